@@ -1,0 +1,3 @@
+from schemaops.cli import main
+
+main()

@@ -1,0 +1,170 @@
+"""The Result: plain data that every check writes and every format is rendered from."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from schemaops.errors import NotPulledError, SchemaopsError
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+# A value as JSON holds it. Dates, timestamps and decimals are text.
+Cell = bool | int | float | str | None
+# Where something stands in a schema file, such as ("columns", "fare", "minimum").
+Keys = tuple[str | int, ...]
+MOST_EXAMPLES = 20
+
+
+class Location(Struct, frozen=True, omit_defaults=True):
+    path: str
+    line: int | None = None
+    row: int | None = None
+    cell: int | None = None
+
+    def __str__(self) -> str:
+        cell = f":cell {self.cell}" if self.cell else ""
+        within = f":{self.line}" if self.line else f":row {self.row}" if self.row else ""
+        return f"{self.path}{cell}{within}"
+
+
+class Edit(Struct, frozen=True):
+    """A change to the dataset's schema that would clear a finding."""
+
+    # `insert` puts each item of `value` in its sorted place in the list at `keys`.
+    # `rename` gives the last of `keys` the name in `value`.
+    action: Literal["set", "remove", "insert", "rename"]
+    keys: Keys
+    value: Any = None
+    summary: str = ""
+    # Why the edit may bless a bug. An edit with a risk is proposed only with `--all`.
+    risk: str | None = None
+
+
+class Finding(Struct, kw_only=True):
+    rule: str
+    check: str
+    severity: Severity
+    # What was expected and what was seen. Users' text stands in code spans: see `text.quote`.
+    message: str
+    # What to do next.
+    hint: str | None = None
+    dataset: str | None = None
+    snapshot: str | None = None
+    columns: list[str] = []
+    slice: dict[str, Cell] | None = None
+    count: int | None = None
+    # How bad it is, where rows are not the unit. Waivers and `--base` compare it.
+    size: float | None = None
+    values: list[Cell] = []
+    value_counts: list[int] = []
+    # Whether `values` leaves out any value at fault, for privacy or length.
+    more_values: bool = False
+    locations: list[Location] = []
+    schema: Location | None = None
+    # The offending line of code.
+    excerpt: str | None = None
+    # Tells apart findings that agree in rule, dataset, snapshot, columns and slice.
+    subject: str | None = None
+    edits: list[Edit] = []
+    # The reason given by the waiver that made this a note.
+    waived: str | None = None
+    # Set when the run has a base.
+    status: Literal["new", "worsened", "old", "fixed"] | None = None
+    fingerprint: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.fingerprint:
+            # No line numbers or counts, so that it survives edits elsewhere in the file.
+            owner = self.dataset or (self.locations[0].path if self.locations else None)
+            identity = [self.rule, owner, self.snapshot, self.columns, self.slice, self.subject]
+            self.fingerprint = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+
+    @property
+    def extent(self) -> float | None:
+        return self.count if self.size is None else self.size
+
+
+class Measurement(Struct, kw_only=True):
+    name: str
+    dataset: str
+    snapshot: str | None = None
+    columns: list[str] = []
+    slice: dict[str, Cell] | None = None
+    value: float
+    culprit: Cell = None
+    chunk: int | None = None
+    interval: tuple[float, float] | None = None
+
+
+class Distribution(Struct, kw_only=True):
+    """One column's shares of rows in a few labelled bins, in the baseline and in a snapshot."""
+
+    dataset: str
+    snapshot: str
+    baseline: str
+    column: str
+    bins: list[str]
+    before: list[float]
+    after: list[float]
+
+
+class Unchecked(Struct, kw_only=True, frozen=True):
+    message: str
+    dataset: str | None = None
+    snapshot: str | None = None
+    location: Location | None = None
+    # `failed` and `not-pulled` give exit code 2; `skipped` is only told.
+    cause: Literal["failed", "not-pulled", "skipped"] = "failed"
+
+    @classmethod
+    def of(cls, error: SchemaopsError, dataset: str | None = None) -> "Unchecked":
+        return cls(
+            message=error.message,
+            dataset=dataset,
+            location=Location(error.path, error.line) if error.path else None,
+            cause="not-pulled" if isinstance(error, NotPulledError) else "failed",
+        )
+
+
+class DatasetInfo(Struct, kw_only=True):
+    name: str
+    path: str
+    owner: str | None = None
+    # Rows by snapshot, for those that were read.
+    rows: dict[str, int] = {}
+
+
+class Result(Struct, kw_only=True):
+    result_version: int = 1
+    findings: list[Finding] = []
+    measurements: list[Measurement] = []
+    distributions: list[Distribution] = []
+    unchecked: list[Unchecked] = []
+    datasets: list[DatasetInfo] = []
+    source_files: int = 0
+
+    def extend(self, other: "Result") -> None:
+        self.findings += other.findings
+        self.measurements += other.measurements
+        self.distributions += other.distributions
+        self.unchecked += other.unchecked
+        self.datasets += other.datasets
+        self.source_files += other.source_files
+
+    def failing(self, strict: bool = False) -> list[Finding]:
+        blocking = SEVERITIES[: 2 if strict else 1]
+        return [
+            finding
+            for finding in self.findings
+            if finding.severity in blocking and finding.status not in ("old", "fixed")
+        ]
+
+    def exit_code(self, strict: bool = False) -> int:
+        if any(item.cause != "skipped" for item in self.unchecked):
+            return 2
+        return 1 if self.failing(strict) else 0
+
+    def to_json(self) -> str:
+        return msgspec.json.format(msgspec.json.encode(self), indent=2).decode() + "\n"

@@ -1,0 +1,81 @@
+"""Every call to git."""
+
+import os
+import subprocess
+from typing import IO
+
+from schemaops.errors import SchemaopsError
+from schemaops.text import quote
+
+
+def _git(folder: str, *arguments: str, output: IO[bytes] | None = None) -> bytes:
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", "--literal-pathspecs", *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output or subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise SchemaopsError("git is not installed, or not on PATH.") from None
+    if done.returncode:
+        said = " ".join(done.stderr.decode(errors="replace").split())
+        raise SchemaopsError(f"`git {arguments[0]}` failed: {quote(said, 400)}")
+    return done.stdout
+
+
+class Repo:
+    """Paths are relative to the root and use `/`, here and in every Result."""
+
+    def __init__(self, folder: str = ".") -> None:
+        try:
+            said = _git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir")
+        except SchemaopsError as error:
+            if "not a git repository" in error.message:
+                raise SchemaopsError("This is not a git repository. Run `git init`.") from None
+            raise
+        # All later calls run at the root: with GIT_DIR set, git takes any folder for the root.
+        self.root, self.git_dir = map(os.path.realpath, os.fsdecode(said).splitlines())
+
+    def run(self, *arguments: str, output: IO[bytes] | None = None) -> bytes:
+        return _git(self.root, *arguments, output=output)
+
+    def names(self, command: str, *arguments: str) -> list[str]:
+        """Run a command that lists paths."""
+        return os.fsdecode(self.run(command, "-z", *arguments)).split("\0")[:-1]
+
+    def relative(self, path: str) -> str | None:
+        """Return the root-relative form of a path as typed, or None if it is outside."""
+        folder, name = os.path.split(os.path.abspath(path))
+        for real in (os.path.join(os.path.realpath(folder), name), os.path.realpath(path)):
+            if real == self.root:
+                return ""
+            if real.startswith(os.path.join(self.root, "")):
+                return os.path.relpath(real, self.root).replace(os.sep, "/")
+        return None
+
+    def staged(self) -> list[str]:
+        """What the next commit adds, changes or deletes."""
+        return self.names("diff", "--cached", "--name-only", "--no-renames")
+
+    def changed(self, old: str, new: str) -> list[str]:
+        span = f"{self.commit(old)}...{self.commit(new)}"
+        return self.names("diff", "--name-only", "--no-renames", span)
+
+    def commit(self, ref: str) -> str:
+        try:
+            said = self.run("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        except SchemaopsError:
+            import shlex
+
+            branch = ref.removeprefix("origin/")
+            wanted = f"{branch}:refs/remotes/{ref}" if branch != ref else ref
+            relative = "~" in ref or "^" in ref
+            fetch = "--unshallow" if relative else f"origin {shlex.quote(wanted)}"
+            raise SchemaopsError(
+                f"{quote(ref)} is not a commit in this clone. If the clone is shallow, "
+                f"run {quote(f'git fetch {fetch}', 400)}."
+            ) from None
+        return said.decode().strip()

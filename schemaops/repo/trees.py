@@ -1,0 +1,185 @@
+"""The repository's files as of the work tree, the index or a commit."""
+
+import os
+import posixpath
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from schemaops.errors import SchemaopsError
+from schemaops.repo.git import Repo
+from schemaops.repo.paths import is_forbidden, is_glob
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+_SYMLINK_MODE = "120000"
+
+
+class Tree:
+    """The work tree. Subclasses lay git's version of some files over it."""
+
+    # Keeps the cache entries of different kinds of tree apart.
+    label = "work"
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        """Every file that git does not ignore, tracked or not. Some may have been deleted."""
+        return frozenset(self.repo.names("ls-files", "--cached", "--others", "--exclude-standard"))
+
+    def in_git(self, path: str) -> bool:
+        # A link in git says nothing of the data behind it.
+        return path in self.paths and self._followed(path) in self.paths
+
+    def blob(self, path: str) -> str | None:
+        """The id of the git object that stands in for the work tree's file, if one does."""
+        return None
+
+    def is_file(self, path: str) -> bool:
+        return os.path.isfile(os.path.join(self.repo.root, path))
+
+    def local(self, path: str) -> str:
+        """Return a file on this machine that holds the content, under the same file name."""
+        if is_forbidden(self._followed(path)):
+            raise SchemaopsError("This link leads outside the repository or into .git.", path)
+        return os.path.join(self.repo.root, path)
+
+    def read(self, path: str) -> bytes:
+        try:
+            with open(self.local(path), "rb") as file:
+                return file.read()
+        except OSError as error:
+            raise SchemaopsError(f"Cannot read the file: {error.strerror}.", path) from None
+
+    def expand(self, pattern: str) -> list[str]:
+        """Return the files that a path, folder or glob names, ignored ones included."""
+        if self.is_file(pattern):
+            return [pattern]
+        found = {""}
+        for part in pattern.split("/"):
+            if part == "**":
+                found = {below for folder in found for below in self._walk(folder)}
+            elif is_glob(part):
+                found = {
+                    child
+                    for folder in found
+                    for child in self._children(folder)
+                    if fnmatchcase(name := posixpath.basename(child), part) or name == part
+                }
+            elif part != ".":
+                found = {posixpath.join(folder, part) for folder in found}
+        return sorted({path for top in found for path in self._walk(top) if self.is_file(path)})
+
+    def _followed(self, path: str) -> str:
+        real = os.path.realpath(os.path.join(self.repo.root, path))
+        inside = os.path.join(self.repo.root, "")
+        return real.removeprefix(inside).replace(os.sep, "/") if real.startswith(inside) else ".."
+
+    def _walk(self, top: str) -> list[str]:
+        found = [top]
+        for path in found:
+            # Links to folders can form loops. Spark and Hive keep their own files under `_`.
+            if path == top or not os.path.islink(os.path.join(self.repo.root, path)):
+                found += [c for c in self._children(path) if posixpath.basename(c)[0] != "_"]
+        return found
+
+    def _children(self, folder: str) -> list[str]:
+        names = self._names_in(folder)
+        return [posixpath.join(folder, name) for name in names if not name.startswith(".")]
+
+    def _names_in(self, folder: str) -> set[str]:
+        full = os.path.join(self.repo.root, folder)
+        if not os.path.isdir(full):
+            return set()
+        return set(os.listdir(self.local(folder) if folder else full))
+
+
+class _Overlay(Tree):
+    """Git's version of each file in `_entries`, and the work tree's of the files not `_hidden`."""
+
+    # Path -> (mode, object id)
+    _entries: dict[str, tuple[str, str]]
+    _hidden: frozenset[str]
+
+    @cached_property
+    def _scratch(self) -> "TemporaryDirectory[str]":
+        from tempfile import TemporaryDirectory
+
+        return TemporaryDirectory(prefix="schemaops-")
+
+    @cached_property
+    def _folders(self) -> dict[str, set[str]]:
+        folders: dict[str, set[str]] = {}
+        for path in self._entries:
+            while path:
+                path, name = posixpath.split(path)
+                folders.setdefault(path, set()).add(name)
+        return folders
+
+    def _target(self, path: str) -> str:
+        mode, blob = self._entries.get(path, ("", ""))
+        if mode != _SYMLINK_MODE:
+            return path
+        link = os.fsdecode(self.repo.run("cat-file", "blob", blob))
+        return posixpath.normpath(posixpath.join(posixpath.dirname(path), link))
+
+    def _followed(self, path: str) -> str:
+        target = self._target(path)
+        return target if target in self._entries else super()._followed(target)
+
+    def blob(self, path: str) -> str | None:
+        entry = self._entries.get(self._target(path))
+        return entry[1] if entry else None
+
+    def is_file(self, path: str) -> bool:
+        return path in self._entries or (path not in self._hidden and super().is_file(path))
+
+    def local(self, path: str) -> str:
+        blob = self.blob(path)
+        if blob is None:
+            return super().local(self._target(path))
+        copy = os.path.join(self._scratch.name, blob, posixpath.basename(path))
+        if not os.path.exists(copy):
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            with open(copy, "wb") as file:
+                self.repo.run("cat-file", "blob", blob, output=file)
+        return copy
+
+    def _names_in(self, folder: str) -> set[str]:
+        return self._folders.get(folder, set()) | super()._names_in(folder)
+
+
+def _entries(lines: list[str], id_field: int) -> dict[str, tuple[str, str]]:
+    rows = ((line.partition("\t")[2], line.split(maxsplit=3)) for line in lines)
+    submodule = "160000"
+    return {path: (words[0], words[id_field]) for path, words in rows if words[0] != submodule}
+
+
+class IndexTree(_Overlay):
+    """What is staged. Files that git has never seen come from the work tree, as in pre-commit."""
+
+    label = "index"
+
+    def __init__(self, repo: Repo) -> None:
+        super().__init__(repo)
+        edited = set(repo.names("diff", "--name-only", "--no-renames"))
+        staged = _entries(repo.names("ls-files", "--stage"), id_field=1) if edited else {}
+        self._entries = {path: staged[path] for path in edited if path in staged}
+        removed = repo.names("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D")
+        self._hidden = self.paths.intersection(removed)
+
+
+class RefTree(_Overlay):
+    """A commit. Ignored data has no earlier version, so it comes from the work tree."""
+
+    label = "ref"
+
+    def __init__(self, work: Tree, ref: str) -> None:
+        super().__init__(work.repo)
+        self.commit = work.repo.commit(ref)
+        self._entries = _entries(work.repo.names("ls-tree", "-r", self.commit), id_field=2)
+        self._hidden = work.paths
+        self.paths = frozenset(self._entries)

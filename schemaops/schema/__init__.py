@@ -1,0 +1,1 @@
+"""The model of a schema file, and its loader. Nothing here imports Arrow."""

@@ -1,0 +1,89 @@
+"""One column of a dataset."""
+
+from typing import Annotated, Literal
+
+from schemaops.schema.section import Count, InvalidError, Section, Share, Value, doc
+from schemaops.schema.skew import SkewLimits, StatBounds
+from schemaops.schema.values import typed_value
+
+ColumnType = Literal[
+    "integer", "number", "decimal", "string", "boolean", "date", "timestamp", "binary", "list",
+    "struct", "any",
+]  # fmt: skip
+Role = Literal[
+    "feature", "label", "id", "group", "time", "prediction", "score", "weight", "metadata"
+]
+NUMERIC = ("integer", "number", "decimal")
+ORDERED = (*NUMERIC, "date", "timestamp")
+SCALAR = (*ORDERED, "string", "boolean")
+_TYPES_BY_KEY = {
+    "minimum": ORDERED,
+    "maximum": ORDERED,
+    "enum": SCALAR,
+    "pattern": ("string",),
+    "min_length": ("string", "binary", "list"),
+    "max_length": ("string", "binary", "list"),
+    "format": ("date", "timestamp"),
+    "items": ("list",),
+    "columns": ("struct",),
+}
+
+
+class Column(Section, kw_only=True):
+    """What a column holds, and what it is for."""
+
+    type: Annotated[ColumnType, doc("How cells are read.")]
+    role: Annotated[Role, doc("What the column is for. Several `id` columns form one key.")] = (
+        "feature"
+    )
+    description: Annotated[str | None, doc("What the column means.")] = None
+    sensitive: Annotated[bool, doc("Its values appear in no output, patch or cache.")] = False
+    deprecated: Annotated[bool, doc("It may be absent, and its cells are not checked.")] = False
+    absent_in: Annotated[list[str], doc("Snapshots, or kinds of them, that may lack it.")] = []
+    known_at: Annotated[
+        str | None, doc("The column that says when the value became known, or `outcome`.")
+    ] = None
+    format: Annotated[str | None, doc("How dates are written, such as `%d/%m/%Y`.")] = None
+    nullable: Annotated[bool, doc("Cells may be missing: null, empty or NaN.")] = False
+    max_null_share: Annotated[Share | None, doc("The largest share of missing cells.")] = None
+    missing_values: Annotated[list[str], doc("Cells that mean missing, such as `NA`.")] = []
+    unique: Annotated[bool, doc("No value repeats within a snapshot.")] = False
+    references: Annotated[
+        str | None, doc("`DATASET.COLUMN`: every value must occur in that column.")
+    ] = None
+    minimum: Annotated[Value, doc("The smallest value allowed.")] = None
+    maximum: Annotated[Value, doc("The largest value allowed.")] = None
+    pattern: Annotated[str | None, doc("An RE2 expression that the whole value matches.")] = None
+    min_length: Annotated[Count | None, doc("The fewest characters, bytes or items.")] = None
+    max_length: Annotated[Count | None, doc("The most characters, bytes or items.")] = None
+    tolerance: Annotated[Share, doc("The share of rows that may break its value constraints.")] = 0
+    enum: Annotated[list[Value] | None, doc("The values allowed.")] = None
+    stats: Annotated[dict[str, StatBounds], doc("Bounds on statistics of the column.")] = {}
+    skew: Annotated[SkewLimits | None, doc("How far it may differ from the baseline.")] = None
+    items: Annotated["Column | None", doc("What each item of a list holds.")] = None
+    columns: Annotated["dict[str, Column] | None", doc("The fields of a struct.")] = None
+
+    def __post_init__(self) -> None:
+        for key, types in _TYPES_BY_KEY.items():
+            if getattr(self, key) is not None and self.type not in types:
+                message = f"`{key}` does not apply to type {self.type}, only to {', '.join(types)}."
+                raise InvalidError(message, key)
+        for key in ("minimum", "maximum"):
+            if getattr(self, key) is not None:
+                setattr(self, key, self._typed(getattr(self, key), key))
+        if self.enum is not None:
+            self.enum = [self._typed(value, "enum", i) for i, value in enumerate(self.enum)]
+        for low, high in (("minimum", "maximum"), ("min_length", "max_length")):
+            bounds = getattr(self, low), getattr(self, high)
+            if None not in bounds and bounds[0] > bounds[1]:
+                raise InvalidError(f"`{low}` is above `{high}`, so no value can pass.", low)
+
+    def _typed(self, value: object, *keys: str | int) -> object:
+        try:
+            return typed_value(value, self.type)
+        except ValueError as error:
+            raise InvalidError(str(error), *keys) from None
+
+    @property
+    def allows_null(self) -> bool:
+        return self.nullable or self.max_null_share is not None

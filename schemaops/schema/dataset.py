@@ -1,0 +1,81 @@
+"""A whole schema file."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from schemaops.findings import Keys
+from schemaops.schema.column import Column, Role
+from schemaops.schema.model import Model
+from schemaops.schema.section import Count, InvalidError, Section, doc
+from schemaops.schema.snapshot import KINDS, Kind, SnapshotSpec
+from schemaops.schema.split import Split
+from schemaops.text import did_you_mean, quote
+from schemaops.waivers import Waiver
+
+FORMAT_VERSION = 1
+
+
+class Schema(Section, kw_only=True):
+    """One dataset: its snapshots, its columns and what is expected of them."""
+
+    schemaops: Annotated[Literal[1], doc("The version of this file format.")]
+    description: Annotated[str | None, doc("What the dataset is.")] = None
+    owner: Annotated[str | None, doc("Who answers for it; shown in reports.")] = None
+    version: Annotated[Count, doc("Raise it to accept a breaking change.")] = 1
+    snapshots: Annotated[dict[str, str | SnapshotSpec], doc("The data to check, by name.")] = {}
+    columns: Annotated[dict[str, Column], doc("The columns, by name.")]
+    assertions: Annotated[dict[str, str], doc("Expressions that hold in every row.")] = {}
+    slices: Annotated[
+        list[str | list[str]], doc("Columns, or crosses of them, to judge part by part.")
+    ] = []
+    split: Annotated[Split | None, doc("How rows are divided between snapshots.")] = None
+    model: Annotated[Model | None, doc("What is expected of the model.")] = None
+    waivers: Annotated[list[Waiver], doc("Findings that were reviewed and accepted.")] = []
+
+    def __post_init__(self) -> None:
+        for name in self.snapshots:
+            if not self.snapshot(name).kind and name not in KINDS:
+                message = (
+                    f"The snapshot {quote(name)} needs a `path` and a `kind`: training, test or "
+                    f"serving.{did_you_mean(name, KINDS)}"
+                )
+                raise InvalidError(message, "snapshots", name)
+        for noun, word, keys in self._mentions():
+            known = self.columns if noun == "column" else [*self.snapshots, *KINDS]
+            if word not in known:
+                message = f"There is no {noun} {quote(word)}.{did_you_mean(word, known)}"
+                raise InvalidError(message, *keys)
+
+    def _mentions(self) -> Iterator[tuple[str, str, Keys]]:
+        for name, column in self.columns.items():
+            for snapshot in column.absent_in:
+                yield "snapshot", snapshot, ("columns", name, "absent_in")
+            if column.known_at and column.known_at != "outcome":
+                yield "column", column.known_at, ("columns", name, "known_at")
+        for number, cross in enumerate(self.slices):
+            for name in [cross] if isinstance(cross, str) else cross:
+                yield "column", name, ("slices", number)
+        for name in self.split.key if self.split else []:
+            yield "column", name, ("split", "key")
+
+    def snapshot(self, name: str) -> SnapshotSpec:
+        spec = self.snapshots[name]
+        return SnapshotSpec(path=spec) if isinstance(spec, str) else spec
+
+    def kind_of(self, name: str) -> Kind:
+        declared = self.snapshot(name).kind if name in self.snapshots else None
+        return declared or next(kind for kind in KINDS if kind == name)
+
+    def with_role(self, *roles: Role) -> list[str]:
+        """Return the names of the columns in use that have one of the roles."""
+        return [n for n, c in self.columns.items() if c.role in roles and not c.deprecated]
+
+    def may_lack(self, snapshot: str, name: str) -> bool:
+        column, kind = self.columns[name], self.kind_of(snapshot)
+        return (
+            column.deprecated
+            or not {snapshot, kind}.isdisjoint(column.absent_in)
+            or (kind == "serving" and column.role in ("label", "weight"))
+            # A model's outputs do not exist before it is trained.
+            or (kind == "training" and column.role in ("prediction", "score"))
+        )

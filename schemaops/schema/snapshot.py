@@ -1,0 +1,19 @@
+"""Where a snapshot is, and how its files are written."""
+
+from typing import Annotated, Literal
+
+from schemaops.schema.section import Count, Section, doc
+
+Kind = Literal["training", "test", "serving"]
+KINDS: tuple[Kind, ...] = ("training", "test", "serving")
+
+
+class SnapshotSpec(Section, kw_only=True):
+    """A file, folder or glob of rows."""
+
+    path: Annotated[str, doc("A file, folder or glob, relative to the schema file.")]
+    kind: Annotated[Kind | None, doc("Needed unless the snapshot is named after its kind.")] = None
+    encoding: Annotated[str, doc("The encoding of text files.")] = "utf-8"
+    header: Annotated[bool, doc("If false, columns stand in the schema's order.")] = True
+    min_rows: Annotated[Count | None, doc("The fewest rows allowed.")] = None
+    max_rows: Annotated[Count | None, doc("The most rows allowed.")] = None

@@ -1,0 +1,68 @@
+"""Wording shared by all messages. Users' text enters a message only through `quote`."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+LONGEST_QUOTE = 120
+
+
+def printable(text: str) -> str:
+    """Spell out control and direction characters, so that they cannot act on a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def spell(value: object) -> str:
+    """Write a cell's value as it would stand in a data file."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return str(value)
+
+
+def quote(value: object, limit: int = LONGEST_QUOTE) -> str:
+    """Return the value as a one-line CommonMark code span, whatever it holds."""
+    text = spell(value)
+    text = printable(text if len(text) <= limit else text[: limit - 1] + "…") or '""'
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " if len(fence) > 1 or (text[0] == text[-1] == " " and text.strip()) else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def listing(values: Sequence[object], most: int = 5) -> str:
+    """Return "`a`, `b` and 3 more"."""
+    words = [quote(value) for value in values[:most]]
+    if len(values) > most:
+        words.append(f"{len(values) - most:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Two significant digits, but never rounded to 0% or 100%."""
+    if 0.995 <= share < 1:
+        return f"{min(share, 0.9999):.2%}"
+    if 0 < share < 0.0001:
+        return "under 0.01%"
+    return f"{share:.0%}" if share >= 0.0995 else f"{share * 100:.2g}%"
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    import difflib
+
+    by_folded = {name.casefold(): name for name in known}
+    match = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[match[0]] if match else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Return a sentence to append to a message, or nothing when no known word is close."""
+    match = closest(word, known)
+    return f" Did you mean {quote(match)}?" if match else ""

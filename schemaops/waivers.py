@@ -1,0 +1,105 @@
+"""The reviewed way past a finding. Waivers depend on the date, so they apply after the cache."""
+
+from collections.abc import Collection
+from datetime import date
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from schemaops.findings import Finding, Location
+from schemaops.rules import check_of, checks_by_rule
+from schemaops.text import did_you_mean, quote, spell
+
+
+class Waiver(Struct, kw_only=True, omit_defaults=True):
+    """A finding that was reviewed and accepted. Every key narrows what it covers."""
+
+    rule: Annotated[str, Meta(description="The rule whose finding is accepted.")]
+    columns: Annotated[list[str], Meta(description="Covers findings about these columns.")] = []
+    snapshot: Annotated[str | None, Meta(description="Covers this snapshot only.")] = None
+    slice: Annotated[dict[str, str] | None, Meta(description="Covers this slice only.")] = None
+    values: Annotated[list[str], Meta(description="Covers these values only.")] = []
+    subject: Annotated[
+        str | None, Meta(description="Covers only the finding with this `subject`.")
+    ] = None
+    up_to: Annotated[
+        float | None,
+        Meta(description="The largest `size`, or else `count` of rows, that is accepted."),
+    ] = None
+    reason: Annotated[str, Meta(description="Why this is acceptable.", min_length=1)]
+    until: Annotated[date | None, Meta(description="The last day on which it applies.")] = None
+
+    def __post_init__(self) -> None:
+        if self.rule not in checks_by_rule():
+            suggestion = did_you_mean(self.rule, checks_by_rule())
+            raise ValueError(f"Unknown rule {quote(self.rule)}.{suggestion}")
+
+    def is_about(self, finding: Finding, implied: Collection[str]) -> bool:
+        columns = set(finding.columns)
+        slice_ = {name: spell(value) for name, value in (finding.slice or {}).items()}
+        return (
+            self.rule == finding.rule
+            and self.snapshot in (None, finding.snapshot)
+            and self.subject in (None, finding.subject)
+            and self.slice in (None, slice_)
+            and (
+                not self.columns
+                or (bool(columns & {*self.columns}) and columns <= {*self.columns, *implied})
+            )
+        )
+
+    def is_outgrown_by(self, finding: Finding) -> bool:
+        if self.up_to is not None and (finding.extent or 0) > self.up_to:
+            return True
+        seen = {spell(value) for value in finding.values}
+        return bool(self.values) and (finding.more_values or not seen or not seen <= {*self.values})
+
+
+class Waivers(Struct):
+    """A dataset's waivers."""
+
+    dataset: str = ""
+    entries: list[tuple[Waiver, Location]] = []
+    # Columns that a finding may name without a waiver having to: the label.
+    implied: list[str] = []
+
+    def apply(self, findings: list[Finding], today: date, ran: Collection[str]) -> list[Finding]:
+        """Turn waived findings into notes. Return findings about the waivers themselves."""
+        problems = []
+        for waiver, location in self.entries:
+            related = [f for f in findings if waiver.is_about(f, self.implied)]
+            name = f"The waiver of {quote(waiver.rule)}"
+            if check_of(waiver.rule) not in ran and not related:
+                continue
+            if waiver.until and waiver.until < today:
+                message = f"{name} expired on {waiver.until}."
+                hint = "Remove it, or review it and set a later `until`."
+                problems.append(self._problem("expired-waiver", message, hint, waiver, location))
+            elif not related:
+                message = f"{name} matches no finding."
+                hint = "Remove it, so that it cannot hide a later fault."
+                problems.append(self._problem("unused-waiver", message, hint, waiver, location))
+            else:
+                for finding in related:
+                    if not waiver.is_outgrown_by(finding):
+                        finding.severity, finding.waived = "note", waiver.reason
+                    elif not finding.waived:
+                        beyond = f"This goes beyond the waiver on line {location.line}."
+                        finding.hint = f"{beyond} {finding.hint or ''}".strip()
+        return problems
+
+    def _problem(
+        self, rule: str, message: str, hint: str, waiver: Waiver, location: Location
+    ) -> Finding:
+        return Finding(
+            rule=rule,
+            check=check_of(waiver.rule),
+            severity="warning",
+            message=message,
+            hint=hint,
+            dataset=self.dataset,
+            snapshot=waiver.snapshot,
+            columns=waiver.columns,
+            subject=f"{waiver.rule}: {waiver.reason}",
+            schema=location,
+        )
