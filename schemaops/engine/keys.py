@@ -1,0 +1,79 @@
+"""Every row's key as a hash: 8 bytes a row, and the only state that grows with the rows."""
+
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from schemaops.engine.measures import Measure
+from schemaops.readers.block import Block
+from schemaops.stats.arrays import Hashes, Integers, Mask, to_mask
+from schemaops.stats.hashing import hash_rows
+
+
+class _Run(NamedTuple):
+    first_place: int
+    hashes: Hashes
+    # The block's rows that have a hash; None for all.
+    rows: Integers | None
+
+
+class KeyHashes(NamedTuple):
+    runs: list[_Run]
+
+    def merge(self, other: Self) -> Self:
+        self.runs.extend(other.runs)
+        return self
+
+    def hashes(self) -> Hashes:
+        """Return a new array, in the order of the files."""
+        return np.concatenate([run.hashes for run in self.runs])
+
+    def sorted_hashes(self) -> Hashes:
+        hashes = self.hashes()
+        hashes.sort()
+        return hashes
+
+    def places(self, wanted: Hashes | None = None, among: bool = True) -> Integers:
+        """Return the places of all rows, or those whose hash is (or is not) among sorted ones."""
+        found = []
+        for run in self.runs:
+            rows = np.arange(len(run.hashes)) if run.rows is None else run.rows
+            if wanted is not None:
+                rows = rows[is_among(run.hashes, wanted) == among]
+            found.append(rows + run.first_place)
+        return np.concatenate(found)
+
+
+def is_among(hashes: Hashes, wanted: Hashes) -> Mask:
+    """`wanted` is sorted."""
+    if len(wanted) <= 16:
+        return np.isin(hashes, wanted)
+    # Searching in ascending order stays within the processor's cache.
+    order, found = np.argsort(hashes), np.empty(len(hashes), np.bool_)
+    ascending = hashes[order]
+    found[order] = wanted.take(wanted.searchsorted(ascending), mode="clip") == ascending
+    return found
+
+
+def repeated(ascending: Hashes) -> Hashes:
+    later = ascending[1:]
+    again: Hashes = later[later == ascending[:-1]]
+    return again
+
+
+class HashKeys(Measure[KeyHashes], frozen=True):
+    columns: tuple[str, ...]
+    nulls: bool
+
+    def reads(self) -> Collection[str]:
+        return self.columns
+
+    def scan(self, block: Block) -> KeyHashes:
+        columns = [block.cells(name).values for name in self.columns]
+        hashes, rows = hash_rows(columns, block.rows), None
+        gaps = [] if self.nulls else [to_mask(c.is_valid()) for c in columns if c.null_count]
+        if gaps:
+            rows = np.flatnonzero(np.logical_and.reduce(gaps))
+            hashes = hashes[rows]
+        return KeyHashes([_Run(block.first_place, hashes, rows)])

@@ -1,0 +1,31 @@
+"""How many rows a snapshot has, and which columns each of its files has."""
+
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+from schemaops.engine.measures import Measure
+from schemaops.readers.block import Block
+
+
+class Layout(NamedTuple):
+    rows: int
+    # Path -> the file's columns, in order.
+    files: dict[str, dict[str, None]]
+
+    @property
+    def columns(self) -> dict[str, None]:
+        """The columns that any file has, as an ordered set."""
+        return {name: None for names in self.files.values() for name in names}
+
+    def merge(self, other: Self) -> Self:
+        for path, names in other.files.items():
+            self.files.setdefault(path, {}).update(names)
+        return self._replace(rows=self.rows + other.rows)
+
+
+class Survey(Measure[Layout], frozen=True):
+    def reads(self) -> Collection[str]:
+        return ()
+
+    def scan(self, block: Block) -> Layout:
+        return Layout(block.rows, {block.path: dict.fromkeys(block.names)})

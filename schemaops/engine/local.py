@@ -1,0 +1,178 @@
+"""The engine for one machine. Hashes find candidate rows, and their values confirm them."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.engine.keys import HashKeys, KeyHashes, is_among, repeated
+from schemaops.engine.measures import Fetch, Measure, Rows
+from schemaops.engine.scan import map_in_order, merge_all, scan_blocks
+from schemaops.engine.table import Engine, Join, Matches, Table
+from schemaops.engine.tasks import Answer, gather
+from schemaops.errors import SchemaopsError
+from schemaops.findings import MOST_EXAMPLES, Location
+from schemaops.readers.block import Block
+from schemaops.readers.reader import Part
+from schemaops.readers.source import Source
+from schemaops.stats.arrays import Integers, group_codes
+from schemaops.stats.hashing import GOLDEN, mix
+from schemaops.stats.tally import Tally
+
+# Snapshots up to this many bytes on disk stay in memory between scans.
+KEPT_BYTES = 16 * 2**20
+
+
+class LocalTable(Table):
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self._source = source
+        self._kept: dict[int, list[Block]] | None = None
+        self._error: SchemaopsError | None = None
+
+    def _scan(self, measures: list[Measure[Any]]) -> list[Any]:
+        if not self._error:
+            try:
+                return self._scan_parts(measures)
+            except SchemaopsError as error:
+                self._error = error
+        return [self._error] * len(measures)
+
+    def _scan_parts(self, measures: list[Measure[Any]]) -> list[Any]:
+        if self._kept is not None:
+            kept = (blocks for _, blocks in sorted(self._kept.items()))
+            states = map_in_order(lambda blocks: scan_blocks(measures, blocks), kept)
+            return merge_all(measures, states) or []
+        keep = self._source.size <= KEPT_BYTES
+        columns = None if keep else _union(measure.reads() for measure in measures)
+        numbers = None if keep else _union(measure.parts() for measure in measures)
+        read: dict[int, list[Block]] = {}
+
+        def scan(numbered: tuple[int, Part]) -> list[Any] | None:
+            number, part = numbered
+            if keep:
+                read[number] = list(part(columns))
+            return scan_blocks(measures, read[number] if keep else part(columns))
+
+        parts = (p for p in enumerate(self._source.parts()) if numbers is None or p[0] in numbers)
+        merged = merge_all(measures, map_in_order(scan, parts))
+        self._kept = read if keep else None
+        return merged or []
+
+    def locate(self, places: Sequence[int]) -> list[Location]:
+        return self._source.locate(places)
+
+    def _keys(self, columns: Sequence[str], nulls: bool) -> Answer[KeyHashes]:
+        return self.measure(HashKeys(tuple(columns), nulls))
+
+    async def rows(self, places: Sequence[int] | Integers, columns: Sequence[str]) -> Rows:
+        wanted = np.asarray(places, np.int64)
+        ascending, positions = np.unique(wanted, return_inverse=True)
+        pieces = await self.measure(Fetch(ascending.tobytes(), tuple(columns)))
+        table = pa.concat_tables(pieces, promote_options="permissive")
+        return Rows(table.take(positions).combine_chunks() if columns else table, wanted)
+
+    async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
+        keys = await self._keys(columns, nulls)
+        suspects = repeated(keys.sorted_hashes())
+        if not len(suspects):
+            return Tally()
+        rows = await self.rows(keys.places(suspects), columns)
+        _, first = np.unique(group_codes(rows.table), return_index=True)
+        return _tally(rows, np.delete(np.arange(len(rows.places)), first))
+
+    async def matches(
+        self,
+        columns: Sequence[str],
+        other: Self,
+        other_columns: Sequence[str],
+        nulls: bool = False,
+    ) -> Matches:
+        ours, theirs = await gather(self._keys(columns, nulls), other._keys(other_columns, nulls))
+        hashes = ours.sorted_hashes()
+        shared = hashes[is_among(hashes, theirs.sorted_hashes())]
+        # Only one-column keys list their values, so only those need the unmatched rows.
+        lists_values = len(columns) == 1
+        fetched = ours.places(None if lists_values else shared)
+        unfetched = fetched[:0] if lists_values else ours.places(shared, among=False)
+        missing = Tally(len(unfetched), tuple(unfetched[:MOST_EXAMPLES].tolist()))
+        if not len(fetched):
+            return Matches(Tally(), missing)
+        left, right = await gather(
+            self.rows(fetched, columns), other.rows(theirs.places(shared), other_columns)
+        )
+        our_codes, their_codes = _shared_codes(left.table, right.table)
+        found = np.isin(our_codes, their_codes)
+        return Matches(
+            _tally(left, np.flatnonzero(found)), missing.merge(_tally(left, np.flatnonzero(~found)))
+        )
+
+    async def join(
+        self, key: Sequence[str], other: Self, columns: Sequence[str], most: int
+    ) -> Join:
+        layouts = self.layout(), other.layout()
+        ours, theirs = await gather(self._keys(key, False), other._keys(key, False))
+        hashes = ours.hashes()
+        matched = is_among(hashes, theirs.sorted_hashes())
+        left, right = await gather(
+            self.rows(ours.places()[matched], key),
+            other.rows(theirs.places(np.sort(hashes[matched])), key),
+        )
+        codes = _shared_codes(left.table, right.table)
+        counts = [np.bincount(side, minlength=len(codes[0]) + len(codes[1])) for side in codes]
+        on_both, once = (counts[0] > 0) & (counts[1] > 0), (counts[0] == 1) & (counts[1] == 1)
+        paired = np.flatnonzero(once[codes[0]])
+        chosen = paired[np.argsort(hashes[matched][paired], kind="stable")[:most]]
+        their_place = np.zeros(len(once), np.int64)
+        their_place[codes[1]] = right.places
+        left, right = await gather(
+            self.rows(left.places[chosen], columns),
+            other.rows(their_place[codes[0][chosen]], columns),
+        )
+        ours_shared, theirs_shared = (int(count[on_both].sum()) for count in counts)
+        our_rows, their_rows = (layout.rows for layout in await gather(*layouts))
+        unmatched = our_rows - ours_shared, their_rows - theirs_shared
+        pairs = len(paired)
+        return Join(pairs, left, right, unmatched, (ours_shared - pairs, theirs_shared - pairs))
+
+    async def sample(self, columns: Sequence[str], most: int) -> Rows:
+        keys = await self._keys(columns, True)
+        hashes = keys.hashes()
+        order = np.argsort(hashes, kind="stable" if len(repeated(np.sort(hashes))) else None)
+        ascending = hashes[order]
+        # Identical rows share a hash, so each is told apart by how many came before it.
+        occurrence = np.arange(len(order)) - ascending.searchsorted(ascending)
+        priority = mix(ascending + (occurrence.astype(np.uint64) + np.uint64(1)) * GOLDEN)
+        least = (
+            np.argpartition(priority, most)[:most] if most < len(order) else np.arange(len(order))
+        )
+        chosen = order[least[np.argsort(priority[least])]]
+        return await self.rows(keys.places()[chosen], columns)
+
+
+class LocalEngine(Engine):
+    def _table(self, source: Source) -> Table:
+        return LocalTable(source)
+
+
+def _union(groups: Iterable[Collection[Any] | None]) -> set[Any] | None:
+    """None stands for everything."""
+    union: set[Any] = set()
+    for group in groups:
+        if group is None:
+            return None
+        union.update(group)
+    return union
+
+
+def _shared_codes(left: pa.Table, right: pa.Table) -> tuple[Integers, Integers]:
+    both = [left, right.rename_columns(left.column_names)]
+    codes = group_codes(pa.concat_tables(both, promote_options="permissive"))
+    return codes[: len(left)], codes[len(left) :]
+
+
+def _tally(rows: Rows, chosen: Integers) -> Tally:
+    single = rows.table.num_columns == 1
+    values = rows.table.column(0).combine_chunks().take(chosen) if single else None
+    return Tally.of(rows.places[chosen], values)

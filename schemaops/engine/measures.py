@@ -1,0 +1,95 @@
+"""What can be asked of a snapshot one block at a time. Every engine that has rows runs these."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from schemaops.readers.block import PART_SHIFT, Block
+from schemaops.stats.arrays import Integers
+from schemaops.stats.summary import Summary
+from schemaops.stats.tally import Tally
+
+State = TypeVar("State")
+
+
+class Measure(Struct, Generic[State], frozen=True, dict=True):
+    """A request. Equal ones are answered once, and all are picklable.
+
+    `scan` runs in threads, on blocks that may have no rows. `merge` is associative, gets the
+    earlier rows on the left, and may reuse the left state.
+    """
+
+    def reads(self) -> Collection[str] | None:
+        """The columns that `scan` looks at; None for all that the file has."""
+        raise NotImplementedError
+
+    def parts(self) -> Collection[int] | None:
+        """The parts that matter; None for all."""
+        return None
+
+    def scan(self, block: Block) -> State:
+        raise NotImplementedError
+
+    def merge(self, left: State, right: State) -> State:
+        merged: State = left.merge(right)  # type: ignore[attr-defined]
+        return merged
+
+
+class ColumnMeasure(Measure[State], frozen=True):
+    column: str
+
+    def reads(self) -> Collection[str]:
+        return [self.column]
+
+
+class Summarise(ColumnMeasure[Summary], frozen=True):
+    def scan(self, block: Block) -> Summary:
+        return Summary.of(block.cells(self.column).values)
+
+
+def tally(block: Block, mask: pa.Array | None, values: pa.Array | None = None) -> Tally:
+    """Tally the rows where the mask is true."""
+    if mask is None or not mask.true_count:
+        return Tally()
+    rows = pc.indices_nonzero(mask)
+    places = rows.to_numpy().astype(np.int64) + block.first_place
+    return Tally.of(places, None if values is None else values.take(rows))
+
+
+class Rows(NamedTuple):
+    table: pa.Table
+    places: Integers
+
+
+class Fetch(Measure[list[pa.Table]], frozen=True):
+    """The rows at some places, which are ascending int64 in bytes."""
+
+    places: bytes
+    columns: tuple[str, ...]
+
+    @cached_property
+    def _places(self) -> Integers:
+        return np.frombuffer(self.places, np.int64)
+
+    def reads(self) -> Collection[str]:
+        return self.columns
+
+    def parts(self) -> Collection[int]:
+        # With no places, the first part still tells the columns' types.
+        return np.flatnonzero(np.bincount(self._places >> PART_SHIFT)).tolist() or [0]
+
+    def scan(self, block: Block) -> list[pa.Table]:
+        start, end = self._places.searchsorted([block.first_place, block.first_place + block.rows])
+        rows = pa.array(self._places[start:end] - block.first_place)
+        taken = (block.cells(name).values.take(rows) for name in self.columns)
+        plain = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in taken]
+        return [pa.table(plain, names=self.columns)]
+
+    def merge(self, left: list[pa.Table], right: list[pa.Table]) -> list[pa.Table]:
+        left += right
+        return left

@@ -1,0 +1,116 @@
+"""What a check may ask of a snapshot. An engine raises `UnanswerableError` for what it cannot."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
+
+from schemaops.engine.layout import Layout, Survey
+from schemaops.engine.measures import Measure, Rows, State, Summarise
+from schemaops.engine.tasks import Answer, drive
+from schemaops.findings import Location
+from schemaops.readers.source import Source
+from schemaops.stats.summary import Summary
+from schemaops.stats.tally import Tally
+
+T = TypeVar("T")
+
+
+class Matches(NamedTuple):
+    """The rows whose key the other table has, and has not. One-column keys list their values."""
+
+    found: Tally
+    missing: Tally
+
+
+class Join(NamedTuple):
+    """Two tables joined on the keys that stand exactly once in each."""
+
+    pairs: int
+    # Row by row; all pairs, or as many as were asked for, chosen by the hash of their key.
+    ours: Rows
+    theirs: Rows
+    # Rows left out, as (ours, theirs): their key is null or absent from the other side,
+    # or it is on both sides but repeats on either.
+    unmatched: tuple[int, int]
+    repeated: tuple[int, int]
+
+
+class Table(ABC):
+    def __init__(self) -> None:
+        self._answers: dict[Measure[Any], Answer[Any]] = {}
+        self._pending: list[Measure[Any]] = []
+
+    def measure(self, measure: Measure[State]) -> Answer[State]:
+        if measure not in self._answers:
+            self._answers[measure] = Answer()
+            self._pending.append(measure)
+        return self._answers[measure]
+
+    def layout(self) -> Answer[Layout]:
+        return self.measure(Survey())
+
+    def summary(self, column: str) -> Answer[Summary]:
+        return self.measure(Summarise(column))
+
+    def answer_pending(self) -> None:
+        measures, self._pending = self._pending, []
+        for measure, state in zip(measures, self._scan(measures) if measures else [], strict=True):
+            answer = self._answers[measure]
+            (answer.fail if isinstance(state, Exception) else answer.give)(state)
+
+    @abstractmethod
+    def _scan(self, measures: list[Measure[Any]]) -> list[Any]:
+        """Return each measure's state, or the exception that its asker should get."""
+
+    @abstractmethod
+    def locate(self, places: Sequence[int]) -> list[Location]: ...
+
+    # The operations below grow with the rows, so each engine has its own. All counts are exact.
+
+    @abstractmethod
+    async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
+        """The rows whose key an earlier row has. Keys with a null count only with `nulls`."""
+
+    @abstractmethod
+    async def matches(
+        self,
+        columns: Sequence[str],
+        other: Self,
+        other_columns: Sequence[str],
+        nulls: bool = False,
+    ) -> Matches: ...
+
+    @abstractmethod
+    async def join(
+        self, key: Sequence[str], other: Self, columns: Sequence[str], most: int
+    ) -> Join: ...
+
+    @abstractmethod
+    async def sample(self, columns: Sequence[str], most: int) -> Rows:
+        """Up to `most` rows in a random order that does not depend on their order in the files."""
+
+    @abstractmethod
+    async def rows(self, places: Sequence[int], columns: Sequence[str]) -> Rows:
+        """The rows at the places, in the order given."""
+
+
+class Engine(ABC):
+    def __init__(self) -> None:
+        self._tables: list[Table] = []
+
+    def open(self, source: Source) -> Table:
+        return self.adopt(self._table(source))
+
+    def adopt(self, table: Table) -> Table:
+        self._tables.append(table)
+        return table
+
+    @abstractmethod
+    def _table(self, source: Source) -> Table: ...
+
+    def run(self, task: Awaitable[T]) -> T:
+        return drive(task, self._answer_pending)
+
+    def _answer_pending(self) -> None:
+        for table in self._tables:
+            table.answer_pending()

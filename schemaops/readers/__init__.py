@@ -1,0 +1,1 @@
+"""Turn files into blocks of typed Arrow columns."""

@@ -1,0 +1,1 @@
+"""States that merge, and statistical tests."""

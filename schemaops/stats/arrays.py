@@ -1,0 +1,45 @@
+"""Between Arrow and numpy."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+
+def to_mask(mask: pa.Array) -> Mask:
+    """Null counts as false."""
+    found: Mask = (mask.fill_null(False) if mask.null_count else mask).to_numpy(False)
+    return found
+
+
+def to_floats(values: pa.Array) -> Floats:
+    """Null becomes NaN; dates count days, and timestamps microseconds, since 1970."""
+    if pa.types.is_date32(values.type):
+        values = values.view(pa.int32())
+    elif pa.types.is_timestamp(values.type):
+        values = values.view(pa.int64())
+    floats: Floats = values.cast(pa.float64(), safe=False).to_numpy(False)
+    return floats
+
+
+def comparable(values: pa.Array) -> pa.Array:
+    """Return a flat array in which equal values, and only those, have equal bytes."""
+    if pa.types.is_nested(values.type):
+        return pa.array([v if v is None else repr(v) for v in values.to_pylist()], pa.string())
+    # Adding zero turns -0.0 into 0.0.
+    return pc.add(values, 0.0) if pa.types.is_floating(values.type) else values
+
+
+def group_codes(table: pa.Table) -> Integers:
+    """Give equal rows equal numbers, from 0. Nulls equal each other."""
+    codes = np.zeros(len(table), np.int64)
+    for column in table.columns:
+        encoded = comparable(column.combine_chunks()).dictionary_encode("encode")
+        crossed = codes * len(encoded.dictionary) + encoded.indices.to_numpy()
+        codes = pa.array(crossed).dictionary_encode().indices.to_numpy().astype(np.int64)
+    return codes

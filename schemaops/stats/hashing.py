@@ -1,0 +1,78 @@
+"""A fast 64-bit hash of Arrow values. It is internal: never stored, and free to change."""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.stats.arrays import Hashes, comparable, to_mask
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_NULL = np.uint64(0x5851F42D4C957F2D)
+# Each 8 bytes of the longest cell cost a numpy round, so longer cells are hashed one by one.
+_LONG_CELL = 192
+_BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+
+
+def mix(words: Hashes) -> Hashes:
+    """Scramble in place, one to one (the finaliser of SplitMix64)."""
+    words ^= words >> np.uint64(30)
+    words *= np.uint64(0xBF58476D1CE4E5B9)
+    words ^= words >> np.uint64(27)
+    words *= np.uint64(0x94D049BB133111EB)
+    words ^= words >> np.uint64(31)
+    return words
+
+
+def hash_rows(columns: Iterable[pa.Array], rows: int) -> Hashes:
+    hashes = np.zeros(rows, np.uint64)
+    for values in columns:
+        hashes += GOLDEN
+        hashes ^= _words(values)
+        mix(hashes)
+    return hashes
+
+
+def _words(values: pa.Array) -> Hashes:
+    if values.null_count == len(values):
+        return np.full(len(values), _NULL)
+    if pa.types.is_dictionary(values.type):
+        words = _words(values.dictionary)[values.indices.fill_null(0).to_numpy()]
+    else:
+        values = comparable(values)
+        if pa.types.is_boolean(values.type):
+            values = values.cast(pa.int8())
+        if pa.types.is_primitive(values.type):
+            width = values.type.byte_width
+            stored = np.frombuffer(
+                values.buffers()[1], f"u{width}", len(values), values.offset * width
+            )
+            words = stored.astype(np.uint64, copy=False)
+        else:
+            if pa.types.is_decimal(values.type):
+                values = values.cast(pa.string())
+            words = _hash_bytes(values.cast(pa.binary()))
+    return np.where(to_mask(values.is_null()), _NULL, words) if values.null_count else words
+
+
+def _hash_bytes(values: pa.Array) -> Hashes:
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32, len(values) + 1, values.offset * 4)
+    content = np.zeros(offsets[-1] - offsets[0] + 8, np.uint8)
+    content[:-8] = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    # The 8 bytes that start at each byte.
+    windows = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
+    starts, lengths = (offsets[:-1] - offsets[0]).astype(np.int64), np.diff(offsets)
+    hashes = lengths.astype(np.uint64) * GOLDEN
+    for row in np.flatnonzero(lengths > _LONG_CELL):
+        cell = content[starts[row] : starts[row] + lengths[row]]
+        hashes[row] = int.from_bytes(hashlib.blake2b(cell.data, digest_size=8).digest())
+    active, done = np.flatnonzero((lengths > 0) & (lengths <= _LONG_CELL)), 0
+    while len(active):
+        rows = slice(None) if len(active) == len(values) else active
+        left = lengths[rows] - done
+        words = windows[starts[rows] + done] & _BYTE_MASKS[np.minimum(left, 8)]
+        hashes[rows] = mix(hashes[rows] ^ words)
+        active, done = active[left > 8], done + 8
+    return hashes
