@@ -1,0 +1,1 @@
+"""Judging data. Each check is a package whose `tasks(dataset)` yields coroutines."""

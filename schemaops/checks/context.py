@@ -1,0 +1,184 @@
+"""What a check sees of a dataset, and how it reports."""
+
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from schemaops.cache import Inputs
+from schemaops.engine.table import Engine, Table
+from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.findings import (
+    MOST_EXAMPLES,
+    Finding,
+    Keys,
+    Measurement,
+    Result,
+    Severity,
+    Unchecked,
+)
+from schemaops.privacy import Disclosure, to_cell
+from schemaops.readers.files import files_anywhere, files_in_repository
+from schemaops.readers.source import Source
+from schemaops.repo.paths import beside
+from schemaops.rules import check_of
+from schemaops.schema.column import Column
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.snapshot import Kind, SnapshotSpec
+from schemaops.stats.tally import Tally
+
+Tasks = Iterator[Awaitable[None]]
+
+
+class Snapshot(NamedTuple):
+    name: str
+    kind: Kind
+    table: Table
+    in_git: bool
+
+
+class Dataset:
+    def __init__(self, file: SchemaFile, engine: Engine, inputs: Inputs | None) -> None:
+        """`inputs` is None when the data was handed over and there is no repository to look in."""
+        self.file, self.schema, self.name = file, file.schema, file.name
+        self.engine, self._inputs = engine, inputs
+        # Those that could be opened.
+        self.snapshots: dict[str, Snapshot] = {}
+        # The same dataset's snapshots as of `--base`, read with today's columns.
+        self.earlier: Dataset | None = None
+        self.result = Result()
+
+    @property
+    def inputs(self) -> Inputs:
+        if self._inputs is None:
+            raise UnanswerableError("there is no repository to look in")
+        return self._inputs
+
+    @property
+    def baseline(self) -> Snapshot | None:
+        """The training snapshot or, where the schema has none, the test snapshot."""
+        has_training = "training" in map(
+            self.schema.kind_of, [*self.schema.snapshots, *self.snapshots]
+        )
+        return next(iter(self.of_kind("training" if has_training else "test")), None)
+
+    def of_kind(self, kind: Kind) -> list[Snapshot]:
+        found = [snapshot for snapshot in self.snapshots.values() if snapshot.kind == kind]
+        return sorted(found, key=lambda snapshot: snapshot.name != kind)
+
+    def open(
+        self,
+        spec: SnapshotSpec,
+        declared: Mapping[str, Column],
+        *,
+        schema_path: str | None = None,
+        typed: str | None = None,
+    ) -> tuple[Table, bool]:
+        """Open the files that `spec` names, or those `typed` instead. Say if all are in git."""
+        if typed is None:
+            files = files_in_repository(
+                self.inputs, beside(schema_path or self.file.path, spec.path)
+            )
+            paths: list[str | None] = [file.path for file in files]
+        else:
+            files, paths = files_anywhere(typed), [None]
+            if self._inputs:
+                self._inputs.forget()
+                paths = [self._inputs.tree.repo.relative(file.local) for file in files]
+                files = [f._replace(path=p or f.path) for f, p in zip(files, paths, strict=True)]
+        in_git = all(path and self.inputs.in_git(path) for path in paths)
+        return self.engine.open(Source(files, spec, declared)), in_git
+
+    def disclosure(self, column: str, *snapshots: Snapshot) -> Disclosure:
+        """How far the column's values, as seen in these snapshots, may be shown."""
+        declared = self.schema.columns.get(column) or Column(type="any")
+        return disclosure_of(declared, all(snapshot.in_git for snapshot in snapshots))
+
+    def shown(self, column: str, counts: Mapping[Any, int], *snapshots: Snapshot) -> dict[Any, int]:
+        """Keep the values that may be shown, given the rows that share each."""
+        disclosure = self.disclosure(column, *snapshots)
+        return {value: rows for value, rows in counts.items() if disclosure.allows(value, rows)}
+
+    def report(
+        self,
+        rule: str,
+        severity: Severity,
+        message: str,
+        *,
+        snapshot: Snapshot | None = None,
+        columns: Sequence[str] = (),
+        at: Keys | None = None,
+        tally: Tally | None = None,
+        shown: Mapping[Any, int] | None = None,
+        **fields: Any,
+    ) -> Finding:
+        """Record a finding. `at` is its place in the schema: by default, its first column's.
+
+        `tally` gives its count and locations, and `shown`, from `Dataset.shown`, its values.
+        """
+        if tally is not None and snapshot:
+            fields = {
+                "count": tally.rows,
+                "locations": snapshot.table.locate(tally.places),
+            } | fields
+        examples = list((shown or {}).items())[:MOST_EXAMPLES]
+        if tally is not None and (len(examples) < len(tally.values) or not tally.complete):
+            fields["more_values"] = True
+        if at is None:
+            at = (
+                ("columns", columns[0])
+                if columns
+                else ("snapshots", snapshot.name if snapshot else "")
+            )
+        finding = Finding(
+            rule=rule,
+            check=check_of(rule),
+            severity=severity,
+            message=message,
+            dataset=self.name,
+            snapshot=snapshot.name if snapshot else None,
+            columns=list(columns),
+            values=[to_cell(value) for value, _ in examples],
+            value_counts=[rows for _, rows in examples],
+            schema=self.file.location(*at),
+            **fields,
+        )
+        self.result.findings.append(finding)
+        return finding
+
+    def measured(
+        self,
+        name: str,
+        value: float,
+        snapshot: Snapshot,
+        columns: Sequence[str] = (),
+        **fields: Any,
+    ) -> None:
+        self.result.measurements.append(
+            Measurement(
+                name=name,
+                dataset=self.name,
+                snapshot=snapshot.name,
+                columns=list(columns),
+                value=float(value),
+                **fields,
+            )
+        )
+
+    def skipped(self, message: str, snapshot: str | None = None) -> None:
+        """Say what was left unchecked through no fault of the files."""
+        self._unchecked(
+            Unchecked(message=message, dataset=self.name, snapshot=snapshot, cause="skipped")
+        )
+
+    def failed(self, error: SchemaopsError) -> None:
+        self._unchecked(Unchecked.of(error, self.name))
+        if self._inputs:
+            self._inputs.forget()
+
+    def _unchecked(self, item: Unchecked) -> None:
+        if item not in self.result.unchecked:
+            self.result.unchecked.append(item)
+
+
+def disclosure_of(column: Column, in_git: bool) -> Disclosure:
+    free_text = column.type in ("string", "any", "list", "struct") and column.enum is None
+    return Disclosure(column.sensitive, free_text, in_git)

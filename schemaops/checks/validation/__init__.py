@@ -1,0 +1,26 @@
+"""Does each snapshot hold what the schema says?"""
+
+from schemaops.checks.context import Dataset, Tasks
+from schemaops.checks.validation.assertions import check_assertions, parse_assertions
+from schemaops.checks.validation.cells import check_cells, constraints_of
+from schemaops.checks.validation.keys import check_keys, check_references
+from schemaops.checks.validation.layout import check_layout
+
+
+def tasks(dataset: Dataset) -> Tasks:
+    # Built first, so that a faulty pattern or assertion is told even when there is no data.
+    constraints = {
+        name: constraints_of(dataset.file, column, ("columns", name))
+        for name, column in dataset.schema.columns.items()
+        if not column.deprecated
+    }
+    assertions = parse_assertions(dataset.file)
+    for snapshot in dataset.snapshots.values():
+        yield check_layout(dataset, snapshot)
+        for name, own in constraints.items():
+            yield check_cells(dataset, snapshot, name, own)
+        yield check_keys(dataset, snapshot)
+        yield check_assertions(dataset, snapshot, assertions)
+    for name, column in dataset.schema.columns.items():
+        if column.references and not column.deprecated:
+            yield check_references(dataset, name, column.references)

@@ -1,0 +1,66 @@
+"""Expressions that must hold in every row."""
+
+from collections.abc import Collection
+
+import pyarrow.compute as pc
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.validation.wording import rows_of
+from schemaops.engine.measures import Measure, tally
+from schemaops.expressions import Expression, ExpressionError
+from schemaops.readers.block import Block
+from schemaops.schema.load import SchemaFile
+from schemaops.stats.tally import Tally
+from schemaops.text import listing, quote
+
+
+def parse_assertions(file: SchemaFile) -> dict[str, Expression]:
+    parsed = {}
+    for name, text in file.schema.assertions.items():
+        try:
+            parsed[name] = Expression(text, file.schema.columns)
+        except ExpressionError as error:
+            message = f"The assertion {quote(name)} cannot be checked. {error}"
+            raise file.error(message, "assertions", name) from None
+    return parsed
+
+
+class FindFalse(Measure[Tally], frozen=True):
+    expression: Expression
+
+    def reads(self) -> Collection[str]:
+        return self.expression.columns
+
+    def scan(self, block: Block) -> Tally:
+        return tally(block, pc.invert(self.expression.evaluate(block)))
+
+
+async def check_assertions(
+    dataset: Dataset, snapshot: Snapshot, assertions: dict[str, Expression]
+) -> None:
+    schema = dataset.schema
+    asked = {name: snapshot.table.measure(FindFalse(e)) for name, e in assertions.items()}
+    layout = await snapshot.table.layout()
+    present = layout.columns
+    for name, expression in assertions.items():
+        absent = [column for column in expression.columns if column not in present]
+        if absent:
+            # What a snapshot may lack, it need not be told about on every run.
+            if not all(schema.may_lack(snapshot.name, column) for column in absent):
+                message = (
+                    f"The assertion {quote(name)} was not checked: it needs {listing(absent)}."
+                )
+                dataset.skipped(message, snapshot.name)
+        elif (false := await asked[name]).rows:
+            dataset.report(
+                "failed-assertion",
+                "error",
+                f"{quote(name)} says {quote(schema.assertions[name])}, which is false in "
+                f"{rows_of(false, layout.rows)}.",
+                snapshot=snapshot,
+                columns=expression.columns,
+                at=("assertions", name),
+                tally=false,
+                subject=name,
+                hint="Correct the rows, or the assertion.",
+            )

@@ -1,0 +1,50 @@
+import sys
+from datetime import date
+
+import click
+
+from schemaops.cli import options
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import RefTree, Tree
+from schemaops.reports.text import render
+from schemaops.runner import run
+from schemaops.runner.options import Options
+
+
+@click.command("check")
+@click.argument("paths", nargs=-1, type=click.Path())
+@options.only
+@options.data
+@click.option("--base", metavar="REF", help="Fail only on what is new or worse since REF.")
+@options.as_of
+@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
+@options.strict
+@options.no_cache
+def command(
+    paths: tuple[str, ...],
+    only: tuple[str, ...],
+    data: dict[tuple[str | None, str], str],
+    base: str | None,
+    as_of: date | None,
+    format_: str,
+    strict: bool,
+    no_cache: bool,
+) -> int:
+    """Check the repository, or the datasets and code that PATHS belong to.
+
+    \b
+    Example:
+      schemaops check --only validation,skew --data serving=~/today.parquet
+    """
+    tree = Tree(Repo())
+    asked = Options(
+        paths=options.existing(tree.repo, paths),
+        only=only,
+        data=data,
+        base=RefTree(tree, base) if base else None,
+        as_of=as_of,
+        cache=not no_cache,
+    )
+    result = run(tree, asked)
+    sys.stdout.write(result.to_json() if format_ == "json" else render(result))
+    return result.exit_code(strict)

@@ -1,0 +1,67 @@
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from schemaops.cli import options
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import Tree
+from schemaops.text import counted, listing, printable, quote
+
+if TYPE_CHECKING:
+    from schemaops.schema.column import Role
+
+
+@click.command("init")
+@click.argument("training", type=click.Path())
+@click.option("--test", type=click.Path(), help="The held-out snapshot.")
+@click.option("--serving", type=click.Path(), help="A snapshot of what production sees.")
+@click.option("--label", metavar="COLUMN", help="What the model predicts.")
+@click.option("--id", "ids", metavar="COLUMN", multiple=True, help="Identifies a row.")
+@click.option("--group", metavar="COLUMN", help="An entity that must stay on one side of a split.")
+@click.option("--time", metavar="COLUMN", help="When the prediction is made.")
+@click.option("--sensitive", metavar="COLUMN", multiple=True, help="Never show its values.")
+@click.option("--name", help="The dataset's name; by default the file's stem.")
+@click.option("--encoding", default="utf-8", help="The encoding of text files.")
+@click.option("--no-header", is_flag=True, help="The first row is data.")
+def command(
+    training: str,
+    test: str | None,
+    serving: str | None,
+    label: str | None,
+    ids: tuple[str, ...],
+    group: str | None,
+    time: str | None,
+    sensitive: tuple[str, ...],
+    name: str | None,
+    encoding: str,
+    no_header: bool,
+) -> None:
+    """Infer a schema from the TRAINING snapshot: a file, folder or quoted glob.
+
+    \b
+    Example:
+      schemaops init data/train.csv --test data/test.csv --label churned --id customer
+    """
+    from schemaops.evolve.infer import Declared
+    from schemaops.runner.initialise import initialise
+    from schemaops.schema.snapshot import SnapshotSpec
+
+    roles: dict[str, Role] = dict.fromkeys(ids, "id")
+    single: dict[Role, str | None] = {"label": label, "group": group, "time": time}
+    for role, column in single.items():
+        if column is not None and roles.setdefault(column, role) != role:
+            raise click.UsageError(f"{quote(column)} cannot be both {roles[column]} and {role}.")
+    tree = Tree(Repo())
+    typed = {"training": training, "test": test, "serving": serving}
+    paths = {kind: options.inside(tree.repo, path) for kind, path in typed.items() if path}
+    spec = SnapshotSpec(path=paths["training"], encoding=encoding, header=not no_header)
+    path, schema = initialise(tree, paths, spec, Declared(roles, sensitive), name)
+    shown = os.path.relpath(os.path.join(tree.repo.root, path))
+    click.echo(f"Wrote {printable(shown)} with {counted(len(schema.columns), 'column')}.")
+    personal = [n for n, c in schema.columns.items() if c.sensitive and n not in sensitive]
+    if personal:
+        click.echo(f"Marked as sensitive, since they look personal: {listing(personal, 10)}.")
+    click.echo(
+        "Review it, then run `schemaops check`, and `schemaops install` to check each commit."
+    )

@@ -1,0 +1,74 @@
+"""Options and arguments that several commands share."""
+
+import os
+from collections.abc import Iterable
+
+import click
+
+from schemaops.errors import SchemaopsError
+from schemaops.repo.git import Repo
+from schemaops.rules import CHECKS
+from schemaops.text import did_you_mean, quote
+
+
+def _checks(ctx: click.Context, _: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    names = [name.strip() for text in given for name in text.split(",") if name.strip()]
+    for name in names:
+        if name not in CHECKS:
+            advice = did_you_mean(name, CHECKS) or f" Choose from {', '.join(CHECKS)}."
+            raise click.BadParameter(f"There is no check {quote(name)}.{advice}")
+    return tuple(check for check in CHECKS if check in names or not names)
+
+
+def _data(
+    ctx: click.Context, _: click.Parameter, given: tuple[str, ...]
+) -> dict[tuple[str | None, str], str]:
+    data: dict[tuple[str | None, str], str] = {}
+    for text in given:
+        target, _equals, path = text.partition("=")
+        dataset, _colon, snapshot = target.rpartition(":")
+        if not snapshot or not path:
+            raise click.BadParameter(f"Write [DATASET:]SNAPSHOT=FILE, not {quote(text)}.")
+        data[dataset or None, snapshot] = os.path.expanduser(path)
+    return data
+
+
+only = click.option(
+    "--only", multiple=True, metavar="C,C", callback=_checks, help=f"From {', '.join(CHECKS)}."
+)
+data = click.option(
+    "--data",
+    multiple=True,
+    metavar="[DATASET:]SNAPSHOT=FILE",
+    callback=_data,
+    help="Read a snapshot from this file, which may be anywhere.",
+)
+as_of = click.option(
+    "--as-of",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DATE",
+    callback=lambda _ctx, _param, moment: moment and moment.date(),
+    help="Judge waivers and ages as on this day.",
+)
+strict = click.option("--strict", is_flag=True, help="Fail on warnings too.")
+no_cache = click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+
+
+def inside(repo: Repo, typed: str) -> str:
+    """Return the root-relative form of a path that must lie in the repository."""
+    path = repo.relative(typed)
+    if path is None:
+        raise SchemaopsError(
+            "This is outside the repository. `check --data` reads such files.", typed
+        )
+    return path
+
+
+def existing(repo: Repo, typed: Iterable[str]) -> list[str] | None:
+    """Return the paths to check, or None for all. A deleted file that git knows counts."""
+    paths = [inside(repo, path) for path in typed]
+    for path in paths:
+        exists = os.path.lexists(os.path.join(repo.root, path))
+        if not exists and not repo.names("ls-files", "--", path) and path not in repo.staged():
+            raise SchemaopsError("No such file or folder.", path)
+    return paths or None

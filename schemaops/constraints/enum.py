@@ -1,0 +1,146 @@
+"""`enum`."""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.constraints.base import Breach, Change, Constraint, Evidence
+from schemaops.constraints.range import filled_edges
+from schemaops.findings import Edit
+from schemaops.privacy import to_cell
+from schemaops.schema.column import Column
+from schemaops.text import closest, listing, quote
+
+MOST_INFERRED = 250
+LONGEST_INFERRED = 80
+MOST_INTEGER_CLASSES = 20
+# With a larger share of fresh rows expected to be new, the values are not a closed set.
+MOST_UNSEEN_SHARE = 0.04
+# Comparing each new value with each known one is quadratic.
+_MOST_FOR_FUZZY_MATCH = 200_000
+_PLACEHOLDERS = {"", "na", "nan", "nat", "null", "none", "nil", "undefined", "error", "missing"}
+
+
+class Enum(Constraint, frozen=True):
+    rule: ClassVar[str] = "unknown-value"
+    keys: ClassVar[tuple[str, ...]] = ("enum",)
+    allowed: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, column: Column) -> Self | None:
+        return None if column.enum is None else cls(tuple(column.enum))
+
+    @cached_property
+    def _known(self) -> frozenset[Any]:
+        return frozenset(self.allowed)
+
+    def breaks(self, values: pa.Array) -> pa.Array | None:
+        # Looking up the few distinct values spares Arrow a table of a huge enum for each block.
+        distinct = values.unique().drop_null()
+        unknown = [value not in self._known for value in distinct.to_pylist()]
+        return pc.is_in(values, distinct.filter(pa.array(unknown))) if any(unknown) else None
+
+    def expectation(self) -> str:
+        if 0 < len(self.allowed) <= 4:
+            return f"be one of {', '.join(map(quote, self.allowed))}"
+        return f"be one of {len(self.allowed):,} listed values"
+
+    def repair(self, breach: Breach) -> Iterator[Edit]:
+        fuzzy = len(self.allowed) * len(breach.shown) <= _MOST_FOR_FUZZY_MATCH
+        by_risk: dict[str | None, list[Any]] = {}
+        for value in breach.shown:
+            by_risk.setdefault(self._risk(value, breach, fuzzy), []).append(value)
+        for risk, values in by_risk.items():
+            summary = f"Allow {listing(values)} in {quote(breach.name)}"
+            yield Edit("insert", (*breach.keys, "enum"), list(map(to_cell, values)), summary, risk)
+
+    @cached_property
+    def _by_letters(self) -> dict[str, str]:
+        return {_letters(value): value for value in self.allowed if isinstance(value, str)}
+
+    def _risk(self, value: Any, breach: Breach, fuzzy: bool) -> str | None:
+        if isinstance(value, str):
+            letters = _letters(value)
+            if letters in _PLACEHOLDERS:
+                return f"{quote(value)} looks like a stand-in for a missing value"
+            twin = self._by_letters.get(letters) or (fuzzy and self._misspelt(letters))
+            if twin:
+                return f"{quote(value)} may be another spelling of {quote(twin)}"
+        elif isinstance(value, int | float) and self._is_outlandish(value):
+            return f"{quote(value)} may be an error code"
+        if breach.column.role == "label":
+            return "a new label value changes what the model predicts"
+        if not breach.tally.complete or len(breach.tally.values) > max(20, len(self.allowed)):
+            return "so many new values suggest that the column now means something else"
+        return None
+
+    def _is_outlandish(self, number: float) -> bool:
+        return bool(
+            number < 0 <= min(self.allowed, default=0) or number > 5 * max([2, *self.allowed])
+        )
+
+    def _misspelt(self, letters: str) -> str | None:
+        unversioned = re.sub(r"(?:v\d+|new|old)$", "", letters)
+        match = closest(letters, self._by_letters, cutoff=0.8)
+        # `store_12` beside `store_13` is a new store, not a slip.
+        if match and re.findall(r"\d+", match) != re.findall(r"\d+", letters):
+            match = None
+        return self._by_letters.get(match or unversioned) if match or unversioned else None
+
+    @classmethod
+    def infer(cls, evidence: Evidence) -> dict[str, Any]:
+        column, summary = evidence.column, evidence.summary
+        rows = summary.frequent.as_dict() if not summary.frequent.error else {}
+        if column.sensitive or column.role in ("id", "group", "time") or not rows:
+            return {}
+        is_label = column.role == "label"
+        if column.type == "integer":
+            is_flag = rows.keys() == {0, 1} and "maximum" in filled_edges(summary)
+            classes = len(rows) <= MOST_INTEGER_CLASSES and min(rows.values()) > 1
+            return {"enum": sorted(rows)} if is_flag or (is_label and classes) else {}
+        if column.type != "string" or len(rows) > MOST_INFERRED:
+            return {}
+        disclosure = evidence.disclosure._replace(free_text=False)
+        listed = sorted(v for v, count in rows.items() if disclosure.allows(v, count))
+        unlisted = summary.filled - sum(rows[value] for value in listed)
+        # Good-Turing: values seen once tell how often a fresh row brings a new one.
+        singles = sum(rows[value] == 1 for value in listed)
+        too_open = singles + unlisted > max(MOST_UNSEEN_SHARE * summary.filled, is_label)
+        if not listed or too_open or max(map(len, listed)) > LONGEST_INFERRED:
+            return {}
+        has_tail = min(rows.values()) <= 3 and summary.filled >= 100 and not is_label
+        if not has_tail and not unlisted:
+            return {"enum": listed}
+        unseen = (max(singles, 0.5) + unlisted) / summary.rows
+        return {"enum": listed, "tolerance": _tolerance(unseen)}
+
+    @classmethod
+    def changes(cls, old: Column, new: Column) -> Iterator[Change]:
+        """Between two enums, `old` and `new` hold only the values removed and added."""
+        if old.enum is None or new.enum is None:
+            if old.enum != new.enum:
+                yield Change("enum", old.enum is None, old.enum, new.enum)
+            return
+        if removed := sorted({*old.enum} - {*new.enum}):
+            yield Change("enum", True, removed, [])
+        if added := sorted({*new.enum} - {*old.enum}):
+            yield Change("enum", False, [], added)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\s_.,'\"/?-]+", "", text.casefold())
+
+
+def _tolerance(unseen_share: float) -> float:
+    """Return the share that 49 of 50 snapshots of 100 rows stay within; at least one row."""
+    passing = 0.0
+    for rows in range(100):
+        passing += math.comb(100, rows) * unseen_share**rows * (1 - unseen_share) ** (100 - rows)
+        if rows and passing >= 0.98:
+            break
+    return rows / 100

@@ -1,0 +1,49 @@
+"""`pattern`. Arrow matches with RE2, whose time is linear, so no pattern can hang."""
+
+from collections.abc import Iterator
+from typing import ClassVar, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.constraints.base import Breach, Change, Constraint
+from schemaops.findings import Edit
+from schemaops.schema.column import Column
+from schemaops.schema.section import InvalidError
+from schemaops.text import quote
+
+
+class Pattern(Constraint, frozen=True):
+    rule: ClassVar[str] = "pattern-mismatch"
+    keys: ClassVar[tuple[str, ...]] = ("pattern",)
+    pattern: str
+
+    @classmethod
+    def of(cls, column: Column) -> Self | None:
+        if column.pattern is None:
+            return None
+        try:
+            # Alone first, since `a)|(b` is valid only once it is wrapped.
+            for pattern in (column.pattern, f"^(?:{column.pattern})$"):
+                pc.match_substring_regex(pa.array([""]), pattern)
+        except pa.ArrowInvalid as error:
+            cause = quote(str(error).removeprefix("Invalid regular expression: "))
+            message = f"This is not a valid RE2 pattern (no lookaround or backreferences): {cause}."
+            raise InvalidError(message, "pattern") from None
+        return cls(column.pattern)
+
+    def breaks(self, values: pa.Array) -> pa.Array | None:
+        return pc.invert(pc.match_substring_regex(values, f"^(?:{self.pattern})$"))
+
+    def expectation(self) -> str:
+        return f"match {quote(self.pattern)}"
+
+    def repair(self, breach: Breach) -> Iterator[Edit]:
+        summary = f"Drop the pattern of {quote(breach.name)}"
+        yield Edit("remove", (*breach.keys, "pattern"), None, summary, "any text would then pass")
+
+    @classmethod
+    def changes(cls, old: Column, new: Column) -> Iterator[Change]:
+        if old.pattern != new.pattern:
+            # One pattern in place of another may refuse what passed, so it counts as tighter.
+            yield Change("pattern", new.pattern is not None, old.pattern, new.pattern)

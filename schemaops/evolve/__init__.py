@@ -1,0 +1,1 @@
+"""Changing schemas: inferring one, proposing edits to it, and telling two versions apart."""

@@ -1,0 +1,100 @@
+"""One run over a repository: discover, consult the cache, judge, apply waivers."""
+
+from datetime import date
+from functools import partial
+
+from schemaops.cache import Cache, Inputs
+from schemaops.errors import SchemaopsError
+from schemaops.findings import Result, Unchecked
+from schemaops.repo.paths import covers, dataset_name
+from schemaops.repo.trees import Tree
+from schemaops.runner.options import Options
+from schemaops.runner.selection import IgnoredData, find_schemas, select, without_namesakes
+from schemaops.runner.verdict import Judged, waivers_of, with_severities
+from schemaops.settings import Settings, load_settings
+from schemaops.text import did_you_mean, quote
+from schemaops.waivers import Waivers
+
+_SOURCE_SUFFIXES = (".py", ".ipynb", ".sql")
+
+
+def run(tree: Tree, options: Options) -> Result:
+    cache = Cache(tree.repo.git_dir if options.cache else None)
+    today = options.as_of or date.today()
+    inputs, result = Inputs(tree, cache, today), Result()
+    try:
+        settings = load_settings(tree)
+    except SchemaopsError as error:
+        return Result(unchecked=[Unchecked.of(error)])
+    if options.only != ("determinism",):
+        _check_datasets(inputs, options, settings, today, result)
+    if not {"determinism", "leakage"}.isdisjoint(options.only):
+        _check_code(inputs, options, settings, result)
+    cache.close()
+    return result
+
+
+def _check_datasets(
+    inputs: Inputs, options: Options, settings: Settings, today: date, result: Result
+) -> None:
+    selected = schemas = find_schemas(inputs, settings)
+    ignored = IgnoredData(inputs) if options.hook else None
+    if options.paths is not None:
+        changed = ignored.changed(schemas) if ignored else set()
+        selected = select(inputs, schemas, options.paths, result, changed)
+    selected = without_namesakes(selected, schemas, result)
+    _check_data_targets(options, [dataset_name(path) for path in selected])
+    base = options.base.commit if options.base else ""
+    passed = []
+    for path in selected:
+        compute = partial(_judge, path, options)
+        key = f"dataset {path} {options.only} {base} {options.engine} {options.data}"
+        settled = inputs.remembered(key, Judged, compute).settled(settings, today, options.only)
+        result.extend(settled)
+        if not settled.failing() and all(item.cause != "failed" for item in settled.unchecked):
+            passed.append(path)
+    if ignored:
+        ignored.passed(passed)
+
+
+def _check_data_targets(options: Options, names: list[str]) -> None:
+    for name, snapshot in options.data:
+        if name is None and len(names) != 1:
+            example = quote(f"--data {names[0] if names else 'DATASET'}:{snapshot}=FILE")
+            raise SchemaopsError(f"There are {len(names)} datasets, so name one: {example}.")
+        if name is not None and name not in names:
+            raise SchemaopsError(f"There is no dataset {quote(name)}.{did_you_mean(name, names)}")
+
+
+def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
+    from schemaops.schema.load import parse_schema
+
+    try:
+        file = parse_schema(inputs.read(path), path)
+    except SchemaopsError as error:
+        inputs.forget()
+        return Judged(Result(unchecked=[Unchecked.of(error, dataset_name(path))]), Waivers())
+    from schemaops.runner.judge import judge, open_dataset
+
+    return Judged(judge(open_dataset(file, inputs, options), options.only), waivers_of(file))
+
+
+def _check_code(inputs: Inputs, options: Options, settings: Settings, result: Result) -> None:
+    tree = inputs.tree
+    named = tree.paths if options.paths is None else {*options.paths}
+    folders = tuple(path for path in named - tree.paths)
+    sources = [
+        path
+        for path in (tree.paths if folders else named)
+        if path.endswith(_SOURCE_SUFFIXES)
+        and (path in named or any(covers(folder, path) for folder in folders))
+        and not settings.excludes(path)
+        and tree.is_file(path)
+    ]
+    if sources:
+        from schemaops.code import check_sources
+
+        found = check_sources(inputs, sorted(sources))
+        findings = [finding for finding in found.findings if finding.check in options.only]
+        found.findings = with_severities(findings, settings)
+        result.extend(found)

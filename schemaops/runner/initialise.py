@@ -1,0 +1,66 @@
+"""Write a new dataset's schema."""
+
+import os
+import posixpath
+import re
+from collections.abc import Mapping
+from datetime import date
+
+from msgspec.structs import replace
+
+from schemaops.cache import Cache, Inputs
+from schemaops.engine.local import LocalEngine
+from schemaops.errors import SchemaopsError
+from schemaops.evolve.infer import Declared, infer_columns
+from schemaops.evolve.reading import settle_reading
+from schemaops.readers.files import files_in_repository
+from schemaops.readers.source import Source
+from schemaops.repo.atomic import write_file
+from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name, is_glob
+from schemaops.repo.trees import Tree
+from schemaops.schema.dataset import Schema
+from schemaops.schema.load import schema_text
+from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.text import quote
+
+_FOLDER = "schemas"
+
+
+def initialise(
+    tree: Tree, paths: Mapping[str, str], spec: SnapshotSpec, declared: Declared, name: str | None
+) -> tuple[str, Schema]:
+    """`paths` are root-relative, by snapshot. `spec` holds what the user said of their writing."""
+    inputs = Inputs(tree, Cache(None), date.today())
+    target = _target(inputs, name or _stem(paths["training"]))
+    files = {snapshot: files_in_repository(inputs, path) for snapshot, path in paths.items()}
+    spec, typed = settle_reading(files["training"], spec)
+    engine = LocalEngine()
+    table = engine.open(Source(files["training"], spec, typed))
+    in_git = all(tree.in_git(file.path) for file in files["training"])
+    columns = engine.run(infer_columns(table, typed, declared, in_git))
+    snapshots: dict[str, str | SnapshotSpec] = {}
+    for snapshot, path in paths.items():
+        written = posixpath.relpath(f"/{path}", f"/{_FOLDER}")
+        plain = spec == SnapshotSpec(path=spec.path)
+        snapshots[snapshot] = written if plain else replace(spec, path=written)
+    schema = Schema(schemaops=1, snapshots=snapshots, columns=columns)
+    write_file(os.path.join(tree.repo.root, target), schema_text(schema).encode())
+    return target, schema
+
+
+def _stem(path: str) -> str:
+    names = [name for name in path.split("/") if not is_glob(name)] or ["data"]
+    return re.sub(r"(?<=.)(\.\w+)?(\.gz|\.zst|\.json)?$", "", names[-1], count=1) or "data"
+
+
+def _target(inputs: Inputs, name: str) -> str:
+    if re.search(r'[/\\:*?"<>|]', name) or not name.isprintable():
+        raise SchemaopsError(f"{quote(name)} cannot be part of a file name. Give another `--name`.")
+    target = f"{_FOLDER}/{name}{SCHEMA_SUFFIX}"
+    taken = [path for path in inputs.ending_in(SCHEMA_SUFFIX) if dataset_name(path) == name]
+    if taken or os.path.lexists(inputs.local(target)):
+        raise SchemaopsError(
+            "This schema exists. Update it with `schemaops propose`, or give another `--name`.",
+            taken[0] if taken else target,
+        )
+    return target

@@ -1,0 +1,101 @@
+"""Open one dataset's snapshots and run its checks. This is what the cache spares."""
+
+from collections.abc import Awaitable, Collection, Mapping
+from contextlib import suppress
+from datetime import date
+from importlib import import_module
+
+from schemaops.cache import Cache, Inputs
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.engine.local import LocalEngine
+from schemaops.engine.table import Engine
+from schemaops.engine.tasks import gather
+from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.findings import DatasetInfo, Result
+from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name
+from schemaops.repo.trees import Tree
+from schemaops.runner.options import Options
+from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.snapshot import KINDS, SnapshotSpec
+from schemaops.text import did_you_mean, quote
+
+_DATA_CHECKS = ("validation", "skew", "leakage", "model")
+
+
+def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
+    dataset = Dataset(file, _engine(options), inputs)
+    typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
+    open_snapshots(dataset, file, typed)
+    if options.base:
+        dataset.earlier = _open_earlier(dataset, options.base)
+    return dataset
+
+
+def _engine(options: Options) -> Engine:
+    return LocalEngine()
+
+
+def open_snapshots(dataset: Dataset, naming: SchemaFile, typed: Mapping[str, str]) -> None:
+    """Open the snapshots that `naming` lists, or the paths typed in their place."""
+    schema = naming.schema
+    for name in {**schema.snapshots, **typed}:
+        try:
+            if name not in schema.snapshots and name not in KINDS:
+                known = [*schema.snapshots, *KINDS]
+                message = f"There is no snapshot {quote(name)}.{did_you_mean(name, known)}"
+                raise naming.error(message, "snapshots")
+            spec = schema.snapshot(name) if name in schema.snapshots else SnapshotSpec(path="")
+            table, in_git = dataset.open(
+                spec, dataset.schema.columns, schema_path=naming.path, typed=typed.get(name)
+            )
+            dataset.snapshots[name] = Snapshot(name, schema.kind_of(name), table, in_git)
+        except SchemaopsError as error:
+            if error.path == naming.path and not error.line:
+                error.line = naming.location("snapshots", name).line
+            dataset.failed(error)
+
+
+def _open_earlier(dataset: Dataset, base: Tree) -> Dataset | None:
+    inputs = Inputs(base, Cache(None), date.min)
+    for path in inputs.ending_in(SCHEMA_SUFFIX):
+        if dataset_name(path) == dataset.name:
+            with suppress(SchemaopsError):
+                earlier = Dataset(dataset.file, dataset.engine, inputs)
+                open_snapshots(earlier, parse_schema(inputs.read(path), path), {})
+                return earlier
+    return None
+
+
+def judge(dataset: Dataset, only: Collection[str]) -> Result:
+    """Return the findings before waivers and severity settings."""
+    info = DatasetInfo(name=dataset.name, path=dataset.file.path, owner=dataset.schema.owner)
+    dataset.result.datasets.append(info)
+    tasks = []
+    for check in _DATA_CHECKS:
+        if check in only and (check != "model" or dataset.schema.model):
+            try:
+                for task in import_module(f"schemaops.checks.{check}").tasks(dataset):
+                    tasks.append(_guarded(dataset, check, task))
+            except SchemaopsError as error:
+                dataset.failed(error)
+
+    async def count_rows(snapshot: Snapshot) -> None:
+        info.rows[snapshot.name] = (await snapshot.table.layout()).rows
+
+    if tasks:
+        tasks += [
+            _guarded(dataset, "validation", count_rows(s)) for s in dataset.snapshots.values()
+        ]
+    dataset.engine.run(gather(*tasks))
+    if not dataset.schema.snapshots and not dataset.snapshots:
+        dataset.skipped("The schema names no snapshots, so no data was checked.")
+    return dataset.result
+
+
+async def _guarded(dataset: Dataset, check: str, task: Awaitable[None]) -> None:
+    try:
+        await task
+    except SchemaopsError as error:
+        dataset.failed(error)
+    except UnanswerableError as error:
+        dataset.skipped(f"Some {check} checks were skipped: {error}.")

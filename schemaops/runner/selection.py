@@ -1,0 +1,135 @@
+"""Find the schemas, and decide which datasets a set of paths belongs to."""
+
+import os
+import posixpath
+from functools import partial
+
+from msgspec import Struct
+
+from schemaops.cache import Inputs
+from schemaops.errors import SchemaopsError
+from schemaops.findings import Location, Result, Unchecked
+from schemaops.repo.paths import SCHEMA_SUFFIX, beside, covers, dataset_name
+from schemaops.settings import Settings
+from schemaops.text import quote
+
+
+class Footprint(Struct):
+    """What a dataset reads, known without reading it."""
+
+    patterns: list[str] = []
+    references: list[str] = []
+    # Why the schema does not load.
+    fault: str | None = None
+
+
+def find_schemas(inputs: Inputs, settings: Settings) -> list[str]:
+    return [path for path in inputs.ending_in(SCHEMA_SUFFIX) if not settings.excludes(path)]
+
+
+def without_namesakes(selected: list[str], schemas: list[str], result: Result) -> list[str]:
+    first: dict[str, str] = {}
+    for path in schemas:
+        first.setdefault(dataset_name(path), path)
+    for path in selected:
+        others = [p for p in schemas if p != path and dataset_name(p) == dataset_name(path)]
+        if others and (first[dataset_name(path)] != path or others[0] not in selected):
+            message = f"Dataset names are unique, but {quote(others[0])} has this one. Rename one."
+            result.unchecked.append(Unchecked(message=message, location=Location(path)))
+    return [path for path in selected if first[dataset_name(path)] == path]
+
+
+def footprint(inputs: Inputs, schema_path: str) -> Footprint:
+    return inputs.remembered(f"footprint {schema_path}", Footprint, partial(_trace, schema_path))
+
+
+def _trace(path: str, inputs: Inputs) -> Footprint:
+    from schemaops.schema.load import parse_schema
+
+    try:
+        schema = parse_schema(inputs.read(path), path).schema
+        written = [schema.snapshot(name).path for name in schema.snapshots]
+        written += schema.model.paths() if schema.model else []
+        references = [column.references for column in schema.columns.values() if column.references]
+        return Footprint([beside(path, pattern) for pattern in written], references)
+    except SchemaopsError as error:
+        return Footprint(fault=str(error))
+
+
+def select(
+    inputs: Inputs, schemas: list[str], paths: list[str], result: Result, also: set[str]
+) -> list[str]:
+    """Return the schemas in `also`, those the paths belong to, and those that refer to these."""
+    footprints = {schema: footprint(inputs, schema) for schema in schemas}
+    # A DVC file stands for its data.
+    named = {path.removesuffix(".dvc") for path in paths}
+    folders = {folder for path in named for folder in _ancestors(path)}
+    lock_folders = [posixpath.dirname(p) for p in paths if posixpath.basename(p) == "dvc.lock"]
+
+    def is_touched(pattern: str) -> bool:
+        return (
+            pattern in named
+            or pattern in folders
+            or not named.isdisjoint(_ancestors(pattern))
+            or (pattern not in inputs.tree.paths and any(covers(pattern, p) for p in named))
+            or (bool(lock_folders) and _has_ignored_files(inputs, pattern))
+        )
+
+    touched = also | {s for s, f in footprints.items() if any(map(is_touched, [s, *f.patterns]))}
+    changed = [*touched, *(path for path in paths if path.endswith(SCHEMA_SUFFIX))]
+    prefixes = tuple(f"{dataset_name(path)}." for path in changed)
+    touched |= {
+        s for s, f in footprints.items() if any(r.startswith(prefixes) for r in f.references)
+    }
+    for schema, traced in footprints.items():
+        if traced.fault and schema not in touched:
+            message = f"This schema does not load, so its data was not checked: {traced.fault}"
+            result.unchecked.append(
+                Unchecked(message=message, dataset=dataset_name(schema), cause="skipped")
+            )
+    return [schema for schema in schemas if schema in touched]
+
+
+def _ancestors(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(len(parts))]
+
+
+def _has_ignored_files(inputs: Inputs, pattern: str) -> bool:
+    if pattern in inputs.tree.paths:
+        return False
+    files = inputs.tree.expand(pattern)
+    return not files or not inputs.tree.paths.issuperset(files)
+
+
+class IgnoredData:
+    """Notices changes to the data that git ignores, since the dataset last passed."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self._seen = inputs.cache.load("ignored data", dict[str, list[str]]) or {}
+
+    def changed(self, schemas: list[str]) -> set[str]:
+        now = {schema: self._marks(schema) for schema in schemas}
+        self._store({schema: marks for schema, marks in now.items() if schema not in self._seen})
+        return {schema for schema, marks in now.items() if marks != self._seen[schema]}
+
+    def passed(self, schemas: list[str]) -> None:
+        self._store({schema: self._marks(schema) for schema in schemas})
+
+    def _store(self, marks: dict[str, list[str]]) -> None:
+        if self._seen | marks != self._seen:
+            self._seen |= marks
+            self._inputs.cache.store("ignored data", self._seen)
+
+    def _marks(self, schema: str) -> list[str]:
+        tree, marks = self._inputs.tree, []
+        for pattern in footprint(self._inputs, schema).patterns:
+            try:
+                for path in [] if pattern in tree.paths else tree.expand(pattern):
+                    if path not in tree.paths:
+                        stat = os.stat(tree.local(path))
+                        marks.append(f"{path!a} {stat.st_size} {stat.st_mtime_ns}")
+            except (OSError, SchemaopsError):
+                marks.append(f"{pattern!a} unreadable")
+        return marks
