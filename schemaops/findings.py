@@ -72,6 +72,8 @@ class Finding(Struct, kw_only=True):
     waived: str | None = None
     # Set when the run has a base.
     status: Literal["new", "worsened", "old", "fixed"] | None = None
+    # Its extent at the base, if it was there.
+    before: float | None = None
     fingerprint: str = ""
 
     def __post_init__(self) -> None:
@@ -96,6 +98,11 @@ class Measurement(Struct, kw_only=True):
     culprit: Cell = None
     chunk: int | None = None
     interval: tuple[float, float] | None = None
+    # The budget that the schema sets for it.
+    minimum: float | None = None
+    maximum: float | None = None
+    # Its value at the base.
+    before: float | None = None
 
 
 class Distribution(Struct, kw_only=True):
@@ -108,6 +115,29 @@ class Distribution(Struct, kw_only=True):
     bins: list[str]
     before: list[float]
     after: list[float]
+
+
+class SchemaChange(Struct, kw_only=True):
+    """One difference in meaning between two versions of a schema, or of the settings."""
+
+    dataset: str | None
+    keys: Keys
+    # None for a change that no rule is about, such as a new description.
+    rule: str | None
+    affects: Literal["producers", "consumers", "checks"] | None
+    message: str
+    # As written in the file; None where the key was, or is, absent.
+    old: str | None = None
+    new: str | None = None
+    location: Location
+
+
+class Fix(Struct, kw_only=True):
+    """An edit that `propose` makes or, if it has a risk, withholds."""
+
+    path: str
+    summary: str
+    risk: str | None = None
 
 
 class Unchecked(Struct, kw_only=True, frozen=True):
@@ -144,6 +174,12 @@ class Result(Struct, kw_only=True):
     unchecked: list[Unchecked] = []
     datasets: list[DatasetInfo] = []
     source_files: int = 0
+    # The commit that this run was compared with.
+    base: str | None = None
+    changes: list[SchemaChange] = []
+    # For `git apply`. It holds those of `fixes` that have no risk.
+    patch: str = ""
+    fixes: list[Fix] = []
 
     def extend(self, other: "Result") -> None:
         self.findings += other.findings
@@ -152,6 +188,7 @@ class Result(Struct, kw_only=True):
         self.unchecked += other.unchecked
         self.datasets += other.datasets
         self.source_files += other.source_files
+        self.changes += other.changes
 
     def failing(self, strict: bool = False) -> list[Finding]:
         blocking = SEVERITIES[: 2 if strict else 1]
@@ -167,4 +204,10 @@ class Result(Struct, kw_only=True):
         return 1 if self.failing(strict) else 0
 
     def to_json(self) -> str:
-        return msgspec.json.format(msgspec.json.encode(self), indent=2).decode() + "\n"
+        return to_json(self)
+
+
+def to_json(value: object) -> str:
+    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    # The same JSON, but no CI runner can take a value for its `##[command]`.
+    return text.replace("##", "#\\u0023") + "\n"

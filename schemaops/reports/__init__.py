@@ -1,1 +1,24 @@
 """A renderer for each format. All of them read a Result and nothing else."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+from schemaops.findings import Result
+
+FORMATS = ("text", "json", "github", "sarif", "junit")
+
+
+class Style(NamedTuple):
+    # Warnings fail too.
+    strict: bool = False
+    # Leave out notes, and say nothing of a clean run.
+    quiet: bool = False
+    # Add colour and excerpts.
+    terminal: bool = False
+
+
+def render(result: Result, format: str = "text", style: Style = Style()) -> str:  # noqa: B008
+    if format == "json":
+        return result.to_json()
+    rendered: str = import_module(f"schemaops.reports.{format}").render(result, style)
+    return rendered

@@ -1,17 +1,157 @@
 """Plain text for a terminal or a log."""
 
-from schemaops.findings import SEVERITIES, Result
-from schemaops.text import counted, printable
+from collections.abc import Iterator
+from itertools import groupby
+
+import click
+
+from schemaops.findings import Finding, Result, Unchecked
+from schemaops.reports import Style, wording
+from schemaops.reports.wording import inert
+from schemaops.text import counted, quote, spell
+
+MOST_PLACES = 4
+MOST_NOTES = 10
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fixed": "green"}
+_UNCHECKED = {
+    "failed": ("error", "red"),
+    "not-pulled": ("not checked", "yellow"),
+    "skipped": ("not checked", "cyan"),
+}
 
 
-def render(result: Result) -> str:
-    lines = []
-    for finding in result.findings:
-        place = finding.locations[0] if finding.locations else finding.schema
-        lines.append(f"{place}: {finding.severity}[{finding.rule}] {finding.message}")
-        lines += [f"  schema: {finding.schema}"] if finding.schema else []
-        lines += [f"  help: {finding.hint}"] if finding.hint else []
-    lines += [f"{item.location or item.dataset}: {item.message}" for item in result.unchecked]
-    severities = [finding.severity for finding in result.findings]
-    lines.append(", ".join(counted(severities.count(name), name) for name in SEVERITIES))
-    return "".join(f"{printable(line)}\n" for line in lines)
+def render(result: Result, style: Style) -> str:
+    page = _Page(style)
+    # The changes that are notes are listed once, with the other changes.
+    findings = [f for f in result.findings if f.check != "diff" or f.severity != "note"]
+    current = [f for f in findings if wording.is_current(f)]
+    faults = [f for f in current if f.severity != "note"]
+    unchecked = [item for item in result.unchecked if item.cause != "skipped" or not style.quiet]
+    if style.quiet and not faults and not unchecked:
+        return ""
+    blocks = [list(page.fault(finding)) for finding in faults]
+    if not style.quiet:
+        blocks.append(list(page.changes(result)))
+        blocks.append(page.briefly("note", [f for f in current if f.severity == "note"]))
+        for status in ("old", "fixed"):
+            known = [f for f in findings if f.status == status and f.severity != "note"]
+            blocks.append(page.briefly(status, known))
+    blocks.append([page.unchecked(item) for item in unchecked])
+    blocks.append([page.summary(result, faults if style.quiet else current)])
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+class _Page:
+    def __init__(self, style: Style) -> None:
+        self._style = style
+
+    def paint(self, text: object, colour: str | None = None, bold: bool = False) -> str:
+        safe = inert(str(text))
+        if not self._style.terminal or not safe:
+            return safe
+        if colour == "dim":
+            return click.style(safe, dim=True)
+        return click.style(safe, fg=colour, bold=bold or None) if colour or bold else safe
+
+    def prose(self, message: str) -> str:
+        if not self._style.terminal:
+            return inert(message)
+        return "".join(
+            self.paint(quote(text, len(text)), bold=True) if is_code else inert(text)
+            for is_code, text in wording.spans(message)
+        )
+
+    def field(self, label: str, text: str) -> str:
+        return f"{self.paint(label.rjust(8), 'blue', bold=True)} {text}"
+
+    def fault(self, finding: Finding) -> Iterator[str]:
+        title = self.paint(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], True)
+        worse = f" ({wording.growth(finding)})" if finding.status == "worsened" else ""
+        yield f"{title} {self.prose(finding.message)}{worse}"
+        if place := wording.place(finding):
+            scope = wording.scope(finding.dataset, finding.snapshot)
+            about = ", ".join(filter(None, [scope, _other_places(finding)]))
+            yield self.field("-->", self.paint(place) + self.paint(about and f" ({about})", "dim"))
+        if self._style.terminal:
+            yield from self.excerpt(finding)
+        if finding.locations and finding.schema:
+            yield self.field("schema:", self.paint(finding.schema))
+        if finding.hint:
+            yield self.field("help:", self.prose(finding.hint))
+        if waiver := wording.waiver(finding):
+            yield self.field("waive:", self.paint(waiver, "dim"))
+
+    def excerpt(self, finding: Finding) -> Iterator[str]:
+        place = finding.locations[0] if finding.locations else None
+        number = place and (place.line or place.row)
+        if not number:
+            return
+        if finding.excerpt:
+            start, fault = "", finding.excerpt.strip()
+        elif finding.check == "validation" and _has_first_cell(finding):
+            start, fault = f"{finding.columns[0]}: ", spell(finding.values[0]) or '""'
+        else:
+            return
+        start, fault = inert(start), inert(fault[:160])
+        yield self.field(f"{number} |", start + fault)
+        marks = self.paint("^" * len(fault), _COLOURS[finding.severity], bold=True)
+        yield self.field("|", " " * len(start) + marks)
+
+    def briefly(self, label: str, findings: list[Finding]) -> list[str]:
+        lines = []
+        for finding in findings[:MOST_NOTES]:
+            title = self.paint(f"{label}[{finding.rule}]", _COLOURS.get(label, "dim"))
+            where = wording.scope(finding.dataset, finding.snapshot) or wording.place(finding)
+            waived = f" Waived: {quote(finding.waived)}" if finding.waived else ""
+            text = self.prose(finding.message + waived)
+            lines.append(f"{title} {self.paint(f'{where}: ' if where else '', 'dim')}{text}")
+        if left_out := len(findings[MOST_NOTES:]):
+            lines.append(self.paint(f"... and {left_out:,} more: see `--format json`.", "dim"))
+        return lines
+
+    def changes(self, result: Result) -> Iterator[str]:
+        for path, changes in groupby(result.changes, lambda change: change.location.path):
+            yield f"Changes to {self.paint(path, bold=True)}"
+            for change in changes:
+                whom = self.paint((change.affects or "").ljust(9), "magenta")
+                yield f"  {whom}  {self.prose(change.message)}"
+
+    def unchecked(self, item: Unchecked) -> str:
+        label, colour = _UNCHECKED[item.cause]
+        where = item.location or wording.scope(item.dataset, item.snapshot)
+        title = self.paint(f"{label}:", colour, bold=item.cause != "skipped")
+        return f"{title} {self.paint(f'{where}: ' if where else '')}{self.prose(item.message)}"
+
+    def summary(self, result: Result, current: list[Finding]) -> str:
+        code, covered = result.exit_code(self._style.strict), wording.coverage(result)
+        counts = ", ".join(wording.severities(current))
+        if code == 2:
+            verdict, colour = "Not everything could be checked", "red"
+        elif code == 1:
+            verdict, colour = "Failed", "red"
+        elif covered or counts or result.measurements or result.changes:
+            verdict, colour = "Passed", "green"
+        else:
+            verdict, colour = "No schema changes" if result.base else "Nothing to check", "green"
+        rest = f": {counts}" if counts else ""
+        rest += f"{' in' if counts else ':'} {covered}" if covered and (counts or not code) else ""
+        rest += f", since {result.base[:7]}" if result.base else ""
+        return f"{self.paint(verdict, colour, bold=True)}{rest}."
+
+
+def _has_first_cell(finding: Finding) -> bool:
+    """Values are in order of first appearance, so if none is held back the first is the cell's."""
+    return len(finding.columns) == 1 and bool(finding.values) and not finding.more_values
+
+
+def _other_places(finding: Finding) -> str:
+    if len(finding.locations) < 2:
+        return ""
+    first, *others = finding.locations[:MOST_PLACES]
+    numbers = [o.line or o.row for o in others if (o.path, o.cell) == (first.path, first.cell)]
+    total = max(len(finding.locations), (finding.count or 0) if first.line or first.row else 0)
+    if len(numbers) < len(others) or not all(numbers):
+        return f"and {counted(total - 1, 'other place')}"
+    unit = ("line" if first.line else "row") + "s" * (len(numbers) > 1)
+    more = f" and {total - 1 - len(numbers):,} more" if total - 1 > len(numbers) else ""
+    return f"also {unit} {', '.join(map(str, numbers))}{more}"

@@ -1,12 +1,10 @@
-import sys
 from datetime import date
 
 import click
 
-from schemaops.cli import options
+from schemaops.cli import options, output
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import RefTree, Tree
-from schemaops.reports.text import render
 from schemaops.runner import run
 from schemaops.runner.options import Options
 
@@ -17,7 +15,8 @@ from schemaops.runner.options import Options
 @options.data
 @click.option("--base", metavar="REF", help="Fail only on what is new or worse since REF.")
 @options.as_of
-@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
+@output.format_option
+@output.quiet_option
 @options.strict
 @options.no_cache
 def command(
@@ -27,6 +26,7 @@ def command(
     base: str | None,
     as_of: date | None,
     format_: str,
+    quiet: bool,
     strict: bool,
     no_cache: bool,
 ) -> int:
@@ -45,6 +45,4 @@ def command(
         as_of=as_of,
         cache=not no_cache,
     )
-    result = run(tree, asked)
-    sys.stdout.write(result.to_json() if format_ == "json" else render(result))
-    return result.exit_code(strict)
+    return output.show(run(tree, asked), format_, strict, quiet)

@@ -1,0 +1,88 @@
+"""SARIF 2.1.0, for code scanning."""
+
+from typing import Any
+from urllib.parse import quote as url_quote
+
+from schemaops import __version__
+from schemaops.findings import Finding, Location, Result, to_json
+from schemaops.reports import Style, wording
+from schemaops.rules import checks_by_rule, manual_page
+from schemaops.text import printable
+
+_STATES = {"new": "new", "worsened": "updated", "old": "unchanged"}
+
+
+def render(result: Result, style: Style) -> str:
+    # Code scanning closes an alert when it no longer appears.
+    findings = [finding for finding in result.findings if finding.status != "fixed"]
+    rules = sorted({finding.rule for finding in findings})
+    notifications = [
+        {
+            "level": "note" if item.cause == "skipped" else "error",
+            "message": _message(item.message),
+            "locations": [_location(item.location)] if item.location else [],
+        }
+        for item in result.unchecked
+    ]
+    driver = {"name": "schemaops", "version": __version__, "rules": [*map(_rule, rules)]}
+    invocation = {
+        "executionSuccessful": result.exit_code() != 2,
+        "toolExecutionNotifications": notifications,
+    }
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "results": [_result(finding, rules.index(finding.rule)) for finding in findings],
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return to_json({"$schema": schema, "version": "2.1.0", "runs": [run]})
+
+
+def _rule(rule: str) -> dict[str, Any]:
+    if rule not in checks_by_rule():
+        return {"id": rule}
+    page = manual_page(rule)
+    summary = {"text": " ".join(page.partition("\n\n")[0].split())}
+    return {
+        "id": rule,
+        "shortDescription": summary,
+        "fullDescription": summary,
+        "help": {"text": page, "markdown": page},
+        "properties": {"tags": [checks_by_rule()[rule]]},
+    }
+
+
+def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
+    place = wording.place(finding)
+    related = [*finding.locations[1:], *filter(None, [finding.locations and finding.schema])]
+    entry: dict[str, Any] = {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": finding.severity,
+        "message": _message(f"{finding.message} {finding.hint or ''}".strip()),
+        "locations": [_location(place)] if place else [],
+        "relatedLocations": [{"id": i, **_location(other)} for i, other in enumerate(related)],
+        "partialFingerprints": {"schemaops/v1": finding.fingerprint},
+    }
+    if finding.status:
+        entry["baselineState"] = _STATES[finding.status]
+    if finding.waived:
+        entry["suppressions"] = [{"kind": "external", "justification": finding.waived}]
+    return entry
+
+
+def _message(text: str) -> dict[str, str]:
+    # SARIF reads brackets as a link and braces as a placeholder.
+    escapes = {"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
+    return {"text": printable(text).translate(str.maketrans(escapes))}
+
+
+def _location(place: Location) -> dict[str, Any]:
+    # Code scanning wants a line even for a Parquet row or a notebook cell.
+    is_exact = place.line and not place.cell
+    physical = {
+        "artifactLocation": {"uri": url_quote(place.path, errors="surrogateescape")},
+        "region": {"startLine": place.line if is_exact else 1},
+    }
+    detail = {"message": _message(str(place))} if place.row or place.cell else {}
+    return {"physicalLocation": physical, **detail}

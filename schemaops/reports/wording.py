@@ -1,0 +1,96 @@
+"""What several formats say in the same words."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from schemaops.findings import SEVERITIES, Finding, Location, Result
+from schemaops.text import counted, printable, spell
+from schemaops.yamltext.write import scalar
+
+_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+_JUDGEMENT_CALLS = ("skew", "leakage", "model")
+
+
+def spans(message: str) -> Iterator[tuple[bool, str]]:
+    """Split a message into prose and code spans: (is code, text)."""
+    for number, text in enumerate(_SPAN.split(printable(message))):
+        if number % 3 == 0 and text:
+            yield False, text
+        elif number % 3 == 2:
+            is_padded = text[0] == text[-1] == " " and text.strip()
+            yield True, text[1:-1] if is_padded else text
+
+
+def inert(line: str) -> str:
+    """Return one line that neither a terminal nor a CI runner's `##[command]` can act on."""
+    return re.sub(r"##(?=\w*\[)", r"#\\x23", printable(line))
+
+
+def place(finding: Finding) -> Location | None:
+    return finding.locations[0] if finding.locations else finding.schema
+
+
+def scope(dataset: str | None, snapshot: str | None) -> str:
+    return "/".join(filter(None, [dataset, snapshot]))
+
+
+def is_current(finding: Finding) -> bool:
+    """Whether it is neither left over from the base nor gone since."""
+    return finding.status not in ("old", "fixed")
+
+
+def severities(findings: list[Finding]) -> list[str]:
+    """Return ["2 errors", "1 note"]."""
+    counts = {name: sum(f.severity == name for f in findings) for name in SEVERITIES}
+    return [counted(count, name) for name, count in counts.items() if count]
+
+
+def coverage(result: Result) -> str:
+    """Return "2 datasets (9,000 rows) and 3 source files", or nothing."""
+    rows = sum(sum(info.rows.values()) for info in result.datasets)
+    datasets = counted(len(result.datasets), "dataset")
+    parts = [datasets + (f" ({counted(rows, 'row')})" if rows else "")] if result.datasets else []
+    parts += [counted(result.source_files, "source file")] if result.source_files else []
+    return " and ".join(parts)
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def growth(finding: Finding) -> str:
+    """Say how a worsened finding differs from the base's."""
+    before, now = finding.before, finding.extent
+    if before is None or now is None or now <= before:
+        return "worse than at the base"
+    return f"up from {counted(int(before), 'row') if finding.size is None else figure(before)}"
+
+
+def waiver(finding: Finding) -> str | None:
+    """Return an item for `waivers` that covers this finding and no bigger one."""
+    if (
+        finding.check not in _JUDGEMENT_CALLS
+        or finding.severity == "note"
+        or finding.rule.endswith("-waiver")
+        or not finding.dataset
+    ):
+        return None
+    keys = {
+        "rule": finding.rule,
+        "columns": finding.columns,
+        "snapshot": finding.snapshot,
+        "slice": {name: spell(value) for name, value in (finding.slice or {}).items()},
+        "subject": finding.subject,
+        "up_to": finding.count if finding.size is None else _rounded_up(finding.size),
+    }
+    # The schema refuses an empty reason, so nobody can paste this without giving one.
+    return f"- {scalar({key: value for key, value in keys.items() if value} | {'reason': ''})}"
+
+
+def _rounded_up(size: float) -> float | None:
+    if not 0 < size < math.inf:
+        return None
+    digits = 1 - math.floor(math.log10(size))
+    nearest = round(size, digits)
+    return nearest if nearest >= size else round(nearest + 10.0**-digits, digits)
