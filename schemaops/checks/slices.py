@@ -1,0 +1,168 @@
+"""The slices of some rows, declared or searched for, with labels that may be shown."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.findings import Cell
+from schemaops.privacy import to_cell
+from schemaops.schema.column import NUMERIC, SCALAR
+from schemaops.schema.slices import cuts_by_column
+from schemaops.stats.arrays import Integers, Mask, comparable, to_floats
+from schemaops.text import quote, spell
+
+# Stands for a value that may not be shown.
+HIDDEN = "(hidden)"
+# A column with more values than this is not searched by value.
+MOST_LEVELS = 64
+# A number with more values than this is cut into quarters rather than sliced by value.
+MOST_NUMERIC_LEVELS = 24
+
+
+class Slice(NamedTuple):
+    # For `Finding.slice` and `Measurement.slice`.
+    labels: dict[str, Cell]
+    rows: int
+
+    def __str__(self) -> str:
+        """Return "`country` is `DE` and `age` is `18 to 65`", ready for a message."""
+        return " and ".join(f"{quote(n)} is {quote(label)}" for n, label in self.labels.items())
+
+
+class Partition(NamedTuple):
+    """One way to divide the rows."""
+
+    columns: tuple[str, ...]
+    # Each row's index in `slices`; `len(slices)` where its slice has too few rows.
+    codes: Integers
+    slices: list[Slice]
+    declared: bool
+
+    def masks(self) -> Iterator[tuple[Slice, Mask]]:
+        return ((slice_, self.codes == code) for code, slice_ in enumerate(self.slices))
+
+
+class _Levels(NamedTuple):
+    codes: Integers
+    labels: list[Cell]
+
+
+def declared_columns(dataset: Dataset) -> list[str]:
+    """The columns that the rows must have for every declared slice to be made."""
+    return list({name: None for spec in dataset.schema.slices for name in cuts_by_column(spec)})
+
+
+def partitions(
+    dataset: Dataset,
+    table: pa.Table,
+    snapshots: Sequence[Snapshot],
+    search: Iterable[str] = (),
+    least_rows: int = 30,
+    search_ranges: bool = False,
+) -> list[Partition]:
+    """Return the declared partitions that the table has the columns for, then the searched ones.
+
+    `snapshots` are where the rows came from. Of `search`, the columns with few values are used,
+    and with `search_ranges` also the quarters of other numbers.
+    """
+    found, present = {}, set(table.column_names)
+    wanted = [(cuts_by_column(spec), True) for spec in dataset.schema.slices]
+    wanted += [({name: []}, False) for name in search]
+    for crossed, declared in wanted:
+        identity = repr(crossed)
+        if identity in found or not present.issuperset(crossed) or not len(table):
+            continue
+        levels = [
+            _levels(dataset, table, snapshots, name, cuts, declared, search_ranges)
+            for name, cuts in crossed.items()
+        ]
+        if all(levels):
+            codes, slices = _cross(
+                dict(zip(crossed, filter(None, levels), strict=True)), least_rows
+            )
+            if slices and (declared or slices[0].rows < len(table)):
+                found[identity] = Partition(tuple(crossed), codes, slices, declared)
+    return list(found.values())
+
+
+def range_labels(cuts: Sequence[float]) -> list[str]:
+    """Name the ranges between cut points. Each includes its lower end."""
+    inner = [f"{spell(low)} to {spell(high)}" for low, high in pairwise(cuts)]
+    return [f"below {spell(cuts[0])}", *inner, f"{spell(cuts[-1])} or more"]
+
+
+def round_cuts(quantiles: Iterable[float]) -> list[float]:
+    """Round to the fewest digits, from two, that keep different cut points apart."""
+    exact = sorted({float(cut) for cut in quantiles})
+    for digits in range(2, 17):
+        rounded = sorted({float(f"{cut:.{digits}g}") for cut in exact})
+        gaps = [b - a for a, b in pairwise(exact)] or [np.inf]
+        if len(rounded) == len(exact) and np.allclose(rounded, exact, 0, min(gaps) / 4):
+            return rounded
+    return exact
+
+
+def _levels(
+    dataset: Dataset,
+    table: pa.Table,
+    snapshots: Sequence[Snapshot],
+    name: str,
+    cuts: list[float],
+    declared: bool,
+    search_ranges: bool,
+) -> _Levels | None:
+    column, values = dataset.schema.columns[name], table.column(name).combine_chunks()
+    if column.type not in (*SCALAR, "any"):
+        return None
+    if cuts:
+        return _ranges(values, cuts, hidden=False)
+    encoded = comparable(values).dictionary_encode("encode")
+    distinct = len(encoded.dictionary)
+    if column.type in NUMERIC and not column.enum and distinct > MOST_NUMERIC_LEVELS:
+        finite = (
+            (floats := to_floats(values))[np.isfinite(floats)] if declared or search_ranges else []
+        )
+        if not len(finite):
+            return None
+        return _ranges(values, round_cuts(np.quantile(finite, [0.25, 0.5, 0.75])), column.sensitive)
+    codes = encoded.indices.to_numpy().astype(np.int64)
+    counts = np.bincount(codes)
+    # A long tail does not spoil a column whose common values hold most of the rows.
+    if not declared and np.sort(counts)[-MOST_LEVELS:].sum() < 0.8 * len(codes):
+        return None
+    levels = encoded.dictionary.to_pylist()
+    shown = dataset.shown(name, dict(zip(levels, counts.tolist(), strict=True)), *snapshots)
+    labels = [to_cell(level) if level in shown else HIDDEN for level in levels]
+    # By value, so that the order of the rows does not matter.
+    order = sorted(range(distinct), key=lambda i: (levels[i] is None, levels[i]))
+    return _Levels(np.argsort(order)[codes], [labels[i] for i in order])
+
+
+def _ranges(values: pa.Array, cuts: list[float], hidden: bool) -> _Levels:
+    floats = to_floats(values)
+    codes = np.where(np.isnan(floats), len(cuts) + 1, np.searchsorted(cuts, floats, "right"))
+    labels: list[Cell] = [*range_labels(cuts), None]
+    return _Levels(codes, [HIDDEN] * len(labels) if hidden else labels)
+
+
+def _cross(levels: dict[str, _Levels], least_rows: int) -> tuple[Integers, list[Slice]]:
+    codes, *others = (level.codes for level in levels.values())
+    for other in others:
+        codes = np.unique(codes * (other.max() + 1) + other, return_inverse=True)[1]
+    counts = np.bincount(codes)
+    kept = np.flatnonzero(counts >= least_rows)
+    example = np.zeros(len(counts), np.int64)
+    example[codes] = np.arange(len(codes))
+    slices = [
+        Slice(
+            {n: lv.labels[lv.codes[example[code]]] for n, lv in levels.items()}, int(counts[code])
+        )
+        for code in kept
+    ]
+    renumbered = np.full(len(counts), len(kept))
+    renumbered[kept] = np.arange(len(kept))
+    return renumbered[codes], slices
