@@ -2,13 +2,35 @@
 
 from typing import Annotated
 
-from schemaops.schema.section import Section, Share, doc
+from msgspec import Meta
+
+from schemaops.schema.section import InvalidError, Section, Share, doc
+from schemaops.text import quote
+
+Distance = Annotated[float, Meta(ge=0)]
 
 
 class SkewLimits(Section, kw_only=True):
     """How far a column may differ from the baseline."""
 
-    max_change: Annotated[Share | None, doc("The largest change in one value's share.")] = None
+    max_change: Annotated[
+        Share | None,
+        doc("The largest change in one value's share, or for numbers in a cumulative share."),
+    ] = None
+    max_null_change: Annotated[Share | None, doc("The largest change in the share of nulls.")] = (
+        None
+    )
+    max_jensen_shannon: Annotated[
+        Share | None, doc("The largest Jensen-Shannon divergence, in bits.")
+    ] = None
+    max_psi: Annotated[Distance | None, doc("The largest population stability index.")] = None
+    max_wasserstein: Annotated[
+        Distance | None, doc("The largest Wasserstein distance, in the baseline's deviations.")
+    ] = None
+    max_mismatch: Annotated[
+        Share | None, doc("The largest share of joined rows in which it may differ.")
+    ] = None
+    ignore: Annotated[bool, doc("It is expected to change, and is not compared.")] = False
 
 
 class StatBounds(Section, kw_only=True):
@@ -16,3 +38,55 @@ class StatBounds(Section, kw_only=True):
 
     minimum: Annotated[float | None, doc("The smallest value allowed.")] = None
     maximum: Annotated[float | None, doc("The largest value allowed.")] = None
+
+    def __post_init__(self) -> None:
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise InvalidError("`minimum` is above `maximum`, so nothing can pass.", "minimum")
+
+    def broken_by(self, value: float) -> tuple[str, float] | None:
+        """Return the key and the bound that the value breaks."""
+        if self.minimum is not None and value < self.minimum:
+            return "minimum", self.minimum
+        if self.maximum is not None and value > self.maximum:
+            return "maximum", self.maximum
+        return None
+
+
+class SkewSettings(Section, kw_only=True):
+    """How snapshots are compared with the baseline."""
+
+    row_ratio: Annotated[
+        dict[str, StatBounds], doc("By snapshot: bounds on its rows divided by the baseline's.")
+    ] = {}
+    shown: Annotated[
+        str | None, doc("The column that is true, or 1, where a scored row was shown.")
+    ] = None
+
+
+class Statistics(Section, kw_only=True):
+    """Bounds on statistics of a column, which hold in every snapshot. Nulls are left out."""
+
+    mean: Annotated[StatBounds | None, doc("Bounds on the mean.")] = None
+    deviation: Annotated[StatBounds | None, doc("Bounds on the standard deviation.")] = None
+    percentiles: Annotated[
+        dict[str, StatBounds], doc("Bounds by percentile, from 0 to 100. The median is 50.")
+    ] = {}
+    max_z_score: Annotated[
+        Distance | None, doc("No value is more deviations than this from the mean.")
+    ] = None
+    distinct: Annotated[StatBounds | None, doc("Bounds on the number of different values.")] = None
+    shares: Annotated[dict[str, StatBounds], doc("By value: bounds on its share of rows.")] = {}
+    most_frequent: Annotated[str | None, doc("The value that most rows hold.")] = None
+    most_frequent_word: Annotated[str | None, doc("The commonest word, whatever its case.")] = None
+
+    def __post_init__(self) -> None:
+        for key in self.percentiles:
+            if not (key.replace(".", "", 1).isdecimal() and float(key) <= 100):
+                message = f"{quote(key)} is not a percentile: a number from 0 to 100."
+                raise InvalidError(message, "percentiles", key)
+
+    def misfit(self, numeric: bool, text: bool) -> str | None:
+        """Return a key that is set but does not apply to such a column."""
+        keys = [] if numeric else ["mean", "deviation", "percentiles", "max_z_score"]
+        keys += [] if text else ["most_frequent_word"]
+        return next((key for key in keys if getattr(self, key) not in (None, {})), None)
