@@ -25,3 +25,7 @@ def manual_page(rule: str) -> str:
     """Return Markdown whose first paragraph is a one-sentence summary."""
     with open(os.path.join(_MANUAL, check_of(rule), f"{rule}.md"), encoding="utf-8") as page:
         return page.read()
+
+
+def summary(rule: str) -> str:
+    return " ".join(manual_page(rule).partition("\n\n")[0].split())

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date
+from decimal import ROUND_CEILING, Context
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -34,14 +35,31 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
             suggestion = did_you_mean(self.rule, checks_by_rule())
             raise ValueError(f"Unknown rule {quote(self.rule)}.{suggestion}")
 
+    @classmethod
+    def fitting(cls, finding: Finding, reason: str, until: date | None = None) -> "Waiver":
+        """Return the narrowest waiver of the finding: one that anything worse outgrows."""
+        extent = finding.extent
+        if isinstance(extent, float):
+            extent = float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(extent)))
+        return cls(
+            rule=finding.rule,
+            columns=finding.columns,
+            snapshot=finding.snapshot,
+            slice=_spelt(finding) or None,
+            values=[] if finding.more_values else [spell(value) for value in finding.values],
+            subject=finding.subject,
+            up_to=extent,
+            reason=reason,
+            until=until,
+        )
+
     def is_about(self, finding: Finding, implied: Collection[str]) -> bool:
         columns = set(finding.columns)
-        slice_ = {name: spell(value) for name, value in (finding.slice or {}).items()}
         return (
             self.rule == finding.rule
             and self.snapshot in (None, finding.snapshot)
             and self.subject in (None, finding.subject)
-            and self.slice in (None, slice_)
+            and self.slice in (None, _spelt(finding))
             and (
                 not self.columns
                 or (bool(columns & {*self.columns}) and columns <= {*self.columns, *implied})
@@ -53,6 +71,10 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
             return True
         seen = {spell(value) for value in finding.values}
         return bool(self.values) and (finding.more_values or not seen or not seen <= {*self.values})
+
+
+def _spelt(finding: Finding) -> dict[str, str]:
+    return {name: spell(value) for name, value in (finding.slice or {}).items()}
 
 
 class Waivers(Struct):

@@ -39,6 +39,8 @@ class Table(ABC):
     def __init__(self) -> None:
         self._answers: dict[Measure[Any], Answer[Any]] = {}
         self._pending: list[Measure[Any]] = []
+        # The files that it was opened from, if it was.
+        self.source: Source | None = None
 
     def measure(self, measure: Measure[State]) -> Answer[State]:
         if measure not in self._answers:
@@ -99,7 +101,9 @@ class Engine(ABC):
         self._tables: list[Table] = []
 
     def open(self, source: Source) -> Table:
-        return self.adopt(self._table(source))
+        table = self._table(source)
+        table.source = source
+        return self.adopt(table)
 
     def adopt(self, table: Table) -> Table:
         self._tables.append(table)

@@ -28,7 +28,7 @@ def run(tree: Tree, options: Options) -> Result:
         return Result(unchecked=[Unchecked.of(error)])
     if options.only != ("determinism",):
         _check_datasets(inputs, options, settings, today, result)
-    if not {"determinism", "leakage"}.isdisjoint(options.only):
+    if options.code and not {"determinism", "leakage"}.isdisjoint(options.only):
         _check_code(inputs, options, settings, result)
     cache.close()
     return result

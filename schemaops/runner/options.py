@@ -13,6 +13,8 @@ class Options(Struct, kw_only=True):
     # Root-relative files and folders whose datasets and code are checked; None for all.
     paths: list[str] | None = None
     only: tuple[str, ...] = CHECKS
+    # Whether source code is checked as well as data.
+    code: bool = True
     # (dataset or None for the only one, snapshot) -> a path to read in its place, as typed.
     data: dict[tuple[str | None, str], str] = {}
     # What the checks may compare snapshots and metrics with.

@@ -45,7 +45,7 @@ class Node:
 class Document:
     def __init__(self, content: bytes, path: str, aliases: bool = False) -> None:
         """With `aliases`, an alias is read as opaque text; otherwise it is refused."""
-        self.path, self._aliases = path, aliases
+        self.content, self.path, self._aliases = content, path, aliases
         if len(content) > MOST_BYTES:
             raise SchemaopsError(f"The file is over the limit of {MOST_BYTES >> 20} MiB.", path)
         try:
@@ -63,6 +63,12 @@ class Document:
 
     def line_at(self, index: int) -> int:
         return bisect_right(self._line_starts, index)
+
+    def line_start(self, index: int) -> int:
+        return self._line_starts[self.line_at(index) - 1]
+
+    def with_text(self, text: str) -> "Document":
+        return Document((self.bom + text).encode(), self.path, self._aliases)
 
     def line_of(self, keys: Keys) -> int:
         """Return the line of the key, or of the nearest one above it that is written."""

@@ -51,7 +51,7 @@ async def check_keys(dataset: Dataset, snapshot: Snapshot) -> None:
 
 async def check_references(dataset: Dataset, name: str, reference: str) -> None:
     at = ("columns", name, "references")
-    target, column = _target(dataset, reference, at)
+    target, column = reference_target(dataset, reference, at)
     ours, theirs = dataset.schema.columns[name], target.schema.columns[column]
     if ours.type != theirs.type:
         message = f"{quote(name)} has type {ours.type}, but {quote(reference)} has {theirs.type}."
@@ -89,7 +89,7 @@ async def check_references(dataset: Dataset, name: str, reference: str) -> None:
     await gather(*map(check, dataset.snapshots.values()))
 
 
-def _target(dataset: Dataset, reference: str, at: Keys) -> tuple[SchemaFile, str]:
+def reference_target(dataset: Dataset, reference: str, at: Keys) -> tuple[SchemaFile, str]:
     paths = {dataset_name(path): path for path in dataset.inputs.ending_in(SCHEMA_SUFFIX)}
     # Both names may hold dots.
     name = max((name for name in paths if reference.startswith(f"{name}.")), key=len, default=None)

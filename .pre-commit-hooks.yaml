@@ -1,0 +1,38 @@
+- &hook
+  id: schemaops
+  name: schemaops
+  description: Check the data and code that a commit touches.
+  entry: schemaops hook
+  language: python
+  # Deleted files are never passed, so the hook always runs and asks git about them.
+  always_run: true
+  require_serial: true
+  # Otherwise the warnings of a passing run would be hidden.
+  verbose: true
+  files: (?i)\.(schemaops\.yaml|py|ipynb|sql|csv|tsv|jsonl?|ndjson|parquet|arrow|feather|gz|zst|dvc)$
+  stages: [pre-commit, pre-merge-commit, pre-push, manual]
+  minimum_pre_commit_version: "3.2.0"
+
+- <<: *hook
+  id: schemaops-validation
+  name: schemaops validation
+  description: Check snapshots against their schemas.
+  entry: schemaops hook --only validation
+
+- <<: *hook
+  id: schemaops-skew
+  name: schemaops skew
+  description: Compare snapshots with the training data.
+  entry: schemaops hook --only skew
+
+- <<: *hook
+  id: schemaops-leakage
+  name: schemaops leakage
+  description: Look for label leaks and overlap between training and test.
+  entry: schemaops hook --only leakage
+
+- <<: *hook
+  id: schemaops-determinism
+  name: schemaops determinism
+  description: Look for unseeded or unstable randomness in code.
+  entry: schemaops hook --only determinism

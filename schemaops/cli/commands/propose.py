@@ -1,0 +1,52 @@
+import os
+import sys
+
+import click
+
+from schemaops.cli import options
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import Tree
+from schemaops.text import printable
+
+
+@click.command("propose")
+@click.argument("paths", nargs=-1, type=click.Path())
+@click.option("--write", is_flag=True, help="Edit the schemas instead of printing a patch.")
+@click.option("--all", "everything", is_flag=True, help="Include edits that may bless a bug.")
+@options.data
+def command(
+    paths: tuple[str, ...], write: bool, everything: bool, data: dict[tuple[str | None, str], str]
+) -> int:
+    """Print a patch that updates the schemas to fit the data.
+
+    \b
+    Example, from the root of the repository:
+      schemaops propose | git apply
+    """
+    from schemaops.runner.options import Options
+    from schemaops.runner.propose import propose
+
+    tree = Tree(Repo())
+    asked = Options(paths=options.existing(tree.repo, paths), data=data, code=False)
+    proposal = propose(tree, asked, everything)
+    if write:
+        proposal.write(tree)
+    else:
+        sys.stdout.buffer.write(proposal.patch)
+    said = []
+    for heading, edits in (
+        ("Changed" if write else "Proposed", proposal.applied),
+        ("Left out, since they may bless a bug (`--all` includes them)", proposal.withheld),
+        ("To do by hand, since other lines of the schema depend on them", proposal.impossible),
+    ):
+        lines = [
+            f"  {path}: {e.summary}{f'; but {e.risk}' if e.risk else ''}." for path, e in edits
+        ]
+        said += [f"{heading}:", *dict.fromkeys(lines)] if lines else []
+    said += [
+        f"error: {item.location or item.dataset}: {item.message}" for item in proposal.unchecked
+    ]
+    if proposal.files and not write and os.path.realpath(".") != tree.repo.root:
+        said.append("Apply this at the root of the repository: below it, git may skip it silently.")
+    click.echo("\n".join(map(printable, said or ["No changes to propose."])), err=True)
+    return 2 if proposal.unchecked else 0

@@ -1,0 +1,43 @@
+from datetime import datetime
+
+import click
+
+from schemaops.cli import options
+from schemaops.errors import SchemaopsError
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import Tree
+from schemaops.text import counted, printable
+
+
+@click.command("waive")
+@click.argument("paths", nargs=-1, type=click.Path())
+@options.only
+@click.option("--reason", default="Present when schemaops was adopted.", show_default=True)
+@click.option("--until", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Their last day.")
+def command(
+    paths: tuple[str, ...], only: tuple[str, ...], reason: str, until: datetime | None
+) -> None:
+    """Record today's errors and warnings as waivers, so that only new or worse ones block.
+
+    Schemas get a waiver with the finding's present size, and code an ignore comment.
+
+    \b
+    Example:
+      schemaops waive --reason "To fix after the launch" --until 2030-06-30
+    """
+    from schemaops.runner import run
+    from schemaops.runner.adopt import waive_all
+    from schemaops.runner.options import Options
+
+    if not reason.strip():
+        raise click.UsageError("A waiver needs a reason.")
+    tree = Tree(Repo())
+    result = run(tree, Options(paths=options.existing(tree.repo, paths), only=only))
+    if result.exit_code() == 2:
+        raise SchemaopsError(
+            "Not everything could be checked. `schemaops check` says what and why."
+        )
+    waived = waive_all(tree, result, reason=reason, until=until and until.date())
+    for path, count in waived.items():
+        click.echo(f"{printable(path)}: waived {counted(count, 'finding')}")
+    click.echo("Review them with `git diff`." if waived else "There is nothing to waive.")

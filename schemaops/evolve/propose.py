@@ -1,0 +1,96 @@
+"""Turn a dataset's findings into the edits that would make its schema fit its data."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.validation.assertions import parse_assertions
+from schemaops.errors import SchemaopsError
+from schemaops.evolve.infer import Declared, infer_columns
+from schemaops.evolve.reading import settle_reading
+from schemaops.findings import Edit, Finding
+from schemaops.readers.source import Source
+from schemaops.schema.column import Column
+from schemaops.schema.load import SchemaFile, parse_schema, to_plain
+from schemaops.text import listing, quote
+from schemaops.yamltext.edit import apply_edits
+
+
+def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
+    """Return the findings' own edits, reconciled across snapshots, and the new columns."""
+    findings = [finding for finding in findings if not finding.waived]
+    lacking = Counter(f.columns[0] for f in findings if _lacks_column(f))
+    renames = Counter((e.keys, e.value) for f in findings for e in f.edits if e.action == "rename")
+    edits = list(_new_columns(dataset, findings, lacking))
+    for finding in findings:
+        name = finding.columns[0] if finding.columns else ""
+        everywhere = _lacks_column(finding) and _snapshots_needing(dataset, name)
+        for edit in finding.edits:
+            if edit.action == "rename":
+                # While some snapshot has the old name, a rename only moves the finding there.
+                edits += [edit] if renames[edit.keys, edit.value] >= everywhere else []
+            elif everywhere and lacking[name] >= everywhere:
+                summary, risk = f"Drop {quote(name)}", "the model may need the column"
+                edits.append(Edit("remove", ("columns", name), None, summary, risk))
+            else:
+                edits.append(edit)
+    # Of two edits that set one key, the first stands; checking again shows if more is needed.
+    first: dict[object, Edit] = {}
+    for edit in edits:
+        first.setdefault((edit.keys, repr(edit.value) if edit.action == "insert" else None), edit)
+    return list(first.values())
+
+
+def _lacks_column(finding: Finding) -> bool:
+    return finding.rule in ("missing-column", "unavailable-at-serving") and bool(finding.edits)
+
+
+def _snapshots_needing(dataset: Dataset, name: str) -> int:
+    return sum(not dataset.schema.may_lack(snapshot, name) for snapshot in dataset.snapshots)
+
+
+def _new_columns(
+    dataset: Dataset, findings: list[Finding], lacking: Collection[str]
+) -> Iterator[Edit]:
+    having: dict[str, list[str | None]] = {}
+    for finding in findings:
+        if finding.rule == "unexpected-column" and not finding.edits:
+            having.setdefault(finding.columns[0], []).append(finding.snapshot)
+    risk = f"it may be {listing(list(lacking), 2)} under a new name" if lacking else None
+    for snapshot in sorted(dataset.snapshots.values(), key=lambda s: s is not dataset.baseline):
+        names = [name for name, snapshots in having.items() if snapshot.name in snapshots]
+        for name, column in _inferred(dataset, snapshot, names) if names else ():
+            absent = [other for other in dataset.snapshots if other not in having[name]]
+            keys = to_plain(replace(column, absent_in=absent))
+            del having[name]
+            yield Edit("set", ("columns", name), keys, f"Add the column {quote(name)}", risk)
+
+
+def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tuple[str, Column]]:
+    source = snapshot.table.source
+    if source is None:
+        return []
+    _, typed = settle_reading(source.files, source.spec)
+    typed = {name: typed[name] for name in names if name in typed}
+    table = dataset.engine.open(Source(source.files, source.spec, dataset.schema.columns | typed))
+    inferred = infer_columns(table, typed, Declared({}), snapshot.in_git)
+    return list(dataset.engine.run(inferred).items())
+
+
+def edited(file: SchemaFile, edits: list[Edit]) -> tuple[SchemaFile, list[Edit]]:
+    """Return the schema with the edits made, and those that were: all that leave it valid."""
+    try:
+        changed = parse_schema(apply_edits(file.document, edits), file.path)
+        parse_assertions(changed)
+        return changed, edits
+    except SchemaopsError:
+        # Such as dropping a column that an assertion names. A column's edits stand together.
+        owners = list(dict.fromkeys(edit.keys[:2] for edit in edits))
+        if len(owners) == 1:
+            return file, []
+    half = set(owners[: len(owners) // 2])
+    file, made = edited(file, [edit for edit in edits if edit.keys[:2] in half])
+    file, more = edited(file, [edit for edit in edits if edit.keys[:2] not in half])
+    return file, made + more
