@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from schemaops.findings import Keys
-from schemaops.schema.column import Column, Role
+from schemaops.schema.column import NUMERIC, Column, Role
 from schemaops.schema.model import Model
 from schemaops.schema.section import Count, InvalidError, Section, doc
+from schemaops.schema.skew import SkewSettings
+from schemaops.schema.slices import SliceSpec, cuts_by_column, fault_in
 from schemaops.schema.snapshot import KINDS, Kind, SnapshotSpec
 from schemaops.schema.split import Split
 from schemaops.text import did_you_mean, quote
@@ -25,9 +27,16 @@ class Schema(Section, kw_only=True):
     snapshots: Annotated[dict[str, str | SnapshotSpec], doc("The data to check, by name.")] = {}
     columns: Annotated[dict[str, Column], doc("The columns, by name.")]
     assertions: Annotated[dict[str, str], doc("Expressions that hold in every row.")] = {}
+    one_hot: Annotated[
+        dict[str, list[str]], doc("Named groups of columns of which exactly one is 1 in each row.")
+    ] = {}
     slices: Annotated[
-        list[str | list[str]], doc("Columns, or crosses of them, to judge part by part.")
+        list[SliceSpec],
+        doc("Columns, ranges such as `age: [18, 65]`, or crosses, to judge part by part."),
     ] = []
+    skew: Annotated[SkewSettings | None, doc("How snapshots are compared with the baseline.")] = (
+        None
+    )
     split: Annotated[Split | None, doc("How rows are divided between snapshots.")] = None
     model: Annotated[Model | None, doc("What is expected of the model.")] = None
     waivers: Annotated[list[Waiver], doc("Findings that were reviewed and accepted.")] = []
@@ -45,6 +54,10 @@ class Schema(Section, kw_only=True):
             if word not in known:
                 message = f"There is no {noun} {quote(word)}.{did_you_mean(word, known)}"
                 raise InvalidError(message, *keys)
+        numeric = [name for name, column in self.columns.items() if column.type in NUMERIC]
+        for number, spec in enumerate(self.slices):
+            if fault := fault_in(spec, numeric):
+                raise InvalidError(fault, "slices", number)
 
     def _mentions(self) -> Iterator[tuple[str, str, Keys]]:
         for name, column in self.columns.items():
@@ -52,9 +65,14 @@ class Schema(Section, kw_only=True):
                 yield "snapshot", snapshot, ("columns", name, "absent_in")
             if column.known_at and column.known_at != "outcome":
                 yield "column", column.known_at, ("columns", name, "known_at")
-        for number, cross in enumerate(self.slices):
-            for name in [cross] if isinstance(cross, str) else cross:
+        for number, spec in enumerate(self.slices):
+            for name in cuts_by_column(spec):
                 yield "column", name, ("slices", number)
+        for group, names in self.one_hot.items():
+            for name in names:
+                yield "column", name, ("one_hot", group)
+        if self.skew and self.skew.shown:
+            yield "column", self.skew.shown, ("skew", "shown")
         for name in self.split.key if self.split else []:
             yield "column", name, ("split", "key")
 

@@ -1,12 +1,10 @@
 import os
-import sys
 
 import click
 
-from schemaops.cli import options
+from schemaops.cli import options, output
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import IndexTree, Tree
-from schemaops.reports.text import render
 from schemaops.runner import run
 from schemaops.runner.options import Options
 
@@ -39,9 +37,10 @@ def command(
     paths = [*touched, *(options.inside(repo, name) for name in files)]
     tree = IndexTree(repo) if staged else Tree(repo)
     result = run(tree, Options(paths=paths, only=only, hook=True))
-    sys.stdout.write(render(result))
+    output.show(result, strict=strict, quiet=True)
     # A teammate need not pull the data to commit, but CI must have it.
-    if os.environ.get("CI", "").lower() in ("", "0", "false"):
+    committing = "GIT_INDEX_FILE" in os.environ
+    if committing or os.environ.get("CI", "").lower() in ("", "0", "false"):
         result.unchecked = [item for item in result.unchecked if item.cause != "not-pulled"]
     code = result.exit_code(strict)
     if code and warn_only:
