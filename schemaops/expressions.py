@@ -122,7 +122,7 @@ class Expression:
         # Python has no backticks, so `unit price` is parsed as col("unit price").
         source = _STRING_OR_BACKTICKS.sub(lambda m: m[1] or f"col({m[2]!r})", text)
         try:
-            self._root = ast.parse(f"({source}\n)", mode="eval").body
+            self.root = ast.parse(f"({source}\n)", mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise ExpressionError(
                 "It is not a valid expression. Compare with `==`, join with `and` and `or`, "
@@ -138,7 +138,11 @@ class Expression:
         return list(self._columns)
 
     def evaluate(self, block: Block) -> pa.Array:
-        value = self._value(self._root, block, 0)
+        return self.part(self.root, block)
+
+    def part(self, node: ast.expr, block: Block) -> pa.Array:
+        """Evaluate a node under `root`."""
+        value = self._value(node, block, 0)
         return pa.repeat(value, block.rows) if isinstance(value, pa.Scalar) else value
 
     def _value(self, node: ast.expr, block: Block, depth: int) -> Operand:

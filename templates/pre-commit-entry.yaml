@@ -1,7 +1,5 @@
-- repo: {{ repo }}
-  rev: {{ rev }}
-  hooks:
-    - id: schemaops
-{%- if warn_only %}
-      args: [--warn-only]
-{%- endif %}
+# `schemaops install` fills in the first two and adds this to .pre-commit-config.yaml.
+repo: URL
+rev: COMMIT_OR_TAG
+hooks:
+  - id: schemaops

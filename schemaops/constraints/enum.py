@@ -21,6 +21,8 @@ LONGEST_INFERRED = 80
 MOST_INTEGER_CLASSES = 20
 # With a larger share of fresh rows expected to be new, the values are not a closed set.
 MOST_UNSEEN_SHARE = 0.04
+# Where one value is this rare, others are likely to have been missed altogether.
+RARE_ROWS, RARE_SHARE = 10, 0.002
 # Comparing each new value with each known one is quadratic.
 _MOST_FOR_FUZZY_MATCH = 200_000
 _PLACEHOLDERS = {"", "na", "nan", "nat", "null", "none", "nil", "undefined", "error", "missing"}
@@ -113,7 +115,8 @@ class Enum(Constraint, frozen=True):
         too_open = singles + unlisted > max(MOST_UNSEEN_SHARE * summary.filled, is_label)
         if not listed or too_open or max(map(len, listed)) > LONGEST_INFERRED:
             return {}
-        has_tail = min(rows.values()) <= 3 and summary.filled >= 100 and not is_label
+        has_tail = min(rows.values()) < max(RARE_ROWS, RARE_SHARE * summary.filled)
+        has_tail = has_tail and summary.filled >= 100 and not is_label
         if not has_tail and not unlisted:
             return {"enum": listed}
         unseen = (max(singles, 0.5) + unlisted) / summary.rows

@@ -21,6 +21,7 @@ SMALL_INTEGERS = range(-10, 101)
 # If the trend of the last two values promised this many rows of the next, and none came, the
 # range really ends there.
 EXPECTED_BEYOND_EDGE = 8
+USUAL_SCALES = ((0, 1), (1, 5), (1, 7), (0, 6), (0, 10), (1, 10), (1, 12), (0, 23), (1, 31))
 
 
 class Range(Constraint, frozen=True):
@@ -117,12 +118,18 @@ def filled_edges(summary: Summary) -> dict[str, Any]:
         return {}
 
     def is_edge(last: int, before: int) -> bool:
-        return rows[last] * min(1, rows[last] / rows[before]) >= EXPECTED_BEYOND_EDGE
+        trend = min(1, rows[last] / rows[before])
+        # Counts thin out, while scales end; only the usual scales may do both.
+        is_scale = trend >= 0.5 or (low, high) in USUAL_SCALES
+        return is_scale and rows[last] * trend >= EXPECTED_BEYOND_EDGE
 
     # A run such as ages 18 to 64 ends where this sample's selection did, not where values can.
     if low > 1:
         return {}
     edges = {"minimum": low} if is_edge(low, low + 1) else {}
+    # From 0, a short run is far more often a count of things than a scale.
+    if low == 0 and 1 < high < 6:
+        return edges
     return edges | {"maximum": high} if is_edge(high, high - 1) else edges
 
 

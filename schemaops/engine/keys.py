@@ -8,7 +8,7 @@ import numpy as np
 from schemaops.engine.measures import Measure
 from schemaops.readers.block import Block
 from schemaops.stats.arrays import Hashes, Integers, Mask, to_mask
-from schemaops.stats.hashing import hash_rows
+from schemaops.stats.hashing import GOLDEN, hash_rows, mix
 
 
 class _Run(NamedTuple):
@@ -60,6 +60,11 @@ def repeated(ascending: Hashes) -> Hashes:
     later = ascending[1:]
     again: Hashes = later[later == ascending[:-1]]
     return again
+
+
+def sample_priority(hashes: Hashes, occurrence: Integers) -> Hashes:
+    """Identical rows share a hash, so each is told apart by how many came before it."""
+    return mix(hashes + (occurrence.astype(np.uint64) + np.uint64(1)) * GOLDEN)
 
 
 class HashKeys(Measure[KeyHashes], frozen=True):

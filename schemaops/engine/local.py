@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from schemaops.engine.keys import HashKeys, KeyHashes, is_among, repeated
+from schemaops.engine.keys import HashKeys, KeyHashes, is_among, repeated, sample_priority
 from schemaops.engine.measures import Fetch, Measure, Rows
 from schemaops.engine.scan import map_in_order, merge_all, scan_blocks
 from schemaops.engine.table import Engine, Join, Matches, Table
@@ -17,7 +17,6 @@ from schemaops.readers.block import Block
 from schemaops.readers.reader import Part
 from schemaops.readers.source import Source
 from schemaops.stats.arrays import Integers, group_codes
-from schemaops.stats.hashing import GOLDEN, mix
 from schemaops.stats.tally import Tally
 
 # Snapshots up to this many bytes on disk stay in memory between scans.
@@ -141,9 +140,8 @@ class LocalTable(Table):
         hashes = keys.hashes()
         order = np.argsort(hashes, kind="stable" if len(repeated(np.sort(hashes))) else None)
         ascending = hashes[order]
-        # Identical rows share a hash, so each is told apart by how many came before it.
         occurrence = np.arange(len(order)) - ascending.searchsorted(ascending)
-        priority = mix(ascending + (occurrence.astype(np.uint64) + np.uint64(1)) * GOLDEN)
+        priority = sample_priority(ascending, occurrence)
         least = (
             np.argpartition(priority, most)[:most] if most < len(order) else np.arange(len(order))
         )

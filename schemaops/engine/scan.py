@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from schemaops.engine.measures import Measure
+from schemaops.progress import PROGRESS
 from schemaops.readers.block import Block
 
 T = TypeVar("T")
@@ -16,7 +17,11 @@ MOST_THREADS = 8
 
 
 def scan_blocks(measures: list[Measure[Any]], blocks: Iterable[Block]) -> list[Any] | None:
-    return merge_all(measures, ([measure.scan(block) for measure in measures] for block in blocks))
+    def scan(block: Block) -> list[Any]:
+        PROGRESS.read(block.rows)
+        return [measure.scan(block) for measure in measures]
+
+    return merge_all(measures, map(scan, blocks))
 
 
 def merge_all(measures: list[Measure[Any]], states: Iterable[list[Any] | None]) -> list[Any] | None:

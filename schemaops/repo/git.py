@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from typing import IO
 
 from schemaops.errors import SchemaopsError
@@ -9,6 +10,8 @@ from schemaops.text import quote
 
 
 def _git(folder: str, *arguments: str, output: IO[bytes] | None = None) -> bytes:
+    if not os.path.isdir(folder):
+        raise SchemaopsError("No such folder.", folder)
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", "--literal-pathspecs", *arguments],
@@ -63,6 +66,26 @@ class Repo:
     def changed(self, old: str, new: str) -> list[str]:
         span = f"{self.commit(old)}...{self.commit(new)}"
         return self.names("diff", "--name-only", "--no-renames", span)
+
+    def remote_with(self, commit: str) -> str | None:
+        """The URL of a remote that is known to hold the commit."""
+        said = self.run("for-each-ref", "--format=%(refname)", "--contains", commit, "refs/remotes")
+        remotes = [ref.split("/")[2] for ref in os.fsdecode(said).splitlines()]
+        if not remotes:
+            return None
+        remote = "origin" if "origin" in remotes else remotes[0]
+        return os.fsdecode(self.run("remote", "get-url", "--", remote)).strip()
+
+    def default_branch(self) -> str:
+        with suppress(SchemaopsError):
+            name = self.run("symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+            return os.fsdecode(name).strip().removeprefix("origin/")
+        local = self.run("for-each-ref", "--format=%(refname:short)", "refs/heads").split()
+        return "master" if b"master" in local and b"main" not in local else "main"
+
+    def has_commit_hook(self) -> bool:
+        path = os.fsdecode(self.run("rev-parse", "--git-path", "hooks/pre-commit")).strip()
+        return os.path.exists(os.path.join(self.root, path))
 
     def commit(self, ref: str) -> str:
         try:

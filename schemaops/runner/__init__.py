@@ -6,6 +6,7 @@ from functools import partial
 from schemaops.cache import Cache, Inputs
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Result, Unchecked
+from schemaops.progress import PROGRESS
 from schemaops.repo.paths import covers, dataset_name
 from schemaops.repo.trees import Tree
 from schemaops.runner.options import Options
@@ -46,9 +47,11 @@ def _check_datasets(
     _check_data_targets(options, [dataset_name(path) for path in selected])
     base = options.base.commit if options.base else ""
     passed = []
-    for path in selected:
+    for number, path in enumerate(selected):
+        PROGRESS.start(dataset_name(path), number, len(selected))
         compute = partial(_judge, path, options)
-        key = f"dataset {path} {options.only} {base} {options.engine} {options.data}"
+        earlier = base, options.renamed.get(path)
+        key = f"dataset {path} {options.only} {earlier} {options.engine} {options.data}"
         settled = inputs.remembered(key, Judged, compute).settled(settings, today, options.only)
         result.extend(settled)
         if not settled.failing() and all(item.cause != "failed" for item in settled.unchecked):
@@ -94,6 +97,7 @@ def _check_code(inputs: Inputs, options: Options, settings: Settings, result: Re
     if sources:
         from schemaops.code import check_sources
 
+        PROGRESS.start("source files")
         found = check_sources(inputs, sorted(sources))
         findings = [finding for finding in found.findings if finding.check in options.only]
         found.findings = with_severities(findings, settings)

@@ -12,7 +12,6 @@ from schemaops.engine.table import Engine
 from schemaops.engine.tasks import gather
 from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.findings import DatasetInfo, Result
-from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name
 from schemaops.repo.trees import Tree
 from schemaops.runner.options import Options
 from schemaops.schema.load import SchemaFile, parse_schema
@@ -27,7 +26,9 @@ def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
     typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
     open_snapshots(dataset, file, typed)
     if options.base:
-        dataset.earlier = _open_earlier(dataset, options.base)
+        dataset.earlier = _open_earlier(
+            dataset, options.base, options.renamed.get(file.path, file.path)
+        )
     return dataset
 
 
@@ -55,14 +56,13 @@ def open_snapshots(dataset: Dataset, naming: SchemaFile, typed: Mapping[str, str
             dataset.failed(error)
 
 
-def _open_earlier(dataset: Dataset, base: Tree) -> Dataset | None:
+def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
     inputs = Inputs(base, Cache(None), date.min)
-    for path in inputs.ending_in(SCHEMA_SUFFIX):
-        if dataset_name(path) == dataset.name:
-            with suppress(SchemaopsError):
-                earlier = Dataset(dataset.file, dataset.engine, inputs)
-                open_snapshots(earlier, parse_schema(inputs.read(path), path), {})
-                return earlier
+    if base.is_file(path):
+        with suppress(SchemaopsError):
+            earlier = Dataset(dataset.file, dataset.engine, inputs)
+            open_snapshots(earlier, parse_schema(inputs.read(path), path), {})
+            return earlier
     return None
 
 

@@ -19,6 +19,8 @@ class Options(Struct, kw_only=True):
     data: dict[tuple[str | None, str], str] = {}
     # What the checks may compare snapshots and metrics with.
     base: RefTree | None = None
+    # Schema path -> its path at the base, where it has moved.
+    renamed: dict[str, str] = {}
     as_of: date | None = None
     cache: bool = True
     engine: Literal["local", "spark"] = "local"

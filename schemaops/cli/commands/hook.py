@@ -3,6 +3,7 @@ import os
 import click
 
 from schemaops.cli import options, output
+from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import IndexTree, Tree
 from schemaops.runner import run
@@ -36,7 +37,8 @@ def command(
     touched = repo.changed(old, new) if old and new else repo.staged()
     paths = [*touched, *(options.inside(repo, name) for name in files)]
     tree = IndexTree(repo) if staged else Tree(repo)
-    result = run(tree, Options(paths=paths, only=only, hook=True))
+    with progress_bar():
+        result = run(tree, Options(paths=paths, only=only, hook=True))
     output.show(result, strict=strict, quiet=True)
     # A teammate need not pull the data to commit, but CI must have it.
     committing = "GIT_INDEX_FILE" in os.environ

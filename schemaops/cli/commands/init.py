@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from schemaops.cli import options
+from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import Tree
 from schemaops.text import counted, listing, printable, quote
@@ -56,7 +57,8 @@ def command(
     typed = {"training": training, "test": test, "serving": serving}
     paths = {kind: options.inside(tree.repo, path) for kind, path in typed.items() if path}
     spec = SnapshotSpec(path=paths["training"], encoding=encoding, header=not no_header)
-    path, schema = initialise(tree, paths, spec, Declared(roles, sensitive), name)
+    with progress_bar():
+        path, schema = initialise(tree, paths, spec, Declared(roles, sensitive), name)
     shown = os.path.relpath(os.path.join(tree.repo.root, path))
     click.echo(f"Wrote {printable(shown)} with {counted(len(schema.columns), 'column')}.")
     personal = [n for n, c in schema.columns.items() if c.sensitive and n not in sensitive]

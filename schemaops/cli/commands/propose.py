@@ -4,6 +4,7 @@ import sys
 import click
 
 from schemaops.cli import options
+from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import Tree
 from schemaops.text import printable
@@ -28,7 +29,8 @@ def command(
 
     tree = Tree(Repo())
     asked = Options(paths=options.existing(tree.repo, paths), data=data, code=False)
-    proposal = propose(tree, asked, everything)
+    with progress_bar():
+        proposal = propose(tree, asked, everything)
     if write:
         proposal.write(tree)
     else:

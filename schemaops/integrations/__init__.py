@@ -1,0 +1,1 @@
+"""Other tools: pre-commit, GitHub, pytest, Spark, and their schemas."""

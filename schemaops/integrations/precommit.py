@@ -1,0 +1,67 @@
+"""Add the hook to a pre-commit configuration, leaving every other line as it is."""
+
+from collections.abc import Iterator
+
+from schemaops.findings import Edit, Keys
+from schemaops.integrations.origin import Origin
+from schemaops.resources import TEMPLATES
+from schemaops.yamltext.edit import apply_edits
+from schemaops.yamltext.meaning import plain
+from schemaops.yamltext.nodes import Document, Node
+from schemaops.yamltext.write import dump
+
+CONFIG = ".pre-commit-config.yaml"
+_WARN_ONLY = "--warn-only"
+
+
+class Config:
+    def __init__(self, content: bytes) -> None:
+        self._document = Document(content, CONFIG, aliases=True)
+        root = self._document.root
+        repos = root.child("repos")
+        if not (root.is_null or root.kind == "mapping") or (repos and repos.kind == "mapping"):
+            raise self._document.error("Expected `repos:` with a list below it.", root.start)
+
+    def _hooks(self) -> Iterator[tuple[Keys, Node, Node]]:
+        repos = self._document.root.child("repos")
+        for i, repo in enumerate(repos.items if repos else []):
+            hooks = repo.child("hooks")
+            for j, hook in enumerate(hooks.items if hooks else []):
+                name = hook.child("id")
+                if name and name.text.startswith("schemaops") and name.text != "schemaops-replay":
+                    yield ("repos", i, "hooks", j), repo, hook
+
+    @property
+    def origin(self) -> Origin | None:
+        """What the hook is pinned to, if it is there."""
+        for _, repo, _ in self._hooks():
+            url, revision = repo.child("repo"), repo.child("rev")
+            return Origin(url.text if url else "", revision.text if revision else "")
+        return None
+
+    def with_hook(self, origin: Origin, warn_only: bool) -> bytes:
+        document = self._document
+        if self.origin is not None:
+            return apply_edits(document, self._updates(origin, warn_only))
+        template = (TEMPLATES / "pre-commit-entry.yaml").read_bytes()
+        entry = plain(Document(template, "template").root)
+        entry |= {"repo": origin.url, "rev": origin.revision}
+        entry["hooks"][0] |= {"args": [_WARN_ONLY]} if warn_only else {}
+        if document.root.is_null:
+            comments = document.content.rstrip() + b"\n" if document.content.strip() else b""
+            return comments + dump({"repos": [entry]}).encode()
+        return apply_edits(document, [Edit("insert", ("repos",), [entry])])
+
+    def _updates(self, origin: Origin, warn_only: bool) -> Iterator[Edit]:
+        for keys, _, hook in self._hooks():
+            if origin != self.origin:
+                yield Edit("set", (*keys[:2], "repo"), origin.url)
+                yield Edit("set", (*keys[:2], "rev"), origin.revision)
+            arguments = hook.child("args")
+            given = [item.text for item in arguments.items] if arguments else []
+            if warn_only:
+                yield Edit("insert", (*keys, "args"), [_WARN_ONLY])
+            elif given == [_WARN_ONLY]:
+                yield Edit("remove", (*keys, "args"))
+            elif _WARN_ONLY in given:
+                yield Edit("remove", (*keys, "args", given.index(_WARN_ONLY)))
