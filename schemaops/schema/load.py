@@ -15,6 +15,13 @@ from schemaops.yamltext.nodes import Document, Node
 from schemaops.yamltext.write import dump
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# What other tools call the same things.
+_OTHER_NAMES = {
+    "int": "integer", "float": "number", "double": "number", "str": "string", "text": "string",
+    "category": "string", "bool": "boolean", "datetime": "timestamp", "array": "list",
+    "object": "struct", "target": "label", "min": "minimum", "max": "maximum", "regex": "pattern",
+    "values": "enum", "dtype": "type",
+}  # fmt: skip
 _SHAPES = {"scalar": "a single value", "list": "a list", "mapping": "keys with values"}
 
 
@@ -124,7 +131,7 @@ class _Reader:
         given = {}
         for key, (_, child) in node.entries.items():
             if key not in hints:
-                advice = did_you_mean(key, hints) or f" The keys here are {', '.join(hints)}."
+                advice = did_you_mean(_OTHER_NAMES.get(key, key), hints) or f" The keys here are {', '.join(hints)}."
                 raise self._error(f"Unknown key {quote(key)}.{advice}", (*keys, key))
             if not child.is_null:
                 given[key] = self.read(child, hints[key], (*keys, key))
@@ -144,7 +151,8 @@ class _Reader:
             choices = {str(choice): choice for choice in get_args(bare)}
             if text in choices:
                 return choices[text]
-            advice = did_you_mean(text, choices) or f" Choose from {', '.join(choices)}."
+            meant = _OTHER_NAMES.get(text.lower().rstrip("0123456789"), text)
+            advice = did_you_mean(meant, choices) or f" Choose from {', '.join(choices)}."
             raise self._error(f"{quote(text)} is not a valid {_name(keys)}.{advice}", keys)
         try:
             word = _BOOLEANS.get(text.lower(), text) if bare is bool else text

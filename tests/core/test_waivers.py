@@ -1,0 +1,43 @@
+from datetime import date
+
+import pytest
+
+COLUMNS = {"a": {"type": "string", "enum": ["x"]}}
+WAIVER = {"rule": "unknown-value", "columns": ["a"], "reason": "Known."}
+
+
+@pytest.mark.parametrize(
+    ("terms", "rules"),
+    [
+        ({}, []),
+        ({"values": ["y", "z"], "up_to": 3, "snapshot": "training", "until": "2030-01-01"}, []),
+        ({"values": ["y"]}, ["unknown-value"]),
+        ({"up_to": 2}, ["unknown-value"]),
+        ({"until": "2029-12-31"}, ["unknown-value", "expired-waiver"]),
+        ({"snapshot": "test"}, ["unknown-value", "unused-waiver"]),
+        ({"rule": "label-leak"}, ["unknown-value"]),
+    ],
+)
+def test_a_waiver_covers_only_what_it_names(project, terms, rules):
+    project.table("train.csv", {"a": ["x", "y", "y", "z"]})
+    project.schema(COLUMNS, waivers=[WAIVER | terms])
+    assert [f.rule for f in project.findings("validation", as_of=date(2030, 1, 1))] == rules
+
+
+def test_a_cached_result_does_not_keep_a_waiver_alive(project):
+    project.table("train.csv", {"a": ["y"]})
+    project.schema(COLUMNS, waivers=[WAIVER | {"until": "2030-01-01"}])
+    codes = [project.check(cache=True, as_of=date(2030, 1, day)).exit_code() for day in (1, 2)]
+    assert codes == [0, 1]
+
+
+def test_after_adoption_only_new_or_worse_findings_block(project):
+    project.table("train.csv", {"a": ["x", "y"], "n": ["", "1"]})
+    project.schema(COLUMNS | {"n": "integer"})
+    project.write("train.py", "import numpy as np\nrng = np.random.default_rng()\nrng.random()\n")
+    project.cli("check", code=1)
+    project.cli("waive", code=0)
+    project.cli("check", "--strict", code=0)
+    assert "nothing to waive" in project.cli("waive", code=0).stdout
+    project.table("train.csv", {"a": ["x", "z"], "n": ["", ""]})
+    assert {f.rule for f in project.findings()} == {"unknown-value", "null-value"}
