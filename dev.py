@@ -13,7 +13,7 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 # Job -> (the extras that it needs, its commands)
 JOBS = {
     "demo": ("", ["python examples/demo.py"]),
-    "test": ("[test]", ["pytest -n auto"]),
+    "test": ("[test]", ["pytest -n auto --dist loadfile"]),
     "lint": ("[test,dev]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "benchmark": ("[test]", ["python benchmarks/run.py"]),
 }

@@ -1,14 +1,14 @@
 """The engine for one machine. Hashes find candidate rows, and their values confirm them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from schemaops.engine.keys import HashKeys, KeyHashes, is_among, repeated, sample_priority
-from schemaops.engine.measures import Fetch, Measure, Rows
-from schemaops.engine.scan import map_in_order, merge_all, scan_blocks
+from schemaops.engine.measures import Measure, Rows
+from schemaops.engine.scan import map_in_order, merge_all, scan_blocks, union
 from schemaops.engine.table import Engine, Join, Matches, Table
 from schemaops.engine.tasks import Answer, gather
 from schemaops.errors import SchemaopsError
@@ -44,8 +44,8 @@ class LocalTable(Table):
             states = map_in_order(lambda blocks: scan_blocks(measures, blocks), kept)
             return merge_all(measures, states) or []
         keep = self._source.size <= KEPT_BYTES
-        columns = None if keep else _union(measure.reads() for measure in measures)
-        numbers = None if keep else _union(measure.parts() for measure in measures)
+        columns = None if keep else union(measure.reads() for measure in measures)
+        numbers = None if keep else union(measure.parts() for measure in measures)
         read: dict[int, list[Block]] = {}
 
         def scan(numbered: tuple[int, Part]) -> list[Any] | None:
@@ -64,13 +64,6 @@ class LocalTable(Table):
 
     def _keys(self, columns: Sequence[str], nulls: bool) -> Answer[KeyHashes]:
         return self.measure(HashKeys(tuple(columns), nulls))
-
-    async def rows(self, places: Sequence[int] | Integers, columns: Sequence[str]) -> Rows:
-        wanted = np.asarray(places, np.int64)
-        ascending, positions = np.unique(wanted, return_inverse=True)
-        pieces = await self.measure(Fetch(ascending.tobytes(), tuple(columns)))
-        table = pa.concat_tables(pieces, promote_options="permissive")
-        return Rows(table.take(positions).combine_chunks() if columns else table, wanted)
 
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
         keys = await self._keys(columns, nulls)
@@ -152,16 +145,6 @@ class LocalTable(Table):
 class LocalEngine(Engine):
     def _table(self, source: Source) -> Table:
         return LocalTable(source)
-
-
-def _union(groups: Iterable[Collection[Any] | None]) -> set[Any] | None:
-    """None stands for everything."""
-    union: set[Any] = set()
-    for group in groups:
-        if group is None:
-            return None
-        union.update(group)
-    return union
 
 
 def _shared_codes(left: pa.Table, right: pa.Table) -> tuple[Integers, Integers]:

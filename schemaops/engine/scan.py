@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -33,6 +33,16 @@ def merge_all(measures: list[Measure[Any]], states: Iterable[list[Any] | None]) 
             else later
         )
     return merged
+
+
+def union(groups: Iterable[Collection[Any] | None]) -> set[Any] | None:
+    """None stands for everything."""
+    union: set[Any] = set()
+    for group in groups:
+        if group is None:
+            return None
+        union.update(group)
+    return union
 
 
 def thread_count() -> int:

@@ -4,11 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
+import pyarrow as pa
+
 from schemaops.engine.layout import Layout, Survey
-from schemaops.engine.measures import Measure, Rows, State, Summarise
+from schemaops.engine.measures import Fetch, Measure, Rows, State, Summarise
 from schemaops.engine.tasks import Answer, drive
 from schemaops.findings import Location
 from schemaops.readers.source import Source
+from schemaops.stats.arrays import Integers
 from schemaops.stats.summary import Summary
 from schemaops.stats.tally import Tally
 
@@ -54,6 +58,14 @@ class Table(ABC):
     def summary(self, column: str) -> Answer[Summary]:
         return self.measure(Summarise(column))
 
+    async def rows(self, places: Sequence[int] | Integers, columns: Sequence[str]) -> Rows:
+        """The rows at the places, in the order given."""
+        wanted = np.asarray(places, np.int64)
+        ascending, positions = np.unique(wanted, return_inverse=True)
+        pieces = await self.measure(Fetch(ascending.tobytes(), tuple(columns)))
+        table = pa.concat_tables(pieces, promote_options="permissive")
+        return Rows(table.take(positions).combine_chunks() if columns else table, wanted)
+
     def answer_pending(self) -> None:
         measures, self._pending = self._pending, []
         for measure, state in zip(measures, self._scan(measures) if measures else [], strict=True):
@@ -90,10 +102,6 @@ class Table(ABC):
     @abstractmethod
     async def sample(self, columns: Sequence[str], most: int) -> Rows:
         """Up to `most` rows in a random order that does not depend on their order in the files."""
-
-    @abstractmethod
-    async def rows(self, places: Sequence[int], columns: Sequence[str]) -> Rows:
-        """The rows at the places, in the order given."""
 
 
 class Engine(ABC):

@@ -33,6 +33,10 @@ def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
 
 
 def _engine(options: Options) -> Engine:
+    if options.engine == "spark":
+        from schemaops.engine.spark import SparkEngine
+
+        return SparkEngine()
     return LocalEngine()
 
 

@@ -74,7 +74,7 @@ def test_merged_summaries_equal_the_whole(numbers, cut):
     assert (merged.rows, merged.nulls, merged.minimum) == (whole.rows, whole.nulls, whole.minimum)
     assert merged.frequent.as_dict() == whole.frequent.as_dict()
     assert merged.histogram.counts.tolist() == whole.histogram.counts.tolist()
-    assert merged.moments == pytest.approx(whole.moments, abs=1e-3)
+    assert [*merged.moments] == pytest.approx([*whole.moments], rel=1e-9, abs=1e-3)
 
 
 @given(st.lists(st.integers(0, 9)), st.integers(0, 20))

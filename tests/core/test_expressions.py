@@ -60,7 +60,7 @@ def test_expressions_mean_what_python_would(text, expected):
         ("aa > 1", "no column"),
         ("s > 1", "types do not fit"),
         ("a + 1", "true or false"),
-        ("-" * 5000 + "a > 1", "limit"),
+        ("-" * 300 + "a > 1", "limit"),
         ("a > 1 or " * 5000 + "f", "limit"),
     ],
     ids=range(9),

@@ -15,7 +15,7 @@ WAIVER = {"rule": "unknown-value", "columns": ["a"], "reason": "Known."}
         ({"up_to": 2}, ["unknown-value"]),
         ({"until": "2029-12-31"}, ["unknown-value", "expired-waiver"]),
         ({"snapshot": "test"}, ["unknown-value", "unused-waiver"]),
-        ({"rule": "label-leak"}, ["unknown-value"]),
+        ({"rule": "split-overlap"}, ["unknown-value"]),
     ],
 )
 def test_a_waiver_covers_only_what_it_names(project, terms, rules):
