@@ -122,8 +122,7 @@ class SchemaChange(Struct, kw_only=True):
 
     dataset: str | None
     keys: Keys
-    # None for a change that no rule is about, such as a new description.
-    rule: str | None
+    rule: str
     affects: Literal["producers", "consumers", "checks"] | None
     message: str
     # As written in the file; None where the key was, or is, absent.

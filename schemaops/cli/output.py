@@ -5,11 +5,26 @@ import sys
 
 import click
 
+from schemaops.cli.process import allow_pandas
 from schemaops.findings import Result
 from schemaops.reports import FORMATS, Style, render
 
+
+def _engine(ctx: click.Context, _: click.Parameter, name: str) -> str:
+    if name == "spark":
+        allow_pandas()
+    return name
+
+
 format_option = click.option(
     "--format", "format_", type=click.Choice(FORMATS), default="text", show_default=True
+)
+engine_option = click.option(
+    "--engine",
+    type=click.Choice(["local", "spark"]),
+    default="local",
+    callback=_engine,
+    help="Scan on this machine, or on the Spark cluster that your Spark settings name.",
 )
 quiet_option = click.option(
     "-q", "--quiet", is_flag=True, help="Leave out notes, and print nothing for a clean run."

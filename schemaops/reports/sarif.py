@@ -54,7 +54,10 @@ def _rule(rule: str) -> dict[str, Any]:
 
 def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
     place = wording.place(finding)
-    related = [*finding.locations[1:], *filter(None, [finding.locations and finding.schema])]
+    related = [
+        *finding.locations[1:],
+        *([finding.schema] if finding.schema and finding.locations else []),
+    ]
     entry: dict[str, Any] = {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,

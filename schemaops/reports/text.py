@@ -5,7 +5,7 @@ from itertools import groupby
 
 import click
 
-from schemaops.findings import Finding, Result, Unchecked
+from schemaops.findings import Finding, Result, SchemaChange, Unchecked
 from schemaops.reports import Style, wording
 from schemaops.reports.wording import inert
 from schemaops.text import counted, quote, spell
@@ -31,7 +31,7 @@ def render(result: Result, style: Style) -> str:
         return ""
     blocks = [list(page.fault(finding)) for finding in faults]
     if not style.quiet:
-        blocks.append(list(page.changes(result)))
+        blocks.append(list(page.changes(result.changes, faults)))
         blocks.append(page.briefly("note", [f for f in current if f.severity == "note"]))
         for status in ("old", "fixed"):
             known = [f for f in findings if f.status == status and f.severity != "note"]
@@ -66,7 +66,7 @@ class _Page:
 
     def fault(self, finding: Finding) -> Iterator[str]:
         title = self.paint(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], True)
-        worse = f" ({wording.growth(finding)})" if finding.status == "worsened" else ""
+        worse = f" {wording.growth(finding)}" if finding.status == "worsened" else ""
         yield f"{title} {self.prose(finding.message)}{worse}"
         if place := wording.place(finding):
             scope = wording.scope(finding.dataset, finding.snapshot)
@@ -109,11 +109,14 @@ class _Page:
             lines.append(self.paint(f"... and {left_out:,} more: see `--format json`.", "dim"))
         return lines
 
-    def changes(self, result: Result) -> Iterator[str]:
-        for path, changes in groupby(result.changes, lambda change: change.location.path):
-            yield f"Changes to {self.paint(path, bold=True)}"
-            for change in changes:
-                whom = self.paint((change.affects or "").ljust(9), "magenta")
+    def changes(self, changes: list[SchemaChange], faults: list[Finding]) -> Iterator[str]:
+        told = {(f.schema, f.message) for f in faults}
+        rest = [change for change in changes if (change.location, change.message) not in told]
+        title = "Changes" if len(rest) == len(changes) else "Other changes"
+        for path, group in groupby(rest, lambda change: change.location.path):
+            yield f"{title} to {self.paint(path, bold=True)}, and whom they affect"
+            for change in group:
+                whom = self.paint((change.affects or "nobody").ljust(9), "magenta")
                 yield f"  {whom}  {self.prose(change.message)}"
 
     def unchecked(self, item: Unchecked) -> str:
@@ -124,18 +127,19 @@ class _Page:
 
     def summary(self, result: Result, current: list[Finding]) -> str:
         code, covered = result.exit_code(self._style.strict), wording.coverage(result)
-        counts = ", ".join(wording.severities(current))
+        changes = [counted(len(result.changes), "schema change")] if result.changes else []
+        counts = ", ".join(wording.severities(current) + changes)
         if code == 2:
             verdict, colour = "Not everything could be checked", "red"
         elif code == 1:
             verdict, colour = "Failed", "red"
-        elif covered or counts or result.measurements or result.changes:
+        elif covered or counts or result.measurements:
             verdict, colour = "Passed", "green"
         else:
-            verdict, colour = "No schema changes" if result.base else "Nothing to check", "green"
+            verdict, colour = "No changes" if result.base else "Nothing to check", "green"
         rest = f": {counts}" if counts else ""
         rest += f"{' in' if counts else ':'} {covered}" if covered and (counts or not code) else ""
-        rest += f", since {result.base[:7]}" if result.base else ""
+        rest += f", against {result.base[:7]}" if result.base else ""
         return f"{self.paint(verdict, colour, bold=True)}{rest}."
 
 

@@ -1,11 +1,13 @@
 """What several formats say in the same words."""
 
-import math
 import re
 from collections.abc import Iterator
 
+from msgspec import to_builtins
+
 from schemaops.findings import SEVERITIES, Finding, Location, Result
-from schemaops.text import counted, printable, spell
+from schemaops.text import counted, printable
+from schemaops.waivers import Waiver
 from schemaops.yamltext.write import scalar
 
 _SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
@@ -23,8 +25,9 @@ def spans(message: str) -> Iterator[tuple[bool, str]]:
 
 
 def inert(line: str) -> str:
-    """Return one line that neither a terminal nor a CI runner's `##[command]` can act on."""
-    return re.sub(r"##(?=\w*\[)", r"#\\x23", printable(line))
+    """Return one line that neither a terminal nor a CI runner's commands can act on."""
+    line = re.sub(r"^(\s*:):", r"\1\\x3a", printable(line))
+    return re.sub(r"##(?=\w*\[)", r"#\\x23", line)
 
 
 def place(finding: Finding) -> Location | None:
@@ -63,8 +66,8 @@ def growth(finding: Finding) -> str:
     """Say how a worsened finding differs from the base's."""
     before, now = finding.before, finding.extent
     if before is None or now is None or now <= before:
-        return "worse than at the base"
-    return f"up from {counted(int(before), 'row') if finding.size is None else figure(before)}"
+        return "Worse than at the base."
+    return f"Up from {counted(int(before), 'row') if finding.size is None else figure(before)}."
 
 
 def waiver(finding: Finding) -> str | None:
@@ -76,21 +79,5 @@ def waiver(finding: Finding) -> str | None:
         or not finding.dataset
     ):
         return None
-    keys = {
-        "rule": finding.rule,
-        "columns": finding.columns,
-        "snapshot": finding.snapshot,
-        "slice": {name: spell(value) for name, value in (finding.slice or {}).items()},
-        "subject": finding.subject,
-        "up_to": finding.count if finding.size is None else _rounded_up(finding.size),
-    }
     # The schema refuses an empty reason, so nobody can paste this without giving one.
-    return f"- {scalar({key: value for key, value in keys.items() if value} | {'reason': ''})}"
-
-
-def _rounded_up(size: float) -> float | None:
-    if not 0 < size < math.inf:
-        return None
-    digits = 1 - math.floor(math.log10(size))
-    nearest = round(size, digits)
-    return nearest if nearest >= size else round(nearest + 10.0**-digits, digits)
+    return f"- {scalar(to_builtins(Waiver.fitting(finding, '')))}"

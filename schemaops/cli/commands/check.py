@@ -1,11 +1,13 @@
 from datetime import date
+from typing import Literal
 
 import click
 
 from schemaops.cli import options, output
+from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
-from schemaops.repo.trees import RefTree, Tree
-from schemaops.runner import run
+from schemaops.repo.trees import Tree
+from schemaops.review import base_tree, review
 from schemaops.runner.options import Options
 
 
@@ -17,6 +19,7 @@ from schemaops.runner.options import Options
 @options.as_of
 @output.format_option
 @output.quiet_option
+@output.engine_option
 @options.strict
 @options.no_cache
 def command(
@@ -27,6 +30,7 @@ def command(
     as_of: date | None,
     format_: str,
     quiet: bool,
+    engine: Literal["local", "spark"],
     strict: bool,
     no_cache: bool,
 ) -> int:
@@ -41,8 +45,11 @@ def command(
         paths=options.existing(tree.repo, paths),
         only=only,
         data=data,
-        base=RefTree(tree, base) if base else None,
+        base=None if base is None else base_tree(tree, base),
         as_of=as_of,
         cache=not no_cache,
+        engine=engine,
     )
-    return output.show(run(tree, asked), format_, strict, quiet)
+    with progress_bar():
+        result = review(tree, asked)
+    return output.show(result, format_, strict, quiet)

@@ -1,0 +1,237 @@
+"""What the changes between two versions of a schema mean, and whom they affect."""
+
+import ast
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from schemaops.constraints import CONSTRAINTS
+from schemaops.evolve.differences import Difference, differences, missing_from
+from schemaops.evolve.effects import Effect, effect_of, effect_on_column
+from schemaops.evolve.renames import renamed_columns
+from schemaops.findings import Keys, SchemaChange
+from schemaops.schema.column import Column
+from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.text import listing, quote
+from schemaops.waivers import Waiver
+from schemaops.yamltext.write import scalar
+
+# The keys of a column that hold some of its values.
+_HOLDING_VALUES = ("enum", "minimum", "maximum", "stats")
+_COMPARED_APART = ("columns", "snapshots", "assertions", "waivers")
+
+
+class Comparison(NamedTuple):
+    old: SchemaFile
+    new: SchemaFile
+    # Files that git saw renamed: old path -> new path.
+    moved: Mapping[str, str] = {}
+
+    def changes(self) -> Iterator[SchemaChange]:
+        old, new = self.old.schema, self.new.schema
+        yield from self._columns(old.columns, new.columns, ("columns",), hidden=False)
+        yield from self._column_order()
+        yield from self._snapshots()
+        yield from self._assertions()
+        yield from self._waivers()
+        for key, value in asdict(new).items():
+            if key not in _COMPARED_APART:
+                for found in differences(
+                    _rooted(getattr(old, key), self.old), _rooted(value, self.new), (key,)
+                ):
+                    yield self._described(found, _dotted(found.keys), effect_of(found))
+
+    def _columns(
+        self, old: Mapping[str, Column], new: Mapping[str, Column], at: Keys, hidden: bool
+    ) -> Iterator[SchemaChange]:
+        renamed = renamed_columns(old, new)
+        for name in old:
+            if name not in new:
+                now, subject = renamed.get(name), _column_name((*at, name))
+                fate = f"seems to have been renamed to {quote(now)}" if now else "was removed"
+                keys, message = (*at, name), f"The column {subject} {fate}."
+                change = self._change(keys, Effect.REMOVED, message, name, now)
+                change.location = self.new.location(*at, now or name)
+                yield change
+        was_called = {now: was for was, now in renamed.items()}
+        for name, column in new.items():
+            keys = (*at, name)
+            if before := old.get(was_called.get(name, name)):
+                yield from self._column(before, column, keys, hidden)
+            else:
+                message = f"The column {_column_name(keys)} was added, of type {column.type}."
+                yield self._change(keys, Effect.ADDED, message, None, name)
+
+    def _column(self, old: Column, new: Column, at: Keys, hidden: bool) -> Iterator[SchemaChange]:
+        if old == new:
+            return
+        hidden = hidden or old.sensitive or new.sensitive
+        judged: list[tuple[Difference, Effect]] = []
+        done: set[str] = set()
+        if old.columns and new.columns:
+            done.add("columns")
+            yield from self._columns(old.columns, new.columns, (*at, "columns"), hidden)
+        if old.items and new.items:
+            done.add("items")
+            yield from self._column(old.items, new.items, (*at, "items"), hidden)
+        for kind in CONSTRAINTS if old.type == new.type else ():
+            done.update(kind.keys)
+            for key, tighter, was, now in kind.changes(old, new):
+                of_items = isinstance(was, list) and isinstance(now, list)
+                effect = Effect.TIGHTENED if tighter else Effect.LOOSENED
+                judged.append((Difference((key,), was, now, of_items), effect))
+        was, now = (
+            {k: v for k, v in asdict(column).items() if k not in done} for column in (old, new)
+        )
+        judged[:0] = [(found, effect_on_column(found, old)) for found in differences(was, now)]
+        for found, effect in judged:
+            is_private = hidden and found.keys[0] in _HOLDING_VALUES
+            keys = found.keys[:1] if is_private else found.keys
+            subject = f"{_dotted(keys)} of {_column_name(at)}"
+            if is_private:
+                message = f"{subject} changed. The column is sensitive, so values are not shown."
+                yield self._change((*at, *keys), effect, message)
+            else:
+                yield self._described(found._replace(keys=(*at, *keys)), subject, effect)
+
+    def _column_order(self) -> Iterator[SchemaChange]:
+        old, new = self.old.schema, self.new.schema
+        shared = old.columns.keys() & new.columns.keys()
+        was, now = ([name for name in s.columns if name in shared] for s in (old, new))
+        if was != now and not all(new.snapshot(name).header for name in new.snapshots):
+            message = "The columns were reordered, which matters to a snapshot without a header."
+            yield self._change(("columns",), Effect.TIGHTENED, message, was, now)
+
+    def _snapshots(self) -> Iterator[SchemaChange]:
+        old, new = (
+            {
+                name: _rooted(
+                    replace(file.schema.snapshot(name), kind=file.schema.kind_of(name)), file
+                )
+                for name in file.schema.snapshots
+            }
+            for file in (self.old, self.new)
+        )
+        for name in old | new:
+            keys, was, now = ("snapshots", name), old.get(name), new.get(name)
+            subject = f"snapshot {quote(name)}"
+            if was is None:
+                message = f"The {subject} was added: {quote(new[name].path)}."
+                yield self._change(keys, Effect.CHECKS, message, None, new[name].path)
+            elif now is None:
+                message = f"The {subject} was dropped; it was {quote(was.path)}."
+                yield self._change(keys, Effect.WEAKENED, message, was.path, None)
+            for found in differences(was, now, keys) if was and now else ():
+                if found.keys[-1] == "path" and self.moved.get(found.old) == found.new:
+                    files = f"from {quote(found.old)} to {quote(found.new)}"
+                    message = f"The file of {subject} was renamed {files}."
+                    yield self._change(found.keys, Effect.NONE, message, found.old, found.new)
+                else:
+                    name_of_key = f"{_dotted(found.keys[2:])} of {subject}"
+                    yield self._described(found, name_of_key, effect_of(found))
+
+    def _assertions(self) -> Iterator[SchemaChange]:
+        old, new = self.old.schema.assertions, self.new.schema.assertions
+        for found in differences(old, new, ("assertions",)):
+            if not (found.old and found.new and _parsed(found.old) == _parsed(found.new)):
+                effect = Effect.TIGHTENED if found.new else Effect.LOOSENED
+                yield self._described(found, f"The assertion {quote(found.keys[1])}", effect)
+
+    def _waivers(self) -> Iterator[SchemaChange]:
+        old, new = self.old.schema.waivers, self.new.schema.waivers
+        gone = missing_from(new, old)
+        for waiver in missing_from(old, new):
+            keys, name = ("waivers", new.index(waiver)), _waiver_name(waiver)
+            before = next((other for other in gone if _waiver_name(other) == name), None)
+            if before is None:
+                message = f"A {name} was added: {quote(waiver.reason)}."
+                yield self._change(keys, Effect.WEAKENED, message, None, waiver.rule)
+                continue
+            gone.remove(before)
+            for found in differences(before, waiver, keys):
+                subject = f"{quote(found.keys[2])} of the {name}"
+                # A list that is empty covers everything.
+                lifted = found.of_items and not getattr(waiver, str(found.keys[2]))
+                effect = Effect.WEAKENED if lifted else effect_of(found)
+                if found.keys[2] in ("values", "slice"):
+                    # These may quote a sensitive column.
+                    yield self._change(found.keys[:3], effect, f"{subject} changed.")
+                else:
+                    yield self._described(found, subject, effect)
+        for waiver in gone:
+            message = f"The {_waiver_name(waiver)} was removed."
+            yield self._change(("waivers",), Effect.CHECKS, message, waiver.rule, None)
+
+    def _described(self, found: Difference, subject: str, effect: Effect) -> SchemaChange:
+        return self._change(found.keys, effect, f"{subject} {predicate(found)}.", *found[1:3])
+
+    def _change(
+        self, keys: Keys, effect: Effect, message: str, old: Any = None, new: Any = None
+    ) -> SchemaChange:
+        return SchemaChange(
+            dataset=self.new.name,
+            keys=keys,
+            rule=effect.rule,
+            affects=effect.affects,
+            message=message,
+            old=None if old is None else _written(old),
+            new=None if new is None else _written(new),
+            location=self.new.location(*keys),
+        )
+
+
+def predicate(found: Difference) -> str:
+    """Say what became of a key: "went from `0` to `5`"."""
+    if found.of_items:
+        verb = "lost" if found.old else "gained"
+        return f"{verb} {listing([*map(_written, found.old or found.new)])}"
+    if found.old is None:
+        return f"was added: {quote(_written(found.new))}"
+    if found.new is None:
+        return f"was removed; it was {quote(_written(found.old))}"
+    return f"went from {quote(_written(found.old))} to {quote(_written(found.new))}"
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_written, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_written(item)}' for key, item in value.items())}}}"
+    if isinstance(value, Struct):
+        return _written(to_plain(value))
+    return value if isinstance(value, str) else scalar(value)
+
+
+def _rooted(value: Any, file: SchemaFile) -> Any:
+    """Make a section's `path` root-relative, so that moving the schema changes nothing."""
+    if isinstance(value, Struct) and isinstance(path := getattr(value, "path", None), str):
+        rooted = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), path))
+        return value if "://" in path else replace(value, path=rooted)
+    return value
+
+
+def _parsed(expression: str) -> str:
+    try:
+        return ast.dump(ast.parse(expression.strip(), mode="eval"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return expression.strip()
+
+
+def _dotted(keys: Keys) -> str:
+    return quote(".".join(map(str, keys)))
+
+
+def _column_name(keys: Keys) -> str:
+    """Turn ("columns", "a", "items", "columns", "b") into `a[].b`."""
+    name, rest = "", iter(keys)
+    for key in rest:
+        name += "[]" if key == "items" else f"{'.' if name else ''}{next(rest)}"
+    return quote(name)
+
+
+def _waiver_name(waiver: Waiver) -> str:
+    columns = f" for {listing(sorted(waiver.columns))}" if waiver.columns else ""
+    return f"waiver of {quote(waiver.rule)}{columns}"

@@ -1,0 +1,70 @@
+"""Walk two versions of any part of the model, so that a new key needs no code to be compared."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct, structs
+
+from schemaops.findings import Keys
+
+# Everywhere else a list is a set: the order of key columns changes their hash.
+_ORDERED_LISTS = (("split", "key"),)
+
+
+class Difference(NamedTuple):
+    keys: Keys
+    # None where the key is absent.
+    old: Any
+    new: Any
+    # `old` and `new` hold only the items that a list lost and gained.
+    of_items: bool = False
+
+
+def differences(old: Any, new: Any, keys: Keys = ()) -> Iterator[Difference]:
+    if old == new:
+        return
+    was, now = _entries(old, new), _entries(new, old)
+    if was is not None and now is not None:
+        found = [
+            difference
+            for key in was | now
+            for difference in differences(was.get(key), now.get(key), (*keys, key))
+        ]
+        # An empty section can switch a check on.
+        yield from found or [Difference(keys, old, new)] * (old is None or new is None)
+    elif isinstance(old, list) and isinstance(new, list) and keys not in _ORDERED_LISTS:
+        if lost := missing_from(new, old):
+            yield Difference(keys, lost, [], of_items=True)
+        if gained := missing_from(old, new):
+            yield Difference(keys, [], gained, of_items=True)
+    else:
+        yield Difference(keys, old, new)
+
+
+def missing_from(items: list[Any], wanted: list[Any]) -> list[Any]:
+    known = set(map(_meaning, items))
+    return [item for item in wanted if _meaning(item) not in known]
+
+
+def _meaning(value: Any) -> str:
+    if isinstance(value, Struct):
+        value = structs.asdict(value)
+    if isinstance(value, dict):
+        value = [[f"{key!r}: {_meaning(item)}"] for key, item in value.items()]
+    if isinstance(value, list):
+        return ", ".join(sorted(map(_meaning, value)))
+    return repr(value)
+
+
+def _entries(value: Any, other: Any) -> dict[str, Any] | None:
+    """Return a section's keys. One that is absent has its defaults, if all its keys have one."""
+    if isinstance(value, Struct):
+        return structs.asdict(value)
+    if value is None and isinstance(other, Struct):
+        fields = structs.fields(other)
+        if not any(field.required for field in fields):
+            return {
+                f.name: f.default_factory() if callable(f.default_factory) else f.default
+                for f in fields
+            }
+    return value if isinstance(value, dict) else None

@@ -1,0 +1,69 @@
+"""Which way a difference points. A key that is not named here is judged by its name and value."""
+
+from enum import Enum
+from typing import Literal
+
+from schemaops.evolve.differences import Difference
+from schemaops.schema.column import Column
+
+_REMARKS = ("description", "owner", "version", "reason")
+# Setting or extending one of these takes something out of the checks' sight.
+_EXEMPTIONS = ("ignore", "exclude", "deprecated", "values")
+_UPPER_LIMITS = ("max", "up_to", "until", "tolerance")
+
+
+class Effect(Enum):
+    ADDED = "column-added", "producers"
+    REMOVED = "column-removed", "consumers"
+    RETYPED = "type-changed", "consumers"
+    TIGHTENED = "constraint-tightened", "producers"
+    LOOSENED = "constraint-loosened", "consumers"
+    WEAKENED = "check-weakened", "checks"
+    CHECKS = "schema-changed", "checks"
+    NONE = "schema-changed", None
+
+    def __init__(
+        self, rule: str, affects: Literal["producers", "consumers", "checks"] | None
+    ) -> None:
+        self.rule, self.affects = rule, affects
+
+
+def effect_on_column(found: Difference, column: Column) -> Effect:
+    """`found.keys` start below the column, which is given as it was."""
+    match found.keys[0]:
+        case "type":
+            return Effect.RETYPED
+        case "nullable" | "missing_values" | "absent_in":
+            return Effect.LOOSENED if found.new else Effect.TIGHTENED
+        case "unique" | "references" | "format":
+            return Effect.TIGHTENED if found.new else Effect.LOOSENED
+        case "max_null_share" if not column.allows_null:
+            return Effect.LOOSENED
+        case "max_null_share" if found.new is None and not column.nullable:
+            return Effect.TIGHTENED
+        case "role":
+            # Every other role has checks of its own, which the column now escapes.
+            return Effect.CHECKS if found.old == "metadata" else Effect.WEAKENED
+        case "known_at" if found.old == "outcome":
+            return Effect.WEAKENED
+    return effect_of(found)
+
+
+def effect_of(found: Difference) -> Effect:
+    keys, old, new, of_items = found
+    key = str(keys[-1])
+    if key in _REMARKS:
+        return Effect.NONE
+    if key in _EXEMPTIONS:
+        weaker = bool(new)
+    elif keys[0] == "waivers" and not key.startswith(_UPPER_LIMITS):
+        weaker = old is not None
+    elif keys[0] == "snapshots" and key == "kind":
+        weaker = True
+    elif old is None or new is None or of_items or isinstance(new, bool):
+        weaker = new is None or new is False or new == []
+    elif key.startswith(_UPPER_LIMITS):
+        weaker = new > old
+    else:
+        weaker = key.startswith("min") and new < old
+    return Effect.WEAKENED if weaker else Effect.CHECKS

@@ -1,0 +1,86 @@
+"""A run that is compared with a base: what changed, and which findings the change brings."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from schemaops.errors import SchemaopsError
+from schemaops.findings import Fix, Result, Unchecked
+from schemaops.repo.trees import RefTree, Tree
+from schemaops.review.baseline import compare_with_base
+from schemaops.review.change import Change
+from schemaops.runner import run
+from schemaops.runner.options import Options
+
+
+def base_tree(tree: Tree, ref: str) -> RefTree:
+    """Return where HEAD parted from `ref`, so that later work there is not taken for undone."""
+    commit = tree.repo.commit(ref)
+    # A shallow clone may hold both commits but not the history between them.
+    with suppress(SchemaopsError):
+        commit = tree.repo.run("merge-base", commit, "HEAD").decode().strip()
+    return RefTree(tree, commit)
+
+
+def review(tree: Tree, options: Options) -> Result:
+    """Run the checks. With a base, give each finding a status and add the schemas' changes."""
+    if options.base is None:
+        return run(tree, options)
+    change = Change(tree, options.base, options.paths)
+    result = run(tree, replace(options, renamed=change.former_schemas))
+    compare_with_base(result, change, options)
+    if "validation" in options.only:
+        _prepend(change.result_for({info.name for info in result.datasets}), result)
+    result.base = options.base.commit
+    return result
+
+
+def diff(tree: Tree, base: RefTree, cache: bool = True) -> Result:
+    """Return the schemas' changes, and how each snapshot differs from its own earlier version."""
+    change = Change(tree, base, None)
+    options = Options(
+        paths=sorted(change.paths),
+        only=("skew",),
+        code=False,
+        base=base,
+        cache=cache,
+        renamed=change.former_schemas,
+    )
+    skew = run(tree, options)
+    result = Result(
+        findings=[f for f in skew.findings if (f.subject or "").startswith("earlier")],
+        distributions=[d for d in skew.distributions if d.baseline == "earlier"],
+        # Data that is not here leaves the schemas' meaning as clear as it was.
+        unchecked=[_unless_absent(item) for item in skew.unchecked],
+        datasets=skew.datasets,
+        base=base.commit,
+    )
+    _prepend(change.result, result)
+    for finding in result.findings:
+        finding.status = "new"
+    return result
+
+
+def report(tree: Tree, options: Options) -> Result:
+    """Review, and add the patch."""
+    from schemaops.runner.propose import propose
+
+    result = review(tree, options)
+    proposal = propose(tree, options, everything=False, result=result)
+    result.patch = proposal.patch.decode()
+    edits = [*proposal.applied, *proposal.withheld]
+    fixes = {(path, edit.summary, edit.risk): None for path, edit in edits}
+    result.fixes = [Fix(path=path, summary=summary, risk=risk) for path, summary, risk in fixes]
+    return result
+
+
+def _unless_absent(item: Unchecked) -> Unchecked:
+    return replace(item, cause="skipped") if item.cause == "not-pulled" else item
+
+
+def _prepend(changes: Result, result: Result) -> None:
+    """A changed schema is the likeliest cause of what follows it."""
+    result.findings[:0] = changes.findings
+    result.changes = changes.changes
+    told = {(item.location, item.message) for item in result.unchecked}
+    result.unchecked += [u for u in changes.unchecked if (u.location, u.message) not in told]

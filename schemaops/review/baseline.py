@@ -1,0 +1,200 @@
+"""Check the base too, and tell each finding as new, worsened, old or fixed."""
+
+import posixpath
+from collections.abc import Hashable
+from datetime import date
+
+from msgspec.structs import replace
+
+from schemaops.cache import Cache, Inputs
+from schemaops.findings import SEVERITIES, Finding, Measurement, Result, Unchecked
+from schemaops.repo.paths import dataset_name
+from schemaops.review.change import Change
+from schemaops.runner import run
+from schemaops.runner.options import Options
+from schemaops.runner.selection import footprint
+from schemaops.text import listing, quote
+
+# A statistic wavers whenever the data is refreshed. Counts of rows are compared exactly.
+WAVER = 0.05
+
+
+def compare_with_base(result: Result, change: Change, options: Options) -> None:
+    earlier = _run_base(result, change, options)
+    names = _Names(change)
+    unversioned = _unversioned(earlier, change)
+    waiting: dict[Hashable, list[Finding]] = {}
+    for finding in earlier.findings:
+        if not _rests_on(finding, unversioned.get(finding.dataset, [])):
+            waiting.setdefault(names.identity(finding, at_base=True), []).append(finding)
+    gone = []
+    for finding in result.findings:
+        twins = waiting.get(names.identity(finding, at_base=False), [])
+        # Of several alike in one file, prefer the one on the same line of code.
+        before = min(twins, key=lambda twin: twin.excerpt != finding.excerpt, default=None)
+        finding.status = "new"
+        if before:
+            twins.remove(before)
+            finding.status = "worsened" if _is_worse(finding, before) else "old"
+            finding.before = before.extent
+            if finding.severity == "note" and not finding.waived:
+                gone.append(before)
+    gone += [finding for twins in waiting.values() for finding in twins]
+    result.findings += _fixed(gone, result, change, names)
+    values = {names.of_measurement(m, at_base=True): m.value for m in earlier.measurements}
+    for measurement in result.measurements:
+        if not any(names.dataset(name) == measurement.dataset for name in unversioned):
+            measurement.before = values.get(names.of_measurement(measurement, at_base=False))
+    _explain_gaps(result, earlier, unversioned, names)
+
+
+def _run_base(result: Result, change: Change, options: Options) -> Result:
+    """Check what was changed, and what has a finding now. Nothing else can tell us anything."""
+    faulty = {finding.dataset for finding in result.findings}
+    paths = {path for path in change.paths if change.concerns(path)}
+    paths |= {info.path for info in result.datasets if info.name in faulty}
+    paths |= {f.locations[0].path for f in result.findings if not f.dataset and f.locations}
+    former = {new: old for old, new in change.moved.items()} | change.former_schemas
+    paths |= {former[path] for path in paths if path in former}
+    # What `--data` names is part of what is under review, and not of the base.
+    asked = replace(options, paths=sorted(paths), data={}, base=None, hook=False)
+    return run(change.base, asked) if paths else Result()
+
+
+class _Names:
+    """What the base's datasets, columns and files are called now."""
+
+    def __init__(self, change: Change) -> None:
+        self._moved = change.moved
+        self._datasets = {
+            dataset_name(o): dataset_name(n) for n, o in change.former_schemas.items()
+        }
+        self._columns = {
+            (item.dataset, item.old): item.new
+            for item in change.result.changes
+            if item.rule == "column-removed" and item.new
+        }
+
+    def dataset(self, name: str | None) -> str | None:
+        return name and self._datasets.get(name, name)
+
+    def path(self, path: str) -> str:
+        return self._moved.get(path, path)
+
+    def _about(self, item: Finding | Measurement, at_base: bool) -> tuple[Hashable, ...]:
+        dataset = self.dataset(item.dataset) if at_base else item.dataset
+        renamed = self._columns if at_base else {}
+        columns = tuple(renamed.get((dataset, name), name) for name in item.columns)
+        slice_ = frozenset((item.slice or {}).items())
+        return dataset, item.snapshot, columns, slice_
+
+    def identity(self, finding: Finding, at_base: bool) -> Hashable:
+        path = finding.locations[0].path if finding.locations and not finding.dataset else ""
+        path = self.path(path) if at_base else path
+        return finding.rule, finding.subject, path, self._about(finding, at_base)
+
+    def of_measurement(self, measurement: Measurement, at_base: bool) -> Hashable:
+        return measurement.name, measurement.chunk, self._about(measurement, at_base)
+
+
+def _is_worse(now: Finding, before: Finding) -> bool:
+    if now.severity != before.severity:
+        return SEVERITIES.index(now.severity) < SEVERITIES.index(before.severity)
+    if now.count is not None and now.size is None:
+        has_new_value = not before.more_values and not {*now.values} <= {*before.values}
+        return now.count > (before.count or 0) or has_new_value
+    if now.size is None or before.size is None:
+        return False
+    return now.size > before.size + WAVER * abs(before.size)
+
+
+def _unversioned(earlier: Result, change: Change) -> dict[str | None, list[str]]:
+    """Return, by dataset, the files that the base was checked on but that are today's.
+
+    A fault in those shows on both sides, though the change may well have caused it.
+    """
+    base = change.base
+    found: dict[str | None, list[str]] = {}
+    inputs = Inputs(base, Cache(None), date.min)
+    for info in earlier.datasets:
+        patterns = footprint(inputs, info.path).patterns
+        files = [path for pattern in patterns for path in base.expand(pattern)]
+        if loose := [p for p in files if p not in base.paths and not _is_pinned(p, change)]:
+            found[info.name] = loose
+    return found
+
+
+def _is_pinned(path: str, change: Change) -> bool:
+    """Whether DVC names the file's content in a file that the change left alone."""
+    parts = path.split("/")
+    folders = ["/".join(parts[:depth]) for depth in range(len(parts), -1, -1)]
+    for name in folders:
+        if f"{name}.dvc" in change.base.paths:
+            return f"{name}.dvc" not in change.paths
+    for folder in folders[1:]:
+        if (lock := posixpath.join(folder, "dvc.lock")) in change.base.paths:
+            lines = {line.strip(b" -\r") for line in change.base.read(lock).split(b"\n")}
+            below = (name[len(folder) :].lstrip("/") for name in folders)
+            if any(f"path: {name}".encode() in lines for name in below):
+                return lock not in change.paths
+    return False
+
+
+def _rests_on(finding: Finding, files: list[str]) -> bool:
+    if finding.check == "validation" and finding.locations and finding.rule != "missing-reference":
+        return any(place.path in files for place in finding.locations)
+    return bool(files)
+
+
+def _fixed(gone: list[Finding], result: Result, change: Change, names: _Names) -> list[Finding]:
+    """A finding that is gone because nobody looked for it has not been fixed."""
+    unread = {item.dataset for item in result.unchecked if item.cause != "skipped"}
+    checked = {info.name: info for info in result.datasets if info.name not in unread}
+    unparsed = {f.locations[0].path for f in result.findings if f.locations and not f.excerpt}
+    fixed = []
+    for finding in gone:
+        dataset = names.dataset(finding.dataset)
+        if finding.severity == "note" or change.settings.severity.get(finding.rule) == "off":
+            continue
+        if dataset is None:
+            path = names.path(finding.locations[0].path)
+            if (
+                change.concerns(path)
+                and not change.settings.excludes(path)
+                and path not in unparsed
+            ):
+                fixed.append(replace(finding, status="fixed"))
+        elif dataset in checked and finding.snapshot in (None, *checked[dataset].rows):
+            now = replace(finding, status="fixed", dataset=dataset, edits=[])
+            fixed.append(_redacted(now, checked[dataset].path, change))
+    return fixed
+
+
+def _redacted(finding: Finding, schema_path: str, change: Change) -> Finding:
+    """The base's checks did not know of a column that has since been marked sensitive."""
+    file = change.file(change.tree, schema_path) if schema_path in change.paths else None
+    if file is None or not any(column.sensitive for column in file.schema.columns.values()):
+        return finding
+    columns = f" about {listing(finding.columns)}" if finding.columns else ""
+    message = f"The finding{columns} is gone."
+    return replace(
+        finding, message=message, hint=None, values=[], value_counts=[], slice=None, subject=None
+    )
+
+
+def _explain_gaps(
+    result: Result, earlier: Result, unversioned: dict[str | None, list[str]], names: _Names
+) -> None:
+    reasons = {
+        dataset: f"{quote(files[0])} is not in git, so its earlier version is unknown"
+        for dataset, files in unversioned.items()
+    }
+    for item in earlier.unchecked:
+        if item.cause != "skipped":
+            reasons[item.dataset] = "Not all of the base could be checked"
+    failing = {finding.dataset for finding in result.failing(strict=True)}
+    for dataset, reason in reasons.items():
+        if names.dataset(dataset) in failing:
+            message = f"{reason}. Findings that may be old count as new."
+            item = Unchecked(message=message, dataset=names.dataset(dataset), cause="skipped")
+            result.unchecked.append(item)
