@@ -1,0 +1,53 @@
+from datetime import date
+from typing import Literal
+
+import click
+
+from schemaops.cli import options, output
+from schemaops.cli.progress_bar import progress_bar
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import Tree
+from schemaops.runner.options import Options
+
+
+@click.command("report")
+@options.only
+@options.data
+@click.option("--base", metavar="REF", help="Set what changed since REF apart from the rest.")
+@options.as_of
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["markdown", "html", "json"]),
+    default="markdown",
+    show_default=True,
+)
+@output.engine_option
+@options.strict
+@options.no_cache
+def command(
+    only: tuple[str, ...],
+    data: dict[tuple[str | None, str], str],
+    base: str | None,
+    as_of: date | None,
+    format_: str,
+    engine: Literal["local", "spark"],
+    strict: bool,
+    no_cache: bool,
+) -> int:
+    """Print the checks, the schema changes and the patch as one page.
+
+    \b
+    Example:
+      schemaops report --base origin/main --format html > report.html
+    """
+    from schemaops.review import base_tree, report
+
+    tree = Tree(Repo())
+    earlier = None if base is None else base_tree(tree, base)
+    asked = Options(
+        only=only, data=data, base=earlier, as_of=as_of, cache=not no_cache, engine=engine
+    )
+    with progress_bar():
+        result = report(tree, asked)
+    return output.show(result, format_, strict)

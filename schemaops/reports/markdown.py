@@ -1,0 +1,97 @@
+"""The report for a pull request, in GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable
+
+from schemaops.findings import Measurement, Result
+from schemaops.reports import Style, wording
+from schemaops.reports.page import Page, template
+from schemaops.text import quote
+
+# GitHub refuses a comment of over 65,536 characters, and whoever posts this adds a few.
+MOST_CHARACTERS = 64_000
+BAR_WIDTH = 14
+# Most needed first. One that does not fit is left out whole.
+_SECTIONS = (
+    "what could not be checked",
+    "the findings",
+    "the schema changes",
+    "the patch",
+    "the distributions",
+    "the metrics",
+    "what was not checked",
+    "the other edits",
+    "the further findings",
+    "the further schema changes",
+    "the fixed findings",
+    "the old findings",
+    "the waivers",
+    "the further distributions",
+    "the notes",
+)
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$!]")
+# GitHub finds mentions, references, links and emoji after rendering, so escaping is not enough.
+_LIVE = re.compile(r"(?i)[@#]|:(?=\S)|www(?=\.)|\bGH(?=-\d)")
+
+
+def render(result: Result, style: Style) -> str:
+    page = Page(result, style)
+    report = template(
+        "report.md", False, bar=_bar, code=_code, fenced=fenced, spark=_spark, text=_text
+    )
+
+    def with_sections(kept: Iterable[str]) -> str:
+        left_out: list[str] = []
+
+        def shows(section: str) -> bool:
+            left_out.extend([] if section in kept else [section])
+            return section in kept
+
+        text = report.render(page=page, result=result, shows=shows, left_out=left_out)
+        return text.strip() + "\n"
+
+    def fits(text: str) -> bool:
+        return len(text.encode("utf-16-le", "replace")) // 2 <= MOST_CHARACTERS
+
+    if fits(whole := with_sections(_SECTIONS)):
+        return whole
+    kept: list[str] = []
+    for section in _SECTIONS:
+        kept += [section] if fits(with_sections([*kept, section])) else []
+    return with_sections(kept)
+
+
+def _code(value: object, in_table: bool = True) -> str:
+    span = wording.inert(quote(value, 400))
+    return span.replace("|", "\\|") if in_table else span
+
+
+def _text(message: str, in_table: bool = True) -> str:
+    """Keep a message's code spans, and let nothing between them be markup."""
+    return "".join(
+        _code(part, in_table) if is_code else _LIVE.sub(r"\g<0>&#8203;", _escaped(part))
+        for is_code, part in wording.spans(message)
+    )
+
+
+def _escaped(prose: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", prose)
+
+
+def fenced(lines: list[str], language: str) -> str:
+    body = "".join(f"{line}\n" for line in lines)
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", body)), default=0))
+    return f"{fence}{language}\n{body}{fence}"
+
+
+def _bar(share: float, longest: float) -> str:
+    if not 0 < share <= longest:
+        return ""
+    whole, eighths = divmod(max(1, round(share / longest * BAR_WIDTH * 8)), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def _spark(points: list[Measurement]) -> str:
+    values = [point.value for point in points[-40:]]
+    low, span = min(values), max(values) - min(values)
+    return "".join("▁▂▃▄▅▆▇█"[round((value - low) / span * 7) if span else 3] for value in values)

@@ -1,0 +1,192 @@
+"""What the Markdown and HTML reports show, in the order that they show it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+
+from schemaops.findings import SEVERITIES, Distribution, Finding, Measurement, Result
+from schemaops.reports import Style, wording
+from schemaops.resources import TEMPLATES
+from schemaops.text import counted, percent, spell
+
+# Findings and changes beyond these are folded away.
+MOST_UNFOLDED = 12
+# A distribution without a finding is drawn only if this share of its rows changed bins.
+LEAST_MOVED = 0.05
+_AUDIENCES = ("consumers", "checks", "producers", None)
+_GRAVE = ("column-removed", "type-changed", "schema-removed", "check-weakened")
+
+
+class Verdict(NamedTuple):
+    level: Literal["unchecked", "error", "warning", "clean"]
+    headline: str
+    detail: str
+
+
+class Group(NamedTuple):
+    """The findings of one dataset or, without a name, of the code and settings."""
+
+    name: str | None
+    owner: str | None
+    findings: list[Finding]
+
+
+class Page:
+    def __init__(self, result: Result, style: Style) -> None:
+        self.result, self.style = result, style
+        # The changes that are notes are listed once, with the other changes.
+        findings = [f for f in result.findings if f.check != "diff" or f.severity != "note"]
+        faults = [f for f in findings if f.severity != "note"]
+        self.current = sorted(
+            filter(wording.is_current, faults), key=lambda f: SEVERITIES.index(f.severity)
+        )
+        self.groups = self._grouped(self.current[:MOST_UNFOLDED])
+        self.more = self.current[MOST_UNFOLDED:]
+        self.old = [f for f in faults if f.status == "old"]
+        self.fixed = [f for f in faults if f.status == "fixed"]
+        self.notes = [f for f in findings if f.severity == "note"]
+        self.failed = [item for item in result.unchecked if item.cause != "skipped"]
+        self.skipped = [item for item in result.unchecked if item.cause == "skipped"]
+        changes = sorted(
+            result.changes, key=lambda c: (c.rule not in _GRAVE, _AUDIENCES.index(c.affects))
+        )
+        self.changes, self.more_changes = changes[:MOST_UNFOLDED], changes[MOST_UNFOLDED:]
+        self.applied = [fix for fix in result.fixes if not fix.risk]
+        self.withheld = [fix for fix in result.fixes if fix.risk]
+        # Otherwise the patch is about old findings and notes, and is folded away with them.
+        self.patch_helps = any(
+            f.rule == "unexpected-column" or any(not edit.risk for edit in f.edits)
+            for f in self.current
+        )
+        self.waivers: dict[str | None, list[str]] = {}
+        for finding in self.current:
+            if text := wording.waiver(finding):
+                self.waivers.setdefault(finding.dataset, []).append(text)
+        self.flagged, self.moved = self._distributions()
+        overall = [m for m in result.measurements if m.chunk is None]
+        self.budgets = [m for m in overall if _budget(m)]
+        # Figures of the whole model, rather than the many that are about one column or slice.
+        self.metrics = [m for m in overall if not (_budget(m) or m.columns or m.slice)]
+        self.series = _series(result.measurements)
+
+    @property
+    def verdict(self) -> Verdict:
+        code, base = self.result.exit_code(self.style.strict), self.result.base
+        counts = " and ".join(wording.severities(self.current))
+        brings = f"this change brings {counts}" if base and counts else counts
+        if code == 2:
+            return Verdict("unchecked", "Not everything could be checked", brings)
+        if code == 1:
+            return Verdict("error", "Not ready to merge" if base else "Failed", brings)
+        if counts:
+            return Verdict("warning", "Worth a look" if base else "Passed", brings)
+        if base:
+            return Verdict("clean", "Ready to merge", "this change brings no errors or warnings")
+        if not self.result.datasets and not self.result.source_files:
+            return Verdict("clean", "Nothing to check", "there are no schemas or source files")
+        return Verdict("clean", "Passed", "no errors or warnings")
+
+    @property
+    def tallies(self) -> list[str]:
+        """What else there is to know, in a few words each."""
+        result = self.result
+        return [
+            text
+            for text, present in (
+                (f"Checked {wording.coverage(result)}", wording.coverage(result)),
+                (counted(len(result.changes), "schema change"), result.changes),
+                (f"{len(self.fixed):,} fixed", self.fixed),
+                (f"{len(self.old):,} already there", self.old),
+                (f"{len(self.skipped):,} not checked", self.skipped),
+            )
+            if present
+        ]
+
+    def _grouped(self, findings: list[Finding]) -> list[Group]:
+        owners: dict[str | None, str | None] = {i.name: i.owner for i in self.result.datasets}
+        return [
+            Group(name, owners.get(name), [f for f in findings if f.dataset == name])
+            for name in dict.fromkeys(finding.dataset for finding in findings)
+        ]
+
+    def _distributions(self) -> tuple[list[Distribution], list[Distribution]]:
+        """Return those that explain a finding, and the others that moved; most moved first."""
+        named = {(f.dataset, f.snapshot, name) for f in self.current for name in f.columns}
+        flagged, others = [], []
+        for drawn in sorted(self.result.distributions, key=moved_share, reverse=True):
+            if moved_share(drawn) and (drawn.dataset, drawn.snapshot, drawn.column) in named:
+                flagged.append(drawn)
+            elif moved_share(drawn) >= LEAST_MOVED:
+                others.append(drawn)
+        return flagged, others
+
+
+def moved_share(drawn: Distribution) -> float:
+    return sum(abs(now - was) for was, now in zip(drawn.before, drawn.after, strict=False)) / 2
+
+
+def _series(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
+    series: dict[str, list[Measurement]] = {}
+    for m in measurements:
+        if m.chunk is not None:
+            key = repr([m.dataset, m.snapshot, m.name, m.columns, m.slice])
+            series.setdefault(key, []).append(m)
+    lines = [sorted(points, key=lambda m: m.chunk or 0) for points in series.values()]
+    return sorted((line for line in lines if len(line) > 1), key=lambda line: bool(line[0].columns))
+
+
+def _subject(measured: Measurement) -> str:
+    parts = [f"{name}={spell(value)}" for name, value in (measured.slice or {}).items()]
+    about = ", ".join([*measured.columns, *parts])
+    return f"{measured.name} ({about})" if about else measured.name
+
+
+def _budget(measured: Measurement) -> str:
+    limits = (("≥", measured.minimum), ("≤", measured.maximum))
+    return ", ".join(f"{sign} {wording.figure(at)}" for sign, at in limits if at is not None)
+
+
+def _is_within_budget(measured: Measurement) -> bool:
+    low, high, value = measured.minimum, measured.maximum, measured.value
+    return (low is None or value >= low) and (high is None or value <= high)
+
+
+def _signed(change: float) -> str:
+    return f"{'+' if change > 0 else ''}{wording.figure(change)}" if change else ""
+
+
+def _points(change: float) -> str:
+    """A change in share, in percentage points."""
+    return f"{change * 100:+.0f}" if abs(change) >= 0.01 else ""
+
+
+def _patch_lines(patch: str) -> list[str]:
+    return [wording.inert(line.removesuffix("\r")) for line in patch.split("\n")[:-1]]
+
+
+def template(name: str, escape_html: bool, **filters: Callable[..., Any]) -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=escape_html,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= filters | {
+        "budget": _budget,
+        "counted": counted,
+        "figure": wording.figure,
+        "growth": wording.growth,
+        "inert": wording.inert,
+        "patch_lines": _patch_lines,
+        "percent": percent,
+        "place": wording.place,
+        "points": _points,
+        "scope": lambda item: wording.scope(item.dataset, getattr(item, "snapshot", None)),
+        "signed": _signed,
+        "subject": _subject,
+        "waiver": wording.waiver,
+        "within_budget": _is_within_budget,
+    }
+    return environment.get_template(name)
