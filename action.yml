@@ -1,0 +1,130 @@
+name: schemaops
+description: Check ML data and code against their schemas, and report on the pull request.
+branding:
+  icon: check-square
+  color: blue
+
+inputs:
+  base:
+    description: The branch or commit to compare with. By default, what the event says.
+    default: ''
+  only:
+    description: The checks to run, separated by commas. By default, all.
+    default: ''
+  strict:
+    description: Fail on warnings too.
+    default: 'false'
+  warn-only:
+    description: Report everything, but never fail the job.
+    default: 'false'
+  comment:
+    description: Keep a comment on the pull request.
+    default: 'true'
+  suggest:
+    description: Offer the patch as review suggestions.
+    default: 'true'
+  name:
+    description: Names the artifact and keys the comment. Give each use in a workflow its own.
+    default: schemaops
+  working-directory:
+    description: Where the repository was checked out.
+    default: .
+  python:
+    description: A Python that has schemaops installed. By default, the Action installs its own.
+    default: ''
+  comment-from:
+    description: Check nothing, and post the downloaded artifact in this folder. For workflow_run.
+    default: ''
+  token:
+    description: For fetching the base and for commenting.
+    default: ${{ github.token }}
+
+outputs:
+  exit-code:
+    description: 0 for a pass, 1 for errors, 2 if something could not be checked.
+    value: ${{ steps.review.outputs.exit-code }}
+  errors:
+    description: The number of new or worsened errors.
+    value: ${{ steps.review.outputs.errors }}
+  warnings:
+    description: The number of new or worsened warnings.
+    value: ${{ steps.review.outputs.warnings }}
+  base:
+    description: The commit that was compared with, if any.
+    value: ${{ steps.review.outputs.base }}
+  result:
+    description: The path of the result as JSON. report.md and report.html are beside it.
+    value: ${{ steps.review.outputs.result }}
+  patch:
+    description: The path of the proposed patch, if there is one.
+    value: ${{ steps.review.outputs.patch }}
+  comment-url:
+    description: The address of the comment, if there is one.
+    value: ${{ steps.comment.outputs.comment-url }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      if: inputs.python == ''
+      uses: actions/setup-python@v7 # zizmor: ignore[unpinned-uses] GitHub's own
+      with:
+        python-version: '3.13'
+        update-environment: false
+
+    - id: install
+      name: Install schemaops
+      if: inputs.python == ''
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        COMMENT_FROM: ${{ inputs.comment-from }}
+      run: bash "$GITHUB_ACTION_PATH/hooks/action-install.sh"
+
+    - id: review
+      name: Check
+      if: inputs.comment-from == ''
+      # The last step gives the verdict, once everything has been published.
+      continue-on-error: true
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PYTHON: ${{ inputs.python || steps.install.outputs.python }}
+        SCHEMAOPS_TOKEN: ${{ inputs.token }}
+        BASE: ${{ inputs.base }}
+        ONLY: ${{ inputs.only }}
+        STRICT: ${{ inputs.strict }}
+        NAME: ${{ inputs.name }}
+      run: bash "$GITHUB_ACTION_PATH/hooks/action-review.sh"
+
+    - id: upload
+      name: Upload the report and the patch
+      if: steps.review.outputs.folder != ''
+      continue-on-error: true
+      uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses] GitHub's own
+      with:
+        name: ${{ inputs.name }}
+        path: ${{ steps.review.outputs.folder }}
+        overwrite: true
+
+    - id: comment
+      name: Comment
+      if: inputs.comment == 'true' && (inputs.comment-from != '' || steps.review.outputs.folder != '')
+      continue-on-error: true
+      shell: bash
+      env:
+        PYTHON: ${{ inputs.python || steps.install.outputs.python }}
+        SCHEMAOPS_TOKEN: ${{ inputs.token }}
+        FOLDER: ${{ inputs.comment-from || steps.review.outputs.folder }}
+        ARTIFACT_URL: ${{ steps.upload.outputs.artifact-url }}
+        SUGGEST: ${{ inputs.suggest }}
+      run: bash "$GITHUB_ACTION_PATH/hooks/action-comment.sh"
+
+    - name: Verdict
+      if: inputs.comment-from == '' && inputs.warn-only != 'true'
+      shell: bash
+      env:
+        # A check that crashed has set no output.
+        EXIT_CODE: ${{ steps.review.outputs.exit-code || '2' }}
+      run: exit "$EXIT_CODE"

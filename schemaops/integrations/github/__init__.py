@@ -1,0 +1,1 @@
+"""What the GitHub Action does: find the base, write the reports, comment."""

@@ -1,0 +1,116 @@
+"""Find the commit to compare with, and fetch it if the checkout is shallow."""
+
+import os
+from base64 import b64encode
+from contextlib import suppress
+
+from schemaops.errors import SchemaopsError
+from schemaops.integrations.github.job import Job
+from schemaops.repo.git import Repo
+from schemaops.text import quote
+
+_DEPTHS = ("--depth=50", "--depth=1000", "--unshallow")
+# A fetch that asks for a password, or stalls for a minute, fails instead of hanging.
+_PATIENCE = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+    "GIT_HTTP_LOW_SPEED_TIME": "60",
+}
+
+
+def find_base(repo: Repo, job: Job, token: str, given: str) -> str | None:
+    """Return None where the event has no base, so that every finding counts."""
+    history = _History(repo, job.server_url, token)
+    base = _base(history, job, given)
+    if base:
+        history.fetch_lfs(base)
+    return base
+
+
+def _base(history: "_History", job: Job, given: str) -> str | None:
+    if given:
+        return history.fork_point(given)
+    if job.event_name == "merge_group":
+        return history.commit(job.field("merge_group", "base_sha"))
+    if head := job.field("pull_request", "head", "sha"):
+        # On the test merge, the first parent is newer than `base.sha` may be.
+        parents = history.parents()
+        if parents[1:] == [head]:
+            return history.commit(parents[0])
+        return history.fork_point(job.field("pull_request", "base", "sha"))
+    if job.event_name == "push":
+        # A new branch has zeros here, and a commit that was pushed over may be gone.
+        before, default = job.field("before"), job.field("repository", "default_branch")
+        with suppress(SchemaopsError):
+            if before and before.strip("0"):
+                return history.fork_point(before) if job.field("forced") else history.commit(before)
+        if default and job.field("ref") != f"refs/heads/{default}":
+            return history.fork_point(f"refs/heads/{default}")
+    return None
+
+
+class _History:
+    def __init__(self, repo: Repo, server_url: str, token: str) -> None:
+        self._repo, self._server_url, self._token = repo, server_url, token
+
+    def parents(self) -> list[str]:
+        """A shallow clone hides them from every command but this one."""
+        header = self._repo.run("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
+        return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+
+    def commit(self, ref: str) -> str:
+        with suppress(SchemaopsError):
+            return self._repo.commit(ref)
+        # A depth would make a whole clone shallow.
+        self._fetch(["--depth=1"] if self._is_shallow() else [], ref.removeprefix("origin/"))
+        return self._repo.commit("FETCH_HEAD")
+
+    def fork_point(self, ref: str) -> str:
+        other, head = self.commit(ref), self._repo.commit("HEAD")
+        for depth in (*_DEPTHS, None):
+            with suppress(SchemaopsError):
+                return self._repo.run("merge-base", other, head).decode().strip()
+            if depth and self._is_shallow():
+                self._fetch([depth], other, head)
+        raise SchemaopsError(f"{quote(ref)} shares no history with this commit.")
+
+    def fetch_lfs(self, commit: str) -> None:
+        """Without the base's data its findings are unknown, and the report says so."""
+        if os.path.isdir(os.path.join(self._repo.git_dir, "lfs", "objects")):
+            with suppress(SchemaopsError):
+                self._remote("lfs", "fetch", "origin", commit)
+
+    def _is_shallow(self) -> bool:
+        return self._repo.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    def _fetch(self, options: list[str], *refs: str) -> None:
+        try:
+            self._remote(
+                "fetch", "--no-tags", "--no-recurse-submodules", *options, "--", "origin", *refs
+            )
+        except SchemaopsError as error:
+            advice = "Set `fetch-depth: 0` on the checkout step."
+            message = f"The base {quote(refs[0])} could not be fetched. {error.message} {advice}"
+            raise SchemaopsError(message) from None
+
+    def _remote(self, *arguments: str) -> None:
+        """Try the checkout's own credentials, then the token: a server refuses both at once."""
+        secret = b64encode(f"x-access-token:{self._token}".encode()).decode()
+        number = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        # In the environment, the token is neither on disk nor in the list of processes.
+        with_token = {
+            "GIT_CONFIG_COUNT": str(number + 1),
+            f"GIT_CONFIG_KEY_{number}": f"http.{self._server_url}/.extraheader",
+            f"GIT_CONFIG_VALUE_{number}": f"Authorization: Basic {secret}",
+        }
+        saved = dict(os.environ)
+        try:
+            os.environ.update(_PATIENCE)
+            with suppress(SchemaopsError):
+                self._repo.run(*arguments)
+                return
+            os.environ.update(with_token if self._token else {})
+            self._repo.run(*arguments)
+        finally:
+            os.environ.clear()
+            os.environ.update(saved)

@@ -1,0 +1,115 @@
+"""GitHub's REST API, with paging, retries and time-outs. No message holds the token."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from email.message import Message
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
+
+from schemaops import __version__
+from schemaops.errors import SchemaopsError
+from schemaops.text import quote
+
+TIMEOUT_SECONDS = 30
+MOST_TRIES = 4
+# In all. A comment is not worth holding a runner until the hour's limit is reset.
+MOST_WAIT_SECONDS = 180
+MOST_PAGES = 100
+
+
+class RefusedError(SchemaopsError):
+    """The token may not do this, as on a pull request from a fork."""
+
+
+class NoAnswerError(SchemaopsError):
+    """The request may or may not have been carried out."""
+
+
+class Client:
+    def __init__(
+        self, api_url: str, token: str, sleep: Callable[[float], None] = time.sleep
+    ) -> None:
+        self._api_url, self._token, self._sleep = api_url, token.strip(), sleep
+        self._waited = 0.0
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        return self._send(method, self._api_url + path, body)[0]
+
+    def pages(self, path: str) -> Iterator[Any]:
+        url = f"{self._api_url}{path}?per_page=100"
+        for _ in range(MOST_PAGES):
+            items, headers = self._send("GET", url, None)
+            yield from items
+            link = re.search(r'<([^>]+)>;\s*rel="next"', headers.get("Link", ""))
+            if not link:
+                return
+            url = link[1]
+            if not url.startswith(f"{self._api_url}/"):
+                raise SchemaopsError("The next page is on another server, so it was not read.")
+
+    def login(self) -> str | None:
+        """Whom the token posts as. REST does not tell that to an app's token."""
+        url = f"{self._api_url.removesuffix('/v3')}/graphql"
+        with suppress(SchemaopsError, KeyError, TypeError):
+            answer, _ = self._send("POST", url, {"query": "{ viewer { login } }"})
+            return str(answer["data"]["viewer"]["login"])
+        return None
+
+    def _send(self, method: str, url: str, body: object) -> tuple[Any, Message]:
+        request = Request(url, None if body is None else json.dumps(body).encode(), method=method)
+        request.headers = {
+            "Accept": "application/vnd.github+json",
+            "Content-type": "application/json",
+            "User-agent": f"schemaops/{__version__}",
+            "X-GitHub-Api-Version": "2022-11-28",
+        }
+        # So that a redirect cannot carry it elsewhere.
+        request.add_unredirected_header("Authorization", f"Bearer {self._token}")
+        for attempt in range(1, MOST_TRIES + 1):
+            pause: float | None = None
+            failure: SchemaopsError
+            try:
+                with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
+                    return json.load(response), response.headers
+            except HTTPError as error:
+                said = self._said(error)
+                message = f"GitHub answered {error.code}: {quote(said, 200)}."
+                pause = _rate_limit_pause(error, said, attempt)
+                if pause is None and error.code < 500:
+                    kind = RefusedError if error.code == 403 else SchemaopsError
+                    raise kind(message) from None
+                failure = NoAnswerError(message) if pause is None else SchemaopsError(message)
+            except (OSError, HTTPException, ValueError) as error:
+                failure = NoAnswerError(f"GitHub gave no answer ({type(error).__name__}).")
+            # Posting again could post twice.
+            if pause is None and method == "POST":
+                break
+            pause = 2.0 ** (attempt - 1) if pause is None else pause
+            if attempt == MOST_TRIES or self._waited + pause > MOST_WAIT_SECONDS:
+                break
+            self._waited += pause
+            self._sleep(pause)
+        raise failure
+
+    def _said(self, error: HTTPError) -> str:
+        with error, suppress(OSError, HTTPException, ValueError, KeyError, TypeError):
+            said = str(json.load(error)["message"])
+            return said.replace(self._token, "***") if self._token else said
+        return "no reason given"
+
+
+def _rate_limit_pause(error: HTTPError, said: str, attempt: int) -> float | None:
+    """Return how long to wait, or None if this is no rate limit."""
+    if error.code not in (403, 429):
+        return None
+    after, reset = (error.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
+    if after.isdecimal():
+        return float(after)
+    if error.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(1.0, int(reset) - time.time())
+    return 60.0 * attempt if error.code == 429 or "rate limit" in said.lower() else None

@@ -1,0 +1,50 @@
+"""Keep one comment on the pull request up to date."""
+
+from contextlib import suppress
+from functools import cache
+
+from schemaops.findings import Result
+from schemaops.integrations.github.client import Client, NoAnswerError
+
+_DEFAULT_LOGIN = "github-actions[bot]"
+
+
+def is_newsworthy(result: Result) -> bool:
+    """A pull request that has nothing to do with the data is spared a comment."""
+    return bool(
+        result.changes
+        or result.exit_code() == 2
+        or any(f.severity != "note" and f.status != "old" for f in result.findings)
+        or any(drawn.baseline == "earlier" for drawn in result.distributions)
+        or any(m.before not in (None, m.value) and not m.columns for m in result.measurements)
+    )
+
+
+def keep_comment(
+    client: Client, repository: str, number: int, key: str, report: str, create: bool
+) -> str | None:
+    """Update the comment that has this key or, with `create`, add it. Return its address."""
+    marker = f"<!-- schemaops {key} -->\n"
+    body, comments = marker + report, f"/repos/{repository}/issues/{number}/comments"
+    login = cache(client.login)
+
+    def once() -> str | None:
+        for comment in client.pages(comments):
+            text = (comment.get("body") or "").replace("\r\n", "\n")
+            author = (comment.get("user") or {}).get("login")
+            # Anyone can paste a marker.
+            if (
+                text.startswith(marker)
+                and author
+                and (author == _DEFAULT_LOGIN or author == login())
+            ):
+                if text.strip() != body.strip():
+                    path = f"/repos/{repository}/issues/comments/{comment['id']}"
+                    client.call("PATCH", path, {"body": body})
+                return str(comment["html_url"])
+        return str(client.call("POST", comments, {"body": body})["html_url"]) if create else None
+
+    # Looking again shows whether a post that got no answer went through.
+    with suppress(NoAnswerError):
+        return once()
+    return once()

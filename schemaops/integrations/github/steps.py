@@ -1,0 +1,137 @@
+"""The Action's steps. They hand over through a folder, which is also uploaded as the artifact."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from schemaops.errors import SchemaopsError
+from schemaops.findings import Result, Unchecked
+from schemaops.integrations.github.base import find_base
+from schemaops.integrations.github.client import Client, RefusedError
+from schemaops.integrations.github.comment import is_newsworthy, keep_comment
+from schemaops.integrations.github.job import Job, append_to, comment_key
+from schemaops.integrations.github.suggestions import suggest
+from schemaops.repo.atomic import write_file
+from schemaops.repo.git import Repo
+from schemaops.repo.paths import SCHEMA_SUFFIX
+from schemaops.repo.trees import RefTree, Tree
+from schemaops.reports import Style, render, wording
+from schemaops.reports.github import command
+from schemaops.review import report
+from schemaops.runner.options import Options
+from schemaops.schema.load import parse_schema
+
+T = TypeVar("T")
+MOST_ARTIFACT_BYTES = 64 * 2**20
+_RESULT, _RUN, _PATCH = "result.json", "run.json", "schemaops.patch"
+_PAGES = {"markdown": "report.md", "html": "report.html"}
+
+
+class Run(msgspec.Struct):
+    """What commenting needs besides the Result. From a fork, both are untrusted."""
+
+    pull_request: Annotated[int, msgspec.Meta(ge=1)] | None
+    key: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{12}\Z")]
+    strict: bool
+
+
+def extras(tree: Tree) -> list[str]:
+    """Return the extras that the repository's schemas need."""
+    for path in tree.paths:
+        with suppress(SchemaopsError):
+            if path.endswith(SCHEMA_SUFFIX) and parse_schema(tree.read(path), path).schema.model:
+                return ["model"]
+    return []
+
+
+def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: str) -> None:
+    """Check, and publish all that needs no token. The verdict is an output, not the exit code."""
+    job, style, token = Job.from_environment(), Style(strict), os.environ.pop("SCHEMAOPS_TOKEN", "")
+    try:
+        tree = Tree(Repo())
+        commit = find_base(tree.repo, job, token, base)
+        result = report(tree, Options(only=only, base=RefTree(tree, commit) if commit else None))
+    except SchemaopsError as error:
+        result = Result(unchecked=[Unchecked.of(error)])
+    run = Run(job.field("pull_request", "number"), comment_key(name), strict)
+    files = {file: render(result, format_, style) for format_, file in _PAGES.items()}
+    files |= {_RESULT: result.to_json(), _RUN: msgspec.json.encode(run).decode()}
+    files |= {_PATCH: result.patch} if result.patch else {}
+    for file, text in files.items():
+        write_file(str(folder / file), text.encode(errors="replace"))
+    current = [finding.severity for finding in result.findings if wording.is_current(finding)]
+    outputs = {
+        "exit-code": result.exit_code(strict),
+        "errors": current.count("error"),
+        "warnings": current.count("warning"),
+        "base": result.base or "",
+        "folder": folder,
+        "result": folder / _RESULT,
+        "patch": folder / _PATCH if result.patch else "",
+    }
+    append_to("GITHUB_OUTPUT", "".join(f"{key}={value}\n" for key, value in outputs.items()))
+    append_to("GITHUB_STEP_SUMMARY", files[_PAGES["markdown"]])
+    resume = os.urandom(16).hex()
+    print(f"::stop-commands::{resume}\n{render(result, 'text', style)}::{resume}::")
+    print(render(result, "github", style), end="")
+
+
+def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:
+    """Comment on the pull request. Whatever goes wrong is told, and is no failure."""
+    with _told("comment"):
+        job = Job.from_environment()
+        run, result = _read(folder / _RUN, Run), _read(folder / _RESULT, Result)
+        if run.pull_request is None:
+            return
+        client = Client(job.api_url, os.environ.get("SCHEMAOPS_TOKEN", ""))
+        head = job.field("pull_request", "head", "sha")
+        if job.event_name == "workflow_run":
+            _verify(client, job, run.pull_request)
+            artifact_url = job.field("workflow_run", "html_url")
+        text = render(result, "markdown", Style(run.strict))
+        if re.fullmatch(r"https?://[\w.:/-]{1,400}", artifact_url or ""):
+            also = " and the patch as a file" if result.patch else ""
+            text += f"\n<sub>[The report with charts{also}]({artifact_url})</sub>\n"
+        create = is_newsworthy(result)
+        if url := keep_comment(client, job.repository, run.pull_request, run.key, text, create):
+            append_to("GITHUB_OUTPUT", f"comment-url={wording.inert(url)}\n")
+        if with_suggestions and create and head:
+            with _told("suggest edits"):
+                suggest(client, job.repository, run.pull_request, head, result.patch)
+
+
+def _read(path: Path, kind: type[T]) -> T:
+    try:
+        if path.stat().st_size > MOST_ARTIFACT_BYTES:
+            raise SchemaopsError(f"This is over {MOST_ARTIFACT_BYTES >> 20} MiB.", path.name)
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (OSError, msgspec.MsgspecError):
+        raise SchemaopsError("This is missing, or not what the Action wrote.", path.name) from None
+
+
+def _verify(client: Client, job: Job, number: int) -> None:
+    """The artifact names its pull request, and could name anybody's."""
+    head = client.call("GET", f"/repos/{job.repository}/pulls/{number}")["head"]
+    checked = job.field("workflow_run", "head_sha"), job.field("workflow_run", "head_branch")
+    source = job.field("workflow_run", "head_repository", "id")
+    if (head["sha"], head["ref"]) != checked or (head.get("repo") or {}).get("id") != source:
+        raise SchemaopsError(f"The head of pull request {number} is not what was checked.")
+
+
+@contextmanager
+def _told(task: str) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError:
+        message = (
+            f"The token may not {task}. That is usual for a fork or Dependabot; otherwise give "
+            "the job `pull-requests: write`. The report is in the job summary."
+        )
+        print(command("notice", message), end="")
+    except SchemaopsError as error:
+        print(command("warning", f"Could not {task}. {error}"), end="")

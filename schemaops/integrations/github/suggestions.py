@@ -1,0 +1,97 @@
+"""Offer the patch as review suggestions, where its lines are in the pull request's diff."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from schemaops.integrations.github.client import Client
+from schemaops.reports.markdown import fenced
+
+MOST_SUGGESTIONS = 30
+_HUNK = re.compile(r"^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@.*\n((?:[-+ \\].*(?:\n|\Z))*)", re.M)
+
+
+class Suggestion(NamedTuple):
+    first: int
+    last: int
+    lines: list[str]
+
+
+def suggest(client: Client, repository: str, number: int, head: str, patch: str) -> None:
+    pull = f"/repos/{repository}/pulls/{number}"
+    ours = {}
+    for section in re.split(r"^diff --git .*\n", patch, flags=re.M):
+        if path := re.search(r"^\+\+\+ b/(.*?)\t?$", section, re.M):
+            ours[path[1]] = section
+    comments = [
+        _comment(file["filename"], suggestion)
+        for file in (client.pages(f"{pull}/files") if ours else ())
+        for suggestion in suggestions(ours.get(file["filename"], ""), file.get("patch") or "")
+    ]
+    if comments:
+        # An outdated comment has no line, and its suggestion can no longer be applied.
+        live = (c for c in client.pages(f"{pull}/comments") if c.get("line"))
+        posted = {(c.get("body") or "").partition("\n")[0].strip() for c in live}
+        comments = [c for c in comments if c["body"].partition("\n")[0] not in posted]
+    if comments:
+        review = {
+            "commit_id": head,
+            "event": "COMMENT",
+            "body": "If the data is right, these edits make the schema fit it.",
+            "comments": comments[:MOST_SUGGESTIONS],
+        }
+        client.call("POST", f"{pull}/reviews", review)
+
+
+def suggestions(ours: str, theirs: str) -> Iterator[Suggestion]:
+    """`ours` starts from the file that was checked, and `theirs` ends at the head's.
+
+    One suggestion outside the hunks of `theirs` would make GitHub refuse the whole review.
+    """
+    visible = [_numbered(int(start), body, "-") for _, start, body in _HUNK.findall(theirs)]
+    for start, _, body in _HUNK.findall(ours):
+        checked = _numbered(int(start), body, "+")
+        # The test merge was checked, and its lines may have moved. GitHub may drop a CR.
+        agreeing = [
+            h for h in visible if all(h[n] == checked[n] for n in h.keys() & checked.keys())
+        ]
+        for choices in _replacements(int(start), body, checked) if "\r" not in body else ():
+            fitting = (s for s in choices for hunk in agreeing if {s.first, s.last} <= hunk.keys())
+            if suggestion := next(fitting, None):
+                yield suggestion
+
+
+def _lines(body: str) -> list[str]:
+    return [line for line in body.split("\n") if line and line[0] != "\\"]
+
+
+def _numbered(start: int, body: str, other_side: str) -> dict[int, str]:
+    return dict(enumerate((line[1:] for line in _lines(body) if line[0] != other_side), start))
+
+
+def _replacements(number: int, body: str, old: dict[int, str]) -> Iterator[list[Suggestion]]:
+    """Yield the ways to write each edit: added lines can hang on either neighbour."""
+    for is_context, group in groupby(_lines(body), lambda line: line[0] == " "):
+        lines = list(group)
+        added = [line[1:] for line in lines if line[0] == "+"]
+        passed = len(lines) - len(added)
+        if not is_context and passed:
+            yield [Suggestion(number, number + passed - 1, added)]
+        elif not is_context:
+            sides = {number - 1: ([], added), number: (added, [])}
+            yield [
+                Suggestion(n, n, [*above, old[n], *below])
+                for n, (above, below) in sides.items()
+                if n in old
+            ]
+        number += passed
+
+
+def _comment(path: str, suggestion: Suggestion) -> dict[str, Any]:
+    first, last, lines = suggestion
+    key = hashlib.sha256(ascii([path, lines]).encode()).hexdigest()[:12]
+    body = f"<!-- schemaops {key} -->\n{fenced(lines, 'suggestion')}"
+    span = {"start_line": first, "start_side": "RIGHT"} if first < last else {}
+    return {"path": path, "line": last, "side": "RIGHT", "body": body, **span}
