@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import pyarrow as pa
@@ -36,11 +36,7 @@ def _real(value: Operand) -> Operand:
 def _arithmetic(name: str) -> Callable[[Operand, Operand], Operand]:
     def apply(*operands: Operand) -> Operand:
         left, right = (o.cast(pa.int64()) if pa.types.is_boolean(o.type) else o for o in operands)
-        try:
-            return pc.call_function(f"{name}_checked", [left, right])
-        except pa.ArrowInvalid:
-            # Python's integers do not wrap around.
-            return pc.call_function(name, [_real(left), _real(right)])
+        return pc.call_function(f"{name}_checked", [left, right])
 
     return apply
 
@@ -68,6 +64,8 @@ def _length(value: Operand) -> Operand:
 
 
 def _seconds(span: Operand) -> Operand:
+    if not pa.types.is_duration(span.type):
+        raise TypeError
     return _divide(span.cast(pa.duration("us")).cast(pa.int64()), pa.scalar(1e6))
 
 
@@ -148,8 +146,13 @@ class Expression:
     def _value(self, node: ast.expr, block: Block, depth: int) -> Operand:
         if depth > MOST_DEPTH:
             raise ExpressionError(f"It is nested deeper than the limit of {MOST_DEPTH}.")
+        value = cache(lambda child: self._value(child, block, depth + 1))
         try:
-            return self._apply(node, lambda child: self._value(child, block, depth + 1), block)
+            try:
+                return self._apply(node, value, block)
+            except pa.ArrowInvalid:
+                # An integer or decimal overflowed, which Python's would not: go on in floats.
+                return self._apply(node, lambda child: _real(value(child)), block)
         except ExpressionError:
             raise
         except (pa.ArrowException, TypeError, ValueError, AttributeError, OverflowError):

@@ -43,6 +43,7 @@ def evaluate(text):
         ("s is None or len(s) > 1", [True, False, True]),
         ("t >= '2024-01-02' and days(t - t) == 0", [False, True, None]),
         ("(b if f else 1) == 1", [False, True, None]),
+        ("ceil(a) + 0.5 > 0", [False, True, None]),
         ("f + f <= 1", [False, True, None]),
     ],
 )
@@ -59,11 +60,12 @@ def test_expressions_mean_what_python_would(text, expected):
         ("a = 1", "`==`"),
         ("aa > 1", "no column"),
         ("s > 1", "types do not fit"),
+        ("seconds(a + a) > 1", "types do not fit"),
         ("a + 1", "true or false"),
         ("-" * 300 + "a > 1", "limit"),
         ("a > 1 or " * 5000 + "f", "limit"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_all_else_is_refused(text, words):
     with pytest.raises(ExpressionError, match=words):

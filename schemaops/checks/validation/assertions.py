@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import rows_of
 from schemaops.engine.measures import Measure, tally
+from schemaops.errors import SchemaopsError
 from schemaops.expressions import Expression, ExpressionError
 from schemaops.readers.block import Block
 from schemaops.schema.load import SchemaFile
@@ -32,7 +33,10 @@ class FindFalse(Measure[Tally], frozen=True):
         return self.expression.columns
 
     def scan(self, block: Block) -> Tally:
-        return tally(block, pc.invert(self.expression.evaluate(block)))
+        try:
+            return tally(block, pc.invert(self.expression.evaluate(block)))
+        except ExpressionError as error:
+            raise SchemaopsError(f"An assertion cannot be checked here. {error}", block.path) from None
 
 
 async def check_assertions(
