@@ -9,9 +9,17 @@ from schemaops.schema.dataset import Schema
 _SCALARS = ["string", "number", "boolean"]
 
 
+def generated_definitions() -> dict[str, Any]:
+    definitions: dict[str, Any] = msgspec.json.schema(Schema)["$defs"]
+    return definitions
+
+
 def json_schema() -> dict[str, Any]:
-    generated = msgspec.json.schema(Schema)
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_as_loaded(generated)}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$ref": "#/$defs/Schema",
+        "$defs": _as_loaded(generated_definitions()),
+    }
 
 
 def _as_loaded(node: Any) -> Any:

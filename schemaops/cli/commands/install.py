@@ -1,0 +1,23 @@
+import click
+
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import Tree
+from schemaops.text import printable
+
+
+@click.command("install")
+@click.option("--warn-only", is_flag=True, help="Show findings, but block no commit or merge.")
+@click.option("--repo", "url", metavar="URL", help="Where schemaops is; by default, as installed.")
+@click.option("--rev", "revision", metavar="REV", help="The commit or tag of schemaops to pin.")
+def command(warn_only: bool, url: str | None, revision: str | None) -> None:
+    """Add the pre-commit hook and write the GitHub workflow. Safe to run again.
+
+    \b
+    Example, to try it for a while and then enforce it:
+      schemaops install --warn-only
+      schemaops install
+    """
+    from schemaops.integrations.install import install
+
+    for sentence in install(Tree(Repo()), url, revision, warn_only):
+        click.echo(printable(sentence))
