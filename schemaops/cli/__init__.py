@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from schemaops import __version__
-from schemaops.cli.process import prepare_process
+from schemaops.cli.process import leave, prepare_process
 from schemaops.errors import SchemaopsError
 from schemaops.text import printable
 
@@ -66,7 +66,7 @@ def main() -> None:
             f"schemaops crashed with {type(error).__name__}. This is a bug; "
             "run it again with SCHEMAOPS_DEBUG=1 to see where."
         )
-    sys.exit(code)
+    leave(code)
 
 
 def _fail(message: str, code: int = 2) -> int:

@@ -1,28 +1,55 @@
 """Settings for a process that runs schemaops alone. Library code never touches these."""
 
+import atexit
+import gc
 import io
+import os
 import sys
+from contextlib import ExitStack, suppress
+from typing import NoReturn
+
+_undo = ExitStack()
+_alone = True
 
 
-class _NoPandas:
-    """Arrow imports pandas whenever it is installed, which takes longer than a whole check."""
+class _Unwanted:
+    """Arrow imports these if they are installed, and pandas takes longer than a whole check."""
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("pandas is not used here", name=name)
-
-
-_NO_PANDAS = _NoPandas()
+        if name in ("pandas", "cloudpickle"):
+            raise ModuleNotFoundError(f"{name} is not used here", name=name)
 
 
 def prepare_process() -> None:
-    sys.meta_path.insert(0, _NO_PANDAS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # The same bytes in every locale and on every system.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    finder = _Unwanted()
+    sys.meta_path.insert(0, finder)
+    _undo.callback(sys.meta_path.remove, finder)
+    # Imports make many objects and no garbage.
+    _undo.callback(gc.set_threshold, *gc.get_threshold())
+    gc.set_threshold(200_000)
+    # OpenBLAS starts threads that spin on the cores that the scan needs.
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        _undo.callback(os.environ.pop, "OPENBLAS_NUM_THREADS")
 
 
 def allow_pandas() -> None:
-    """For commands that run the user's code or Spark. Call it before Arrow is first used."""
-    sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not _NO_PANDAS]
+    """Make this an ordinary process again, before running the user's code or Spark."""
+    global _alone
+    _alone = False
+    _undo.close()
+
+
+def leave(code: int) -> NoReturn:
+    """Exit without taking numpy and Arrow apart, which costs a tenth of a small run."""
+    if not _alone:
+        sys.exit(code)
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)
