@@ -1,0 +1,1 @@
+"""What libraries do, as tables. Adding a library is adding rows."""

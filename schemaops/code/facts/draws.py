@@ -1,0 +1,324 @@
+"""Which calls draw random numbers, from which generator, and which calls seed it.
+
+A name is `package.function`, `package.**.Name` at any depth, `module.*` for all of a module, or
+`family:method` for a method of one of the families in `facts.kinds`.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec import Struct
+
+from schemaops.code.values import UNKNOWN, Call
+
+T = TypeVar("T")
+
+# Each global generator, with the call that seeds it.
+GENERATORS = {
+    "random": "random.seed(0)",
+    "numpy": "np.random.seed(0)",
+    "torch": "torch.manual_seed(0)",
+    "tensorflow": "tf.random.set_seed(0)",
+    "keras": "keras.utils.set_random_seed(0)",
+    "polars": "pl.set_random_seed(0)",
+    "faker": "Faker.seed(0)",
+    "dask": "da.random.seed(0)",
+    "cupy": "cupy.random.seed(0)",
+}
+# Other spellings of a module.
+ALIASES = {
+    "tensorflow.keras": "keras",
+    "tensorflow.compat.v1": "tensorflow",
+    "tensorflow.compat.v2": "tensorflow",
+    "pytorch_lightning": "lightning",
+    "pandas.np": "numpy",
+    "torch.random": "torch",
+}
+
+
+class Draw(Struct, frozen=True):
+    # The global generator used when no seed is passed. Empty if only the argument helps.
+    generator: str
+    keyword: str = ""
+    position: int | None = None
+    when: Callable[[Call], bool] | None = None
+    # Whether it draws on some data only.
+    likely: bool = False
+    # `estimator`, `splitter` and `loader` draw when used, `weights` and `draw` at once.
+    topic: str = "draw"
+
+
+def rows(prefix: str, names: str, fact: T) -> dict[str, T]:
+    return {prefix + name: fact for name in names.split()}
+
+
+def look_up(table: dict[str, T], name: str) -> T | None:
+    if name in table:
+        return table[name]
+    module, _, last = name.rpartition(".")
+    deep = f"{name.partition('.')[0]}.**.{last}"
+    return table[deep] if deep in table else table.get(f"{module}.*")
+
+
+def _with(keyword: str, *values: object, position: int | None = None) -> Callable[[Call], bool]:
+    return lambda call: (
+        (given := call.given(keyword, position)) is not None and given.const in values
+    )
+
+
+def _unless(keyword: str, *values: object) -> Callable[[Call], bool]:
+    return lambda call: (
+        keyword not in call.keywords or call.keywords[keyword].const not in (UNKNOWN, *values)
+    )
+
+
+def _state(topic: str, when: Callable[[Call], bool] | None = None, likely: bool = False) -> Draw:
+    return Draw("numpy", "random_state", None, when, likely, topic)
+
+
+def _twins(names: str) -> str:
+    return " ".join(f"{name}Classifier {name}Regressor" for name in names.split())
+
+
+def _starts_at_random(call: Call) -> bool:
+    return "init" not in call.keywords or call.keywords["init"].kind == "text"
+
+
+_SKLEARN = "sklearn.**."
+_THREE = ("random", "numpy", "torch", "keras")
+
+SEEDERS: dict[str, tuple[str, ...]] = {
+    # Keras 3 takes its default seeds from the standard library.
+    "random.seed": ("random", "keras"),
+    "random.setstate": ("random", "keras"),
+    **rows("numpy.random.", "seed set_state", ("numpy",)),
+    **rows("torch.", "manual_seed set_rng_state", ("torch",)),
+    **rows("torch.cuda.", "manual_seed manual_seed_all", ()),
+    **rows(
+        "tensorflow.", "random.set_seed set_random_seed random.set_random_seed", ("tensorflow",)
+    ),
+    "keras.utils.set_random_seed": (*_THREE, "tensorflow"),
+    "polars.set_random_seed": ("polars",),
+    "faker.Faker.seed": ("faker",),
+    "dask.array.random.seed": ("dask",),
+    "cupy.random.seed": ("cupy",),
+    **rows("", "lightning.**.seed_everything torch_geometric.**.seed_everything", _THREE),
+    **rows("transformers.**.", "set_seed enable_full_determinism", _THREE),
+    **rows("", "accelerate.**.set_seed monai.**.set_determinism ignite.**.manual_seed", _THREE),
+}
+# These seed with a constant unless told otherwise.
+DEFAULT_SEEDERS: dict[str, tuple[str, ...]] = {
+    "lightning.**.seed_everything": _THREE,
+    "monai.**.set_determinism": _THREE,
+    **rows("transformers.**.", "Trainer Seq2SeqTrainer", _THREE),
+    **rows("trl.**.", "SFTTrainer DPOTrainer GRPOTrainer RewardTrainer", _THREE),
+}
+# Arguments that are seeds, whatever they are passed to.
+SEED_KEYWORDS = ("seed", "random_state", "random_seed", "rng", "data_seed", "manual_seed")
+
+DRAWS: dict[str, Draw | None] = {
+    **rows(
+        "random.",
+        """random randint randrange choice choices sample shuffle uniform gauss normalvariate
+        triangular betavariate expovariate gammavariate lognormvariate paretovariate getrandbits
+        vonmisesvariate weibullvariate binomialvariate randbytes""",
+        Draw("random"),
+    ),
+    "random.Random": Draw("", "x", 0),
+    "numpy.random.*": Draw("numpy"),
+    **rows(
+        "numpy.random.", "seed get_state set_state Generator BitGenerator get_bit_generator", None
+    ),
+    **rows(
+        "numpy.random.",
+        "default_rng RandomState PCG64 PCG64DXSM MT19937 SFC64",
+        Draw("", "seed", 0),
+    ),
+    "numpy.random.Philox": Draw("", "seed", 0, lambda call: "key" not in call.keywords),
+    "numpy.random.SeedSequence": Draw("", "entropy", 0),
+    "cupy.random.*": Draw("cupy"),
+    **rows("cupy.random.", "default_rng RandomState", Draw("", "seed", 0)),
+    **rows("scipy", ".**.rvs :rvs .sparse.random .sparse.rand", Draw("numpy", "random_state")),
+    **rows("scipy.stats.", "bootstrap permutation_test", Draw("numpy", "random_state")),
+    **rows(
+        "scipy.**.", "differential_evolution dual_annealing basinhopping", Draw("numpy", "seed")
+    ),
+    **rows(
+        "scipy.stats.qmc.",
+        "Sobol Halton LatinHypercube",
+        Draw("", "seed", when=_unless("scramble", False)),
+    ),
+    "pandas:sample": Draw("numpy", "random_state", 4),
+    **rows("polars:", "sample shuffle", Draw("polars", "seed")),
+    **rows("dask:", "sample", Draw("", "random_state")),
+    "dask:random_split": Draw("", "random_state", 1),
+    "dask.array.random.*": Draw("dask"),
+    **rows("dask.array.random.", "default_rng RandomState", Draw("", "seed", 0)),
+    "dask_ml.**.train_test_split": _state("draw", _unless("shuffle", False)),
+    "datasets:shuffle": Draw("numpy", "seed", 0),
+    "datasets:train_test_split": Draw("numpy", "seed", when=_unless("shuffle", False)),
+    "stream:shuffle": Draw("", "seed", 0),
+    "spark:sample": Draw("random", "seed", 2),
+    "spark:randomSplit": Draw("", "seed", 1),
+    **rows("spark:", "sampleBy takeSample", Draw("", "seed", 2)),
+    **rows("pyspark.sql.functions.", "rand randn", Draw("", "seed", 0)),
+    # These default to the builtin `hash()` of their class name.
+    **rows(
+        "pyspark.**.",
+        f"""{_twins("RandomForest")} KMeans BisectingKMeans GaussianMixture LDA ALS Word2Vec
+        CrossValidator TrainValidationSplit MultilayerPerceptronClassifier""",
+        Draw("", "seed", likely=True, topic="estimator"),
+    ),
+    "faker:*": Draw("faker"),
+    _SKLEARN + "train_test_split": _state("draw", _unless("shuffle", False)),
+    **rows(
+        _SKLEARN,
+        """shuffle resample permutation_importance mutual_info_classif mutual_info_regression
+        make_classification make_regression make_blobs make_moons make_circles make_friedman1
+        make_multilabel_classification make_swiss_roll make_s_curve make_gaussian_quantiles
+        make_hastie_10_2 make_low_rank_matrix make_spd_matrix k_means kmeans_plusplus""",
+        _state("draw"),
+    ),
+    **rows(
+        _SKLEARN,
+        """ShuffleSplit StratifiedShuffleSplit GroupShuffleSplit RepeatedKFold ParameterSampler
+        RepeatedStratifiedKFold RandomizedSearchCV HalvingRandomSearchCV""",
+        _state("splitter"),
+    ),
+    **rows(
+        _SKLEARN,
+        "KFold StratifiedKFold GroupKFold StratifiedGroupKFold",
+        _state("splitter", _with("shuffle", True, position=1)),
+    ),
+    **rows(
+        _SKLEARN,
+        f"""{_twins("RandomForest ExtraTrees ExtraTree Bagging MLP")} IsolationForest TSNE FastICA
+        RandomTreesEmbedding GaussianMixture BayesianGaussianMixture TruncatedSVD BisectingKMeans
+        LatentDirichletAllocation GaussianRandomProjection SparseRandomProjection RBFSampler
+        Nystroem RANSACRegressor BernoulliRBM SpectralClustering MiniBatchKMeans""",
+        _state("estimator"),
+    ),
+    _SKLEARN + "KMeans": _state("estimator", _starts_at_random),
+    **rows(
+        _SKLEARN,
+        f"{_twins('SGD PassiveAggressive')} TargetEncoder",
+        _state("estimator", _unless("shuffle", False)),
+    ),
+    **rows(_SKLEARN, "SVC NuSVC", _state("estimator", _with("probability", True))),
+    **rows(_SKLEARN, "LinearSVC LinearSVR", _state("estimator", _with("dual", True))),
+    **rows(
+        _SKLEARN,
+        "LogisticRegression LogisticRegressionCV Ridge RidgeClassifier",
+        _state("estimator", _with("solver", "sag", "saga")),
+    ),
+    **rows(
+        _SKLEARN,
+        "Lasso LassoCV ElasticNet ElasticNetCV",
+        _state("estimator", _with("selection", "random")),
+    ),
+    _SKLEARN + "IterativeImputer": _state("estimator", _with("sample_posterior", True)),
+    _SKLEARN + "DummyClassifier": _state("estimator", _with("strategy", "stratified", "uniform")),
+    **rows(
+        _SKLEARN,
+        f"{_twins('DecisionTree GradientBoosting HistGradientBoosting')} QuantileTransformer NMF MDS",
+        _state("estimator", likely=True),
+    ),
+    _SKLEARN + "PCA": _state("estimator", _unless("svd_solver", "full", "covariance_eigh"), True),
+    **rows(
+        "imblearn.**.",
+        """SMOTE SMOTENC SMOTEN BorderlineSMOTE SVMSMOTE KMeansSMOTE ADASYN RandomOverSampler
+        RandomUnderSampler SMOTEENN SMOTETomek ClusterCentroids BalancedRandomForestClassifier
+        BalancedBaggingClassifier EasyEnsembleClassifier RUSBoostClassifier""",
+        _state("estimator"),
+    ),
+    "umap.**.UMAP": _state("estimator"),
+    **rows("optuna.**.", "TPESampler RandomSampler CmaEsSampler", Draw("", "seed")),
+    **rows(
+        "torch.",
+        """rand randn randint randperm rand_like randn_like randint_like bernoulli multinomial
+        normal poisson""",
+        Draw("torch", "generator"),
+    ),
+    "torch.**.random_split": Draw("torch", "generator", 2),
+    "torch.**.DataLoader": Draw(
+        "torch", "generator", None, _with("shuffle", True, position=2), topic="loader"
+    ),
+    **rows(
+        "torch.**.",
+        "RandomSampler SubsetRandomSampler WeightedRandomSampler",
+        Draw("torch", "generator", topic="loader"),
+    ),
+    **rows(
+        "torch.nn.init.",
+        """uniform_ normal_ trunc_normal_ xavier_uniform_ xavier_normal_ kaiming_uniform_
+        kaiming_normal_ orthogonal_""",
+        Draw("torch", "generator", likely=True, topic="weights"),
+    ),
+    **rows(
+        "torch.nn.",
+        """Linear Bilinear Conv1d Conv2d Conv3d ConvTranspose2d Embedding EmbeddingBag LSTM GRU RNN
+        MultiheadAttention Transformer TransformerEncoderLayer TransformerDecoderLayer""",
+        Draw("torch", likely=True, topic="weights"),
+    ),
+    **rows(
+        "tensorflow.random.",
+        "normal uniform truncated_normal shuffle categorical gamma poisson",
+        Draw("tensorflow", "seed"),
+    ),
+    **rows(
+        "tensorflow.image.random_",
+        "flip_left_right flip_up_down brightness contrast crop hue saturation",
+        Draw("tensorflow", "seed"),
+    ),
+    "tensorflow.nn.dropout": Draw("tensorflow", "seed"),
+    "tensorflow.random.Generator.from_non_deterministic_state": Draw(""),
+    "tfdata:shuffle": Draw("tensorflow", "seed", 1),
+    **rows(
+        "keras.random.", "normal uniform truncated_normal shuffle randint", Draw("keras", "seed")
+    ),
+    **rows(
+        "keras.**.",
+        "image_dataset_from_directory text_dataset_from_directory",
+        Draw("numpy", "seed", when=_unless("shuffle", False)),
+    ),
+    **rows(
+        "keras.layers.",
+        "Dense Conv1D Conv2D Conv3D Embedding LSTM GRU SimpleRNN",
+        Draw(
+            "keras",
+            when=lambda call: not any("initializer" in k for k in call.keywords),
+            likely=True,
+            topic="weights",
+        ),
+    ),
+}
+
+# Where a value that differs from run to run comes from.
+VOLATILE = {
+    **rows(
+        "time.",
+        "time time_ns monotonic monotonic_ns perf_counter perf_counter_ns process_time",
+        "the clock",
+    ),
+    **rows("datetime.", "datetime.now datetime.utcnow datetime.today date.today", "the clock"),
+    **rows("pandas.Timestamp.", "now today utcnow", "the clock"),
+    **rows(
+        "",
+        "pendulum.now pendulum.today arrow.now arrow.utcnow django.utils.timezone.now",
+        "the clock",
+    ),
+    **rows("pyspark.sql.functions.", "current_date current_timestamp now", "the clock"),
+    **rows("", "os.getpid os.getppid threading.get_ident builtins.id", "the process"),
+    **rows(
+        "",
+        "os.urandom uuid.uuid1 uuid.uuid4 secrets.* random.SystemRandom torch.seed",
+        "system entropy",
+    ),
+    "pyspark.sql.functions.uuid": "system entropy",
+}
+# These read the clock unless they are given a time, at this position.
+CLOCK_BY_DEFAULT = {
+    **rows("time.", "localtime gmtime ctime asctime", 0),
+    "time.strftime": 1,
+    "pyspark.sql.functions.unix_timestamp": 0,
+}

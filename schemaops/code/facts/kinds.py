@@ -1,0 +1,84 @@
+"""What kind of value a call returns."""
+
+from schemaops.code.facts.draws import rows
+
+# Importing one of these makes a file data code, in which a lesser doubt is worth a report.
+DATA_LIBRARIES = frozenset(
+    """numpy scipy pandas polars sklearn imblearn torch torchvision tensorflow keras jax datasets
+    transformers lightning pyspark dask xgboost lightgbm catboost pyarrow duckdb mlflow nltk spacy
+    gensim cv2 librosa""".split()
+)
+# Kinds whose methods, attributes and parts are taken to be of the same kind.
+FAMILIES = frozenset("pandas polars spark dask datasets stream tfdata scipy array path".split())
+
+RETURNS: dict[str, str] = {
+    "pandas.*": "pandas",
+    "polars.*": "polars",
+    "dask.dataframe.*": "dask",
+    "scipy.stats.*": "scipy",
+    "numpy.*": "array",
+    **rows(
+        "pyspark.**.",
+        "getOrCreate SparkSession DataFrame SparkContext appName master config",
+        "spark",
+    ),
+    **rows(
+        "datasets.**.",
+        "load_dataset load_from_disk concatenate_datasets Dataset DatasetDict from_dict from_pandas from_list from_csv from_json",
+        "datasets",
+    ),
+    **rows("datasets.IterableDataset", ".from_generator", "stream"),
+    "datasets.IterableDataset": "stream",
+    **rows("tensorflow.data.", "* Dataset.* experimental.*", "tfdata"),
+    "tensorflow_datasets.load": "tfdata",
+    **rows("keras.**.", "image_dataset_from_directory text_dataset_from_directory", "tfdata"),
+    "faker.Faker": "faker",
+    **rows("pathlib.", "Path PurePath Path.cwd Path.home", "path"),
+    **rows("argparse.", "ArgumentParser", "parser"),
+    **rows("numpy.random.", "default_rng RandomState Generator", "generator"),
+    **rows("random.", "Random SystemRandom", "generator"),
+    **rows("builtins.", "str repr format chr bytes input hex", "text"),
+    **rows("", "json.dumps os.path.join os.path.basename os.path.dirname time.strftime", "text"),
+    **rows("builtins.", "int float bool len round ord hash id", "number"),
+    **rows(
+        "", "builtins.int.from_bytes time.time time.time_ns os.getpid decimal.Decimal", "number"
+    ),
+    **rows(
+        "", "uuid.UUID uuid.uuid5 zlib.crc32 zlib.adler32 random.randint random.randrange", "number"
+    ),
+    **rows("builtins.", "set frozenset", "set"),
+    **rows("builtins.", "list sorted", "list"),
+    "builtins.tuple": "tuple",
+    **rows(
+        "",
+        "builtins.dict collections.defaultdict collections.OrderedDict collections.Counter",
+        "dict",
+    ),
+}
+# Methods that give this kind whatever they are called on.
+METHOD_RETURNS: dict[str, str] = {
+    **rows("", "to_pandas toPandas compute", "pandas"),
+    **rows("", "to_numpy numpy", "array"),
+    **rows("", "tolist to_list readlines splitlines", "list"),
+    **rows("", "to_dict", "dict"),
+    "to_iterable_dataset": "stream",
+    **rows(
+        "",
+        """lower upper strip lstrip rstrip casefold title encode decode hexdigest digest isoformat
+        strftime read_text removeprefix removesuffix zfill""",
+        "text",
+    ),
+    **rows("", "timestamp toordinal total_seconds", "number"),
+}
+# Calls whose result is as volatile as what they are given.
+PURE = (
+    *("builtins.", "math.", "hashlib.", "zlib.", "binascii.", "struct.", "json.dumps", "time."),
+    *("datetime.", "numpy.int", "numpy.uint", "mmh3.", "xxhash.", "pyspark.sql.functions."),
+    *("os.getenv", "os.environ.get", "calendar.", "base64."),
+)
+DIGESTS = {
+    **rows("", "hashlib.* zlib.crc32 zlib.adler32 binascii.crc32 mmh3.* xxhash.* farmhash.*", True),
+    **rows("", "uuid.uuid5 uuid.uuid3 sklearn.**.murmurhash3_32 joblib.hash", True),
+    **rows("pyspark.sql.functions.", "hash xxhash64 md5 sha1 sha2 crc32", True),
+    **rows("hashlib.", "pbkdf2_hmac scrypt", False),
+}

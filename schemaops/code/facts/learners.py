@@ -1,0 +1,57 @@
+"""Which steps learn from the rows they are given, and which calls hold rows out."""
+
+from schemaops.code.facts.draws import rows
+
+_SKLEARN = "sklearn.**."
+
+# Whether a step learns from the `labels` or from the `features` alone.
+LEARNERS: dict[str, str] = {
+    **rows(
+        _SKLEARN,
+        """StandardScaler MinMaxScaler MaxAbsScaler RobustScaler QuantileTransformer
+        PowerTransformer KBinsDiscretizer SimpleImputer KNNImputer IterativeImputer PCA KernelPCA
+        IncrementalPCA TruncatedSVD NMF FastICA FactorAnalysis LatentDirichletAllocation
+        TfidfVectorizer TfidfTransformer CountVectorizer VarianceThreshold""",
+        "features",
+    ),
+    **rows(
+        "pyspark.**.", "StandardScaler MinMaxScaler Imputer PCA IDF QuantileDiscretizer", "features"
+    ),
+    **rows(
+        _SKLEARN,
+        """SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe GenericUnivariateSelect RFE
+        RFECV SelectFromModel SequentialFeatureSelector TargetEncoder LinearDiscriminantAnalysis""",
+        "labels",
+    ),
+    **rows("imblearn.", "over_sampling.* under_sampling.* combine.*", "labels"),
+    **rows(
+        "category_encoders.**.",
+        "TargetEncoder CatBoostEncoder LeaveOneOutEncoder WOEEncoder MEstimateEncoder JamesSteinEncoder",
+        "labels",
+    ),
+}
+# Functions that learn and transform at once.
+LEARNING_FUNCTIONS: dict[str, str] = {
+    **rows(
+        _SKLEARN,
+        "scale minmax_scale maxabs_scale robust_scale quantile_transform power_transform",
+        "features",
+    ),
+    "scipy.stats.zscore": "features",
+}
+# These learn what their steps learn.
+COMPOSITES = frozenset(
+    "Pipeline make_pipeline ColumnTransformer make_column_transformer FeatureUnion make_union".split()
+)
+STATISTICS = frozenset("mean median std var min max mode quantile nanmean nanmedian nanstd".split())
+SPLITS = frozenset("train_test_split random_split randomSplit".split())
+# These split the data at position 1, and fit in worker processes when `n_jobs` asks for it.
+VALIDATORS = frozenset(
+    """cross_val_score cross_validate cross_val_predict learning_curve validation_curve
+    permutation_test_score""".split()
+)
+SEARCHES = frozenset(
+    "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV".split()
+)
+# Methods that pick some of the rows.
+SELECTIONS = frozenset("sample head tail query filter where take skip slice".split())

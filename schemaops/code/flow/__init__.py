@@ -1,0 +1,1 @@
+"""Follows a Python file in the order it would run, without running it."""

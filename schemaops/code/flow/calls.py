@@ -1,0 +1,270 @@
+"""Follow calls into the repository's own functions and classes."""
+
+import ast
+from abc import abstractmethod
+from collections import Counter
+from functools import reduce
+
+from msgspec.structs import replace
+
+from schemaops.code.facts import kinds
+from schemaops.code.facts.draws import look_up
+from schemaops.code.flow.expressions import Expressions
+from schemaops.code.flow.scopes import Class, Function, Instance, Method, Partial, Scope, Super
+from schemaops.code.rules.hashing import hashed_element
+from schemaops.code.rules.ordering import as_set
+from schemaops.code.rules.watch import Frame, Watch
+from schemaops.code.values import ANY, NONE, UNKNOWN, Call, Value, blend, either, element
+
+# These keep the time linear in the size of the code.
+_MOST_VISITS, _DEEPEST = 6, 12
+_GROWS = frozenset("append extend insert add update appendleft".split())
+_ANNOTATIONS = {
+    "builtins.str": "text",
+    "builtins.bytes": "text",
+    "datetime.date": "text",
+    "typing.Set": "set",
+    "typing.FrozenSet": "set",
+    "typing.List": "list",
+}
+
+
+class Calls(Expressions):
+    def __init__(self, watch: Watch) -> None:
+        super().__init__(watch)
+        self.visits: Counter[ast.AST] = Counter()
+        self.instances: list[Value] = []
+        self._under_way: list[ast.AST] = []
+        self._last_returned: dict[ast.AST, Value] = {}
+
+    @abstractmethod
+    def run(self, body: list[ast.stmt]) -> bool: ...
+
+    @abstractmethod
+    def update(self, target: ast.expr, value: Value) -> None: ...
+
+    def _call(self, node: ast.Call) -> Value:
+        func, receiver = node.func, None
+        if isinstance(func, ast.Attribute):
+            base = self.value(func.value)
+            callee = self.attribute(base, func.attr) if base.ref or base.code else ANY
+            receiver = None if callee.ref or callee.code else base
+        else:
+            callee = self.value(func)
+        last = func.attr if isinstance(func, ast.Attribute) else getattr(func, "id", "")
+        call = Call(node, "", last, receiver, [], {})
+        self._gather(call)
+        self.watch.frames[-1].call = node
+        return self.apply(callee, call)
+
+    def _gather(self, call: Call) -> None:
+        for argument in call.node.args:
+            value = self.value(argument)
+            if not isinstance(argument, ast.Starred):
+                call.args.append(value)
+            elif value.items is not None:
+                call.args += value.items
+            else:
+                call.open = True
+        for keyword in call.node.keywords:
+            value = self.value(keyword.value)
+            if keyword.arg:
+                call.keywords[keyword.arg] = value
+            else:
+                call.keywords |= value.fields or {}
+                call.open |= value.fields is None or value.kind != "dict"
+
+    def apply(self, callee: Value, call: Call) -> Value:
+        code = callee.code
+        if isinstance(code, Function):
+            return self.invoke(code, call.args, call.keywords, call.open)
+        if isinstance(code, Method):
+            return self.invoke(code.function, [code.receiver, *call.args], call.keywords, call.open)
+        if isinstance(code, Class):
+            return self.construct(code, call.args, call.keywords, call.open)
+        if isinstance(code, Partial):
+            keywords = code.keywords | call.keywords
+            return self.apply(
+                code.callee, replace(call, args=code.args + call.args, keywords=keywords)
+            )
+        if isinstance(code, Instance):
+            method = code.of.find("__call__") or code.of.find("forward") or code.of.find("call")
+            if method and isinstance(method.code, Function):
+                return self.invoke(method.code, [callee, *call.args], call.keywords, call.open)
+        if callee.ref:
+            call.name, call.last = callee.ref, callee.ref.rpartition(".")[2]
+        else:
+            call.name = f"{call.receiver.kind if call.receiver else '?'}:{call.last}"
+        return self._special(call) or self._library(call)
+
+    def _special(self, call: Call) -> Value | None:
+        match call.name:
+            case "functools.partial" if call.args:
+                return Value(code=Partial(call.args[0], call.args[1:], call.keywords))
+            case "builtins.super":
+                function = self.scope.function
+                if function and function.owner and self.scope.names:
+                    return Value(code=Super(function.owner, next(iter(self.scope.names.values()))))
+            case "dataclasses.field":
+                factory = call.keywords.get("default_factory")
+                if factory:
+                    return self.apply(factory, replace(call, keywords={}))
+                return call.keywords.get("default", ANY)
+        return None
+
+    def _library(self, call: Call) -> Value:
+        returned = []
+        for value in call.values:
+            if value.ref == "builtins.hash":
+                hashed = Call(call.node, value.ref, "hash", None, [hashed_element(call)], {})
+                returned.append(self.library.call(hashed, []))
+                self.hashing.decides(returned[-1])
+            elif isinstance(value.code, Function | Method | Partial):
+                # A function that is handed to a library is taken to be called by it.
+                maps = call.last in ("map", "apply", "transform", "pipe")
+                args = (
+                    [
+                        call.receiver
+                        if call.last in ("pipe", "transform") and call.receiver
+                        else hashed_element(call)
+                    ]
+                    if maps
+                    else []
+                )
+                returned.append(self.apply(value, Call(call.node, "", "", None, args, {}, True)))
+                self.hashing.decides(returned[-1])
+        if call.last == "pipe" and returned:
+            return returned[0]
+        result = self.library.call(call, returned)
+        if call.receiver and isinstance(call.node.func, ast.Attribute):
+            self._change(call, call.receiver, call.node.func.value, result)
+        return result
+
+    def _change(self, call: Call, receiver: Value, target: ast.expr, result: Value) -> None:
+        """Account for a method that changes what it is called on."""
+        in_place = "inplace" in call.keywords and call.keywords["inplace"].const is True
+        if call.last == "sort" or (in_place and call.last.startswith("sort_")):
+            self.update(target, replace(receiver, order=None))
+        elif in_place:
+            self.update(target, replace(receiver, marks=result.marks))
+        elif call.last in _GROWS and call.values and not receiver.code:
+            added = call.values[-1]
+            many = call.last in ("extend", "update")
+            grown = blend([receiver, added], receiver.kind)
+            grown.item = replace(element(added) if many else added, const=UNKNOWN)
+            grown.origin, grown.order = receiver.origin, receiver.order
+            if receiver.kind == "set":
+                grown = as_set(grown)
+            elif receiver.kind == "dict":
+                grown.volatile = ""
+                if receiver.fields is not None and not call.args:
+                    grown.fields = receiver.fields | call.keywords
+            elif call.last not in ("add", "update"):
+                self.hashing.decides(added)
+                loops = self.ordering.loops if receiver.origin != "loop" else []
+                grown.order = grown.order or (loops[-1] if loops else None)
+                if added.kind != "set" or many:
+                    grown.order = grown.order or self.ordering.fix(added, call.node)
+            self.update(target, grown)
+
+    def construct(
+        self, of: Class, args: list[Value], keywords: dict[str, Value], open_: bool
+    ) -> Value:
+        instance = Instance(of)
+        value = Value(code=instance)
+        if self.watch.from_entry:
+            self.instances.append(value)
+        initialiser = of.find("__init__")
+        if initialiser and isinstance(initialiser.code, Function):
+            self.invoke(initialiser.code, [value, *args], keywords, open_)
+            return value
+        # A dataclass, or the like.
+        fields = [
+            n
+            for owner in reversed([*of.lineage()])
+            for n, v in owner.scope.names.items()
+            if not v.code
+        ]
+        if open_:
+            instance.names = {name: _loosened(of.find(name) or ANY) for name in fields}
+        instance.names |= dict(zip(fields, args, strict=False)) | keywords
+        if (after := of.find("__post_init__")) and isinstance(after.code, Function):
+            self.invoke(after.code, [value], {}, False)
+        return value
+
+    def invoke(
+        self, function: Function, args: list[Value], keywords: dict[str, Value], open_: bool
+    ) -> Value:
+        """With `open_`, a parameter that is not given is unknown, whatever its default."""
+        node, watch = function.node, self.watch
+        if (
+            node in self._under_way
+            or len(watch.frames) > _DEEPEST
+            or self.visits[node] >= _MOST_VISITS
+        ):
+            last = self._last_returned.get(node, ANY)
+            return Value(kind=last.kind, code=last.code, rows=watch.new_rows())
+        self.visits[node] += 1
+        outer, scope = self.scope, Scope(function.scope.path, function.scope)
+        self.scope, scope.function = scope, function
+        self._bind_parameters(function, args, dict(keywords), open_)
+        self._under_way.append(node)
+        watch.frames.append(Frame(scope.path, function.name, None))
+        if isinstance(node, ast.Lambda):
+            watch.frames[-1].statement = (
+                watch.frames[-2].statement if scope.path == outer.path else None
+            )
+            scope.returned.append(self.value(node.body))
+        else:
+            self.run(node.body)
+        result = reduce(either, scope.returned) if scope.returned else ANY
+        if result.marks:
+            self.library.named(watch.function, result)
+        watch.frames.pop()
+        self._under_way.pop()
+        self.scope = outer
+        self._last_returned[node] = result
+        return result
+
+    def _bind_parameters(
+        self, function: Function, args: list[Value], keywords: dict[str, Value], open_: bool
+    ) -> None:
+        spec, names = function.node.args, self.scope.names
+        positional = [*spec.posonlyargs, *spec.args]
+        for position, parameter in enumerate([*positional, *spec.kwonlyargs]):
+            name = parameter.arg
+            given = (
+                args[position]
+                if position < min(len(args), len(positional))
+                else keywords.pop(name, None)
+            )
+            default = function.defaults.get(name)
+            if given is None:
+                given = _loosened(default or ANY) if open_ or not default else default
+            if not (given.kind or given.code or given.ref) and given.const is UNKNOWN:
+                given = self.annotated(given, parameter.annotation)
+                given.rows = given.rows or self.watch.new_rows()
+            names[name] = given
+        if spec.vararg:
+            names[spec.vararg.arg] = Value(items=None if open_ else tuple(args[len(positional) :]))
+        if spec.kwarg:
+            names[spec.kwarg.arg] = Value(kind="dict", fields=None if open_ else keywords)
+
+    def annotated(self, value: Value, annotation: ast.expr | None) -> Value:
+        if isinstance(annotation, ast.Subscript):
+            outer = self.annotated(value, annotation.value)
+            if outer.kind in ("set", "list"):
+                outer.item = self.annotated(ANY, annotation.slice)
+            return as_set(outer) if outer.kind == "set" else outer
+        name = (
+            self.value(annotation).ref if isinstance(annotation, ast.Name | ast.Attribute) else ""
+        )
+        kind = _ANNOTATIONS.get(name) or look_up(kinds.RETURNS, name) or ""
+        return as_set(value) if kind == "set" else replace(value, kind=kind)
+
+
+def _loosened(default: Value) -> Value:
+    """A default stands for what a caller out of sight would pass, but only in its kind."""
+    if default is NONE or default.const is None:
+        return ANY
+    return replace(default, const=UNKNOWN, items=None, fields=None, fallback=True)

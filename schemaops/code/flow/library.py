@@ -1,0 +1,149 @@
+"""Calls of what the repository does not define: what they return, and what the rules make of them."""
+
+import re
+
+from msgspec.structs import replace
+
+from schemaops.code.facts import draws, kinds
+from schemaops.code.facts.draws import look_up
+from schemaops.code.rules.fitting import Fitting
+from schemaops.code.rules.hashing import Hashing
+from schemaops.code.rules.ordering import Ordering
+from schemaops.code.rules.randomness import Randomness
+from schemaops.code.rules.watch import Watch
+from schemaops.code.values import ANY, NUMBER, TEXT, UNKNOWN, Call, Value, blend, element
+
+_LOADS = re.compile(r"read|load|fetch|scan|make_(?!pipe|column|union)|open|execute|sql")
+_MODELS = ("sklearn.", "imblearn.", "category_encoders.", "pyspark.ml.", "xgboost.", "lightgbm.")
+_WINDOWS = frozenset("rolling expanding ewm resample shift".split())
+_CASTS = {"builtins.str": TEXT, "builtins.int": NUMBER, "builtins.float": NUMBER}
+
+
+class Library:
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+        self.randomness, self.hashing = Randomness(watch), Hashing(watch)
+        self.ordering, self.fitting = Ordering(watch), Fitting(watch)
+
+    def call(self, call: Call, returned: list[Value]) -> Value:
+        """`returned` holds what the functions that were passed to it gave back."""
+        result = self._method(call, call.receiver) if call.receiver else self._function(call)
+        for value in returned:
+            result = replace(result, marks=result.marks | value.marks)
+            if call.last in ("map", "apply"):
+                result.item = value
+        for rule in (self.hashing, self.randomness, self.fitting, self.ordering):
+            result = rule.call(call, result)
+        for keyword, value in call.keywords.items():
+            if value.marks and keyword != "random_state":
+                self.named(keyword, value)
+        return replace(result, origin="loop") if self.ordering.loops else result
+
+    def named(self, name: str, value: Value) -> None:
+        self.randomness.named(name, value)
+        self.hashing.named(name, value)
+
+    def _function(self, call: Call) -> Value:
+        name, last, first = call.name, call.last, call.first
+        values = call.values
+        if name in ("builtins.str", "json.dumps", "builtins.repr"):
+            values += (first.fields or {}).values()
+        result = blend(values, look_up(kinds.RETURNS, name) or "")
+        if not name.startswith(kinds.PURE) or name == "builtins.len":
+            result.volatile = ""
+        clock = name in draws.CLOCK_BY_DEFAULT and len(call.args) <= draws.CLOCK_BY_DEFAULT[name]
+        if source := look_up(draws.VOLATILE, name) or (clock and "the clock"):
+            return Value(kind=result.kind, volatile=source)
+        if name.startswith(_MODELS) and (last[0].isupper() or last.startswith("make_pipe")):
+            return Value(kind="model", marks=result.marks)
+        if _LOADS.match(last):
+            stream = "streaming" in call.keywords and call.keywords["streaming"].const is True
+            loaded = self._loaded("stream" if stream else result.kind)
+            return replace(loaded, marks=result.marks) if last == "open" else loaded
+        match name.removeprefix("builtins."):
+            case "len" | "print" | "isinstance":
+                return Value(kind=result.kind)
+            case "range" | "numpy.arange":
+                result.item = NUMBER
+            case "list" | "tuple" | "sorted" | "reversed" | "iter" | "tqdm.tqdm" | "tqdm.auto.tqdm":
+                result.item = element(first) if values else None
+                result.items = None if values else ()
+            case "enumerate":
+                result.item = Value(items=(NUMBER, element(first)))
+            case "zip":
+                result.item = Value(items=tuple(map(element, call.args)))
+            case "map" if first.ref in _CASTS:
+                result.item = _CASTS[first.ref]
+            case "abs" | "sum" | "min" | "max":
+                result.kind = "number" if first.kind == "number" else ""
+            case "dict" | "types.SimpleNamespace" | "argparse.Namespace" if not call.args:
+                return Value(kind=result.kind, fields=dict(call.keywords), marks=result.marks)
+            case "copy.copy" | "copy.deepcopy" | "sklearn.base.clone" | "sklearn.clone":
+                return replace(first)
+            case "argparse.ArgumentParser":
+                result.fields = {}
+            case "os.getenv" | "os.environ.get":
+                result.fallback = True
+        if result.kind == "array" and not result.rows:
+            result.rows = self.watch.new_rows()
+        if not result.rows and not result.kind:
+            result.rows = self.watch.new_rows()
+        return result
+
+    def _loaded(self, kind: str) -> Value:
+        return Value(kind=kind, rows=self.watch.new_rows(), origin="file")
+
+    def _method(self, call: Call, receiver: Value) -> Value:
+        last, first = call.last, call.first
+        if receiver.kind == "parser":
+            return _parse_arguments(call, receiver)
+        if last in ("get", "pop") and receiver.fields and first.const in receiver.fields:
+            return receiver.fields[first.const]
+        if last == "copy":
+            return replace(receiver)
+        family = receiver.kind if receiver.kind in kinds.FAMILIES else ""
+        kind = kinds.METHOD_RETURNS.get(last, family)
+        if (_LOADS.match(last) and not family) or last in ("csv", "parquet", "table", "sql"):
+            return self._loaded(kind)
+        result = blend([receiver, *call.values], kind)
+        if receiver.kind == "text":
+            result.kind = "text" if last in ("format", "join", "replace") else kind
+        elif last == "get":
+            result.fallback = not receiver.volatile
+        else:
+            result.volatile = receiver.volatile
+        if last == "split" and receiver.kind != "model" and len(call.args) < 2 and not first.rows:
+            result.kind, result.item = "list", TEXT
+        elif last == "items":
+            result.item = Value(items=(ANY, receiver.item or ANY))
+        elif last == "keys":
+            result.kind = "keys"
+        elif last == "astype":
+            cast = _CASTS.get(first.ref) or {"str": TEXT, "int": NUMBER, "int64": NUMBER}.get(
+                first.const
+            )
+            result.item = cast
+        elif last in _WINDOWS:
+            result.fields = {"window": ANY}
+        elif last == "pop" and first.kind == "text" and first.const is not UNKNOWN:
+            result.column = first.const
+        elif last in ("tolist", "unique", "to_list", "to_numpy"):
+            result.item = receiver.item
+        elif (
+            last in ("integers", "randint", "randrange", "permutation") and receiver.kind != "faker"
+        ):
+            result.item = NUMBER
+        return result
+
+
+def _parse_arguments(call: Call, parser: Value) -> Value:
+    """Options are the user's to set, so all that is kept of a default is whether it is volatile."""
+    options = parser.fields if parser.fields is not None else {}
+    default = call.keywords.get("default")
+    if call.last == "add_argument" and default and default.volatile and call.args:
+        flag = call.args[-1].const
+        if isinstance(flag, str):
+            options[flag.lstrip("-").replace("-", "_")] = Value(
+                volatile=default.volatile, fallback=True
+            )
+    return Value(fields=options) if call.last == "parse_args" else parser

@@ -1,0 +1,67 @@
+"""Find and parse the repository's own modules, looking only through `Inputs`."""
+
+import ast
+import posixpath
+import warnings
+from functools import lru_cache
+
+from schemaops.cache import Inputs
+from schemaops.code.flow.scopes import Module
+from schemaops.errors import SchemaopsError
+
+
+def parse(source: str | bytes) -> ast.Module:
+    with warnings.catch_warnings():
+        # Such as a bad escape in a string, which is for a linter to tell.
+        warnings.simplefilter("ignore")
+        return ast.parse(source)
+
+
+_parse_shared = lru_cache(maxsize=64)(parse)
+
+
+class Modules:
+    def __init__(self, inputs: Inputs, path: str) -> None:
+        self._inputs = inputs
+        self._found: dict[str, Module | None] = {}
+        self._roots = self._search_path(path)
+
+    def find(self, name: str, level: int, importer: str) -> Module | None:
+        below = name.replace(".", "/")
+        if not level:
+            stems = [posixpath.join(root, below) for root in self._roots]
+        else:
+            folders = importer.split("/")
+            if level > len(folders):
+                return None
+            stems = [posixpath.join(*folders[:-level], "", below).rstrip("/")]
+        return next(filter(None, map(self._at, stems)), None)
+
+    def within(self, package: Module, name: str) -> Module | None:
+        folder, file = posixpath.split(package.path)
+        return self._at(posixpath.join(folder, name)) if file == "__init__.py" else None
+
+    def source(self, module: Module) -> bytes:
+        try:
+            return self._inputs.read(module.path)
+        except SchemaopsError:
+            return b""
+
+    def body(self, module: Module) -> list[ast.stmt]:
+        try:
+            return _parse_shared(self.source(module)).body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return []
+
+    def _search_path(self, path: str) -> list[str]:
+        """The file's folder and those above it, as scripts put any of them on `sys.path`."""
+        parts = path.split("/")[:-1]
+        folders = ["/".join(parts[:depth]) for depth in range(len(parts), -1, -1)]
+        return [*folders, "src"]
+
+    def _at(self, stem: str) -> Module | None:
+        if stem not in self._found:
+            paths = (f"{stem}.py", posixpath.join(stem, "__init__.py"))
+            path = next(filter(self._inputs.is_file, paths), None)
+            self._found[stem] = Module(path) if path else None
+        return self._found[stem]

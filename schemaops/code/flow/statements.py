@@ -1,0 +1,305 @@
+"""Run statements: each once, and both sides of a branch whose test is not known."""
+
+import ast
+
+from msgspec.structs import replace
+
+from schemaops.code.flow.calls import Calls
+from schemaops.code.flow.expressions import truth
+from schemaops.code.flow.scopes import Class, Definition, Function, Instance, Module, Scope
+from schemaops.code.rules.watch import Watch
+from schemaops.code.values import ANY, NONE, UNKNOWN, Value, blend, either, element
+
+_LOGS = frozenset("print debug info warning log".split())
+
+
+class Statements(Calls):
+    def __init__(self, watch: Watch) -> None:
+        super().__init__(watch)
+        # The checked file's functions, in the order of their definition.
+        self.functions: dict[ast.AST, Function] = {}
+        self._class: Class | None = None
+        self._counters: set[str] = set()
+
+    def run(self, body: list[ast.stmt]) -> bool:
+        """Return whether control can reach the end."""
+        frame = self.watch.frames[-1]
+        for node in body:
+            frame.statement = node
+            if self.visitor(node, self._other)(node) is False:
+                return False
+        return True
+
+    def _other(self, node: ast.stmt) -> None:
+        pass
+
+    def _expr(self, node: ast.Expr) -> None:
+        self.ordering.looked_at(self.value(node.value))
+
+    def _assign(self, node: ast.Assign) -> None:
+        value = self.value(node.value)
+        for target in node.targets:
+            self.bind(target, value)
+
+    def _annassign(self, node: ast.AnnAssign) -> None:
+        value = self.value(node.value) if node.value else ANY
+        if value.const is UNKNOWN and not value.code and (not value.kind or value.kind == "set"):
+            typed = self.annotated(value, node.annotation)
+            value = typed if typed.kind else value
+        self.bind(node.target, value)
+
+    def _augassign(self, node: ast.AugAssign) -> None:
+        before = self.value(node.target)
+        value = self.combine(before, node.op, self.value(node.value), node)
+        loops = self.ordering.loops
+        if loops and value.kind in ("list", "text") and before.origin != "loop":
+            value.order = value.order or loops[-1]
+        self.bind(node.target, value)
+
+    def bind(self, target: ast.expr, value: Value) -> None:
+        if isinstance(target, ast.Tuple | ast.List):
+            fits = value.items is not None and len(value.items) == len(target.elts)
+            for position, part in enumerate(target.elts):
+                self.bind(
+                    part,
+                    value.items[position]
+                    if fits and value.items
+                    else replace(element(value), const=UNKNOWN),
+                )
+        elif isinstance(target, ast.Starred):
+            self.bind(target.value, blend([value], "list"))
+        elif isinstance(target, ast.Subscript):
+            self._store(target, value)
+        elif isinstance(target, ast.Name | ast.Attribute):
+            name = target.id if isinstance(target, ast.Name) else target.attr
+            if value.marks:
+                self.library.named(name, value)
+            if value.rows:
+                self.fitting.named(name, value, target)
+            if self.ordering.loops and value.items == ():
+                value = replace(value, origin="loop")
+            if isinstance(target, ast.Name):
+                scope = self.scope
+                if name in scope.outer and scope.parent:
+                    scope = scope.parent.holder(name) or scope.top
+                scope.names[name] = value
+            else:
+                if name == "random_state" and value.const is not None:
+                    self.randomness.named(name, self.value(target.value))
+                self.update(target, value)
+
+    def _store(self, target: ast.Subscript, value: Value) -> None:
+        holder, key = self.value(target.value), self.value(target.slice)
+        if holder.ref or holder.code:
+            return
+        if isinstance(key.const, str) and value.marks:
+            self.library.named(key.const, value)
+        self.hashing.decides(value)
+        statement, loops = self.watch.frames[-1].statement, self.ordering.loops
+        if (
+            loops
+            and isinstance(statement, ast.Assign)
+            and self._is_next_number(statement.value, target)
+        ):
+            self.ordering.convict(loops[-1], decides=True)
+        changed = replace(holder, marks=holder.marks | value.marks, items=None)
+        if holder.kind == "dict" and holder.fields is not None:
+            changed.fields = (
+                holder.fields | {key.const: value} if isinstance(key.const, str) else None
+            )
+        self.update(target.value, changed)
+
+    def _is_next_number(self, value: ast.expr, target: ast.Subscript) -> bool:
+        """Whether this hands out ids, as `ids[word] = len(ids)` does."""
+        size = f"len({ast.unparse(target.value)})"
+        return size in ast.unparse(value) or any(
+            isinstance(n, ast.Name) and n.id in self._counters for n in ast.walk(value)
+        )
+
+    def update(self, target: ast.expr, value: Value) -> None:
+        if isinstance(target, ast.Name):
+            (self.scope.holder(target.id) or self.scope).names[target.id] = value
+        elif isinstance(target, ast.Attribute | ast.Subscript) and not isinstance(
+            target.value, ast.Call
+        ):
+            holder = self.value(target.value)
+            code = holder.code
+            if isinstance(target, ast.Attribute) and code:
+                home = code.scope if isinstance(code, Class | Module) else code
+                if isinstance(home, Scope | Instance):
+                    home.names[target.attr] = value
+            elif isinstance(target, ast.Attribute) and target.attr in ("loc", "iloc"):
+                self.update(target.value, value)
+            elif not holder.ref and not code:
+                changed = replace(holder, marks=holder.marks | value.marks)
+                if isinstance(target, ast.Attribute):
+                    changed.fields = (holder.fields or {}) | {target.attr: value}
+                self.update(target.value, changed)
+
+    def _global(self, node: ast.Global | ast.Nonlocal) -> None:
+        self.scope.outer.update(node.names)
+
+    _nonlocal = _global
+
+    def _return(self, node: ast.Return) -> bool:
+        self.scope.returned.append(self.value(node.value) if node.value else NONE)
+        return False
+
+    def _raise(self, node: ast.Raise) -> bool:
+        return False
+
+    def _if(self, node: ast.If) -> bool:
+        test = self.value(node.test)
+        self.ordering.looked_at(test)
+        holds = truth(test)
+        if holds is not None:
+            return self.run(node.body if holds else node.orelse)
+        if test.marks and not node.orelse and all(map(_only_logs, node.body)):
+            self.randomness.only_logged(test)
+        return self._either([node.body, node.orelse])
+
+    def _either(self, branches: list[list[ast.stmt]]) -> bool:
+        """A seed set on any branch is trusted, as in `if seed is not None`."""
+        scope, before = self.scope, self.scope.names
+        seeded, after = self.randomness.seeded, set[str]()
+        merged: dict[str, Value] | None = None
+        for branch in branches:
+            scope.names, self.randomness.seeded = dict(before), set(seeded)
+            goes_on = self.run(branch)
+            after |= self.randomness.seeded
+            if goes_on and merged is None:
+                merged = scope.names
+            elif goes_on and merged is not None:
+                for name, value in scope.names.items():
+                    if (known := merged.get(name)) is not value:
+                        merged[name] = either(known, value) if known else value
+        scope.names, self.randomness.seeded = before if merged is None else merged, after
+        return merged is not None
+
+    def _match(self, node: ast.Match) -> bool:
+        self.value(node.subject)
+        return self._either([*(case.body for case in node.cases), []])
+
+    def _for(self, node: ast.For | ast.AsyncFor) -> None:
+        source = self.iterated(node.iter)
+        order = self.ordering.fix(source, node.iter)
+        if source.kind == "walk" and _sorts_folders(node):
+            order = None
+        self.bind(node.target, replace(element(source), const=UNKNOWN))
+        counters = self._counters
+        if order:
+            self.ordering.loops.append(order)
+            self._counters = _counters(node, source.kind == "numbered")
+        self._loop(node)
+        if order:
+            self.ordering.loops.pop()
+            self._counters = counters
+
+    _asyncfor = _for
+
+    def _while(self, node: ast.While) -> None:
+        self.value(node.test)
+        self._loop(node)
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
+        # The body may run many times or never, so what it assigns is no longer a constant.
+        before = {n: v for n, v in self.scope.names.items() if v.const is not UNKNOWN}
+        self.run(node.body)
+        names = self.scope.names
+        for name, value in before.items():
+            if names.get(name, value) is not value:
+                names[name] = replace(names[name], const=UNKNOWN)
+        self.run(node.orelse)
+
+    def _with(self, node: ast.With | ast.AsyncWith) -> bool:
+        for item in node.items:
+            value = self.value(item.context_expr)
+            if item.optional_vars:
+                self.bind(item.optional_vars, value)
+        return self.run(node.body)
+
+    _asyncwith = _with
+
+    def _try(self, node: ast.Try | ast.TryStar) -> bool:
+        goes_on = self.run([*node.body, *node.orelse])
+        names = self.scope.names
+        for handler in node.handlers:
+            self.scope.names = dict(names)
+            if self.run(handler.body) and not goes_on:
+                names, goes_on = self.scope.names, True
+        self.scope.names = names
+        return self.run(node.finalbody) and goes_on
+
+    _trystar = _try
+
+    def define(self, node: Definition) -> Function:
+        outer = self.watch.frames[-1].name
+        owner = self._class if self._class and self._class.scope is self.scope else None
+        name = (
+            outer
+            if isinstance(node, ast.Lambda)
+            else ".".join(filter(None, [outer, owner.name if owner else "", node.name]))
+        )
+        # A method does not see its class's names.
+        function = Function(
+            node, self.scope.parent or self.scope if owner else self.scope, name, owner
+        )
+        spec = node.args
+        pairs = [
+            *zip(reversed([*spec.posonlyargs, *spec.args]), reversed(spec.defaults), strict=False),
+            *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+        ]
+        function.defaults = {p.arg: self.value(default) for p, default in pairs if default}
+        if self.scope.path == self.watch.path:
+            self.functions[node] = function
+        return function
+
+    def _functiondef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        function = self.define(node)
+        for decorator in node.decorator_list:
+            callee = decorator.func if isinstance(decorator, ast.Call) else decorator
+            function.decorators.add(getattr(callee, "attr", None) or getattr(callee, "id", ""))
+        if "setter" not in function.decorators:
+            self.scope.names[node.name] = Value(code=function)
+
+    _asyncfunctiondef = _functiondef
+
+    def _classdef(self, node: ast.ClassDef) -> None:
+        outer, outer_class = self.scope, self._class
+        made = Class(node.name, [self.value(base) for base in node.bases], Scope(outer.path, outer))
+        self.scope, self._class = made.scope, made
+        self.run(node.body)
+        self.scope, self._class = outer, outer_class
+        outer.names[node.name] = Value(code=made)
+
+
+def _only_logs(node: ast.stmt) -> bool:
+    if not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Call):
+        return False
+    callee = node.value.func
+    return (getattr(callee, "attr", None) or getattr(callee, "id", "")) in _LOGS
+
+
+def _counters(loop: ast.For | ast.AsyncFor, numbered: bool) -> set[str]:
+    """Return the names that count the loop's rounds."""
+    counted = [
+        n.target
+        for n in ast.walk(loop)
+        if isinstance(n, ast.AugAssign) and isinstance(n.value, ast.Constant)
+    ]
+    names = {target.id for target in counted if isinstance(target, ast.Name)}
+    if (
+        numbered
+        and isinstance(loop.target, ast.Tuple)
+        and isinstance(loop.target.elts[0], ast.Name)
+    ):
+        names.add(loop.target.elts[0].id)
+    return names
+
+
+def _sorts_folders(loop: ast.For | ast.AsyncFor) -> bool:
+    """Whether a loop over `os.walk` sorts the folders that it will enter, or the files it finds."""
+    return any(
+        isinstance(n, ast.Call) and ast.unparse(n.func).endswith(("sort", "sorted"))
+        for n in ast.walk(loop)
+    )

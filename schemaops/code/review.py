@@ -1,0 +1,103 @@
+"""Check one file, and turn what is found into findings."""
+
+import ast
+from collections import Counter
+
+from schemaops.cache import Inputs
+from schemaops.code import python, sql
+from schemaops.code.ignores import Ignore, ignores_in
+from schemaops.code.sources import Source
+from schemaops.code.values import Site, Suspect
+from schemaops.findings import Finding, Location
+from schemaops.rules import check_of
+from schemaops.text import did_you_mean, quote
+
+_RULES = ("unseeded-random", "volatile-seed", "unstable-hash", "unstable-order", "fit-before-split")
+_LONGEST_EXCERPT = 200
+
+
+def review(path: str, inputs: Inputs) -> list[Finding]:
+    source = Source(path)
+    source.read(inputs.read(path))
+    text = "\n".join(source.lines)
+    suspects = [s for before, query in source.queries for s in sql.suspects_in(query, before, path)]
+    try:
+        suspects += python.suspects_in(source.body, text, path, inputs) if source.body else []
+    except RecursionError:
+        source.faults.append((1, "it is nested too deeply"))
+    ignores = ignores_in(source.lines, _lines_in_strings(source)) if "schemaops:" in text else []
+    waived = {suspect: _reason(suspect, ignores) for suspect in suspects}
+    suspects += [_unparsed(line, reason) for line, reason in source.faults]
+    # What could not be checked proves no comment unused.
+    suspects += [_unused(ignore) for ignore in ignores if not ignore.used and not source.faults]
+    findings, seen = [], Counter[str]()
+    for suspect in _distinct(suspects):
+        site = suspect.site
+        excerpt = "".join(source.lines[site.line - 1 : site.line]).strip()[:_LONGEST_EXCERPT]
+        subject = f"{site.owner}: {' '.join(excerpt.split())}"
+        seen[key := f"{suspect.rule} {subject}"] += 1
+        beyond = [Location(*site.beyond)] if site.beyond else []
+        reason = waived.get(suspect)
+        findings.append(
+            Finding(
+                rule=suspect.rule,
+                check=check_of(suspect.rule),
+                severity="note" if reason else suspect.severity,
+                message=suspect.message
+                + "".join(f" It is reached from here, at {quote(place)}." for place in beyond),
+                hint=suspect.hint,
+                locations=[source.location(site.line), *beyond],
+                excerpt=excerpt or None,
+                subject=subject if seen[key] == 1 else f"{subject} ({seen[key]})",
+                waived=reason,
+            )
+        )
+    return findings
+
+
+def _distinct(suspects: list[Suspect]) -> list[Suspect]:
+    """Return the gravest of each rule on each line, in the order of the lines."""
+    kept: dict[tuple[int, str], Suspect] = {}
+    for suspect in sorted(suspects, key=lambda s: (s.site.line, s.rule, s.severity)):
+        kept.setdefault((suspect.site.line, suspect.rule), suspect)
+    return list(kept.values())
+
+
+def _reason(suspect: Suspect, ignores: list[Ignore]) -> str | None:
+    first, last = suspect.site.span
+    reason = None
+    for ignore in ignores:
+        if ignore.rule == suspect.rule and first <= ignore.target <= last:
+            ignore.used, reason = True, ignore.reason or "Ignored by a comment."
+    return reason
+
+
+def _lines_in_strings(source: Source) -> set[int]:
+    return {
+        line
+        for statement in source.body
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Constant)
+        and isinstance(node.value, str)
+        and "schemaops:" in node.value
+        for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)
+    }
+
+
+def _unparsed(line: int, reason: str) -> Suspect:
+    message = f"This code does not parse, so it was not checked: {quote(reason)}."
+    hint = "Fix the syntax. If it is newer than that Python, run schemaops on a newer one."
+    return Suspect("unparsed-source", "", Site(line, (line, line)), message, hint)
+
+
+def _unused(ignore: Ignore) -> Suspect:
+    rule, hint = ignore.rule, "Remove the comment."
+    if rule in _RULES:
+        message = f"This comment ignores {quote(rule)}, which is not found here."
+    else:
+        named = f"{quote(rule)}, which is no rule for code" if rule else "no rule"
+        message = f"This comment names {named}.{did_you_mean(rule, _RULES)}"
+        hint = "Name the rule, as in `schemaops: ignore[unseeded-random]`."
+    return Suspect(
+        "unused-ignore", "", Site(ignore.line, (ignore.line, ignore.line)), message, hint
+    )
