@@ -1,0 +1,3 @@
+"""Profiles: statistics that stand in for a snapshot whose rows stay out of git."""
+
+NO_ROWS = "they need rows, and a profile has none"

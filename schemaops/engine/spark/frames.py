@@ -1,0 +1,68 @@
+"""A DataFrame as a snapshot: each of its partitions is a part."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import accumulate
+
+import pyarrow as pa
+
+from schemaops.engine.spark.fold import Batches
+from schemaops.engine.spark.partitions import Partitions, Reading
+from schemaops.engine.spark.session import Frame, collect
+from schemaops.errors import SchemaopsError
+from schemaops.findings import Location
+from schemaops.readers.block import PART_SHIFT, Block
+from schemaops.schema.column import Column
+from schemaops.text import quote
+
+# Spark's row ids are `partition << 33 | row within the partition`.
+_ID_SHIFT = 33
+
+
+class FramePartitions(Partitions):
+    """Holds the frame in Spark's cache until `release`, so that every scan sees the same rows."""
+
+    def __init__(self, frame: Frame, label: str, declared: Mapping[str, Column]) -> None:
+        self._names, self._label, self.declared = list(frame.columns), label, declared
+        for name in self._names:
+            if self._names.count(name) > 1:
+                raise SchemaopsError(f"Two columns are called {quote(name)}. Rename one.", label)
+        # Columns go by position, since Spark reads dots and backticks in names and ignores case.
+        numbered = frame.toDF(*(f"c{number}" for number in range(len(self._names))))
+        self._frame = numbered.selectExpr("monotonically_increasing_id() as id", "*").persist()
+
+    def release(self) -> None:
+        self._frame.unpersist()
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The rows before each partition, and then all rows."""
+        parts = self._frame.selectExpr(f"shiftright(id, {_ID_SHIFT}) as part")
+        rows = dict(map(tuple, collect(parts.groupBy("part").count())))
+        return [0, *accumulate(rows.get(part, 0) for part in range(max(rows, default=0) + 1))]
+
+    def read(self, columns: Collection[str] | None, parts: Collection[int] | None) -> Reading:
+        read = {f"c{i}": n for i, n in enumerate(self._names) if columns is None or n in columns}
+        blocks = partial(_blocks, list(read.values()), self._names, self._label, self.declared)
+        frame, starts = self._frame.select("id", *read), self._starts
+        if parts is not None:
+            frame = frame.where(f"shiftright(id, {_ID_SHIFT}) in ({', '.join(map(str, parts))})")
+        return Reading(frame, len(starts) - 1, blocks)
+
+    def locate(self, places: Sequence[int]) -> list[Location]:
+        split = (divmod(place, 1 << PART_SHIFT) for place in places)
+        return [Location(self._label, row=self._starts[part] + row + 1) for part, row in split]
+
+
+def _blocks(
+    read: list[str], names: list[str], label: str, declared: Mapping[str, Column], batches: Batches
+) -> Iterator[Block]:
+    empty = True
+    for batch in filter(len, batches):
+        ids, *columns = batch.columns
+        part, row = divmod(ids[0].as_py(), 1 << _ID_SHIFT)
+        raw: dict[str, pa.Array] = dict(zip(read, columns, strict=True))
+        yield Block(raw, len(batch), names, label, declared, part << PART_SHIFT | row)
+        empty = False
+    if empty:
+        yield Block({}, 0, names, label, declared)

@@ -1,0 +1,29 @@
+"""What the Spark engine needs of a snapshot, be it files or a DataFrame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from schemaops.engine.spark.fold import Batches
+from schemaops.engine.spark.session import Frame
+from schemaops.findings import Location
+from schemaops.readers.block import Block
+from schemaops.schema.column import Column
+
+
+class Reading(NamedTuple):
+    frame: Frame
+    partitions: int
+    # Runs on an executor: turns one partition of `frame` into blocks that know their places.
+    blocks: Callable[[Batches], Iterator[Block]]
+
+
+class Partitions(ABC):
+    declared: Mapping[str, Column]
+
+    @abstractmethod
+    def read(self, columns: Collection[str] | None, parts: Collection[int] | None) -> Reading:
+        """Read at least these columns and parts (None for all), and at least one block."""
+
+    @abstractmethod
+    def locate(self, places: Sequence[int]) -> list[Location]: ...

@@ -1,0 +1,73 @@
+"""Reach Spark, and say in a line what went wrong there."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from schemaops.errors import SchemaopsError
+from schemaops.text import quote
+
+# pyspark is an extra, so its types cannot be named where it may be absent.
+Session: TypeAlias = Any
+Frame: TypeAlias = Any
+_CAUSE = r"(?m)^(?:Caused by: |: )?(?:\w+\.)*(\w+(?:Error|Exception)):"
+
+
+def start_session() -> Session:
+    """Return the running session, or start the one that the user's Spark settings describe."""
+    try:
+        from pyspark.errors import PySparkException
+        from pyspark.sql import SparkSession
+    except ImportError:
+        raise SchemaopsError("Spark is not installed. Install `schemaops[spark]`.") from None
+    if running := SparkSession.getActiveSession():
+        return running
+    try:
+        session = SparkSession.builder.config("spark.ui.showConsoleProgress", "false").getOrCreate()
+    except PySparkException as error:
+        raise SchemaopsError("Spark did not start. It needs Java 17 or newer.") from error
+    context = getattr(session, "sparkContext", None)
+    if context and context.master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
+        # Spark would take the `python3` on PATH, which need not have schemaops.
+        context.pythonExec = sys.executable
+    return session
+
+
+def cores(session: Session) -> int:
+    # Spark Connect has no context, and does not tell.
+    context = getattr(session, "sparkContext", None)
+    return int(context.defaultParallelism) if context else shuffle_partitions(session)
+
+
+def shuffle_partitions(session: Session) -> int:
+    setting = session.conf.get("spark.sql.shuffle.partitions")
+    return int(setting) if setting.isdigit() else 200
+
+
+def collect(frame: Frame) -> list[Any]:
+    with _explained():
+        return list(frame.collect())
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (PySparkException, Py4JError) as error:
+        # Only the cause's name is told, since its text may quote private data.
+        names = re.findall(
+            r"^(?:Caused by: |: )?[\w.]*?(\w+(?:Error|Exception)):", str(error), re.M
+        )
+        cause = names[-1] if names else type(error).__name__
+        advice = (
+            "Install the same schemaops on every executor."
+            if cause in ("ModuleNotFoundError", "ImportError")
+            else "Spark's log has the details."
+        )
+        raise SchemaopsError(f"A Spark job failed with {quote(cause)}. {advice}") from error

@@ -1,0 +1,135 @@
+"""The Spark engine is held to the local one, on a real cluster."""
+
+import datetime
+import decimal
+import json
+import os
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from schemaops.engine.local import LocalEngine
+from schemaops.engine.spark import SparkEngine
+from schemaops.engine.spark.fold import fold
+from schemaops.engine.tasks import gather
+from schemaops.readers.files import files_anywhere
+from schemaops.readers.source import Source
+from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
+
+COLUMNS = {
+    "id": {"type": "integer", "role": "id", "unique": True},
+    "city": {"type": "string", "enum": ["Oslo", "Lima", "Pune"], "skew": {"max_change": 0.1}},
+    "note": {"type": "string", "nullable": True, "role": "metadata"},
+    "fare": {"type": "number", "minimum": 0},
+    "refund": {"type": "number", "nullable": True},
+    "late": {"type": "integer", "role": "label", "enum": [0, 1]},
+}
+
+
+def trips(seed, first, rows):
+    random = np.random.default_rng(seed)
+    late = random.integers(0, 2, rows).tolist()
+    return {
+        "id": list(range(first, first + rows)),
+        "city": random.choice(["Oslo", "Lima", "Pune"], rows).tolist(),
+        "note": ["two\nlines" if row % 7 == 0 else None for row in range(rows)],
+        "fare": random.gamma(2, 9, rows).round(1).tolist(),
+        "refund": [round(random.random(), 2) if flag else None for flag in late],
+        "late": late,
+    }
+
+
+def as_plain(result):
+    """Sums of floats differ in their last digits with the order of adding."""
+    rounded = json.loads(result.to_json(), parse_float=lambda text: round(float(text), 8))
+    # Findings of one rank stand in the order in which their engine answered.
+    lists = (value if isinstance(value, list) else [value] for value in rounded.values())
+    return {json.dumps(item) for items in lists for item in items}
+
+
+def assert_same(on_spark, local):
+    differences = as_plain(on_spark) ^ as_plain(local)
+    assert not differences, "\n".join(sorted(differences))
+
+
+def test_files_give_the_local_engines_result(spark, project):
+    training, test, serving = trips(1, 0, 3000), trips(2, 3000, 800), trips(3, 2500, 1200)
+    training["id"][2900], training["fare"][1700] = 4, -3.0
+    for name in COLUMNS:
+        test[name][:60] = training[name][100:160]
+    serving["fare"] = [fare * 3 for fare in serving["fare"]]
+    serving["city"][:500] = ["Pune"] * 500
+    serving["fare"][1100], serving["city"][20] = "twelve", "Olso"
+    pq.write_table(pa.table(training), project.root / "train.parquet", row_group_size=700)
+    project.table("test.jsonl", test)
+    for day in range(3):
+        rows = slice(400 * day, 400 * (day + 1))
+        project.table(f"serving/{day}.csv", {n: c[rows] for n, c in serving.items()})
+    snapshots = {"training": "train.parquet", "test": "test.jsonl", "serving": "serving/*.csv"}
+    project.schema(COLUMNS, snapshots, assertions={"cheap": "fare < 200"})
+
+    local = project.check()
+    assert_same(project.check(engine="spark"), local)
+    assert {finding.check for finding in local.findings} == {"validation", "skew", "leakage"}
+    planted = {"duplicate-key", "out-of-range", "wrong-type", "unknown-value", "split-overlap"}
+    assert planted <= {finding.rule for finding in local.findings}
+
+
+def test_an_unreadable_file_is_named_as_on_one_machine(spark, project):
+    project.write("data/a.jsonl", '{"id": 1}\n')
+    project.write("data/b.jsonl", '{"id": 2}\n{"id": \n')
+    project.schema({"id": {"type": "integer", "unique": True}}, {"training": "data"})
+    result = project.check("validation", engine="spark")
+    assert result.unchecked == project.check("validation").unchecked
+    assert result.unchecked[0].location.line == 2
+
+
+def test_shuffled_operations_agree(spark, tmp_path):
+    random = np.random.default_rng(4)
+    kinds = {"n": "integer", "a": "string", "b": "string", "x": "number", "at": "timestamp"}
+    declared = {name: Column(type=kind) for name, kind in (kinds | {"d": "decimal"}).items()}
+    for name, rows in (("ours", 2500), ("theirs", 1500)):
+        table = {
+            "n": pa.array(random.integers(0, 4000, rows), mask=random.random(rows) < 0.02),
+            "a": random.choice(["ab", "a", None], rows).tolist(),
+            "b": random.choice(["c", "bc", None], rows).tolist(),
+            "x": random.choice([0.0, -0.0, 1.5, np.nan], rows),
+            "at": [datetime.datetime(2024, 1, 1, int(h)) for h in random.integers(0, 24, rows)],
+            "d": [decimal.Decimal(int(n)) / 4 for n in random.integers(0, 9, rows)],
+        }
+        pq.write_table(pa.table(table), tmp_path / f"{name}.parquet", row_group_size=600)
+
+    def answers(engine):
+        ours, theirs = (
+            engine.open(Source(files_anywhere(str(path)), SnapshotSpec(path=""), declared))
+            for path in (tmp_path / "ours.parquet", tmp_path / "theirs.parquet")
+        )
+        *tallies, sample, join = engine.run(
+            gather(
+                ours.repeats(["at"]),
+                ours.repeats(["a", "b", "x", "d"], nulls=True),
+                ours.matches(["n"], theirs, ["n"]),
+                ours.sample(["a", "x"], 300),
+                ours.join(["n"], theirs, ["n", "at"], 100),
+            )
+        )
+        drawn = [(r.table.to_pydict(), r.places.tolist()) for r in (sample, join.ours, join.theirs)]
+        assert [len(places) for _, places in drawn] == [300, 100, 100]
+        return tallies, drawn, join.pairs, join.unmatched, join.repeated
+
+    assert answers(SparkEngine(spark)) == answers(LocalEngine())
+
+
+def test_states_merge_in_order_in_a_tree_on_two_executors(spark):
+    def scan(batches):
+        # A Python worker's parent is the daemon of its executor.
+        return ([(n, os.getppid())] for batch in batches for n in batch["id"].to_pylist())
+
+    def merge(left, right):
+        return [*left, *right]
+
+    merged = fold(spark.range(40, numPartitions=20), 20, scan, merge)
+    assert [number for number, _ in merged] == list(range(40))
+    assert len({process for _, process in merged} - {os.getpid()}) >= 2
