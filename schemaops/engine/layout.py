@@ -4,13 +4,14 @@ from collections.abc import Collection
 from typing import NamedTuple, Self
 
 from schemaops.engine.measures import Measure
-from schemaops.readers.block import Block
+from schemaops.readers.block import Block, Lines, Oddity
 
 
 class Layout(NamedTuple):
     rows: int
     # Path -> the file's columns, in order.
     files: dict[str, dict[str, None]]
+    oddities: dict[Oddity, Lines] = {}
 
     @property
     def columns(self) -> dict[str, None]:
@@ -20,7 +21,10 @@ class Layout(NamedTuple):
     def merge(self, other: Self) -> Self:
         for path, names in other.files.items():
             self.files.setdefault(path, {}).update(names)
-        return self._replace(rows=self.rows + other.rows)
+        oddities = self.oddities | other.oddities
+        for kind in self.oddities.keys() & other.oddities.keys():
+            oddities[kind] = self.oddities[kind].merge(other.oddities[kind])
+        return self._replace(rows=self.rows + other.rows, oddities=oddities)
 
 
 class Survey(Measure[Layout], frozen=True):
@@ -28,4 +32,4 @@ class Survey(Measure[Layout], frozen=True):
         return ()
 
     def scan(self, block: Block) -> Layout:
-        return Layout(block.rows, {block.path: dict.fromkeys(block.names)})
+        return Layout(block.rows, {block.path: dict.fromkeys(block.names)}, block.oddities)

@@ -1,64 +1,96 @@
 """Settle how a snapshot is written, and the type of each of its columns, from every row."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
-import pyarrow as pa
-import pyarrow.compute as pc
+from msgspec.structs import replace
 
+from schemaops.engine.layout import Layout
 from schemaops.engine.local import LocalEngine
-from schemaops.engine.measures import ColumnMeasure
-from schemaops.engine.tasks import gather
+from schemaops.engine.measures import Measure
+from schemaops.engine.table import Table
 from schemaops.errors import SchemaopsError
+from schemaops.evolve.kinds import Seen
 from schemaops.readers.block import Block
-from schemaops.readers.cells import read_cells
+from schemaops.readers.dialect import no_header
+from schemaops.readers.numbers import Mark
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
-from schemaops.schema.column import Column, ColumnType
+from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.schema.values import MISSING_MARKERS
+from schemaops.text import counted
 
-_CANDIDATES: tuple[ColumnType, ...] = ("integer", "number", "date", "timestamp")
+Tell = Callable[[str], None]
 
 
-class _TryTypes(ColumnMeasure[Counter[tuple[str, str]]], frozen=True):
-    def scan(self, block: Block) -> Counter[tuple[str, str]]:
-        text = block.column(self.column).drop_null().unique()
-        is_marker = pc.is_in(pc.utf8_lower(text), pa.array(MISSING_MARKERS))
-        seen = Counter(("marker", marker) for marker in text.filter(is_marker).to_pylist())
-        text = text.filter(pc.invert(is_marker))
-        seen["filled", ""] = len(text)
-        padded = pc.match_substring_regex(text, r"^0\d+$").true_count
-        for type_ in _CANDIDATES:
-            seen["misfit", type_] = padded + (
-                read_cells(text, Column(type=type_)).misfits is not None
-            )
-        return seen
+class _See(Measure[dict[str, Seen]], frozen=True):
+    # None for all.
+    columns: tuple[str, ...] | None
 
-    def merge(
-        self, left: Counter[tuple[str, str]], right: Counter[tuple[str, str]]
-    ) -> Counter[tuple[str, str]]:
-        return left + right
+    def reads(self) -> tuple[str, ...] | None:
+        return self.columns
+
+    def scan(self, block: Block) -> dict[str, Seen]:
+        names = block.names if self.columns is None else self.columns
+        return {name: Seen.of(block.stored(name), block.typed, block.mark) for name in names}
+
+    def merge(self, left: dict[str, Seen], right: dict[str, Seen]) -> dict[str, Seen]:
+        for name, seen in right.items():
+            left[name] = left[name].merge(seen) if name in left else seen
+        return left
 
 
 def settle_reading(
-    files: Sequence[DataFile], spec: SnapshotSpec
+    files: Sequence[DataFile], spec: SnapshotSpec, tell: Tell = lambda _: None
 ) -> tuple[SnapshotSpec, dict[str, Column]]:
-    """Return `spec` completed, and each column with only the keys that say how to read it."""
+    """Return `spec` completed, and each column with only the keys that say how to read it.
+
+    `tell` is given a sentence for each thing that was passed over or left open.
+    """
+    layout, seen = _survey(files, spec)
+    if not layout.rows or not seen:
+        raise SchemaopsError("There are no rows to infer a schema from.", files[0].path)
+    late = sum((column.votes for column in seen.values()), Counter[Mark]())
+    marks = {mark for column in seen.values() for mark in column.marks}
+    if Mark.POINT not in marks and bool(late[Mark.POINT]) != bool(late[Mark.COMMA]):
+        # Only rows far into the file showed how it writes numbers.
+        spec = replace(spec, decimal_mark="," if late[Mark.COMMA] else ".")
+        layout, seen = _survey(files, spec)
+    elif Mark.COMMA in marks:
+        spec = replace(spec, decimal_mark=",")
+    elif Mark.POINT in marks and any(column.grouped for column in seen.values()):
+        spec = replace(spec, decimal_mark=".")
+    columns = {name: column.settle(name, tell) for name, column in seen.items()}
+    if spec.header and not any(column.typed for column in seen.values()):
+        _refuse_data_as_names(columns, files[0].path)
+    if titles := layout.oddities.get("title"):
+        tell(f"Passed over {counted(titles.size, 'title row')} above the table.")
+    if short := layout.oddities.get("short"):
+        tell(f"Filled out {counted(short.size, 'short row')}, the first at {short.locations[0]}.")
+    return spec, columns
+
+
+async def infer_types(
+    table: Table, names: Sequence[str] | None = None, tell: Tell = lambda _: None
+) -> dict[str, Column]:
+    """Return how to read columns that the table's source does not declare; by default, all."""
+    seen = await table.measure(_See(None if names is None else tuple(names)))
+    return {name: column.settle(name, tell) for name, column in seen.items()}
+
+
+def _survey(files: Sequence[DataFile], spec: SnapshotSpec) -> tuple[Layout, dict[str, Seen]]:
     engine = LocalEngine()
     table = engine.open(Source(files, spec, {}))
-    layout = engine.run(table.layout())
-    if not layout.rows:
-        raise SchemaopsError("There are no rows to infer a schema from.", files[0].path)
-    tried = engine.run(gather(*(table.measure(_TryTypes(name)) for name in layout.columns)))
-    return spec, dict(zip(layout.columns, map(_column, tried), strict=True))
+    layout, seen = table.layout(), table.measure(_See(None))
+    return engine.run(layout), engine.run(seen)
 
 
-def _column(seen: Counter[tuple[str, str]]) -> Column:
-    markers = sorted(text for kind, text in seen if kind == "marker")
-    if not seen["filled", ""]:
-        return Column(type="any")
-    for type_ in _CANDIDATES:
-        if not seen["misfit", type_]:
-            return Column(type=type_, missing_values=markers)
-    return Column(type="string")
+def _refuse_data_as_names(columns: dict[str, Column], path: str) -> None:
+    names = [name for name, column in columns.items() if column.type in NUMERIC]
+    if len(names) > 1 and all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in names):
+        # Years, wavelengths and pandas' default names all run one way.
+        rises = {float(a) < float(b) for a, b in pairwise(names)}
+        if len(rises) > 1 or (len(names) < 10 and any("." in name for name in names)):
+            raise no_header(path)

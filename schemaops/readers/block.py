@@ -1,16 +1,39 @@
 """A run of rows, which is all that a measure ever sees of a snapshot."""
 
 from collections.abc import Mapping
+from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
 
+from schemaops.findings import MOST_EXAMPLES, Location
 from schemaops.readers.cells import Cells, read_cells
+from schemaops.readers.numbers import Mark
 from schemaops.schema.column import Column
 
 # A record's place is `part << PART_SHIFT | row within the part`. Places follow the order of the
 # files, and a thread knows them without waiting for the rows before to be counted.
 PART_SHIFT = 32
 _UNDECLARED = Column(type="any")
+# Lines that were skipped as blank or as a title, and rows whose last cells were left out.
+Oddity = Literal["blank", "title", "short"]
+
+
+class Lines(NamedTuple):
+    size: int
+    locations: tuple[Location, ...]
+
+    def merge(self, other: Self) -> Self:
+        locations = (self.locations + other.locations)[:MOST_EXAMPLES]
+        return type(self)(self.size + other.size, locations)
+
+
+class Original(NamedTuple):
+    """A block as it stands in its file, for copying rows unchanged."""
+
+    # What precedes the first row of a text file. Like the rows, it is in UTF-8.
+    head: bytes
+    # Each row's text with its line ending, or all the stored columns of a typed file.
+    rows: pa.Array | pa.RecordBatch
 
 
 class Block:
@@ -27,14 +50,23 @@ class Block:
         # Every column that the file has here, whether or not it was read.
         self.names = names
         self.path, self.declared, self.first_place = path, declared, first_place
+        # Whether the format tells text from numbers, as all but CSV do.
+        self.typed = True
+        self.mark = Mark.UNSEEN
+        self.oddities: dict[Oddity, Lines] = {}
+        # Set only by a `Source` that is `verbatim`.
+        self.original: Original | None = None
         self._cells: dict[str, Cells] = {}
         self._decoded: dict[str, pa.Array] = {}
 
-    def cells(self, name: str) -> Cells:
+    def stored(self, name: str) -> pa.Array:
         """A column that the file lacks is all null here; `Layout` tells the two apart."""
+        return self.raw[name] if name in self.raw else pa.nulls(self.rows)
+
+    def cells(self, name: str) -> Cells:
         if name not in self._cells:
-            raw = self.raw[name] if name in self.raw else pa.nulls(self.rows)
-            self._cells[name] = read_cells(raw, self.declared.get(name, _UNDECLARED))
+            column = self.declared.get(name, _UNDECLARED)
+            self._cells[name] = read_cells(self.stored(name), column, self.mark)
         return self._cells[name]
 
     def column(self, name: str) -> pa.Array:

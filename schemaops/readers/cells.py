@@ -1,32 +1,30 @@
-"""The grammar of each type: one definition of which cells fit it, whatever the file format."""
+"""Read a column as its declared type. Which cells fit does not depend on the file format."""
 
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.schema.column import Column
+from schemaops.readers.kernels import blank, cast_all, keep, text_offsets, trimmed
+from schemaops.readers.numbers import DECIMAL, Mark, float32_as_written, parse_numbers
+from schemaops.readers.stored import as_text, plain
+from schemaops.readers.times import DAY, TIMESTAMP, as_time, parse_times
+from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS
 
 ARROW_TYPES = {
+    # Or `WIDE_INTEGER`, in a block that needs it.
     "integer": pa.int64(),
     "number": pa.float64(),
-    "decimal": pa.decimal128(38, 18),
+    "decimal": DECIMAL,
     "string": pa.string(),
     "boolean": pa.bool_(),
     "date": pa.date32(),
     # In UTC. A timestamp without an offset is taken as UTC.
-    "timestamp": pa.timestamp("us"),
+    "timestamp": TIMESTAMP,
     "binary": pa.binary(),
     "any": pa.string(),
-}
-_DATE = r"\d{4}-\d\d-\d\d"
-_GRAMMAR = {
-    "integer": r"[+-]?\d+(\.0*)?",
-    "number": r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)",
-    "decimal": r"[+-]?(\d+\.?\d*|\.\d+)",
-    "date": _DATE,
-    "timestamp": rf"{_DATE}([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?",
 }
 
 
@@ -37,57 +35,120 @@ class Cells(NamedTuple):
     misfits: pa.Array | None = None
 
 
-def read_cells(raw: pa.Array, column: Column) -> Cells:
-    target = ARROW_TYPES.get(column.type)
+def read_cells(raw: pa.Array, column: Column, mark: Mark = Mark.UNSEEN) -> Cells:
+    raw, target = plain(raw), ARROW_TYPES.get(column.type)
     if target is None:
-        return Cells(raw)
-    if pa.types.is_null(raw.type):
-        return Cells(raw.cast(target))
-    if pa.types.is_timestamp(raw.type) and column.type == "timestamp":
-        return Cells(raw.cast(target, safe=False))
-    if pa.types.is_floating(raw.type):
-        raw = blank(raw, pc.is_nan(raw))
-    if pa.types.is_dictionary(raw.type) and target == raw.type.value_type == pa.string():
-        if _without_markers(raw.dictionary, column).null_count == 0:
+        from schemaops.readers.nested import read_nested
+
+        return Cells(*read_nested(raw, column, mark))
+    if raw.null_count == len(raw):
+        return Cells(pa.nulls(len(raw), target))
+    if pa.types.is_dictionary(raw.type):
+        words = raw.dictionary
+        if target == pa.string() and without_markers(words, column).null_count == 0:
             return Cells(raw)
-    elif raw.type == target != pa.string() and not column.missing_values:
-        return Cells(raw)
-    text = _without_markers(raw.cast(pa.string()), column)
+        raw = raw.dictionary_decode()
+    if pa.types.is_floating(raw.type):
+        raw = _without_nan(_widened(raw, column))
+    if raw.type != pa.string() and (values := _converted(raw, column)) is not None:
+        cells = _with_misfits(values, raw)
+        return _without_stored_markers(cells, column) if column.missing_values else cells
+    if column.type == "string" and (pa.types.is_nested(raw.type) or raw.type == pa.binary()):
+        return _strings_from_other(raw, column)
+    text = as_text(raw)
     if target in (pa.string(), pa.binary()):
-        return Cells(text.cast(target))
-    values = _parse(text, column)
-    misfits = blank(text, pc.is_valid(values)) if values.null_count > text.null_count else None
-    return Cells(blank(values, pc.is_nan(values)) if column.type == "number" else values, misfits)
+        return Cells(without_markers(text, column).cast(target))
+    text = without_markers(trimmed(text), column)
+    values, misfits = _with_misfits(_parsed(text, column, mark), text)
+    cells = Cells(_without_nan(values) if column.type == "number" else values, misfits)
+    return _without_stored_markers(cells, column) if column.missing_values else cells
 
 
-def blank(values: pa.Array, mask: pa.Array) -> pa.Array:
-    """Return the values with null where the mask is true."""
-    return pc.if_else(mask, pa.scalar(None, values.type), values) if mask.true_count else values
+def without_markers(text: pa.Array, column: Column) -> pa.Array:
+    if column.missing_values:
+        return blank(text, pc.is_in(text, pa.array(["", *column.missing_values])))
+    offsets = text_offsets(text)
+    empty = offsets[1:] == offsets[:-1]
+    return blank(text, pa.array(empty)) if empty.any() else text
 
 
-def _without_markers(text: pa.Array, column: Column) -> pa.Array:
-    return blank(text, pc.is_in(text, pa.array(["", *column.missing_values])))
+def _with_misfits(values: pa.Array, raw: pa.Array) -> Cells:
+    if values.null_count == raw.null_count:
+        return Cells(values)
+    return Cells(values, as_text(keep(raw, values.is_null())))
 
 
-def _parse(text: pa.Array, column: Column) -> pa.Array:
-    target = ARROW_TYPES[column.type]
+def _without_nan(values: pa.Array) -> pa.Array:
+    return blank(values, pc.is_nan(values))
+
+
+def _widened(floats: pa.Array, column: Column) -> pa.Array:
+    if floats.type == pa.float64():
+        return floats
+    stated = [v for v in (column.minimum, column.maximum, *(column.enum or ())) if v is not None]
+    if column.type == "number" and floats.type == pa.float16():
+        # Half floats are too coarse for any rule but this: a stated value equals its rounding.
+        wide = floats.cast(pa.float64())
+        with np.errstate(over="ignore"):
+            rounded = pa.array(np.array(stated, np.float16).astype(np.float64))
+        index = pc.index_in(wide, rounded.filter(pc.is_finite(rounded)))
+        exact = pa.array(stated, pa.float64()).filter(pc.is_finite(rounded))
+        return pc.coalesce(exact.take(index), wide)
+    floats = floats.cast(pa.float32())
+    if column.type == "number" and all(float(f"{value:.6g}") == value for value in stated):
+        return float32_as_written(floats)
+    if column.type == "integer":
+        return floats.cast(pa.float64())
+    return floats.cast(pa.string()).cast(pa.float64())
+
+
+def _converted(raw: pa.Array, column: Column) -> pa.Array | None:
+    """Convert stored values directly, where that gives what their text would."""
+    kind, type_, target = raw.type, column.type, ARROW_TYPES[column.type]
+    if type_ in ("date", "timestamp"):
+        if pa.types.is_date(kind):
+            days = raw.cast(pa.date32(), safe=False).view(pa.int32()).cast(pa.int64())
+            limited = pc.min_element_wise(pc.max_element_wise(days, -(10**7)), 10**7)
+            return as_time(pc.multiply(keep(limited, raw.is_valid()), DAY), type_)
+        if pa.types.is_timestamp(kind):
+            if kind.tz and type_ == "date":
+                raw = pc.local_timestamp(raw)
+            return as_time(raw.cast(pa.timestamp("us", raw.type.tz), safe=False), type_)
+    elif kind == target:
+        return raw
+    elif type_ == "number" and pa.types.is_integer(kind):
+        return raw.cast(target, safe=False)
+    elif type_ == "integer" and pa.types.is_integer(kind):
+        return cast_all(raw, target)
+    elif type_ == "integer" and pa.types.is_floating(kind):
+        exact = pc.and_(pc.equal(pc.floor(raw), raw), pc.less(pc.abs(raw), 2.0**63))
+        return keep(raw, exact).cast(target, safe=False)
+    return None
+
+
+def _without_stored_markers(cells: Cells, column: Column) -> Cells:
+    """A marker such as `-999` stands for that value however it is stored or spelt."""
+    values, misfits = cells
+    markers = pa.array(column.missing_values)
+    if column.type == "binary":
+        return Cells(blank(values, pc.is_in(values, markers.cast(pa.binary()))))
+    stored = _parsed(markers, column, Mark.POINT).drop_null()
+    if stored.type == values.type:
+        values = blank(values, pc.is_in(values, stored))
+    return Cells(values, None if misfits is None else without_markers(misfits, column))
+
+
+def _strings_from_other(raw: pa.Array, column: Column) -> Cells:
+    text = cast_all(raw, pa.string()) if raw.type == pa.binary() else None
+    if text is None:
+        return Cells(pa.nulls(len(raw), pa.string()), as_text(raw))
+    return Cells(without_markers(text, column))
+
+
+def _parsed(text: pa.Array, column: Column, mark: Mark) -> pa.Array:
+    if column.type in NUMERIC:
+        return parse_numbers(text, column.type, mark)
     if column.type == "boolean":
         index = pc.index_in(pc.ascii_lower(text), pa.array(TRUE_WORDS + FALSE_WORDS))
         return pc.less(index, len(TRUE_WORDS))
-    if column.format:
-        return pc.strptime(text, column.format, "us", error_is_null=True).cast(target)
-    text = blank(text, pc.invert(pc.match_substring_regex(text, f"^(?:{_GRAMMAR[column.type]})$")))
-    if column.type == "integer":
-        text = pc.replace_substring_regex(text, r"^\+|\.0*$", "")
-    return _cast_or_null(text, target)
-
-
-def _cast_or_null(text: pa.Array, target: pa.DataType) -> pa.Array:
-    """Arrow's cast stops at the first bad cell, so halve until each stands alone."""
-    try:
-        return text.cast(target)
-    except pa.ArrowInvalid:
-        if len(text) == 1:
-            return pa.nulls(1, target)
-        half = len(text) // 2
-        return pa.concat_arrays([_cast_or_null(p, target) for p in (text[:half], text[half:])])
+    return parse_times(text, column.type, column.format)

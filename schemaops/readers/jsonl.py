@@ -1,41 +1,155 @@
-"""JSON Lines."""
+"""JSON Lines. Arrow parses a chunk if its values keep their types; Python parses the others."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
+from itertools import chain
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.json
 
 from schemaops.errors import SchemaopsError
-from schemaops.findings import Location
-from schemaops.readers.block import Block
-from schemaops.readers.reader import Part, Reader
+from schemaops.readers.block import Block, Original
+from schemaops.readers.chunks import after_last_line, line_ends, refuse_conflict
+from schemaops.readers.kernels import Offsets, whole
+from schemaops.readers.lines import LineReader, slices
+from schemaops.readers.objects import DECODER, DEEPEST, RepeatedKeyError, from_objects, is_map
+from schemaops.readers.reader import check_names
+from schemaops.readers.stored import Numeral
+from schemaops.schema.column import Column
+
+_SAMPLED_ROWS = 32
+_STORED = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_()}
 
 
-class JsonLinesReader(Reader):
-    def _lines(self) -> list[tuple[int, str]]:
-        with open(self.file.local, encoding=self.spec.encoding) as file:
-            return [(number, line) for number, line in enumerate(file, 1) if line.strip()]
+class JsonLinesReader(LineReader):
+    def cut(self, data: bytearray) -> int:
+        return after_last_line(data)
 
-    def parts(self) -> Iterator[Part]:
-        yield self._read
+    def parse(
+        self, data: bytearray, first_line: int, columns: Collection[str] | None
+    ) -> tuple[Block, Offsets]:
+        if data and not data.endswith((b"\n", b"\r")):
+            data = data + b"\n"
+        text = slices(data, np.append(0, line_ends(data) + 1)[:-1])
+        filled = ~pa.compute.ascii_is_space(text.view(pa.string())).to_numpy(zero_copy_only=False)
+        text, lines = (
+            text if filled.all() else text.filter(filled),
+            np.flatnonzero(filled) + first_line,
+        )
+        block = self._by_arrow(data, text, lines) or block_of_records(
+            self._decoded(text, lines), self.file.path, self.declared, columns
+        )
+        if not filled.all():
+            block.oddities["blank"] = self.noted(np.flatnonzero(~filled) + first_line)
+        block.original = Original(b"", text) if self.verbatim else None
+        return block, lines
 
-    def _read(self, columns: Collection[str] | None) -> Iterator[Block]:
+    def _decoded(self, text: pa.Array, lines: Offsets) -> list[dict[str, Any]]:
         records = []
-        for number, line in self._lines():
+        for line, content in zip(lines.tolist(), text.view(pa.string()).to_pylist(), strict=False):
             try:
-                records.append(dict(json.loads(line).items()))
-            except (ValueError, AttributeError):
-                raise SchemaopsError("This is not a JSON object.", self.file.path, number) from None
-        names = list(dict.fromkeys(name for record in records for name in record))
-        raw = {
-            n: pa.array([_text(record.get(n)) for record in records], pa.string()) for n in names
-        }
-        yield Block(raw, len(records), names, self.file.path, self.declared)
+                record = DECODER.decode(content)
+            except (ValueError, RecursionError) as error:
+                refuse_conflict(content.encode(), self.file.path, line)
+                raise invalid_json(error, self.file.path, line) from None
+            records.append(as_row(record, self.file.path, line))
+        return records
 
-    def locate(self, part: int, rows: list[int]) -> list[Location]:
-        lines = self._lines()
-        return [Location(self.file.path, lines[row][0]) for row in rows]
+    def _by_arrow(self, data: bytearray, text: pa.Array, lines: Offsets) -> Block | None:
+        if len(text) <= _SAMPLED_ROWS:
+            return None
+        sample = self._decoded(text[:_SAMPLED_ROWS], lines)
+        sampled = dict.fromkeys(chain.from_iterable(sample))
+        try:
+            schema = pa.schema(_fields(sample, self.declared, 0))
+            table = pyarrow.json.read_json(
+                pa.py_buffer(data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
+            )
+        except (pa.ArrowInvalid, _InexactError):
+            return None
+        # Arrow also takes two objects on a line, and `null` as a row.
+        objects = pa.compute.starts_with(text, "{").true_count
+        if not len(table) == len(text) == objects:
+            return None
+        raw = dict(zip(table.column_names, map(whole, table.columns), strict=True))
+        for name in raw.keys() - sampled.keys():
+            # Arrow does not tell a key that is always null from one that is never there.
+            if raw[name].null_count == len(table):
+                if not name.isascii() or not name.isidentifier() or f'"{name}"'.encode() in data:
+                    return None
+                del raw[name]
+        return Block(raw, len(table), list(raw), self.file.path, self.declared)
 
 
-def _text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
+class _InexactError(Exception):
+    """Arrow would lose how these values are written."""
+
+
+def _fields(
+    records: list[dict[str, Any]], declared: Mapping[str, Column], depth: int
+) -> list[tuple[str, pa.DataType]]:
+    names = dict.fromkeys(chain(*records, declared))
+    return [(n, _type([r.get(n) for r in records], declared.get(n), depth)) for n in names]
+
+
+def _type(values: list[Any], column: Column | None, depth: int) -> pa.DataType:
+    values = [value for value in values if value is not None]
+    kinds, type_ = set(map(type, values)), column.type if column else None
+    if depth >= DEEPEST or (type_ == "any" and kinds - {str, int, bool}):
+        raise _InexactError
+    if kinds == {list} or (not kinds and type_ == "list"):
+        return pa.list_(_type(list(chain(*values)), column and column.items, depth + 1))
+    if (kinds == {dict} or (not kinds and type_ == "struct")) and not (column and is_map(column)):
+        return pa.struct(_fields(values, (column and column.columns) or {}, depth + 1))
+    if not kinds:
+        return _STORED.get(type_, pa.string()) if type_ else pa.null()
+    if kinds <= {int, Numeral} and type_ == "number":
+        return pa.float64()
+    # Without a declared type, `3.0` must stay apart from 3.5 and digits must not be lost.
+    if (
+        kinds <= {int, Numeral}
+        and type_ is None
+        and any(float(v) % 1 for v in values if type(v) is Numeral)
+    ):
+        return pa.float64()
+    if len(kinds) == 1 and (stored := {int: "int64", bool: "bool", str: "string"}.get(*kinds)):
+        return pa.type_for_alias(stored)
+    raise _InexactError
+
+
+def block_of_records(
+    records: list[dict[str, Any]],
+    path: str,
+    declared: Mapping[str, Column],
+    columns: Collection[str] | None,
+) -> Block:
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    check_names(names, path)
+    if len(names) * len(records) > 50_000_000:
+        raise SchemaopsError("The rows have too few keys in common to form a table.", path)
+    raw = {
+        name: from_objects([record.get(name) for record in records], declared.get(name))
+        for name in names
+        if columns is None or name in columns
+    }
+    return Block(raw, len(records), names, path, declared)
+
+
+def as_row(record: Any, path: str, line: int) -> dict[str, Any]:
+    if type(record) is not dict:
+        raise SchemaopsError("Each row should be a JSON object, but this one is not.", path, line)
+    return record
+
+
+def invalid_json(error: Exception, path: str, line: int) -> SchemaopsError:
+    if isinstance(error, RepeatedKeyError):
+        return SchemaopsError("An object in this row has the same key twice.", path, line)
+    if isinstance(error, json.JSONDecodeError):
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        message = f"This is not valid JSON: {cause[0].lower()}{cause[1:]} at column {error.colno}."
+        return SchemaopsError(message, path, line)
+    return SchemaopsError("This row is nested too deeply or has too long a number.", path, line)

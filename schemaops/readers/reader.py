@@ -1,28 +1,56 @@
 """What a file format has to provide."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+import pyarrow as pa
+
+from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import Block
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.text import quote
 
 # Reads the named columns (None for all) of one piece of a file. Parts are read in parallel.
 Part = Callable[[Collection[str] | None], Iterator[Block]]
+MOST_COLUMNS = 100_000
 
 
 class DataFile(NamedTuple):
+    """Every data file is opened through this."""
+
     # As it is shown to the user.
     path: str
-    # Where it can be opened.
+    # Where it can be opened: on this machine, or in `filesystem`.
     local: str
+    # A `pyarrow.fs.FileSystem`.
+    filesystem: Any = None
+    # The folders named `key=value` that it lies in, below the snapshot's own path.
+    partition: tuple[tuple[str, str], ...] = ()
+
+    def open(self) -> pa.NativeFile:
+        if self.filesystem:
+            return self.filesystem.open_input_file(self.local)
+        return pa.OSFile(os.fsencode(self.local) if os.name == "posix" else self.local)
+
+    @property
+    def size(self) -> int:
+        with self.open() as file:
+            return int(file.size())
 
 
 class Reader(ABC):
-    def __init__(self, file: DataFile, spec: SnapshotSpec, declared: Mapping[str, Column]) -> None:
-        self.file, self.spec, self.declared = file, spec, declared
+    def __init__(
+        self,
+        file: DataFile,
+        spec: SnapshotSpec,
+        declared: Mapping[str, Column],
+        verbatim: bool = False,
+    ) -> None:
+        self.file, self.spec, self.declared, self.verbatim = file, spec, declared, verbatim
 
     @abstractmethod
     def parts(self) -> Iterator[Part]:
@@ -31,3 +59,13 @@ class Reader(ABC):
     @abstractmethod
     def locate(self, part: int, rows: list[int]) -> list[Location]:
         """Say where rows of a part that has been read stand in the file."""
+
+
+def check_names(names: Sequence[str], path: str, line: int | None = None) -> None:
+    if len(names) > MOST_COLUMNS:
+        raise SchemaopsError(f"There are more than {MOST_COLUMNS:,} columns.", path, line)
+    first: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        if first.setdefault(name, position) != position:
+            message = f"Columns {first[name]} and {position} are both named {quote(name)}."
+            raise SchemaopsError(f"{message} Rename one.", path, line)

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
-from importlib import import_module
+from functools import cached_property, partial
 from itertools import groupby
 
 import pyarrow as pa
@@ -12,35 +11,51 @@ import pyarrow as pa
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import PART_SHIFT, Block
+from schemaops.readers.chunks import compression_of
+from schemaops.readers.formats import reader_for
 from schemaops.readers.reader import DataFile, Part, Reader
+from schemaops.readers.stored import UNTYPED
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.text import quote
 
-# Imported on first use, since each of Arrow's format libraries adds to start-up.
-_READERS = {".parquet": "parquet.ParquetReader", ".jsonl": "jsonl.JsonLinesReader"}
+# How much larger than its file compressed text is taken to be.
+_EXPANSION = 16
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Source:
     def __init__(
-        self, files: Sequence[DataFile], spec: SnapshotSpec, declared: Mapping[str, Column]
+        self,
+        files: Sequence[DataFile],
+        spec: SnapshotSpec,
+        declared: Mapping[str, Column],
+        verbatim: bool = False,
     ) -> None:
-        self.files, self.spec, self.declared = files, spec, declared
-        self._readers = [self._reader(file) for file in files]
+        """With `verbatim`, each block also has its `original`, and CSV cells stay text in `raw`."""
+        self.files, self.spec, self.declared, self._verbatim = files, spec, declared, verbatim
+        self._readers: dict[int, Reader] = {}
         # Part number -> (reader, its own number for the part)
         self._owners: dict[int, tuple[Reader, int]] = {}
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return sum(os.path.getsize(file.local) for file in self.files)
+        """Roughly the bytes that its rows take in memory."""
+        size = 0
+        for file in self.files:
+            with _reading(file), file.open() as opened:
+                size += opened.size() * (_EXPANSION if compression_of(opened) else 1)
+        return size
 
     def parts(self) -> Iterator[Part]:
         number = 0
-        for reader in self._readers:
-            with _reading(reader.file):
-                for own_number, part in enumerate(reader.parts()):
-                    self._owners[number] = reader, own_number
-                    yield partial(_placed, part, number, reader.file)
+        for index, file in enumerate(self.files):
+            with _reading(file):
+                if index not in self._readers:
+                    kind = reader_for(file)
+                    self._readers[index] = kind(file, self.spec, self.declared, self._verbatim)
+                for own_number, part in enumerate(self._readers[index].parts()):
+                    self._owners[number] = self._readers[index], own_number
+                    yield partial(_placed, part, number, file)
                     number += 1
 
     def locate(self, places: Sequence[int]) -> list[Location]:
@@ -50,11 +65,17 @@ class Source:
             locations += reader.locate(own_number, [p - (number << PART_SHIFT) for p in group])
         return locations
 
-    def _reader(self, file: DataFile) -> Reader:
-        suffix = os.path.splitext(file.path)[1].lower()
-        module, name = _READERS.get(suffix, "csv.CsvReader").split(".")
-        reader: type[Reader] = getattr(import_module(f"schemaops.readers.{module}"), name)
-        return reader(file, self.spec, self.declared)
+
+def source_of(
+    data: pa.Table | pa.RecordBatch, declared: Mapping[str, Column], path: str = "data"
+) -> Source:
+    """Return a source of rows that are in memory. `path` names them in findings."""
+    from schemaops.readers.batches import MemoryReader
+
+    reader = MemoryReader(pa.table(data), path, declared)
+    source = Source([reader.file], reader.spec, declared)
+    source._readers[0], source.size = reader, data.nbytes
+    return source
 
 
 def _placed(
@@ -65,13 +86,25 @@ def _placed(
         for block in part(columns):
             block.first_place = place
             place += block.rows
+            for key, value in file.partition:
+                if block.names and key not in block.names:
+                    cell = pa.scalar(None if value == _HIVE_NULL else value, UNTYPED)
+                    block.raw = {**block.raw, key: pa.repeat(cell, block.rows)}
+                    block.names = [*block.names, key]
             yield block
 
 
 @contextmanager
 def _reading(file: DataFile) -> Iterator[None]:
+    """A library's own message may quote a row, so it is never passed on."""
     try:
         yield
-    except (OSError, UnicodeError, pa.ArrowException) as error:
-        cause = quote(type(error).__name__)
+    except UnicodeError:
+        message = "The file holds text that is not valid Unicode. Export it again."
+        raise SchemaopsError(message, file.path) from None
+    except (OSError, pa.ArrowException) as error:
+        code = getattr(error, "errno", None)
+        cause = os.strerror(code) if code else "it is damaged or cut short"
+        if isinstance(error, pa.ArrowNotImplementedError | pa.ArrowCapacityError | MemoryError):
+            cause = "it uses a feature or a size that Arrow cannot read"
         raise SchemaopsError(f"Cannot read the file: {cause}.", file.path) from None

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from schemaops.schema.section import Count, InvalidError, Section, Share, Value, doc
 from schemaops.schema.skew import SkewLimits, StatBounds
-from schemaops.schema.values import typed_value
+from schemaops.schema.values import format_pattern, typed_value
 
 ColumnType = Literal[
     "integer", "number", "decimal", "string", "boolean", "date", "timestamp", "binary", "list",
@@ -68,6 +68,11 @@ class Column(Section, kw_only=True):
             if getattr(self, key) is not None and self.type not in types:
                 message = f"`{key}` does not apply to type {self.type}, only to {', '.join(types)}."
                 raise InvalidError(message, key)
+        if self.format is not None:
+            try:
+                format_pattern(self.format)
+            except ValueError as error:
+                raise InvalidError(str(error), "format") from None
         for key in ("minimum", "maximum"):
             if getattr(self, key) is not None:
                 setattr(self, key, self._typed(getattr(self, key), key))
@@ -87,3 +92,12 @@ class Column(Section, kw_only=True):
     @property
     def allows_null(self) -> bool:
         return self.nullable or self.max_null_share is not None
+
+    @property
+    def children(self) -> dict[str | None, "Column"]:
+        """A struct's fields by name, or a list's items under None."""
+        return {None: self.items} if self.items else dict((self.columns or {}).items())
+
+    @property
+    def holds_sensitive(self) -> bool:
+        return self.sensitive or any(child.holds_sensitive for child in self.children.values())

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from schemaops.schema.section import Count, Section, doc
+from schemaops.schema.section import Count, InvalidError, Section, doc
 
 Kind = Literal["training", "test", "serving"]
 KINDS: tuple[Kind, ...] = ("training", "test", "serving")
@@ -15,5 +15,21 @@ class SnapshotSpec(Section, kw_only=True):
     kind: Annotated[Kind | None, doc("Needed unless the snapshot is named after its kind.")] = None
     encoding: Annotated[str, doc("The encoding of text files.")] = "utf-8"
     header: Annotated[bool, doc("If false, columns stand in the schema's order.")] = True
+    delimiter: Annotated[
+        str | None, doc("What separates cells, if not a comma, semicolon, tab or pipe.")
+    ] = None
+    decimal_mark: Annotated[
+        Literal[".", ","] | None,
+        doc("What stands before the fraction, where the file's own numbers do not show it."),
+    ] = None
     min_rows: Annotated[Count | None, doc("The fewest rows allowed.")] = None
     max_rows: Annotated[Count | None, doc("The most rows allowed.")] = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter == "\\t":
+            self.delimiter = "\t"
+        mark = self.delimiter
+        if mark is not None and (
+            len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0' or mark.isalnum()
+        ):
+            raise InvalidError("`delimiter` is one ASCII character, such as `;`.", "delimiter")

@@ -1,6 +1,7 @@
 """Read a value that is written in a schema as its column's type."""
 
 import math
+import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -10,6 +11,46 @@ TRUE_WORDS = ("true", "yes", "t", "y", "1", "1.0")
 FALSE_WORDS = ("false", "no", "f", "n", "0", "0.0")
 # What exports write for a missing cell, in lower case. A column must still list those it has.
 MISSING_MARKERS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", ".", "\\n")
+MONTHS = (
+    "january", "february", "march", "april", "may", "june", "july", "august", "september",
+    "october", "november", "december",
+)  # fmt: skip
+DATE_DIRECTIVES = {
+    **dict.fromkeys("mdHMS", r"\d\d?"),
+    "Y": r"\d{4}",
+    "y": r"\d\d",
+    "j": r"\d{1,3}",
+    "f": r"\d+",
+    "s": r"-?\d{1,11}",
+    "b": f"(?i:sept|{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)})",
+    "a": "(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*)",
+    "p": "[AaPp][Mm]",
+    "z": r"[Zz]|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?",
+}
+_SYNONYMS = {"B": "b", "A": "a", "I": "H", "Z": "z", "e": "d"}
+_SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M"}
+
+
+def format_pattern(format_: str) -> str:
+    """Turn a `strftime` format into an RE2 expression with a named group for each directive."""
+    format_ = re.sub("%.", lambda match: _SHORTHANDS.get(match[0], match[0]), format_)
+    pieces, seen = re.findall("%-?.?|[^%]", format_, re.DOTALL), set()
+    # With nothing between them, only their width tells fields apart.
+    packed = re.search("%[YymdHMS]%[YymdHMS]", format_)
+    pattern = ""
+    for piece in pieces:
+        key = _SYNONYMS.get(piece[-1], piece[-1])
+        if piece == "%%" or piece[0] != "%":
+            pattern += " +" if piece == " " else rf"\x{{{ord(piece[-1]):x}}}"
+        elif key in DATE_DIRECTIVES and key not in seen:
+            seen.add(key)
+            field = r"\d\d" if packed and key in "mdHMS" else DATE_DIRECTIVES[key]
+            pattern += f"(?P<{key}>{field})"
+        else:
+            raise ValueError(f"{quote(piece)} is unknown in a `format`, or stands there twice.")
+    if not seen:
+        raise ValueError("A `format` is made of directives, as in `%d/%m/%Y`.")
+    return pattern
 
 
 def typed_value(value: object, type_: str) -> object:

@@ -1,0 +1,119 @@
+"""Arrow record batches as blocks: what Parquet, Arrow files and tables in memory share."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
+
+import pyarrow as pa
+
+from schemaops.findings import Location
+from schemaops.readers.block import Block, Original
+from schemaops.readers.reader import DataFile, Part, Reader, check_names
+from schemaops.readers.stored import from_typed_file
+from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
+
+BLOCK_ROWS = 128 * 1024
+BLOCK_BYTES = 24 * 2**20
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def names_of(schema: pa.Schema, path: str, declared: Collection[str]) -> list[str]:
+    check_names(schema.names, path)
+    return [n for n in schema.names if n in declared or not _PANDAS_INDEX.fullmatch(n)]
+
+
+def block_of(
+    batch: pa.RecordBatch,
+    declared: Mapping[str, Column],
+    path: str = "data",
+    first_place: int = 0,
+    names: list[str] | None = None,
+) -> Block:
+    """`names` are the file's columns, where the batch has only some."""
+    names = names_of(batch.schema, path, declared) if names is None else names
+    stored = dict(zip(batch.schema.names, batch.columns, strict=True))
+    raw = {name: from_typed_file(stored[name]) for name in names if name in stored}
+    return Block(raw, len(batch), names, path, declared, first_place)
+
+
+def rows_per_block(rows: int, size: int) -> int:
+    return max(1, min(BLOCK_ROWS, BLOCK_BYTES * rows // max(size, 1)))
+
+
+class BatchReader(Reader):
+    """Reads batches that can be iterated again. Small ones are gathered, and large ones cut."""
+
+    _rows_before: list[int]
+
+    def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+        raise NotImplementedError
+
+    def parts(self) -> Iterator[Part]:
+        schema, batches = self.batches()
+        names = names_of(schema, self.file.path, self.declared)
+        before = [0]
+        for batch in _evened(schema, batches):
+            before.append(before[-1] + len(batch))
+            if len(before) > len(getattr(self, "_rows_before", ())):
+                self._rows_before = before
+            yield partial(self._read, batch, names)
+
+    def _read(
+        self, batch: pa.RecordBatch, names: list[str], columns: Collection[str] | None
+    ) -> Iterator[Block]:
+        wanted = batch if columns is None else batch.select([n for n in names if n in columns])
+        block = block_of(wanted, self.declared, self.file.path, names=names)
+        block.rows = len(batch)
+        block.original = Original(b"", batch) if self.verbatim else None
+        yield block
+
+    def locate(self, part: int, rows: list[int]) -> list[Location]:
+        return [Location(self.file.path, row=self._rows_before[part] + row + 1) for row in rows]
+
+
+def _evened(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    any_given = False
+    for batch in batches:
+        step = rows_per_block(len(batch), batch.nbytes)
+        for start in range(0, len(batch), step):
+            held.append(batch.slice(start, step))
+            rows, size = rows + len(held[-1]), size + batch.nbytes * len(held[-1]) // len(batch)
+            if 4 * rows >= BLOCK_ROWS or 4 * size >= BLOCK_BYTES:
+                yield held[0] if len(held) == 1 else pa.concat_batches(held)
+                held, rows, size, any_given = [], 0, 0, True
+    if held or not any_given:
+        yield pa.concat_batches(held) if held else pa.RecordBatch.from_pylist([], schema)
+
+
+class MemoryReader(BatchReader):
+    def __init__(self, table: pa.Table, path: str, declared: Mapping[str, Column]) -> None:
+        super().__init__(DataFile(path, ""), SnapshotSpec(path=path), declared)
+        self._table = table
+
+    def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+        return self._table.schema, self._table.to_batches()
+
+
+class IpcReader(BatchReader):
+    """Arrow's file format, also called Feather, and its stream format."""
+
+    def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+        file = self.file.open()
+        is_stream = file.read(6) != b"ARROW1"
+        file.seek(0)
+        reader = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(file)
+
+        def read() -> Iterator[pa.RecordBatch]:
+            with file:
+                stored = (
+                    reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+                )
+                for batch in stored:
+                    # Arrow trusts the offsets in these files, and would crash on damaged ones.
+                    batch.validate(full=True)
+                    yield batch
+
+        return reader.schema, read()

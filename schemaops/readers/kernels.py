@@ -1,0 +1,70 @@
+"""Small operations on Arrow arrays that the grammars share."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.int64]
+_PROBE = 16
+_SPACES = " \t\u00a0"
+
+
+def blank(values: pa.Array, mask: pa.Array) -> pa.Array:
+    """Return the values with null where the mask is true."""
+    return pc.if_else(mask, pa.scalar(None, values.type), values) if mask.true_count else values
+
+
+def keep(values: pa.Array, mask: pa.Array) -> pa.Array:
+    """Return the values with null where the mask is false."""
+    return blank(values, pc.invert(mask))
+
+
+def matches(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(text, f"^(?:{pattern})$")
+
+
+def cast_all(text: pa.Array, target: pa.DataType) -> pa.Array | None:
+    """Return None unless every cell can be cast."""
+    try:
+        # Arrow words an error for each bad cell, which is slow when all are bad.
+        if len(text) > _PROBE:
+            text[:_PROBE].cast(target)
+        return text.cast(target)
+    except pa.ArrowInvalid:
+        return None
+
+
+def text_offsets(text: pa.Array) -> NDArray[np.int32]:
+    if not len(text):
+        return np.zeros(1, np.int32)
+    return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, text.offset * 4)
+
+
+def text_bytes(text: pa.Array) -> Bytes:
+    offsets = text_offsets(text)
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Drop the spaces around each cell."""
+    if pa.types.is_dictionary(text.type):
+        words = text.dictionary
+        return text if trimmed(words) is words else trimmed(text.dictionary_decode())
+    # As signed bytes, spaces and everything outside ASCII are the least.
+    if text_bytes(text).view(np.int8).min(initial=127) > ord(" "):
+        return text
+    shorter = pc.utf8_trim(text, _SPACES)
+    return text if len(text_bytes(shorter)) == len(text_bytes(text)) else shorter
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` copies even a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def concatenated(arrays: list[pa.Array]) -> pa.Array:
+    """Join one column's values from several blocks, of which some may hold wide integers."""
+    wide = next((a.type for a in arrays if pa.types.is_decimal(a.type)), None)
+    return pa.concat_arrays([a.cast(wide) for a in arrays] if wide else arrays)

@@ -1,0 +1,87 @@
+"""Lists and structs. A map is a list of structs with a `key` and a `value`."""
+
+import ast
+import json
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.readers.cells import read_cells, without_markers
+from schemaops.readers.kernels import Offsets, keep
+from schemaops.readers.numbers import Mark
+from schemaops.readers.objects import DECODER, from_objects, is_map
+from schemaops.readers.stored import as_text, is_list, plain
+from schemaops.schema.column import Column
+
+_ANY = Column(type="any")
+
+
+def containers(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None]:
+    """Return the lists or structs with their contents as stored, and the cells that are neither."""
+    raw, wants_list = plain(raw), column.type == "list"
+    if is_list(raw.type) if wants_list else pa.types.is_struct(raw.type):
+        return raw, None
+    text = without_markers(as_text(raw), column)
+    kinds = (list, dict) if is_map(column) else (list,) if wants_list else (dict,)
+    opens = pc.match_substring_regex(text, r"^\s*[\[{]")
+    decoded = (cell and _decoded(cell) for cell in keep(text, opens).to_pylist())
+    values = from_objects([value if type(value) in kinds else None for value in decoded], column)
+    if not pa.types.is_nested(values.type):
+        values = pa.nulls(len(raw), pa.list_(pa.null()) if wants_list else pa.struct([]))
+    return values, keep(text, values.is_null()) if values.null_count > text.null_count else None
+
+
+def _decoded(cell: str) -> Any:
+    try:
+        return DECODER.decode(cell)
+    except (ValueError, RecursionError):
+        pass
+    # pandas writes a list into a CSV as Python would print it.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return DECODER.decode(json.dumps(ast.literal_eval(cell)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def inside(values: pa.Array, step: str | None) -> tuple[pa.Array, Offsets]:
+    """Return the items of lists, or a field of structs, and the position that each came from."""
+    if step is None:
+        lengths = pc.list_value_length(values).fill_null(0).to_numpy()
+        return values.flatten(), np.repeat(np.arange(len(values)), lengths)
+    present = np.flatnonzero(values.is_valid().to_numpy(zero_copy_only=False))
+    if values.type.get_field_index(step) < 0:
+        return pa.nulls(len(present)), present
+    field = values.field(step)
+    return field.take(present) if values.null_count else field, present
+
+
+def read_nested(raw: pa.Array, column: Column, mark: Mark) -> tuple[pa.Array, pa.Array | None]:
+    """The result's type follows from the schema, so that blocks agree in it."""
+    values, misfits = containers(raw, column)
+    missing = values.is_null() if values.null_count else None
+    if column.type == "list":
+        lengths = pc.list_value_length(values).fill_null(0).to_numpy()
+        offsets = pa.array(np.concatenate([[0], lengths.cumsum()]), pa.int32())
+        items = _contents(values.flatten(), column.items, mark)
+        return pa.ListArray.from_arrays(offsets, items, mask=missing), misfits
+    if not column.columns:
+        text = as_text(values)
+        return pa.StructArray.from_arrays([text], ["json"], mask=missing), misfits
+    stored = dict(zip(values.type.names, values.flatten(), strict=True))
+    fields = [
+        _contents(stored.get(name, pa.nulls(len(values))), field, mark)
+        for name, field in column.columns.items()
+    ]
+    return pa.StructArray.from_arrays(fields, list(column.columns), mask=missing), misfits
+
+
+def _contents(raw: pa.Array, column: Column | None, mark: Mark) -> pa.Array:
+    # Vectors are long, and nothing compares these items with a stated value.
+    if pa.types.is_floating(raw.type) and (column is None or column.type == "number"):
+        return raw.cast(pa.float64())
+    values = read_cells(raw, column or _ANY, mark).values
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values

@@ -1,0 +1,90 @@
+"""JSON values as Arrow arrays, with no digit lost and no type forced on them."""
+
+import json
+from itertools import accumulate, chain
+from typing import Any
+
+import pyarrow as pa
+
+from schemaops.readers.stored import UNTYPED, Numeral, to_text
+from schemaops.schema.column import Column
+
+# An object with more keys than this is a map of data, not a record with fields.
+MOST_FIELDS = 256
+DEEPEST = 32
+
+
+class RepeatedKeyError(ValueError):
+    pass
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise RepeatedKeyError
+    return found
+
+
+DECODER = json.JSONDecoder(parse_float=Numeral, parse_constant=float, object_pairs_hook=_object)
+
+
+def from_objects(values: list[Any], column: Column | None, depth: int = 0) -> pa.Array:
+    kinds = set(map(type, values)) - {type(None)}
+    type_ = column.type if column else None
+    if not kinds:
+        return pa.nulls(len(values))
+    if kinds in ({str}, {bool}):
+        return pa.array(values, pa.string() if str in kinds else pa.bool_())
+    if kinds == {int}:
+        try:
+            return pa.array(values, pa.int64())
+        except OverflowError:
+            pass
+    elif kinds <= {int, float, Numeral}:
+        if type_ == "number":
+            return pa.array(map(to_text, values), pa.string()).cast(pa.float64())
+        # NaN is a missing cell, whatever the column's type.
+        values = [None if value != value else value for value in values]
+    elif type_ != "any" and depth < DEEPEST:
+        if column and is_map(column):
+            values = [_entries(value) if type(value) is dict else value for value in values]
+            kinds = set(map(type, values)) - {type(None)}
+        if kinds == {list}:
+            return _lists(values, column and column.items, depth)
+        if kinds == {dict} and (structs := _structs(values, column, depth)) is not None:
+            return structs
+    if float in kinds:
+        values = [None if value != value else value for value in values]
+        if kinds == {str, float} and float not in map(type, values):
+            return pa.array(values, pa.string())
+    return pa.array([to_text(value) for value in values], UNTYPED)
+
+
+def is_map(column: Column) -> bool:
+    return bool(column.items and list(column.items.children) == ["key", "value"])
+
+
+def _entries(mapping: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{"key": key, "value": value} for key, value in mapping.items()]
+
+
+def _lists(values: list[Any], items: Column | None, depth: int) -> pa.Array:
+    offsets = pa.array([0, *accumulate(len(value or ()) for value in values)], pa.int32())
+    flat = from_objects(list(chain.from_iterable(filter(None, values))), items, depth + 1)
+    return pa.ListArray.from_arrays(offsets, flat, mask=pa.array([v is None for v in values]))
+
+
+def _structs(values: list[Any], column: Column | None, depth: int) -> pa.Array | None:
+    names = list(dict.fromkeys(chain.from_iterable(filter(None, values))))
+    declared = (column and column.columns) or {}
+    if len(names) > MOST_FIELDS + len(declared):
+        if not column or column.type != "struct":
+            return None
+        names = list(dict.fromkeys([*declared, *names[:MOST_FIELDS]]))
+    if not names:
+        return pa.array(values, pa.struct([]))
+    fields = [
+        from_objects([v.get(name) if v else None for v in values], declared.get(name), depth + 1)
+        for name in names
+    ]
+    return pa.StructArray.from_arrays(fields, names, mask=pa.array([v is None for v in values]))

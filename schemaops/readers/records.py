@@ -1,0 +1,151 @@
+"""Find the records and cells of delimited text with numpy, by the rules of Arrow's parser."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from schemaops.readers.chunks import CR, LF, after_last_line, line_ends
+from schemaops.readers.kernels import Bytes, Offsets
+
+Mask = NDArray[np.bool_]
+QUOTE, SPACE = ord('"'), ord(" ")
+
+
+class Syntax(NamedTuple):
+    delimiter: int
+    # Spaces may stand between a delimiter and an opening quote.
+    padded: bool = False
+
+    def table(self, others: bytes) -> Mask:
+        """A look-up table that is true for the delimiter, line breaks and the other bytes."""
+        table = np.zeros(256, np.bool_)
+        table[[self.delimiter, LF, CR, *others]] = True
+        return table
+
+
+class Quotes(NamedTuple):
+    """The odd runs of quotes in some text. An even run never opens or closes a cell."""
+
+    starts: Offsets
+    ends: Offsets
+    # Where the spaces before each run begin.
+    padding: Offsets
+    # At a cell's start a run opens or closes; anywhere else it leaves the parser outside.
+    resets: Mask
+    # Whether the parser is within quotes before the first run, and after each.
+    within: Mask
+
+    @classmethod
+    def of(cls, array: Bytes, syntax: Syntax) -> "Quotes":
+        quotes = np.flatnonzero(array == QUOTE)
+        firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+        lengths = np.diff(firsts, append=len(quotes))
+        odd = lengths % 2 == 1
+        starts = padding = quotes[firsts[odd]]
+        if syntax.padded:
+            others = np.append(-1, np.flatnonzero(array != SPACE))
+            padding = others[others.searchsorted(starts) - 1] + 1
+        resets = ~syntax.table(b"")[array[padding - 1]] & (padding > 0)
+        runs = np.arange(len(starts))
+        since_reset = runs - np.maximum.accumulate(np.where(resets, runs, -1))
+        within = np.append(False, since_reset % 2 == 1)
+        return cls(starts, starts + lengths[odd], padding, resets, within)
+
+    def outside(self, positions: Offsets) -> Mask:
+        found: Mask = ~self.within[self.starts.searchsorted(positions)]
+        return found
+
+
+def last_record_end(data: bytearray, syntax: Syntax) -> int:
+    """Return the length of the whole records, looking no further back than is needed."""
+    end = after_last_line(data)
+    if data.find(b'"', 0, end) < 0:
+        return end
+    window = 2048
+    while True:
+        start = after_last_line(data, max(0, end - window))
+        tail = data[start:end]
+        quotes, ends = Quotes.of(np.frombuffer(tail, np.uint8), syntax), line_ends(tail)
+        known = quotes.starts[quotes.resets]
+        if start:
+            ends = ends[ends > known[0]] if len(known) else ends[:0]
+        ends = ends[quotes.outside(ends)]
+        if len(ends) or not start:
+            return start + int(ends[-1]) + 1 if len(ends) else 0
+        window *= 32
+
+
+def may_have_blank_rows(array: Bytes, ends: Offsets, syntax: Syntax) -> bool:
+    """Look at the first few bytes of each line. The text ends with a line break."""
+    empty, positions = syntax.table(b' \t"'), np.append(0, ends[:-1] + 1)
+    for _ in range(64):
+        found = array[positions]
+        positions = positions[empty[found]] + 1
+        if not len(positions):
+            return False
+        if ((found == LF) | (found == CR)).any():
+            break
+    return True
+
+
+class Records(NamedTuple):
+    """Every record of a text that ends with a line break."""
+
+    array: Bytes
+    syntax: Syntax
+    quotes: Quotes
+    line_ends: Offsets
+    starts: Offsets
+    # Where each record's line break begins.
+    stops: Offsets
+
+    @classmethod
+    def of(cls, array: Bytes, ends: Offsets, syntax: Syntax) -> "Records":
+        quotes = Quotes.of(array, syntax)
+        last = ends[quotes.outside(ends)]
+        starts = np.append(0, last + 1)[:-1]
+        stops = last - ((array[last] == LF) & (array[last - 1] == CR) & (last > starts))
+        return cls(array, syntax, quotes, ends, starts, stops)
+
+    def lines(self, positions: Offsets) -> Offsets:
+        """Return how many lines precede each position."""
+        return self.line_ends.searchsorted(positions)
+
+    def unclosed_quote(self) -> int | None:
+        """Return where a quote opens that is never closed, or only by a later row's opening one."""
+        quotes = self.quotes
+        opening = np.flatnonzero(quotes.within[1:-1])
+        spans_lines = self.lines(quotes.starts[opening]) < self.lines(quotes.starts[opening + 1])
+        stray = ~self.syntax.table(b" ")[self.array[quotes.ends[opening + 1]]]
+        faulty = [*opening[spans_lines & stray][:1], *([-1] if quotes.within[-1] else [])]
+        return int(quotes.starts[faulty[0]]) if faulty else None
+
+    def blank(self, width: int) -> Mask:
+        # `""` is how a file of one column writes a missing cell.
+        filled = ~self.syntax.table(b' \t"' if width > 1 else b" \t")[self.array]
+        quoted = np.flatnonzero(self.quotes.within[1:])
+        filled[self.quotes.starts[quoted]] = True
+        found: Mask = ~np.logical_or.reduceat(filled, self.starts)
+        return found
+
+    def delimiters(self) -> tuple[Offsets, Offsets]:
+        """Return their positions, and the index of each record's first, with one to end them."""
+        positions = np.flatnonzero(self.array == self.syntax.delimiter)
+        positions = positions[self.quotes.outside(positions)]
+        return positions, np.append(positions.searchsorted(self.starts), len(positions))
+
+    def padding(self) -> tuple[Offsets, Offsets]:
+        """Return the spans of spaces before opening quotes."""
+        quotes = self.quotes
+        opening = quotes.within[1:] & (quotes.padding < quotes.starts)
+        return quotes.padding[opening], quotes.starts[opening]
+
+
+def covered(size: int, starts: Offsets, stops: Offsets) -> Mask:
+    """Return a mask of the spans, which do not overlap."""
+    steps = np.zeros(size + 1, np.int8)
+    steps[starts] += 1
+    steps[stops] -= 1
+    mask: Mask = steps[:-1].cumsum(dtype=np.int8).view(np.bool_)
+    return mask

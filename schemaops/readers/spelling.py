@@ -1,0 +1,66 @@
+"""Learn from a delimited file's first rows how it writes numbers and dates."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from schemaops.readers.cells import without_markers
+from schemaops.readers.numbers import Mark, mark_votes
+from schemaops.readers.times import ISO, spellings_of
+from schemaops.schema.column import NUMERIC, Column
+from schemaops.schema.snapshot import SnapshotSpec
+
+_GLANCED_BYTES = 16 * 1024
+
+
+def find_mark(
+    head: bytearray,
+    delimiter: str,
+    spec: SnapshotSpec,
+    declared: Mapping[str, Column],
+    columns: Callable[[], Mapping[str, pa.Array]],
+) -> Mark:
+    """`columns` parses the first rows as text, which most files are spared."""
+    stated = Mark(spec.decimal_mark) if spec.decimal_mark else None
+    glance, edge = head[:_GLANCED_BYTES], f'[{re.escape(delimiter)}\r\n" ]'
+    commas = re.search(rb'"[-+\d. ]*\d,\d', glance) if delimiter == "," else b"," in head
+    if not commas and stated is not Mark.COMMA:
+        if stated or re.search(rf"{edge}-?\d+\.(\d\d?|\d{{4,}}){edge}".encode(), glance):
+            return Mark.POINT
+        if delimiter != ";":
+            return Mark.UNSEEN
+    votes: Counter[Mark] = Counter()
+    for name, text in columns().items():
+        if not declared or (name in declared and declared[name].type in NUMERIC):
+            own = mark_votes(text)
+            # A few fractions among integers are faults, not evidence.
+            if not declared or declared[name].type != "integer" or 2 * own.total() > len(text):
+                votes += own
+    return elected(votes, delimiter, stated)
+
+
+def elected(votes: Counter[Mark], delimiter: str, stated: Mark | None) -> Mark:
+    points = votes[Mark.POINT]
+    if delimiter == "," and (points or not stated):
+        # Here decimal commas are rare, and cells such as `1,2` are more often lists.
+        points = 1000 * points + votes[Mark.DOUBTFUL]
+    if votes[Mark.COMMA] > points:
+        return Mark.COMMA
+    if votes[Mark.POINT]:
+        return Mark.POINT
+    return stated or (Mark.DOUBTFUL if delimiter == ";" and votes[Mark.DOUBTFUL] else Mark.UNSEEN)
+
+
+def with_formats(
+    declared: Mapping[str, Column], columns: Mapping[str, pa.Array]
+) -> Mapping[str, Column]:
+    """Give a `format` to each column whose dates are mostly in one spelling other than ISO."""
+    found = {}
+    for name, text in columns.items():
+        spellings = spellings_of(without_markers(text, declared[name]).drop_null(), share=0.6)
+        if len(spellings) == 1 and spellings != [ISO]:
+            found[name] = replace(declared[name], format=spellings[0])
+    return {**declared, **found} if found else declared

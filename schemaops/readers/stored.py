@@ -1,0 +1,91 @@
+"""Reduce the many ways that Arrow can store a value to a few."""
+
+import json
+from typing import Any
+
+import pyarrow as pa
+
+from schemaops.readers.kernels import cast_all
+
+# Text that stands for values of any type: a JSON field whose types vary, or a folder's name.
+# Readers turn real large strings into `string` first.
+UNTYPED = pa.large_string()
+_BINARIES = (pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixed_size_binary)
+
+
+class Numeral(str):
+    """A JSON number as it was written."""
+
+
+def from_typed_file(values: pa.Array) -> pa.Array:
+    wanted = _with_small_strings(values.type)
+    return values if wanted == values.type else values.cast(wanted)
+
+
+def _with_small_strings(kind: pa.DataType) -> pa.DataType:
+    if kind == UNTYPED or pa.types.is_string_view(kind):
+        return pa.string()
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_with_small_strings(field.type)) for field in kind])
+    if pa.types.is_map(kind):
+        inner = [_with_small_strings(t) for t in (kind.key_type, kind.item_type)]
+        return kind if inner == [kind.key_type, kind.item_type] else pa.map_(*inner)
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _with_small_strings(kind.value_type))
+    if is_list(kind) and (inner := _with_small_strings(kind.value_type)) != kind.value_type:
+        return pa.list_(inner)
+    return kind
+
+
+def plain(values: pa.Array) -> pa.Array:
+    """Unwrap one level. Only strings stay dictionary-encoded."""
+    kind = values.type
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name == "arrow.uuid":
+            return pa.array([v and str(v) for v in values.to_pylist()], pa.string())
+        return plain(from_typed_file(values.storage))
+    if pa.types.is_dictionary(kind):
+        usual = kind.value_type == pa.string() and not values.dictionary.null_count
+        return values if usual else plain(values.dictionary_decode())
+    if pa.types.is_run_end_encoded(kind):
+        return plain(pa.compute.run_end_decode(values))
+    if pa.types.is_map(kind):
+        entry = pa.struct([("key", kind.key_type), ("value", kind.item_type)])
+        return values.cast(pa.list_(entry))
+    return values.cast(pa.binary()) if any(test(kind) for test in _BINARIES) else values
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(
+        kind,
+        pa.ListType
+        | pa.LargeListType
+        | pa.FixedSizeListType
+        | pa.ListViewType
+        | pa.LargeListViewType,
+    )
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool((kind.value_type if pa.types.is_dictionary(kind) else kind) == pa.string())
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    if pa.types.is_nested(values.type):
+        return pa.array(map(to_text, values.to_pylist()), pa.string(), size=len(values))
+    if values.type != pa.binary():
+        return values.cast(pa.string())
+    text = cast_all(values, pa.string())
+    return pa.array([v and v.hex() for v in values.to_pylist()]) if text is None else text
+
+
+def to_text(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else _to_json(value)
+
+
+def _to_json(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{_to_json(k)}:{_to_json(v)}' for k, v in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_to_json, value))}]"
+    return value if type(value) is Numeral else json.dumps(value, default=str, ensure_ascii=False)

@@ -1,0 +1,145 @@
+"""The grammar of dates and timestamps. It does not depend on the locale or the system."""
+
+import re
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from schemaops.readers.kernels import Offsets, cast_all, keep, matches
+from schemaops.schema.values import DATE_DIRECTIVES, MONTHS, format_pattern
+
+TIMESTAMP = pa.timestamp("us")
+DAY = 86_400_000_000
+# Python's dates, in microseconds since 1970.
+EARLIEST, LATEST = -719_162 * DAY, 2_932_897 * DAY - 1
+
+_CLOCK = (
+    r"(?:(?:[Tt]|,? +)(?P<H>\d\d?)(?::(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,](?P<f>\d+))?)?)?"
+    rf"(?:[ \x{{202f}}]?(?P<p>{DATE_DIRECTIVES['p']}))?(?: ?(?P<z>{DATE_DIRECTIVES['z']}))?)?"
+)
+_ISO = rf"(?P<Y>\d{{4}})-(?P<m>\d\d)-(?P<d>\d\d){_CLOCK}"
+_USUAL_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
+_NUMERIC_DAYS = [
+    separator.join(order)
+    for separator in "/-."
+    for year in ("%Y", "%y")
+    for order in (("%d", "%m", year), ("%m", "%d", year))
+    # `1.2.10` is more often a version.
+    if (separator, order[0]) != (".", "%m")
+]
+SPELLINGS = (
+    *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", *_NUMERIC_DAYS, "%d %b %Y", "%d-%b-%Y", "%d-%b-%y"),
+    *("%b %d, %Y", "%b %d %Y", "%d%b%Y", "%a, %d %b %Y", "%a, %b %d, %Y"),
+)
+# Stands for ISO 8601 among spellings.
+ISO = ""
+
+
+def parse_times(text: pa.Array, type_: str, format_: str | None) -> pa.Array:
+    """Return null where a cell does not fit. A date may have a time, if that is midnight."""
+    moments = _by_pattern(text, _pattern(format_)) if format_ else _iso(text)
+    return as_time(moments, type_)
+
+
+def as_time(moments: pa.Array, type_: str) -> pa.Array:
+    """From microseconds, with null for what lies outside the years 1 to 9999."""
+    ticks = moments.view(pa.int64())
+    low, high = pc.min_max(ticks).as_py().values()
+    if low is not None and (low < EARLIEST or high > LATEST):
+        ticks = keep(
+            ticks, pc.and_(pc.greater_equal(ticks, EARLIEST), pc.less_equal(ticks, LATEST))
+        )
+    if type_ == "timestamp":
+        return ticks.view(TIMESTAMP)
+    days = pc.divide(ticks, DAY)
+    return keep(days, pc.equal(pc.multiply(days, DAY), ticks)).cast(pa.int32()).view(pa.date32())
+
+
+def spellings_of(text: pa.Array, share: float = 1) -> list[str]:
+    """Return the formats that fit the most cells, if that is `share` of them. No nulls."""
+    if not pc.match_substring_regex(text[:64], r"^[\w ,]{1,20}[-/. A-Za-z]+\d.{2,40}$").true_count:
+        return []
+    fitting = {}
+    for format_ in (ISO, *SPELLINGS):
+        probe = matches(text[:64], _pattern(format_) if format_ else _ISO)
+        if probe.true_count >= share * len(probe):
+            fitting[format_] = len(text) - parse_times(text, "timestamp", format_).null_count
+            if format_ == ISO and fitting[ISO] == len(text):
+                return [ISO, "%Y-%m-%d"]
+    most = max(fitting.values(), default=0)
+    return [format_ for format_, cells in fitting.items() if cells == most >= share * len(text)]
+
+
+@cache
+def _pattern(format_: str) -> str:
+    """A format without a time allows one after it, in any of the usual forms."""
+    return format_pattern(format_) + ("" if re.search("%[HIMSfpzZsTR]", format_) else _CLOCK)
+
+
+def _iso(text: pa.Array) -> pa.Array:
+    for target in (TIMESTAMP, pa.timestamp("us", "UTC")):
+        if (moments := cast_all(text, target)) is not None:
+            return moments
+    usual = matches(text, _USUAL_ISO)
+    moments = cast_all(keep(text, usual), TIMESTAMP)
+    if moments is None:
+        return _by_pattern(text, _ISO)
+    others = pc.invert(usual).fill_null(False)
+    return pc.replace_with_mask(moments, others, _by_pattern(text.filter(others), _ISO))
+
+
+def _by_pattern(text: pa.Array, pattern: str) -> pa.Array:
+    encoded = text.dictionary_encode()
+    # Testing is far quicker than capturing.
+    words = keep(encoded.dictionary, matches(encoded.dictionary, pattern))
+    found = pc.extract_regex(words, f"^(?:{pattern})$")
+    parts = {f.name: a.fill_null("") for f, a in zip(found.type, found.flatten(), strict=True)}
+    ticks, valid = _ticks(parts, len(words))
+    valid &= found.is_valid().to_numpy(zero_copy_only=False)
+    return pa.array(ticks, mask=~valid).view(TIMESTAMP).take(encoded.indices)
+
+
+def _digits(text: pa.Array) -> Offsets:
+    numbers: Offsets = pc.ascii_lpad(text, 1, "0").cast(pa.int64()).to_numpy()
+    return numbers
+
+
+def _ticks(parts: dict[str, pa.Array], size: int) -> tuple[Offsets, NDArray[np.bool_]]:
+    def number(key: str, default: int = 0) -> Offsets:
+        return _digits(parts[key]) if key in parts else np.full(size, default)
+
+    def position(key: str, letters: int, words: list[str]) -> Offsets:
+        start = pc.ascii_lower(pc.utf8_slice_codeunits(parts[key], 0, letters))
+        found: Offsets = pc.index_in(start, pa.array(words)).fill_null(-1).to_numpy() + 1
+        return found
+
+    year, month, day = number("Y", 1970), number("m", 1), number("d", 1)
+    hour, minute, second = number("H"), number("M"), number("S")
+    if "y" in parts:
+        year = (number("y") + 31) % 100 + 1969
+    if "b" in parts:
+        month = position("b", 3, [name[:3] for name in MONTHS]).astype(np.int64)
+    first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    start, end = (m.astype("datetime64[D]").astype(np.int64) for m in (first, first + 1))
+    valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+    valid &= (hour < 24) & (minute < 60) & (second < 60)
+    if "j" in parts:
+        day = number("j")
+        valid &= (day >= 1) & (day <= 365 + (year % 4 == 0))
+    if "p" in parts:
+        half = position("p", 1, ["a", "p"])
+        valid &= (half == 0) | ((hour >= 1) & (hour <= 12))
+        hour = np.where(half == 0, hour, hour % 12 + 12 * (half - 1))
+    if "z" in parts and pc.max(pc.binary_length(parts["z"])).as_py():
+        zone = pc.replace_substring_regex(parts["z"], r"\D", "")
+        hours, minutes = np.divmod(_digits(pc.ascii_rpad(zone, 4, "0")), 100)
+        valid &= (hours < 24) & (minutes < 60)
+        west = pc.match_substring(parts["z"], "-").to_numpy(zero_copy_only=False)
+        minute = minute + np.where(west, 1, -1) * (hours * 60 + minutes)
+    ticks = (start + day - 1) * DAY + ((hour * 60 + minute) * 60 + second + number("s")) * 10**6
+    if "f" in parts:
+        ticks += _digits(pc.ascii_rpad(pc.utf8_slice_codeunits(parts["f"], 0, 6), 6, "0"))
+    return ticks, valid
