@@ -266,7 +266,9 @@ class CsvReader(LineReader):
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=len(text) + 1, column_names=names
             ),
-            pyarrow.csv.ParseOptions(chr(self.dialect.syntax.delimiter), ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=chr(self.dialect.syntax.delimiter), ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types=read,

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from schemaops.errors import SchemaopsError
@@ -132,7 +133,7 @@ def _candidate(head: bytearray, delimiter: str, spec: SnapshotSpec, known: set[s
 def _after_titles(rows: list[_Row], has_header: bool) -> int:
     usual = Counter(row.span for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
     start = 0
-    for row, following in zip(rows[:MOST_TITLE_ROWS], rows[1:], strict=False):
+    for row, following in pairwise(rows[: MOST_TITLE_ROWS + 1]):
         set_apart = following.line > row.last_line + 1 and row.span < usual
         narrow = 2 * row.span <= usual or row.cells[0].startswith(("# ", "sep="))
         if not has_header:

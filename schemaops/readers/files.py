@@ -2,24 +2,65 @@
 
 import glob
 import os
+import posixpath
+from itertools import takewhile
+from urllib.parse import unquote
 
 from schemaops.cache import Inputs
 from schemaops.errors import SchemaopsError
+from schemaops.readers.pointers import dvc_check, lfs_content
 from schemaops.readers.reader import DataFile
+from schemaops.repo.paths import is_glob
+
+# What lies beside data in its folder.
+_NOT_DATA = (".dvc", ".crc", ".md", ".rst", ".yaml", ".yml", ".py", ".ipynb", ".lock", ".sha256")
+_NOT_DATA_NAMES = ("readme", "license", "licence")
+
+
+def is_data_file(relative: str) -> bool:
+    """Judge a file that a folder or glob brought up, by its path below the folder."""
+    *folders, name = relative.lower().split("/")
+    hidden = any(part.startswith((".", "_")) and "=" not in part for part in [*folders, name])
+    beside = name.endswith(_NOT_DATA) or name.removesuffix(".txt") in _NOT_DATA_NAMES
+    return not hidden and not beside and name not in ("thumbs.db", "desktop.ini")
+
+
+def partition_of(relative: str) -> tuple[tuple[str, str], ...]:
+    """Read Hive's `key=value` folders."""
+    pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
+    return tuple((unquote(key), unquote(value)) for key, sign, value in pairs if key and sign)
+
+
+def _below(pattern: str, path: str) -> str:
+    fixed = takewhile(lambda part: not is_glob(part), pattern.split("/"))
+    return posixpath.relpath(path, "/".join(fixed) or ".")
 
 
 def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
-    paths = inputs.expand(pattern)
+    paths = [p for p in inputs.expand(pattern) if p == pattern or is_data_file(_below(pattern, p))]
+    dvc_check(inputs, pattern, paths)
     if not paths:
-        raise SchemaopsError("No such file. Restore it, or correct the schema's path.", pattern)
-    return [DataFile(path, inputs.local(path)) for path in paths]
+        cause = "No file matches" if is_glob(pattern) else "No such file"
+        raise SchemaopsError(f"{cause}. Restore the data, or correct the schema's path.", pattern)
+    return [
+        DataFile(path, lfs_content(inputs, path), None, _partition(pattern, path)) for path in paths
+    ]
+
+
+def _partition(pattern: str, path: str) -> tuple[tuple[str, str], ...]:
+    return () if path == pattern else partition_of(_below(pattern, path))
 
 
 def files_anywhere(typed: str) -> list[DataFile]:
     """For a file, folder or glob that the user typed."""
-    pattern = os.path.join(glob.escape(typed), "**", "[!_]*") if os.path.isdir(typed) else typed
-    found = [typed] if os.path.isfile(typed) else sorted(glob.glob(pattern, recursive=True))
-    files = [DataFile(path, os.path.abspath(path)) for path in found if os.path.isfile(path)]
+    if os.path.isfile(typed):
+        return [DataFile(typed, os.path.abspath(typed))]
+    pattern = os.path.join(glob.escape(typed), "**") if os.path.isdir(typed) else typed
+    files = []
+    for path in sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True))):
+        below = _below(pattern.replace(os.sep, "/"), path.replace(os.sep, "/"))
+        if is_data_file(below):
+            files.append(DataFile(path, os.path.abspath(path), None, partition_of(below)))
     if not files:
         raise SchemaopsError("No such file.", typed)
     return files

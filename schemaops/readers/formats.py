@@ -1,5 +1,6 @@
 """Tell a file's format from its first bytes and its name."""
 
+import os
 import re
 
 import pyarrow as pa
@@ -24,6 +25,13 @@ _UNREAD = {
 }
 
 
+def suffixes(path: str) -> tuple[str, str | None]:
+    """Return the suffix that names the format, and the compression that follows it."""
+    stem, last = os.path.splitext(path.lower())
+    compression = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}.get(last)
+    return os.path.splitext(stem)[1] if compression else last, compression
+
+
 def reader_for(file: DataFile) -> type[Reader]:
     """Readers are imported on first use, since each of Arrow's libraries adds to start-up."""
     with file.open() as opened:
@@ -31,7 +39,7 @@ def reader_for(file: DataFile) -> type[Reader]:
         stream = pa.CompressedInputStream(opened, compression) if compression else opened
         start = stream.read(LFS_POINTER_BYTES)
     refuse_lfs_pointer(start, file.path)
-    suffix = re.sub(r"^.*?(\.\w+)?(\.gz|\.gzip|\.zst|\.zstd)?$", r"\1", file.path.lower(), count=1)
+    suffix = suffixes(file.path)[0]
     if start.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")) and compression:
         raise SchemaopsError("Decompress this file: its format compresses itself.", file.path)
     if (start.startswith(b"PAR1") and suffix not in (".csv", ".tsv")) or start[:5] == b"PAR1\x15":

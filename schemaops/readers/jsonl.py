@@ -67,7 +67,9 @@ class JsonLinesReader(LineReader):
             table = pyarrow.json.read_json(
                 pa.py_buffer(data),
                 pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-                pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
+                pyarrow.json.ParseOptions(
+                    explicit_schema=schema, unexpected_field_behavior="error"
+                ),
             )
         except (pa.ArrowInvalid, _InexactError):
             return None

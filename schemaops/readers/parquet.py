@@ -71,6 +71,10 @@ class ParquetReader(Reader):
             and declared[leaves[i]].enum
             and declared[leaves[i]].type == "string"
             and not pa.types.is_nested(schema.field(leaves[i]).type)
+            # Arrow cannot read delta-encoded text as a dictionary.
+            and not any(
+                "DELTA" in e for g in groups for e in metadata.row_group(g).column(i).encodings
+            )
         ]
         with self.file.open() as file:
             reader = ArrowReader()

@@ -24,16 +24,16 @@ class DataFile(NamedTuple):
 
     # As it is shown to the user.
     path: str
-    # Where it can be opened: on this machine, or in `filesystem`.
+    # Where it can be opened: on this machine, or in `store`.
     local: str
     # A `pyarrow.fs.FileSystem`.
-    filesystem: Any = None
+    store: Any = None
     # The folders named `key=value` that it lies in, below the snapshot's own path.
     partition: tuple[tuple[str, str], ...] = ()
 
     def open(self) -> pa.NativeFile:
-        if self.filesystem:
-            return self.filesystem.open_input_file(self.local)
+        if self.store:
+            return self.store.open_input_file(self.local)
         return pa.OSFile(os.fsencode(self.local) if os.name == "posix" else self.local)
 
     @property

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from schemaops.schema.section import Count, InvalidError, Section, Share, Value, doc
-from schemaops.schema.skew import SkewLimits, StatBounds
+from schemaops.schema.skew import SkewLimits, Statistics
 from schemaops.schema.values import format_pattern, typed_value
 
 ColumnType = Literal[
@@ -58,7 +58,9 @@ class Column(Section, kw_only=True):
     max_length: Annotated[Count | None, doc("The most characters, bytes or items.")] = None
     tolerance: Annotated[Share, doc("The share of rows that may break its value constraints.")] = 0
     enum: Annotated[list[Value] | None, doc("The values allowed.")] = None
-    stats: Annotated[dict[str, StatBounds], doc("Bounds on statistics of the column.")] = {}
+    one_hot: Annotated[bool, doc("Each list holds one 1, and otherwise 0.")] = False
+    standardised: Annotated[bool, doc("Mean 0 and deviation 1, within sampling error.")] = False
+    stats: Annotated[Statistics | None, doc("Bounds on statistics of the column.")] = None
     skew: Annotated[SkewLimits | None, doc("How far it may differ from the baseline.")] = None
     items: Annotated["Column | None", doc("What each item of a list holds.")] = None
     columns: Annotated["dict[str, Column] | None", doc("The fields of a struct.")] = None
@@ -82,6 +84,15 @@ class Column(Section, kw_only=True):
             bounds = getattr(self, low), getattr(self, high)
             if None not in bounds and bounds[0] > bounds[1]:
                 raise InvalidError(f"`{low}` is above `{high}`, so no value can pass.", low)
+        if self.one_hot and self.type != "list":
+            message = (
+                "`one_hot` is for lists. A group of columns goes in the schema's own `one_hot`."
+            )
+            raise InvalidError(message, "one_hot")
+        if self.standardised and self.type not in NUMERIC:
+            raise InvalidError("`standardised` applies only to numbers.", "standardised")
+        if self.stats and (key := self.stats.misfit(self.type in NUMERIC, self.type == "string")):
+            raise InvalidError(f"`{key}` does not apply to type {self.type}.", "stats", key)
 
     def _typed(self, value: object, *keys: str | int) -> object:
         try:

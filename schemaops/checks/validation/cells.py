@@ -12,6 +12,7 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import holding, rows_of
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Breach, Constraint
+from schemaops.engine.layout import Layout
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.findings import Edit, Keys
 from schemaops.readers.block import Block
@@ -88,6 +89,17 @@ async def check_cells(
 ) -> None:
     asked = snapshot.table.measure(FindFaults(name, constraints))
     layout, faults = await snapshot.table.layout(), await asked
+    judge_cells(dataset, snapshot, name, constraints, faults, layout)
+
+
+def judge_cells(
+    dataset: Dataset,
+    snapshot: Snapshot,
+    name: str,
+    constraints: tuple[Constraint, ...],
+    faults: Faults,
+    layout: Layout,
+) -> None:
     column, keys = dataset.schema.columns[name], ("columns", name)
     judge = _Judge(dataset, snapshot, name, column, keys, faults)
     judge.types()
