@@ -183,7 +183,7 @@ class CsvReader(LineReader):
         surplus = covered(len(array), delimiters[firsts[:-1][long] + width - 1], stops[long])
         filled = surplus & ~self.dialect.syntax.table(b' \t"')[array]
         faulty = np.logical_or.reduceat(filled, starts) | (short & (cells < self._fewest_cells))
-        faulty[-1] |= short[-1] and not terminated
+        faulty[-1] |= short[-1] and not terminated and short.sum() == 1
         if short.any() or faulty.any():
             refuse_conflict(data, self.file.path, first_line)
         if faulty.any():
@@ -202,9 +202,6 @@ class CsvReader(LineReader):
     def _fewest_cells(self) -> int:
         """Spreadsheets leave out a row's last cells when they are empty."""
         names, declared = self.dialect.names, self.declared
-        # If the lost cell was an earlier one, private values now stand in another column.
-        if any(column.holds_sensitive for column in declared.values()):
-            return len(names)
         required = [
             i for i, n in enumerate(names, 1) if n in declared and not declared[n].allows_null
         ]
