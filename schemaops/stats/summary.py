@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
 
 from schemaops.stats.arrays import Floats, Hashes, Integers, comparable, to_floats
 
@@ -28,6 +29,12 @@ class Frequent(NamedTuple):
         if pa.types.is_dictionary(distinct.type):
             distinct = distinct.dictionary_decode()
         return cls._bounded(distinct, tallied.field("counts").to_numpy(), 0)
+
+    @classmethod
+    def of_ascending(cls, numbers: NDArray[Any]) -> Self:
+        """Counting runs in sorted numbers is several times quicker than hashing them."""
+        starts = np.flatnonzero(np.concatenate([[len(numbers) > 0], numbers[1:] != numbers[:-1]]))
+        return cls._bounded(pa.array(numbers[starts]), np.diff(starts, append=len(numbers)), 0)
 
     def merge(self, other: Self) -> Self:
         encoded = pa.concat_arrays([self.values, other.values]).dictionary_encode()
@@ -59,9 +66,17 @@ class Histogram(NamedTuple):
     shift: int = 0
 
     @classmethod
-    def of(cls, finite: Floats) -> Self:
-        bits = np.sort(finite + 0.0).view(np.uint64)
-        return cls._bounded(np.where(bits & _SIGN, ~bits, bits | _SIGN), None, 0)
+    def of(cls, ascending: Floats) -> Self:
+        """The floats are finite, and none is -0.0."""
+        keys = ascending.view(np.uint64) | _SIGN
+        negative = ascending.searchsorted(0.0)
+        keys[:negative] = ~keys[:negative]
+        return cls._bounded(keys, None, 0)
+
+    def coarsened(self, shift: int) -> Self:
+        """Return the same rows in bins of at least this shift."""
+        shift = max(shift, self.shift)
+        return self._bounded(self.keys >> np.uint64(shift - self.shift), self.counts, shift)
 
     def merge(self, other: Self) -> Self:
         shift = max(self.shift, other.shift)
@@ -82,6 +97,14 @@ class Histogram(NamedTuple):
             np.diff(starts, append=len(keys)) if counts is None else np.add.reduceat(counts, starts)
         )
         return cls(keys[starts] >> np.uint64(more), totals, shift + more)
+
+    def quantiles(self, shares: ArrayLike) -> Floats:
+        """Return the least values that at least these shares of the rows are not above."""
+        totals = self.counts.cumsum()
+        low, high = self.edges()
+        bins = totals.searchsorted(np.asarray(shares) * totals[-1] - 1e-9)
+        # The end nearer to zero has the fewest digits, and is exact for small whole numbers.
+        return np.where(low[bins] < 0, high[bins], low[bins])
 
     def edges(self) -> tuple[Floats, Floats]:
         """Return the least and the greatest float of each bin."""
@@ -134,20 +157,24 @@ class Summary(NamedTuple):
     @classmethod
     def of(cls, values: pa.Array) -> Self:
         kind, present = values.type, values.drop_null()
-        summary = cls(len(values), values.null_count, Frequent.of(present))
-        if pa.types.is_floating(kind):
-            present = present.filter(pc.is_finite(present))
-        elif not any(
-            test(kind) for test in (pa.types.is_integer, pa.types.is_decimal, pa.types.is_temporal)
-        ):
-            return summary
-        floats, bounds = to_floats(present), pc.min_max(present).as_py()
-        return summary._replace(
-            minimum=bounds["min"],
-            maximum=bounds["max"],
-            histogram=Histogram.of(floats),
-            moments=Moments.of(floats),
-        )
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind):
+            stored = present.view(f"int{kind.bit_width}") if pa.types.is_temporal(kind) else present
+            # Adding zero turns -0.0 into 0.0, and makes a copy to sort.
+            ascending = stored.to_numpy() + 0
+            ascending.sort()
+            frequent = Frequent.of_ascending(ascending)
+            frequent = frequent._replace(values=frequent.values.view(kind))
+            if len(ascending) and not np.isfinite(ascending[[0, -1]]).all():
+                ascending = ascending[np.isfinite(ascending)]
+            bounds = pa.array(np.concatenate([ascending[:1], ascending[-1:]])).view(kind)
+            floats = ascending.astype(np.float64, copy=False)
+        elif pa.types.is_decimal(kind):
+            frequent, bounds, floats = Frequent.of(present), present, np.sort(to_floats(present))
+        else:
+            return cls(len(values), values.null_count, Frequent.of(present))
+        low, high = pc.min_max(bounds).as_py().values()
+        histogram, moments = Histogram.of(floats), Moments.of(floats)
+        return cls(len(values), values.null_count, frequent, low, high, histogram, moments)
 
     def merge(self, other: Self) -> Self:
         return type(self)(

@@ -1,36 +1,63 @@
-"""Does each snapshot look like the baseline?"""
+"""Does each snapshot look like the baseline, and like its own earlier version?"""
+
+import filecmp
+from typing import Any
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
+from schemaops.checks.skew.compare import Observed, judge, observe
+from schemaops.checks.skew.features import check_features, join
+from schemaops.checks.skew.pair import Pair
+from schemaops.checks.skew.shown import check_labels, describe_selection
 from schemaops.engine.tasks import gather
-from schemaops.privacy import to_cell
-from schemaops.text import percent, quote
+from schemaops.errors import SchemaopsError
 
 
 def tasks(dataset: Dataset) -> Tasks:
-    baseline = dataset.baseline
+    settings = dataset.schema.skew
     for snapshot in dataset.snapshots.values():
-        if baseline and snapshot is not baseline:
-            for name in dataset.schema.with_role("feature", "label"):
-                yield _compare(dataset, baseline, snapshot, name)
+        yield _compare(dataset, snapshot)
+        if settings and settings.shown and snapshot.kind == "serving":
+            yield describe_selection(dataset, snapshot, settings.shown)
+        if settings and settings.shown and snapshot.kind == "training":
+            for label in dataset.schema.with_role("label"):
+                yield check_labels(dataset, snapshot, settings.shown, label)
 
 
-async def _compare(dataset: Dataset, baseline: Snapshot, snapshot: Snapshot, name: str) -> None:
-    before, after = await gather(baseline.table.summary(name), snapshot.table.summary(name))
-    if not before.filled or not after.filled or before.frequent.error or after.frequent.error:
-        return
-    old, new = before.frequent.as_dict(), after.frequent.as_dict()
-    changes = {
-        value: abs(new.get(value, 0) / after.filled - old.get(value, 0) / before.filled)
-        for value in old | new
-    }
-    culprit = max(changes, key=changes.__getitem__)
-    rows = old.get(culprit, 0) + new.get(culprit, 0)
-    shown = dataset.shown(name, {culprit: rows}, baseline, snapshot)
-    cell = to_cell(culprit) if shown else None
-    dataset.measured("l-infinity", changes[culprit], snapshot, [name], culprit=cell)
-    limits = dataset.schema.columns[name].skew
-    if limits and limits.max_change is not None and changes[culprit] > limits.max_change:
-        message = f"A value's share of {quote(name)} moved by {percent(changes[culprit])}."
-        dataset.report(
-            "distribution-skew", "error", message, snapshot=snapshot, columns=[name], shown=shown
+async def _compare(dataset: Dataset, snapshot: Snapshot) -> None:
+    """The most telling evidence goes first, and what follows does not repeat it."""
+    baseline, looking_back = dataset.baseline, _observe_earlier(dataset, snapshot)
+    if baseline and baseline.name != snapshot.name:
+        pair = Pair(dataset, baseline, snapshot)
+        answers: list[Any] = await gather(join(pair), observe(pair), looking_back)
+        joined, observed, earlier = answers
+        if joined:
+            check_features(pair, joined)
+        judge(observed)
+    else:
+        earlier = await looking_back
+    if earlier:
+        judge(earlier)
+
+
+async def _observe_earlier(dataset: Dataset, snapshot: Snapshot) -> Observed | None:
+    earlier = dataset.earlier.snapshots.get(snapshot.name) if dataset.earlier else None
+    if not earlier or _is_unchanged(earlier, snapshot):
+        return None
+    pair = Pair(dataset, earlier, snapshot, looks_back=True)
+    try:
+        return await observe(pair)
+    except SchemaopsError:
+        await snapshot.table.layout()
+        # The change under review may be the very one that mends the file.
+        dataset.skipped(
+            "Its earlier version cannot be read, so the two were not compared.", snapshot.name
         )
+        return None
+
+
+def _is_unchanged(earlier: Snapshot, snapshot: Snapshot) -> bool:
+    old, new = earlier.table.source, snapshot.table.source
+    if not old or not new or len(old.files) != len(new.files):
+        return False
+    pairs = zip(old.files, new.files, strict=True)
+    return all(filecmp.cmp(a.local, b.local, shallow=False) for a, b in pairs)

@@ -1,0 +1,73 @@
+"""A column's shares in a few labelled bins, before and after, for reports to draw."""
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.checks.skew.pair import EARLIER, Pair
+from schemaops.checks.slices import range_labels, round_cuts
+from schemaops.findings import Distribution
+from schemaops.stats.arrays import to_floats
+from schemaops.stats.contrast import Contrast, Counts
+from schemaops.text import spell
+
+_MOST_BINS = 7
+_LONGEST_LABEL = 40
+_Bins = list[tuple[str, int, int]]
+
+
+def draw(pair: Pair, name: str, contrast: Contrast) -> None:
+    before, after = contrast.before, contrast.after
+    if pair.disclosure(name).sensitive:
+        return
+    is_time = pa.types.is_temporal(before.frequent.values.type)
+    if not is_time and contrast.bins and len(contrast.bins.values) > _MOST_BINS:
+        bins = _ranges(contrast.bins)
+    else:
+        bins = _values(pair, name, contrast)
+    rest = before.filled - sum(b[1] for b in bins), after.filled - sum(b[2] for b in bins)
+    bins += [("(other)" if bins else "(not null)", *rest), ("(null)", before.nulls, after.nulls)]
+    bins = [bin_ for bin_ in bins if any(bin_[1:])]
+    if len(bins) > 1:
+        drawn = Distribution(
+            dataset=pair.dataset.name,
+            snapshot=pair.after.name,
+            baseline=EARLIER if pair.looks_back else pair.before.name,
+            column=name,
+            bins=[label for label, *_ in bins],
+            before=[round(rows / before.rows, 4) for _, rows, _ in bins],
+            after=[round(rows / after.rows, 4) for *_, rows in bins],
+        )
+        pair.dataset.result.distributions.append(drawn)
+
+
+def _values(pair: Pair, name: str, contrast: Contrast) -> _Bins:
+    """The values that moved most, and the commonest."""
+    counts, disclosure = contrast.counts, pair.disclosure(name)
+    old = counts.before / max(contrast.before.filled, 1)
+    new = counts.after / max(contrast.after.filled, 1)
+    notable = np.argsort(-(np.abs(new - old) + 0.1 * (old + new)), kind="stable")[:_MOST_BINS]
+    bins = [
+        (counts.values[at].as_py(), int(counts.before[at]), int(counts.after[at]))
+        for at in sorted(notable)
+    ]
+    return [
+        (spell(value)[:_LONGEST_LABEL], before, after)
+        for value, before, after in bins
+        if disclosure.allows(value, max(before, after))
+    ]
+
+
+def _ranges(bins: Counts) -> _Bins:
+    """Cut at round numbers near the quantiles of both sides, and where the two differ most."""
+    values = to_floats(bins.values)
+    old, new = (side.cumsum() / side.sum() for side in (bins.before, bins.after))
+    at = ((old + new) / 2).searchsorted(np.arange(1, _MOST_BINS - 1) / (_MOST_BINS - 1))
+    at = np.append(at, np.abs(new - old).argmax())
+    cuts = round_cuts(values[np.minimum(at + 1, len(values) - 1)])
+    edges = [0, *values.searchsorted(cuts), len(values)]
+    return [
+        (label, int(bins.before[start:end].sum()), int(bins.after[start:end].sum()))
+        for label, (start, end) in zip(range_labels(cuts), pairwise(edges), strict=True)
+    ]

@@ -1,0 +1,133 @@
+"""Two snapshots under comparison, and what is known of them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.sample import MOST_ROWS, sample_of
+from schemaops.checks.skew.rows import Rows
+from schemaops.checks.slices import declared_columns
+from schemaops.engine.tasks import gather
+from schemaops.errors import UnanswerableError
+from schemaops.findings import Edit, Finding, Keys, Severity
+from schemaops.privacy import Disclosure
+from schemaops.schema.column import SCALAR
+from schemaops.schema.skew import SkewLimits
+from schemaops.stats.contrast import Contrast
+from schemaops.text import quote
+
+# The `subject` of findings, and the `baseline` of distributions, that look back at `--base`.
+EARLIER = "earlier"
+_NO_LIMITS = SkewLimits()
+
+
+class Pair(NamedTuple):
+    dataset: Dataset
+    before: Snapshot
+    after: Snapshot
+    # Whether `before` is the same snapshot as of `--base`.
+    looks_back: bool = False
+
+    @property
+    def by_time(self) -> bool:
+        split = self.dataset.schema.split
+        return split is not None and split.by == "time"
+
+    @property
+    def baseline(self) -> str:
+        return "its earlier version" if self.looks_back else quote(self.before.name)
+
+    def limits(self, name: str) -> SkewLimits:
+        return self.dataset.schema.columns[name].skew or _NO_LIMITS
+
+    def disclosure(self, name: str) -> Disclosure:
+        return self.dataset.disclosure(name, self.before, self.after)
+
+    def compared(self) -> list[str]:
+        """The columns to compare, if both snapshots have them."""
+        return [
+            name
+            for name, column in self.dataset.schema.columns.items()
+            if not column.deprecated
+            and not self.limits(name).ignore
+            and (column.role != "metadata" or column.skew)
+        ]
+
+    async def contrasts(self) -> dict[str, Contrast]:
+        columns = self.dataset.schema.columns
+        names = [name for name in self.compared() if columns[name].type in (*SCALAR, "any")]
+        tables = self.before.table, self.after.table
+        asked = {name: [table.summary(name) for table in tables] for name in names}
+        present = await self.shared_columns()
+        return {name: Contrast(*await gather(*asked[name])) for name in names if name in present}
+
+    async def shared_columns(self) -> set[str]:
+        before, after = await gather(self.before.table.layout(), self.after.table.layout())
+        return before.columns.keys() & after.columns.keys()
+
+    async def rows(self) -> Rows | None:
+        """Return None if either side has no rows to give."""
+        schema = self.dataset.schema
+        usual = schema.with_role("feature", "label")
+        more = schema.with_role("group", "prediction", "score") + declared_columns(self.dataset)
+        more += schema.with_role("time") if self.by_time else []
+        columns = list(dict.fromkeys(usual + more))
+        if not columns:
+            return None
+        try:
+            before, after = await gather(
+                *(
+                    sample_of(self.dataset, side)
+                    if columns == usual
+                    else side.table.sample(columns, MOST_ROWS)
+                    for side in (self.before, self.after)
+                )
+            )
+        except UnanswerableError as error:
+            message = f"Slices, text, vectors and relations were not checked for skew: {error}."
+            self.dataset.skipped(message, self.after.name)
+            return None
+        present = await self.shared_columns()
+        kept = [
+            name
+            for name in columns
+            if name in present and _same_type(before.table, after.table, name)
+        ]
+        if not kept or not len(before.table) or not len(after.table):
+            return None
+        return Rows.of(before.table.select(kept), after.table.select(kept))
+
+    def report(
+        self,
+        rule: str,
+        severity: Severity,
+        message: str,
+        columns: Sequence[str] = (),
+        **fields: Any,
+    ) -> Finding:
+        if self.looks_back:
+            severity = "warning" if severity == "error" else severity
+            fields["subject"] = f"{EARLIER} {fields.get('subject', '')}".strip()
+        return self.dataset.report(
+            rule, severity, message, snapshot=self.after, columns=columns, **fields
+        )
+
+
+def _same_type(before: pa.Table, after: pa.Table, name: str) -> bool:
+    """Lists and structs keep the types of their files, which may not be reconcilable."""
+    try:
+        pa.unify_schemas(
+            [t.select([name]).schema for t in (before, after)], promote_options="permissive"
+        )
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return False
+    return True
+
+
+def raised_limit(keys: Keys, seen: float, most: float = 1.0) -> Edit:
+    """An edit that moves a threshold a little above what was seen."""
+    limit = min(float(f"{seen * 1.1:.2g}"), most)
+    summary = f"Raise {quote(keys[-1])} of {quote(keys[1])} to {limit:g}"
+    return Edit("set", keys, limit, summary, "a raised threshold may hide a bug")

@@ -1,0 +1,83 @@
+"""Changes in how two numbers go together, which neither shows alone."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from schemaops.checks.skew.rows import Rows
+from schemaops.checks.skew.signals import FEWEST_ROWS, Signal
+from schemaops.stats.arrays import Floats
+
+# In Fisher's z: from 0 to 0.15, from 0.8 to 0.74, from 0.99 to 0.986.
+_LEAST_EFFECT = 0.15
+_LEAST_CHANGE = 0.03
+
+
+def relation_signals(rows: Rows, names: Sequence[str]) -> Iterator[Signal]:
+    """Compare the mean squared distance between two columns' ranks, which is Spearman's rho.
+
+    Unlike a product of ranks, it hardly varies where the two agree closely, so a few rows that
+    break a tight relation stand out.
+    """
+    # Where nearly all rows tie, the mean is far from normal.
+    names = [
+        name
+        for name in names
+        if (counts := rows.levels(name).counts[:-1]).sum() - counts.max(initial=0)
+        >= FEWEST_ROWS * len(rows.is_after) / max(min(rows.sizes), 1)
+    ]
+    if len(names) < 2:
+        return
+    ranks = np.column_stack([_standard_ranks(rows, name) for name in names])
+    sides = ranks[~rows.is_after], ranks[rows.is_after]
+    products = [side.T @ side / len(side) for side in sides]
+    sign = np.where(products[0] * rows.sizes[0] + products[1] * rows.sizes[1] < 0, -1, 1)
+    (old, old_square), (new, new_square) = (
+        _distance_moments(side, product, sign)
+        for side, product in zip(sides, products, strict=True)
+    )
+    n, m = rows.sizes
+    pooled = (n * old_square + m * new_square) / (n + m) - ((n * old + m * new) / (n + m)) ** 2
+    # Distances are skewed, so either estimate of the noise alone would fail in one direction.
+    noise = np.maximum(
+        pooled * (1 / n + 1 / m), (old_square - old**2) / n + (new_square - new**2) / m
+    )
+    z = np.abs(new - old) / np.sqrt(np.maximum(noise, 1e-12))
+    before, after = (_correlations(side, p) for side, p in zip(sides, products, strict=True))
+    effect = np.abs(np.arctanh(0.999 * after) - np.arctanh(0.999 * before))
+    real = (z > 3) & (effect >= _LEAST_EFFECT) & (np.abs(after - before) >= _LEAST_CHANGE)
+    for i, j in zip(*np.nonzero(np.triu(real, 1)), strict=True):
+        # Rounded, since the order in which a matrix product adds depends on the machine.
+        score, size, was, now = (round(float(x[i, j]), 6) for x in (z, effect, before, after))
+        signal = Signal(names[i], "relation", score, len(names) / 2, size, was, now)
+        signal.others, signal.score = (names[j],), _distance(names[i], names[j], sign[i, j])
+        yield signal
+
+
+def _standard_ranks(rows: Rows, name: str) -> Floats:
+    ranks = np.nan_to_num(rows.ranks(name) - 0.5)
+    standard: Floats = ranks / ranks.std()
+    return standard
+
+
+def _distance(name: str, other: str, sign: int) -> Callable[[Rows], Floats]:
+    return lambda rows: (_standard_ranks(rows, name) - sign * _standard_ranks(rows, other)) ** 2
+
+
+def _distance_moments(ranks: Floats, product: Floats, sign: Floats) -> tuple[Floats, Floats]:
+    """For each pair, the means of (a - b)² and (a - b)⁴, with b negated where `sign` says."""
+    squares = ranks * ranks
+    cubed, both = ((squares * ranks).T @ ranks / len(ranks), squares.T @ squares / len(ranks))
+    second, fourth = np.diag(product), np.diag(both)
+    return (
+        second[:, None] + second - 2 * sign * product,
+        fourth[:, None] + fourth - 4 * sign * (cubed + cubed.T) + 6 * both,
+    )
+
+
+def _correlations(ranks: Floats, product: Floats) -> Floats:
+    means = ranks.mean(0)
+    covariance = product - np.outer(means, means)
+    deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
+    correlations: Floats = np.clip(covariance / np.outer(deviations, deviations), -1, 1)
+    return correlations

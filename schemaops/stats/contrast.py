@@ -1,0 +1,132 @@
+"""Two summaries of one column side by side, and the distances between them."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.stats.arrays import Floats, Integers, to_floats
+from schemaops.stats.summary import Histogram, Summary
+
+# The share that an empty bin counts as in the population stability index, as is customary.
+_EMPTY_BIN = 1e-4
+
+
+def leveled(floats: Floats) -> Floats:
+    """Round fractions to float32, so that the width in which they were stored is no change."""
+    with np.errstate(over="ignore", under="ignore"):
+        narrow = floats.astype(np.float32)
+    return np.where((floats == np.floor(floats)) | (narrow == 0), floats, narrow)
+
+
+class Counts(NamedTuple):
+    """Rows on each side for the same ascending values, or bins."""
+
+    values: pa.Array
+    before: Integers
+    after: Integers
+
+    @classmethod
+    def of(cls, values: list[pa.Array], counts: list[Integers]) -> "Counts":
+        if values[0].type != values[1].type:
+            values = [side.cast(pa.string()) for side in values]
+        both = pa.concat_arrays(values)
+        order = pc.sort_indices(both).to_numpy()
+        both = both.take(order)
+        keys = pa.array(leveled(to_floats(both))) if pa.types.is_floating(both.type) else both
+        codes = keys.dictionary_encode().indices.to_numpy()
+        first = np.unique(codes, return_index=True)[1]
+        rows, is_before = np.concatenate(counts)[order], order < len(counts[0])
+        before, after = (
+            np.bincount(codes, rows * side).astype(np.int64) for side in (is_before, ~is_before)
+        )
+        return cls(both.take(first), before, after)
+
+    def cuts(self, shares: Floats) -> Integers:
+        """Return the bins after which to cut, nearest to these shares of all rows."""
+        totals = (self.before + self.after).cumsum()
+        at = totals.searchsorted(shares * totals[-1])
+        # A value that many rows hold is cut off on both sides.
+        heavy = at[(self.before + self.after)[at] > 0.05 * totals[-1]]
+        cuts = np.unique(np.concatenate([at, heavy - 1]))
+        return cuts[(cuts >= 0) & (cuts < len(totals) - 1)]
+
+
+class Contrast:
+    """Shares leave nulls out. Both sides must have values."""
+
+    def __init__(self, before: Summary, after: Summary) -> None:
+        self.before, self.after = before, after
+        # How many rows any value's count may be short of, on either side.
+        self.error = max(before.frequent.error, after.frequent.error)
+
+    @cached_property
+    def counts(self) -> Counts:
+        sides = self.before.frequent, self.after.frequent
+        return Counts.of([side.values for side in sides], [side.counts for side in sides])
+
+    @cached_property
+    def histograms(self) -> tuple[Histogram, Histogram] | None:
+        before, after = self.before.histogram, self.after.histogram
+        if before and after and len(before.keys) and len(after.keys):
+            return before, after
+        return None
+
+    @cached_property
+    def bins(self) -> Counts | None:
+        """For numbers: rows by bin, each named by its least value."""
+        if not self.histograms:
+            return None
+        shift = max(side.shift for side in self.histograms)
+        sides = [side.coarsened(shift) for side in self.histograms]
+        return Counts.of([pa.array(s.edges()[0]) for s in sides], [s.counts for s in sides])
+
+    def least_changes(self) -> tuple[Integers, Integers]:
+        """Return each value's rows before and after, as near each other as the sketches allow."""
+        counts, sizes = self.counts, (self.before.filled, self.after.filled)
+        rose = counts.after * sizes[0] > counts.before * sizes[1]
+        before = np.minimum(
+            counts.before + self.before.frequent.error, -(-counts.after * sizes[0] // sizes[1])
+        )
+        after = np.minimum(
+            counts.after + self.after.frequent.error, -(-counts.before * sizes[1] // sizes[0])
+        )
+        return np.where(rose, before, counts.before), np.where(rose, counts.after, after)
+
+    def l_infinity(self) -> tuple[float, Any, int]:
+        """Return the largest change in one value's share, the value, and the rows that hold it."""
+        counts = self.counts
+        if not len(counts.values):
+            return 0.0, None, 0
+        changes = np.abs(counts.after / self.after.filled - counts.before / self.before.filled)
+        at = int(changes.argmax())
+        rows = int(max(counts.before[at], counts.after[at]))
+        return float(changes[at]), counts.values[at].as_py(), rows
+
+    def distances(self, ordered: bool) -> dict[str, float]:
+        """Return the measurements that teams report, by name."""
+        found = {}
+        if ordered and (bins := self.bins):
+            below = [side.cumsum() / side.sum() for side in (bins.before, bins.after)]
+            gaps = np.abs(below[0] - below[1])
+            found["cumulative-gap"] = float(gaps.max())
+            scale = self.before.moments.deviation or self.after.moments.deviation or 1.0
+            with np.errstate(over="ignore", invalid="ignore"):
+                moved = float((gaps[:-1] * np.diff(to_floats(bins.values))).sum() / scale)
+            if np.isfinite(moved):
+                found["wasserstein"] = moved
+            # Tenths of the baseline; a value that many rows hold gets a bin of its own.
+            cuts = Counts(bins.values, bins.before, 0 * bins.after).cuts(np.arange(1, 10) / 10)
+            old, new = (np.diff(side[cuts], prepend=0, append=1) for side in below)
+        else:
+            old, new = (
+                np.append(rows, side.filled - rows.sum()) / side.filled
+                for rows, side in zip(self.least_changes(), (self.before, self.after), strict=True)
+            )
+        middle = (old + new) / 2
+        entropies = (p[p > 0] * np.log2(p[p > 0] / middle[p > 0]) for p in (old, new))
+        found["jensen-shannon"] = max(0.0, float(sum(e.sum() for e in entropies) / 2))
+        old, new = np.maximum(old, _EMPTY_BIN), np.maximum(new, _EMPTY_BIN)
+        return found | {"psi": float(((new - old) * np.log(new / old)).sum())}
