@@ -117,6 +117,15 @@ class Distribution(Struct, kw_only=True):
     after: list[float]
 
 
+class Version(Struct, kw_only=True):
+    """What a training run was made from, or what it made."""
+
+    dataset: str
+    part: Literal["code", "data", "model"]
+    value: str
+    before: str | None = None
+
+
 class SchemaChange(Struct, kw_only=True):
     """One difference in meaning between two versions of a schema, or of the settings."""
 
@@ -170,6 +179,7 @@ class Result(Struct, kw_only=True):
     findings: list[Finding] = []
     measurements: list[Measurement] = []
     distributions: list[Distribution] = []
+    versions: list[Version] = []
     unchecked: list[Unchecked] = []
     datasets: list[DatasetInfo] = []
     source_files: int = 0
@@ -184,6 +194,7 @@ class Result(Struct, kw_only=True):
         self.findings += other.findings
         self.measurements += other.measurements
         self.distributions += other.distributions
+        self.versions += other.versions
         self.unchecked += other.unchecked
         self.datasets += other.datasets
         self.source_files += other.source_files

@@ -45,7 +45,7 @@ jobs:
           git init --quiet .git/schemaops-action
           git -C .git/schemaops-action fetch --quiet --depth=1 -- "$URL" "$REVISION"
           git -C .git/schemaops-action checkout --quiet FETCH_HEAD
-      - uses: ./.git/schemaops-action
+      - uses: ./.git/schemaops-action # zizmor: ignore[self-repository] it is not committed
 #% else
       - uses: <<action>>
 #% endif

@@ -30,7 +30,7 @@ def render(result: Result, style: Style) -> str:
             lines = [finding.message, finding.hint, *finding.locations, finding.schema]
             if id(finding) in failing:
                 message = inert(finding.message)
-                body = SubElement(element, "failure", message=message, type=finding.rule)
+                body = SubElement(element, "failure", message=message, type=inert(finding.rule))
             else:
                 body = SubElement(element, "system-out")
             body.text = "\n".join(inert(str(line)) for line in lines if line)

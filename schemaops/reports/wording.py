@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import to_builtins
 
 from schemaops.findings import SEVERITIES, Finding, Location, Result
+from schemaops.rules import checks_by_rule
 from schemaops.text import counted, printable
 from schemaops.waivers import Waiver
 from schemaops.yamltext.write import scalar
@@ -76,6 +77,7 @@ def waiver(finding: Finding) -> str | None:
         finding.check not in _JUDGEMENT_CALLS
         or finding.severity == "note"
         or finding.rule.endswith("-waiver")
+        or finding.rule not in checks_by_rule()
         or not finding.dataset
     ):
         return None
