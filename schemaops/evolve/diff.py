@@ -2,7 +2,8 @@
 
 import ast
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from copy import copy as copy_of
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from schemaops.evolve.renames import renamed_columns
 from schemaops.findings import Keys, SchemaChange
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.text import listing, quote
 from schemaops.waivers import Waiver
 from schemaops.yamltext.write import scalar
@@ -37,12 +39,8 @@ class Comparison(NamedTuple):
         yield from self._snapshots()
         yield from self._assertions()
         yield from self._waivers()
-        for key, value in asdict(new).items():
-            if key not in _COMPARED_APART:
-                for found in differences(
-                    _rooted(getattr(old, key), self.old), _rooted(value, self.new), (key,)
-                ):
-                    yield self._described(found, _dotted(found.keys), effect_of(found))
+        for found in differences(_other_sections(self.old), _other_sections(self.new)):
+            yield self._described(found, _dotted(found.keys), effect_of(found))
 
     def _columns(
         self, old: Mapping[str, Column], new: Mapping[str, Column], at: Keys, hidden: bool
@@ -106,15 +104,7 @@ class Comparison(NamedTuple):
             yield self._change(("columns",), Effect.TIGHTENED, message, was, now)
 
     def _snapshots(self) -> Iterator[SchemaChange]:
-        old, new = (
-            {
-                name: _rooted(
-                    replace(file.schema.snapshot(name), kind=file.schema.kind_of(name)), file
-                )
-                for name in file.schema.snapshots
-            }
-            for file in (self.old, self.new)
-        )
+        old, new = _snapshots(self.old), _snapshots(self.new)
         for name in old | new:
             keys, was, now = ("snapshots", name), old.get(name), new.get(name)
             subject = f"snapshot {quote(name)}"
@@ -205,12 +195,34 @@ def _written(value: Any) -> str:
     return value if isinstance(value, str) else scalar(value)
 
 
-def _rooted(value: Any, file: SchemaFile) -> Any:
-    """Make a section's `path` root-relative, so that moving the schema changes nothing."""
-    if isinstance(value, Struct) and isinstance(path := getattr(value, "path", None), str):
-        rooted = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), path))
-        return value if "://" in path else replace(value, path=rooted)
+def _rooted(value: Any, file: SchemaFile, paths: Collection[str]) -> Any:
+    """Make these paths root-relative wherever they stand, so that a schema can move."""
+    if isinstance(value, Struct):
+        copy = copy_of(value)
+        for key, item in asdict(value).items():
+            setattr(copy, key, _rooted(item, file, paths))
+        return copy
+    if isinstance(value, dict):
+        return {key: _rooted(item, file, paths) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rooted(item, file, paths) for item in value]
+    if isinstance(value, str) and value in paths and "://" not in value:
+        return posixpath.normpath(posixpath.join(posixpath.dirname(file.path), value))
     return value
+
+
+def _other_sections(file: SchemaFile) -> dict[str, Any]:
+    schema = file.schema
+    sections = {key: value for key, value in asdict(schema).items() if key not in _COMPARED_APART}
+    return sections | {"model": schema.model and _rooted(schema.model, file, schema.model.paths())}
+
+
+def _snapshots(file: SchemaFile) -> dict[str, SnapshotSpec]:
+    specs = {name: file.schema.snapshot(name) for name in file.schema.snapshots}
+    return {
+        name: _rooted(replace(spec, kind=file.schema.kind_of(name)), file, [spec.path])
+        for name, spec in specs.items()
+    }
 
 
 def _parsed(expression: str) -> str:

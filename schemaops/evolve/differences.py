@@ -33,12 +33,28 @@ def differences(old: Any, new: Any, keys: Keys = ()) -> Iterator[Difference]:
         # An empty section can switch a check on.
         yield from found or [Difference(keys, old, new)] * (old is None or new is None)
     elif isinstance(old, list) and isinstance(new, list) and keys not in _ORDERED_LISTS:
-        if lost := missing_from(new, old):
-            yield Difference(keys, lost, [], of_items=True)
-        if gained := missing_from(old, new):
-            yield Difference(keys, [], gained, of_items=True)
+        yield from _item_differences(old, new, keys)
     else:
         yield Difference(keys, old, new)
+
+
+def _item_differences(old: list[Any], new: list[Any], keys: Keys) -> Iterator[Difference]:
+    lost, gained = missing_from(new, old), missing_from(old, new)
+    for item in [item for item in gained if isinstance(item, Struct)]:
+        if before := next((was for was in lost if _identity(was) == _identity(item)), None):
+            lost.remove(before)
+            gained.remove(item)
+            yield from differences(before, item, (*keys, new.index(item)))
+    if lost:
+        yield Difference(keys, lost, [], of_items=True)
+    if gained:
+        yield Difference(keys, [], gained, of_items=True)
+
+
+def _identity(item: Any) -> list[Any]:
+    """A section in a list is known by the keys that it must have."""
+    fields = structs.fields(item) if isinstance(item, Struct) else ()
+    return [type(item), *(getattr(item, field.name) for field in fields if field.required)]
 
 
 def missing_from(items: list[Any], wanted: list[Any]) -> list[Any]:

@@ -9,7 +9,9 @@ from schemaops.schema.column import Column
 _REMARKS = ("description", "owner", "version", "reason")
 # Setting or extending one of these takes something out of the checks' sight.
 _EXEMPTIONS = ("ignore", "exclude", "deprecated", "values")
-_UPPER_LIMITS = ("max", "up_to", "until", "tolerance")
+_UPPER_LIMITS: tuple[str, ...] = ("max", "up_to", "until", "tolerance")
+# The least that is reported: unlike other minimums, a higher one lets more pass.
+_UPPER_LIMITS += ("min_gap", "min_decline", "min_impact")
 
 
 class Effect(Enum):
@@ -58,7 +60,8 @@ def effect_of(found: Difference) -> Effect:
         weaker = bool(new)
     elif keys[0] == "waivers" and not key.startswith(_UPPER_LIMITS):
         weaker = old is not None
-    elif keys[0] == "snapshots" and key == "kind":
+    elif (keys[0], key) in (("snapshots", "kind"), ("model", "better"), ("model", "snapshots")):
+        # What was checked one way is now checked another, or not at all.
         weaker = True
     elif old is None or new is None or of_items or isinstance(new, bool):
         weaker = new is None or new is False or new == []

@@ -1,15 +1,17 @@
 """The report as one page that needs no script and makes no request."""
 
+import math
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
+from schemaops.reports.metrics import Series
 from schemaops.reports.page import Page, template
 
-# The plot's edges within the template's 440 by 180 view box.
-LEFT, RIGHT, TOP, BOTTOM = 52, 428, 10, 152
+# Where the line may go within the template's 440 by 180 view box.
+LEFT, RIGHT, TOP, BOTTOM = 60, 420, 10, 152
 MOST_TICKS = 12
 
 
@@ -19,15 +21,16 @@ class Chart(NamedTuple):
     dots: list[tuple[float, float, Measurement]]
     line: str
     band: str
+    estimate: str
     # (position, label)
     y_ticks: list[tuple[float, str]]
-    x_ticks: list[tuple[float, str]]
+    x_ticks: list[tuple[float, int]]
     budgets: list[float]
 
 
 def render(result: Result, style: Style) -> str:
     report = template("report.html", True, chart=_chart, code=_code, text=_text)
-    return report.render(page=Page(result, style), result=result) + "\n"
+    return report.render(page=Page(result, style), result=result).lstrip() + "\n"
 
 
 def _code(value: object) -> Markup:
@@ -41,30 +44,42 @@ def _text(message: str) -> Markup:
     )
 
 
-def _chart(points: list[Measurement]) -> Chart:
-    intervals = [point.interval or (point.value, point.value) for point in points]
+def _chart(series: Series) -> Chart:
+    points, estimates = series
+    chunks = sorted({m.chunk or 0 for m in points + estimates})
     budgets = [at for at in (points[0].minimum, points[0].maximum) if at is not None]
-    values = [*budgets, *(p.value for p in points), *(end for pair in intervals for end in pair)]
-    low, high = min(values), max(values)
-    if low == high:
-        low, high = low - (abs(low) or 1), high + (abs(high) or 1)
-    xs = [
-        round(LEFT + 8 + i * (RIGHT - LEFT - 16) / (len(points) - 1), 1) for i in range(len(points))
-    ]
+    values = budgets + [v for m in points + estimates for v in (m.value, *(m.interval or ()))]
+    # An impact is read against none at all.
+    ticks = _ticks(values + [0.0] * points[0].name.startswith("concept-impact."))
+
+    def x(chunk: int | None) -> float:
+        share = ((chunk or 0) - chunks[0]) / (chunks[-1] - chunks[0] or 1)
+        return round(LEFT + share * (RIGHT - LEFT), 1)
 
     def y(value: float) -> float:
-        return round(BOTTOM - (value - low) / (high - low) * (BOTTOM - TOP), 1)
+        return round(BOTTOM - (value - ticks[0]) / (ticks[-1] - ticks[0]) * (BOTTOM - TOP), 1)
 
-    edges = [
-        [f"{x},{y(pair[end])}" for x, pair in zip(xs, intervals, strict=True)] for end in (0, 1)
-    ]
-    dots = [(x, y(point.value), point) for x, point in zip(xs, points, strict=True)]
-    ticks = (low, 0 if min(-low, high) > (high - low) / 8 else (low + high) / 2, high)
+    lower, upper = (
+        [f"{x(m.chunk)},{y(m.interval[end] if m.interval else m.value)}" for m in points]
+        for end in (0, 1)
+    )
     return Chart(
-        dots=dots,
-        line=" ".join(f"{x},{height}" for x, height, _ in dots),
-        band=" ".join(edges[0] + edges[1][::-1]),
-        y_ticks=[(y(tick), wording.figure(tick)) for tick in ticks],
-        x_ticks=[(x, str(point.chunk)) for x, _, point in dots[:: -(-len(dots) // MOST_TICKS)]],
+        dots=[(x(m.chunk), y(m.value), m) for m in points],
+        line=" ".join(f"{x(m.chunk)},{y(m.value)}" for m in points),
+        band=" ".join(lower + upper[::-1]),
+        estimate=" ".join(f"{x(m.chunk)},{y(m.value)}" for m in estimates),
+        y_ticks=[(y(tick), f"{tick:g}") for tick in ticks],
+        x_ticks=[(x(chunk), chunk) for chunk in chunks[:: math.ceil(len(chunks) / MOST_TICKS)]],
         budgets=[y(at) for at in budgets],
     )
+
+
+def _ticks(values: list[float]) -> list[float]:
+    """Return a few round numbers, evenly spaced, that enclose the values."""
+    finite = [value for value in values if math.isfinite(value)] or [0.0]
+    low, high = min(finite), max(finite)
+    rough = max(high - low, abs(high) / 100) / 4 or 1
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= rough)
+    first = math.floor(low / step)
+    return [number * step for number in range(first, max(math.ceil(high / step), first + 1) + 1)]

@@ -1,14 +1,14 @@
 """What the Markdown and HTML reports show, in the order that they show it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
-from schemaops.findings import SEVERITIES, Distribution, Finding, Measurement, Result
-from schemaops.reports import Style, wording
+from schemaops.findings import SEVERITIES, Distribution, Finding, Result
+from schemaops.reports import Style, metrics, wording
 from schemaops.resources import TEMPLATES
-from schemaops.text import counted, percent, spell
+from schemaops.text import counted, percent
 
 # Findings and changes beyond these are folded away.
 MOST_UNFOLDED = 12
@@ -64,11 +64,7 @@ class Page:
             if text := wording.waiver(finding):
                 self.waivers.setdefault(finding.dataset, []).append(text)
         self.flagged, self.moved = self._distributions()
-        overall = [m for m in result.measurements if m.chunk is None]
-        self.budgets = [m for m in overall if _budget(m)]
-        # Figures of the whole model, rather than the many that are about one column or slice.
-        self.metrics = [m for m in overall if not (_budget(m) or m.columns or m.slice)]
-        self.series = _series(result.measurements)
+        self.metrics = metrics.Metrics(result.measurements)
 
     @property
     def verdict(self) -> Verdict:
@@ -126,32 +122,6 @@ def moved_share(drawn: Distribution) -> float:
     return sum(abs(now - was) for was, now in zip(drawn.before, drawn.after, strict=False)) / 2
 
 
-def _series(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
-    series: dict[str, list[Measurement]] = {}
-    for m in measurements:
-        if m.chunk is not None:
-            key = repr([m.dataset, m.snapshot, m.name, m.columns, m.slice])
-            series.setdefault(key, []).append(m)
-    lines = [sorted(points, key=lambda m: m.chunk or 0) for points in series.values()]
-    return sorted((line for line in lines if len(line) > 1), key=lambda line: bool(line[0].columns))
-
-
-def _subject(measured: Measurement) -> str:
-    parts = [f"{name}={spell(value)}" for name, value in (measured.slice or {}).items()]
-    about = ", ".join([*measured.columns, *parts])
-    return f"{measured.name} ({about})" if about else measured.name
-
-
-def _budget(measured: Measurement) -> str:
-    limits = (("≥", measured.minimum), ("≤", measured.maximum))
-    return ", ".join(f"{sign} {wording.figure(at)}" for sign, at in limits if at is not None)
-
-
-def _is_within_budget(measured: Measurement) -> bool:
-    low, high, value = measured.minimum, measured.maximum, measured.value
-    return (low is None or value >= low) and (high is None or value <= high)
-
-
 def _signed(change: float) -> str:
     return f"{'+' if change > 0 else ''}{wording.figure(change)}" if change else ""
 
@@ -174,7 +144,7 @@ def template(name: str, escape_html: bool, **filters: Callable[..., Any]) -> Tem
         lstrip_blocks=True,
     )
     environment.filters |= filters | {
-        "budget": _budget,
+        "budget": metrics.budget,
         "counted": counted,
         "figure": wording.figure,
         "growth": wording.growth,
@@ -185,8 +155,8 @@ def template(name: str, escape_html: bool, **filters: Callable[..., Any]) -> Tem
         "points": _points,
         "scope": lambda item: wording.scope(item.dataset, getattr(item, "snapshot", None)),
         "signed": _signed,
-        "subject": _subject,
+        "subject": metrics.subject,
         "waiver": wording.waiver,
-        "within_budget": _is_within_budget,
+        "within_budget": metrics.is_within_budget,
     }
     return environment.get_template(name)

@@ -140,7 +140,7 @@ class _Page:
         rest = f": {counts}" if counts else ""
         rest += f"{' in' if counts else ':'} {covered}" if covered and (counts or not code) else ""
         rest += f", against {result.base[:7]}" if result.base else ""
-        return f"{self.paint(verdict, colour, bold=True)}{rest}."
+        return f"{self.paint(verdict, colour, bold=True)}{inert(rest)}."
 
 
 def _has_first_cell(finding: Finding) -> bool:

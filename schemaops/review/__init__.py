@@ -5,7 +5,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from schemaops.errors import SchemaopsError
-from schemaops.findings import Fix, Result, Unchecked
+from schemaops.findings import Fix, Result, Unchecked, Version
 from schemaops.repo.trees import RefTree, Tree
 from schemaops.review.baseline import compare_with_base
 from schemaops.review.change import Change
@@ -71,7 +71,19 @@ def report(tree: Tree, options: Options) -> Result:
     edits = [*proposal.applied, *proposal.withheld]
     fixes = {(path, edit.summary, edit.risk): None for path, edit in edits}
     result.fixes = [Fix(path=path, summary=summary, risk=risk) for path, summary, risk in fixes]
+    _add_code_versions(result, tree)
     return result
+
+
+def _add_code_versions(result: Result, tree: Tree) -> None:
+    """A run that does not record its code is taken to be of this commit, if there is one yet."""
+    recorded = {version.dataset for version in result.versions if version.part == "code"}
+    with suppress(SchemaopsError):
+        for dataset in sorted({version.dataset for version in result.versions} - recorded):
+            value, before = tree.repo.commit("HEAD")[:12], result.base and result.base[:12]
+            result.versions.append(
+                Version(dataset=dataset, part="code", value=value, before=before)
+            )
 
 
 def _unless_absent(item: Unchecked) -> Unchecked:

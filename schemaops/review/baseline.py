@@ -42,8 +42,9 @@ def compare_with_base(result: Result, change: Change, options: Options) -> None:
     gone += [finding for twins in waiting.values() for finding in twins]
     result.findings += _fixed(gone, result, change, names)
     values = {names.of_measurement(m, at_base=True): m.value for m in earlier.measurements}
+    unknown = set(map(names.dataset, unversioned))
     for measurement in result.measurements:
-        if not any(names.dataset(name) == measurement.dataset for name in unversioned):
+        if measurement.before is None and measurement.dataset not in unknown:
             measurement.before = values.get(names.of_measurement(measurement, at_base=False))
     _explain_gaps(result, earlier, unversioned, names)
 
@@ -150,7 +151,7 @@ def _fixed(gone: list[Finding], result: Result, change: Change, names: _Names) -
     """A finding that is gone because nobody looked for it has not been fixed."""
     unread = {item.dataset for item in result.unchecked if item.cause != "skipped"}
     checked = {info.name: info for info in result.datasets if info.name not in unread}
-    unparsed = {f.locations[0].path for f in result.findings if f.locations and not f.excerpt}
+    unparsed = {f.locations[0].path for f in result.findings if f.rule == "unparsed-source"}
     fixed = []
     for finding in gone:
         dataset = names.dataset(finding.dataset)
