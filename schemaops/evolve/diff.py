@@ -7,7 +7,7 @@ from copy import copy as copy_of
 from typing import Any, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from schemaops.constraints import CONSTRAINTS
 from schemaops.evolve.differences import Difference, differences, missing_from
@@ -218,11 +218,12 @@ def _other_sections(file: SchemaFile) -> dict[str, Any]:
 
 
 def _snapshots(file: SchemaFile) -> dict[str, SnapshotSpec]:
-    specs = {name: file.schema.snapshot(name) for name in file.schema.snapshots}
-    return {
-        name: _rooted(replace(spec, kind=file.schema.kind_of(name)), file, [spec.path])
-        for name, spec in specs.items()
-    }
+    specs = {}
+    for name in file.schema.snapshots:
+        written = file.schema.snapshot(name)
+        specs[name] = _rooted(written, file, [written.path])
+        specs[name].kind = file.schema.kind_of(name)
+    return specs
 
 
 def _parsed(expression: str) -> str:

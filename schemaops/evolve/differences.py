@@ -52,9 +52,10 @@ def _item_differences(old: list[Any], new: list[Any], keys: Keys) -> Iterator[Di
 
 
 def _identity(item: Any) -> list[Any]:
-    """A section in a list is known by the keys that it must have."""
+    """A section in a list is known by the names that it must have, such as its file."""
     fields = structs.fields(item) if isinstance(item, Struct) else ()
-    return [type(item), *(getattr(item, field.name) for field in fields if field.required)]
+    required = (getattr(item, field.name) for field in fields if field.required)
+    return [type(item), *(value for value in required if isinstance(value, str))]
 
 
 def missing_from(items: list[Any], wanted: list[Any]) -> list[Any]:

@@ -66,7 +66,16 @@ def effect_of(found: Difference) -> Effect:
     elif old is None or new is None or of_items or isinstance(new, bool):
         weaker = new is None or new is False or new == []
     elif key.startswith(_UPPER_LIMITS):
-        weaker = new > old
+        weaker = _is_wider(new, old) if isinstance(new, str) else new > old
     else:
         weaker = key.startswith("min") and new < old
     return Effect.WEAKENED if weaker else Effect.CHECKS
+
+
+def _is_wider(new: str, old: str) -> bool:
+    """Compare sizes such as `0.01` and `5%`. One that cannot be compared may be wider."""
+    try:
+        sizes = [float(text.removesuffix("%")) for text in (new, old)]
+    except ValueError:
+        return True
+    return sizes[0] > sizes[1] or new.endswith("%") != old.endswith("%")

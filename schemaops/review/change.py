@@ -166,7 +166,7 @@ def _finding(change: SchemaChange, version_to_accept: int | None) -> Finding:
     severity: Severity = "warning" if hint else "note"
     if change.rule in _BREAKING and version_to_accept is not None:
         severity = "error"
-        hint = f"This breaks the column's consumers. If it is meant, set `version: {version_to_accept}`."
+        hint = f"This breaks its consumers. If it is meant, set `version: {version_to_accept}`."
     columns = [str(change.keys[1])] if change.keys[:1] == ("columns",) and change.keys[1:] else []
     if change.rule == "column-removed" and change.new and len(change.keys) == 2:
         columns.append(change.new)
