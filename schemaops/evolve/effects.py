@@ -12,6 +12,8 @@ _EXEMPTIONS = ("ignore", "exclude", "deprecated", "values")
 _UPPER_LIMITS: tuple[str, ...] = ("max", "up_to", "until", "tolerance")
 # The least that is reported: unlike other minimums, a higher one lets more pass.
 _UPPER_LIMITS += ("min_gap", "min_decline", "min_impact")
+# These switch the built-in tests off, so a new one weakens the check unless it is itself strict.
+_IN_PLACE_OF_TESTS, _STRICT_CHANGE = ("max_change", "max_null_change"), 0.1
 
 
 class Effect(Enum):
@@ -43,6 +45,10 @@ def effect_on_column(found: Difference, column: Column) -> Effect:
             return Effect.LOOSENED
         case "max_null_share" if found.new is None and not column.nullable:
             return Effect.TIGHTENED
+        case "skew" if found.keys[-1] == "max_mismatch":
+            return Effect.WEAKENED if (found.new or 0) > (found.old or 0) else Effect.CHECKS
+        case "skew" if found.old is None and found.keys[-1] in _IN_PLACE_OF_TESTS:
+            return Effect.WEAKENED if found.new > _STRICT_CHANGE else Effect.CHECKS
         case "role":
             # Every other role has checks of its own, which the column now escapes.
             return Effect.CHECKS if found.old == "metadata" else Effect.WEAKENED

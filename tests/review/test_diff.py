@@ -72,6 +72,8 @@ def changes(old, new):
         ("columns__plan__tolerance", None, "schema-changed", "checks", "`0.01` to `0`"),
         ("columns__age__skew", None, "check-weakened", "checks", "`skew.max_change` of `age`"),
         ("columns__plan__skew", {"ignore": True}, "check-weakened", "checks", "`skew.ignore`"),
+        ("columns__plan__skew", {"max_change": 1}, "check-weakened", "checks", "was added"),
+        ("columns__plan__skew", {"max_change": 0.01}, "schema-changed", "checks", "was added"),
         ("columns__id__sensitive", None, "check-weakened", "checks", "`sensitive` of `id`"),
         ("columns__age__deprecated", True, "check-weakened", "checks", "`deprecated`"),
         ("columns__age__role", "metadata", "check-weakened", "checks", "to `metadata`"),
