@@ -3,9 +3,11 @@
 import math
 import re
 from datetime import date, datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 from schemaops.findings import Cell
+from schemaops.text import spell
 
 # Text that this many rows share no longer points at one person.
 COMMON_ROWS = 10
@@ -34,7 +36,9 @@ def to_cell(value: object) -> Cell:
         return str(value)
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    return value.isoformat() if isinstance(value, date | datetime) else str(value)
+    if isinstance(value, Decimal) and value.as_tuple().exponent == 0:
+        return int(value)
+    return value.isoformat() if isinstance(value, date | datetime) else spell(value)
 
 
 _PERSONAL_NAME = (

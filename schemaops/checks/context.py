@@ -181,4 +181,4 @@ class Dataset:
 
 def disclosure_of(column: Column, in_git: bool) -> Disclosure:
     free_text = column.type in ("string", "any", "list", "struct") and column.enum is None
-    return Disclosure(column.sensitive, free_text, in_git)
+    return Disclosure(column.holds_sensitive, free_text, in_git)

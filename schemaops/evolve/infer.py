@@ -1,18 +1,22 @@
 """Infer what is sure to hold for fresh rows of a table, not what happens to hold for these."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from schemaops.checks.context import disclosure_of
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Evidence
+from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.table import Table
-from schemaops.engine.tasks import gather
+from schemaops.engine.tasks import Answer, gather
 from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.privacy import looks_personal
+from schemaops.readers.block import Block
 from schemaops.schema.column import Column, Role
+from schemaops.schema.dataset import Schema
 from schemaops.stats.summary import Summary
 from schemaops.text import did_you_mean, quote
 
@@ -25,6 +29,23 @@ class Declared(NamedTuple):
     roles: Mapping[str, Role]
     sensitive: Collection[str] = ()
 
+    @classmethod
+    def of(
+        cls, sensitive: Collection[str], ids: Collection[str], **single: str | None
+    ) -> "Declared":
+        """`single` names the column of each role that only one column has."""
+        roles: dict[str, Any] = dict.fromkeys(ids, "id")
+        for role, name in single.items():
+            if name is not None and roles.setdefault(name, role) != role:
+                raise SchemaopsError(f"{quote(name)} cannot be both {roles[name]} and {role}.")
+        return cls(roles, sensitive)
+
+
+async def infer_schema(
+    table: Table, typed: Mapping[str, Column], declared: Declared, in_git: bool
+) -> Schema:
+    return Schema(schemaops=1, columns=await infer_columns(table, typed, declared, in_git))
+
 
 async def infer_columns(
     table: Table, typed: Mapping[str, Column], declared: Declared, in_git: bool
@@ -33,8 +54,9 @@ async def infer_columns(
     for name in [*declared.roles, *declared.sensitive]:
         if name not in typed:
             raise SchemaopsError(f"There is no column {quote(name)}.{did_you_mean(name, typed)}")
+    firsts = {n: table.measure(_FirstValues(n)) for n, c in typed.items() if c.type == "string"}
     summaries = dict(zip(typed, await gather(*map(table.summary, typed)), strict=True))
-    examples = await _examples(table, typed, summaries)
+    examples = await _examples(firsts, summaries)
     columns = {}
     for name, summary in summaries.items():
         distinct = len(summary.frequent.counts)
@@ -58,19 +80,21 @@ async def infer_columns(
     return columns
 
 
+class _FirstValues(ColumnMeasure[list[object]], frozen=True):
+    def scan(self, block: Block) -> list[object]:
+        return list(block.cells(self.column).values.drop_null()[:_EXAMPLES].to_pylist())
+
+    def merge(self, left: list[object], right: list[object]) -> list[object]:
+        return (left + right)[:_EXAMPLES]
+
+
 async def _examples(
-    table: Table, typed: Mapping[str, Column], summaries: Mapping[str, Summary]
+    firsts: Mapping[str, Answer[list[object]]], summaries: Mapping[str, Summary]
 ) -> dict[str, list[object]]:
     """Return some values of each string column."""
-    texts = [name for name, column in typed.items() if column.type == "string"]
-    examples = {name: summaries[name].frequent.values[:_EXAMPLES].to_pylist() for name in texts}
+    examples = {name: summaries[name].frequent.values[:_EXAMPLES].to_pylist() for name in firsts}
     # A summary keeps only frequent values, and personal ones are all different.
-    varied = [name for name in texts if summaries[name].frequent.error]
-    try:
-        for name, rows in zip(
-            varied, await gather(*(table.sample([n], 20 * _EXAMPLES) for n in varied)), strict=True
-        ):
-            examples[name] = rows.table.column(0).drop_null()[:_EXAMPLES].to_pylist()
-    except UnanswerableError:
-        pass
+    with suppress(UnanswerableError):
+        for name, answer in firsts.items():
+            examples[name] += await answer
     return examples

@@ -9,7 +9,7 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_columns
-from schemaops.evolve.reading import settle_reading
+from schemaops.evolve.reading import infer_types
 from schemaops.findings import Edit, Finding
 from schemaops.readers.source import Source
 from schemaops.schema.column import Column
@@ -72,8 +72,7 @@ def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tu
     source = snapshot.table.source
     if source is None:
         return []
-    _, typed = settle_reading(source.files, source.spec)
-    typed = {name: typed[name] for name in names if name in typed}
+    typed = dataset.engine.run(infer_types(snapshot.table, names))
     table = dataset.engine.open(Source(source.files, source.spec, dataset.schema.columns | typed))
     inferred = infer_columns(table, typed, Declared({}), snapshot.in_git)
     return list(dataset.engine.run(inferred).items())

@@ -48,7 +48,7 @@ def _write_workflow(tree: Tree, origin: Origin, pinned: Origin, warn_only: bool)
         if present == text.encode():
             return f"{WORKFLOW} is up to date."
         flags = product((False, True), repeat=3)
-        if present not in (workflow_text(*pinned, *chosen, branch).encode() for chosen in flags):
+        if present not in (workflow_text(*pinned, a, b, c, branch).encode() for a, b, c in flags):
             return f"{WORKFLOW} has edits of your own, so it was left as it is."
     write_file(tree.local(WORKFLOW), text.encode())
     return f"Wrote {WORKFLOW}."

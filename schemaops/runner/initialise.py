@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from schemaops.cache import Cache, Inputs
 from schemaops.engine.local import LocalEngine
 from schemaops.errors import SchemaopsError
-from schemaops.evolve.infer import Declared, infer_columns
-from schemaops.evolve.reading import settle_reading
+from schemaops.evolve.infer import Declared, infer_schema
+from schemaops.evolve.reading import Tell, settle_reading
 from schemaops.readers.files import files_in_repository
 from schemaops.readers.source import Source
 from schemaops.repo.atomic import write_file
@@ -27,23 +27,26 @@ _FOLDER = "schemas"
 
 
 def initialise(
-    tree: Tree, paths: Mapping[str, str], spec: SnapshotSpec, declared: Declared, name: str | None
+    tree: Tree,
+    paths: Mapping[str, str],
+    spec: SnapshotSpec,
+    declared: Declared,
+    name: str | None,
+    tell: Tell,
 ) -> tuple[str, Schema]:
     """`paths` are root-relative, by snapshot. `spec` holds what the user said of their writing."""
     inputs = Inputs(tree, Cache(None), date.today())
     target = _target(inputs, name or _stem(paths["training"]))
     files = {snapshot: files_in_repository(inputs, path) for snapshot, path in paths.items()}
-    spec, typed = settle_reading(files["training"], spec)
+    spec, typed = settle_reading(files["training"], spec, tell)
     engine = LocalEngine()
     table = engine.open(Source(files["training"], spec, typed))
     in_git = all(tree.in_git(file.path) for file in files["training"])
-    columns = engine.run(infer_columns(table, typed, declared, in_git))
-    snapshots: dict[str, str | SnapshotSpec] = {}
+    schema = engine.run(infer_schema(table, typed, declared, in_git))
     for snapshot, path in paths.items():
         written = posixpath.relpath(f"/{path}", f"/{_FOLDER}")
         plain = spec == SnapshotSpec(path=spec.path)
-        snapshots[snapshot] = written if plain else replace(spec, path=written)
-    schema = Schema(schemaops=1, snapshots=snapshots, columns=columns)
+        schema.snapshots[snapshot] = written if plain else replace(spec, path=written)
     write_file(os.path.join(tree.repo.root, target), schema_text(schema).encode())
     return target, schema
 

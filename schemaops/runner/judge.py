@@ -1,6 +1,6 @@
 """Open one dataset's snapshots and run its checks. This is what the cache spares."""
 
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Awaitable, Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import date
 from importlib import import_module
@@ -24,7 +24,7 @@ _DATA_CHECKS = ("validation", "skew", "leakage", "model")
 def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
     dataset = Dataset(file, _engine(options), inputs)
     typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
-    open_snapshots(dataset, file, typed)
+    open_snapshots(dataset, file, typed, {**file.schema.snapshots, **typed})
     if options.base:
         dataset.earlier = _open_earlier(
             dataset, options.base, options.renamed.get(file.path, file.path)
@@ -40,15 +40,22 @@ def _engine(options: Options) -> Engine:
     return LocalEngine()
 
 
-def open_snapshots(dataset: Dataset, naming: SchemaFile, typed: Mapping[str, str]) -> None:
-    """Open the snapshots that `naming` lists, or the paths typed in their place."""
+def require_snapshot(file: SchemaFile, name: str) -> None:
+    known = [*file.schema.snapshots, *KINDS]
+    if name not in known:
+        raise file.error(
+            f"There is no snapshot {quote(name)}.{did_you_mean(name, known)}", "snapshots"
+        )
+
+
+def open_snapshots(
+    dataset: Dataset, naming: SchemaFile, typed: Mapping[str, str], names: Iterable[str]
+) -> None:
+    """Open snapshots at the paths that `naming` gives, or at those typed in their place."""
     schema = naming.schema
-    for name in {**schema.snapshots, **typed}:
+    for name in names:
         try:
-            if name not in schema.snapshots and name not in KINDS:
-                known = [*schema.snapshots, *KINDS]
-                message = f"There is no snapshot {quote(name)}.{did_you_mean(name, known)}"
-                raise naming.error(message, "snapshots")
+            require_snapshot(naming, name)
             spec = schema.snapshot(name) if name in schema.snapshots else SnapshotSpec(path="")
             table, in_git = dataset.open(
                 spec, dataset.schema.columns, schema_path=naming.path, typed=typed.get(name)
@@ -65,7 +72,8 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
     if base.is_file(path):
         with suppress(SchemaopsError):
             earlier = Dataset(dataset.file, dataset.engine, inputs)
-            open_snapshots(earlier, parse_schema(inputs.read(path), path), {})
+            file = parse_schema(inputs.read(path), path)
+            open_snapshots(earlier, file, {}, file.schema.snapshots)
             return earlier
     return None
 

@@ -131,7 +131,10 @@ class _Reader:
         given = {}
         for key, (_, child) in node.entries.items():
             if key not in hints:
-                advice = did_you_mean(_OTHER_NAMES.get(key, key), hints) or f" The keys here are {', '.join(hints)}."
+                advice = (
+                    did_you_mean(_OTHER_NAMES.get(key, key), hints)
+                    or f" The keys here are {', '.join(hints)}."
+                )
                 raise self._error(f"Unknown key {quote(key)}.{advice}", (*keys, key))
             if not child.is_null:
                 given[key] = self.read(child, hints[key], (*keys, key))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from schemaops.readers.numbers import WIDE_INTEGER
 from schemaops.stats.arrays import Hashes, comparable, to_mask
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -43,7 +44,14 @@ def _words(values: pa.Array) -> Hashes:
         values = comparable(values)
         if pa.types.is_boolean(values.type):
             values = values.cast(pa.int8())
-        if pa.types.is_primitive(values.type):
+        if values.type == WIDE_INTEGER:
+            # A small integer hashes as it would in a block that holds no huge one.
+            halves = np.frombuffer(
+                values.buffers()[1], np.int64, 2 * len(values), values.offset * 16
+            )
+            low, high = halves.reshape(-1, 2).T
+            words = low.view(np.uint64) ^ ((high - (low >> 63)).view(np.uint64) * GOLDEN)
+        elif pa.types.is_primitive(values.type):
             width = values.type.byte_width
             stored = np.frombuffer(
                 values.buffers()[1], f"u{width}", len(values), values.offset * width

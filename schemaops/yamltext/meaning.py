@@ -44,7 +44,7 @@ def edited_meaning(root: Node, edits: Iterable[Edit]) -> Any:
     for edit in edits:
         creates = edit.action in ("set", "insert")
         parent: Any = top
-        last: str | int = ""
+        last: Any = ""
         for key in edit.keys:
             child = parent[last] if isinstance(parent, list) else parent.get(last)
             if not isinstance(child, dict | list):

@@ -73,9 +73,29 @@ def test_all_else_is_refused(text, words):
 
 
 atoms = st.sampled_from(
-    ["a", "b", "s", "t", "f", "`unit price`", "0", "-1", "1e308", "9" * 30, "None", "True", "'x'", "'2024-01-01'", "[]", "b'x'", "'\\ud800'"]
-)  # fmt: skip
-operators = st.sampled_from(["+", "-", "*", "/", "//", "%", "**", "<", "==", "!=", "and", "or", "in", "is", "is not"])  # fmt: skip
+    [
+        "a",
+        "b",
+        "s",
+        "t",
+        "f",
+        "`unit price`",
+        "0",
+        "-1",
+        "1e308",
+        "9" * 30,
+        "None",
+        "True",
+        "'x'",
+        "'2024-01-01'",
+        "[]",
+        "b'x'",
+        "'\\ud800'",
+    ]
+)
+operators = st.sampled_from(
+    ["+", "-", "*", "/", "//", "%", "**", "<", "==", "!=", "and", "or", "in", "is", "is not"]
+)
 expressions = st.recursive(
     atoms,
     lambda inner: (

@@ -17,16 +17,25 @@ def only(findings):
         ({"type": "integer", "minimum": 0}, [1, -1, 2], "out-of-range", [-1]),
         ({"type": "number", "maximum": "1e3"}, [1000.0, 1000.5, 2.0], "out-of-range", [1000.5]),
         ({"type": "integer", "enum": [0, 1]}, [1, 2, 0], "unknown-value", [2]),
-        ({"type": "string", "enum": ["chef's", "1e3"]}, ["1e3", "x", "chef's"], "unknown-value", ["x"]),
+        (
+            {"type": "string", "enum": ["chef's", "1e3"]},
+            ["1e3", "x", "chef's"],
+            "unknown-value",
+            ["x"],
+        ),
         ({"type": "string", "pattern": "a|b"}, ["a", "ab", "b"], "pattern-mismatch", []),
         ({"type": "string", "max_length": 1}, ["é", "ab", "b"], "wrong-length", []),
         ({"type": "integer"}, [1, None, 2], "null-value", []),
         ({"type": "integer", "max_null_share": 0.3}, [1, None, 2], "too-many-nulls", []),
         ({"type": "integer", "unique": True}, [7, 7, 2], "duplicate-key", [7]),
-        ({"type": "date", "maximum": "2024-12-31"}, [date(2024, 1, 1), date(2025, 1, 1), date(2024, 1, 2)],
-         "out-of-range", ["2025-01-01"]),
+        (
+            {"type": "date", "maximum": "2024-12-31"},
+            [date(2024, 1, 1), date(2025, 1, 1), date(2024, 1, 2)],
+            "out-of-range",
+            ["2025-01-01"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_bad_cell_is_found_with_its_place(project, suffix, column, cells, rule, values):
     project.table(f"train.{suffix}", {"x": cells, "n": [1, 2, 3]})
     project.schema({"x": column, "n": "integer"}, {"training": f"train.{suffix}"})

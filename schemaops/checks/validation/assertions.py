@@ -36,7 +36,9 @@ class FindFalse(Measure[Tally], frozen=True):
         try:
             return tally(block, pc.invert(self.expression.evaluate(block)))
         except ExpressionError as error:
-            raise SchemaopsError(f"An assertion cannot be checked here. {error}", block.path) from None
+            raise SchemaopsError(
+                f"An assertion cannot be checked here. {error}", block.path
+            ) from None
 
 
 async def check_assertions(

@@ -1,5 +1,4 @@
 import os
-from typing import TYPE_CHECKING
 
 import click
 
@@ -7,10 +6,7 @@ from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import Tree
-from schemaops.text import counted, listing, printable, quote
-
-if TYPE_CHECKING:
-    from schemaops.schema.column import Role
+from schemaops.text import counted, listing, printable
 
 
 @click.command("init")
@@ -48,19 +44,18 @@ def command(
     from schemaops.runner.initialise import initialise
     from schemaops.schema.snapshot import SnapshotSpec
 
-    roles: dict[str, Role] = dict.fromkeys(ids, "id")
-    single: dict[Role, str | None] = {"label": label, "group": group, "time": time}
-    for role, column in single.items():
-        if column is not None and roles.setdefault(column, role) != role:
-            raise click.UsageError(f"{quote(column)} cannot be both {roles[column]} and {role}.")
+    declared = Declared.of(sensitive, ids, label=label, group=group, time=time)
     tree = Tree(Repo())
     typed = {"training": training, "test": test, "serving": serving}
     paths = {kind: options.inside(tree.repo, path) for kind, path in typed.items() if path}
     spec = SnapshotSpec(path=paths["training"], encoding=encoding, header=not no_header)
+    notes: list[str] = []
     with progress_bar():
-        path, schema = initialise(tree, paths, spec, Declared(roles, sensitive), name)
+        path, schema = initialise(tree, paths, spec, declared, name, notes.append)
     shown = os.path.relpath(os.path.join(tree.repo.root, path))
     click.echo(f"Wrote {printable(shown)} with {counted(len(schema.columns), 'column')}.")
+    for note in notes:
+        click.echo(printable(note))
     personal = [n for n, c in schema.columns.items() if c.sensitive and n not in sensitive]
     if personal:
         click.echo(f"Marked as sensitive, since they look personal: {listing(personal, 10)}.")

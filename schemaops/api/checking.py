@@ -1,0 +1,108 @@
+"""Check data against one schema, inside its repository or far from it."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from schemaops.api.frames import Data, to_arrow
+from schemaops.api.result import Result
+from schemaops.api.schemas import Schema, listed, load
+from schemaops.cache import Cache, Inputs
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.engine.local import LocalEngine
+from schemaops.engine.table import Engine, Table
+from schemaops.errors import SchemaopsError
+from schemaops.readers.source import source_of
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import Tree
+from schemaops.rules import CHECKS
+from schemaops.runner.judge import judge, open_snapshots, require_snapshot
+from schemaops.runner.verdict import Judged, waivers_of
+from schemaops.schema.column import Column
+from schemaops.schema.load import SchemaFile
+from schemaops.settings import Settings, load_settings
+from schemaops.text import did_you_mean, quote
+
+SchemaOrPath = Schema | str | os.PathLike[str]
+# Makes a table of a frame, given the columns and the name that findings show for it.
+FrameOpener = Callable[[Any, Mapping[str, Column], str], Table]
+
+
+def check(
+    schema: SchemaOrPath,
+    /,
+    *,
+    only: str | Sequence[str] = CHECKS,
+    alone: bool = False,
+    as_of: date | None = None,
+    **snapshots: Data,
+) -> Result:
+    """Check a schema's snapshots, with those given by name in the place of its own.
+
+    With `alone`, the schema's other snapshots are left out.
+    """
+    engine = LocalEngine()
+
+    def open_frame(frame: Any, columns: Mapping[str, Column], shown: str) -> Table:
+        return engine.open(source_of(to_arrow(frame), columns, shown))
+
+    return check_with(engine, open_frame, schema, snapshots, only, alone, as_of)
+
+
+def check_with(
+    engine: Engine,
+    open_frame: FrameOpener,
+    schema: SchemaOrPath,
+    snapshots: Mapping[str, Any],
+    only: str | Sequence[str],
+    alone: bool,
+    as_of: date | None,
+) -> Result:
+    schema = schema if isinstance(schema, Schema) else load(schema)
+    checks, today = listed(only), as_of or date.today()
+    for name in checks:
+        if name not in CHECKS:
+            raise SchemaopsError(f"There is no check {quote(name)}.{did_you_mean(name, CHECKS)}")
+    file, tree = _placed(schema)
+    for name in snapshots:
+        require_snapshot(file, name)
+    own = [name for name in file.schema.snapshots if name not in snapshots and not alone]
+    if not own and not snapshots:
+        raise SchemaopsError("There is no data to check. Pass some, such as `serving=frame`.")
+    dataset = Dataset(file, engine, Inputs(tree, Cache(None), today) if tree else None)
+    paths = {n: os.fspath(d) for n, d in snapshots.items() if isinstance(d, str | os.PathLike)}
+    if tree is None:
+        folder = os.path.dirname(file.path)
+        paths |= {
+            n: os.path.normpath(os.path.join(folder, file.schema.snapshot(n).path)) for n in own
+        }
+    open_snapshots(dataset, file, paths, own)
+    if snapshots:
+        # A deployed job often has the schema, but not the repository's data.
+        unopened = dataset.result.unchecked
+        unopened[:] = [replace(item, cause="skipped") for item in unopened]
+    for name, data in snapshots.items():
+        if name in paths:
+            open_snapshots(dataset, file, paths, [name])
+        else:
+            table = open_frame(data, file.schema.columns, f"<{name}>")
+            dataset.snapshots[name] = Snapshot(name, file.schema.kind_of(name), table, False)
+    order = [*file.schema.snapshots, *snapshots]
+    dataset.snapshots = {n: dataset.snapshots[n] for n in order if n in dataset.snapshots}
+    judged = Judged(judge(dataset, checks), waivers_of(file))
+    settings = load_settings(tree) if tree else Settings()
+    return Result(**asdict(judged.settled(settings, today, () if alone else checks)))
+
+
+def _placed(schema: Schema) -> tuple[SchemaFile, Tree | None]:
+    """Return the schema under the path that the command shows, and its repository if any."""
+    if schema.path:
+        with suppress(SchemaopsError):
+            repo = Repo(str(schema.path.parent))
+            if path := repo.relative(str(schema.path)):
+                return schema.file._replace(path=path), Tree(repo)
+    return schema.file, None

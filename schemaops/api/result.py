@@ -1,0 +1,43 @@
+"""The command's Result, with what a program or a notebook wants of it."""
+
+import html
+from typing import Self
+
+from schemaops import findings
+from schemaops.errors import SchemaopsError
+from schemaops.reports import Style, render
+
+
+class Result(findings.Result, kw_only=True):
+    @property
+    def ok(self) -> bool:
+        """Whether the command would exit with 0."""
+        return self.exit_code() == 0
+
+    def raise_for_errors(self, strict: bool = False) -> Self:
+        """Raise if there is an error, or something could not be checked. Else return self."""
+        if self.exit_code(strict):
+            raise CheckFailedError(self, strict)
+        return self
+
+    def __bool__(self) -> bool:
+        # Otherwise `assert check(...)` could never fail.
+        return self.ok
+
+    def __repr__(self) -> str:
+        return render(self).rstrip()
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and the notebook's apart.
+        height = min(720, 220 + 130 * len(self.findings))
+        return (
+            f'<iframe sandbox title="schemaops" style="width:100%;height:{height}px;border:0" '
+            f'srcdoc="{html.escape(render(self, "html"))}"></iframe>'
+        )
+
+
+class CheckFailedError(SchemaopsError):
+    def __init__(self, result: Result, strict: bool = False) -> None:
+        super().__init__(render(result, "text", Style(strict=strict, quiet=True)).rstrip())
+        # As `args`, so that it can cross processes.
+        self.result, self.args = result, (result, strict)

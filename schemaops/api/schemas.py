@@ -1,0 +1,91 @@
+"""Load, infer and save schemas."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from schemaops.api.frames import Data, to_arrow
+from schemaops.engine.local import LocalEngine
+from schemaops.errors import SchemaopsError
+from schemaops.evolve.infer import Declared, infer_schema
+from schemaops.evolve.reading import infer_types, settle_reading
+from schemaops.readers.files import files_anywhere
+from schemaops.readers.source import Source, source_of
+from schemaops.repo.atomic import write_file
+from schemaops.repo.paths import SCHEMA_SUFFIX
+from schemaops.schema.load import parse_schema, schema_text
+from schemaops.schema.snapshot import SnapshotSpec
+
+
+class Schema:
+    """A schema file's text, known to be valid."""
+
+    def __init__(self, text: str, path: Path | None = None, notes: Sequence[str] = ()) -> None:
+        self.text, self.path = text, path
+        # What inference passed over or left open.
+        self.notes = list(notes)
+        self.file = parse_schema(text.encode(), str(path or f"data{SCHEMA_SUFFIX}"))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.file.schema.columns)
+
+    @property
+    def features(self) -> list[str]:
+        """The columns to give to the model."""
+        return self.file.schema.with_role("feature")
+
+    def save(self, path: str | os.PathLike[str]) -> "Schema":
+        """Write a new file and return its schema. A reviewed file is never overwritten."""
+        target = Path(path).absolute()
+        if not target.name.endswith(SCHEMA_SUFFIX):
+            raise SchemaopsError(f"A schema's file name ends in {SCHEMA_SUFFIX}.", str(path))
+        if os.path.lexists(target):
+            raise SchemaopsError("This file exists.", str(path))
+        write_file(str(target), self.text.encode())
+        return Schema(self.text, target)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def load(path: str | os.PathLike[str]) -> Schema:
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise SchemaopsError(f"Cannot read the file: {error.strerror}.", str(path)) from None
+    try:
+        return Schema(content.decode(), Path(path).absolute())
+    except UnicodeDecodeError:
+        raise SchemaopsError("This is not UTF-8. Save it as UTF-8.", str(path)) from None
+
+
+def infer(
+    data: Data,
+    *,
+    label: str | None = None,
+    ids: str | Sequence[str] = (),
+    group: str | None = None,
+    time: str | None = None,
+    sensitive: str | Sequence[str] = (),
+) -> Schema:
+    """Infer a schema as `schemaops init` does for data that is not in git. It has no snapshots."""
+    declared = Declared.of(listed(sensitive), listed(ids), label=label, group=group, time=time)
+    engine = LocalEngine()
+    notes: list[str] = []
+    if isinstance(data, str | os.PathLike):
+        files = files_anywhere(os.fspath(data))
+        spec, typed = settle_reading(files, SnapshotSpec(path=""), notes.append)
+        source = Source(files, spec, typed)
+    else:
+        table = to_arrow(data)
+        if not len(table):
+            raise SchemaopsError("There are no rows to infer a schema from.")
+        typed = engine.run(infer_types(engine.open(source_of(table, {})), tell=notes.append))
+        source = source_of(table, typed)
+    schema = engine.run(infer_schema(engine.open(source), typed, declared, in_git=False))
+    return Schema(schema_text(schema), notes=notes)
+
+
+def listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
