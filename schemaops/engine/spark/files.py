@@ -15,6 +15,7 @@ from schemaops.engine.spark.session import Session, collect, cores
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import PART_SHIFT, Block
+from schemaops.readers.formats import suffixes
 from schemaops.readers.reader import DataFile, Part
 from schemaops.readers.source import Source
 from schemaops.schema.column import Column
@@ -68,7 +69,7 @@ class FilePartitions(Partitions):
         filled = share
         for file, size, (base, end) in zip(self._files, self._sizes, pairwise(bases), strict=True):
             pieces = max(1, min(end - base, round(size / share)))
-            if not file.path.lower().endswith((".parquet", ".pq")):
+            if suffixes(file.path)[0] not in (".parquet", ".pq"):
                 pieces = min(pieces, MOST_TASKS_FOR_TEXT)
             for cut in pairwise(base + (end - base) * i // pieces for i in range(pieces + 1)):
                 if filled + size // pieces > share:

@@ -9,11 +9,11 @@ import pyarrow as pa
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.partitions import Partitions, Reading
 from schemaops.engine.spark.session import Frame, collect
-from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
+from schemaops.readers.batches import block_of
 from schemaops.readers.block import PART_SHIFT, Block
+from schemaops.readers.reader import check_names
 from schemaops.schema.column import Column
-from schemaops.text import quote
 
 # Spark's row ids are `partition << 33 | row within the partition`.
 _ID_SHIFT = 33
@@ -24,9 +24,7 @@ class FramePartitions(Partitions):
 
     def __init__(self, frame: Frame, label: str, declared: Mapping[str, Column]) -> None:
         self._names, self._label, self.declared = list(frame.columns), label, declared
-        for name in self._names:
-            if self._names.count(name) > 1:
-                raise SchemaopsError(f"Two columns are called {quote(name)}. Rename one.", label)
+        check_names(self._names, label)
         # Columns go by position, since Spark reads dots and backticks in names and ignores case.
         numbered = frame.toDF(*(f"c{number}" for number in range(len(self._names))))
         self._frame = numbered.selectExpr("monotonically_increasing_id() as id", "*").persist()
@@ -61,8 +59,11 @@ def _blocks(
     for batch in filter(len, batches):
         ids, *columns = batch.columns
         part, row = divmod(ids[0].as_py(), 1 << _ID_SHIFT)
-        raw: dict[str, pa.Array] = dict(zip(read, columns, strict=True))
-        yield Block(raw, len(batch), names, label, declared, part << PART_SHIFT | row)
+        named = pa.record_batch(columns, names=read)
+        block = block_of(named, declared, label, part << PART_SHIFT | row, names)
+        # A batch without columns does not know its length.
+        block.rows = len(batch)
+        yield block
         empty = False
     if empty:
         yield Block({}, 0, names, label, declared)

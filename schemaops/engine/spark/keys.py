@@ -11,9 +11,13 @@ from schemaops.engine.keys import HashKeys, sample_priority
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.table import Matches
 from schemaops.readers.block import Block
+from schemaops.readers.cells import ARROW_TYPES, read_cells
+from schemaops.schema.column import Column, ColumnType
 from schemaops.stats.arrays import Hashes, Integers, comparable
 from schemaops.stats.tally import Tally
 
+# Integers are not equally wide in every block, and booleans have no bytes of their own.
+_AS_TEXT = ("integer", "boolean")
 HASHED = "place long, hash long"
 KEYED = f"{HASHED}, key binary"
 
@@ -29,23 +33,24 @@ def key_batches(
         places = hashed.places()
         columns = {"place": places, "hash": hashed.hashes().view(np.int64)}
         if exact:
-            key = _joined([_as_bytes(block.column(name)) for name in keys.columns], block.rows)
+            key = _joined([_as_bytes(block, name) for name in keys.columns], block.rows)
             columns["key"] = key.take(places - block.first_place)
         yield pa.record_batch(columns)
 
 
-def _as_bytes(values: pa.Array) -> pa.Array:
-    values = comparable(values)
-    if pa.types.is_boolean(values.type):
-        values = values.cast(pa.int8())
-    if _is_fixed(values.type):
+def _as_bytes(block: Block, name: str) -> pa.Array:
+    values = comparable(block.column(name))
+    if name in block.declared and block.declared[name].type in _AS_TEXT:
+        values = values.cast(pa.string())
+    elif _is_fixed(values.type):
         values = values.view(pa.binary(values.type.byte_width))
     return values.cast(pa.binary())
 
 
-def _from_bytes(keys: pa.Array, kind: pa.DataType) -> pa.Array:
-    if pa.types.is_boolean(kind):
-        return _from_bytes(keys, pa.int8()).cast(kind)
+def _from_bytes(keys: pa.Array, type_: ColumnType) -> pa.Array:
+    if type_ in _AS_TEXT:
+        return read_cells(keys.cast(pa.string()), Column(type=type_)).values
+    kind = ARROW_TYPES[type_]
     return keys.cast(pa.binary(kind.byte_width)).view(kind) if _is_fixed(kind) else keys.cast(kind)
 
 
@@ -62,18 +67,18 @@ def _joined(columns: Sequence[pa.Array], rows: int) -> pa.Array:
     return pc.binary_join_element_wise(*pieces, b":", null_handling="replace")
 
 
-def _tally(batch: pa.RecordBatch, kind: pa.DataType | None) -> Tally:
+def _tally(batch: pa.RecordBatch, kind: ColumnType | None) -> Tally:
     batch = batch.sort_by("place")
     values = None if kind is None else _from_bytes(batch["key"], kind)
     return Tally.of(batch["place"].to_numpy(), values)
 
 
-def tallies(kind: pa.DataType | None, batches: Batches) -> Iterator[Tally]:
+def tallies(kind: ColumnType | None, batches: Batches) -> Iterator[Tally]:
     """`kind` is the type of a key whose values are to be listed."""
     return (_tally(batch, kind) for batch in batches)
 
 
-def match_tallies(kind: pa.DataType | None, batches: Batches) -> Iterator[Matches]:
+def match_tallies(kind: ColumnType | None, batches: Batches) -> Iterator[Matches]:
     for batch in batches:
         masks = batch["found"], pc.invert(batch["found"])
         yield Matches(*(_tally(batch.filter(mask), kind) for mask in masks))

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from schemaops.engine.keys import HashKeys
 from schemaops.engine.measures import Measure, Rows
@@ -19,7 +18,8 @@ from schemaops.engine.table import Join, Matches, Table
 from schemaops.engine.tasks import gather
 from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.findings import Location
-from schemaops.readers.block import Block
+from schemaops.readers.cells import ARROW_TYPES
+from schemaops.schema.column import Column, ColumnType
 from schemaops.stats.tally import Tally
 
 
@@ -54,12 +54,12 @@ class SparkTable(Table):
         emit = partial(keys.key_batches, blocks, HashKeys(tuple(columns), nulls), exact)
         return frame.mapInArrow(emit, keys.KEYED if exact else keys.HASHED)
 
-    def _listed_type(self, columns: Sequence[str]) -> pa.DataType | None:
+    def _listed_type(self, columns: Sequence[str]) -> ColumnType | None:
         """Only a key of one flat column lists its values."""
         if len(columns) != 1:
             return None
-        kind = Block({}, 0, [], "", self._partitions.declared).column(columns[0]).type
-        return None if pa.types.is_nested(kind) or pa.types.is_null(kind) else kind
+        column = self._partitions.declared.get(columns[0]) or Column(type="any")
+        return column.type if column.type in ARROW_TYPES else None
 
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
         rows = await self._keys(columns, nulls)
