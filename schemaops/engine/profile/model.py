@@ -1,0 +1,129 @@
+"""The profile file. Every release reads every earlier version, so nothing here changes meaning.
+
+docs/profiles.md describes each key.
+"""
+
+import json
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from schemaops.errors import SchemaopsError
+from schemaops.schema.column import Column, ColumnType
+
+VERSION = 1
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+# Dates, timestamps, decimals and infinities are written as text.
+Value = bool | int | float | str
+
+
+class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How a column's cells were read."""
+
+    type: ColumnType
+    format: str | None = None
+    missing_values: list[str] = []
+    # Only items and fields say this; a column counts its missing cells.
+    nullable: bool = False
+    items: "Shape | None" = None
+    columns: "dict[str, Shape] | None" = None
+
+    @classmethod
+    def of(cls, column: Column) -> "Shape":
+        return Shape(
+            type=column.type,
+            format=column.format,
+            missing_values=column.missing_values,
+            nullable=column.allows_null,
+            items=column.items and cls.of(column.items),
+            columns=column.columns and {name: cls.of(c) for name, c in column.columns.items()},
+        )
+
+    def column(self) -> Column:
+        return Column(
+            type=self.type,
+            format=self.format,
+            missing_values=self.missing_values,
+            nullable=self.nullable,
+            items=self.items and self.items.column(),
+            columns=self.columns and {name: s.column() for name, s in self.columns.items()},
+        )
+
+
+class ColumnProfile(Shape, kw_only=True):
+    sensitive: bool = False
+    missing: Count = 0
+    wrong_type: Count = 0
+    infinite: Count = 0
+    # Of the finite numbers and times that `bins` counts or, without bins, `values`.
+    minimum: Value | None = None
+    maximum: Value | None = None
+    mean: float | None = None
+    deviation: Annotated[float, Meta(ge=0)] | None = None
+    # No count in `values`, and no value left out of it, is short by more rows than this.
+    values_error: Count = 0
+    values: list[tuple[Value, Count]] = []
+    # A bin holds the 64-bit floats that are equal but for this many last bits.
+    bins_dropped_bits: Annotated[int, Meta(ge=0, le=63)] = 0
+    bins: list[tuple[float, Count]] = []
+
+    def filled(self, rows: int) -> int:
+        return rows - self.missing - self.wrong_type
+
+    def unlisted(self, rows: int) -> int:
+        """The filled rows that `values` does not account for."""
+        return self.filled(rows) - sum(count for _, count in self.values)
+
+
+class Profile(Struct, kw_only=True, forbid_unknown_fields=True):
+    schemaops_profile: int = VERSION
+    rows: Count
+    columns: dict[str, ColumnProfile]
+
+    def encode(self) -> bytes:
+        return f"{_laid_out(msgspec.to_builtins(self), '')}\n".encode()
+
+
+class _Versioned(Struct):
+    schemaops_profile: Annotated[int, Meta(ge=1)]
+
+
+def decode(content: bytes, path: str) -> Profile:
+    advice = "Write it again with `schemaops profile`."
+    try:
+        text = content.decode("utf-8-sig")
+        version = msgspec.json.decode(text, type=_Versioned).schemaops_profile
+        if version > VERSION:
+            raise SchemaopsError(f"This profile has version {version}. Upgrade schemaops.", path)
+        profile = msgspec.json.decode(text, type=Profile)
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        cause = (
+            "it is not JSON" if type(error) is not msgspec.ValidationError else "its keys differ"
+        )
+        raise SchemaopsError(f"This is not a profile: {cause}. {advice}", path) from None
+    for column in profile.columns.values():
+        binned = column.infinite + sum(count for _, count in column.bins)
+        unlisted = column.unlisted(profile.rows)
+        if (
+            unlisted < 0
+            or binned > column.filled(profile.rows)
+            or (unlisted and not column.values_error)
+        ):
+            raise SchemaopsError(f"The counts in this profile do not add up. {advice}", path)
+    return profile
+
+
+def _laid_out(value: Any, indent: str) -> str:
+    """One key, value or bin a line, so that a diff reads well."""
+    inner = indent + " "
+    if isinstance(value, dict) and value:
+        lines = [f"{_laid_out(key, inner)}: {_laid_out(v, inner)}" for key, v in value.items()]
+    elif isinstance(value, list) and value and isinstance(value[0], tuple):
+        lines = [_laid_out(pair, inner) for pair in value]
+    else:
+        # Escapes keep control and direction characters from acting on a reviewer's screen.
+        text = json.dumps(value, ensure_ascii=False)
+        return text if text.isprintable() else json.dumps(value)
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    return f"{opening}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{closing}"

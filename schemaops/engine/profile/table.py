@@ -1,0 +1,100 @@
+"""A profile where a snapshot would be. It answers with layouts and summaries, and nothing else."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from schemaops.engine.layout import Survey
+from schemaops.engine.local import LocalTable
+from schemaops.engine.measures import Measure, Summarise
+from schemaops.engine.profile import NO_ROWS, is_profile
+from schemaops.engine.profile.model import ColumnProfile, Profile, decode
+from schemaops.engine.profile.restore import converts, merge_profiles, restore
+from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.findings import Location
+from schemaops.readers.block import Block
+from schemaops.readers.reader import DataFile
+from schemaops.readers.source import Source
+from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.stats.summary import Summary
+from schemaops.text import listing
+
+
+def load_profile(files: Sequence[DataFile]) -> Profile:
+    """Several profiles stand for all their rows together."""
+    profiles = []
+    for file in files:
+        if not is_profile(file.path):
+            raise SchemaopsError("A snapshot cannot be part rows and part profiles.", file.path)
+        try:
+            with file.open() as opened:
+                profile = decode(opened.read(), file.path)
+            for stored in profile.columns.values():
+                restore(stored, profile.rows, stored.column().type)
+        except OSError:
+            raise SchemaopsError("Cannot read the file.", file.path) from None
+        except (ValueError, OverflowError, pa.ArrowException):
+            message = "A value here does not fit its type. Write it again with `schemaops profile`."
+            raise SchemaopsError(message, file.path) from None
+        profiles.append(profile)
+    return profiles[0] if len(profiles) == 1 else merge_profiles(profiles)
+
+
+def open_profile(files: Sequence[DataFile], declared: Mapping[str, Column]) -> "ProfileTable":
+    return ProfileTable(load_profile(files), files[0].path, declared)
+
+
+class ProfileTable(LocalTable):
+    """Keys, joins and samples all start with a scan, so refusing scans refuses those too."""
+
+    has_rows = False
+
+    def __init__(self, profile: Profile, path: str, declared: Mapping[str, Column]) -> None:
+        super().__init__(Source([], SnapshotSpec(path=path), declared))
+        self.profile, self.path, self._declared = profile, path, declared
+        misread = [
+            name
+            for name, stored in profile.columns.items()
+            if (column := declared.get(name))
+            and not (column.deprecated or column.type == "any" or stored.missing == profile.rows)
+            and not converts(stored.type, column.type)
+        ]
+        if misread:
+            raise SchemaopsError(
+                f"The profile and the schema disagree on the type of {listing(misread)}. "
+                "Write it again with `schemaops profile --schema`, which counts cells that misfit.",
+                path,
+            )
+
+    def columns(self) -> dict[str, Column]:
+        """Return how each column was read, and whether it was kept private."""
+        return {
+            name: replace(stored.column(), sensitive=stored.sensitive)
+            for name, stored in self.profile.columns.items()
+        }
+
+    def stored(self, name: str) -> ColumnProfile:
+        """A column that the rows lacked is all missing, as it is in a scan."""
+        absent = ColumnProfile(type="any", missing=self.profile.rows)
+        return self.profile.columns.get(name, absent)
+
+    def restored(self, name: str) -> Summary:
+        stored = self.stored(name)
+        return restore(stored, self.profile.rows, self._declared.get(name, stored).type)
+
+    def _scan(self, measures: list[Measure[Any]]) -> list[Any]:
+        return list(map(self._answer, measures))
+
+    def _answer(self, measure: Measure[Any]) -> Any:
+        if isinstance(measure, Survey):
+            names = list(self.profile.columns)
+            return measure.scan(Block({}, self.profile.rows, names, self.path, self._declared))
+        if isinstance(measure, Summarise):
+            return self.restored(measure.column)
+        return UnanswerableError(NO_ROWS)
+
+    def locate(self, places: Sequence[int]) -> list[Location]:
+        return [Location(self.path)]

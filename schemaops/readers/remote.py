@@ -1,0 +1,56 @@
+"""Files in an object store. Only a URL that the user typed leads here, never one in a schema."""
+
+import re
+from typing import Any
+
+import pyarrow as pa
+
+from schemaops.errors import SchemaopsError
+from schemaops.readers.files import is_data_file, partition_of
+from schemaops.readers.reader import DataFile
+from schemaops.repo.paths import covers
+from schemaops.text import listing, quote
+
+_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
+# A password may hold any character, so all up to the last `@` is taken for it.
+_CREDENTIALS = r"(?s)(?<=://)[^/@:]*:.*@"
+
+
+def files_at_url(url: str) -> list[DataFile]:
+    """For an object, a prefix or a glob."""
+    from pyarrow.fs import FileSystem
+
+    # Options after `?` may hold tokens too.
+    shown = re.sub(_CREDENTIALS, "", url, count=1).partition("?")[0]
+    scheme = url.partition("://")[0]
+    if scheme not in _SCHEMES:
+        message = f"Only the URL schemes {listing(_SCHEMES)} are read. Download the file first."
+        raise SchemaopsError(message, f"{scheme}://")
+    credentials = re.search(_CREDENTIALS, url)
+    if credentials and re.search(r"[/?#]", credentials[0]):
+        message = "Percent-encode `/`, `?` and `#` in the credentials, and `@` after them."
+        raise SchemaopsError(message, f"{scheme}://")
+    try:
+        store, pattern = FileSystem.from_uri(url)
+        found = _matching(store, pattern.rstrip("/"))
+    except (OSError, ValueError, pa.ArrowException) as error:
+        # Arrow's own message quotes the whole URL.
+        code = re.search(r"AWS Error ([A-Z_]+)", str(error))
+        cause = quote(code[1] if code else type(error).__name__)
+        message = f"Cannot open this ({cause}). Check the URL, the region and the credentials."
+        raise SchemaopsError(message, shown) from None
+    if not found:
+        raise SchemaopsError("No such file.", shown)
+    return [DataFile(f"{scheme}://{p}", p, store, partition_of(below)) for p, below in found]
+
+
+def _matching(store: Any, pattern: str) -> list[tuple[str, str]]:
+    """Return each file's path, and its path below the fixed part of the pattern."""
+    from pyarrow.fs import FileSelector
+
+    if store.get_file_info(pattern).is_file:
+        return [(pattern, "")]
+    folder = re.sub(r"/[^/]*[*[].*", "", pattern)
+    listed = store.get_file_info(FileSelector(folder, allow_not_found=True, recursive=True))
+    paths = sorted(entry.path for entry in listed if entry.is_file and covers(pattern, entry.path))
+    return [(path, below) for path in paths if is_data_file(below := path[len(folder) + 1 :])]
