@@ -1,0 +1,103 @@
+"""Ids, groups and times that training and test should not share."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.leakage.availability import time_column
+from schemaops.engine.measures import ColumnMeasure, tally
+from schemaops.engine.tasks import gather
+from schemaops.findings import Severity
+from schemaops.readers.block import Block
+from schemaops.stats.tally import Tally
+from schemaops.text import counted, listing, percent, quote
+
+
+async def rows_of(test: Snapshot, rows: int) -> str:
+    """Return "3 rows (0.06%) of `test`"."""
+    total = (await test.table.layout()).rows
+    return f"{counted(rows, 'row')} ({percent(rows / total)}) of {quote(test.name)}"
+
+
+def is_split_by_time(dataset: Dataset) -> bool:
+    return dataset.schema.split is not None and dataset.schema.split.by == "time"
+
+
+async def check_ids(dataset: Dataset, training: Snapshot, test: Snapshot) -> int:
+    """Return the number of test rows reported."""
+    key = dataset.schema.with_role("id")
+    if not key:
+        return 0
+    if is_split_by_time(dataset):
+        key += dataset.schema.with_role("time")
+    hint = "Put each id on one side only: `schemaops split` does so by a stable hash."
+    return await _check_key(dataset, training, test, key, "split-overlap", hint)
+
+
+async def check_group(dataset: Dataset, training: Snapshot, test: Snapshot, name: str) -> None:
+    hint = f"Split by {quote(name)}, so that all rows of one group fall on the same side."
+    await _check_key(dataset, training, test, [name], "group-overlap", hint)
+
+
+async def _check_key(
+    dataset: Dataset, training: Snapshot, test: Snapshot, key: list[str], rule: str, hint: str
+) -> int:
+    shared = (await test.table.matches(key, training.table, key)).found
+    if shared.rows:
+        shown = dataset.shown(key[0], shared.counts(), training, test)
+        dataset.report(
+            rule,
+            "error",
+            f"{quote(training.name)} also has the {listing(key)} of "
+            f"{await rows_of(test, shared.rows)}{f': {listing(list(shown), 3)}' if shown else ''}.",
+            snapshot=test,
+            columns=key,
+            tally=shared,
+            shown=shown,
+            subject=training.name,
+            hint=hint,
+        )
+    return shared.rows
+
+
+class FindUpTo(ColumnMeasure[Tally], frozen=True):
+    """The rows before a moment or, with `ties`, those at it."""
+
+    moment: Any
+    ties: bool
+
+    def scan(self, block: Block) -> Tally:
+        times = block.column(self.column)
+        compare = pc.equal if self.ties else pc.less
+        return tally(block, compare(times, pa.scalar(self.moment, times.type)))
+
+
+async def check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
+    name = time_column(dataset, "A split by time", "split", "by")
+    last = (await training.table.summary(name)).maximum
+    if last is None:
+        dataset.skipped(f"The split was not checked: {quote(name)} is empty.", training.name)
+        return
+    earlier, tied = await gather(*(test.table.measure(FindUpTo(name, last, t)) for t in (False, True)))
+    moment = f"the last {quote(name)} of {quote(training.name)}"
+    if dataset.shown(name, {last: 1}, training):
+        moment += f", {quote(last)}"
+    cases: list[tuple[Tally, Severity, str, str]] = [
+        (earlier, "error", "before", "Cut both snapshots at one moment."),
+        (tied, "warning", "at", "Put all rows of that moment on one side of the cut."),
+    ]
+    for found, severity, relation, hint in cases:
+        if found.rows:
+            dataset.report(
+                "time-overlap",
+                severity,
+                f"Test should follow training, but {await rows_of(test, found.rows)} "
+                f"{'is' if found.rows == 1 else 'are'} {relation} {moment}.",
+                snapshot=test,
+                columns=[name],
+                tally=found,
+                subject=f"{relation} {training.name}",
+                hint=hint,
+            )
