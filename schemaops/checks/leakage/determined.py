@@ -36,7 +36,7 @@ class Rule(NamedTuple):
 
 
 async def find_determined(search: Search) -> None:
-    shapes: list[Callable[[Search, Variable], Rule | None]] = [_recoding, _threshold, _transform]
+    shapes: list[Callable[[Search, Variable], Rule | None]] = [_transform, _threshold, _recoding]
     rules = {}
     for name, feature in search.features.items():
         found = (shape(search, feature) for shape in shapes)
@@ -46,7 +46,8 @@ async def find_determined(search: Search) -> None:
     tallies = await gather(*(search.count(rule.claim) for rule in rules.values()))
     for (name, rule), counts in zip(rules.items(), tallies, strict=True):
         mistakes = (1 - counts.share) / rule.baseline
-        if mistakes > rule.allowed or (easy and rule.support < _ENOUGH and not rule.telling):
+        lucky = easy and rule.support < (_PLENTY if mistakes else _ENOUGH) and not rule.telling
+        if mistakes > rule.allowed or lucky:
             continue
         needed = _PLENTY if easy or rule.natural else _ENOUGH
         certain = rule.telling or (rule.support >= needed and not (easy and rule.natural))
@@ -106,7 +107,7 @@ def _threshold(search: Search, feature: Variable) -> Rule | None:
     if quantity.is_text or not has_classes(banded) or not 2 <= banded.distinct <= MOST_CLASSES:
         return None
     usable = ~np.isnan(quantity.numbers) & banded.filled
-    if usable.mean() < 0.5:
+    if usable.mean() < 0.5 or quantity.distinct <= banded.distinct:
         return None
     codes, classes = quantity.codes[usable], banded.codes[usable]
     sizes = np.bincount(classes)

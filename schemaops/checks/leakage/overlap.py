@@ -80,7 +80,9 @@ async def check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> No
     if last is None:
         dataset.skipped(f"The split was not checked: {quote(name)} is empty.", training.name)
         return
-    earlier, tied = await gather(*(test.table.measure(FindUpTo(name, last, t)) for t in (False, True)))
+    earlier, tied = await gather(
+        *(test.table.measure(FindUpTo(name, last, t)) for t in (False, True))
+    )
     moment = f"the last {quote(name)} of {quote(training.name)}"
     if dataset.shown(name, {last: 1}, training):
         moment += f", {quote(last)}"

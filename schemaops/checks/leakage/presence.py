@@ -1,6 +1,5 @@
 """Values that are there, or other than their default, for one outcome only."""
 
-import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,9 +8,12 @@ import numpy as np
 
 from schemaops.checks.leakage.claims import Counts, Marks
 from schemaops.checks.leakage.search import Search
+from schemaops.checks.leakage.target import MOST_CLASSES
 from schemaops.checks.leakage.variables import Variable
 from schemaops.engine.tasks import gather
+from schemaops.schema.values import FALSE_WORDS, MISSING_MARKERS
 from schemaops.stats.arrays import Mask
+from schemaops.stats.tails import fisher_tail
 from schemaops.text import listing, percent, quote
 
 # A mark is whole if it is on this share of one outcome's rows, and at most this of the others'.
@@ -19,9 +21,11 @@ _WHOLE, _STRAY = 0.9, 0.02
 # It is partial if it is on a smaller share, and this many times rarer among the others.
 _PART, _RARER = 0.05, 100
 # The chance, over all columns, below which a mark is no accident.
-_LOG_CHANCE = math.log(1e-6)
+_CHANCE = 1e-5
 _CERTAIN_ROWS = 50
 _MOST_FLAGS = 8
+_CATEGORIES = 10
+_NOTHING = (*FALSE_WORDS, *MISSING_MARKERS, "", "-1", "-1.0", "not applicable")
 # When more columns than this have values of one outcome, the classes are just far apart.
 _MOST_PARTIAL = 4
 
@@ -45,10 +49,14 @@ class Mark(NamedTuple):
         return self.blank is not None and self.feature.distinct == 2
 
 
-def find_marks(search: Search) -> list[Mark]:
-    """A quantity has one outcome of note at most: its default, such as no claim."""
+def _has_outcomes(search: Search) -> bool:
+    """If not, one label at most is of note: the default, such as no claim."""
+    return search.has_classes and search.label.distinct <= MOST_CLASSES
+
+
+def _find_marks(search: Search) -> list[Mark]:
     label = search.label
-    if not search.has_classes and label.counts.max() < label.rows / 5:
+    if not _has_outcomes(search) and label.counts.max() < label.rows / 5:
         return []
     marks = (next(_marks(search, feature), None) for feature in search.features.values())
     return [mark for mark in marks if mark]
@@ -63,14 +71,19 @@ def _blanks(feature: Variable) -> Iterator[int | None]:
     zero = [] if feature.is_text else feature.codes[feature.numbers == 0][:1].tolist()
     yield from zero
     # In a column of a few categories, the commonest is a category like the others.
-    usual = feature.counts[commonest] >= feature.rows / (2 if feature.distinct <= 10 else 5)
+    usual = feature.counts[commonest] >= feature.rows / (
+        2 if feature.distinct <= _CATEGORIES else 5
+    )
     if usual and not zero:
         yield commonest
 
 
 def _marks(search: Search, feature: Variable) -> Iterator[Mark]:
-    label = search.label
+    label, outcomes = search.label, _has_outcomes(search)
     for blank in _blanks(feature):
+        # A kind of row may lack a quantity by its nature: cash fares have no recorded tip.
+        if not outcomes and blank is not None and feature.distinct <= _CATEGORIES:
+            return
         held = feature.filled if blank is None else feature.filled & (feature.codes != blank)
         for inverted in (False, True):
             rows = ~held if inverted else held
@@ -78,15 +91,24 @@ def _marks(search: Search, feature: Variable) -> Iterator[Mark]:
             lift = by_outcome / label.counts[:-1] - (rows.sum() - by_outcome) / (
                 label.rows - label.counts[:-1]
             )
-            outcome = int(lift.argmax() if search.has_classes else label.counts.argmax())
+            outcome = int(lift.argmax() if outcomes else label.counts.argmax())
             size, inside = int(label.counts[outcome]), int(by_outcome[outcome])
             counts = Counts(size, inside, label.rows - size, int(rows.sum()) - inside)
             whole = _is_whole(counts)
             # A zero that only one outcome has is an ordinary end of a scale.
-            partial = _is_partial(counts) and search.has_classes and (blank is None or not inverted)
-            limit = _LOG_CHANCE - math.log(len(search.features) * label.distinct)
-            if (whole or partial) and _log_chance(counts) < limit:
+            telling = blank is None or (not inverted and _means_nothing(feature, blank))
+            partial = outcomes and telling and _is_partial(counts)
+            limit = _CHANCE / len(search.features)
+            table = counts.holds, counts.rows, counts.other_holds, counts.other_rows
+            if (whole or partial) and fisher_tail(*table) < limit:
                 yield Mark(feature, blank, rows, inverted, outcome, whole)
+
+
+def _means_nothing(feature: Variable, blank: int) -> bool:
+    """Rare categories of an honest column often belong to one outcome."""
+    if feature.distinct > _CATEGORIES:
+        return True
+    return str(feature.value(blank)).strip().lower() in _NOTHING
 
 
 def _is_whole(counts: Counts) -> bool:
@@ -98,16 +120,6 @@ def _is_whole(counts: Counts) -> bool:
 def _is_partial(counts: Counts) -> bool:
     pure = counts.other_holds <= _STRAY * counts.holds
     return counts.share >= _PART and counts.other_share * _RARER <= counts.share and pure
-
-
-def _log_chance(counts: Counts) -> float:
-    """Of this very table, if marks fell on rows at random. So far out, the tail is little more."""
-
-    def ways(rows: int, chosen: int) -> float:
-        return math.lgamma(rows + 1) - math.lgamma(chosen + 1) - math.lgamma(rows - chosen + 1)
-
-    everywhere = ways(counts.rows + counts.other_rows, counts.holds + counts.other_holds)
-    return ways(*counts[:2]) + ways(*counts[2:]) - everywhere
 
 
 def _is_one_hot(search: Search, mark: Mark) -> bool:
@@ -132,7 +144,7 @@ def _stem(name: str) -> str:
 
 async def find_presence(search: Search, whole: bool) -> None:
     """Whole marks are sought before other shapes, and partial ones after."""
-    marks = [mark for mark in find_marks(search) if mark.whole == whole]
+    marks = [mark for mark in _find_marks(search) if mark.whole == whole]
     easy = search.is_easy([mark.feature.name for mark in marks])
     if whole:
         # A flag that matches the label is a copy, or else a strong feature.
@@ -172,7 +184,10 @@ def _report(search: Search, mark: Mark, counts: Counts) -> None:
         return
     # One class among several may lack a part by its nature.
     certain = _is_whole(counts) and search.label.distinct == 2
-    cause = "Whether it is missing" if mark.blank is None else "That"
+    # An honest category may come close, so it has to be flawless.
+    if mark.blank is not None and mark.feature.is_text and mark.feature.distinct <= _CATEGORIES:
+        certain &= counts.holds == counts.rows and not counts.other_holds
+    cause = "Its missingness" if mark.blank is None else "That"
     search.report(
         "error" if certain and min(counts.rows, counts.other_rows) >= _CERTAIN_ROWS else "warning",
         [name],

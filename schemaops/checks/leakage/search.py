@@ -9,7 +9,7 @@ import pyarrow as pa
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.claims import Claim, Counts
 from schemaops.checks.leakage.remedies import demotions, ways_out
-from schemaops.checks.leakage.target import has_classes, target_of
+from schemaops.checks.leakage.target import are_twins, has_classes, target_of
 from schemaops.checks.leakage.variables import Variable
 from schemaops.engine.measures import Rows
 from schemaops.findings import Severity
@@ -58,7 +58,12 @@ class Search:
         return self.label.rows - int(self.label.counts.max())
 
     def is_easy(self, suspects: Collection[str]) -> bool:
-        return any(self.scores[name] >= STRONG for name in self.features if name not in suspects)
+        """Whether some feature that is unrelated to the suspects is strong too."""
+        return any(
+            self.scores[name] >= STRONG
+            and not any(are_twins(self.features[suspect], feature) for suspect in suspects)
+            for name, feature in self.features.items()
+        )
 
     async def count(self, claim: Claim) -> Counts:
         return await self.snapshot.table.measure(claim)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Snapshot
 from schemaops.checks.leakage.search import Search, independent_rows
-from schemaops.checks.leakage.target import Classes, Quantity, Totals, has_classes
+from schemaops.checks.leakage.target import Classes, Quantity, Totals, are_twins, has_classes
 from schemaops.checks.leakage.variables import Variable, correlation, flat, numbers_of
 from schemaops.checks.sample import sample_of
 from schemaops.stats.arrays import Floats
@@ -21,7 +21,9 @@ _NEARLY_THE_LABEL = 0.998
 _FEWEST_ROWS = 20
 # More columns than this that say the same are measures of one real trait, such as size.
 _MOST_TWINS = 3
-_MODEL_OUTPUT = re.compile(r"(?i)(?:^|[\W_])(?:pred(?:icted|iction)?s?|proba|y_?hat|oof)(?:$|[\W_])")
+_MODEL_OUTPUT = re.compile(
+    r"(?i)(?:^|[\W_])(?:pred(?:icted|iction)?s?|proba|y_?hat|oof)(?:$|[\W_])"
+)
 
 
 def find_too_strong(search: Search) -> None:
@@ -32,15 +34,15 @@ def find_too_strong(search: Search) -> None:
     if not ranked or (score := search.scores[ranked[0].name]) < _TOO_STRONG:
         return
     best = ranked[0]
-    twins = [f for f in ranked if search.scores[f.name] > score / 4 and _are_twins(best, f)]
+    twins = [f for f in ranked if search.scores[f.name] > score / 4 and are_twins(best, f)]
     rivals = [feature for feature in ranked if feature not in twins]
     if len(rivals) < 2 or len(twins) > _MOST_TWINS or not _could_be_an_estimate(search, best):
         return
     # Luck favours the best of many features, and more so on few rows.
-    luck = 0.5 / math.sqrt(search.support)
+    luck = 0.4 / math.sqrt(search.support)
     runner_up = search.scores[rivals[0].name]
     named = any(_MODEL_OUTPUT.search(twin.name) for twin in twins)
-    if not named and score - luck < max(_TOO_STRONG, _TIMES_THE_NEXT * (runner_up + luck / 2)):
+    if not named and (score - luck / 2 < _TOO_STRONG or score - luck < _TIMES_THE_NEXT * runner_up):
         return
     names = [twin.name for twin in twins]
     alike = f" Much the same is in {listing(names[1:])}." if names[1:] else ""
@@ -66,17 +68,6 @@ def _find_noisy_copies(search: Search) -> None:
                     f"correlation is {min(agreement, 0.9999):.4f}."
                 )
                 search.report("warning", [name], message, agreement)
-
-
-def _are_twins(best: Variable, other: Variable) -> bool:
-    if other is best or abs(correlation(best.ranks, other.ranks)) >= 0.9:
-        return True
-    # A decision made from a score, or a category and its code.
-    return any(
-        coarse.distinct <= 50
-        and Classes(coarse.codes, coarse.distinct + 1).totals(fine.bins).explained() >= 0.85
-        for coarse, fine in ((other, best), (best, other))
-    )
 
 
 def _could_be_an_estimate(search: Search, feature: Variable) -> bool:

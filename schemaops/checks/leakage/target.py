@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemaops.checks.leakage.variables import Variable
+from schemaops.checks.leakage.variables import Variable, correlation
 from schemaops.stats.arrays import Floats, Integers
 
 # A number with more distinct values than this is a quantity.
@@ -74,3 +74,15 @@ def target_of(label: Variable) -> Quantity | Classes:
     by_size = np.argsort(np.argsort(-label.counts, kind="stable"))
     count = min(label.distinct, _SCORED_CLASSES)
     return Classes(np.minimum(by_size, count - 1)[label.codes], count)
+
+
+def are_twins(one: Variable, other: Variable) -> bool:
+    """Whether two features say much the same."""
+    if other is one or abs(correlation(one.ranks, other.ranks)) >= 0.9:
+        return True
+    # A decision made from a score, or a category and its code.
+    return any(
+        coarse.distinct <= 50
+        and Classes(coarse.codes, coarse.distinct + 1).totals(fine.bins).explained() >= 0.85
+        for coarse, fine in ((other, one), (one, other))
+    )

@@ -1,0 +1,224 @@
+import re
+
+import numpy as np
+import pytest
+import yaml
+
+
+def told(findings):
+    return [(f.rule, f.severity, f.columns[:-1]) for f in findings]
+
+
+def flipped(y, rng, share):
+    return np.where(rng.random(len(y)) < share, 1 - y, y)
+
+
+def where(mask, values, otherwise=None):
+    return np.where(mask, values.astype(object), otherwise)
+
+
+SHAPES = {
+    "copy": ("binary", "error", "a copy", lambda y, rng: y),
+    "recoding": ("binary", "error", "recoding", lambda y, rng: np.array(["no", "yes"])[y]),
+    "noisy copy": ("binary", "warning", "a copy", lambda y, rng: flipped(y, rng, 0.01)),
+    "decision of a model": ("binary", "warning", "alone", lambda y, rng: flipped(y, rng, 0.07)),
+    "rare copy": ("rare", "error", "a copy", lambda y, rng: y),
+    "finer": (
+        "multiclass",
+        "error",
+        "finer-grained",
+        lambda y, rng: np.char.add(y, rng.choice(list("abc"), len(y))),
+    ),
+    "threshold": ("binary", "error", "threshold", lambda y, rng: y + rng.random(len(y))),
+    "bands": (
+        "multiclass",
+        "error",
+        "band of",
+        lambda y, rng: (y == "mid") + 2 * (y == "high") + rng.random(len(y)),
+    ),
+    "band of the label": (
+        "regression",
+        "error",
+        "band of",
+        lambda y, rng: np.array(list("dacb"))[np.digitize(y, [30, 55, 90])],
+    ),
+    "logarithm": ("regression", "error", "rises", lambda y, rng: np.log(y)),
+    "rounded inverse": ("regression", "error", "falls", lambda y, rng: (1000 / y).round()),
+    "copy with gaps": (
+        "regression",
+        "error",
+        "a copy",
+        lambda y, rng: where(rng.random(len(y)) < 0.7, y),
+    ),
+    "copy with noise": (
+        "regression",
+        "warning",
+        "nearly",
+        lambda y, rng: y * rng.normal(1, 0.02, len(y)),
+    ),
+    "estimate": ("regression", "warning", "alone", lambda y, rng: y * rng.normal(1, 0.15, len(y))),
+    "score": ("binary", "warning", "alone", lambda y, rng: y + rng.normal(0, 0.3, len(y))),
+    "filled": ("binary", "error", "is filled", lambda y, rng: where(y, rng.random(len(y)))),
+    "missing": ("rare", "warning", "is missing", lambda y, rng: where(1 - y, rng.random(len(y)))),
+    "non-zero": ("binary", "error", "other than `0`", lambda y, rng: y * rng.normal(size=len(y))),
+    "default": ("binary", "error", "`-1`", lambda y, rng: where(y, rng.normal(size=len(y)), -1.0)),
+    "partly filled": (
+        "binary",
+        "warning",
+        "is filled",
+        lambda y, rng: where(y & (rng.random(len(y)) < 0.2), rng.random(len(y))),
+    ),
+    "partly set": ("binary", "warning", "none", lambda y, rng: y & (rng.random(len(y)) < 0.3)),
+    "filled for one class": (
+        "multiclass",
+        "warning",
+        "is filled",
+        lambda y, rng: where(y == "mid", rng.random(len(y))),
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_shape_is_found_and_named(leakage, honest, rng, shape):
+    label, severity, words, make = SHAPES[shape]
+    table = honest(label=label)
+    findings = leakage(table | {"leak": make(table["y"], rng)})
+    assert told(findings) == [("label-leak", severity, ["leak"])]
+    assert words in findings[0].message
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_missingness_is_named_as_the_cause(leakage, honest, rng, suffix):
+    table = honest(200)
+    [finding] = leakage(table | {"refund": where(table["y"], rng.random(200))}, suffix=suffix)
+    assert finding.message == (
+        "`refund` is filled in 100% of rows where `y` is `1`, and none of the others. "
+        "Its missingness gives the label away."
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        (lambda p, q: p + q, "`y` equals `p` + `q` in all 2,000 rows"),
+        (lambda p, q: p - q, "`y` equals `p` - `q`"),
+        (lambda p, q: (0.3 * p - 2 * q + 7).round(2), "linear function of `p` and `q`"),
+        (lambda p, q: (p * q).round(2), "`y` equals `p` * `q`"),
+        (lambda p, q: p + q + 50 * (np.arange(2000) % 50 == 0), "in 1,960 of 2,000 rows"),
+    ],
+)
+def test_a_label_computed_from_columns(leakage, honest, rng, formula, words):
+    p, q = rng.uniform(1, 100, (2, 2000))
+    findings = leakage(honest() | {"p": p, "q": q, "y": formula(p, q)})
+    assert told(findings) == [("label-leak", "error", ["p", "q"])]
+    assert words in findings[0].message
+
+
+def test_a_difference_of_large_numbers_among_many_columns(leakage, rng):
+    table = {f"x{number}": rng.normal(size=1000) for number in range(150)}
+    start, y = rng.integers(1.6e9, 1.7e9, 1000), rng.integers(60, 90_000, 1000)
+    findings = leakage(table | {"start": start, "end": start + y, "y": y})
+    assert told(findings) == [("label-leak", "error", ["start", "end"])]
+
+
+def test_a_label_that_is_an_or_of_flags(leakage, honest, rng):
+    flags = {name: rng.random(2000) < 0.05 for name in "pqr"}
+    findings = leakage(honest() | flags | {"y": np.any(list(flags.values()), axis=0)})
+    assert told(findings) == [("label-leak", "error", ["p", "q", "r"])]
+
+
+def test_a_value_that_is_there_only_when_a_quantity_is_not_zero(leakage, honest, rng):
+    table, claimed = honest(label="regression"), rng.random(2000) < 0.2
+    table |= {"y": table["y"] * claimed, "adjuster": where(claimed, table["kind"])}
+    assert told(leakage(table)) == [("label-leak", "warning", ["adjuster"])]
+
+
+def test_claims_are_counted_over_all_rows(leakage, honest):
+    table = honest(30_000)
+    copy = np.concatenate([1 - table["y"][:7], table["y"][7:]])
+    [finding] = leakage(table | {"leak": copy})
+    assert "in 29,993 of 30,000 rows" in finding.message
+
+
+@pytest.mark.parametrize("label", ["binary", "regression"])
+def test_a_target_encoding_fitted_on_its_own_rows(leakage, honest, rng, label):
+    training, test = honest(3000, label), honest(1000, label)
+    ours, theirs = rng.integers(0, 700, 3000), rng.integers(0, 700, 1000)
+    means = np.bincount(ours, training["y"], 700) / np.maximum(np.bincount(ours, None, 700), 1)
+    findings = leakage(training | {"shop": means[ours]}, test=test | {"shop": means[theirs]})
+    assert told(findings) == [("label-leak", "warning", ["shop"])]
+    assert "target encoding" in findings[0].message
+
+
+@pytest.mark.parametrize("declared", [{}, {"id": {"role": "id"}}])
+def test_a_sorted_file_is_about_order_not_a_leaking_feature(leakage, honest, declared):
+    table = honest(200) | {"id": range(1, 201), "y": [0] * 100 + [1] * 100}
+    findings = leakage(table, declared)
+    assert told(findings) == [("order-leak", "warning", ["id"])]
+    assert "order of the rows" in findings[0].message
+
+
+def test_an_entity_that_keeps_its_label_is_an_identifier(leakage, honest, rng):
+    patient = rng.integers(0, 400, 2000)
+    table = honest() | {
+        "patient": [f"p{n}" for n in patient],
+        "y": rng.integers(0, 2, 400)[patient],
+    }
+    assert told(leakage(table)) == [("order-leak", "warning", ["patient"])]
+
+
+@pytest.mark.parametrize("label", ["binary", "rare", "multiclass", "regression"])
+@pytest.mark.parametrize("rows", [40, 150, 3000])
+def test_noise_of_every_kind_is_no_leak(leakage, honest, rng, label, rows):
+    table = honest(rows, label) | {"token": [f"t{n}" for n in rng.permutation(rows)]}
+    table["shop"] = [f"s{n}" for n in rng.integers(0, rows // 3, rows)]
+    for number in range(20):
+        table[f"flag{number}"] = rng.random(rows) < 0.03
+        table[f"sparse{number}"] = where(rng.random(rows) < 0.1, rng.random(rows))
+        table[f"count{number}"] = rng.poisson(0.3, rows)
+    assert leakage(table) == []
+
+
+def test_oversampled_rows_do_not_vouch_for_each_other(leakage, honest, rng):
+    table = honest(label="rare") | {"shop": rng.integers(0, 1500, 2000).astype(str)}
+    rows = rng.permutation([*range(2000), *np.repeat(np.flatnonzero(table["y"]), 40)])
+    assert leakage({name: cells[rows] for name, cells in table.items()}) == []
+
+
+def test_one_hot_columns_of_an_honest_category_are_quiet(leakage, honest, rng):
+    category = rng.integers(0, 5, 2000)
+    y = rng.random(2000) < np.array([1, 0, 0.5, 0.4, 0.6])[category]
+    columns = {name: (category == number).astype(int) for number, name in enumerate("pqrst")}
+    assert leakage(honest() | columns | {"y": y}) == []
+
+
+def test_awkward_columns_are_searched_without_fault(leakage, honest):
+    table = honest(300, "regression")
+    table["a"][:3] = np.inf, -np.inf, 1e308
+    table |= {"empty": [None] * 300, "tags": [[n % 3] for n in range(300)], "one": [1] * 300}
+    assert leakage(table, {"tags": {"type": "list"}}) == []
+
+
+def test_too_few_rows_is_a_note(leakage, project):
+    assert leakage({"leak": [0, 1] * 4, "y": [0, 1] * 4}) == []
+    assert [finding.rule for finding in project.check("leakage").findings] == ["too-few-labels"]
+
+
+def test_both_ways_out_clear_the_finding(leakage, honest):
+    table = honest()
+    table["paid: in, full"] = table["y"]
+    [finding] = leakage(table)
+    waivers = yaml.safe_load(re.search(r"`(- \{.*\})`", finding.hint)[1])
+    assert leakage(table, schema={"waivers": waivers}) == []
+    [edit] = finding.edits
+    assert leakage(table, {edit.keys[1]: {edit.keys[2]: edit.value}}) == []
+
+
+def test_sensitive_values_stay_out_of_the_evidence(leakage, honest, rng, project):
+    table = honest()
+    y = table["y"]
+    table |= {"income": 77_000 + y * 900 + rng.integers(0, 900, 2000)}
+    table |= {"dose": where(y, rng.random(2000), 4242.0), "y": np.array(["well", "ill"])[y]}
+    findings = leakage(table, {name: {"sensitive": True} for name in ("income", "dose", "y")})
+    assert len(findings) == 2
+    assert not re.search(r"`77\d\d\d|4242|`well|`ill", project.check("leakage").to_json())
