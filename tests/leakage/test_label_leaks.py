@@ -59,7 +59,7 @@ SHAPES = {
     "estimate": ("regression", "warning", "alone", lambda y, rng: y * rng.normal(1, 0.15, len(y))),
     "score": ("binary", "warning", "alone", lambda y, rng: y + rng.normal(0, 0.3, len(y))),
     "filled": ("binary", "error", "is filled", lambda y, rng: where(y, rng.random(len(y)))),
-    "missing": ("rare", "warning", "is missing", lambda y, rng: where(1 - y, rng.random(len(y)))),
+    "missing": ("rare", "warning", "missingness", lambda y, rng: where(1 - y, rng.random(len(y)))),
     "non-zero": ("binary", "error", "other than `0`", lambda y, rng: y * rng.normal(size=len(y))),
     "default": ("binary", "error", "`-1`", lambda y, rng: where(y, rng.normal(size=len(y)), -1.0)),
     "partly filled": (
@@ -67,6 +67,12 @@ SHAPES = {
         "warning",
         "is filled",
         lambda y, rng: where(y & (rng.random(len(y)) < 0.2), rng.random(len(y))),
+    ),
+    "mostly filled": (
+        "binary",
+        "warning",
+        "missingness",
+        lambda y, rng: where(flipped(y, rng, 0.1), rng.random(len(y))),
     ),
     "partly set": ("binary", "warning", "none", lambda y, rng: y & (rng.random(len(y)) < 0.3)),
     "filled for one class": (
@@ -124,6 +130,12 @@ def test_a_difference_of_large_numbers_among_many_columns(leakage, rng):
 def test_a_label_that_is_an_or_of_flags(leakage, honest, rng):
     flags = {name: rng.random(2000) < 0.05 for name in "pqr"}
     findings = leakage(honest() | flags | {"y": np.any(list(flags.values()), axis=0)})
+    assert told(findings) == [("label-leak", "error", ["p", "q", "r"])]
+
+
+def test_a_label_that_is_an_and_of_flags(leakage, honest, rng):
+    flags = {name: rng.random(2000) < 0.9 for name in "pqr"}
+    findings = leakage(honest() | flags | {"y": np.all(list(flags.values()), axis=0)})
     assert told(findings) == [("label-leak", "error", ["p", "q", "r"])]
 
 

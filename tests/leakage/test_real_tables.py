@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from sklearn import datasets
 from support import DATA, needs_data
@@ -34,6 +35,6 @@ def test_easy_problems_are_no_leaks(leakage, rng, name):
     x, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     training, test = (
         {f"x{number}": cells for number, cells in enumerate(x[rows].T)} | {"y": y[rows]}
-        for rows in ((order := rng.permutation(len(y)))[50:], order[:50])
+        for rows in np.split(rng.permutation(len(y)), [-50])
     )
     assert leakage(training, test=test) == []

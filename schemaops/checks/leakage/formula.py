@@ -115,7 +115,7 @@ def _shortlist(x: Floats, y: Floats) -> list[int]:
 
 
 def _fit(x: Floats, y: Floats, terms: list[int], rows: Integers) -> _Fit:
-    design = np.column_stack([x[np.ix_(rows, terms)], np.ones(len(rows))])
+    design = np.column_stack([x[:, terms][rows], np.ones(len(rows))])
     solution = np.linalg.lstsq(design, y[rows], rcond=None)[0].astype(np.float64)
     return _Fit(terms, solution[:-1], float(solution[-1]), y[rows] - design @ solution)
 

@@ -54,7 +54,7 @@ def _scaled(values: pa.Array) -> Floats:
         if pa.types.is_string(values.type):
             values = pc.utf8_lower(pc.utf8_trim_whitespace(values))
         codes: Integers = values.dictionary_encode("encode").indices.to_numpy()
-        return codes * (2.0 * _GRID)
+        return codes.astype(np.float64) * 2 * _GRID
     numbers = numbers_of(values)
     present = numbers[~np.isnan(numbers)]
     if not len(present):
@@ -62,7 +62,8 @@ def _scaled(values: pa.Array) -> Floats:
     low, middle, high = np.quantile(present, [0.25, 0.5, 0.75], method="nearest")
     with np.errstate(all="ignore"):
         unit = _CLOSE * (high - low or present.std() or 1)
-        return np.nan_to_num(np.clip((numbers - middle) / unit, -1e12, 1e12), nan=-2e12)
+        scaled: Floats = np.clip((numbers - middle) / unit, -1e12, 1e12)
+    return np.nan_to_num(scaled, nan=-2e12)
 
 
 def _has_neighbour(cells: Floats, in_training: Mask) -> Mask:

@@ -20,10 +20,12 @@ from schemaops.text import listing, percent, quote
 _WHOLE, _STRAY = 0.9, 0.02
 # It is partial if it is on a smaller share, and this many times rarer among the others.
 _PART, _RARER = 0.05, 100
+# Being filled is suspect with strays too, if the two shares are this far apart.
+_GULF = 0.7
 # The chance, over all columns, below which a mark is no accident.
 _CHANCE = 1e-5
 _CERTAIN_ROWS = 50
-_MOST_FLAGS = 8
+_MOST_FLAGS = 16
 _CATEGORIES = 10
 _NOTHING = (*FALSE_WORDS, *MISSING_MARKERS, "", "-1", "-1.0", "not applicable")
 # When more columns than this have values of one outcome, the classes are just far apart.
@@ -74,7 +76,7 @@ def _blanks(feature: Variable) -> Iterator[int | None]:
     usual = feature.counts[commonest] >= feature.rows / (
         2 if feature.distinct <= _CATEGORIES else 5
     )
-    if usual and not zero:
+    if usual and [commonest] != zero and (not zero or feature.distinct == 2):
         yield commonest
 
 
@@ -97,7 +99,7 @@ def _marks(search: Search, feature: Variable) -> Iterator[Mark]:
             whole = _is_whole(counts)
             # A zero that only one outcome has is an ordinary end of a scale.
             telling = blank is None or (not inverted and _means_nothing(feature, blank))
-            partial = outcomes and telling and _is_partial(counts)
+            partial = outcomes and telling and _is_partial(counts, blank is None)
             limit = _CHANCE / len(search.features)
             table = counts.holds, counts.rows, counts.other_holds, counts.other_rows
             if (whole or partial) and fisher_tail(*table) < limit:
@@ -106,7 +108,7 @@ def _marks(search: Search, feature: Variable) -> Iterator[Mark]:
 
 def _means_nothing(feature: Variable, blank: int) -> bool:
     """Rare categories of an honest column often belong to one outcome."""
-    if feature.distinct > _CATEGORIES:
+    if feature.distinct > _CATEGORIES or (feature.distinct == 2 and not feature.is_text):
         return True
     return str(feature.value(blank)).strip().lower() in _NOTHING
 
@@ -117,7 +119,9 @@ def _is_whole(counts: Counts) -> bool:
     )  # fmt: skip
 
 
-def _is_partial(counts: Counts) -> bool:
+def _is_partial(counts: Counts, by_null: bool) -> bool:
+    if by_null and counts.share - counts.other_share >= _GULF:
+        return counts.holds > counts.other_holds
     pure = counts.other_holds <= _STRAY * counts.holds
     return counts.share >= _PART and counts.other_share * _RARER <= counts.share and pure
 
@@ -180,7 +184,7 @@ def _report(search: Search, mark: Mark, counts: Counts) -> None:
         rows = int(mark.feature.counts[mark.blank])
         blank = search.spelt(name, mark.blanks[1], rows, "its usual value")
         state = blank if mark.inverted else f"other than {blank}"
-    if not _is_whole(counts) and not _is_partial(counts):
+    if not _is_whole(counts) and not _is_partial(counts, mark.blank is None):
         return
     # One class among several may lack a part by its nature.
     certain = _is_whole(counts) and search.label.distinct == 2
@@ -218,7 +222,8 @@ async def _find_any_of(search: Search, marks: list[Mark]) -> None:
             search.report(
                 "error" if certain and search.label.distinct == 2 else "warning",
                 names,
-                f"At least one of {listing(names, _MOST_FLAGS)} is set in "
+                f"At least one of {listing(names, _MOST_FLAGS)} is "
+                f"{'set' if all(not any(m.blanks) for m in parts) else 'off its default'} in "
                 f"{_contrast(search, outcome, counts)}.",
                 counts.share,
             )
