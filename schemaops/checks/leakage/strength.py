@@ -80,7 +80,7 @@ def _could_be_an_estimate(search: Search, feature: Variable) -> bool:
     # The rows without a value may be what predicts.
     if feature.counts[-1] > feature.rows / 10:
         return True
-    return correlation(feature.bins.astype(np.float64), label.ranks) ** 2 >= score / 2 or (
+    return correlation(feature.bins.astype(np.float64), label.ranks) ** 2 >= 0.7 * score or (
         search.has_classes and _separates(feature, label)
     )
 
