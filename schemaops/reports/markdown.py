@@ -18,7 +18,7 @@ _SECTIONS = (
     "the schema changes",
     "the patch",
     "the distributions",
-    "the metrics",
+    "the budgets",
     "what was not checked",
     "the other edits",
     "the further findings",
@@ -26,6 +26,7 @@ _SECTIONS = (
     "the fixed findings",
     "the old findings",
     "the waivers",
+    "the metrics",
     "the further distributions",
     "the notes",
 )
@@ -84,11 +85,9 @@ def fenced(lines: list[str], language: str) -> str:
     return f"{fence}{language}\n{body}{fence}"
 
 
-def _bar(share: float, longest: float) -> str:
-    if not 0 < share <= longest:
-        return ""
-    whole, eighths = divmod(max(1, round(share / longest * BAR_WIDTH * 8)), 8)
-    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+def _bar(share: float, longest: float, block: str) -> str:
+    blocks = round(share / longest * BAR_WIDTH) if 0 < share <= longest else 0
+    return f"{block * blocks}&nbsp;" if blocks else ""
 
 
 def _spark(points: list[Measurement]) -> str:

@@ -35,16 +35,17 @@ class Metrics:
     def __init__(self, measurements: list[Measurement]) -> None:
         overall = [m for m in measurements if m.chunk is None]
         self.budgets = [m for m in overall if budget(m)]
-        self.others = [
-            m
-            for m in overall
-            if not (budget(m) or m.slice) and (not m.columns or OF_THE_MODEL.fullmatch(m.name))
-        ]
+        self.others = [m for m in overall if is_of_the_model(m) and not (budget(m) or m.slice)]
         self.series = _series(m for m in measurements if m.chunk is not None)
         self.confusions = _confusions([m for m in overall if m.name == "confusion"])
 
     def __bool__(self) -> bool:
         return bool(self.budgets or self.others or self.series or self.confusions)
+
+
+def is_of_the_model(measured: Measurement) -> bool:
+    """What is measured on no snapshot comes from a run's files or a service's log."""
+    return measured.snapshot is None or bool(OF_THE_MODEL.fullmatch(measured.name))
 
 
 def subject(measured: Measurement) -> str:

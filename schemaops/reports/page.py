@@ -110,7 +110,14 @@ class Page:
         """Return those that explain a finding, and the others that moved; most moved first."""
         named = {(f.dataset, f.snapshot, name) for f in self.current for name in f.columns}
         flagged, others = [], []
-        for drawn in sorted(self.result.distributions, key=moved_share, reverse=True):
+        best: dict[tuple[str, str, str], Distribution] = {}
+        # One for each column: before and after, unless the gap to the baseline is far bigger.
+        for drawn in sorted(
+            self.result.distributions,
+            key=lambda d: moved_share(d) * (1 + (d.baseline == "earlier")),
+        ):
+            best[drawn.dataset, drawn.snapshot, drawn.column] = drawn
+        for drawn in sorted(best.values(), key=moved_share, reverse=True):
             if moved_share(drawn) and (drawn.dataset, drawn.snapshot, drawn.column) in named:
                 flagged.append(drawn)
             elif moved_share(drawn) >= LEAST_MOVED:

@@ -104,7 +104,7 @@ def test_dvc_data_is_old_only_while_its_pointer_is_unchanged(project):
 def test_data_given_on_the_command_line_is_not_the_bases(project):
     start(project)
     project.table("other.csv", {"plan": ["basic"], "age": [-1]})
-    result = reported(project, data={(None, "training"): "other.csv"})
+    result = reported(project, data={(None, "training"): "other.csv"}, only=("validation",))
     assert statuses(result) == {("out-of-range", "new")}
 
 

@@ -167,7 +167,7 @@ def since_head(project):
 
 def test_a_breaking_change_fails_until_the_version_is_raised(project):
     start(project)
-    project.table("train.csv", {"plan": ["basic"]})
+    project.table("train.csv", {"plan": ["basic", "plus"] * 10})
     project.write("data.schemaops.yaml", schema := SCHEMA[: SCHEMA.index("  age:")])
     assert not project.findings("validation")
     for command in (["diff"], ["check", "--base", "HEAD"]):

@@ -5,6 +5,7 @@ from functools import cache
 
 from schemaops.findings import Result
 from schemaops.integrations.github.client import Client, NoAnswerError
+from schemaops.reports.metrics import is_of_the_model
 
 _DEFAULT_LOGIN = "github-actions[bot]"
 
@@ -16,7 +17,7 @@ def is_newsworthy(result: Result) -> bool:
         or result.exit_code() == 2
         or any(f.severity != "note" and f.status != "old" for f in result.findings)
         or any(drawn.baseline == "earlier" for drawn in result.distributions)
-        or any(m.before not in (None, m.value) and not m.columns for m in result.measurements)
+        or any(m.before not in (None, m.value) and is_of_the_model(m) for m in result.measurements)
     )
 
 
