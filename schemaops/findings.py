@@ -77,6 +77,9 @@ class Finding(Struct, kw_only=True):
     fingerprint: str = ""
 
     def __post_init__(self) -> None:
+        # numpy's numbers pass for Python's until they are encoded.
+        self.size = None if self.size is None else float(self.size)
+        self.count = None if self.count is None else int(self.count)
         if not self.fingerprint:
             # No line numbers or counts, so that it survives edits elsewhere in the file.
             owner = self.dataset or (self.locations[0].path if self.locations else None)

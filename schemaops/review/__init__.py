@@ -5,7 +5,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from schemaops.errors import SchemaopsError
-from schemaops.findings import Fix, Result, Unchecked, Version
+from schemaops.findings import Finding, Fix, Result, Unchecked, Version
 from schemaops.repo.trees import RefTree, Tree
 from schemaops.review.baseline import compare_with_base
 from schemaops.review.change import Change
@@ -29,6 +29,7 @@ def review(tree: Tree, options: Options) -> Result:
     change = Change(tree, options.base, options.paths)
     result = run(tree, replace(options, renamed=change.former_schemas))
     compare_with_base(result, change, options)
+    _drop_echoes(result)
     if "validation" in options.only:
         _prepend(change.result_for({info.name for info in result.datasets}), result)
     result.base = options.base.commit
@@ -48,7 +49,7 @@ def diff(tree: Tree, base: RefTree, cache: bool = True) -> Result:
     )
     skew = run(tree, options)
     result = Result(
-        findings=[f for f in skew.findings if (f.subject or "").startswith("earlier")],
+        findings=[f for f in skew.findings if _looks_back(f)],
         distributions=[d for d in skew.distributions if d.baseline == "earlier"],
         # Data that is not here leaves the schemas' meaning as clear as it was.
         unchecked=[_unless_absent(item) for item in skew.unchecked],
@@ -84,6 +85,25 @@ def _add_code_versions(result: Result, tree: Tree) -> None:
             result.versions.append(
                 Version(dataset=dataset, part="code", value=value, before=before)
             )
+
+
+def _looks_back(finding: Finding) -> bool:
+    return finding.check == "skew" and (finding.subject or "").startswith("earlier")
+
+
+def _drop_echoes(result: Result) -> None:
+    """That a column differs from its earlier version adds nothing to a fault that it brings."""
+    told = {
+        (f.dataset, f.snapshot, name)
+        for f in result.failing(strict=True)
+        if not _looks_back(f)
+        for name in f.columns
+    }
+    result.findings = [
+        f
+        for f in result.findings
+        if not (_looks_back(f) and f.columns and (f.dataset, f.snapshot, f.columns[0]) in told)
+    ]
 
 
 def _unless_absent(item: Unchecked) -> Unchecked:
