@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.readers.kernels import concatenated
 from schemaops.stats.arrays import Floats, Integers, to_floats
 from schemaops.stats.summary import Histogram, Summary
 
@@ -30,9 +31,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, values: list[pa.Array], counts: list[Integers]) -> "Counts":
-        if values[0].type != values[1].type:
-            values = [side.cast(pa.string()) for side in values]
-        both = pa.concat_arrays(values)
+        both = concatenated(values)
         order = pc.sort_indices(both).to_numpy()
         both = both.take(order)
         keys = pa.array(leveled(to_floats(both))) if pa.types.is_floating(both.type) else both
@@ -104,6 +103,17 @@ class Contrast:
         at = int(changes.argmax())
         rows = int(max(counts.before[at], counts.after[at]))
         return float(changes[at]), counts.values[at].as_py(), rows
+
+    def apart(self) -> float:
+        """The largest gap in cumulative shares, or the share of rows that would have to move."""
+        sides = self.before, self.after
+        if bins := self.bins:
+            gaps = bins.before.cumsum() / bins.before.sum() - bins.after.cumsum() / bins.after.sum()
+            return float(np.abs(gaps).max())
+        if not all(s.filled for s in sides) or len({s.frequent.values.type for s in sides}) > 1:
+            return 1.0
+        old, new = self.counts.before / sides[0].filled, self.counts.after / sides[1].filled
+        return 1 - float(np.minimum(old, new).sum())
 
     def distances(self, ordered: bool) -> dict[str, float]:
         """Return the measurements that teams report, by name."""

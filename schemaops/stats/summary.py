@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
+from schemaops.readers.kernels import concatenated
 from schemaops.stats.arrays import Floats, Hashes, Integers, comparable, to_floats
 
 MOST_VALUES = 4096
@@ -37,7 +38,7 @@ class Frequent(NamedTuple):
         return cls._bounded(pa.array(numbers[starts]), np.diff(starts, append=len(numbers)), 0)
 
     def merge(self, other: Self) -> Self:
-        encoded = pa.concat_arrays([self.values, other.values]).dictionary_encode()
+        encoded = concatenated([self.values, other.values]).dictionary_encode()
         weights = np.concatenate([self.counts, other.counts])
         counts = np.bincount(encoded.indices.to_numpy(), weights).astype(np.int64)
         return self._bounded(encoded.dictionary, counts, self.error + other.error)

@@ -10,6 +10,7 @@ import numpy as np
 from schemaops.checks.skew.rows import Change, Rows
 from schemaops.checks.skew.signals import LEAST_EFFECT, QUIET, Signal, effect_of
 from schemaops.stats.arrays import Floats, Mask
+from schemaops.stats.contrast import Contrast
 from schemaops.stats.tails import share_scores
 
 # Each further cause is tried against every later column.
@@ -28,17 +29,24 @@ class Cause:
     # Columns that changed only as much as this one makes them.
     dragged: list[str] = field(default_factory=list)
     is_relation: bool = False
+    # The column whose values it now holds.
+    swapped: str | None = None
 
 
 def find_causes(
     whole: Mapping[str, list[Signal]],
     parts: Sequence[Signal],
     excused: Mapping[str, list[Signal]],
+    contrasts: Mapping[str, Contrast],
     rows: Rows | None,
 ) -> list[Cause]:
     """`whole` and `excused` hold the columns that changed, with and without that being a fault."""
     causes: list[Cause] = []
     for name in sorted(whole, key=lambda name: -whole[name][0].surprise):
+        twins = (c for c in causes[:_MOST_EXPLAINING] if not c.swapped)
+        if twin := next((c for c in twins if _are_swapped(contrasts, c.column, name)), None):
+            twin.swapped, twin.part = name, None
+            continue
         cause = Cause(name, whole[name])
         if rows:
             cause.part = _confining(rows, cause.signals[0], parts, {*whole, *excused})
@@ -61,6 +69,15 @@ def find_causes(
     return causes + _among_parts(rows, loose)
 
 
+def _are_swapped(contrasts: Mapping[str, Contrast], name: str, other: str) -> bool:
+    """Whether each column is far more like what the other was."""
+    one, two = contrasts.get(name), contrasts.get(other)
+    if not one or not two:
+        return False
+    crossed = Contrast(one.before, two.after), Contrast(two.before, one.after)
+    return max(c.apart() for c in crossed) < 0.3 * min(one.apart(), two.apart())
+
+
 def _confining(
     rows: Rows, whole: Signal, parts: Sequence[Signal], changed: set[str]
 ) -> Signal | None:
@@ -78,14 +95,14 @@ def _confining(
         )
         is_sharper = inside.z > 0.9 * Change.of(scores, rows.is_after).z
         is_quiet = abs(outside.gap) < abs(inside.gap) * (0.3 if outside.z < QUIET else 0.1)
-        if is_sharper and is_quiet and _spares_the_rest(rows, whole.column, part.within):
+        if is_sharper and is_quiet and _spares_the_rest(rows, whole, part.within):
             return part
     return None
 
 
-def _spares_the_rest(rows: Rows, name: str, within: Mask) -> bool:
+def _spares_the_rest(rows: Rows, whole: Signal, within: Mask) -> bool:
     """Whether the column's whole mix of values stayed put outside the slice."""
-    strata = rows.strata(name)
+    strata = rows.strata(whole.column)
     (old, new), (rest_old, rest_new) = (
         [np.bincount(strata[part & s], minlength=strata.max() + 1) for s in rows.sides]
         for part in (within, ~within)
@@ -93,25 +110,34 @@ def _spares_the_rest(rows: Rows, name: str, within: Mask) -> bool:
     if not rest_old.any() or not rest_new.any():
         return False
     lost = np.maximum(old / old.sum() - new / new.sum(), 0)
-    # A category that only ever occurs in the slice was changed wherever it occurs.
-    if not rows.is_numeric(name) and lost[rest_old > 0.1 * old].sum() < 0.5 * lost.sum():
+    # Values that only ever occur in the slice, and were respelled or capped wherever they occur.
+    if not _is_stuck(rows, whole) and lost[rest_old > 0.1 * old].sum() < 0.5 * lost.sum():
         return False
     z = share_scores(rest_new, rest_new.sum(), rest_old, rest_old.sum())
     effects = effect_of(rest_old / rest_old.sum(), rest_new / rest_new.sum())
     return not ((np.abs(z) > QUIET + 1) & (effects > LEAST_EFFECT)).any()
 
 
+def _is_stuck(rows: Rows, signal: Signal) -> bool:
+    """Whether rows turned null, or a number turned into one value that is no cap."""
+    if signal.kind not in ("value", "unseen") or not rows.is_numeric(signal.column):
+        return signal.kind == "null"
+    return bool((rows.floats(signal.column)[rows.is_after] > float(signal.value) * 1.000001).any())
+
+
 def _without_dragged(rows: Rows, causes: list[Cause]) -> list[Cause]:
     kept: list[Cause] = []
     for cause in causes:
-        for place, leader in enumerate(kept[:_MOST_EXPLAINING] if cause.signals else []):
+        for place, leader in enumerate(
+            kept[:_MOST_EXPLAINING] if cause.signals and not cause.swapped else []
+        ):
             left = _left_over(rows, leader.column, cause.signals[0])
             if not left.is_explained:
                 continue
             back = _left_over(rows, cause.column, leader.signals[0]) if leader.signals else _ALL
             if not back.is_explained or back.share > 0.5:
                 leader.dragged.append(cause.column)
-            elif back.share < left.share - 0.05 and not leader.part:
+            elif back.share < left.share - 0.05 and not leader.part and not leader.swapped:
                 cause.rivals, cause.dragged = [leader.column, *leader.rivals], leader.dragged
                 kept[place] = cause
             else:
@@ -178,10 +204,9 @@ def _among_parts(rows: Rows, signals: list[Signal]) -> list[Cause]:
         lead = declared or (in_slices[0] if in_slices else own[0])
         cause = Cause(name, part=lead)
         if not declared and (not in_slices or _came_loose(rows, lead)):
-            partners = {
-                other: None for s in own for other in (s.column, *s.others) if other != name
-            }
             cause.is_relation, cause.part = True, next((s for s in own if not s.slice), lead)
+            named = (other for s in (cause.part, *own) for other in (s.column, *s.others))
+            partners = {other: None for other in named if other != name}
             cause.rivals, cause.dragged = list(partners)[:1], list(partners)[1:]
         causes.append(cause)
     return causes

@@ -70,9 +70,9 @@ def judge(observed: Observed) -> None:
             excused[name] = whole.pop(name)
         elif signals:
             whole[name] = unlimited
-    for cause in find_causes(whole, found.parts, excused, rows):
-        faulty += [cause.column, *cause.rivals, *cause.dragged]
-        if not is_already_told(pair, cause.column, cause.signals):
+    for cause in find_causes(whole, found.parts, excused, contrasts, rows):
+        faulty += [cause.column, *cause.rivals, *cause.dragged, *filter(None, [cause.swapped])]
+        if cause.swapped or not is_already_told(pair, cause.column, cause.signals):
             tell(pair, cause, contrasts, natures, rows)
     _note_usual(pair, found, faulty)
     for name in _worth_drawing(pair, faulty, distances, natures):

@@ -25,6 +25,8 @@ class _Column(NamedTuple):
     """Rows by cell. A cell is a common value or null, or else all other values within one bin."""
 
     name: str
+    # A number stuck on one value is the likeliest outage, and has more of the budget.
+    value_kind: str
     # Twice the row's cell, plus 1 if it is from the later snapshot.
     cells: Integers
     is_value: Mask
@@ -70,7 +72,8 @@ def _cells(rows: Rows, name: str, nature: Nature) -> _Column:
         cut_before[1:-1] = np.diff(bins[:-1]) > 0
     cell = (starts | cut_before).cumsum() - 1
     is_value = np.bincount(cell, common) > 0
-    return _Column(name, 2 * cell[codes] + rows.is_after, is_value, cell[cut_before] - 1)
+    kind = "slice-value" if nature == "number" else "slice-share"
+    return _Column(name, kind, 2 * cell[codes] + rows.is_after, is_value, cell[cut_before] - 1)
 
 
 def _test(rows: Rows, column: _Column, partition: Partition, tests: float) -> Iterator[Signal]:
@@ -85,14 +88,14 @@ def _test(rows: Rows, column: _Column, partition: Partition, tests: float) -> It
     # Null's share is of all rows, and the others' of those that have a value.
     sizes = np.where((values == cells - 1)[:, None], totals, filled)
     for kind, events, hits, own_sizes in (
-        ("slice-value", values, counts[:, values], sizes),
+        (column.value_kind, values, counts[:, values], sizes),
         ("slice-cut", column.cuts, counts.cumsum(1)[:, column.cuts], filled),
     ):
-        if best := _strongest(hits, np.broadcast_to(own_sizes, hits.shape), kind == "slice-value"):
+        if best := _strongest(hits, np.broadcast_to(own_sizes, hits.shape), kind != "slice-cut"):
             code, event, z, own_tests, shares = best
             within, cell = partition.codes == code, column.cells // 2
             chosen = events[event]
-            is_hit = cell == chosen if kind == "slice-value" else cell <= chosen
+            is_hit = cell == chosen if kind != "slice-cut" else cell <= chosen
             scores = np.where((cell == cells - 1) & (chosen != cells - 1), np.nan, is_hit)
             yield Signal(
                 column.name,

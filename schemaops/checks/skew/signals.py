@@ -20,16 +20,17 @@ BUDGET = 0.03
 # Each kind of test's part of the budget, which is divided among the columns. They add up to 1.
 PARTS = {
     "null": 0.05,
-    "value": 0.10,
-    "unseen": 0.12,
+    "value": 0.08,
+    "unseen": 0.14,
     "outlier": 0.03,
     "novelty": 0.04,
     "mix": 0.01,
     "cut": 0.04,
     "rank": 0.03,
     "rounding": 0.03,
-    "slice-value": 0.38,
-    "slice-cut": 0.08,
+    "slice-value": 0.36,
+    "slice-share": 0.05,
+    "slice-cut": 0.05,
     "relation": 0.05,
     "content": 0.04,
 }

@@ -28,7 +28,8 @@ def is_already_told(pair: Pair, name: str, signals: list[Signal]) -> bool:
     for finding in pair.dataset.result.findings:
         if finding.severity == "note" or finding.snapshot != pair.after.name:
             continue
-        if finding.check == "skew" and name in finding.columns:
+        is_about_all = finding.check == "skew" or finding.rule == "not-standardised"
+        if is_about_all and name in finding.columns:
             return True
         kinds = _SAME_CAUSE.get(finding.rule, ()) if finding.columns == [name] else ()
         for signal in signals:
@@ -67,6 +68,13 @@ def tell(
                 f"{part.before:.2f} to {part.after:.2f}."
             )
         hint = "Look for a join on the wrong key, a stale cache, or rows sorted apart."
+    elif cause.swapped:
+        rule, account = "distribution-skew", Account("", max(s.size for s in cause.signals))
+        message = (
+            f"{subject} and {quote(cause.swapped)} look swapped: each holds the values that the "
+            f"other has in {pair.baseline}."
+        )
+        hint = "Check the order of the columns where the file is written."
     elif part and part.slice:
         rule, labels = "slice-skew", part.slice.labels
         account = _in_slice(pair, part, natures[name], rows)
@@ -82,7 +90,7 @@ def tell(
         rule,
         "error",
         message,
-        [name],
+        [name, *filter(None, [cause.swapped])],
         slice=labels,
         size=account.size,
         shown=account.shown,

@@ -17,7 +17,7 @@ _FEWEST_PIECES, _MOST_PIECES = 4, 16
 # The next period may well differ more than any of the few that were seen.
 _MARGIN = 1.5
 # Kinds that measure one thing: how far shares moved.
-_ALIKE = {"rank": "cut", "mix": "value", "slice-value": "slice", "slice-cut": "slice"}
+_ALIKE = {"rank": "cut", "mix": "value", "slice-cut": "slice-value"}
 
 
 def periods(rows: Rows, time: str) -> Iterator[Rows]:

@@ -9,7 +9,7 @@ from schemaops.checks.skew.signals import Signal
 from schemaops.privacy import Disclosure
 from schemaops.stats.arrays import Floats, to_floats
 from schemaops.stats.contrast import Contrast
-from schemaops.text import percent, quote, spell
+from schemaops.text import closest, percent, quote, spell
 
 _SHARES = np.linspace(0.02, 0.98, 49)
 
@@ -65,15 +65,18 @@ def account_of(
     if lead.kind == "content:word":
         subject = f"the word {subject}" if shown else "one word"
     words = f"{subject} {moved(lead.before, lead.after)} of rows"
-    fell = by_kind.get("value")
-    if (
-        lead.kind == "unseen"
-        and fell
-        and not fell.after
-        and disclosure.allows(fell.value, fell.rows)
-    ):
-        words += f", and {quote(fell.value)} is gone"
+    if lead.kind == "unseen" and contrast and (gone := _replaced(lead, contrast, disclosure)):
+        words += f", and {quote(gone)} is gone"
     return Account(words, size, shown)
+
+
+def _replaced(new: Signal, contrast: Contrast, disclosure: Disclosure) -> str | None:
+    """The category that vanished, of about the new one's share and most like it in spelling."""
+    counts, filled = contrast.counts, contrast.before.filled
+    alike = (counts.after == 0) & (np.abs(counts.before / filled - new.after) < new.after / 2)
+    rows = zip(counts.values.filter(alike).to_pylist(), counts.before[alike].tolist(), strict=True)
+    gone = [value for value, n in rows if isinstance(value, str) and disclosure.allows(value, n)]
+    return closest(str(new.value), gone, cutoff=0)
 
 
 def _plainly(signal: Signal, contrast: Contrast | None, sensitive: bool) -> str:
@@ -115,13 +118,13 @@ def _capped(spike: Signal, contrast: Contrast) -> str | None:
     if not bins or after.minimum == after.maximum:
         return None
     values, cap = to_floats(bins.values), float(spike.value)
-    for verb, end, beyond in (
-        ("capped at", after.maximum, values > cap),
-        ("raised to at least", after.minimum, values < cap),
+    for verb, was, end, beyond in (
+        ("capped at", "higher", after.maximum, values > cap),
+        ("raised to at least", "lower", after.minimum, values < cap),
     ):
         tail = bins.before[beyond].sum() / before.filled
         if np.isclose(cap, float(end)) and 0.4 * spike.size <= tail <= 2.5 * spike.size:
-            return f"values are {verb} {spell(end)}, which {percent(tail)} of them used to pass"
+            return f"values are {verb} {spell(end)}, where {percent(tail)} used to be {was}"
     return None
 
 
@@ -134,14 +137,16 @@ def _transformed(contrast: Contrast, sensitive: bool) -> str | None:
     with np.errstate(all="ignore"):
         factor = _ratio(old, new)
         offset = float(np.median(new - old))
-        flipped = _ratio(old[::-1], new)
+        if np.abs(new + old[::-1]).mean() < 0.1 * np.abs(new - old).mean():
+            return "values have the opposite sign"
         fits = {
             _times(factor): factor * old if factor > 0 else old,
             f"values are {'shifted' if sensitive else f'about {number(abs(offset))}'} "
             f"{'higher' if offset > 0 else 'lower'}": old + offset,
-            "values have the opposite sign": -old[::-1] if -1.25 < flipped < -0.8 else old,
         }
         misses = {words: float(np.abs(new - fitted).mean()) for words, fitted in fits.items()}
+        # Where both fit, a large change is likelier a unit, and a slight one an offset.
+        misses[_times(factor)] *= 1.2 if 0.8 < factor < 1.25 else 0.8
         best = min(misses, key=misses.__getitem__)
         return best if misses[best] < 0.3 * np.abs(new - old).mean() else None
 

@@ -1,0 +1,86 @@
+"""Groups of columns, and vectors, that hold one 1 and otherwise 0."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.validation.wording import rows_of
+from schemaops.engine.measures import Measure, tally
+from schemaops.findings import Keys
+from schemaops.readers.block import Block
+from schemaops.schema.column import NUMERIC, Column
+from schemaops.schema.load import SchemaFile
+from schemaops.stats.arrays import Floats, to_floats, to_mask
+from schemaops.stats.tally import Tally
+from schemaops.text import listing, quote
+
+
+def can_be_flag(column: Column) -> bool:
+    return column.type in (*NUMERIC, "boolean")
+
+
+def _ones(values: pa.Array) -> Floats:
+    """Anything but 0 and 1 counts as two, so that it spoils its row."""
+    if not pa.types.is_primitive(values.type) and not pa.types.is_decimal(values.type):
+        return np.full(len(values), 2.0)
+    floats = to_floats(values)
+    return np.where((floats == 0) | (floats == 1), floats, 2)
+
+
+class FindNotOneHot(Measure[Tally], frozen=True):
+    """A row in which all is null is left to `nullable`."""
+
+    columns: tuple[str, ...]
+
+    def reads(self) -> Collection[str]:
+        return self.columns
+
+    def scan(self, block: Block) -> Tally:
+        ones, filled = np.zeros(block.rows), np.zeros(block.rows, np.bool_)
+        for values in map(block.column, self.columns):
+            filled |= to_mask(values.is_valid())
+            if hasattr(values, "value_lengths"):
+                lengths = values.value_lengths().fill_null(0).to_numpy()
+                rows = np.repeat(np.arange(block.rows), lengths)
+                ones += np.bincount(rows, _ones(pc.list_flatten(values)), block.rows)
+            else:
+                ones += _ones(values)
+        return tally(block, pa.array(filled & (ones != 1)))
+
+
+def one_hot_groups(file: SchemaFile) -> dict[Keys, list[str]]:
+    """Return the columns of each group or vector, by where it is declared."""
+    columns, groups = file.schema.columns, {}
+    for group, names in file.schema.one_hot.items():
+        if len(set(names)) < max(len(names), 2) or not all(can_be_flag(columns[n]) for n in names):
+            message = f"{quote(group)} needs two or more different numeric or boolean columns."
+            raise file.error(message, "one_hot", group)
+        groups["one_hot", group] = names
+    vectors = [name for name, column in columns.items() if column.one_hot and not column.deprecated]
+    return {**groups, **{("columns", name, "one_hot"): [name] for name in vectors}}
+
+
+async def check_one_hot(dataset: Dataset, snapshot: Snapshot, at: Keys, names: list[str]) -> None:
+    asked = snapshot.table.measure(FindNotOneHot(tuple(names)))
+    layout = await snapshot.table.layout()
+    if absent := [name for name in names if name not in layout.columns]:
+        if len(absent) < len(names):
+            message = (
+                f"The one-hot group {quote(at[1])} was not checked: it needs {listing(absent)}."
+            )
+            dataset.skipped(message, snapshot.name)
+    elif (faulty := await asked).rows:
+        dataset.report(
+            "not-one-hot",
+            "error",
+            f"{quote(at[1])} should hold one 1 and otherwise 0, but does not in "
+            f"{rows_of(faulty, layout.rows)}.",
+            snapshot=snapshot,
+            columns=names,
+            at=at,
+            tally=faulty,
+            hint="A row of zeros is often a category that the encoder has not seen.",
+        )

@@ -1,0 +1,85 @@
+"""Recognise a split by time, and spare the columns that the calendar moves."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.checks.skew.nature import is_calendar_name, words_of
+from schemaops.checks.skew.rows import Rows
+from schemaops.engine.table import Table
+from schemaops.engine.tasks import gather
+from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.schema.column import SCALAR, Column
+from schemaops.schema.dataset import Schema
+from schemaops.schema.split import Split
+from schemaops.stats.summary import Summary
+
+_SAMPLED = 10_000
+# A column that has been through all of its cycle has nothing new to bring.
+_CYCLES = {
+    "weekday": 7,
+    "dow": 7,
+    "dayofweek": 7,
+    "month": 12,
+    "mnth": 12,
+    "season": 4,
+    "quarter": 4,
+}
+
+
+async def recognise_time(schema: Schema, training: Table, later: Table | None) -> list[str]:
+    """If `later` follows training, say so in the schema. Return the columns that move with time."""
+    times = schema.with_role("time")
+    if not times or not later:
+        return []
+    # A test file that cannot be read is for `check` to report.
+    with suppress(SchemaopsError, UnanswerableError):
+        names = [
+            n for n in schema.with_role("feature", "metadata") if schema.columns[n].type in SCALAR
+        ]
+        ours, theirs = await gather(
+            training.sample([times[0], *names], _SAMPLED), later.sample(times[:1], _SAMPLED)
+        )
+        if _follows(Rows.of(ours.table.select(times[:1]), theirs.table), times[0]):
+            schema.split = Split(by="time")
+            in_order = ours.table.sort_by(times[0])
+            moving = [n for n in names if is_calendar_name(n) or _comes_in_stretches(in_order, n)]
+            for name in moving:
+                _loosen(name, schema.columns[name], await training.summary(name))
+            return moving
+    return []
+
+
+def _follows(rows: Rows, time: str) -> bool:
+    """A few rows on the wrong side of the cut are leakage, and the split is still by time."""
+    ranks = rows.ranks(time)
+    before, after = (ranks[side & ~np.isnan(ranks)] for side in rows.sides)
+    if not len(before) or not len(after):
+        return False
+    is_after = np.quantile(after, 0.02) >= np.quantile(before, 0.98)
+    return bool(is_after and after.mean() > before.mean())
+
+
+def _comes_in_stretches(in_order: pa.Table, name: str) -> bool:
+    """Whether each value holds for a long while and then gives way, like a season or a release."""
+    values = in_order.column(name).combine_chunks().drop_null()
+    distinct = len(values.unique())
+    changes = pc.not_equal(values[1:], values[:-1]).true_count if distinct > 1 else 0
+    # A rare flag also changes seldom, but goes back at once.
+    lasting = sum(count >= 20 for count in pc.value_counts(values).field("counts").to_pylist())
+    return lasting > 1 and changes <= min(4 * distinct, len(values) / 20)
+
+
+def _loosen(name: str, column: Column, summary: Summary) -> None:
+    words, rows = words_of(name), summary.frequent.as_dict()
+    cycles = [_CYCLES[word] for word in words if word in _CYCLES]
+    is_flag = rows.keys() == {0, 1} and not words.isdisjoint({"is", "holiday", "weekend"})
+    if is_flag or cycles == [len(rows)]:
+        return
+    column.enum = column.maximum = column.pattern = column.min_length = column.max_length = None
+    column.tolerance = 0
+    # The sine of a month turns negative; its number does not.
+    is_count = column.type == "integer" and column.minimum is not None and column.minimum >= 0
+    column.minimum = 0 if is_count else None
