@@ -1,0 +1,71 @@
+"""Cut a serving snapshot into parts of equal size, in the order of time."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from schemaops.checks.model.scored import Scored
+from schemaops.schema.column import ORDERED
+from schemaops.stats.arrays import Integers
+from schemaops.text import counted, quote
+
+
+class Chunk(NamedTuple):
+    # From 1.
+    number: int
+    rows: Integers
+
+
+def in_time_order(scored: Scored) -> Integers:
+    """Without a time column, the order of the files. Rows with no time are left out."""
+    table, time = scored.rows.table, scored.roles.time
+    if time is None or time not in table.column_names:
+        return np.arange(len(table))
+    if scored.dataset.schema.columns[time].type not in ORDERED:
+        scored.skipped(
+            f"Chunks follow the files: {quote(time)} is not a date, timestamp or number."
+        )
+        return np.arange(len(table))
+    untimed = table[time].null_count
+    if untimed:
+        scored.skipped(f"Chunks leave out {counted(untimed, 'row')} with no {quote(time)}.")
+    order: Integers = pc.sort_indices(table[time]).to_numpy().astype(np.int64)
+    return order[: len(order) - untimed]
+
+
+def cut(scored: Scored, order: Integers) -> list[Chunk]:
+    count = scored.roles.model.chunks
+    if scored.outcomes.query is None:
+        parts = np.array_split(order, count)
+    else:
+        # A query stays whole, in the chunk of its first row.
+        _, first, query = np.unique(
+            scored.outcomes.query[order], return_index=True, return_inverse=True
+        )
+        chunk_of = (first.argsort().argsort() * count // max(len(first), 1))[query]
+        parts = [order[chunk_of == number] for number in range(count)]
+    return [Chunk(number, rows) for number, rows in enumerate(filter(len, parts), 1)]
+
+
+def describe(scored: Scored, chunk: Chunk) -> str:
+    """Return "chunk 3 (from `2026-01-05`)", or with no time to show, just "chunk 3"."""
+    time = scored.roles.time
+    if time and time in scored.rows.table.column_names:
+        start = scored.rows.table[time][int(chunk.rows[0])].as_py()
+        if scored.dataset.shown(time, {start: 1}, scored.snapshot):
+            start = start.replace(microsecond=0) if hasattr(start, "microsecond") else start
+            return f"chunk {chunk.number} (from {quote(start)})"
+    return f"chunk {chunk.number}"
+
+
+def span(numbers: list[int]) -> str:
+    """Return "chunk 3" or "chunks 1, 4 to 6"."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1][1:] = [number]
+        else:
+            runs.append([number])
+    words = ", ".join(" to ".join(map(str, run)) for run in runs)
+    return f"chunk{'s' if len(numbers) > 1 else ''} {words}"

@@ -1,0 +1,80 @@
+"""The internal model: a linear model and boosted trees, blended by how they do on unseen rows.
+
+This is the only file that imports scikit-learn.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+from schemaops.stats.arrays import Floats
+
+FOLDS = 2
+# A class with fewer rows cannot be learnt, only counted.
+LEAST_CLASS_ROWS = 10
+_TREES = {
+    "max_iter": 40,
+    "learning_rate": 0.15,
+    "max_leaf_nodes": 12,
+    "max_bins": 63,
+    "l2_regularization": 5.0,
+    "early_stopping": False,
+    "random_state": 0,
+}
+
+
+@contextmanager
+def repeatably() -> Iterator[None]:
+    """Threads would add floats in an order that depends on how many there are."""
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+def fit_predict(
+    inputs: Floats, target: Floats, others: Floats, is_binary: bool
+) -> tuple[Floats, Floats]:
+    """Return the expected target of each row, from models that never saw it, and of `others`."""
+    if (
+        (min(target.sum(), (1 - target).sum()) < LEAST_CLASS_ROWS)
+        if is_binary
+        else not target.std()
+    ):
+        return np.full(len(inputs), target.mean()), np.full(len(others), target.mean())
+    shuffled = np.random.default_rng(0).permutation(len(target))
+    folds = np.empty(len(target), np.int64)
+    folds[shuffled[np.argsort(target[shuffled], kind="stable")]] = np.arange(len(target)) % FOLDS
+    unseen, elsewhere = np.zeros((len(inputs), 2)), np.zeros((FOLDS, len(others), 2))
+    for fold in range(FOLDS):
+        held = folds == fold
+        for number, model in enumerate(_models(is_binary)):
+            model.fit(inputs[~held], target[~held])
+            predict = model.decision_function if is_binary else model.predict
+            both = predict(np.concatenate([inputs[held], others]))
+            unseen[held, number], elsewhere[fold, :, number] = np.split(both, [held.sum()])
+    blend = (LogisticRegression() if is_binary else LinearRegression(positive=True)).fit(
+        unseen, target
+    )
+
+    def blended(opinions: Floats) -> Floats:
+        if not len(opinions):
+            return np.zeros(0)
+        found: Floats = (
+            blend.predict_proba(opinions)[:, 1] if is_binary else blend.predict(opinions)
+        )
+        return found
+
+    return blended(unseen), np.mean([blended(opinions) for opinions in elsewhere], axis=0)
+
+
+def _models(is_binary: bool) -> tuple[Any, Any]:
+    if is_binary:
+        return LogisticRegression(C=0.3), HistGradientBoostingClassifier(**_TREES)
+    return Ridge(alpha=3.0), HistGradientBoostingRegressor(**_TREES)

@@ -1,0 +1,150 @@
+"""Which columns the model's metrics are made from, checked against the schema."""
+
+from typing import NamedTuple
+
+from schemaops.checks.model.metrics import TRACKED, Metric
+from schemaops.errors import SchemaopsError
+from schemaops.schema.column import NUMERIC, Role
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.model import METRICS, MetricBounds, Model
+from schemaops.schema.snapshot import KINDS
+from schemaops.text import did_you_mean, listing, quote
+
+_COUNTABLE = (*NUMERIC, "boolean")
+
+
+class Roles(NamedTuple):
+    model: Model
+    label: str | None
+    prediction: str | None
+    scores: list[str]
+    weight: str | None
+    time: str | None
+    query: str | None
+    ids: list[str]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [*filter(None, [self.prediction]), *self.scores]
+
+    @property
+    def classifies(self) -> bool:
+        return self.model.task in ("binary", "multiclass")
+
+    @property
+    def tracked(self) -> list[Metric]:
+        return [
+            Metric(TRACKED + name, 1 if tracked.better == "higher" else -1)
+            for name, tracked in self.model.track.items()
+        ]
+
+    @property
+    def every_metric(self) -> list[Metric]:
+        names = METRICS[self.model.task] if self.model.task else ()
+        return [*map(Metric.named, names), *self.tracked]
+
+    @property
+    def watched(self) -> list[Metric]:
+        """The metrics that slices, chunks and versions are judged by."""
+        task = self.model.task
+        names = self.model.metrics or (METRICS[task][:1] if task else ())
+        return [*map(Metric.named, names), *self.tracked]
+
+    @property
+    def detailed(self) -> list[Metric]:
+        """The metrics that are measured for slices, chunks and versions."""
+        left_out = ("_macro", "_weighted") if self.model.task == "binary" else ("_weighted",)
+        watched = self.watched
+        return [m for m in self.every_metric if m in watched or not m.name.endswith(left_out)]
+
+    def keys_of(self, metric: Metric) -> tuple[str, str, str]:
+        """Where the metric stands, or would stand, in the schema."""
+        return "model", "track" if metric.is_tracked else "metrics", _own_name(metric)
+
+    def bounds_of(self, metric: Metric) -> MetricBounds:
+        declared = self.model.track if metric.is_tracked else self.model.metrics
+        return declared.get(_own_name(metric)) or MetricBounds()
+
+    def columns_of(self, metric: Metric) -> list[str]:
+        return [_own_name(metric)] if metric.is_tracked else [*filter(None, [self.label])]
+
+
+def _own_name(metric: Metric) -> str:
+    return metric.name.removeprefix(TRACKED)
+
+
+def roles_of(file: SchemaFile, model: Model) -> Roles:
+    schema = file.schema
+
+    def only(role: Role) -> str | None:
+        names = schema.with_role(role) if model.task else []
+        if len(names) > 1:
+            message = f"Metrics need one column with `role: {role}`, not {listing(names)}."
+            raise file.error(message, "columns", names[1], "role")
+        return next(iter(names), None)
+
+    _check_mentions(file, model)
+    roles = Roles(
+        model,
+        label=only("label"),
+        prediction=only("prediction"),
+        scores=list(model.scores.values()) or (schema.with_role("score") if model.task else []),
+        weight=only("weight"),
+        time=next(iter(schema.with_role("time")), None),
+        query=(model.query or only("group")) if model.task == "ranking" else None,
+        ids=schema.with_role("id") if model.labels else [],
+    )
+    if model.task:
+        _check_task(file, roles)
+    return roles
+
+
+def _check_mentions(file: SchemaFile, model: Model) -> None:
+    schema = file.schema
+
+    def insist(noun: str, name: str | None, known: list[str], *keys: str) -> None:
+        if name is not None and name not in known:
+            message = f"There is no {noun} {quote(name)}.{did_you_mean(name, known)}"
+            raise file.error(message, "model", *keys)
+
+    columns = list(schema.columns)
+    insist("column", model.query, columns, "query")
+    insist("column", model.version_column, columns, "version_column")
+    for key, name in model.scores.items():
+        insist("column", name, columns, "scores", key)
+    for name in model.track:
+        insist("column", name, columns, "track", name)
+        if schema.columns[name].sensitive:
+            message = f"{quote(name)} is sensitive, so its mean cannot be shown or tracked."
+            raise file.error(message, "model", "track", name)
+        _insist_on_numbers(file, name)
+    for section, declared in (("metrics", model.metrics), ("track", model.track)):
+        for name, bounds in declared.items():
+            for snapshot in bounds.snapshots:
+                insist("snapshot", snapshot, [*schema.snapshots, *KINDS], section, name)
+
+
+def _check_task(file: SchemaFile, roles: Roles) -> None:
+    def lacking(what: str, key: str = "task") -> SchemaopsError:
+        return file.error(f"`{key}` needs {what}.", "model", key)
+
+    if not roles.label:
+        raise lacking("a column with `role: label`")
+    if roles.model.metrics and not roles.outputs:
+        raise lacking("a column with `role: prediction` or `role: score`", "metrics")
+    if roles.model.task == "ranking" and not roles.query:
+        raise lacking("`query`, or a column with `role: group`, to tell rankings apart")
+    if roles.model.labels and not roles.ids:
+        raise lacking("a column with `role: id` to join by", "labels")
+    numbers = [roles.weight, *roles.scores]
+    for name in filter(
+        None, numbers if roles.classifies else [*numbers, roles.label, roles.prediction]
+    ):
+        _insist_on_numbers(file, name)
+
+
+def _insist_on_numbers(file: SchemaFile, name: str) -> None:
+    type_ = file.schema.columns[name].type
+    if type_ not in _COUNTABLE:
+        message = f"Metrics need numbers in {quote(name)}, but its type is {type_}."
+        raise file.error(message, "columns", name, "type")

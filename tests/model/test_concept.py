@@ -1,0 +1,94 @@
+import sys
+
+import numpy as np
+import pytest
+from pyarrow import csv
+from support import DATA, needs_data
+
+BINARY = {"task": "binary", "chunks": 1}
+
+
+def rows(task, count, seed, drift=0.0, shift=0.0):
+    """The model is right until the concept drifts, and is surest far from `a` = 0."""
+    rng = np.random.default_rng(seed)
+    a, b, kind = rng.normal(shift, size=count), rng.normal(size=count), rng.choice([*"uv"], count)
+    signal = 2 * a + drift * np.where(kind == "u", b, -b) + rng.logistic(size=count) / 2
+    cuts = {"binary": [0], "multiclass": [-1, 1]}.get(task)
+    y, guess = (np.digitize(v, cuts) if cuts else v for v in (signal, 2 * a))
+    return {"a": a, "b": b, "kind": kind, "y": y, "guess": guess}
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+@pytest.mark.parametrize(("drift", "shift"), [(0, 0.8), (1.5, 0.8)])
+def test_the_impact_is_that_of_the_concept_and_not_of_the_inputs(models, task, drift, shift):
+    def quality(table):
+        gaps = np.abs(table["y"] - table["guess"])
+        return gaps.mean() if task == "regression" else (gaps == 0).mean()
+
+    truth = quality(rows(task, 200_000, 2, drift)) - quality(rows(task, 200_000, 2))
+    test, serving = rows(task, 5000, 0), rows(task, 3000, 1, drift, shift)
+    models.check({"task": task, "chunks": 1}, test=test, serving=serving)
+    name, margin = ("mae", 0.08) if task == "regression" else ("accuracy", 0.03)
+    assert models.series(f"concept-impact.{name}") == pytest.approx([truth], abs=margin)
+    assert bool(models.found("concept-drift")) == bool(drift)
+
+
+def test_a_drift_under_min_impact_is_only_measured(models):
+    test, serving = rows("binary", 2000, 0), rows("binary", 2000, 1, drift=2)
+    models.check(BINARY | {"min_impact": 0.3}, test=test, serving=serving)
+    assert models.series("concept-impact.accuracy")[0] < -0.05
+    assert not models.found("concept-drift")
+
+
+@pytest.mark.parametrize(("shift", "estimates"), [(2.5, 1), (9, 0)])
+def test_a_chunk_that_does_not_cover_the_reference_is_told(models, shift, estimates):
+    test, serving = rows("binary", 2000, 0), rows("binary", 2000, 1, shift=shift)
+    result = models.check(BINARY, test=test, serving=serving)
+    assert "uncovered-inputs" in [finding.rule for finding in result.findings]
+    assert len(models.series("concept-impact.accuracy")) == estimates
+    assert not models.found("concept-drift")
+
+
+def test_small_chunks_are_told(models):
+    models.check({"task": "binary"}, test=rows("binary", 500, 0), serving=rows("binary", 500, 1))
+    assert "not checked in chunks 1 to 10" in models.skips()
+
+
+def test_without_scikit_learn_the_rest_is_still_checked(models, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    models.check(BINARY, test=rows("binary", 500, 0), serving=rows("binary", 500, 1))
+    assert 'additional_dependencies: [".[model]"]' in models.failure().message
+    assert models.series("accuracy")
+
+
+def public(name):
+    table = csv.read_csv(DATA / "drift" / name).to_pydict()
+    return {"y" if column == "label" else column: np.array(v) for column, v in table.items()}
+
+
+def part(table, start, end=None):
+    return {name: values[start:end] for name, values in table.items()}
+
+
+@needs_data
+def test_sea_alarms_only_once_its_concept_has_changed(models):
+    sea = public("sea.csv")
+    sea["guess"] = (sea["f1"] + sea["f2"] <= 8).astype(int)
+    models.check(BINARY | {"chunks": 16}, test=part(sea, 0, 10_000), serving=part(sea, 10_000))
+    (finding,) = models.found("concept-drift")
+    print(np.round(models.series("concept-impact.accuracy"), 3), finding.message)
+    assert "in chunks 2 to 16 of" in finding.message
+
+
+@needs_data
+def test_agrawal_without_drift_never_alarms(models):
+    from sklearn.ensemble import RandomForestClassifier
+
+    table = public("agrawal_no_drift_generated.csv")
+    x = np.column_stack([values for name, values in table.items() if name != "y"])
+    forest = RandomForestClassifier(30, random_state=0).fit(x[:1000], table["y"][:1000])
+    table["p"] = forest.predict_proba(x)[:, 1]
+    models.check(BINARY | {"chunks": 6}, test=part(table, 1000, 3000), serving=part(table, 3000))
+    print(np.round(models.series("concept-impact.accuracy"), 3), models.found())
+    assert len(models.series("concept-impact.accuracy")) == 6
+    assert not models.found("concept-drift")

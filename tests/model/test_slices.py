@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+BINARY = {"task": "binary"}
+
+
+def guesses(rng, error_rates, **features):
+    y = rng.integers(0, 2, len(error_rates))
+    return {"y": y, "guess": y ^ (rng.random(len(y)) < error_rates), **features}
+
+
+def test_a_weak_declared_slice_is_reported_once_and_a_small_one_is_not_blamed(models):
+    rng = np.random.default_rng(0)
+    country = np.repeat(["US", "DE", "LI"], [3000, 400, 12])
+    rates = np.repeat([0.1, 0.3, 0.4], [3000, 400, 12])
+    result = models.check(BINARY, slices=["country"], test=guesses(rng, rates, country=country))
+    (finding,) = result.findings
+    assert (finding.rule, finding.slice) == ("weak-slice", {"country": "DE"})
+    assert finding.size == pytest.approx(0.2, abs=0.05)
+    (small,) = (m for m in result.measurements if m.name == "f1" and m.slice == {"country": "LI"})
+    assert small.interval[1] - small.interval[0] > 0.3
+
+
+@pytest.mark.parametrize("rate", [0.005, 0.2])
+def test_many_slices_of_an_even_model_raise_nothing(models, rate):
+    model = BINARY | {"metrics": {"accuracy": {}, "f1": {}, "recall": {}}}
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        features = {f"c{i}": rng.integers(0, 20, 2000) for i in range(6)}
+        table = guesses(rng, np.full(2000, rate), **features)
+        assert not models.check(model, slices=["c0", "c1"], test=table).findings
+
+
+def test_search_finds_a_pair_of_columns(models):
+    rng = np.random.default_rng(1)
+    os, plan = rng.choice(["ios", "web", "tv"], 6000), rng.choice(["free", "pro", "team"], 6000)
+    rates = np.where((os == "tv") & (plan == "pro"), 0.4, 0.08)
+    models.check(BINARY, test=guesses(rng, rates, os=os, plan=plan, x=rng.random(6000)))
+    assert [f.slice for f in models.found()] == [{"os": "tv", "plan": "pro"}]
+
+
+def test_search_finds_a_range_in_a_regression(models):
+    rng = np.random.default_rng(2)
+    size, y = rng.random(4000) * 100, rng.normal(size=4000)
+    guess = y + rng.normal(size=4000) * np.where(size > 75, 1, 0.2)
+    models.check({"task": "regression"}, test={"y": y, "guess": guess, "size": size})
+    (finding,) = models.found()
+    assert finding.slice["size"].endswith("or more")
+
+
+def test_rows_that_the_model_knows_to_be_hard_are_no_warning(models):
+    models.check(BINARY, test=models.calibrated(8000, sharpness=5))
+    assert not models.found()
+
+
+def test_a_limit_can_hold_in_every_slice(models):
+    rng = np.random.default_rng(3)
+    part, rates = np.repeat(["a", "b", "c"], [5000, 500, 30]), [0.02, 0.2, 0.12]
+    model = BINARY | {"metrics": {"accuracy": {"minimum": 0.9, "in_slices": True}}}
+    table = guesses(rng, np.repeat(rates, [5000, 500, 30]), part=part)
+    models.check(model, slices=["part"], test=table)
+    assert [f.slice for f in models.found() if f.severity == "error"] == [{"part": "b"}]
+
+
+def served(versions, revenue):
+    rng = np.random.default_rng(4)
+    means = np.array([revenue[version] for version in versions])
+    return {"at": np.arange(len(means)), "version": versions, "revenue": rng.normal(means)}
+
+
+TRACKING = {"track": {"revenue": {}}, "version_column": "version"}
+
+
+@pytest.mark.parametrize(
+    ("versions", "revenue", "blamed"),
+    [
+        ((["v1"] * 9 + ["v2"]) * 300, {"v1": 10, "v2": 9}, ["v2"]),
+        ((["v1"] * 9 + ["v2"]) * 300, {"v1": 10, "v2": 10}, []),
+        ((["v1"] * 9 + ["v2"]) * 300, {"v1": 9, "v2": 10}, []),
+        (["v1"] * 500 + ["v1", "v2", "v2"] * 800, {"v1": 9, "v2": 10}, []),
+        (["v1"] * 500 + ["v2"] * 2500, {"v1": 9, "v2": 10}, []),
+        (["v1"] * 500 + ["v2"] * 2500, {"v1": 10, "v2": 9}, ["v2"]),
+    ],
+)
+def test_a_worse_canary_is_told_and_a_worse_predecessor_is_not(models, versions, revenue, blamed):
+    models.check(TRACKING, serving=served(versions, revenue))
+    assert [f.slice["version"] for f in models.found("worse-version")] == blamed
+    for version, mean in revenue.items():
+        measured = models.values("serving", version=version)["mean.revenue"]
+        assert measured == pytest.approx(mean, abs=0.2)
+
+
+def test_a_tracked_column_by_slice_where_less_is_better(models):
+    table = served(["a", "b"] * 500, {"a": 5, "b": 8})
+    models.check({"track": {"revenue": {"better": "lower"}}}, slices=["version"], serving=table)
+    assert [f.slice for f in models.found()] == [{"version": "b"}]
