@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from schemaops.cache import Inputs
+from schemaops.engine.profile import is_profile
 from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.findings import (
@@ -82,9 +83,14 @@ class Dataset:
             files, paths = files_anywhere(typed), [None]
             if self._inputs:
                 self._inputs.forget()
-                paths = [self._inputs.tree.repo.relative(file.local) for file in files]
+                repo = self._inputs.tree.repo
+                paths = [None if file.store else repo.relative(file.local) for file in files]
                 files = [f._replace(path=p or f.path) for f, p in zip(files, paths, strict=True)]
         in_git = all(path and self.inputs.in_git(path) for path in paths)
+        if any(is_profile(file.path) for file in files):
+            from schemaops.engine.profile.table import open_profile
+
+            return self.engine.adopt(open_profile(files, declared)), in_git
         return self.engine.open(Source(files, spec, declared)), in_git
 
     def disclosure(self, column: str, *snapshots: Snapshot) -> Disclosure:

@@ -27,6 +27,9 @@ def _data(
     for text in given:
         target, _equals, path = text.partition("=")
         dataset, _colon, snapshot = target.rpartition(":")
+        if "://" in target:
+            # Not quoted, since a URL may hold credentials.
+            raise click.BadParameter("Write [DATASET:]SNAPSHOT=URL.")
         if not snapshot or not path:
             raise click.BadParameter(f"Write [DATASET:]SNAPSHOT=FILE, not {quote(text)}.")
         data[dataset or None, snapshot] = os.path.expanduser(path)
@@ -56,6 +59,8 @@ no_cache = click.option("--no-cache", is_flag=True, help="Neither read nor write
 
 def inside(repo: Repo, typed: str) -> str:
     """Return the root-relative form of a path that must lie in the repository."""
+    if "://" in typed:
+        raise SchemaopsError("Only `check --data` and `profile` read URLs.")
     path = repo.relative(typed)
     if path is None:
         raise SchemaopsError(

@@ -12,11 +12,11 @@ _undo = ExitStack()
 _alone = True
 
 
-class _Unwanted:
-    """Arrow imports these if they are installed, and pandas takes longer than a whole check."""
+class _NoPandas:
+    """Arrow imports pandas whenever it is installed, which takes longer than a whole check."""
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "cloudpickle"):
+        if name == "pandas":
             raise ModuleNotFoundError(f"{name} is not used here", name=name)
 
 
@@ -25,7 +25,7 @@ def prepare_process() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # The same bytes in every locale and on every system.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-    finder = _Unwanted()
+    finder = _NoPandas()
     sys.meta_path.insert(0, finder)
     _undo.callback(sys.meta_path.remove, finder)
     # Imports make many objects and no garbage.

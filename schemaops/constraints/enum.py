@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from schemaops.constraints.base import Breach, Change, Constraint, Evidence
 from schemaops.constraints.range import filled_edges
 from schemaops.findings import Edit
-from schemaops.privacy import to_cell
+from schemaops.privacy import COMMON_ROWS, to_cell
 from schemaops.schema.column import Column
 from schemaops.text import closest, listing, quote
 
@@ -97,7 +97,9 @@ class Enum(Constraint, frozen=True):
     @classmethod
     def infer(cls, evidence: Evidence) -> dict[str, Any]:
         column, summary = evidence.column, evidence.summary
-        rows = summary.frequent.as_dict() if not summary.frequent.error else {}
+        # A profile leaves out rare text, which would not be listed in any case.
+        complete = summary.frequent.error < (COMMON_ROWS if column.type == "string" else 1)
+        rows = summary.frequent.as_dict() if complete else {}
         if column.sensitive or column.role in ("id", "group", "time") or not rows:
             return {}
         is_label = column.role == "label"

@@ -40,6 +40,9 @@ class Join(NamedTuple):
 
 
 class Table(ABC):
+    # False for a profile.
+    has_rows = True
+
     def __init__(self) -> None:
         self._answers: dict[Measure[Any], Answer[Any]] = {}
         self._pending: list[Measure[Any]] = []

@@ -75,7 +75,7 @@ async def infer_columns(
             column = replace(column, **kind.infer(evidence))
         columns[name] = column
     ids = [name for name, column in columns.items() if column.role == "id"]
-    if len(ids) == 1 and "time" not in declared.roles.values():
+    if table.has_rows and len(ids) == 1 and "time" not in declared.roles.values():
         columns[ids[0]].unique = not (await table.repeats(ids)).rows
     return columns
 

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from schemaops.cache import Cache, Inputs
 from schemaops.engine.local import LocalEngine
+from schemaops.engine.profile import is_profile
+from schemaops.engine.profile.table import open_profile
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_schema
 from schemaops.evolve.reading import Tell, settle_reading
@@ -38,9 +40,13 @@ def initialise(
     inputs = Inputs(tree, Cache(None), date.today())
     target = _target(inputs, name or _stem(paths["training"]))
     files = {snapshot: files_in_repository(inputs, path) for snapshot, path in paths.items()}
-    spec, typed = settle_reading(files["training"], spec, tell)
     engine = LocalEngine()
-    table = engine.open(Source(files["training"], spec, typed))
+    if any(is_profile(file.path) for file in files["training"]):
+        stored = open_profile(files["training"], {})
+        table, typed = engine.adopt(stored), stored.columns()
+    else:
+        spec, typed = settle_reading(files["training"], spec, tell)
+        table = engine.open(Source(files["training"], spec, typed))
     in_git = all(tree.in_git(file.path) for file in files["training"])
     schema = engine.run(infer_schema(table, typed, declared, in_git))
     for snapshot, path in paths.items():

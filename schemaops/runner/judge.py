@@ -22,7 +22,7 @@ _DATA_CHECKS = ("validation", "skew", "leakage", "model")
 
 
 def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
-    dataset = Dataset(file, _engine(options), inputs)
+    dataset = Dataset(file, start_engine(options.engine), inputs)
     typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
     open_snapshots(dataset, file, typed, {**file.schema.snapshots, **typed})
     if options.base:
@@ -32,8 +32,8 @@ def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
     return dataset
 
 
-def _engine(options: Options) -> Engine:
-    if options.engine == "spark":
+def start_engine(name: str) -> Engine:
+    if name == "spark":
         from schemaops.engine.spark import SparkEngine
 
         return SparkEngine()

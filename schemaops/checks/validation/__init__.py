@@ -17,6 +17,11 @@ def tasks(dataset: Dataset) -> Tasks:
     assertions = parse_assertions(dataset.file)
     for snapshot in dataset.snapshots.values():
         yield check_layout(dataset, snapshot)
+        if not snapshot.table.has_rows:
+            from schemaops.checks.validation.profiles import check_profile
+
+            yield check_profile(dataset, snapshot, constraints)
+            continue
         for name, own in constraints.items():
             yield check_cells(dataset, snapshot, name, own)
         yield check_keys(dataset, snapshot)
