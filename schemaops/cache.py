@@ -41,7 +41,8 @@ def _program() -> str:
         marks += [f"{folder} {name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in stats]
     for folder in sys.path:
         with suppress(OSError):
-            marks += [name for name in os.listdir(folder) if name.lower().startswith(_LIBRARIES)]
+            names = [name for name in os.listdir(folder) if name.endswith("-info")]
+            marks += [name for name in names if name.lower().startswith(_LIBRARIES)]
     return _digest("\n".join(sorted(marks)))
 
 
@@ -129,7 +130,7 @@ class Inputs:
     def ending_in(self, suffix: str) -> list[str]:
         """Return the files that git does not ignore and whose path ends so."""
         self._note("suffix", suffix)
-        return self._ending_in(suffix)
+        return self.tree.ending_in(suffix)
 
     def today(self) -> date:
         self._note("date", "")
@@ -139,11 +140,17 @@ class Inputs:
         """Keep the computation under way out of the cache."""
         self._cacheable = False
 
-    def remembered(self, key: str, kind: type[T], compute: Callable[["Inputs"], T]) -> T:
-        """Return `compute(inputs)`, from the cache if all that it looked at is as it was."""
-        key = f"{self.tree.label} {key}"
+    def remembered(
+        self, key: str, kind: type[T], compute: Callable[["Inputs"], T], variant: str = ""
+    ) -> T:
+        """Return `compute(inputs)`, from the cache if all that it looked at is as it was.
+
+        A key holds one `variant` at a time, so that the cache does not grow without end.
+        """
+        # The hook's environment and the user's own must not evict each other's entries.
+        key, program = f"{sys.prefix} {self.tree.label} {key}", _program() + variant
         entry = self.cache.load(key, _Entry[kind])  # type: ignore[valid-type]
-        if entry and entry.program == _program() and self._unchanged(entry.read):
+        if entry and entry.program == program and self._unchanged(entry.read):
             self._read |= entry.read
             return entry.value
         inner = Inputs(self.tree, self.cache, self._as_of)
@@ -153,14 +160,10 @@ class Inputs:
             self._read |= inner._read
         # Looking again catches a file that was edited while it was being read.
         if inner._cacheable and self._unchanged(inner._read):
-            self.cache.store(key, _Entry(_program(), inner._read, value))
+            self.cache.store(key, _Entry(program, inner._read, value))
         else:
             self.forget()
         return value
-
-    def _ending_in(self, suffix: str) -> list[str]:
-        tree = self.tree
-        return sorted(path for path in tree.paths if path.endswith(suffix) and tree.is_file(path))
 
     def _note(self, kind: str, argument: str) -> None:
         question = f"{kind} {argument}"
@@ -182,7 +185,7 @@ class Inputs:
                 case "expand":
                     return _digest("\0".join(tree.expand(argument)))
                 case "suffix":
-                    return _digest("\0".join(self._ending_in(argument)))
+                    return _digest("\0".join(tree.ending_in(argument)))
                 case "in-git":
                     return str(tree.in_git(argument))
                 case _:

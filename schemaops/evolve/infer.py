@@ -13,6 +13,8 @@ from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import Answer, gather
 from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.evolve.calendar import recognise_time
+from schemaops.evolve.engineered import recognise_engineered
 from schemaops.privacy import looks_personal
 from schemaops.readers.block import Block
 from schemaops.schema.column import Column, Role
@@ -42,9 +44,17 @@ class Declared(NamedTuple):
 
 
 async def infer_schema(
-    table: Table, typed: Mapping[str, Column], declared: Declared, in_git: bool
+    table: Table,
+    typed: Mapping[str, Column],
+    declared: Declared,
+    in_git: bool,
+    later: Table | None = None,
 ) -> Schema:
-    return Schema(schemaops=1, columns=await infer_columns(table, typed, declared, in_git))
+    """`later` is looked at only to see whether it follows `table` in time."""
+    schema = Schema(schemaops=1, columns=await infer_columns(table, typed, declared, in_git))
+    moving = await recognise_time(schema, table, later)
+    await recognise_engineered(schema, table, moving)
+    return schema
 
 
 async def infer_columns(

@@ -30,6 +30,9 @@ class Tree:
         """Every file that git does not ignore, tracked or not. Some may have been deleted."""
         return frozenset(self.repo.names("ls-files", "--cached", "--others", "--exclude-standard"))
 
+    def ending_in(self, suffix: str) -> list[str]:
+        return sorted(path for path in self.paths if path.endswith(suffix) and self.is_file(path))
+
     def in_git(self, path: str) -> bool:
         # A link in git says nothing of the data behind it.
         return path in self.paths and self._followed(path) in self.paths

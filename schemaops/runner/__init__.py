@@ -10,7 +10,13 @@ from schemaops.progress import PROGRESS
 from schemaops.repo.paths import covers, dataset_name
 from schemaops.repo.trees import Tree
 from schemaops.runner.options import Options
-from schemaops.runner.selection import IgnoredData, find_schemas, select, without_namesakes
+from schemaops.runner.selection import (
+    IgnoredData,
+    find_schemas,
+    select,
+    trace_footprints,
+    without_namesakes,
+)
 from schemaops.runner.verdict import Judged, waivers_of, with_severities
 from schemaops.settings import Settings, load_settings
 from schemaops.text import did_you_mean, quote
@@ -38,11 +44,13 @@ def run(tree: Tree, options: Options) -> Result:
 def _check_datasets(
     inputs: Inputs, options: Options, settings: Settings, today: date, result: Result
 ) -> None:
-    selected = schemas = find_schemas(inputs, settings)
-    ignored = IgnoredData(inputs) if options.hook else None
+    selected = schemas = find_schemas(inputs.tree, settings)
+    ignored = None
     if options.paths is not None:
-        changed = ignored.changed(schemas) if ignored else set()
-        selected = select(inputs, schemas, options.paths, result, changed)
+        footprints = trace_footprints(inputs, schemas)
+        ignored = IgnoredData(inputs, footprints) if options.hook else None
+        changed = ignored.changed() if ignored else set()
+        selected = select(inputs, footprints, options.paths, result, changed)
     selected = without_namesakes(selected, schemas, result)
     _check_data_targets(options, [dataset_name(path) for path in selected])
     base = options.base.commit if options.base else ""
@@ -51,8 +59,9 @@ def _check_datasets(
         PROGRESS.start(dataset_name(path), number, len(selected))
         compute = partial(_judge, path, options)
         earlier = base, options.renamed.get(path)
-        key = f"dataset {path} {options.only} {earlier} {options.engine} {options.data}"
-        settled = inputs.remembered(key, Judged, compute).settled(settings, today, options.only)
+        key = f"dataset {path} {options.only} {bool(base)} {options.engine} {bool(options.data)}"
+        judged = inputs.remembered(key, Judged, compute, variant=f"{earlier} {options.data}")
+        settled = judged.settled(settings, today, options.only)
         result.extend(settled)
         if not settled.failing() and all(item.cause != "failed" for item in settled.unchecked):
             passed.append(path)

@@ -48,7 +48,10 @@ def initialise(
         spec, typed = settle_reading(files["training"], spec, tell)
         table = engine.open(Source(files["training"], spec, typed))
     in_git = all(tree.in_git(file.path) for file in files["training"])
-    schema = engine.run(infer_schema(table, typed, declared, in_git))
+    following = files.get("test") or files.get("serving") or []
+    has_rows = following and not any(is_profile(file.path) for file in following)
+    later = engine.open(Source(following, spec, typed)) if has_rows else None
+    schema = engine.run(infer_schema(table, typed, declared, in_git, later))
     for snapshot, path in paths.items():
         written = posixpath.relpath(f"/{path}", f"/{_FOLDER}")
         plain = spec == SnapshotSpec(path=spec.path)

@@ -10,6 +10,7 @@ from schemaops.cache import Inputs
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location, Result, Unchecked
 from schemaops.repo.paths import SCHEMA_SUFFIX, beside, covers, dataset_name
+from schemaops.repo.trees import Tree
 from schemaops.settings import Settings
 from schemaops.text import quote
 
@@ -23,24 +24,31 @@ class Footprint(Struct):
     fault: str | None = None
 
 
-def find_schemas(inputs: Inputs, settings: Settings) -> list[str]:
-    return [path for path in inputs.ending_in(SCHEMA_SUFFIX) if not settings.excludes(path)]
+def find_schemas(tree: Tree, settings: Settings) -> list[str]:
+    return [path for path in tree.ending_in(SCHEMA_SUFFIX) if not settings.excludes(path)]
 
 
 def without_namesakes(selected: list[str], schemas: list[str], result: Result) -> list[str]:
-    first: dict[str, str] = {}
+    named: dict[str, list[str]] = {}
     for path in schemas:
-        first.setdefault(dataset_name(path), path)
-    for path in selected:
-        others = [p for p in schemas if p != path and dataset_name(p) == dataset_name(path)]
-        if others and (first[dataset_name(path)] != path or others[0] not in selected):
-            message = f"Dataset names are unique, but {quote(others[0])} has this one. Rename one."
+        named.setdefault(dataset_name(path), []).append(path)
+    for name in dict.fromkeys(map(dataset_name, selected)):
+        for path in named[name][1:]:
+            message = f"Dataset names are unique, but {quote(named[name][0])} has this one too."
             result.unchecked.append(Unchecked(message=message, location=Location(path)))
-    return [path for path in selected if first[dataset_name(path)] == path]
+    return [path for path in selected if named[dataset_name(path)][0] == path]
 
 
 def footprint(inputs: Inputs, schema_path: str) -> Footprint:
     return inputs.remembered(f"footprint {schema_path}", Footprint, partial(_trace, schema_path))
+
+
+def trace_footprints(inputs: Inputs, schemas: list[str]) -> dict[str, Footprint]:
+    def trace_each(inner: Inputs) -> dict[str, Footprint]:
+        return {schema: footprint(inner, schema) for schema in schemas}
+
+    # One entry for all spares opening one for each, on every commit.
+    return inputs.remembered("footprints", dict[str, Footprint], trace_each, variant=ascii(schemas))
 
 
 def _trace(path: str, inputs: Inputs) -> Footprint:
@@ -57,10 +65,13 @@ def _trace(path: str, inputs: Inputs) -> Footprint:
 
 
 def select(
-    inputs: Inputs, schemas: list[str], paths: list[str], result: Result, also: set[str]
+    inputs: Inputs,
+    footprints: dict[str, Footprint],
+    paths: list[str],
+    result: Result,
+    also: set[str],
 ) -> list[str]:
     """Return the schemas in `also`, those the paths belong to, and those that refer to these."""
-    footprints = {schema: footprint(inputs, schema) for schema in schemas}
     # A DVC file stands for its data.
     named = {path.removesuffix(".dvc") for path in paths}
     folders = {folder for path in named for folder in _ancestors(path)}
@@ -87,7 +98,7 @@ def select(
             result.unchecked.append(
                 Unchecked(message=message, dataset=dataset_name(schema), cause="skipped")
             )
-    return [schema for schema in schemas if schema in touched]
+    return [schema for schema in footprints if schema in touched]
 
 
 def _ancestors(path: str) -> list[str]:
@@ -105,12 +116,12 @@ def _has_ignored_files(inputs: Inputs, pattern: str) -> bool:
 class IgnoredData:
     """Notices changes to the data that git ignores, since the dataset last passed."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs = inputs
+    def __init__(self, inputs: Inputs, footprints: dict[str, Footprint]) -> None:
+        self._inputs, self._footprints = inputs, footprints
         self._seen = inputs.cache.load("ignored data", dict[str, list[str]]) or {}
 
-    def changed(self, schemas: list[str]) -> set[str]:
-        now = {schema: self._marks(schema) for schema in schemas}
+    def changed(self) -> set[str]:
+        now = {schema: self._marks(schema) for schema in self._footprints}
         self._store({schema: marks for schema, marks in now.items() if schema not in self._seen})
         return {schema for schema, marks in now.items() if marks != self._seen[schema]}
 
@@ -124,7 +135,7 @@ class IgnoredData:
 
     def _marks(self, schema: str) -> list[str]:
         tree, marks = self._inputs.tree, []
-        for pattern in footprint(self._inputs, schema).patterns:
+        for pattern in self._footprints[schema].patterns:
             try:
                 for path in [] if pattern in tree.paths else tree.expand(pattern):
                     if path not in tree.paths:

@@ -5,6 +5,7 @@ from schemaops.checks.validation.assertions import check_assertions, parse_asser
 from schemaops.checks.validation.cells import check_cells, constraints_of
 from schemaops.checks.validation.keys import check_keys, check_references
 from schemaops.checks.validation.layout import check_layout
+from schemaops.checks.validation.statistics import statistics_tasks
 
 
 def tasks(dataset: Dataset) -> Tasks:
@@ -29,3 +30,4 @@ def tasks(dataset: Dataset) -> Tasks:
     for name, column in dataset.schema.columns.items():
         if column.references and not column.deprecated:
             yield check_references(dataset, name, column.references)
+    yield from statistics_tasks(dataset)
