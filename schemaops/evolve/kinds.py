@@ -148,6 +148,10 @@ class Seen(Struct):
         )
 
     def settle(self, name: str, tell: Callable[[str], None]) -> Column:
+        column = self._typed(name, tell)
+        return replace(column, nullable=bool(self.nulls or column.missing_values))
+
+    def _typed(self, name: str, tell: Callable[[str], None]) -> Column:
         if self.readings is None:
             return Column(type="string" if self.markers else "any")
         types = {type_ for type_, _ in self.readings}
@@ -183,7 +187,7 @@ class Seen(Struct):
             absent = step is not None and seen.rows < self.rows - self.nulls
             children[step] = replace(
                 column,
-                nullable=bool(seen.nulls or column.missing_values or absent or not seen.rows),
+                nullable=column.nullable or absent or not seen.rows,
                 sensitive=looks_personal(step or "", seen.examples, False),
             )
         if type_ == "struct":

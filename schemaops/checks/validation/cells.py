@@ -2,29 +2,56 @@
 
 import math
 from collections.abc import Iterator
-from functools import reduce
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.context import Dataset, Snapshot, disclosure_of
+from schemaops.checks.validation.faults import Faults, FindFaults, Steps
+from schemaops.checks.validation.misfits import explain_misfits
 from schemaops.checks.validation.wording import holding, rows_of
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Breach, Constraint
 from schemaops.engine.layout import Layout
-from schemaops.engine.measures import ColumnMeasure, tally
-from schemaops.findings import Edit, Keys
-from schemaops.readers.block import Block
+from schemaops.engine.tasks import gather
+from schemaops.findings import Edit, Keys, Severity
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import InvalidError
-from schemaops.schema.values import MISSING_MARKERS, typed_value
 from schemaops.stats.tally import Tally
 from schemaops.text import listing, percent, quote
 
 
+class _Spot(NamedTuple):
+    """A column, or the items or a field somewhere inside it."""
+
+    name: str
+    column: Column
+    keys: Keys
+    steps: Steps = ()
+    # Whether something that it lies in is sensitive.
+    private: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.name + "".join("[]" if step is None else f".{step}" for step in self.steps)
+
+    def within(self) -> Iterator["_Spot"]:
+        for step, child in self.column.children.items():
+            keys = (*self.keys, *(["items"] if step is None else ["columns", step]))
+            private = self.private or self.column.sensitive
+            if not child.deprecated:
+                spot = _Spot(self.name, child, keys, (*self.steps, step), private)
+                yield spot
+                yield from spot.within()
+
+
 def constraints_of(file: SchemaFile, column: Column, keys: Keys) -> tuple[Constraint, ...]:
+    """Return the column's own constraints. Faults in those of its contents are raised too."""
+    for spot in _Spot("", column, keys).within():
+        _own_constraints(file, spot.column, spot.keys)
+    return _own_constraints(file, column, keys)
+
+
+def _own_constraints(file: SchemaFile, column: Column, keys: Keys) -> tuple[Constraint, ...]:
     try:
         found = [kind.of(column) for kind in CONSTRAINTS]
     except InvalidError as error:
@@ -32,64 +59,16 @@ def constraints_of(file: SchemaFile, column: Column, keys: Keys) -> tuple[Constr
     return tuple(constraint for constraint in found if constraint is not None)
 
 
-class Faults(NamedTuple):
-    misfits: Tally
-    nulls: Tally
-    infinities: Tally
-    broken: tuple[Tally, ...]
-    # Rows that break at least one constraint: what `tolerance` is about.
-    breaking: int
-    # Rows in blocks that have the column.
-    rows: int
-
-    def merge(self, other: Self) -> Self:
-        return type(self)(
-            self.misfits.merge(other.misfits),
-            self.nulls.merge(other.nulls),
-            self.infinities.merge(other.infinities),
-            tuple(map(Tally.merge, self.broken, other.broken)),
-            self.breaking + other.breaking,
-            self.rows + other.rows,
-        )
-
-
-class FindFaults(ColumnMeasure[Faults], frozen=True):
-    constraints: tuple[Constraint, ...]
-
-    def scan(self, block: Block) -> Faults:
-        values, misfits = block.cells(self.column)
-        wrong = Tally() if misfits is None else tally(block, misfits.is_valid(), misfits)
-        nulls = infinities = Tally()
-        if values.null_count > wrong.rows:
-            missing = values.is_null()
-            nulls = tally(
-                block, missing if misfits is None else pc.and_(missing, misfits.is_null())
-            )
-        # A sum is the cheapest way to learn that every value is finite.
-        if pa.types.is_floating(values.type) and not math.isfinite(pc.sum(values).as_py() or 0):
-            infinities = tally(block, pc.is_inf(values), values)
-        masks = [_breaks(constraint, values) for constraint in self.constraints]
-        broken = tuple(tally(block, mask, values) for mask in masks)
-        found = [mask for mask in masks if mask is not None]
-        breaking = reduce(pc.or_kleene, found).true_count if found else 0
-        return Faults(wrong, nulls, infinities, broken, breaking, block.rows)
-
-
-def _breaks(constraint: Constraint, values: pa.Array) -> pa.Array | None:
-    if values.null_count == len(values):
-        return None
-    if not pa.types.is_dictionary(values.type):
-        return constraint.breaks(values)
-    mask = constraint.breaks(values.dictionary)
-    return mask.take(values.indices) if mask is not None and mask.true_count else None
-
-
 async def check_cells(
     dataset: Dataset, snapshot: Snapshot, name: str, constraints: tuple[Constraint, ...]
 ) -> None:
-    asked = snapshot.table.measure(FindFaults(name, constraints))
-    layout, faults = await snapshot.table.layout(), await asked
-    judge_cells(dataset, snapshot, name, constraints, faults, layout)
+    top = _Spot(name, dataset.schema.columns[name], ("columns", name))
+    spots = [(top, constraints)]
+    spots += [(s, _own_constraints(dataset.file, s.column, s.keys)) for s in top.within()]
+    asked = [snapshot.table.measure(FindFaults(name, own, spot.steps)) for spot, own in spots]
+    layout = await snapshot.table.layout()
+    for (spot, own), faults in zip(spots, await gather(*asked), strict=True):
+        _Judge(dataset, snapshot, spot, faults, layout).judge(own)
 
 
 def judge_cells(
@@ -100,85 +79,118 @@ def judge_cells(
     faults: Faults,
     layout: Layout,
 ) -> None:
-    column, keys = dataset.schema.columns[name], ("columns", name)
-    judge = _Judge(dataset, snapshot, name, column, keys, faults)
-    judge.types()
-    # Where a file lacks the column, `missing-column` has said so. A label that serving may
-    # lack may as well be empty there.
-    everywhere = all(name in names for names in layout.files.values() if names)
-    if everywhere and layout.rows and not dataset.schema.may_lack(snapshot.name, name):
-        judge.nulls()
-    judge.infinities()
-    for constraint, broken in zip(constraints, faults.broken, strict=True):
-        if broken.rows:
-            judge.constraint(constraint, broken)
+    """Report a column's faults, however they were measured."""
+    spot = _Spot(name, dataset.schema.columns[name], ("columns", name))
+    _Judge(dataset, snapshot, spot, faults, layout).judge(constraints)
 
 
 class _Judge(NamedTuple):
     dataset: Dataset
     snapshot: Snapshot
-    name: str
-    column: Column
-    keys: Keys
+    spot: _Spot
     faults: Faults
+    layout: Layout
 
-    def _report(self, rule: str, key: str, rows: Tally, message: str, **fields: object) -> None:
+    def judge(self, constraints: tuple[Constraint, ...]) -> None:
+        self.types()
+        # Where a file lacks the column, `missing-column` has said so. A label that serving may
+        # lack may as well be empty there.
+        name, files = self.spot.name, self.layout.files.values()
+        expected = not self.dataset.schema.may_lack(self.snapshot.name, name)
+        if self.faults.nulls.rows and (
+            self.spot.steps or (expected and all(name in names for names in files if names))
+        ):
+            self.nulls()
+        self.infinities()
+        self.strangers()
+        for constraint, broken in zip(constraints, self.faults.broken, strict=True):
+            if broken.rows:
+                self.constraint(constraint, broken)
+
+    def _report(
+        self,
+        rule: str,
+        key: str,
+        rows: Tally,
+        message: str,
+        severity: Severity = "error",
+        **fields: Any,
+    ) -> None:
         self.dataset.report(
             rule,
-            "note" if fields.pop("tolerated", False) else "error",
-            f"{quote(self.name)} should {message}",
+            severity,
+            f"{quote(self.spot.label)} should {message}",
             snapshot=self.snapshot,
-            columns=[self.name],
-            at=(*self.keys, key),
+            columns=[self.spot.name],
+            subject=self.spot.label if self.spot.steps else None,
+            at=(*self.spot.keys, key),
             tally=rows,
             shown=self._shown(rows),
             **fields,
         )
 
     def _shown(self, rows: Tally) -> dict[object, int]:
-        return self.dataset.shown(self.name, rows.counts(), self.snapshot)
+        spot = self.spot
+        if spot.private or spot.column.holds_sensitive or self._may_hold_shifted_cells():
+            return {}
+        if not spot.steps:
+            return self.dataset.shown(spot.name, rows.counts(), self.snapshot)
+        disclosure = disclosure_of(spot.column, self.snapshot.in_git)
+        return {value: n for value, n in rows.counts().items() if disclosure.allows(value, n)}
+
+    def _may_hold_shifted_cells(self) -> bool:
+        """A short row may have lost an early cell, which moves private ones to the left."""
+        if "short" not in self.layout.oddities:
+            return False
+        names, declared = list(self.layout.columns), self.dataset.schema.columns
+        later = names[names.index(self.spot.name) :] if self.spot.name in names else []
+        return any(declared[name].holds_sensitive for name in later if name in declared)
 
     def _holding(self, rows: Tally, otherwise: str) -> str:
         return holding(rows, self.faults.rows, self._shown(rows), otherwise)
 
     def types(self) -> None:
-        misfits, column = self.faults.misfits, self.column
-        if not misfits.rows:
+        misfits, as_text, column = self.faults.misfits, self.faults.as_text, self.spot.column
+        kind = {"integer": "an integer", "binary": "binary"}.get(column.type, f"a {column.type}")
+        if misfits.rows:
+            written = f" written as {quote(column.format)}" if column.format else ""
+            cause, hint, edits = explain_misfits(
+                self.spot.label, column, self.spot.keys, misfits, self._shown(misfits)
+            )
+            message = f"be {kind}{written}, but {self._holding(misfits, 'something else')}.{cause}"
+            self._report("wrong-type", "type", misfits, message, hint=hint, edits=edits)
+        elif as_text.rows:
+            self._report(
+                "stored-as-text",
+                "type",
+                as_text,
+                f"be {kind}, but is stored as text in {rows_of(as_text, self.faults.rows)}.",
+                "warning",
+                hint="Convert it before the file is written: code that loads it gets strings.",
+            )
+
+    def strangers(self) -> None:
+        spot, strangers = self.spot, self.faults.strangers
+        if not strangers:
             return
-        article = "an" if column.type == "integer" else "a"
-        written = f" written as {quote(column.format)}" if column.format else ""
+        # Where objects are used as maps, their keys are data.
+        counts = {name: rows.rows for name, rows in strangers.items()}
+        disclosure = disclosure_of(Column(type="string", enum=[]), self.snapshot.in_git)
+        private = spot.private or spot.column.sensitive
+        names = [name for name, n in counts.items() if not private and disclosure.allows(name, n)]
         self._report(
-            "wrong-type",
-            "type",
-            misfits,
-            f"be {article} {column.type}{written}, but {self._holding(misfits, 'something else')}.",
-            hint="Correct the cells. If they stand for missing, list them under `missing_values`.",
-            edits=list(self._type_edits(misfits)),
+            "unexpected-column",
+            "columns",
+            max(strangers.values(), key=lambda rows: rows.rows),
+            f"have only the schema's fields, but also has {listing(names) or 'others'}.",
+            hint="If they belong there, add them under `columns`.",
         )
 
-    def _type_edits(self, misfits: Tally) -> Iterator[Edit]:
-        name = quote(self.name)
-        markers = [text for text in self._shown(misfits) if str(text).lower() in MISSING_MARKERS]
-        if markers:
-            summary = f"Read {listing(markers)} in {name} as missing"
-            keys = (*self.keys, "missing_values")
-            yield Edit("insert", keys, markers, summary, "the values may have been lost upstream")
-            return
-        numeric = self.column.type in ("integer", "decimal")
-        wider = "number" if numeric and all(map(_is_number, misfits.values)) else "string"
-        summary, risk = f"Change the type of {name} to {wider}", "code may count on the old type"
-        yield Edit("set", (*self.keys, "type"), wider, summary, risk)
-        for key in (
-            ("minimum", "maximum", "format", "items", "columns") if wider == "string" else ()
-        ):
-            if getattr(self.column, key) is not None:
-                yield Edit("remove", (*self.keys, key), None, summary, risk)
-
     def nulls(self) -> None:
-        nulls, column, name = self.faults.nulls, self.column, quote(self.name)
+        nulls, column, name = self.faults.nulls, self.spot.column, quote(self.spot.label)
         share, risk = nulls.rows / self.faults.rows, "the values may have been lost upstream"
         if nulls.rows and not column.allows_null:
-            edit = Edit("set", (*self.keys, "nullable"), True, f"Make {name} nullable", risk)
+            edit = Edit("set", (*self.spot.keys, "nullable"), True, f"Make {name} nullable", risk)
             self._report(
                 "null-value",
                 "nullable",
@@ -197,7 +209,7 @@ class _Judge(NamedTuple):
                 f"be missing in at most {percent(column.max_null_share)} of rows, "
                 f"but is missing in {rows_of(nulls, self.faults.rows)}.",
                 hint="Find where the values were lost, or raise `max_null_share`.",
-                edits=[Edit("set", (*self.keys, "max_null_share"), needed, summary, risk)],
+                edits=[Edit("set", (*self.spot.keys, "max_null_share"), needed, summary, risk)],
             )
 
     def infinities(self) -> None:
@@ -212,13 +224,17 @@ class _Judge(NamedTuple):
             )
 
     def constraint(self, constraint: Constraint, broken: Tally) -> None:
-        tolerance = self.column.tolerance
+        tolerance = self.spot.column.tolerance
         tolerated = self.faults.breaking / self.faults.rows <= tolerance
         verdict = (
             f" That is {'within' if tolerated else 'over'} the tolerance of {percent(tolerance)}."
         )
         shown = self._shown(broken)
-        edits = list(constraint.repair(Breach(self.name, self.column, self.keys, broken, shown)))
+        edits = list(
+            constraint.repair(
+                Breach(self.spot.label, self.spot.column, self.spot.keys, broken, shown)
+            )
+        )
         hint = "Correct the data, or widen the schema."
         if edits:
             flag = " --all" if all(edit.risk for edit in edits) else ""
@@ -231,15 +247,7 @@ class _Judge(NamedTuple):
             broken,
             f"{constraint.expectation()}, but {self._holding(broken, 'something else')}."
             + (verdict if tolerance else ""),
-            tolerated=tolerated,
+            "note" if tolerated else "error",
             hint=None if tolerated else hint,
             edits=edits,
         )
-
-
-def _is_number(text: object) -> bool:
-    try:
-        typed_value(text, "number")
-    except ValueError:
-        return False
-    return True

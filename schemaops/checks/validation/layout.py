@@ -5,7 +5,11 @@ import re
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.engine.layout import Layout
 from schemaops.findings import Edit, Location
+from schemaops.readers.block import Lines
 from schemaops.text import closest, counted, quote
+
+# So many short rows are how a spreadsheet writes, not a slip.
+_HABITUAL = 10
 
 
 async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
@@ -13,6 +17,7 @@ async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
     _check_rows(dataset, snapshot, layout)
     if not layout.rows:
         return
+    _report_oddities(dataset, snapshot, layout)
     schema, present = dataset.schema, layout.columns
     extra = [name for name in present if name not in schema.columns]
     for name in schema.columns:
@@ -65,6 +70,36 @@ def _check_rows(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
                     hint="Check that the export ran once, and to its end.",
                     edits=[Edit("set", keys, layout.rows, summary, "rows may be lost or doubled")],
                 )
+
+
+def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
+    empty = tuple(Location(path) for path, names in layout.files.items() if not names)
+    skipped = {
+        "blank row": layout.oddities.get("blank"),
+        "title row": layout.oddities.get("title"),
+        "empty file": Lines(len(empty), empty[:20]) if empty else None,
+    }
+    for noun, lines in skipped.items():
+        if lines:
+            dataset.report(
+                "skipped-row",
+                "note",
+                f"Skipped {counted(lines.size, noun)}.",
+                snapshot=snapshot,
+                subject=noun,
+                count=lines.size,
+                locations=list(lines.locations),
+            )
+    if short := layout.oddities.get("short"):
+        dataset.report(
+            "short-row",
+            "note" if short.size >= _HABITUAL else "warning",
+            f"Cells are lacking in {counted(short.size, 'row')}; the last ones were taken as empty.",
+            snapshot=snapshot,
+            count=short.size,
+            locations=list(short.locations),
+            hint="Check that no cell was lost from the middle of a row.",
+        )
 
 
 def _respelling(name: str, extra: list[str]) -> str | None:

@@ -1,0 +1,143 @@
+"""Measure what is wrong with a column's cells, or with the items and fields inside them."""
+
+import math
+from functools import reduce
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.constraints.base import Constraint
+from schemaops.engine.measures import ColumnMeasure, tally
+from schemaops.findings import MOST_EXAMPLES
+from schemaops.readers.block import Block
+from schemaops.readers.cells import Cells, read_cells
+from schemaops.readers.stored import is_text
+from schemaops.schema.column import Column
+from schemaops.stats.arrays import Integers, group_codes, to_mask
+from schemaops.stats.tally import Tally
+
+# The way into a column: a field's name, or None for a list's items.
+Steps = tuple[str | None, ...]
+
+
+class Faults(NamedTuple):
+    """Rows are the unit: one with three bad items counts once."""
+
+    misfits: Tally
+    nulls: Tally
+    infinities: Tally
+    broken: tuple[Tally, ...]
+    # Rows that break at least one constraint: what `tolerance` is about.
+    breaking: int
+    rows: int
+    # Rows whose number or boolean the file stores as text.
+    as_text: Tally = Tally()
+    # A struct's fields that the schema lacks, with the rows that fill them.
+    strangers: dict[str, Tally] = {}
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(
+            self.misfits.merge(other.misfits),
+            self.nulls.merge(other.nulls),
+            self.infinities.merge(other.infinities),
+            tuple(map(Tally.merge, self.broken, other.broken)),
+            self.breaking + other.breaking,
+            self.rows + other.rows,
+            self.as_text.merge(other.as_text),
+            {
+                name: self.strangers.get(name, Tally()).merge(other.strangers.get(name, Tally()))
+                for name in list(self.strangers | other.strangers)[:MOST_EXAMPLES]
+            },
+        )
+
+
+class _Level(NamedTuple):
+    block: Block
+    column: Column
+    stored: pa.Array
+    cells: Cells
+    # The row that each cell lies in; None for a column's own cells.
+    rows: Integers | None
+
+    def tally(self, mask: pa.Array | None, values: pa.Array | None = None) -> Tally:
+        if self.rows is None or mask is None or not mask.true_count:
+            return tally(self.block, mask, values)
+        chosen = np.flatnonzero(to_mask(mask))
+        places = self.rows[chosen] + self.block.first_place
+        rows = Tally.of(np.unique(places))
+        if values is None or pa.types.is_nested(values.type):
+            return rows
+        values = values.take(chosen)
+        plain = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+        # Privacy goes by the rows that share a value, however often each holds it.
+        _, first = np.unique(group_codes(pa.table([places, plain], ["row", "value"])), True)
+        first.sort()
+        return Tally.of(places[first], plain.take(first))._replace(
+            rows=rows.rows, places=rows.places
+        )
+
+
+class FindFaults(ColumnMeasure[Faults], frozen=True):
+    constraints: tuple[Constraint, ...]
+    steps: Steps = ()
+
+    def scan(self, block: Block) -> Faults:
+        level = self._level(block)
+        values, misfits = level.cells
+        wrong = nulls = infinities = as_text = Tally()
+        missing = values.is_null() if values.null_count else None
+        if misfits is not None:
+            wrong, missing = (
+                level.tally(misfits.is_valid(), misfits),
+                pc.and_(missing, misfits.is_null()),
+            )
+        if level.column.max_null_share is not None or not level.column.nullable:
+            nulls = level.tally(missing)
+        # A sum is the cheapest way to learn that every value is finite.
+        if pa.types.is_floating(values.type) and not math.isfinite(pc.sum(values).as_py() or 0):
+            infinities = level.tally(pc.is_inf(values), values)
+        if block.typed and level.column.type in ("integer", "number", "boolean"):
+            as_text = level.tally(values.is_valid() if is_text(level.stored.type) else None)
+        masks = [_breaks(constraint, values) for constraint in self.constraints]
+        broken = tuple(level.tally(mask, values) for mask in masks)
+        found = [mask for mask in masks if mask is not None]
+        breaking = level.tally(reduce(pc.or_kleene, found)).rows if found else 0
+        strangers = _strangers(level) if level.column.columns else {}
+        return Faults(wrong, nulls, infinities, broken, breaking, block.rows, as_text, strangers)
+
+    def _level(self, block: Block) -> _Level:
+        column, stored = block.declared[self.column], block.stored(self.column)
+        if not self.steps:
+            return _Level(block, column, stored, block.cells(self.column), None)
+        from schemaops.readers.nested import containers, inside
+
+        rows = np.arange(block.rows)
+        for step in self.steps:
+            stored, origins = inside(containers(stored, column)[0], step)
+            column, rows = column.children[step], rows[origins]
+        if pa.types.is_floating(stored.type) and column.type == "number" and not self.constraints:
+            # With no value to compare them to, long vectors are spared the search for short forms.
+            stored = stored.cast(pa.float64())
+        return _Level(block, column, stored, read_cells(stored, column), rows)
+
+
+def _strangers(level: _Level) -> dict[str, Tally]:
+    from schemaops.readers.nested import containers
+
+    structs = containers(level.stored, level.column)[0]
+    return {
+        name: level.tally(field.is_valid())
+        for name, field in zip(structs.type.names, structs.flatten(), strict=True)
+        if name not in level.column.children and field.null_count < len(field)
+    }
+
+
+def _breaks(constraint: Constraint, values: pa.Array) -> pa.Array | None:
+    if values.null_count == len(values):
+        return None
+    if not pa.types.is_dictionary(values.type):
+        return constraint.breaks(values)
+    mask = constraint.breaks(values.dictionary)
+    return mask.take(values.indices) if mask is not None and mask.true_count else None

@@ -1,0 +1,153 @@
+import json
+
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import pytest
+from reading import blocks, brief, init, lines, read, settle, types
+from support import DATA, needs_data
+
+from schemaops.errors import SchemaopsError
+from schemaops.readers import chunks
+from schemaops.readers.source import source_of
+from schemaops.schema.column import Column
+
+ROWS = [{"a": number, "b": f"é{number}"} for number in range(50)]
+TABLE = pa.Table.from_pylist(ROWS)
+
+
+def write_stream(path):
+    with pa.ipc.new_stream(path, TABLE.schema) as writer:
+        writer.write_table(TABLE, 7)
+
+
+WRITERS = {
+    "lines.json": lambda p: p.write_text("\n".join(map(json.dumps, ROWS))),
+    "array.json": lambda p: p.write_bytes(json.dumps(ROWS, ensure_ascii=False).encode()),
+    "indented.json": lambda p: p.write_text(json.dumps(ROWS, indent=2)),
+    "spread.jsonl": lambda p: p.write_text("\n".join(json.dumps(r, indent=1) for r in ROWS)),
+    "a.feather": lambda p: pa.feather.write_feather(TABLE, p),
+    "a.arrows": write_stream,
+    "groups.parquet": lambda p: pq.write_table(TABLE, p, row_group_size=7),
+    "part-0000": lambda p: pq.write_table(TABLE, p),
+    "index.parquet": lambda p: pq.write_table(TABLE.append_column("__index_level_0__", TABLE[0]), p),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_table_or_says_that_it_is_cut_short(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 101)
+    path = tmp_path / name
+    WRITERS[name](path)
+    assert types(path) == {"a": "integer", "b": "string"}
+    assert read(path, {"a": "integer"}) == TABLE.to_pydict()
+    first_and_last = {"array.json": (1, 1), "indented.json": (2, 198), "spread.jsonl": (1, 197)}
+    assert tuple(lines(path)[::49]) == first_and_last.get(name, (1, 50))
+    path.write_bytes(path.read_bytes()[:-13])
+    with pytest.raises(SchemaopsError):
+        read(path)
+
+
+def test_a_table_in_memory_is_a_source():
+    table = TABLE.cast(pa.schema({"a": pa.uint8(), "b": pa.large_string()}))
+    (block,) = blocks(source_of(table, {"a": Column(type="integer")}))
+    assert {name: block.column(name).to_pylist() for name in block.names} == TABLE.to_pydict()
+
+
+@pytest.mark.parametrize("repeats", [1, 40])
+def test_json_keys_may_vary_and_types_may_not(project, repeats):
+    path = project.write("a.jsonl", '{"a":1,"x":null}\n' * repeats + '{"b":2,"a":"one","c":NaN}\n')
+    assert list(types(path)) == ["a", "x", "b", "c"]
+    nullable = {"type": "number", "nullable": True}
+    columns = {"a": "integer", **dict.fromkeys(["b", "c", "x", "gone"], nullable)}
+    project.schema(columns, {"training": "a.jsonl"})
+    assert sorted(brief(project.findings("validation"))) == [
+        ("missing-column", "gone", None, [None]),
+        ("wrong-type", "a", 1, [repeats + 1]),
+    ]
+
+
+@pytest.mark.parametrize("repeats", [1, 40])
+@pytest.mark.parametrize(
+    "line", ['{"a":"secret', "null", '{"a":1,"a":2}', '{"a":1}{"a":2}', "<<<<<<< x", '{"a":' * 9999]
+)
+def test_a_broken_json_line_is_named_but_not_quoted(project, repeats, line):
+    path = project.write("a.jsonl", '{"a":1}\n' * repeats + line + '\n{"a":1}\n')
+    with pytest.raises(SchemaopsError) as raised:
+        read(path, {"a": "integer"})
+    assert raised.value.line == repeats + 1
+    assert "secret" not in raised.value.message
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.csv", b""), ("a.csv", b"a"), ("a.csv", b"a\n\n"), ("a.json", b"[]")]
+)
+def test_no_rows_is_never_a_pass(project, name, content):
+    path = project.write(name, content)
+    project.schema({"a": "integer"})
+    found = project.findings("validation", data={(None, "training"): str(path)})
+    assert [finding.rule for finding in found] == ["empty-snapshot"]
+    with pytest.raises(SchemaopsError, match="no rows"):
+        settle(path)
+
+
+def test_a_glob_that_matches_nothing_is_not_a_pass(project):
+    project.schema({"a": "integer"}, {"training": "data/*.csv"})
+    assert [item.cause for item in project.check("validation").unchecked] == ["failed"]
+
+
+def test_absent_and_respelt_columns(project):
+    project.write("train.csv", "Age,order,unit price\n1,chef's,2\n")
+    order = {"type": "string", "enum": ["chef's"]}
+    absent = {"type": "string", "nullable": True}
+    project.schema({"age": "integer", "order": order, "unit price": "number", "b": absent})
+    assert sorted((f.rule, f.columns) for f in project.findings("validation")) == [
+        ("missing-column", ["age", "Age"]),
+        ("missing-column", ["b"]),
+    ]
+
+
+def test_a_partitioned_folder_is_one_snapshot(project):
+    project.table("t/year=2023/city=New%20York/a.parquet", {"x": [1, 2]})
+    project.table("t/year=2024/city=__HIVE_DEFAULT_PARTITION__/a.parquet", {"x": [3]})
+    for beside in ("_SUCCESS", "README.md", "year=2023/.a.crc"):
+        project.write(f"t/{beside}", "not data")
+    city = {"type": "string", "enum": ["New York"]}
+    columns = {"x": "integer", "year": {"type": "integer", "maximum": 2023}, "city": city}
+    project.schema(columns, {"training": "t"})
+    expected = [("null-value", "city", 1, [1]), ("out-of-range", "year", 1, [1])]
+    for data in ({}, {(None, "training"): "t"}, {(None, "training"): "t/*/*/*.parquet"}):
+        assert sorted(brief(project.findings("validation", data=data))) == expected
+
+
+def ordinary_files():
+    files = [*DATA.glob("formats/*/*"), *DATA.glob("tables/*")]
+    return sorted(path for path in files if path.suffix != ".txt" and path.stat().st_size < 700_000)
+
+
+@needs_data
+@pytest.mark.parametrize("path", ordinary_files(), ids=lambda path: path.name)
+def test_public_files_pass_their_own_schema(project, path):
+    project.write(path.name, path.read_bytes())
+    if path.name == "column_chunk_key_value_metadata.parquet":
+        with pytest.raises(SchemaopsError, match="no rows"):
+            init(project, path.name)
+        return
+    init(project, path.name, encoding="cp1252" if "montreal" in path.name else "utf-8")
+    assert project.findings("validation") == []
+
+
+@needs_data
+def test_csv_spectrum():
+    for path in DATA.glob("formats/csv-spectrum/*.csv"):
+        rows = json.loads(path.with_suffix(".json").read_bytes())
+        assert read(path) == {name: [row[name] or None for row in rows] for name in rows[0]}
+
+
+@needs_data
+def test_adults_test_file_differs_only_in_its_labels_dot(project):
+    for name in ("adult_train.csv", "adult_test.csv"):
+        project.write(name, (DATA / "drift" / name).read_bytes())
+    init(project, "adult_train.csv", "adult_test.csv", header=False)
+    (finding,) = project.findings("validation")
+    assert (finding.rule, sorted(finding.values)) == ("unknown-value", ["<=50K.", ">50K."])

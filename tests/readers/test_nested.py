@@ -1,0 +1,81 @@
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from reading import init, settle
+
+LINE = {"type": "struct", "columns": {"sku": {"type": "string"}, "n": {"type": "integer"}}}
+
+
+def write(project, name, cells):
+    if name.endswith(".csv"):
+        cells = [cell if cell is None else json.dumps(cell) for cell in cells]
+    project.table(name, {"id": range(len(cells)), "x": cells})
+
+
+def found(project):
+    findings = project.findings("validation")
+    return sorted((f.subject or "", f.rule, f.count, f.values) for f in findings)
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl", "a.csv"])
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_faults_inside_lists_and_structs_are_counted_by_row(project, name, repeats):
+    good, bad = {"sku": "a", "n": 1}, {"sku": None, "n": -1}
+    write(project, name, [[good], [bad, bad], [], None, [good | {"extra": 1}, None]] * repeats)
+    fields = LINE["columns"] | {"n": {"type": "integer", "minimum": 0}}
+    column = {"type": "list", "min_length": 1, "items": {"type": "struct", "columns": fields}}
+    project.schema({"id": "integer", "x": column}, {"training": name})
+    assert found(project) == [
+        ("", "null-value", repeats, []),
+        ("", "wrong-length", repeats, []),
+        ("x[]", "null-value", repeats, []),
+        ("x[]", "unexpected-column", repeats, []),
+        ("x[].n", "out-of-range", repeats, [-1]),
+        ("x[].sku", "null-value", repeats, []),
+    ]
+
+
+def test_a_wrong_type_is_found_at_its_own_depth(project):
+    project.table("a.jsonl", {"x": [[[1]], [[2, "two"]], [3], "four"]})
+    inner = {"type": "list", "items": {"type": "integer"}}
+    project.schema({"x": {"type": "list", "items": inner}}, {"training": "a.jsonl"})
+    assert [row[:3] for row in found(project)] == [
+        (subject, "wrong-type", 1) for subject in ("", "x[]", "x[][]")
+    ]
+
+
+@pytest.mark.parametrize("where", ["outside", "inside"])
+def test_sensitive_covers_what_lies_inside_and_around_it(project, where):
+    project.table("a.jsonl", {"x": [{"pin": 987654}, [{"pin": 987654}]] * 20})
+    pin = {"type": "integer", "maximum": 9, "sensitive": where == "inside"}
+    column = {"type": "struct", "columns": {"pin": pin}, "sensitive": where == "outside"}
+    project.schema({"x": column}, {"training": "a.jsonl"})
+    result = project.check("validation")
+    assert len(result.findings) == 2
+    assert "987654" not in result.to_json()
+
+
+def test_maps_vectors_and_personal_fields_are_inferred(project):
+    table = {
+        "map": pa.array([[("k", 1)], None], pa.map_(pa.string(), pa.int32())),
+        "vector": pa.array([[0.1, 0.2]] * 2, pa.list_(pa.float32(), 2)),
+        "user": [{"email": "a@example.org", "age": 3}, {"email": "b@example.org"}],
+    }
+    pq.write_table(pa.table(table), project.root / "a.parquet")
+    columns = settle(project.root / "a.parquet")[1]
+    assert list(columns["map"].items.columns) == ["key", "value"]
+    assert (columns["vector"].min_length, columns["vector"].max_length) == (2, 2)
+    email, age = columns["user"].columns.values()
+    assert (email.sensitive, email.nullable, age.sensitive, age.nullable) == (True, False, False, True)
+    user = {"email": "c@example.org"}
+    project.table("b.jsonl", {"map": [{"any": 2}], "vector": [[1, 2, 3]], "user": [user]})
+    init(project, "a.parquet", "b.jsonl")
+    assert found(project) == [("", "wrong-length", 1, [])]
+
+
+def test_lists_as_pandas_prints_them(project):
+    project.table("train.csv", {"x": ["['a', 'b']", "['c']", "[oops"]})
+    project.schema({"x": {"type": "list", "items": {"type": "string", "enum": ["a", "b"]}}})
+    assert found(project) == [("", "wrong-type", 1, []), ("x[]", "unknown-value", 1, ["c"])]
