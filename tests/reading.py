@@ -11,7 +11,9 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 def source(path, declared=None, verbatim=False, **spec):
     columns = {n: Column(type=c) if isinstance(c, str) else c for n, c in (declared or {}).items()}
-    return Source([DataFile(path.name, str(path))], SnapshotSpec(path="", **spec), columns, verbatim)
+    return Source(
+        [DataFile(path.name, str(path))], SnapshotSpec(path="", **spec), columns, verbatim
+    )
 
 
 def blocks(opened):
@@ -50,7 +52,7 @@ def types(path, **spec):
 
 def init(project, path, test=None, **spec):
     paths = {"training": path} | ({"test": test} if test else {})
-    initialise(project.tree(), paths, SnapshotSpec(path=path, **spec), Declared({}), "data")
+    initialise(project.tree(), paths, SnapshotSpec(path=path, **spec), Declared({}), "data", print)
 
 
 def brief(findings):

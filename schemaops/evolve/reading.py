@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from schemaops.engine.layout import Layout
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.measures import Measure
-from schemaops.engine.table import Table
+from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.kinds import Seen
 from schemaops.readers.block import Block
@@ -43,13 +43,16 @@ class _See(Measure[dict[str, Seen]], frozen=True):
 
 
 def settle_reading(
-    files: Sequence[DataFile], spec: SnapshotSpec, tell: Tell = lambda _: None
+    files: Sequence[DataFile],
+    spec: SnapshotSpec,
+    tell: Tell = lambda _: None,
+    engine: Engine | None = None,
 ) -> tuple[SnapshotSpec, dict[str, Column]]:
     """Return `spec` completed, and each column with only the keys that say how to read it.
 
     `tell` is given a sentence for each thing that was passed over or left open.
     """
-    layout, seen = _survey(files, spec)
+    layout, seen = _survey(files, spec, engine or LocalEngine())
     if not layout.rows or not seen:
         raise SchemaopsError("There are no rows to infer a schema from.", files[0].path)
     late = sum((column.votes for column in seen.values()), Counter[Mark]())
@@ -57,7 +60,7 @@ def settle_reading(
     if Mark.POINT not in marks and bool(late[Mark.POINT]) != bool(late[Mark.COMMA]):
         # Only rows far into the file showed how it writes numbers.
         spec = replace(spec, decimal_mark="," if late[Mark.COMMA] else ".")
-        layout, seen = _survey(files, spec)
+        layout, seen = _survey(files, spec, engine or LocalEngine())
     elif Mark.COMMA in marks:
         spec = replace(spec, decimal_mark=",")
     elif Mark.POINT in marks and any(column.grouped for column in seen.values()):
@@ -80,8 +83,9 @@ async def infer_types(
     return {name: column.settle(name, tell) for name, column in seen.items()}
 
 
-def _survey(files: Sequence[DataFile], spec: SnapshotSpec) -> tuple[Layout, dict[str, Seen]]:
-    engine = LocalEngine()
+def _survey(
+    files: Sequence[DataFile], spec: SnapshotSpec, engine: Engine
+) -> tuple[Layout, dict[str, Seen]]:
     table = engine.open(Source(files, spec, {}))
     layout, seen = table.layout(), table.measure(_See(None))
     return engine.run(layout), engine.run(seen)

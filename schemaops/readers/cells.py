@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from schemaops.readers.kernels import blank, cast_all, keep, text_offsets, trimmed
 from schemaops.readers.numbers import DECIMAL, Mark, float32_as_written, parse_numbers
-from schemaops.readers.stored import as_text, plain
+from schemaops.readers.stored import as_text, outline, plain
 from schemaops.readers.times import DAY, TIMESTAMP, as_time, parse_times
 from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS
@@ -53,8 +53,10 @@ def read_cells(raw: pa.Array, column: Column, mark: Mark = Mark.UNSEEN) -> Cells
     if raw.type != pa.string() and (values := _converted(raw, column)) is not None:
         cells = _with_misfits(values, raw)
         return _without_stored_markers(cells, column) if column.missing_values else cells
-    if column.type == "string" and (pa.types.is_nested(raw.type) or raw.type == pa.binary()):
-        return _strings_from_other(raw, column)
+    if pa.types.is_nested(raw.type) and column.type != "any":
+        return Cells(pa.nulls(len(raw), target), outline(raw))
+    if column.type == "string" and raw.type == pa.binary():
+        return _strings_from_bytes(raw, column)
     text = as_text(raw)
     if target in (pa.string(), pa.binary()):
         return Cells(without_markers(text, column).cast(target))
@@ -138,8 +140,8 @@ def _without_stored_markers(cells: Cells, column: Column) -> Cells:
     return Cells(values, None if misfits is None else without_markers(misfits, column))
 
 
-def _strings_from_other(raw: pa.Array, column: Column) -> Cells:
-    text = cast_all(raw, pa.string()) if raw.type == pa.binary() else None
+def _strings_from_bytes(raw: pa.Array, column: Column) -> Cells:
+    text = cast_all(raw, pa.string())
     if text is None:
         return Cells(pa.nulls(len(raw), pa.string()), as_text(raw))
     return Cells(without_markers(text, column))

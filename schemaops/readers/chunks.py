@@ -3,8 +3,8 @@
 import codecs
 import re
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +14,15 @@ from schemaops.readers.kernels import Offsets
 from schemaops.readers.reader import DataFile
 from schemaops.text import quote
 
-CHUNK_BYTES = 2 * 2**20
+CHUNK_BYTES = 4 * 2**20
 LONGEST_ROW = 64 * 2**20
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 LF, CR = 10, 13
-_CONFLICT = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
-
-
-class Chunk(NamedTuple):
-    first_line: int
-    read: Callable[[], bytearray]
+_TAIL_BYTES = 4096
+_CACHED_BYTES = 2**18
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+# Given some text, and whether it starts where a record does, return where its last whole record
+# ends: 0 if there is none, or if that cannot be told.
+Cut = Callable[[bytes, bool], int]
 
 
 def compression_of(file: pa.NativeFile) -> str | None:
@@ -32,7 +31,7 @@ def compression_of(file: pa.NativeFile) -> str | None:
     return next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
 
 
-def line_ends(data: bytes | bytearray) -> Offsets:
+def line_ends(data: bytes) -> Offsets:
     """Return the position of each line break's last byte."""
     array = np.frombuffer(data, np.uint8)
     if b"\r" not in data:
@@ -42,21 +41,32 @@ def line_ends(data: bytes | bytearray) -> Offsets:
     return np.flatnonzero(ends | (array == LF))
 
 
-def count_lines(data: bytes | bytearray) -> int:
-    if b"\r" in data:
-        return len(line_ends(data))
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == LF))
+def count_lines(data: bytes) -> int:
+    array, returns, count = np.frombuffer(data, np.uint8), b"\r" in data, data.endswith(b"\r") + 0
+    for start in range(0, len(array), _CACHED_BYTES):
+        piece = array[start : start + _CACHED_BYTES + 1]
+        feeds = piece == LF
+        count += int(np.count_nonzero(feeds[:_CACHED_BYTES]))
+        if returns:
+            count += int(np.count_nonzero((piece[:-1] == CR) > feeds[1:]))
+    return count
 
 
-def after_last_line(data: bytearray, end: int | None = None) -> int:
+def first_lines(data: bytes, count: int) -> bytes:
+    end = 0
+    for _, line_break in zip(range(count), re.finditer(rb"\r\n?|\n|\Z", data), strict=False):
+        end = line_break.end()
+    return data[:end]
+
+
+def after_last_line(data: bytes, *, end: int | None = None) -> int:
     """A CR at the very end may be half of a CRLF, so it ends no line yet."""
-    end = len(data) if end is None else end
     feed = data.rfind(b"\n", 0, end)
-    return max(feed, data.rfind(b"\r", feed + 1, min(end, len(data) - 1))) + 1
+    return max(feed, data.rfind(b"\r", feed + 1, len(data) - 1 if end is None else end)) + 1
 
 
-def refuse_conflict(data: bytes | bytearray, path: str, first_line: int) -> None:
-    if (b"<" in data or b">" in data) and (marker := _CONFLICT.search(data)):
+def refuse_conflict(data: bytes, path: str, first_line: int = 1) -> None:
+    if (b"<" in data or b">" in data) and (marker := re.search(rb"(?m)^(?:<{7}|>{7}) ", data)):
         line = first_line + count_lines(data[: marker.start()])
         raise SchemaopsError("This is a merge-conflict marker. Resolve the conflict.", path, line)
 
@@ -70,96 +80,135 @@ class TextFile:
         except (LookupError, ValueError):
             message = f"{quote(encoding)} is not a known `encoding`. Try `cp1252` or `utf-16`."
             raise SchemaopsError(message, file.path) from None
-        # Known once a file that can be read from any point has been cut to its end.
-        self._chunks: list[Chunk] | None = None
+        # The offset and size of each chunk, in a file that can be read from any point.
+        self._spans: list[tuple[int, int]] = []
+        self._lines: dict[int, int] = {}
+        self._lines_before = {0: 0}
 
-    def head(self) -> bytearray:
-        """Return the first lines."""
-        chunks = self._cut(after_last_line)
-        try:
-            return next(chunks).read()
-        finally:
-            chunks.close()
+    def head(self, size: int) -> bytes:
+        """Return the whole lines within the first bytes: at least one."""
+        with closing(self._streamed(lambda text, _: after_last_line(text), b"", size)) as chunks:
+            data = next(chunks)
+        return self._validated(data, lambda: 0)
 
-    def chunks(self, cut: Callable[[bytearray], int]) -> Iterator[Chunk]:
-        """`cut` gives the length of the whole records in its argument. There is always a chunk."""
-        return iter(self._chunks) if self._chunks else self._cut(cut)
+    def chunks(self, cut: Cut, head: bytes = b"") -> Iterator[Callable[[], bytes]]:
+        """Yield a way to read each chunk after `head`. There is at least one."""
+        self._lines_before[0] = count_lines(head)
+        with self._file.open() as file:
+            if self._is_utf8 and not compression_of(file):
+                start = len(head) + len(codecs.BOM_UTF8) * (file.read(3) == codecs.BOM_UTF8)
+                yield from (partial(self._read, n) for n in self._planned(file, cut, start))
+                return
+        for number, data in enumerate(self._streamed(cut, head, CHUNK_BYTES)):
+            self._lines[number] = count_lines(data)
+            yield partial(self._validated, data, partial(self.lines_before, number))
 
-    def _cut(self, cut: Callable[[bytearray], int]) -> Generator[Chunk, None, None]:
+    def lines_in(self, number: int) -> int:
+        if number not in self._lines:
+            self._lines[number] = count_lines(self._bytes(number))
+        return self._lines[number]
+
+    def lines_before(self, number: int) -> int:
+        """Asked only where there is something to report, so chunks need not wait for each other."""
+        known = next(n for n in range(number, -1, -1) if n in self._lines_before)
+        for n in range(known, number):
+            self._lines_before[n + 1] = self._lines_before[n] + self.lines_in(n)
+        return self._lines_before[number]
+
+    def _planned(self, file: pa.NativeFile, cut: Cut, start: int) -> Iterator[int]:
+        """Find each cut from the text just before it, and leave the reading to the threads."""
+        total, number = file.size(), 0
+        while not number or start < total:
+            size, end = CHUNK_BYTES, 0
+            while number == len(self._spans):
+                if start + size >= total:
+                    end = total - start
+                elif size > _TAIL_BYTES and (
+                    end := cut(file.read_at(_TAIL_BYTES, start + size - _TAIL_BYTES), False)
+                ):
+                    end += size - _TAIL_BYTES
+                elif not (end := cut(file.read_at(size, start), True)):
+                    self._refuse_long(size, partial(self.lines_before, number))
+                    size *= 2
+                    continue
+                self._spans.append((start, end))
+            start = sum(self._spans[number])
+            yield number
+            number += 1
+
+    def _bytes(self, number: int) -> bytes:
+        start, size = self._spans[number]
+        with self._file.open() as file:
+            data: bytes = file.read_at(size, start)
+        if len(data) < size:
+            raise SchemaopsError("The file changed while it was being read.", self._file.path)
+        return data
+
+    def _read(self, number: int) -> bytes:
+        data = self._bytes(number)
+        if number not in self._lines:
+            self._lines[number] = count_lines(data)
+        return self._validated(data, partial(self.lines_before, number))
+
+    def _streamed(self, cut: Cut, head: bytes, size: int) -> Generator[bytes, None, None]:
         with self._file.open() as file:
             compression = compression_of(file)
             stream = pa.CompressedInputStream(file, compression) if compression else file
-            extend = partial(_extend, stream) if self._is_utf8 else self._transcoder(stream)
-            rest, line, offset, found = bytearray(), 1, 0, []
-            while True:
-                data, more = extend(rest, max(CHUNK_BYTES, len(rest)))
-                if not offset and data.startswith(codecs.BOM_UTF8):
-                    offset = len(codecs.BOM_UTF8)
-                    del data[:offset]
-                end = cut(data) if more else len(data)
-                if not end and len(data) > LONGEST_ROW:
-                    message = f"This row is over {LONGEST_ROW >> 20} MB. Is a quote left open?"
-                    raise SchemaopsError(message, self._file.path, line)
-                rest = data[end:]
-                del data[end:]
-                if data or not (more or found):
-                    found.append(Chunk(line, partial(self._reread, offset, end)))
-                    lines = count_lines(data)
-                    yield Chunk(line, partial(self._validated, data, line))
-                    line, offset = line + lines, offset + end
-                if not more:
-                    break
-        if self._is_utf8 and not compression:
-            self._chunks = found
+            read = stream.read if self._is_utf8 else self._transcoder(stream)
+            data, given = b"", 0
+            while len(data) < len(head) + len(codecs.BOM_UTF8) and (more := read(len(head) + 4)):
+                data += more
+            data = data.removeprefix(codecs.BOM_UTF8)[len(head) :]
+            while more := read(max(size, len(data))):
+                data += more
+                if len(data) < size:
+                    continue
+                if end := cut(data[-_TAIL_BYTES:], False) if len(data) > _TAIL_BYTES else 0:
+                    end += len(data) - _TAIL_BYTES
+                if end := end or cut(data, True):
+                    yield data[:end]
+                    data, given = data[end:], given + 1
+                else:
+                    self._refuse_long(len(data), partial(self.lines_before, given))
+            if data or not given:
+                yield data
 
-    def _reread(self, offset: int, size: int) -> bytearray:
-        with self._file.open() as file:
-            file.seek(offset)
-            return _extend(file, bytearray(), size)[0]
+    def _refuse_long(self, size: int, lines_before: Callable[[], int]) -> None:
+        if size >= LONGEST_ROW:
+            message = f"This row is over {LONGEST_ROW >> 20} MB. Is a quote left open?"
+            raise SchemaopsError(message, self._file.path, lines_before() + 1)
 
-    def _validated(self, data: bytearray, first_line: int) -> bytearray:
+    def _validated(self, data: bytes, lines_before: Callable[[], int]) -> bytes:
         if not data.isascii():
             try:
                 data.decode()
             except UnicodeDecodeError as error:
-                raise self._undecodable(first_line + count_lines(data[: error.start])) from None
+                raise self._undecodable(lines_before() + count_lines(data[: error.start])) from None
         return data
 
-    def _transcoder(
-        self, stream: pa.NativeFile
-    ) -> Callable[[bytearray, int], tuple[bytearray, bool]]:
-        decoder, line = codecs.getincrementaldecoder(self._encoding)(), 1
+    def _transcoder(self, stream: pa.NativeFile) -> Callable[[int], bytes]:
+        decoder, lines, last = codecs.getincrementaldecoder(self._encoding)(), 0, b""
 
-        def extend(start: bytearray, size: int) -> tuple[bytearray, bool]:
-            nonlocal line
+        def read(size: int) -> bytes:
+            nonlocal lines, last
             content, state = stream.read(size), decoder.getstate()
             try:
-                data = decoder.decode(content, final=len(content) < size).encode()
+                data = decoder.decode(content, final=not content).encode()
             except UnicodeError as error:
                 decoder.setstate(state)
                 decoder.errors = "replace"
                 good = content[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-                lines = count_lines(decoder.decode(good).encode(errors="replace"))
-                raise self._undecodable(line + lines) from None
-            line += count_lines(data)
-            return start + data, len(content) == size
+                before = count_lines(decoder.decode(good).encode(errors="replace"))
+                raise self._undecodable(lines + before) from None
+            lines, last = lines + count_lines(data) - (last + data[:1] == b"\r\n"), data[-1:]
+            return read(size) if content and not data else data
 
-        return extend
+        return read
 
-    def _undecodable(self, line: int) -> SchemaopsError:
+    def _undecodable(self, lines_before: int) -> SchemaopsError:
         return SchemaopsError(
             f"This line is not valid {quote(self._encoding)}. Set the snapshot's `encoding` "
             "(`--encoding` for `init`), such as `cp1252` or `utf-16`.",
             self._file.path,
-            line,
+            lines_before + 1,
         )
-
-
-def _extend(stream: pa.NativeFile, start: bytearray, size: int) -> tuple[bytearray, bool]:
-    """Return `start` with up to `size` more bytes, and whether the stream may have more."""
-    data = bytearray(len(start) + size)
-    data[: len(start)] = start
-    with memoryview(data) as view, view[len(start) :] as free:
-        got = stream.readinto(free)
-    del data[len(start) + got :]
-    return data, got == size

@@ -2,32 +2,25 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.block import Block, Lines, Oddity, Original
-from schemaops.readers.chunks import line_ends, refuse_conflict
+from schemaops.readers.block import Block, Original
+from schemaops.readers.chunks import after_last_line, first_lines, line_ends, refuse_conflict
 from schemaops.readers.dialect import Dialect, find_dialect
-from schemaops.readers.kernels import Bytes, Offsets, trimmed, whole
-from schemaops.readers.lines import LineReader, slices
+from schemaops.readers.kernels import Bytes, trimmed, whole
+from schemaops.readers.lines import LineReader, Parsed, slices
 from schemaops.readers.numbers import Mark
 from schemaops.readers.reader import Part
-from schemaops.readers.records import (
-    Mask,
-    Records,
-    covered,
-    last_record_end,
-    may_have_blank_rows,
-)
+from schemaops.readers.records import last_record_end, may_have_blank_rows
+from schemaops.readers.rows import Shape
 from schemaops.readers.spelling import find_mark, with_formats
 from schemaops.readers.times import TIMESTAMP
 from schemaops.schema.column import Column
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS
-from schemaops.text import counted
 
 # Arrow's parser takes no cell as one of these that the grammar would read otherwise, hex aside.
 _PARSED = {
@@ -38,21 +31,14 @@ _PARSED = {
     "timestamp": TIMESTAMP,
 }
 _CATEGORY = pa.dictionary(pa.int32(), pa.string())
+_TEXTUAL = (pa.string(), _CATEGORY)
 _TRUE, _FALSE = (
     [case(word) for word in words for case in (str.lower, str.upper, str.title)]
     for words in (TRUE_WORDS, FALSE_WORDS)
 )
-_SAMPLED_BYTES = 16 * 1024
-
-
-class _Rows(NamedTuple):
-    """Text in which every record is a row with the right number of cells."""
-
-    text: Bytes
-    # Where each row starts in the chunk, and on which line of the file.
-    starts: Offsets
-    lines: Offsets
-    oddities: dict[Oddity, Lines]
+# How much is looked at to learn how a file is written, and to see if that is needed.
+HEAD_BYTES = 2**20
+_GLIMPSED_BYTES = 8 * 1024
 
 
 class CsvReader(LineReader):
@@ -68,30 +54,38 @@ class CsvReader(LineReader):
     @cached_property
     def _is_empty(self) -> bool:
         """Settle how the file is written, before any thread reads it."""
-        head = self.text.head()
-        dialect = find_dialect(head, self.file.path, self.spec, self.declared)
+        path, declared, start = self.file.path, self.declared, self.text.head(HEAD_BYTES)
+        dialect = find_dialect(start, path, self.spec, declared)
         if dialect is None:
+            if len(start) >= HEAD_BYTES // 2:
+                raise SchemaopsError("The file starts with nothing but blank rows.", path, 1)
             return True
-        self.dialect = dialect
+        self.dialect, self.title_lines = dialect, dialect.title_lines
+        self.head = first_lines(start, dialect.head_lines)
         self._names = [name for name in dialect.names if name is not None]
-        ends = line_ends(head)
-        start = int(np.append(0, ends + 1)[min(dialect.head_lines, len(ends))])
-        self._head = bytes(head if dialect.head_lines > len(ends) else head[:start])
+        width, numbered = len(dialect.names), enumerate(dialect.names, 1)
+        required = [
+            i for i, name in numbered if name in declared and not declared[name].allows_null
+        ]
+        self._shape = Shape(path, dialect.syntax, width, max([width // 2 + 1, *required]))
         # Columns in which Arrow's parser has met a cell that it cannot type.
         self._untypable: set[str] = set()
-        self._learn_spelling(head[len(self._head) :])
+        self._learn_spelling(start[len(self.head) :])
         return False
 
-    def _learn_spelling(self, body: bytearray) -> None:
+    def _learn_spelling(self, body: bytes) -> None:
         def sample(size: int, names: list[str]) -> dict[str, pa.Array]:
             text = body[:size] + b"\n" * (size >= len(body))
-            del text[self.cut(text) :]
-            types = dict.fromkeys(names, pa.string())
-            return self._arrow(np.frombuffer(text, np.uint8), types, lenient=True)[0]
+            try:
+                rows = self._shape.regularised(text[: self.cut(text, True)]).text
+            except SchemaopsError:
+                # It is told, with its line, when the rows are read.
+                rows = np.zeros(0, np.uint8)
+            return self._arrow(rows, dict.fromkeys(names, pa.string()))[0]
 
         delimiter, declared = chr(self.dialect.syntax.delimiter), self.declared
         everything = cache(lambda: sample(len(body), self._names))
-        self._mark = find_mark(b"\n" + body, delimiter, self.spec, declared, everything)
+        self._mark = find_mark(body, delimiter, self.spec, declared, everything)
         dated = [
             name
             for name in self._names
@@ -99,119 +93,59 @@ class CsvReader(LineReader):
             and declared[name].type in ("date", "timestamp")
             and not declared[name].format
         ]
-        glimpse = sample(_SAMPLED_BYTES, dated) if dated else {}
+        glimpse = sample(_GLIMPSED_BYTES, dated) if dated else {}
         unusual = [name for name in dated if not _starts_as_iso(glimpse[name])]
         self._columns = with_formats(declared, {name: everything()[name] for name in unusual})
 
-    def cut(self, data: bytearray) -> int:
-        start = len(self._head) if data.startswith(self._head) else 0
-        end = last_record_end(data[start:] if start else data, self.dialect.syntax)
-        return start + end if end else 0
+    def cut(self, data: bytes, whole: bool) -> int:
+        return last_record_end(data, self.dialect.syntax, whole)
 
-    def parse(
-        self, data: bytearray, first_line: int, columns: Collection[str] | None
-    ) -> tuple[Block, Offsets]:
-        is_first, terminated = first_line == 1, data.endswith((b"\n", b"\r"))
-        if is_first:
-            data, first_line = data[len(self._head) :], 1 + self.dialect.head_lines
-        if data and not terminated:
-            data = data + (b"\r\n" if self._head.endswith(b"\r\n") else b"\n")
+    def parse(self, data: bytes, breaks: int, columns: Collection[str] | None) -> Parsed:
+        terminated = not data or data.endswith((b"\n", b"\r"))
+        if not terminated:
+            data, breaks = data + (b"\r\n" if self.head.endswith(b"\r\n") else b"\n"), breaks + 1
+        if self._shape.width == 1:
+            refuse_conflict(data, self.file.path)
         wanted = [name for name in self._names if columns is None or name in columns]
-        raw, rows = self._parse_regular(data, first_line, wanted) or self._parse_irregular(
-            data, first_line, wanted, terminated
-        )
-        block = Block(raw, len(rows.lines), self._names, self.file.path, self._columns)
-        block.typed, block.mark, block.oddities = False, self._mark, rows.oddities
-        if is_first and self.dialect.title_lines:
-            block.oddities["title"] = self.noted(self.dialect.title_lines)
+        parsed = self._parse_regular(data, breaks, wanted)
+        if parsed is None:
+            text, lines, oddities = self._shape.regularised(data, terminated)
+            raw, _ = self._typed(text, wanted, _may_have_hex(data))
+            parsed = Parsed(self._block(raw, len(lines)), lines, oddities)
         if self.verbatim:
-            every = Records.of(np.frombuffer(data, np.uint8), line_ends(data), self.dialect.syntax)
-            kept = slices(data, every.starts).take(every.starts.searchsorted(rows.starts))
-            block.original = Original(self._head, kept)
-        return block, rows.lines
+            records = self._shape.records(data)
+            rows = slices(data, records.starts)
+            if parsed.lines is not None:
+                rows = rows.take(records.lines(records.starts).searchsorted(parsed.lines - 1))
+            parsed.block.original = Original(self.head, rows)
+        return parsed
 
-    def _parse_regular(
-        self, data: bytearray, first_line: int, wanted: list[str]
-    ) -> tuple[dict[str, pa.Array], _Rows] | None:
-        """Parse text in which each line is a whole row. Return None for any other."""
-        array, ends, syntax = np.frombuffer(data, np.uint8), line_ends(data), self.dialect.syntax
-        if len(self.dialect.names) == 1:
-            refuse_conflict(data, self.file.path, first_line)
-        if not data or syntax.padded or may_have_blank_rows(array, ends, syntax):
-            return None
-        if last_record_end(data + b"\n" if data.endswith(b"\r") else data, syntax) < len(data):
+    def _block(self, raw: dict[str, pa.Array], rows: int) -> Block:
+        block = Block(raw, rows, self._names, self.file.path, self._columns)
+        block.typed, block.mark = False, self._mark
+        return block
+
+    def _parse_regular(self, data: bytes, breaks: int, wanted: list[str]) -> Parsed | None:
+        """Parse text in which each record is a whole row. Return None for any other."""
+        array, syntax = np.frombuffer(data, np.uint8), self.dialect.syntax
+        if not data or syntax.padded:
             return None
         try:
-            raw, count = self._typed(array, wanted, _may_have_hex(data))
+            raw, rows = self._typed(array, wanted, _may_have_hex(data))
         except pa.ArrowInvalid:
             return None
-        rows = _Rows(array, np.append(0, ends[:-1] + 1), np.arange(len(ends)) + first_line, {})
-        return (raw, rows) if count == len(ends) else self._checked(raw, data, first_line)
-
-    def _checked(
-        self, raw: dict[str, pa.Array], data: bytearray, first_line: int
-    ) -> tuple[dict[str, pa.Array], _Rows]:
-        records = self._records(data, first_line)
-        return raw, _Rows(
-            records.array, records.starts, records.lines(records.starts) + first_line, {}
-        )
-
-    def _records(self, data: bytearray, first_line: int) -> Records:
-        records = Records.of(np.frombuffer(data, np.uint8), line_ends(data), self.dialect.syntax)
-        if (position := records.unclosed_quote()) is not None:
-            line = first_line + int(records.line_ends.searchsorted(position))
-            message = "A quote opens on this line and is not closed. Is the file cut short?"
-            raise SchemaopsError(message, self.file.path, line)
-        return records
-
-    def _parse_irregular(
-        self, data: bytearray, first_line: int, wanted: list[str], terminated: bool
-    ) -> tuple[dict[str, pa.Array], _Rows]:
-        rows = self._regularised(data, first_line, terminated)
-        return self._typed(rows.text, wanted, _may_have_hex(data))[0], rows
-
-    def _regularised(self, data: bytearray, first_line: int, terminated: bool) -> _Rows:
-        """Drop blank rows, trailing delimiters and padding, and fill out short rows."""
-        records, width = self._records(data, first_line), len(self.dialect.names)
-        array, starts, stops = records.array, records.starts, records.stops
-        lines = records.lines(starts) + first_line
-        if not data:
-            return _Rows(array, starts, lines, {})
-        blank, (delimiters, firsts) = records.blank(width), records.delimiters()
-        cells = np.diff(firsts) + 1
-        long, short = (cells > width) & ~blank, (cells < width) & ~blank
-        surplus = covered(len(array), delimiters[firsts[:-1][long] + width - 1], stops[long])
-        filled = surplus & ~self.dialect.syntax.table(b' \t"')[array]
-        faulty = np.logical_or.reduceat(filled, starts) | (short & (cells < self._fewest_cells))
-        faulty[-1] |= short[-1] and not terminated and short.sum() == 1
-        if short.any() or faulty.any():
-            refuse_conflict(data, self.file.path, first_line)
-        if faulty.any():
-            raise self._ragged(int(cells[faulty][0]), int(lines[faulty][0]))
-        dropped = surplus | covered(len(array), *records.padding())
-        dropped |= covered(len(array), starts[blank], np.append(starts[1:], len(array))[blank])
-        gaps = np.repeat(stops[short], width - cells[short])
-        text = np.insert(array, gaps, self.dialect.syntax.delimiter)
-        odd: dict[Oddity, Mask] = {"blank": blank, "short": short}
-        oddities = {kind: self.noted(lines[mask]) for kind, mask in odd.items() if mask.any()}
-        return _Rows(
-            text[~np.insert(dropped, gaps, False)], starts[~blank], lines[~blank], oddities
-        )
-
-    @cached_property
-    def _fewest_cells(self) -> int:
-        """Spreadsheets leave out a row's last cells when they are empty."""
-        names, declared = self.dialect.names, self.declared
-        required = [
-            i for i, n in enumerate(names, 1) if n in declared and not declared[n].allows_null
-        ]
-        return max([len(names) // 2 + 1, *required])
-
-    def _ragged(self, cells: int, line: int) -> SchemaopsError:
-        width = len(self.dialect.names)
-        cause = "Is a delimiter in a cell not quoted?" if cells > width else "Is it cut short?"
-        message = f"This row has {counted(cells, 'cell')}, but there should be {width:,}. {cause}"
-        return SchemaopsError(message, self.file.path, line)
+        # A blank row would have left a null in every typed column.
+        full = any(not a.null_count and a.type not in _TEXTUAL for a in raw.values())
+        if not full and may_have_blank_rows(array, line_ends(data), syntax):
+            return None
+        # With a row for each line, only the last could leave a quote open.
+        last = data[after_last_line(data, end=len(data) - 2) :].rstrip(b"\r\n") + b"\n"
+        if rows == breaks and self.cut(last, True):
+            return Parsed(self._block(raw, rows), None, {})
+        records = self._shape.records(data)
+        if rows != len(records.starts):
+            return None
+        return Parsed(self._block(raw, rows), records.lines(records.starts) + 1, {})
 
     def _typed(
         self, text: Bytes, wanted: list[str], hexed: bool
@@ -245,15 +179,7 @@ class CsvReader(LineReader):
             return pa.string()
         return _PARSED.get(column.type, pa.string())
 
-    def _arrow(
-        self, text: Bytes, types: dict[str, pa.DataType], lenient: bool = False
-    ) -> tuple[dict[str, pa.Array], int]:
-        """With `lenient`, rows that do not parse are passed over: that is for samples only."""
-        if lenient:
-            try:
-                text = self._regularised(bytearray(text), 1, True).text
-            except SchemaopsError:
-                text = text[:0]
+    def _arrow(self, text: Bytes, types: dict[str, pa.DataType]) -> tuple[dict[str, pa.Array], int]:
         if not len(text):
             return {name: pa.array([], pa.string()) for name in types}, 0
         names = ["\0" if name is None else name for name in self.dialect.names]
@@ -277,8 +203,7 @@ class CsvReader(LineReader):
             ),
         )
         columns = zip(types.items(), map(whole, table.columns), strict=False)
-        textual = (pa.string(), _CATEGORY)
-        return {n: trimmed(c) if kind in textual else c for (n, kind), c in columns}, len(table)
+        return {n: trimmed(c) if kind in _TEXTUAL else c for (n, kind), c in columns}, len(table)
 
 
 def _starts_as_iso(text: pa.Array) -> bool:
@@ -286,7 +211,7 @@ def _starts_as_iso(text: pa.Array) -> bool:
     return bool(cells) and all(cell[4:5] == cell[7:8] == "-" for cell in cells)
 
 
-def _may_have_hex(data: bytearray) -> bool:
+def _may_have_hex(data: bytes) -> bool:
     if b"x" not in data and b"X" not in data:
         return False
     array = np.frombuffer(data, np.uint8)

@@ -51,7 +51,7 @@ class _Candidate(NamedTuple):
 
 
 def find_dialect(
-    head: bytearray, path: str, spec: SnapshotSpec, declared: Mapping[str, Column]
+    head: bytes, path: str, spec: SnapshotSpec, declared: Mapping[str, Column]
 ) -> Dialect | None:
     """Return None if there is nothing but blank lines."""
     if b"\0" in head[:1024]:
@@ -88,7 +88,7 @@ def _letters(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name.casefold())
 
 
-def _sample(head: bytearray, delimiter: str) -> list[_Row]:
+def _sample(head: bytes, delimiter: str) -> list[_Row]:
     lines = io.TextIOWrapper(io.BytesIO(head), "utf-8", newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
     rows: list[_Row] = []
@@ -106,7 +106,7 @@ def _sample(head: bytearray, delimiter: str) -> list[_Row]:
     return rows
 
 
-def _candidate(head: bytearray, delimiter: str, spec: SnapshotSpec, known: set[str]) -> _Candidate:
+def _candidate(head: bytes, delimiter: str, spec: SnapshotSpec, known: set[str]) -> _Candidate:
     rows = _sample(head, delimiter)
     if not rows:
         return _Candidate(delimiter, rows, 0, ())
@@ -150,8 +150,9 @@ def _after_titles(rows: list[_Row], has_header: bool) -> int:
 
 def _refuse_data_as_header(row: _Row, declared: Mapping[str, Column], path: str) -> None:
     """Reporting its cells as unexpected columns would print a whole row."""
+    is_title = row.filled == 1 < len(declared)
     private = any(column.holds_sensitive for column in declared.values())
-    if private or any(_NUMERAL.fullmatch(cell) or "@" in cell for cell in row.cells):
+    if private or is_title or any(_NUMERAL.fullmatch(cell) or "@" in cell for cell in row.cells):
         message = (
             "This row names none of the schema's columns. If the file has no header, set the "
             "snapshot's `header: false`; if its cells are separated oddly, set `delimiter`."

@@ -52,7 +52,11 @@ def _partition(pattern: str, path: str) -> tuple[tuple[str, str], ...]:
 
 
 def files_anywhere(typed: str) -> list[DataFile]:
-    """For a file, folder or glob that the user typed."""
+    """For a file, folder, glob or URL that the user typed."""
+    if "://" in typed:
+        from schemaops.readers.remote import files_at_url
+
+        return files_at_url(typed)
     if os.path.isfile(typed):
         return [DataFile(typed, os.path.abspath(typed))]
     pattern = os.path.join(glob.escape(typed), "**") if os.path.isdir(typed) else typed

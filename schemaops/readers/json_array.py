@@ -22,7 +22,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _FOLLOWS = {"": "[{", "[": "{]", "}": ",]", ",": "{", "]": "", "object": "{"}
 
 
-def _whole_characters(data: bytearray) -> int:
+def _whole_characters(data: bytes, whole: bool) -> int:
     end = len(data) - 1
     while end > 0 and (data[end] & 0xC0 == 0x80 or data[end - 1] == ord("\r")):
         end -= 1
@@ -49,8 +49,8 @@ class JsonArrayReader(Reader):
     def _batches(self) -> Iterator[tuple[list[Any], list[int]]]:
         path, text, line, last = self.file.path, "", 1, ""
         fault: json.JSONDecodeError | None = None
-        for chunk in TextFile(self.file, self.spec.encoding).chunks(_whole_characters):
-            text += chunk.read().decode()
+        for read in TextFile(self.file, self.spec.encoding).chunks(_whole_characters):
+            text += read().decode()
             records, lines, position, counted, fault = [], [], 0, 0, None
             while (position := _skip(text, position)) < len(text):
                 line, counted = line + text.count("\n", counted, position), position

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Block, Original
 from schemaops.readers.chunks import after_last_line, line_ends, refuse_conflict
 from schemaops.readers.kernels import Offsets, whole
-from schemaops.readers.lines import LineReader, slices
+from schemaops.readers.lines import LineReader, Parsed, slices
 from schemaops.readers.objects import DECODER, DEEPEST, RepeatedKeyError, from_objects, is_map
 from schemaops.readers.reader import check_names
 from schemaops.readers.stored import Numeral
@@ -24,27 +25,20 @@ _STORED = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_()}
 
 
 class JsonLinesReader(LineReader):
-    def cut(self, data: bytearray) -> int:
+    def cut(self, data: bytes, whole: bool) -> int:
         return after_last_line(data)
 
-    def parse(
-        self, data: bytearray, first_line: int, columns: Collection[str] | None
-    ) -> tuple[Block, Offsets]:
+    def parse(self, data: bytes, breaks: int, columns: Collection[str] | None) -> Parsed:
         if data and not data.endswith((b"\n", b"\r")):
-            data = data + b"\n"
+            data += b"\n"
         text = slices(data, np.append(0, line_ends(data) + 1)[:-1])
-        filled = ~pa.compute.ascii_is_space(text.view(pa.string())).to_numpy(zero_copy_only=False)
-        text, lines = (
-            text if filled.all() else text.filter(filled),
-            np.flatnonzero(filled) + first_line,
-        )
+        blank = pc.ascii_is_space(text.view(pa.string())).to_numpy(zero_copy_only=False)
+        text, lines = text.filter(~blank) if blank.any() else text, np.flatnonzero(~blank) + 1
         block = self._by_arrow(data, text, lines) or block_of_records(
             self._decoded(text, lines), self.file.path, self.declared, columns
         )
-        if not filled.all():
-            block.oddities["blank"] = self.noted(np.flatnonzero(~filled) + first_line)
         block.original = Original(b"", text) if self.verbatim else None
-        return block, lines
+        return Parsed(block, lines, {"blank": np.flatnonzero(blank) + 1})
 
     def _decoded(self, text: pa.Array, lines: Offsets) -> list[dict[str, Any]]:
         records = []
@@ -57,7 +51,7 @@ class JsonLinesReader(LineReader):
             records.append(as_row(record, self.file.path, line))
         return records
 
-    def _by_arrow(self, data: bytearray, text: pa.Array, lines: Offsets) -> Block | None:
+    def _by_arrow(self, data: bytes, text: pa.Array, lines: Offsets) -> Block | None:
         if len(text) <= _SAMPLED_ROWS:
             return None
         sample = self._decoded(text[:_SAMPLED_ROWS], lines)
@@ -74,7 +68,7 @@ class JsonLinesReader(LineReader):
         except (pa.ArrowInvalid, _InexactError):
             return None
         # Arrow also takes two objects on a line, and `null` as a row.
-        objects = pa.compute.starts_with(text, "{").true_count
+        objects = pc.starts_with(text, "{").true_count
         if not len(table) == len(text) == objects:
             return None
         raw = dict(zip(table.column_names, map(whole, table.columns), strict=True))

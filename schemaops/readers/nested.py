@@ -13,7 +13,7 @@ from schemaops.readers.cells import read_cells, without_markers
 from schemaops.readers.kernels import Offsets, keep
 from schemaops.readers.numbers import Mark
 from schemaops.readers.objects import DECODER, from_objects, is_map
-from schemaops.readers.stored import as_text, is_list, plain
+from schemaops.readers.stored import as_text, is_list, outline, plain
 from schemaops.schema.column import Column
 
 _ANY = Column(type="any")
@@ -24,9 +24,10 @@ def containers(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None
     raw, wants_list = plain(raw), column.type == "list"
     if is_list(raw.type) if wants_list else pa.types.is_struct(raw.type):
         return raw, None
-    text = without_markers(as_text(raw), column)
+    nested = pa.types.is_nested(raw.type) and not is_map(column)
+    text = outline(raw) if nested else without_markers(as_text(raw), column)
     kinds = (list, dict) if is_map(column) else (list,) if wants_list else (dict,)
-    opens = pc.match_substring_regex(text, r"^\s*[\[{]")
+    opens = pc.match_substring_regex(text, r"^\s*[\[{][^…]")
     decoded = (cell and _decoded(cell) for cell in keep(text, opens).to_pylist())
     values = from_objects([value if type(value) in kinds else None for value in decoded], column)
     if not pa.types.is_nested(values.type):

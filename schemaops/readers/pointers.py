@@ -67,11 +67,14 @@ def dvc_check(inputs: Inputs, pattern: str, paths: list[str]) -> None:
 
 def _is_ignored(inputs: Inputs, pattern: str) -> bool:
     example = re.sub(r"\*+|\?|\[[^]]*\]", "x", pattern) if is_glob(pattern) else pattern
-    for path in (example, f"{example}/"):
-        with suppress(SchemaopsError):
-            if inputs.tree.repo.run("check-ignore", "--", path):
-                return True
-    return False
+    try:
+        # It takes no pathspec magic, and fails if neither path is ignored.
+        inputs.tree.repo.run(
+            "--no-literal-pathspecs", "check-ignore", f"./{example}", f"./{example}/"
+        )
+    except SchemaopsError:
+        return False
+    return True
 
 
 def _outputs(inputs: Inputs) -> Iterator[_Output]:

@@ -57,23 +57,20 @@ class Quotes(NamedTuple):
         return found
 
 
-def last_record_end(data: bytearray, syntax: Syntax) -> int:
-    """Return the length of the whole records, looking no further back than is needed."""
+def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
+    """See `chunks.Cut`. From any run of quotes that resets the parser, its state is known."""
     end = after_last_line(data)
     if data.find(b'"', 0, end) < 0:
-        return end
-    window = 2048
-    while True:
-        start = after_last_line(data, max(0, end - window))
-        tail = data[start:end]
-        quotes, ends = Quotes.of(np.frombuffer(tail, np.uint8), syntax), line_ends(tail)
+        return end if whole else 0
+    # Text that starts anywhere may start within a run of quotes or spaces.
+    start = 0 if whole else len(data) - len(data.lstrip(b'" '))
+    text = data[start:end]
+    quotes, ends = Quotes.of(np.frombuffer(text, np.uint8), syntax), line_ends(text)
+    if not whole:
         known = quotes.starts[quotes.resets]
-        if start:
-            ends = ends[ends > known[0]] if len(known) else ends[:0]
-        ends = ends[quotes.outside(ends)]
-        if len(ends) or not start:
-            return start + int(ends[-1]) + 1 if len(ends) else 0
-        window *= 32
+        ends = ends[ends > known[0]] if len(known) else ends[:0]
+    ends = ends[quotes.outside(ends)]
+    return start + int(ends[-1]) + 1 if len(ends) else 0
 
 
 def may_have_blank_rows(array: Bytes, ends: Offsets, syntax: Syntax) -> bool:
@@ -123,7 +120,10 @@ class Records(NamedTuple):
 
     def blank(self, width: int) -> Mask:
         # `""` is how a file of one column writes a missing cell.
-        filled = ~self.syntax.table(b' \t"' if width > 1 else b" \t")[self.array]
+        empty = self.syntax.table(b' \t"' if width > 1 else b" \t")
+        if not may_have_blank_rows(self.array, self.line_ends, self.syntax):
+            return np.zeros(len(self.starts), np.bool_)
+        filled = ~empty.take(self.array)
         quoted = np.flatnonzero(self.quotes.within[1:])
         filled[self.quotes.starts[quoted]] = True
         found: Mask = ~np.logical_or.reduceat(filled, self.starts)
@@ -132,7 +132,8 @@ class Records(NamedTuple):
     def delimiters(self) -> tuple[Offsets, Offsets]:
         """Return their positions, and the index of each record's first, with one to end them."""
         positions = np.flatnonzero(self.array == self.syntax.delimiter)
-        positions = positions[self.quotes.outside(positions)]
+        if len(self.quotes.starts):
+            positions = positions[self.quotes.outside(positions)]
         return positions, np.append(positions.searchsorted(self.starts), len(positions))
 
     def padding(self) -> tuple[Offsets, Offsets]:
@@ -140,12 +141,3 @@ class Records(NamedTuple):
         quotes = self.quotes
         opening = quotes.within[1:] & (quotes.padding < quotes.starts)
         return quotes.padding[opening], quotes.starts[opening]
-
-
-def covered(size: int, starts: Offsets, stops: Offsets) -> Mask:
-    """Return a mask of the spans, which do not overlap."""
-    steps = np.zeros(size + 1, np.int8)
-    steps[starts] += 1
-    steps[stops] -= 1
-    mask: Mask = steps[:-1].cumsum(dtype=np.int8).view(np.bool_)
-    return mask

@@ -17,7 +17,7 @@ _GLANCED_BYTES = 16 * 1024
 
 
 def find_mark(
-    head: bytearray,
+    head: bytes,
     delimiter: str,
     spec: SnapshotSpec,
     declared: Mapping[str, Column],
@@ -25,7 +25,7 @@ def find_mark(
 ) -> Mark:
     """`columns` parses the first rows as text, which most files are spared."""
     stated = Mark(spec.decimal_mark) if spec.decimal_mark else None
-    glance, edge = head[:_GLANCED_BYTES], f'[{re.escape(delimiter)}\r\n" ]'
+    glance, edge = b"\n" + head[:_GLANCED_BYTES], f'[{re.escape(delimiter)}\r\n" ]'
     commas = re.search(rb'"[-+\d. ]*\d,\d', glance) if delimiter == "," else b"," in head
     if not commas and stated is not Mark.COMMA:
         if stated or re.search(rf"{edge}-?\d+\.(\d\d?|\d{{4,}}){edge}".encode(), glance):

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from schemaops.readers.kernels import cast_all
+from schemaops.readers.kernels import cast_all, keep
 
 # Text that stands for values of any type: a JSON field whose types vary, or a folder's name.
 # Readers turn real large strings into `string` first.
@@ -77,6 +77,12 @@ def as_text(values: pa.Array) -> pa.Array:
         return values.cast(pa.string())
     text = cast_all(values, pa.string())
     return pa.array([v and v.hex() for v in values.to_pylist()]) if text is None else text
+
+
+def outline(nested: pa.Array) -> pa.Array:
+    """Stand in for lists or structs where they are at fault: their contents may be private."""
+    shape = "[…]" if is_list(nested.type) else "{…}"
+    return keep(pa.repeat(shape, len(nested)), nested.is_valid())
 
 
 def to_text(value: Any) -> str | None:

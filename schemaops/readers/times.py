@@ -27,7 +27,6 @@ _NUMERIC_DAYS = [
     for separator in "/-."
     for year in ("%Y", "%y")
     for order in (("%d", "%m", year), ("%m", "%d", year))
-    # `1.2.10` is more often a version.
     if (separator, order[0]) != (".", "%m")
 ]
 SPELLINGS = (
@@ -65,6 +64,9 @@ def spellings_of(text: pa.Array, share: float = 1) -> list[str]:
     fitting = {}
     for format_ in (ISO, *SPELLINGS):
         probe = matches(text[:64], _pattern(format_) if format_ else _ISO)
+        if format_ == "%d.%m.%y":
+            # `1.2.10` is more often a version.
+            probe = matches(text[:64], r"\d\d\.\d\d\..*")
         if probe.true_count >= share * len(probe):
             fitting[format_] = len(text) - parse_times(text, "timestamp", format_).null_count
             if format_ == ISO and fitting[ISO] == len(text):

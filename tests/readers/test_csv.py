@@ -210,6 +210,7 @@ def test_any_cut_gives_the_rows_and_lines_that_python_reads(
     declared = dict.fromkeys("nxy", "string")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_BYTES", size)
+        patch.setattr(chunks, "_TAIL_BYTES", size // 2)
         found, found_lines = read(path, declared), lines(path, declared)
     expected = [tuple(cell.strip(" ") or None for cell in row) for row in rows]
     assert list(zip(*found.values(), strict=True)) == expected

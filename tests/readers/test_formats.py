@@ -30,7 +30,9 @@ WRITERS = {
     "a.arrows": write_stream,
     "groups.parquet": lambda p: pq.write_table(TABLE, p, row_group_size=7),
     "part-0000": lambda p: pq.write_table(TABLE, p),
-    "index.parquet": lambda p: pq.write_table(TABLE.append_column("__index_level_0__", TABLE[0]), p),
+    "index.parquet": lambda p: pq.write_table(
+        TABLE.append_column("__index_level_0__", TABLE[0]), p
+    ),
 }
 
 

@@ -68,7 +68,12 @@ def test_maps_vectors_and_personal_fields_are_inferred(project):
     assert list(columns["map"].items.columns) == ["key", "value"]
     assert (columns["vector"].min_length, columns["vector"].max_length) == (2, 2)
     email, age = columns["user"].columns.values()
-    assert (email.sensitive, email.nullable, age.sensitive, age.nullable) == (True, False, False, True)
+    assert (email.sensitive, email.nullable, age.sensitive, age.nullable) == (
+        True,
+        False,
+        False,
+        True,
+    )
     user = {"email": "c@example.org"}
     project.table("b.jsonl", {"map": [{"any": 2}], "vector": [[1, 2, 3]], "user": [user]})
     init(project, "a.parquet", "b.jsonl")

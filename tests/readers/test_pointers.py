@@ -47,7 +47,9 @@ def test_dvc_data_must_be_there_and_current(project, record):
     recorded = {
         "data/train.csv.dvc": {"outs": [out | {"path": "train.csv"}]},
         "dvc.lock": {"stages": {"get": {"outs": [out | {"path": "data/train.csv"}]}}},
-        "data.dvc": {"outs": [out | {"path": "data", "md5": hashlib.md5(listing).hexdigest() + ".dir"}]},
+        "data.dvc": {
+            "outs": [out | {"path": "data", "md5": hashlib.md5(listing).hexdigest() + ".dir"}]
+        },
     }
     project.write(record, json.dumps(recorded[record]))
     project.write(".gitignore", "train.csv\n")

@@ -13,17 +13,32 @@ from schemaops.schema.column import Column
 MISFIT = object()
 GRAMMAR = {
     "integer": {
-        **{"+1": 1, "3.0": 3, "007": 7, " 5 ": 5, "1e+05": 100_000, "1,234": 1234, "\u22122": -2},
-        **{"9223372036854775809": 2**63 + 1, "9007199254740993.0": 2**53 + 1},
+        "+1": 1,
+        "3.0": 3,
+        "007": 7,
+        " 5 ": 5,
+        "1e+05": 100_000,
+        "1,234": 1234,
+        "\u22122": -2,
+        "9223372036854775809": 2**63 + 1,
+        "9007199254740993.0": 2**53 + 1,
         **dict.fromkeys(["0x1F", "1.5", "1_000", "1.23457E+11", "9" * 39, "-", "1,23"], MISFIT),
     },
     "number": {
-        **{".5": 0.5, "5.": 5, "1e3": 1000, "-inf": float("-inf"), "NaN": None, "1,234.5": 1234.5},
+        ".5": 0.5,
+        "5.": 5,
+        "1e3": 1000,
+        "-inf": float("-inf"),
+        "NaN": None,
+        "1,234.5": 1234.5,
         **dict.fromkeys(["0x1F", "1,234", "1,5", "1e", "--1", "1.2.3", "12%"], MISFIT),
     },
     "decimal": {
-        **{"0.1": Decimal("0.1"), "1E-8": Decimal("1e-8"), "2." + "0" * 30: 2, "-.5": -0.5},
-        **{"12345678901234567890.123456789": Decimal("12345678901234567890.123456789")},
+        "0.1": Decimal("0.1"),
+        "1E-8": Decimal("1e-8"),
+        "2." + "0" * 30: 2,
+        "-.5": -0.5,
+        "12345678901234567890.123456789": Decimal("12345678901234567890.123456789"),
         **dict.fromkeys(["0." + "1" * 19, "1" * 21, "inf"], MISFIT),
     },
     "boolean": {"TRUE": True, "n": False, "1": True, "0.0": False, "tRuE": True, "2": MISFIT},
@@ -35,7 +50,11 @@ GRAMMAR = {
         **dict.fromkeys(
             [
                 *("2024-03-01 13:30", "2024-03-01T13:30:00Z", "2024-03-01T15:30:00+02:00"),
-                *("2024-03-01 08:00:00.000000000-0530", "2024-03-01 1:30 PM", "2024-03-01 13:30 UTC"),
+                *(
+                    "2024-03-01 08:00:00.000000000-0530",
+                    "2024-03-01 1:30 PM",
+                    "2024-03-01 13:30 UTC",
+                ),
             ],
             datetime(2024, 3, 1, 13, 30),
         ),
@@ -91,6 +110,7 @@ def test_a_marker_among_numbers_means_missing(project, marker):
 
 def test_inference_reads_every_row(project, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 256)
+    monkeypatch.setattr("schemaops.readers.csv.HEAD_BYTES", 256)
     path = project.write("a.csv", "a;b;c\n" + "1;1;01/02/2024\n" * 200 + "x;1,5;13/02/2024\n")
     spec, columns, _ = settle(path)
     assert [column.type for column in columns.values()] == ["string", "number", "date"]
@@ -98,7 +118,10 @@ def test_inference_reads_every_row(project, monkeypatch):
 
 
 def test_a_declared_string_is_kept_as_written(project):
-    for name, content in {"a.csv": "x\nTrue\n1.10\n", "a.jsonl": '{"x":"True"}\n{"x":1.10}'}.items():
+    for name, content in {
+        "a.csv": "x\nTrue\n1.10\n",
+        "a.jsonl": '{"x":"True"}\n{"x":1.10}',
+    }.items():
         assert read(project.write(name, content), {"x": "string"}) == {"x": ["True", "1.10"]}
 
 
