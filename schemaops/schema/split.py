@@ -1,14 +1,31 @@
 """How a dataset's rows were divided between training and test."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from schemaops.schema.section import Section, Share, doc
+from schemaops.schema.section import InvalidError, Section, Share, doc
 
 
 class Split(Section, kw_only=True):
     """How rows are divided between snapshots."""
 
     by: Annotated[Literal["hash", "time"], doc("With `time`, test follows training.")]
-    key: Annotated[list[str], doc("The columns that are hashed.")] = []
+    key: Annotated[list[str], doc("The columns that are hashed, in this order.")] = []
     salt: Annotated[str | None, doc("Text that makes this split independent of others.")] = None
-    shares: Annotated[dict[str, Share], doc("The share of rows in each snapshot.")] = {}
+    shares: Annotated[dict[str, Share], doc("The share of keys in each snapshot; 1 in all.")] = {}
+
+    def __post_init__(self) -> None:
+        if self.by == "time":
+            if self.salt is not None:
+                raise InvalidError("`salt` applies only to a split by `hash`.", "salt")
+        elif not self.key:
+            raise InvalidError(
+                "A split by `hash` needs a `key`: the columns that are hashed.", "by"
+            )
+        if self.shares and (fault := fault_in_shares(self.shares)):
+            raise InvalidError(fault, "shares")
+
+
+def fault_in_shares(shares: Mapping[str, float]) -> str | None:
+    total = sum(shares.values())
+    return None if abs(total - 1) < 1e-6 else f"The shares should add up to 1, not {total:.6g}."

@@ -1,0 +1,187 @@
+"""A declared hash split: is each row where its hash puts it, and is the hash well chosen?"""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+
+from schemaops.checks.context import Dataset, Snapshot, Tasks
+from schemaops.checks.validation.wording import rows_of
+from schemaops.engine.measures import Measure, tally
+from schemaops.errors import SchemaopsError
+from schemaops.readers.block import Block
+from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name
+from schemaops.schema.dataset import Schema
+from schemaops.schema.load import parse_schema
+from schemaops.schema.split import Split
+from schemaops.settings import SETTINGS_FILE, load_settings
+from schemaops.stats.split_hash import key_text, part_numbers
+from schemaops.stats.tally import Tally
+from schemaops.text import did_you_mean, listing, percent, quote
+
+# Fewer repeats than this are stray duplicates, not an entity that recurs.
+RECURRING_SHARE = 0.05
+
+
+def tasks(dataset: Dataset) -> Tasks:
+    split = dataset.schema.split
+    if split is None or split.by != "hash":
+        return
+    yield _check_salt(dataset, split)
+    if not split.shares:
+        dataset.skipped("The split has no `shares`, so the rows' places were not verified.")
+    for part in split.shares:
+        names = snapshots_of(dataset.schema, part) or [part]
+        opened = [dataset.snapshots[name] for name in names if name in dataset.snapshots]
+        for snapshot in opened:
+            yield _check_places(dataset, split, snapshot, part)
+        if not opened and (advice := did_you_mean(part, {*dataset.snapshots} - {*split.shares})):
+            dataset.skipped(f"The split's share {quote(part)} names no snapshot.{advice}")
+    if dataset.baseline:
+        yield _check_recurrence(dataset, split, dataset.baseline)
+
+
+def snapshots_of(schema: Schema, part: str) -> list[str]:
+    """A share is named after a snapshot, or else after a kind of them."""
+    if part in schema.snapshots:
+        return [part]
+    shares = schema.split.shares if schema.split else {}
+    return [
+        name for name in schema.snapshots if schema.kind_of(name) == part and name not in shares
+    ]
+
+
+class Strays(NamedTuple):
+    """`split` hashes cells as written when it has no schema, and `31/01/2024` is then no date."""
+
+    as_declared: Tally
+    as_written: Tally
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(*map(Tally.merge, self, other))
+
+
+class FindStrays(Measure[Strays], frozen=True):
+    key: tuple[str, ...]
+    salt: str
+    shares: tuple[tuple[str, float], ...]
+    part: str
+
+    def reads(self) -> Collection[str]:
+        return self.key
+
+    def scan(self, block: Block) -> Strays:
+        declared = [block.column(name) for name in self.key]
+        strays = self._strays(block, declared)
+        written = [
+            block.raw.get(name, cells) for name, cells in zip(self.key, declared, strict=True)
+        ]
+        pairs = zip(declared, written, strict=True)
+        if all(a.equals(b) or key_text(a).equals(key_text(b)) for a, b in pairs):
+            return Strays(strays, strays)
+        return Strays(strays, self._strays(block, written))
+
+    def _strays(self, block: Block, keys: list[pa.Array]) -> Tally:
+        shares = dict(self.shares)
+        elsewhere = part_numbers(keys, self.salt, shares) != sorted(shares).index(self.part)
+        return tally(block, pa.array(elsewhere))
+
+
+async def _check_places(dataset: Dataset, split: Split, snapshot: Snapshot, part: str) -> None:
+    request = FindStrays(tuple(split.key), split.salt or "", tuple(split.shares.items()), part)
+    asked, layout = snapshot.table.measure(request), await snapshot.table.layout()
+    if absent := [name for name in split.key if name not in layout.columns]:
+        if layout.rows:
+            message = (
+                f"The rows' places were not verified: the split's key needs {listing(absent)}."
+            )
+            dataset.skipped(message, snapshot.name)
+        return
+    strays = min(await asked, key=lambda found: found.rows)
+    if not strays.rows:
+        return
+    by_chance = 1 - split.shares[part]
+    unrelated = layout.rows >= 30 and strays.rows / layout.rows > 0.7 * by_chance
+    dataset.report(
+        "misplaced-row",
+        "error",
+        f"The hash of {listing(split.key)} puts {rows_of(strays, layout.rows)} of this snapshot "
+        "on another side of the split."
+        + (
+            f" Another key, salt or method would misplace {percent(by_chance)}."
+            if unrelated
+            else ""
+        ),
+        snapshot=snapshot,
+        columns=split.key,
+        at=("split",),
+        tally=strays,
+        hint="Make the snapshots again with `schemaops split SOURCE --schema SCHEMA`, or correct "
+        "`split` to say how they were made.",
+    )
+
+
+async def _check_salt(dataset: Dataset, split: Split) -> None:
+    if not split.salt:
+        dataset.report(
+            "missing-salt",
+            "warning",
+            "The split has no salt, so it holds out the same keys as any other split without one.",
+            at=("split",),
+            hint="Set `salt` to a word of this dataset's own, and split again.",
+        )
+    elif twins := _datasets_salted(dataset, split.salt):
+        dataset.report(
+            "shared-salt",
+            "warning",
+            f"The split has the same salt as that of {listing(twins)}, so a key that they share is "
+            "held out in all of them or in none.",
+            at=("split", "salt"),
+            hint="Give each dataset its own salt or, if they are to be joined, waive this.",
+        )
+
+
+def _datasets_salted(dataset: Dataset, salt: str) -> list[str]:
+    inputs, twins = dataset.inputs, []
+    for path in inputs.ending_in(SCHEMA_SUFFIX):
+        if path != dataset.file.path:
+            # Another schema's faults are told when it is checked itself.
+            with suppress(SchemaopsError):
+                content = inputs.read(path)
+                split = parse_schema(content, path).schema.split if b"salt" in content else None
+                twins += [path] if split and split.salt == salt else []
+    if twins and inputs.is_file(SETTINGS_FILE):
+        # Read through `inputs`, so that the cache knows that the answer depends on it.
+        inputs.read(SETTINGS_FILE)
+        settings = load_settings(inputs.tree)
+        twins = [path for path in twins if not settings.excludes(path)]
+    return [dataset_name(path) for path in twins]
+
+
+async def _check_recurrence(dataset: Dataset, split: Split, snapshot: Snapshot) -> None:
+    schema = dataset.schema
+    columns = [schema.columns[name] for name in split.key]
+    ids, times = schema.with_role("id"), schema.with_role("time")
+    identifies = any(c.unique for c in columns) or (ids and not times and {*ids} <= {*split.key})
+    dated = any(c.role == "time" or c.type in ("date", "timestamp") for c in columns)
+    if identifies or dated or schema.with_role("group"):
+        return
+    layout = snapshot.table.layout()
+    repeats = await snapshot.table.repeats(split.key)
+    rows = (await layout).rows
+    if repeats.rows < max(2, RECURRING_SHARE * rows):
+        return
+    dates = times or [n for n, c in schema.columns.items() if c.type in ("date", "timestamp")]
+    dataset.report(
+        "pinned-entity",
+        "warning",
+        f"The split's key {listing(split.key)} recurs in {rows_of(repeats, rows)}, and each value "
+        "stays on one side for ever: the model never learns from those that are held out.",
+        snapshot=snapshot,
+        columns=split.key,
+        at=("split", "key"),
+        tally=repeats,
+        hint=f"Add {quote(dates[0]) if dates else 'the logged date'} to the key. If the model is "
+        "to be judged on entities that it has never seen, give the column `role: group`.",
+    )

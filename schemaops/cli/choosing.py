@@ -1,0 +1,67 @@
+"""What `sample` and `split` share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from schemaops.text import counted, listing, percent, printable
+
+if TYPE_CHECKING:
+    from schemaops.sampling import Outcome
+    from schemaops.sampling.plan import Plan
+
+
+def share(text: str) -> float:
+    from decimal import Decimal
+
+    try:
+        value = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+    except (ArithmeticError, ValueError):
+        value = 0
+    if not 0 < value <= 1:
+        raise click.BadParameter("A share is above 0 and at most 1, such as 0.05 or 5%.")
+    return value
+
+
+def _columns(flag: str, help_: str) -> Callable[[Any], Any]:
+    def separated(
+        _ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]
+    ) -> list[str]:
+        return [name.strip() for text in given for name in text.split(",") if name.strip()]
+
+    return click.option(flag, multiple=True, metavar="C,C", callback=separated, help=help_)
+
+
+def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """These are the fields of `sampling.plan.Asked`."""
+    options = [
+        click.argument("source", type=click.Path(allow_dash=True)),
+        _columns("--key", "The columns to hash; by default the schema's split key, or its ids."),
+        click.option(
+            "--salt", help="Makes this choice independent of others; by default the schema's."
+        ),
+        click.option(
+            "--schema",
+            type=click.Path(exists=True, dir_okay=False),
+            help="By default the one that has the output, or the source, as a snapshot.",
+        ),
+        _columns("--drop", "Leave these columns out."),
+        _columns("--mask", "Write `***` or, with SCHEMAOPS_MASK_SECRET set, a pseudonym."),
+        _columns("--keep", "Copy these although a schema marks them as sensitive."),
+        click.option("--encoding", help="The encoding of a text source; by default UTF-8."),
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def tell(plan: "Plan", outcome: "Outcome") -> None:
+    """On standard error, since the rows may be on standard output."""
+    lines = [f"warning: {warning}" for warning in outcome.warnings]
+    lines += [
+        f"Wrote {rows:,} of {counted(outcome.read, 'row')} ({percent(rows / outcome.read)}) to "
+        f"{'standard output' if path == '-' else path}, by {listing(plan.key)}."
+        for path, rows in outcome.written.items()
+    ]
+    click.echo("\n".join(map(printable, lines)), err=True)

@@ -1,0 +1,34 @@
+from typing import Any
+
+import click
+
+from schemaops.cli import choosing
+
+
+@click.command("sample")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="A .csv, .tsv, .jsonl, .parquet or .arrow file, or - for CSV on standard output.",
+)
+@click.option("--share", type=choosing.share, help="Keep this share of the keys, such as 1%.")
+@click.option("--rows", type=click.IntRange(min=1), help="Keep this many rows, in whole keys.")
+@choosing.shared_options
+def command(output: str, share: float | None, rows: int | None, **asked: Any) -> None:
+    """Draw a snapshot from SOURCE by a stable hash of its key.
+
+    SOURCE is a file, a folder, a quoted glob, or - for standard input.
+
+    \b
+    Example:
+      schemaops sample export.parquet --key trip_id --salt tips --share 1% -o data/train.csv
+    """
+    if (share is None) == (rows is None):
+        raise click.UsageError("Give either --share or --rows.")
+    from schemaops.sampling import sample_rows, sample_share
+    from schemaops.sampling.plan import Asked, plan_sample
+
+    plan = plan_sample(Asked(**asked), output)
+    choosing.tell(plan, sample_rows(plan, rows) if rows else sample_share(plan, share or 0))

@@ -1,0 +1,51 @@
+from typing import Any
+
+import click
+
+from schemaops.cli import choosing
+from schemaops.text import quote
+
+
+def _shares(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    shares: dict[str, float] = {}
+    for text in ",".join(given).split(",") if given else ():
+        name, _, share = text.strip().partition("=")
+        if not name or not share or name in shares:
+            raise click.BadParameter(f"Write NAME=SHARE, once for each name, not {quote(text)}.")
+        shares[name] = choosing.share(share)
+    return shares
+
+
+@click.command("split")
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    multiple=True,
+    metavar="FOLDER|NAME=FILE",
+    help="Where the rows go; `data/{}.parquet` also works. By default the schema's snapshots.",
+)
+@click.option(
+    "--share",
+    "shares",
+    multiple=True,
+    metavar="NAME=SHARE",
+    callback=_shares,
+    help="By default the schema's shares, or else training=0.8,test=0.2.",
+)
+@choosing.shared_options
+def command(outputs: tuple[str, ...], shares: dict[str, float], **asked: Any) -> None:
+    """Divide SOURCE into training and test sets by a stable hash of its key.
+
+    SOURCE is a file, a folder, a quoted glob, or - for standard input.
+
+    \b
+    Example:
+      schemaops split trips.csv --key trip_id --salt tips --share training=0.9,test=0.1 -o data
+      schemaops split trips.csv --schema schemas/taxi.schemaops.yaml
+    """
+    from schemaops.sampling import split
+    from schemaops.sampling.plan import Asked, plan_split
+
+    plan, settled = plan_split(Asked(**asked), shares, outputs)
+    choosing.tell(plan, split(plan, settled))

@@ -1,0 +1,97 @@
+"""Drop and mask columns, and keep sensitive ones from entering git by accident."""
+
+import hmac
+import json
+import os
+from collections.abc import Sequence
+
+import msgspec
+import pyarrow as pa
+
+from schemaops.errors import SchemaopsError
+from schemaops.privacy import looks_personal
+from schemaops.sampling.plan import Plan
+from schemaops.stats.split_hash import key_text
+from schemaops.text import did_you_mean, listing, quote
+
+SECRET_VARIABLE = "SCHEMAOPS_MASK_SECRET"
+_BLOT = "***"
+
+
+class Protection:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._asked = plan, plan.asked
+        self.changed = {*plan.asked.drop, *plan.asked.mask}
+        self._secret = os.fsencode(os.environ.get(SECRET_VARIABLE, ""))
+
+    def _unmentioned(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name not in self.changed and name not in self._asked.keep]
+
+    def guard(self, names: Sequence[str]) -> None:
+        exposed = [name for name in self._unmentioned(names) if name in self._plan.sensitive]
+        if exposed and self._plan.enters_git:
+            raise SchemaopsError(
+                f"A schema marks {listing(exposed, 20)} as sensitive, and git does not ignore the "
+                "output. Name each under `--drop`, `--mask` or `--keep`."
+            )
+
+    def review(self, names: Sequence[str]) -> list[str]:
+        """Once all the columns are known, refuse a misspelt one and return any warning."""
+        for name in sorted(self.changed - {*names}):
+            raise SchemaopsError(f"There is no column {quote(name)}.{did_you_mean(name, names)}")
+        if {*names} <= {*self._asked.drop}:
+            raise SchemaopsError("Every column would be dropped.")
+        plan = self._plan
+        personal = [
+            name
+            for name in self._unmentioned(names)
+            if name in plan.sensitive
+            or (name not in plan.declared and looks_personal(name, [], False))
+        ]
+        if not personal or plan.enters_git is False:
+            return []
+        return [
+            f"Copied {listing(personal, 20)}, which may be personal. See `--drop` and `--mask`."
+        ]
+
+    def apply(self, table: pa.Table) -> pa.Table:
+        table = table.select([name for name in table.column_names if name not in self._asked.drop])
+        for number, name in enumerate(table.column_names):
+            if name in self._asked.mask:
+                table = table.set_column(number, name, self._masked(table[name].combine_chunks()))
+        # pandas' metadata describes the columns as they were.
+        return table.replace_schema_metadata() if self.changed else table
+
+    def apply_to_json(self, lines: pa.Array) -> bytes:
+        """Leave every other value as it is written."""
+        raw = msgspec.Raw
+        decoder = json.JSONDecoder(parse_float=raw, parse_int=raw, parse_constant=raw)
+        records = [decoder.decode(line.decode()) for line in lines.cast(pa.binary()).to_pylist()]
+        for name in self.changed:
+            having = [record for record in records if name in record]
+            if name in self._asked.drop:
+                for record in having:
+                    del record[name]
+                continue
+            values = (record[name] for record in having)
+            texts = [
+                v if v is None or isinstance(v, str) else msgspec.json.encode(v).decode()
+                for v in values
+            ]
+            for record, mask in zip(
+                having, self._masked(pa.array(texts, pa.string())).to_pylist(), strict=True
+            ):
+                record[name] = mask
+        return msgspec.json.Encoder().encode_lines(records)
+
+    def _masked(self, cells: pa.Array) -> pa.Array:
+        """A hash without a secret hides nothing that can be guessed, such as a phone number."""
+
+        def mask(text: str) -> str:
+            return (
+                hmac.digest(self._secret, text.encode(), "sha256")[:16].hex()
+                if self._secret
+                else _BLOT
+            )
+
+        return pa.array([mask(t) if t else None for t in key_text(cells).to_pylist()], pa.string())

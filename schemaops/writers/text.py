@@ -1,0 +1,94 @@
+"""Rows as lines of CSV or JSON, spelt so that the readers give the same values back."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.readers.stored import as_text, from_typed_file, plain
+from schemaops.schema.column import Column
+
+_ANY = Column(type="any")
+
+
+def csv_lines(batch: pa.RecordBatch, declared: Mapping[str, Column], delimiter: str) -> pa.Array:
+    cells = []
+    for name, values in zip(batch.schema.names, batch.columns, strict=True):
+        text = _text(values, declared.get(name, _ANY)).fill_null("")
+        # A lone empty cell would be a blank line.
+        lone = "|^$" if batch.num_columns == 1 else ""
+        awkward = pc.match_substring_regex(text, f'["\\r\\n\\x{ord(delimiter):02x}]{lone}')
+        if awkward.true_count:
+            quoted = pc.binary_join_element_wise(
+                '"', pc.replace_substring(text, '"', '""'), '"', ""
+            )
+            text = pc.if_else(awkward, quoted, text)
+        cells.append(text)
+    return pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, delimiter), "\n", "")
+
+
+def json_lines(batch: pa.RecordBatch, declared: Mapping[str, Column]) -> pa.Array:
+    pieces: list[Any] = []
+    for name, values in zip(batch.schema.names, batch.columns, strict=True):
+        column = declared.get(name, _ANY)
+        if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
+            text = values.cast(pa.string())
+        elif pa.types.is_floating(values.type):
+            text = pc.replace_substring(_text(values, column), "nan", "NaN")
+            text = pc.replace_substring(text, "inf", "Infinity")
+        else:
+            values = _text(values, column) if pa.types.is_temporal(values.type) else plain(values)
+            text = pa.array([to_json(value, column) for value in values.to_pylist()], pa.string())
+        pieces += [f"{',' if pieces else '{'}{to_json(name)}:", text.fill_null("null")]
+    return pc.binary_join_element_wise(*pieces, "}\n", "")
+
+
+def _text(values: pa.Array, column: Column) -> pa.Array:
+    values = plain(from_typed_file(values))
+    kind = values.type
+    is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    if pa.types.is_nested(kind) or pa.types.is_decimal(kind) or (is_moment and column.format):
+        spell = to_json if pa.types.is_nested(kind) else _spelt
+        return pa.array(
+            [v if v is None else spell(v, column) for v in values.to_pylist()], pa.string()
+        )
+    if pa.types.is_floating(kind):
+        return pc.replace_substring_regex(as_text(values), r"^-?\d+$", r"\0.0")
+    if pa.types.is_timestamp(kind):
+        return pc.replace_substring_regex(as_text(values), r"\.0+($|Z|[+-])", r"\1")
+    return as_text(values)
+
+
+def _spelt(value: Any, column: Column) -> str:
+    if isinstance(value, Decimal):
+        digits = f"{value:f}"
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    if isinstance(value, date) and column.format:
+        return written_as(value, column.format)
+    return as_text(pa.array([value]))[0].as_py() if isinstance(value, bytes) else str(value)
+
+
+def written_as(value: date, format_: str) -> str:
+    moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+    moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    # The system would count `%s` from the local time, and may leave a year unpadded.
+    format_ = format_.replace("%s", str(int(moment.timestamp()))).replace("%Y", f"{moment.year:04}")
+    return moment.strftime(format_)
+
+
+def to_json(value: Any, column: Column = _ANY) -> str:
+    if isinstance(value, dict):
+        fields = column.columns or {}
+        pairs = (f"{to_json(str(k))}:{to_json(v, fields.get(k, _ANY))}" for k, v in value.items())
+        return f"{{{','.join(pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(to_json(item, column.items or _ANY) for item in value)}]"
+    if isinstance(value, Decimal):
+        return _spelt(value, column)
+    if value is not None and not isinstance(value, str | int | float):
+        value = _spelt(value, column)
+    return json.dumps(value, ensure_ascii=False)
