@@ -1,0 +1,14 @@
+"""How two versions of one output differ. No value is ever quoted: outputs have no schema."""
+
+from typing import NamedTuple
+
+from schemaops.findings import Severity
+
+
+class Difference(NamedTuple):
+    rule: str
+    severity: Severity
+    # Completes "`out.csv` ...".
+    words: str
+    columns: tuple[str, ...] = ()
+    rows: int | None = None

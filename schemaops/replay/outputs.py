@@ -1,0 +1,152 @@
+"""Set the user's outputs aside, take away what each run writes, and put the first ones back."""
+
+import errno
+import glob
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+from schemaops.errors import SchemaopsError
+from schemaops.replay.process import undisturbed
+from schemaops.repo.git import Repo
+from schemaops.text import quote
+
+
+class Outputs:
+    """Each run starts without them, so that neither a stale file nor a skipped step can pass."""
+
+    def __init__(self, typed: Sequence[str], keep: str | None) -> None:
+        try:
+            self._repo: Repo | None = Repo()
+        except SchemaopsError:
+            self._repo = None
+        # Not beside the outputs, where a pipeline that clears its folder would delete them.
+        self._shelf = Path(self._repo.git_dir if self._repo else Path.cwd())
+        paths = {_absolute(path): path for path in typed}
+        needed = [Path.cwd(), self._shelf, *([_absolute(keep)] if keep else [])]
+        for path, written in paths.items():
+            if (
+                any(other.is_relative_to(path.resolve()) for other in needed)
+                or ".git" in path.parts
+            ):
+                message = "This cannot be set aside during the runs. Name the outputs inside it."
+                raise SchemaopsError(message, written)
+            if path.exists() and not (path.is_file() or path.is_dir()):
+                raise SchemaopsError("This is neither a file nor a folder.", written)
+            if glob.has_magic(written) and not os.path.lexists(path):
+                raise SchemaopsError("Name a file or a folder, not a glob.", written)
+        self._paths = [path for path in paths if paths.keys().isdisjoint(path.parents)]
+        # A pipeline may count on the folders that are there.
+        self._folders = [
+            path / os.path.relpath(folder, path)
+            for path in self._paths
+            for folder, _, _ in os.walk(path)
+        ]
+        self._restoring = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as restoring:
+            with undisturbed():
+                for path in self._paths:
+                    restoring.callback(_put_back, path, self._set_aside(path))
+            self._restoring = restoring.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with undisturbed():
+            self._restoring.close()
+
+    def _set_aside(self, path: Path) -> Path:
+        digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+        stored = self._shelf / f".schemaops-replay-{digest}" / path.name
+        try:
+            stored.parent.mkdir()
+        except FileExistsError:
+            rescue = f"move {quote(stored, 500)} back here and " if os.path.lexists(stored) else ""
+            message = (
+                "Another replay of this is running, or was killed. If none is running, "
+                f"{rescue}delete {quote(stored.parent, 500)}."
+            )
+            raise SchemaopsError(message, self._shown(path)) from None
+        try:
+            if os.path.lexists(path):
+                _move(path, stored)
+        finally:
+            with suppress(OSError):
+                if os.path.lexists(path) and not os.path.lexists(stored):
+                    stored.parent.rmdir()
+        return stored
+
+    def prepare(self) -> None:
+        for path in self._paths:
+            _remove(path)
+        for folder in self._folders:
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def collect(self, store: Path) -> dict[str, Path]:
+        """Copy the files that a run wrote into `store`, and return them by their shown names."""
+        written = {}
+        for path in self._paths:
+            for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+                if file.is_file():
+                    shown = self._shown(file)
+                    # The drive or root is left out, so that a path elsewhere also lands in `store`.
+                    written[shown] = store.joinpath(*Path(shown).parts[Path(shown).is_absolute() :])
+                    written[shown].parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, written[shown])
+        return written
+
+    def require(self, written: Mapping[str, Path]) -> None:
+        for shown in map(self._shown, self._paths):
+            if not any(name == shown or name.startswith(f"{shown}/") for name in written):
+                message = "The command wrote nothing here, so there is nothing to compare."
+                raise SchemaopsError(message, shown)
+        if not any(file.stat().st_size for file in written.values()):
+            raise SchemaopsError("The command wrote only empty files, which prove nothing.")
+
+    def _shown(self, path: Path) -> str:
+        root = Path(self._repo.root) if self._repo else Path.cwd()
+        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def _absolute(typed: str) -> Path:
+    """A link is itself the output: what it points at, perhaps DVC's cache, is left alone."""
+    path = Path(os.path.abspath(typed))
+    return path.parent.resolve() / path.name
+
+
+def _put_back(path: Path, stored: Path) -> None:
+    _remove(path)
+    if os.path.lexists(stored):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _move(stored, path)
+    stored.parent.rmdir()
+
+
+def _move(source: Path, target: Path) -> None:
+    """Between disks, the source goes only once the copy is whole."""
+    try:
+        source.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        try:
+            if source.is_dir() and not source.is_symlink():
+                shutil.copytree(source, target, symlinks=True)
+            else:
+                shutil.copy2(source, target, follow_symlinks=False)
+        except OSError:
+            _remove(target)
+            raise
+        _remove(source)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
