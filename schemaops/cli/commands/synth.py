@@ -1,0 +1,35 @@
+import click
+
+from schemaops.text import counted, printable
+
+
+@click.command("synth")
+@click.argument("schema", type=click.Path())
+@click.option("--rows", type=click.IntRange(min=1), default=100, show_default=True)
+@click.option("--seed", type=int, default=0, show_default=True)
+@click.option(
+    "--snapshot", metavar="NAME", help="Draw rows with its columns and its side of the split."
+)
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="A .csv, .tsv, .jsonl, .parquet or .arrow file; by default CSV on standard output.",
+)
+@click.option("--force", is_flag=True, help="Write even over one of the schema's snapshots.")
+def command(
+    schema: str, rows: int, seed: int, snapshot: str | None, output: str, force: bool
+) -> None:
+    """Draw rows that satisfy SCHEMA, favouring the edges of what it allows.
+
+    \b
+    Example:
+      schemaops synth schemas/taxi.schemaops.yaml --rows 500 --seed 1 -o tests/taxi.parquet
+    """
+    from schemaops.synth.write import synthesise
+
+    for message in synthesise(schema, output, rows, seed, snapshot, force):
+        click.echo(f"warning: {printable(message)}", err=True)
+    if output != "-":
+        click.echo(f"Wrote {counted(rows, 'row')} to {printable(output)}.", err=True)

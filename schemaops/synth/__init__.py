@@ -1,0 +1,1 @@
+"""Draw rows from a schema, and drive training code with them."""

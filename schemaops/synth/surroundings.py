@@ -1,0 +1,70 @@
+"""A schema file with what it needs from around it: the values that its foreign keys may take."""
+
+import os
+from datetime import date
+from typing import Any, NamedTuple
+
+from schemaops.cache import Cache, Inputs
+from schemaops.checks.context import Dataset
+from schemaops.checks.validation.keys import reference_target
+from schemaops.engine.local import LocalEngine
+from schemaops.errors import SchemaopsError
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import Tree
+from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.text import quote
+
+_MOST_REFERENCED = 100_000
+
+
+class Blueprint(NamedTuple):
+    file: SchemaFile
+    repo: Repo | None
+    pools: dict[str, list[Any]]
+    # What drawn rows may not satisfy.
+    unmet: list[str]
+
+    def shown(self, path: str) -> str:
+        return (self.repo and self.repo.relative(path)) or path
+
+
+def load_blueprint(typed: str, snapshot: str | None = None) -> Blueprint:
+    try:
+        with open(typed, "rb") as opened:
+            content = opened.read()
+    except OSError as error:
+        raise SchemaopsError(f"Cannot read the schema: {error.strerror}.", typed) from None
+    try:
+        repo = Repo(os.path.dirname(os.path.abspath(typed)))
+    except SchemaopsError:
+        repo = None
+    path = repo and repo.relative(os.path.abspath(typed))
+    blueprint = Blueprint(parse_schema(content, path or typed), repo, {}, [])
+    for name, column in blueprint.file.schema.columns.items():
+        for key in filter(column.__getattribute__, ["stats", "standardised"]):
+            blueprint.unmet.append(f"The rows favour edges, and ignore `{key}` of {quote(name)}.")
+        own = (f"{blueprint.file.name}.{other}" for other in blueprint.file.schema.columns)
+        if column.references and column.references not in own:
+            try:
+                blueprint.pools[name] = _referenced(repo, blueprint.file, name, snapshot)
+            except SchemaopsError as error:
+                blueprint.unmet.append(
+                    f"The values of {quote(name)} may not occur in {quote(column.references)}. "
+                    f"{error.message}"
+                )
+    return blueprint
+
+
+def _referenced(repo: Repo | None, file: SchemaFile, name: str, snapshot: str | None) -> list[Any]:
+    if repo is None:
+        raise SchemaopsError("There is no repository to look in.")
+    dataset = Dataset(file, LocalEngine(), Inputs(Tree(repo), Cache(None), date.min))
+    reference = file.schema.columns[name].references or ""
+    target, column = reference_target(dataset, reference, ("columns", name, "references"))
+    chosen = min(target.schema.snapshots, key=lambda other: other != (snapshot or "training"))
+    spec, declared = target.schema.snapshot(chosen), target.schema.columns
+    table, in_git = dataset.open(spec, declared, schema_path=target.path)
+    if declared[column].sensitive or file.schema.columns[name].sensitive or not in_git:
+        raise SchemaopsError("Values that are sensitive or kept out of git are not copied.")
+    rows = dataset.engine.run(table.sample([column], _MOST_REFERENCED))
+    return sorted(rows.table.column(0).drop_null().unique().to_pylist())

@@ -1,0 +1,34 @@
+"""Synthetic rows as a file."""
+
+import os
+
+from schemaops.errors import SchemaopsError
+from schemaops.repo.paths import beside, covers
+from schemaops.synth.rows import RowSource
+from schemaops.synth.surroundings import Blueprint, load_blueprint
+from schemaops.text import quote
+from schemaops.writers import writing
+
+_BATCH_ROWS = 100_000
+
+
+def synthesise(
+    schema: str, output: str, rows: int, seed: int, snapshot: str | None = None, force: bool = False
+) -> list[str]:
+    """Write the rows, and return what they may not satisfy."""
+    blueprint = load_blueprint(schema, snapshot)
+    if not force and os.path.exists(output):
+        _spare_snapshots(blueprint, output)
+    source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
+    with writing(output, blueprint.file.schema.columns) as writer:
+        for done in range(0, rows, _BATCH_ROWS):
+            writer.write(source.table(source.draw(min(_BATCH_ROWS, rows - done))))
+    return blueprint.unmet
+
+
+def _spare_snapshots(blueprint: Blueprint, output: str) -> None:
+    file, path = blueprint.file, blueprint.repo and blueprint.repo.relative(output)
+    for name in file.schema.snapshots if path and not os.path.isabs(file.path) else ():
+        if covers(beside(file.path, file.schema.snapshot(name).path), path or ""):
+            message = f"This holds the snapshot {quote(name)}. Add `--force` to replace it."
+            raise SchemaopsError(message, output)

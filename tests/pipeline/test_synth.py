@@ -1,0 +1,214 @@
+import contextlib
+import itertools
+import re
+from random import Random
+
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import Project
+
+from schemaops.errors import SchemaopsError
+from schemaops.synth.patterns import parse_pattern
+from schemaops.synth.write import synthesise
+
+COLUMNS = [
+    {"type": "integer"},
+    {"type": "integer", "minimum": -3, "maximum": 3, "missing_values": ["-1"]},
+    {"type": "integer", "minimum": 2**62},
+    {"type": "integer", "enum": [1, 5, 500], "maximum": 10},
+    {"type": "number"},
+    {"type": "number", "minimum": 0, "maximum": 1e-9},
+    {"type": "number", "maximum": -1e12},
+    {"type": "number", "minimum": 2.5, "maximum": 2.5},
+    {"type": "decimal", "minimum": "0.10", "maximum": "99.99"},
+    {"type": "boolean"},
+    {"type": "string"},
+    {"type": "string", "enum": ["NA", "a,b", 'say "x"', "007", "é"]},
+    {"type": "string", "pattern": r"[A-Z]{2}-\d+(x|yz)?", "min_length": 8, "max_length": 9},
+    {"type": "string", "pattern": r"(?i)\p{Greek}+ [[:alpha:]]\.[^a-z]*\z"},
+    {"type": "string", "pattern": r"[^@\s]+@\w+\.(com|org)"},
+    {"type": "string", "min_length": 2, "max_length": 2},
+    {"type": "date"},
+    {"type": "date", "format": "%d/%m/%Y", "minimum": "2020-02-27", "maximum": "2020-03-02"},
+    {"type": "timestamp", "minimum": "2024-01-01T00:00:00.5"},
+    {"type": "timestamp", "format": "%d.%m.%Y %H:%M"},
+    {"type": "binary", "max_length": 4},
+    {"type": "any"},
+    {"type": "list", "items": {"type": "number", "minimum": 0, "nullable": True}, "max_length": 3},
+    {"type": "list", "min_length": 1},
+    {
+        "type": "struct",
+        "columns": {
+            "on": {"type": "date"},
+            "price": {"type": "decimal"},
+            "tags": {"type": "list", "items": {"type": "string", "enum": ["a", "b"]}},
+        },
+    },
+]
+NULLS = [{}, {"nullable": True}, {"max_null_share": 0.05}]
+SUFFIXES = ["csv", "tsv", "jsonl", "parquet", "arrow", "csv.gz"]
+
+
+def synth(project, columns, rows=200, seed=0, suffix="parquet", snapshot=None, **keys):
+    """Write rows, and insist that they validate."""
+    path = f"train.{suffix}"
+    project.schema(columns, {"training": path}, **keys)
+    with contextlib.chdir(project.root):
+        assert synthesise("data.schemaops.yaml", path, rows, seed, snapshot, force=True) == []
+    assert project.findings("validation") == []
+    return pq.read_table(project.root / path).to_pydict() if suffix == "parquet" else None
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_every_kind_of_column_validates_in_every_format(project, suffix):
+    kinds = itertools.product(COLUMNS, NULLS[:2])
+    synth(project, {f"c {n}": a | b for n, (a, b) in enumerate(kinds)}, 60, suffix=suffix)
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(COLUMNS), st.sampled_from(NULLS)), min_size=1, max_size=4),
+    st.integers(1, 60),
+    st.integers(),
+    st.sampled_from(SUFFIXES),
+)
+def test_synthetic_rows_validate(tmp_path_factory, kinds, rows, seed, suffix):
+    project = Project(tmp_path_factory.mktemp("law"))
+    synth(project, {f"c{n}": a | b for n, (a, b) in enumerate(kinds)}, rows, seed, suffix)
+    assert project.check("validation").datasets[0].rows == {"training": rows}
+
+
+@pytest.mark.parametrize(
+    "assertions",
+    [
+        ["total == a + b"],
+        ["total == a + b", "b == round(a * 0.2, 2)", "n < m <= n + 3"],
+        ["a + b + total == 1"],
+        ["abs(total - n * a) < 0.001", "n % 7 == 3"],
+        ["n + m == 100", "n == 3 * m"],
+        ["a * a == total + 2", "log(b) < -3"],
+        ["0 < seconds(end - start) <= 60", "start >= '2030-01-01'"],
+        ["days(end - day) == 30"],
+        ["(note is None) == (kind == 'x')"],
+        ["note.startswith('id-') and len(note) == n", "kind in ['y', 'z']"],
+        ["`unit price` == cost * n"],
+        ["flag == (a > 50)", "a == 0 if kind == 'x' else a > 0"],
+    ],
+)
+def test_assertions_hold(project, assertions):
+    amount = {"type": "number", "minimum": 0}
+    columns = {"a": amount, "b": amount, "total": amount, "n": "integer", "m": "integer"}
+    columns |= {"start": "timestamp", "end": "timestamp", "day": "date", "flag": "boolean"}
+    columns |= {"unit price": "decimal", "cost": "number"}
+    columns |= {"kind": {"type": "string", "enum": ["x", "y", "z"]}}
+    columns |= {"note": {"type": "string", "nullable": True}}
+    rows = synth(project, columns, 100, assertions={f"a{n}": a for n, a in enumerate(assertions)})
+    assert len(set(rows["a"])) > 20
+    assert rows["note"].count(None) < 60
+
+
+def test_the_edges_are_there(project):
+    columns = {
+        "x": {"type": "number", "minimum": -5, "maximum": 7, "nullable": True},
+        "kind": {"type": "integer", "enum": list(range(90))},
+        "items": {"type": "list", "items": {"type": "integer"}},
+    }
+    rows = synth(project, columns, 100)
+    assert {-5, -1, 0, 7, None} <= {*rows["x"]}
+    assert {*rows["kind"]} == {*range(90)}
+    assert [] in rows["items"]
+
+
+def test_keys_use_up_a_small_domain(project):
+    columns = {
+        "n": {"type": "integer", "minimum": 1, "maximum": 100, "unique": True},
+        "code": {"type": "string", "pattern": "[0-9]{2}", "unique": True},
+        "shop": {"type": "integer", "enum": list(range(10)), "role": "id"},
+        "day": {"type": "date", "minimum": "2024-01-01", "maximum": "2024-01-10", "role": "time"},
+    }
+    assert len(synth(project, columns, 100)["n"]) == 100
+
+
+def test_references_and_one_hot_groups(project):
+    project.table("shops.csv", {"id": [7, 11, 13]})
+    project.schema({"id": "integer"}, {"training": "shops.csv"}, "shops")
+    columns = {
+        "id": {"type": "integer", "unique": True},
+        "parent": {"type": "integer", "references": "data.id", "nullable": True},
+        "shop": {"type": "integer", "references": "shops.id"},
+        "red": "integer",
+        "blue": "boolean",
+    }
+    rows = synth(project, columns, one_hot={"colour": ["red", "blue"]})
+    assert {*rows["shop"]} == {7, 11, 13}
+    assert {*zip(rows["red"], rows["blue"], strict=True)} == {(0, True), (1, False)}
+
+
+def test_sensitive_keys_are_not_copied(project):
+    project.table("people.csv", {"email": ["ann@example.org"]})
+    project.schema(
+        {"email": {"type": "string", "sensitive": True}}, {"training": "people.csv"}, "people"
+    )
+    project.schema({"who": {"type": "string", "references": "people.email"}})
+    done = project.cli("synth", "data.schemaops.yaml", code=0)
+    assert "ann@" not in done.stdout and "may not occur in `people.email`" in done.stderr
+
+
+def test_a_snapshot_gets_its_side_of_the_split(project):
+    split = {"by": "hash", "key": ["id"], "salt": "s", "shares": {"training": 0.3, "test": 0.7}}
+    synth(project, {"id": {"type": "integer", "unique": True}}, snapshot="training", split=split)
+    assert project.findings("leakage") == []
+
+
+@pytest.mark.parametrize(
+    ("column", "assertions", "words"),
+    [
+        ({"type": "boolean", "unique": True}, {}, "only 2 of 50 rows in which `x` is unique"),
+        (
+            {"type": "string", "pattern": "a{5}", "max_length": 3},
+            {},
+            "match `a{5}` and have at most 3",
+        ),
+        ({"type": "integer", "enum": [1], "minimum": 2}, {}, "no value for `x`"),
+        ({"type": "integer", "maximum": 0}, {"positive": "x > 0"}, "the assertion `positive`"),
+    ],
+)
+def test_says_what_it_cannot_meet(project, column, assertions, words):
+    with pytest.raises(SchemaopsError, match=re.escape(words)) as raised:
+        synth(project, {"x": column}, 50, assertions=assertions)
+    assert raised.value.line
+    assert not (project.root / "train.parquet").exists()
+
+
+def test_a_seed_fixes_the_bytes(project):
+    project.schema(
+        {f"c{n}": column for n, column in enumerate(COLUMNS)}, assertions={"a": "c0 < c4"}
+    )
+    one, again, other = (
+        project.cli("synth", "data.schemaops.yaml", "--seed", seed, env=env, code=0).stdout
+        for seed, env in [
+            (1, {"PYTHONHASHSEED": "1"}),
+            (1, {"PYTHONHASHSEED": "2", "TZ": "GMT-9"}),
+            (2, {}),
+        ]
+    )
+    assert one == again != other
+
+
+def test_a_real_snapshot_is_not_replaced(project):
+    project.table("train.csv", {"x": [1]})
+    project.schema({"x": "integer"})
+    assert (
+        "--force" in project.cli("synth", "data.schemaops.yaml", "-o", "train.csv", code=2).stderr
+    )
+    assert project.read("train.csv") == "x\n1\n"
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"(ab|c)*d{2,}", r"[]a-]\[\x41{3}", r"(?P<n>a+?|)b{,2}", r"^\(\d\)$"]
+)
+def test_patterns_match(pattern):
+    node, random = parse_pattern(pattern), Random(0)
+    for length in range(12):
+        assert re.fullmatch(pattern.replace("{,", r"\{,"), node.draw(random, length))
