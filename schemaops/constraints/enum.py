@@ -41,7 +41,13 @@ class Enum(Constraint, frozen=True):
     def _known(self) -> frozenset[Any]:
         return frozenset(self.allowed)
 
+    @cached_property
+    def _texts(self) -> pa.Array:
+        return pa.array(self.allowed, pa.string())
+
     def breaks(self, values: pa.Array) -> pa.Array | None:
+        if values.type == pa.string() and len(self.allowed) <= len(values):
+            return pc.and_(pc.invert(pc.is_in(values, self._texts)), values.is_valid())
         # Looking up the few distinct values spares Arrow a table of a huge enum for each block.
         distinct = values.unique().drop_null()
         unknown = [value not in self._known for value in distinct.to_pylist()]

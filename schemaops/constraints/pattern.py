@@ -1,16 +1,18 @@
 """`pattern`. Arrow matches with RE2, whose time is linear, so no pattern can hang."""
 
 from collections.abc import Iterator
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.constraints.base import Breach, Change, Constraint
+from schemaops.constraints.base import Breach, Change, Constraint, Evidence
 from schemaops.findings import Edit
 from schemaops.schema.column import Column
 from schemaops.schema.section import InvalidError
 from schemaops.text import quote
+
+FEWEST_CODES = 30
 
 
 class Pattern(Constraint, frozen=True):
@@ -41,6 +43,19 @@ class Pattern(Constraint, frozen=True):
     def repair(self, breach: Breach) -> Iterator[Edit]:
         summary = f"Drop the pattern of {quote(breach.name)}"
         yield Edit("remove", (*breach.keys, "pattern"), None, summary, "any text would then pass")
+
+    @classmethod
+    def infer(cls, evidence: Evidence) -> dict[str, Any]:
+        """Codes that are text only for their leading zeros are still made of digits."""
+        column, frequent = evidence.column, evidence.summary.frequent
+        if (
+            column.type != "string"
+            or column.enum
+            or frequent.error
+            or len(frequent.counts) < FEWEST_CODES
+        ):
+            return {}
+        return {"pattern": "[0-9]+"} if pc.all(pc.ascii_is_decimal(frequent.values)).as_py() else {}
 
     @classmethod
     def changes(cls, old: Column, new: Column) -> Iterator[Change]:

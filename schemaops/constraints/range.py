@@ -1,6 +1,7 @@
 """`minimum` and `maximum`."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, ClassVar, Self
 
 import pyarrow as pa
@@ -104,7 +105,11 @@ def _beyond(values: pa.Array, bound: Any, all_beyond: bool, comparison: str) -> 
     # A bound that lies among the values is sure to fit their Arrow type.
     if all_beyond:
         return values.is_valid()
-    scalar = pa.scalar(bound) if pa.types.is_decimal(values.type) else pa.scalar(bound, values.type)
+    scalar = (
+        pa.scalar(Decimal(bound))
+        if pa.types.is_decimal(values.type)
+        else pa.scalar(bound, values.type)
+    )
     return pc.call_function(comparison, [values, scalar])
 
 
