@@ -100,7 +100,7 @@ def round_cuts(quantiles: Iterable[float]) -> list[float]:
     exact = sorted({float(cut) for cut in quantiles})
     for digits in range(2, 17):
         rounded = sorted({float(f"{cut:.{digits}g}") for cut in exact})
-        gaps = [b - a for a, b in pairwise(exact)] or [np.inf]
+        gaps = [b - a for a, b in pairwise(exact)] or [abs(cut) for cut in exact]
         if len(rounded) == len(exact) and np.allclose(rounded, exact, 0, min(gaps) / 4):
             return rounded
     return exact
@@ -123,10 +123,9 @@ def _levels(
     encoded = comparable(values).dictionary_encode("encode")
     distinct = len(encoded.dictionary)
     if column.type in NUMERIC and not column.enum and distinct > MOST_NUMERIC_LEVELS:
-        finite = (
-            (floats := to_floats(values))[np.isfinite(floats)] if declared or search_ranges else []
-        )
-        if not len(finite):
+        floats = to_floats(values)
+        finite = floats[np.isfinite(floats)]
+        if not len(finite) or not (declared or search_ranges):
             return None
         return _ranges(values, round_cuts(np.quantile(finite, [0.25, 0.5, 0.75])), column.sensitive)
     codes = encoded.indices.to_numpy().astype(np.int64)

@@ -3,10 +3,8 @@
 from contextlib import suppress
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from schemaops.checks.skew.nature import is_calendar_name, words_of
+from schemaops.checks.skew.nature import comes_in_stretches, is_calendar_name, words_of
 from schemaops.checks.skew.rows import Rows
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
@@ -45,7 +43,7 @@ async def recognise_time(schema: Schema, training: Table, later: Table | None) -
         if _follows(Rows.of(ours.table.select(times[:1]), theirs.table), times[0]):
             schema.split = Split(by="time")
             in_order = ours.table.sort_by(times[0])
-            moving = [n for n in names if is_calendar_name(n) or _comes_in_stretches(in_order, n)]
+            moving = [n for n in names if is_calendar_name(n) or comes_in_stretches(in_order, n)]
             for name in moving:
                 _loosen(name, schema.columns[name], await training.summary(name))
             return moving
@@ -60,16 +58,6 @@ def _follows(rows: Rows, time: str) -> bool:
         return False
     is_after = np.quantile(after, 0.02) >= np.quantile(before, 0.98)
     return bool(is_after and after.mean() > before.mean())
-
-
-def _comes_in_stretches(in_order: pa.Table, name: str) -> bool:
-    """Whether each value holds for a long while and then gives way, like a season or a release."""
-    values = in_order.column(name).combine_chunks().drop_null()
-    distinct = len(values.unique())
-    changes = pc.not_equal(values[1:], values[:-1]).true_count if distinct > 1 else 0
-    # A rare flag also changes seldom, but goes back at once.
-    lasting = sum(count >= 20 for count in pc.value_counts(values).field("counts").to_pylist())
-    return lasting > 1 and changes <= min(4 * distinct, len(values) / 20)
 
 
 def _loosen(name: str, column: Column, summary: Summary) -> None:

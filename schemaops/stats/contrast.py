@@ -16,10 +16,12 @@ _EMPTY_BIN = 1e-4
 
 
 def leveled(floats: Floats) -> Floats:
-    """Round fractions to float32, so that the width in which they were stored is no change."""
+    """Round fractions a little beyond float32, so that how they were stored is no change."""
     with np.errstate(over="ignore", under="ignore"):
         narrow = floats.astype(np.float32)
-    return np.where((floats == np.floor(floats)) | (narrow == 0), floats, narrow)
+    coarse = ((narrow.view(np.uint32) + np.uint32(2)) & np.uint32(0xFFFFFFFC)).view(np.float32)
+    is_exact = (floats == np.floor(floats)) | (coarse == 0) | np.isnan(floats)
+    return np.where(is_exact, floats, coarse)
 
 
 class Counts(NamedTuple):

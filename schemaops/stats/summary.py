@@ -105,7 +105,8 @@ class Histogram(NamedTuple):
         low, high = self.edges()
         bins = totals.searchsorted(np.asarray(shares) * totals[-1] - 1e-9)
         # The end nearer to zero has the fewest digits, and is exact for small whole numbers.
-        return np.where(low[bins] < 0, high[bins], low[bins])
+        quantiles: Floats = np.where(low[bins] < 0, high[bins], low[bins])
+        return quantiles
 
     def edges(self) -> tuple[Floats, Floats]:
         """Return the least and the greatest float of each bin."""

@@ -195,7 +195,7 @@ def order_signals(name: str, bins: Counts) -> Iterator[Signal]:
 
 
 def _is_below(name: str, cut: float) -> Callable[[Rows], Floats]:
-    return lambda rows: rows.scores(name, rows.floats(name) < leveled(np.array(cut)))
+    return lambda rows: rows.scores(name, rows.floats(name) < leveled(np.array([cut])))
 
 
 def _ranks(cut: Signal, bins: Counts, sizes: tuple[int, int]) -> Iterator[Signal]:

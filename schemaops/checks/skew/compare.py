@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from schemaops.checks.skew.causes import find_causes
 from schemaops.checks.skew.drawing import draw
 from schemaops.checks.skew.limits import Distances, check_limits, check_row_ratio, measure
-from schemaops.checks.skew.nature import Nature, nature_of
+from schemaops.checks.skew.nature import Nature, comes_in_stretches, nature_of
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.search import Found, Search
@@ -41,15 +43,25 @@ async def observe(pair: Pair) -> Observed:
 def natures_of(observed: Observed) -> dict[str, Nature]:
     pair, _, contrasts, rows = observed
     columns, sampled = pair.dataset.schema.columns, rows.table.column_names if rows else []
-    return {
+    natures: dict[str, Nature] = {
         name: nature_of(name, columns[name], contrasts[name], pair.by_time)
         if name in contrasts
         else "opaque"
         for name in pair.compared()
         if name in contrasts or name in sampled
     }
+    times = [name for name in pair.dataset.schema.with_role("time") if name in sampled]
+    if pair.by_time and rows and times:
+        in_order = rows.table.filter(~rows.is_after).sort_by(times[0])
+        for name in pair.dataset.schema.with_role("feature"):
+            is_category = natures.get(name) == "category" and name in sampled
+            if is_category and comes_in_stretches(in_order, name):
+                natures[name] = "advancing"
+    return natures
 
 
+# Data may hold numbers whose differences overflow, and those tests then find nothing.
+@np.errstate(over="ignore", invalid="ignore")
 def judge(observed: Observed) -> None:
     pair, sizes, contrasts, rows = observed
     if sizes[0]:

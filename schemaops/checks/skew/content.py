@@ -54,7 +54,7 @@ def rounding_signals(rows: Rows, name: str) -> Iterator[Signal]:
 
 def _is_multiple(values: Floats, step: float) -> Mask:
     error = np.abs(values - np.round(values / step) * step)
-    return error <= np.minimum(2e-7 * np.abs(values), step / 100)
+    return error <= np.minimum(4e-7 * np.abs(values), step / 100)
 
 
 def text_signals(rows: Rows, name: str) -> Iterator[Signal]:
@@ -97,9 +97,9 @@ def _measure(name: str, kind: str, values: Floats, is_after: Mask, words: str) -
     bins = contrast_of(pa.array(values, from_pandas=True), is_after).bins
     for signal in order_signals(name, bins) if bins else ():
         sides = values[~is_after], values[is_after]
-        statistic, (before, after) = "median", map(np.nanmedian, sides)
+        statistic, (before, after) = "median", [float(np.nanmedian(side)) for side in sides]
         if abs(after - before) <= 0.05 * abs(before):
-            statistic, (before, after) = "mean", map(np.nanmean, sides)
+            statistic, (before, after) = "mean", [float(np.nanmean(side)) for side in sides]
         if signal.effect >= 2 * LEAST_EFFECT and abs(after - before) > 0.01 * abs(before):
             signal.kind, signal.tests, signal.score = (
                 f"content:{kind}",

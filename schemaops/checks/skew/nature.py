@@ -4,6 +4,8 @@ import re
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemaops.schema.column import NUMERIC, Column
 from schemaops.stats.contrast import Contrast
@@ -40,6 +42,16 @@ def words_of(name: str) -> set[str]:
 def is_calendar_name(name: str) -> bool:
     words = words_of(name)
     return not words.isdisjoint(_CALENDAR_WORDS) and words.isdisjoint(_AMOUNT_WORDS)
+
+
+def comes_in_stretches(in_order: pa.Table, name: str) -> bool:
+    """Whether each value holds for a long while and then gives way, like a season or a release."""
+    values = in_order.column(name).combine_chunks().drop_null()
+    distinct = len(values.unique())
+    changes = pc.not_equal(values[1:], values[:-1]).true_count if distinct > 1 else 0
+    # A rare flag also changes seldom, but goes back at once.
+    lasting = sum(count >= 20 for count in pc.value_counts(values).field("counts").to_pylist())
+    return lasting > 1 and changes <= min(4 * distinct, len(values) / 20)
 
 
 def nature_of(name: str, column: Column, contrast: Contrast, by_time: bool) -> Nature:

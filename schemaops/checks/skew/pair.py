@@ -109,7 +109,7 @@ class Pair(NamedTuple):
     ) -> Finding:
         if self.looks_back:
             severity = "warning" if severity == "error" else severity
-            fields["subject"] = f"{EARLIER} {fields.get('subject', '')}".strip()
+            fields["subject"] = EARLIER
         return self.dataset.report(
             rule, severity, message, snapshot=self.after, columns=columns, **fields
         )

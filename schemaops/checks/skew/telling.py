@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from schemaops.checks.skew.causes import Cause
 from schemaops.checks.skew.columns import column_signals
 from schemaops.checks.skew.nature import Nature
-from schemaops.checks.skew.pair import Pair
+from schemaops.checks.skew.pair import EARLIER, Pair
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.signals import QUIET, Signal
 from schemaops.checks.skew.wording import Account, account_of, moved
@@ -27,6 +27,9 @@ def is_already_told(pair: Pair, name: str, signals: list[Signal]) -> bool:
     """Whether an error about this column of this snapshot already names the same cause."""
     for finding in pair.dataset.result.findings:
         if finding.severity == "note" or finding.snapshot != pair.after.name:
+            continue
+        # A look back stands by itself, since `schemaops diff` shows nothing else.
+        if pair.looks_back != (finding.check == "skew" and finding.subject == EARLIER):
             continue
         is_about_all = finding.check == "skew" or finding.rule == "not-standardised"
         if is_about_all and name in finding.columns:

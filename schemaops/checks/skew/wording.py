@@ -44,9 +44,9 @@ def account_of(
         return Account(f"nulls {moved(lead.before, lead.after)} of rows", size)
     spike = next((s for s in signals if s.kind in ("value", "unseen") and s.after > s.before), None)
     if contrast and contrast.histograms and by_kind.keys() - {"value", "unseen", "null"}:
-        commonest = contrast.before.frequent.counts.max(initial=0) / contrast.before.filled
-        is_stuck = spike and spike.after > max(0.3, 2 * commonest)
-        if not is_stuck and (words := _transformed(contrast, disclosure.sensitive)):
+        # One value that took many rows moves the quantiles too, though less evenly.
+        most_miss = 0.1 if spike and spike.size > 0.6 * contrast.apart() else 0.3
+        if words := _transformed(contrast, most_miss, disclosure.sensitive):
             return Account(words, size)
         if spike and not disclosure.sensitive and (words := _capped(spike, contrast)):
             return Account(words, size)
@@ -128,7 +128,7 @@ def _capped(spike: Signal, contrast: Contrast) -> str | None:
     return None
 
 
-def _transformed(contrast: Contrast, sensitive: bool) -> str | None:
+def _transformed(contrast: Contrast, most_miss: float, sensitive: bool) -> str | None:
     """A factor or an offset that turns the old quantiles into the new."""
     assert contrast.histograms
     old, new = (side.quantiles(_SHARES) for side in contrast.histograms)
@@ -148,7 +148,7 @@ def _transformed(contrast: Contrast, sensitive: bool) -> str | None:
         # Where both fit, a large change is likelier a unit, and a slight one an offset.
         misses[_times(factor)] *= 1.2 if 0.8 < factor < 1.25 else 0.8
         best = min(misses, key=misses.__getitem__)
-        return best if misses[best] < 0.3 * np.abs(new - old).mean() else None
+        return best if misses[best] < most_miss * np.abs(new - old).mean() else None
 
 
 def _ratio(old: Floats, new: Floats) -> float:

@@ -53,14 +53,17 @@ class FindNotOneHot(Measure[Tally], frozen=True):
 
 def one_hot_groups(file: SchemaFile) -> dict[Keys, list[str]]:
     """Return the columns of each group or vector, by where it is declared."""
-    columns, groups = file.schema.columns, {}
+    columns = file.schema.columns
+    groups: dict[Keys, list[str]] = {}
     for group, names in file.schema.one_hot.items():
         if len(set(names)) < max(len(names), 2) or not all(can_be_flag(columns[n]) for n in names):
             message = f"{quote(group)} needs two or more different numeric or boolean columns."
             raise file.error(message, "one_hot", group)
         groups["one_hot", group] = names
-    vectors = [name for name, column in columns.items() if column.one_hot and not column.deprecated]
-    return {**groups, **{("columns", name, "one_hot"): [name] for name in vectors}}
+    for name, column in columns.items():
+        if column.one_hot and not column.deprecated:
+            groups["columns", name, "one_hot"] = [name]
+    return groups
 
 
 async def check_one_hot(dataset: Dataset, snapshot: Snapshot, at: Keys, names: list[str]) -> None:

@@ -87,7 +87,8 @@ def _figures(dataset: Dataset, name: str, stats: Statistics, summary: Summary) -
         if histogram and len(histogram.keys):
             low, high = histogram.edges()
             at = high.searchsorted(histogram.quantiles(float(key) / 100))
-            ends = max(low[at], float(summary.minimum)), min(high[at], float(summary.maximum))
+            least, most = float(summary.minimum), float(summary.maximum)
+            ends = max(float(low[at]), least), min(float(high[at]), most)
         yield _Figure(("percentiles", key), f"percentile {key}", bounds, *ends)
     if stats.max_z_score is not None:
         ends = _UNKNOWN
@@ -102,9 +103,11 @@ def _figures(dataset: Dataset, name: str, stats: Statistics, summary: Summary) -
     listed = len(frequent.counts)
     unlisted = summary.filled - int(frequent.counts.sum())
     # A value that the sketch dropped has at most `error` rows.
-    least = max(listed, -(-(unlisted - listed * frequent.error) // max(frequent.error, 1)) + listed)
+    fewest = max(
+        listed, -(-(unlisted - listed * frequent.error) // max(frequent.error, 1)) + listed
+    )
     yield _Figure(
-        ("distinct",), "number of values", stats.distinct, least, listed + unlisted, False
+        ("distinct",), "number of values", stats.distinct, fewest, listed + unlisted, False
     )
     rows = frequent.as_dict() if stats.shares else {}
     for key, bounds in stats.shares.items():

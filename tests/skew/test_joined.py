@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("error")
+ID = {"id": {"type": "integer", "role": "id"}}
+
+
+@pytest.fixture
+def table(orders):
+    return orders(400, 1) | {"id": np.arange(400)}
+
+
+@pytest.mark.parametrize(
+    ("column", "bug", "words"),
+    [
+        ("price", lambda x: x * 1.6, "multiplied by 1.6"),
+        ("price", lambda x: x + 3, "3 higher"),
+        ("price", lambda x: x.round(), "rounded to whole numbers"),
+        ("price", np.floor, "cut down to whole numbers"),
+        ("price", lambda x: np.where(np.arange(400) % 8, x, np.nan), "50 of 400 joined rows"),
+        ("country", lambda x: [c.lower() for c in x], "only in letter case"),
+        ("country", lambda x: [None] * 400, "null here"),
+    ],
+)
+def test_feature_skew_names_its_pattern_once(compare, table, column, bug, words):
+    result = compare(table, table | {column: bug(table[column])}, ID)
+    (finding,) = result.findings
+    assert (finding.rule, finding.columns) == ("feature-skew", [column])
+    assert words in finding.message
+    assert "For example" in finding.message
+    assert len(finding.locations) == 20
+    assert [m.value for m in result.measurements if m.name == "skewed-features"] == [1]
+
+
+def test_float32_and_a_rounding_boundary_are_forgiven(compare, table):
+    table["vector"] = np.column_stack([table["price"], table["tax"]]).tolist()
+    narrow = {"price": table["price"].astype(np.float32).astype(float)}
+    narrow["vector"] = np.float32(table["vector"]).astype(float).tolist()
+    before = table | {"edge": [0.12499999] * 400}
+    assert not compare(before, table | narrow | {"edge": [0.12500001] * 400}, ID).findings
+    narrow["vector"][7][1] += 1
+    (finding,) = compare(table, table | narrow, ID).findings
+    assert (finding.columns, finding.count, finding.locations[0].row) == (["vector"], 1, 8)
+
+
+def test_repeated_and_unmatched_keys_are_reported(compare, table):
+    ids = np.concatenate([np.arange(390), [0, 0, 0], np.arange(1000, 1007)])
+    (note,) = compare(table, table | {"id": ids}, ID).findings
+    assert (note.rule, note.count) == ("unjoined-rows", 11)
+    assert "7 rows here and 10 there had no partner" in note.message
+    assert "4 rows here and 1 there had a key that repeats" in note.message
+
+
+def test_ids_that_only_number_the_rows_are_one_warning(compare, table, orders):
+    (finding,) = compare(table, orders(400, 2) | {"id": table["id"]}, ID).findings
+    assert (finding.severity, finding.columns) == ("warning", ["id"])
+
+
+def test_shown_rows_and_labels_of_rows_never_shown(compare, table):
+    shown = (table["price"] > 150).tolist()
+    clicks = {"click": [0] * 400}
+    columns = ID | {"shown": {"role": "metadata"}, "click": {"role": "label"}}
+    logged = table | {"shown": shown}
+    error, note = compare(logged | clicks, logged, columns, skew={"shown": "shown"}).findings
+    assert (error.rule, error.count) == ("unshown-label", shown.count(False))
+    assert (note.rule, note.columns) == ("selection-skew", ["price"])
+    honest = {"click": [0 if was else None for was in shown]}
+    assert compare(logged | honest, logged, columns, skew={"shown": "shown"}).findings == [note]
+
+
+def test_serving_logs_say_what_was_shown_when_training_does_not(project):
+    project.table("train.csv", {"id": [1, 2, 3], "click": [0, 1, 0]})
+    project.table("log.csv", {"id": [3, 2, 1], "shown": [0, 1, 1]})
+    columns = ID | {"shown": "integer", "click": {"type": "integer", "role": "label"}}
+    project.schema(
+        columns, {"training": "train.csv", "serving": "log.csv"}, skew={"shown": "shown"}
+    )
+    (finding,) = project.findings("skew")
+    assert (finding.rule, finding.locations[0].line) == ("unshown-label", 4)

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import yaml
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def weather(first_day, days):
+    rng = np.random.default_rng(first_day)
+    day = np.repeat(np.arange(first_day, first_day + days), 12)
+    dates = np.datetime64("2023-01-01") + day
+    months = dates.astype("datetime64[M]").astype(int)
+    warmth = 15 - 10 * np.cos(day / 58)
+    return {
+        "date": dates.astype(str),
+        "month": months % 12 + 1,
+        "term": np.array(["first", "second", "third"])[months % 12 // 4].astype(object),
+        "temperature": (warmth + rng.normal(0, 2, len(day))).round(1),
+        "wind": rng.gamma(4, 3, len(day)).round(1),
+    }
+
+
+def test_a_split_by_time_forgives_the_seasons_but_not_bugs(project):
+    test = weather(243, 30)
+    project.table("train.csv", weather(0, 243))
+    project.table("test.csv", test)
+    project.cli("init", "train.csv", "--test", "test.csv", "--time", "date", code=0)
+    schema = yaml.safe_load(project.read("schemas/train.schemaops.yaml"))
+    assert schema["split"] == {"by": "time"}
+    (note,) = project.check("validation", "skew").findings
+    assert (note.rule, note.severity) == ("usual-variation", "note")
+    assert "temperature" in note.columns
+    coded = np.where(np.arange(360) % 25, test["temperature"], -99)
+    project.table("test.csv", test | {"temperature": coded, "wind": test["wind"] * 1.6})
+    assert sorted(f.columns[0] for f in project.findings("skew")) == ["temperature", "wind"]
+
+
+def test_a_random_split_is_not_taken_for_one_by_time(project):
+    table = weather(0, 100)
+    for name, half in (("train", 0), ("test", 1)):
+        project.table(f"{name}.csv", {n: c[half::2] for n, c in table.items()})
+    project.cli("init", "train.csv", "--test", "test.csv", "--time", "date", code=0)
+    assert "split" not in yaml.safe_load(project.read("schemas/train.schemaops.yaml"))
+
+
+def test_rows_of_one_group_do_not_count_as_independent(compare):
+    def visits(first, patients):
+        rng = np.random.default_rng(first)
+        each = {
+            "patient": np.arange(first, first + patients),
+            "height": rng.normal(170, 10, patients).round(),
+            "ward": rng.choice(list("abcd"), patients).astype(object),
+        }
+        rows = {name: np.repeat(cells, 20) for name, cells in each.items()}
+        return rows | {"pulse": rng.normal(70, 8, 20 * patients).round()}
+
+    group = {"patient": {"role": "group"}}
+    for first in range(1000, 6000, 1000):
+        assert not compare(visits(0, 160), visits(first, 40), group).failing()
+    after = visits(1000, 40)
+    (finding,) = compare(visits(0, 160), after | {"pulse": after["pulse"] + 6}, group).failing()
+    assert finding.columns == ["pulse"]
