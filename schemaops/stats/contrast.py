@@ -134,7 +134,7 @@ class Contrast:
             old, new = (np.diff(side[cuts], prepend=0, append=1) for side in below)
         else:
             old, new = (
-                np.append(rows, side.filled - rows.sum()) / side.filled
+                np.append(rows, max(0, side.filled - rows.sum())) / max(side.filled, rows.sum())
                 for rows, side in zip(self.least_changes(), (self.before, self.after), strict=True)
             )
         middle = (old + new) / 2

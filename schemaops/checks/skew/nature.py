@@ -83,6 +83,9 @@ def _counts_on(name: str, contrast: Contrast) -> bool:
         if low / unit > 25 * _YEAR and high / unit < 80 * _YEAR:
             return bool(usual < middle < high + 10 * _YEAR * unit)
     distinct = int(before.frequent.counts.max(initial=1)) == 1 and before.filled >= 30
+    # A profile lists no rare numbers, so its sketch alone does not show that all differ.
+    distinct &= before.frequent.error <= 1 + before.filled / 2048
+    distinct &= high - low + 1 >= 0.9 * before.filled
     whole = all(np.isclose(end % 1, 0) for end in (low, high, float(after.maximum)))
     dense = high - low < 1.1 * before.filled
     return distinct and whole and (dense or not words_of(name).isdisjoint(_ID_WORDS))
