@@ -1,6 +1,7 @@
 """The Result: plain data that every check writes and every format is rendered from."""
 
 import hashlib
+import math
 from typing import Any, Literal
 
 import msgspec
@@ -106,6 +107,11 @@ class Measurement(Struct, kw_only=True):
     maximum: float | None = None
     # Its value at the base.
     before: float | None = None
+
+    @property
+    def is_finite(self) -> bool:
+        """Otherwise it can be neither drawn nor read back from JSON."""
+        return all(map(math.isfinite, [self.value, *(self.interval or ())]))
 
 
 class Distribution(Struct, kw_only=True):

@@ -47,7 +47,9 @@ def _text(message: str) -> Markup:
 def _chart(series: Series) -> Chart:
     points, estimates = series
     chunks = sorted({m.chunk or 0 for m in points + estimates})
-    budgets = [at for at in (points[0].minimum, points[0].maximum) if at is not None]
+    budgets = [
+        at for at in (points[0].minimum, points[0].maximum) if at is not None and math.isfinite(at)
+    ]
     values = budgets + [v for m in points + estimates for v in (m.value, *(m.interval or ()))]
     # An impact is read against none at all.
     ticks = _ticks(values + [0.0] * points[0].name.startswith("concept-impact."))
@@ -76,8 +78,7 @@ def _chart(series: Series) -> Chart:
 
 def _ticks(values: list[float]) -> list[float]:
     """Return a few round numbers, evenly spaced, that enclose the values."""
-    finite = [value for value in values if math.isfinite(value)] or [0.0]
-    low, high = min(finite), max(finite)
+    low, high = min(values), max(values)
     rough = max(high - low, abs(high) / 100) / 4 or 1
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= rough)

@@ -33,6 +33,7 @@ class Confusion(NamedTuple):
 
 class Metrics:
     def __init__(self, measurements: list[Measurement]) -> None:
+        measurements = [m for m in measurements if m.is_finite]
         overall = [m for m in measurements if m.chunk is None]
         self.budgets = [m for m in overall if budget(m)]
         self.others = [m for m in overall if is_of_the_model(m) and not (budget(m) or m.slice)]

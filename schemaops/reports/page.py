@@ -1,17 +1,19 @@
 """What the Markdown and HTML reports show, in the order that they show it."""
 
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
-from schemaops.findings import SEVERITIES, Distribution, Finding, Result
+from schemaops.findings import SEVERITIES, Distribution, Finding, Result, SchemaChange
 from schemaops.reports import Style, metrics, wording
 from schemaops.resources import TEMPLATES
-from schemaops.text import counted, percent
+from schemaops.text import counted, percent, quote
 
+T = TypeVar("T")
 # Findings and changes beyond these are folded away.
-MOST_UNFOLDED = 12
+MOST_UNFOLDED, MOST_ALIKE = 12, 3
 # A distribution without a finding is drawn only if this share of its rows changed bins.
 LEAST_MOVED = 0.05
 _AUDIENCES = ("consumers", "checks", "producers", None)
@@ -41,8 +43,8 @@ class Page:
         self.current = sorted(
             filter(wording.is_current, faults), key=lambda f: SEVERITIES.index(f.severity)
         )
-        self.groups = self._grouped(self.current[:MOST_UNFOLDED])
-        self.more = self.current[MOST_UNFOLDED:]
+        shown, self.more = _varied(self.current, lambda f: (f.dataset, f.rule, f.severity))
+        self.groups = self._grouped(shown)
         self.old = [f for f in faults if f.status == "old"]
         self.fixed = [f for f in faults if f.status == "fixed"]
         self.notes = [f for f in findings if f.severity == "note"]
@@ -51,7 +53,7 @@ class Page:
         changes = sorted(
             result.changes, key=lambda c: (c.rule not in _GRAVE, _AUDIENCES.index(c.affects))
         )
-        self.changes, self.more_changes = changes[:MOST_UNFOLDED], changes[MOST_UNFOLDED:]
+        self.changes, self.more_changes = _varied(changes, lambda c: (c.dataset, c.rule))
         self.applied = [fix for fix in result.fixes if not fix.risk]
         self.withheld = [fix for fix in result.fixes if fix.risk]
         # Otherwise the patch is about old findings and notes, and is folded away with them.
@@ -125,6 +127,25 @@ class Page:
         return flagged, others
 
 
+def _varied(items: list[T], kind: Callable[[T], Hashable]) -> tuple[list[T], list[T]]:
+    """Return what to show and what to fold, so that a flood of one kind hides no other."""
+    if len(items) <= MOST_UNFOLDED:
+        return items, []
+    seen: Counter[Hashable] = Counter()
+    shown: list[T] = []
+    folded: list[T] = []
+    for item in items:
+        seen[kind(item)] += 1
+        has_room = seen[kind(item)] <= MOST_ALIKE and len(shown) < MOST_UNFOLDED
+        (shown if has_room else folded).append(item)
+    return shown, folded
+
+
+def _by_rule(items: list[Finding] | list[SchemaChange]) -> str:
+    counts = Counter(item.rule for item in items).most_common()
+    return ", ".join(f"{count:,} {quote(rule)}" for rule, count in counts)
+
+
 def moved_share(drawn: Distribution) -> float:
     return sum(abs(now - was) for was, now in zip(drawn.before, drawn.after, strict=False)) / 2
 
@@ -152,6 +173,7 @@ def template(name: str, escape_html: bool, **filters: Callable[..., Any]) -> Tem
     )
     environment.filters |= filters | {
         "budget": metrics.budget,
+        "by_rule": _by_rule,
         "counted": counted,
         "figure": wording.figure,
         "growth": wording.growth,

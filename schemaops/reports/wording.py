@@ -9,7 +9,6 @@ from schemaops.findings import SEVERITIES, Finding, Location, Result
 from schemaops.rules import checks_by_rule
 from schemaops.text import counted, printable
 from schemaops.waivers import Waiver
-from schemaops.yamltext.write import scalar
 
 _SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _JUDGEMENT_CALLS = ("skew", "leakage", "model")
@@ -81,5 +80,7 @@ def waiver(finding: Finding) -> str | None:
         or not finding.dataset
     ):
         return None
+    from schemaops.yamltext.write import scalar
+
     # The schema refuses an empty reason, so nobody can paste this without giving one.
     return f"- {scalar(to_builtins(Waiver.fitting(finding, '')))}"

@@ -4,9 +4,12 @@ As a program, in a fresh network namespace: `stand_in.py STATE.json COMMAND...`.
 """
 
 import json
+import os
 import re
+import subprocess
 import sys
 import threading
+from base64 import b64encode
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -26,6 +29,8 @@ class Handler(BaseHTTPRequestHandler):
     def handle_any(self):
         state, url = self.server.state, urlsplit(self.path)
         length = int(self.headers.get("Content-Length", 0))
+        if url.path.startswith("/git/"):
+            return self.serve_git(url, self.rfile.read(length))
         body = json.loads(self.rfile.read(length)) if length else None
         state["requests"].append(f"{self.command} {url.path}")
         if self.headers.get("Authorization") != f"Bearer {TOKEN}":
@@ -40,6 +45,24 @@ class Handler(BaseHTTPRequestHandler):
         return self.answer(*self.route(url, body))
 
     do_GET = do_POST = do_PATCH = handle_any
+
+    def serve_git(self, url, body):
+        secret = b64encode(f"x-access-token:{TOKEN}".encode()).decode()
+        if self.headers.get_all("Authorization") != [f"Basic {secret}"]:
+            return self.answer(401, {}, {"WWW-Authenticate": "Basic"})
+        request = {
+            "GIT_PROJECT_ROOT": self.server.state["repository"],
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+            "PATH_INFO": url.path.replace("/git/", "/.git/"),
+            "QUERY_STRING": url.query,
+            "REQUEST_METHOD": self.command,
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+        }
+        answer = subprocess.check_output(
+            ["git", "http-backend"], input=body, env=os.environ | request
+        )
+        return self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer)
 
     def route(self, url, body):
         state = self.server.state
@@ -121,7 +144,6 @@ def main(state_file, *command):
     import fcntl
     import socket
     import struct
-    import subprocess
 
     assert [name for _, name in socket.if_nameindex()][:1] == ["lo"]
     assert not Path("/proc/net/route").read_text().splitlines()[1:], "the network is not off"

@@ -126,3 +126,17 @@ def test_diff_shows_what_a_binary_change_did(project):
     result = diff(tree, base_tree(tree, "HEAD"), cache=False)
     assert [(f.rule, f.severity) for f in result.findings] == [("distribution-skew", "warning")]
     assert [drawn.column for drawn in result.distributions] == ["fee"]
+
+
+def test_a_skewed_snapshot_is_told_once_by_check_and_still_by_diff(project):
+    rng = random.Random(4)
+    project.schema({"fee": "number"}, {"training": "train.csv", "serving": "live.csv"})
+    for path in ("train.csv", "live.csv"):
+        project.table(path, {"fee": [rng.gauss(50, 5) for _ in range(1000)]})
+    project.commit()
+    project.table("live.csv", {"fee": [rng.gauss(5000, 500) for _ in range(1000)]})
+    faults = reported(project).failing(strict=True)
+    assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "error")]
+    tree = project.tree()
+    faults = diff(tree, base_tree(tree, "HEAD"), cache=False).failing(strict=True)
+    assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "warning")]

@@ -1,6 +1,7 @@
 """The Action's steps, in this process, against the stand-in."""
 
 import json
+import os
 
 import pytest
 from review import stand_in
@@ -128,6 +129,27 @@ def test_the_base_of_each_event_is_found_in_a_shallow_checkout(origin, tmp_path)
     clone = checkout(origin, tmp_path / "given", "topic")
     assert base_of(clone, "schedule", {}, "origin/main") == sha(origin, "fork-point")
     assert TOKEN not in clone.read(".git/config")
+
+
+@pytest.mark.parametrize("event_name", ["pull_request", "pull_request_target"])
+def test_a_checkout_of_the_target_branch_is_no_pass(origin, tmp_path, event_name):
+    event = merge_for_testing(origin)
+    event["pull_request"]["base"]["sha"] = sha(origin, "main")
+    with pytest.raises(SchemaopsError, match="not the pull request's"):
+        base_of(checkout(origin, tmp_path / "clone", "main"), event_name, event)
+
+
+def test_a_private_base_is_fetched_with_the_token(origin, github, tmp_path):
+    event = merge_for_testing(origin)
+    clone = checkout(origin, tmp_path / "clone", "refs/pull/7/merge")
+    server, github["repository"] = github["url"].removesuffix("/api/v3"), str(origin.root)
+    clone.git("remote", "set-url", "origin", f"{server}/git")
+    job, repo = Job("pull_request", event, "team/data", server, ""), clone.tree().repo
+    with pytest.raises(SchemaopsError, match="could not be fetched") as refused:
+        find_base(repo, job, "wrong-token", "")
+    assert "wrong-token" not in str(refused.value)
+    assert find_base(repo, job, TOKEN, "") == sha(origin, "main")
+    assert "extraheader" not in clone.read(".git/config") + repr(os.environ)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import Tree
-from schemaops.review import base_tree, review
+from schemaops.runner import run
 from schemaops.runner.options import Options
 
 
@@ -45,11 +45,16 @@ def command(
         paths=options.existing(tree.repo, paths),
         only=only,
         data=data,
-        base=None if base is None else base_tree(tree, base),
         as_of=as_of,
         cache=not no_cache,
         engine=engine,
     )
     with progress_bar():
-        result = review(tree, asked)
+        if base is None:
+            result = run(tree, asked)
+        else:
+            from schemaops.review import base_tree, review
+
+            asked.base = base_tree(tree, base)
+            result = review(tree, asked)
     return output.show(result, format_, strict, quiet)

@@ -37,7 +37,14 @@ def _base(history: "_History", job: Job, given: str) -> str | None:
         parents = history.parents()
         if parents[1:] == [head]:
             return history.commit(parents[0])
-        return history.fork_point(job.field("pull_request", "base", "sha"))
+        fork_point = history.fork_point(job.field("pull_request", "base", "sha"))
+        is_target = job.event_name == "pull_request_target" and history.commit("HEAD") != head
+        if is_target or fork_point == history.commit("HEAD") != head:
+            raise SchemaopsError(
+                "The checkout is not the pull request's, so nothing in it would count as new. "
+                "Run on `pull_request`, and leave the checkout's `ref` alone."
+            )
+        return fork_point
     if job.event_name == "push":
         # A new branch has zeros here, and a commit that was pushed over may be gone.
         before, default = job.field("before"), job.field("repository", "default_branch")

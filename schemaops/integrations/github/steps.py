@@ -58,6 +58,7 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
         result = report(tree, Options(only=only, base=RefTree(tree, commit) if commit else None))
     except SchemaopsError as error:
         result = Result(unchecked=[Unchecked.of(error)])
+    result.measurements = [m for m in result.measurements if m.is_finite]
     run = Run(job.field("pull_request", "number"), comment_key(name), strict)
     files = {file: render(result, format_, style) for format_, file in _PAGES.items()}
     files |= {_RESULT: result.to_json(), _RUN: msgspec.json.encode(run).decode()}
