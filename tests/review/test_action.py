@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from review import stand_in
 from review.pull_requests import checkout, merge_for_testing, sha, start, write_data
-from support import ROOT
+from support import ROOT, Project
 
 from schemaops.integrations.github.workflow import workflow_text
 
@@ -185,6 +185,17 @@ def test_a_fork_gets_its_verdict_and_the_companion_comments(runner, origin):
     companion = runner.run(origin, "workflow_run", {"workflow_run": run}, workflow)
     assert companion.returncode == 0, companion.stdout
     assert ["`student`" in comment["body"] for comment in runner.state["comments"]] == [True]
+
+
+def test_a_copy_outside_github_is_fetched_and_warn_only_passes(runner, origin):
+    mirror = Project(runner.actions["team/schemaops@v1"])
+    mirror.commit()
+    workflow = workflow_text(mirror.root.as_uri(), sha(mirror), warn_only=True)
+    workflow += f"          python: {runner.python}\n"
+    done = runner.run(origin, "pull_request", merge_for_testing(origin), workflow)
+    assert done.returncode == 0, done.stdout
+    (comment,) = runner.state["comments"]
+    assert "brings 1 error" in comment["body"] and "source file" not in comment["body"]
 
 
 @pytest.mark.skipif(not WHEELS, reason="set SCHEMAOPS_TEST_WHEELS to run it")
