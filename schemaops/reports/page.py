@@ -14,7 +14,7 @@ from schemaops.text import counted, percent, quote
 T = TypeVar("T")
 # Findings and changes beyond these are folded away.
 MOST_UNFOLDED, MOST_ALIKE = 12, 3
-# A distribution without a finding is drawn only if this share of its rows changed bins.
+# A distribution has moved if this share of its rows changed bins.
 LEAST_MOVED = 0.05
 _AUDIENCES = ("consumers", "checks", "producers", None)
 _GRAVE = ("column-removed", "type-changed", "schema-removed", "check-weakened")
@@ -120,9 +120,15 @@ class Page:
         ):
             best[drawn.dataset, drawn.snapshot, drawn.column] = drawn
         for drawn in sorted(best.values(), key=moved_share, reverse=True):
-            if moved_share(drawn) and (drawn.dataset, drawn.snapshot, drawn.column) in named:
+            has_moved = moved_share(drawn) >= LEAST_MOVED
+            has_new_bin = [*map(bool, drawn.before)] != [*map(bool, drawn.after)]
+            if (has_moved or has_new_bin) and (
+                drawn.dataset,
+                drawn.snapshot,
+                drawn.column,
+            ) in named:
                 flagged.append(drawn)
-            elif moved_share(drawn) >= LEAST_MOVED:
+            elif has_moved:
                 others.append(drawn)
         return flagged, others
 

@@ -29,7 +29,11 @@ BEFORE = {
         "salt": "s",
         "shares": {"training": 0.8, "test": 0.2},
     },
-    "model": {"task": "binary"},
+    "model": {
+        "task": "binary",
+        "metrics": {"f1": {"minimum": 0.5, "max_decrease": "5%"}},
+        "budgets": [{"file": "run.json", "limits": {"seconds": {"maximum": 60}}}],
+    },
     "waivers": [{"rule": "null-value", "up_to": 3, "values": ["x"], "reason": "known"}],
 }
 
@@ -79,6 +83,11 @@ def changes(old, new):
         ("columns__age__role", "metadata", "check-weakened", "checks", "to `metadata`"),
         ("snapshots__test", None, "check-weakened", "checks", "`test` was dropped"),
         ("snapshots__test__min_rows", 1, "check-weakened", "checks", "`10` to `1`"),
+        ("model__metrics__f1__minimum", 0.4, "check-weakened", "checks", "`0.5` to `0.4`"),
+        ("model__metrics__f1__max_decrease", "10%", "check-weakened", "checks", "`5%` to `10%`"),
+        ("model__min_gap", 0.5, "check-weakened", "checks", "`0.05` to `0.5`"),
+        ("model__concept_drift", False, "check-weakened", "checks", "`true` to `false`"),
+        ("model__budgets__0__limits__seconds__maximum", 9, "schema-changed", "checks", "to `9`"),
         ("slices", ["plan"], "check-weakened", "checks", "lost `[age, y]`"),
         ("split", None, "check-weakened", "checks", "`split` was removed"),
         ("split__key", ["age", "id"], "schema-changed", "checks", "to `[age, id]`"),

@@ -26,6 +26,8 @@ from schemaops.findings import (
     Version,
 )
 from schemaops.reports import FORMATS, Style, render
+from schemaops.reports.metrics import OF_THE_MODEL
+from schemaops.schema.model import METRICS
 from schemaops.text import quote
 
 AWKWARD = [
@@ -152,6 +154,10 @@ def test_a_long_report_drops_whole_sections_and_says_so():
     assert len(report) < 65_000 and report.count("<details>") == report.count("</details>")
     assert re.search(r"Left out .* the further findings", report) and "Saw `column`" in report
     assert "Left out" not in render(result_of("column"), "markdown")
+
+
+def test_every_metric_of_the_model_is_known_to_the_report():
+    assert all(OF_THE_MODEL.fullmatch(name) for names in METRICS.values() for name in names)
 
 
 def test_the_page_asks_for_nothing():
