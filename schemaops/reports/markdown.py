@@ -38,7 +38,7 @@ _LIVE = re.compile(r"(?i)[@#]|:(?=\S)|www(?=\.)|\bGH(?=-\d)")
 def render(result: Result, style: Style) -> str:
     page = Page(result, style)
     report = template(
-        "report.md", False, bar=_bar, code=_code, fenced=fenced, spark=_spark, text=_text
+        "report.md", False, bar=_bar, code=code_span, fenced=fenced, spark=_spark, text=plain_text
     )
 
     def with_sections(kept: Iterable[str]) -> str:
@@ -62,15 +62,15 @@ def render(result: Result, style: Style) -> str:
     return with_sections(kept)
 
 
-def _code(value: object, in_table: bool = True) -> str:
+def code_span(value: object, in_table: bool = True) -> str:
     span = wording.inert(quote(value, 400))
     return span.replace("|", "\\|") if in_table else span
 
 
-def _text(message: str, in_table: bool = True) -> str:
+def plain_text(message: str, in_table: bool = True) -> str:
     """Keep a message's code spans, and let nothing between them be markup."""
     return "".join(
-        _code(part, in_table) if is_code else _LIVE.sub(r"\g<0>&#8203;", _escaped(part))
+        code_span(part, in_table) if is_code else _LIVE.sub(r"\g<0>&#8203;", _escaped(part))
         for is_code, part in wording.spans(message)
     )
 

@@ -10,6 +10,7 @@ from review.pull_requests import SCHEMA, start
 from schemaops.evolve.diff import Comparison
 from schemaops.review import base_tree, diff
 from schemaops.schema.load import parse_schema
+from schemaops.schema.snapshot import SnapshotSpec
 
 BEFORE = {
     "schemaops": 1,
@@ -138,7 +139,8 @@ def test_no_key_of_the_model_can_change_unreported():
                 now = [*(was or []), "other"]
             else:
                 now = not was if isinstance(was, bool) else "other" if isinstance(was, str) else 7
-            setattr(section, key, "serving" if key == "kind" else now)
+            special = {"kind": "serving", "labels": "y.csv", "serving_log": SnapshotSpec(path="a")}
+            setattr(section, key, special.get(key, now))
             assert list(Comparison(old, new).changes()), (type(section).__name__, key)
             setattr(section, key, was)
             tried += 1
