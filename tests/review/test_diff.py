@@ -120,6 +120,9 @@ def test_order_spelling_and_defaults_are_no_change():
     assert ["reordered" in change.message for change in changes(*headless)] == [True]
 
 
+_OF_SECTIONS = ("waivers", "slices", "items", "columns", "budgets")
+
+
 def sections(value):
     if isinstance(value, Struct):
         yield value
@@ -133,7 +136,7 @@ def test_no_key_of_the_model_can_change_unreported():
     old, new, tried = file_of(BEFORE), file_of(BEFORE), 0
     for section in sections(new.schema):
         for key, was in structs.asdict(section).items():
-            if isinstance(was, dict | Struct) or key in ("waivers", "slices", "items", "columns"):
+            if isinstance(was, dict | Struct) or key in _OF_SECTIONS:
                 continue
             if isinstance(was, list) or key == "enum":
                 now = [*(was or []), "other"]
