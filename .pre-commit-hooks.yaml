@@ -36,3 +36,15 @@
   name: schemaops determinism
   description: Look for unseeded or unstable randomness in code.
   entry: schemaops hook --only determinism
+
+- id: schemaops-replay
+  name: schemaops replay
+  description: Run a pipeline twice and compare what it writes. Give `--output PATH -- COMMAND` as args.
+  # `--from-hook` takes the hook's own virtualenv off PATH, so that `python` is the user's.
+  entry: schemaops replay --from-hook
+  language: python
+  always_run: true
+  pass_filenames: false
+  verbose: true
+  stages: [manual]
+  minimum_pre_commit_version: "3.2.0"

@@ -1,0 +1,109 @@
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+from support import ROOT
+
+from schemaops.checks.validation.assertions import parse_assertions
+from schemaops.cli import schemaops
+from schemaops.schema.load import parse_schema
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return [text for language, text in found if language in languages]
+
+
+@pytest.fixture
+def shell(project):
+    shutil.copytree(ROOT / "examples/churn", project.root, dirs_exist_ok=True)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    def run(command):
+        env = os.environ | {"PATH": path}
+        done = subprocess.run(
+            ["bash", "-c", command], cwd=project.root, env=env, capture_output=True
+        )
+        assert done.returncode in (0, 1), done.stderr
+        return (done.stdout + done.stderr).decode()
+
+    return run
+
+
+def test_getting_started_does_what_it_says(shell):
+    transcript = "".join(blocks(ROOT / "docs/getting-started.md", "console"))
+    for step in transcript.split("$ ")[1:]:
+        command, *expected = step.splitlines()
+        said = shell(command)
+        assert [line for line in expected if line not in said] == [], said
+
+
+def test_the_api_page_runs(shell, project):
+    shell("schemaops init data/train.csv --serving data/serving.csv --label churned --name churn")
+    script = "".join(blocks(ROOT / "docs/api.md", "python"))
+    done = subprocess.run([sys.executable, "-c", script], cwd=project.root, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@each_page
+def test_every_schema_loads(page):
+    for text in blocks(page, "yaml"):
+        if text.startswith("schemaops: 1"):
+            file = parse_schema(text.encode(), page.name)
+            assert len(parse_assertions(file)) == len(file.schema.assertions)
+
+
+@each_page
+def test_every_command_and_option_exists(page):
+    text = "".join(blocks(page, "console", "sh", "bash", "text", "")).replace("\\\n", " ")
+    for name, rest in re.findall(r"(?:^|[$|] )schemaops ([a-z-]+)([^|#\n]*)", text, re.MULTILINE):
+        command = schemaops.get_command(click.Context(schemaops), name)
+        known = {
+            flag
+            for parameter in command.params
+            for flag in parameter.opts + parameter.secondary_opts
+        }
+        assert set(re.findall(r" (--?[a-z-]+)", rest.partition(" -- ")[0])) <= known
+
+
+@each_page
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_generated_files_are_current(tmp_path):
+    for name, write in runpy.run_path(ROOT / "docs/generate.py")["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text("utf-8") == write(), "run python docs/generate.py"
+    runpy.run_path(ROOT / "examples/generate.py")["write_example"](tmp_path)
+    for file in tmp_path.iterdir():
+        assert (ROOT / "examples/churn/data" / file.name).read_text() == file.read_text()
+
+
+def test_every_command_shows_an_example():
+    context = click.Context(schemaops)
+    commands = [schemaops.get_command(context, name) for name in schemaops.list_commands(context)]
+    assert [c.name for c in commands if not c.hidden and "Example" not in c.help] == []
+
+
+def test_the_shell_completes_commands_and_rules(project):
+    for words, expected in (
+        ("schemaops pro", "propose"),
+        ("schemaops explain unkn", "unknown-value"),
+    ):
+        position = str(len(words.split()) - 1)
+        env = {"_SCHEMAOPS_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": position}
+        assert f"plain,{expected}" in project.cli(env=env).stdout
