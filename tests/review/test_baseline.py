@@ -137,3 +137,6 @@ def test_a_skewed_snapshot_is_told_once_by_check_and_still_by_diff(project):
     project.table("live.csv", {"fee": [rng.gauss(5000, 500) for _ in range(1000)]})
     faults = reported(project).failing(strict=True)
     assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "error")]
+    tree = project.tree()
+    faults = diff(tree, base_tree(tree, "HEAD"), cache=False).failing(strict=True)
+    assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "warning")]
