@@ -29,25 +29,20 @@ class Frequent(NamedTuple):
         distinct = tallied.field("values")
         if pa.types.is_dictionary(distinct.type):
             distinct = distinct.dictionary_decode()
-        return cls._bounded(distinct, tallied.field("counts").to_numpy(), 0)
-
-    @classmethod
-    def of_ascending(cls, numbers: NDArray[Any]) -> Self:
-        """Counting runs in sorted numbers is several times quicker than hashing them."""
-        starts = np.flatnonzero(np.concatenate([[len(numbers) > 0], numbers[1:] != numbers[:-1]]))
-        return cls._bounded(pa.array(numbers[starts]), np.diff(starts, append=len(numbers)), 0)
+        return cls.bounded(distinct, tallied.field("counts").to_numpy(), 0)
 
     def merge(self, other: Self) -> Self:
         encoded = concatenated([self.values, other.values]).dictionary_encode()
         weights = np.concatenate([self.counts, other.counts])
         counts = np.bincount(encoded.indices.to_numpy(), weights).astype(np.int64)
-        return self._bounded(encoded.dictionary, counts, self.error + other.error)
+        return self.bounded(encoded.dictionary, counts, self.error + other.error)
 
     @classmethod
-    def _bounded(cls, values: pa.Array, counts: Integers, error: int) -> Self:
+    def bounded(cls, values: pa.Array, counts: Integers, error: int) -> Self:
         if len(counts) <= MOST_VALUES:
             return cls(values, counts, error)
-        cut = int(np.sort(counts)[-MOST_VALUES - 1])
+        repeated = counts[counts > 1]
+        cut = int(np.sort(repeated)[-MOST_VALUES - 1]) if len(repeated) > MOST_VALUES else 1
         kept = np.flatnonzero(counts > cut)
         return cls(values.take(kept), counts[kept] - cut, error + cut)
 
@@ -67,12 +62,12 @@ class Histogram(NamedTuple):
     shift: int = 0
 
     @classmethod
-    def of(cls, ascending: Floats) -> Self:
-        """The floats are finite, and none is -0.0."""
+    def of(cls, ascending: Floats, counts: Integers | None = None) -> Self:
+        """The floats are finite, and none is -0.0. Without `counts`, each is one row."""
         keys = ascending.view(np.uint64) | _SIGN
         negative = ascending.searchsorted(0.0)
         keys[:negative] = ~keys[:negative]
-        return cls._bounded(keys, None, 0)
+        return cls._bounded(keys, np.ones(len(keys), np.int64) if counts is None else counts, 0)
 
     def coarsened(self, shift: int) -> Self:
         """Return the same rows in bins of at least this shift."""
@@ -86,7 +81,7 @@ class Histogram(NamedTuple):
         return self._bounded(keys[order], np.concatenate([self.counts, other.counts])[order], shift)
 
     @classmethod
-    def _bounded(cls, keys: Hashes, counts: Integers | None, shift: int) -> Self:
+    def _bounded(cls, keys: Hashes, counts: Integers, shift: int) -> Self:
         if not len(keys):
             return cls(keys, np.zeros(0, np.int64), shift)
         # Neighbours fall into one bin once the highest bit in which they differ is dropped.
@@ -94,9 +89,7 @@ class Histogram(NamedTuple):
         if np.count_nonzero(differences) >= MOST_BINS:
             more = int(np.partition(differences, -MOST_BINS)[-MOST_BINS]).bit_length()
         starts = np.concatenate([[0], np.flatnonzero(differences >> np.uint64(more)) + 1])
-        totals = (
-            np.diff(starts, append=len(keys)) if counts is None else np.add.reduceat(counts, starts)
-        )
+        totals = np.add.reduceat(counts, starts)
         return cls(keys[starts] >> np.uint64(more), totals, shift + more)
 
     def quantiles(self, shares: ArrayLike) -> Floats:
@@ -123,11 +116,13 @@ class Moments(NamedTuple):
     spread: float = 0.0
 
     @classmethod
-    def of(cls, finite: Floats) -> Self:
+    def of(cls, finite: Floats, counts: Integers) -> Self:
         if not len(finite):
             return cls()
+        size = int(counts.sum())
         with np.errstate(over="ignore", invalid="ignore"):
-            return cls(len(finite), float(finite.mean()), float(finite.var()) * len(finite))
+            mean = float((finite * counts).sum() / size)
+            return cls(size, mean, float((np.square(finite - mean) * counts).sum()))
 
     def merge(self, other: Self) -> Self:
         if not self.size or not other.size:
@@ -161,21 +156,19 @@ class Summary(NamedTuple):
         kind, present = values.type, values.drop_null()
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind):
             stored = present.view(f"int{kind.bit_width}") if pa.types.is_temporal(kind) else present
-            # Adding zero turns -0.0 into 0.0, and makes a copy to sort.
-            ascending = stored.to_numpy() + 0
-            ascending.sort()
-            frequent = Frequent.of_ascending(ascending)
-            frequent = frequent._replace(values=frequent.values.view(kind))
-            if len(ascending) and not np.isfinite(ascending[[0, -1]]).all():
-                ascending = ascending[np.isfinite(ascending)]
-            bounds = pa.array(np.concatenate([ascending[:1], ascending[-1:]])).view(kind)
-            floats = ascending.astype(np.float64, copy=False)
+            distinct, counts = _counted(stored.to_numpy())
+            frequent = Frequent.bounded(pa.array(distinct).view(kind), counts, 0)
+            if len(distinct) and not np.isfinite(distinct[[0, -1]]).all():
+                distinct, counts = distinct[np.isfinite(distinct)], counts[np.isfinite(distinct)]
+            bounds = pa.array(np.concatenate([distinct[:1], distinct[-1:]])).view(kind)
+            floats = distinct.astype(np.float64, copy=False)
         elif pa.types.is_decimal(kind):
-            frequent, bounds, floats = Frequent.of(present), present, np.sort(to_floats(present))
+            frequent, bounds = Frequent.of(present), present
+            floats, counts = _counted(to_floats(present))
         else:
             return cls(len(values), values.null_count, Frequent.of(present))
         low, high = pc.min_max(bounds).as_py().values()
-        histogram, moments = Histogram.of(floats), Moments.of(floats)
+        histogram, moments = Histogram.of(floats, counts), Moments.of(floats, counts)
         return cls(len(values), values.null_count, frequent, low, high, histogram, moments)
 
     def merge(self, other: Self) -> Self:
@@ -188,3 +181,19 @@ class Summary(NamedTuple):
             self.histogram and other.histogram and self.histogram.merge(other.histogram),
             self.moments.merge(other.moments),
         )
+
+
+def _counted(numbers: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
+    """Return the different numbers, ascending, and their rows. Sorting beats Arrow's hashing."""
+    if numbers.dtype == np.int64 and len(numbers):
+        least = int(numbers.min())
+        if int(numbers.max()) - least < len(numbers):
+            counts = np.bincount(numbers - least)
+            offsets = np.flatnonzero(counts)
+            return offsets + least, counts[offsets]
+    ascending = np.sort(numbers)
+    is_edge = np.ones(len(numbers) + 1, np.bool_)
+    np.not_equal(ascending[1:], ascending[:-1], out=is_edge[1:-1])
+    edges = np.flatnonzero(is_edge)
+    # Adding zero turns -0.0 into 0.0.
+    return ascending[edges[:-1]] + 0, edges[1:] - edges[:-1]
