@@ -1,0 +1,29 @@
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+
+@click.command("export")
+@click.argument("schema", type=click.Path(exists=True, dir_okay=False))
+@click.option(
+    "--to",
+    "target",
+    required=True,
+    type=click.Choice(["odcs", "jsonschema", "markdown"]),
+    help="A data contract, the JSON Schema of one serving row, or a data dictionary.",
+)
+def command(schema: str, target: str) -> None:
+    """Print a schema in another form, and list what could not be carried over.
+
+    \b
+    Example:
+      schemaops export schemas/trips.schemaops.yaml --to jsonschema > trip.schema.json
+    """
+    from schemaops.integrations.interop.losses import Losses
+    from schemaops.schema.load import parse_schema
+
+    file, losses = parse_schema(Path(schema).read_bytes(), Path(schema).as_posix()), Losses()
+    writer = import_module(f"schemaops.integrations.interop.to_{target}")
+    click.echo(writer.write(file, losses).encode(), nl=False)
+    click.echo(losses.listed(), err=True, nl=False)

@@ -1,0 +1,1 @@
+"""Other tools' schemas, in and out. What cannot be carried over is listed."""

@@ -1,0 +1,109 @@
+"""A mapping in another tool's file. Keys are taken as they are used, so the rest can be listed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import yaml
+
+from schemaops.errors import SchemaopsError
+from schemaops.findings import Keys
+from schemaops.text import did_you_mean, listing, quote
+from schemaops.yamltext.nodes import MOST_DEPTH, Document
+
+Fault = Callable[[str, Keys], SchemaopsError]
+
+
+class Fields:
+    def __init__(self, mapping: object, fault: Fault, keys: Keys = ()) -> None:
+        self._fault, self._keys = fault, keys
+        if not isinstance(mapping, dict):
+            raise self.error("Expected keys with values here.")
+        if len(keys) > MOST_DEPTH:
+            raise self.error(f"Nesting is over the limit of {MOST_DEPTH} levels.")
+        self._left = {str(key): value for key, value in mapping.items()}
+
+    def __contains__(self, key: str) -> bool:
+        return self._left.get(key) is not None
+
+    def names(self) -> list[str]:
+        """The keys not yet taken."""
+        return list(self._left)
+
+    def leftovers(self) -> list[str]:
+        """The keys not yet taken that say anything."""
+        silent = (None, [], {}, "")
+        return [k for k, v in self._left.items() if v is not False and v not in silent]
+
+    def error(self, message: str, *keys: str | int) -> SchemaopsError:
+        return self._fault(message, (*self._keys, *keys))
+
+    def take(self, key: str, default: Any = None) -> Any:
+        value = self._left.pop(key, None)
+        return default if value is None else value
+
+    def drop(self, *keys: str) -> None:
+        """For keys that say nothing about the data, such as a format's version."""
+        for key in keys:
+            self.take(key)
+
+    def text(self, key: str) -> str | None:
+        value = self.take(key)
+        if isinstance(value, list | dict):
+            raise self.error(f"{quote(key)} takes a single value.", key)
+        return None if value is None else str(value)
+
+    def name(self) -> str:
+        if not (name := self.text("name")):
+            raise self.error("This needs a `name`.")
+        return name
+
+    def number(self, key: str) -> float | None:
+        value: float | None = self.take(key)
+        if value is not None and not isinstance(value, int | float):
+            raise self.error(f"{quote(key)} takes a number.", key)
+        return value
+
+    def values(self, key: str) -> list[Any]:
+        """A single value stands for a list of one."""
+        value = self.take(key, [])
+        return value if isinstance(value, list) else [value]
+
+    def within(self, mapping: object, *keys: str | int) -> Self:
+        return type(self)(mapping, self._fault, (*self._keys, *keys))
+
+    def section(self, key: str) -> Self:
+        return self.within(self.take(key, {}), key)
+
+    def sections(self, key: str) -> list[Self]:
+        return [self.within(item, key, number) for number, item in enumerate(self.values(key))]
+
+
+def read_yaml(content: bytes, path: str) -> Fields:
+    """Values are typed by YAML 1.1, as the tools that own these files type them."""
+    document = Document(content, path, aliases=True)
+
+    def fault(message: str, keys: Keys) -> SchemaopsError:
+        return SchemaopsError(message, path, document.line_of(keys))
+
+    try:
+        return Fields(yaml.safe_load(document.text), fault)
+    except yaml.MarkedYAMLError as error:
+        index = error.problem_mark.index if error.problem_mark else 0
+        raise document.error(f"This is not plain YAML: {error.problem}.", index) from None
+    except ValueError as error:
+        raise SchemaopsError(f"This is not valid YAML: {error}.", path) from None
+
+
+def choose(root: Fields, tables: Sequence[tuple[str, Fields]], wanted: str | None) -> Fields:
+    """A schema describes one table, and these files may hold several."""
+    names = [name for name, _ in tables]
+    if not names:
+        raise root.error("The file describes no table.")
+    if wanted is None and len(names) > 1:
+        raise root.error(f"The file describes {listing(names, 20)}. Choose one with `--table`.")
+    if wanted is not None and wanted not in names:
+        advice = did_you_mean(wanted, names) or f" It has {listing(names, 20)}."
+        raise root.error(f"The file has no table {quote(wanted)}.{advice}")
+    if wanted is not None and names.count(wanted) > 1:
+        raise root.error(f"The file describes {quote(wanted)} more than once.")
+    return tables[names.index(wanted) if wanted else 0][1]

@@ -1,0 +1,161 @@
+"""A dbt properties file: one model, seed, snapshot or source table, with its tests."""
+
+import re
+from collections.abc import Iterator
+
+from schemaops.integrations.interop.draft import ColumnDraft, Draft
+from schemaops.integrations.interop.fields import Fields, choose, read_yaml
+from schemaops.integrations.interop.patterns import whole
+from schemaops.text import quote
+
+# With any of these, a test no longer says that every row must pass.
+_CONDITIONS = ("where", "row_condition", "error_if", "fail_calc", "group_by_columns", "group_by")
+_BOOKKEEPING = (
+    "name",
+    "description",
+    "tags",
+    "meta",
+    "store_failures",
+    "limit",
+    "quote",
+    "warn_if",
+)
+_SYNONYMS = {
+    "expect_column_values_to_not_be_null": "not_null",
+    "expect_column_values_to_be_unique": "unique",
+    "expect_column_values_to_be_in_set": "accepted_values",
+    "expect_column_values_to_not_be_in_set": "not_accepted_values",
+    "expect_column_values_to_be_between": "accepted_range",
+    "expect_compound_columns_to_be_unique": "unique_combination_of_columns",
+    "foreign_key": "relationships",
+}
+
+
+def read(content: bytes, path: str, table: str | None = None) -> Draft:
+    root = read_yaml(content, path)
+    tables = [t for key in ("models", "seeds", "snapshots") for t in root.sections(key)]
+    tables += [t for source in root.sections("sources") for t in source.sections("tables")]
+    model = choose(root, [(fields.name(), fields) for fields in tables], table)
+    draft = Draft(root)
+    draft.keys["description"] = model.text("description")
+    config = model.section("config")
+    for prefix, meta in (("", model.section("meta")), ("config.", config.section("meta"))):
+        draft.keys["owner"] = meta.text("owner") or draft.keys.get("owner")
+        draft.lose_rest(meta, f"{prefix}meta.")
+    draft.lose_rest(config, "config.")
+    for fields in model.sections("columns"):
+        column = draft.column(fields.name(), fields)
+        column.set_type(fields.text("data_type"))
+        column.set("description", fields.text("description") or None)
+        # In dbt a column may hold nulls until a test says otherwise.
+        column.set("nullable", True)
+        for name, test in _tests(fields):
+            _read_test(draft, column, name, test)
+        fields.drop("quote")
+        column.lose_rest(fields)
+    for name, test in _tests(model):
+        _read_test(draft, draft.columns.get(test.text("column_name") or ""), name, test)
+    draft.lose_rest(model)
+    draft.losses.add("Allowing unlisted columns", why="`schemaops propose` adds them")
+    return draft
+
+
+def _tests(holder: Fields) -> Iterator[tuple[str, Fields]]:
+    """Yield each test and constraint, with its arguments and settings in one mapping."""
+    for key in ("data_tests", "tests", "constraints"):
+        for number, item in enumerate(holder.values(key)):
+            given = holder.within({item: {}} if isinstance(item, str) else item, key, number)
+            name = given.text("type" if key == "constraints" else "test_name")
+            if name is None:
+                if len(given.names()) != 1:
+                    raise given.error("Expected the name of one test here.")
+                name = given.names()[0]
+                given = given.section(name)
+            parts = [given.section("arguments"), given.section("config"), given]
+            flat = {field: part.take(field) for part in parts for field in part.names()}
+            yield name, holder.within(flat, key, number)
+
+
+def _read_test(draft: Draft, column: ColumnDraft | None, written: str, test: Fields) -> None:
+    what, owner = f"The test {quote(written)}", column.name if column else None
+    name = written.rpartition(".")[2]
+    name = _SYNONYMS.get(name, name)
+    test.drop(*_BOOKKEEPING)
+    if test.take("enabled") is False:
+        return draft.losses.add(what, owner, "it is disabled")
+    if (test.text("severity") or "").lower() == "warn":
+        return draft.losses.add(what, owner, "it only warns, and would be an error here")
+    if condition := next((key for key in _CONDITIONS if key in test), None):
+        return draft.losses.add(what, owner, f"it has {quote(condition)}")
+    if not (_apply(column, name, test) if column else _apply_to_table(draft, name, test)):
+        return draft.losses.add(what, owner)
+    for key in test.leftovers():
+        draft.losses.add(quote(f"{written}.{key}"), owner)
+    return None
+
+
+def _apply_to_table(draft: Draft, name: str, test: Fields) -> bool:
+    if name not in ("unique_combination_of_columns", "primary_key", "unique", "not_null"):
+        return False
+    keys = ("combination_of_columns", "column_list", "columns")
+    names = [str(column) for key in keys for column in test.values(key)]
+    if not names or not draft.columns.keys() >= set(names):
+        return False
+    if name in ("primary_key", "not_null"):
+        for column in names:
+            _apply(draft.columns[column], name, test)
+    else:
+        draft.unique_together(names)
+    return True
+
+
+def _apply(column: ColumnDraft, name: str, test: Fields) -> bool:
+    match name:
+        case "not_null":
+            column.keys.pop("max_null_share", None)
+            column.set("nullable", False)
+        case "primary_key":
+            column.set("role", "id")
+            column.set("nullable", False)
+        case "unique":
+            column.set("unique", True)
+        case "accepted_values":
+            column.allow(test.values("values") + test.values("value_set"))
+        case "not_accepted_values":
+            column.forbid(test.values("values") + test.values("value_set"))
+        case "accepted_range":
+            inclusive = test.take("inclusive", True) and not test.take("strictly")
+            for side, key in ((">", "min_value"), ("<", "max_value")):
+                _bound(column, side, test.take(key), inclusive)
+        case "not_null_proportion" if column.keys["nullable"]:
+            column.set("max_null_share", round(1 - (test.number("at_least") or 0), 9))
+        case "expect_column_values_to_match_regex" if "flags" not in test:
+            test.drop("is_raw")
+            column.set("pattern", whole(test.text("regex") or ""))
+        case "expect_column_value_lengths_to_be_between" | "expect_column_value_lengths_to_equal":
+            exact, step = test.number("value"), bool(test.take("strictly"))
+            for ours, theirs, sign in (
+                ("min_length", "min_value", 1),
+                ("max_length", "max_value", -1),
+            ):
+                limit = test.number(theirs)
+                column.set(ours, exact if limit is None else limit + sign * step)
+        case "relationships":
+            targets = re.findall(r"""['"]([^'"]+)['"]""", test.text("to") or "")
+            fields = test.values("field") + test.values("to_columns")
+            if not targets or len(fields) != 1:
+                return False
+            column.set("references", f"{targets[-1]}.{fields[0]}")
+        case _:
+            return False
+    return True
+
+
+def _bound(column: ColumnDraft, side: str, value: object, inclusive: bool) -> None:
+    """A bound is SQL: a number, a quoted literal, or an expression that cannot be carried."""
+    if isinstance(value, str):
+        literal = re.fullmatch(r"'([^']*)'|(-?[\d.]+)", value.strip())
+        if not literal:
+            return column.lose(f"The bound {quote(value)}", "it is SQL")
+        value = literal[1] or literal[2]
+    return column.bound(side, value, inclusive)

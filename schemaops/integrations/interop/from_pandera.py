@@ -1,0 +1,127 @@
+"""The YAML that pandera's `to_yaml` writes, in its older layouts too."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from schemaops.integrations.interop.draft import ColumnDraft, Draft
+from schemaops.integrations.interop.fields import Fields, read_yaml
+from schemaops.integrations.interop.patterns import whole
+from schemaops.schema.snapshot import KINDS
+from schemaops.text import quote
+
+_COMPARISONS = {
+    "greater_than": (">", False),
+    "greater_than_or_equal_to": (">", True),
+    "less_than": ("<", False),
+    "less_than_or_equal_to": ("<", True),
+}
+# What a check's one argument may be called.
+_ARGUMENTS = ("value", "allowed_values", "forbidden_values", "pattern", "string")
+# These only shape pandera's own reports.
+_REPORTING = ("n_failure_cases", "error", "name", "title", "description", "report_duplicates")
+
+
+def read(content: bytes, path: str) -> Draft:
+    root = read_yaml(content, path)
+    draft = Draft(root)
+    # Cells are always read as their declared type, and column names are always unique.
+    root.drop("schema_type", "version", "api", "coerce", "unique_column_names", "report_duplicates")
+    draft.keys["description"] = _description(root)
+    shared_type, columns = root.text("dtype"), root.section("columns")
+    for index in root.sections("index"):
+        if "name" in index:
+            _read_column(draft.column(index.name(), index), index, None)
+        else:
+            draft.losses.add("The index", why="it has no name, so it is no column")
+    for name in columns.names():
+        fields = columns.section(name)
+        if fields.take("regex"):
+            draft.losses.add(f"The columns matching {quote(name)}", why="list each by its name")
+        else:
+            _read_column(draft.column(name, fields), fields, shared_type)
+    keys = root.values("unique")
+    for key in keys if keys and isinstance(keys[0], list) else [keys]:
+        draft.unique_together(key if isinstance(key, list) else [key])
+    if root.take("strict") is not True:
+        draft.losses.add("Allowing other columns", why="each is an `unexpected-column` here")
+    draft.lose_rest(root)
+    return draft
+
+
+def _description(fields: Fields) -> str | None:
+    return ": ".join(filter(None, [fields.text("title"), fields.text("description")])) or None
+
+
+def _read_column(column: ColumnDraft, fields: Fields, shared_type: str | None) -> None:
+    fields.drop("coerce", "name", "report_duplicates")
+    own_type = fields.text("dtype") or fields.text("pandas_dtype")
+    column.set_type(shared_type or own_type)
+    column.set("description", _description(fields))
+    column.set("nullable", fields.take("nullable"))
+    column.set("unique", fields.take("unique") or fields.take("allow_duplicates") is False)
+    # `required` is about the column being there, and not about its cells.
+    if not fields.take("required", True):
+        column.set("absent_in", list(KINDS))
+    for name, check in _checks(fields):
+        options = check.section("options")
+        for holder in (check, options):
+            holder.drop(*_REPORTING)
+        if any(holder.take("raise_warning") for holder in (check, options)):
+            column.lose(f"The check {quote(name)}", "it only warns, and would be an error here")
+        elif _apply(column, name, check):
+            if any(holder.take("ignore_na") is False for holder in (check, options)):
+                column.lose("`ignore_na: false`", "constraints pass over missing cells here")
+            options.drop("check_name", "ignore_na")
+            column.lose_rest(check, f"{name}.")
+            column.lose_rest(options, f"{name}.")
+        else:
+            column.lose(f"The check {quote(name)}")
+
+
+def _checks(fields: Fields) -> Iterator[tuple[str, Fields]]:
+    """Checks stand in a list, in a mapping, or among the column's own keys."""
+
+    def named(holder: Fields, names: list[str]) -> Iterator[tuple[str, Fields]]:
+        for name in names:
+            given = holder.take(name)
+            yield name, holder.within(given if isinstance(given, dict) else {"value": given}, name)
+
+    listed = fields.take("checks", [])
+    if isinstance(listed, list):
+        for number, item in enumerate(listed):
+            options = fields.within(item, "checks", number).section("options")
+            yield options.text("check_name") or "", fields.within(item, "checks", number)
+    else:
+        holder = fields.within(listed, "checks")
+        yield from named(holder, holder.names())
+    yield from named(fields, fields.leftovers())
+
+
+def _apply(column: ColumnDraft, name: str, check: Fields) -> bool:
+    value: Any = next((check.take(key) for key in _ARGUMENTS if key in check), None)
+    values = value if isinstance(value, list) else [value]
+    low, high = check.take("min_value"), check.take("max_value")
+    match name:
+        case _ if name in _COMPARISONS:
+            side, inclusive = _COMPARISONS[name]
+            column.bound(side, next(v for v in (value, low, high, "") if v is not None), inclusive)
+        case "in_range":
+            column.bound(">", low, check.take("include_min", True))
+            column.bound("<", high, check.take("include_max", True))
+        case "isin" | "equal_to":
+            column.allow(values)
+        case "notin" | "not_equal_to":
+            column.forbid(values)
+        case "str_matches" | "str_contains":
+            column.set("pattern", whole(str(value), from_start=name == "str_matches"))
+        case "str_startswith" | "str_endswith":
+            method = name.removeprefix("str_")
+            column.keys["type"] = column.keys["type"].replace("any", "string")
+            column.require(method, f".{method}({str(value)!r})")
+        case "str_length":
+            exact = check.take("exact_value", value)
+            column.set("min_length", low if exact is None else exact)
+            column.set("max_length", high if exact is None else exact)
+        case _:
+            return False
+    return True

@@ -1,0 +1,107 @@
+"""Write the JSON Schema of one row, as a serving endpoint receives it."""
+
+import json
+from typing import Any
+
+from schemaops.integrations.interop.losses import Losses
+from schemaops.integrations.interop.odcs import LENGTHS, LOGICAL_TYPES
+from schemaops.integrations.interop.patterns import anchored
+from schemaops.integrations.interop.plain import portable, take_bounds
+from schemaops.schema.column import NUMERIC
+from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.text import quote
+
+_TYPES = LOGICAL_TYPES | dict.fromkeys(("date", "timestamp", "binary"), "string")
+_TYPES["decimal"] = "number"
+_DATE = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
+_TIME = r"(?:[T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
+# `format` is only a remark to most validators, and `date-time` would insist on an offset.
+_WRITING = {
+    "date": {"format": "date", "pattern": f"^{_DATE}$"},
+    "timestamp": {"pattern": f"^{_DATE}{_TIME}$"},
+}
+
+
+def write(file: SchemaFile, losses: Losses) -> str:
+    schema = file.schema
+    keys = to_plain(schema)
+    del keys["schemaops"]
+    columns = keys.pop("columns")
+    for column in columns.values():
+        # They decide what is required.
+        column.pop("absent_in", None)
+    served = [name for name in schema.snapshots if schema.kind_of(name) == "serving"]
+    required = [n for n in columns if not any(schema.may_lack(s, n) for s in served or ["serving"])]
+    described = {"description": keys.pop("description")} if "description" in keys else {}
+    row = _object(columns, required, "", losses)
+    for key in keys:
+        losses.add(quote(key))
+    remark = {"$comment": losses.listed().strip()} if losses.lines() else {}
+    heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": file.name}
+    document = heading | described | remark | {"type": "object"} | row
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+def _object(
+    columns: dict[str, Any], required: list[str], prefix: str, losses: Losses
+) -> dict[str, Any]:
+    """`required` is about a key being there. Whether it may be null is said by its type."""
+    properties = {name: _cell(keys, f"{prefix}{name}", losses) for name, keys in columns.items()}
+    return {"properties": properties, "required": required, "additionalProperties": False}
+
+
+def _is_nullable(keys: dict[str, Any]) -> bool:
+    return bool(keys.get("nullable") or "max_null_share" in keys or keys.get("deprecated"))
+
+
+def _cell(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]:
+    about = {key: keys.pop(key) for key in ("description", "deprecated") if key in keys}
+    if about.get("deprecated"):
+        return about
+    nullable, kind = _is_nullable(keys), keys.pop("type")
+    keys.pop("nullable", None)
+    value = _value(keys, kind, name, losses)
+    markers = keys.pop("missing_values", [])
+    # An empty string is a missing cell, like null.
+    missing = ["", *markers, *(int(m) for m in markers if kind in NUMERIC and _is_whole(m))]
+    is_text = value.get("type", "string") == "string"
+    for key in keys:
+        losses.add(quote(key), name)
+    if nullable and kind != "any":
+        narrowed = is_text and len(value) > 1
+        if markers or narrowed or "enum" in value:
+            return about | {"anyOf": [value, {"enum": [None, *missing[not is_text :]]}]}
+        value["type"] = [value["type"], "null"]
+    elif not nullable and (markers or kind == "any"):
+        value["not"] = {"enum": [None, *missing]}
+    elif not nullable and kind in ("string", "binary"):
+        value["minLength"] = max(value.get("minLength", 0), 1)
+    return about | value
+
+
+def _is_whole(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and len(text) < 20
+
+
+def _value(keys: dict[str, Any], kind: str, name: str, losses: Losses) -> dict[str, Any]:
+    value: dict[str, Any] = {"type": _TYPES[kind]} if kind in _TYPES else {}
+    if "format" not in keys:
+        value |= _WRITING.get(kind, {})
+    if kind in NUMERIC:
+        value |= take_bounds(keys)
+    # One moment can be written in many ways.
+    if "enum" in keys and kind != "timestamp" and "format" not in keys:
+        value["enum"] = [portable(item) for item in keys.pop("enum")]
+    for ours, theirs in LENGTHS.get(kind, {}).items():
+        if ours in keys:
+            value[theirs] = keys.pop(ours)
+    if "pattern" in keys and (pattern := anchored(keys["pattern"])):
+        value["pattern"] = pattern
+        del keys["pattern"]
+    if "items" in keys:
+        value["items"] = _cell(keys.pop("items"), f"{name}[]", losses)
+    if "columns" in keys:
+        fields = keys.pop("columns")
+        required = [field for field, inner in fields.items() if not _is_nullable(inner)]
+        value |= _object(fields, required, f"{name}.", losses)
+    return value

@@ -1,0 +1,101 @@
+"""Write a contract in the Open Data Contract Standard, version 3.1."""
+
+import re
+from typing import Any
+
+from schemaops.integrations.interop.losses import Losses
+from schemaops.integrations.interop.odcs import EXTENSION, LENGTHS, LOGICAL_TYPES
+from schemaops.integrations.interop.patterns import anchored
+from schemaops.integrations.interop.plain import portable, take_bounds
+from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.text import quote
+from schemaops.yamltext.write import dump
+
+_NEAREST_TYPES = {"decimal": "number", "binary": "string"}
+_ASIDE = f"kept in the custom property `{EXTENSION}`, which other tools do not enforce"
+
+
+def write(file: SchemaFile, losses: Losses) -> str:
+    keys = to_plain(file.schema)
+    del keys["schemaops"]
+    contract = {
+        "apiVersion": "v3.1.0",
+        "kind": "DataContract",
+        "id": file.name,
+        "version": f"{keys.pop('version', 1)}.0.0",
+        "status": "active",
+        "team": {"name": keys.pop("owner")} if "owner" in keys else None,
+    }
+    table = {
+        "name": file.name,
+        "logicalType": "object",
+        "description": keys.pop("description", None),
+        "properties": _properties(keys.pop("columns"), "", losses),
+    }
+    contract["schema"] = [_filled(table | _put_aside(keys, None, losses))]
+    return losses.listed("# ") + dump(_filled(contract))
+
+
+def _filled(mapping: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in mapping.items() if v is not False and v not in (None, [], {})}
+
+
+def _put_aside(keys: dict[str, Any], column: str | None, losses: Losses) -> dict[str, Any]:
+    for key in keys:
+        losses.add(quote(key), column, _ASIDE)
+    return {"customProperties": [{"property": EXTENSION, "value": keys}]} if keys else {}
+
+
+def _properties(columns: dict[str, Any], prefix: str, losses: Losses) -> list[dict[str, Any]]:
+    return [{"name": n, **_property(keys, f"{prefix}{n}", losses)} for n, keys in columns.items()]
+
+
+def _property(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]:
+    kind = keys["type"]
+    if kind in LOGICAL_TYPES or kind == "any":
+        del keys["type"]
+    nullable = keys.pop("nullable", False) or "max_null_share" in keys
+    written = {
+        "logicalType": LOGICAL_TYPES.get(kind) or _NEAREST_TYPES.get(kind),
+        "description": keys.pop("description", None),
+        "required": not nullable,
+        "unique": keys.pop("unique", False),
+        "classification": "restricted" if keys.pop("sensitive", False) else None,
+        "logicalTypeOptions": _options(keys, kind),
+        "quality": _quality(keys),
+        "properties": _properties(keys.pop("columns", {}), f"{name}.", losses),
+        "items": _property(keys.pop("items"), f"{name}[]", losses) if "items" in keys else None,
+    }
+    # A key of a contract has no nulls.
+    if keys.get("role") == "id" and not nullable:
+        written["primaryKey"] = bool(keys.pop("role"))
+    if re.fullmatch(r"[A-Za-z_]\w*\.[A-Za-z_]\w*", keys.get("references", ""), re.ASCII):
+        written["relationships"] = [{"to": keys.pop("references")}]
+    return _filled(written | _put_aside(keys, name, losses))
+
+
+def _options(keys: dict[str, Any], kind: str) -> dict[str, Any]:
+    options = take_bounds(keys)
+    for ours, theirs in LENGTHS.get(kind, {}).items():
+        if ours in keys:
+            options[theirs] = keys.pop(ours)
+    if "pattern" in keys and (pattern := anchored(keys["pattern"])):
+        options["pattern"] = pattern
+        del keys["pattern"]
+    return options
+
+
+def _quality(keys: dict[str, Any]) -> list[dict[str, Any]]:
+    def limit(share: float) -> dict[str, Any]:
+        percent = {"mustBeLessOrEqualTo": round(share * 100, 9), "unit": "percent"}
+        return percent if share else {"mustBe": 0}
+
+    rules = []
+    if "max_null_share" in keys:
+        rules.append({"metric": "nullValues", **limit(keys.pop("max_null_share"))})
+    if "enum" in keys:
+        # `tolerance` stays among the keys, since it also covers the column's other constraints.
+        arguments = {"validValues": [portable(value) for value in keys.pop("enum")]}
+        share = keys.get("tolerance", 0)
+        rules.append({"metric": "invalidValues", "arguments": arguments, **limit(share)})
+    return rules
