@@ -1,38 +1,19 @@
-"""Time the search for label leaks against deepchecks, whole process, and on a wide table.
+"""The search for label leaks beside deepchecks, and on a wide table. Usage: [RUNS]"""
 
-    PEERS=/path/to/environments python benchmarks/leakage.py [--runs 5]
-
-`$PEERS/deepchecks` is a virtual environment with deepchecks. It runs under `unshare -n`, since it
-sends telemetry by default. Both tools have to name the planted leak and nothing else.
-"""
-
-import argparse
 import json
-import os
-import resource
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from harness import HERE, SCHEMAOPS, heading, once, peer_python, race, row, scratch_repository
 
-SCHEMAOPS = [sys.executable, "-m", "schemaops"]
-DEEPCHECKS = """
-import json, pandas
-from deepchecks.tabular import Dataset
-from deepchecks.tabular.checks import FeatureLabelCorrelation
-data = Dataset(pandas.read_csv("train.csv"), label="label")
-scores = FeatureLabelCorrelation(random_state=0).run(data, with_display=False).value
-print(json.dumps([name for name, score in scores.items() if score >= 0.8]))
-"""
+CHECK = [SCHEMAOPS, "check", "--only", "leakage", "--no-cache", "--format", "json"]
 
 
 def write_table(path: Path, rows: int, columns: int) -> None:
+    """Honest features of four kinds, and one of which the label is a threshold."""
     rng = np.random.default_rng(0)
     makers = [
         lambda: rng.normal(size=rows).round(4),
@@ -46,57 +27,24 @@ def write_table(path: Path, rows: int, columns: int) -> None:
     pyarrow.csv.write_csv(pa.table(table), path)
 
 
-def timed(command: list[str], folder: Path) -> tuple[float, float, str]:
-    """Return wall seconds, CPU seconds and standard output."""
-    environment = os.environ | {"DISABLE_DEEPCHECKS_ANONYMOUS_TELEMETRY": "True"}
-    cpu, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    wall = time.perf_counter() - start
-    if not done.stdout:
-        sys.exit(done.stderr)
-    return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu, done.stdout
-
-
-def named(tool: str, output: str) -> list[str]:
-    if tool == "deepchecks":
-        return json.loads(output)
-    return [finding["columns"][0] for finding in json.loads(output)["findings"]]
-
-
-def compare(rows: int, columns: int, commands: dict[str, list[str]], runs: int) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+def compare(rows: int, columns: int, peers: dict[str, list], runs: int) -> None:
+    with scratch_repository() as folder:
         write_table(folder / "train.csv", rows, columns)
-        for command in (["git", "init"], [*SCHEMAOPS, "init", "train.csv", "--label", "label"]):
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        times: dict[str, list[tuple[float, float]]] = {tool: [] for tool in commands}
-        # The first round warms the file cache and is left out.
-        for _ in range(runs + 1):
-            for tool, command in commands.items():
-                wall, cpu, output = timed(command, folder)
-                if named(tool, output) != ["leak"]:
-                    sys.exit(f"{tool} named {named(tool, output)}")
-                times[tool].append((wall, cpu))
-    walls = {}
-    for tool, taken in times.items():
-        walls[tool], cpu = map(statistics.median, zip(*taken[1:], strict=True))
-        print(
-            f"{rows:,} rows by {columns:,} columns, {tool}: {walls[tool]:.2f} s "
-            f"({cpu:.2f} s of CPU), {walls[tool] / walls['schemaops']:.1f} times schemaops"
-        )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5)
-    runs = parser.parse_args().runs
-    ours = {
-        "schemaops": [*SCHEMAOPS, "check", "--only", "leakage", "--no-cache", "--format", "json"]
-    }
-    peer = str(Path(os.environ["PEERS"], "deepchecks", "bin", "python"))
-    compare(100_000, 20, ours | {"deepchecks": ["unshare", "-n", peer, "-c", DEEPCHECKS]}, runs)
-    compare(10_000, 1_000, ours, runs)
+        once(folder, [SCHEMAOPS, "init", "train.csv", "--label", "label"])
+        times = race(folder, {"ours": CHECK} | peers, runs)
+    for name, timing in times.items():
+        said = json.loads(timing.output)
+        named = said if name in peers else [finding["columns"][0] for finding in said["findings"]]
+        assert named == ["leak"], f"{name} named {named}"
+    ours, peer = times["ours"].seconds, times.get("deepchecks")
+    theirs = [f"{peer.seconds:.2f} s", f"{peer.seconds / ours:.1f}x"] if peer else ["not run", ""]
+    row(f"{rows:,} rows by {columns:,} columns, csv", f"{ours:.2f} s", *theirs)
 
 
 if __name__ == "__main__":
-    main()
+    runs = int(sys.argv[1]) if sys.argv[1:] else 5
+    driver = [peer_python("deepchecks"), HERE / "peers" / "find_leaks.py", "train.csv", "label"]
+    heading("Label leaks", "Table", "schemaops", "deepchecks", "Faster by")
+    # Without a network, since deepchecks sends telemetry by default.
+    compare(100_000, 20, {"deepchecks": ["unshare", "-n", *driver]}, runs)
+    compare(10_000, 1_000, {}, runs)

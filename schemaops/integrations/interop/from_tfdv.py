@@ -66,7 +66,7 @@ def _read_environments(column: ColumnDraft, feature: Fields, defaults: list[str]
         for key in ("in_environment", "not_in_environment")
     )
     # A feature is expected in the default environments besides those that it names.
-    absent = {_kind(name) for name in outside}
+    absent = {_kind(name) for name in outside if name not in inside}
     if inside:
         absent |= set(KINDS) - {_kind(name) for name in [*inside, *defaults]}
     for name in [*inside, *outside]:
