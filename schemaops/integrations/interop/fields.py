@@ -31,7 +31,7 @@ class Fields:
 
     def leftovers(self) -> list[str]:
         """The keys not yet taken that say anything."""
-        silent = (None, [], {}, "")
+        silent: tuple[object, ...] = (None, [], {}, "")
         return [k for k, v in self._left.items() if v is not False and v not in silent]
 
     def error(self, message: str, *keys: str | int) -> SchemaopsError:

@@ -36,7 +36,7 @@ class _Parser:
         self._path, self._line = path, 1
         lines = enumerate(text.split("\n"), 1)
         found = [(token, n) for n, line in lines for token in _TOKEN.findall(line) if token]
-        self._tokens = found[::-1]
+        self._tokens: list[tuple[str, int]] = found[::-1]
         self.lines: dict[Keys, int] = {}
 
     def _peek(self) -> str:

@@ -55,7 +55,7 @@ def _is_nullable(keys: dict[str, Any]) -> bool:
 
 
 def _cell(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]:
-    about = {key: keys.pop(key) for key in ("description", "deprecated") if key in keys}
+    about: dict[str, Any] = {key: keys.pop(key) for key in ("description", "deprecated") if key in keys}
     if about.get("deprecated"):
         return about
     nullable, kind = _is_nullable(keys), keys.pop("type")

@@ -11,14 +11,14 @@ from schemaops.schema.load import SchemaFile, to_plain
 from schemaops.text import quote
 from schemaops.yamltext.write import dump
 
-_NEAREST_TYPES = {"decimal": "number", "binary": "string"}
+_NEAREST_TYPES = {"decimal": "number", "binary": "string", "any": "string"}
 _ASIDE = f"kept in the custom property `{EXTENSION}`, which other tools do not enforce"
 
 
 def write(file: SchemaFile, losses: Losses) -> str:
     keys = to_plain(file.schema)
     del keys["schemaops"]
-    contract = {
+    contract: dict[str, Any] = {
         "apiVersion": "v3.1.0",
         "kind": "DataContract",
         "id": file.name,
@@ -52,11 +52,11 @@ def _properties(columns: dict[str, Any], prefix: str, losses: Losses) -> list[di
 
 def _property(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]:
     kind = keys["type"]
-    if kind in LOGICAL_TYPES or kind == "any":
+    if kind in LOGICAL_TYPES:
         del keys["type"]
     nullable = keys.pop("nullable", False) or "max_null_share" in keys
     written = {
-        "logicalType": LOGICAL_TYPES.get(kind) or _NEAREST_TYPES.get(kind),
+        "logicalType": LOGICAL_TYPES.get(kind) or _NEAREST_TYPES[kind],
         "description": keys.pop("description", None),
         "required": not nullable,
         "unique": keys.pop("unique", False),
