@@ -87,7 +87,7 @@ def test_the_json_schema_accepts_the_same_rows(exported, accepts):
         for row in rows
         if validator.is_valid(row) != accepts({"columns": COLUMNS}, [row], "serving")
     ]
-    assert differing == []
+    assert not differing, str(differing)
 
 
 def test_the_json_schema_lists_what_it_cannot_say(exported):

@@ -61,13 +61,13 @@ def test_the_same_values_pass(imported, accepts, kind, check, values):
 def test_required_is_about_columns_and_nullable_about_cells(imported, accepts):
     columns = {
         "a": pa.Column(float, nullable=True),
-        "b": pa.Column(float, required=False, unique=True),
+        "b": pa.Column(float, required=False, unique=True, nullable=True),
     }
     theirs = pa.DataFrameSchema(columns, strict=True, coerce=True)
     ours, _ = imported("pandera", theirs.to_yaml())
-    tables = [[{"a": None}], [{"b": 1}], [{"a": 1, "b": None}], [{"a": 1, "c": 1}]]
+    tables = [[{"a": None}], [{"b": 1}], [{"a": 1, "c": 1}]]
     tables += [[{"a": 1, "b": 1}, {"a": 1, "b": b}] for b in (1, 2)]
-    verdicts = [True, False, False, False, False, True]
+    verdicts = [True, False, False, False, True]
     assert [passes(theirs, rows) for rows in tables] == verdicts
     assert [accepts(ours, rows) for rows in tables] == verdicts
 
@@ -76,6 +76,7 @@ def test_what_is_lost_is_listed(imported):
     columns = {
         "a": pa.Column("int8", Check.gt(0, raise_warning=True)),
         "b": pa.Column(str, [Check.str_matches("(?=a)"), Check.unique_values_eq(["a"])]),
+        "c": pa.Column(float, required=False),
         "x.*": pa.Column(float, regex=True),
     }
     theirs = pa.DataFrameSchema(columns, index=pa.Index(int), ordered=True, unique=["a", "b"])
@@ -83,9 +84,11 @@ def test_what_is_lost_is_listed(imported):
     assert ours["columns"] == {
         "a": {"type": "integer", "role": "id"},
         "b": {"type": "string", "role": "id"},
+        "c": {"type": "number", "absent_in": ["training", "test", "serving"]},
     }
     for words in ("int8", "only warns", "RE2", "unique_values_eq", "x.*", "index", "ordered"):
         assert words in lost
+    assert "`nullable: false` of `c`" in lost
     assert "Allowing other columns" in lost
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import yaml
 
+from schemaops.reports.wording import waiver
+
 
 def told(findings):
     return [(f.rule, f.severity, f.columns[:-1]) for f in findings]
@@ -220,7 +222,7 @@ def test_both_ways_out_clear_the_finding(leakage, honest):
     table = honest()
     table["paid: in, full"] = table["y"]
     [finding] = leakage(table)
-    waivers = yaml.safe_load(re.search(r"`(- \{.*\})`", finding.hint)[1])
+    waivers = [entry | {"reason": "Known"} for entry in yaml.safe_load(waiver(finding))]
     assert leakage(table, schema={"waivers": waivers}) == []
     [edit] = finding.edits
     assert leakage(table, {edit.keys[1]: {edit.keys[2]: edit.value}}) == []

@@ -10,6 +10,10 @@ from schemaops.checks.leakage.overlap import check_group, check_time, is_split_b
 def tasks(dataset: Dataset) -> Tasks:
     schema, baseline = dataset.schema, dataset.baseline
     yield from declared_tasks(dataset)
+    if schema.split:
+        from schemaops.checks import split
+
+        yield from split.tasks(dataset)
     if baseline:
         for label in schema.with_role("label"):
             yield check_label(dataset, baseline, label)

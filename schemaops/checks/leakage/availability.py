@@ -18,7 +18,6 @@ from schemaops.stats.summary import Summary
 from schemaops.stats.tally import Tally
 from schemaops.text import counted, listing, percent, quote
 
-_RULE = "unavailable-at-serving"
 _FEWEST_ROWS = 20
 # A batch from one day has one date, month and season.
 _CALENDAR = re.compile(
@@ -105,14 +104,14 @@ def _report(
     locations: list[Location],
 ) -> None:
     dataset.report(
-        _RULE,
+        "unavailable-at-serving",
         severity,
         message,
         snapshot=serving,
         columns=[name],
         size=round(size, 2),
         locations=locations,
-        hint=f"Supply it in serving. {ways_out(_RULE, [name])}",
+        hint=f"Supply it in serving. {ways_out([name])}",
         edits=demotions([name]),
     )
 

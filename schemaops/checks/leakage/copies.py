@@ -8,7 +8,6 @@ import pyarrow as pa
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.near import count_near
 from schemaops.checks.leakage.overlap import check_ids, rows_of
-from schemaops.checks.leakage.remedies import waiver
 from schemaops.checks.sample import sample_of
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Severity
@@ -146,6 +145,5 @@ async def _check_near(
         locations=test.table.locate(places.tolist()),
         subject=training.name,
         hint="Augment or resample after the split, and keep versions of one record together with "
-        "`role: group`. To accept it, add under `waivers`: "
-        f"{waiver('near-duplicates', [], 'These are separate records')}",
+        "`role: group`.",
     )

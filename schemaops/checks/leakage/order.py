@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from schemaops.checks.leakage.remedies import waiver
 from schemaops.checks.leakage.search import Search
 from schemaops.checks.leakage.variables import Variable, correlation
 from schemaops.text import listing, percent, quote
@@ -86,6 +85,5 @@ async def check_order(search: Search) -> None:
         snapshot=search.snapshot,
         columns=[*names, search.label.name],
         size=round(best, 2),
-        hint=f"{advice} To accept it, add under `waivers`: "
-        f"{waiver('order-leak', names, 'Training shuffles the rows and ignores ids')}",
+        hint=advice,
     )

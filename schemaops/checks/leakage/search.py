@@ -88,7 +88,7 @@ class Search:
             snapshot=self.snapshot,
             columns=[*names, self.label.name],
             size=round(size, 2),
-            hint=ways_out("label-leak", names),
+            hint=ways_out(names),
             edits=demotions(names),
         )
 

@@ -62,6 +62,8 @@ def _read_column(column: ColumnDraft, fields: Fields, shared_type: str | None) -
     # `required` is about the column being there, and not about its cells.
     if not fields.take("required", True):
         column.set("absent_in", list(KINDS))
+        if not column.keys.get("nullable"):
+            column.lose("`nullable: false`", "a column that may be absent may also be empty here")
     for name, check in _checks(fields):
         options = check.section("options")
         for holder in (check, options):

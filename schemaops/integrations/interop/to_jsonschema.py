@@ -27,11 +27,12 @@ def write(file: SchemaFile, losses: Losses) -> str:
     keys = to_plain(schema)
     del keys["schemaops"]
     columns = keys.pop("columns")
-    for column in columns.values():
-        # They decide what is required.
-        column.pop("absent_in", None)
     served = [name for name in schema.snapshots if schema.kind_of(name) == "serving"]
     required = [n for n in columns if not any(schema.may_lack(s, n) for s in served or ["serving"])]
+    for name, column in columns.items():
+        column.pop("absent_in", None)
+        # What may be absent may as well be empty.
+        column["nullable"] = column.get("nullable") or name not in required
     described = {"description": keys.pop("description")} if "description" in keys else {}
     row = _object(columns, required, "", losses)
     for key in keys:
@@ -55,7 +56,9 @@ def _is_nullable(keys: dict[str, Any]) -> bool:
 
 
 def _cell(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]:
-    about: dict[str, Any] = {key: keys.pop(key) for key in ("description", "deprecated") if key in keys}
+    about: dict[str, Any] = {
+        key: keys.pop(key) for key in ("description", "deprecated") if key in keys
+    }
     if about.get("deprecated"):
         return about
     nullable, kind = _is_nullable(keys), keys.pop("type")
