@@ -5,7 +5,6 @@ import re
 from msgspec import Struct
 
 _COMMENT = re.compile(r"(?:#|--|/\*)\s*schemaops:\s*ignore\b(?:\[([^\]]*)\])?(.*)")
-_QUOTED = re.compile(r"""(["'`]).*?\1""")
 
 
 class Ignore(Struct):
@@ -25,9 +24,6 @@ def ignores_in(lines: list[str], in_strings: set[int]) -> list[Ignore]:
             or number in in_strings
             or not (comment := _COMMENT.search(line))
         ):
-            continue
-        code = line[: comment.start()]
-        if "#" not in code and "--" not in code and re.search("[\"'`]", _QUOTED.sub("", code)):
             continue
         target = number
         while target < len(lines) and (lines[target - 1].strip() or "#").startswith(

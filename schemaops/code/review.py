@@ -7,6 +7,7 @@ from schemaops.cache import Inputs
 from schemaops.code import python, sql
 from schemaops.code.ignores import Ignore, ignores_in
 from schemaops.code.sources import Source
+from schemaops.code.sql.tokens import TOKEN
 from schemaops.code.values import Site, Suspect
 from schemaops.findings import Finding, Location
 from schemaops.rules import check_of
@@ -25,9 +26,10 @@ def review(path: str, inputs: Inputs) -> list[Finding]:
         suspects += python.suspects_in(source.body, text, path, inputs) if source.body else []
     except RecursionError:
         source.faults.append((1, "it is nested too deeply"))
+    suspects = [s for s in suspects if not _reported_beyond(s, inputs)]
     ignores = ignores_in(source.lines, _lines_in_strings(source)) if "schemaops:" in text else []
+    suspects += [_unparsed(line, reason, source) for line, reason in source.faults]
     waived = {suspect: _reason(suspect, ignores) for suspect in suspects}
-    suspects += [_unparsed(line, reason) for line, reason in source.faults]
     # What could not be checked proves no comment unused.
     suspects += [_unused(ignore) for ignore in ignores if not ignore.used and not source.faults]
     findings, seen = [], Counter[str]()
@@ -55,6 +57,17 @@ def review(path: str, inputs: Inputs) -> list[Finding]:
     return findings
 
 
+def _reported_beyond(suspect: Suspect, inputs: Inputs) -> bool:
+    """Whether the module that holds the fault is at fault whoever calls it."""
+    if not suspect.site.beyond:
+        return False
+    path, line = suspect.site.beyond
+    source = Source(path)
+    source.read(inputs.read(path))
+    own = python.suspects_in(source.body, "\n".join(source.lines), path, inputs)
+    return any((s.rule, s.site.line) == (suspect.rule, line) for s in own)
+
+
 def _distinct(suspects: list[Suspect]) -> list[Suspect]:
     """Return the gravest of each rule on each line, in the order of the lines."""
     kept: dict[tuple[int, str], Suspect] = {}
@@ -73,7 +86,13 @@ def _reason(suspect: Suspect, ignores: list[Ignore]) -> str | None:
 
 
 def _lines_in_strings(source: Source) -> set[int]:
-    return {
+    in_sql = {
+        before + 1 + query.count("\n", 0, token.start() + token[0].index("schemaops:"))
+        for before, query in source.queries
+        for token in TOKEN.finditer(query)
+        if token.lastgroup == "text" and "schemaops:" in token[0]
+    }
+    return in_sql | {
         line
         for statement in source.body
         for node in ast.walk(statement)
@@ -84,15 +103,15 @@ def _lines_in_strings(source: Source) -> set[int]:
     }
 
 
-def _unparsed(line: int, reason: str) -> Suspect:
+def _unparsed(line: int, reason: str, source: Source) -> Suspect:
     message = f"This code does not parse, so it was not checked: {quote(reason)}."
     hint = "Fix the syntax. If it is newer than that Python, run schemaops on a newer one."
-    return Suspect("unparsed-source", "", Site(line, (line, line)), message, hint)
+    return Suspect("unparsed-source", "", Site(line, source.cell_of(line)), message, hint)
 
 
 def _unused(ignore: Ignore) -> Suspect:
     rule, hint = ignore.rule, "Remove the comment."
-    if rule in _RULES:
+    if rule in (*_RULES, "unparsed-source"):
         message = f"This comment ignores {quote(rule)}, which is not found here."
     else:
         named = f"{quote(rule)}, which is no rule for code" if rule else "no rule"

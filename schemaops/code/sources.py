@@ -58,6 +58,11 @@ class Source:
         before, cell = self._cells[bisect_right(self._cells, (line, 0)) - 1]
         return Location(self.path, line - before, cell=cell)
 
+    def cell_of(self, line: int) -> tuple[int, int]:
+        """Return the first and last lines of the cell, or of the file."""
+        edges = [0, *(before for before, _ in self._cells), max(line, len(self.lines))]
+        return max(e for e in edges if e < line) + 1, min(e for e in edges if e >= line)
+
     def read(self, content: bytes) -> None:
         try:
             if self.path.endswith(".ipynb"):
@@ -66,6 +71,7 @@ class Source:
                 self.lines = _lines(content.decode("utf-8-sig", errors="replace"))
                 self.queries.append((0, "\n".join(self.lines)))
             else:
+                self.lines = _lines(content.decode(errors="replace"))
                 encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
                 self.lines = _lines(content.decode(encoding))
                 self._add_python(["\n".join(self.lines)], 0)

@@ -10,6 +10,9 @@ from msgspec.structs import replace
 from schemaops.findings import Severity
 
 UNKNOWN: Any = object()
+A_DRAW = "a random draw"
+# The step from rows to one of them.
+ONE_ROW = -1
 # A set of rows: where they were loaded, then each selection that narrowed them.
 Rows = tuple[int, ...]
 
@@ -42,6 +45,10 @@ class Suspect(Struct, eq=False):
     about: str = ""
     # The rows that a fit learned from.
     rows: frozenset[Rows] = frozenset()
+    # Other orders that are kept if this one is.
+    others: "tuple[Suspect, ...]" = ()
+    # The columns that a fit has changed, or none if that is not known.
+    columns: frozenset[object] = frozenset()
 
 
 class Value(Struct, eq=False):
@@ -65,8 +72,10 @@ class Value(Struct, eq=False):
     order: Suspect | None = None
     rows: frozenset[Rows] = frozenset()
     column: str = ""
-    # `file` for rows just loaded, `loop` for what was made inside a loop over something unordered.
+    # `file`: rows just loaded. `frame`: part of a table. `sorted`. `letters`: an alphabet.
     origin: str = ""
+    # How many loops over something unordered were under way when it was made.
+    depth: int = 0
     # Whether it was just picked out of more rows.
     selected: bool = False
 
@@ -137,30 +146,25 @@ def either(one: Value, other: Value) -> Value:
     if one.const is None or (one.items == () and other.const is not None):
         one, other = other, one
     if other.const is None or other.items == ():
-        return (
-            one
-            if one.const is None
-            else replace(one, const=UNKNOWN, order=one.order or other.order)
-        )
+        return one if one.const is None else replace(one, const=UNKNOWN)
     same = type(one.const) is type(other.const) and one.const == other.const
     pairs = one.items and other.items and len(one.items) == len(other.items)
+    clash = one.kind and other.kind and one.kind != other.kind
     return Value(
         const=one.const if same else UNKNOWN,
         ref=one.ref or other.ref,
-        kind=one.kind
-        if one.kind == other.kind or not other.kind
-        else ""
-        if one.kind
-        else other.kind,
+        kind="" if clash else one.kind or other.kind,
         code=one.code or other.code,
+        fields=one.fields if one.kind == other.kind == "model" else None,
         item=one.item or other.item,
         items=tuple(map(either, one.items or (), other.items or ())) if pairs else None,
         volatile=one.volatile or other.volatile,
         fallback=one.fallback or other.fallback or not (one.volatile and other.volatile),
         marks=one.marks | other.marks,
         # `if ordered: names = sorted(names)` is a choice that its author has made.
-        order=one.order and other.order,
+        order=None if "sorted" in (one.origin, other.origin) else one.order or other.order,
         rows=one.rows | other.rows if len(one.rows) < 8 else one.rows,
+        depth=one.depth,
         selected=one.selected and other.selected,
     )
 
@@ -183,7 +187,7 @@ def element(value: Value) -> Value:
         for other in items[1:]:
             found = either(found, other)
         return found
-    if value.item:
-        marks = value.item.marks | value.marks
-        return replace(value.item, marks=marks, rows=value.item.rows or value.rows)
-    return blend([value], "text" if value.kind == "text" else "")
+    rows = frozenset([(*path, ONE_ROW) for path in value.rows])
+    if item := value.item:
+        return replace(item, marks=item.marks | value.marks, rows=item.rows or rows)
+    return replace(blend([value], "text" if value.kind == "text" else ""), rows=rows)

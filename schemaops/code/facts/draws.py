@@ -1,39 +1,11 @@
-"""Which calls draw random numbers, from which generator, and which calls seed it.
-
-A name is `package.function`, `package.**.Name` at any depth, `module.*` for all of a module, or
-`family:method` for a method of one of the families in `facts.kinds`.
-"""
+"""Which calls draw random numbers, and from which generator."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from msgspec import Struct
 
+from schemaops.code.facts.tables import rows
 from schemaops.code.values import UNKNOWN, Call
-
-T = TypeVar("T")
-
-# Each global generator, with the call that seeds it.
-GENERATORS = {
-    "random": "random.seed(0)",
-    "numpy": "np.random.seed(0)",
-    "torch": "torch.manual_seed(0)",
-    "tensorflow": "tf.random.set_seed(0)",
-    "keras": "keras.utils.set_random_seed(0)",
-    "polars": "pl.set_random_seed(0)",
-    "faker": "Faker.seed(0)",
-    "dask": "da.random.seed(0)",
-    "cupy": "cupy.random.seed(0)",
-}
-# Other spellings of a module.
-ALIASES = {
-    "tensorflow.keras": "keras",
-    "tensorflow.compat.v1": "tensorflow",
-    "tensorflow.compat.v2": "tensorflow",
-    "pytorch_lightning": "lightning",
-    "pandas.np": "numpy",
-    "torch.random": "torch",
-}
 
 
 class Draw(Struct, frozen=True):
@@ -44,20 +16,8 @@ class Draw(Struct, frozen=True):
     when: Callable[[Call], bool] | None = None
     # Whether it draws on some data only.
     likely: bool = False
-    # `estimator`, `splitter` and `loader` draw when used, `weights` and `draw` at once.
+    # `estimator`, `splitter`, `loader` and `faker` draw when used, `weights` and `draw` at once.
     topic: str = "draw"
-
-
-def rows(prefix: str, names: str, fact: T) -> dict[str, T]:
-    return {prefix + name: fact for name in names.split()}
-
-
-def look_up(table: dict[str, T], name: str) -> T | None:
-    if name in table:
-        return table[name]
-    module, _, last = name.rpartition(".")
-    deep = f"{name.partition('.')[0]}.**.{last}"
-    return table[deep] if deep in table else table.get(f"{module}.*")
 
 
 def _with(keyword: str, *values: object, position: int | None = None) -> Callable[[Call], bool]:
@@ -84,37 +44,25 @@ def _starts_at_random(call: Call) -> bool:
     return "init" not in call.keywords or call.keywords["init"].kind == "text"
 
 
-_SKLEARN = "sklearn.**."
-_THREE = ("random", "numpy", "torch", "keras")
+def _may_approximate(call: Call) -> bool:
+    """All components, or a share of the variance, need the exact solver."""
+    count = call.given("n_components", 0)
+    some = (
+        count is not None and count.const is not None and not isinstance(count.const, float | str)
+    )
+    return some and _unless("svd_solver", "full", "covariance_eigh")(call)
 
-SEEDERS: dict[str, tuple[str, ...]] = {
-    # Keras 3 takes its default seeds from the standard library.
-    "random.seed": ("random", "keras"),
-    "random.setstate": ("random", "keras"),
-    **rows("numpy.random.", "seed set_state", ("numpy",)),
-    **rows("torch.", "manual_seed set_rng_state", ("torch",)),
-    **rows("torch.cuda.", "manual_seed manual_seed_all", ()),
-    **rows(
-        "tensorflow.", "random.set_seed set_random_seed random.set_random_seed", ("tensorflow",)
-    ),
-    "keras.utils.set_random_seed": (*_THREE, "tensorflow"),
-    "polars.set_random_seed": ("polars",),
-    "faker.Faker.seed": ("faker",),
-    "dask.array.random.seed": ("dask",),
-    "cupy.random.seed": ("cupy",),
-    **rows("", "lightning.**.seed_everything torch_geometric.**.seed_everything", _THREE),
-    **rows("transformers.**.", "set_seed enable_full_determinism", _THREE),
-    **rows("", "accelerate.**.set_seed monai.**.set_determinism ignite.**.manual_seed", _THREE),
+
+_SKLEARN = "sklearn.**."
+_AUGMENTATIONS = """RandomHorizontalFlip RandomVerticalFlip RandomCrop RandomResizedCrop
+    RandomRotation RandomAffine RandomErasing ColorJitter RandAugment"""
+# Methods that only one family has, and so tell what an unknown object is.
+OWNERS = {
+    "randomSplit": "spark",
+    "sampleBy": "spark",
+    "rvs": "scipy",
+    "train_test_split": "datasets",
 }
-# These seed with a constant unless told otherwise.
-DEFAULT_SEEDERS: dict[str, tuple[str, ...]] = {
-    "lightning.**.seed_everything": _THREE,
-    "monai.**.set_determinism": _THREE,
-    **rows("transformers.**.", "Trainer Seq2SeqTrainer", _THREE),
-    **rows("trl.**.", "SFTTrainer DPOTrainer GRPOTrainer RewardTrainer", _THREE),
-}
-# Arguments that are seeds, whatever they are passed to.
-SEED_KEYWORDS = ("seed", "random_state", "random_seed", "rng", "data_seed", "manual_seed")
 
 DRAWS: dict[str, Draw | None] = {
     **rows(
@@ -153,6 +101,7 @@ DRAWS: dict[str, Draw | None] = {
     **rows("dask:", "sample", Draw("", "random_state")),
     "dask:random_split": Draw("", "random_state", 1),
     "dask.array.random.*": Draw("dask"),
+    **rows("", "dask.array.random.seed cupy.random.seed", None),
     **rows("dask.array.random.", "default_rng RandomState", Draw("", "seed", 0)),
     "dask_ml.**.train_test_split": _state("draw", _unless("shuffle", False)),
     "datasets:shuffle": Draw("numpy", "seed", 0),
@@ -169,7 +118,7 @@ DRAWS: dict[str, Draw | None] = {
         CrossValidator TrainValidationSplit MultilayerPerceptronClassifier""",
         Draw("", "seed", likely=True, topic="estimator"),
     ),
-    "faker:*": Draw("faker"),
+    "faker.**.Faker": Draw("faker", topic="faker"),
     _SKLEARN + "train_test_split": _state("draw", _unless("shuffle", False)),
     **rows(
         _SKLEARN,
@@ -223,13 +172,18 @@ DRAWS: dict[str, Draw | None] = {
         f"{_twins('DecisionTree GradientBoosting HistGradientBoosting')} QuantileTransformer NMF MDS",
         _state("estimator", likely=True),
     ),
-    _SKLEARN + "PCA": _state("estimator", _unless("svd_solver", "full", "covariance_eigh"), True),
+    _SKLEARN + "PCA": _state("estimator", _may_approximate, likely=True),
     **rows(
         "imblearn.**.",
         """SMOTE SMOTENC SMOTEN BorderlineSMOTE SVMSMOTE KMeansSMOTE ADASYN RandomOverSampler
         RandomUnderSampler SMOTEENN SMOTETomek ClusterCentroids BalancedRandomForestClassifier
         BalancedBaggingClassifier EasyEnsembleClassifier RUSBoostClassifier""",
         _state("estimator"),
+    ),
+    **rows(
+        "torchvision.transforms.",
+        " ".join(f"{version}{name}" for version in ("", "v2.") for name in _AUGMENTATIONS.split()),
+        Draw("torch", likely=True, topic="loader"),
     ),
     "umap.**.UMAP": _state("estimator"),
     **rows("optuna.**.", "TPESampler RandomSampler CmaEsSampler", Draw("", "seed")),
@@ -239,6 +193,7 @@ DRAWS: dict[str, Draw | None] = {
         normal poisson""",
         Draw("torch", "generator"),
     ),
+    "torch.nn.functional.gumbel_softmax": Draw("torch"),
     "torch.**.random_split": Draw("torch", "generator", 2),
     "torch.**.DataLoader": Draw(
         "torch", "generator", None, _with("shuffle", True, position=2), topic="loader"
@@ -291,34 +246,4 @@ DRAWS: dict[str, Draw | None] = {
             topic="weights",
         ),
     ),
-}
-
-# Where a value that differs from run to run comes from.
-VOLATILE = {
-    **rows(
-        "time.",
-        "time time_ns monotonic monotonic_ns perf_counter perf_counter_ns process_time",
-        "the clock",
-    ),
-    **rows("datetime.", "datetime.now datetime.utcnow datetime.today date.today", "the clock"),
-    **rows("pandas.Timestamp.", "now today utcnow", "the clock"),
-    **rows(
-        "",
-        "pendulum.now pendulum.today arrow.now arrow.utcnow django.utils.timezone.now",
-        "the clock",
-    ),
-    **rows("pyspark.sql.functions.", "current_date current_timestamp now", "the clock"),
-    **rows("", "os.getpid os.getppid threading.get_ident builtins.id", "the process"),
-    **rows(
-        "",
-        "os.urandom uuid.uuid1 uuid.uuid4 secrets.* random.SystemRandom torch.seed",
-        "system entropy",
-    ),
-    "pyspark.sql.functions.uuid": "system entropy",
-}
-# These read the clock unless they are given a time, at this position.
-CLOCK_BY_DEFAULT = {
-    **rows("time.", "localtime gmtime ctime asctime", 0),
-    "time.strftime": 1,
-    "pyspark.sql.functions.unix_timestamp": 0,
 }

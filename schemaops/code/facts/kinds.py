@@ -1,15 +1,22 @@
 """What kind of value a call returns."""
 
-from schemaops.code.facts.draws import rows
+from schemaops.code.facts.tables import rows, words
 
 # Importing one of these makes a file data code, in which a lesser doubt is worth a report.
-DATA_LIBRARIES = frozenset(
-    """numpy scipy pandas polars sklearn imblearn torch torchvision tensorflow keras jax datasets
+DATA_LIBRARIES = words("""numpy scipy pandas polars sklearn imblearn torch torchvision tensorflow keras jax datasets
     transformers lightning pyspark dask xgboost lightgbm catboost pyarrow duckdb mlflow nltk spacy
-    gensim cv2 librosa""".split()
-)
+    gensim cv2 librosa""")
+# Other spellings of a module.
+ALIASES = {
+    "tensorflow.keras": "keras",
+    "tensorflow.compat.v1": "tensorflow",
+    "tensorflow.compat.v2": "tensorflow",
+    "pytorch_lightning": "lightning",
+    "pandas.np": "numpy",
+    "torch.random": "torch",
+}
 # Kinds whose methods, attributes and parts are taken to be of the same kind.
-FAMILIES = frozenset("pandas polars spark dask datasets stream tfdata scipy array path".split())
+FAMILIES = words("pandas polars spark dask datasets stream tfdata scipy array path")
 
 RETURNS: dict[str, str] = {
     "pandas.*": "pandas",
@@ -17,6 +24,8 @@ RETURNS: dict[str, str] = {
     "dask.dataframe.*": "dask",
     "scipy.stats.*": "scipy",
     "numpy.*": "array",
+    "numpy.random.*": "array",
+    "pyspark.sql.SparkSession.builder.*": "spark",
     **rows(
         "pyspark.**.",
         "getOrCreate SparkSession DataFrame SparkContext appName master config",

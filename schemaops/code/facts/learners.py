@@ -1,6 +1,6 @@
 """Which steps learn from the rows they are given, and which calls hold rows out."""
 
-from schemaops.code.facts.draws import rows
+from schemaops.code.facts.tables import rows, words
 
 _SKLEARN = "sklearn.**."
 
@@ -40,18 +40,18 @@ LEARNING_FUNCTIONS: dict[str, str] = {
     "scipy.stats.zscore": "features",
 }
 # These learn what their steps learn.
-COMPOSITES = frozenset(
-    "Pipeline make_pipeline ColumnTransformer make_column_transformer FeatureUnion make_union".split()
+COMPOSITES = words(
+    "Pipeline make_pipeline ColumnTransformer make_column_transformer FeatureUnion make_union"
 )
-STATISTICS = frozenset("mean median std var min max mode quantile nanmean nanmedian nanstd".split())
-SPLITS = frozenset("train_test_split random_split randomSplit".split())
+STATISTICS = words("mean median std var min max mode quantile nanmean nanmedian nanstd")
+# Scores by which columns are chosen, from the labels.
+RANKINGS = words(
+    "corr corrwith mutual_info_classif mutual_info_regression f_classif f_regression chi2"
+)
+SPLITS = words("train_test_split random_split randomSplit")
 # These split the data at position 1, and fit in worker processes when `n_jobs` asks for it.
-VALIDATORS = frozenset(
-    """cross_val_score cross_validate cross_val_predict learning_curve validation_curve
-    permutation_test_score""".split()
-)
-SEARCHES = frozenset(
-    "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV".split()
-)
+VALIDATORS = words("""cross_val_score cross_validate cross_val_predict learning_curve validation_curve
+    permutation_test_score""")
+SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
 # Methods that pick some of the rows.
-SELECTIONS = frozenset("sample head tail query filter where take skip slice".split())
+SELECTIONS = words("sample head tail query filter where take skip slice")

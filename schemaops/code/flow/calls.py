@@ -8,17 +8,20 @@ from functools import reduce
 from msgspec.structs import replace
 
 from schemaops.code.facts import kinds
-from schemaops.code.facts.draws import look_up
+from schemaops.code.facts.tables import look_up, words
 from schemaops.code.flow.expressions import Expressions
 from schemaops.code.flow.scopes import Class, Function, Instance, Method, Partial, Scope, Super
-from schemaops.code.rules.hashing import hashed_element
 from schemaops.code.rules.ordering import as_set
 from schemaops.code.rules.watch import Frame, Watch
 from schemaops.code.values import ANY, NONE, UNKNOWN, Call, Value, blend, either, element
 
 # These keep the time linear in the size of the code.
 _MOST_VISITS, _DEEPEST = 6, 12
-_GROWS = frozenset("append extend insert add update appendleft".split())
+_GROWS = words("append extend insert add update appendleft")
+_MAPS = words("map apply applymap map_elements filter sorted sort sort_values min max imap")
+# These call a function before they return.
+_RUNS = _MAPS | words("pipe transform agg run optimize spawn Fire submit starmap delayed minimize")
+_COMMANDS = words("command group main callback")
 _ANNOTATIONS = {
     "builtins.str": "text",
     "builtins.bytes": "text",
@@ -34,6 +37,9 @@ class Calls(Expressions):
         super().__init__(watch)
         self.visits: Counter[ast.AST] = Counter()
         self.instances: list[Value] = []
+        # Functions that were handed to a library, to be called at some later time.
+        self.registered: list[Value] = []
+        self.changed: dict[Value, Value] = {}
         self._under_way: list[ast.AST] = []
         self._last_returned: dict[ast.AST, Value] = {}
 
@@ -55,7 +61,14 @@ class Calls(Expressions):
         call = Call(node, "", last, receiver, [], {})
         self._gather(call)
         self.watch.frames[-1].call = node
-        return self.apply(callee, call)
+        result = self.apply(callee, call)
+        for argument, value in zip(node.args, call.args, strict=False) if callee.code else ():
+            # What the callee changed in place is changed for the caller too.
+            if value in self.changed and isinstance(argument, ast.Name):
+                while value in self.changed:
+                    value = self.changed.pop(value)
+                self.update(argument, value)
+        return result
 
     def _gather(self, call: Call) -> None:
         for argument in call.node.args:
@@ -77,7 +90,7 @@ class Calls(Expressions):
     def apply(self, callee: Value, call: Call) -> Value:
         code = callee.code
         if isinstance(code, Function):
-            return self.invoke(code, call.args, call.keywords, call.open)
+            return self.invoke(code, call.args, call.keywords, call.open or is_command(code))
         if isinstance(code, Method):
             return self.invoke(code.function, [code.receiver, *call.args], call.keywords, call.open)
         if isinstance(code, Class):
@@ -105,6 +118,8 @@ class Calls(Expressions):
                 function = self.scope.function
                 if function and function.owner and self.scope.names:
                     return Value(code=Super(function.owner, next(iter(self.scope.names.values()))))
+            case "builtins.setattr" if isinstance(instance := call.first.code, Instance):
+                forget_constants(instance)
             case "dataclasses.field":
                 factory = call.keywords.get("default_factory")
                 if factory:
@@ -114,25 +129,16 @@ class Calls(Expressions):
 
     def _library(self, call: Call) -> Value:
         returned = []
-        for value in call.values:
-            if value.ref == "builtins.hash":
-                hashed = Call(call.node, value.ref, "hash", None, [hashed_element(call)], {})
-                returned.append(self.library.call(hashed, []))
-                self.hashing.decides(returned[-1])
-            elif isinstance(value.code, Function | Method | Partial):
-                # A function that is handed to a library is taken to be called by it.
-                maps = call.last in ("map", "apply", "transform", "pipe")
-                args = (
-                    [
-                        call.receiver
-                        if call.last in ("pipe", "transform") and call.receiver
-                        else hashed_element(call)
-                    ]
-                    if maps
-                    else []
-                )
-                returned.append(self.apply(value, Call(call.node, "", "", None, args, {}, True)))
-                self.hashing.decides(returned[-1])
+        for keyword, value in [*enumerate(call.args), *call.keywords.items()]:
+            if value.ref == "builtins.hash" or isinstance(value.code, Function | Method | Partial):
+                if call.last not in _RUNS and keyword != "worker_init_fn":
+                    self.registered.append(value)
+                    continue
+                returned.append(self._call_back(value, call))
+                if keyword == "key":
+                    call.keywords["key"] = returned[-1]
+                else:
+                    self.library.stored(returned[-1])
         if call.last == "pipe" and returned:
             return returned[0]
         result = self.library.call(call, returned)
@@ -140,11 +146,30 @@ class Calls(Expressions):
             self._change(call, call.receiver, call.node.func.value, result)
         return result
 
+    def _call_back(self, function: Value, call: Call) -> Value:
+        data = call.receiver or next((v for v in call.args if v is not function), ANY)
+        by_column = call.last == "apply" and not data.column and "axis" not in call.keywords
+        args = [data] if by_column or call.last in ("pipe", "transform") else []
+        each = not args and call.last in _MAPS
+        if each:
+            args = [replace(element(call.args[-1] if call.args[1:] else data), const=UNKNOWN)]
+        seeded = self.seeding.seeded
+        in_worker = call.name == "joblib.delayed" and self.randomness.parallel
+        if in_worker and self.watch.from_entry:
+            self.seeding.seeded = set()
+        self.watch.loops += each
+        result = self.apply(function, Call(call.node, "", "", None, args, {}, not function.ref))
+        self.watch.loops -= each
+        if in_worker:
+            self.seeding.seeded = seeded
+        return result
+
     def _change(self, call: Call, receiver: Value, target: ast.expr, result: Value) -> None:
         """Account for a method that changes what it is called on."""
         in_place = "inplace" in call.keywords and call.keywords["inplace"].const is True
         if call.last == "sort" or (in_place and call.last.startswith("sort_")):
-            self.update(target, replace(receiver, order=None))
+            self.ordering.looked_at(receiver)
+            self.update(target, replace(receiver, order=None, origin="sorted"))
         elif in_place:
             self.update(target, replace(receiver, marks=result.marks))
         elif call.last in _GROWS and call.values and not receiver.code:
@@ -152,7 +177,7 @@ class Calls(Expressions):
             many = call.last in ("extend", "update")
             grown = blend([receiver, added], receiver.kind)
             grown.item = replace(element(added) if many else added, const=UNKNOWN)
-            grown.origin, grown.order = receiver.origin, receiver.order
+            grown.depth, grown.order = receiver.depth, receiver.order
             if receiver.kind == "set":
                 grown = as_set(grown)
             elif receiver.kind == "dict":
@@ -160,10 +185,9 @@ class Calls(Expressions):
                 if receiver.fields is not None and not call.args:
                     grown.fields = receiver.fields | call.keywords
             elif call.last not in ("add", "update"):
-                self.hashing.decides(added)
-                loops = self.ordering.loops if receiver.origin != "loop" else []
-                grown.order = grown.order or (loops[-1] if loops else None)
-                if added.kind != "set" or many:
+                self.library.stored(added)
+                grown.order = self.ordering.filled(receiver)
+                if many or added.kind not in ("set", "dict"):
                     grown.order = grown.order or self.ordering.fix(added, call.node)
             self.update(target, grown)
 
@@ -241,7 +265,8 @@ class Calls(Expressions):
             default = function.defaults.get(name)
             if given is None:
                 given = _loosened(default or ANY) if open_ or not default else default
-            if not (given.kind or given.code or given.ref) and given.const is UNKNOWN:
+            unknown = not (given.kind or given.code or given.ref) and given.const is UNKNOWN
+            if unknown and (parameter.annotation or not given.rows):
                 given = self.annotated(given, parameter.annotation)
                 given.rows = given.rows or self.watch.new_rows()
             names[name] = given
@@ -261,6 +286,17 @@ class Calls(Expressions):
         )
         kind = _ANNOTATIONS.get(name) or look_up(kinds.RETURNS, name) or ""
         return as_set(value) if kind == "set" else replace(value, kind=kind)
+
+
+def is_command(function: Function) -> bool:
+    """Whether a command-line library calls it, with arguments that the user chooses."""
+    return not _COMMANDS.isdisjoint(function.decorators)
+
+
+def forget_constants(instance: Instance) -> None:
+    for name, known in [*instance.of.scope.names.items(), *instance.names.items()]:
+        if known.const is not UNKNOWN:
+            instance.names[name] = replace(known, const=UNKNOWN)
 
 
 def _loosened(default: Value) -> Value:

@@ -30,6 +30,7 @@ class Expressions(ABC):
         self.watch, self.library = watch, Library(watch)
         self.ordering, self.fitting = self.library.ordering, self.library.fitting
         self.hashing, self.randomness = self.library.hashing, self.library.randomness
+        self.seeding = self.randomness.seeding
         self.scope = Scope(watch.path)
         self._visitors: dict[type, Callable[[Any], Any]] = {}
 
@@ -90,52 +91,21 @@ class Expressions(ABC):
             return ANY
         if name in ("iloc", "loc", "values"):
             return replace(base, kind="array") if name == "values" else base
-        result = blend([base], base.kind if base.kind in FAMILIES else "")
+        result = blend([base], base.kind if base.kind in (*FAMILIES, "faker") else "")
         result.column = name
-        if base.fields and "grouped" in base.fields:
+        if base.kind != "dict" and base.fields and base.fields.keys() & {"grouped", "window"}:
             result.fields = base.fields
         return result
 
     def _subscript(self, node: ast.Subscript) -> Value:
-        base, index = self.value(node.value), node.slice
-        key = self.value(index)
+        base, key = self.value(node.value), self.value(node.slice)
         if base.ref:
             return ANY
         if base.fields and isinstance(key.const, str) and key.const in base.fields:
             return base.fields[key.const]
         if base.items and isinstance(key.const, int) and abs(key.const) < len(base.items):
             return base.items[key.const]
-        if (
-            base.order
-            and base.kind != "dict"
-            and (key.kind == "number" or isinstance(index, ast.Slice) or base.kind == "list")
-        ):
-            self.ordering.keep(base, node, decides=isinstance(index, ast.Slice))
-        if key.order and key.kind == "list":
-            self.ordering.keep(key, node)
-        first = index.elts[0] if isinstance(index, ast.Tuple) and index.elts else index
-        rows = key.items[0] if isinstance(index, ast.Tuple) and key.items else key
-        if base.kind == "list" and not isinstance(index, ast.Slice):
-            return element(base)
-        result = blend(
-            [base], base.kind if base.kind in FAMILIES or isinstance(index, ast.Slice) else ""
-        )
-        result.marks |= key.marks
-        if isinstance(key.const, str):
-            result.column = key.const
-            result.fields = base.fields if base.fields and "grouped" in base.fields else None
-            result.selected = base.selected
-        elif isinstance(first, ast.Slice):
-            result.item = base.item
-            if first.lower or first.upper:
-                return self.fitting.select(result)
-        elif rows.kind == "test index":
-            self.fitting.named("test", result := self.fitting.select(result), node)
-        elif rows.kind in ("mask", "training index", "array") or (rows.selected and not rows.items):
-            return self.fitting.select(result)
-        else:
-            result.selected = base.selected
-        return result
+        return self.library.subscript(node, base, key)
 
     def _tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Value:
         result = sequence([self.value(part) for part in node.elts], type(node).__name__.lower())
@@ -166,15 +136,18 @@ class Expressions(ABC):
                 fields[name] = value
                 if value.marks:
                     self.library.named(name, value)
-                    self.hashing.decides(value)
+                    self.library.stored(value)
             else:
                 known &= key is None and value.fields is not None
                 fields |= (value.fields or {}) if key is None else {}
-        return Value(kind="dict", fields=fields if known else None, marks=blend(values).marks)
+        whole = sequence(values, "dict")
+        item = replace(element(whole), const=UNKNOWN, volatile="") if values else None
+        return Value(kind="dict", fields=fields if known else None, marks=whole.marks, item=item)
 
     def _joinedstr(self, node: ast.JoinedStr) -> Value:
         parts = [self.value(p.value) for p in node.values if isinstance(p, ast.FormattedValue)]
-        return replace(blend(parts, "text"), rows=frozenset())
+        order = next((part.order for part in parts if part.kind == "text" and part.order), None)
+        return replace(blend(parts, "text"), rows=frozenset(), order=order)
 
     def _binop(self, node: ast.BinOp) -> Value:
         return self.combine(self.value(node.left), node.op, self.value(node.right), node)
@@ -192,10 +165,13 @@ class Expressions(ABC):
         result = blend([left, right], kind)
         if result.marks:
             if is_bucketing(operator) and left.kind not in ("text", "path"):
-                self.hashing.bucketed(left)
+                self.library.bucketed(left)
             if isinstance(operator, ast.Sub | ast.Div):
-                self.fitting.apply(right, left)
-        if kind == "list":
+                self.fitting.apply(right, left, shifts=isinstance(operator, ast.Sub))
+        if left.ref.startswith("string.") or right.ref.startswith("string."):
+            result.origin = "letters"
+        if kind in ("list", "text"):
+            result.rows = left.rows | right.rows
             result.item = left.item or right.item
             result.order = self.ordering.fix(left, node) or self.ordering.fix(right, node)
         return result
@@ -234,7 +210,7 @@ class Expressions(ABC):
             ):
                 return constant(isinstance(operator, ast.IsNot | ast.NotEq))
         elif not isinstance(operator, ast.In | ast.NotIn):
-            self.hashing.bucketed(left)
+            self.library.bucketed(left)
         # What a comparison is made of, such as a statistic, does not change the rows it picks.
         marks = frozenset(m for m in blend(values).marks if m.rule != "fit-before-split")
         return Value(kind="mask", marks=marks)
@@ -265,6 +241,7 @@ class Expressions(ABC):
     def _listcomp(self, node: _Comprehension) -> Value:
         outer, self.scope = self.scope, Scope(self.scope.path, self.scope)
         order, numbered, sources = None, False, []
+        self.watch.loops += 1
         for loop in node.generators:
             source = self.iterated(loop.iter)
             sources.append(source)
@@ -278,10 +255,11 @@ class Expressions(ABC):
             self.value(node.key)
         item = self.value(node.value if isinstance(node, ast.DictComp) else node.elt)
         self.scope = outer
-        result = blend([item, *sources], "dict" if isinstance(node, ast.DictComp) else "list")
-        result.item, result.order = replace(item, const=UNKNOWN), order or item.order
-        if item.marks and isinstance(node, ast.ListComp):
-            self.hashing.decides(item)
+        self.watch.loops -= 1
+        result = blend([*sources, item], "dict" if isinstance(node, ast.DictComp) else "list")
+        result.item, result.order = replace(item, const=UNKNOWN), order
+        if isinstance(node, ast.ListComp):
+            self.library.stored(item)
         if order and numbered:
             self.ordering.convict(order, decides=True)
         return as_set(result) if isinstance(node, ast.SetComp) else result

@@ -1,11 +1,12 @@
 """Calls of what the repository does not define: what they return, and what the rules make of them."""
 
+import ast
 import re
 
 from msgspec.structs import replace
 
-from schemaops.code.facts import draws, kinds
-from schemaops.code.facts.draws import look_up
+from schemaops.code.facts import kinds, seeds
+from schemaops.code.facts.tables import look_up, words
 from schemaops.code.rules.fitting import Fitting
 from schemaops.code.rules.hashing import Hashing
 from schemaops.code.rules.ordering import Ordering
@@ -15,7 +16,9 @@ from schemaops.code.values import ANY, NUMBER, TEXT, UNKNOWN, Call, Value, blend
 
 _LOADS = re.compile(r"read|load|fetch|scan|make_(?!pipe|column|union)|open|execute|sql")
 _MODELS = ("sklearn.", "imblearn.", "category_encoders.", "pyspark.ml.", "xgboost.", "lightgbm.")
-_WINDOWS = frozenset("rolling expanding ewm resample shift".split())
+_WINDOWS = words("rolling expanding ewm resample shift")
+_INDEX = re.compile(r"idx|index|indices|mask|rows|^is_|^in_", re.IGNORECASE)
+_ROW_KEYS = ("mask", "training index", "test index", "array")
 _CASTS = {"builtins.str": TEXT, "builtins.int": NUMBER, "builtins.float": NUMBER}
 
 
@@ -31,17 +34,67 @@ class Library:
         for value in returned:
             result = replace(result, marks=result.marks | value.marks)
             if call.last in ("map", "apply"):
-                result.item = value
+                result.item = replace(value, const=UNKNOWN, rows=frozenset())
         for rule in (self.hashing, self.randomness, self.fitting, self.ordering):
             result = rule.call(call, result)
         for keyword, value in call.keywords.items():
-            if value.marks and keyword != "random_state":
+            if value.marks:
                 self.named(keyword, value)
-        return replace(result, origin="loop") if self.ordering.loops else result
+        return replace(result, depth=len(self.ordering.loops)) if self.ordering.loops else result
 
     def named(self, name: str, value: Value) -> None:
         self.randomness.named(name, value)
         self.hashing.named(name, value)
+
+    def subscript(self, node: ast.Subscript, base: Value, key: Value) -> Value:
+        index = node.slice
+        sliced = isinstance(index, ast.Slice)
+        if (
+            base.order
+            and base.kind != "dict"
+            and (sliced or key.kind == "number" or base.kind == "list")
+        ):
+            self.ordering.keep(base, node, decides=sliced and base.kind == "list")
+        if key.order and key.kind == "list":
+            self.ordering.keep(key, node)
+        if base.kind in ("list", "dict") and not sliced:
+            return element(base)
+        result = blend([base], base.kind if sliced or base.kind in kinds.FAMILIES else "")
+        result.marks = self.fitting.columns_of(base, key)
+        # A part of a part is still fresh from its selection only within one expression.
+        result.selected = base.selected and not isinstance(node.value, ast.Name)
+        if base.kind == "polars":
+            result.order = base.order
+        if isinstance(key.const, str):
+            result.column = key.const
+            if base.fields and base.fields.keys() & {"grouped", "window"}:
+                result.fields = base.fields
+            return result
+        if isinstance(index, ast.Tuple) and key.items:
+            index, key = index.elts[0], key.items[0]
+        if isinstance(index, ast.Slice):
+            result.item = base.item
+            return self.fitting.select(result) if index.lower or index.upper else result
+        if key.kind == "number":
+            return replace(result, rows=element(result).rows)
+        by_name = isinstance(index, ast.Name) and not key.items and _INDEX.search(index.id)
+        if key.kind in _ROW_KEYS or by_name or (key.selected and key.kind != "list"):
+            result = replace(
+                self.fitting.select(result), origin="frame" if key.kind == "mask" else ""
+            )
+            if key.kind == "test index":
+                self.fitting.named("test", result)
+        return result
+
+    def stored(self, value: Value) -> None:
+        if value.marks:
+            self.hashing.decides(value)
+            self.randomness.stored(value)
+
+    def bucketed(self, value: Value) -> None:
+        if value.marks:
+            self.hashing.bucketed(value)
+            self.randomness.decides(value)
 
     def _function(self, call: Call) -> Value:
         name, last, first = call.name, call.last, call.first
@@ -51,9 +104,11 @@ class Library:
         result = blend(values, look_up(kinds.RETURNS, name) or "")
         if not name.startswith(kinds.PURE) or name == "builtins.len":
             result.volatile = ""
-        clock = name in draws.CLOCK_BY_DEFAULT and len(call.args) <= draws.CLOCK_BY_DEFAULT[name]
-        if source := look_up(draws.VOLATILE, name) or (clock and "the clock"):
+        clock = name in seeds.CLOCK_BY_DEFAULT and len(call.args) <= seeds.CLOCK_BY_DEFAULT[name]
+        if source := look_up(seeds.VOLATILE, name) or (clock and "the clock"):
             return Value(kind=result.kind, volatile=source)
+        if result.kind == "faker":
+            return result
         if name.startswith(_MODELS) and (last[0].isupper() or last.startswith("make_pipe")):
             return Value(kind="model", marks=result.marks)
         if _LOADS.match(last):
@@ -74,6 +129,8 @@ class Library:
                 result.item = Value(items=tuple(map(element, call.args)))
             case "map" if first.ref in _CASTS:
                 result.item = _CASTS[first.ref]
+            case "next":
+                return element(first)
             case "abs" | "sum" | "min" | "max":
                 result.kind = "number" if first.kind == "number" else ""
             case "dict" | "types.SimpleNamespace" | "argparse.Namespace" if not call.args:
@@ -84,9 +141,7 @@ class Library:
                 result.fields = {}
             case "os.getenv" | "os.environ.get":
                 result.fallback = True
-        if result.kind == "array" and not result.rows:
-            result.rows = self.watch.new_rows()
-        if not result.rows and not result.kind:
+        if not result.rows and (not result.kind or result.kind in kinds.FAMILIES):
             result.rows = self.watch.new_rows()
         return result
 
@@ -112,10 +167,16 @@ class Library:
             result.fallback = not receiver.volatile
         else:
             result.volatile = receiver.volatile
-        if last == "split" and receiver.kind != "model" and len(call.args) < 2 and not first.rows:
+        if last in ("isin", "is_in", "between", "isna", "notna", "isnull", "notnull", "eq"):
+            result.kind = "mask"
+        elif last == "split" and receiver.kind != "model" and len(call.args) < 2 and not first.rows:
             result.kind, result.item = "list", TEXT
         elif last == "items":
-            result.item = Value(items=(ANY, receiver.item or ANY))
+            result.item = Value(items=(TEXT if receiver.fields else ANY, receiver.item or ANY))
+        elif last == "values":
+            result.item = receiver.item
+        elif last in ("groupby", "reset_index", "dropna", "query", "drop_duplicates"):
+            result.origin = "frame"
         elif last == "keys":
             result.kind = "keys"
         elif last == "astype":

@@ -2,12 +2,15 @@
 
 import ast
 import posixpath
+import re
 import warnings
 from functools import lru_cache
 
 from schemaops.cache import Inputs
 from schemaops.code.flow.scopes import Module
 from schemaops.errors import SchemaopsError
+
+_TOP_LEVEL_SEEDING = re.compile(rb"^(?!def |from |import |[\s#]).*seed\w*\(", re.MULTILINE)
 
 
 def parse(source: str | bytes) -> ast.Module:
@@ -24,6 +27,7 @@ class Modules:
     def __init__(self, inputs: Inputs, path: str) -> None:
         self._inputs = inputs
         self._found: dict[str, Module | None] = {}
+        self._sources: dict[Module, bytes] = {}
         self._roots = self._search_path(path)
 
     def find(self, name: str, level: int, importer: str) -> Module | None:
@@ -41,15 +45,22 @@ class Modules:
         folder, file = posixpath.split(package.path)
         return self._at(posixpath.join(folder, name)) if file == "__init__.py" else None
 
-    def source(self, module: Module) -> bytes:
-        try:
-            return self._inputs.read(module.path)
-        except SchemaopsError:
-            return b""
+    def seeds_on_import(self, module: Module) -> bool:
+        seen = module in self._sources
+        source = self._source(module)
+        return not seen and b"seed" in source and _TOP_LEVEL_SEEDING.search(source) is not None
+
+    def _source(self, module: Module) -> bytes:
+        if module not in self._sources:
+            try:
+                self._sources[module] = self._inputs.read(module.path)
+            except SchemaopsError:
+                self._sources[module] = b""
+        return self._sources[module]
 
     def body(self, module: Module) -> list[ast.stmt]:
         try:
-            return _parse_shared(self.source(module)).body
+            return _parse_shared(self._source(module)).body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return []
 

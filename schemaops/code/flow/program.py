@@ -1,13 +1,12 @@
 """Follow one file from its top, through its imports, and then through what nothing called."""
 
 import ast
-import re
 import sys
 
-from msgspec.structs import replace
-
-from schemaops.code.facts.draws import ALIASES, GENERATORS
-from schemaops.code.facts.kinds import DATA_LIBRARIES
+from schemaops.code.facts.kinds import ALIASES, DATA_LIBRARIES
+from schemaops.code.facts.seeds import GENERATORS
+from schemaops.code.facts.tables import words
+from schemaops.code.flow.calls import forget_constants, is_command
 from schemaops.code.flow.modules import Modules
 from schemaops.code.flow.scopes import (
     Class,
@@ -21,15 +20,11 @@ from schemaops.code.flow.scopes import (
 )
 from schemaops.code.flow.statements import Statements
 from schemaops.code.rules.watch import Frame, Watch
-from schemaops.code.values import ANY, UNKNOWN, Suspect, Value, constant
+from schemaops.code.values import ANY, Suspect, Value, constant
 
 _MOST_MODULES = 30
-_SEEDS_ON_IMPORT = re.compile(rb"^(?!def |from |import |[\s#]).*seed\w*\(", re.MULTILINE)
 # What a framework calls on an object that it is handed.
-_CALLED_BACK = frozenset(
-    "__getitem__ __iter__ __call__ forward setup training_step train_dataloader".split()
-)
-_COMMANDS = frozenset("command group main callback".split())
+_CALLED_BACK = words("__getitem__ __iter__ __call__ forward setup training_step train_dataloader")
 
 
 class Program(Statements):
@@ -45,22 +40,27 @@ class Program(Statements):
             self.run([statement])
         self._follow_frameworks()
         self.randomness.settle()
+        self.ordering.settle()
         watch.from_entry = False
         self._follow_uncalled()
         for value in self.scope.names.values():
             self.ordering.left_over(value)
+        self.ordering.settle()
         self.fitting.settle()
         return [suspect for suspect in watch.suspects if suspect.guilty and not suspect.cleared]
 
     def _follow_frameworks(self) -> None:
-        seeded = self.randomness.seeded
         for function in list(self.functions.values()):
-            if function.decorators & _COMMANDS and not self.visits[function.node]:
+            if is_command(function) and not self.visits[function.node]:
                 self.invoke(function, [], {}, True)
-        seeded = self.randomness.seeded
+        seeded = self.seeding.seeded
         if self.randomness.loader_workers and "torch" in seeded:
             # A loader's workers seed these from torch.
             seeded |= {"random", "numpy"}
+        for value in list(self.registered):
+            code = value.code
+            if isinstance(code, Function) and not self.visits[code.node]:
+                self.library.stored(self.invoke(code, [], {}, True))
         for value in list(self.instances):
             for name in sorted(_CALLED_BACK):
                 method = value.code.of.find(name)
@@ -83,7 +83,7 @@ class Program(Statements):
                 waiting, key=lambda f: f.name.rpartition(".")[2].startswith("_")
             ):
                 done.add(function.node)
-                self.randomness.seeded = set(GENERATORS)
+                self.seeding.seeded = set(GENERATORS)
                 owner, args = function.owner, []
                 if owner and "staticmethod" not in function.decorators:
                     if owner not in receivers:
@@ -95,7 +95,8 @@ class Program(Statements):
                     ]
                 if not self.visits[function.node]:
                     result = self.invoke(function, args, {}, True)
-                    self.hashing.decides(result)
+                    if "cache" not in function.name.lower():
+                        self.hashing.decides(result)
                     self._escapes(result, function)
                 self.randomness.settle()
         for receiver in receivers.values():
@@ -114,11 +115,8 @@ class Program(Statements):
 
     def _any_instance(self, of: Class) -> Value:
         value = self.construct(of, [], {}, True)
-        names = value.code.names
         # Any method may have changed them since.
-        for name, known in [*of.scope.names.items(), *names.items()]:
-            if known.const is not UNKNOWN:
-                names[name] = replace(known, const=UNKNOWN)
+        forget_constants(value.code)
         return value
 
     def _import(self, node: ast.Import) -> None:
@@ -151,7 +149,7 @@ class Program(Statements):
             and (not known or top == "datasets")
             and (module := modules.find(name, level, self.scope.path))
         ):
-            if module.scope is None and _SEEDS_ON_IMPORT.search(modules.source(module)):
+            if module.scope is None and modules.seeds_on_import(module):
                 self._load(module)
             return Value(code=module)
         name = "." * level + name

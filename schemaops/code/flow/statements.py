@@ -4,13 +4,15 @@ import ast
 
 from msgspec.structs import replace
 
+from schemaops.code.facts.tables import words
 from schemaops.code.flow.calls import Calls
 from schemaops.code.flow.expressions import truth
 from schemaops.code.flow.scopes import Class, Definition, Function, Instance, Module, Scope
+from schemaops.code.rules.seeding import seeded_later
 from schemaops.code.rules.watch import Watch
-from schemaops.code.values import ANY, NONE, UNKNOWN, Value, blend, either, element
+from schemaops.code.values import ANY, NONE, TEXT, UNKNOWN, Value, blend, either, element
 
-_LOGS = frozenset("print debug info warning log".split())
+_LOGS = words("print debug info warning log")
 
 
 class Statements(Calls):
@@ -36,6 +38,9 @@ class Statements(Calls):
     def _expr(self, node: ast.Expr) -> None:
         self.ordering.looked_at(self.value(node.value))
 
+    def _assert(self, node: ast.Assert) -> None:
+        self.ordering.looked_at(self.value(node.test))
+
     def _assign(self, node: ast.Assign) -> None:
         value = self.value(node.value)
         for target in node.targets:
@@ -51,9 +56,8 @@ class Statements(Calls):
     def _augassign(self, node: ast.AugAssign) -> None:
         before = self.value(node.target)
         value = self.combine(before, node.op, self.value(node.value), node)
-        loops = self.ordering.loops
-        if loops and value.kind in ("list", "text") and before.origin != "loop":
-            value.order = value.order or loops[-1]
+        if value.kind in ("list", "text"):
+            value.order, value.depth = self.ordering.filled(before) or value.order, before.depth
         self.bind(node.target, value)
 
     def bind(self, target: ast.expr, value: Value) -> None:
@@ -75,9 +79,11 @@ class Statements(Calls):
             if value.marks:
                 self.library.named(name, value)
             if value.rows:
-                self.fitting.named(name, value, target)
-            if self.ordering.loops and value.items == ():
-                value = replace(value, origin="loop")
+                self.fitting.named(name, value)
+            if self.ordering.loops and (
+                value.items == () or value.fields == {} or value.const == ""
+            ):
+                value = replace(value, depth=len(self.ordering.loops))
             if isinstance(target, ast.Name):
                 scope = self.scope
                 if name in scope.outer and scope.parent:
@@ -85,7 +91,7 @@ class Statements(Calls):
                 scope.names[name] = value
             else:
                 if name == "random_state" and value.const is not None:
-                    self.randomness.named(name, self.value(target.value))
+                    seeded_later(self.value(target.value))
                 self.update(target, value)
 
     def _store(self, target: ast.Subscript, value: Value) -> None:
@@ -94,7 +100,8 @@ class Statements(Calls):
             return
         if isinstance(key.const, str) and value.marks:
             self.library.named(key.const, value)
-        self.hashing.decides(value)
+        self.library.stored(value)
+        self.fitting.written(holder, key, value)
         statement, loops = self.watch.frames[-1].statement, self.ordering.loops
         if (
             loops
@@ -102,7 +109,15 @@ class Statements(Calls):
             and self._is_next_number(statement.value, target)
         ):
             self.ordering.convict(loops[-1], decides=True)
-        changed = replace(holder, marks=holder.marks | value.marks, items=None)
+        # Other marks were judged as they were stored, and say nothing of the other columns.
+        kept = value.marks if holder.kind == "dict" else value.suspects("applied")
+        changed = replace(holder, marks=holder.marks.union(kept), items=None)
+        if loops[holder.depth :] and key.const is UNKNOWN:
+            if holder.kind == "dict":
+                changed.order = self.ordering.filled(holder)
+            elif holder.kind == "pandas" and isinstance(target.slice, ast.JoinedStr):
+                # New columns, in the order of the loop.
+                self.ordering.convict(loops[-1])
         if holder.kind == "dict" and holder.fields is not None:
             changed.fields = (
                 holder.fields | {key.const: value} if isinstance(key.const, str) else None
@@ -118,7 +133,14 @@ class Statements(Calls):
 
     def update(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Name):
-            (self.scope.holder(target.id) or self.scope).names[target.id] = value
+            names = (self.scope.holder(target.id) or self.scope).names
+            before, names[target.id] = names.get(target.id, ANY), value
+            if (
+                self.scope.function
+                and (before.rows or before.kind == "list")
+                and before is not value
+            ):
+                self.changed[before] = value
         elif isinstance(target, ast.Attribute | ast.Subscript) and not isinstance(
             target.value, ast.Call
         ):
@@ -146,6 +168,8 @@ class Statements(Calls):
         return False
 
     def _raise(self, node: ast.Raise) -> bool:
+        if node.exc:
+            self.value(node.exc)
         return False
 
     def _if(self, node: ast.If) -> bool:
@@ -161,19 +185,19 @@ class Statements(Calls):
     def _either(self, branches: list[list[ast.stmt]]) -> bool:
         """A seed set on any branch is trusted, as in `if seed is not None`."""
         scope, before = self.scope, self.scope.names
-        seeded, after = self.randomness.seeded, set[str]()
+        seeded, after = self.seeding.seeded, set[str]()
         merged: dict[str, Value] | None = None
         for branch in branches:
-            scope.names, self.randomness.seeded = dict(before), set(seeded)
+            scope.names, self.seeding.seeded = dict(before), set(seeded)
             goes_on = self.run(branch)
-            after |= self.randomness.seeded
+            after |= self.seeding.seeded
             if goes_on and merged is None:
                 merged = scope.names
             elif goes_on and merged is not None:
                 for name, value in scope.names.items():
                     if (known := merged.get(name)) is not value:
                         merged[name] = either(known, value) if known else value
-        scope.names, self.randomness.seeded = before if merged is None else merged, after
+        scope.names, self.seeding.seeded = before if merged is None else merged, after
         return merged is not None
 
     def _match(self, node: ast.Match) -> bool:
@@ -183,9 +207,12 @@ class Statements(Calls):
     def _for(self, node: ast.For | ast.AsyncFor) -> None:
         source = self.iterated(node.iter)
         order = self.ordering.fix(source, node.iter)
-        if source.kind == "walk" and _sorts_folders(node):
-            order = None
-        self.bind(node.target, replace(element(source), const=UNKNOWN))
+        item = replace(element(source), const=UNKNOWN)
+        if source.kind == "walk":
+            order = None if _sorts_folders(node) else order
+            names = Value(kind="list", item=TEXT, order=order)
+            item = Value(items=(TEXT, names, names))
+        self.bind(node.target, item)
         counters = self._counters
         if order:
             self.ordering.loops.append(order)
@@ -204,7 +231,9 @@ class Statements(Calls):
     def _loop(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
         # The body may run many times or never, so what it assigns is no longer a constant.
         before = {n: v for n, v in self.scope.names.items() if v.const is not UNKNOWN}
+        self.watch.loops += 1
         self.run(node.body)
+        self.watch.loops -= 1
         names = self.scope.names
         for name, value in before.items():
             if names.get(name, value) is not value:

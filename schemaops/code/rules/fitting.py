@@ -1,23 +1,22 @@
 """`fit-before-split`: a step that learns from rows which are later held out."""
 
-import ast
 import re
 
 from msgspec.structs import replace
 
 from schemaops.code.facts import learners
-from schemaops.code.facts.draws import look_up
+from schemaops.code.facts.tables import look_up, words
 from schemaops.code.rules.watch import Watch, spelled
-from schemaops.code.values import UNKNOWN, Call, Rows, Suspect, Value, sequence
+from schemaops.code.values import ONE_ROW, UNKNOWN, Call, Rows, Suspect, Value, sequence
 from schemaops.text import quote
 
 _HELD_OUT = re.compile(
     r"(^|_)x?(test|te|val|valid|validation|va|hold_?out|held_?out|eval|dev)(set|x|_|\d|$)", re.I
 )
 _TARGET = re.compile(r"^y($|_)|target|label", re.IGNORECASE)
-_FITS = frozenset("fit fit_transform fit_resample fit_sample partial_fit".split())
-_EVALUATES = frozenset("score predict predict_proba evaluate".split())
-_FILLS = frozenset("fillna fill_null fill_nan nan_to_num where".split())
+_FITS = words("fit fit_transform fit_resample fit_sample partial_fit")
+_EVALUATES = words("score predict predict_proba evaluate")
+_FILLS = words("fillna fill_null fill_nan nan_to_num where")
 _HINTS = {
     "features": "Split first and learn from the training rows alone, or put the step in a `Pipeline`.",
     "labels": "Split first and apply it to the training rows alone, or put the step in a `Pipeline`.",
@@ -35,8 +34,10 @@ class Fitting:
         self._watch = watch
         self._held_out: set[Rows] = set()
         self._split: set[Rows] = set()
+        self._trained_on: set[Rows] = set()
         self._targets: set[str] = set()
-        self._group_means: list[Suspect] = []
+        # Fits that count only if their column turns out to be the label.
+        self._if_label: list[Suspect] = []
 
     def call(self, call: Call, result: Value) -> Value:
         last, receiver = call.last, call.receiver
@@ -53,49 +54,82 @@ class Fitting:
             return self._parts(call)
         if last in learners.VALIDATORS:
             self._note_target(call.given("y", 2))
-            self.hold_out(call.given("X", 1) or Value(), call.node)
+            self.hold_out(call.given("X", 1) or Value())
         elif last in learners.STATISTICS and (receiver or call.name.startswith("numpy.")):
             return self._statistic(call, receiver or call.first, result)
         elif last in _FILLS:
             for value in call.values:
+                for fit in value.suspects("applied"):
+                    fit.cleared = False
                 self.apply(value, result)
+        elif last in learners.RANKINGS:
+            fit = self._fit(call, receiver or call.first, "ranking", "labels")
+            if last == "corr":
+                fit.cleared = True
+                self._if_label.append(fit)
+            return result.marked(fit)
         elif call.name == "sklearn.utils.resample":
             return self._upsampled(call, result)
         elif receiver:
             return self._method(call, receiver, result)
         return result
 
-    def apply(self, statistic: Value, data: Value) -> None:
+    def apply(self, statistic: Value, data: Value, shifts: bool = False) -> None:
         """Data is changed by a statistic, as in `X - X.mean()`."""
         for fit in statistic.suspects("statistic", "group mean"):
-            if data.rows and data.kind != "statistic":
-                fit.topic = "applied"
-                fit.cleared = False
+            # Counting from the first date only names an origin.
+            if data.kind in ("statistic", "number") or (shifts and fit.about in ("min", "max")):
+                continue
+            if any(rows[0] == learned[0] for rows in data.rows for learned in fit.rows):
+                fit.topic, fit.cleared = "applied", False
                 self._check_transform(fit, data)
+
+    def columns_of(self, table: Value, key: Value) -> frozenset[Suspect]:
+        """Return the marks that stay with the columns that `key` picks."""
+        for fit in table.suspects("ranking"):
+            if isinstance(key.const, str) and fit.cleared:
+                fit.about = key.const
+        for fit in key.suspects("ranking"):
+            if fit not in table.marks:
+                fit.topic = "applied"
+        picked = _names(key)
+        changed = (
+            m
+            for m in table.marks
+            if not (
+                picked and m.columns and m.columns.isdisjoint(picked) and UNKNOWN not in m.columns
+            )
+        )
+        return key.marks.union(changed)
+
+    def written(self, table: Value, key: Value, value: Value) -> None:
+        for fit in value.suspects("applied"):
+            if fit.columns or fit not in table.marks:
+                fit.columns |= _names(key) or {UNKNOWN}
 
     def select(self, value: Value) -> Value:
         return replace(value, rows=self._watch.narrowed(value.rows), selected=True)
 
-    def named(self, name: str, value: Value, node: ast.expr | ast.stmt) -> None:
+    def named(self, name: str, value: Value) -> None:
         if value.column and _TARGET.search(name):
             self._targets.add(value.column)
         if value.rows and _HELD_OUT.search(name):
             if value.selected:
-                self.hold_out(replace(value, rows=frozenset(r[:-1] for r in value.rows)), node)
+                self.hold_out(replace(value, rows=frozenset(r[:-1] for r in value.rows)))
                 self._held_out |= value.rows
             elif all(len(rows) == 1 for rows in value.rows) and value.origin == "file":
                 self._held_out |= value.rows
 
-    def hold_out(self, data: Value, node: ast.expr | ast.stmt, searching: bool = False) -> None:
+    def hold_out(self, data: Value, searching: bool = False) -> None:
         for fit in data.suspects("applied"):
             # Scaling the training part before tuning on it leaves the test score honest.
             if searching and fit.severity != "error" and fit.rows <= self._split:
                 continue
-            if any(_within(rows, learned) for rows in data.rows for learned in fit.rows):
+            if data.rows and all(any(_within(r, seen) for seen in fit.rows) for r in data.rows):
                 fit.guilty = True
 
     def settle(self) -> None:
-        for fit in self._group_means:
+        for fit in self._if_label:
             if fit.about in self._targets or _TARGET.search(fit.about):
                 fit.severity, fit.cleared = "error", False
 
@@ -104,9 +138,10 @@ class Fitting:
         if last in _FITS:
             self._note_target(call.given("y", 1))
             if "searches" in facts:
-                self.hold_out(data, call.node, searching=True)
+                self.hold_out(data, searching=True)
             if "learns" in facts:
                 return self._learn(call, receiver, facts["learns"].const)
+            self._trained_on |= data.rows
             return replace(receiver, rows=frozenset()) if last == "fit" else _made_from(data)
         if last == "transform" and receiver.kind != "groups" and data.rows:
             fits = receiver.suspects("fitted", "applied") if "learns" in facts else []
@@ -114,12 +149,14 @@ class Fitting:
                 fit.topic = "applied"
                 self._check_transform(fit, data)
             return replace(_made_from(data), marks=data.marks.union(fits))
-        if last == "split" and data.rows and receiver.kind == "model":
-            self.hold_out(data, call.node)
+        if last == "split" and data.rows and receiver.kind in ("model", ""):
+            self.hold_out(data)
             folds = (Value(kind="training index"), Value(kind="test index"))
             return Value(item=Value(items=folds))
-        if last in _EVALUATES and data.selected:
-            self.named("test", data, call.node)
+        if last in _EVALUATES:
+            self._evaluated(data)
+        elif last.startswith("set_") and receiver.kind == "model":
+            return receiver
         elif last in ("groupby", "group_by"):
             return replace(result, fields={"grouped": Value(True)})
         elif (
@@ -138,6 +175,15 @@ class Fitting:
             return self.select(result)
         return result
 
+    def _evaluated(self, data: Value) -> None:
+        """A model that was trained on one part of what a step learned from is scored on another."""
+        for fit in data.suspects("applied"):
+            for whole in fit.rows:
+                trained = [r for r in self._trained_on if r != whole and _within(r, whole)]
+                scored = [r for r in data.rows if r != whole and _within(r, whole)]
+                apart = (not _within(s, t) and not _within(t, s) for s in scored for t in trained)
+                fit.guilty |= bool(scored and trained) and all(apart)
+
     def _learn(self, call: Call, step: Value, learns: str) -> Value:
         data = call.first
         fit = self._fit(call, data, "fitted" if call.last.endswith("fit") else "applied", learns)
@@ -153,27 +199,33 @@ class Fitting:
 
     def _fit(self, call: Call, data: Value, topic: str, learns: str) -> Suspect:
         what = "the labels of rows" if learns == "labels" else "rows"
-        message = f"{quote(spelled(call.node))} learns from {what} that are later held out, so the score on them is too good."
+        step = quote(spelled(call.node))
+        message = f"{step} learns from {what} that are later held out, so their score is too good."
         fit = self._watch.suspect("fit-before-split", topic, call.node, message, _HINTS[learns])
         fit.severity, fit.rows = "error" if learns == "labels" else "warning", data.rows
         return fit
 
     def _statistic(self, call: Call, data: Value, result: Value) -> Value:
-        if not data.rows or _by_row(call) or "window" in (data.fields or {}):
+        if (
+            all(rows[-1] == ONE_ROW for rows in data.rows)
+            or _by_row(call)
+            or "window" in (data.fields or {})
+        ):
             return result
         if "grouped" not in (data.fields or {}):
             fit = self._fit(call, data, "statistic", "features")
+            fit.about = call.last
             return replace(result.marked(fit), kind="statistic", fields=None)
         fit = self._fit(
             call, data, "applied" if call.last == "transform" else "group mean", "labels"
         )
         # A group's mean of a feature is often known in advance, so only the label's counts.
         fit.about, fit.cleared, fit.severity = data.column, True, "warning"
-        self._group_means.append(fit)
+        self._if_label.append(fit)
         return replace(result.marked(fit), fields=None)
 
     def _upsampled(self, call: Call, result: Value) -> Value:
-        if "n_samples" not in call.keywords or not call.first.selected:
+        if "n_samples" not in call.keywords or all(len(rows) == 1 for rows in call.first.rows):
             return result
         replaces = call.keywords.get("replace")
         if replaces and replaces.const is False:
@@ -199,7 +251,7 @@ class Fitting:
         self._note_target(arrays[1] if len(arrays) > 1 else None)
         parts = []
         for data in arrays:
-            self.hold_out(data, call.node)
+            self.hold_out(data)
             training, test = (
                 replace(self.select(_made_from(data)), selected=False) for _ in range(2)
             )
@@ -212,6 +264,12 @@ class Fitting:
     def _note_target(self, labels: Value | None) -> None:
         if labels and labels.column:
             self._targets.add(labels.column)
+
+
+def _names(key: Value) -> frozenset[object]:
+    """Return the columns that a subscript names, if all are known."""
+    names = [part.const for part in key.items or [key]]
+    return frozenset(names) if all(isinstance(name, str) for name in names) else frozenset()
 
 
 def _made_from(data: Value) -> Value:

@@ -5,10 +5,12 @@ import re
 
 from msgspec.structs import replace
 
-from schemaops.code.facts.draws import SEED_KEYWORDS, look_up
+from schemaops.code.facts import seeds
 from schemaops.code.facts.kinds import DIGESTS
+from schemaops.code.facts.tables import look_up, words
+from schemaops.code.flow.scopes import Instance
 from schemaops.code.rules.watch import Watch, spelled
-from schemaops.code.values import Call, Suspect, Value, blend, element
+from schemaops.code.values import Call, Suspect, Value, blend
 from schemaops.text import quote
 
 _MEANT_TO_DIFFER = re.compile(
@@ -17,13 +19,16 @@ _MEANT_TO_DIFFER = re.compile(
     re.IGNORECASE,
 )
 _SEEDS = re.compile(r"seed|^(default_rng|RandomState|Random|PRNGKey)", re.IGNORECASE)
-_STORES = frozenset("write writerow dump dumps DataFrame Series array assign with_columns".split())
+_STORES = words("open write writerow dump dumps DataFrame Series array assign with_columns")
 _STABLE_HINT = "Use a digest, such as `zlib.crc32(str(key).encode())` or `hashlib.sha256`."
 
 
 def _is_stable(value: Value) -> bool:
     if value.items:
         return all(map(_is_stable, value.items))
+    if isinstance(instance := value.code, Instance):
+        fields = instance.names.values()
+        return bool(instance.of.find("__hash__") or (fields and not any(map(_is_text, fields))))
     return value.kind == "number"
 
 
@@ -45,32 +50,36 @@ class Hashing:
             return result.marked(self._suspect("hash", call, message, _STABLE_HINT))
         if call.name == "digest:update" or look_up(DIGESTS, call.name):
             return self._digest(call, result)
-        if _SEEDS.search(call.last) or call.last in _STORES:
-            for value in call.values:
+        for value in call.values:
+            if value.marks and _SEEDS.search(call.last):
+                self.bucketed(value)
+            elif value.marks and (call.last in _STORES or call.last.startswith(("to_", "save"))):
                 self.decides(value)
-        for keyword in SEED_KEYWORDS:
+        for keyword in seeds.KEYWORDS:
             if keyword in call.keywords:
-                self.decides(call.keywords[keyword])
+                self.bucketed(call.keywords[keyword])
+        if "key" in call.keywords and call.last.startswith("sort"):
+            self.decides(call.keywords["key"])
         return result
 
     def decides(self, value: Value) -> None:
-        """The value picks a bucket, seeds a generator or is stored."""
+        """The value is stored, or orders rows."""
         watch = self._watch
         for suspect in value.suspects("hash", "digest"):
             suspect.guilty |= watch.data_code or watch.from_entry
 
     def bucketed(self, value: Value) -> None:
-        for suspect in value.suspects("hash", "digest"):
+        """The value picks a bucket or seeds a generator, whatever it has been named."""
+        for suspect in value.suspects("hash", "digest", "id"):
             suspect.guilty = True
-            if suspect.topic == "digest":
-                suspect.topic = "hash"
-                suspect.severity = "error" if self._watch.data_code else "warning"
+            if suspect.topic != "hash" and self._watch.uses_data_library:
+                suspect.severity = "error"
+            suspect.topic = "hash"
 
     def named(self, name: str, value: Value) -> None:
-        if _MEANT_TO_DIFFER.search(name):
+        if _MEANT_TO_DIFFER.search(name.replace("-", "_")):
             for suspect in value.suspects("digest"):
-                suspect.topic, suspect.guilty = "hash", False
-                suspect.about = "id"
+                suspect.topic, suspect.guilty = "id", False
 
     def _suspect(self, topic: str, call: Call, message: str, hint: str) -> Suspect:
         return self._watch.suspect("unstable-hash", topic, call.node, message, hint)
@@ -88,30 +97,27 @@ class Hashing:
         suspect = self._suspect(
             "hash", call, f"`hash()` of {what} differs in every process.", _STABLE_HINT
         )
-        suspect.severity = "error" if known and watch.data_code else "warning"
+        suspect.severity = "error" if known and watch.uses_data_library else "warning"
         return result.marked(suspect)
 
     def _digest(self, call: Call, result: Value) -> Value:
         key = blend(call.values)
         result = replace(result, kind=result.kind or "digest")
-        if not key.volatile or key.suspects("hash", "digest"):
+        if not key.volatile or key.suspects("hash", "digest", "id"):
             return result
-        message = f"The key of {quote(spelled(call.node))} holds a value from {key.volatile}, so the hash differs between runs."
+        what = quote(spelled(call.node))
+        message = (
+            f"The key of {what} holds a value from {key.volatile}, so it differs between runs."
+        )
         suspect = self._suspect(
             "digest", call, message, "Hash only the record's own fields and a constant salt."
         )
         suspect.guilty = self._watch.data_code
-        for draw in key.suspects("scalar", "draw"):
+        for draw in key.suspects("scalar", "draw", "entropy"):
             # One cause, one finding.
             draw.cleared = True
         self.named(self._watch.function, result := result.marked(suspect))
         return result
-
-
-def hashed_element(call: Call) -> Value:
-    """Return what `hash` is applied to in `column.map(hash)` or `map(hash, keys)`."""
-    source = call.receiver or next((value for value in call.args if not value.ref), Value())
-    return element(source)
 
 
 def is_bucketing(operator: ast.operator) -> bool:

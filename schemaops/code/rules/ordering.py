@@ -5,7 +5,7 @@ import ast
 from msgspec.structs import replace
 
 from schemaops.code.facts import orders
-from schemaops.code.facts.draws import look_up
+from schemaops.code.facts.tables import look_up, words
 from schemaops.code.rules.watch import Watch
 from schemaops.code.values import TEXT, Call, Site, Suspect, Value, element
 
@@ -21,11 +21,13 @@ _WORDS = {
 # Not yet fixed into an order, so not yet anywhere.
 _SET = Suspect("unstable-order", "set", Site(0, (0, 0)), *_WORDS["set"])
 _LISTING = Suspect("unstable-order", "listing", Site(0, (0, 0)), *_WORDS["listing"])
-_WRITES = frozenset("write writerow writerows writelines".split())
-_FRAME_USES = frozenset(
-    """head tail sample slice limit with_row_index with_row_count to_list to_numpy write_csv
-    write_parquet sink_parquet sink_csv write_ndjson""".split()
+_RESHUFFLED = (
+    "This is shuffled anew on each pass, so `take` and `skip` mix their rows, even with a seed.",
+    "Pass `reshuffle_each_iteration=False`, or split before shuffling.",
 )
+_WRITES = words("write writerow writerows writelines")
+_FRAME_USES = words("""head tail sample slice limit with_row_index with_row_count write_csv
+    write_parquet sink_parquet sink_csv write_ndjson""")
 Node = ast.expr | ast.stmt
 
 
@@ -40,6 +42,8 @@ class Ordering:
         self._watch = watch
         # The loops under way over something unordered.
         self.loops: list[Suspect] = []
+        # The orders of tables and arrays, which count unless they are sorted or summed up.
+        self._tables: set[Suspect] = set()
         self._used: set[Suspect] = set()
 
     def fix(self, value: Value, node: Node) -> Suspect | None:
@@ -49,15 +53,29 @@ class Ordering:
             return order
         return self._watch.suspect(order.rule, order.topic, node, order.message, order.hint)
 
+    def filled(self, collection: Value) -> Suspect | None:
+        """Return the order of a collection that is added to here."""
+        found = [order for order in (collection.order, *self.loops[collection.depth :]) if order]
+        if found and found[0].site.line:
+            found[0].others = tuple({*found[0].others, *found[1:]})
+        return found[0] if found else None
+
     def keep(self, value: Value, node: Node, decides: bool = False) -> None:
         if order := self.fix(value, node):
             self.convict(order, decides)
 
     def convict(self, order: Suspect, decides: bool = False) -> None:
         watch = self._watch
-        order.guilty |= watch.data_code or (decides and watch.from_entry)
-        if decides and watch.data_code and order.topic == "listing":
-            order.severity = "error"
+        for kept in (order, *order.others):
+            if kept.site.beyond and watch.frames[-1].path != watch.path and not decides:
+                continue
+            kept.guilty |= watch.data_code or watch.from_entry or decides
+            if decides and watch.uses_data_library and kept.topic == "listing":
+                kept.severity = "error"
+
+    def settle(self) -> None:
+        for order in self._tables:
+            self.convict(order)
 
     def escapes(self, value: Value, node: Node) -> None:
         """The value goes out of sight. A set is still a set there."""
@@ -70,6 +88,11 @@ class Ordering:
     def looked_at(self, value: Value) -> None:
         if value.order:
             self._used.add(value.order)
+
+    def _ignored(self, value: Value, by: str) -> None:
+        self.looked_at(value)
+        if value.order and by in orders.REDUCTIONS:
+            self._tables.discard(value.order)
 
     def left_over(self, value: Value) -> None:
         """A module's variable that nothing here uses is there for others."""
@@ -89,7 +112,7 @@ class Ordering:
         ):
             return self._listing(call)
         if call.name in ("builtins.set", "builtins.frozenset"):
-            self.looked_at(call.first)
+            self._ignored(call.first, "set")
             return as_set(replace(result, item=element(call.first)))
         if (
             call.name in ("polars:unique", "polars:group_by")
@@ -97,26 +120,40 @@ class Ordering:
         ):
             suspect = self._watch.suspect("unstable-order", "polars", call.node, *_WORDS["polars"])
             return replace(result, order=suspect)
+        if call.name == "tfdata:shuffle" and "reshuffle_each_iteration" not in call.keywords:
+            suspect = self._watch.suspect("unstable-order", "reshuffled", call.node, *_RESHUFFLED)
+            return result.marked(suspect)
+        if receiver and call.name == "tfdata:skip":
+            for suspect in receiver.suspects("reshuffled"):
+                suspect.guilty = True
         consumes = last in _WRITES or call.name.startswith(("generator:", "digest:update"))
-        if self.loops and consumes and not (receiver and receiver.origin == "loop"):
-            self.convict(self.loops[-1])
+        for order in self.loops[receiver.depth :] if consumes and receiver else ():
+            self.convict(order)
         if receiver and (receiver.order or receiver.kind == "set"):
             result = self._method(call, receiver, result)
         unordered = next((value for value in call.values if value.order), None)
         if last in orders.INDIFFERENT or last.endswith(("Error", "Exception", "Warning")):
             for value in call.values:
-                self.looked_at(value)
-            return result
+                self._ignored(value, last)
+            return replace(result, origin="sorted") if last in orders.SORTS else result
         use = look_up(orders.USES, call.name) or (
             "decides" if call.name.startswith("generator:") else ""
         )
         if unordered is None:
             for value in call.values if not use and last != "append" else ():
                 self.escapes(value, call.node)
+        elif call.name == "builtins.dict" and unordered.kind == "numbered":
+            self.keep(unordered, call.node, decides=True)
+        elif call.name == "builtins.next":
+            # The usual way to take the only member, or the only file that matches.
+            return result
         elif use == "passes":
             return replace(
                 result, order=unordered.order, item=element(unordered) if last != "map" else None
             )
+        elif use == "stacks" and (stacked := self.fix(unordered, call.node)):
+            self._tables.add(stacked)
+            return replace(result, order=stacked)
         elif use == "fixes" or (last == "join" and receiver and receiver.kind == "text"):
             return replace(result, order=self.fix(unordered, call.node))
         elif use == "numbers":
@@ -129,10 +166,12 @@ class Ordering:
 
     def _listing(self, call: Call) -> Value:
         if call.name == "os.walk":
-            names = Value(kind="list", item=TEXT, order=_LISTING)
-            return Value(kind="walk", item=Value(items=(TEXT, names, names)), order=_LISTING)
+            return Value(kind="walk", order=_LISTING)
         item = Value(kind="path") if call.receiver else TEXT
-        return Value(kind="list", item=item, order=_LISTING)
+        listing = Value(kind="list", item=item, order=_LISTING)
+        if call.name in orders.LISTS:
+            listing.order = self.fix(listing, call.node)
+        return listing
 
     def _method(self, call: Call, receiver: Value, result: Value) -> Value:
         last = call.last
@@ -143,13 +182,15 @@ class Ordering:
             "dropna",
             "drop_duplicates",
         }:
-            self.looked_at(receiver)
-            return result
+            self._ignored(receiver, last)
+            return replace(result, origin="sorted")
         if receiver.kind == "polars":
             if last in _FRAME_USES:
                 self.keep(receiver, call.node)
         elif last in ("index", "pop") or (last.startswith(("to_", "save")) and last != "to_numpy"):
             self.keep(receiver, call.node)
-        elif last in ("get", "groupby"):
+        elif last == "get":
             return result
+        elif receiver.kind == "dict" and last in ("items", "keys"):
+            return replace(result, order=receiver.order, kind="dict")
         return replace(result, order=receiver.order)

@@ -1,79 +1,83 @@
-"""`unseeded-random` and `volatile-seed`: which seed reaches which generator, and in what order."""
+"""`unseeded-random`: draws from a generator that no seed has reached."""
 
 import ast
 import re
 
 from msgspec.structs import replace
 
-from schemaops.code.facts import draws
-from schemaops.code.facts.draws import GENERATORS, Draw, look_up
-from schemaops.code.facts.learners import COMPOSITES, SEARCHES, VALIDATORS
+from schemaops.code.facts import draws, seeds
+from schemaops.code.facts.draws import Draw
+from schemaops.code.facts.learners import SEARCHES, VALIDATORS
+from schemaops.code.facts.tables import look_up, words
+from schemaops.code.rules.seeding import Seeding, seeded_later
 from schemaops.code.rules.watch import Watch, spelled
-from schemaops.code.values import Call, Suspect, Value
+from schemaops.code.values import A_DRAW, Call, Suspect, Value
 from schemaops.text import quote
 
-_DEFERRED = ("estimator", "splitter", "loader")
-_SEEDS = re.compile(r"seed|determinis|reproducib", re.IGNORECASE)
-_WAITS = re.compile(r"sleep$|^(wait|call_later|Timer|retry)$")
+_DEFERRED = ("estimator", "splitter", "loader", "faker")
 _NOT_DATA = re.compile(
-    r"(^|_)(jitter(ed)?|backoff|retry|retries|delay|sleep|wait|timeout|countdown|ttl|nonce|port|"
-    r"password|otp|user_agent|proxy|tmp|temp_?(dir|file|name|path)|suffix|"
-    r"(request|run|trace|span|job|session|correlation|experiment)_?(id|name))(_|$)",
+    r"(^|_)(jitter(ed)?|backoff|retry|retries|delay|sleep|wait|pause|timeout|countdown|ttl|nonce|"
+    r"port|password|secret|otp|user_agents?|proxy|host|endpoint|tmp|temp_?(dir|file|name|path)|"
+    r"suffix|idempotency|(api|auth|access|csrf|session)_?(key|token)|"
+    r"(req|request|run|trace|span|job|session|correlation|experiment)_?(id|name))(_|$)",
     re.IGNORECASE,
 )
-_SEEDING_METHODS = frozenset("seed manual_seed seed_instance setSeed".split())
-_LOADS_WEIGHTS = frozenset("load_state_dict load_weights set_weights load_checkpoint".split())
-_TRAINS = frozenset("fit backward step train_on_batch save state_dict apply_gradients".split())
-_USES = ("fit", "partial_fit", "split")
+# What is passed to these is a delay, or an input of which only the shape matters.
+_DISCARDS = words("sleep wait call_later Timer retry trace export add_graph summary")
+_SHOWS = ("print()", "display()", ".show()", ".head()")
+_LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
+_TRAINS = words("fit backward step train_on_batch apply_gradients")
+_RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
+_ARGUMENTS = {"generator": "generator=torch.Generator().manual_seed(0)", "x": "0"}
 
 
 class Randomness:
     def __init__(self, watch: Watch) -> None:
-        self._watch = watch
-        self.seeded: set[str] = set()
+        self._watch, self.seeding = watch, Seeding(watch)
         # Made, but not yet seen to draw: a seed that comes before the first use is in time.
         self._waiting: list[Suspect] = []
         self._weights: list[Suspect] = []
-        self._trains = self._loads_weights = False
-        self.loader_workers = False
+        self._trains = self._loads_weights = self.loader_workers = self.parallel = False
 
     def call(self, call: Call, result: Value) -> Value:
+        self.seeding.call(call)
         self._note_use(call)
-        if self._seeding(call):
-            return result
-        for keyword in draws.SEED_KEYWORDS:
-            if keyword in call.keywords:
-                self._check_seed(call, call.keywords[keyword])
-        name = self._name(call)
-        draw = look_up(draws.DRAWS, name)
-        if draw is None and name.startswith("faker:"):
-            draw = draws.DRAWS["faker:*"]
+        if look_up(seeds.UNSEEDABLE, call.name):
+            return self._unseedable(call, result)
+        draw = look_up(draws.DRAWS, self._name(call))
+        if result.kind == "model" and any(".mutual_info_" in value.ref for value in call.values):
+            draw = Draw("numpy", topic="estimator")
         if draw is None or (draw.when and not draw.when(call)):
             return result
         return self._draw(call, draw, result)
 
     def named(self, name: str, value: Value) -> None:
         """A delay or an id is meant to differ, and never reaches the data."""
-        if _NOT_DATA.search(name):
-            for suspect in value.suspects("scalar", "generator"):
-                suspect.cleared = True
-        if name == "random_state":
-            self._seeded_later(value)
+        if _NOT_DATA.search(name.replace("-", "_")):
+            _clear(value, "scalar", "generator", "entropy")
 
     def only_logged(self, test: Value) -> None:
-        for suspect in test.suspects("scalar"):
-            suspect.cleared = True
+        _clear(test, "scalar")
+
+    def decides(self, value: Value) -> None:
+        for suspect in value.suspects("entropy"):
+            suspect.guilty |= self._watch.data_code or self._watch.from_entry
+
+    def stored(self, value: Value) -> None:
+        """A fresh id for each row makes other data, where one for the whole run does not."""
+        for suspect in value.suspects("entropy"):
+            suspect.guilty |= suspect.about == "each row"
 
     def used(self, value: Value, *topics: str) -> None:
         for suspect in value.suspects(*topics):
             if suspect in self._waiting:
                 self._waiting.remove(suspect)
-                suspect.guilty = suspect.about not in self.seeded
+                suspect.guilty = suspect.about not in self.seeding.seeded
 
     def settle(self) -> None:
         """Judge what was made and never seen in use, now that all seeding is known."""
         for suspect in self._waiting:
-            suspect.guilty = suspect.about not in self.seeded
+            suspect.guilty = suspect.about not in self.seeding.seeded and suspect.topic != "faker"
         # One report for a model, and none if its first weights are replaced or never matter.
         if self._weights and self._trains and not self._loads_weights:
             self._weights[0].guilty = True
@@ -81,138 +85,93 @@ class Randomness:
 
     def _name(self, call: Call) -> str:
         """Tell what an unknown object is from how it is called and what the file imports."""
-        if call.name not in (":sample", ":randomSplit", ":sampleBy", ":rvs", "array:sample"):
+        if not call.name.startswith((":", "array:")):
             return call.name
         if call.last != "sample":
-            return ("scipy" if call.last == "rvs" else "spark") + call.name
-        libraries, keywords = self._watch.libraries, call.keywords.keys()
+            return f"{draws.OWNERS.get(call.last, '')}:{call.last}"
+        keywords = call.keywords.keys()
         if "frac" in keywords:
-            return (
-                "dask:sample"
-                if "dask" in libraries and "pandas" not in libraries
-                else "pandas:sample"
-            )
-        if keywords & {"fraction", "withReplacement"}:
-            return "polars:sample" if "polars" in libraries else "spark:sample"
-        if keywords & {"n", "replace", "random_state"}:
-            return (
-                "polars:sample"
-                if "polars" in libraries and "pandas" not in libraries
-                else "pandas:sample"
-            )
-        return call.name
-
-    def _seeding(self, call: Call) -> bool:
-        generators = look_up(draws.SEEDERS, call.name)
-        by_default = look_up(draws.DEFAULT_SEEDERS, call.name)
-        seed = call.first if call.values else None
-        if by_default:
-            self.seeded.update(by_default)
-        elif call.name == "torch.seed":
-            self._unseed(call, ("torch",))
-        elif generators is not None:
-            if (seed is None and not call.open) or (seed and seed.const is None):
-                self._unseed(call, generators)
-            else:
-                self.seeded.update(generators)
-        elif call.last in _SEEDING_METHODS and call.receiver:
-            if seed and seed.const is not None:
-                self._seeded_later(call.receiver)
-                if call.receiver.kind == "faker":
-                    self.seeded.add("faker")
-        elif _SEEDS.search(call.last) and not call.last.startswith(
-            ("get", "initial", "Seed", "use_")
-        ):
-            # Defined out of sight, and named for seeding.
-            if not call.name.startswith(("torch.", "numpy.", "tensorflow.", "keras.")):
-                self.seeded.update(GENERATORS)
+            families = ["pandas", "dask"]
+        elif keywords & {"fraction", "withReplacement"}:
+            families = ["polars", "pyspark"]
+        elif keywords & {"n", "replace", "random_state"} or call.args:
+            families = ["pandas", "polars"]
         else:
-            return False
-        if seed:
-            self._check_seed(call, seed)
-        return True
-
-    def _unseed(self, call: Call, generators: tuple[str, ...]) -> None:
-        self.seeded.difference_update(generators)
-
-    def _seeded_later(self, value: Value) -> None:
-        for suspect in value.suspects("generator", *_DEFERRED):
-            suspect.cleared = True
-
-    def _check_seed(self, call: Call, seed: Value) -> None:
-        if seed.volatile and seed.kind != "generator" and not seed.suspects("hash", "digest"):
-            if seed.volatile == "an unseeded generator":
-                return
-            verb = "may come" if seed.fallback else "comes"
-            suspect = self._watch.suspect(
-                "volatile-seed",
-                "seed",
-                call.node,
-                f"The seed of {quote(spelled(call.node))} {verb} from {seed.volatile}, "
-                "so no run can be repeated.",
-                "Use a constant, or a value from the configuration.",
-                "error" if self._is_data(call) and not seed.fallback else "warning",
-            )
-            suspect.guilty = self._is_data(call)
-
-    def _is_data(self, call: Call) -> bool:
-        watch = self._watch
-        return watch.data_code or watch.from_entry or not call.name.startswith("random.")
+            return call.name
+        family = next((name for name in families if name in self._watch.libraries), "")
+        if "frac" in keywords:
+            family = family or "pandas"
+        elif not keywords and not (call.receiver and call.receiver.origin == "frame"):
+            family = ""
+        return f"{family.removeprefix('py')}:sample"
 
     def _note_use(self, call: Call) -> None:
-        last = call.last
+        last, receiver = call.last, call.receiver
         self._trains |= last in _TRAINS
         self._loads_weights |= last in _LOADS_WEIGHTS
         if last == "DataLoader" and (workers := call.keywords.get("num_workers")):
             self.loader_workers |= workers.const != 0
-        if _WAITS.search(last):
+        if call.name == "joblib.Parallel":
+            self.parallel = _has_workers(call) and not {"backend", "prefer"} & {*call.keywords}
+        if last in _DISCARDS:
             for value in call.values:
-                for suspect in value.suspects("scalar", "generator", "draw"):
-                    suspect.cleared = True
-        if call.receiver and call.receiver.marks:
-            if last.startswith(_USES):
-                self.used(call.receiver, *_DEFERRED)
+                _clear(value, "scalar", "generator", "draw", "entropy")
+        if last in ("sorted", "sort", "sort_values") and "key" in call.keywords:
+            self.decides(call.keywords["key"])
+        if receiver and receiver.kind == "faker":
+            self._fake(call, receiver)
+        elif receiver and receiver.marks:
+            if last.startswith(("fit", "partial_fit", "split")):
+                self.used(receiver, *_DEFERRED)
             elif last == "set_params" and any(k.endswith("random_state") for k in call.keywords):
-                self._seeded_later(call.receiver)
+                seeded_later(receiver)
         if last in VALIDATORS or last in SEARCHES:
-            jobs = call.keywords.get("n_jobs")
-            if jobs and isinstance(jobs.const, int) and jobs.const != 1:
-                self._in_workers(call.given("estimator", 0))
+            estimator = call.given("estimator", 0)
+            if estimator and _has_workers(call):
+                self._in_workers(estimator)
             for value in call.values if last in VALIDATORS else ():
                 self.used(value, *_DEFERRED)
 
-    def _in_workers(self, estimator: Value | None) -> None:
-        for suspect in estimator.suspects("estimator") if estimator else ():
-            if suspect in self._waiting:
-                self._waiting.remove(suspect)
-                suspect.guilty = True
-                suspect.message = suspect.message.partition(", and ")[0] + (
-                    ", and is fitted in worker processes, which no global seed reaches."
-                )
-                suspect.hint = "Pass `random_state=0`."
+    def _fake(self, call: Call, faker: Value) -> None:
+        if not call.last.startswith(("seed", "add_provider")):
+            self.used(faker, "faker")
+        if _RELATIVE_TO_NOW.search(call.last):
+            what = quote(spelled(call.node))
+            message = f"{what} counts from today, so no seed makes it repeat."
+            hint = "Use `date_between` or `date_time_between` with two fixed dates."
+            self._report("clock", call, message, hint).guilty = self._watch.from_entry
+
+    def _in_workers(self, estimator: Value) -> None:
+        for suspect in estimator.suspects("estimator"):
+            if suspect.about in self.seeding.seeded and self._watch.from_entry:
+                what = suspect.message.partition(", and ")[0]
+                suspect.message = f"{what}, in worker processes that no global seed reaches."
+                suspect.hint, suspect.guilty = "Pass `random_state=0`.", True
+                self._waiting = [other for other in self._waiting if other is not suspect]
+
+    def _unseedable(self, call: Call, result: Value) -> Value:
+        watch = self._watch
+        message = f"{quote(spelled(call.node))} cannot be seeded, and its value reaches the data."
+        hint = "Use a seeded generator, or derive the value from the row's key (`uuid.uuid5`)."
+        suspect = self._report("entropy", call, message, hint)
+        makes_data = watch.from_entry and (watch.data_code or bool(self.seeding.seeded))
+        suspect.about = "each row" if makes_data and watch.loops else ""
+        picks = call.last in ("choice", "randbelow", "SystemRandom") and not _is_letters(call.first)
+        suspect.guilty = picks and (watch.uses_data_library or makes_data)
+        self.named(watch.function, result := result.marked(suspect))
+        return result
 
     def _draw(self, call: Call, draw: Draw, result: Value) -> Value:
-        seeds = [call.given(draw.keyword, draw.position)]
-        if draw.keyword:
-            seeds += [call.keywords.get(word) for word in ("rng", "seed", "generator")]
-        if (
-            call.name == "spark:sample"
-            and len(call.args) == 2
-            and not isinstance(call.args[0].const, bool)
-        ):
-            seeds.append(call.args[1])
-        seed = next((seed for seed in seeds if seed and seed.const is not None), None)
+        seed = _seed_of(call, draw)
         if seed or (call.open and draw.keyword):
-            if seed and not any(seed is call.keywords.get(k) for k in draws.SEED_KEYWORDS):
-                self._check_seed(call, seed)
-            if draw.topic == "estimator" and call.last not in COMPOSITES:
-                # An ensemble seeds its members.
-                for value in call.values:
-                    for suspect in value.suspects("estimator") if value.kind == "model" else ():
-                        suspect.cleared = True
+            if seed:
+                self.seeding.check(call, seed)
+            if draw.topic == "estimator":
+                _seed_members(call)
             return result
-        if draw.generator in self.seeded and draw.topic not in _DEFERRED:
-            return result
+        if draw.generator in self.seeding.seeded and draw.topic not in _DEFERRED:
+            # Where the callers are out of sight, the seed is only assumed.
+            return result if self._watch.from_entry else replace(result, volatile=A_DRAW)
         suspect = self._suspect(call, draw)
         if draw.topic == "weights":
             self._weights.append(suspect)
@@ -220,54 +179,80 @@ class Randomness:
         if draw.topic in _DEFERRED and draw.generator:
             self._waiting.append(suspect)
             return result.marked(suspect)
-        suspect.guilty = self._is_data(call) and not _is_shown(call, self._watch)
+        watch = self._watch
+        is_data = watch.data_code or watch.from_entry or not call.name.startswith("random.")
+        suspect.guilty = is_data and not _is_shown(call, watch)
         if suspect.topic in ("scalar", "generator"):
-            self.named(self._watch.function, result.marked(suspect))
-            suspect.cleared |= call.first.ref.startswith("string.") or call.first.kind == "text"
-        return replace(result.marked(suspect), volatile="an unseeded generator")
+            self.named(watch.function, result.marked(suspect))
+            suspect.cleared |= _is_letters(call.first)
+        return replace(result.marked(suspect), volatile=A_DRAW)
 
     def _suspect(self, call: Call, draw: Draw) -> Suspect:
         what, topic = quote(spelled(call.node)), draw.topic
-        argument = {"generator": "generator=torch.Generator().manual_seed(0)", "x": "0"}.get(
-            draw.keyword, f"{draw.keyword}=0"
-        )
+        argument = _ARGUMENTS.get(draw.keyword, f"{draw.keyword}=0")
+        hint = f"Pass `{argument}`." if draw.keyword else "Use `from_seed(0)`."
         if draw.generator:
-            draws_ = "may draw" if draw.likely and topic != "weights" else "draws"
-            message = f"{what} {draws_} random numbers, and the {draw.generator} generator has no seed yet."
-            seeding = f"`{GENERATORS[draw.generator]}` before this line runs."
-            hint = f"Pass `{argument}`, or call {seeding}" if draw.keyword else f"Call {seeding}"
-            if draw.generator == "polars" or call.name.startswith("spark"):
-                hint = f"Pass `{argument}`."
+            verb = "may draw" if draw.likely and topic != "weights" else "draws"
+            name, seeder = seeds.GENERATORS[draw.generator]
+            message = f"{what} {verb} random numbers, and {name} has no seed yet."
+            if not draw.keyword:
+                hint = f"Call `{seeder}` before this line runs."
         else:
             message = f"{what} is given no seed, and no global seed reaches it."
-            hint = f"Pass `{argument}`." if draw.keyword else "Use `from_seed(0)`."
-            topic = "generator" if draw.position == 0 and not call.receiver else topic
+            topic = "generator" if call.last.endswith(("Random", "rng", "State")) else topic
         plain = call.name.startswith("random.")
-        arranges = call.last in ("shuffle", "sample")
-        if plain and draw.generator and not arranges:
+        if plain and draw.generator and call.last not in ("shuffle", "sample"):
             topic = "scalar"
-        certain = not draw.likely and (self._watch.data_code or not plain)
-        if call.last == "PCA":
-            certain = (
-                "svd_solver" in call.keywords and call.keywords["svd_solver"].const == "randomized"
-            )
-        severity = "error" if certain else "warning"
-        suspect = self._watch.suspect("unseeded-random", topic, call.node, message, hint)
-        suspect.severity, suspect.about = (
-            "error" if severity == "error" else "warning",
-            draw.generator,
-        )
+        suspect = self._report(topic, call, message, hint)
+        suspect.about = draw.generator
+        watch = self._watch
+        in_sight = watch.from_entry or not (draw.generator or suspect.site.beyond)
+        if in_sight and not draw.likely and (watch.data_code or not plain):
+            suspect.severity = "error"
         return suspect
+
+    def _report(self, topic: str, call: Call, message: str, hint: str) -> Suspect:
+        return self._watch.suspect("unseeded-random", topic, call.node, message, hint)
+
+
+def _clear(value: Value, *topics: str) -> None:
+    for suspect in value.suspects(*topics):
+        suspect.cleared = True
+
+
+def _seed_of(call: Call, draw: Draw) -> Value | None:
+    given = [call.given(draw.keyword, draw.position)]
+    if draw.keyword:
+        given += [call.keywords.get(word) for word in ("rng", "seed", "generator")]
+    # Spark's `sample` may leave out its first argument.
+    if call.name == "spark:sample" and call.args[1:] and not isinstance(call.args[0].const, bool):
+        given.append(call.args[1])
+    return next((seed for seed in given if seed and seed.const is not None), None)
+
+
+def _seed_members(ensemble: Call) -> None:
+    for member in ensemble.values:
+        if member.kind == "model":
+            seeded_later(member)
+
+
+def _has_workers(call: Call) -> bool:
+    jobs = call.keywords.get("n_jobs")
+    return jobs is not None and isinstance(jobs.const, int) and jobs.const != 1
+
+
+def _is_letters(choices: Value) -> bool:
+    """Whether this draws characters, as for a password or a name."""
+    letters = isinstance(choices.const, str) and len(choices.const) >= 10
+    return letters or choices.ref.startswith("string.") or choices.origin == "letters"
 
 
 def _is_shown(call: Call, watch: Watch) -> bool:
     """Whether this is a look at a few rows, as in `df.sample(5)` on a line of its own."""
     statement = watch.frames[-1].statement
-    if call.last != "sample" or not call.receiver or not isinstance(statement, ast.Expr):
+    if not isinstance(statement, ast.Expr) or call.last.endswith(("shuffle", "_")):
         return False
     shown = statement.value
-    if isinstance(shown, ast.Call) and spelled(shown).endswith(
-        ("print()", "display()", ".show()", ".head()")
-    ):
-        return True
-    return shown is call.node
+    if call.last == "sample" and call.receiver and isinstance(shown, ast.Call):
+        return shown is call.node or spelled(shown).endswith(_SHOWS)
+    return shown is call.node and call.name.startswith(("numpy.", "torch."))

@@ -3,6 +3,7 @@
 import ast
 from itertools import count
 
+from schemaops.code.facts.kinds import DATA_LIBRARIES
 from schemaops.code.values import Rows, Site, Suspect
 from schemaops.findings import Severity
 
@@ -26,11 +27,12 @@ def line_of(node: ast.expr | ast.stmt) -> int:
 class Watch:
     def __init__(self, path: str, data_code: bool, libraries: set[str]) -> None:
         self.path, self.data_code, self.libraries = path, data_code, libraries
+        self.uses_data_library = not DATA_LIBRARIES.isdisjoint(libraries)
         self.frames: list[Frame] = []
         self.suspects: list[Suspect] = []
         # False in a function that nothing here calls: its callers are out of sight.
         self.from_entry = True
-        self.importing = 0
+        self.importing = self.loops = 0
         self._numbers = count()
 
     def new_rows(self) -> frozenset[Rows]:
@@ -46,13 +48,13 @@ class Watch:
             beyond = (frame.path, line_of(node))
             frame = next((f for f in reversed(self.frames) if f.path == self.path), frame)
             node = frame.call or frame.statement or node
-        # A compound statement's body is not part of its first line.
-        whole = (
-            node if frame.statement is None or hasattr(frame.statement, "body") else frame.statement
-        )
-        return Site(
-            line_of(node), (whole.lineno, whole.end_lineno or whole.lineno), frame.name, beyond
-        )
+        statement = frame.statement or node
+        first, last = statement.lineno, statement.end_lineno or statement.lineno
+        if body := getattr(frame.statement, "body", None):
+            # The header alone, so that a comment in the body does not speak for it.
+            last = max(first, body[0].lineno - 1)
+        line = line_of(node)
+        return Site(line, (min(first, line), max(last, line)), frame.name, beyond)
 
     def suspect(
         self,

@@ -1,0 +1,75 @@
+"""Cut SQL of any dialect, with dbt's Jinja, into statements of words and brackets."""
+
+import re
+from collections.abc import Iterator
+
+from schemaops.code.facts.tables import words
+
+# What stands for a string, for Jinja, and for those of them that read the clock.
+TEXT, JINJA, CLOCK, VOLATILE_KEY = "''", "{{}}", "{{CLOCK}}", "{{VOLATILE KEY}}"
+CLAUSES = words("SELECT FROM WHERE GROUP HAVING QUALIFY ORDER LIMIT ON SET VALUES JOIN")
+
+TOKEN = re.compile(
+    r"""(?P<development>\{%-?\s*if\s+target\.name\s*(?:==\s*.dev|!=\s*.prod).*?\{%-?\s*e(?:nd|l).*?%\})
+    |(?P<comment>--[^\n]*|\#\s[^\n]*|/\*.*?\*/|\{\#.*?\#\}|\{%.*?%\})
+    |(?P<jinja>\{\{.*?\}\})
+    |(?P<text>'\\'|'(?:\{\{[^\n]*?\}\}|[^'\\]|\\.)*+'|"[^"]*"|`[^`]*`)
+    |[\w$@]+|\S""",
+    re.VERBOSE | re.DOTALL,
+)
+_JINJA_CLOCK = re.compile(r"run_started_at|invocation_id|current_(timestamp|date)|\.(now|today)\(")
+
+
+class Part:
+    """A word, or a statement or opening bracket with the parts inside it."""
+
+    def __init__(self, parent: "Part | None", word: str, line: int) -> None:
+        self.parent, self.word, self.line = parent, word, line
+        self.parts: list[Part] = []
+        # The words of the parts.
+        self.words: list[str] = []
+        # The clause that it stands in, the word before it, and its place in its parent.
+        self.clause: str = parent.last_clause if parent else ""
+        self.last_clause: str = self.clause
+        self.after: str = parent.words[-1] if parent and parent.words else ""
+        self.index: int = len(parent.words) if parent else 0
+
+    def following(self, count: int) -> list["Part"]:
+        return self.parent.parts[self.index + 1 : self.index + 1 + count] if self.parent else []
+
+    def enclosing(self) -> Iterator["Part"]:
+        outer = self.parent
+        while outer:
+            yield outer
+            outer = outer.parent
+
+
+def statements_in(text: str, lines_before: int) -> list[Part]:
+    line, position = lines_before + 1, 0
+    statements = [group := Part(None, "", line)]
+    for token in TOKEN.finditer(text):
+        # A limit that applies only in development is there for speed, and ships nothing.
+        if token.lastgroup in ("comment", "development"):
+            continue
+        line += text.count("\n", position, token.start())
+        position, word = token.start(), _word(token)
+        if word in (";", "GO"):
+            statements.append(group := Part(None, "", line))
+        elif word == ")":
+            group = group.parent or group
+        else:
+            if word in CLAUSES:
+                group.last_clause = word
+            group.parts.append(part := Part(group, word, line))
+            group.words.append(word)
+            group = part if word == "(" else group
+    return statements
+
+
+def _word(token: re.Match[str]) -> str:
+    written = token[0]
+    if token.lastgroup is None:
+        return written.upper()
+    if written.lower() == "'now'" or ("{{" in written and _JINJA_CLOCK.search(written.lower())):
+        return VOLATILE_KEY if "surrogate_key" in written else CLOCK
+    return JINJA if token.lastgroup == "jinja" else TEXT
