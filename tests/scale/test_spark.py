@@ -9,12 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import schemaops
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.spark import SparkEngine
 from schemaops.engine.spark.fold import fold
 from schemaops.engine.tasks import gather
+from schemaops.integrations.spark import check
 from schemaops.readers.files import files_anywhere
 from schemaops.readers.source import Source
+from schemaops.runner.profiling import make_profile
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -133,3 +136,36 @@ def test_states_merge_in_order_in_a_tree_on_two_executors(spark):
     merged = fold(spark.range(40, numPartitions=20), 20, scan, merge)
     assert [number for number, _ in merged] == list(range(40))
     assert len({process for _, process in merged} - {os.getpid()}) >= 2
+
+
+def test_a_dataframe_gives_the_result_of_the_same_rows_in_memory(spark, project):
+    rows = trips(5, 0, 1500)
+    rows["id"][1400], rows["fare"][900] = 7, -1.0
+    rows["a.b `c`"] = [datetime.datetime(2024, 1, 1, 23, tzinfo=datetime.UTC)] * 1500
+    rows["tags"] = [["x"], [None], None] * 500
+    table = pa.table(rows)
+    extra = {
+        "a.b `c`": {"type": "timestamp", "maximum": "2024-01-01T22:00:00"},
+        "tags": {"type": "list", "items": {"type": "string"}},
+    }
+    schema = project.schema(COLUMNS | extra, {})
+    frame = spark.createDataFrame(table)
+    assert frame.rdd.getNumPartitions() > 1
+
+    result = check(schema, only="validation", training=frame, test=frame.limit(0))
+    assert_same(result, schemaops.check(schema, only="validation", training=table, test=table[:0]))
+    located = {f.rule: f.locations[0].row for f in result.findings if f.columns != ["a.b `c`"]}
+    assert (located["duplicate-key"], located["out-of-range"]) == (1401, 901)
+    assert "empty-snapshot" in located
+    assert spark.sparkContext._jsc.getPersistentRDDs().isEmpty()
+
+
+def test_a_profile_made_on_spark_is_the_local_one(spark, project):
+    for day in range(3):
+        project.table(f"days/{day}.csv", trips(day, 500 * day, 500))
+    files, spec = files_anywhere(str(project.root / "days")), SnapshotSpec(path="")
+    on_spark, local = (
+        make_profile(engine, files, spec, [], None, ()).profile
+        for engine in (SparkEngine(spark), LocalEngine())
+    )
+    assert on_spark.encode() == local.encode()

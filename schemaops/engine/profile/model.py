@@ -1,6 +1,6 @@
 """The profile file. Every release reads every earlier version, so nothing here changes meaning.
 
-docs/profiles.md describes each key.
+docs/scale.md describes each key.
 """
 
 import json

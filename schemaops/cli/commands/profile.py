@@ -1,0 +1,72 @@
+import os
+from pathlib import Path
+
+import click
+
+from schemaops.cli.process import allow_pandas
+from schemaops.engine.profile import PROFILE_SUFFIX, is_profile
+from schemaops.repo.atomic import write_file
+from schemaops.repo.git import Repo
+from schemaops.repo.trees import Tree
+from schemaops.text import counted, listing, printable, quote
+
+
+@click.command("profile")
+@click.argument("files", nargs=-1, required=True, type=click.Path())
+@click.option("-o", "--output", required=True, metavar=f"F{PROFILE_SUFFIX}", help="Where to write.")
+@click.option(
+    "--schema",
+    type=click.Path(exists=True, dir_okay=False),
+    help="Read cells as this schema says; by default, as the repository's schema that fits.",
+)
+@click.option("--sensitive", metavar="COLUMN", multiple=True, help="Store none of its values.")
+@click.option("--encoding", default="utf-8", help="The encoding of text files.")
+@click.option("--no-header", is_flag=True, help="The first row is data.")
+@click.option("--engine", type=click.Choice(["local", "spark"]), default="local")
+def command(
+    files: tuple[str, ...],
+    output: str,
+    schema: str | None,
+    sensitive: tuple[str, ...],
+    encoding: str,
+    no_header: bool,
+    engine: str,
+) -> None:
+    """Store statistics that stand in for a snapshot too large or too private to commit.
+
+    FILES are files, folders, quoted globs or object-store URLs. Given profiles, it merges them.
+
+    \b
+    Example:
+      schemaops profile s3://logs/2027-01/ -o data/january.profile.json
+      schemaops profile data/january.profile.json data/february.profile.json -o all.profile.json
+    """
+    if not is_profile(output) or "://" in output:
+        raise click.UsageError(f"`--output` must be a local file named NAME{PROFILE_SUFFIX}.")
+    if engine == "spark":
+        allow_pandas()
+    from schemaops.readers.files import files_anywhere
+    from schemaops.runner.judge import start_engine
+    from schemaops.runner.profiling import make_profile, schemas_in
+    from schemaops.schema.load import parse_schema
+    from schemaops.schema.snapshot import SnapshotSpec
+
+    chosen = tree = None
+    if schema:
+        with open(schema, "rb") as file:
+            chosen = parse_schema(file.read(), schema)
+    # Production data is often profiled where there is no repository.
+    elif any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
+        tree = Tree(Repo())
+    schemas = [chosen] if chosen else schemas_in(tree) if tree else []
+    found = {f.local: f for typed in files for f in files_anywhere(os.path.expanduser(typed))}
+    spec = SnapshotSpec(path="", encoding=encoding, header=not no_header)
+    profile, used = make_profile(
+        start_engine(engine), list(found.values()), spec, schemas, chosen, sensitive
+    )
+    write_file(output, profile.encode())
+    size = f"{counted(profile.rows, 'row')} and {counted(len(profile.columns), 'column')}"
+    read = f", read as {quote(used.path)} says" if used else ""
+    click.echo(f"Wrote {printable(output)}: {size}{read}.")
+    if withheld := [name for name, column in profile.columns.items() if column.sensitive]:
+        click.echo(f"It holds no values of {listing(withheld, 10)}, only how many are missing.")

@@ -1,0 +1,117 @@
+"""Make the profile of a snapshot, or of several profiles together."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from schemaops.cache import Cache, Inputs
+from schemaops.engine.profile import is_profile
+from schemaops.engine.profile.export import CountOddities, export
+from schemaops.engine.profile.model import Profile, Shape
+from schemaops.engine.profile.restore import merge_profiles
+from schemaops.engine.profile.table import load_profile
+from schemaops.engine.table import Engine, Table
+from schemaops.engine.tasks import gather
+from schemaops.errors import SchemaopsError
+from schemaops.evolve.infer import Declared, infer_columns
+from schemaops.evolve.reading import infer_types, settle_reading
+from schemaops.readers.reader import DataFile
+from schemaops.readers.source import Source
+from schemaops.repo.trees import Tree
+from schemaops.runner.selection import find_schemas
+from schemaops.schema.column import Column
+from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.settings import load_settings
+from schemaops.text import did_you_mean, quote
+
+
+class Profiled(NamedTuple):
+    profile: Profile
+    # The schema whose types the cells were read with.
+    schema: SchemaFile | None
+
+
+def schemas_in(tree: Tree) -> list[SchemaFile]:
+    inputs = Inputs(tree, Cache(None), date.min)
+    return [parse_schema(inputs.read(p), p) for p in find_schemas(inputs, load_settings(tree))]
+
+
+def make_profile(
+    engine: Engine,
+    files: Sequence[DataFile],
+    spec: SnapshotSpec,
+    schemas: Sequence[SchemaFile],
+    chosen: SchemaFile | None,
+    sensitive: Collection[str],
+) -> Profiled:
+    """Without a `chosen` schema, the one that fits is used. Any of them can mark a column."""
+    marked = {n for f in schemas for n, column in f.schema.columns.items() if _is_private(column)}
+    if any(is_profile(file.path) for file in files):
+        profile = load_profile(files)
+        _insist_on(sensitive, profile.columns)
+        for name in profile.columns.keys() & {*marked, *sensitive}:
+            profile.columns[name].sensitive = True
+        return Profiled(merge_profiles([profile]), None)
+    if not chosen and schemas and spec.header:
+        layout = engine.run(engine.open(Source(files[:1], spec, {})).layout())
+        chosen = _fitting(schemas, layout.columns)
+    if chosen:
+        typed = _read_as(engine, files, spec, chosen.schema.columns)
+    else:
+        spec, typed = settle_reading(files, spec, engine=engine)
+    table = engine.open(Source(files, spec, typed))
+    _insist_on(sensitive, typed)
+    profile = engine.run(_measure(table, typed, {*marked, *sensitive}))
+    if not profile.rows:
+        raise SchemaopsError("There are no rows to profile.", files[0].path)
+    return Profiled(profile, chosen)
+
+
+def _read_as(
+    engine: Engine, files: Sequence[DataFile], spec: SnapshotSpec, declared: Mapping[str, Column]
+) -> dict[str, Column]:
+    """Return the data's columns. The types of those that are not declared are inferred."""
+    table = engine.open(Source(files, spec, declared))
+    names = engine.run(table.layout()).columns
+    extra = [name for name in names if name not in declared]
+    inferred = engine.run(infer_types(table, extra)) if extra else {}
+    return {name: declared.get(name) or inferred[name] for name in names}
+
+
+def _is_private(column: Column) -> bool:
+    """An identifier's bounds and commonest values each point at someone."""
+    return column.sensitive or column.role in ("id", "group")
+
+
+def _insist_on(names: Collection[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise SchemaopsError(f"There is no column {quote(name)}.{did_you_mean(name, known)}")
+
+
+def _fitting(schemas: Sequence[SchemaFile], names: Collection[str]) -> SchemaFile | None:
+    """Return the schema most like the data, if they agree in over half their columns."""
+
+    def likeness(file: SchemaFile) -> float:
+        declared = file.schema.columns.keys()
+        return len(declared & names) / max(1, len(declared | names))
+
+    best = max(schemas, key=likeness, default=None)
+    return best if best and likeness(best) > 0.5 else None
+
+
+async def _measure(table: Table, typed: Mapping[str, Column], marked: set[str]) -> Profile:
+    layout = table.layout()
+    oddities = {name: table.measure(CountOddities(name)) for name in typed}
+    # Inference knows which columns look personal. Without roles it does not look for keys.
+    plain = {name: replace(column, role="feature") for name, column in typed.items()}
+    inferred = await infer_columns(table, plain, Declared({}, marked & typed.keys()), in_git=False)
+    summaries = await gather(*map(table.summary, typed))
+    columns = {
+        name: export(Shape.of(column), summary, await oddities[name], inferred[name].sensitive)
+        for (name, column), summary in zip(typed.items(), summaries, strict=True)
+    }
+    return Profile(rows=(await layout).rows, columns=columns)
