@@ -147,6 +147,13 @@ def test_a_value_that_is_there_only_when_a_quantity_is_not_zero(leakage, honest,
     assert told(leakage(table)) == [("label-leak", "warning", ["adjuster"])]
 
 
+def test_a_feature_named_as_a_prediction_needs_no_weak_rivals(leakage, honest, rng):
+    table = honest()
+    estimate = table["y"] + rng.normal(0, 0.6, 2000)
+    assert leakage(table | {"pressure": estimate}) == []
+    assert told(leakage(table | {"y_pred": estimate})) == [("label-leak", "warning", ["y_pred"])]
+
+
 def test_claims_are_counted_over_all_rows(leakage, honest):
     table = honest(30_000)
     copy = np.concatenate([1 - table["y"][:7], table["y"][7:]])

@@ -81,7 +81,7 @@ async def _check_identical(
     if _beyond(same.rows, expected + (not individual) * tested / trained):
         severity = "error"
     elif individual and same.rows >= _SIZEABLE * tested:
-        severity = "error" if same.rows >= 10 or not repeats else "warning"
+        severity = "error" if same.rows >= 10 else "warning"
     elif individual:
         severity = "note" if repeats else "warning"
     if severity and same.rows > told:

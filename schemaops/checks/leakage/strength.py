@@ -18,6 +18,7 @@ from schemaops.text import listing, percent, quote
 _TOO_STRONG, _TIMES_THE_NEXT = 0.5, 3
 # A copy with a little noise is suspect whatever the other features do.
 _NEARLY_THE_LABEL = 0.998
+_PREDICTS = 0.3
 _FEWEST_ROWS = 20
 # More columns than this that say the same are measures of one real trait, such as size.
 _MOST_TWINS = 3
@@ -30,6 +31,22 @@ def find_too_strong(search: Search) -> None:
     if search.support < _FEWEST_ROWS:
         return
     _find_noisy_copies(search)
+    _find_dominant(search)
+    _find_named_predictions(search)
+
+
+def _find_named_predictions(search: Search) -> None:
+    """Such a name needs no comparison, which several outputs of one model would defeat."""
+    for name in list(search.features):
+        if _MODEL_OUTPUT.search(name) and (score := search.scores[name]) >= _PREDICTS:
+            message = (
+                f"{quote(name)} is named like a model's output, and explains {percent(score)} of "
+                f"the variation in {quote(search.label.name)} on held-out rows."
+            )
+            search.report("warning", [name], message, score)
+
+
+def _find_dominant(search: Search) -> None:
     ranked = sorted(search.features.values(), key=lambda feature: -search.scores[feature.name])
     if not ranked or (score := search.scores[ranked[0].name]) < _TOO_STRONG:
         return
@@ -41,8 +58,7 @@ def find_too_strong(search: Search) -> None:
     # Luck favours the best of many features, and more so on few rows.
     luck = 0.4 / math.sqrt(search.support)
     runner_up = search.scores[rivals[0].name]
-    named = any(_MODEL_OUTPUT.search(twin.name) for twin in twins)
-    if not named and (score - luck / 2 < _TOO_STRONG or score - luck < _TIMES_THE_NEXT * runner_up):
+    if score - luck / 2 < _TOO_STRONG or score - luck < _TIMES_THE_NEXT * runner_up:
         return
     names = [twin.name for twin in twins]
     alike = f" Much the same is in {listing(names[1:])}." if names[1:] else ""

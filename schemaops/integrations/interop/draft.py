@@ -190,7 +190,6 @@ class Draft:
         if not self.columns:
             raise self._root.error("The file describes no columns. Is `--from` right?")
         plain = {key: value for key, value in self.keys.items() if value is not None}
-        plain["assertions"] = self.assertions | plain.get("assertions", {})
         columns = {name: column.keys for name, column in self.columns.items()}
         try:
             schema = msgspec.convert(
@@ -198,4 +197,5 @@ class Draft:
             )
         except msgspec.ValidationError as error:
             raise self._root.error(f"This does not make a valid schema: {error}") from None
+        schema.assertions |= self.assertions
         return self.losses.listed("# ") + schema_text(schema)
