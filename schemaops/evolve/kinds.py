@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from schemaops.privacy import looks_personal
 from schemaops.readers.cells import read_cells
-from schemaops.readers.kernels import cast_all, matches, text_bytes
+from schemaops.readers.kernels import cast_all, matches, text_bytes, text_offsets
 from schemaops.readers.nested import inside
 from schemaops.readers.numbers import EITHER_WAY, Mark, mark_votes, parse_numbers
 from schemaops.readers.objects import DEEPEST, MOST_FIELDS
@@ -19,7 +19,7 @@ from schemaops.readers.stored import UNTYPED, is_list, is_text, plain
 from schemaops.readers.times import ISO, parse_times, spellings_of
 from schemaops.schema.column import Column, ColumnType
 from schemaops.schema.values import MISSING_MARKERS
-from schemaops.text import quote
+from schemaops.text import counted, quote
 
 # A type, and for dates their format.
 Reading = tuple[ColumnType, str]
@@ -50,6 +50,8 @@ class Seen(Struct):
     votes: Counter[Mark] = field(default_factory=Counter)
     lengths: frozenset[int] = frozenset()
     fixed: bool = False
+    # Cells that are numbers, where most are.
+    numerals: int = 0
     examples: list[object] = []
     children: "dict[str | None, Seen]" = {}
 
@@ -81,7 +83,9 @@ class Seen(Struct):
             self.fixed = pa.types.is_fixed_size_list(raw.type)
 
     def _read_text(self, text: pa.Array, really_text: bool, mark: Mark) -> None:
-        short = text.filter(pc.less_equal(pc.binary_length(text), 5)).unique()
+        # A marker is short, and no marker starts with a digit.
+        short = text.filter(pc.less_equal(pc.binary_length(text), 5))
+        short = short.filter(pc.invert(pc.ascii_is_decimal(short))).unique()
         markers = short.filter(pc.is_in(pc.ascii_lower(short), pa.array(["", *MISSING_MARKERS])))
         if len(markers):
             filled = text.filter(pc.invert(pc.is_in(text, markers)))
@@ -104,10 +108,11 @@ class Seen(Struct):
         self.readings = frozenset(found)
 
     def _numeric_types(self, text: pa.Array, mark: Mark) -> tuple[ColumnType, ...]:
-        if matches(text[:_PROBE], r"[^\pL]*\d([eE][+-]?\d+)?\.?|(?i)[+-]?inf(inity)?").false_count:
+        probe = matches(text[:_PROBE], r"[^\pL:/]*\d([eE][+-]?\d+)?\.?|(?i)[+-]?inf(inity)?")
+        if probe.false_count > probe.true_count:
             return ()
         # Zeros in front, and a phone number's plus sign, would be lost.
-        if pc.match_substring_regex(text, r"^(?:-?0\d|\+\d{8,}$)").true_count:
+        if _has_codes(text):
             return ()
         commas = bool((text_bytes(text) == ord(",")).any())
         if mark is Mark.DOUBTFUL or (mark is Mark.UNSEEN and commas):
@@ -115,6 +120,7 @@ class Seen(Struct):
             doubted = EITHER_WAY if mark is Mark.DOUBTFUL else EITHER_WAY.replace("[.,]", ",")
             self.doubtful = bool(matches(text, doubted).true_count)
         numbers = parse_numbers(text, "number", mark)
+        self.numerals = len(numbers) - numbers.null_count
         if numbers.null_count:
             return ()
         self.marks, self.grouped = frozenset([mark]), commas
@@ -143,6 +149,7 @@ class Seen(Struct):
             self.votes + other.votes,
             self.lengths | other.lengths,
             self.fixed and other.fixed,
+            self.numerals + other.numerals,
             (self.examples + other.examples)[:_PROBE],
             dict(list(children.items())[: MOST_FIELDS + 1]),
         )
@@ -167,6 +174,11 @@ class Seen(Struct):
                 f"{quote(name)} is left as a string: in a cell like `1,234` or `1.234` the mark "
                 "may group thousands or start a fraction. Make it a number, and set the "
                 "snapshot's `decimal_mark`."
+            )
+        elif type_ == "string" and 0 < (others := self.rows - self.nulls - self.numerals) <= self.numerals / 9:
+            tell(
+                f"{quote(name)} is left as a string, though all but {counted(others, 'cell')} are "
+                "numbers. Make it a number, and `check` gives the lines of the others."
             )
         elif len(formats) > 1 and ISO not in formats:
             tell(
@@ -198,6 +210,13 @@ class Seen(Struct):
         size = size if self.fixed or (long and children[None].type == "number") else None
         items = children[None] if self.children[None].rows else None
         return Column(type="list", items=items, min_length=size, max_length=size)
+
+
+def _has_codes(text: pa.Array) -> bool:
+    starts, content = text_offsets(text)[:-1], text_bytes(text)
+    first = content[starts - starts[0]]
+    suspects = text.filter((first == ord("0")) | (first == ord("+")))
+    return bool(pc.match_substring_regex(suspects, r"^(?:0\d|\+\d{8,}$)").true_count)
 
 
 def _readings(*types: ColumnType) -> frozenset[Reading]:

@@ -27,6 +27,9 @@ _TYPES_BY_KEY = {
     "items": ("list",),
     "columns": ("struct",),
 }
+_WHOLE_COLUMN_KEYS = (
+    "role", "absent_in", "known_at", "unique", "references", "stats", "skew", "standardised", "one_hot",
+)  # fmt: skip
 
 
 class Column(Section, kw_only=True):
@@ -84,6 +87,11 @@ class Column(Section, kw_only=True):
             bounds = getattr(self, low), getattr(self, high)
             if None not in bounds and bounds[0] > bounds[1]:
                 raise InvalidError(f"`{low}` is above `{high}`, so no value can pass.", low)
+        for step, child in self.children.items():
+            for key in _WHOLE_COLUMN_KEYS:
+                if getattr(child, key) not in (None, False, [], "feature"):
+                    keys = ["items"] if step is None else ["columns", step]
+                    raise InvalidError(f"`{key}` does not apply inside a {self.type}.", *keys, key)
         if self.one_hot and self.type != "list":
             message = (
                 "`one_hot` is for lists. A group of columns goes in the schema's own `one_hot`."
