@@ -1,5 +1,6 @@
 """Infer a column's type: the narrowest that every one of its cells fits."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from typing import Self
@@ -28,7 +29,8 @@ _NARROWEST_FIRST: tuple[ColumnType, ...] = (
     "binary", "any",
 )  # fmt: skip
 _BOOLEANS = ("true", "false", "yes", "no")
-_PROBE = 32
+_PROBE = 16
+_NUMERIC = re.compile(r"[\d\s.,'\u2019\u2212+-]+([eE][+-]?\d+)?|(?i:[+-]?inf(inity)?)")
 # Lists that all have the same length, of at least this, are vectors.
 _SHORTEST_VECTOR, _FEWEST_VECTORS = 8, 10
 
@@ -94,7 +96,7 @@ class Seen(Struct):
         if not len(text):
             return
         found: set[Reading] = {("string", ""), ("any", "")}
-        if not really_text and matches(text[:_PROBE], "(?i)true|false|yes|no").false_count == 0:
+        if not really_text and all(cell.lower() in _BOOLEANS for cell in _probe(text)):
             self.words = frozenset(pc.ascii_lower(text.unique())[:100].unique().to_pylist())
             found |= _readings("boolean") if self.words <= {*_BOOLEANS} else set()
         elif not really_text and (numeric := self._numeric_types(text, mark)):
@@ -108,8 +110,8 @@ class Seen(Struct):
         self.readings = frozenset(found)
 
     def _numeric_types(self, text: pa.Array, mark: Mark) -> tuple[ColumnType, ...]:
-        probe = matches(text[:_PROBE], r"[^\pL:/]*\d([eE][+-]?\d+)?\.?|(?i)[+-]?inf(inity)?")
-        if probe.false_count > probe.true_count:
+        numeric = sum(bool(_NUMERIC.fullmatch(cell)) for cell in _probe(text))
+        if 2 * numeric < min(len(text), _PROBE):
             return ()
         # Zeros in front, and a phone number's plus sign, would be lost.
         if _has_codes(text):
@@ -175,7 +177,10 @@ class Seen(Struct):
                 "may group thousands or start a fraction. Make it a number, and set the "
                 "snapshot's `decimal_mark`."
             )
-        elif type_ == "string" and 0 < (others := self.rows - self.nulls - self.numerals) <= self.numerals / 9:
+        elif (
+            type_ == "string"
+            and 0 < (others := self.rows - self.nulls - self.numerals) <= self.numerals / 9
+        ):
             tell(
                 f"{quote(name)} is left as a string, though all but {counted(others, 'cell')} are "
                 "numbers. Make it a number, and `check` gives the lines of the others."
@@ -212,11 +217,20 @@ class Seen(Struct):
         return Column(type="list", items=items, min_length=size, max_length=size)
 
 
+def _probe(text: pa.Array) -> list[str]:
+    """Arrow compiles a pattern at each call, which is what a wide table would spend its time on."""
+    cells: list[str] = text[:_PROBE].to_pylist()
+    return cells
+
+
 def _has_codes(text: pa.Array) -> bool:
     starts, content = text_offsets(text)[:-1], text_bytes(text)
     first = content[starts - starts[0]]
-    suspects = text.filter((first == ord("0")) | (first == ord("+")))
-    return bool(pc.match_substring_regex(suspects, r"^(?:0\d|\+\d{8,}$)").true_count)
+    second = content.take(starts - starts[0] + 1, mode="clip")
+    suspects = text.filter((first == ord("+")) | ((first == ord("0")) & (second != ord("."))))
+    return bool(
+        len(suspects) and pc.match_substring_regex(suspects, r"^(?:0\d|\+\d{8,}$)").true_count
+    )
 
 
 def _readings(*types: ColumnType) -> frozenset[Reading]:

@@ -93,12 +93,21 @@ class MemoryReader(BatchReader):
         super().__init__(DataFile(path, ""), SnapshotSpec(path=path), declared)
         self._table = table
 
+    @property
+    def size(self) -> int:
+        return int(self._table.nbytes)
+
     def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         return self._table.schema, self._table.to_batches()
 
 
 class IpcReader(BatchReader):
     """Arrow's file format, also called Feather, and its stream format."""
+
+    @property
+    def size(self) -> int:
+        # Its buffers may be compressed, which only reading them tells.
+        return 4 * self.file.size
 
     def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         file = self.file.open()

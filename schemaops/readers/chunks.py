@@ -15,10 +15,14 @@ from schemaops.readers.reader import DataFile
 from schemaops.text import quote
 
 CHUNK_BYTES = 4 * 2**20
+# How much is looked at to learn how a file is written.
+HEAD_BYTES = 2**20
 LONGEST_ROW = 64 * 2**20
 LF, CR = 10, 13
 _TAIL_BYTES = 4096
 _CACHED_BYTES = 2**18
+# How much larger than its file compressed text is taken to be.
+_EXPANSION = 16
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 # Given some text, and whether it starts where a record does, return where its last whole record
 # ends: 0 if there is none, or if that cannot be told.
@@ -85,6 +89,11 @@ class TextFile:
         self._lines: dict[int, int] = {}
         self._lines_before = {0: 0}
 
+    @property
+    def size(self) -> int:
+        with self._file.open() as file:
+            return int(file.size()) * (_EXPANSION if compression_of(file) else 1)
+
     def head(self, size: int) -> bytes:
         """Return the whole lines within the first bytes: at least one."""
         with closing(self._streamed(lambda text, _: after_last_line(text), b"", size)) as chunks:
@@ -95,7 +104,7 @@ class TextFile:
         """Yield a way to read each chunk after `head`. There is at least one."""
         self._lines_before[0] = count_lines(head)
         with self._file.open() as file:
-            if self._is_utf8 and not compression_of(file):
+            if self._is_utf8 and not self._file.piped and not compression_of(file):
                 start = len(head) + len(codecs.BOM_UTF8) * (file.read(3) == codecs.BOM_UTF8)
                 yield from (partial(self._read, n) for n in self._planned(file, cut, start))
                 return

@@ -9,7 +9,13 @@ import pyarrow.csv
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Block, Original
-from schemaops.readers.chunks import after_last_line, first_lines, line_ends, refuse_conflict
+from schemaops.readers.chunks import (
+    HEAD_BYTES,
+    after_last_line,
+    first_lines,
+    line_ends,
+    refuse_conflict,
+)
 from schemaops.readers.dialect import Dialect, find_dialect
 from schemaops.readers.kernels import Bytes, trimmed, whole
 from schemaops.readers.lines import LineReader, Parsed, slices
@@ -17,7 +23,7 @@ from schemaops.readers.numbers import Mark
 from schemaops.readers.reader import Part
 from schemaops.readers.records import last_record_end, may_have_blank_rows
 from schemaops.readers.rows import Shape
-from schemaops.readers.spelling import find_mark, with_formats
+from schemaops.readers.spelling import find_mark, starts_as_iso, unformatted, with_formats
 from schemaops.readers.times import TIMESTAMP
 from schemaops.schema.column import Column
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS
@@ -36,8 +42,7 @@ _TRUE, _FALSE = (
     [case(word) for word in words for case in (str.lower, str.upper, str.title)]
     for words in (TRUE_WORDS, FALSE_WORDS)
 )
-# How much is looked at to learn how a file is written, and to see if that is needed.
-HEAD_BYTES = 2**20
+# How much is looked at to see if the way that dates are written has to be learnt.
 _GLIMPSED_BYTES = 8 * 1024
 
 
@@ -86,15 +91,9 @@ class CsvReader(LineReader):
         delimiter, declared = chr(self.dialect.syntax.delimiter), self.declared
         everything = cache(lambda: sample(len(body), self._names))
         self._mark = find_mark(body, delimiter, self.spec, declared, everything)
-        dated = [
-            name
-            for name in self._names
-            if name in declared
-            and declared[name].type in ("date", "timestamp")
-            and not declared[name].format
-        ]
+        dated = [name for name in unformatted(declared) if name in self._names]
         glimpse = sample(_GLIMPSED_BYTES, dated) if dated else {}
-        unusual = [name for name in dated if not _starts_as_iso(glimpse[name])]
+        unusual = [n for n in dated if not starts_as_iso(glimpse[n].drop_null().to_pylist())]
         self._columns = with_formats(declared, {name: everything()[name] for name in unusual})
 
     def cut(self, data: bytes, whole: bool) -> int:
@@ -169,7 +168,7 @@ class CsvReader(LineReader):
             return pa.string()
         if column.type == "string":
             return _CATEGORY if column.enum else pa.string()
-        unusual = column.type in ("integer", "number") and self._mark in (Mark.COMMA, Mark.DOUBTFUL)
+        unusual = column.type == "number" and self._mark in (Mark.COMMA, Mark.DOUBTFUL)
         if (
             unusual
             or column.missing_values
@@ -204,11 +203,6 @@ class CsvReader(LineReader):
         )
         columns = zip(types.items(), map(whole, table.columns), strict=False)
         return {n: trimmed(c) if kind in _TEXTUAL else c for (n, kind), c in columns}, len(table)
-
-
-def _starts_as_iso(text: pa.Array) -> bool:
-    cells = text.drop_null()[:5].to_pylist()
-    return bool(cells) and all(cell[4:5] == cell[7:8] == "-" for cell in cells)
 
 
 def _may_have_hex(data: bytes) -> bool:

@@ -12,7 +12,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import Block, Original
 from schemaops.readers.chunks import LONGEST_ROW, TextFile, refuse_conflict
-from schemaops.readers.jsonl import as_row, block_of_records, invalid_json
+from schemaops.readers.jsonl import as_row, block_of_records, invalid_json, with_date_formats
 from schemaops.readers.objects import DECODER
 from schemaops.readers.reader import Part, Reader
 from schemaops.readers.stored import to_text
@@ -34,13 +34,19 @@ class JsonArrayReader(Reader):
     def _lines(self) -> dict[int, pa.Array]:
         return {}
 
+    @property
+    def size(self) -> int:
+        return TextFile(self.file, self.spec.encoding).size
+
     def parts(self) -> Iterator[Part]:
         for number, (records, lines) in enumerate(self._batches()):
+            if not number:
+                self._columns = with_date_formats(self.declared, records.copy)
             self._lines[number] = pa.array(lines, pa.int64())
             yield partial(self._read, records)
 
     def _read(self, records: list[Any], columns: Collection[str] | None) -> Iterator[Block]:
-        block = block_of_records(records, self.file.path, self.declared, columns)
+        block = block_of_records(records, self.file.path, self._columns, columns)
         if self.verbatim:
             rows = [f"{to_text(record)}\n".encode() for record in records]
             block.original = Original(b"", pa.array(rows, pa.binary()))

@@ -1,8 +1,9 @@
 """JSON Lines. Arrow parses a chunk if its values keep their types; Python parses the others."""
 
 import json
-from collections.abc import Collection, Mapping
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ import pyarrow.json
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Block, Original
-from schemaops.readers.chunks import after_last_line, line_ends, refuse_conflict
+from schemaops.readers.chunks import HEAD_BYTES, after_last_line, line_ends, refuse_conflict
 from schemaops.readers.kernels import Offsets, whole
 from schemaops.readers.lines import LineReader, Parsed, slices
 from schemaops.readers.objects import DECODER, DEEPEST, RepeatedKeyError, from_objects, is_map
-from schemaops.readers.reader import check_names
+from schemaops.readers.reader import Part, check_names
+from schemaops.readers.spelling import starts_as_iso, unformatted, with_formats
 from schemaops.readers.stored import Numeral
 from schemaops.schema.column import Column
 
@@ -25,6 +27,16 @@ _STORED = {"integer": pa.int64(), "number": pa.float64(), "boolean": pa.bool_()}
 
 
 class JsonLinesReader(LineReader):
+    def parts(self) -> Iterator[Part]:
+        self._columns = with_date_formats(self.declared, self._first_records)
+        return super().parts()
+
+    def _first_records(self) -> Iterator[Any]:
+        for line in self.text.head(HEAD_BYTES).splitlines():
+            # A broken line is told when the rows are read.
+            with suppress(ValueError, RecursionError):
+                yield DECODER.decode(line.decode())
+
     def cut(self, data: bytes, whole: bool) -> int:
         return after_last_line(data)
 
@@ -35,7 +47,7 @@ class JsonLinesReader(LineReader):
         blank = pc.ascii_is_space(text.view(pa.string())).to_numpy(zero_copy_only=False)
         text, lines = text.filter(~blank) if blank.any() else text, np.flatnonzero(~blank) + 1
         block = self._by_arrow(data, text, lines) or block_of_records(
-            self._decoded(text, lines), self.file.path, self.declared, columns
+            self._decoded(text, lines), self.file.path, self._columns, columns
         )
         block.original = Original(b"", text) if self.verbatim else None
         return Parsed(block, lines, {"blank": np.flatnonzero(blank) + 1})
@@ -78,7 +90,7 @@ class JsonLinesReader(LineReader):
                 if not name.isascii() or not name.isidentifier() or f'"{name}"'.encode() in data:
                     return None
                 del raw[name]
-        return Block(raw, len(table), list(raw), self.file.path, self.declared)
+        return Block(raw, len(table), list(raw), self.file.path, self._columns)
 
 
 class _InexactError(Exception):
@@ -115,6 +127,17 @@ def _type(values: list[Any], column: Column | None, depth: int) -> pa.DataType:
     if len(kinds) == 1 and (stored := {int: "int64", bool: "bool", str: "string"}.get(*kinds)):
         return pa.type_for_alias(stored)
     raise _InexactError
+
+
+def with_date_formats(
+    declared: Mapping[str, Column], first_records: Callable[[], Iterable[Any]]
+) -> Mapping[str, Column]:
+    def cells(name: str) -> Iterator[str]:
+        found = (record.get(name) for record in first_records() if type(record) is dict)
+        return (cell.strip() for cell in found if type(cell) is str)
+
+    unusual = [n for n in unformatted(declared) if not starts_as_iso(list(islice(cells(n), 5)))]
+    return with_formats(declared, {n: pa.array(cells(n), pa.string()) for n in unusual})
 
 
 def block_of_records(

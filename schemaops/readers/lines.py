@@ -34,6 +34,10 @@ class LineReader(Reader):
     def text(self) -> TextFile:
         return TextFile(self.file, self.spec.encoding)
 
+    @property
+    def size(self) -> int:
+        return self.text.size
+
     @cached_property
     def _jumps(self) -> dict[int, tuple[Offsets, Offsets]]:
         """For each part, the rows that do not stand on the line after the last, and their lines."""

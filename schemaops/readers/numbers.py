@@ -44,13 +44,17 @@ _WRITTEN = {Mark.POINT: _written(".", ","), Mark.COMMA: _written(",", ".")}
 
 def parse_numbers(text: pa.Array, type_: str, mark: Mark) -> pa.Array:
     """Return null where a cell does not fit."""
-    if mark in (Mark.POINT, Mark.UNSEEN):
-        if type_ == "number" and (values := cast_all(text, pa.float64())) is not None:
-            return values
-        # Arrow would take `0x1F` for 31.
-        plain = type_ == "integer" and text_bytes(text).max(initial=0) <= ord("9")
-        if plain and (values := cast_all(text, pa.int64())) is not None:
-            return values
+    values, content = None, text_bytes(text)
+    # Arrow would take `0x1F` for 31.
+    if type_ == "integer" and content.max(initial=0) <= ord("9"):
+        values = cast_all(text, pa.int64())
+    elif type_ == "number" and mark in (Mark.POINT, Mark.UNSEEN):
+        values = cast_all(text, pa.float64())
+    elif type_ == "number" and not (content == ord(".")).any():
+        pointed = pc.replace_substring(text, ",", ".") if mark is Mark.COMMA else text
+        values = cast_all(pointed, pa.float64())
+    if values is not None:
+        return values
     text = _plainly(text, type_, mark)
     if type_ == "number":
         return keep(text, matches(text, _NUMBER)).cast(pa.float64())

@@ -42,7 +42,7 @@ def from_objects(values: list[Any], column: Column | None, depth: int = 0) -> pa
             pass
     elif kinds <= {int, float, Numeral}:
         if type_ == "number":
-            return pa.array(map(to_text, values), pa.string()).cast(pa.float64())
+            return pa.array([v if v is None else float(str(v)) for v in values], pa.float64())
         # NaN is a missing cell, whatever the column's type.
         values = [None if value != value else value for value in values]
     elif type_ != "any" and depth < DEEPEST:

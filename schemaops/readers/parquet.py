@@ -48,6 +48,10 @@ class ParquetReader(Reader):
             runs[-1] = groups, rows + group.num_rows, size
         return runs
 
+    @property
+    def size(self) -> int:
+        return sum(size for _, _, size in self._runs)
+
     def parts(self) -> Iterator[Part]:
         return (partial(self._read, *run) for run in self._runs)
 

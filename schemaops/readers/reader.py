@@ -30,6 +30,8 @@ class DataFile(NamedTuple):
     store: Any = None
     # The folders named `key=value` that it lies in, below the snapshot's own path.
     partition: tuple[tuple[str, str], ...] = ()
+    # A pipe: past its first megabytes, it can be read only once, and in order.
+    piped: bool = False
 
     def open(self) -> pa.NativeFile:
         if self.store:
@@ -51,6 +53,11 @@ class Reader(ABC):
         verbatim: bool = False,
     ) -> None:
         self.file, self.spec, self.declared, self.verbatim = file, spec, declared, verbatim
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """Roughly the bytes that its rows take in memory."""
 
     @abstractmethod
     def parts(self) -> Iterator[Part]:

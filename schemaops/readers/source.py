@@ -11,15 +11,12 @@ import pyarrow as pa
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import PART_SHIFT, Block
-from schemaops.readers.chunks import compression_of
 from schemaops.readers.formats import reader_for
 from schemaops.readers.reader import DataFile, Part, Reader
 from schemaops.readers.stored import UNTYPED
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
-# How much larger than its file compressed text is taken to be.
-_EXPANSION = 16
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -41,20 +38,24 @@ class Source:
     def size(self) -> int:
         """Roughly the bytes that its rows take in memory."""
         size = 0
-        for file in self.files:
-            with _reading(file), file.open() as opened:
-                size += opened.size() * (_EXPANSION if compression_of(opened) else 1)
+        for index, file in enumerate(self.files):
+            with _reading(file):
+                size += self._reader(index).size
         return size
+
+    def _reader(self, index: int) -> Reader:
+        if index not in self._readers:
+            file = self.files[index]
+            self._readers[index] = reader_for(file)(file, self.spec, self.declared, self._verbatim)
+        return self._readers[index]
 
     def parts(self) -> Iterator[Part]:
         number = 0
         for index, file in enumerate(self.files):
             with _reading(file):
-                if index not in self._readers:
-                    kind = reader_for(file)
-                    self._readers[index] = kind(file, self.spec, self.declared, self._verbatim)
-                for own_number, part in enumerate(self._readers[index].parts()):
-                    self._owners[number] = self._readers[index], own_number
+                reader = self._reader(index)
+                for own_number, part in enumerate(reader.parts()):
+                    self._owners[number] = reader, own_number
                     yield partial(_placed, part, number, file)
                     number += 1
 
@@ -74,7 +75,7 @@ def source_of(
 
     reader = MemoryReader(pa.table(data), path, declared)
     source = Source([reader.file], reader.spec, declared)
-    source._readers[0], source.size = reader, data.nbytes
+    source._readers[0] = reader
     return source
 
 

@@ -1,4 +1,4 @@
-"""Learn from a delimited file's first rows how it writes numbers and dates."""
+"""Learn from a text file's first rows how it writes numbers and dates."""
 
 import re
 from collections import Counter
@@ -52,6 +52,14 @@ def elected(votes: Counter[Mark], delimiter: str, stated: Mark | None) -> Mark:
     if votes[Mark.POINT]:
         return Mark.POINT
     return stated or (Mark.DOUBTFUL if delimiter == ";" and votes[Mark.DOUBTFUL] else Mark.UNSEEN)
+
+
+def unformatted(declared: Mapping[str, Column]) -> list[str]:
+    return [n for n, c in declared.items() if c.type in ("date", "timestamp") and not c.format]
+
+
+def starts_as_iso(cells: list[str]) -> bool:
+    return bool(cells) and all(cell[4:5] == cell[7:8] == "-" for cell in cells[:5])
 
 
 def with_formats(
