@@ -1,3 +1,4 @@
+import json
 import sys
 
 import numpy as np
@@ -59,6 +60,17 @@ def test_without_scikit_learn_the_rest_is_still_checked(models, monkeypatch):
     models.check(BINARY, test=rows("binary", 500, 0), serving=rows("binary", 500, 1))
     assert 'additional_dependencies: [".[model]"]' in models.failure().message
     assert models.series("accuracy")
+
+
+def test_the_command_gives_the_same_bytes_whatever_the_threads(models, project):
+    models.write(BINARY, test=rows("binary", 3000, 0), serving=rows("binary", 3000, 1, drift=2))
+    command = ("check", "--only", "model", "--format", "json", "--no-cache")
+    one, two = (
+        project.cli(*command, code=0, env={"OMP_NUM_THREADS": n, "OPENBLAS_NUM_THREADS": n}).stdout
+        for n in "14"
+    )
+    assert one == two
+    assert json.loads(one)["findings"][0]["rule"] == "concept-drift"
 
 
 def public(name):

@@ -95,7 +95,7 @@ async def _estimate(
 
 
 def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:
-    z = critical_z(sum(map(len, series.values())))
+    z = critical_z(2 * sum(map(len, series.values())))
     for metric, impacts in series.items():
         usual = metric.of(reference.outcomes)
         drifted = []

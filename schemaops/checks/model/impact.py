@@ -11,7 +11,7 @@ from schemaops.checks.model.learner import fit_predict
 from schemaops.checks.model.metrics import Metric, Outcomes, chance_of
 from schemaops.schema.model import Task
 from schemaops.stats.arrays import Floats, Integers, Mask
-from schemaops.stats.estimate import Estimate
+from schemaops.stats.estimate import Estimate, effective_rows
 
 # Inputs that are this many times rarer in the chunk than in the reference are not covered.
 RARITY = 20
@@ -74,16 +74,22 @@ def concept_impact(
         # The internal model's own error shows on the chunk's rows that it did not see.
         real, modelled = metric.derive(like_reference), held_out.derive(metric, like_reference)
         if new and old and real and modelled:
-            variance = np.square(new.influence - old.influence).sum()
-            variance += np.square(real.influence - modelled.influence).sum()
-            # A chunk that happens to have no errors is no more certain than one that has some.
-            least = old.estimate().error ** 2 * old.support / max(real.support, 1) / 2
             found[metric] = Estimate(
                 new.value - old.value + real.value - modelled.value,
-                math.sqrt(max(variance, least)),
+                _error(new.influence - old.influence, real.influence - modelled.influence),
                 min(real.support, old.support),
             )
     return Impact(found, covered)
+
+
+def _error(reference: Floats, chunk: Floats) -> float:
+    """The standard error that the labels' own noise gives, from its influence on each side."""
+    squares = np.square(np.concatenate([reference, chunk]))
+    own = squares[: len(reference)].sum()
+    # A chunk that happens to have no outliers is no more certain than one that has some.
+    variance = max(squares.sum(), own * (1 + len(reference) / len(chunk) / 2))
+    # Where a few rows make up the variance, it is itself uncertain: widen it as Student's t would.
+    return math.sqrt(variance) * (1 + 4 / max(effective_rows(squares), 1))
 
 
 def _likeness(reference: Floats, chunk: Floats) -> tuple[Floats, Mask]:
