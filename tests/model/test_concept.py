@@ -70,7 +70,40 @@ def test_the_command_gives_the_same_bytes_whatever_the_threads(models, project):
         for n in "14"
     )
     assert one == two
-    assert json.loads(one)["findings"][0]["rule"] == "concept-drift"
+    assert "concept-drift" in [finding["rule"] for finding in json.loads(one)["findings"]]
+
+
+def test_the_fits_are_repeated_only_when_their_rows_change(models, monkeypatch):
+    tables = {"test": rows("binary", 500, 0), "serving": rows("binary", 500, 1)}
+    models.write(BINARY, **tables)
+    models.run(cache=True)
+    first = models.series("concept-impact.accuracy")
+    with monkeypatch.context() as patch:
+        patch.delattr("schemaops.checks.model.impact.concept_impact")
+        models.write(BINARY | {"min_impact": 0.1}, **tables)
+        models.run(cache=True)
+    assert models.series("concept-impact.accuracy") == first
+    tables["serving"]["y"][0] ^= 1
+    models.write(BINARY, **tables)
+    models.run(cache=True)
+    assert models.series("concept-impact.accuracy") != first
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_awkward_features_and_labels(models, task):
+    def table(seed):
+        found = rows(task, 300, seed)
+        return found | {
+            "a": [None, np.inf, 1e308, *found["a"][3:].tolist()],
+            "empty": [None] * 300,
+            "token": [f"t{seed}-{i}" for i in range(300)],
+            "w": np.arange(300) % 3,
+        }
+
+    one_class = table(1) | {"y": np.ones(300, table(1)["y"].dtype)}
+    for serving in (table(1), one_class):
+        models.check({"task": task, "chunks": 1}, test=table(0), serving=serving)
+        assert bool(models.found("concept-drift")) == (serving is one_class)
 
 
 def public(name):

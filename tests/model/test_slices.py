@@ -49,8 +49,13 @@ def test_search_finds_a_range_in_a_regression(models):
 
 
 def test_rows_that_the_model_knows_to_be_hard_are_no_warning(models):
-    models.check(BINARY, test=models.calibrated(8000, sharpness=5))
-    assert not models.found()
+    table = models.calibrated(8000, sharpness=5)
+    assert not models.check(BINARY, test=table).findings
+    shop = np.arange(8000) % 25 == 0
+    models.check(
+        BINARY, test=table | {"shop": shop, "y": np.where(shop, np.arange(8000) % 2, table["y"])}
+    )
+    assert [f.slice for f in models.found()] == [{"shop": True}]
 
 
 def test_a_limit_can_hold_in_every_slice(models):

@@ -1,5 +1,6 @@
 """Has the relation between inputs and label changed, and what does that cost?"""
 
+import hashlib
 from importlib.util import find_spec
 
 import numpy as np
@@ -7,10 +8,12 @@ import pyarrow as pa
 
 from schemaops.checks.model.chunks import Chunk, describe, span
 from schemaops.checks.model.features import matrix
-from schemaops.checks.model.metrics import Metric, figure
+from schemaops.checks.model.metrics import Metric, Outcomes, figure
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, thinned
 from schemaops.engine.tasks import gather
+from schemaops.errors import UnanswerableError
 from schemaops.schema.column import NUMERIC
+from schemaops.stats.arrays import Floats
 from schemaops.stats.estimate import Estimate
 from schemaops.text import percent, quote
 
@@ -38,8 +41,7 @@ async def check_concept(scored: Scored, chunks: list[Chunk], reference: Scored |
         needed = f"a test snapshot with {LEAST_ROWS} rows that have labels and predictions"
         scored.skipped(f"{not_checked}: it needs {needed}.")
         return
-    chunks = [Chunk(c.number, thinned(c.rows[judgeable[c.rows]], MOST_CHUNK_ROWS)) for c in chunks]
-    if small := [chunk.number for chunk in chunks if len(chunk.rows) < LEAST_ROWS]:
+    if small := [chunk.number for chunk in chunks if judgeable[chunk.rows].sum() < LEAST_ROWS]:
         scored.skipped(f"{not_checked} in {span(small)}: a chunk needs {LEAST_ROWS} labelled rows.")
     chunks = [chunk for chunk in chunks if chunk.number not in small]
     shared = [reference.outcomes, scored.outcomes]
@@ -72,33 +74,55 @@ async def _estimate(
     scored: Scored, reference: Scored, chunks: list[Chunk], names: list[str], metrics: list[Metric]
 ) -> tuple[_Impacts, dict[int, float]]:
     """Return the impacts, and the share of the reference that each chunk covers."""
-    from schemaops.checks.model.impact import concept_impact
-    from schemaops.checks.model.learner import repeatably
-
     known = thinned(np.flatnonzero(reference.outcomes.judgeable()), MOST_REFERENCE_ROWS)
-    chosen = np.concatenate([chunk.rows for chunk in chunks])
-    old, new = await gather(reference.fetch(known, names), scored.fetch(chosen, names))
-    before, task = reference.outcomes.take(known), scored.roles.model.task
+    judgeable = scored.outcomes.judgeable()
+    chosen = [thinned(chunk.rows[judgeable[chunk.rows]], MOST_CHUNK_ROWS) for chunk in chunks]
+    old, new = await gather(
+        reference.fetch(known, names), scored.fetch(np.concatenate(chosen), names)
+    )
+    before = reference.outcomes.take(known)
     impacts: _Impacts = {metric: [] for metric in metrics}
     covered = {}
-    with repeatably():
-        for chunk in chunks:
-            own, new = new.slice(0, len(chunk.rows)), new.slice(len(chunk.rows))
-            outcomes = before.followed_by(scored.outcomes.take(chunk.rows))
-            features = matrix(pa.concat_tables([old, own]))
-            found, covered[chunk.number] = concept_impact(
-                features, outcomes, len(old), task, metrics
-            )
-            for metric, estimate in found.items():
-                impacts[metric].append((chunk, estimate))
+    for chunk, rows in zip(chunks, chosen, strict=True):
+        own, new = new.slice(0, len(rows)), new.slice(len(rows))
+        features = matrix(pa.concat_tables([old, own]))
+        outcomes = before.followed_by(scored.outcomes.take(rows))
+        found, covered[chunk.number] = _impact(scored, features, outcomes, len(old), metrics)
+        for name, estimate in found.items():
+            impacts[Metric.named(name)].append((chunk, estimate))
     return impacts, covered
 
 
+def _impact(
+    scored: Scored, features: Floats, outcomes: Outcomes, start: int, metrics: list[Metric]
+) -> tuple[dict[str, Estimate], float]:
+    """Remembered by its numbers, so that a new day or an edited limit does not repeat the fits."""
+    task = scored.roles.model.task
+
+    def compute(_: object = None) -> tuple[dict[str, Estimate], float]:
+        from schemaops.checks.model.impact import concept_impact
+        from schemaops.checks.model.learner import repeatably
+
+        with repeatably():
+            return concept_impact(features, outcomes, start, task, metrics)
+
+    try:
+        inputs = scored.dataset.inputs
+    except UnanswerableError:
+        return compute()
+    digest = hashlib.sha256(repr((task, metrics, start, features.shape)).encode())
+    for part in (features, *outcomes):
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    key = f"concept {digest.hexdigest()}"
+    return inputs.remembered(key, tuple[dict[str, Estimate], float], compute)
+
+
 def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:
+    """One finding, by the metric that moves most."""
     z = critical_z(2 * sum(map(len, series.values())))
+    drifted = []
     for metric, impacts in series.items():
         usual = metric.of(reference.outcomes)
-        drifted = []
         for chunk, impact in impacts:
             scored.dataset.measured(
                 f"concept-impact.{metric.name}",
@@ -111,22 +135,24 @@ def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:
             size = metric.size_of(abs(impact.value), usual.value if usual else 0)
             is_real = impact.support >= LEAST_SUPPORT and abs(impact.value) > z * impact.error
             if is_real and size >= scored.roles.model.min_impact:
-                drifted.append((size, chunk, impact.value))
-        if drifted:
-            size, worst, change = max(drifted, key=lambda entry: entry[0])
-            where = span([chunk.number for _, chunk, _ in drifted])
-            most = f", in {describe(scored, worst)}" if len(drifted) > 1 else ""
-            scored.report(
-                "concept-drift",
-                "warning",
-                f"The label follows the inputs differently in {where} of "
-                f"{quote(scored.snapshot.name)} than in {quote(reference.snapshot.name)}. That "
-                f"alone {'raises' if change > 0 else 'lowers'} {quote(metric.name)} by "
-                f"{'up to ' if most else ''}{figure(abs(change))}{most}.",
-                metric,
-                hint="Check whether labelling changed. If it did not, retrain on recent rows.",
-                size=size,
-            )
+                drifted.append((size, metric, chunk, impact.value))
+    if not drifted:
+        return
+    size, metric, worst, change = max(drifted, key=lambda entry: entry[0])
+    numbers = sorted({chunk.number for _, _, chunk, _ in drifted})
+    most = f", in {describe(scored, worst)}" if len(numbers) > 1 else ""
+    scored.report(
+        "concept-drift",
+        "warning",
+        f"The label follows the inputs differently in {span(numbers)} of "
+        f"{quote(scored.snapshot.name)} than in {quote(reference.snapshot.name)}. That alone "
+        f"{'raises' if change > 0 else 'lowers'} {quote(metric.name)} by "
+        f"{'up to ' if most else ''}{figure(abs(change))}{most}.",
+        metric,
+        hint="Check whether labelling changed. If it did not, retrain on recent rows.",
+        size=size,
+        subject=None,
+    )
 
 
 def _tell_of_coverage(scored: Scored, covered: dict[int, float]) -> None:

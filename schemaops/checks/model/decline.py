@@ -27,10 +27,30 @@ class _Fall(NamedTuple):
     has_passed: bool = False
 
 
-def check_decline(scored: Scored, metric: Metric, series: Series, estimated: bool) -> None:
+class _Decline(NamedTuple):
+    size: float
+    metric: Metric
+    fall: _Fall
+    series: Series
+
+
+def check_decline(scored: Scored, by_metric: dict[Metric, Series], estimated: bool) -> bool:
+    """Report the worst decline of the model's own metrics, and that of each tracked column.
+
+    Say whether the model's own metrics show one that lasts.
+    """
+    found = [_decline(scored, m, by_metric.get(m, [])) for m in scored.roles.watched]
+    declines = sorted(filter(None, found), key=lambda d: (d.fall.has_passed, -d.size))
+    own = [decline for decline in declines if not decline.metric.is_tracked][:1]
+    for decline in own + [decline for decline in declines if decline.metric.is_tracked]:
+        _report(scored, decline, estimated)
+    return any(not decline.fall.has_passed for decline in own)
+
+
+def _decline(scored: Scored, metric: Metric, series: Series) -> _Decline | None:
     series = [point for point in series if point[1].support >= LEAST_SUPPORT]
     if len(series) < 2:
-        return
+        return None
     found = [estimate for _, estimate in series]
     values = metric.sign * np.array([estimate.value for estimate in found])
     typical = np.mean([estimate.error**2 * estimate.support for estimate in found])
@@ -44,9 +64,14 @@ def check_decline(scored: Scored, metric: Metric, series: Series, estimated: boo
         and metric.size_of(gap, fall.before) >= scored.roles.model.min_decline
     ]
     if not falls:
-        return
+        return None
     # A fall that lasts matters more than a dip that has passed.
     fall = min(falls, key=lambda fall: (fall.has_passed, fall.misfit))
+    return _Decline(metric.size_of(fall.before - fall.after, fall.before), metric, fall, series)
+
+
+def _report(scored: Scored, decline: _Decline, estimated: bool) -> None:
+    size, metric, fall, series = decline
     name = f"{'Estimated ' if estimated else ''}{quote(metric.name)}"
     change = f"from {figure(metric.sign * fall.before)} to {figure(metric.sign * fall.after)}"
     snapshot = quote(scored.snapshot.name)
@@ -66,8 +91,8 @@ def check_decline(scored: Scored, metric: Metric, series: Series, estimated: boo
         message,
         metric,
         hint=hint,
-        size=metric.size_of(fall.before - fall.after, fall.before),
-        subject=f"estimated.{metric.name}" if estimated else metric.name,
+        size=size,
+        subject="estimated" if estimated else None,
     )
 
 

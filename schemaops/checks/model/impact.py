@@ -9,6 +9,7 @@ from schemaops.checks.model.features import standardised
 from schemaops.checks.model.fractional import DRAWS, Truth, quantiles
 from schemaops.checks.model.learner import fit_predict
 from schemaops.checks.model.metrics import Metric, Outcomes, chance_of
+from schemaops.checks.model.scored import thinned
 from schemaops.schema.model import Task
 from schemaops.stats.arrays import Floats, Integers, Mask
 from schemaops.stats.estimate import Estimate, effective_rows
@@ -18,6 +19,8 @@ RARITY = 20
 # Up to this share of the reference may be uncovered before its rows are set aside.
 UNCOVERED = 0.1
 LEAST_COVERED = 0.2
+# The weights only correct a correction, so this many rows of a chunk are enough to learn them.
+MOST_LIKENESS_ROWS = 5000
 
 
 class Sample(NamedTuple):
@@ -31,7 +34,7 @@ class Sample(NamedTuple):
 
 
 class Impact(NamedTuple):
-    by_metric: dict[Metric, Estimate]
+    by_metric: dict[str, Estimate]
     # The share of the reference's rows that the estimates are about.
     covered: float
 
@@ -74,7 +77,7 @@ def concept_impact(
         # The internal model's own error shows on the chunk's rows that it did not see.
         real, modelled = metric.derive(like_reference), held_out.derive(metric, like_reference)
         if new and old and real and modelled:
-            found[metric] = Estimate(
+            found[metric.name] = Estimate(
                 new.value - old.value + real.value - modelled.value,
                 _error(new.influence - old.influence, real.influence - modelled.influence),
                 min(real.support, old.support),
@@ -94,19 +97,17 @@ def _error(reference: Floats, chunk: Floats) -> float:
 
 def _likeness(reference: Floats, chunk: Floats) -> tuple[Floats, Mask]:
     """Return weights that make the chunk's inputs look like the reference's, and the rare rows."""
-    order = np.random.default_rng(0).permutation(len(reference))
-    used, spare = order[: 2 * len(chunk)], order[2 * len(chunk) :]
-    is_reference = np.repeat([1.0, 0.0], [len(used), len(chunk)])
-    seen, unseen = fit_predict(
-        np.concatenate([reference[used], chunk]), is_reference, reference[spare], is_binary=True
+    inputs, start = np.concatenate([reference, chunk]), len(reference)
+    ours = thinned(np.arange(start, len(inputs)), MOST_LIKENESS_ROWS)
+    theirs = thinned(np.arange(start), 2 * len(ours))
+    is_reference, used = np.arange(len(inputs)) < start, np.zeros(len(inputs), bool)
+    used[ours] = used[theirs] = True
+    chance = np.empty(len(inputs))
+    chance[used], chance[~used] = fit_predict(
+        inputs[used], is_reference[used].astype(float), inputs[~used], is_binary=True
     )
-
-    def odds(chance: Floats) -> Floats:
-        return chance / np.maximum(1 - chance, 1e-9) * len(chunk) / len(used)
-
-    rare = np.empty(len(reference), bool)
-    rare[order] = odds(np.concatenate([seen[: len(used)], unseen])) > RARITY
-    return odds(seen[len(used) :]), rare
+    odds = chance / np.maximum(1 - chance, 1e-9) * len(ours) / len(theirs)
+    return odds[start:], odds[:start] > RARITY
 
 
 def _truths(chunk: Sample, reference: Sample, task: Task | None) -> tuple[Truth, Truth]:

@@ -31,7 +31,7 @@ def check_live(scored: Scored, chunks: list[Chunk], reference: Scored | None) ->
             measured[metric].append((None, estimate))
         for metric, estimate in (estimator.estimates(watched, known) if estimator else {}).items():
             estimated[metric].append((None, estimate))
-    unlabelled = []
+    unlabelled, has_estimates = [], False
     for chunk in chunks:
         outcomes = scored.outcomes.take(chunk.rows)
         found = estimates(roles.detailed, outcomes)
@@ -44,15 +44,11 @@ def check_live(scored: Scored, chunks: list[Chunk], reference: Scored | None) ->
                 series[metric].append((chunk, estimate))
         if labels < LEAST_SUPPORT and own and roles.outputs:
             unlabelled.append(chunk)
-    for metric in roles.watched:
-        told = len(scored.dataset.result.findings)
-        check_decline(scored, metric, measured[metric], estimated=False)
-        if unlabelled and told == len(scored.dataset.result.findings):
-            check_decline(scored, metric, estimated[metric], estimated=True)
+            has_estimates |= bool(guessed) and outcomes.rows >= LEAST_SUPPORT
+    has_declined = check_decline(scored, measured, estimated=False)
     if unlabelled:
-        has_estimates = any(
-            c is not None and len(c.rows) >= LEAST_SUPPORT for s in estimated.values() for c, _ in s
-        )
+        if not has_declined:
+            check_decline(scored, estimated, estimated=True)
         _tell_of_missing_labels(scored, unlabelled, estimator if has_estimates else None)
 
 

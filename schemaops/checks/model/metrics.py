@@ -146,7 +146,8 @@ class Metric(NamedTuple):
             stem, average = name, ""
         if stem in classification.RATIOS:
             return classification.ratio(stem, average, actual, output.astype(np.int64), weight)
-        if not average:
+        # With two classes, each has the same area under its ROC curve.
+        if not average or (stem == "roc_auc" and output.ndim == 1):
             return _CURVES[stem](actual == 1, output, weight)
         by_class = output if output.ndim == 2 else np.column_stack([-output, output])
         return classification.one_against_rest(_CURVES[stem], average, actual, by_class, weight)

@@ -15,10 +15,12 @@ from schemaops.stats.arrays import Floats, Integers, Mask
 MOST_ROWS = 50_000
 # Pairs are made among this many columns: those along which the errors vary most.
 MOST_PAIRED = 12
-MOST_TRIED = 30
+MOST_TRIED = 200
 MOST_REPORTED = 3
 # Any model has harder and easier inputs. A slice is a warning from this many times the errors.
 WARNING_RATIO = 2
+# With fewer than this many times the errors that its scores foresee, a slice is merely hard.
+SURPRISE = 1.25
 
 
 class _Candidate(NamedTuple):
@@ -62,14 +64,19 @@ async def search_slices(scored: Scored, explained: Mask) -> None:
     reported = 0
     for candidate in candidates[:MOST_TRIED]:
         inside = candidate.rows()
-        if reported == MOST_REPORTED or _z(losses[~explained], inside[~explained]) < z:
+        if reported == MOST_REPORTED:
+            break
+        fresh = inside & ~explained
+        if _z(losses[~explained], inside[~explained]) < z or _is_foreseen(
+            part.outcomes, losses, fresh
+        ):
             continue
         slice_, rows = candidate.slice(int(inside.sum())), np.flatnonzero(inside)
         found = estimates(watched, part.outcomes.take(rows))
         if weakness := weakness_in(part, slice_, rows, found, z):
             explained, reported = explained | inside, reported + 1
             part.measure_part(found, len(rows), slice=slice_.labels)
-            is_grave = _is_grave(part.outcomes, losses, inside, roles.classifies)
+            is_grave = losses[inside].mean() >= WARNING_RATIO * losses[~inside].mean()
             source = "" if len(sample) == len(usable) else f" in a sample of {len(sample):,} rows"
             report_weakness(
                 part, weakness, "warning" if is_grave else "note", f" Found by search{source}."
@@ -122,12 +129,10 @@ def _candidates(ways: list[Partition], losses: Floats) -> tuple[list[_Candidate]
     return sorted(found, key=lambda candidate: -candidate.z), comparisons
 
 
-def _is_grave(outcomes: Outcomes, losses: Floats, inside: Mask, classifies: bool) -> bool:
+def _is_foreseen(outcomes: Outcomes, losses: Floats, inside: Mask) -> bool:
     """Errors that the model's own scores foresee mark hard rows, not a fault."""
-    loss = losses[inside].mean()
-    if classifies and outcomes.scores_are_chances and outcomes.score is not None:
-        predicted = np.asarray(outcomes.prediction).astype(np.int64)
-        foreseen = 1 - chance_of(predicted, outcomes.score)[inside].mean()
-        if loss < 1.25 * foreseen:
-            return False
-    return bool(loss >= WARNING_RATIO * losses[~inside].mean())
+    if not outcomes.scores_are_chances or outcomes.score is None:
+        return False
+    predicted = np.asarray(outcomes.prediction).astype(np.int64)
+    foreseen = 1 - chance_of(predicted, outcomes.score)[inside].mean()
+    return bool(losses[inside].mean() < SURPRISE * foreseen)
