@@ -1,12 +1,10 @@
 """Make the profile of a snapshot, or of several profiles together."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import date
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from schemaops.cache import Cache, Inputs
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.export import CountOddities, export
 from schemaops.engine.profile.model import Profile, Shape
@@ -35,8 +33,7 @@ class Profiled(NamedTuple):
 
 
 def schemas_in(tree: Tree) -> list[SchemaFile]:
-    inputs = Inputs(tree, Cache(None), date.min)
-    return [parse_schema(inputs.read(p), p) for p in find_schemas(inputs, load_settings(tree))]
+    return [parse_schema(tree.read(path), path) for path in find_schemas(tree, load_settings(tree))]
 
 
 def make_profile(

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.validation.cells import Faults, judge_cells
+from schemaops.checks.validation.cells import judge_cells
+from schemaops.checks.validation.faults import Faults
 from schemaops.constraints.base import Constraint
 from schemaops.constraints.range import Range
 from schemaops.engine.profile.restore import as_array

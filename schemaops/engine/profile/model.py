@@ -36,8 +36,8 @@ class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
             format=column.format,
             missing_values=column.missing_values,
             nullable=column.allows_null,
-            items=column.items and cls.of(column.items),
-            columns=column.columns and {name: cls.of(c) for name, c in column.columns.items()},
+            items=cls.of(column.items) if column.items else None,
+            columns={name: cls.of(c) for name, c in (column.columns or {}).items()} or None,
         )
 
     def column(self) -> Column:
@@ -46,8 +46,8 @@ class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
             format=self.format,
             missing_values=self.missing_values,
             nullable=self.nullable,
-            items=self.items and self.items.column(),
-            columns=self.columns and {name: s.column() for name, s in self.columns.items()},
+            items=self.items.column() if self.items else None,
+            columns={name: s.column() for name, s in (self.columns or {}).items()} or None,
         )
 
 

@@ -55,7 +55,7 @@ def _from_bytes(keys: pa.Array, type_: ColumnType) -> pa.Array:
 
 
 def _is_fixed(kind: pa.DataType) -> bool:
-    return pa.types.is_decimal(kind) or (pa.types.is_primitive(kind) and kind != pa.null())
+    return bool(pa.types.is_decimal(kind) or (pa.types.is_primitive(kind) and kind != pa.null()))
 
 
 def _joined(columns: Sequence[pa.Array], rows: int) -> pa.Array:
