@@ -34,16 +34,20 @@ class Counts(NamedTuple):
     @classmethod
     def of(cls, values: list[pa.Array], counts: list[Integers]) -> "Counts":
         both = concatenated(values)
-        order = pc.sort_indices(both).to_numpy()
-        both = both.take(order)
-        keys = pa.array(leveled(to_floats(both))) if pa.types.is_floating(both.type) else both
-        codes = keys.dictionary_encode().indices.to_numpy()
-        first = np.unique(codes, return_index=True)[1]
+        is_first = np.ones(len(both), np.bool_)
+        if pa.types.is_floating(both.type):
+            order = np.argsort(to_floats(both), kind="stable")
+            keys = leveled(to_floats(both)[order])
+            is_first[1:] = keys[1:] != keys[:-1]
+        else:
+            order = pc.sort_indices(both).to_numpy()
+            is_first[1:] = np.diff(both.take(order).dictionary_encode().indices.to_numpy()) != 0
+        codes = is_first.cumsum() - 1
         rows, is_before = np.concatenate(counts)[order], order < len(counts[0])
         before, after = (
             np.bincount(codes, rows * side).astype(np.int64) for side in (is_before, ~is_before)
         )
-        return cls(both.take(first), before, after)
+        return cls(both.take(order[is_first]), before, after)
 
     def cuts(self, shares: Floats) -> Integers:
         """Return the bins after which to cut, nearest to these shares of all rows."""

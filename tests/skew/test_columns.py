@@ -139,6 +139,12 @@ def test_ids_and_times_do_not_skew_by_being_new(compare, rows):
     assert finding.values == ["1970-01-01"]
 
 
+def test_hundreds_of_categories_that_were_all_respelled(compare):
+    stores = [f"store_{n % 240}" for n in range(3000)]
+    (finding,) = compare({"store": stores}, {"store": [f"{s}_v2" for s in stores[:300]]}).findings
+    assert "100% of rows hold values that the baseline lacks" in finding.message
+
+
 def test_a_declared_threshold_decides_and_can_be_raised(compare):
     before, after = {"x": ["a"] * 500 + ["b"] * 500}, {"x": ["a"] * 520 + ["b"] * 480}
     (finding,) = compare(before, after, {"x": {"skew": {"max_change": 0.01}}}).findings

@@ -32,6 +32,10 @@ _AMOUNT_WORDS = {
     "count", "num", "n", "rate", "amount", "sales", "spend", "price", "revenue", "nights",
 }  # fmt: skip
 _ID_WORDS = {"id", "idx", "index", "key", "uid", "udi", "serial", "instant", "row", "seq", "no"}
+_KEY_WORDS = {
+    "id", "key", "uid", "uuid", "guid", "hash", "token", "session", "user", "customer", "account",
+    "order", "request", "batch", "date", "time", "timestamp",
+}  # fmt: skip
 _YEAR = 365.25 * 86_400
 
 
@@ -68,7 +72,10 @@ def nature_of(name: str, column: Column, contrast: Contrast, by_time: bool) -> N
         return "category"
     listed = before.frequent.counts
     unlisted = before.filled - int(listed.sum())
-    many = len(listed) >= max(50, before.filled / 20) or unlisted > before.filled / 5
+    is_key = not words_of(name).isdisjoint(_KEY_WORDS)
+    many = (
+        len(listed) >= max(50, 0 if is_key else before.filled / 8) or unlisted > before.filled / 5
+    )
     return "open" if many else "category"
 
 

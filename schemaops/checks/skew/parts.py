@@ -39,7 +39,7 @@ def slice_signals(
 ) -> Iterator[Signal]:
     """Yield the strongest signal of each kind for each column and partition."""
     weights = [_weight(rows, partition) for partition in partitions]
-    for name, nature in natures.items():
+    for name, nature in natures.items() if partitions else ():
         column = _cells(rows, name, nature)
         for partition, weight in zip(partitions, weights, strict=True):
             if name not in partition.columns:
@@ -57,7 +57,7 @@ def _weight(rows: Rows, partition: Partition) -> float:
 
 
 def _cells(rows: Rows, name: str, nature: Nature) -> _Column:
-    codes, _, counts = rows.levels(name)
+    codes, counts = rows.levels(name)
     least = max(
         4, int(np.sort(counts)[-_MOST_VALUES - 1 :][0]) + 1 if len(counts) > _MOST_VALUES else 0
     )

@@ -14,10 +14,9 @@ _STRATA = 20
 
 
 class Levels(NamedTuple):
-    """A column's different values, ascending. Null has the last code, `len(values)`."""
+    """A column's different values, numbered in ascending order. The last code is null's."""
 
     codes: Integers
-    values: pa.Array
     counts: Integers
 
 
@@ -67,26 +66,28 @@ class Rows:
         if name not in self._levels:
             values = self.values(name)
             if pa.types.is_floating(values.type):
-                values = pa.array(self.floats(name) + 0.0, from_pandas=True)
-            encoded = values.dictionary_encode()
-            order = pc.sort_indices(encoded.dictionary).to_numpy()
-            rank = np.full(len(order) + 1, len(order))
-            rank[order] = np.arange(len(order))
-            codes = rank[encoded.indices.fill_null(len(order)).to_numpy()]
-            counts = np.bincount(codes, minlength=len(rank))
-            self._levels[name] = Levels(codes, encoded.dictionary.take(order), counts)
+                # NaN, which stands for null, sorts last.
+                floats, codes = np.unique(self.floats(name), return_inverse=True)
+                distinct = int((~np.isnan(floats)).sum())
+            else:
+                encoded = values.dictionary_encode()
+                distinct = len(encoded.dictionary)
+                rank = np.full(distinct + 1, distinct)
+                rank[pc.sort_indices(encoded.dictionary).to_numpy()] = np.arange(distinct)
+                codes = rank[encoded.indices.fill_null(distinct).to_numpy()]
+            self._levels[name] = Levels(codes, np.bincount(codes, minlength=distinct + 1))
         return self._levels[name]
 
     def ranks(self, name: str) -> Floats:
         """Each row's place among all rows, from 0 to 1; NaN for null."""
-        codes, _, counts = self.levels(name)
+        codes, counts = self.levels(name)
         filled = counts[:-1]
         middles = (filled.cumsum() - filled / 2) / max(filled.sum(), 1)
         return np.append(middles, np.nan)[codes]
 
     def strata(self, name: str) -> Integers:
         """Divide the rows into a few groups in which the column is about constant."""
-        codes, _, counts = self.levels(name)
+        codes, counts = self.levels(name)
         common = counts >= 0.01 * len(codes)
         rest = np.nan_to_num(self.ranks(name)) * _STRATA if self.is_numeric(name) else 0
         return np.where(common[codes], _STRATA + common.cumsum()[codes], rest).astype(np.int64)

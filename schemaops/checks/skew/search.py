@@ -14,7 +14,7 @@ from schemaops.checks.skew.parts import slice_signals
 from schemaops.checks.skew.relations import relation_signals
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.signals import LEAST_EFFECT, Signal, significant
-from schemaops.checks.slices import Partition, partitions
+from schemaops.checks.slices import MOST_NUMERIC_LEVELS, Partition, partitions
 from schemaops.stats.contrast import Contrast
 
 # Columns times rows times searched partitions: about a second's work.
@@ -53,6 +53,12 @@ class Search:
             parts, also = variation.split_off_usual(parts, pieces, self._parts)
             changed = {signal.column for signal in whole + usual}
             usual += [s for s in also if changed.isdisjoint([s.column, *s.others])]
+        elif signals and self._pair.by_time:
+            message = (
+                "Changes could not be held against those from period to period: that needs the "
+                "baseline's rows, with a `time` column that takes several values."
+            )
+            self._pair.dataset.skipped(message, self._pair.after.name)
         faulty = _by_column(whole)
         return Found(faulty, parts, _by_column(s for s in usual if s.column not in faulty))
 
@@ -100,9 +106,16 @@ class Search:
     def _partitions(self, rows: Rows) -> list[Partition]:
         pair, names = self._pair, self._among(rows, self._natures)
         search = [name for name in names if self._natures[name] in ("category", "number")]
-        # Categories first, since a wide table cannot be searched by every column.
         search.sort(key=lambda name: self._natures[name] != "category")
         most = max(4, min(_MOST_SEARCHED // len(rows.table), _MOST_PAIRS) // len(names))
+        if len(search) > most:
+            # A wide table cannot be searched by every column, and ranges are the least use.
+            search = [
+                name
+                for name in search
+                if self._natures[name] == "category"
+                or len(rows.levels(name).counts) <= MOST_NUMERIC_LEVELS + 1
+            ]
         if len(search) > most and rows is self._rows:
             message = (
                 f"Slices were searched by {most} of {len(search):,} columns. List those that "

@@ -82,7 +82,7 @@ def _replaced(new: Signal, contrast: Contrast, disclosure: Disclosure) -> str | 
 def _plainly(signal: Signal, contrast: Contrast | None, sensitive: bool) -> str:
     change = moved(signal.before, signal.after)
     if signal.words:
-        return signal.words
+        return "what its cells hold has changed" if sensitive else signal.words
     if signal.kind == "novelty":
         return (
             f"{percent(signal.after)} of rows hold values that the baseline lacks, where chance "
