@@ -40,6 +40,10 @@ def _words(values: pa.Array) -> Hashes:
         return np.full(len(values), _NULL)
     if pa.types.is_dictionary(values.type):
         words = _words(values.dictionary)[values.indices.fill_null(0).to_numpy()]
+    elif pa.types.is_struct(values.type):
+        words = hash_rows(values.flatten(), len(values))
+    elif hasattr(values, "value_lengths") and not pa.types.is_map(values.type):
+        words = _hash_lists(values)
     else:
         values = comparable(values)
         if pa.types.is_boolean(values.type):
@@ -62,6 +66,21 @@ def _words(values: pa.Array) -> Hashes:
                 values = values.cast(pa.string())
             words = _hash_bytes(values.cast(pa.binary()))
     return np.where(to_mask(values.is_null()), _NULL, words) if values.null_count else words
+
+
+def _hash_lists(values: pa.Array) -> Hashes:
+    """Sum the hashes of each list's items, each mixed with its position."""
+    lengths, items = values.value_lengths().fill_null(0).to_numpy(), values.flatten()
+    if pa.types.is_floating(items.type):
+        items = items.cast(pa.float64())
+    elif pa.types.is_integer(items.type):
+        items = items.cast(pa.int64(), safe=False)
+    ends = lengths.cumsum()
+    positions = np.arange(1, len(items) + 1) - np.repeat(ends - lengths, lengths)
+    totals = np.zeros(len(items) + 1, np.uint64)
+    mix(_words(items) + positions.astype(np.uint64) * GOLDEN).cumsum(out=totals[1:])
+    sums: Hashes = totals[ends] - totals[ends - lengths]
+    return sums
 
 
 def _hash_bytes(values: pa.Array) -> Hashes:

@@ -87,3 +87,11 @@ def test_merged_tallies_equal_the_whole_even_when_full(numbers, cut):
             tally.Tally.of(places[cut:], values[cut:]),
         )
         assert first.merge(second) == tally.Tally.of(places, values)
+
+
+@given(st.lists(st.none() | st.lists(st.none() | st.integers(0, 2), max_size=3), min_size=1))
+def test_equal_lists_and_only_those_have_equal_hashes(lists):
+    records = [None if items is None else {"items": items} for items in lists]
+    for values in (pa.array([[7], *lists])[1:], pa.array([{"items": [7]}, *records])[1:]):
+        hashes, texts = hash_rows([values], len(lists)), list(map(repr, lists))
+        assert len(set(hashes)) == len(set(texts)) == len(set(zip(texts, hashes, strict=True)))

@@ -206,3 +206,15 @@ def test_it_installs_and_works_outside_the_checkout(
         assert (entry["repo"], entry["rev"]) == published
     else:
         assert (code, "--repo URL" in said) == (2, True)
+
+
+def test_the_replay_hook_runs_the_users_python(project, published, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    # The hook's own environment has no pytest.
+    project.write("job.py", "import pytest\n\nopen('out.txt', 'w').write(str(hash('a')))\n")
+    hook = {"id": "schemaops-replay", "args": ["--output", "out.txt", "--", "python", "job.py"]}
+    entry = {"repo": published[0], "rev": published[1], "hooks": [hook]}
+    project.write(".pre-commit-config.yaml", yaml.dump({"repos": [entry]}))
+    project.git("add", "-A")
+    code, said = run(project.root, *PRE_COMMIT, "run", "--hook-stage", "manual")
+    assert (code, "It depends on the hash seed." in said) == (1, True), said
