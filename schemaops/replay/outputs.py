@@ -4,6 +4,7 @@ import errno
 import glob
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -14,6 +15,11 @@ from schemaops.errors import SchemaopsError
 from schemaops.replay.process import undisturbed
 from schemaops.repo.git import Repo
 from schemaops.text import quote
+
+# Spark and Arrow put a fresh id in the name of each part of a table.
+_JOB_ID = re.compile(
+    r"(?<=/part-\d{5}-)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=/)[0-9a-f]{32}(?=-\d+\.)"
+)
 
 
 class Outputs:
@@ -92,8 +98,10 @@ class Outputs:
         written = {}
         for path in self._paths:
             for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-                if file.is_file():
+                if file.is_file() and file.suffix != ".crc":
                     shown = self._shown(file)
+                    if (steady := _JOB_ID.sub("ID", shown)) not in written and file != path:
+                        shown = steady
                     # The drive or root is left out, so that a path elsewhere also lands in `store`.
                     written[shown] = store.joinpath(*Path(shown).parts[Path(shown).is_absolute() :])
                     written[shown].parent.mkdir(parents=True, exist_ok=True)

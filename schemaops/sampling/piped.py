@@ -29,7 +29,7 @@ def files_of(source: str) -> Iterator[list[DataFile]]:
         raise SchemaopsError("Pipe rows into `-`, or name a file.")
     pipe = _Pipe(sys.stdin.buffer)
     if not pipe.start.startswith((b"PAR1", b"ARROW1")):
-        yield [DataFile(NAME, "", pipe)]
+        yield [DataFile(NAME, "", pipe, piped=True)]
         return
     # These formats keep their index at the end.
     with TemporaryDirectory() as folder:

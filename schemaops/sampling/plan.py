@@ -4,12 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from schemaops.checks.split import snapshots_of
 from schemaops.errors import SchemaopsError
+from schemaops.readers.files import files_anywhere
 from schemaops.repo.git import Repo
 from schemaops.repo.paths import SCHEMA_SUFFIX, beside, covers, is_glob
 from schemaops.repo.trees import Tree
@@ -55,7 +57,7 @@ class Plan(NamedTuple):
 
 
 def plan_sample(asked: Asked, output: str) -> Plan:
-    around = _Surroundings()
+    around = _Surroundings([output, asked.schema or "."])
     return around.plan(asked, [output], around.schema(asked, [output]))
 
 
@@ -63,9 +65,9 @@ def plan_split(
     asked: Asked, shares: Mapping[str, float], typed: Sequence[str]
 ) -> tuple[Plan, Mapping[str, float]]:
     """`typed` holds `NAME=FILE`, or a folder, or a path with `{}` in the place of the name."""
-    around = _Surroundings()
     named = dict(text.split("=", 1) for text in typed if _names_part(text))
     patterns = [text for text in typed if not _names_part(text)]
+    around = _Surroundings([*named.values(), *patterns, asked.schema or "."])
     guessed = [
         _filled(p, name, asked.source) for p in patterns for name in shares or DEFAULT_SHARES
     ]
@@ -136,11 +138,13 @@ def _hash_split(file: SchemaFile | None) -> Split | None:
 
 
 class _Surroundings:
-    def __init__(self) -> None:
-        try:
-            self._tree: Tree | None = Tree(Repo())
-        except SchemaopsError:
-            self._tree = None
+    def __init__(self, paths: Sequence[str]) -> None:
+        """The repository is that of the first path that lies in one, or else the current one."""
+        self._tree: Tree | None = None
+        for path in map(Path, map(os.path.abspath, [*paths, "."])):
+            with suppress(SchemaopsError):
+                self._tree = Tree(Repo(str(next(filter(Path.is_dir, [path, *path.parents])))))
+                break
 
     def _relative(self, typed: str) -> str | None:
         return self._tree.repo.relative(typed) if self._tree and typed != "-" else None
@@ -221,8 +225,11 @@ class _Surroundings:
     def _enters_git(self, source: str, outputs: list[str]) -> bool | None:
         if self._tree is None:
             return False
-        repo, origin = self._tree.repo, self._relative(source)
-        if origin and repo.names("ls-files", "--", origin):
+        repo = self._tree.repo
+        origins = (
+            {self._relative(f.local) for f in files_anywhere(source)} if source != "-" else {None}
+        )
+        if None not in origins and origins <= {*repo.names("ls-files")}:
             return False
         if outputs == ["-"]:
             return None

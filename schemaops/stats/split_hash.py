@@ -3,10 +3,11 @@
 docs/sampling.md defines it, and repeats it in SQL.
 """
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from hashlib import md5
+from functools import partial
 from itertools import accumulate
 from typing import Literal
 
@@ -17,6 +18,12 @@ import pyarrow.compute as pc
 from schemaops.readers.kernels import trimmed
 from schemaops.readers.stored import as_text, plain
 from schemaops.stats.arrays import Floats, Integers
+
+try:
+    # CPython's own MD5 takes a third of the time that OpenSSL's does on short keys.
+    from _md5 import md5  # type: ignore[import-not-found]
+except ImportError:
+    md5 = partial(hashlib.md5, usedforsecurity=False)
 
 Purpose = Literal["sample", "split"]
 _SEPARATOR = "\x1f"
@@ -32,7 +39,7 @@ def positions(texts: Sequence[pa.Array], salt: str, purpose: Purpose) -> Floats:
     """Return each row's place from 0 up to 1, which depends on nothing but its `key_text`."""
     joined = pc.binary_join_element_wise(purpose, salt, *texts, _SEPARATOR)
     messages = joined.cast(pa.binary()).to_pylist()
-    digests = b"".join([md5(message, usedforsecurity=False).digest() for message in messages])
+    digests = b"".join([md5(message).digest() for message in messages])
     leading = np.frombuffer(digests, ">u8")[::2] >> np.uint64(64 - _BITS)
     places: Floats = leading / 2.0**_BITS
     return places

@@ -11,6 +11,7 @@ from schemaops.synth.domains import Domain, Row
 from schemaops.synth.scales import Scale
 from schemaops.synth.shrink import Bench
 from schemaops.text import listing, quote
+from schemaops.yamltext.write import scalar
 
 _MOST_CATEGORIES = 300
 _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
@@ -37,7 +38,7 @@ class _Probe(NamedTuple):
         return self.bench.run([self.place(value) for value in values]) is not None
 
     def edit(self, key: str, value: Any) -> list[Edit]:
-        summary = f"Set `{key}` of {quote(self.name)} to {quote(value)}"
+        summary = f"Set `{key}` of {quote(self.name)} to {quote(scalar(value))}"
         return [Edit("set", (*self.domain.keys, key), to_cell(value), summary)]
 
 

@@ -86,8 +86,9 @@ class _Search:
         # Every category gets its row, however few were asked for.
         categories = max(len(d.column.enum or ()) for d in source.domains.values())
         drawn = source.draw(max(self._rows, categories + 1), at_most=True)
+        drawn += source.draw(min(len(source.lone_edges), 2 * self._rows), "lone", at_most=True)
         daring = self._without_known(drawn)
-        ordinary = self._without_known(source.draw(_ORDINARY_ROWS, daring=False, at_most=True))
+        ordinary = self._without_known(source.draw(_ORDINARY_ROWS, "ordinary", at_most=True))
         self.fed = self.fed or len(daring) + len(ordinary)
         bench = Bench(self._subject, source)
         failure = bench.run(ordinary + daring) if ordinary + daring else None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -18,6 +18,9 @@ from schemaops.synth.domains import Domain, Row
 from schemaops.synth.solver import Solver
 from schemaops.text import counted, did_you_mean, listing, quote
 
+# Daring rows have edges everywhere, and ordinary ones none. Lone ones have one edge each, which
+# no other cell can hide from code that drops rows.
+Mood = Literal["daring", "ordinary", "lone"]
 _FEWEST_IN_BATCH = 32
 _MOST_IN_BATCH = 20_000
 _MOST_FRUITLESS_BATCHES = 6
@@ -54,6 +57,9 @@ class RowSource:
             name: self._randoms[name].sample(domain.edges, len(domain.edges))
             for name, domain in self.domains.items()
         }
+        # Each column's first edge comes last, and is taken first.
+        ranked = [(n, name) for name in self.names for n in range(len(self._untried[name]))]
+        self.lone_edges = [(name, self._untried[name][n]) for n, name in sorted(ranked)[::-1]]
         keys: list[tuple[str, ...]] = [
             (name,) for name, column in schema.columns.items() if column.unique
         ]
@@ -74,11 +80,8 @@ class RowSource:
         columns = [pa.array([row[n] for row in rows], self.domains[n].type) for n in self.names]
         return pa.table(columns, names=self.names)
 
-    def draw(self, count: int, daring: bool = True, at_most: bool = False) -> list[Row]:
-        """Without `daring`, rows have neither edges nor nulls unless an assertion needs them.
-
-        With `at_most`, running out of unique keys is no error.
-        """
+    def draw(self, count: int, mood: Mood = "daring", at_most: bool = False) -> list[Row]:
+        """With `at_most`, running out of unique keys is no error."""
         kept: list[Row] = []
         spare_nulls = {
             name: int(domain.column.max_null_share * count)
@@ -90,7 +93,7 @@ class RowSource:
         while len(kept) < count:
             before = len(kept)
             size = min(_MOST_IN_BATCH, max(count - before, _FEWEST_IN_BATCH << fruitless))
-            rows = self._batch(size, daring, count - before)
+            rows = self._batch(size, mood, count - before)
             broken = self.solver.mend(rows)
             for row, false, placed in zip(rows, broken, self._in_snapshot(rows), strict=True):
                 refusal = ("assertions", false[0]) if false else self._refusal(row, spare_nulls)
@@ -108,13 +111,16 @@ class RowSource:
                 raise self._unmet(refusals, len(kept), count)
         return kept
 
-    def _batch(self, size: int, daring: bool, needed: int) -> list[Row]:
-        columns = {}
+    def _batch(self, size: int, mood: Mood, needed: int) -> list[Row]:
+        columns, daring = {}, mood == "daring"
         for name, domain in self.domains.items():
             untried = self._untried[name]
             edges = [untried.pop() for _ in range(min(needed, size, len(untried)) if daring else 0)]
             one = partial(domain.daring if daring else domain.ordinary, self._randoms[name])
             columns[name] = edges + domain.draw(size - len(edges), one)
+        for number in range(min(needed, size, len(self.lone_edges)) if mood == "lone" else 0):
+            name, edge = self.lone_edges.pop()
+            columns[name][number] = edge
         rows = [
             dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
         ]

@@ -92,6 +92,8 @@ class Subject:
                     result = result.collect()  # type: ignore[attr-defined]
                 elif inspect.isgenerator(result):
                     result = list(result)
+                elif inspect.iscoroutine(result):
+                    result = importlib.import_module("asyncio").run(result)
         except BaseException as error:
             # A panic in polars is no Exception, and neither is `sys.exit`.
             if isinstance(error, KeyboardInterrupt):
@@ -105,7 +107,8 @@ class Subject:
                 (type(error), path, line),
             )
         gaps = {name: table[name].null_count for name in table.column_names}
-        found = find_non_finite(result, gaps)
+        # A function that returns nothing has done its work on the table itself.
+        found = find_non_finite(argument if result is None else result, gaps)
         if found is None:
             return None
         words = f"returns {found.kind}" + (f" in {quote(found.part)}" if found.part else "")

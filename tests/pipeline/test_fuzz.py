@@ -122,6 +122,16 @@ def test_an_assertion_does_not_spread_the_blame(project):
     assert found == [("a", "minimum", 1e-6)]
 
 
+def test_a_fault_behind_dropna_in_a_wide_table(project):
+    columns = {f"c{n}": {"type": "boolean", "nullable": True} for n in range(80)} | {"x": AMOUNT}
+
+    def in_place(frame):
+        frame.dropna(inplace=True)
+        frame["y"] = np.log(frame.x)
+
+    assert edits_for(project, columns, in_place) == [("x", "minimum", 1e-6)]
+
+
 def test_training_that_needs_both_classes(project):
     from sklearn.linear_model import RidgeClassifier
 

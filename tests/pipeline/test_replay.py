@@ -194,6 +194,16 @@ def test_the_same_table_in_other_bytes_is_a_note(project):
     assert compare("out.parquet", a, b).severity == "note"
 
 
+def test_the_job_id_in_a_parts_name_is_no_difference(project):
+    code = """
+        import os, uuid
+        os.mkdir("out")
+        for name in (f"part-00000-{uuid.uuid4()}-c000.csv", f"{uuid.uuid4().hex}-0.csv"):
+            open(f"out/{name}", "w").write("x\\n1\\n")
+    """
+    assert replayed(project, code, ["out"]).exit_code() == 0
+
+
 def test_an_archives_timestamp_is_no_fault(project):
     code = """
         import gzip, zipfile

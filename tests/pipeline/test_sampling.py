@@ -156,6 +156,13 @@ def test_sensitive_columns_do_not_enter_git_unasked(project):
     project.schema(COLUMNS | {"user": {"type": "string", "sensitive": True}})
     with pytest.raises(SchemaopsError, match="marks `user` as sensitive"):
         run(project, "sample export.csv --key id --share 1 -o elsewhere.csv")
+    project.table("raw/a.csv", ROWS)
+    project.write("raw/README.md", "")
+    project.git("add", "raw/README.md")
+    with pytest.raises(SchemaopsError, match="as sensitive"):
+        run(project, "sample raw --key id --share 1 -o elsewhere.csv")
+    words = ["--key", "id", "--share", 1, "-o", "project/train.csv"]
+    assert "sensitive" in project.cli("sample", "project/raw", *words, cwd="..", code=2).stderr
     project.write(".gitignore", "private/\n")
     run(project, "sample export.csv --key id --share 1 -o private/a.csv")
     run(project, "sample export.csv --share 1 --keep user -o train.csv")
