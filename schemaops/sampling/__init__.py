@@ -121,8 +121,7 @@ def _hashed(plan: Plan, files: Sequence[DataFile], purpose: Purpose) -> Iterator
     by_path = {file.path: file for file in files}
 
     def of_block(block: Block) -> _Hashed:
-        assert block.original
-        piece = Piece(by_path[block.path], block.names, block.original, block.typed)
+        piece = Piece.of(by_path[block.path], block)
         if piece.kind != "json":
             _require(plan.key, block.names, block.path)
         cells = (block.column(n) if n in plan.declared else block.stored(n) for n in plan.key)

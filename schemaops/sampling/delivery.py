@@ -18,7 +18,7 @@ from schemaops.readers.formats import suffixes
 from schemaops.readers.kernels import text_bytes
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
-from schemaops.readers.stored import as_text, plain
+from schemaops.readers.stored import as_text, from_typed_file, plain
 from schemaops.sampling.plan import Plan
 from schemaops.sampling.protection import Protection
 from schemaops.schema.column import Column
@@ -58,6 +58,17 @@ class Piece(NamedTuple):
     def where(self, mask: Mask) -> Self:
         head, rows = self.original
         return self._replace(original=Original(head, rows.filter(pa.array(mask))))
+
+    @classmethod
+    def of(cls, file: DataFile, block: Block) -> Self:
+        assert block.original
+        head, rows = block.original
+        for number, field in enumerate(rows.schema) if isinstance(rows, pa.RecordBatch) else ():
+            # Arrow cannot filter the view types that polars writes.
+            if "_view" in str(field.type):
+                cells = plain(from_typed_file(rows.column(number)))
+                rows = rows.set_column(number, field.with_type(cells.type), cells)
+        return cls(file, block.names, Original(head, rows), block.typed)
 
 
 class _Waiting(NamedTuple):

@@ -22,13 +22,18 @@ class Protection:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._asked = plan, plan.asked
         self.changed = {*plan.asked.drop, *plan.asked.mask}
+        self._sensitive = {name.casefold() for name in plan.sensitive}
         self._secret = os.fsencode(os.environ.get(SECRET_VARIABLE, ""))
 
     def _unmentioned(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if name not in self.changed and name not in self._asked.keep]
 
+    def _is_sensitive(self, name: str) -> bool:
+        """A warehouse may export `email` as `EMAIL`."""
+        return name.casefold() in self._sensitive
+
     def guard(self, names: Sequence[str]) -> None:
-        exposed = [name for name in self._unmentioned(names) if name in self._plan.sensitive]
+        exposed = [name for name in self._unmentioned(names) if self._is_sensitive(name)]
         if exposed and self._plan.enters_git:
             raise SchemaopsError(
                 f"A schema marks {listing(exposed, 20)} as sensitive, and git does not ignore the "
@@ -45,7 +50,7 @@ class Protection:
         personal = [
             name
             for name in self._unmentioned(names)
-            if name in plan.sensitive
+            if self._is_sensitive(name)
             or (name not in plan.declared and looks_personal(name, [], False))
         ]
         if not personal or plan.enters_git is False:

@@ -85,9 +85,13 @@ class TableWriter:
     def _write_group(self) -> None:
         waiting, self._waiting = self._waiting, []
         try:
+            if self._typed is None:
+                # Integers are stored wider if some need it.
+                schemas = [table.schema for table in waiting]
+                self._schema = pa.unify_schemas(schemas, promote_options="permissive")
             table = pa.concat_tables(t.cast(self._schema) for t in waiting).combine_chunks()
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            message = "A column changes its type part of the way through. Declare it in a schema."
+        except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
+            message = "A column outgrows the type of its first rows. Declare it as a string."
             raise SchemaopsError(message, self._path) from None
         if self.format == "arrow":
             # An Arrow file has room for only one dictionary to a column.

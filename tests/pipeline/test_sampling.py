@@ -2,8 +2,10 @@ import contextlib
 import csv
 import gzip
 import io
+import json
 import sys
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -72,6 +74,15 @@ def test_converting_keeps_values_and_finds_late_columns(project):
     run(project, "sample a.jsonl --key id --share 1 -o a.parquet")
     expected = {"id": ["007", "8"], "n": [1, 2.5], "late": [None, True]}
     assert pq.read_table(project.root / "a.parquet").to_pydict() == expected
+
+
+def test_views_and_wide_integers(project):
+    pq.write_table(pa.table({"id": pa.array(["a"], pa.string_view())}), project.root / "a.parquet")
+    run(project, "sample a.parquet --key id --share 1 -o a.jsonl")
+    assert json.loads(project.read("a.jsonl")) == {"id": "a"}
+    project.write("b.csv", f"id\n{10**25}\n")
+    run(project, "sample b.csv --key id --share 1 -o b.parquet")
+    assert pq.read_table(project.root / "b.parquet").to_pydict() == {"id": [10**25]}
 
 
 def test_a_cell_is_never_lost_to_its_type(project):

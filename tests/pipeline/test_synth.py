@@ -38,6 +38,7 @@ COLUMNS = [
     {"type": "any"},
     {"type": "list", "items": {"type": "number", "minimum": 0, "nullable": True}, "max_length": 3},
     {"type": "list", "min_length": 1},
+    {"type": "list", "one_hot": True, "items": {"type": "integer"}},
     {
         "type": "struct",
         "columns": {
