@@ -36,6 +36,12 @@ def cast_all(text: pa.Array, target: pa.DataType) -> pa.Array | None:
         return None
 
 
+def from_numpy(numbers: NDArray[np.integer]) -> pa.Array:
+    """`pa.array` imports `numpy.ma`, which takes a tenth of a small run."""
+    content = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, content])
+
+
 def text_offsets(text: pa.Array) -> NDArray[np.int32]:
     if not len(text):
         return np.zeros(1, np.int32)
