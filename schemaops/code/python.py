@@ -30,9 +30,7 @@ def suspects_in(body: list[ast.stmt], text: str, path: str, inputs: Inputs) -> l
     imported = [name for found in _IMPORTS.findall(text) for name in "".join(found).split(",")]
     libraries = {name.replace(".", " ").split()[0] for name in imported if name.strip(" .")}
     folded = text.lower()
-    data_code = (
-        "faker" in libraries or not DATA_LIBRARIES.isdisjoint(libraries) or _speaks_of_data(folded)
-    )
+    data_code = not DATA_LIBRARIES.isdisjoint(libraries) or _speaks_of_data(folded)
     defines = _DEFINES.search(text) is not None
     runs = path.endswith(".ipynb") or _RUNS.search(text) or (not defines and "__init__" not in path)
     if not (data_code or runs or any(word in text for word in _TRIGGERS)):

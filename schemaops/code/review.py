@@ -5,6 +5,7 @@ from collections import Counter
 
 from schemaops.cache import Inputs
 from schemaops.code import python, sql
+from schemaops.code.facts.seeds import GENERATORS
 from schemaops.code.ignores import Ignore, ignores_in
 from schemaops.code.sources import Source
 from schemaops.code.sql.tokens import TOKEN
@@ -26,7 +27,7 @@ def review(path: str, inputs: Inputs) -> list[Finding]:
         suspects += python.suspects_in(source.body, text, path, inputs) if source.body else []
     except RecursionError:
         source.faults.append((1, "it is nested too deeply"))
-    suspects = [s for s in suspects if not _reported_beyond(s, inputs)]
+    suspects = _without_others_faults(suspects, inputs)
     ignores = ignores_in(source.lines, _lines_in_strings(source)) if "schemaops:" in text else []
     suspects += [_unparsed(line, reason, source) for line, reason in source.faults]
     waived = {suspect: _reason(suspect, ignores) for suspect in suspects}
@@ -57,15 +58,17 @@ def review(path: str, inputs: Inputs) -> list[Finding]:
     return findings
 
 
-def _reported_beyond(suspect: Suspect, inputs: Inputs) -> bool:
-    """Whether the module that holds the fault is at fault whoever calls it."""
-    if not suspect.site.beyond:
-        return False
-    path, line = suspect.site.beyond
-    source = Source(path)
-    source.read(inputs.read(path))
-    own = python.suspects_in(source.body, "\n".join(source.lines), path, inputs)
-    return any((s.rule, s.site.line) == (suspect.rule, line) for s in own)
+def _without_others_faults(suspects: list[Suspect], inputs: Inputs) -> list[Suspect]:
+    """Leave to an imported module what is its fault whoever calls it."""
+    # A global generator is always the caller's to seed.
+    paths = {s.site.beyond[0] for s in suspects if s.site.beyond and s.about not in GENERATORS}
+    theirs = set()
+    for path in paths:
+        source = Source(path)
+        source.read(inputs.read(path))
+        found = python.suspects_in(source.body, "\n".join(source.lines), path, inputs)
+        theirs |= {(suspect.rule, (path, suspect.site.line)) for suspect in found}
+    return [suspect for suspect in suspects if (suspect.rule, suspect.site.beyond) not in theirs]
 
 
 def _distinct(suspects: list[Suspect]) -> list[Suspect]:

@@ -15,6 +15,8 @@ A_DRAW = "a random draw"
 ONE_ROW = -1
 # A set of rows: where they were loaded, then each selection that narrowed them.
 Rows = tuple[int, ...]
+# Stands for the rows of a polars expression, which has none of its own.
+EXPRESSION = frozenset[Rows]([(-2,)])
 
 
 class Site(Struct, frozen=True):

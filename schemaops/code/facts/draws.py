@@ -169,7 +169,8 @@ DRAWS: dict[str, Draw | None] = {
     _SKLEARN + "DummyClassifier": _state("estimator", _with("strategy", "stratified", "uniform")),
     **rows(
         _SKLEARN,
-        f"{_twins('DecisionTree GradientBoosting HistGradientBoosting')} QuantileTransformer NMF MDS",
+        f"""{_twins("DecisionTree GradientBoosting HistGradientBoosting")} QuantileTransformer NMF
+        MDS""",
         _state("estimator", likely=True),
     ),
     _SKLEARN + "PCA": _state("estimator", _may_approximate, likely=True),

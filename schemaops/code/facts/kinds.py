@@ -3,9 +3,11 @@
 from schemaops.code.facts.tables import rows, words
 
 # Importing one of these makes a file data code, in which a lesser doubt is worth a report.
-DATA_LIBRARIES = words("""numpy scipy pandas polars sklearn imblearn torch torchvision tensorflow keras jax datasets
-    transformers lightning pyspark dask xgboost lightgbm catboost pyarrow duckdb mlflow nltk spacy
-    gensim cv2 librosa""")
+DATA_LIBRARIES = words(
+    """numpy scipy pandas polars sklearn imblearn torch torchvision tensorflow keras jax datasets
+    transformers lightning pytorch_lightning pyspark dask xgboost lightgbm catboost pyarrow duckdb
+    mlflow nltk spacy gensim cv2 librosa faker"""
+)
 # Other spellings of a module.
 ALIASES = {
     "tensorflow.keras": "keras",
@@ -33,7 +35,8 @@ RETURNS: dict[str, str] = {
     ),
     **rows(
         "datasets.**.",
-        "load_dataset load_from_disk concatenate_datasets Dataset DatasetDict from_dict from_pandas from_list from_csv from_json",
+        """load_dataset load_from_disk concatenate_datasets Dataset DatasetDict from_dict
+        from_pandas from_list from_csv from_json""",
         "datasets",
     ),
     **rows("datasets.IterableDataset", ".from_generator", "stream"),
@@ -66,7 +69,7 @@ RETURNS: dict[str, str] = {
 }
 # Methods that give this kind whatever they are called on.
 METHOD_RETURNS: dict[str, str] = {
-    **rows("", "to_pandas toPandas compute", "pandas"),
+    **rows("", "to_pandas toPandas to_dataframe fetchdf to_frame compute", "pandas"),
     **rows("", "to_numpy numpy", "array"),
     **rows("", "tolist to_list readlines splitlines", "list"),
     **rows("", "to_dict", "dict"),
@@ -89,5 +92,6 @@ DIGESTS = {
     **rows("", "hashlib.* zlib.crc32 zlib.adler32 binascii.crc32 mmh3.* xxhash.* farmhash.*", True),
     **rows("", "uuid.uuid5 uuid.uuid3 sklearn.**.murmurhash3_32 joblib.hash", True),
     **rows("pyspark.sql.functions.", "hash xxhash64 md5 sha1 sha2 crc32", True),
+    "pandas.util.hash_pandas_object": True,
     **rows("hashlib.", "pbkdf2_hmac scrypt", False),
 }

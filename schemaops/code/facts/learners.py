@@ -26,7 +26,8 @@ LEARNERS: dict[str, str] = {
     **rows("imblearn.", "over_sampling.* under_sampling.* combine.*", "labels"),
     **rows(
         "category_encoders.**.",
-        "TargetEncoder CatBoostEncoder LeaveOneOutEncoder WOEEncoder MEstimateEncoder JamesSteinEncoder",
+        """TargetEncoder CatBoostEncoder LeaveOneOutEncoder WOEEncoder MEstimateEncoder
+        JamesSteinEncoder""",
         "labels",
     ),
 }
@@ -50,8 +51,10 @@ RANKINGS = words(
 )
 SPLITS = words("train_test_split random_split randomSplit")
 # These split the data at position 1, and fit in worker processes when `n_jobs` asks for it.
-VALIDATORS = words("""cross_val_score cross_validate cross_val_predict learning_curve validation_curve
-    permutation_test_score""")
+VALIDATORS = words(
+    """cross_val_score cross_validate cross_val_predict learning_curve validation_curve
+    permutation_test_score"""
+)
 SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
 # Methods that pick some of the rows.
 SELECTIONS = words("sample head tail query filter where take skip slice")

@@ -14,7 +14,17 @@ from schemaops.code.flow.scopes import Function, Scope
 from schemaops.code.rules.hashing import is_bucketing
 from schemaops.code.rules.ordering import as_set
 from schemaops.code.rules.watch import Watch
-from schemaops.code.values import ANY, UNKNOWN, Value, blend, constant, either, element, sequence
+from schemaops.code.values import (
+    ANY,
+    NUMBER,
+    UNKNOWN,
+    Value,
+    blend,
+    constant,
+    either,
+    element,
+    sequence,
+)
 
 _BUILTINS = {name: Value(ref=f"builtins.{name}") for name in dir(builtins)}
 _SET_OPERATORS = (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor)
@@ -93,6 +103,8 @@ class Expressions(ABC):
             return replace(base, kind="array") if name == "values" else base
         result = blend([base], base.kind if base.kind in (*FAMILIES, "faker") else "")
         result.column = name
+        if name == "index":
+            result.item = NUMBER
         if base.kind != "dict" and base.fields and base.fields.keys() & {"grouped", "window"}:
             result.fields = base.fields
         return result

@@ -1,4 +1,4 @@
-"""Calls of what the repository does not define: what they return, and what the rules make of them."""
+"""Calls into libraries: what they return, and what the rules make of them."""
 
 import ast
 import re
@@ -12,7 +12,17 @@ from schemaops.code.rules.hashing import Hashing
 from schemaops.code.rules.ordering import Ordering
 from schemaops.code.rules.randomness import Randomness
 from schemaops.code.rules.watch import Watch
-from schemaops.code.values import ANY, NUMBER, TEXT, UNKNOWN, Call, Value, blend, element
+from schemaops.code.values import (
+    ANY,
+    EXPRESSION,
+    NUMBER,
+    TEXT,
+    UNKNOWN,
+    Call,
+    Value,
+    blend,
+    element,
+)
 
 _LOADS = re.compile(r"read|load|fetch|scan|make_(?!pipe|column|union)|open|execute|sql")
 _MODELS = ("sklearn.", "imblearn.", "category_encoders.", "pyspark.ml.", "xgboost.", "lightgbm.")
@@ -129,6 +139,8 @@ class Library:
                 result.item = Value(items=tuple(map(element, call.args)))
             case "map" if first.ref in _CASTS:
                 result.item = _CASTS[first.ref]
+            case "polars.col":
+                result.rows = EXPRESSION
             case "next":
                 return element(first)
             case "abs" | "sum" | "min" | "max":

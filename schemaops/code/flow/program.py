@@ -6,7 +6,8 @@ import sys
 from schemaops.code.facts.kinds import ALIASES, DATA_LIBRARIES
 from schemaops.code.facts.seeds import GENERATORS
 from schemaops.code.facts.tables import words
-from schemaops.code.flow.calls import forget_constants, is_command
+from schemaops.code.flow.definitions import Definitions
+from schemaops.code.flow.functions import ABOUT_SEEDS, forget_constants, is_command
 from schemaops.code.flow.modules import Modules
 from schemaops.code.flow.scopes import (
     Class,
@@ -18,16 +19,15 @@ from schemaops.code.flow.scopes import (
     Scope,
     Super,
 )
-from schemaops.code.flow.statements import Statements
 from schemaops.code.rules.watch import Frame, Watch
 from schemaops.code.values import ANY, Suspect, Value, constant
 
-_MOST_MODULES = 30
+_MOST_MODULES = 20
 # What a framework calls on an object that it is handed.
 _CALLED_BACK = words("__getitem__ __iter__ __call__ forward setup training_step train_dataloader")
 
 
-class Program(Statements):
+class Program(Definitions):
     def __init__(self, watch: Watch, modules: Modules | None) -> None:
         super().__init__(watch)
         self._modules, self._followed = modules, 0
@@ -162,7 +162,9 @@ class Program(Statements):
         if module.scope is None:
             module.scope = Scope(module.path)
             self._followed += 1
-            if self._modules and self._followed <= _MOST_MODULES and module.path != self.watch.path:
+            if self._followed > _MOST_MODULES:
+                self.lose_sight()
+            elif self._modules and module.path != self.watch.path:
                 watch, outer, self.scope = self.watch, self.scope, module.scope
                 self.scope.names["__name__"] = constant(module.path)
                 watch.importing += 1
@@ -199,6 +201,8 @@ class Program(Statements):
         return None
 
     def _module_member(self, module: Module, name: str) -> Value | None:
+        if not (module.scope or self.watch.from_entry or ABOUT_SEEDS.search(module.path + name)):
+            return Value(ref=f".{name}")
         scope = self._load(module)
         # Taken out meanwhile, so that modules which import from each other cannot loop.
         if found := scope.names.pop(name, None):

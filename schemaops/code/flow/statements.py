@@ -4,12 +4,13 @@ import ast
 
 from msgspec.structs import replace
 
+from schemaops.code.facts.kinds import FAMILIES
 from schemaops.code.facts.tables import words
 from schemaops.code.flow.calls import Calls
 from schemaops.code.flow.expressions import truth
-from schemaops.code.flow.scopes import Class, Definition, Function, Instance, Module, Scope
+from schemaops.code.flow.scopes import Class, Instance, Module, Scope
 from schemaops.code.rules.seeding import seeded_later
-from schemaops.code.rules.watch import Watch
+from schemaops.code.rules.watch import Watch, last_name
 from schemaops.code.values import ANY, NONE, TEXT, UNKNOWN, Value, blend, either, element
 
 _LOGS = words("print debug info warning log")
@@ -18,9 +19,6 @@ _LOGS = words("print debug info warning log")
 class Statements(Calls):
     def __init__(self, watch: Watch) -> None:
         super().__init__(watch)
-        # The checked file's functions, in the order of their definition.
-        self.functions: dict[ast.AST, Function] = {}
-        self._class: Class | None = None
         self._counters: set[str] = set()
 
     def run(self, body: list[ast.stmt]) -> bool:
@@ -98,7 +96,7 @@ class Statements(Calls):
         holder, key = self.value(target.value), self.value(target.slice)
         if holder.ref or holder.code:
             return
-        if isinstance(key.const, str) and value.marks:
+        if isinstance(key.const, str) and value.marks and holder.kind not in FAMILIES:
             self.library.named(key.const, value)
         self.library.stored(value)
         self.fitting.written(holder, key, value)
@@ -206,6 +204,10 @@ class Statements(Calls):
 
     def _for(self, node: ast.For | ast.AsyncFor) -> None:
         source = self.iterated(node.iter)
+        # Each function in `for seed in (random.seed, np.random.seed)` does something else.
+        for function in source.items[1:6] if source.items and source.items[0].ref else ():
+            self.bind(node.target, function)
+            self._loop(node)
         order = self.ordering.fix(source, node.iter)
         item = replace(element(source), const=UNKNOWN)
         if source.kind == "walk":
@@ -261,52 +263,12 @@ class Statements(Calls):
 
     _trystar = _try
 
-    def define(self, node: Definition) -> Function:
-        outer = self.watch.frames[-1].name
-        owner = self._class if self._class and self._class.scope is self.scope else None
-        name = (
-            outer
-            if isinstance(node, ast.Lambda)
-            else ".".join(filter(None, [outer, owner.name if owner else "", node.name]))
-        )
-        # A method does not see its class's names.
-        function = Function(
-            node, self.scope.parent or self.scope if owner else self.scope, name, owner
-        )
-        spec = node.args
-        pairs = [
-            *zip(reversed([*spec.posonlyargs, *spec.args]), reversed(spec.defaults), strict=False),
-            *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
-        ]
-        function.defaults = {p.arg: self.value(default) for p, default in pairs if default}
-        if self.scope.path == self.watch.path:
-            self.functions[node] = function
-        return function
-
-    def _functiondef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
-        function = self.define(node)
-        for decorator in node.decorator_list:
-            callee = decorator.func if isinstance(decorator, ast.Call) else decorator
-            function.decorators.add(getattr(callee, "attr", None) or getattr(callee, "id", ""))
-        if "setter" not in function.decorators:
-            self.scope.names[node.name] = Value(code=function)
-
-    _asyncfunctiondef = _functiondef
-
-    def _classdef(self, node: ast.ClassDef) -> None:
-        outer, outer_class = self.scope, self._class
-        made = Class(node.name, [self.value(base) for base in node.bases], Scope(outer.path, outer))
-        self.scope, self._class = made.scope, made
-        self.run(node.body)
-        self.scope, self._class = outer, outer_class
-        outer.names[node.name] = Value(code=made)
-
 
 def _only_logs(node: ast.stmt) -> bool:
     if not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Call):
         return False
     callee = node.value.func
-    return (getattr(callee, "attr", None) or getattr(callee, "id", "")) in _LOGS
+    return last_name(callee) in _LOGS
 
 
 def _counters(loop: ast.For | ast.AsyncFor, numbered: bool) -> set[str]:

@@ -7,19 +7,20 @@ from msgspec.structs import replace
 from schemaops.code.facts import learners
 from schemaops.code.facts.tables import look_up, words
 from schemaops.code.rules.watch import Watch, spelled
-from schemaops.code.values import ONE_ROW, UNKNOWN, Call, Rows, Suspect, Value, sequence
+from schemaops.code.values import EXPRESSION, ONE_ROW, UNKNOWN, Call, Rows, Suspect, Value, sequence
 from schemaops.text import quote
 
 _HELD_OUT = re.compile(
-    r"(^|_)x?(test|te|val|valid|validation|va|hold_?out|held_?out|eval|dev)(set|x|_|\d|$)", re.I
+    r"(^|_)x?(test|te|val|valid|validation|va|hold_?out|held_?out|eval|dev)(set|x|_|\d|$)",
+    re.IGNORECASE,
 )
 _TARGET = re.compile(r"^y($|_)|target|label", re.IGNORECASE)
 _FITS = words("fit fit_transform fit_resample fit_sample partial_fit")
 _EVALUATES = words("score predict predict_proba evaluate")
 _FILLS = words("fillna fill_null fill_nan nan_to_num where")
 _HINTS = {
-    "features": "Split first and learn from the training rows alone, or put the step in a `Pipeline`.",
-    "labels": "Split first and apply it to the training rows alone, or put the step in a `Pipeline`.",
+    "features": "Split first and learn from the training rows alone, or use a `Pipeline`.",
+    "labels": "Split first and apply it to the training rows alone, or use a `Pipeline`.",
 }
 
 
@@ -168,6 +169,10 @@ class Fitting:
         elif last in ("map", "merge", "join", "replace"):
             for fit in data.suspects("group mean"):
                 fit.topic = "applied"
+        elif call.name == "polars:with_columns":
+            # An expression learns from the frame that it is given to.
+            for fit in result.suspects("applied"):
+                fit.rows = receiver.rows if fit.rows == EXPRESSION else fit.rows
         elif last == "get_support":
             for fit in receiver.suspects("fitted"):
                 fit.topic = "applied"
@@ -233,10 +238,10 @@ class Fitting:
         return result.marked(self._fit(call, call.first, "applied", "labels"))
 
     def _check_transform(self, fit: Suspect, data: Value) -> None:
-        for held in self._held_out:
+        for held in self._held_out | self._split:
             if any(_within(rows, held) for rows in data.rows):
                 wider = any(_within(held, rows) and held != rows for rows in fit.rows)
-                joined = held in fit.rows and not fit.rows <= self._held_out
+                joined = held in fit.rows & self._held_out and not fit.rows <= self._held_out
                 fit.guilty |= wider or joined
 
     def _parts(self, call: Call) -> Value:

@@ -28,6 +28,7 @@ _SHOWS = ("print()", "display()", ".show()", ".head()")
 _LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
 _TRAINS = words("fit backward step train_on_batch apply_gradients")
 _RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
+_FRAME_NAME = re.compile(r"(?<![a-z])(df|frame|data|table)(?![a-z])")
 _ARGUMENTS = {"generator": "generator=torch.Generator().manual_seed(0)", "x": "0"}
 
 
@@ -54,7 +55,7 @@ class Randomness:
     def named(self, name: str, value: Value) -> None:
         """A delay or an id is meant to differ, and never reaches the data."""
         if _NOT_DATA.search(name.replace("-", "_")):
-            _clear(value, "scalar", "generator", "entropy")
+            _clear(value, "scalar", "entropy")
 
     def only_logged(self, test: Value) -> None:
         _clear(test, "scalar")
@@ -101,7 +102,7 @@ class Randomness:
         family = next((name for name in families if name in self._watch.libraries), "")
         if "frac" in keywords:
             family = family or "pandas"
-        elif not keywords and not (call.receiver and call.receiver.origin == "frame"):
+        elif not keywords and not _is_frame(call):
             family = ""
         return f"{family.removeprefix('py')}:sample"
 
@@ -184,7 +185,7 @@ class Randomness:
         suspect.guilty = is_data and not _is_shown(call, watch)
         if suspect.topic in ("scalar", "generator"):
             self.named(watch.function, result.marked(suspect))
-            suspect.cleared |= _is_letters(call.first)
+            suspect.cleared |= _is_letters(call.first) or "backoff" in watch.function
         return replace(result.marked(suspect), volatile=A_DRAW)
 
     def _suspect(self, call: Call, draw: Draw) -> Suspect:
@@ -201,7 +202,7 @@ class Randomness:
             message = f"{what} is given no seed, and no global seed reaches it."
             topic = "generator" if call.last.endswith(("Random", "rng", "State")) else topic
         plain = call.name.startswith("random.")
-        if plain and draw.generator and call.last not in ("shuffle", "sample"):
+        if plain and call.last not in ("shuffle", "sample"):
             topic = "scalar"
         suspect = self._report(topic, call, message, hint)
         suspect.about = draw.generator
@@ -234,6 +235,11 @@ def _seed_members(ensemble: Call) -> None:
     for member in ensemble.values:
         if member.kind == "model":
             seeded_later(member)
+
+
+def _is_frame(call: Call) -> bool:
+    named = _FRAME_NAME.search(spelled(call.node)) is not None
+    return named or (call.receiver is not None and call.receiver.origin == "frame")
 
 
 def _has_workers(call: Call) -> bool:

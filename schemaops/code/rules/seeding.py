@@ -70,5 +70,5 @@ class Seeding:
 
 
 def seeded_later(value: Value) -> None:
-    for suspect in value.suspects("generator", "estimator", "splitter", "faker"):
+    for suspect in value.suspects("scalar", "generator", "estimator", "splitter", "faker"):
         suspect.cleared = True

@@ -76,6 +76,10 @@ class Watch:
         return self.frames[-1].name.rpartition(".")[2]
 
 
+def last_name(callee: ast.expr) -> str:
+    return callee.attr if isinstance(callee, ast.Attribute) else getattr(callee, "id", "")
+
+
 def spelled(node: ast.Call) -> str:
     """Return the callee as it is written, without what a method is called on if that is long."""
     parts, callee = [], node.func

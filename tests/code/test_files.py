@@ -1,0 +1,181 @@
+"""Source files as they are really saved, and findings as the user gets them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from schemaops.code.suppress import add_ignore_comments
+from schemaops.errors import SchemaopsError
+
+DRAW = "import numpy as np\nrows = np.random.permutation(9)"
+
+
+def notebook(*cells, indent=1, joined=False):
+    entries = [
+        {"cell_type": "markdown", "source": cell[1:]}
+        if cell.startswith("¶")
+        else {"cell_type": "code", "source": cell if joined else cell.splitlines(keepends=True)}
+        for cell in cells
+    ]
+    return json.dumps({"cells": entries, "metadata": {}}, indent=indent).encode()
+
+
+def found(project, **options):
+    findings = project.findings("determinism", "leakage", **options)
+    return [(finding.rule, str(finding.locations[0])) for finding in findings]
+
+
+def test_a_finding_shows_the_line_and_the_fix(project):
+    project.write("a.py", "import pandas as pd\nfew = pd.read_csv('a').sample(9)\n")
+    result = project.check("determinism")
+    [finding] = result.findings
+    assert (finding.severity, result.source_files) == ("error", 1)
+    assert finding.excerpt == "few = pd.read_csv('a').sample(9)"
+    assert "`random_state=0`" in finding.hint
+
+
+def test_fingerprints_are_distinct_and_survive_moved_lines(project):
+    code = f"{DRAW}\nrows = np.random.permutation(9)\n"
+    project.write("a.py", code)
+    before = [finding.fingerprint for finding in project.findings("determinism")]
+    project.write("a.py", f"# moved\n\n{code}")
+    assert [finding.fingerprint for finding in project.findings("determinism")] == before
+    assert len(set(before)) == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbf" + DRAW.encode(),
+        DRAW.replace("\n", "\r\n").encode(),
+        DRAW.replace("\n", "\r").encode(),
+        DRAW.replace("\n", " # \x0c\u2028\n").encode(),
+        b"# coding: latin-1\n" + DRAW.replace("\n", ";").encode() + b" # \xe9",
+    ],
+)
+def test_encodings_and_line_ends(project, content):
+    project.write("a.py", content)
+    assert found(project) == [("unseeded-random", "a.py:2")]
+
+
+@pytest.mark.parametrize("content", [b"def f(:\n", b"a = '\xff'\n", b"\0", b"x" + b"+x" * 9000])
+def test_a_file_that_does_not_parse_is_a_warning_and_the_run_goes_on(project, content):
+    project.write("a.py", content)
+    project.write("b.py", DRAW)
+    assert found(project) == [("unparsed-source", "a.py:1"), ("unseeded-random", "b.py:2")]
+    assert project.findings("determinism")[0].severity == "warning"
+
+
+def test_notebooks(project):
+    cells = [
+        "¶np.random.rand()",
+        "%matplotlib inline\n!pip install a \\\n  b\nnames = !ls\nimport numpy as np\nnp?",
+        "%%bash\nnot python (",
+        "%%time\nfor i in range(2):\n    !echo $i\n    %time a = np.random.rand()",
+        "b = (",
+        "%%sql\nCREATE TABLE t AS\nSELECT random() FROM u",
+        "np.random.seed(0)\nc = np.random.rand()",
+    ]
+    project.write("a.ipynb", notebook(*cells))
+    project.write("b.ipynb", b"<<<<<<< ours")
+    assert found(project) == [
+        ("unseeded-random", "a.ipynb:cell 4:4"),
+        ("unparsed-source", "a.ipynb:cell 5:1"),
+        ("unseeded-random", "a.ipynb:cell 6:3"),
+        ("unparsed-source", "b.ipynb:1"),
+    ]
+
+
+def test_ignore_comments(project):
+    project.write(
+        "a.py",
+        """
+        import numpy as np
+        a = np.random.rand()  # schemaops: ignore[unseeded-random] a demo
+        # schemaops: ignore[unseeded-random]
+        b = np.random.rand(
+            3)
+        c = np.random.rand()  # schemaops: ignore[unseeded-randm]
+        d = 1  # schemaops: ignore[unstable-hash]
+        e = np.random.rand(), "# schemaops: ignore[unseeded-random]"
+        """,
+    )
+    project.write("b.sql", "INSERT INTO t SELECT rand() -- schemaops: ignore[unseeded-random]\n")
+    findings = project.check("determinism").findings
+    assert [f.waived for f in findings if f.severity == "note"][0::2] == [
+        "a demo",
+        "Ignored by a comment.",
+    ]
+    assert found(project) == [
+        ("unseeded-random", "a.py:6"),
+        ("unused-ignore", "a.py:6"),
+        ("unused-ignore", "a.py:7"),
+        ("unseeded-random", "a.py:8"),
+    ]
+    assert any("Did you mean `unseeded-random`?" in f.message for f in findings)
+
+
+def test_the_cache_notices_an_imported_module_that_appears_or_changes(project):
+    project.write("a.py", f"import common\n{DRAW}\n")
+    fault = [("unseeded-random", "a.py:3")]
+    assert found(project, cache=True) == fault
+    project.write("common.py", "import numpy\nnumpy.random.seed(0)\n")
+    assert found(project, cache=True) == []
+    project.write("common.py", "import random\nrandom.seed(0)\n")
+    assert found(project, cache=True) == fault
+
+
+def test_what_a_run_imports(project):
+    project.write("a.py", DRAW)
+    command = [sys.executable, "-X", "importtime", "-m", "schemaops", "check"]
+    first, second = (
+        subprocess.run(command, cwd=project.root, capture_output=True, text=True).stderr
+        for _ in range(2)
+    )
+    assert "schemaops.code.review" in first
+    assert not any(name in first for name in ("pyarrow", "pydantic", "numpy"))
+    assert "schemaops.code.review" not in second
+
+
+def test_many_files_give_the_same_findings_in_order(project):
+    for number in range(210):
+        project.write(f"{number:03}.py", DRAW)
+    expected = [("unseeded-random", f"{number:03}.py:2") for number in range(210)]
+    assert found(project, cache=True) == found(project, cache=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("a.py", b"\xef\xbb\xbf" + DRAW.replace("\n", "\r\n").encode() + b"  # noqa\r\n"),
+        ("a.py", b"import numpy as np\nif np.random.rand() \\\n  > 1:\n  pass\n"),
+        ("a.py", b'import numpy as np\na = np.random.rand(), """\n"""\n'),
+        ("a.py", b"import numpy as np\na = np.random.rand(hash('a') % 2)\n"),
+        ("a.py", b'import pandas\nq = """\nINSERT INTO t SELECT rand()\n"""\n'),
+        ("a.py", b'def f(:\n  """\n  """\n'),
+        ("a.sql", b"INSERT INTO t SELECT rand()\r\nFROM u LIMIT 9"),
+        ("a.ipynb", notebook("¶é", 'a = "\\n"\n' + DRAW + "\nb = 1", DRAW, "c = (")),
+        ("a.ipynb", notebook(DRAW, "%time " + DRAW.split("\n")[1], indent=None, joined=True)),
+    ],
+)
+def test_written_comments_clear_the_findings_and_only_add_bytes(project, path, content):
+    project.write(path, content)
+    findings = project.findings("determinism")
+    changed = add_ignore_comments(path, content, findings)
+    project.write(path, changed)
+    assert findings
+    assert found(project) == []
+    assert add_ignore_comments(path, changed, findings) == changed
+    rules = ", ".join(dict.fromkeys(finding.rule for finding in findings))
+    for written in (rules, *rules.split(", ")):
+        for mark in ("#", "--"):
+            changed = changed.replace(f"  {mark} schemaops: ignore[{written}]".encode(), b"")
+    assert changed == content
+
+
+def test_no_comment_is_written_into_a_broken_notebook(project):
+    project.write("a.ipynb", b"{")
+    with pytest.raises(SchemaopsError):
+        add_ignore_comments("a.ipynb", b"{", project.findings("determinism"))
