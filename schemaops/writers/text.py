@@ -19,8 +19,8 @@ def csv_lines(batch: pa.RecordBatch, declared: Mapping[str, Column], delimiter: 
     cells = []
     for name, values in zip(batch.schema.names, batch.columns, strict=True):
         text = _text(values, declared.get(name, _ANY)).fill_null("")
-        # A lone empty cell would be a blank line.
-        lone = "|^$" if batch.num_columns == 1 else ""
+        # A lone cell would be a blank line if empty, and no header shows what its delimiter is.
+        lone = "|^$|[,;|\t]" if batch.num_columns == 1 else ""
         awkward = pc.match_substring_regex(text, f'["\\r\\n\\x{ord(delimiter):02x}]{lone}')
         if awkward.true_count:
             quoted = pc.binary_join_element_wise(

@@ -120,6 +120,8 @@ def test_rows_keeps_whole_keys_whatever_the_order(project, monkeypatch):
 def test_standard_input(project, monkeypatch, suffix):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 500)
     monkeypatch.setattr(piped, "_REMEMBERED_BYTES", 2000)
+    for reader in ("csv", "jsonl"):
+        monkeypatch.setattr(f"schemaops.readers.{reader}.HEAD_BYTES", 500)
     text = project.table("all.csv", ROWS).read_bytes()
     project.table(f"in.{suffix}", ROWS)
     content = (

@@ -68,6 +68,11 @@ def test_every_kind_of_column_validates_in_every_format(project, suffix):
     synth(project, {f"c {n}": a | b for n, (a, b) in enumerate(kinds)}, 60, suffix=suffix)
 
 
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+def test_a_single_column(project, suffix):
+    synth(project, {"text": {"type": "string", "nullable": True}}, 30, suffix=suffix)
+
+
 @given(
     st.lists(st.tuples(st.sampled_from(COLUMNS), st.sampled_from(NULLS)), min_size=1, max_size=4),
     st.integers(1, 60),
