@@ -1,4 +1,5 @@
 import re
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -243,3 +244,21 @@ def test_sensitive_values_stay_out_of_the_evidence(leakage, honest, rng, project
     findings = leakage(table, {name: {"sensitive": True} for name in ("income", "dose", "y")})
     assert len(findings) == 2
     assert not re.search(r"`77\d\d\d|4242|`well|`ill", project.check("leakage").to_json())
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_dates_decimals_and_booleans_leak_like_any_other(leakage, honest, rng, suffix):
+    table = honest(500)
+    y, days = table["y"], rng.integers(0, 300, 500)
+    table["closed"] = (np.datetime64("2024-01-01") + days + 300 * y).astype(object)
+    table["fee"] = [Decimal(int(cents)) / 100 for cents in y * (days + 1)]
+    table["y"] = y.astype(bool)
+    findings = leakage(table, {"fee": {"type": "decimal"}}, suffix=suffix)
+    assert sorted(told(findings)) == [("label-leak", "error", [n]) for n in ("closed", "fee")]
+
+
+def test_the_order_of_the_rows_changes_no_finding(leakage, honest, rng):
+    table = honest(22_000)
+    table["score"] = table["y"] + rng.normal(0, 0.3, 22_000)
+    [first], [second] = leakage(table), leakage({n: cells[::-1] for n, cells in table.items()})
+    assert first == second
