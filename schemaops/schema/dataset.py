@@ -88,6 +88,15 @@ class Schema(Section, kw_only=True):
         """Return the names of the columns in use that have one of the roles."""
         return [n for n, c in self.columns.items() if c.role in roles and not c.deprecated]
 
+    def keys(self) -> list[list[str]]:
+        """Return each list of columns whose values must not repeat together."""
+        unique = [[name] for name, c in self.columns.items() if c.unique and not c.deprecated]
+        ids = self.with_role("id")
+        if not ids or any([name] in unique for name in ids):
+            return unique
+        # The same entity may be scored again later, so the time belongs to the key.
+        return [*unique, [*ids, *self.with_role("time")]]
+
     def may_lack(self, snapshot: str, name: str) -> bool:
         column, kind = self.columns[name], self.kind_of(snapshot)
         return (

@@ -12,18 +12,13 @@ from schemaops.text import did_you_mean, listing, quote
 
 async def check_keys(dataset: Dataset, snapshot: Snapshot) -> None:
     schema = dataset.schema
-    unique = [[name] for name, c in schema.columns.items() if c.unique and not c.deprecated]
-    keys = [*unique]
-    ids = schema.with_role("id")
-    if ids and not any([name] in unique for name in ids):
-        # The same entity may be scored again later, so the time belongs to the key.
-        keys.append([*ids, *schema.with_role("time")])
+    keys = schema.keys()
     layout = snapshot.table.layout()
     tallies = await gather(*(snapshot.table.repeats(key) for key in keys))
     for key, repeats in zip(keys, tallies, strict=True):
         if not repeats.rows:
             continue
-        declared = key in unique
+        declared = len(key) == 1 and schema.columns[key[0]].unique
         # A repeated value stands in one more row than it has repeats.
         disclosure = dataset.disclosure(key[0], snapshot)
         shown = {v: n for v, n in repeats.counts().items() if disclosure.allows(v, n + 1)}
