@@ -13,6 +13,7 @@ from schemaops.code.values import Site, Suspect
 
 _IMPORTS = re.compile(r"\n[ \t]*(?:from +(\w+)|import +([\w., ]+))")
 _RUNS = re.compile(r"\n(?:if __name__|for |with |[\w.]+\()")
+_TEST_FILE = re.compile(r"(^|/)tests?/(.*/)?test_[^/]*\.py$")
 _DEFINES = re.compile(r"\n(?:def|class) ")
 # One of these, or two of the next, show that a file handles data without a library for it.
 _DATA_WORDS = ("train", "vocab", "dataset", "corpus", "holdout")
@@ -41,6 +42,9 @@ def suspects_in(body: list[ast.stmt], text: str, path: str, inputs: Inputs) -> l
     suspects = Program(Watch(path, data_code, libraries), None).follow(body) if alone else []
     if suspects or not alone:
         suspects = Program(Watch(path, data_code, libraries), Modules(inputs, path)).follow(body)
+    if _TEST_FILE.search(path):
+        # A unit test's score is not one that anybody relies on.
+        suspects = [suspect for suspect in suspects if suspect.rule != "fit-before-split"]
     if data_code and "select" in folded and _QUERY.search(text):
         suspects += _in_queries(body, text.split("\n"), path)
     return suspects

@@ -17,7 +17,7 @@ _NEWLINE = re.compile(r"\r\n?")
 _PYTHON_CELLS = ("%%time", "%%capture", "%%prun", "%%px", "%%memit")
 _TIMED = re.compile(r"^(\s*)%(?:time|timeit|prun|memit)\s+(?:-\w+\s*\d*\s+)*(?=\S)")
 _MAGIC = re.compile(r"^(\s*)(?:([\w, ]+=\s*)[%!]|%[a-zA-Z%]|!(?!=)|\?|[\w.]+\?\??\s*$)")
-_SHELL = re.compile(r"^(?:pip|conda|cd|ls|pwd|cat|mkdir|rm|cp|mv)\b(?!\s*[=(.,\[])")
+_SHELL = re.compile(r"^(?:% \w+|pip|conda|cd|ls|pwd|cat|head|mkdir|rm|cp|mv)\b(?!\s*[=(.,\[])")
 
 
 class _Cell(msgspec.Struct):

@@ -9,6 +9,7 @@ from schemaops.code.facts.tables import words
 from schemaops.code.flow.calls import Calls
 from schemaops.code.flow.expressions import truth
 from schemaops.code.flow.scopes import Class, Instance, Module, Scope
+from schemaops.code.rules.ordering import as_named
 from schemaops.code.rules.seeding import seeded_later
 from schemaops.code.rules.watch import Watch, last_name
 from schemaops.code.values import ANY, NONE, TEXT, UNKNOWN, Value, blend, either, element
@@ -76,6 +77,8 @@ class Statements(Calls):
             name = target.id if isinstance(target, ast.Name) else target.attr
             if value.marks:
                 self.library.named(name, value)
+            if value.kind == "set":
+                value = as_named(name, value)
             if value.rows:
                 self.fitting.named(name, value)
             if self.ordering.loops and (

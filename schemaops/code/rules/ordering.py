@@ -1,13 +1,14 @@
 """`unstable-order`: sets and directory listings, where their order is kept."""
 
 import ast
+import re
 
 from msgspec.structs import replace
 
 from schemaops.code.facts import orders
 from schemaops.code.facts.tables import look_up, words
 from schemaops.code.rules.watch import Watch
-from schemaops.code.values import TEXT, Call, Site, Suspect, Value, element
+from schemaops.code.values import NUMBER, TEXT, Call, Site, Suspect, Value, element
 
 _SORT = "Wrap it in `sorted(...)`."
 _WORDS = {
@@ -29,6 +30,14 @@ _WRITES = words("write writerow writerows writelines")
 _FRAME_USES = words("""head tail sample slice limit with_row_index with_row_count write_csv
     write_parquet sink_parquet sink_csv write_ndjson""")
 Node = ast.expr | ast.stmt
+
+
+_POSITIONS = re.compile(r"(^|_)(idx|idxs|index|indexes|indices|positions)(_|$)")
+
+
+def as_named(name: str, value: Value) -> Value:
+    """A set named for positions holds numbers."""
+    return as_set(replace(value, item=NUMBER, items=None)) if _POSITIONS.search(name) else value
 
 
 def as_set(value: Value) -> Value:

@@ -79,6 +79,8 @@ class Randomness:
         """Judge what was made and never seen in use, now that all seeding is known."""
         for suspect in self._waiting:
             suspect.guilty = suspect.about not in self.seeding.seeded and suspect.topic != "faker"
+            if suspect.topic == "estimator":
+                suspect.severity = "warning"
         # One report for a model, and none if its first weights are replaced or never matter.
         if self._weights and self._trains and not self._loads_weights:
             self._weights[0].guilty = True
