@@ -31,10 +31,12 @@ def prepare_process() -> None:
     # Imports make many objects and no garbage.
     _undo.callback(gc.set_threshold, *gc.get_threshold())
     gc.set_threshold(200_000)
-    # OpenBLAS starts threads that spin on the cores that the scan needs.
-    if "OPENBLAS_NUM_THREADS" not in os.environ:
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        _undo.callback(os.environ.pop, "OPENBLAS_NUM_THREADS")
+    # OpenBLAS starts threads that spin on the cores that the scan needs, and Arrow's own
+    # allocator holds on to a quarter more memory than the system's, for no gain in speed.
+    for name, value in (("OPENBLAS_NUM_THREADS", "1"), ("ARROW_DEFAULT_MEMORY_POOL", "system")):
+        if name not in os.environ:
+            os.environ[name] = value
+            _undo.callback(os.environ.pop, name)
 
 
 def allow_pandas() -> None:

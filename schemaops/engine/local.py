@@ -14,6 +14,7 @@ from schemaops.engine.tasks import Answer, gather
 from schemaops.errors import SchemaopsError
 from schemaops.findings import MOST_EXAMPLES, Location
 from schemaops.readers.block import Block
+from schemaops.readers.kernels import from_numpy
 from schemaops.readers.reader import Part
 from schemaops.readers.source import Source
 from schemaops.stats.arrays import Integers, group_codes
@@ -155,5 +156,5 @@ def _shared_codes(left: pa.Table, right: pa.Table) -> tuple[Integers, Integers]:
 
 def _tally(rows: Rows, chosen: Integers) -> Tally:
     single = rows.table.num_columns == 1
-    values = rows.table.column(0).combine_chunks().take(chosen) if single else None
+    values = rows.table.column(0).combine_chunks().take(from_numpy(chosen)) if single else None
     return Tally.of(rows.places[chosen], values)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from schemaops.readers.block import PART_SHIFT, Block
+from schemaops.readers.kernels import from_numpy
 from schemaops.stats.arrays import Integers
 from schemaops.stats.summary import Summary
 from schemaops.stats.tally import Tally
@@ -85,7 +86,7 @@ class Fetch(Measure[list[pa.Table]], frozen=True):
 
     def scan(self, block: Block) -> list[pa.Table]:
         start, end = self._places.searchsorted([block.first_place, block.first_place + block.rows])
-        rows = pa.array(self._places[start:end] - block.first_place)
+        rows = from_numpy(self._places[start:end] - block.first_place)
         taken = (block.cells(name).values.take(rows) for name in self.columns)
         plain = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in taken]
         return [pa.table(plain, names=self.columns)]

@@ -11,6 +11,7 @@ from schemaops.engine.layout import Layout, Survey
 from schemaops.engine.measures import Fetch, Measure, Rows, State, Summarise
 from schemaops.engine.tasks import Answer, drive
 from schemaops.findings import Location
+from schemaops.readers.kernels import from_numpy
 from schemaops.readers.source import Source
 from schemaops.stats.arrays import Integers
 from schemaops.stats.summary import Summary
@@ -67,7 +68,9 @@ class Table(ABC):
         ascending, positions = np.unique(wanted, return_inverse=True)
         pieces = await self.measure(Fetch(ascending.tobytes(), tuple(columns)))
         table = pa.concat_tables(pieces, promote_options="permissive")
-        return Rows(table.take(positions).combine_chunks() if columns else table, wanted)
+        return Rows(
+            table.take(from_numpy(positions)).combine_chunks() if columns else table, wanted
+        )
 
     def answer_pending(self) -> None:
         measures, self._pending = self._pending, []

@@ -5,6 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from schemaops.readers.kernels import from_numpy
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
@@ -29,10 +31,24 @@ def to_floats(values: pa.Array) -> Floats:
 
 def comparable(values: pa.Array) -> pa.Array:
     """Return a flat array in which equal values, and only those, have equal bytes."""
+    if pa.types.is_list(values.type) and values.type.value_type in (pa.float64(), pa.int64()):
+        return _packed(values)
     if pa.types.is_nested(values.type):
         return pa.array([v if v is None else repr(v) for v in values.to_pylist()], pa.string())
     # Adding zero turns -0.0 into 0.0.
     return pc.add(values, 0.0) if pa.types.is_floating(values.type) else values
+
+
+def _packed(lists: pa.Array) -> pa.Array:
+    """Each item as its 8 bytes and one that says whether it is there."""
+    items = comparable(lists.flatten())
+    packed = np.empty(len(items), [("value", "<i8"), ("valid", "?")])
+    packed["value"] = items.view(pa.int64()).fill_null(0).to_numpy()
+    packed["valid"] = to_mask(items.is_valid())
+    ends = np.append(0, pc.list_value_length(lists).fill_null(0).to_numpy().cumsum())
+    offsets = pa.py_buffer(ends.astype(np.int64) * packed.itemsize)
+    buffers = [lists.is_valid().buffers()[1], offsets, pa.py_buffer(packed.view(np.uint8))]
+    return pa.Array.from_buffers(pa.large_binary(), len(lists), buffers)
 
 
 def group_codes(table: pa.Table) -> Integers:
@@ -41,5 +57,5 @@ def group_codes(table: pa.Table) -> Integers:
     for column in table.columns:
         encoded = comparable(column.combine_chunks()).dictionary_encode("encode")
         crossed = codes * len(encoded.dictionary) + encoded.indices.to_numpy()
-        codes = pa.array(crossed).dictionary_encode().indices.to_numpy().astype(np.int64)
+        codes = from_numpy(crossed).dictionary_encode().indices.to_numpy().astype(np.int64)
     return codes

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.findings import MOST_EXAMPLES
+from schemaops.readers.kernels import from_numpy
 from schemaops.stats.arrays import Integers, comparable
 
 MOST_TALLIED = 1000
@@ -44,7 +45,7 @@ class Tally(NamedTuple):
             kept = pc.partition_nth_indices(distinct, MOST_TALLIED).to_numpy()[:MOST_TALLIED]
         tallied = map(Tallied, places[first[kept]].tolist(), counts[kept].tolist())
         return tally._replace(
-            values=dict(zip(distinct.take(kept).to_pylist(), tallied, strict=True)),
+            values=dict(zip(distinct.take(from_numpy(kept)).to_pylist(), tallied, strict=True)),
             complete=len(kept) == len(distinct),
             greatest=pc.max(distinct).as_py(),
         )
