@@ -73,6 +73,7 @@ class SparkTable(Table):
         other: Self,
         other_columns: Sequence[str],
         nulls: bool = False,
+        list_missing: bool = False,
     ) -> Matches:
         their_keys = _on_spark(other)._keys(other_columns, nulls)
         ours, theirs = await gather(self._keys(columns, nulls), their_keys)
