@@ -68,6 +68,11 @@ def settle_reading(
     columns = {name: column.settle(name, tell) for name, column in seen.items()}
     if spec.header and not any(column.typed for column in seen.values()):
         _refuse_data_as_names(columns, files[0].path)
+    if layout.rows == 1 and any(column.children for column in columns.values()):
+        tell(
+            "The file holds one row. If it is a table inside a JSON object, write an object for "
+            'each row instead, as pandas does with `orient="records"`.'
+        )
     if titles := layout.oddities.get("title"):
         tell(f"Passed over {counted(titles.size, 'title row')} above the table.")
     if short := layout.oddities.get("short"):

@@ -70,7 +70,9 @@ class CsvReader(LineReader):
         self._names = [name for name in dialect.names if name is not None]
         width, numbered = len(dialect.names), enumerate(dialect.names, 1)
         required = [
-            i for i, name in numbered if name in declared and not declared[name].allows_null
+            i
+            for i, name in numbered
+            if name and name in declared and not declared[name].allows_null
         ]
         self._shape = Shape(path, dialect.syntax, width, max([width // 2 + 1, *required]))
         # Columns in which Arrow's parser has met a cell that it cannot type.

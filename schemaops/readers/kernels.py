@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
 _PROBE = 16
-_SPACES = " \t\u00a0"
+# Files that were joined end to end have a BOM at the start of some rows.
+_SPACES = " \t\u00a0\ufeff"
 
 
 def blank(values: pa.Array, mask: pa.Array) -> pa.Array:

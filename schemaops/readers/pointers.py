@@ -4,8 +4,10 @@ import hashlib
 import os
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from schemaops.cache import Inputs
@@ -86,6 +88,8 @@ def _outputs(inputs: Inputs) -> Iterator[_Output]:
             for stage in [node for _, node in stages.entries.values()] if stages else [root]:
                 folder = posixpath.join(posixpath.dirname(path), _text(stage, "wdir"))
                 for out in outs.items if (outs := stage.child("outs")) else []:
+                    if not _text(out, "path") or not _text(out, "md5"):
+                        continue
                     size = _text(out, "size")
                     yield _Output(
                         posixpath.normpath(posixpath.join(folder, _text(out, "path"))),
@@ -101,7 +105,7 @@ def _text(node: Node, key: str) -> str:
 
 
 def _compare(inputs: Inputs, output: _Output) -> None:
-    command = quote(f"dvc pull {output.path}", limit=1000)
+    command = quote(f"dvc pull {shlex.quote(output.path)}", limit=1000)
     paths = inputs.expand(output.path)
     if not paths:
         raise NotPulledError(f"DVC holds this data. Run {command}.", output.path)
@@ -143,5 +147,12 @@ def _same_folder(inputs: Inputs, output: _Output, paths: list[str]) -> bool:
 
 
 def _md5(local: str) -> str:
+    stat = os.stat(local)
+    return _md5_as_of(local, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+@cache
+def _md5_as_of(local: str, *_: int) -> str:
+    """Snapshots often share one folder of DVC's."""
     with open(local, "rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

@@ -71,12 +71,18 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def as_text(values: pa.Array) -> pa.Array:
-    if pa.types.is_nested(values.type):
-        return pa.array(map(to_text, values.to_pylist()), pa.string(), size=len(values))
+    if pa.types.is_nested(values.type) or pa.types.is_interval(values.type):
+        try:
+            return pa.array([to_text(value) for value in values.to_pylist()], pa.string())
+        except (OverflowError, ValueError):
+            # It holds a time that Python's types cannot.
+            return outline(values)
     if values.type != pa.binary():
         return values.cast(pa.string())
     text = cast_all(values, pa.string())
-    return pa.array([v and v.hex() for v in values.to_pylist()]) if text is None else text
+    if text is None:
+        return pa.array([v if v is None else v.hex() for v in values.to_pylist()], pa.string())
+    return text
 
 
 def outline(nested: pa.Array) -> pa.Array:

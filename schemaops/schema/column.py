@@ -28,7 +28,8 @@ _TYPES_BY_KEY = {
     "columns": ("struct",),
 }
 _WHOLE_COLUMN_KEYS = (
-    "role", "absent_in", "known_at", "unique", "references", "stats", "skew", "standardised", "one_hot",
+    "role", "absent_in", "known_at", "unique", "references", "stats", "skew", "standardised",
+    "one_hot",
 )  # fmt: skip
 
 
@@ -90,8 +91,8 @@ class Column(Section, kw_only=True):
         for step, child in self.children.items():
             for key in _WHOLE_COLUMN_KEYS:
                 if getattr(child, key) not in (None, False, [], "feature"):
-                    keys = ["items"] if step is None else ["columns", step]
-                    raise InvalidError(f"`{key}` does not apply inside a {self.type}.", *keys, key)
+                    place = ("items",) if step is None else ("columns", step)
+                    raise InvalidError(f"`{key}` does not apply inside a {self.type}.", *place, key)
         if self.one_hot and self.type != "list":
             message = (
                 "`one_hot` is for lists. A group of columns goes in the schema's own `one_hot`."

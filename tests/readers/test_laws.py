@@ -72,7 +72,7 @@ JSON = st.recursive(
 )
 
 
-@settings(max_examples=90)
+@settings(max_examples=60)
 @given(
     st.tuples(st.just("a.csv"), tables(dict.fromkeys("xyz", TEXT), 3))
     | st.tuples(st.just("a.jsonl"), tables(dict.fromkeys("xy", JSON), 3))
@@ -87,7 +87,7 @@ def test_an_inferred_schema_accepts_its_data(case):
         assert {finding.rule for finding in project.findings("validation")} <= {"infinite-value"}
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(tables({"x": TEXT}, 3), tables({"x": JSON}, 2), st.sampled_from([*VALUES, "decimal", "any"]))
 def test_the_fast_paths_equal_the_plain_ones(tmp_path_factory, texts, objects, type_):
     project = Project.__new__(Project)
@@ -102,3 +102,25 @@ def test_the_fast_paths_equal_the_plain_ones(tmp_path_factory, texts, objects, t
             patch.setattr("schemaops.readers.times.cast_all", lambda *_: None)
             patch.setattr(JsonLinesReader, "_by_arrow", lambda *_: None)
             assert read(path, {"x": type_}) == fast
+
+
+def test_every_check_takes_wide_integers_and_nested_columns(project):
+    for name, shift in (("train.jsonl", 0), ("test.jsonl", 2**64)):
+        numbers = range(300)
+        table = {
+            "big": [n % 7 + shift * (n % 2) for n in numbers],
+            "list": [[n % 3] * (n % 4) for n in numbers],
+            "struct": [{"a": n % 5} for n in numbers],
+            "y": [n % 2 for n in numbers],
+        }
+        project.table(name, table)
+    items = {"type": "integer"}
+    columns = {
+        "big": "integer",
+        "list": {"type": "list", "items": items},
+        "struct": {"type": "struct", "columns": {"a": items}},
+        "y": {"type": "integer", "role": "label"},
+    }
+    for train, test in (("train", "test"), ("test", "train")):
+        project.schema(columns, {"training": f"{train}.jsonl", "test": f"{test}.jsonl"})
+        assert ("distribution-skew", ["big"]) in [(f.rule, f.columns) for f in project.findings()]

@@ -67,3 +67,12 @@ def test_absent_data_is_not_pulled_only_if_git_ignores_it(project, path):
     assert [cause for cause, _ in unchecked(project)] == ["failed"]
     project.write(".gitignore", "data/\n")
     assert_not_pulled(project, "Git ignores")
+
+
+def test_the_hook_passes_without_the_data_and_check_does_not(project):
+    project.write("train.csv", POINTER)
+    project.schema({"a": "integer"})
+    project.git("add", "-A")
+    done = project.cli("hook", code=0, env={"CI": ""})
+    assert "git lfs pull" in done.stdout + done.stderr
+    project.cli("check", code=2)

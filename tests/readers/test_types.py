@@ -191,3 +191,30 @@ def test_numbers_stored_as_text_are_checked_and_warned_of(project, name):
     assert types(project.root / name) == {"x": "string"}
     project.schema({"x": {"type": "integer", "minimum": 0}}, {"training": name})
     assert {f.rule for f in project.findings("validation")} == {"stored-as-text", "out-of-range"}
+
+
+def test_numbers_with_a_stray_word_are_told_of(project):
+    path = project.table("a.csv", {"x": [*range(20), "Total"]})
+    _, columns, (note,) = settle(path)
+    assert columns["x"].type == "string"
+    assert "all but 1 cell" in note
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_files_own_dates_show_their_order(project, name):
+    path = project.table(name, {"x": ["01/02/2024", "01/13/2024"]})
+    assert read(path, {"x": "date"}) == {"x": [date(2024, 1, 2), date(2024, 1, 13)]}
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        pa.array([b"\xff", b""]),
+        pa.array([(1, 2, 3)], pa.month_day_nano_interval()),
+        pa.array([[2**62]], pa.list_(pa.timestamp("us"))),
+    ],
+)
+def test_an_odd_stored_type_is_a_misfit_and_no_crash(stored):
+    for type_ in ("integer", "boolean", "date"):
+        assert read_cells(stored, Column(type=type_)).misfits[0].is_valid
+    assert read_cells(stored, Column(type="any")).values[0].is_valid

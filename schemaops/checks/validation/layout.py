@@ -94,7 +94,7 @@ def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> No
         dataset.report(
             "short-row",
             "note" if short.size >= _HABITUAL else "warning",
-            f"Cells are lacking in {counted(short.size, 'row')}; the last ones were taken as empty.",
+            f"Cells are lacking in {counted(short.size, 'row')}; the last were taken as empty.",
             snapshot=snapshot,
             count=short.size,
             locations=list(short.locations),
