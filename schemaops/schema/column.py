@@ -88,10 +88,10 @@ class Column(Section, kw_only=True):
             bounds = getattr(self, low), getattr(self, high)
             if None not in bounds and bounds[0] > bounds[1]:
                 raise InvalidError(f"`{low}` is above `{high}`, so no value can pass.", low)
-        for step, child in self.children.items():
+        for field, child in self.children.items():
+            place = ("items",) if field is None else ("columns", field)
             for key in _WHOLE_COLUMN_KEYS:
                 if getattr(child, key) not in (None, False, [], "feature"):
-                    place = ("items",) if step is None else ("columns", step)
                     raise InvalidError(f"`{key}` does not apply inside a {self.type}.", *place, key)
         if self.one_hot and self.type != "list":
             message = (
@@ -100,8 +100,8 @@ class Column(Section, kw_only=True):
             raise InvalidError(message, "one_hot")
         if self.standardised and self.type not in NUMERIC:
             raise InvalidError("`standardised` applies only to numbers.", "standardised")
-        if self.stats and (key := self.stats.misfit(self.type in NUMERIC, self.type == "string")):
-            raise InvalidError(f"`{key}` does not apply to type {self.type}.", "stats", key)
+        if self.stats and (unfit := self.stats.misfit(self.type in NUMERIC, self.type == "string")):
+            raise InvalidError(f"`{unfit}` does not apply to type {self.type}.", "stats", unfit)
 
     def _typed(self, value: object, *keys: str | int) -> object:
         try:

@@ -153,3 +153,11 @@ def test_adults_test_file_differs_only_in_its_labels_dot(project):
     init(project, "adult_train.csv", "adult_test.csv", header=False)
     (finding,) = project.findings("validation")
     assert (finding.rule, sorted(finding.values)) == ("unknown-value", ["<=50K.", ">50K."])
+
+
+@pytest.mark.parametrize(("cells", "faults"), [([1, None], ["null-value"]), ([None, None], [])])
+def test_a_column_that_may_be_absent_is_filled_or_wholly_empty(project, cells, faults):
+    project.table("a.csv", {"n": [1, 2], "x": cells, "y": [1, None]})
+    x, y = {"type": "integer", "absent_in": ["serving"]}, {"type": "integer", "role": "label"}
+    project.schema({"n": "integer", "x": x, "y": y}, {"serving": "a.csv"})
+    assert [finding.rule for finding in project.findings("validation")] == faults

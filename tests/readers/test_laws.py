@@ -108,7 +108,7 @@ def test_every_check_takes_wide_integers_and_nested_columns(project):
     for name, shift in (("train.jsonl", 0), ("test.jsonl", 2**64)):
         numbers = range(300)
         table = {
-            "big": [n % 7 + shift * (n % 2) for n in numbers],
+            "big": [n % 7 + shift * (n % 3 > 0) for n in numbers],
             "list": [[n % 3] * (n % 4) for n in numbers],
             "struct": [{"a": n % 5} for n in numbers],
             "y": [n % 2 for n in numbers],

@@ -93,19 +93,25 @@ class _Judge(NamedTuple):
 
     def judge(self, constraints: tuple[Constraint, ...]) -> None:
         self.types()
-        # Where a file lacks the column, `missing-column` has said so. A label that serving may
-        # lack may as well be empty there.
-        name, files = self.spot.name, self.layout.files.values()
-        expected = not self.dataset.schema.may_lack(self.snapshot.name, name)
-        if self.faults.nulls.rows and (
-            self.spot.steps or (expected and all(name in names for names in files if names))
-        ):
+        if self.faults.nulls.rows and (self.spot.steps or self._should_be_filled()):
             self.nulls()
         self.infinities()
         self.strangers()
         for constraint, broken in zip(constraints, self.faults.broken, strict=True):
             if broken.rows:
                 self.constraint(constraint, broken)
+
+    def _should_be_filled(self) -> bool:
+        name, schema, kind = self.spot.name, self.dataset.schema, self.snapshot.kind
+        # Where a file lacks the column, `missing-column` has said so, or it is allowed.
+        if not all(name in names for names in self.layout.files.values() if names):
+            return False
+        if not schema.may_lack(self.snapshot.name, name):
+            return True
+        # Labels reach serving row by row. Any other column is either there or wholly empty.
+        declared_absent = {self.snapshot.name, kind}.intersection(self.spot.column.absent_in)
+        gradual = self.spot.column.role in ("label", "weight", "prediction", "score")
+        return bool(declared_absent) and not gradual and self.faults.nulls.rows < self.layout.rows
 
     def _report(
         self,
