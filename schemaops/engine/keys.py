@@ -44,6 +44,19 @@ class KeyHashes(NamedTuple):
             found.append(rows + run.first_place)
         return np.concatenate(found)
 
+    def sample(self, most: int) -> Integers:
+        """Return the places of the rows of least priority, least first."""
+        hashes = self.hashes()
+        occurrence = np.zeros(len(hashes), np.int64)
+        twins = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
+        twins = twins[np.argsort(hashes[twins], kind="stable")]
+        occurrence[twins] = np.arange(len(twins)) - hashes[twins].searchsorted(hashes[twins])
+        priority = sample_priority(hashes, occurrence)
+        limit = np.partition(priority, most)[most] if most < len(priority) else None
+        least = np.arange(len(priority)) if limit is None else np.flatnonzero(priority < limit)
+        chosen: Integers = self.places()[least[np.argsort(priority[least])]]
+        return chosen
+
 
 def is_among(hashes: Hashes, wanted: Hashes) -> Mask:
     """`wanted` is sorted."""
@@ -51,8 +64,14 @@ def is_among(hashes: Hashes, wanted: Hashes) -> Mask:
         return np.isin(hashes, wanted)
     # Searching in ascending order stays within the processor's cache.
     order, found = np.argsort(hashes), np.empty(len(hashes), np.bool_)
-    ascending = hashes[order]
-    found[order] = wanted.take(wanted.searchsorted(ascending), mode="clip") == ascending
+    found[order] = ascending_among(hashes[order], wanted)
+    return found
+
+
+def ascending_among(ascending: Hashes, wanted: Hashes) -> Mask:
+    if not len(wanted):
+        return np.zeros(len(ascending), np.bool_)
+    found: Mask = wanted.take(wanted.searchsorted(ascending), mode="clip") == ascending
     return found
 
 

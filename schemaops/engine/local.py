@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from schemaops.engine.keys import HashKeys, KeyHashes, is_among, repeated, sample_priority
+from schemaops.engine.keys import HashKeys, KeyHashes, ascending_among, is_among, repeated
 from schemaops.engine.measures import Measure, Rows
 from schemaops.engine.scan import map_in_order, merge_all, scan_blocks, union
 from schemaops.engine.table import Engine, Join, Matches, Table
@@ -29,6 +29,7 @@ class LocalTable(Table):
         super().__init__()
         self._source = source
         self._kept: dict[int, list[Block]] | None = None
+        self._sampled: dict[tuple[tuple[str, ...], int], Integers] = {}
         self._error: SchemaopsError | None = None
 
     def _scan(self, measures: list[Measure[Any]]) -> list[Any]:
@@ -81,14 +82,13 @@ class LocalTable(Table):
         other: Self,
         other_columns: Sequence[str],
         nulls: bool = False,
+        list_missing: bool = False,
     ) -> Matches:
         ours, theirs = await gather(self._keys(columns, nulls), other._keys(other_columns, nulls))
         hashes = ours.sorted_hashes()
-        shared = hashes[is_among(hashes, theirs.sorted_hashes())]
-        # Only one-column keys list their values, so only those need the unmatched rows.
-        lists_values = len(columns) == 1
-        fetched = ours.places(None if lists_values else shared)
-        unfetched = fetched[:0] if lists_values else ours.places(shared, among=False)
+        shared = hashes[ascending_among(hashes, theirs.sorted_hashes())]
+        fetched = ours.places(None if list_missing else shared)
+        unfetched = fetched[:0] if list_missing else ours.places(shared, among=False)
         missing = Tally(len(unfetched), tuple(unfetched[:MOST_EXAMPLES].tolist()))
         if not len(fetched):
             return Matches(Tally(), missing)
@@ -130,17 +130,10 @@ class LocalTable(Table):
         return Join(pairs, left, right, unmatched, (ours_shared - pairs, theirs_shared - pairs))
 
     async def sample(self, columns: Sequence[str], most: int) -> Rows:
-        keys = await self._keys(columns, True)
-        hashes = keys.hashes()
-        order = np.argsort(hashes, kind="stable" if len(repeated(np.sort(hashes))) else None)
-        ascending = hashes[order]
-        occurrence = np.arange(len(order)) - ascending.searchsorted(ascending)
-        priority = sample_priority(ascending, occurrence)
-        least = (
-            np.argpartition(priority, most)[:most] if most < len(order) else np.arange(len(order))
-        )
-        chosen = order[least[np.argsort(priority[least])]]
-        return await self.rows(keys.places()[chosen], columns)
+        keys, asked = await self._keys(columns, True), (tuple(columns), most)
+        if asked not in self._sampled:
+            self._sampled[asked] = keys.sample(most)
+        return await self.rows(self._sampled[asked], columns)
 
 
 class LocalEngine(Engine):

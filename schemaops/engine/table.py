@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class Matches(NamedTuple):
-    """The rows whose key the other table has, and has not. One-column keys list their values."""
+    """The rows whose key the other table has, and has not."""
 
     found: Tally
     missing: Tally
@@ -98,7 +98,9 @@ class Table(ABC):
         other: Self,
         other_columns: Sequence[str],
         nulls: bool = False,
-    ) -> Matches: ...
+        list_missing: bool = False,
+    ) -> Matches:
+        """Listing the missing values of a one-column key costs a look at every row."""
 
     @abstractmethod
     async def join(

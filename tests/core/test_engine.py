@@ -36,7 +36,9 @@ def table(engine, path, k):
 def test_key_operations_are_exact(engine, tmp_path):
     ours = table(engine, tmp_path / "a.parquet", ["a", "b", None, "c", "a", None, "d", "a", "e"])
     theirs = table(engine, tmp_path / "b.parquet", ["e", "a", None, "x", "c"])
-    repeats, matches = engine.run(gather(ours.repeats(["k"]), ours.matches(["k"], theirs, ["k"])))
+    repeats, matches = engine.run(
+        gather(ours.repeats(["k"]), ours.matches(["k"], theirs, ["k"], list_missing=True))
+    )
     assert [place.row for place in ours.locate(repeats.places)] == [5, 8]
     assert (matches.found.counts(), matches.missing.counts()) == (
         {"a": 3, "c": 1, "e": 1},

@@ -65,7 +65,9 @@ async def check_references(dataset: Dataset, name: str, reference: str) -> None:
             spec, declared = target.schema.snapshot(other), target.schema.columns
             opened[other], _ = dataset.open(spec, declared, schema_path=target.path)
         layout = snapshot.table.layout()
-        missing = (await snapshot.table.matches([name], opened[other], [column])).missing
+        missing = (
+            await snapshot.table.matches([name], opened[other], [column], list_missing=True)
+        ).missing
         if missing.rows:
             shown = {} if theirs.sensitive else dataset.shown(name, missing.counts(), snapshot)
             dataset.report(
