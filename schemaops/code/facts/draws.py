@@ -195,6 +195,10 @@ DRAWS: dict[str, Draw | None] = {
         Draw("torch", "generator"),
     ),
     "torch.nn.functional.gumbel_softmax": Draw("torch"),
+    # A new head, which a `Trainer` made later seeds too late.
+    "transformers.**.from_pretrained": Draw(
+        "torch", when=lambda call: "num_labels" in call.keywords, likely=True, topic="weights"
+    ),
     "torch.**.random_split": Draw("torch", "generator", 2),
     "torch.**.DataLoader": Draw(
         "torch", "generator", None, _with("shuffle", True, position=2), topic="loader"

@@ -84,6 +84,9 @@ class Functions(Expressions):
         self._bind_parameters(function, args, dict(keywords), open_)
         self._under_way.append(node)
         watch.frames.append(Frame(scope.path, function.name, None))
+        if "seed" in function.name and not open_:
+            given = [*args, *keywords.values()]
+            watch.frames[-1].passes_seed_on = any(value.volatile for value in given)
         if isinstance(node, ast.Lambda):
             watch.frames[-1].statement = (
                 watch.frames[-2].statement if scope.path == outer.path else None

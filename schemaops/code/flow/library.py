@@ -41,6 +41,8 @@ class Library:
     def call(self, call: Call, returned: list[Value]) -> Value:
         """`returned` holds what the functions that were passed to it gave back."""
         result = self._method(call, call.receiver) if call.receiver else self._function(call)
+        if call.last in ("choice", "choices", "sample", "permutation") and _picks_numbers(call):
+            result = replace(result, item=NUMBER)
         for value in returned:
             result = replace(result, marks=result.marks | value.marks)
             if call.last in ("map", "apply"):
@@ -128,7 +130,7 @@ class Library:
         match name.removeprefix("builtins."):
             case "len" | "print" | "isinstance":
                 return Value(kind=result.kind)
-            case "range" | "numpy.arange":
+            case "range" | "numpy.arange" | "numpy.random.randint" | "numpy.flatnonzero":
                 result.item = NUMBER
             case "list" | "tuple" | "sorted" | "reversed" | "iter" | "tqdm.tqdm" | "tqdm.auto.tqdm":
                 result.item = element(first) if values else None
@@ -187,6 +189,9 @@ class Library:
             result.item = Value(items=(TEXT if receiver.fields else ANY, receiver.item or ANY))
         elif last == "values":
             result.item = receiver.item
+        elif last in ("integers", "randint", "randrange"):
+            result.item = NUMBER
+            result.kind = "array" if "size" in call.keywords or call.args[2:] else "number"
         elif last in ("groupby", "reset_index", "dropna", "query", "drop_duplicates"):
             result.origin = "frame"
         elif last == "keys":
@@ -202,11 +207,12 @@ class Library:
             result.column = first.const
         elif last in ("tolist", "unique", "to_list", "to_numpy"):
             result.item = receiver.item
-        elif (
-            last in ("integers", "randint", "randrange", "permutation") and receiver.kind != "faker"
-        ):
-            result.item = NUMBER
         return result
+
+
+def _picks_numbers(call: Call) -> bool:
+    from_frame = call.receiver is not None and call.receiver.kind != "generator"
+    return not from_frame and "number" in (call.first.kind, element(call.first).kind)
 
 
 def _parse_arguments(call: Call, parser: Value) -> Value:

@@ -42,7 +42,8 @@ def as_named(name: str, value: Value) -> Value:
 
 def as_set(value: Value) -> Value:
     # Numbers hash the same in every process.
-    stable = element(value).kind == "number"
+    member = element(value)
+    stable = all(part.kind == "number" for part in member.items or [member])
     return replace(value, kind="set", order=None if stable else _SET)
 
 
@@ -120,12 +121,14 @@ class Ordering:
             receiver and last in orders.LISTING_METHODS and receiver.kind in ("", "path")
         ):
             return self._listing(call)
-        if call.name in ("builtins.set", "builtins.frozenset"):
+        if call.name in ("builtins.set", "builtins.frozenset") or call.name.startswith(
+            "builtins.set."
+        ):
             self._ignored(call.first, "set")
             return as_set(replace(result, item=element(call.first)))
         if (
             call.name in ("polars:unique", "polars:group_by")
-            and "maintain_order" not in call.keywords
+            and call.keywords.get("maintain_order", Value(False)).const is False
         ):
             suspect = self._watch.suspect("unstable-order", "polars", call.node, *_WORDS["polars"])
             return replace(result, order=suspect)
@@ -135,6 +138,10 @@ class Ordering:
         if receiver and call.name == "tfdata:skip":
             for suspect in receiver.suspects("reshuffled"):
                 suspect.guilty = True
+        if call.name == "collections.defaultdict" and call.first.ref == "builtins.set":
+            return replace(result, item=as_set(Value()))
+        if self.loops and last == "setdefault" and "len(" in ast.unparse(call.node):
+            self.convict(self.loops[-1], decides=True)
         consumes = last in _WRITES or call.name.startswith(("generator:", "digest:update"))
         for order in self.loops[receiver.depth :] if consumes and receiver else ():
             self.convict(order)

@@ -19,14 +19,15 @@ _NOT_DATA = re.compile(
     r"(^|_)(jitter(ed)?|backoff|retry|retries|delay|sleep|wait|pause|timeout|countdown|ttl|nonce|"
     r"port|password|secret|otp|user_agents?|proxy|host|endpoint|tmp|temp_?(dir|file|name|path)|"
     r"suffix|idempotency|(api|auth|access|csrf|session)_?(key|token)|"
-    r"(req|request|run|trace|span|job|session|correlation|experiment)_?(id|name))(_|$)",
+    r"(req|request|run|trace|span|job|session|correlation|experiment|message|prediction|task)"
+    r"_?(id|name))(_|$)",
     re.IGNORECASE,
 )
 # What is passed to these is a delay, or an input of which only the shape matters.
 _DISCARDS = words("sleep wait call_later Timer retry trace export add_graph summary")
 _SHOWS = ("print()", "display()", ".show()", ".head()")
 _LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
-_TRAINS = words("fit backward step train_on_batch apply_gradients")
+_TRAINS = words("fit backward step train train_on_batch apply_gradients")
 _RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
 _FRAME_NAME = re.compile(r"(?<![a-z])(df|frame|data|table)(?![a-z])")
 _ARGUMENTS = {"generator": "generator=torch.Generator().manual_seed(0)", "x": "0"}

@@ -64,7 +64,7 @@ class Seeding:
             "so no run can be repeated.",
             "Use a constant, or a value from the configuration.",
         )
-        suspect.guilty = True
+        suspect.guilty, suspect.site = True, watch.seeding_site(call.node)
         if watch.uses_data_library and not seed.fallback:
             suspect.severity = "error"
 

@@ -13,6 +13,8 @@ class Frame:
 
     def __init__(self, path: str, name: str, statement: ast.stmt | None = None) -> None:
         self.path, self.name, self.statement = path, name, statement
+        # Whether it is a seeding helper that was handed a volatile value.
+        self.passes_seed_on = False
         # The call that it is waiting for.
         self.call: ast.expr | None = None
 
@@ -55,6 +57,14 @@ class Watch:
             last = max(first, body[0].lineno - 1)
         line = line_of(node)
         return Site(line, (min(first, line), max(last, line)), frame.name, beyond)
+
+    def seeding_site(self, node: ast.expr) -> Site:
+        """Return where the seed was chosen: at the call of a helper that only passes it on."""
+        frames = self.frames
+        while self.frames[-1].passes_seed_on and (caller := self.frames[-2].call):
+            self.frames, node = self.frames[:-1], caller
+        site, self.frames = self.site(node), frames
+        return site
 
     def suspect(
         self,

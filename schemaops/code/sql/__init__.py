@@ -17,13 +17,17 @@ _CLOCK_CALLS = words("NOW GETDATE GETUTCDATE SYSDATETIME TODAY CURDATE UNIX_TIME
 _HASH = re.compile(r"HASH|FINGERPRINT|CHECKSUM|^(MD5|SHA\d|SHA$|CRC32)")
 _SEEDS = words("RAND RANDOM SETSEED SEED REPEATABLE")
 _STORES = words("CREATE INSERT COPY EXPORT UNLOAD INTO MERGE UPDATE")
-_ID_NAME = re.compile(r"(^|_)(RUN|BATCH|LOAD|JOB|REQUEST|TRACE|INVOCATION|NONCE|TOKEN|JITTER)(_|$)")
+_ID_NAME = re.compile(
+    r"(RUN|BATCH|LOAD|JOB|REQUEST|TRACE|INVOCATION)_?(ID|KEY|UUID|HASH)|NONCE|TOKEN"
+)
 _DBT_MODEL = re.compile(r"\{\{-?\s*(ref|source|config)\s*\(")
 _FOR_DATA = re.compile(r"(?<![a-z])(train|sampl|feature|dataset|label|holdout|eval|split|export)")
-_FOR_READING = re.compile(r"preview|peek|explor|ad.?hoc|scratch|sanity|look|eyeball|analys[ei]s/")
+_FOR_READING = re.compile(
+    r"preview|peek|explor|ad.?hoc|scratch|sanity|\blook\b|eyeball|analys[ei]s/"
+)
 _COMMENTS = re.compile(r"--.*|/\*[^*]*")
 # The most rows that one would ask for just to read them, and that a console asks for by itself.
-_FEW, _SCREENFUL = 100, 1000
+_FEW, _SCREENFUL = 50, 1000
 _BY_HASH = "Choose rows by a hash of a stable key and a constant salt."
 
 
