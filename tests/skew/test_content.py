@@ -51,7 +51,8 @@ def test_text(compare, bug, words):
         (lambda v: v[v[:, 0] > -0.1], "the vectors moved"),
     ],
 )
-def test_vectors(compare, bug, words):
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_vectors(compare, bug, words, suffix):
     after = {"v": bug(embeddings(400, 2)).tolist()}
-    (finding,) = compare({"v": embeddings(1500, 1).tolist()}, after).findings
+    (finding,) = compare({"v": embeddings(1500, 1).tolist()}, after, suffix=suffix).findings
     assert words in finding.message

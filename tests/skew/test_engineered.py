@@ -74,3 +74,10 @@ def test_most_frequent_word_and_value(project):
     project.table("train.csv", {"text": ["The cat<br><br>"] * 20})
     found = project.findings("validation")
     assert sorted(f.values[0] for f in found) == ["The cat<br><br>", "br"]
+
+
+def test_a_one_hot_vector_needs_no_declared_items(project):
+    project.table("train.jsonl", {"v": [[0, 1, 0], [1.0, 0.0, 0.0], [0, "x", 1], [0, 0, 0]]})
+    project.schema({"v": {"type": "list", "one_hot": True}}, {"training": "train.jsonl"})
+    (finding,) = project.findings("validation")
+    assert [location.line for location in finding.locations] == [3, 4]

@@ -11,6 +11,7 @@ from schemaops.checks.skew.rows import Rows, contrast_of
 from schemaops.checks.skew.signals import FEWEST_ROWS, LEAST_EFFECT, Signal
 from schemaops.stats.arrays import Floats, Mask, to_floats, to_mask
 from schemaops.stats.tails import chi_squared_tail, normal_threshold
+from schemaops.stats.vectors import numbers_in
 from schemaops.stats.words import split_words
 from schemaops.text import percent
 
@@ -138,9 +139,8 @@ def vector_signals(rows: Rows, name: str) -> Iterator[Signal]:
         return
     lengths = to_floats(pc.list_value_length(lists))
     yield from _measure(name, "length", lengths, is_after, "the {} length went from {} to {} items")
-    items = lists.flatten()
-    is_numeric = pa.types.is_floating(items.type) or pa.types.is_integer(items.type)
-    if not is_numeric or lengths.min() != lengths.max() or not len(items):
+    items = numbers_in(lists.flatten())
+    if lengths.min() != lengths.max() or items.null_count >= len(items) / 2:
         return
     vectors = np.clip(np.nan_to_num(to_floats(items)), -1e100, 1e100).reshape(len(lists), -1)
     norms = np.linalg.norm(vectors, axis=1)

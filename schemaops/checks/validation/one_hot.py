@@ -15,6 +15,7 @@ from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.load import SchemaFile
 from schemaops.stats.arrays import Floats, to_floats, to_mask
 from schemaops.stats.tally import Tally
+from schemaops.stats.vectors import numbers_in
 from schemaops.text import listing, quote
 
 
@@ -24,9 +25,7 @@ def can_be_flag(column: Column) -> bool:
 
 def _ones(values: pa.Array) -> Floats:
     """Anything but 0 and 1 counts as two, so that it spoils its row."""
-    if not pa.types.is_primitive(values.type) and not pa.types.is_decimal(values.type):
-        return np.full(len(values), 2.0)
-    floats = to_floats(values)
+    floats = to_floats(numbers_in(values))
     return np.where((floats == 0) | (floats == 1), floats, 2)
 
 
