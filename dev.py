@@ -15,7 +15,7 @@ JOBS = {
     "demo": ("", ["python examples/demo.py"]),
     "test": ("[test]", ["pytest -n auto --dist loadfile"]),
     "lint": ("[test,dev]", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
-    "benchmark": ("[test]", ["python benchmarks/run.py"]),
+    "benchmark": ("[test,spark]", ["python benchmarks/run.py"]),
 }
 
 

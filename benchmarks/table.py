@@ -91,6 +91,8 @@ def write(target: Path, table: pa.Table, group_rows: int) -> None:
         elif target.suffix == ".arrow":
             with pa.ipc.new_file(stream, table.schema) as writer:
                 writer.write_table(table)
+        elif target.suffix == ".json":
+            stream.write(json.dumps(table.to_pylist(), default=str).encode())
         else:
             for batch in table.to_batches():
                 lines = (json.dumps(record, default=str) + "\n" for record in batch.to_pylist())

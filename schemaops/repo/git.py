@@ -91,14 +91,25 @@ class Repo:
         try:
             said = self.run("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         except SchemaopsError:
-            import shlex
-
-            branch = ref.removeprefix("origin/")
-            wanted = f"{branch}:refs/remotes/{ref}" if branch != ref else ref
-            relative = "~" in ref or "^" in ref
-            fetch = "--unshallow" if relative else f"origin {shlex.quote(wanted)}"
-            raise SchemaopsError(
-                f"{quote(ref)} is not a commit in this clone. If the clone is shallow, "
-                f"run {quote(f'git fetch {fetch}', 400)}."
-            ) from None
+            raise SchemaopsError(_why_no_commit(ref)) from None
         return said.decode().strip()
+
+
+def _why_no_commit(ref: str) -> str:
+    import re
+    import shlex
+
+    if ref == "HEAD":
+        return "There is no commit yet to compare with."
+    if not ref or re.search(r"\.\.|[\s:]|^-", ref):
+        return f"Give one branch, tag or commit, not {quote(ref)}."
+    if "~" in ref or "^" in ref:
+        fetch = "--unshallow"
+    elif re.fullmatch("[0-9a-f]{7,}", ref):
+        fetch = f"origin {ref}" if len(ref) >= 40 else "--unshallow"
+    else:
+        # Without a destination, git keeps what it fetched only as FETCH_HEAD.
+        branch = ref.removeprefix("origin/")
+        fetch = "origin " + shlex.quote(f"{branch}:{'refs/remotes/' * (branch != ref)}{ref}")
+    command = quote(f"git fetch {fetch}", 400)
+    return f"{quote(ref)} is not a commit in this clone. If the clone is shallow, run {command}."

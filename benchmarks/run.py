@@ -1,0 +1,11 @@
+"""Print the tables of docs/benchmarks.md: run.py [NAME ...]. It needs Linux and a quiet machine."""
+
+import subprocess
+import sys
+
+from harness import HERE
+
+NAMES = ["validation", "shapes", "commands", "repository", "skew", "leakage", "sources", "spark"]
+
+for name in sys.argv[1:] or NAMES:
+    subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)
