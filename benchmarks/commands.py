@@ -26,8 +26,8 @@ def commands(rows: int) -> dict[str, str | list[str]]:
         "`report --base`, cached findings": "report --base HEAD",
         "`profile`": "profile test.csv -o test.profile.json",
         "`sample`": "sample test.csv --key order_id --salt s --share 0.01 -o sample.csv",
-        "`synth`, a hundredth of the rows": f"synth {SCHEMA} --rows {rows // 100} --seed 1 -o s.csv",
-        "`replay` of a file copy": [
+        "`synth` of 1% as many rows": f"synth {SCHEMA} --rows {rows // 100} --seed 1 -o s.csv",
+        "`replay` of a copy": [
             "replay",
             "--output",
             "copy.csv",

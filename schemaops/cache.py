@@ -17,7 +17,7 @@ from schemaops.repo.atomic import write_file
 from schemaops.repo.trees import Tree
 
 T = TypeVar("T")
-_LIBRARIES = ("pyarrow", "numpy", "pyyaml", "msgspec", "sqlglot", "scikit_learn")
+_LIBRARIES = ("pyarrow", "numpy", "pyyaml", "msgspec", "scikit_learn")
 
 
 class _Entry(msgspec.Struct, Generic[T]):

@@ -89,7 +89,7 @@ def _by_shape(hint: Any) -> dict[str, Any]:
             shapes["null"] = None
         elif origin is list:
             shapes["list"] = _bare(member)
-        elif origin is dict or isinstance(origin, msgspec.StructMeta):
+        elif origin is dict or hasattr(origin, "__struct_fields__"):
             shapes["mapping"] = _bare(member)
         else:
             shapes["scalar"] = shapes["scalar"] | member if "scalar" in shapes else member
