@@ -83,6 +83,8 @@ def drive(folder: Path, rows: int) -> None:
 
 
 def main(sizes: list[int]) -> None:
+    if any(rows % FILE_ROWS or rows < 2 * FILE_ROWS for rows in sizes):
+        sys.exit(f"Each size must be two or more files of {FILE_ROWS:,} rows.")
     columns = "Checks", "Rows", "Time", "Rows per core-second", "Driver, Python", "Driver, JVM"
     heading("Spark", *columns)
     with scratch_repository() as folder:

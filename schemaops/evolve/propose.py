@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.assertions import parse_assertions
+from schemaops.engine.profile.table import ProfileTable
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_columns
 from schemaops.evolve.reading import infer_types
@@ -69,11 +70,16 @@ def _new_columns(
 
 
 def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tuple[str, Column]]:
-    source = snapshot.table.source
-    if source is None:
+    table, source = snapshot.table, snapshot.table.source
+    if isinstance(table, ProfileTable):
+        typed = {name: column for name, column in table.columns().items() if name in names}
+    elif source:
+        typed = dataset.engine.run(infer_types(table, names))
+        table = dataset.engine.open(
+            Source(source.files, source.spec, dataset.schema.columns | typed)
+        )
+    else:
         return []
-    typed = dataset.engine.run(infer_types(snapshot.table, names))
-    table = dataset.engine.open(Source(source.files, source.spec, dataset.schema.columns | typed))
     inferred = infer_columns(table, typed, Declared({}), snapshot.in_git)
     return list(dataset.engine.run(inferred).items())
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from schemaops.checks.skew.nature import words_of
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.export import CountOddities, export
 from schemaops.engine.profile.model import Profile, Shape
@@ -23,7 +24,11 @@ from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.settings import load_settings
+from schemaops.stats.summary import Summary
 from schemaops.text import did_you_mean, quote
+
+_ID_WORDS = {"id", "uid", "uuid", "guid"}
+_ID_DIGITS = 9
 
 
 class Profiled(NamedTuple):
@@ -83,6 +88,20 @@ def _is_private(column: Column) -> bool:
     return column.sensitive or column.role in ("id", "group")
 
 
+def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
+    """Production data is often profiled without a schema to say which columns identify."""
+    if not summary.frequent.error and len(summary.frequent.counts) <= max(2, summary.filled / 5):
+        return False
+    if column.type in ("integer", "string") and words_of(name) & _ID_WORDS:
+        return True
+    if column.type != "integer" or summary.minimum is None:
+        return False
+    # Account, card and phone numbers are long and of one length. So are times since 1970.
+    low, high = str(summary.minimum), str(summary.maximum)
+    is_time = len(high) % 3 == 1 and high.startswith("1")
+    return len(low) == len(high) >= _ID_DIGITS and not is_time
+
+
 def _insist_on(names: Collection[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
@@ -107,8 +126,8 @@ async def _measure(table: Table, typed: Mapping[str, Column], marked: set[str]) 
     plain = {name: replace(column, role="feature") for name, column in typed.items()}
     inferred = await infer_columns(table, plain, Declared({}, marked & typed.keys()), in_git=False)
     summaries = await gather(*map(table.summary, typed))
-    columns = {
-        name: export(Shape.of(column), summary, await oddities[name], inferred[name].sensitive)
-        for (name, column), summary in zip(typed.items(), summaries, strict=True)
-    }
+    columns = {}
+    for (name, column), summary in zip(typed.items(), summaries, strict=True):
+        private = inferred[name].sensitive or _looks_like_id(name, column, summary)
+        columns[name] = export(Shape.of(column), summary, await oddities[name], private)
     return Profile(rows=(await layout).rows, columns=columns)

@@ -175,8 +175,9 @@ def test_a_clean_profile_passes_and_what_is_left_open_is_told_once(project):
     assert (result.findings, result.unchecked) == ([], [])
 
     rows = trips(1) | {"id": list(range(3000))}
-    rows["city"][0] = "Olso"
-    columns = COLUMNS | {"id": {"type": "integer", "unique": True}}
+    rows["city"][0] = "Bern"
+    city = {"type": "string", "enum": ["Bern", "Lima", "Oslo", "Pune"]}
+    columns = COLUMNS | {"id": {"type": "integer", "unique": True, "role": "id"}, "city": city}
     project.schema(columns, PROFILED, assertions={"a": "fare < 900", "b": "age > 0"})
     profile(project, rows)
     result = project.check("validation")
@@ -276,7 +277,7 @@ def test_the_command_profiles_and_merges(project):
             f"{day}.csv", trips(day, 500) | {"id": range(500), "email": ["a@b.org"] * 500}
         )
         said = project.cli("profile", f"{day}.csv", "-o", f"days/{day}.profile.json", code=0).stdout
-    assert "500 rows and 8 columns" in said and "no values of `email`" in said
+    assert "500 rows and 8 columns" in said and "no values of `id` and `email`" in said
     project.cli("profile", "days", "-o", "all.profile.json", "--sensitive", "age", code=0)
     merged = json.loads(project.read("all.profile.json"))
     assert (merged["rows"], "minimum" in merged["columns"]["age"]) == (1000, False)
@@ -304,3 +305,79 @@ def test_of_a_withheld_column_only_the_nulls_are_compared(project, profiled):
     assert [(f.rule, f.columns) for f in result.findings] == [("null-rate-skew", ["change"])]
     assert result.exit_code() != 2
     assert any("holds no values of `fare`" in item.message for item in result.unchecked)
+
+
+def test_identifiers_are_withheld_without_a_schema(project):
+    numbers = range(400)
+    rows = {
+        "userId": [7_000 + n for n in numbers],
+        "session_id": [f"s{n}" for n in range(300)] + ["s-ada"] * 100,
+        "acct": [4_000_096_040_559_995 + 7 * n for n in numbers],
+        "seconds": [1_700_000_000 + n for n in numbers],
+        "store_id": [n % 5 for n in numbers],
+        "cents": [10**8 * (n + 1) for n in numbers],
+    }
+    columns = profile(project, rows).columns
+    assert [name for name in rows if columns[name].has_values] == ["seconds", "store_id", "cents"]
+
+
+def test_the_keys_of_a_map_are_not_stored(project):
+    rows = {
+        "seen": [{f"ada{n % 3}@example.org": 1} for n in range(40)],
+        "visits": [[{f"grace{n}": 1}] for n in range(40)],
+        "wards": [{"oncology": 1}] * 40,
+        "point": [{"x": 1, "y": 2}] * 40,
+    }
+    made = profile(project, rows, sensitive=["wards"], suffix="jsonl")
+    assert not any(word in made.encode() for word in (b"ada", b"grace", b"oncology"))
+    assert list(made.columns["point"].columns) == ["x", "y"]
+
+
+def test_a_column_marked_sensitive_later_must_leave_the_profile(project):
+    profile(project, trips(1))
+    project.schema(COLUMNS | {"age": {"type": "integer", "sensitive": True}}, PROFILED)
+    result = project.check()
+    assert result.exit_code() == 2
+    assert any("holds values of `age`" in item.message for item in result.unchecked)
+    project.cli("profile", "train.profile.json", "-o", "train.profile.json", code=0)
+    assert project.check().exit_code() == 0
+
+
+@pytest.mark.parametrize(
+    ("parts", "fewest"),
+    [
+        ([["Olso"] * 3], 3),
+        ([[f"Oslo {n}" for n in range(900)]], 900),
+        ([["Olso"] * 3, ["Lmia"] * 2], 5),
+        # The second part does not list `Bern`, whose rows must not be taken for unknown ones.
+        ([["Bern"] * 20, ["Bern"] * 9], None),
+    ],
+)
+def test_values_too_rare_to_list_still_break_an_enum(project, parts, fewest):
+    cities = ["Lima", "Oslo"] if fewest else ["Lima", "Oslo", "Bern"]
+    project.schema({"city": {"type": "string", "enum": cities}}, PROFILED)
+    made = [profile(project, {"city": ["Lima", "Oslo"] * 50 + part}) for part in parts]
+    project.write("train.profile.json", merge_profiles(made).encode())
+    found = project.findings("validation")
+    assert [f.rule for f in found] == (["unknown-value"] if fewest else [])
+    assert all(f"at least {fewest} rows" in f.message for f in found)
+
+
+@pytest.mark.parametrize(
+    ("cells", "markers", "code"),
+    [(["NA", 3], [], 2), (["NA", 3], ["NA"], 0), ([-999, 3], ["-999"], 2), ([2, 3], ["NA"], 0)],
+)
+def test_a_profile_read_with_other_markers_is_no_pass(project, cells, markers, code):
+    profile(project, {"n": cells * 20})
+    column = {"type": "integer", "nullable": True, "missing_values": markers}
+    project.schema({"n": column}, PROFILED)
+    assert project.check().exit_code() == code
+
+
+def test_a_new_column_is_proposed_from_a_profile(project):
+    project.schema(COLUMNS, PROFILED)
+    profile(project, trips(1) | {"class": ["first", "second"] * 1500, "email": ["a@b.org"] * 3000})
+    patch = project.cli("propose").stdout
+    assert '["first", "second"]' in patch and '"sensitive": true' in patch
+    project.cli("propose", "--write")
+    assert project.findings("validation") == []

@@ -114,6 +114,7 @@ def test_shuffled_operations_agree(spark, tmp_path):
                 ours.repeats(["at"]),
                 ours.repeats(["a", "b", "x", "d"], nulls=True),
                 ours.matches(["n"], theirs, ["n"]),
+                ours.matches(["n"], theirs, ["n"], list_missing=True),
                 ours.sample(["a", "x"], 300),
                 ours.join(["n"], theirs, ["n", "at"], 100),
             )

@@ -9,10 +9,14 @@ import pyarrow as pa
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.cells import judge_cells
 from schemaops.checks.validation.faults import Faults
+from schemaops.checks.withheld import tell_withheld
 from schemaops.constraints.base import Constraint
+from schemaops.constraints.enum import Enum
 from schemaops.constraints.range import Range
+from schemaops.engine.profile.model import ColumnProfile
 from schemaops.engine.profile.restore import as_array
 from schemaops.engine.profile.table import ProfileTable
+from schemaops.errors import SchemaopsError
 from schemaops.schema.column import ColumnType
 from schemaops.stats.arrays import Mask, to_floats, to_mask
 from schemaops.stats.summary import Summary
@@ -49,7 +53,7 @@ async def check_profile(
                 finding.edits = []
         column = schema.columns[name]
         inexact = summary.frequent.error and not _judge_bounds(
-            dataset, snapshot, name, own, summary, stored.infinite
+            dataset, snapshot, name, own, summary, stored
         )
         if inexact or (summary.filled and (column.items or column.columns)):
             undecided.append(name)
@@ -60,12 +64,14 @@ async def check_profile(
     if left:
         message = f"A profile holds no rows, so validation skipped {'; '.join(left)}."
         dataset.skipped(message, snapshot.name)
-    withheld = [
-        name for name in schema.with_role("feature", "label") if table.stored(name).sensitive
-    ]
-    if withheld:
-        message = f"The profile holds no values of {listing(withheld)}, only how many are missing."
-        dataset.skipped(message, snapshot.name)
+    tell_withheld(dataset, snapshot)
+    exposed = [n for n, c in schema.columns.items() if c.sensitive and table.stored(n).has_values]
+    if exposed:
+        message = (
+            f"The profile holds values of {listing(exposed)}, which the schema calls sensitive. "
+            "Take them out with `schemaops profile FILE -o FILE`."
+        )
+        dataset.failed(SchemaopsError(message, table.path))
 
 
 def _breaks(constraint: Constraint, values: pa.Array) -> Mask:
@@ -85,7 +91,7 @@ def _judge_bounds(
     name: str,
     constraints: tuple[Constraint, ...],
     summary: Summary,
-    infinite: int,
+    stored: ColumnProfile,
 ) -> bool:
     """Report what is surely over the tolerance. Return whether that settles the column."""
     column = dataset.schema.columns[name]
@@ -100,8 +106,10 @@ def _judge_bounds(
         fewest = sum(seen.values())
         most = fewest + unlisted
         if isinstance(constraint, Range) and extremes:
-            surely, perhaps = _beyond(constraint, summary, infinite, column.type)
+            surely, perhaps = _beyond(constraint, summary, stored.infinite, column.type)
             fewest, most = max(fewest, surely), min(most, perhaps)
+        elif isinstance(constraint, Enum):
+            fewest = max(fewest, _unknown_rows(constraint, len(column.enum or ()), summary, stored))
         if fewest <= allowed:
             possible += most
             continue
@@ -122,6 +130,13 @@ def _judge_bounds(
             hint="Run `schemaops check --data` on the rows to count and find them.",
         )
     return possible <= allowed
+
+
+def _unknown_rows(enum: Constraint, choices: int, summary: Summary, stored: ColumnProfile) -> int:
+    """Return the rows left over when each allowed value has as many as it possibly can."""
+    known = summary.frequent.counts[~_breaks(enum, summary.frequent.values)]
+    uncertain = choices - len(known) if stored.listed_exactly else choices
+    return summary.filled - stored.infinite - int(known.sum()) - uncertain * stored.values_error
 
 
 def _beyond(bounds: Range, summary: Summary, infinite: int, type_: ColumnType) -> tuple[int, int]:

@@ -13,7 +13,14 @@ from schemaops.text import counted, listing, printable, quote
 
 @click.command("profile")
 @click.argument("files", nargs=-1, required=True, type=click.Path())
-@click.option("-o", "--output", required=True, metavar=f"F{PROFILE_SUFFIX}", help="Where to write.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False),
+    metavar=f"F{PROFILE_SUFFIX}",
+    help="Where to write.",
+)
 @click.option(
     "--schema",
     type=click.Path(exists=True, dir_okay=False),
@@ -22,7 +29,12 @@ from schemaops.text import counted, listing, printable, quote
 @click.option("--sensitive", metavar="COLUMN", multiple=True, help="Store none of its values.")
 @click.option("--encoding", default="utf-8", help="The encoding of text files.")
 @click.option("--no-header", is_flag=True, help="The first row is data.")
-@click.option("--engine", type=click.Choice(["local", "spark"]), default="local")
+@click.option(
+    "--engine",
+    type=click.Choice(["local", "spark"]),
+    default="local",
+    help="Where to scan.",
+)
 def command(
     files: tuple[str, ...],
     output: str,

@@ -10,13 +10,14 @@ from msgspec.structs import asdict, replace
 
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.profile.model import ColumnProfile, Shape
-from schemaops.privacy import COMMON_ROWS, Disclosure, to_cell
+from schemaops.privacy import COMMON_ROWS, Disclosure, looks_personal, to_cell
 from schemaops.readers.block import Block
 from schemaops.schema.column import ORDERED, SCALAR
 from schemaops.stats.summary import Histogram, Summary
 
 MOST_VALUES = 256
 MOST_BINS = 256
+MOST_OPTIONAL_FIELDS = 20
 # Beside bins, only a value that holds this share of the rows is worth a line.
 SPIKE_SHARE = 0.01
 # At this width a bin runs from one power of two to the next.
@@ -44,6 +45,7 @@ class CountOddities(ColumnMeasure[Oddities], frozen=True):
 
 
 def export(shape: Shape, summary: Summary, oddities: Oddities, sensitive: bool) -> ColumnProfile:
+    shape = _without_map_keys(shape, sensitive)
     counts = ColumnProfile(
         **{key: asdict(shape)[key] for key in Shape.__struct_fields__ if key != "nullable"},
         sensitive=sensitive,
@@ -57,6 +59,7 @@ def export(shape: Shape, summary: Summary, oddities: Oddities, sensitive: bool) 
         return counts
     listed, error = _listed(summary, shape.type in ORDERED)
     profile = replace(counts, values=listed, values_error=error)
+    profile.listed_exactly = bool(listed and error and not summary.frequent.error)
     if summary.histogram is None or summary.moments.size < COMMON_ROWS:
         return profile
     profile = replace(
@@ -67,6 +70,19 @@ def export(shape: Shape, summary: Summary, oddities: Oddities, sensitive: bool) 
         deviation=_rounded(summary.moments.deviation),
     )
     return _with_bins(profile, summary.histogram) if error else profile
+
+
+def _without_map_keys(shape: Shape, sensitive: bool) -> Shape:
+    """JSON writes a map as it does a record, and then the names of the fields are data."""
+    fields = shape.columns or {}
+    sparse = len(fields) > MOST_OPTIONAL_FIELDS and all(f.nullable for f in fields.values())
+    if sensitive or sparse or looks_personal("", list(fields), varied=False):
+        fields = {}
+    return replace(
+        shape,
+        items=shape.items and _without_map_keys(shape.items, sensitive),
+        columns={name: _without_map_keys(f, sensitive) for name, f in fields.items()} or None,
+    )
 
 
 def _listed(summary: Summary, ordered: bool) -> tuple[list[tuple[Any, int]], int]:

@@ -63,10 +63,16 @@ class ColumnProfile(Shape, kw_only=True):
     deviation: Annotated[float, Meta(ge=0)] | None = None
     # No count in `values`, and no value left out of it, is short by more rows than this.
     values_error: Count = 0
+    # The error is only in the values that are left out.
+    listed_exactly: bool = False
     values: list[tuple[Value, Count]] = []
     # A bin holds the 64-bit floats that are equal but for this many last bits.
     bins_dropped_bits: Annotated[int, Meta(ge=0, le=63)] = 0
     bins: list[tuple[float, Count]] = []
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.values) or self.minimum is not None
 
     def filled(self, rows: int) -> int:
         return rows - self.missing - self.wrong_type

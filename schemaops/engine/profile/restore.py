@@ -100,4 +100,10 @@ def _merge_column(name: str, parts: list[tuple[ColumnProfile, int]]) -> ColumnPr
         any(stored.sensitive for stored, _ in parts),
     )
     merged.missing_values = sorted({text for stored, _ in parts for text in stored.missing_values})
+    if merged.values and merged.values_error:
+        merged.listed_exactly = all(
+            not stored.values_error
+            or (stored.listed_exactly and dict(merged.values).keys() <= dict(stored.values).keys())
+            for stored, _ in parts
+        )
     return merged

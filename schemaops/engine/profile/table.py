@@ -47,6 +47,26 @@ def open_profile(files: Sequence[DataFile], declared: Mapping[str, Column]) -> "
     return ProfileTable(load_profile(files), files[0].path, declared)
 
 
+def _type_differs(stored: ColumnProfile, column: Column, rows: int) -> bool:
+    return column.type != "any" and stored.missing < rows and not converts(stored.type, column.type)
+
+
+def _format_differs(stored: ColumnProfile, column: Column, rows: int) -> bool:
+    return bool(stored.format and column.format and stored.format != column.format)
+
+
+def _markers_differ(stored: ColumnProfile, column: Column, rows: int) -> bool:
+    """Whether there is a sign of cells that only one of the two takes for missing."""
+    then, now = set(stored.missing_values), set(column.missing_values)
+    seen = [stored.minimum, stored.maximum, *(value for value, _ in stored.values)]
+    spelt = {str(value).removesuffix(".0") for value in seen if value is not None}
+    added = {marker.removesuffix(".0") for marker in now - then}
+    return bool((then - now and stored.missing) or (added and stored.wrong_type) or added & spelt)
+
+
+_READINGS = {"type": _type_differs, "format": _format_differs, "`missing_values`": _markers_differ}
+
+
 class ProfileTable(LocalTable):
     """Keys, joins and samples all start with a scan, so refusing scans refuses those too."""
 
@@ -55,19 +75,18 @@ class ProfileTable(LocalTable):
     def __init__(self, profile: Profile, path: str, declared: Mapping[str, Column]) -> None:
         super().__init__(Source([], SnapshotSpec(path=path), declared))
         self.profile, self.path, self._declared = profile, path, declared
-        misread = [
-            name
+        read = {
+            name: (stored, column)
             for name, stored in profile.columns.items()
-            if (column := declared.get(name))
-            and not (column.deprecated or column.type == "any" or stored.missing == profile.rows)
-            and not converts(stored.type, column.type)
-        ]
-        if misread:
-            raise SchemaopsError(
-                f"The profile and the schema disagree on the type of {listing(misread)}. "
-                "Write it again with `schemaops profile --schema`, which counts cells that misfit.",
-                path,
-            )
+            if (column := declared.get(name)) and not column.deprecated
+        }
+        for key, differs in _READINGS.items():
+            if misread := [name for name, both in read.items() if differs(*both, profile.rows)]:
+                raise SchemaopsError(
+                    f"The profile and the schema disagree on the {key} of {listing(misread)}. "
+                    "Write it again with `schemaops profile --schema`.",
+                    path,
+                )
 
     def columns(self) -> dict[str, Column]:
         """Return how each column was read, and whether it was kept private."""

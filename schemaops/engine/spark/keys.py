@@ -78,10 +78,12 @@ def tallies(kind: ColumnType | None, batches: Batches) -> Iterator[Tally]:
     return (_tally(batch, kind) for batch in batches)
 
 
-def match_tallies(kind: ColumnType | None, batches: Batches) -> Iterator[Matches]:
+def match_tallies(
+    kind: ColumnType | None, list_missing: bool, batches: Batches
+) -> Iterator[Matches]:
     for batch in batches:
-        masks = batch["found"], pc.invert(batch["found"])
-        yield Matches(*(_tally(batch.filter(mask), kind) for mask in masks))
+        found, missing = batch.filter(batch["found"]), batch.filter(pc.invert(batch["found"]))
+        yield Matches(_tally(found, kind), _tally(missing, kind if list_missing else None))
 
 
 def merge_matches(left: Matches, right: Matches) -> Matches:

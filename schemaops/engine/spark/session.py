@@ -61,9 +61,7 @@ def _explained() -> Iterator[None]:
         yield
     except (PySparkException, Py4JError) as error:
         # Only the cause's name is told, since its text may quote private data.
-        names = re.findall(
-            r"^(?:Caused by: |: )?[\w.]*?(\w+(?:Error|Exception)):", str(error), re.M
-        )
+        names = re.findall(_CAUSE, str(error))
         cause = names[-1] if names else type(error).__name__
         advice = (
             "Install the same schemaops on every executor."

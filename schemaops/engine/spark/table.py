@@ -81,7 +81,7 @@ class SparkTable(Table):
         # Spark cannot tell the size of what Python yields, and would broadcast it by the driver.
         joined = ours.join(known.hint("merge"), ours["key"].eqNullSafe(known["known"]), "left")
         marked = joined.selectExpr("place", "key", "mark is not null as found")
-        tallies = partial(keys.match_tallies, self._listed_type(columns))
+        tallies = partial(keys.match_tallies, self._listed_type(columns), list_missing)
         return _fold_shuffled(marked, tallies, keys.merge_matches) or Matches(Tally(), Tally())
 
     async def join(
