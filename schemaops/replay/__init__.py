@@ -38,9 +38,11 @@ class _Runs:
         code = run_command(self._command, environment(self._base, varied, steady_clock))
         if code:
             names = ", ".join(CONDITIONS[name].noun for name in varied)
-            advice = (
-                f", with {names} changed. `--hold` keeps a condition as it is" if varied else ""
-            )
+            advice = ""
+            if varied:
+                advice = f", with {names} changed. `--hold` keeps a condition as it is"
+            elif self.count == 1 and self._outputs.existed:
+                advice = ". It ran without what was in `--output`, which must hold no inputs"
             raise SchemaopsError(f"The command exited with {code} in run {self.count}{advice}.")
         return self._outputs.collect(self._scratch / f"run-{self.count}")
 

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 from schemaops.replay.difference import Difference
+from schemaops.replay.tables import compare_tables
 from schemaops.text import counted
 
 _CHUNK = 2**20
@@ -19,8 +20,6 @@ def compare(name: str, first: Path | None, second: Path | None) -> Difference | 
     offset = _first_difference(first, second)
     if offset is None:
         return None
-    from schemaops.replay.tables import compare_tables
-
     if difference := compare_tables(name, first, second):
         return difference
     if (contents := _archived(first)) and contents == _archived(second):

@@ -13,6 +13,7 @@ from typing import Self
 
 from schemaops.errors import SchemaopsError
 from schemaops.replay.process import undisturbed
+from schemaops.replay.tables import has_no_rows
 from schemaops.repo.git import Repo
 from schemaops.text import quote
 
@@ -52,6 +53,7 @@ class Outputs:
             for path in self._paths
             for folder, _, _ in os.walk(path)
         ]
+        self.existed = any(map(os.path.lexists, self._paths))
         self._restoring = ExitStack()
 
     def __enter__(self) -> Self:
@@ -113,8 +115,9 @@ class Outputs:
             if not any(name == shown or name.startswith(f"{shown}/") for name in written):
                 message = "The command wrote nothing here, so there is nothing to compare."
                 raise SchemaopsError(message, shown)
-        if not any(file.stat().st_size for file in written.values()):
-            raise SchemaopsError("The command wrote only empty files, which prove nothing.")
+        if all(not f.stat().st_size or has_no_rows(name, f) for name, f in written.items()):
+            message = "The command wrote only empty files or tables, which prove nothing."
+            raise SchemaopsError(message)
 
     def _shown(self, path: Path) -> str:
         root = Path(self._repo.root) if self._repo else Path.cwd()

@@ -1,5 +1,6 @@
 """Compare two outputs as tables, to say more than that their bytes differ."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.errors import SchemaopsError
+from schemaops.readers.block import Block
 from schemaops.readers.formats import suffixes
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
@@ -19,6 +21,8 @@ from schemaops.writers import FORMATS
 # Adding in another order moves the last few digits; single precision has only seven.
 _NOISE = 1e-6
 _SINGLE_PRECISION_NOISE = 1e-5
+# From here on single precision has no fractions, and a millionth may be minutes of a Unix time.
+_BEYOND_SINGLE_PRECISION = 2**24
 # What is left of a sum that should be zero, as a share of the column's largest value.
 _CANCELLED = 1e-12
 _REORDERED = "has the same rows in another order in each run"
@@ -34,9 +38,20 @@ def compare_tables(name: str, first: Path, second: Path) -> Difference | None:
         return None
 
 
-def _read(name: str, path: Path) -> pa.Table:
+def has_no_rows(name: str, path: Path) -> bool:
+    try:
+        return suffixes(name)[0] in FORMATS and not any(b.rows for b in _blocks(name, path))
+    except (SchemaopsError, pa.ArrowException):
+        return False
+
+
+def _blocks(name: str, path: Path) -> Iterator[Block]:
     source = Source([DataFile(name, str(path))], SnapshotSpec(path=name), {}, verbatim=True)
-    tables = [pa.table(dict(block.raw)) for part in source.parts() for block in part(None)]
+    return (block for part in source.parts() for block in part(None))
+
+
+def _read(name: str, path: Path) -> pa.Table:
+    tables = [pa.table(dict(block.raw)) for block in _blocks(name, path)]
     table = pa.concat_tables(tables, promote_options="permissive")
     plain = (
         c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns
@@ -119,9 +134,10 @@ def _is_noise(cells: pa.ChunkedArray, pairs: Integers) -> bool:
         return False
     a, b = np.split(numbers[pairs], 2)
     tolerance = _SINGLE_PRECISION_NOISE if cells.type == pa.float32() else _NOISE
+    is_double = (np.abs(b) > _BEYOND_SINGLE_PRECISION) & (b != b.round())
     finite: Mask = np.isfinite(numbers)
     floor = _CANCELLED * np.abs(numbers[finite]).max(initial=0)
-    return bool(np.isclose(a, b, tolerance, floor, equal_nan=True).all())
+    return bool(np.isclose(a, b, tolerance * ~is_double, floor, equal_nan=True).all())
 
 
 def _fractional(cells: pa.Array) -> Floats | None:

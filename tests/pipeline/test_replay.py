@@ -89,6 +89,8 @@ def test_a_held_condition_does_not_vary(project):
     [
         ("pass", "wrote nothing"),
         ("open('build/out.csv', 'w')", "only empty files"),
+        ("open('build/out.csv', 'w').write('a,b')", "only empty files or tables"),
+        ("open('build/out.csv')", "must hold no inputs"),
         ("open('build/out.csv', 'w').write('half'); exit(3)", "exited with 3 in run 1"),
         ("import shutil; shutil.rmtree('build'); exit(1)", "exited with 1"),
     ],
@@ -182,8 +184,9 @@ def test_tables_are_compared_as_tables(project, suffix, ids, scores, rule, words
     assert words in found.words
 
 
-def test_large_ids_are_not_noise(project):
-    a, b = (project.write(f"{n}.csv", f"id\n{10**12 + n}\n") for n in (1, 2))
+@pytest.mark.parametrize("start", [10**12, 1_700_000_000.25])
+def test_large_ids_and_unix_times_are_not_noise(project, start):
+    a, b = (project.write(f"{n}.csv", f"id\n{start + n}\n") for n in (1, 2))
     assert compare("out.csv", a, b).severity == "error"
 
 
