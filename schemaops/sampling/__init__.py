@@ -110,6 +110,9 @@ def _run(plan: Plan, purpose: Purpose, choose: _Chooser) -> Outcome:
 
         for output, piece in choose(counting(_hashed(plan, files, purpose))):
             delivery.add(output, piece)
+        if not any(delivery.rows):
+            message = f"None of {counted(read, 'row')} was chosen, so nothing was written."
+            raise SchemaopsError(f"{message} Ask for a larger share.", plan.source)
         written, warnings = delivery.finish()
     if keyless:
         warnings.append(f"The key is empty in {counted(keyless, 'row')}, which all share one fate.")

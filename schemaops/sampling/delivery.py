@@ -4,12 +4,14 @@ Converting needs the columns and types of all the chosen rows, so those wait in 
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemaops.engine.local import LocalEngine
 from schemaops.errors import SchemaopsError
@@ -29,6 +31,7 @@ from schemaops.writers import TableWriter, writing
 
 Kind = Literal["csv", "tsv", "json", "typed"]
 _KIND_OF_FORMAT = {"jsonl": "json", "parquet": "typed", "arrow": "typed"}
+_OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 
 
 class Piece(NamedTuple):
@@ -83,7 +86,7 @@ class Delivery(ExitStack):
         self._plan, self._protection = plan, Protection(plan)
         self._one_file = len(files) == 1 and not files[0].partition
         self._names: dict[str, None] = {}
-        self._rows = [0] * len(plan.outputs)
+        self.rows = [0] * len(plan.outputs)
         self._writers: dict[int, TableWriter] = {}
         self._folder: str | None = None
         self._waiting: list[_Waiting] = []
@@ -102,7 +105,7 @@ class Delivery(ExitStack):
             self._protection.review(piece.names)
 
     def add(self, output: int, piece: Piece) -> None:
-        self._rows[output] += len(piece.original.rows)
+        self.rows[output] += len(piece.original.rows)
         is_first = output not in self._writers
         if is_first:
             self._writers[output] = self.enter_context(
@@ -171,7 +174,7 @@ class Delivery(ExitStack):
             elif own:
                 converter.convert(own, writer)
             writer.finish()
-        return dict(zip(self._plan.outputs, self._rows, strict=True)), warnings
+        return dict(zip(self._plan.outputs, self.rows, strict=True)), warnings
 
 
 def _source(waiting: Sequence[_Waiting], plan: Plan, declared: Mapping[str, Column]) -> Source:
@@ -205,9 +208,19 @@ class _Converter(NamedTuple):
         else:
             declared |= (from_text := self._types())
         types = self._stored_types()
-        writer.write(self._table(Block({}, 0, [], "", declared), from_text, types))
-        for block in _blocks(own, self.plan, declared):
-            writer.write(self._table(block, from_text, types))
+        zoned = self._zoned(from_text or {})
+        for block in chain([Block({}, 0, [], "", declared)], _blocks(own, self.plan, declared)):
+            writer.write(self._table(block, from_text, types, zoned))
+
+    def _zoned(self, from_text: Mapping[str, Column]) -> set[str]:
+        """The columns of times with an offset, which are read as UTC and must say so."""
+        names = [name for name, column in from_text.items() if column.type == "timestamp"]
+        return {
+            name
+            for block in (_blocks(self.waiting, self.plan, self.plan.declared) if names else ())
+            for name in names
+            if pc.match_substring_regex(as_text(plain(block.stored(name))), _OFFSET).true_count
+        }
 
     def _stored_types(self) -> dict[str, pa.DataType]:
         """The columns' types, if every file is of a format that has them."""
@@ -242,6 +255,7 @@ class _Converter(NamedTuple):
         block: Block,
         from_text: Mapping[str, Column] | None,
         stored: Mapping[str, pa.DataType],
+        zoned: Collection[str],
     ) -> pa.Table:
         columns = []
         for name in self.names:
@@ -254,7 +268,8 @@ class _Converter(NamedTuple):
                         "lost. Write the source's own format, and `check` will find them.",
                         self.plan.source,
                     )
-                columns.append(block.column(name))
+                cells = block.column(name)
+                columns.append(cells.cast(pa.timestamp("us", "UTC")) if name in zoned else cells)
             else:
                 columns.append(as_text(plain(block.stored(name))))
         return self.protection.apply(pa.table(columns, names=self.names))

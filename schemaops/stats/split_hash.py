@@ -31,8 +31,10 @@ _SEPARATOR = "\x1f"
 _BITS = 52
 _MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _ZONE = r"(Z|[+-]\d\d(:?\d\d)?)"
+# The sign tells it from a hexadecimal id, such as `1e5`.
+_SCIENTIFIC = r"^-?\d(\.\d+)?[eE][+-]\d{1,3}$"
 # What writers vary for one value. Most keys have none of it, and skip the rewriting.
-_VARIABLE = r"^-?\d+\.\d*0$|^(?i:true|false)$|^\d{4}-\d\d-\d\d[T ]\d"
+_VARIABLE = rf"^-?\d+\.\d*0$|^(?i:true|false)$|^\d{{4}}-\d\d-\d\d[T ]\d|{_SCIENTIFIC}"
 
 
 def positions(texts: Sequence[pa.Array], salt: str, purpose: Purpose) -> Floats:
@@ -81,12 +83,16 @@ def key_text(cells: pa.Array) -> pa.Array:
 def _float_text(number: float | None) -> str:
     if number is None or math.isnan(number):
         return ""
-    return str(int(number)) if number.is_integer() else repr(number)
+    text = repr(number + 0.0).removesuffix(".0")
+    return f"{Decimal(text):f}" if "e" in text else text
 
 
 def _uniform(text: pa.Array) -> pa.Array:
     lower = pc.ascii_lower(text)
     text = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, text)
+    if (found := pc.match_substring_regex(text, _SCIENTIFIC)).true_count:
+        in_full = [f"{Decimal(number):f}" for number in text.filter(found).to_pylist()]
+        text = pc.replace_with_mask(text, found, pa.array(in_full, text.type))
     text = pc.replace_substring_regex(text, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
     for zone, type_ in ((_ZONE, pa.timestamp("us", "UTC")), ("", pa.timestamp("us"))):
         found = pc.match_substring_regex(text, f"^{_MOMENT}{zone}$")

@@ -252,3 +252,20 @@ def test_an_impossible_split_is_refused(project, change):
     project.schema(COLUMNS, SIDES, split=SPLIT | change)
     (item,) = project.check("leakage").unchecked
     assert item.location.line
+
+
+def test_an_empty_sample_replaces_nothing(project):
+    project.table("all.csv", ROWS)
+    project.write("out.csv", "id\n1\n")
+    with pytest.raises(SchemaopsError, match="None of 400 rows"):
+        run(project, "sample all.csv --key id --share 0.0000001 -o out.csv")
+    assert project.read("out.csv") == "id\n1\n"
+
+
+def test_a_converted_time_keeps_its_instant(project):
+    project.write("all.csv", "id,at,local\n1,2024-02-24 19:00:00+01:00,2024-02-24 19:00:00\n")
+    run(project, "sample all.csv --key id --share 1 -o out.parquet")
+    run(project, "sample all.csv --key id --share 1 -o out.jsonl")
+    (row,) = pq.read_table(project.root / "out.parquet").to_pylist()
+    assert (str(row["at"]), row["local"].tzinfo) == ("2024-02-24 18:00:00+00:00", None)
+    assert json.loads(project.read("out.jsonl"))["at"] == "2024-02-24 18:00:00Z"
