@@ -1,5 +1,6 @@
 """Fixtures for testing training code. pytest loads this in every run, so it imports nothing."""
 
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,8 @@ def schemaops_rows(request: pytest.FixtureRequest) -> Callable[..., "pa.Table"]:
 
         blueprint = load_blueprint(_located(request, schema), snapshot)
         source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
-        return source.table(source.draw(rows))
+        for message in blueprint.unmet:
+            warnings.warn(message, stacklevel=2)
+        return source.table(source.draw_shaped(rows))
 
     return draw

@@ -17,7 +17,7 @@ from schemaops.schema.column import ORDERED, Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.values import typed_value
 from schemaops.synth.patterns import parse_pattern
-from schemaops.synth.scales import Scale
+from schemaops.synth.scales import Scale, integer_type
 from schemaops.text import quote
 
 Row = dict[str, Any]
@@ -59,7 +59,9 @@ class Domain:
             for name, field in (column.columns or {}).items()
         }
         self.type = read_cells(pa.nulls(0), column).values.type
-        if self.items:
+        if column.type == "integer":
+            self.type = integer_type(column)
+        elif self.items:
             self.type = pa.list_(self.items.type)
         elif column.type == "struct":
             # Parquet cannot store a struct without fields.
@@ -76,7 +78,7 @@ class Domain:
             pool = (
                 [False, True] if column.type == "boolean" and column.enum is None else column.enum
             )
-        self.pool = None if pool is None else self._allowed(pool)
+        self.pool = None if pool is None else self.allowed(pool)
         if self.pool == []:
             raise self._unmet()
         self._pattern = parse_pattern(column.pattern or "[a-z]*")
@@ -94,7 +96,7 @@ class Domain:
 
     @cached_property
     def edges(self) -> list[Any]:
-        return self._allowed(self._edges(Random(0))) + [None] * bool(self.null_share)
+        return self.allowed(self._edges(Random(0))) + [None] * bool(self.null_share)
 
     def _edges(self, random: Random) -> list[Any]:
         if self.pool:
@@ -174,14 +176,14 @@ class Domain:
         values: list[Any] = []
         fruitless = 0
         while len(values) < count:
-            more = self._allowed([one() for _ in range(max(count - len(values), fruitless))])
+            more = self.allowed([one() for _ in range(max(count - len(values), fruitless))])
             fruitless = 0 if any(v is not None for v in more) else 2 * fruitless + 1
             if fruitless > _TRIES and not values:
                 raise self._unmet()
             values += more
         return values[:count]
 
-    def _allowed(self, values: list[Any]) -> list[Any]:
+    def allowed(self, values: list[Any]) -> list[Any]:
         return [value for value, ok in zip(values, self.allows(values), strict=True) if ok]
 
     def allows(self, values: list[Any]) -> list[bool]:

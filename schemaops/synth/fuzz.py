@@ -97,6 +97,8 @@ class _Search:
         if not ordinary:
             ordinary, daring = daring[::2], daring[1::2]
         if not bench.settle(ordinary, daring):
+            # The daring rows may fail in a way of their own.
+            failure = bench.run(ordinary) or failure
             self._report(failure, "on every table that was tried, even of ordinary values")
             return False
         known = {id(row) for row in [*bench.background, bench.donor]}
@@ -108,6 +110,8 @@ class _Search:
             return False
         (row,) = guilty
         names = bench.fewest_columns(row, again)
+        row = bench.with_cells(row, names)
+        names = bench.with_twin(row, names)
         edits = assumed(bench, row, names, daring)
         if edits:
             self._tighten(edits)

@@ -15,6 +15,7 @@ from schemaops.schema.snapshot import KINDS
 from schemaops.schema.values import typed_value
 from schemaops.stats.split_hash import part_numbers
 from schemaops.synth.domains import Domain, Row
+from schemaops.synth.shaping import Shape
 from schemaops.synth.solver import Solver
 from schemaops.text import counted, did_you_mean, listing, quote
 
@@ -24,6 +25,7 @@ Mood = Literal["daring", "ordinary", "lone"]
 _FEWEST_IN_BATCH = 32
 _MOST_IN_BATCH = 20_000
 _MOST_FRUITLESS_BATCHES = 6
+_MOST_SHAPING_ROUNDS = 20
 
 
 class RowSource:
@@ -50,8 +52,15 @@ class RowSource:
             name: Domain(file, column, ("columns", name), pools.get(name))
             for name, column in schema.columns.items()
         }
-        # A generator for each column, so that a new column leaves the others' values alone.
-        self._randoms = {name: Random(f"{seed} {name}") for name in schema.columns}
+        self.shaped = [
+            name
+            for name in self.names
+            if (column := schema.columns[name]).stats or column.standardised
+            if not column.deprecated and column.type not in ("list", "struct")
+        ]
+        # A generator for each column, so that a new column leaves the others' values alone, and
+        # for each snapshot, so that test rows are no copies of training rows.
+        self._randoms = {name: Random(f"{seed} {snapshot} {name}") for name in schema.columns}
         self.solver = Solver(parse_assertions(file), self.domains, Random(seed))
         self._untried = {
             name: self._randoms[name].sample(domain.edges, len(domain.edges))
@@ -60,12 +69,7 @@ class RowSource:
         # Each column's first edge comes last, and is taken first.
         ranked = [(n, name) for name in self.names for n in range(len(self._untried[name]))]
         self.lone_edges = [(name, self._untried[name][n]) for n, name in sorted(ranked)[::-1]]
-        keys: list[tuple[str, ...]] = [
-            (name,) for name, column in schema.columns.items() if column.unique
-        ]
-        ids = schema.with_role("id")
-        if ids and not any((name,) in keys for name in ids):
-            keys.append((*ids, *schema.with_role("time")))
+        keys = map(tuple, schema.keys())
         self._taken: dict[tuple[str, ...], set[str]] = {key: set() for key in keys}
         self._parents = {
             name: parent
@@ -83,11 +87,7 @@ class RowSource:
     def draw(self, count: int, mood: Mood = "daring", at_most: bool = False) -> list[Row]:
         """With `at_most`, running out of unique keys is no error."""
         kept: list[Row] = []
-        spare_nulls = {
-            name: int(domain.column.max_null_share * count)
-            for name, domain in self.domains.items()
-            if domain.column.max_null_share is not None
-        }
+        spare_nulls = self._spare_nulls(count)
         refusals: Counter[tuple[str, ...]] = Counter()
         fruitless = 0
         while len(kept) < count:
@@ -111,6 +111,67 @@ class RowSource:
                 raise self._unmet(refusals, len(kept), count)
         return kept
 
+    def draw_shaped(self, count: int) -> list[Row]:
+        """Draw rows that together also meet `stats` and `standardised`."""
+        rows = self.draw(count)
+        for round_ in range(_MOST_SHAPING_ROUNDS + 1):
+            changes: dict[int, Row] = {}
+            unmet = None
+            for name in self.shaped:
+                filled = [number for number, row in enumerate(rows) if row[name] is not None]
+                cells = [rows[number][name] for number in filled]
+                shape = Shape(self.domains[name], cells, self._randoms[name]) if cells else None
+                if shape and (keys := shape.unmet()):
+                    unmet = unmet or (name, *keys)
+                    for number, old, new in zip(filled, cells, shape.fitted(), strict=True):
+                        if new != old:
+                            changes.setdefault(number, {})[name] = new
+            if not unmet:
+                break
+            if not changes or round_ == _MOST_SHAPING_ROUNDS:
+                raise self.file.error(
+                    f"Found no {counted(count, 'row')} that meet {quote('.'.join(unmet[1:]))} of "
+                    f"{quote(unmet[0])} along with the other constraints.",
+                    "columns",
+                    *unmet,
+                )
+            self._change(rows, changes)
+        return rows
+
+    def _change(self, rows: list[Row], changes: dict[int, Row]) -> None:
+        """Make those changes after which the row, mended, still meets all else."""
+        tried = [rows[number] | cells for number, cells in changes.items()]
+        for row, cells in zip(tried, changes.values(), strict=True):
+            for names in self.file.schema.one_hot.values():
+                hot = [n for n in names if cells.get(n)] or [n for n in names if row[n]]
+                self._make_one_hot(row, hot or [n for n in names if n not in cells] or names, names)
+        broken = self.solver.mend(tried)
+        spare_nulls = self._spare_nulls(len(rows))
+        for name in spare_nulls:
+            spare_nulls[name] -= sum(row[name] is None for row in rows)
+        verdicts = zip(changes, tried, broken, self._in_snapshot(tried), strict=True)
+        for number, row, false, placed in verdicts:
+            old = rows[number]
+            if false or not placed or any(row[n] != old[n] for n in self._referable):
+                continue
+            for key, taken in self._taken.items():
+                taken.discard(_identity(old, key) or "")
+            for name in spare_nulls:
+                spare_nulls[name] += old[name] is None
+            rows[number] = old if self._refusal(row, spare_nulls) else row
+            self._keep(rows[number], spare_nulls)
+
+    def _spare_nulls(self, count: int) -> dict[str, int]:
+        return {
+            name: int(domain.column.max_null_share * count)
+            for name, domain in self.domains.items()
+            if domain.column.max_null_share is not None
+        }
+
+    def _make_one_hot(self, row: Row, among: list[str], names: list[str]) -> None:
+        hot = self._randoms[names[0]].choice(among) if names else None
+        row.update({n: typed_value(int(n == hot), self.domains[n].column.type) for n in names})
+
     def _batch(self, size: int, mood: Mood, needed: int) -> list[Row]:
         columns, daring = {}, mood == "daring"
         for name, domain in self.domains.items():
@@ -124,13 +185,9 @@ class RowSource:
         rows = [
             dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
         ]
-        for group, names in self.file.schema.one_hot.items():
-            random = self._randoms[names[0]] if names else Random(group)
-            for row in rows if names else ():
-                hot = random.choice(names)
-                row.update(
-                    {n: typed_value(int(n == hot), self.domains[n].column.type) for n in names}
-                )
+        for names in self.file.schema.one_hot.values():
+            for row in rows:
+                self._make_one_hot(row, names, names)
         for key, taken in self._taken.items():
             self._spread(rows[:needed], key, taken)
         for name, parent in self._parents.items():
@@ -171,6 +228,9 @@ class RowSource:
         return placed
 
     def _refusal(self, row: Row, spare_nulls: dict[str, int]) -> tuple[str, ...] | None:
+        if len(self.names) > 1 and all(row[name] is None for name in self.names):
+            # In CSV, that would be a spreadsheet's padding and no row.
+            return ("columns", self.names[0], "nullable")
         for key, taken in self._taken.items():
             if _identity(row, key) in taken:
                 return ("key", *key)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from schemaops.readers.numbers import WIDE_INTEGER
 from schemaops.readers.times import parse_times
 from schemaops.schema.column import Column
 from schemaops.writers.text import written_as
@@ -16,14 +17,19 @@ _DAY = 86_400
 # What a value of each type can be at all, and how far one is drawn when the schema sets no bound.
 # The reach is modest on purpose: every product overflows at 1e308, and nobody needs to be told.
 _LIMITS: dict[str, tuple[float, float]] = {
-    "integer": (-(2**63), 2**63 - 1),
     "number": (-1e300, 1e300),
     "decimal": (-1e19, 1e19),
     "date": (-719_162, 2_932_896),
     "timestamp": (-719_162 * _DAY, 2_932_897 * _DAY - 1),
 }
+_INTEGER_LIMITS = {
+    pa.int64(): (-(2**63), 2**63 - 1),
+    pa.uint64(): (0, 2**64 - 1),
+    WIDE_INTEGER: (1 - 10**38, 10**38 - 1),
+}
 _REACH = {"date": (0, 24_836), "timestamp": (0, 24_836 * _DAY)}
 _NUMBER_REACH = (-(10**6), 10**6)
+_STANDARDISED_REACH = (-6, 6)
 _USUAL: dict[str, tuple[float, float]] = {
     "date": (18_262, 20_088),
     "timestamp": (18_262 * _DAY, 20_088 * _DAY),
@@ -32,14 +38,26 @@ _USUAL: dict[str, tuple[float, float]] = {
 _AWKWARD_MOMENTS = ("2024-02-29", "2021-01-01", "2023-12-31T23:59:59", "2024-03-31T02:30")
 
 
+def integer_type(column: Column) -> pa.DataType:
+    """The narrowest that holds every value that the schema names."""
+    named = [n for n in (column.minimum, column.maximum, *(column.enum or ())) if n is not None]
+    fitting = (
+        type_
+        for type_, (least, most) in _INTEGER_LIMITS.items()
+        if all(least <= n <= most for n in named)
+    )
+    return next(fitting, WIDE_INTEGER)
+
+
 class Scale:
     """A position counts days for a date, seconds for a timestamp, and is otherwise the value."""
 
     def __init__(self, column: Column) -> None:
         self._column = column
         reach = _REACH.get(column.type, _NUMBER_REACH)
+        reach = _STANDARDISED_REACH if column.standardised else reach
         span = reach[1] - reach[0]
-        least, most = _LIMITS[column.type]
+        least, most = _LIMITS.get(column.type) or _INTEGER_LIMITS[integer_type(column)]
         low, high = (b if b is None else self.position(b) for b in (column.minimum, column.maximum))
         # What the schema allows.
         self.least = least if low is None else min(most, max(least, low))
@@ -89,7 +107,7 @@ class Scale:
 
     def usual(self) -> tuple[float, float]:
         """Return a stretch of unremarkable positions: inside the bounds, and positive if it can."""
-        low, high = _USUAL.get(self._column.type, (2, 100))
+        low, high = _USUAL.get(self._column.type, (0, 2) if self._column.standardised else (2, 100))
         if self._column.minimum is not None and self._column.maximum is not None:
             low, high = (max(self.low, 0) if self.high > 0 else self.low), self.high
         elif high <= self.low:
@@ -97,8 +115,10 @@ class Scale:
         elif low >= self.high:
             low, high = self.high - high + low, self.high
         low, high = max(low, self.low), min(high, self.high)
-        margin = max((high - low) / 20, self.step if high - low > 2 * self.step else 0)
-        return (low + margin, high - margin) if not self.whole or margin >= 1 else (low, high)
+        # Whole, since a float cannot tell large integers apart.
+        margin = (high - low) // 20 if self.whole else (high - low) / 20
+        margin = max(margin, self.step if high - low > 2 * self.step else 0)
+        return low + margin, high - margin
 
     def edges(self) -> list[Any]:
         positions = [self.low, self.high, self.low + self.step, self.high - self.step]

@@ -76,5 +76,16 @@ class Bench:
                 size //= 2
         return guilty
 
+    def with_twin(self, row: Row, names: list[str]) -> list[str]:
+        """A lone culprit may fail only because it happens to equal another of the donor's cells."""
+        if len(names) != 1 or row[names[0]] is None:
+            return names
+        for twin in self.source.names:
+            if twin not in names and self.source.domains[twin].scale and row[twin] == row[names[0]]:
+                other = next((r for r in self.background if r[twin] not in (None, row[twin])), None)
+                if other and self.run([row | {twin: other[twin]}]) is None:
+                    return [name for name in self.source.names if name in (twin, *names)]
+        return names
+
     def with_cells(self, row: Row, names: list[str]) -> Row:
         return self.donor | {name: row[name] for name in names}

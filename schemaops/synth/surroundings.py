@@ -41,8 +41,6 @@ def load_blueprint(typed: str, snapshot: str | None = None) -> Blueprint:
     path = repo and repo.relative(os.path.abspath(typed))
     blueprint = Blueprint(parse_schema(content, path or typed), repo, {}, [])
     for name, column in blueprint.file.schema.columns.items():
-        for key in filter(column.__getattribute__, ["stats", "standardised"]):
-            blueprint.unmet.append(f"The rows favour edges, and ignore `{key}` of {quote(name)}.")
         own = (f"{blueprint.file.name}.{other}" for other in blueprint.file.schema.columns)
         if column.references and column.references not in own:
             try:

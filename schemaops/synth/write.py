@@ -21,8 +21,10 @@ def synthesise(
         _spare_snapshots(blueprint, output)
     source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
     with writing(output, blueprint.file.schema.columns) as writer:
-        for done in range(0, rows, _BATCH_ROWS):
-            writer.write(source.table(source.draw(min(_BATCH_ROWS, rows - done))))
+        # Statistics are of all the rows together.
+        batch = rows if source.shaped else _BATCH_ROWS
+        for done in range(0, rows, batch):
+            writer.write(source.table(source.draw_shaped(min(batch, rows - done))))
     return blueprint.unmet
 
 

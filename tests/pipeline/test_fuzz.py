@@ -201,3 +201,25 @@ def test_the_plugin_imports_nothing_heavy():
     assert said.strip() == str(
         ["schemaops", "schemaops.integrations", "schemaops.integrations.pytest_plugin"]
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_equal_cells_are_blamed_together(project, seed):
+    small = {"type": "integer", "minimum": 0, "maximum": 4}
+    result = fuzz(project.schema({"a": small, "b": small}), lambda f: 1 / (f.a - f.b), seed=seed)
+    assert [edit.value for finding in result.findings for edit in finding.edits] == ["a != b"]
+
+
+def test_code_that_never_works_is_quoted_on_ordinary_values(project):
+    def prepare(frame):
+        assert frame.x.notna().all(), "a gap"
+        raise TypeError("a typo")
+
+    (finding,) = fuzz(project.schema({"x": AMOUNT | {"nullable": True}}), prepare).findings
+    assert "a typo" in finding.message
+
+
+def test_a_standardised_column_stays_near_zero(project):
+    path = project.schema({"z": {"type": "number", "standardised": True}})
+    result = fuzz(path, lambda frame: np.exp(frame.z))
+    assert result.findings == result.unchecked == []

@@ -218,3 +218,66 @@ def test_patterns_match(pattern):
     node, random = parse_pattern(pattern), Random(0)
     for length in range(12):
         assert re.fullmatch(pattern.replace("{,", r"\{,"), node.draw(random, length))
+
+
+def between(minimum, maximum):
+    return {"minimum": minimum, "maximum": maximum}
+
+
+SHAPED = [
+    {"type": "number", "standardised": True, "nullable": True},
+    {"type": "number", "stats": {"mean": between(9, 11), "deviation": between(2, 3)}},
+    {"type": "number", **between(0, 500), "stats": {"mean": between(10, 15), "max_z_score": 4}},
+    {"type": "integer", "stats": {"percentiles": {"50": between(30, 40), "99": {"maximum": 90}}}},
+    {"type": "integer", "unique": True, "stats": {"mean": between(5000, 6000)}},
+    {"type": "integer", "stats": {"distinct": between(3, 5)}},
+    {"type": "decimal", "minimum": 0, "stats": {"deviation": {"maximum": 5}}},
+    {"type": "boolean", "stats": {"shares": {"true": between(0.01, 0.05)}}},
+    {"type": "string", "enum": [*"abcdef"], "stats": {"most_frequent": "e"}},
+    {"type": "string", "stats": {"shares": {"n/a": between(0.4, 0.5)}}},
+    {"type": "string", "stats": {"most_frequent_word": "The"}},
+]
+
+
+@pytest.mark.parametrize(("rows", "seed"), [(30, 0), (100, 1), (1000, 2)])
+def test_statistics_are_met(project, rows, seed):
+    synth(project, {f"c{n}": column for n, column in enumerate(SHAPED)}, rows, seed)
+
+
+def test_statistics_are_met_beside_assertions_and_encodings(project):
+    flag = {"type": "integer", "enum": [0, 1]}
+    columns = {
+        "fare": {"type": "number", **between(0, 500), "stats": {"mean": between(10, 15)}},
+        "tip": {"type": "number", "minimum": 0, "stats": {"mean": between(1, 3)}},
+        "cash": flag | {"stats": {"mean": between(0.8, 0.9)}},
+        "card": flag,
+    }
+    synth(project, columns, assertions={"modest": "tip <= fare"}, one_hot={"by": ["cash", "card"]})
+
+
+def test_a_statistic_that_cannot_be_met_is_named(project):
+    column = {"type": "number", "maximum": 5, "stats": {"mean": {"minimum": 6}}}
+    with pytest.raises(SchemaopsError, match=r"`stats\.mean` of `x`"):
+        synth(project, {"x": column})
+    assert not (project.root / "train.parquet").exists()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_integers_beyond_64_bits(project, suffix):
+    columns = {
+        "hash": {"type": "integer", **between(0, 2**64 - 1)},
+        "iccid": {"type": "integer", "minimum": 89 * 10**18, "unique": True},
+        "debt": {"type": "integer", "maximum": -(10**30), "nullable": True},
+        "code": {"type": "integer", "enum": [1, 10**25]},
+    }
+    drawn = synth(project, columns, suffix=suffix, assertions={"apart": "hash < iccid"})
+    assert drawn is None or (max(drawn["hash"]), max(drawn["code"])) == (2**64 - 1, 10**25)
+
+
+def test_snapshots_do_not_copy_each_other(project):
+    columns = {name: {"type": "number"} for name in "abcd"}
+    training, test = (
+        {*zip(*synth(project, columns, snapshot=name).values(), strict=True)}
+        for name in ("training", "test")
+    )
+    assert not training & test
