@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from schemaops.api.frames import Data, to_arrow
 from schemaops.api.result import Result
@@ -16,8 +16,10 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
+from schemaops.readers.files import files_anywhere, files_in_repository
 from schemaops.readers.source import source_of
 from schemaops.repo.git import Repo
+from schemaops.repo.paths import beside
 from schemaops.repo.trees import Tree
 from schemaops.rules import CHECKS
 from schemaops.runner.judge import judge, open_snapshots, require_snapshot
@@ -62,8 +64,12 @@ def check_with(
     alone: bool,
     as_of: date | None,
 ) -> Result:
+    if not isinstance(schema, Schema | str | os.PathLike):
+        raise SchemaopsError("The schema comes first: `check(schema, serving=frame)`.")
     schema = schema if isinstance(schema, Schema) else load(schema)
     checks, today = listed(only), as_of or date.today()
+    if not checks:
+        raise SchemaopsError("`only` names no check.")
     for name in checks:
         if name not in CHECKS:
             raise SchemaopsError(f"There is no check {quote(name)}.{did_you_mean(name, CHECKS)}")
@@ -80,11 +86,9 @@ def check_with(
         paths |= {
             n: os.path.normpath(os.path.join(folder, file.schema.snapshot(n).path)) for n in own
         }
-    open_snapshots(dataset, file, paths, own)
-    if snapshots:
-        # A deployed job often has the schema, but not the repository's data.
-        unopened = dataset.result.unchecked
-        unopened[:] = [replace(item, cause="skipped") for item in unopened]
+    # A deployed job often has the schema, but not the repository's data.
+    at_hand = [name for name in own if not snapshots or _is_at_hand(dataset, name, paths.get(name))]
+    open_snapshots(dataset, file, paths, at_hand)
     for name, data in snapshots.items():
         if name in paths:
             open_snapshots(dataset, file, paths, [name])
@@ -96,6 +100,20 @@ def check_with(
     judged = Judged(judge(dataset, checks), waivers_of(file))
     settings = load_settings(tree) if tree else Settings()
     return Result(**asdict(judged.settled(settings, today, () if alone else checks)))
+
+
+def _is_at_hand(dataset: Dataset, name: str, path: str | None) -> bool:
+    """Say so if the snapshot's files are not here. Files that are here must be readable."""
+    try:
+        if path:
+            files_anywhere(path)
+        else:
+            written = dataset.schema.snapshot(name).path
+            files_in_repository(dataset.inputs, beside(dataset.file.path, written))
+    except SchemaopsError:
+        dataset.skipped("Its files are not here, so it was neither checked nor compared.", name)
+        return False
+    return True
 
 
 def _placed(schema: Schema) -> tuple[SchemaFile, Tree | None]:

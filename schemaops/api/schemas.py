@@ -6,13 +6,17 @@ from pathlib import Path
 
 from schemaops.api.frames import Data, to_arrow
 from schemaops.engine.local import LocalEngine
+from schemaops.engine.profile import is_profile
+from schemaops.engine.profile.table import open_profile
+from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_schema
-from schemaops.evolve.reading import infer_types, settle_reading
+from schemaops.evolve.reading import Tell, infer_types, settle_reading
 from schemaops.readers.files import files_anywhere
 from schemaops.readers.source import Source, source_of
 from schemaops.repo.atomic import write_file
 from schemaops.repo.paths import SCHEMA_SUFFIX
+from schemaops.schema.column import Column
 from schemaops.schema.load import parse_schema, schema_text
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -73,18 +77,25 @@ def infer(
     declared = Declared.of(listed(sensitive), listed(ids), label=label, group=group, time=time)
     engine = LocalEngine()
     notes: list[str] = []
-    if isinstance(data, str | os.PathLike):
-        files = files_anywhere(os.fspath(data))
-        spec, typed = settle_reading(files, SnapshotSpec(path=""), notes.append)
-        source = Source(files, spec, typed)
-    else:
-        table = to_arrow(data)
-        if not len(table):
-            raise SchemaopsError("There are no rows to infer a schema from.")
-        typed = engine.run(infer_types(engine.open(source_of(table, {})), tell=notes.append))
-        source = source_of(table, typed)
-    schema = engine.run(infer_schema(engine.open(source), typed, declared, in_git=False))
+    table, typed = _opened(engine, data, notes.append)
+    schema = engine.run(infer_schema(table, typed, declared, in_git=False))
     return Schema(schema_text(schema), notes=notes)
+
+
+def _opened(engine: Engine, data: Data, tell: Tell) -> tuple[Table, dict[str, Column]]:
+    """Return the data, and how each of its columns is read."""
+    if not isinstance(data, str | os.PathLike):
+        rows = to_arrow(data)
+        if not len(rows):
+            raise SchemaopsError("There are no rows to infer a schema from.")
+        typed = engine.run(infer_types(engine.open(source_of(rows, {})), tell=tell))
+        return engine.open(source_of(rows, typed)), typed
+    files = files_anywhere(os.fspath(data))
+    if any(is_profile(file.path) for file in files):
+        stored = open_profile(files, {})
+        return engine.adopt(stored), stored.columns()
+    spec, typed = settle_reading(files, SnapshotSpec(path=""), tell)
+    return engine.open(Source(files, spec, typed)), typed
 
 
 def listed(names: str | Sequence[str]) -> Sequence[str]:

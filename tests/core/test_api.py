@@ -78,8 +78,42 @@ def test_bad_calls_get_a_message(schema):
         (lambda: schemaops.check(schema, serving=[1]), "not `list`"),
         (lambda: schemaops.check(schema, only="skw"), "Did you mean `skew`"),
         (lambda: schemaops.check(schema, alone=True), "no data"),
+        (lambda: schemaops.check(schema, only=[]), "no check"),
+        (lambda: schemaops.check(pd.DataFrame()), "schema comes first"),
+        (lambda: schemaops.infer(pd.Series([1])), "not `Series`"),
+        (lambda: schemaops.infer(pl.Series([1])), "not `Series`"),
         (lambda: schema.save(schema.path), "exists"),
         (lambda: schemaops.load("absent.schemaops.yaml"), "No such file"),
     ]:
         with pytest.raises(schemaops.SchemaopsError, match=words):
             call()
+
+
+@pytest.mark.parametrize(
+    ("frame", "column"),
+    [
+        (pd.DataFrame({"x": pd.arrays.SparseArray([0, 7])}), {"type": "integer", "enum": [0, 7]}),
+        (pd.DataFrame({"x": [pd.Period("2024-01")]}), {"type": "string", "enum": ["2024-01"]}),
+        (pd.DataFrame({"x": pd.cut([1], [0, 5])}), {"type": "string", "enum": ["(0, 5]"]}),
+        (pd.DataFrame({"x": ["\ud800"]}, dtype=object), {"type": "string", "enum": ["\\ud800"]}),
+        (pl.DataFrame({"x": [7]}, {"x": pl.Int128}), {"type": "integer", "enum": [7]}),
+        (pl.DataFrame({"x": ["a", 1]}, {"x": pl.Object}), {"type": "string", "enum": ["a", "1"]}),
+    ],
+)
+def test_types_that_arrow_lacks_are_read_as_a_file_would_hold_them(project, frame, column):
+    result = schemaops.check(project.schema({"x": column}, {}), training=frame, only="validation")
+    assert (result.findings, result.unchecked) == ([], [])
+
+
+def test_a_schema_is_inferred_from_a_profile():
+    schema = schemaops.infer(ROOT / "tests/scale/version-1.profile.json")
+    assert schema.columns == ["fare", "seats", "city", "day", "email"]
+
+
+def test_an_absent_baseline_is_skipped_but_a_damaged_one_is_no_pass(project):
+    path = project.schema({"x": "integer"}, {"training": "train.profile.json"})
+    batch = pd.DataFrame({"x": [1]})
+    result = schemaops.check(path, serving=batch)
+    assert result.ok and [item.snapshot for item in result.unchecked] == ["training"]
+    project.write("train.profile.json", "<<<<<<< HEAD")
+    assert not schemaops.check(path, serving=batch)

@@ -285,7 +285,8 @@ def test_the_command_profiles_and_merges(project):
         "init", "all.profile.json", "--id", "id", "--serving", "days/*.profile.json", code=0
     )
     result = project.check()
-    assert (result.exit_code(), result.datasets[0].rows) == (0, {"training": 1000, "serving": 1000})
+    assert (result.findings, result.datasets[0].rows) == ([], {"training": 1000, "serving": 1000})
+    assert "holds values of `age`" in str(result.unchecked)
 
     before = project.read("1.csv")
     assert "NAME.profile.json" in project.cli("profile", "2.csv", "-o", "1.csv", code=2).stderr
