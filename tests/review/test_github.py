@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 
 import pytest
 from review import stand_in
@@ -11,7 +12,7 @@ from review.stand_in import BOT, TOKEN, comment
 from schemaops.errors import SchemaopsError
 from schemaops.integrations.github import steps
 from schemaops.integrations.github.base import find_base
-from schemaops.integrations.github.client import Client
+from schemaops.integrations.github.client import Client, NoAnswerError
 from schemaops.integrations.github.comment import keep_comment
 from schemaops.integrations.github.job import Job
 from schemaops.rules import CHECKS
@@ -81,6 +82,17 @@ def test_a_long_limit_is_not_waited_for_and_the_token_is_not_repeated(github):
     with pytest.raises(SchemaopsError, match=r"429: `\*\*\*`"):
         keep(github)
     assert not github["pauses"]
+
+
+@pytest.mark.parametrize(("method", "expected"), [("GET", [1, 2, 4]), ("POST", [])])
+def test_a_server_that_never_answers_is_given_up_on(monkeypatch, method, expected):
+    monkeypatch.setattr("schemaops.integrations.github.client.TIMEOUT_SECONDS", 0.05)
+    pauses = []
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = Client(f"http://127.0.0.1:{silent.getsockname()[1]}", TOKEN, pauses.append)
+        with pytest.raises(NoAnswerError, match="TimeoutError"):
+            client.call(method, "/anything")
+    assert pauses == expected
 
 
 def test_a_next_page_elsewhere_is_not_followed(github):
