@@ -36,6 +36,10 @@ def is_terminal() -> bool:
     return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def warn(message: str) -> None:
+    click.echo(f"warning: {message}", err=True)
+
+
 def show(result: Result, format_: str = "text", strict: bool = False, quiet: bool = False) -> int:
     """Print the result and return the exit code."""
     terminal = format_ == "text" and is_terminal()

@@ -37,8 +37,7 @@ class Group(NamedTuple):
 class Page:
     def __init__(self, result: Result, style: Style) -> None:
         self.result, self.style = result, style
-        # The changes that are notes are listed once, with the other changes.
-        findings = [f for f in result.findings if f.check != "diff" or f.severity != "note"]
+        findings = wording.findings_to_tell(result)
         faults = [f for f in findings if f.severity != "note"]
         self.current = sorted(
             filter(wording.is_current, faults), key=lambda f: SEVERITIES.index(f.severity)
@@ -50,9 +49,11 @@ class Page:
         self.notes = [f for f in findings if f.severity == "note"]
         self.failed = [item for item in result.unchecked if item.cause != "skipped"]
         self.skipped = [item for item in result.unchecked if item.cause == "skipped"]
-        changes = sorted(
-            result.changes, key=lambda c: (c.rule not in _GRAVE, _AUDIENCES.index(c.affects))
+        changes = wording.other_changes(result)
+        self.changes_title = (
+            "Schema changes" if changes == result.changes else "Other schema changes"
         )
+        changes.sort(key=lambda c: (c.rule not in _GRAVE, _AUDIENCES.index(c.affects)))
         self.changes, self.more_changes = _varied(changes, lambda c: (c.dataset, c.rule))
         self.applied = [fix for fix in result.fixes if not fix.risk]
         self.withheld = [fix for fix in result.fixes if fix.risk]
@@ -89,16 +90,12 @@ class Page:
     def tallies(self) -> list[str]:
         """What else there is to know, in a few words each."""
         result = self.result
+        covered = wording.coverage(result)
         return [
-            text
-            for text, present in (
-                (f"Checked {wording.coverage(result)}", wording.coverage(result)),
-                (counted(len(result.changes), "schema change"), result.changes),
-                (f"{len(self.fixed):,} fixed", self.fixed),
-                (f"{len(self.old):,} already there", self.old),
-                (f"{len(self.skipped):,} not checked", self.skipped),
-            )
-            if present
+            *[f"Checked {covered}"] * bool(covered),
+            *[counted(len(result.changes), "schema change")] * bool(result.changes),
+            *wording.since_base(result),
+            *[f"{len(self.skipped):,} not checked"] * bool(self.skipped),
         ]
 
     def _grouped(self, findings: list[Finding]) -> list[Group]:
@@ -122,11 +119,8 @@ class Page:
         for drawn in sorted(best.values(), key=moved_share, reverse=True):
             has_moved = moved_share(drawn) >= LEAST_MOVED
             has_new_bin = [*map(bool, drawn.before)] != [*map(bool, drawn.after)]
-            if (has_moved or has_new_bin) and (
-                drawn.dataset,
-                drawn.snapshot,
-                drawn.column,
-            ) in named:
+            is_named = (drawn.dataset, drawn.snapshot, drawn.column) in named
+            if is_named and (has_moved or has_new_bin):
                 flagged.append(drawn)
             elif has_moved:
                 others.append(drawn)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import click
 
-from schemaops.findings import Finding, Result, SchemaChange, Unchecked
+from schemaops.findings import Finding, Result, Unchecked
 from schemaops.reports import Style, wording
 from schemaops.reports.wording import inert
 from schemaops.text import counted, quote, spell
@@ -22,8 +22,7 @@ _UNCHECKED = {
 
 def render(result: Result, style: Style) -> str:
     page = _Page(style)
-    # The changes that are notes are listed once, with the other changes.
-    findings = [f for f in result.findings if f.check != "diff" or f.severity != "note"]
+    findings = wording.findings_to_tell(result)
     current = [f for f in findings if wording.is_current(f)]
     faults = [f for f in current if f.severity != "note"]
     unchecked = [item for item in result.unchecked if item.cause != "skipped" or not style.quiet]
@@ -31,7 +30,7 @@ def render(result: Result, style: Style) -> str:
         return ""
     blocks = [list(page.fault(finding)) for finding in faults]
     if not style.quiet:
-        blocks.append(list(page.changes(result.changes, faults)))
+        blocks.append(list(page.changes(result)))
         blocks.append(page.briefly("note", [f for f in current if f.severity == "note"]))
         for status in ("old", "fixed"):
             known = [f for f in findings if f.status == status and f.severity != "note"]
@@ -109,10 +108,9 @@ class _Page:
             lines.append(self.paint(f"... and {left_out:,} more: see `--format json`.", "dim"))
         return lines
 
-    def changes(self, changes: list[SchemaChange], faults: list[Finding]) -> Iterator[str]:
-        told = {(f.schema, f.message) for f in faults}
-        rest = [change for change in changes if (change.location, change.message) not in told]
-        title = "Changes" if len(rest) == len(changes) else "Other changes"
+    def changes(self, result: Result) -> Iterator[str]:
+        rest = wording.other_changes(result)
+        title = "Changes" if rest == result.changes else "Other changes"
         for path, group in groupby(rest, lambda change: change.location.path):
             yield f"{title} to {self.paint(path, bold=True)}, and whom they affect"
             for change in group:
@@ -140,6 +138,7 @@ class _Page:
         rest = f": {counts}" if counts else ""
         rest += f"{' in' if counts else ':'} {covered}" if covered and (counts or not code) else ""
         rest += f", against {result.base[:7]}" if result.base else ""
+        rest += f" ({', '.join(known)})" if (known := wording.since_base(result)) else ""
         return f"{self.paint(verdict, colour, bold=True)}{inert(rest)}."
 
 

@@ -1,11 +1,12 @@
 """What several formats say in the same words."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import to_builtins
 
-from schemaops.findings import SEVERITIES, Finding, Location, Result
+from schemaops.findings import SEVERITIES, Finding, Location, Result, SchemaChange
 from schemaops.rules import checks_by_rule
 from schemaops.text import counted, printable
 from schemaops.waivers import Waiver
@@ -41,6 +42,24 @@ def scope(dataset: str | None, snapshot: str | None) -> str:
 def is_current(finding: Finding) -> bool:
     """Whether it is neither left over from the base nor gone since."""
     return finding.status not in ("old", "fixed")
+
+
+def findings_to_tell(result: Result) -> list[Finding]:
+    """Leave out the schema changes that are only notes: `other_changes` has those."""
+    return [f for f in result.findings if f.check != "diff" or f.severity != "note"]
+
+
+def other_changes(result: Result) -> list[SchemaChange]:
+    """Return the changes that are not already told as an error or a warning."""
+    told = {(f.schema, f.message) for f in result.findings if f.severity != "note"}
+    return [change for change in result.changes if (change.location, change.message) not in told]
+
+
+def since_base(result: Result) -> list[str]:
+    """Return ["1 fixed", "7 already there"]."""
+    counts = Counter(f.status for f in result.findings if f.severity != "note")
+    labels = (("fixed", counts["fixed"]), ("already there", counts["old"]))
+    return [f"{count:,} {label}" for label, count in labels if count]
 
 
 def severities(findings: list[Finding]) -> list[str]:

@@ -1,5 +1,6 @@
 """A run that is compared with a base: what changed, and which findings the change brings."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -11,14 +12,19 @@ from schemaops.review.baseline import compare_with_base
 from schemaops.review.change import Change
 from schemaops.runner import run
 from schemaops.runner.options import Options
+from schemaops.text import quote
 
 
-def base_tree(tree: Tree, ref: str) -> RefTree:
+def base_tree(tree: Tree, ref: str, warn: Callable[[str], object]) -> RefTree:
     """Return where HEAD parted from `ref`, so that later work there is not taken for undone."""
     commit = tree.repo.commit(ref)
-    # A shallow clone may hold both commits but not the history between them.
-    with suppress(SchemaopsError):
+    try:
         commit = tree.repo.run("merge-base", commit, "HEAD").decode().strip()
+    except SchemaopsError:
+        warn(
+            f"This clone does not show where HEAD parted from {quote(ref)}, so later work there "
+            "will look undone. If it is shallow, run `git fetch --unshallow`."
+        )
     return RefTree(tree, commit)
 
 

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from schemaops.cache import Cache, Inputs
 from schemaops.findings import SEVERITIES, Finding, Measurement, Result, Unchecked
 from schemaops.repo.paths import dataset_name
-from schemaops.review.change import Change
+from schemaops.review.change import HINTS, Change
 from schemaops.runner import run
 from schemaops.runner.options import Options
 from schemaops.runner.selection import footprint
+from schemaops.runner.verdict import with_severities
 from schemaops.text import listing, quote
 
 # A statistic wavers whenever the data is refreshed. Counts of rows are compared exactly.
@@ -23,23 +24,19 @@ def compare_with_base(result: Result, change: Change, options: Options) -> None:
     earlier = _run_base(result, change, options)
     names = _Names(change)
     unversioned = _unversioned(earlier, change)
-    waiting: dict[Hashable, list[Finding]] = {}
-    for finding in earlier.findings:
-        if not _rests_on(finding, unversioned.get(finding.dataset, [])):
-            waiting.setdefault(names.identity(finding, at_base=True), []).append(finding)
-    gone = []
+    known = [f for f in earlier.findings if not _rests_on(f, unversioned.get(f.dataset, []))]
+    pairs, gone = _paired(result.findings, known, names)
     for finding in result.findings:
-        twins = waiting.get(names.identity(finding, at_base=False), [])
-        # Of several alike in one file, prefer the one on the same line of code.
-        before = min(twins, key=lambda twin: twin.excerpt != finding.excerpt, default=None)
         finding.status = "new"
-        if before:
-            twins.remove(before)
-            finding.status = "worsened" if _is_worse(finding, before) else "old"
-            finding.before = before.extent
-            if finding.severity == "note" and not finding.waived:
-                gone.append(before)
-    gone += [finding for twins in waiting.values() for finding in twins]
+    for finding, before in pairs:
+        finding.status = "worsened" if _is_worse(finding, before) else "old"
+        finding.before = before.extent
+        if finding.severity == "note" and not finding.waived:
+            gone.append(before)
+    ignored_before = {id(finding) for finding, before in pairs if before.waived}
+    ignored = [f for f in result.findings if f.waived and not f.dataset]
+    warnings = [_newly_ignored(f) for f in ignored if id(f) not in ignored_before]
+    result.findings += with_severities(warnings, change.settings)
     result.findings += _fixed(gone, result, change, names)
     values = {names.of_measurement(m, at_base=True): m.value for m in earlier.measurements}
     unknown = set(map(names.dataset, unversioned))
@@ -47,6 +44,42 @@ def compare_with_base(result: Result, change: Change, options: Options) -> None:
         if measurement.before is None and measurement.dataset not in unknown:
             measurement.before = values.get(names.of_measurement(measurement, at_base=False))
     _explain_gaps(result, earlier, unversioned, names)
+
+
+def _paired(
+    now: list[Finding], before: list[Finding], names: "_Names"
+) -> tuple[list[tuple[Finding, Finding]], list[Finding]]:
+    """Return each finding with its twin at the base, and the base's findings that have none."""
+    pairs = []
+    # Editing or reformatting a line of code does not make its fault new, but an untouched line
+    # has the first claim.
+    for exactly in (True, False):
+        waiting: dict[Hashable, list[Finding]] = {}
+        for finding in before:
+            waiting.setdefault(names.identity(finding, True, exactly), []).append(finding)
+        single = []
+        for finding in now:
+            if twins := waiting.get(names.identity(finding, False, exactly)):
+                pairs.append((finding, twins.pop(0)))
+            else:
+                single.append(finding)
+        now, before = single, [finding for twins in waiting.values() for finding in twins]
+    return pairs, before
+
+
+def _newly_ignored(finding: Finding) -> Finding:
+    """An `ignore` comment is a waiver, and a reviewer should see it as they would a schema's."""
+    return Finding(
+        rule="check-weakened",
+        check="diff",
+        severity="warning",
+        message=f"A comment now waives {quote(finding.rule)}: {finding.message}",
+        hint=HINTS["check-weakened"],
+        locations=finding.locations[:1],
+        excerpt=finding.excerpt,
+        subject=finding.fingerprint,
+        status="new",
+    )
 
 
 def _run_base(result: Result, change: Change, options: Options) -> Result:
@@ -89,10 +122,12 @@ class _Names:
         slice_ = frozenset((item.slice or {}).items())
         return dataset, item.snapshot, columns, slice_
 
-    def identity(self, finding: Finding, at_base: bool) -> Hashable:
-        path = finding.locations[0].path if finding.locations and not finding.dataset else ""
-        path = self.path(path) if at_base else path
-        return finding.rule, finding.subject, path, self._about(finding, at_base)
+    def identity(self, finding: Finding, at_base: bool, exactly: bool) -> Hashable:
+        if finding.dataset or not finding.locations:
+            return finding.rule, finding.subject, self._about(finding, at_base)
+        path = finding.locations[0].path
+        said = finding.subject if exactly else finding.message
+        return finding.rule, said, self.path(path) if at_base else path
 
     def of_measurement(self, measurement: Measurement, at_base: bool) -> Hashable:
         return measurement.name, measurement.chunk, self._about(measurement, at_base)
@@ -167,14 +202,31 @@ def _fixed(gone: list[Finding], result: Result, change: Change, names: _Names) -
                 fixed.append(replace(finding, status="fixed"))
         elif dataset in checked and finding.snapshot in (None, *checked[dataset].rows):
             now = replace(finding, status="fixed", dataset=dataset, edits=[])
-            fixed.append(_redacted(now, checked[dataset].path, change))
+            if not _is_out_of_sight(now, result, change):
+                fixed.append(_redacted(now, change))
     return fixed
 
 
-def _redacted(finding: Finding, schema_path: str, change: Change) -> Finding:
+def _is_out_of_sight(finding: Finding, result: Result, change: Change) -> bool:
+    """Whether its check was weakened for its columns, or now has too little data to judge."""
+    return any(
+        item.rule == "check-weakened"
+        and item.dataset == finding.dataset
+        and item.keys[:2] in [("columns", name) for name in finding.columns]
+        # Taking a feature away from the model is the cure for a leak.
+        and (item.old, item.new) != ("feature", "metadata")
+        for item in change.result.changes
+    ) or any(
+        note.rule.startswith("too-few-")
+        and (note.dataset, note.snapshot, note.check)
+        == (finding.dataset, finding.snapshot, finding.check)
+        for note in result.findings
+    )
+
+
+def _redacted(finding: Finding, change: Change) -> Finding:
     """The base's checks did not know of a column that has since been marked sensitive."""
-    file = change.file(change.tree, schema_path) if schema_path in change.paths else None
-    if file is None or not any(column.sensitive for column in file.schema.columns.values()):
+    if finding.dataset not in change.newly_sensitive:
         return finding
     columns = f" about {listing(finding.columns)}" if finding.columns else ""
     message = f"The finding{columns} is gone."

@@ -1,11 +1,11 @@
 """What differs between the base and the files at hand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from schemaops.errors import SchemaopsError
-from schemaops.findings import Finding, Location, Result, SchemaChange, Severity, Unchecked
+from schemaops.findings import Finding, Keys, Location, Result, SchemaChange, Severity, Unchecked
 from schemaops.repo.paths import SCHEMA_SUFFIX, covers, dataset_name
 from schemaops.repo.trees import RefTree, Tree
 from schemaops.review.settings import settings_changes
@@ -14,10 +14,11 @@ from schemaops.settings import SETTINGS_FILE, Settings, load_settings
 from schemaops.text import quote
 
 if TYPE_CHECKING:
+    from schemaops.schema.column import Column
     from schemaops.schema.load import SchemaFile
 
 _BREAKING = ("column-removed", "type-changed")
-_HINTS = {
+HINTS = {
     "check-weakened": "Make sure that this is meant: the checks now catch less.",
     "schema-removed": "Restore it, unless the dataset is gone too.",
 }
@@ -47,7 +48,8 @@ class Change:
         """Each changed schema's path at the base and now; None where it does not exist."""
         changed = sorted(path for path in self.paths if path.endswith(SCHEMA_SUFFIX))
         old = [p for p in changed if p in self.base.paths and not self.base_settings.excludes(p)]
-        new = [p for p in changed if self.tree.is_file(p) and not self.settings.excludes(p)]
+        present = [p for p in changed if p in self.tree.paths and self.tree.is_file(p)]
+        new = [p for p in present if not self.settings.excludes(p)]
         gone, come = [p for p in old if p not in new], [p for p in new if p not in old]
         renamed: dict[str, str] = {}
         if gone and come:
@@ -65,6 +67,17 @@ class Change:
     @cached_property
     def former_schemas(self) -> dict[str, str]:
         return {new: old for old, new in self.schemas if old and new and old != new}
+
+    @cached_property
+    def newly_sensitive(self) -> set[str]:
+        """The datasets with a sensitive column that the base did not know as one."""
+        found = set()
+        for old, new in self.schemas:
+            before, after = old and self.file(self.base, old), new and self.file(self.tree, new)
+            if before and after:
+                was, now = ({*_sensitive(file.schema.columns)} for file in (before, after))
+                found |= {after.name} if now - was else set()
+        return found
 
     def file(self, tree: Tree, path: str) -> "SchemaFile | None":
         from schemaops.schema.load import parse_schema
@@ -136,7 +149,17 @@ class Change:
             message = (
                 f"The schema of {quote(dataset_name(old))} was {fate}, and its checks with it."
             )
+            if (before := self.file(self.base, old)) and before.schema.owner:
+                message += f" Its owner was {quote(before.schema.owner)}."
             yield _of_file("schema-removed", message, old, None)
+
+
+def _sensitive(columns: "Mapping[str, Column]", at: Keys = ()) -> Iterator[Keys]:
+    for name, column in columns.items():
+        if column.sensitive:
+            yield (*at, name)
+        inner = {"": column.items} if column.items else column.columns or {}
+        yield from _sensitive(inner, (*at, name))
 
 
 def _settings_or_defaults(base: RefTree) -> Settings:
@@ -162,7 +185,7 @@ def _of_file(rule: str, message: str, old: str | None, new: str | None) -> Schem
 
 
 def _finding(change: SchemaChange, version_to_accept: int | None) -> Finding:
-    hint = _HINTS.get(change.rule)
+    hint = HINTS.get(change.rule)
     severity: Severity = "warning" if hint else "note"
     if change.rule in _BREAKING and version_to_accept is not None:
         severity = "error"

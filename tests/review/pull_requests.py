@@ -2,6 +2,7 @@
 
 import contextlib
 
+import pytest
 from support import Project
 
 from schemaops.review import base_tree, report
@@ -39,7 +40,7 @@ def start(project, **faults):
 def reported(project, ref="HEAD", **options):
     tree = project.tree()
     with contextlib.chdir(project.root):
-        return report(tree, Options(base=base_tree(tree, ref), cache=False, **options))
+        return report(tree, Options(base=base_tree(tree, ref, pytest.fail), cache=False, **options))
 
 
 def sha(project, ref="HEAD"):

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from review.pull_requests import SCHEMA, reported, start, write_data
+from review.pull_requests import SCHEMA, checkout, reported, start, write_data
 
 from schemaops.review import base_tree, diff
 
@@ -123,7 +123,7 @@ def test_diff_shows_what_a_binary_change_did(project):
     project.commit()
     project.table("train.parquet", {"fee": [rng.gauss(5000, 500) for _ in range(1000)]})
     tree = project.tree()
-    result = diff(tree, base_tree(tree, "HEAD"), cache=False)
+    result = diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False)
     assert [(f.rule, f.severity) for f in result.findings] == [("distribution-skew", "warning")]
     assert [drawn.column for drawn in result.distributions] == ["fee"]
 
@@ -138,5 +138,75 @@ def test_a_skewed_snapshot_is_told_once_by_check_and_still_by_diff(project):
     faults = reported(project).failing(strict=True)
     assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "error")]
     tree = project.tree()
-    faults = diff(tree, base_tree(tree, "HEAD"), cache=False).failing(strict=True)
+    faults = diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False).failing(strict=True)
     assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "warning")]
+
+
+def test_an_edited_line_keeps_its_old_finding_and_a_second_call_is_new(project):
+    project.write("a.py", "import random\nx = random.random()\n")
+    project.commit()
+    project.write("a.py", "import random\nshare = random.random()  # of rows\n")
+    assert statuses(reported(project)) == {("unseeded-random", "old")}
+    project.write("a.py", "import random\ny = random.random()\nx = random.random()\n")
+    assert [f.locations[0].line for f in reported(project).failing(strict=True)] == [2]
+
+
+def test_a_new_ignore_comment_weakens_the_checks_and_fixes_nothing(project):
+    project.write("a.py", "import random\nx = random.random()\n")
+    project.commit()
+    project.write("a.py", project.read("a.py")[:-1] + "  # schemaops: ignore[unseeded-random]\n")
+    assert statuses(reported(project)) == {("check-weakened", "new")}
+    project.commit()
+    project.write("a.py", "# Later work.\n" + project.read("a.py"))
+    assert statuses(reported(project)) == set()
+
+
+@pytest.mark.parametrize(
+    ("rows", "leak", "label", "is_fixed"),
+    [
+        (400, "metadata", "label", True),
+        (400, "feature", "metadata", False),
+        (10, "feature", "label", False),
+    ],
+)
+def test_a_leak_that_is_merely_out_of_sight_is_not_fixed(project, rows, leak, label, is_fixed):
+    def write(rows, **roles):
+        labels = [number % 2 for number in range(rows)]
+        project.table("train.csv", {"leak": labels, "y": labels})
+        project.schema({name: {"type": "integer", "role": role} for name, role in roles.items()})
+
+    write(400, leak="feature", y="label")
+    project.commit()
+    write(rows, leak=leak, y=label)
+    assert (("label-leak", "fixed") in statuses(reported(project))) == is_fixed
+
+
+def test_a_fixed_finding_keeps_its_words_if_nothing_became_sensitive(project):
+    start(project, ages=[-4321])
+    project.write(
+        "data.schemaops.yaml", schema := SCHEMA + "  mail: {type: any, sensitive: true}\n"
+    )
+    project.commit()
+    write_data(project)
+    project.write("data.schemaops.yaml", schema + "description: Plans\n")
+    (fixed,) = (f for f in reported(project).findings if f.status == "fixed")
+    assert "-4321" in fixed.message
+
+
+def test_a_schema_that_git_now_ignores_is_removed_and_its_owner_named(project):
+    start(project)
+    project.write(".gitignore", "*.yaml\n")
+    project.git("rm", "-q", "--cached", "data.schemaops.yaml")
+    (finding,) = reported(project).failing(strict=True)
+    assert finding.rule == "schema-removed" and "`@team/data`" in finding.message
+
+
+def test_a_clone_without_the_fork_point_says_so(project, tmp_path):
+    start(project)
+    project.git("branch", "topic")
+    project.commit()
+    clone = checkout(project, tmp_path / "clone", "topic")
+    clone.git("fetch", "-q", "--depth=1", "origin", "main:later")
+    assert "git fetch --unshallow" in clone.cli("diff", "later", code=0).stderr
+    clone.git("fetch", "-q", "--unshallow")
+    assert clone.cli("diff", "later", code=0).stderr == ""

@@ -176,7 +176,7 @@ def test_likely_renames(was, now, definition, renamed):
 
 def since_head(project):
     tree = project.tree()
-    return diff(tree, base_tree(tree, "HEAD"), cache=False)
+    return diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False)
 
 
 def test_a_breaking_change_fails_until_the_version_is_raised(project):

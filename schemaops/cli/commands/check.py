@@ -55,6 +55,6 @@ def command(
         else:
             from schemaops.review import base_tree, review
 
-            asked.base = base_tree(tree, base)
+            asked.base = base_tree(tree, base, output.warn)
             result = review(tree, asked)
     return output.show(result, format_, strict, quiet)

@@ -24,5 +24,5 @@ def command(ref: str, format_: str, strict: bool, no_cache: bool) -> int:
 
     tree = Tree(Repo())
     with progress_bar():
-        result = diff(tree, base_tree(tree, ref), cache=not no_cache)
+        result = diff(tree, base_tree(tree, ref, output.warn), cache=not no_cache)
     return output.show(result, format_, strict)

@@ -44,7 +44,7 @@ def command(
     from schemaops.review import base_tree, report
 
     tree = Tree(Repo())
-    earlier = None if base is None else base_tree(tree, base)
+    earlier = None if base is None else base_tree(tree, base, output.warn)
     asked = Options(
         only=only, data=data, base=earlier, as_of=as_of, cache=not no_cache, engine=engine
     )
