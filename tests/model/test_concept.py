@@ -83,10 +83,12 @@ def test_the_fits_are_repeated_only_when_their_rows_change(models, monkeypatch):
         models.write(BINARY | {"min_impact": 0.1}, **tables)
         models.run(cache=True)
     assert models.series("concept-impact.accuracy") == first
+    stored = set(models.project.root.rglob("*"))
     tables["serving"]["y"][0] ^= 1
     models.write(BINARY, **tables)
     models.run(cache=True)
     assert models.series("concept-impact.accuracy") != first
+    assert set(models.project.root.rglob("*")) == stored
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])

@@ -112,3 +112,14 @@ def test_the_estimate_of_roc_auc_on_car_loans(models, project):
     assert len(estimated) == 10
     assert estimated == pytest.approx(realised, abs=0.02)
     assert estimated[5:].max() < estimated[:5].min()
+
+
+def test_yes_or_no_predictions_are_biased_only_if_more_so_than_on_the_test_snapshot(models):
+    def table(seed, threshold):
+        rng = np.random.default_rng(seed)
+        chance = rng.beta(2, 5, 5000)
+        return {"y": (rng.random(5000) < chance) * 1, "guess": (chance > threshold) * 1}
+
+    for threshold, alarms in ((0.5, 0), (0.8, 1)):
+        models.check({"task": "binary"}, test=table(0, 0.5), serving=table(1, threshold))
+        assert len(models.found("prediction-bias")) == alarms

@@ -234,3 +234,16 @@ def test_sensitive_classes_and_slices_are_not_shown(models):
     result = models.check({"task": "multiclass"}, columns=columns, slices=["town"], test=table)
     assert models.found("misleading-accuracy")
     assert not any(value in result.to_json() for value in ("hiv", "flu", "Ely"))
+
+
+@pytest.mark.parametrize(
+    ("y", "guess"),
+    [
+        ([True, False, True, False], ["Yes", "No", "No", "No"]),
+        (["Yes", "No", "Yes", "No"], [True, False, False, False]),
+        ([1, 0, 1, 0], ["1", "0", "0", "0"]),
+    ],
+)
+def test_classes_match_when_only_one_column_is_text(models, y, guess):
+    models.check({"task": "binary"}, test={"y": y, "guess": guess})
+    assert (models.values()["precision"], models.values()["recall"]) == (1, 0.5)

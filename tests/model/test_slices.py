@@ -58,6 +58,52 @@ def test_rows_that_the_model_knows_to_be_hard_are_no_warning(models):
     assert [f.slice for f in models.found()] == [{"shop": True}]
 
 
+@pytest.mark.parametrize("output", ["classes", "margins", "overconfident"])
+def test_the_boundary_of_a_sound_classifier_is_no_warning(models, output):
+    table = models.calibrated(8000, sharpness=5)
+    x = table["x"]
+    del table["p"]
+    scores = {"margins": {"p": x}, "overconfident": {"p": 1 / (1 + np.exp(-30 * x))}}
+    models.check(BINARY, test=table | {"guess": (x > 0) * 1} | scores.get(output, {}))
+    assert not models.found()
+
+
+def test_a_slice_where_one_answer_beats_the_model_is_a_warning_without_scores(models):
+    x, y = (models.calibrated(8000, sharpness=5)[name] for name in "xy")
+    models.check(BINARY, test={"x": x, "y": y, "guess": ((x > 0) & (x < 0.8)) * 1})
+    (finding,) = models.found("weak-slice")
+    assert finding.slice["x"].endswith("or more")
+
+
+def test_errors_that_grow_with_the_prediction_are_no_fault(models):
+    rng = np.random.default_rng(5)
+    size, shop = rng.lognormal(size=6000), rng.choice([*"abcdefghij"], 6000)
+    table = {"size": size, "shop": shop, "y": size * rng.normal(1, 0.1, 6000)}
+    assert not models.check({"task": "regression"}, test=table | {"guess": size}).findings
+    models.check({"task": "regression"}, test=table | {"guess": size * (1 + 99 * (shop == "c"))})
+    assert {f.slice["shop"] for f in models.found()} == {"c"}
+
+
+def test_columns_that_go_together_give_one_slice(models):
+    rng = np.random.default_rng(6)
+    length = rng.random(8000)
+    width = length + rng.normal(0, 0.05, 8000)
+    rates = np.where(length + width > 1.4, 0.4, 0.02)
+    assert len(models.check(BINARY, test=guesses(rng, rates, a=length, b=width)).findings) == 1
+
+
+def test_a_slice_whose_labels_vary_little_is_not_weak_by_r2(models):
+    rng = np.random.default_rng(7)
+    tier = rng.integers(0, 3, 3000)
+    guess = 5 * tier + rng.normal(size=3000)
+    table = {"tier": tier, "guess": guess, "y": guess + rng.normal(size=3000)}
+    model = {"task": "regression", "metrics": {"r2": {}}}
+    assert not models.check(model, slices=["tier"], test=table).findings
+    table["y"] += (tier == 1) * rng.normal(size=3000)
+    models.check(model, slices=["tier"], test=table)
+    assert [f.slice for f in models.found()] == [{"tier": 1}]
+
+
 def test_a_limit_can_hold_in_every_slice(models):
     rng = np.random.default_rng(3)
     part, rates = np.repeat(["a", "b", "c"], [5000, 500, 30]), [0.02, 0.2, 0.12]

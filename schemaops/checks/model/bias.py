@@ -1,5 +1,6 @@
 """Are the predictions right on average, and do the scores mean what they say?"""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from schemaops.stats.estimate import Derived, Estimate
 from schemaops.text import quote
 
 
-def check_bias(scored: Scored, chunks: list[Chunk]) -> None:
+def check_bias(scored: Scored, chunks: list[Chunk], reference: Scored | None) -> None:
     """Measure the whole snapshot and each chunk. Only serving snapshots have chunks to judge."""
     model, z = scored.roles.model, critical_z(2 * len(chunks) + 2)
     biased: dict[int | None, tuple[float, float]] = {}
     miscalibrated: dict[int | None, float] = {}
+    usual = _usual_bias(scored, reference)
     for number, outcomes in [
         (None, scored.outcomes),
         *((chunk.number, scored.outcomes.take(chunk.rows)) for chunk in chunks),
@@ -30,7 +32,10 @@ def check_bias(scored: Scored, chunks: list[Chunk]) -> None:
             )
             unit = 1 if scored.roles.classifies else outcomes.label.std()
             size = abs(bias.value) / unit if unit else 0
-            if size > model.max_bias and abs(bias.value) > z * bias.error:
+            is_usual = usual and abs(bias.value - usual.value) <= max(
+                model.max_bias, z * math.hypot(bias.error, usual.error)
+            )
+            if size > model.max_bias and abs(bias.value) > z * bias.error and not is_usual:
                 biased[number] = float(size), bias.value
         if found := _miscalibration(outcomes):
             _measured(scored, "calibration-error", found.error, chunk=number)
@@ -56,8 +61,8 @@ def check_bias(scored: Scored, chunks: list[Chunk]) -> None:
         scored.report(
             "miscalibrated-scores",
             "warning",
-            f"Scores miss the rates that they promise by {figure(size)} on average, at worst, in "
-            f"{_where(scored, [*miscalibrated])}.",
+            f"The calibration error is {'up to ' if len(miscalibrated) > 1 else ''}{figure(size)} "
+            f"in {_where(scored, [*miscalibrated])}: scores miss the rates that they promise.",
             None,
             hint="Recalibrate, or raise `max_calibration_error` if the scores are only ranked.",
             at=("model", "max_calibration_error"),
@@ -80,6 +85,16 @@ def _bias(outcomes: Outcomes, task: str | None) -> Estimate | None:
     if output is None or task == "multiclass":
         return None
     return Derived.mean(output - outcomes.label, outcomes.weight).estimate()
+
+
+def _usual_bias(scored: Scored, reference: Scored | None) -> Estimate | None:
+    """Sound yes-or-no predictions name the rarer class too seldom, so only a change is news."""
+    if reference is None or not scored.roles.classifies or scored.outcomes.scores_are_chances:
+        return None
+    known = reference.outcomes.take(reference.outcomes.judgeable())
+    if known.rows < LEAST_SUPPORT or not known.weight.any():
+        return None
+    return _bias(known._replace(scores_are_chances=False), scored.roles.model.task)
 
 
 def _miscalibration(outcomes: Outcomes) -> Miscalibration | None:

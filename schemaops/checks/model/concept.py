@@ -87,14 +87,19 @@ async def _estimate(
         own, new = new.slice(0, len(rows)), new.slice(len(rows))
         features = matrix(pa.concat_tables([old, own]))
         outcomes = before.followed_by(scored.outcomes.take(rows))
-        found, covered[chunk.number] = _impact(scored, features, outcomes, len(old), metrics)
+        found, covered[chunk.number] = _impact(scored, chunk, features, outcomes, len(old), metrics)
         for name, estimate in found.items():
             impacts[Metric.named(name)].append((chunk, estimate))
     return impacts, covered
 
 
 def _impact(
-    scored: Scored, features: Floats, outcomes: Outcomes, start: int, metrics: list[Metric]
+    scored: Scored,
+    chunk: Chunk,
+    features: Floats,
+    outcomes: Outcomes,
+    start: int,
+    metrics: list[Metric],
 ) -> tuple[dict[str, Estimate], float]:
     """Remembered by its numbers, so that a new day or an edited limit does not repeat the fits."""
     task = scored.roles.model.task
@@ -113,8 +118,8 @@ def _impact(
     digest = hashlib.sha256(repr((task, metrics, start, features.shape)).encode())
     for part in (features, *outcomes):
         digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
-    key = f"concept {digest.hexdigest()}"
-    return inputs.remembered(key, tuple[dict[str, Estimate], float], compute)
+    key = f"concept {scored.dataset.file.path} {scored.snapshot.name} {chunk.number}"
+    return inputs.remembered(key, tuple[dict[str, Estimate], float], compute, digest.hexdigest())
 
 
 def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -18,17 +19,14 @@ from schemaops.text import quote, spell
 MOST_CLASSES = 100_000
 
 
-def _class_of(value: object) -> str:
-    """`1`, `1.0` and `true` are one class, since label and prediction often differ in type."""
-    return spell(float(value) if isinstance(value, bool | Decimal) else value)
-
-
 class Encoding:
     def __init__(self, file: SchemaFile, roles: Roles, tables: Sequence[pa.Table]) -> None:
         self._file, self._roles, self._scores = file, roles, roles.scores
         # Each class as the data has it, in the order of their numbers. Binary: the positive last.
         self.classes: list[object] = []
         self._codes: dict[str, int] = {}
+        types = (file.schema.columns[name].type for name in (roles.label, roles.prediction) if name)
+        self._class_type = next((type_ for type_ in types if type_ != "string"), "string")
         if roles.classifies and roles.label:
             seen = self._classes_in(tables, roles.label)
             if roles.model.task == "binary":
@@ -83,6 +81,13 @@ class Encoding:
             model.top_k,
         )
 
+    def _class_of(self, value: object) -> str:
+        """`1`, `1.0`, `true` and `yes` are one class where label and prediction differ in type."""
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = typed_value(value, self._class_type)
+        return spell(float(value) if isinstance(value, bool | Decimal) else value)
+
     def _decided(self, score: Floats, are_chances: bool) -> Floats | None:
         model = self._roles.model
         if model.task == "multiclass":
@@ -97,7 +102,7 @@ class Encoding:
     def _encoded(self, values: pa.ChunkedArray) -> Floats:
         encoded = values.combine_chunks().dictionary_encode("encode")
         codes = [
-            np.nan if value is None else self._codes.get(_class_of(value), np.nan)
+            np.nan if value is None else self._codes.get(self._class_of(value), np.nan)
             for value in encoded.dictionary.to_pylist()
         ]
         found: Floats = np.array(codes, float)[encoded.indices.to_numpy()]
@@ -113,7 +118,7 @@ class Encoding:
                 if name in table.column_names
                 for value in pc.unique(table[name]).drop_null()[: MOST_CLASSES + 1].to_pylist()
             ]
-            found[name] = {_class_of(value): value for value in values}
+            found[name] = {self._class_of(value): value for value in values}
             if len(found[name]) > (2 if self._roles.model.task == "binary" else MOST_CLASSES):
                 message = (
                     f"{quote(name)} has too many values to be the classes of a "
@@ -139,7 +144,7 @@ class Encoding:
     def _number_two(self, seen: dict[str, object], label: str) -> None:
         model = self._roles.model
         if model.positive is not None:
-            positive = _class_of(self._written(model.positive, label, "positive"))
+            positive = self._class_of(self._written(model.positive, label, "positive"))
             if len(seen) == 2 and positive not in seen:
                 message = f"{quote(model.positive)} is not a class of {quote(label)}."
                 raise self._file.error(message, "model", "positive")
@@ -157,7 +162,7 @@ class Encoding:
     def _number_many(self, seen: dict[str, object], label: str) -> None:
         for text in self._roles.model.scores:
             value = self._written(text, label, "scores", text)
-            seen.setdefault(_class_of(value), value)
+            seen.setdefault(self._class_of(value), value)
         # Of classes whose scores tie, the least is predicted, as in scikit-learn.
         are_numbers = all(isinstance(value, int | float) for value in seen.values())
         seen = {name: seen[name] for name in sorted(seen, key=float if are_numbers else str)}
@@ -173,7 +178,7 @@ class Encoding:
 
     def _score_columns(self, classes: dict[str, object], label: str) -> list[str]:
         given = {
-            _class_of(self._written(text, label, "scores", text)): column
+            self._class_of(self._written(text, label, "scores", text)): column
             for text, column in self._roles.model.scores.items()
         }
         columns = []

@@ -62,7 +62,7 @@ async def _check_parts(scored: Scored, reference: Scored | None) -> None:
                 scored.dataset.failed(error)
         check_live(scored, chunks, reference)
     if is_pointwise:
-        check_bias(scored, chunks)
+        check_bias(scored, chunks, reference)
     if model.version_column:
         check_versions(scored, order)
     explained = check_declared_slices(scored)

@@ -51,11 +51,19 @@ class Roles(NamedTuple):
         return [*map(Metric.named, names), *self.tracked]
 
     @property
+    def compared(self) -> list[Metric]:
+        """The metrics that a slice is compared with the other rows by.
+
+        R² is lower wherever the labels vary less, as they do in most slices, so RMSE stands in.
+        """
+        return [*dict.fromkeys(Metric.named("rmse") if m.name == "r2" else m for m in self.watched)]
+
+    @property
     def detailed(self) -> list[Metric]:
-        """The metrics that are measured for slices, chunks and versions."""
+        """The metrics that are measured for slices, chunks and versions, the watched first."""
         left_out = ("_macro", "_weighted") if self.model.task == "binary" else ("_weighted",)
-        watched = self.watched
-        return [m for m in self.every_metric if m in watched or not m.name.endswith(left_out)]
+        others = [metric for metric in self.every_metric if not metric.name.endswith(left_out)]
+        return [*dict.fromkeys([*self.watched, *others])]
 
     def keys_of(self, metric: Metric) -> tuple[str, str, str]:
         """Where the metric stands, or would stand, in the schema."""

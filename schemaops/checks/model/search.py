@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemaops.checks.model.metrics import Outcomes, chance_of, estimates
+from schemaops.checks.model.hardness import losses_of, severity_of, standings
+from schemaops.checks.model.metrics import estimates
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, thinned
 from schemaops.checks.model.slicing import report_weakness, weakness_in
 from schemaops.checks.slices import Partition, Slice, partitions
@@ -17,10 +18,6 @@ MOST_ROWS = 50_000
 MOST_PAIRED = 12
 MOST_TRIED = 200
 MOST_REPORTED = 3
-# Any model has harder and easier inputs. A slice is a warning from this many times the errors.
-WARNING_RATIO = 2
-# With fewer than this many times the errors that its scores foresee, a slice is merely hard.
-SURPRISE = 1.25
 
 
 class _Candidate(NamedTuple):
@@ -30,6 +27,10 @@ class _Candidate(NamedTuple):
     def rows(self) -> Mask:
         inside: Mask = np.all([way.codes == code for way, code in self.parts], axis=0)
         return inside
+
+    def cells(self) -> Integers:
+        shape = [len(way.slices) + 1 for way, _ in self.parts]
+        return np.ravel_multi_index([way.codes for way, _ in self.parts], shape)
 
     def slice(self, rows: int) -> Slice:
         labels = (partition.slices[code].labels for partition, code in self.parts)
@@ -56,9 +57,9 @@ async def search_slices(scored: Scored, explained: Mask) -> None:
     part = scored._replace(outcomes=scored.outcomes.take(sample))
     ways = partitions(dataset, table, [scored.snapshot], names, search_ranges=True)
     ways = [way for way in ways if len(way.columns) == 1]
-    losses = _losses(part.outcomes, roles.classifies)
+    losses = losses_of(part.outcomes, roles.classifies)
     candidates, comparisons = _candidates(ways, losses)
-    watched = [metric for metric in roles.watched if not metric.is_tracked]
+    watched = [metric for metric in roles.compared if not metric.is_tracked]
     z = critical_z(comparisons * len(watched))
     explained = explained[sample]
     reported = 0
@@ -66,46 +67,32 @@ async def search_slices(scored: Scored, explained: Mask) -> None:
         inside = candidate.rows()
         if reported == MOST_REPORTED:
             break
-        fresh = inside & ~explained
-        if _z(losses[~explained], inside[~explained]) < z or _is_foreseen(
-            part.outcomes, losses, fresh
-        ):
+        # Columns that go together, such as length and width, give one slice under many names.
+        if explained[inside].mean() > 0.5 or _z(losses[~explained], inside[~explained]) < z:
+            continue
+        rest = ~explained
+        severity = severity_of(
+            part.outcomes.take(rest), roles.classifies, inside[rest], candidate.cells()[rest]
+        )
+        if severity is None:
             continue
         slice_, rows = candidate.slice(int(inside.sum())), np.flatnonzero(inside)
         found = estimates(watched, part.outcomes.take(rows))
         if weakness := weakness_in(part, slice_, rows, found, z):
             explained, reported = explained | inside, reported + 1
             part.measure_part(found, len(rows), slice=slice_.labels)
-            is_grave = losses[inside].mean() >= WARNING_RATIO * losses[~inside].mean()
             source = "" if len(sample) == len(usable) else f" in a sample of {len(sample):,} rows"
-            report_weakness(
-                part, weakness, "warning" if is_grave else "note", f" Found by search{source}."
-            )
-
-
-def _losses(outcomes: Outcomes, classifies: bool) -> Floats:
-    gaps: Floats = np.abs(outcomes.label - np.asarray(outcomes.prediction))
-    return (gaps > 0).astype(float) if classifies else gaps
+            report_weakness(part, weakness, severity, f" Found by search{source}.")
 
 
 def _z(losses: Floats, inside: Mask) -> float:
-    return float(_scores(losses, inside.astype(np.int64), 2)[1]) if len(losses) else 0.0
-
-
-def _scores(losses: Floats, codes: Integers, size: int) -> Floats:
-    """How far the mean loss under each code stands above the others', in standard errors."""
-    rows = np.bincount(codes, minlength=size)
-    excess = np.bincount(codes, losses - losses.mean(), size)
-    variance = losses.var() * rows * (1 - rows / len(losses))
-    judged = (rows >= LEAST_SUPPORT) & (variance > 0)
-    scores: Floats = excess / np.sqrt(np.where(judged, variance, np.inf))
-    return scores
+    return float(standings(losses, inside.astype(np.int64), 2)[1]) if len(losses) else 0.0
 
 
 def _candidates(ways: list[Partition], losses: Floats) -> tuple[list[_Candidate], int]:
     """Return the likeliest weak slices first, and how many slices were looked at."""
     least = critical_z(1)
-    singles = [_scores(losses, way.codes, len(way.slices) + 1)[:-1] for way in ways]
+    singles = [standings(losses, way.codes, len(way.slices) + 1)[:-1] for way in ways]
     found = [
         _Candidate(float(scores[code]), ((way, int(code)),))
         for way, scores in zip(ways, singles, strict=True)
@@ -118,7 +105,7 @@ def _candidates(ways: list[Partition], losses: Floats) -> tuple[list[_Candidate]
             continue
         shape = len(singles[one]) + 1, len(singles[other]) + 1
         codes = ways[one].codes * shape[1] + ways[other].codes
-        scores = _scores(losses, codes, shape[0] * shape[1]).reshape(shape)[:-1, :-1]
+        scores = standings(losses, codes, shape[0] * shape[1]).reshape(shape)[:-1, :-1]
         comparisons += int(np.count_nonzero(scores))
         # A pair must say clearly more than either of its columns does alone.
         alone = np.maximum.outer(singles[one], singles[other])
@@ -127,12 +114,3 @@ def _candidates(ways: list[Partition], losses: Floats) -> tuple[list[_Candidate]
             for a, b in np.argwhere(scores > np.maximum(alone + 1, least))
         ]
     return sorted(found, key=lambda candidate: -candidate.z), comparisons
-
-
-def _is_foreseen(outcomes: Outcomes, losses: Floats, inside: Mask) -> bool:
-    """Errors that the model's own scores foresee mark hard rows, not a fault."""
-    if not outcomes.scores_are_chances or outcomes.score is None:
-        return False
-    predicted = np.asarray(outcomes.prediction).astype(np.int64)
-    foreseen = 1 - chance_of(predicted, outcomes.score)[inside].mean()
-    return bool(losses[inside].mean() < SURPRISE * foreseen)

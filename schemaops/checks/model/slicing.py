@@ -80,16 +80,18 @@ def check_declared_slices(scored: Scored) -> Mask:
     """Return the rows of the slices that were reported."""
     outcomes, roles = scored.outcomes, scored.roles
     reported = np.zeros(outcomes.rows, bool)
-    whole = estimates(roles.watched, outcomes) if scored.dataset.schema.slices else {}
+    whole = estimates(roles.compared, outcomes) if scored.dataset.schema.slices else {}
     slices = _declared(scored) if whole else []
     z = critical_z(len(slices) * len(whole))
-    weaknesses, too_small = [], 0
+    weaknesses, too_small = [], []
     for slice_, rows in slices:
         found = estimates(roles.detailed, outcomes.take(rows))
         scored.measure_part(found, len(rows), slice=slice_.labels)
-        watched = {m: e for m, e in found.items() if m in whole and e.support >= LEAST_SUPPORT}
-        too_small += not watched
-        if _breaks_a_limit(scored, slice_, watched, z):
+        supported = {m: e for m, e in found.items() if e.support >= LEAST_SUPPORT}
+        watched = {m: e for m, e in supported.items() if m in whole}
+        if not watched:
+            too_small.append(slice_)
+        if _breaks_a_limit(scored, slice_, supported, z):
             reported[rows] = True
             continue
         # The rest is costly to measure, and beside a small slice it is much like the whole.
@@ -105,8 +107,9 @@ def check_declared_slices(scored: Scored) -> Mask:
     for weakness in sorted(weaknesses, key=lambda weakness: -weakness.size):
         report_weakness(scored, weakness, "warning", "")
     if too_small:
-        where = f"{counted(too_small, 'slice')} of {quote(scored.snapshot.name)}"
-        scored.skipped(f"{where} had too few rows to judge the model by.")
+        others = f", nor in {counted(len(too_small) - 1, 'other slice')}" if too_small[1:] else ""
+        lacking = "labelled rows, or too few of one class" if roles.classifies else "rows"
+        scored.skipped(f"The model was not judged where {too_small[0]}{others}: too few {lacking}.")
     return reported
 
 

@@ -48,8 +48,10 @@ def _judge(
     if broken := [tensor for tensor in tensors if tensor.nans or tensor.infinities]:
         counts = {"NaN": sum(t.nans for t in broken), "infinite": sum(t.infinities for t in broken)}
         found = " and ".join(counted(n, f"{kind} value") for kind, n in counts.items() if n)
+        names = [tensor.name for tensor in broken]
+        where = "" if path.lower().endswith(".npy") else f", in {listing(names)}"
         report(
-            f"{quote(path)} has {found}, in {listing([tensor.name for tensor in broken])}.",
+            f"{quote(path)} has {found}{where}.",
             hint="Training diverged or overflowed: go back to an earlier checkpoint.",
             size=float(sum(counts.values())),
             subject=f"{path} not finite",
