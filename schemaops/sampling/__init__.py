@@ -14,7 +14,8 @@ from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Block
 from schemaops.readers.reader import DataFile, Part
 from schemaops.readers.source import Source
-from schemaops.sampling.delivery import Delivery, Piece
+from schemaops.sampling.delivery import Delivery
+from schemaops.sampling.piece import Piece
 from schemaops.sampling.piped import files_of
 from schemaops.sampling.plan import Plan
 from schemaops.stats.arrays import Floats

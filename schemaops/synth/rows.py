@@ -130,8 +130,9 @@ class RowSource:
                 break
             if not changes or round_ == _MOST_SHAPING_ROUNDS:
                 raise self.file.error(
-                    f"Found no {counted(count, 'row')} that meet {quote('.'.join(unmet[1:]))} of "
-                    f"{quote(unmet[0])} along with the other constraints.",
+                    f"Found no table of {counted(count, 'row')} that meets "
+                    f"{quote('.'.join(unmet[1:]))} of {quote(unmet[0])} "
+                    "along with the other constraints.",
                     "columns",
                     *unmet,
                 )

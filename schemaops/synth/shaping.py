@@ -68,11 +68,11 @@ class Shape:
 
     def _leaving(self, codes: Integers, generator: np.random.RandomState) -> Integers:
         """Order the cells: by chance, from either end, from both, or the rarest first."""
-        orders = [generator.random_sample(len(codes)), codes, -codes, np.bincount(codes)[codes]]
+        orders = [np.zeros(len(codes)), codes, -codes, np.bincount(codes)[codes]]
         if self._is_numeric:
             numbers = self._numbers[codes]
             orders.append(-abs(numbers - np.median(self._marks or numbers)))
-        return self._random.choice(orders).argsort(kind="stable")
+        return np.lexsort([generator.random_sample(len(codes)), self._random.choice(orders)])
 
     def _arriving(self, codes: Integers, count: int, generator: np.random.RandomState) -> Any:
         random, size = self._random, len(self._values)
@@ -116,7 +116,7 @@ class Shape:
         counts = np.bincount(codes, minlength=len(self._values))
         if self._is_numeric:
             yield from self._numeric_gaps(self._numbers[codes])
-        yield ("stats", "distinct"), _outside(np.count_nonzero(counts), stats.distinct) / rows
+        yield ("stats", "distinct"), _outside((counts > 0).sum(), stats.distinct) / rows
         for text, bounds in stats.shares.items():
             place = self._index.get(self._typed(text))
             share = 0 if place is None else counts[place] / rows
