@@ -59,7 +59,37 @@ SHAPES = {
         "nearly",
         lambda y, rng: y * rng.normal(1, 0.02, len(y)),
     ),
-    "estimate": ("regression", "warning", "alone", lambda y, rng: y * rng.normal(1, 0.15, len(y))),
+    "estimate": (
+        "regression",
+        "warning",
+        "own units",
+        lambda y, rng: y * rng.normal(1, 0.15, len(y)),
+    ),
+    "fee": ("regression", "warning", "alone", lambda y, rng: y * rng.normal(0.1, 0.015, len(y))),
+    "partial copy": (
+        "regression",
+        "warning",
+        "equals",
+        lambda y, rng: np.where(rng.random(len(y)) < 0.6, y, y[::-1]),
+    ),
+    "recoding with gaps": (
+        "multiclass",
+        "warning",
+        "Where it is filled",
+        lambda y, rng: where(rng.random(len(y)) < 0.4, np.char.upper(y)),
+    ),
+    "status still pending": (
+        "binary",
+        "warning",
+        "not `pending`",
+        lambda y, rng: np.where(rng.random(len(y)) < 0.6, "pending", np.array(["paid", "lost"])[y]),
+    ),
+    "set with strays": (
+        "binary",
+        "warning",
+        "other than `0`",
+        lambda y, rng: rng.random(len(y)) * (rng.random(len(y)) < np.where(y, 0.6, 0.02)),
+    ),
     "score": ("binary", "warning", "alone", lambda y, rng: y + rng.normal(0, 0.3, len(y))),
     "filled": ("binary", "error", "is filled", lambda y, rng: where(y, rng.random(len(y)))),
     "missing": ("rare", "warning", "missingness", lambda y, rng: where(1 - y, rng.random(len(y)))),
@@ -153,6 +183,60 @@ def test_a_feature_named_as_a_prediction_needs_no_weak_rivals(leakage, honest, r
     estimate = table["y"] + rng.normal(0, 0.6, 2000)
     assert leakage(table | {"pressure": estimate}) == []
     assert told(leakage(table | {"y_pred": estimate})) == [("label-leak", "warning", ["y_pred"])]
+
+
+def test_two_leaks_do_not_hide_each_other(leakage, honest, rng):
+    table = honest()
+    table |= {name: table["y"] * 10 + rng.normal(0, 3, 2000) for name in "pq"}
+    [finding] = leakage(table)
+    assert sorted(finding.columns) == ["p", "q", "y"]
+
+
+def test_a_strong_honest_feature_does_not_hide_a_far_closer_one(leakage, honest, rng):
+    table = honest()
+    table |= {
+        name: table["y"] * 10 + rng.normal(0, sd, 2000) for name, sd in (("p", 5.5), ("q", 2))
+    }
+    assert told(leakage(table)) == [("label-leak", "warning", ["q"])]
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_models_probabilities(leakage, honest, rng, classes):
+    shares = rng.dirichlet([0.3] * classes, 2000)
+    y = (shares.cumsum(axis=1) < rng.random((2000, 1))).sum(axis=1)
+    # For two classes, one column says all.
+    columns = dict(zip("pqrs", shares.T[classes == 2 :], strict=False))
+    table = honest() | columns | {"y": y, "a": y + rng.normal(0, 0.6, 2000)}
+    assert told(leakage(table)) == [("label-leak", "warning", [*columns])]
+    assert leakage(table | {"y": rng.permutation(y)}) == []
+
+
+@pytest.mark.parametrize("compare", [np.greater, np.less_equal])
+def test_a_label_that_compares_two_columns(leakage, honest, rng, compare):
+    home, away = rng.poisson(2, (2, 2000))
+    findings = leakage(honest() | {"away": away, "home": home, "y": compare(home, away)})
+    assert told(findings) == [("label-leak", "error", ["home", "away"])]
+
+
+def test_stages_that_lie_apart_are_not_certainly_bands_of_the_label(leakage, rng):
+    age = np.repeat([3, 5, 10, 15, 20], 18)
+    findings = leakage({"age": age, "y": age * 3 + rng.random(90)})
+    assert {finding.severity for finding in findings} == {"warning"}
+
+
+def test_signs_that_cover_an_illness_in_an_easy_problem_are_no_error(leakage, honest, rng):
+    table = honest()
+    table |= {name: table["y"] & (rng.random(2000) < 0.7) for name in "pqr"}
+    table["a"] = table["y"] * 10 + rng.normal(0, 3.5, 2000)
+    assert {finding.severity for finding in leakage(table)} == {"warning"}
+
+
+def test_what_is_left_of_one_trait_is_not_named_beside_a_formula(leakage, honest, rng):
+    size = rng.lognormal(size=2000)
+    table = honest() | {name: size * rng.normal(1, 0.1, 2000) for name in "pqrs"}
+    table["y"] = 50 * size * rng.lognormal(0, 0.3, 2000)
+    table["unit price"] = table["y"] / table["p"]
+    assert told(leakage(table)) == [("label-leak", "error", ["p", "unit price"])]
 
 
 def test_claims_are_counted_over_all_rows(leakage, honest):

@@ -1,8 +1,9 @@
 """Can the model learn something that it will not have in production?"""
 
 from schemaops.checks.context import Dataset, Tasks
-from schemaops.checks.leakage.availability import check_serving, declared_tasks
+from schemaops.checks.leakage.availability import check_serving
 from schemaops.checks.leakage.copies import check_copies
+from schemaops.checks.leakage.known_at import declared_tasks
 from schemaops.checks.leakage.label import check_label
 from schemaops.checks.leakage.overlap import check_group, check_time, is_split_by_time
 

@@ -128,6 +128,16 @@ class Computes(Claim, frozen=True):
         return ~np.isnan(gap), np.abs(gap) <= self.tolerance
 
 
+class Exceeds(Claim, frozen=True):
+    """Where the label is `outcome`, the first column is greater than the second."""
+
+    outcome: Any
+
+    def judge(self, block: Block) -> tuple[Mask, Mask]:
+        first, second = (numbers_of(block.column(name)) for name in self.columns)
+        return _index(block, self.label, (self.outcome,)) == 0, first > second
+
+
 class Marks(Claim, frozen=True):
     """Where the label is `outcome`, some column holds other than one of its `blanks`."""
 

@@ -33,10 +33,17 @@ class Rule(NamedTuple):
     # An honest feature can have it, however many rows there are.
     natural: bool = False
     allowed: float = _NEAR
+    # Never more than a warning.
+    doubtful: bool = False
 
 
 async def find_determined(search: Search) -> None:
-    shapes: list[Callable[[Search, Variable], Rule | None]] = [_transform, _threshold, _recoding]
+    shapes: list[Callable[[Search, Variable], Rule | None]] = [
+        _transform,
+        _threshold,
+        _recoding,
+        _partial_recoding,
+    ]
     rules = {}
     for name, feature in search.features.items():
         found = (shape(search, feature) for shape in shapes)
@@ -52,7 +59,7 @@ async def find_determined(search: Search) -> None:
         needed = _PLENTY if easy or rule.natural else _ENOUGH
         certain = rule.telling or (rule.support >= needed and not (easy and rule.natural))
         search.report(
-            "error" if certain and mistakes <= _EXACT else "warning",
+            "error" if certain and mistakes <= _EXACT and not rule.doubtful else "warning",
             [name],
             f"{rule.sentence} in {extent(counts)}.",
             counts.share,
@@ -100,6 +107,33 @@ def _recoding(search: Search, feature: Variable) -> Rule | None:
     return Rule(claim, sentence, baseline, support, one_to_one, natural, allowed)
 
 
+def _partial_recoding(search: Search, feature: Variable) -> Rule | None:
+    """One value for each class, and one more, such as null or `pending`, that says nothing."""
+    label = search.label
+    if not search.has_classes or np.count_nonzero(feature.counts) != label.distinct + 1:
+        return None
+    codes, outcomes, rows = commonest_outcomes(feature, label)
+    mistakes = feature.counts[codes] - rows
+    silent = int(mistakes.argmax())
+    unknown = int(codes[silent])
+    codes, outcomes, rows = (np.delete(cells, silent) for cells in (codes, outcomes, rows))
+    if len(set(outcomes.tolist())) < label.distinct or rows.sum() < label.rows / 5:
+        return None
+    values = tuple(map(feature.value, codes))
+    claim = Recodes(label.name, (feature.name,), values, tuple(map(label.value, outcomes)))
+    state = "filled"
+    if unknown < feature.distinct:
+        size = int(feature.counts[unknown])
+        state = f"not {search.spelt(feature.name, feature.value(unknown), size, 'one odd value')}"
+    sentence = (
+        f"Where it is {state}, {quote(feature.name)} is a recoding of {quote(label.name)}: the "
+        "one gives the other"
+    )
+    support = int(rows.sum() - rows.max())
+    # The two ends of an honest scale of three steps can be pure too.
+    return Rule(claim, sentence, support / rows.sum(), support, doubtful=True)
+
+
 def _threshold(search: Search, feature: Variable) -> Rule | None:
     """The label is a band of the feature or, for a quantity, the feature a band of the label."""
     label = search.label
@@ -139,9 +173,10 @@ def _threshold(search: Search, feature: Variable) -> Rule | None:
     else:
         sentence = f"{ours} is a band of {theirs}: {len(cuts)} cuts give it"
     # A cut made by a rule runs through the thick of the rows. Natural kinds leave a gap.
-    spread = float(np.nanstd(quantity.numbers))
-    gapped = quantity.distinct > MOST_CLASSES and all(b - a > spread / 4 for a, b in edges)
-    return Rule(claim, sentence, support / len(codes), support, len(cuts) >= 3, gapped)
+    gap = np.median([high - low for low, high in edges])
+    gapped = quantity.distinct > MOST_CLASSES and bool(gap > np.nanstd(quantity.numbers) / 5)
+    telling = len(cuts) >= 3 and not gapped
+    return Rule(claim, sentence, support / len(codes), support, telling, gapped)
 
 
 def _transform(search: Search, feature: Variable) -> Rule | None:

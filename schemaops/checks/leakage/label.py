@@ -1,16 +1,20 @@
 """Search a training snapshot for features that give the label away."""
 
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.leakage.comparison import find_comparison
 from schemaops.checks.leakage.determined import find_determined
+from schemaops.checks.leakage.estimates import find_estimates, find_named_predictions
+from schemaops.checks.leakage.fading import find_fading
 from schemaops.checks.leakage.formula import find_formula
 from schemaops.checks.leakage.order import check_order
 from schemaops.checks.leakage.presence import find_presence
 from schemaops.checks.leakage.search import Search, independent_rows
-from schemaops.checks.leakage.strength import find_fading, find_too_strong
+from schemaops.checks.leakage.strength import find_dominant
 from schemaops.checks.sample import sample_of
 from schemaops.text import counted, quote
 
 FEWEST_ROWS = 30
+_FEWEST_TO_SCORE = 20
 
 
 async def check_label(dataset: Dataset, snapshot: Snapshot, label: str) -> None:
@@ -33,8 +37,12 @@ async def check_label(dataset: Dataset, snapshot: Snapshot, label: str) -> None:
     await find_presence(search, whole=True)
     await find_determined(search)
     await find_formula(search)
+    await find_comparison(search)
     await find_presence(search, whole=False)
     for test in dataset.of_kind("test"):
         if test is not snapshot:
             await find_fading(search, test)
-    find_too_strong(search)
+    if search.support >= _FEWEST_TO_SCORE:
+        find_estimates(search)
+        find_dominant(search)
+        find_named_predictions(search)

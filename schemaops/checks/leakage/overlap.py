@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.leakage.availability import time_column
+from schemaops.checks.leakage.known_at import time_column
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.engine.tasks import gather
 from schemaops.findings import Severity

@@ -22,6 +22,8 @@ _WHOLE, _STRAY = 0.9, 0.02
 _PART, _RARER = 0.05, 100
 # Being filled is suspect with strays too, if the two shares are this far apart.
 _GULF = 0.7
+# So is any mark that is on half of one outcome's rows, and this many times rarer among the others.
+_HALF, _FAR_RARER = 0.5, 20
 # The chance, over all columns, below which a mark is no accident.
 _CHANCE = 1e-5
 _CERTAIN_ROWS = 50
@@ -122,6 +124,8 @@ def _is_whole(counts: Counts) -> bool:
 def _is_partial(counts: Counts, by_null: bool) -> bool:
     if by_null and counts.share - counts.other_share >= _GULF:
         return counts.holds > counts.other_holds
+    if counts.share >= _HALF and counts.other_share * _FAR_RARER <= counts.share:
+        return counts.holds > counts.other_holds
     pure = counts.other_holds <= _STRAY * counts.holds
     return counts.share >= _PART and counts.other_share * _RARER <= counts.share and pure
 
@@ -157,7 +161,7 @@ async def find_presence(search: Search, whole: bool) -> None:
         marks = [mark for mark in marks if not _is_one_hot(search, mark)]
     else:
         marks = [mark for mark in marks if not _is_one_hot(search, mark)]
-        await _find_any_of(search, marks)
+        await _find_any_of(search, marks, easy)
         marks = [mark for mark in marks if mark.feature.name in search.features]
         if easy or sum(mark.blank is not None for mark in marks) > _MOST_PARTIAL:
             marks = [mark for mark in marks if mark.blank is None]
@@ -209,7 +213,7 @@ def _contrast(search: Search, outcome: int, counts: Counts) -> str:
     )
 
 
-async def _find_any_of(search: Search, marks: list[Mark]) -> None:
+async def _find_any_of(search: Search, marks: list[Mark], easy: bool) -> None:
     """Marks that cover an outcome between them: the label is their OR."""
     for outcome in sorted({mark.outcome for mark in marks}):
         parts = [mark for mark in marks if mark.outcome == outcome and not mark.inverted]
@@ -219,8 +223,9 @@ async def _find_any_of(search: Search, marks: list[Mark]) -> None:
         if _is_whole(counts):
             names = [mark.feature.name for mark in parts]
             certain = counts.share >= 0.95 and min(counts.rows, counts.other_rows) >= _CERTAIN_ROWS
+            # In an easy problem, the signs of an illness can cover it between them.
             search.report(
-                "error" if certain and search.label.distinct == 2 else "warning",
+                "error" if certain and search.label.distinct == 2 and not easy else "warning",
                 names,
                 f"At least one of {listing(names, _MOST_FLAGS)} is "
                 f"{'set' if all(not any(m.blanks) for m in parts) else 'off its default'} in "

@@ -19,6 +19,8 @@ from schemaops.text import counted, percent, quote
 
 # Where a second column explains this much, the problem may simply be an easy one.
 STRONG = 0.4
+# More columns than this that say the same are measures of one real trait, such as size.
+MOST_SUSPECTS = 3
 
 
 def independent_rows(sample: Rows, label: str) -> Rows:
@@ -45,8 +47,9 @@ class Search:
         # One that is declared to come with the outcome is reported for that.
         names = [n for n in schema.with_role("feature") if schema.columns[n].known_at != "outcome"]
         variables = (Variable(name, sample.table[name]) for name in names)
-        # Those that no finding names yet.
+        # Those that no finding names yet, and those that one does.
         self.features = {variable.name: variable for variable in variables if variable.varies}
+        self.named: list[Variable] = []
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -65,6 +68,10 @@ class Search:
             for name, feature in self.features.items()
         )
 
+    def strength(self, name: str) -> str:
+        share, label = percent(self.scores[name]), quote(self.label.name)
+        return f"explains {share} of the variation in {label} on held-out rows"
+
     async def count(self, claim: Claim) -> Counts:
         return await self.snapshot.table.measure(claim)
 
@@ -79,8 +86,7 @@ class Search:
         return f"{quote(label.name)} {f'is {value}' if value else 'has one of its values'}"
 
     def report(self, severity: Severity, names: Sequence[str], message: str, size: float) -> None:
-        for name in names:
-            self.features.pop(name, None)
+        self.named += [self.features.pop(name) for name in names if name in self.features]
         self.dataset.report(
             "label-leak",
             severity,

@@ -1,0 +1,84 @@
+"""Features that predict the training rows and not the test rows."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.checks.context import Snapshot
+from schemaops.checks.leakage.search import Search, independent_rows
+from schemaops.checks.leakage.target import Classes, Quantity, Totals
+from schemaops.checks.leakage.variables import Variable, flat, numbers_of
+from schemaops.checks.sample import sample_of
+from schemaops.stats.arrays import Floats
+from schemaops.text import percent, quote
+
+_FEWEST_ROWS = 40
+_MOST_FADED = 3
+
+
+async def find_fading(search: Search, test: Snapshot) -> None:
+    """A target encoding fitted on its own rows predicts them, and no others."""
+    label = search.label
+    strong = [
+        feature
+        for name, feature in search.features.items()
+        if search.scores[name] >= max(0.05, 10 / search.support)
+    ]
+    suspects = [f for f in strong if not f.is_text and not f.is_time and f.distinct > 2]
+    if not suspects:
+        return
+    table = independent_rows(await sample_of(search.dataset, test), label.name).table
+    outcomes = flat(table[label.name].combine_chunks())
+    if len(outcomes) < _FEWEST_ROWS:
+        return
+    before, after = _targets(search, outcomes)
+    faded = []
+    for feature in suspects:
+        numbers = numbers_of(table[feature.name].combine_chunks())
+        levels = numbers_of(feature.levels)
+        codes = np.minimum(levels.searchsorted(numbers), feature.distinct - 1)
+        bins = feature.bin_of_level[np.where(np.isnan(numbers), feature.distinct, codes)]
+        size = int(feature.bin_of_level[-1]) + 1
+        kept, doubt = _kept(before.totals(feature.bins, size), after.totals(bins, size))
+        # Beyond the range of training, as a clock or a counter is, nothing was learnt.
+        within = ((numbers >= levels[0]) & (numbers <= levels[-1])).mean() >= 0.5
+        if within and kept + 3 * doubt < 0.6:
+            faded.append((feature.name, max(kept, 0.0)))
+    # When most features fade, the labels or the world have changed.
+    if len(faded) > max(len(strong) / 2, _MOST_FADED):
+        return
+    for name, kept in faded:
+        search.report(
+            "warning",
+            [name],
+            f"{quote(name)} explains {percent(search.scores[name])} of the variation in "
+            f"{quote(label.name)} in {quote(search.snapshot.name)}, but only "
+            f"{percent(round(kept, 2))} of that effect is left in {quote(test.name)}. A target "
+            "encoding fitted on its own rows looks like this: fit it out of fold.",
+            1 - kept,
+        )
+
+
+def _targets(search: Search, outcomes: pa.Array) -> tuple[Quantity | Classes, Quantity | Classes]:
+    """The label in training and in test, on one scale."""
+    label = search.label
+    if search.has_classes:
+        count = min(label.distinct, 50) + 1
+        codes = pc.index_in(outcomes, label.levels).fill_null(label.distinct).to_numpy()
+        ours, theirs = (np.minimum(c, count - 1).astype(np.int64) for c in (label.codes, codes))
+        return Classes(ours, count), Classes(theirs, count)
+    return search.target, Quantity(Variable(label.name, outcomes).ranks)
+
+
+def _kept(training: Totals, test: Totals) -> tuple[float, float]:
+    """The slope of test labels on training's predictions, 1 if they hold, and its error."""
+    predicted: Floats = training.predictions()
+    predicted = predicted - (test.rows[:, None] * predicted).sum(axis=0) / test.rows.sum()
+    sizes = (predicted**2).sum(axis=1)
+    spread = float((test.rows * sizes).sum())
+    if spread < 1e-12:
+        return 1.0, math.inf
+    doubt = math.sqrt(float((test.squares * sizes).sum())) / spread
+    return float((predicted * test.sums).sum()) / spread, doubt
