@@ -50,6 +50,14 @@ class Estimate(NamedTuple):
         low, high = (centre - reach) / scale, (centre + reach) / scale
         return min(max(low, 0.0), value), max(min(high, 1.0), value)
 
+    def shrunk(self) -> float:
+        """The value drawn towards zero by its noise, which errs less where it is often truly zero.
+
+        This is the non-negative garrote: zero within one standard error, and little changed beyond
+        three.
+        """
+        return self.value - self.error**2 / self.value if abs(self.value) > self.error else 0.0
+
     def variance_like(self, other: "Estimate") -> float:
         """Its variance, but no less than so few rows of the other kind would have."""
         return max(self.error**2, other.error**2 * other.support / self.support)

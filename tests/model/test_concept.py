@@ -6,6 +6,8 @@ import pytest
 from pyarrow import csv
 from support import DATA, needs_data
 
+from schemaops.stats.estimate import Estimate
+
 BINARY = {"task": "binary", "chunks": 1}
 
 
@@ -73,8 +75,14 @@ def test_the_command_gives_the_same_bytes_whatever_the_threads(models, project):
     assert "concept-drift" in [finding["rule"] for finding in json.loads(one)["findings"]]
 
 
+@pytest.mark.parametrize(("value", "shrunk"), [(0.005, 0), (-0.02, -0.015), (0.1, 0.099)])
+def test_an_impact_is_drawn_towards_zero_by_its_noise(value, shrunk):
+    assert Estimate(value, 0.01, 1000).shrunk() == pytest.approx(shrunk)
+
+
 def test_the_fits_are_repeated_only_when_their_rows_change(models, monkeypatch):
     tables = {"test": rows("binary", 500, 0), "serving": rows("binary", 500, 1)}
+    tables["serving"]["y"][:200] ^= 1
     models.write(BINARY, **tables)
     models.run(cache=True)
     first = models.series("concept-impact.accuracy")

@@ -104,6 +104,16 @@ def test_a_slice_whose_labels_vary_little_is_not_weak_by_r2(models):
     assert [f.slice for f in models.found()] == [{"tier": 1}]
 
 
+def test_rankings_are_sliced_only_by_whole_queries(models):
+    rng = np.random.default_rng(8)
+    query, y = np.arange(4000) // 10, rng.integers(0, 3, 4000)
+    table = {"q": query, "y": y, "p": y + rng.normal(size=4000) * np.where(query < 100, 5, 0.1)}
+    table |= {"mobile": query < 100, "new_item": rng.random(4000) < 0.1}
+    models.check({"task": "ranking", "query": "q"}, slices=["mobile", "new_item"], test=table)
+    assert [f.slice for f in models.found()] == [{"mobile": True}]
+    assert "not sliced by `new_item`" in models.skips()
+
+
 def test_a_limit_can_hold_in_every_slice(models):
     rng = np.random.default_rng(3)
     part, rates = np.repeat(["a", "b", "c"], [5000, 500, 30]), [0.02, 0.2, 0.12]

@@ -129,18 +129,19 @@ def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:
     for metric, impacts in series.items():
         usual = metric.of(reference.outcomes)
         for chunk, impact in impacts:
+            change = impact.shrunk()
             scored.dataset.measured(
                 f"concept-impact.{metric.name}",
-                impact.value,
+                change,
                 scored.snapshot,
                 scored.roles.columns_of(metric),
                 chunk=chunk.number,
                 interval=impact.interval(is_share=False),
             )
-            size = metric.size_of(abs(impact.value), usual.value if usual else 0)
+            size = metric.size_of(abs(change), usual.value if usual else 0)
             is_real = impact.support >= LEAST_SUPPORT and abs(impact.value) > z * impact.error
             if is_real and size >= scored.roles.model.min_impact:
-                drifted.append((size, metric, chunk, impact.value))
+                drifted.append((size, metric, chunk, change))
     if not drifted:
         return
     size, metric, worst, change = max(drifted, key=lambda entry: entry[0])

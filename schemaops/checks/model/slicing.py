@@ -119,13 +119,26 @@ def _declared(scored: Scored) -> list[tuple[Slice, Integers]]:
         scored.skipped(f"Metrics were not sliced by {listing(absent)}, which the files lack.")
     slices = []
     for partition in partitions(dataset, table, [scored.snapshot], least_rows=1):
+        by = listing(partition.columns)
+        if _cuts_queries(scored, partition):
+            scored.skipped(f"Metrics were not sliced by {by}: that would split a query's ranking.")
+            continue
         parts = list(_members(partition))
         if len(parts) > MOST_SLICES:
             parts = sorted(parts, key=lambda part: -part[0].rows)[:MOST_SLICES]
-            by = listing(partition.columns)
             scored.skipped(f"Metrics cover only the {MOST_SLICES} largest slices by {by}.")
         slices += parts
     return slices
+
+
+def _cuts_queries(scored: Scored, partition: Partition) -> bool:
+    """Part of a query is a shorter ranking, whose metrics say nothing of the model."""
+    if (query := scored.outcomes.query) is None:
+        return False
+    ranked = scored.outcomes.answered()
+    query, codes = query[ranked], partition.codes[ranked]
+    _, first, number = np.unique(query, return_index=True, return_inverse=True)
+    return bool((codes != codes[first][number]).any())
 
 
 def _breaks_a_limit(scored: Scored, slice_: Slice, found: dict[Metric, Estimate], z: float) -> bool:
