@@ -382,3 +382,18 @@ def test_a_new_column_is_proposed_from_a_profile(project):
     assert '["first", "second"]' in patch and '"sensitive": true' in patch
     project.cli("propose", "--write")
     assert project.findings("validation") == []
+
+
+def test_a_folder_is_read_without_the_output_in_it(project):
+    project.write("days/1.profile.json", VERSION_1.read_bytes())
+    project.write("days/all.profile.json", VERSION_1.read_bytes())
+    project.cli("profile", "days", "-o", "days/all.profile.json", code=0)
+    assert json.loads(project.read("days/all.profile.json"))["rows"] == 200
+
+
+def test_naming_a_schema_does_not_undo_what_the_repository_marks(project):
+    project.schema({"age": {"type": "integer", "sensitive": True}}, {})
+    project.write("../other.yaml", "schemaops: 1\ncolumns: {age: {type: integer}}\n")
+    project.table("a.csv", trips(1, 100))
+    done = project.cli("profile", "a.csv", "-o", "a.profile.json", "--schema", "../other.yaml")
+    assert "no values of `age`" in done.stdout

@@ -63,15 +63,20 @@ def command(
     from schemaops.schema.load import parse_schema
     from schemaops.schema.snapshot import SnapshotSpec
 
-    chosen = tree = None
-    if schema:
-        with open(schema, "rb") as file:
-            chosen = parse_schema(file.read(), schema)
+    chosen = parse_schema(Path(schema).read_bytes(), schema) if schema else None
+    schemas = [chosen] if chosen else []
     # Production data is often profiled where there is no repository.
-    elif any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
-        tree = Tree(Repo())
-    schemas = [chosen] if chosen else schemas_in(tree) if tree else []
-    found = {f.local: f for typed in files for f in files_anywhere(os.path.expanduser(typed))}
+    if any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
+        schemas += schemas_in(Tree(Repo()))
+    found = {
+        file.local: file
+        for typed in map(os.path.expanduser, files)
+        for file in files_anywhere(typed)
+        # An earlier run's output in the same folder would count each row twice.
+        if file.path == typed or os.path.realpath(file.local) != os.path.realpath(output)
+    }
+    if not found:
+        raise click.UsageError("There is nothing to profile but the output itself.")
     spec = SnapshotSpec(path="", encoding=encoding, header=not no_header)
     profile, used = make_profile(
         start_engine(engine), list(found.values()), spec, schemas, chosen, sensitive
