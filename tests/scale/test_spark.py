@@ -8,6 +8,7 @@ import os
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 import schemaops
 from schemaops.engine.local import LocalEngine
@@ -170,3 +171,8 @@ def test_a_profile_made_on_spark_is_the_local_one(spark, project):
         for engine in (SparkEngine(spark), LocalEngine())
     )
     assert on_spark.encode() == local.encode()
+
+
+def test_the_local_call_does_not_collect_a_dataframe(spark):
+    with pytest.raises(schemaops.SchemaopsError, match=r"integrations\.spark"):
+        schemaops.infer(spark.range(3))
