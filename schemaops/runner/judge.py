@@ -99,6 +99,10 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
             _guarded(dataset, "validation", count_rows(s)) for s in dataset.snapshots.values()
         ]
     dataset.engine.run(gather(*tasks))
+    if "leakage" in only:
+        from schemaops.checks.leakage.availability import merge_causes
+
+        merge_causes(dataset.result)
     if not dataset.schema.snapshots and not dataset.snapshots:
         dataset.skipped("The schema names no snapshots, so no data was checked.")
     return dataset.result
