@@ -39,11 +39,10 @@ def slice_signals(
 ) -> Iterator[Signal]:
     """Yield the strongest signal of each kind for each column and partition."""
     weights = [_weight(rows, partition) for partition in partitions]
-    for name, nature in natures.items() if partitions else ():
-        column = _cells(rows, name, nature)
-        for partition, weight in zip(partitions, weights, strict=True):
-            if name not in partition.columns:
-                yield from _test(rows, column, partition, sum(weights) / weight)
+    for name, nature in natures.items():
+        if others := [at for at, by in enumerate(partitions) if name not in by.columns]:
+            tests = [sum(weights) / weights[at] for at in others]
+            yield from _test(_cells(rows, name, nature), [partitions[at] for at in others], tests)
 
 
 def _weight(rows: Rows, partition: Partition) -> float:
@@ -76,69 +75,94 @@ def _cells(rows: Rows, name: str, nature: Nature) -> _Column:
     return _Column(name, kind, 2 * cell[codes] + rows.is_after, is_value, cell[cut_before] - 1)
 
 
-def _test(rows: Rows, column: _Column, partition: Partition, tests: float) -> Iterator[Signal]:
-    slices, cells = len(partition.slices), len(column.is_value)
-    counted = np.bincount(
-        partition.codes * (2 * cells) + column.cells, minlength=(slices + 1) * 2 * cells
-    )
-    counts = counted.reshape(-1, cells, 2)[:slices]
-    totals = counts.sum(1, keepdims=True)
-    filled = totals - counts[:, -1:]
+def _test(
+    column: _Column, partitions: Sequence[Partition], tests: Sequence[float]
+) -> Iterator[Signal]:
+    """The slices of all partitions are stacked, since numpy's cost is mostly by the call."""
+    cells = len(column.is_value)
+    counts = np.concatenate([_count(column, partition) for partition in partitions], axis=1)
+    starts = np.cumsum([0, *(len(partition.slices) for partition in partitions)])
+    totals = counts.sum(2, keepdims=True)
+    filled = totals - counts[..., -1:]
     values = np.flatnonzero(column.is_value)
     # Null's share is of all rows, and the others' of those that have a value.
-    sizes = np.where((values == cells - 1)[:, None], totals, filled)
+    sizes = np.where(values == cells - 1, totals, filled)
+    below = counts.cumsum(2)[..., column.cuts]
     for kind, events, hits, own_sizes in (
-        (column.value_kind, values, counts[:, values], sizes),
-        ("slice-cut", column.cuts, counts.cumsum(1)[:, column.cuts], filled),
+        (column.value_kind, values, counts[..., values], sizes),
+        ("slice-cut", column.cuts, below, np.broadcast_to(filled, below.shape)),
     ):
-        if best := _strongest(hits, np.broadcast_to(own_sizes, hits.shape), kind != "slice-cut"):
-            code, event, z, own_tests, shares = best
-            within, cell = partition.codes == code, column.cells // 2
-            chosen = events[event]
+        for best in _strongest(hits, own_sizes, starts, kind != "slice-cut"):
+            partition, chosen, cell = (
+                partitions[best.partition],
+                events[best.event],
+                column.cells // 2,
+            )
             is_hit = cell == chosen if kind != "slice-cut" else cell <= chosen
             scores = np.where((cell == cells - 1) & (chosen != cells - 1), np.nan, is_hit)
             yield Signal(
                 column.name,
                 kind,
-                z,
-                tests * slices * own_tests,
-                float(effect_of(*shares)),
-                *shares,
+                best.z,
+                tests[best.partition] * len(partition.slices) * best.tests,
+                float(effect_of(*best.shares)),
+                *best.shares,
                 score=lambda _, scores=scores: scores,  # type: ignore[misc]
                 others=partition.columns,
-                slice=partition.slices[code],
-                within=within,
+                slice=partition.slices[best.code],
+                within=partition.codes == best.code,
                 declared=partition.declared,
             )
 
 
-def _strongest(
-    hits: Integers, sizes: Integers, by_value: bool
-) -> tuple[int, int, float, float, tuple[float, float]] | None:
-    """Both are by slice, event and side. Return slice, event, z, tests in the slice and shares."""
-    a, b, n, m = (x[..., side].astype(np.float64) for x in (hits, sizes) for side in (0, 1))
+def _count(column: _Column, partition: Partition) -> Floats:
+    """Rows by side, slice and cell."""
+    slices, cells = len(partition.slices), len(column.is_value)
+    places = partition.codes * (2 * cells)
+    places += column.cells
+    counted = np.bincount(places, minlength=(slices + 1) * 2 * cells).reshape(-1, cells, 2)
+    return counted[:slices].transpose(2, 0, 1).astype(np.float64, order="C")
+
+
+class _Best(NamedTuple):
+    partition: int
+    code: int
+    event: int
+    z: float
+    # Within the slice.
+    tests: float
+    shares: tuple[float, float]
+
+
+def _strongest(hits: Floats, sizes: Floats, starts: Integers, by_value: bool) -> Iterator[_Best]:
+    """Both are by side, slice and event. `starts` are the partitions' first slices."""
+    (a, b), (n, m) = hits, sizes
     pooled, total = a + b, n + m
     # Pearson's z overstates, and is cheap: it picks the few cells that are worth a closer look.
     excess = np.maximum(np.abs(b * n - a * m) - total / 2, 0)
     worth = excess**2 * total > _WORTH_KEEPING**2 * np.maximum(n * m * pooled * (total - pooled), 1)
     if not worth.any():
-        return None
+        return
     at = np.nonzero(worth)
     shares = a[at] / n[at], b[at] / m[at]
     z = np.abs(share_scores(b[at], m[at], a[at], n[at]))
     z *= effect_of(*shares) >= LEAST_SLICE_EFFECT
     z *= np.abs(shares[1] - shares[0]) >= _LEAST_SLICE_CHANGE
-    tests: Floats = np.full(len(z), float(hits.shape[1]))
+    tests: Floats = np.full(len(z), float(a.shape[1]))
     if by_value:
         # Only values with rows enough to be significant in this slice count as tests.
         side = np.maximum(np.minimum(n, m), 1) / np.maximum(total, 2)
         testable = np.maximum((pooled * np.log(side) <= np.log(1e-5)).sum(1), 1)
         tests = 2 / (1 / testable[at[0]] + pooled[at] / total[at])
-    best = int(np.argmax(z**2 / 2 - np.log(tests)))
-    if z[best] < _WORTH_KEEPING:
-        return None
-    cell = int(at[0][best]), int(at[1][best])
-    sides = [(int(a[cell]), int(n[cell])), (int(b[cell]), int(m[cell]))]
-    low, high = sides if shares[1][best] > shares[0][best] else sides[::-1]
-    exact = normal_threshold(fisher_tail(*high, *low)) if z[best] < 8 else float(z[best])
-    return *cell, exact, float(tests[best]), (float(shares[0][best]), float(shares[1][best]))
+    surprise, owners = z**2 / 2 - np.log(tests), starts.searchsorted(at[0], "right") - 1
+    for partition in sorted(set(owners[z >= _WORTH_KEEPING].tolist())):
+        best = int(np.argmax(np.where(owners == partition, surprise, -np.inf)))
+        if z[best] < _WORTH_KEEPING:
+            continue
+        cell = int(at[0][best]), int(at[1][best])
+        sides = [(int(a[cell]), int(n[cell])), (int(b[cell]), int(m[cell]))]
+        old, new = float(shares[0][best]), float(shares[1][best])
+        low, high = sides if new > old else sides[::-1]
+        exact = normal_threshold(fisher_tail(*high, *low)) if z[best] < 8 else float(z[best])
+        code = cell[0] - int(starts[partition])
+        yield _Best(partition, code, cell[1], exact, float(tests[best]), (old, new))

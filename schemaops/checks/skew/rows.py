@@ -38,7 +38,8 @@ class Rows:
         return Rows(self.table.filter(kept), is_after[kept])
 
     def values(self, name: str) -> pa.Array:
-        return self.table.column(name).combine_chunks()
+        column = self.table.column(name)
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
     def has_flat(self, name: str) -> bool:
         names = self.table.column_names
