@@ -205,3 +205,16 @@ def test_extreme_values_are_a_finding_and_no_crash(compare, orders, after):
     odd = orders(600, 2) | {"price": after * 200}
     assert [f.columns for f in compare(before, odd).findings] == [["price"]]
     assert [f.columns for f in compare(odd, before).findings] == [["price"]]
+
+
+def test_a_few_rows_of_a_new_listed_category_only_warn(compare):
+    before, listed = {"plan": ["free", "paid"] * 1000}, {"plan": {"enum": ["free", "paid", "edu"]}}
+    for rows, severity in ((25, "warning"), (300, "error")):
+        after = {"plan": ["free", "paid"] * 500 + ["edu"] * rows}
+        assert [f.severity for f in compare(before, after, listed).findings] == [severity]
+
+
+def test_a_common_value_among_many_cannot_vanish_unseen(compare):
+    cities = [f"c{n}" for n in np.random.default_rng(1).zipf(1.3, 3000)]
+    (finding,) = compare({"city": cities}, {"city": [f"d{c[1:]}" for c in cities]}).findings
+    assert "`c1` fell from" in finding.message

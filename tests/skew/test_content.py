@@ -56,3 +56,10 @@ def test_vectors(compare, bug, words, suffix):
     after = {"v": bug(embeddings(400, 2)).tolist()}
     (finding,) = compare({"v": embeddings(1500, 1).tolist()}, after, suffix=suffix).findings
     assert words in finding.message
+
+
+def test_vectors_that_fell_back_on_zeros_are_named(compare):
+    before, after = np.random.default_rng(1).normal(size=(2, 1000, 8))
+    after[:40] = 0
+    (finding,) = compare({"vector": before.tolist()}, {"vector": after.tolist()}).findings
+    assert "all-zero vectors rose from 0% to 4% of rows" in finding.message

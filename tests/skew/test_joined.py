@@ -68,6 +68,11 @@ def test_shown_rows_and_labels_of_rows_never_shown(compare, table):
     assert compare(logged | honest, logged, columns, skew={"shown": "shown"}).findings == [note]
 
 
+def test_training_may_hold_only_the_rows_that_were_shown(compare, table):
+    before, after = table | {"shown": [True] * 400}, table | {"shown": [True, False] * 200}
+    assert not compare(before, after, ID, skew={"shown": "shown"}).findings
+
+
 def test_serving_logs_say_what_was_shown_when_training_does_not(project):
     project.table("train.csv", {"id": [1, 2, 3], "click": [0, 1, 0]})
     project.table("log.csv", {"id": [3, 2, 1], "shown": [0, 1, 1]})
@@ -77,3 +82,10 @@ def test_serving_logs_say_what_was_shown_when_training_does_not(project):
     )
     (finding,) = project.findings("skew")
     assert (finding.rule, finding.locations[0].line) == ("unshown-label", 4)
+
+
+def test_ids_that_are_all_new_are_noted_only_where_a_join_is_expected(compare, table):
+    fresh = table | {"id": table["id"] + 1000}
+    assert not compare(table, fresh, ID).findings
+    (note,) = compare(table, fresh, ID | {"price": {"skew": {"max_mismatch": 0}}}).findings
+    assert note.rule == "unjoined-rows"

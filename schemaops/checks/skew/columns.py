@@ -18,6 +18,7 @@ _TAILS = np.array([0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4])
 _CUTS = np.concatenate([_TAILS, [0.5], 1 - _TAILS])
 # In text with many values, a smaller change in one of them is the usual coming and going.
 _LEAST_OPEN_CHANGE = 0.02
+_MOST_KEY_SHARE = 0.1
 # Times before 1971 or after 2200, in days: what a failed parse or a default leaves behind.
 _REAL_DAYS = 365, 84_000
 
@@ -82,9 +83,11 @@ def _values(name: str, contrast: Contrast, nature: Nature) -> Iterator[Signal]:
     if nature == "open":
         testable &= np.abs(hits[1] / sizes[1] - hits[0] / sizes[0]) >= _LEAST_OPEN_CHANGE
         if counts.after[counts.before > 0].sum() < sizes[1] / 2:
-            # Keys that come and go, such as sessions: only one far commoner than any before.
+            # Keys that come and go, such as sessions: only one far commoner than any before,
+            # or one that was too common to be such a key.
             usual = int(counts.before.max(initial=0)) + contrast.before.frequent.error
-            testable &= hits[1] > 3 * usual * max(1, sizes[1] / sizes[0])
+            is_flood = hits[1] > 3 * usual * max(1, sizes[1] / sizes[0])
+            testable &= is_flood | (hits[0] >= _MOST_KEY_SHARE * sizes[0])
     elif nature == "advancing":
         testable &= _unreal(counts.values, contrast) & (hits[1] * sizes[0] > hits[0] * sizes[1])
     unseen = counts.before == 0

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from schemaops.checks.skew.causes import find_causes
+from schemaops.checks.skew.copies import Sizes, independent_rows
 from schemaops.checks.skew.drawing import draw
 from schemaops.checks.skew.limits import Distances, check_limits, check_row_ratio, measure
 from schemaops.checks.skew.nature import Nature, comes_in_stretches, nature_of
@@ -37,6 +38,11 @@ async def observe(pair: Pair) -> Observed:
     layouts = pair.before.table.layout(), pair.after.table.layout()
     answers: list[Any] = await gather(pair.contrasts(), pair.rows())
     before, after = await gather(*layouts)
+    for side in (pair.before, pair.after):
+        if not side.table.has_rows:
+            from schemaops.checks.withheld import tell_withheld
+
+            tell_withheld(pair.dataset, side)
     return Observed(pair, (before.rows, after.rows), *answers)
 
 
@@ -67,10 +73,11 @@ def judge(observed: Observed) -> None:
     if sizes[0]:
         check_row_ratio(pair, *sizes)
     natures = natures_of(observed)
-    if not _has_rows(pair, sizes, len(natures)) or not natures:
+    worth = independent_rows(rows, sizes)
+    if not _has_rows(pair, sizes, worth, len(natures)) or not natures:
         return
     distances = {name: measure(pair, name, c, natures[name]) for name, c in contrasts.items()}
-    found = Search(pair, natures, rows).run(contrasts)
+    found = Search(pair, natures, rows).run(contrasts, sizes, worth)
     whole, excused = dict(found.whole), dict(found.usual)
     faulty = []
     for name, contrast in contrasts.items():
@@ -84,7 +91,7 @@ def judge(observed: Observed) -> None:
             whole[name] = unlimited
     for cause in find_causes(whole, found.parts, excused, contrasts, rows):
         faulty += [cause.column, *cause.rivals, *cause.dragged, *filter(None, [cause.swapped])]
-        if cause.swapped or not is_already_told(pair, cause.column, cause.signals):
+        if cause.swapped or not is_already_told(pair, cause.column, cause.signals, sizes[1]):
             tell(pair, cause, contrasts, natures, rows)
     _note_usual(pair, found, faulty)
     for name in _worth_drawing(pair, faulty, distances, natures):
@@ -100,9 +107,9 @@ def _unlimited(pair: Pair, name: str, signals: list[Signal]) -> list[Signal]:
     return [s for s in kept if s.kind != "null" or limits.max_null_change is None]
 
 
-def _has_rows(pair: Pair, sizes: tuple[int, int], columns: int) -> bool:
+def _has_rows(pair: Pair, sizes: tuple[int, int], worth: Sizes, columns: int) -> bool:
     """Say so if the rows are too few for silence to mean anything."""
-    least = detectable_change(*sizes, max(columns, 1)) if all(sizes) else 1.0
+    least = detectable_change(*worth, max(columns, 1)) if all(sizes) else 1.0
     if not pair.looks_back:
         pair.dataset.measured("detectable-change", least, pair.after)
     if least > _TOO_COARSE:
@@ -111,11 +118,12 @@ def _has_rows(pair: Pair, sizes: tuple[int, int], columns: int) -> bool:
             if least < 0.5
             else "even a change of 50 percentage points in a share could go unseen"
         )
+        repeats = ", many of them copies" if np.divide(sizes, worth).max() >= 1.5 else ""
         pair.report(
             "too-few-rows",
             "note",
             f"There are too few rows to judge skew: with {counted(sizes[1], 'row')} against "
-            f"{sizes[0]:,} in {pair.baseline}, {seen}.",
+            f"{sizes[0]:,} in {pair.baseline}{repeats}, {seen}.",
             hint="A few hundred rows on each side show most bugs.",
         )
     return all(sizes)

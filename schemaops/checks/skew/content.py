@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from schemaops.checks.skew.columns import order_signals, share_signal, strongest
 from schemaops.checks.skew.rows import Rows, contrast_of
 from schemaops.checks.skew.signals import FEWEST_ROWS, LEAST_EFFECT, Signal
+from schemaops.checks.skew.wording import moved
 from schemaops.stats.arrays import Floats, Mask, to_floats, to_mask
 from schemaops.stats.tails import chi_squared_tail, normal_threshold
 from schemaops.stats.vectors import numbers_in
@@ -119,9 +120,9 @@ def _words(name: str, texts: pa.Array, is_after: Mask, sizes: tuple[int, int]) -
     row, word = np.divmod(np.unique(row * vocabulary + word), vocabulary)
     old, new = (np.bincount(word[s], minlength=vocabulary) for s in (~is_after[row], is_after[row]))
     common = old + new >= 5
-    moved = common & (np.abs(new / sizes[1] - old / sizes[0]) >= 0.03)
+    changed = common & (np.abs(new / sizes[1] - old / sizes[0]) >= 0.03)
     for at, signal in strongest(
-        name, "content:word", (old, new), sizes, _TESTS * float(common.sum()), moved
+        name, "content:word", (old, new), sizes, _TESTS * float(common.sum()), changed
     ):
         signal.value = encoded.dictionary[at].as_py()
         yield signal
@@ -144,14 +145,19 @@ def vector_signals(rows: Rows, name: str) -> Iterator[Signal]:
         return
     vectors = np.clip(np.nan_to_num(to_floats(items)), -1e100, 1e100).reshape(len(lists), -1)
     norms = np.linalg.norm(vectors, axis=1)
+    sizes = int((~is_after).sum()), int(is_after.sum())
+    zeros = int((norms[~is_after] == 0).sum()), int((norms[is_after] == 0).sum())
+    signal = share_signal(name, "content:zeros", zeros, sizes, _TESTS)
+    signal.words = f"all-zero vectors {moved(signal.before, signal.after)} of rows"
+    if signal.effect >= LEAST_EFFECT:
+        yield signal
     yield from _measure(name, "norm", norms, is_after, "the {} norm went from {} to {}")
-    smaller_side = int(min(is_after.sum(), (~is_after).sum()))
     # Clipped, so that no single row can make a direction look shifted.
-    scores = np.clip(_whitened(vectors, min(_MOST_DIRECTIONS, smaller_side // 2)), -3, 3)
+    scores = np.clip(_whitened(vectors, min(_MOST_DIRECTIONS, min(sizes) // 2)), -3, 3)
     for verb, features in (("moved", scores), ("changed their spread", np.abs(scores))):
         white = _whitened(features, _MOST_DIRECTIONS)
         shift = float(((white[is_after].mean(0) - white[~is_after].mean(0)) ** 2).sum())
-        noise, directions = float(1 / is_after.sum() + 1 / (~is_after).sum()), white.shape[1]
+        noise, directions = 1 / sizes[0] + 1 / sizes[1], white.shape[1]
         # Hotelling's test, in the form that needs only the pooled covariance.
         z = round(normal_threshold(chi_squared_tail(shift / noise, directions) / 2), 6)
         effect = round(max(shift - directions * noise, 0) ** 0.5, 4)

@@ -13,6 +13,7 @@ from schemaops.stats.contrast import Contrast, Counts
 from schemaops.text import spell
 
 _MOST_BINS = 7
+_LEAST_BIN = 0.04
 _LONGEST_LABEL = 40
 _Bins = list[tuple[str, int, int]]
 
@@ -64,7 +65,10 @@ def _ranges(bins: Counts) -> _Bins:
     values = to_floats(bins.values)
     old, new = (side.cumsum() / side.sum() for side in (bins.before, bins.after))
     at = ((old + new) / 2).searchsorted(np.arange(1, _MOST_BINS - 1) / (_MOST_BINS - 1))
-    at = np.append(at, np.abs(new - old).argmax())
+    widest = np.abs(new - old).argmax()
+    # A cut right beside that one would leave a sliver.
+    apart = np.maximum(np.abs(old[at] - old[widest]), np.abs(new[at] - new[widest]))
+    at = np.append(at[apart >= _LEAST_BIN], widest)
     cuts = round_cuts(values[np.minimum(at + 1, len(values) - 1)])
     edges = [0, *values.searchsorted(cuts), len(values)]
     return [

@@ -29,7 +29,7 @@ async def join(pair: Pair) -> Join | None:
     """Only serving shares rows with the baseline; in a test snapshot that is leakage."""
     schema = pair.dataset.schema
     key = schema.with_role("id")
-    features = [name for name in schema.with_role("feature") if not pair.limits(name).ignore]
+    features = [name for name in pair.compared() if schema.columns[name].role == "feature"]
     if not key or not features or pair.after.kind != "serving":
         return None
     most = min(MOST_PAIRS, max(1000, _MOST_CELLS // len(features)))
@@ -88,7 +88,9 @@ def _note_unjoined(pair: Pair, joined: Join, key: list[str]) -> None:
     ):
         for side, count in zip((pair.after, pair.before), counts, strict=True):
             pair.dataset.measured(name, count, pair.after, key, culprit=side.name)
-    if any(joined.unmatched + joined.repeated):
+    # Serving ids that are all new are the usual case, unless the schema expects a join.
+    is_expected = any(pair.limits(name).max_mismatch is not None for name in pair.compared())
+    if any(joined.repeated) or (any(joined.unmatched) and (joined.pairs or is_expected)):
         clauses = [
             f"{counted(counts[0], 'row')} here and {counts[1]:,} there {words}"
             for counts, words in (
@@ -117,7 +119,7 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
     message += f" ({percent(share)}){f': {words}' if words else ''}."
     examples = _examples(pair, column, rows[:MOST_EXAMPLES])
     if examples:
-        told = (f"{quote(old)} became {quote(new)}" for old, new in examples[:2])
+        told = (f"{quote(_tidy(old))} became {quote(_tidy(new))}" for old, new in examples[:2])
         message += f" For example, {' and '.join(told)}."
     shown = _counts(column.after.take(rows), [new for _, new in examples])
     has_limit = pair.limits(name).max_mismatch is not None
@@ -134,6 +136,11 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
         hint="Compute the feature with the same code, from the same source, in both places.",
         edits=[raised_limit(("columns", name, "skew", "max_mismatch"), share)] if has_limit else [],
     )
+
+
+def _tidy(value: Any) -> Any:
+    """Drop the digits that only arithmetic put there, as in 7.120000000000001."""
+    return float(f"{value:.15g}") if isinstance(value, float) else value
 
 
 def _examples(pair: Pair, column: _Differing, rows: Integers) -> list[tuple[Any, Any]]:

@@ -36,6 +36,11 @@ _KEY_WORDS = {
     "id", "key", "uid", "uuid", "guid", "hash", "token", "session", "user", "customer", "account",
     "order", "request", "batch", "date", "time", "timestamp",
 }  # fmt: skip
+_ENTITY_WORDS = {
+    "user", "customer", "client", "member", "account", "visitor", "patient", "person", "subject",
+    "student", "player", "household", "session", "order", "request", "transaction",
+}  # fmt: skip
+_MANY_VALUES = 50
 _YEAR = 365.25 * 86_400
 
 
@@ -46,6 +51,12 @@ def words_of(name: str) -> set[str]:
 def is_calendar_name(name: str) -> bool:
     words = words_of(name)
     return not words.isdisjoint(_CALENDAR_WORDS) and words.isdisjoint(_AMOUNT_WORDS)
+
+
+def is_entity_key(name: str) -> bool:
+    """Such as `user_id`: new ones keep coming, and rows that share one are alike."""
+    words = words_of(name) - {"id", "uid", "uuid", "key"}
+    return len(words) == 1 and words != words_of(name) and words <= _ENTITY_WORDS
 
 
 def comes_in_stretches(in_order: pa.Table, name: str) -> bool:
@@ -66,15 +77,17 @@ def nature_of(name: str, column: Column, contrast: Contrast, by_time: bool) -> N
         return "advancing"
     if by_time and is_calendar_name(name) and column.role != "label":
         return "advancing"
+    listed = before.frequent.counts
     if column.type in NUMERIC:
-        return "advancing" if _counts_on(name, contrast) else "number"
+        is_key = is_entity_key(name) and (len(listed) >= _MANY_VALUES or before.frequent.error > 0)
+        return "advancing" if is_key or _counts_on(name, contrast) else "number"
     if column.enum is not None or column.type == "boolean":
         return "category"
-    listed = before.frequent.counts
     unlisted = before.filled - int(listed.sum())
-    is_key = not words_of(name).isdisjoint(_KEY_WORDS)
+    is_key = is_entity_key(name) or not words_of(name).isdisjoint(_KEY_WORDS)
     many = (
-        len(listed) >= max(50, 0 if is_key else before.filled / 8) or unlisted > before.filled / 5
+        len(listed) >= max(_MANY_VALUES, 0 if is_key else before.filled / 8)
+        or unlisted > before.filled / 5
     )
     return "open" if many else "category"
 

@@ -47,12 +47,14 @@ class Pair(NamedTuple):
 
     def compared(self) -> list[str]:
         """The columns to compare, if both snapshots have them."""
+        # Training is meant to hold shown rows alone, and serving every row that was scored.
+        shown = self.dataset.schema.skew.shown if self.dataset.schema.skew else None
         return [
             name
             for name, column in self.dataset.schema.columns.items()
             if not column.deprecated
             and not self.limits(name).ignore
-            and (column.role != "metadata" or column.skew)
+            and ((column.role != "metadata" and name != shown) or column.skew)
         ]
 
     async def contrasts(self) -> dict[str, Contrast]:

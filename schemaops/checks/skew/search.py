@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from schemaops.checks.skew import content, variation
 from schemaops.checks.skew.columns import column_signals, share_signal
-from schemaops.checks.skew.nature import Nature
+from schemaops.checks.skew.copies import Sizes, discount
+from schemaops.checks.skew.nature import Nature, is_entity_key
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.parts import slice_signals
 from schemaops.checks.skew.relations import relation_signals
@@ -37,11 +39,13 @@ class Search:
         self._pair, self._natures, self._rows = pair, natures, rows
         self._schema = pair.dataset.schema
 
-    def run(self, contrasts: Mapping[str, Contrast]) -> Found:
+    def run(self, contrasts: Mapping[str, Contrast], sizes: Sizes, worth: Sizes) -> Found:
+        """`worth` is how many independent rows each side amounts to."""
         rows, names = self._rows, self._natures
         signals = [s for n, c in contrasts.items() for s in column_signals(n, c, names[n])]
         if rows:
             signals += [*self._content(rows, names), *self._parts(rows, names)]
+        discount(signals, sizes, worth)
         signals = significant(
             signals, sum(nature != "opaque" for nature in names.values()) or len(names)
         )
@@ -67,7 +71,12 @@ class Search:
         for time in self._schema.with_role("time")[:1] if self._pair.by_time else ():
             if time in present:
                 yield from variation.periods(rows, time)
-        for group in self._schema.with_role("group")[:1]:
+        entities = (
+            name
+            for name in filter(is_entity_key, self._among(rows, self._natures))
+            if self._natures[name] in ("open", "advancing") and variation.has_groups(rows, name)
+        )
+        for group in self._schema.with_role("group")[:1] or islice(entities, 1):
             if group in present:
                 yield from variation.group_sets(rows, group)
 

@@ -97,7 +97,7 @@ def effect_of(before: ArrayLike, after: ArrayLike) -> Floats:
     return effect
 
 
-def detectable_change(rows: int, other_rows: int, columns: int) -> float:
+def detectable_change(rows: float, other_rows: float, columns: int) -> float:
     """The change in a share of about a half that is found four times in five."""
     z = normal_threshold(BUDGET * PARTS["value"] / columns / 4) + normal_threshold(0.2)
     effect = max(z * (1 / rows + 1 / other_rows) ** 0.5, LEAST_EFFECT)

@@ -20,10 +20,11 @@ _SAME_CAUSE = {
     "pattern-mismatch": ("unseen", "novelty"),
     "out-of-range": ("unseen", "outlier"),
 }
+_MOST_ANNOUNCED = 0.05
 _HINT = "Find what changed upstream. If the change is meant, retrain on it or add a waiver."
 
 
-def is_already_told(pair: Pair, name: str, signals: list[Signal]) -> bool:
+def is_already_told(pair: Pair, name: str, signals: list[Signal], rows: int) -> bool:
     """Whether an error about this column of this snapshot already names the same cause."""
     for finding in pair.dataset.result.findings:
         if finding.severity == "note" or finding.snapshot != pair.after.name:
@@ -34,12 +35,14 @@ def is_already_told(pair: Pair, name: str, signals: list[Signal]) -> bool:
         is_about_all = finding.check == "skew" or finding.rule == "not-standardised"
         if is_about_all and name in finding.columns:
             return True
+        count = finding.count or finding.size or 0
+        is_flag = finding.rule == "not-one-hot" and name in finding.columns
+        if is_flag and signals and count >= 0.5 * signals[0].size * rows:
+            return True
         kinds = _SAME_CAUSE.get(finding.rule, ()) if finding.columns == [name] else ()
         for signal in signals:
             # A stray bad cell does not account for a change in many rows.
-            accounts = (
-                signal.size >= 0.5 * signals[0].size and (finding.count or 0) >= 0.5 * signal.rows
-            )
+            accounts = signal.size >= 0.5 * signals[0].size and count >= 0.5 * signal.rows
             if signal.kind in kinds and signal.after > signal.before and accounts:
                 return True
     return False
@@ -91,7 +94,7 @@ def tell(
         message += f" {listing(followers)} {others}."
     finding = pair.report(
         rule,
-        "error",
+        "warning" if _is_announced(pair, cause) else "error",
         message,
         [name, *filter(None, [cause.swapped])],
         slice=labels,
@@ -101,6 +104,18 @@ def tell(
     )
     # After the fingerprint is made, so that it is the same finding when these come and go.
     finding.columns += cause.rivals[:2]
+
+
+def _is_announced(pair: Pair, cause: Cause) -> bool:
+    """Whether the change is only a few rows of a new category that the schema already lists."""
+    listed = pair.dataset.schema.columns[cause.column].enum or ()
+    new = [s for s in cause.signals if s.kind == "unseen" and s.value in listed]
+    return (
+        bool(new)
+        and not cause.swapped
+        and all(s.kind in ("unseen", "novelty", "mix") for s in cause.signals)
+        and max(s.size for s in cause.signals) <= _MOST_ANNOUNCED
+    )
 
 
 def _in_slice(pair: Pair, part: Signal, nature: Nature, rows: Rows | None) -> Account:

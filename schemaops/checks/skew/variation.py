@@ -37,6 +37,12 @@ def periods(rows: Rows, time: str) -> Iterator[Rows]:
         yield baseline.where(piece <= number, piece == number)
 
 
+def has_groups(rows: Rows, name: str) -> bool:
+    """Whether the baseline has at least two rows for each of the column's values, on average."""
+    codes = rows.levels(name).codes[~rows.is_after & ~rows.nulls(name)]
+    return 0 < 2 * len(np.unique(codes)) <= len(codes)
+
+
 def group_sets(rows: Rows, group: str) -> Iterator[Rows]:
     """Yield sets of whole groups, each about as large as the snapshot, against the others."""
     baseline = rows.where(~rows.is_after)

@@ -197,7 +197,15 @@ async def _check_standardised(dataset: Dataset, snapshot: Snapshot, name: str) -
     moments = own.moments
     if moments.size < 2:
         return
-    error = (1 / moments.size + 1 / (fitted.moments.size or moments.size)) ** 0.5
+    sizes = [moments.size, fitted.moments.size or moments.size]
+    # A feature of the group varies by chance as if each group were one row.
+    for group in dataset.schema.with_role("group")[:1]:
+        summaries = await gather(snapshot.table.summary(group), baseline.table.summary(group))
+        sizes = [
+            size if groups.frequent.error else min(size, len(groups.frequent.counts) or size)
+            for size, groups in zip(sizes, summaries, strict=True)
+        ]
+    error = (1 / sizes[0] + 1 / sizes[1]) ** 0.5
     # A deviation is the less certain, the heavier the tails.
     tails = (max(_kurtosis(own), _kurtosis(fitted), 3) - 1) ** 0.5 / 2
     gaps = abs(moments.mean), abs(moments.deviation - 1)

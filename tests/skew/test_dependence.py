@@ -1,0 +1,60 @@
+"""Rows that are not independent: copies, and several rows of one user."""
+
+import numpy as np
+
+
+def taken(table, rows):
+    return {name: cells[rows] for name, cells in table.items()}
+
+
+def test_copies_of_rows_are_no_evidence_but_hide_no_bug(compare, orders):
+    before, after = orders(3000, 1), taken(orders(300, 2), np.arange(3000) % 300)
+    assert not compare(before, after).findings
+    assert not compare(after, before).findings
+    (finding,) = compare(before, after | {"price": after["price"] * 2}).findings
+    assert finding.columns == ["price"]
+
+
+def test_a_few_rows_copied_often_are_too_few(compare, orders):
+    (note,) = compare(orders(3000, 1), taken(orders(30, 2), np.arange(900) % 30)).findings
+    assert note.rule == "too-few-rows"
+    assert "copies" in note.message
+
+
+def test_a_default_that_fills_whole_rows_is_no_copy(compare, orders):
+    rows = np.where(np.arange(1000) < 40, 0, np.arange(1000))
+    findings = compare(orders(3000, 1), taken(orders(1000, 2), rows)).findings
+    assert "error" in {finding.severity for finding in findings}
+
+
+def test_rows_of_few_values_are_equal_by_chance(compare, orders):
+    before, after = (
+        {name: orders(600, seed)[name] for name in ("country", "channel")} for seed in (1, 2)
+    )
+    after["channel"] = np.array([channel.upper() for channel in after["channel"]], object)
+    assert [finding.severity for finding in compare(before, after).findings] == ["error"]
+
+
+def test_a_user_id_makes_groups_without_being_declared(compare, orders):
+    def visits(rows, users, seed):
+        user = np.random.default_rng(seed).integers(0, users, rows)
+        own = taken(orders(users, seed + 10), user)
+        fixed = {name: own[name] for name in ("country", "tax", "age")}
+        return orders(rows, seed) | fixed | {"user_id": user + 1000 * seed}
+
+    before, after = visits(3000, 150, 1), visits(1000, 50, 2)
+    assert [finding.rule for finding in compare(before, after).findings] == ["usual-variation"]
+    findings = compare(before, after | {"price": after["price"] * 1.6}).findings
+    assert [f.columns for f in findings if f.severity == "error"] == [["price"]]
+
+
+def test_a_standardised_feature_of_the_group_is_judged_by_groups(compare):
+    def visits(users, mean, first):
+        scores = np.random.default_rng(first).normal(size=users)
+        scores = (scores - scores.mean()) / scores.std() + mean
+        return {"z": scores.repeat(40), "user": np.arange(users).repeat(40) + first}
+
+    columns = {"z": {"standardised": True}, "user": {"role": "group"}}
+    for mean, rules in ((0.25, []), (1.5, ["not-standardised"])):
+        result = compare(visits(100, 0, 0), visits(30, mean, 100), columns, ["validation"])
+        assert [finding.rule for finding in result.findings] == rules
