@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
-from schemaops.reports.metrics import Series
+from schemaops.reports.metrics import Series, extent
 from schemaops.reports.page import Page, template
 
 # Where the line may go within the template's 440 by 180 view box.
@@ -50,9 +50,7 @@ def _chart(series: Series) -> Chart:
     budgets = [
         at for at in (points[0].minimum, points[0].maximum) if at is not None and math.isfinite(at)
     ]
-    values = budgets + [v for m in points + estimates for v in (m.value, *(m.interval or ()))]
-    # An impact is read against none at all.
-    ticks = _ticks(values + [0.0] * points[0].name.startswith("concept-impact."))
+    ticks = _ticks(budgets + extent(points + estimates))
 
     def x(chunk: int | None) -> float:
         share = ((chunk or 0) - chunks[0]) / (chunks[-1] - chunks[0] or 1)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
+from schemaops.reports.metrics import extent
 from schemaops.reports.page import Page, template
 from schemaops.text import quote
 
@@ -91,6 +92,6 @@ def _bar(share: float, longest: float, block: str) -> str:
 
 
 def _spark(points: list[Measurement]) -> str:
-    values = [point.value for point in points[-40:]]
-    low, span = min(values), max(values) - min(values)
+    values, axis = [point.value for point in points[-40:]], extent(points[-40:])
+    low, span = min(axis), max(axis) - min(axis)
     return "".join("▁▂▃▄▅▆▇█"[round((value - low) / span * 7) if span else 3] for value in values)

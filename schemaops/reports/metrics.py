@@ -1,7 +1,7 @@
 """Sort a Result's measurements into what a report draws: tables, lines and matrices."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from schemaops.findings import Measurement
@@ -23,6 +23,14 @@ class Series(NamedTuple):
     estimates: list[Measurement]
 
 
+class Grid(NamedTuple):
+    dataset: str
+    # What the rows are.
+    heading: str
+    columns: list[str]
+    rows: dict[str, list[Measurement | None]]
+
+
 class Confusion(NamedTuple):
     dataset: str
     snapshot: str | None
@@ -36,12 +44,17 @@ class Metrics:
         measurements = [m for m in measurements if m.is_finite]
         overall = [m for m in measurements if m.chunk is None]
         self.budgets = [m for m in overall if budget(m)]
-        self.others = [m for m in overall if is_of_the_model(m) and not (budget(m) or m.slice)]
+        others = [m for m in overall if is_of_the_model(m) and m.name != "confusion"]
+        whole = [m for m in others if not m.slice and not budget(m)]
+        self.grids = [
+            *_grids("Metric", whole, subject, lambda m: m.snapshot or "value"),
+            *_grids("Slice", [m for m in others if m.slice], _slice_in_snapshot, lambda m: m.name),
+        ]
         self.series = _series(m for m in measurements if m.chunk is not None)
         self.confusions = _confusions([m for m in overall if m.name == "confusion"])
 
     def __bool__(self) -> bool:
-        return bool(self.budgets or self.others or self.series or self.confusions)
+        return bool(self.budgets or self.grids or self.series or self.confusions)
 
 
 def is_of_the_model(measured: Measurement) -> bool:
@@ -51,9 +64,23 @@ def is_of_the_model(measured: Measurement) -> bool:
 
 def subject(measured: Measurement) -> str:
     columns = [] if OF_THE_MODEL.fullmatch(measured.name) else measured.columns
-    parts = [f"{name}={spell(value)}" for name, value in (measured.slice or {}).items()]
-    about = ", ".join([*columns, *parts])
+    about = ", ".join([*columns, *_slice(measured)])
     return f"{measured.name} ({about})" if about else measured.name
+
+
+def _slice(measured: Measurement) -> list[str]:
+    return [f"{name}={spell(value)}" for name, value in (measured.slice or {}).items()]
+
+
+def _slice_in_snapshot(measured: Measurement) -> str:
+    return ": ".join(filter(None, [measured.snapshot, ", ".join(_slice(measured))]))
+
+
+def extent(points: list[Measurement]) -> list[float]:
+    """Return what an axis must cover, so that noise does not look like a trend."""
+    values = [value for m in points for value in (m.value, *(m.interval or ()))]
+    # An impact is read against none at all.
+    return values + [0.0] * points[0].name.startswith("concept-impact.")
 
 
 def budget(measured: Measurement) -> str:
@@ -64,6 +91,20 @@ def budget(measured: Measurement) -> str:
 def is_within_budget(measured: Measurement) -> bool:
     low, high, value = measured.minimum, measured.maximum, measured.value
     return (low is None or value >= low) and (high is None or value <= high)
+
+
+def _grids(
+    heading: str,
+    measurements: list[Measurement],
+    row: Callable[[Measurement], str],
+    column: Callable[[Measurement], str],
+) -> Iterator[Grid]:
+    for dataset in dict.fromkeys(m.dataset for m in measurements):
+        cells = {(row(m), column(m)): m for m in measurements if m.dataset == dataset}
+        columns = list(dict.fromkeys(name for _, name in cells))
+        labels = dict.fromkeys(label for label, _ in cells)
+        rows = {label: [cells.get((label, name)) for name in columns] for label in labels}
+        yield Grid(dataset, heading, columns, rows)
 
 
 def _series(measurements: Iterable[Measurement]) -> list[Series]:

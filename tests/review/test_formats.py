@@ -83,6 +83,7 @@ def result_of(text, times=1):
         findings=findings,
         measurements=[
             *(Measurement(chunk=chunk, **measured) for chunk in (None, 1, 2)),
+            *(Measurement(name=text, value=1, dataset=text, slice=s) for s in (None, {text: text})),
             Measurement(
                 name="confusion", value=3, slice={"actual": text, "predicted": text}, **about
             ),
@@ -160,6 +161,20 @@ def test_a_long_report_drops_whole_sections_and_says_so():
 
 def test_every_metric_of_the_model_is_known_to_the_report():
     assert all(OF_THE_MODEL.fullmatch(name) for names in METRICS.values() for name in names)
+
+
+@pytest.mark.parametrize("format_", ["markdown", "html"])
+def test_a_slices_metric_is_shown_with_its_interval_and_change(format_):
+    about = {"name": "f1", "dataset": "data", "snapshot": "test", "slice": {"version": "1.10"}}
+    measured = Measurement(value=0.5, interval=(0.41, 0.62), before=0.75, **about)
+    page = render(Result(measurements=[measured], base="abc"), format_).replace("&nbsp;", " ")
+    assert all(part in page for part in ("test: version=1.10", "0.5 (-0.25)", "0.41 to 0.62"))
+
+
+def test_noise_is_drawn_flat():
+    about = {"name": "f1", "dataset": "data", "interval": (0.3, 0.7)}
+    points = [Measurement(chunk=n, value=0.51 + n / 1000, **about) for n in range(3)]
+    assert "▅▅▅" in render(Result(measurements=points), "markdown")
 
 
 def test_the_page_asks_for_nothing():
