@@ -9,7 +9,6 @@ import pyarrow as pa
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.cells import judge_cells
 from schemaops.checks.validation.faults import Faults
-from schemaops.checks.withheld import tell_withheld
 from schemaops.constraints.base import Constraint
 from schemaops.constraints.enum import Enum
 from schemaops.constraints.range import Range
@@ -64,7 +63,6 @@ async def check_profile(
     if left:
         message = f"A profile holds no rows, so validation skipped {'; '.join(left)}."
         dataset.skipped(message, snapshot.name)
-    tell_withheld(dataset, snapshot)
     exposed = [n for n, c in schema.columns.items() if c.sensitive and table.stored(n).has_values]
     if exposed:
         message = (
