@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+_UNTIL = re.compile(r"until (\d{4}-\d\d-\d\d)\b")
 _COMMENT = re.compile(r"(?:#|--|/\*)\s*schemaops:\s*ignore\b(?:\[([^\]]*)\])?(.*)")
 
 
@@ -14,6 +15,10 @@ class Ignore(Struct):
     target: int
     reason: str
     used: bool = False
+
+    @property
+    def last_day(self) -> str | None:
+        return (found := _UNTIL.match(self.reason)) and found[1]
 
 
 def ignores_in(lines: list[str], in_strings: set[int]) -> list[Ignore]:

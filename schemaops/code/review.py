@@ -30,7 +30,7 @@ def review(path: str, inputs: Inputs) -> list[Finding]:
     suspects = _without_others_faults(suspects, inputs)
     ignores = ignores_in(source.lines, _lines_in_strings(source)) if "schemaops:" in text else []
     suspects += [_unparsed(line, reason, source) for line, reason in source.faults]
-    waived = {suspect: _reason(suspect, ignores) for suspect in suspects}
+    waived = {suspect: _reason(suspect, ignores, inputs) for suspect in suspects}
     # What could not be checked proves no comment unused.
     suspects += [_unused(ignore) for ignore in ignores if not ignore.used and not source.faults]
     findings, seen = [], Counter[str]()
@@ -79,12 +79,16 @@ def _distinct(suspects: list[Suspect]) -> list[Suspect]:
     return list(kept.values())
 
 
-def _reason(suspect: Suspect, ignores: list[Ignore]) -> str | None:
+def _reason(suspect: Suspect, ignores: list[Ignore], inputs: Inputs) -> str | None:
     first, last = suspect.site.span
     reason = None
     for ignore in ignores:
         if ignore.rule == suspect.rule and first <= ignore.target <= last:
-            ignore.used, reason = True, ignore.reason or "Ignored by a comment."
+            ignore.used = True
+            if ignore.last_day and ignore.last_day < inputs.today().isoformat():
+                suspect.message += f" Its `ignore` comment ran out on {ignore.last_day}."
+            else:
+                reason = ignore.reason or "Ignored by a comment."
     return reason
 
 

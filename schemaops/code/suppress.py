@@ -2,6 +2,7 @@
 
 import ast
 import re
+from datetime import date
 
 import msgspec
 
@@ -24,16 +25,23 @@ class _Cell(msgspec.Struct):
     source: msgspec.Raw
 
 
-def add_ignore_comments(path: str, content: bytes, findings: list[Finding]) -> bytes:
+def add_ignore_comments(
+    path: str, content: bytes, findings: list[Finding], reason: str = "", until: date | None = None
+) -> bytes:
     """Return the content with a comment for each finding, but for those about such comments."""
     meaning = _meaning(path, content)
+    terms = [f"until {until}"] if until else []
+    # dbt would run Jinja even in a comment.
+    terms += filter(None, [" ".join(reason.replace("{", "(").replace("}", ")").split())])
+    said = f" {': '.join(terms)}".rstrip()
+    note = msgspec.json.encode(said)[1:-1] if path.endswith(".ipynb") else said.encode()
     for finding in findings:
         if finding.rule != "unused-ignore":
-            content = _add(path, content, finding, meaning)
+            content = _add(path, content, finding, note, meaning)
     return content
 
 
-def _add(path: str, content: bytes, finding: Finding, meaning: list[str]) -> bytes:
+def _add(path: str, content: bytes, finding: Finding, note: bytes, meaning: list[str]) -> bytes:
     place, rule = finding.locations[0], finding.rule.encode()
     lines = _lines_of_cell(content, place.cell) if place.cell else _lines(content)
     if finding.rule != "unparsed-source":
@@ -44,8 +52,16 @@ def _add(path: str, content: bytes, finding: Finding, meaning: list[str]) -> byt
     else:
         lines = []
     for start, end in lines:
-        edits = [(end, b"  %s schemaops: ignore[%s]" % (mark, rule)) for mark in _marks(path)]
+        edits = [
+            (end, b"  %s schemaops: ignore[%s]%s" % (mark, rule, note)) for mark in _marks(path)
+        ]
         if existing := _EXISTING.search(content, start, end):
+            if (
+                content.startswith(b" until ", existing.end())
+                and content[existing.end() : end] != note
+            ):
+                message = "This line's `ignore` comment has a last day. Edit it by hand."
+                raise SchemaopsError(message, path, None if place.cell else place.line)
             known = rule in [name.strip() for name in existing[1].split(b",")]
             edits.insert(0, (existing.end(1), b"" if known else b", " + rule))
         for position, text in edits:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from datetime import date
 
 import pytest
 
@@ -179,3 +180,27 @@ def test_no_comment_is_written_into_a_broken_notebook(project):
     project.write("a.ipynb", b"{")
     with pytest.raises(SchemaopsError):
         add_ignore_comments("a.ipynb", b"{", project.findings("determinism"))
+
+
+@pytest.mark.parametrize("path", ["a.py", "a.ipynb"])
+def test_written_comments_keep_the_reason_and_run_out(project, path):
+    code = "import numpy as np\na = np.random.rand(3)\n"
+    cells = {"cells": [{"cell_type": "code", "source": code}]}
+    content = (code if path == "a.py" else json.dumps(cells)).encode()
+    project.write(path, content)
+    findings = project.findings("determinism")
+    project.write(path, add_ignore_comments(path, content, findings, 'a "b"\nc', date(2999, 1, 1)))
+    assert [f.waived for f in project.check("determinism").findings] == [
+        'until 2999-01-01: a "b" c'
+    ]
+    expired = add_ignore_comments(path, content, findings, "old", date(2001, 1, 1))
+    project.write(path, expired)
+    (finding,) = project.findings("determinism")
+    assert "ran out on 2001-01-01" in finding.message
+    with pytest.raises(SchemaopsError, match="last day"):
+        add_ignore_comments(path, expired, [finding])
+
+
+def test_a_hash_that_picks_rows_is_an_error(project):
+    project.write("a.py", "import pandas\ntest = df[df.company.map(lambda c: hash(c) % 5 == 0)]\n")
+    assert [f.severity for f in project.findings("determinism")] == ["error"]

@@ -1,5 +1,6 @@
 """Which calls draw random numbers, and from which generator."""
 
+import re
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -18,6 +19,8 @@ class Draw(Struct, frozen=True):
     likely: bool = False
     # `estimator`, `splitter`, `loader` and `faker` draw when used, `weights` and `draw` at once.
     topic: str = "draw"
+    # How to seed it, where neither the argument nor the generator says.
+    hint: str = ""
 
 
 def _with(keyword: str, *values: object, position: int | None = None) -> Callable[[Call], bool]:
@@ -53,6 +56,14 @@ def _may_approximate(call: Call) -> bool:
     return some and _unless("svd_solver", "full", "covariance_eigh")(call)
 
 
+def _holds_rand(call: Call) -> bool:
+    return any(
+        re.search(r"(?i)\brand(n|om)?\(\s*\)", v.const)
+        for v in call.args
+        if isinstance(v.const, str)
+    )
+
+
 _SKLEARN = "sklearn.**."
 _AUGMENTATIONS = """RandomHorizontalFlip RandomVerticalFlip RandomCrop RandomResizedCrop
     RandomRotation RandomAffine RandomErasing ColorJitter RandAugment"""
@@ -62,6 +73,7 @@ OWNERS = {
     "sampleBy": "spark",
     "rvs": "scipy",
     "train_test_split": "datasets",
+    **rows("", "uniform_ normal_ bernoulli_ random_ exponential_", "torch"),
 }
 
 DRAWS: dict[str, Draw | None] = {
@@ -96,6 +108,12 @@ DRAWS: dict[str, Draw | None] = {
         "Sobol Halton LatinHypercube",
         Draw("", "seed", when=_unless("scramble", False)),
     ),
+    "scipy:resample": Draw("numpy", "seed", 1),
+    **rows(
+        "scipy.cluster.vq.",
+        "kmeans kmeans2",
+        Draw("numpy", "seed", when=_unless("minit", "matrix")),
+    ),
     "pandas:sample": Draw("numpy", "random_state", 4),
     **rows("polars:", "sample shuffle", Draw("polars", "seed")),
     **rows("dask:", "sample", Draw("", "random_state")),
@@ -111,6 +129,11 @@ DRAWS: dict[str, Draw | None] = {
     "spark:randomSplit": Draw("", "seed", 1),
     **rows("spark:", "sampleBy takeSample", Draw("", "seed", 2)),
     **rows("pyspark.sql.functions.", "rand randn", Draw("", "seed", 0)),
+    **rows(
+        "",
+        "pyspark.sql.functions.expr spark:filter spark:where spark:selectExpr",
+        Draw("", when=_holds_rand, hint="Give it a seed, as in `rand(0)`."),
+    ),
     # These default to the builtin `hash()` of their class name.
     **rows(
         "pyspark.**.",
@@ -125,7 +148,8 @@ DRAWS: dict[str, Draw | None] = {
         """shuffle resample permutation_importance mutual_info_classif mutual_info_regression
         make_classification make_regression make_blobs make_moons make_circles make_friedman1
         make_multilabel_classification make_swiss_roll make_s_curve make_gaussian_quantiles
-        make_hastie_10_2 make_low_rank_matrix make_spd_matrix k_means kmeans_plusplus""",
+        make_hastie_10_2 make_low_rank_matrix make_spd_matrix k_means kmeans_plusplus
+        make_friedman2 make_friedman3 make_sparse_uncorrelated make_biclusters make_checkerboard""",
         _state("draw"),
     ),
     **rows(
@@ -147,6 +171,7 @@ DRAWS: dict[str, Draw | None] = {
         Nystroem RANSACRegressor BernoulliRBM SpectralClustering MiniBatchKMeans""",
         _state("estimator"),
     ),
+    _SKLEARN + "learning_curve": _state("draw", _with("shuffle", True)),
     _SKLEARN + "KMeans": _state("estimator", _starts_at_random),
     **rows(
         _SKLEARN,
@@ -194,6 +219,12 @@ DRAWS: dict[str, Draw | None] = {
         normal poisson""",
         Draw("torch", "generator"),
     ),
+    **rows(
+        "torch:",
+        "uniform_ normal_ bernoulli_ random_ exponential_",
+        Draw("torch", "generator", likely=True, topic="weights"),
+    ),
+    **rows("distribution:", "sample rsample", Draw("torch")),
     "torch.nn.functional.gumbel_softmax": Draw("torch"),
     # A new head, which a `Trainer` made later seeds too late.
     "transformers.**.from_pretrained": Draw(
@@ -231,10 +262,16 @@ DRAWS: dict[str, Draw | None] = {
         Draw("tensorflow", "seed"),
     ),
     "tensorflow.nn.dropout": Draw("tensorflow", "seed"),
-    "tensorflow.random.Generator.from_non_deterministic_state": Draw(""),
+    "tensorflow.random.Generator.from_non_deterministic_state": Draw(
+        "", hint="Use `from_seed(0)`."
+    ),
+    "tensorflow.data.Dataset.list_files": Draw("tensorflow", "seed", 2, _unless("shuffle", False)),
+    "keras.utils.split_dataset": Draw("keras", "seed", when=_with("shuffle", True)),
     "tfdata:shuffle": Draw("tensorflow", "seed", 1),
     **rows(
-        "keras.random.", "normal uniform truncated_normal shuffle randint", Draw("keras", "seed")
+        "keras.random.",
+        "normal uniform truncated_normal shuffle randint dropout categorical",
+        Draw("keras", "seed"),
     ),
     **rows(
         "keras.**.",

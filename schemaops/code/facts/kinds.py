@@ -44,6 +44,7 @@ RETURNS: dict[str, str] = {
     **rows("tensorflow.data.", "* Dataset.* experimental.*", "tfdata"),
     "tensorflow_datasets.load": "tfdata",
     **rows("keras.**.", "image_dataset_from_directory text_dataset_from_directory", "tfdata"),
+    "torch.distributions.*": "distribution",
     "faker.Faker": "faker",
     **rows("pathlib.", "Path PurePath Path.cwd Path.home", "path"),
     **rows("argparse.", "ArgumentParser", "parser"),
@@ -82,6 +83,12 @@ METHOD_RETURNS: dict[str, str] = {
     ),
     **rows("", "timestamp toordinal total_seconds", "number"),
 }
+# Calls and attributes, by their last name, that give many numbers.
+NUMBERS = words(
+    """range arange randint integers randrange flatnonzero nonzero argsort argmax argmin argwhere
+    argpartition digitize searchsorted fit_predict labels_ index codes year month day hour
+    dayofweek weekday quarter"""
+)
 # Calls whose result is as volatile as what they are given.
 PURE = (
     *("builtins.", "math.", "hashlib.", "zlib.", "binascii.", "struct.", "json.dumps", "time."),

@@ -55,6 +55,10 @@ VALIDATORS = words(
     """cross_val_score cross_validate cross_val_predict learning_curve validation_curve
     permutation_test_score"""
 )
+# These do the same, with a data set of their own kind.
+BOOSTER_VALIDATORS = words("xgboost.cv lightgbm.cv")
+# These change values by the statistics that they are given.
+FILLS = words("fillna fill_null fill_nan nan_to_num where clip replace sub div")
 SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
 # Methods that pick some of the rows.
 SELECTIONS = words("sample head tail query filter where take skip slice")

@@ -14,6 +14,7 @@ SET_ALGEBRA = words("union intersection difference symmetric_difference copy")
 USES: dict[str, str] = {
     **rows("builtins.", "iter map filter reversed", "passes"),
     **rows("", "itertools.chain itertools.chain.from_iterable tqdm.**.tqdm tqdm.tqdm", "passes"),
+    **rows("itertools.", "combinations permutations product", "passes"),
     **rows("builtins.", "list tuple dict dict.fromkeys", "fixes"),
     **rows(
         "numpy.", "array asarray fromiter stack vstack hstack concatenate column_stack", "stacks"
@@ -32,9 +33,14 @@ REDUCTIONS = SORTS | words(
     union intersection difference symmetric_difference mean median std fsum count groupby nunique
     setdiff1d intersect1d union1d in1d value_counts percentile quantile"""
 )
+# Arguments that are only looked up in.
+LOOKUPS = words("stop_words stopwords exclude ignore usecols")
 # These use a collection without keeping its order.
 INDIFFERENT = REDUCTIONS | words(
     """len bool isinstance type print pprint update difference_update intersection_update drop
     dropna drop_duplicates remove discard unlink rmtree debug info warning warn error exception
     critical log echo assertCountEqual remove_columns"""
 )
+# These put one table or array after another.
+JOINS = words("concat concatenate vstack hstack append cat")
+LOGS = words("print debug info warning log set_description set_postfix")

@@ -45,6 +45,8 @@ DEFAULT_SEEDERS: dict[str, tuple[str, ...]] = {
 # Arguments that are seeds, whatever they are passed to.
 KEYWORDS = ("seed", "random_state", "random_seed", "rng", "data_seed", "manual_seed")
 
+# These take their seed among a dict of parameters.
+BOOSTERS = ("xgboost.", "lightgbm.", "catboost.")
 # Other calls whose first argument is a seed.
 KEYS = ("jax.random.PRNGKey", "jax.random.key", "tensorflow.random.Generator.from_seed")
 # Libraries whose seeding functions are all listed here.
@@ -67,6 +69,7 @@ VOLATILE = {
     ),
     **rows("pyspark.sql.functions.", "current_date current_timestamp now", "the clock"),
     **rows("", "os.getpid os.getppid threading.get_ident builtins.id", "the process"),
+    "multiprocessing.current_process": "the process",
     **rows(
         "",
         "os.urandom uuid.uuid1 uuid.uuid4 secrets.* random.SystemRandom torch.seed",
@@ -74,6 +77,8 @@ VOLATILE = {
     ),
     "pyspark.sql.functions.uuid": "system entropy",
 }
+# These read the clock when they are given "now" or "today".
+DATE_PARSERS = ("numpy.datetime64", "pandas.Timestamp", "pandas.to_datetime")
 # These read the clock unless they are given a time, at this position.
 CLOCK_BY_DEFAULT = {
     **rows("time.", "localtime gmtime ctime asctime", 0),

@@ -4,6 +4,7 @@ A name is `package.function`, `package.**.Name` at any depth, `module.*` for all
 `family:method` for a method of one of the families in `facts.kinds`.
 """
 
+from functools import cache
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,10 +19,13 @@ def rows(prefix: str, names: str, fact: T) -> dict[str, T]:
 
 
 def look_up(table: dict[str, T], name: str) -> T | None:
-    if name in table:
-        return table[name]
+    for key in _keys(name):
+        if key in table:
+            return table[key]
+    return None
+
+
+@cache
+def _keys(name: str) -> tuple[str, ...]:
     module, _, last = name.rpartition(".")
-    if not module:
-        return None
-    deep = f"{module.partition('.')[0]}.**.{last}"
-    return table[deep] if deep in table else table.get(f"{module}.*")
+    return (name, f"{module.partition('.')[0]}.**.{last}", f"{module}.*") if module else (name,)

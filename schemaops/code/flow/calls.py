@@ -92,6 +92,8 @@ class Calls(Functions):
         match call.name:
             case "functools.partial" if call.args:
                 return Value(code=Partial(call.args[0], call.args[1:], call.keywords))
+            case "numpy.vectorize" if call.args:
+                return call.first
             case "builtins.super":
                 function = self.scope.function
                 if function and function.owner and self.scope.names:

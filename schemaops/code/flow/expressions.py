@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from schemaops.code.facts.kinds import FAMILIES
+from schemaops.code.facts.kinds import FAMILIES, NUMBERS
 from schemaops.code.flow.library import Library
 from schemaops.code.flow.scopes import Function, Scope
 from schemaops.code.rules.hashing import is_bucketing
@@ -17,6 +17,7 @@ from schemaops.code.rules.watch import Watch
 from schemaops.code.values import (
     ANY,
     NUMBER,
+    ONE_ROW,
     UNKNOWN,
     Value,
     blend,
@@ -103,7 +104,7 @@ class Expressions(ABC):
             return replace(base, kind="array") if name == "values" else base
         result = blend([base], base.kind if base.kind in (*FAMILIES, "faker") else "")
         result.column = name
-        if name == "index":
+        if name in NUMBERS:
             result.item = NUMBER
         if base.kind != "dict" and base.fields and base.fields.keys() & {"grouped", "window"}:
             result.fields = base.fields
@@ -170,10 +171,14 @@ class Expressions(ABC):
         kinds = (left.kind, right.kind)
         if isinstance(operator, _SET_OPERATORS) and ("set" in kinds or "keys" in kinds):
             source = left if left.kind == "set" or right.kind != "set" else right
-            return as_set(Value(item=element(source)))
+            if isinstance(operator, ast.BitAnd) and right.kind == "set" and not right.order:
+                source = right
+            return as_set(Value(item=element(source), order=source.order))
         kind = next((k for k in kinds if k in FAMILIES or k in ("text", "list", "mask")), "")
         if kinds in (("number", "number"), ("statistic", "statistic"), ("statistic", "number")):
             kind = left.kind
+        elif kinds == ("", "number") and isinstance(operator, ast.Mod | ast.FloorDiv):
+            kind = "number" if all(rows[-1] == ONE_ROW for rows in left.rows) else ""
         result = blend([left, right], kind)
         if result.marks:
             if is_bucketing(operator) and left.kind not in ("text", "path"):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from schemaops.code.facts import kinds
 from schemaops.code.facts.seeds import GENERATORS
-from schemaops.code.facts.tables import look_up, words
+from schemaops.code.facts.tables import look_up, rows, words
 from schemaops.code.flow.expressions import Expressions
 from schemaops.code.flow.scopes import Class, Function, Instance, Scope
 from schemaops.code.rules.ordering import as_set
@@ -29,7 +29,8 @@ _ANNOTATIONS = {
     "datetime.date": "text",
     "typing.Set": "set",
     "typing.FrozenSet": "set",
-    "typing.List": "list",
+    **rows("typing.", "List Sequence Iterable Collection", "list"),
+    **rows("collections.abc.", "Sequence Iterable Collection", "list"),
 }
 
 

@@ -29,7 +29,7 @@ _MODELS = ("sklearn.", "imblearn.", "category_encoders.", "pyspark.ml.", "xgboos
 _WINDOWS = words("rolling expanding ewm resample shift")
 _INDEX = re.compile(r"idx|index|indices|mask|rows|^is_|^in_", re.IGNORECASE)
 _ROW_KEYS = ("mask", "training index", "test index", "array")
-_CASTS = {"builtins.str": TEXT, "builtins.int": NUMBER, "builtins.float": NUMBER}
+_NUMBER_TYPE = re.compile(r"(\w+\.)?(u?int|float|long)\d*$", re.IGNORECASE)
 
 
 class Library:
@@ -41,7 +41,7 @@ class Library:
     def call(self, call: Call, returned: list[Value]) -> Value:
         """`returned` holds what the functions that were passed to it gave back."""
         result = self._method(call, call.receiver) if call.receiver else self._function(call)
-        if call.last in ("choice", "choices", "sample", "permutation") and _picks_numbers(call):
+        if call.last in kinds.NUMBERS or _picks_numbers(call):
             result = replace(result, item=NUMBER)
         for value in returned:
             result = replace(result, marks=result.marks | value.marks)
@@ -117,10 +117,13 @@ class Library:
         if not name.startswith(kinds.PURE) or name == "builtins.len":
             result.volatile = ""
         clock = name in seeds.CLOCK_BY_DEFAULT and len(call.args) <= seeds.CLOCK_BY_DEFAULT[name]
+        clock |= name in seeds.DATE_PARSERS and first.const in ("now", "today")
         if source := look_up(seeds.VOLATILE, name) or (clock and "the clock"):
             return Value(kind=result.kind, volatile=source)
         if result.kind == "faker":
             return result
+        if last in ("DMatrix", "Dataset") and name.startswith(seeds.BOOSTERS):
+            return blend([first])
         if name.startswith(_MODELS) and (last[0].isupper() or last.startswith("make_pipe")):
             return Value(kind="model", marks=result.marks)
         if _LOADS.match(last):
@@ -130,8 +133,10 @@ class Library:
         match name.removeprefix("builtins."):
             case "len" | "print" | "isinstance":
                 return Value(kind=result.kind)
-            case "range" | "numpy.arange" | "numpy.random.randint" | "numpy.flatnonzero":
-                result.item = NUMBER
+            case "numpy.where" if len(values) == 1:
+                result.items = (replace(result, item=NUMBER),)
+            case "numpy.unique" | "numpy.array" | "numpy.asarray" | "numpy.sort":
+                result.item = NUMBER if element(first).kind == "number" else None
             case "list" | "tuple" | "sorted" | "reversed" | "iter" | "tqdm.tqdm" | "tqdm.auto.tqdm":
                 result.item = element(first) if values else None
                 result.items = None if values else ()
@@ -139,8 +144,8 @@ class Library:
                 result.item = Value(items=(NUMBER, element(first)))
             case "zip":
                 result.item = Value(items=tuple(map(element, call.args)))
-            case "map" if first.ref in _CASTS:
-                result.item = _CASTS[first.ref]
+            case "map":
+                result.item = _cast(first)
             case "polars.col":
                 result.rows = EXPRESSION
             case "next":
@@ -190,27 +195,32 @@ class Library:
         elif last == "values":
             result.item = receiver.item
         elif last in ("integers", "randint", "randrange"):
-            result.item = NUMBER
             result.kind = "array" if "size" in call.keywords or call.args[2:] else "number"
         elif last in ("groupby", "reset_index", "dropna", "query", "drop_duplicates"):
             result.origin = "frame"
         elif last == "keys":
             result.kind = "keys"
-        elif last == "astype":
-            cast = _CASTS.get(first.ref) or {"str": TEXT, "int": NUMBER, "int64": NUMBER}.get(
-                first.const
-            )
-            result.item = cast
+        elif last in ("astype", "cast"):
+            result.item = _cast(first)
         elif last in _WINDOWS:
             result.fields = {"window": ANY}
         elif last == "pop" and first.kind == "text" and first.const is not UNKNOWN:
             result.column = first.const
-        elif last in ("tolist", "unique", "to_list", "to_numpy"):
+        elif last in ("tolist", "unique", "to_list", "to_numpy", "flatten", "ravel"):
             result.item = receiver.item
         return result
 
 
+def _cast(to: Value) -> Value | None:
+    name = to.const if isinstance(to.const, str) else to.ref
+    if name in ("builtins.str", "str"):
+        return TEXT
+    return NUMBER if _NUMBER_TYPE.match(name) else None
+
+
 def _picks_numbers(call: Call) -> bool:
+    if call.last not in ("choice", "choices", "sample", "permutation"):
+        return False
     from_frame = call.receiver is not None and call.receiver.kind != "generator"
     return not from_frame and "number" in (call.first.kind, element(call.first).kind)
 

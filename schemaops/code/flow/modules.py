@@ -7,7 +7,8 @@ import warnings
 from functools import lru_cache
 
 from schemaops.cache import Inputs
-from schemaops.code.flow.scopes import Module
+from schemaops.code.flow.scopes import Module, Unused
+from schemaops.code.values import Value
 from schemaops.errors import SchemaopsError
 
 _TOP_LEVEL_SEEDING = re.compile(rb"^(?!def |from |import |[\s#]).*seed\w*\(", re.MULTILINE)
@@ -20,7 +21,38 @@ def parse(source: str | bytes) -> ast.Module:
         return ast.parse(source)
 
 
-_parse_shared = lru_cache(maxsize=64)(parse)
+# Many scripts import the same few modules, so what depends on a module alone is kept.
+@lru_cache(maxsize=64)
+def _outline(source: bytes, path: str) -> tuple[dict[str, Value], list[ast.stmt]]:
+    try:
+        body = parse(source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        body = []
+    definitions, others, bound = {}, [], set[str]()
+    for node in body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and not (
+            node.decorator_list or node.name in bound
+        ):
+            definitions[node.name] = Value(code=Unused(node, path))
+        else:
+            others.append(node)
+        bound.update(_bound_by(node))
+    return definitions, others
+
+
+def _bound_by(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return [node.name]
+    if isinstance(node, ast.alias):
+        return [node.asname or node.name]
+    if isinstance(node, ast.expr):
+        return [node.id] if isinstance(node, ast.Name) else []
+    return [name for child in ast.iter_child_nodes(node) for name in _bound_by(child)]
+
+
+@lru_cache(maxsize=256)
+def _seeds_at_top(source: bytes) -> bool:
+    return b"seed" in source and _TOP_LEVEL_SEEDING.search(source) is not None
 
 
 class Modules:
@@ -47,8 +79,7 @@ class Modules:
 
     def seeds_on_import(self, module: Module) -> bool:
         seen = module in self._sources
-        source = self._source(module)
-        return not seen and b"seed" in source and _TOP_LEVEL_SEEDING.search(source) is not None
+        return not seen and _seeds_at_top(self._source(module))
 
     def _source(self, module: Module) -> bytes:
         if module not in self._sources:
@@ -58,11 +89,9 @@ class Modules:
                 self._sources[module] = b""
         return self._sources[module]
 
-    def body(self, module: Module) -> list[ast.stmt]:
-        try:
-            return _parse_shared(self._source(module)).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return []
+    def outline(self, module: Module) -> tuple[dict[str, Value], list[ast.stmt]]:
+        """Return its plain functions and classes by name, and its other statements."""
+        return _outline(self._source(module), module.path)
 
     def _search_path(self, path: str) -> list[str]:
         """The file's folder and those above it, as scripts put any of them on `sys.path`."""

@@ -18,6 +18,7 @@ from schemaops.code.flow.scopes import (
     Module,
     Scope,
     Super,
+    Unused,
 )
 from schemaops.code.rules.watch import Frame, Watch
 from schemaops.code.values import ANY, Suspect, Value, constant
@@ -30,7 +31,8 @@ _CALLED_BACK = words("__getitem__ __iter__ __call__ forward setup training_step 
 class Program(Definitions):
     def __init__(self, watch: Watch, modules: Modules | None) -> None:
         super().__init__(watch)
-        self._modules, self._followed = modules, 0
+        self._modules = modules
+        self._loaded: dict[str, Scope] = {}
 
     def follow(self, body: list[ast.stmt]) -> list[Suspect]:
         watch = self.watch
@@ -160,22 +162,31 @@ class Program(Definitions):
 
     def _load(self, module: Module) -> Scope:
         if module.scope is None:
-            module.scope = Scope(module.path)
-            self._followed += 1
-            if self._followed > _MOST_MODULES:
+            self._loaded[module.path] = module.scope = Scope(module.path)
+            if len(self._loaded) > _MOST_MODULES:
                 self.lose_sight()
             elif self._modules and module.path != self.watch.path:
-                watch, outer, self.scope = self.watch, self.scope, module.scope
-                self.scope.names["__name__"] = constant(module.path)
-                watch.importing += 1
-                watch.frames.append(Frame(module.path, ""))
-                self.run(self._modules.body(module))
-                watch.frames.pop()
-                watch.importing -= 1
-                self.scope = outer
+                definitions, others = self._modules.outline(module)
+                module.scope.names = definitions | {"__name__": constant(module.path)}
+                self._run_on_import(others, module.scope)
         return module.scope
 
+    def _run_on_import(self, body: list[ast.stmt], scope: Scope) -> None:
+        watch, outer, self.scope = self.watch, self.scope, scope
+        watch.importing += 1
+        watch.frames.append(Frame(scope.path, ""))
+        self.run(body)
+        watch.frames.pop()
+        watch.importing -= 1
+        self.scope = outer
+
     def resolved(self, value: Value) -> Value:
+        if isinstance(value.code, Unused):
+            node, scope = value.code.node, self._loaded[value.code.path]
+            # A class may name itself, as its own base or in its body.
+            scope.names[node.name] = ANY
+            self._run_on_import([node], scope)
+            return scope.names[node.name]
         if isinstance(value.code, Imported):
             name = value.code.name
             return self.member(Value(code=value.code.module), name) or Value(ref=f".{name}")

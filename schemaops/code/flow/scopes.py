@@ -45,6 +45,13 @@ class Imported:
         self.module, self.name = module, name
 
 
+class Unused:
+    """A function or class of another module, which is defined only once it is needed."""
+
+    def __init__(self, node: ast.FunctionDef | ast.ClassDef, path: str) -> None:
+        self.node, self.path = node, path
+
+
 class Class:
     def __init__(self, name: str, bases: list[Value], scope: Scope) -> None:
         self.name, self.bases, self.scope = name, bases, scope

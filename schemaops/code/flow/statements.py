@@ -5,7 +5,7 @@ import ast
 from msgspec.structs import replace
 
 from schemaops.code.facts.kinds import FAMILIES
-from schemaops.code.facts.tables import words
+from schemaops.code.flow import shapes
 from schemaops.code.flow.calls import Calls
 from schemaops.code.flow.expressions import truth
 from schemaops.code.flow.scopes import Class, Instance, Module, Scope
@@ -13,8 +13,6 @@ from schemaops.code.rules.ordering import as_named
 from schemaops.code.rules.seeding import seeded_later
 from schemaops.code.rules.watch import Watch, last_name
 from schemaops.code.values import ANY, NONE, TEXT, UNKNOWN, Value, blend, either, element
-
-_LOGS = words("print debug info warning log")
 
 
 class Statements(Calls):
@@ -42,6 +40,8 @@ class Statements(Calls):
 
     def _assign(self, node: ast.Assign) -> None:
         value = self.value(node.value)
+        if self.ordering.loops and shapes.appends_to_itself(node):
+            value = self.ordering.stacked(self.value(node.targets[0]), value)
         for target in node.targets:
             self.bind(target, value)
 
@@ -102,6 +102,8 @@ class Statements(Calls):
         if isinstance(key.const, str) and value.marks and holder.kind not in FAMILIES:
             self.library.named(key.const, value)
         self.library.stored(value)
+        if last_name(target.value) == "loc":
+            self.fitting.fill(value, holder)
         self.fitting.written(holder, key, value)
         statement, loops = self.watch.frames[-1].statement, self.ordering.loops
         if (
@@ -179,7 +181,7 @@ class Statements(Calls):
         holds = truth(test)
         if holds is not None:
             return self.run(node.body if holds else node.orelse)
-        if test.marks and not node.orelse and all(map(_only_logs, node.body)):
+        if test.marks and not node.orelse and all(map(shapes.only_logs, node.body)):
             self.randomness.only_logged(test)
         return self._either([node.body, node.orelse])
 
@@ -214,14 +216,16 @@ class Statements(Calls):
         order = self.ordering.fix(source, node.iter)
         item = replace(element(source), const=UNKNOWN)
         if source.kind == "walk":
-            order = None if _sorts_folders(node) else order
+            order = None if shapes.sorts_folders(node) else order
             names = Value(kind="list", item=TEXT, order=order)
             item = Value(items=(TEXT, names, names))
         self.bind(node.target, item)
         counters = self._counters
         if order:
             self.ordering.loops.append(order)
-            self._counters = _counters(node, source.kind == "numbered")
+            self._counters = shapes.counters_of(node, source.kind == "numbered")
+            if source.kind == "numbered" and self.watch.data_code and shapes.uses_position(node):
+                self.ordering.convict(order, decides=True)
         self._loop(node)
         if order:
             self.ordering.loops.pop()
@@ -265,35 +269,3 @@ class Statements(Calls):
         return self.run(node.finalbody) and goes_on
 
     _trystar = _try
-
-
-def _only_logs(node: ast.stmt) -> bool:
-    if not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Call):
-        return False
-    callee = node.value.func
-    return last_name(callee) in _LOGS
-
-
-def _counters(loop: ast.For | ast.AsyncFor, numbered: bool) -> set[str]:
-    """Return the names that count the loop's rounds."""
-    counted = [
-        n.target
-        for n in ast.walk(loop)
-        if isinstance(n, ast.AugAssign) and isinstance(n.value, ast.Constant)
-    ]
-    names = {target.id for target in counted if isinstance(target, ast.Name)}
-    if (
-        numbered
-        and isinstance(loop.target, ast.Tuple)
-        and isinstance(loop.target.elts[0], ast.Name)
-    ):
-        names.add(loop.target.elts[0].id)
-    return names
-
-
-def _sorts_folders(loop: ast.For | ast.AsyncFor) -> bool:
-    """Whether a loop over `os.walk` sorts the folders that it will enter, or the files it finds."""
-    return any(
-        isinstance(n, ast.Call) and ast.unparse(n.func).endswith(("sort", "sorted"))
-        for n in ast.walk(loop)
-    )

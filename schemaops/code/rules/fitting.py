@@ -17,7 +17,6 @@ _HELD_OUT = re.compile(
 _TARGET = re.compile(r"^y($|_)|target|label", re.IGNORECASE)
 _FITS = words("fit fit_transform fit_resample fit_sample partial_fit")
 _EVALUATES = words("score predict predict_proba evaluate")
-_FILLS = words("fillna fill_null fill_nan nan_to_num where")
 _HINTS = {
     "features": "Split first and learn from the training rows alone, or use a `Pipeline`.",
     "labels": "Split first and apply it to the training rows alone, or use a `Pipeline`.",
@@ -53,23 +52,25 @@ class Fitting:
             return result.marked(self._fit(call, call.first, "applied", learns))
         if last in learners.SPLITS:
             return self._parts(call)
-        if last in learners.VALIDATORS:
+        if last in learners.VALIDATORS or call.name in learners.BOOSTER_VALIDATORS:
             self._note_target(call.given("y", 2))
             self.hold_out(call.given("X", 1) or Value())
         elif last in learners.STATISTICS and (receiver or call.name.startswith("numpy.")):
             return self._statistic(call, receiver or call.first, result)
-        elif last in _FILLS:
+        elif last in learners.FILLS:
             for value in call.values:
-                for fit in value.suspects("applied"):
+                for fit in value.suspects("applied") if last.startswith("fill") else ():
                     fit.cleared = False
-                self.apply(value, result)
+                self.fill(value, result)
+        elif call.name == "numpy.split" and not _by_row(call):
+            return replace(result, item=self.select(_made_from(call.first)))
         elif last in learners.RANKINGS:
             fit = self._fit(call, receiver or call.first, "ranking", "labels")
             if last == "corr":
                 fit.cleared = True
                 self._if_label.append(fit)
             return result.marked(fit)
-        elif call.name == "sklearn.utils.resample":
+        elif call.name in ("sklearn.utils.resample", "pandas:sample"):
             return self._upsampled(call, result)
         elif receiver:
             return self._method(call, receiver, result)
@@ -84,6 +85,10 @@ class Fitting:
             if any(rows[0] == learned[0] for rows in data.rows for learned in fit.rows):
                 fit.topic, fit.cleared = "applied", False
                 self._check_transform(fit, data)
+
+    def fill(self, statistic: Value, data: Value) -> None:
+        # The least or greatest value is a bound or a sentinel there, and not an estimate.
+        self.apply(statistic, data, shifts=True)
 
     def columns_of(self, table: Value, key: Value) -> frozenset[Suspect]:
         """Return the marks that stay with the columns that `key` picks."""
@@ -138,7 +143,7 @@ class Fitting:
         last, data, facts = call.last, call.first, receiver.fields or {}
         if last in _FITS:
             self._note_target(call.given("y", 1))
-            if "searches" in facts:
+            if "searches" in facts or "validation_split" in call.keywords:
                 self.hold_out(data, searching=True)
             if "learns" in facts:
                 return self._learn(call, receiver, facts["learns"].const)
@@ -166,7 +171,7 @@ class Fitting:
             and data.const in learners.STATISTICS
         ):
             return self._statistic(call, receiver, result)
-        elif last in ("map", "merge", "join", "replace"):
+        elif last in ("map", "merge", "join"):
             for fit in data.suspects("group mean"):
                 fit.topic = "applied"
         elif call.name == "polars:with_columns":
@@ -191,7 +196,7 @@ class Fitting:
 
     def _learn(self, call: Call, step: Value, learns: str) -> Value:
         data = call.first
-        fit = self._fit(call, data, "fitted" if call.last.endswith("fit") else "applied", learns)
+        fit = self._fit(call, data, "applied" if "fit_" in call.last else "fitted", learns)
         # Fitting again forgets the earlier fit.
         kept = frozenset(mark for mark in step.marks if mark.rule != fit.rule)
         step.marks = kept | {fit}
@@ -230,12 +235,15 @@ class Fitting:
         return replace(result.marked(fit), fields=None)
 
     def _upsampled(self, call: Call, result: Value) -> Value:
-        if "n_samples" not in call.keywords or all(len(rows) == 1 for rows in call.first.rows):
+        """Copies of some rows, as of the rarer class, land on both sides of a later split."""
+        data = call.receiver or call.first
+        replaces = call.keywords.get("replace", Value(not call.receiver)).const
+        result = self.select(result) if call.receiver else result
+        sized = call.receiver or "n_samples" in call.keywords
+        if replaces is not True or not sized or all(len(rows) == 1 for rows in data.rows):
             return result
-        replaces = call.keywords.get("replace")
-        if replaces and replaces.const is False:
-            return result
-        return result.marked(self._fit(call, call.first, "applied", "labels"))
+        whole = replace(data, rows=frozenset(rows[:-1] or rows for rows in data.rows))
+        return result.marked(self._fit(call, whole, "applied", "labels"))
 
     def _check_transform(self, fit: Suspect, data: Value) -> None:
         for held in self._held_out | self._split:
@@ -288,8 +296,8 @@ def _learning(value: Value) -> list[str]:
 
 def _by_row(call: Call) -> bool:
     axis = call.keywords.get("axis") or call.keywords.get("dim")
-    if axis is None and call.receiver and call.last in ("mean", "std", "max", "min") and call.args:
-        axis = call.args[0]
+    if call.last in ("mean", "std", "max", "min"):
+        axis = axis or call.given("axis", 0 if call.receiver else 1)
     if axis and axis.items:
         return all(part.const != 0 for part in axis.items)
     return axis is not None and axis.const not in (0, None, "index")

@@ -29,7 +29,7 @@ def _is_stable(value: Value) -> bool:
     if isinstance(instance := value.code, Instance):
         fields = instance.names.values()
         return bool(instance.of.find("__hash__") or (fields and not any(map(_is_text, fields))))
-    return value.kind == "number"
+    return value.kind == "number" or (value.kind == "set" and not value.order)
 
 
 def _is_text(value: Value) -> bool:
@@ -47,7 +47,9 @@ class Hashing:
             message = (
                 "The hash of polars changes between its versions, and the rows it picks with it."
             )
-            return result.marked(self._suspect("hash", call, message, _STABLE_HINT))
+            suspect = self._suspect("hash", call, message, _STABLE_HINT)
+            suspect.about = "polars"
+            return result.marked(suspect)
         if call.name == "digest:update" or look_up(DIGESTS, call.name):
             return self._digest(call, result)
         for value in call.values:
@@ -72,7 +74,7 @@ class Hashing:
         """The value picks a bucket or seeds a generator, whatever it has been named."""
         for suspect in value.suspects("hash", "digest", "id"):
             suspect.guilty = True
-            if suspect.topic != "hash" and self._watch.uses_data_library:
+            if suspect.about != "polars" and self._watch.uses_data_library:
                 suspect.severity = "error"
             suspect.topic = "hash"
 
@@ -94,9 +96,8 @@ class Hashing:
             return result
         known = _is_text(key)
         what = "text" if known else "text, dates and most objects"
-        suspect = self._suspect(
-            "hash", call, f"`hash()` of {what} differs in every process.", _STABLE_HINT
-        )
+        hint = _STABLE_HINT if known else f"{_STABLE_HINT} For an integer, write `hash(int(key))`."
+        suspect = self._suspect("hash", call, f"`hash()` of {what} differs in every process.", hint)
         suspect.severity = "error" if known and watch.uses_data_library else "warning"
         return result.marked(suspect)
 

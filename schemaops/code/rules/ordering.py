@@ -6,8 +6,9 @@ import re
 from msgspec.structs import replace
 
 from schemaops.code.facts import orders
+from schemaops.code.facts.draws import DRAWS
 from schemaops.code.facts.tables import look_up, words
-from schemaops.code.rules.watch import Watch
+from schemaops.code.rules.watch import Watch, last_name
 from schemaops.code.values import NUMBER, TEXT, Call, Site, Suspect, Value, element
 
 _SORT = "Wrap it in `sorted(...)`."
@@ -21,6 +22,8 @@ _WORDS = {
 }
 # Not yet fixed into an order, so not yet anywhere.
 _SET = Suspect("unstable-order", "set", Site(0, (0, 0)), *_WORDS["set"])
+# Ids are as often numbers as text, so their order counts only where it decides something.
+_IDS = Suspect("unstable-order", "ids", Site(0, (0, 0)), *_WORDS["set"])
 _LISTING = Suspect("unstable-order", "listing", Site(0, (0, 0)), *_WORDS["listing"])
 _RESHUFFLED = (
     "This is shuffled anew on each pass, so `take` and `skip` mix their rows, even with a seed.",
@@ -28,23 +31,27 @@ _RESHUFFLED = (
 )
 _WRITES = words("write writerow writerows writelines")
 _FRAME_USES = words("""head tail sample slice limit with_row_index with_row_count write_csv
-    write_parquet sink_parquet sink_csv write_ndjson""")
+    write_parquet to_pandas sink_parquet sink_csv write_ndjson""")
+_NUMBERS = re.compile(r"(^|_)(idxs?|index(es)?|indices|positions|years?|nums|numbers)(_|$)")
+_ID_NAME = re.compile(r"(^|_)[iu]?ids?$|[a-z](Id|ID)s?$")
 Node = ast.expr | ast.stmt
 
 
-_POSITIONS = re.compile(r"(^|_)(idx|idxs|index|indexes|indices|positions)(_|$)")
-
-
 def as_named(name: str, value: Value) -> Value:
-    """A set named for positions holds numbers."""
-    return as_set(replace(value, item=NUMBER, items=None)) if _POSITIONS.search(name) else value
+    """Tell what a set holds from its name, where nothing else does."""
+    if value.order is None or element(value).kind:
+        return value
+    if _NUMBERS.search(name):
+        return as_set(replace(value, item=NUMBER, items=None))
+    return replace(value, order=_IDS) if _ID_NAME.search(name) else value
 
 
 def as_set(value: Value) -> Value:
     # Numbers hash the same in every process.
     member = element(value)
     stable = all(part.kind == "number" for part in member.items or [member])
-    return replace(value, kind="set", order=None if stable else _SET)
+    order = _IDS if value.order is _IDS and not member.kind else _SET
+    return replace(value, kind="set", order=None if stable else order)
 
 
 class Ordering:
@@ -70,6 +77,12 @@ class Ordering:
             found[0].others = tuple({*found[0].others, *found[1:]})
         return found[0] if found else None
 
+    def stacked(self, before: Value, table: Value) -> Value:
+        """A table grows with each round of a loop, as in `all = concat([all, part])`."""
+        if order := self.filled(before):
+            self._tables.add(order)
+        return replace(table, order=order or table.order, depth=before.depth)
+
     def keep(self, value: Value, node: Node, decides: bool = False) -> None:
         if order := self.fix(value, node):
             self.convict(order, decides)
@@ -77,7 +90,8 @@ class Ordering:
     def convict(self, order: Suspect, decides: bool = False) -> None:
         watch = self._watch
         for kept in (order, *order.others):
-            if kept.site.beyond and watch.frames[-1].path != watch.path and not decides:
+            elsewhere = kept.site.beyond and watch.frames[-1].path != watch.path
+            if (elsewhere or kept.topic == "ids") and not decides:
                 continue
             kept.guilty |= watch.data_code or watch.from_entry or decides
             if decides and watch.uses_data_library and kept.topic == "listing":
@@ -125,7 +139,8 @@ class Ordering:
             "builtins.set."
         ):
             self._ignored(call.first, "set")
-            return as_set(replace(result, item=element(call.first)))
+            members = as_set(replace(result, item=element(call.first)))
+            return as_named(call.first.column or "".join(map(last_name, call.node.args)), members)
         if (
             call.name in ("polars:unique", "polars:group_by")
             and call.keywords.get("maintain_order", Value(False)).const is False
@@ -145,8 +160,13 @@ class Ordering:
         consumes = last in _WRITES or call.name.startswith(("generator:", "digest:update"))
         for order in self.loops[receiver.depth :] if consumes and receiver else ():
             self.convict(order)
+        if call.name.startswith(("random.", "numpy.random.")) and _is_seeded_draw(call, result):
+            for order in self.loops:
+                self.convict(order, decides=True)
         if receiver and (receiver.order or receiver.kind == "set"):
             result = self._method(call, receiver, result)
+        for keyword in orders.LOOKUPS.intersection(call.keywords):
+            self.looked_at(call.keywords.pop(keyword))
         unordered = next((value for value in call.values if value.order), None)
         if last in orders.INDIFFERENT or last.endswith(("Error", "Exception", "Warning")):
             for value in call.values:
@@ -163,6 +183,8 @@ class Ordering:
         elif call.name == "builtins.next":
             # The usual way to take the only member, or the only file that matches.
             return result
+        elif call.name in ("polars:select", "polars:with_columns"):
+            return replace(result, order=unordered.order)
         elif use == "passes":
             return replace(
                 result, order=unordered.order, item=element(unordered) if last != "map" else None
@@ -193,11 +215,8 @@ class Ordering:
         last = call.last
         if receiver.kind == "set":
             return replace(receiver, items=None) if last in orders.SET_ALGEBRA else result
-        if last in orders.SORTS or last in orders.INDIFFERENT - {
-            "drop",
-            "dropna",
-            "drop_duplicates",
-        }:
+        by_group = receiver.kind == "polars" and "grouped" in (receiver.fields or {})
+        if last in orders.INDIFFERENT and not (last.startswith("drop") or by_group):
             self._ignored(receiver, last)
             return replace(result, origin="sorted")
         if receiver.kind == "polars":
@@ -210,3 +229,9 @@ class Ordering:
         elif receiver.kind == "dict" and last in ("items", "keys"):
             return replace(result, order=receiver.order, kind="dict")
         return replace(result, order=receiver.order)
+
+
+def _is_seeded_draw(call: Call, result: Value) -> bool:
+    """Whether it takes the next numbers of one seeded stream, so that the turn decides which."""
+    draw = look_up(DRAWS, call.name)
+    return bool(draw and draw.generator) and not result.volatile

@@ -8,16 +8,18 @@ from msgspec.structs import replace
 from schemaops.code.facts import draws, seeds
 from schemaops.code.facts.draws import Draw
 from schemaops.code.facts.learners import SEARCHES, VALIDATORS
+from schemaops.code.facts.orders import LOGS
 from schemaops.code.facts.tables import look_up, words
 from schemaops.code.rules.seeding import Seeding, seeded_later
 from schemaops.code.rules.watch import Watch, spelled
-from schemaops.code.values import A_DRAW, Call, Suspect, Value
+from schemaops.code.values import A_DRAW, Call, Suspect, Value, blend
 from schemaops.text import quote
 
 _DEFERRED = ("estimator", "splitter", "loader", "faker")
 _NOT_DATA = re.compile(
     r"(^|_)(jitter(ed)?|backoff|retry|retries|delay|sleep|wait|pause|timeout|countdown|ttl|nonce|"
-    r"port|password|secret|otp|user_agents?|proxy|host|endpoint|tmp|temp_?(dir|file|name|path)|"
+    r"port|password|secret|otp|user_agents?|proxy|host|endpoint|"
+    r"mirror|server|replica|headers|tmp|temp_?(dir|file|name|path)|"
     r"suffix|idempotency|(api|auth|access|csrf|session)_?(key|token)|"
     r"(req|request|run|trace|span|job|session|correlation|experiment|message|prediction|task)"
     r"_?(id|name))(_|$)",
@@ -120,6 +122,12 @@ class Randomness:
         if last in _DISCARDS:
             for value in call.values:
                 _clear(value, "scalar", "generator", "draw", "entropy")
+        if last in LOGS and last not in ("print", "log"):
+            # What is drawn only to be logged.
+            for suspect in blend(call.values).suspects("scalar", "draw", "entropy"):
+                suspect.cleared |= (
+                    call.node.lineno <= suspect.site.line <= (call.node.end_lineno or 0)
+                )
         if last in ("sorted", "sort", "sort_values") and "key" in call.keywords:
             self.decides(call.keywords["key"])
         if receiver and receiver.kind == "faker":
@@ -194,7 +202,7 @@ class Randomness:
     def _suspect(self, call: Call, draw: Draw) -> Suspect:
         what, topic = quote(spelled(call.node)), draw.topic
         argument = _ARGUMENTS.get(draw.keyword, f"{draw.keyword}=0")
-        hint = f"Pass `{argument}`." if draw.keyword else "Use `from_seed(0)`."
+        hint = f"Pass `{argument}`." if draw.keyword else draw.hint
         if draw.generator:
             verb = "may draw" if draw.likely and topic != "weights" else "draws"
             name, seeder = seeds.GENERATORS[draw.generator]

@@ -20,9 +20,12 @@ class Seeding:
         self.seeded: set[str] = set()
 
     def call(self, call: Call) -> None:
-        for keyword in seeds.KEYWORDS:
-            if keyword in call.keywords:
-                self.check(call, call.keywords[keyword])
+        options = call.keywords
+        if call.name.startswith(seeds.BOOSTERS):
+            options = options | (call.first.fields or {})
+        for keyword in seeds.KEYWORDS if options else ():
+            if keyword in options:
+                self.check(call, options[keyword])
         seed = call.first if call.values else None
         generators = look_up(seeds.SEEDERS, call.name)
         if by_default := look_up(seeds.DEFAULT_SEEDERS, call.name):

@@ -20,6 +20,7 @@ _STORES = words("CREATE INSERT COPY EXPORT UNLOAD INTO MERGE UPDATE")
 _ID_NAME = re.compile(
     r"(RUN|BATCH|LOAD|JOB|REQUEST|TRACE|INVOCATION)_?(ID|KEY|UUID|HASH)|NONCE|TOKEN"
 )
+_SALT_NAME = re.compile(r"SALT|SEED|PEPPER|KEY|TODAY|RUN_")
 _DBT_MODEL = re.compile(r"\{\{-?\s*(ref|source|config)\s*\(")
 _FOR_DATA = re.compile(r"(?<![a-z])(train|sampl|feature|dataset|label|holdout|eval|split|export)")
 _FOR_READING = re.compile(
@@ -36,12 +37,33 @@ def suspects_in(text: str, lines_before: int, path: str) -> list[Suspect]:
     for_reading = _FOR_READING.search(said) is not None
     for_data = not for_reading and _FOR_DATA.search(said) is not None
     is_model = _DBT_MODEL.search(text) and not re.search(r"(^|/)(analys[ei]s|tests)/", path)
-    suspects, seeded = [], False
+    suspects, seeded, variables = [], False, set[str]()
     for statement in statements_in(text, lines_before):
         seeded |= "SETSEED" in statement.words or statement.words[:2] == ["SET", "SEED"]
         stored = bool(is_model) or not _STORES.isdisjoint(statement.words)
+        _follow_clock(statement, variables)
         suspects += _Query(statement, stored, for_data, for_reading, seeded).suspects
     return suspects
+
+
+def _follow_clock(statement: Part, variables: set[str]) -> None:
+    """Read as the clock each use of a variable, or of a selected salt, that was set from it."""
+    parts, names = statement.descendants(), set(variables)
+    for clock in filter(_is_clock, parts):
+        if statement.words[0] in ("DECLARE", "SET") and "SELECT" not in statement.words:
+            variables.update(word.lstrip("@$") for word in statement.words[1:2])
+        elif _SALT_NAME.search(alias := _alias(clock)):
+            names.add(alias)
+    for part in parts if names else ():
+        if part.word.lstrip("@$") in names and part.after != "AS":
+            part.word = CLOCK
+
+
+def _is_clock(part: Part) -> bool:
+    if part.word not in _CLOCK_CALLS:
+        return part.word in _CLOCK_WORDS
+    # A number asks for digits of a second. A column is a time to convert.
+    return any(p.word == "(" and all(map(str.isdecimal, p.words)) for p in part.following(1))
 
 
 class _Query:
@@ -53,20 +75,18 @@ class _Query:
         few = any(n.isdecimal() and float(n) <= (20 if for_data else _FEW) for n in sizes)
         self._is_preview = not stored and (few or for_reading)
         self.suspects: list[Suspect] = []
-        parts = list(statement.parts)
-        for part in parts:
-            parts += part.parts
+        for part in statement.descendants():
             self._check(part)
 
     def _check(self, part: Part) -> None:
         word, following = part.word, part.following(1)
         bare_call = bool(following) and following[0].word == "(" and not following[0].parts
-        if (word in _RANDOM and bare_call) or word == "DBMS_RANDOM":
+        if (word in _RANDOM and bare_call) or word in ("DBMS_RANDOM", "CRYPT_GEN_RANDOM"):
             if not self._seeded:
                 self._fresh(part, is_number=True)
         elif word in _UUIDS and bare_call:
             self._fresh(part, is_number=False)
-        elif word in _CLOCK_WORDS or (word in _CLOCK_CALLS and bare_call):
+        elif _is_clock(part):
             self._clock(part)
         elif word == VOLATILE_KEY and not _names_an_id(part):
             self._volatile_key(part, "the clock")
@@ -86,9 +106,11 @@ class _Query:
         what = quote(f"{part.word}()")
         if self._is_preview or _names_an_id(part) or part.after == "DEFAULT":
             return
+        if any("SLEEP" in outer.after for outer in part.enclosing()):
+            return
         if any(_HASH.search(outer.after) for outer in part.enclosing()):
             self._volatile_key(part, what)
-        elif is_number or part.clause in ("ORDER", "WHERE", "QUALIFY", "HAVING"):
+        elif is_number or _chooses(part):
             message = f"{what} gives other values on each run, and so other rows."
             self._report("unseeded-random", part, message, _BY_HASH, certain=True)
 
@@ -143,7 +165,9 @@ def _keeps_any_rows(part: Part, query: Part) -> bool:
     before, after = query.words[: part.index], query.words[part.index :]
     own = after if part.word == "TOP" else before[::-1]
     own = list(takewhile(lambda word: word != "SELECT", own))
-    if "ORDER" in own or "FROM" not in own or (part.word == "OFFSET" and "LIMIT" in own):
+    if not {"ORDER", "SORT", "DELETE"}.isdisjoint(own):
+        return False
+    if "FROM" not in own or (part.word == "OFFSET" and "LIMIT" in own):
         return False
     ordered_source = any(p.after == "FROM" and "ORDER" in p.words for p in query.parts)
     return not ordered_source and all(outer.after != "EXISTS" for outer in part.enclosing())
@@ -156,10 +180,24 @@ def _is_sample_clause(part: Part) -> bool:
     return part.after == "USING" or (sized and after_table)
 
 
+def _chooses(part: Part) -> bool:
+    """Whether this stands in a condition or an order."""
+    if part.clause in ("ORDER", "WHERE", "QUALIFY", "HAVING"):
+        return True
+    return any(
+        inner.parent and "WHEN" in inner.parent.words[max(inner.index - 2, 0) : inner.index]
+        for inner in (part, *part.enclosing())
+    )
+
+
 def _names_an_id(part: Part) -> bool:
-    """Whether the selected expression that holds this is named as a run's id."""
+    return _ID_NAME.search(_alias(part)) is not None or part.clause == "VALUES"
+
+
+def _alias(part: Part) -> str:
+    """Return the last word of the selected expression that holds this."""
     for inner in (part, *part.enclosing()):
         if inner.parent and inner.clause == "SELECT" and "SELECT" in inner.parent.words:
             rest = takewhile(lambda w: w not in (",", "FROM"), inner.parent.words[inner.index :])
-            return _ID_NAME.search([*rest][-1]) is not None
-    return part.clause == "VALUES"
+            return [*rest][-1]
+    return ""

@@ -37,6 +37,12 @@ class Part:
     def following(self, count: int) -> list["Part"]:
         return self.parent.parts[self.index + 1 : self.index + 1 + count] if self.parent else []
 
+    def descendants(self) -> list["Part"]:
+        parts = list(self.parts)
+        for part in parts:
+            parts += part.parts
+        return parts
+
     def enclosing(self) -> Iterator["Part"]:
         outer = self.parent
         while outer:
