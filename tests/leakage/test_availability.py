@@ -35,6 +35,27 @@ def test_a_feature_that_is_empty_or_constant_in_serving(leakage, honest, cells, 
     assert told(findings) == [("unavailable-at-serving", severity, ["c"])]
 
 
+@pytest.mark.parametrize(
+    ("cells", "nullable", "check", "rule"),
+    [
+        ([None] * 300, True, "skew", "null-rate-skew"),
+        ([None] * 300, False, "validation", "null-value"),
+        ([0.0] * 300, True, "skew", "distribution-skew"),
+    ],
+)
+def test_one_cause_is_one_finding_and_still_blocks(leakage, honest, cells, nullable, check, rule):
+    table, declared, serving = honest(), {"c": {"nullable": nullable}}, honest(300) | {"c": cells}
+    findings = leakage(table, declared, ("validation", "skew", "leakage"), serving=serving)
+    assert told(findings) == [("unavailable-at-serving", "error", ["c"])]
+    assert told(leakage(table, declared, (check,), serving=serving)) == [(rule, "error", ["c"])]
+
+
+def test_unreadable_values_are_left_to_validation(leakage, honest):
+    serving = honest(100) | {"c": [f"{number} kg" for number in range(100)]}
+    findings = leakage(honest(), only=("validation", "leakage"), suffix="csv", serving=serving)
+    assert told(findings) == [("wrong-type", "error", ["c"])]
+
+
 def test_what_serving_may_lack_or_repeat(leakage, honest):
     training = honest() | {"pickupMonth": np.arange(2000) % 12, "rare": [1] * 20 + [None] * 1980}
     serving = {name: cells[100:200] for name, cells in without(training, "y", "c").items()}

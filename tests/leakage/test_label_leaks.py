@@ -224,6 +224,14 @@ def test_stages_that_lie_apart_are_not_certainly_bands_of_the_label(leakage, rng
     assert {finding.severity for finding in findings} == {"warning"}
 
 
+def test_a_trend_and_numbered_subjects_are_no_errors(leakage, rng):
+    trend = {"year": np.arange(1900.0, 2000), "y": rng.random(100).cumsum()}
+    subject = rng.permutation(np.repeat(np.arange(60), 8))
+    trial = {"subject": subject, "dose": rng.random(480), "y": subject >= 30}
+    assert told(leakage(trend))[1:] == [("label-leak", "warning", ["year"])]
+    assert told(leakage(trial)) == [("label-leak", "warning", ["subject"])]
+
+
 def test_signs_that_cover_an_illness_in_an_easy_problem_are_no_error(leakage, honest, rng):
     table = honest()
     table |= {name: table["y"] & (rng.random(2000) < 0.7) for name in "pqr"}

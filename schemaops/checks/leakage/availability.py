@@ -39,14 +39,13 @@ async def check_serving(dataset: Dataset, training: Snapshot, serving: Snapshot)
             _report(dataset, serving, name, _Fault("error", message, 1.0, tuple(theirs.files)))
         elif fault := _compare(dataset, serving, name, *await gather(*summaries[name])):
             _report(dataset, serving, name, fault)
-    merge_causes(dataset.result)
 
 
 def merge_causes(result: Result) -> None:
     """Once all checks are done, leave one finding for each feature that serving cannot supply."""
     unavailable = {(f.snapshot, f.columns[0]): f for f in result.findings if f.rule == _RULE}
     for (snapshot, name), ours in unavailable.items():
-        half = result.datasets[0].rows.get(snapshot or "", math.inf) / 2
+        half = result.datasets[0].rows.get(snapshot or "", 0) / 2
         # A few stray cells are another matter.
         told = [
             f

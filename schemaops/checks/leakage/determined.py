@@ -9,7 +9,7 @@ import numpy as np
 from schemaops.checks.leakage.claims import Bands, Claim, Follows, Recodes
 from schemaops.checks.leakage.search import Search, extent
 from schemaops.checks.leakage.target import MOST_CLASSES, has_classes
-from schemaops.checks.leakage.variables import Variable, correlation
+from schemaops.checks.leakage.variables import Variable, correlation, numbers_of
 from schemaops.engine.tasks import gather
 from schemaops.stats.arrays import Integers
 from schemaops.text import quote
@@ -58,12 +58,23 @@ async def find_determined(search: Search) -> None:
             continue
         needed = _PLENTY if easy or rule.natural else _ENOUGH
         certain = rule.telling or (rule.support >= needed and not (easy and rule.natural))
+        certain &= not rule.doubtful and not _is_counter(search.features[name], search.label)
         search.report(
-            "error" if certain and mistakes <= _EXACT and not rule.doubtful else "warning",
+            "error" if certain and mistakes <= _EXACT else "warning",
             [name],
             f"{rule.sentence} in {extent(counts)}.",
             counts.share,
         )
+
+
+def _is_counter(feature: Variable, label: Variable) -> bool:
+    """Years or subjects' numbers: a trend follows the one, and groups are dealt by the other."""
+    if feature.is_text or feature.distinct <= MOST_CLASSES:
+        return False
+    counts, steps = feature.counts[:-1], np.diff(numbers_of(feature.levels))
+    # Months differ in length.
+    is_even = counts.max() <= 1.1 * counts.mean() and steps.max() <= 1.2 * steps.min()
+    return bool(is_even) and not feature.values.equals(label.values)
 
 
 def commonest_outcomes(feature: Variable, label: Variable) -> tuple[Integers, Integers, Integers]:

@@ -10,7 +10,7 @@ from schemaops.findings import Severity
 from schemaops.stats.arrays import Floats, Integers
 from schemaops.text import listing, quote
 
-_MOST_TERMS, _SHORTLIST = 8, 14
+_FEW_TERMS, _MOST_TERMS, _SHORTLIST = 5, 8, 14
 _FITTED_ROWS = 4000
 # What a formula leaves over, in deviations of the label: rounding, and a little more.
 _EXACT, _NEAR = 0.002, 0.01
@@ -74,7 +74,8 @@ def _claim(search: Search, logarithms: bool) -> tuple[Computes, bool] | None:
     claim = Computes(
         search.label.name, names, tuple(weights.tolist()), float(constant), tolerance, logarithms
     )
-    return claim, fit.error <= _EXACT
+    # Many related columns come close to anything of their kind.
+    return claim, fit.error <= (_EXACT if len(names) <= _FEW_TERMS else _EXACT / 100)
 
 
 def _sparse_fit(x: Floats, y: Floats) -> _Fit | None:

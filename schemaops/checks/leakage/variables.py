@@ -44,7 +44,7 @@ class Variable:
         self.is_time: bool = pa.types.is_temporal(kind)
         self.is_text: bool = pa.types.is_string(kind) or pa.types.is_binary(kind)
 
-    def value(self, code: int) -> object:
+    def value(self, code: int | np.integer) -> object:
         return self.levels[int(code)].as_py() if code < self.distinct else None
 
     @property
