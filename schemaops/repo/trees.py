@@ -64,7 +64,7 @@ class Tree:
         found = {""}
         for part in pattern.split("/"):
             if part == "**":
-                found = {below for folder in found for below in self._walk(folder)}
+                found = self._below(found)
             elif is_glob(part):
                 found = {
                     child
@@ -74,19 +74,22 @@ class Tree:
                 }
             elif part != ".":
                 found = {posixpath.join(folder, part) for folder in found}
-        return sorted({path for top in found for path in self._walk(top) if self.is_file(path)})
+        return sorted(filter(self.is_file, self._below(found)))
 
     def _followed(self, path: str) -> str:
         real = os.path.realpath(os.path.join(self.repo.root, path))
         inside = os.path.join(self.repo.root, "")
         return real.removeprefix(inside).replace(os.sep, "/") if real.startswith(inside) else ".."
 
-    def _walk(self, top: str) -> list[str]:
-        found = [top]
-        for path in found:
+    def _below(self, tops: set[str]) -> set[str]:
+        """Return the paths and all that lies under them, entering no folder twice."""
+        found, waiting = set(tops), list(tops)
+        for path in waiting:
             # Links to folders can form loops. Spark and Hive keep their own files under `_`.
-            if path == top or not os.path.islink(os.path.join(self.repo.root, path)):
-                found += [c for c in self._children(path) if posixpath.basename(c)[0] != "_"]
+            if path in tops or not os.path.islink(os.path.join(self.repo.root, path)):
+                children = {c for c in self._children(path) if posixpath.basename(c)[0] != "_"}
+                waiting += children - found
+                found |= children
         return found
 
     def _children(self, folder: str) -> list[str]:

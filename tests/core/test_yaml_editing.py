@@ -63,7 +63,14 @@ edits = st.lists(
     | st.builds(
         Edit, st.just("insert"), st.tuples(names, names, names), st.lists(texts, min_size=1)
     )
-    | st.builds(Edit, st.just("remove"), st.tuples(names, names) | st.tuples(names, names, names)),
+    | st.builds(Edit, st.just("remove"), st.tuples(names, names) | st.tuples(names, names, names))
+    | st.builds(
+        Edit,
+        st.just("insert"),
+        st.just(("waivers",)),
+        st.lists(st.dictionaries(names, values), min_size=1),
+    )
+    | st.builds(Edit, st.just("rename"), st.tuples(names, names), st.uuids().map(str)),
     max_size=4,
 )
 layouts = st.sampled_from(
