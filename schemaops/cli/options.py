@@ -37,7 +37,12 @@ def _data(
 
 
 only = click.option(
-    "--only", multiple=True, metavar="C,C", callback=_checks, help=f"From {', '.join(CHECKS)}."
+    "--only",
+    multiple=True,
+    metavar="C,C",
+    callback=_checks,
+    shell_complete=lambda _ctx, _param, start: [c for c in CHECKS if c.startswith(start)],
+    help=f"From {', '.join(CHECKS)}.",
 )
 data = click.option(
     "--data",

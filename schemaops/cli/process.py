@@ -21,6 +21,8 @@ class _NoPandas:
 
 
 def prepare_process() -> None:
+    # Python leaves it None when the caller closed it.
+    sys.stdout = sys.stdout or io.StringIO()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # The same bytes in every locale and on every system.
@@ -51,7 +53,7 @@ def leave(code: int) -> NoReturn:
     if not _alone:
         sys.exit(code)
     atexit._run_exitfuncs()
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError):
             stream.flush()
     os._exit(code)

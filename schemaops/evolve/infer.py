@@ -80,6 +80,9 @@ async def infer_columns(
             or name in declared.sensitive
             or looks_personal(name, examples.get(name, []), varied),
         )
+        if column.sensitive:
+            # The keys of its objects may be the very values to hide.
+            column = replace(column, items=None, columns=None)
         for kind in CONSTRAINTS:
             evidence = Evidence(column, summary, disclosure_of(column, in_git))
             column = replace(column, **kind.infer(evidence))

@@ -46,7 +46,7 @@ class Tree:
 
     def local(self, path: str) -> str:
         """Return a file on this machine that holds the content, under the same file name."""
-        if is_forbidden(self._followed(path)):
+        if is_forbidden(self._followed(path)) and not self._is_dvc_link(path):
             raise SchemaopsError("This link leads outside the repository or into .git.", path)
         return os.path.join(self.repo.root, path)
 
@@ -80,6 +80,16 @@ class Tree:
         real = os.path.realpath(os.path.join(self.repo.root, path))
         inside = os.path.join(self.repo.root, "")
         return real.removeprefix(inside).replace(os.sep, "/") if real.startswith(inside) else ".."
+
+    def _is_dvc_link(self, path: str) -> bool:
+        """DVC can link data to a cache elsewhere. Git ignores that link, so no commit made it."""
+        target = os.path.realpath(os.path.join(self.repo.root, path)).split(os.sep)
+        folder = posixpath.dirname(path)
+        return (
+            target[-4:-2] == ["files", "md5"]
+            and path not in self.paths
+            and not (folder and is_forbidden(self._followed(folder)))
+        )
 
     def _below(self, tops: set[str]) -> set[str]:
         """Return the paths and all that lies under them, entering no folder twice."""

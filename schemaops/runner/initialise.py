@@ -52,6 +52,9 @@ def initialise(
     has_rows = following and not any(is_profile(file.path) for file in following)
     later = engine.open(Source(following, spec, typed)) if has_rows else None
     schema = engine.run(infer_schema(table, typed, declared, in_git, later))
+    if spec.encoding.lower() in ("utf-8", "utf8"):
+        # msgspec leaves a default out only if it is the very same object.
+        spec = replace(spec, encoding=SnapshotSpec(path="").encoding)
     for snapshot, path in paths.items():
         written = posixpath.relpath(f"/{path}", f"/{_FOLDER}")
         plain = spec == SnapshotSpec(path=spec.path)

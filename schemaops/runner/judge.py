@@ -74,6 +74,10 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
             earlier = Dataset(dataset.file, dataset.engine, inputs)
             file = parse_schema(inputs.read(path), path)
             open_snapshots(earlier, file, {}, file.schema.snapshots)
+            if any(item.cause == "not-pulled" for item in earlier.result.unchecked):
+                dataset.skipped("The base's data is not pulled, so it was not compared with.")
+                # Pulling it changes nothing that the cache looks at.
+                dataset.inputs.forget()
             return earlier
     return None
 

@@ -114,3 +114,10 @@ def test_sensitive_values_appear_nowhere(project):
     everything = "".join([*said, *(file.read_text() for file in stored)])
     assert "out-of-range" in everything
     assert not [value for value in ("zq", "77712", "777,12", "777x") if value in everything]
+
+
+def test_the_keys_of_a_sensitive_object_stay_out_of_the_schema(project):
+    project.table("train.jsonl", {"seen": [{"ada": 1}, {"bob": 1}]})
+    project.cli("init", "train.jsonl", "--sensitive=seen", code=0)
+    assert "ada" not in project.read("schemas/train.schemaops.yaml")
+    assert project.findings("validation") == []

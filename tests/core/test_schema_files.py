@@ -160,3 +160,14 @@ def test_the_json_schema_knows_every_key():
     assert not validator.is_valid(document)
     for section in json_schema()["$defs"].values():
         assert all("description" in key for key in section["properties"].values()), section["title"]
+
+
+def test_only_an_ignored_link_may_lead_to_a_dvc_cache(project, tmp_path):
+    cached = tmp_path / "cache/files/md5/ab/cdef"
+    cached.parent.mkdir(parents=True)
+    cached.write_text("a\n1\n")
+    os.symlink(cached, project.root / "train.csv")
+    project.schema({"a": "integer"})
+    assert project.check().exit_code() == 2
+    project.write(".gitignore", "train.csv\n")
+    assert project.check().exit_code() == 0
