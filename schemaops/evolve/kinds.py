@@ -33,6 +33,8 @@ _PROBE = 16
 _NUMERIC = re.compile(r"[\d\s.,'\u2019\u2212+-]+([eE][+-]?\d+)?|(?i:[+-]?inf(inity)?)")
 # Lists that all have the same length, of at least this, are vectors.
 _SHORTEST_VECTOR, _FEWEST_VECTORS = 8, 10
+# Objects with this many keys between them, of which each fills under this share, are maps.
+_FEWEST_KEYS, _SPARSE_SHARE = 12, 0.2
 
 
 class Seen(Struct):
@@ -195,9 +197,19 @@ class Seen(Struct):
             return Column(type=type_)
         return Column(type=type_, format=formats[0] or None, missing_values=sorted(self.markers))
 
+    def _is_map(self) -> bool:
+        """JSON writes a map as it does a record."""
+        fields = len(self.children)
+        filled = sum(seen.rows - seen.nulls for seen in self.children.values())
+        sparse = filled < _SPARSE_SHARE * fields * (self.rows - self.nulls)
+        return (sparse and fields >= _FEWEST_KEYS) or looks_personal("", [*self.children], False)
+
     def _nested(self, name: str, type_: ColumnType, tell: Callable[[str], None]) -> Column:
         if len(self.children) > MOST_FIELDS:
             return Column(type="any")
+        if type_ == "struct" and self._is_map():
+            tell(f"The fields of {quote(name)} are not listed, since their names look like data.")
+            return Column(type="struct")
         children = {}
         for step, seen in self.children.items():
             column = seen.settle(f"{name}[]" if step is None else f"{name}.{step}", tell)

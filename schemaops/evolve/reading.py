@@ -13,6 +13,7 @@ from schemaops.engine.measures import Measure
 from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.kinds import Seen
+from schemaops.privacy import looks_personal
 from schemaops.readers.block import Block
 from schemaops.readers.dialect import no_header
 from schemaops.readers.numbers import Mark
@@ -67,7 +68,7 @@ def settle_reading(
         spec = replace(spec, decimal_mark=".")
     columns = {name: column.settle(name, tell) for name, column in seen.items()}
     if spec.header and not any(column.typed for column in seen.values()):
-        _refuse_data_as_names(columns, files[0].path)
+        _doubt_header(columns, files[0].path, tell)
     if layout.rows == 1 and any(column.children for column in columns.values()):
         tell(
             "The file holds one row. If it is a table inside a JSON object, write an object for "
@@ -96,10 +97,21 @@ def _survey(
     return engine.run(layout), engine.run(seen)
 
 
-def _refuse_data_as_names(columns: dict[str, Column], path: str) -> None:
+def _doubt_header(columns: dict[str, Column], path: str, tell: Tell) -> None:
+    """A row that is taken for the header would be lost, and written into the schema."""
+    texts = [name for name, column in columns.items() if column.type == "string"]
+    dated = [name for name, column in columns.items() if column.type in ("date", "timestamp")]
+    personal = any(looks_personal("", [name], False) for name in texts)
+    if personal or any(re.match(r"\d+[-/.]\d+[-/.]\d+", name) for name in dated):
+        raise no_header(path)
     names = [name for name, column in columns.items() if column.type in NUMERIC]
-    if len(names) > 1 and all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in names):
-        # Years, wavelengths and pandas' default names all run one way.
-        rises = {float(a) < float(b) for a, b in pairwise(names)}
-        if len(rises) > 1 or (len(names) < 10 and any("." in name for name in names)):
-            raise no_header(path)
+    if not names or not all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in names):
+        return
+    # Years, wavelengths and pandas' default names all run one way.
+    rises = {float(a) < float(b) for a, b in pairwise(names)}
+    if len(rises) > 1 or (1 < len(names) < 10 and any("." in name for name in names)):
+        raise no_header(path)
+    tell(
+        "The first row was taken as the header, though it has a number above each column of "
+        "numbers. If it is data, start again with `--no-header`."
+    )

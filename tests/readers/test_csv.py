@@ -215,3 +215,16 @@ def test_any_cut_gives_the_rows_and_lines_that_python_reads(
     expected = [tuple(cell.strip(" ") or None for cell in row) for row in rows]
     assert list(zip(*found.values(), strict=True)) == expected
     assert found_lines == starts
+
+
+@pytest.mark.parametrize("row", ["ada{}@example.org,x", "2024-01-1{},x"])
+def test_a_first_row_of_data_does_not_become_names(project, row):
+    project.write("a.csv", "".join(f"{row.format(n)}\n" for n in range(3)))
+    with pytest.raises(SchemaopsError, match="--no-header"):
+        settle(project.root / "a.csv")
+
+
+@pytest.mark.parametrize(("header", "doubted"), [("39,State", True), ("age,State", False)])
+def test_a_header_that_may_be_data_is_pointed_out(project, header, doubted):
+    project.write("a.csv", f"{header}\n50,Private\n38,State\n")
+    assert any("--no-header" in told for told in settle(project.root / "a.csv")[2]) == doubted

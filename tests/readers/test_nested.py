@@ -67,7 +67,7 @@ def test_maps_vectors_and_personal_fields_are_inferred(project):
     columns = settle(project.root / "a.parquet")[1]
     assert list(columns["map"].items.columns) == ["key", "value"]
     assert (columns["vector"].min_length, columns["vector"].max_length) == (2, 2)
-    email, age = columns["user"].columns.values()
+    email, age = map(columns["user"].columns.get, ["email", "age"])
     assert (email.sensitive, email.nullable, age.sensitive, age.nullable) == (
         True,
         False,
@@ -84,3 +84,13 @@ def test_lists_as_pandas_prints_them(project):
     project.table("train.csv", {"x": ["['a', 'b']", "['c']", "[oops"]})
     project.schema({"x": {"type": "list", "items": {"type": "string", "enum": ["a", "b"]}}})
     assert found(project) == [("", "wrong-type", 1, []), ("x[]", "unknown-value", 1, ["c"])]
+
+
+@pytest.mark.parametrize(("key", "rows"), [("u{}@example.org", 3), ("user{}", 30)])
+def test_the_keys_of_a_map_are_not_written_into_the_schema(project, key, rows):
+    lines = (json.dumps({"seen": {key.format(n): 1}}) + "\n" for n in range(rows))
+    project.write("a.jsonl", "".join(lines))
+    seen = settle(project.root / "a.jsonl")[1]["seen"]
+    assert (seen.type, seen.columns) == ("struct", None)
+    init(project, "a.jsonl")
+    assert not project.findings("validation")
