@@ -75,6 +75,11 @@ def refuse_conflict(data: bytes, path: str, first_line: int = 1) -> None:
         raise SchemaopsError("This is a merge-conflict marker. Resolve the conflict.", path, line)
 
 
+def too_long(path: str, line: int) -> SchemaopsError:
+    message = f"This row is over {LONGEST_ROW >> 20} MB. Is a quote left open?"
+    return SchemaopsError(message, path, line)
+
+
 class TextFile:
     def __init__(self, file: DataFile, encoding: str) -> None:
         self._file, self._encoding = file, encoding
@@ -184,8 +189,7 @@ class TextFile:
 
     def _refuse_long(self, size: int, lines_before: Callable[[], int]) -> None:
         if size >= LONGEST_ROW:
-            message = f"This row is over {LONGEST_ROW >> 20} MB. Is a quote left open?"
-            raise SchemaopsError(message, self._file.path, lines_before() + 1)
+            raise too_long(self._file.path, lines_before() + 1)
 
     def _validated(self, data: bytes, lines_before: Callable[[], int]) -> bytes:
         if not data.isascii():

@@ -211,4 +211,4 @@ def _may_have_hex(data: bytes) -> bool:
     if b"x" not in data and b"X" not in data:
         return False
     array = np.frombuffer(data, np.uint8)
-    return bool((array[np.flatnonzero(array | 32 == ord("x")) - 1] == ord("0")).any())
+    return bool(((array[1:] | 32 == ord("x")) & (array[:-1] == ord("0"))).any())

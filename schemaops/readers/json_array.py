@@ -11,7 +11,7 @@ import pyarrow as pa
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import Block, Original
-from schemaops.readers.chunks import LONGEST_ROW, TextFile, refuse_conflict
+from schemaops.readers.chunks import LONGEST_ROW, TextFile, refuse_conflict, too_long
 from schemaops.readers.jsonl import as_row, block_of_records, invalid_json, with_date_formats
 from schemaops.readers.objects import DECODER
 from schemaops.readers.reader import Part, Reader
@@ -20,6 +20,7 @@ from schemaops.readers.stored import to_text
 _SPACE = re.compile(r"[ \t\r\n]*")
 # What may come next in an array, after each thing.
 _FOLLOWS = {"": "[{", "[": "{]", "}": ",]", ",": "{", "]": "", "object": "{"}
+_LONGEST_TOKEN = len(r"\ud83d\ude00")
 
 
 def _whole_characters(data: bytes, whole: bool) -> int:
@@ -80,8 +81,12 @@ class JsonArrayReader(Reader):
                 lines.append(line)
                 last = "object" if last in ("", "object") else "}"
             line, text = line + text.count("\n", counted, position), text[position:]
-            if len(text) > LONGEST_ROW:
+            # Other than an open string, only a fault near the end can be mended by more text.
+            early = fault and fault.pos - position < len(text) - _LONGEST_TOKEN
+            if fault and early and not fault.msg.startswith("Unterminated"):
                 break
+            if len(text) > LONGEST_ROW:
+                raise too_long(path, line)
             yield records, lines
         if fault:
             refuse_conflict(text[: fault.pos - position + 8].encode(), path, line)

@@ -109,6 +109,11 @@ class Column(Section, kw_only=True):
         except ValueError as error:
             raise InvalidError(str(error), *keys) from None
 
+    def excused_by_role(self, kind: str) -> bool:
+        """Outcomes come after serving, and a model's outputs after training."""
+        later = {"serving": ("label", "weight"), "training": ("prediction", "score")}
+        return self.role in later.get(kind, ())
+
     @property
     def allows_null(self) -> bool:
         return self.nullable or self.max_null_share is not None

@@ -161,3 +161,61 @@ def test_a_column_that_may_be_absent_is_filled_or_wholly_empty(project, cells, f
     x, y = {"type": "integer", "absent_in": ["serving"]}, {"type": "integer", "role": "label"}
     project.schema({"n": "integer", "x": x, "y": y}, {"serving": "a.csv"})
     assert [finding.rule for finding in project.findings("validation")] == faults
+
+
+@pytest.mark.parametrize(("kind", "role"), [("test", "label"), ("serving", "score")])
+def test_a_role_excuses_missing_cells_only_where_they_come_later(project, kind, role):
+    project.table("a.csv", {"n": [1, 2], "y": [1, None]})
+    y = {"type": "integer", "role": role, "absent_in": [kind]}
+    project.schema({"n": "integer", "y": y}, {kind: "a.csv"})
+    assert [finding.rule for finding in project.findings("validation")] == ["null-value"]
+
+
+def test_a_file_that_may_lack_a_column_hides_no_missing_cells_in_another(project):
+    project.table("days/1.csv", {"n": [1, 2, 3]})
+    project.table("days/2.csv", {"n": [1, 2], "x": [1, None]})
+    x = {"type": "integer", "absent_in": ["serving"]}
+    project.schema({"n": "integer", "x": x}, {"serving": "days"})
+    (finding,) = project.findings("validation")
+    assert (finding.count, [str(at) for at in finding.locations]) == (1, ["days/2.csv:3"])
+    assert "(50%)" in finding.message
+
+
+def test_a_key_that_whole_chunks_lack_is_missing_in_their_rows(project, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 64)
+    project.write("a.jsonl", '{"n": 1}\n' * 50 + '{"n": 1, "x": 2}\n')
+    project.schema({"n": "integer", "x": "integer"}, {"training": "a.jsonl"})
+    assert [(f.rule, f.count) for f in project.findings("validation")] == [("null-value", 50)]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [('{"a": "' + "x" * 2000 + '"}', "row is over"), ("{a}", "not valid JSON")]
+)
+def test_a_long_row_of_an_array_is_told_from_a_broken_one(project, monkeypatch, row, cause):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 64)
+    monkeypatch.setattr("schemaops.readers.json_array.LONGEST_ROW", 1000)
+    project.write("a.json", "[\n" + row + ',\n{"a": "b"}' * 200 + "]")
+    with pytest.raises(SchemaopsError, match=cause) as raised:
+        settle(project.root / "a.json")
+    assert raised.value.line == 2
+
+
+def test_values_that_differ_only_in_unicode_form_are_explained(project):
+    project.table("a.csv", {"city": ["Zu\u0308rich"]})
+    project.schema({"city": {"type": "string", "enum": ["Z\u00fcrich"]}}, {"training": "a.csv"})
+    (finding,) = project.findings("validation")
+    assert "another Unicode form" in finding.message
+
+
+def test_the_hint_names_the_command_that_clears_the_whole_finding(project):
+    project.table("a.csv", {"pay": ["cash", "Mobile"]})
+    project.schema({"pay": {"type": "string", "enum": ["mobile"]}}, {"training": "a.csv"})
+    (finding,) = project.findings("validation")
+    assert "propose --all" in finding.hint
+
+
+def test_a_column_that_a_profile_lacks_is_not_also_full_of_missing_cells(project):
+    project.table("a.csv", {"n": range(20)})
+    project.cli("profile", "a.csv", "--output", "a.profile.json", code=0)
+    project.schema({"n": "integer", "x": "integer"}, {"training": "a.profile.json"})
+    assert [finding.rule for finding in project.findings("validation")] == ["missing-column"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from schemaops.checks.context import Dataset, Snapshot, disclosure_of
 from schemaops.checks.validation.faults import Faults, FindFaults, Steps
 from schemaops.checks.validation.misfits import explain_misfits
-from schemaops.checks.validation.wording import holding, rows_of
+from schemaops.checks.validation.wording import holding, other_accents, rows_of
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Breach, Constraint
 from schemaops.engine.layout import Layout
@@ -93,25 +93,31 @@ class _Judge(NamedTuple):
 
     def judge(self, constraints: tuple[Constraint, ...]) -> None:
         self.types()
-        if self.faults.nulls.rows and (self.spot.steps or self._should_be_filled()):
-            self.nulls()
+        self.nulls()
         self.infinities()
         self.strangers()
         for constraint, broken in zip(constraints, self.faults.broken, strict=True):
             if broken.rows:
                 self.constraint(constraint, broken)
 
-    def _should_be_filled(self) -> bool:
-        name, schema, kind = self.spot.name, self.dataset.schema, self.snapshot.kind
-        # Where a file lacks the column, `missing-column` has said so, or it is allowed.
-        if not all(name in names for names in self.layout.files.values() if names):
-            return False
-        if not schema.may_lack(self.snapshot.name, name):
-            return True
+    def _missing_cells(self) -> tuple[Tally, int]:
+        """Return the cells that count as missing, and among how many rows."""
+        name, nulls, rows = self.spot.name, self.faults.nulls, self.faults.rows
+        for path, lacking in self.faults.lacking.items():
+            if name in self.layout.files[path]:
+                nulls = nulls.merge(lacking)
+            else:
+                # `missing-column` has said that this file lacks it, or that is allowed.
+                rows -= lacking.rows
+        if self.spot.steps or not nulls.rows:
+            return nulls, rows
+        # A profile gives a column that it lacks as all missing.
+        if not any(name in names for names in self.layout.files.values()):
+            return Tally(), rows
         # Labels reach serving row by row. Any other column is either there or wholly empty.
-        declared_absent = {self.snapshot.name, kind}.intersection(self.spot.column.absent_in)
-        gradual = self.spot.column.role in ("label", "weight", "prediction", "score")
-        return bool(declared_absent) and not gradual and self.faults.nulls.rows < self.layout.rows
+        absent = nulls.rows == rows and self.dataset.schema.may_lack(self.snapshot.name, name)
+        excused = absent or self.spot.column.excused_by_role(self.snapshot.kind)
+        return Tally() if excused else nulls, rows
 
     def _report(
         self,
@@ -193,15 +199,18 @@ class _Judge(NamedTuple):
         )
 
     def nulls(self) -> None:
-        nulls, column, name = self.faults.nulls, self.spot.column, quote(self.spot.label)
-        share, risk = nulls.rows / self.faults.rows, "the values may have been lost upstream"
-        if nulls.rows and not column.allows_null:
+        nulls, rows = self._missing_cells()
+        if not nulls.rows:
+            return
+        column, name = self.spot.column, quote(self.spot.label)
+        share, risk = nulls.rows / rows, "the values may have been lost upstream"
+        if not column.allows_null:
             edit = Edit("set", (*self.spot.keys, "nullable"), True, f"Make {name} nullable", risk)
             self._report(
                 "null-value",
                 "nullable",
                 nulls,
-                f"always be filled, but is missing in {rows_of(nulls, self.faults.rows)}.",
+                f"always be filled, but is missing in {rows_of(nulls, rows)}.",
                 hint="Fill the cells, or set `nullable: true`.",
                 edits=[edit],
             )
@@ -213,7 +222,7 @@ class _Judge(NamedTuple):
                 "max_null_share",
                 nulls,
                 f"be missing in at most {percent(column.max_null_share)} of rows, "
-                f"but is missing in {rows_of(nulls, self.faults.rows)}.",
+                f"but is missing in {rows_of(nulls, rows)}.",
                 hint="Find where the values were lost, or raise `max_null_share`.",
                 edits=[Edit("set", (*self.spot.keys, "max_null_share"), needed, summary, risk)],
             )
@@ -243,7 +252,7 @@ class _Judge(NamedTuple):
         )
         hint = "Correct the data, or widen the schema."
         if edits:
-            flag = " --all" if all(edit.risk for edit in edits) else ""
+            flag = " --all" if any(edit.risk for edit in edits) else ""
             hint = (
                 f"Correct the data or, if it is right, run `schemaops propose{flag} | git apply`."
             )
@@ -252,6 +261,7 @@ class _Judge(NamedTuple):
             constraint.broken_key(broken),
             broken,
             f"{constraint.expectation()}, but {self._holding(broken, 'something else')}."
+            + other_accents(shown, self.spot.column.enum)
             + (verdict if tolerance else ""),
             "note" if tolerated else "error",
             hint=None if tolerated else hint,

@@ -2,6 +2,7 @@
 
 import math
 from functools import reduce
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,6 +37,8 @@ class Faults(NamedTuple):
     as_text: Tally = Tally()
     # A struct's fields that the schema lacks, with the rows that fill them.
     strangers: dict[str, Tally] = {}
+    # By file, the rows of blocks that lack the column. They are not among `nulls`.
+    lacking: dict[str, Tally] = {}
 
     def merge(self, other: Self) -> Self:
         return type(self)(
@@ -46,11 +49,15 @@ class Faults(NamedTuple):
             self.breaking + other.breaking,
             self.rows + other.rows,
             self.as_text.merge(other.as_text),
-            {
-                name: self.strangers.get(name, Tally()).merge(other.strangers.get(name, Tally()))
-                for name in list(self.strangers | other.strangers)[:MOST_EXAMPLES]
-            },
+            dict(islice(_merged(self.strangers, other.strangers).items(), MOST_EXAMPLES)),
+            _merged(self.lacking, other.lacking),
         )
+
+
+def _merged(left: dict[str, Tally], right: dict[str, Tally]) -> dict[str, Tally]:
+    if not right:
+        return left
+    return left | {key: left.get(key, Tally()).merge(rows) for key, rows in right.items()}
 
 
 class _Level(NamedTuple):
@@ -105,7 +112,10 @@ class FindFaults(ColumnMeasure[Faults], frozen=True):
         found = [mask for mask in masks if mask is not None]
         breaking = level.tally(reduce(pc.or_kleene, found)).rows if found else 0
         strangers = _strangers(level) if level.column.columns else {}
-        return Faults(wrong, nulls, infinities, broken, breaking, block.rows, as_text, strangers)
+        faults = Faults(wrong, nulls, infinities, broken, breaking, block.rows, as_text, strangers)
+        if nulls.rows and self.column not in block.raw:
+            return faults._replace(nulls=Tally(), lacking={block.path: nulls})
+        return faults
 
     def _level(self, block: Block) -> _Level:
         column, stored = block.declared[self.column], block.stored(self.column)

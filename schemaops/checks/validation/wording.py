@@ -1,7 +1,8 @@
 """Phrases that validation's messages share."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
+from unicodedata import normalize
 
 from schemaops.stats.tally import Tally
 from schemaops.text import counted, listing, percent
@@ -19,3 +20,14 @@ def holding(tally: Tally, total: int, shown: Mapping[Any, int], otherwise: str) 
         return f"{rows_of(tally, total)} {verb} {otherwise}"
     hidden = len(tally.values) > len(shown) or not tally.complete
     return f"{rows_of(tally, total)} {verb} {listing(list(shown), 3)}{', among others' * hidden}"
+
+
+def other_accents(shown: Collection[object], allowed: Collection[object] | None) -> str:
+    """Explain values that look the same on screen as ones that are allowed."""
+    accented = {v for v in shown if isinstance(v, str) and not v.isascii()}
+    if not accented or not allowed:
+        return ""
+    known = {normalize("NFC", v) for v in allowed if isinstance(v, str) and v not in accented}
+    if known.isdisjoint(normalize("NFC", value) for value in accented):
+        return ""
+    return " The accents are stored in another Unicode form (NFC against NFD) than the schema's."
