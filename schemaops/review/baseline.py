@@ -1,18 +1,15 @@
 """Check the base too, and tell each finding as new, worsened, old or fixed."""
 
-import posixpath
 from collections.abc import Hashable
-from datetime import date
 
 from msgspec.structs import replace
 
-from schemaops.cache import Cache, Inputs
 from schemaops.findings import SEVERITIES, Finding, Measurement, Result, Unchecked
 from schemaops.repo.paths import dataset_name
 from schemaops.review.change import HINTS, Change
+from schemaops.review.unversioned import rests_on, unversioned_files
 from schemaops.runner import run
 from schemaops.runner.options import Options
-from schemaops.runner.selection import footprint
 from schemaops.runner.verdict import with_severities
 from schemaops.text import listing, quote
 
@@ -23,8 +20,8 @@ WAVER = 0.05
 def compare_with_base(result: Result, change: Change, options: Options) -> None:
     earlier = _run_base(result, change, options)
     names = _Names(change)
-    unversioned = _unversioned(earlier, change)
-    known = [f for f in earlier.findings if not _rests_on(f, unversioned.get(f.dataset, []))]
+    unversioned = unversioned_files(earlier, change)
+    known = [f for f in earlier.findings if not rests_on(f, unversioned.get(f.dataset, []))]
     pairs, gone = _paired(result.findings, known, names)
     for finding in result.findings:
         finding.status = "new"
@@ -142,44 +139,6 @@ def _is_worse(now: Finding, before: Finding) -> bool:
     if now.size is None or before.size is None:
         return False
     return now.size > before.size + WAVER * abs(before.size)
-
-
-def _unversioned(earlier: Result, change: Change) -> dict[str | None, list[str]]:
-    """Return, by dataset, the files that the base was checked on but that are today's.
-
-    A fault in those shows on both sides, though the change may well have caused it.
-    """
-    base = change.base
-    found: dict[str | None, list[str]] = {}
-    inputs = Inputs(base, Cache(None), date.min)
-    for info in earlier.datasets:
-        patterns = footprint(inputs, info.path).patterns
-        files = [path for pattern in patterns for path in base.expand(pattern)]
-        if loose := [p for p in files if p not in base.paths and not _is_pinned(p, change)]:
-            found[info.name] = loose
-    return found
-
-
-def _is_pinned(path: str, change: Change) -> bool:
-    """Whether DVC names the file's content in a file that the change left alone."""
-    parts = path.split("/")
-    folders = ["/".join(parts[:depth]) for depth in range(len(parts), -1, -1)]
-    for name in folders:
-        if f"{name}.dvc" in change.base.paths:
-            return f"{name}.dvc" not in change.paths
-    for folder in folders[1:]:
-        if (lock := posixpath.join(folder, "dvc.lock")) in change.base.paths:
-            lines = {line.strip(b" -\r") for line in change.base.read(lock).split(b"\n")}
-            below = (name[len(folder) :].lstrip("/") for name in folders)
-            if any(f"path: {name}".encode() in lines for name in below):
-                return lock not in change.paths
-    return False
-
-
-def _rests_on(finding: Finding, files: list[str]) -> bool:
-    if finding.check == "validation" and finding.locations and finding.rule != "missing-reference":
-        return any(place.path in files for place in finding.locations)
-    return bool(files)
 
 
 def _fixed(gone: list[Finding], result: Result, change: Change, names: _Names) -> list[Finding]:
