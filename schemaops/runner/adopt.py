@@ -33,7 +33,7 @@ def _with_waivers(tree: Tree, path: str, findings: list[Finding], terms: dict[st
     if findings[0].dataset is None:
         from schemaops.code.suppress import add_ignore_comments
 
-        return add_ignore_comments(path, tree.read(path), findings)
+        return add_ignore_comments(path, tree.read(path), findings, **terms)
     waivers = [to_plain(Waiver.fitting(finding, **terms)) for finding in findings]
     edit = Edit("insert", ("waivers",), waivers)
     return apply_edits(parse_schema(tree.read(path), path).document, [edit])
