@@ -40,7 +40,7 @@ def read_cells(raw: pa.Array, column: Column, mark: Mark = Mark.UNSEEN) -> Cells
     if target is None:
         from schemaops.readers.nested import read_nested
 
-        return Cells(*read_nested(raw, column, mark))
+        return Cells(*read_nested(raw, column))
     if raw.null_count == len(raw):
         return Cells(pa.nulls(len(raw), target))
     if pa.types.is_dictionary(raw.type):

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from schemaops.readers.cells import read_cells, without_markers
 from schemaops.readers.kernels import Offsets, keep
-from schemaops.readers.numbers import Mark
 from schemaops.readers.objects import DECODER, from_objects, is_map
 from schemaops.readers.stored import as_text, is_list, outline, plain
 from schemaops.schema.column import Column
@@ -60,29 +59,29 @@ def inside(values: pa.Array, step: str | None) -> tuple[pa.Array, Offsets]:
     return field.take(present) if values.null_count else field, present
 
 
-def read_nested(raw: pa.Array, column: Column, mark: Mark) -> tuple[pa.Array, pa.Array | None]:
+def read_nested(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None]:
     """The result's type follows from the schema, so that blocks agree in it."""
     values, misfits = containers(raw, column)
     missing = values.is_null() if values.null_count else None
     if column.type == "list":
         lengths = pc.list_value_length(values).fill_null(0).to_numpy()
         offsets = pa.array(np.concatenate([[0], lengths.cumsum()]), pa.int32())
-        items = _contents(values.flatten(), column.items, mark)
+        items = _contents(values.flatten(), column.items)
         return pa.ListArray.from_arrays(offsets, items, mask=missing), misfits
     if not column.columns:
         text = as_text(values)
         return pa.StructArray.from_arrays([text], ["json"], mask=missing), misfits
     stored = dict(zip(values.type.names, values.flatten(), strict=True))
     fields = [
-        _contents(stored.get(name, pa.nulls(len(values))), field, mark)
+        _contents(stored.get(name, pa.nulls(len(values))), field)
         for name, field in column.columns.items()
     ]
     return pa.StructArray.from_arrays(fields, list(column.columns), mask=missing), misfits
 
 
-def _contents(raw: pa.Array, column: Column | None, mark: Mark) -> pa.Array:
+def _contents(raw: pa.Array, column: Column | None) -> pa.Array:
     # Vectors are long, and nothing compares these items with a stated value.
     if pa.types.is_floating(raw.type) and (column is None or column.type == "number"):
         return raw.cast(pa.float64())
-    values = read_cells(raw, column or _ANY, mark).values
+    values = read_cells(raw, column or _ANY).values
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values

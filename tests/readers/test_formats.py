@@ -219,3 +219,13 @@ def test_a_column_that_a_profile_lacks_is_not_also_full_of_missing_cells(project
     project.cli("profile", "a.csv", "--output", "a.profile.json", code=0)
     project.schema({"n": "integer", "x": "integer"}, {"training": "a.profile.json"})
     assert [finding.rule for finding in project.findings("validation")] == ["missing-column"]
+
+
+@pytest.mark.parametrize(
+    ("type_", "cell", "advice"), [("number", "1,234", "store numbers"), ("integer", "9" * 39, "38")]
+)
+def test_a_number_that_cannot_be_read_is_explained(project, type_, cell, advice):
+    project.table("a.jsonl", {"n": [cell]})
+    project.schema({"n": type_}, {"training": "a.jsonl"})
+    (finding,) = project.findings("validation")
+    assert advice in finding.message + finding.hint

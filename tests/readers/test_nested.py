@@ -1,9 +1,12 @@
 import json
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from reading import init, settle
+from reading import init, read, settle
+
+from schemaops.schema.column import Column
 
 LINE = {"type": "struct", "columns": {"sku": {"type": "string"}, "n": {"type": "integer"}}}
 
@@ -94,3 +97,10 @@ def test_the_keys_of_a_map_are_not_written_into_the_schema(project, key, rows):
     assert (seen.type, seen.columns) == ("struct", None)
     init(project, "a.jsonl")
     assert not project.findings("validation")
+
+
+def test_json_in_a_cell_keeps_its_point_in_a_file_of_decimal_commas(project):
+    project.write("a.csv", "price;sizes\n2,5;[1.234]\n")
+    sizes = Column(type="list", items=Column(type="decimal"))
+    found = read(project.root / "a.csv", {"price": "number", "sizes": sizes})
+    assert found == {"price": [2.5], "sizes": [[Decimal("1.234")]]}

@@ -15,6 +15,8 @@ from schemaops.stats.tally import Tally
 from schemaops.text import listing, quote
 
 _USUAL_HINT = "Correct the cells. If they stand for missing, list them under `missing_values`."
+# `decimal_mark` is about delimited text alone.
+_STORE = " In JSON or Parquet, store numbers as numbers instead."
 # The keys that no longer apply once a column is a string.
 _TYPED_KEYS = (
     "minimum",
@@ -51,16 +53,19 @@ def explain_misfits(
 def _explain_numbers(text: pa.Array, column: Column) -> Explanation | None:
     if column.type != "integer" and not matches(text, EITHER_WAY).false_count:
         cause = " The file does not show whether that mark groups thousands or starts a fraction."
-        return Explanation(cause, "Set the snapshot's `decimal_mark` to `.` or `,`.", [])
+        return Explanation(cause, f"Set the snapshot's `decimal_mark` to `.` or `,`.{_STORE}", [])
     point, comma = (parse_numbers(text, "number", m).null_count for m in (Mark.POINT, Mark.COMMA))
     if point and not comma:
         hint = (
             "Write all numbers one way. If that is with a comma, set the snapshot's `decimal_mark`."
         )
-        return Explanation(" That is a decimal comma.", hint, [])
+        return Explanation(" That is a decimal comma.", hint + _STORE, [])
     if column.type == "decimal" and not point:
         cause = " A decimal has at most 20 digits before the point and 18 after it."
         return Explanation(cause, "Round the cells, or change the type to `number`.", [])
+    if column.type == "integer" and not matches(text, r"[+-]?\d{39,}").false_count:
+        cause = " An integer has at most 38 digits."
+        return Explanation(cause, "If these are codes, change the type to `string`.", [])
     return None
 
 
