@@ -15,6 +15,16 @@ def test_copies_of_rows_are_no_evidence_but_hide_no_bug(compare, orders):
     assert finding.columns == ["price"]
 
 
+def test_copies_of_vectors_are_no_evidence(compare, orders):
+    vectors = np.random.default_rng(1).normal(size=(2200, 16))
+    copied = np.arange(2000) % 200
+    before = orders(2000, 1) | {"vector": vectors[200:].tolist()}
+    after = taken(orders(200, 2), copied) | {"vector": vectors[copied].tolist()}
+    assert not compare(before, after).findings
+    turned = vectors[copied] + np.eye(16)[0]
+    assert compare(before, after | {"vector": turned.tolist()}).findings[0].columns == ["vector"]
+
+
 def test_a_few_rows_copied_often_are_too_few(compare, orders):
     (note,) = compare(orders(3000, 1), taken(orders(30, 2), np.arange(900) % 30)).findings
     assert note.rule == "too-few-rows"
@@ -40,7 +50,7 @@ def test_a_user_id_makes_groups_without_being_declared(compare, orders):
         user = np.random.default_rng(seed).integers(0, users, rows)
         own = taken(orders(users, seed + 10), user)
         fixed = {name: own[name] for name in ("country", "tax", "age")}
-        return orders(rows, seed) | fixed | {"user_id": user + 1000 * seed}
+        return orders(rows, seed) | fixed | {"user_id": user + 1000 * (seed - 1)}
 
     before, after = visits(3000, 150, 1), visits(1000, 50, 2)
     assert [finding.rule for finding in compare(before, after).findings] == ["usual-variation"]

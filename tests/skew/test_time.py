@@ -60,3 +60,9 @@ def test_rows_of_one_group_do_not_count_as_independent(compare):
     after = visits(1000, 40)
     (finding,) = compare(visits(0, 160), after | {"pulse": after["pulse"] + 6}, group).failing()
     assert finding.columns == ["pulse"]
+
+
+def test_a_version_that_reads_as_a_number_may_move_on(compare):
+    before = {"tick": list(range(1000)), "app_version": [1.0] * 600 + [1.1] * 400}
+    after = {"tick": list(range(1000, 1300)), "app_version": [1.1] * 50 + [1.2] * 250}
+    assert not compare(before, after, {"tick": {"role": "time"}}, split={"by": "time"}).findings

@@ -9,10 +9,16 @@ import pyarrow.compute as pc
 
 from schemaops.checks.skew.nature import Nature
 from schemaops.checks.skew.rows import Rows
-from schemaops.checks.skew.signals import FEWEST_ROWS, LEAST_EFFECT, Signal, effect_of
+from schemaops.checks.skew.signals import (
+    FEWEST_ROWS,
+    LEAST_EFFECT,
+    Signal,
+    chi_squared_z,
+    effect_of,
+)
 from schemaops.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
 from schemaops.stats.contrast import Contrast, Counts, leveled
-from schemaops.stats.tails import chi_squared_tail, normal_threshold, share_scores
+from schemaops.stats.tails import share_scores
 
 _TAILS = np.array([0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4])
 _CUTS = np.concatenate([_TAILS, [0.5], 1 - _TAILS])
@@ -158,10 +164,11 @@ def _mix(name: str, counts: Counts) -> Iterator[Signal]:
         noise = 1 / sizes[0] + 1 / sizes[1]
         pooled = (counts.before + counts.after)[common] / sum(sizes)
         statistic = float(((new - old) ** 2 / pooled).sum() / noise)
-        z = normal_threshold(chi_squared_tail(statistic, len(old)) / 2)
+        z = chi_squared_z(statistic, len(old))
         effect = (max(statistic - len(old), 0) * noise) ** 0.5 / 2
         rose = new > old
         signal = Signal(name, "mix", z, 1, effect, float(old[rose].sum()), float(new[rose].sum()))
+        signal.chi_squared = statistic, len(old)
         signal.score = _is_among(name, counts.values.filter(common).filter(rose))
         yield signal
 

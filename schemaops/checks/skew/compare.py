@@ -9,7 +9,7 @@ from schemaops.checks.skew.causes import find_causes
 from schemaops.checks.skew.copies import Sizes, independent_rows
 from schemaops.checks.skew.drawing import draw
 from schemaops.checks.skew.limits import Distances, check_limits, check_row_ratio, measure
-from schemaops.checks.skew.nature import Nature, comes_in_stretches, nature_of
+from schemaops.checks.skew.nature import Nature, comes_in_stretches, is_release_name, nature_of
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.search import Found, Search
@@ -60,8 +60,13 @@ def natures_of(observed: Observed) -> dict[str, Nature]:
     if pair.by_time and rows and times:
         in_order = rows.table.filter(~rows.is_after).sort_by(times[0])
         for name in pair.dataset.schema.with_role("feature"):
-            is_category = natures.get(name) == "category" and name in sampled
-            if is_category and comes_in_stretches(in_order, name):
+            is_category = natures.get(name) == "category" or is_release_name(name)
+            if (
+                is_category
+                and name in natures
+                and rows.has_flat(name)
+                and comes_in_stretches(in_order, name)
+            ):
                 natures[name] = "advancing"
     return natures
 
@@ -77,7 +82,7 @@ def judge(observed: Observed) -> None:
     if not _has_rows(pair, sizes, worth, len(natures)) or not natures:
         return
     distances = {name: measure(pair, name, c, natures[name]) for name, c in contrasts.items()}
-    found = Search(pair, natures, rows).run(contrasts, sizes, worth)
+    found = Search(pair, natures, rows, sizes, worth).run(contrasts)
     whole, excused = dict(found.whole), dict(found.usual)
     faulty = []
     for name, contrast in contrasts.items():

@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 
 from schemaops.checks.skew.columns import order_signals, share_signal, strongest
 from schemaops.checks.skew.rows import Rows, contrast_of
-from schemaops.checks.skew.signals import FEWEST_ROWS, LEAST_EFFECT, Signal
+from schemaops.checks.skew.signals import FEWEST_ROWS, LEAST_EFFECT, Signal, chi_squared_z
 from schemaops.checks.skew.wording import moved
 from schemaops.stats.arrays import Floats, Mask, to_floats, to_mask
-from schemaops.stats.tails import chi_squared_tail, normal_threshold
 from schemaops.stats.vectors import numbers_in
 from schemaops.stats.words import split_words
 from schemaops.text import percent
@@ -134,7 +133,7 @@ def _words(name: str, texts: pa.Array, is_after: Mask, sizes: tuple[int, int]) -
         yield from _measure(name, "unseen words", shares, is_after, wording)
 
 
-def vector_signals(rows: Rows, name: str) -> Iterator[Signal]:
+def vector_signals(rows: Rows, name: str, has_copies: bool) -> Iterator[Signal]:
     lists, is_after = _some(rows, name)
     if min(is_after.sum(), (~is_after).sum()) < FEWEST_ROWS:
         return
@@ -152,18 +151,31 @@ def vector_signals(rows: Rows, name: str) -> Iterator[Signal]:
     if signal.effect >= LEAST_EFFECT:
         yield signal
     yield from _measure(name, "norm", norms, is_after, "the {} norm went from {} to {}")
+    if has_copies:
+        # Copies would draw the main directions towards their own side.
+        _, first = np.unique(np.column_stack([is_after, vectors]), return_index=True, axis=0)
+        vectors, is_after = vectors[first], is_after[first]
+    yield from _hotelling(name, vectors, is_after)
+
+
+def _hotelling(name: str, vectors: Floats, is_after: Mask) -> Iterator[Signal]:
+    """Hotelling's test, in the form that needs only the pooled covariance."""
+    sizes = int((~is_after).sum()), int(is_after.sum())
+    if min(sizes) < FEWEST_ROWS:
+        return
     # Clipped, so that no single row can make a direction look shifted.
     scores = np.clip(_whitened(vectors, min(_MOST_DIRECTIONS, min(sizes) // 2)), -3, 3)
     for verb, features in (("moved", scores), ("changed their spread", np.abs(scores))):
         white = _whitened(features, _MOST_DIRECTIONS)
         shift = float(((white[is_after].mean(0) - white[~is_after].mean(0)) ** 2).sum())
         noise, directions = 1 / sizes[0] + 1 / sizes[1], white.shape[1]
-        # Hotelling's test, in the form that needs only the pooled covariance.
-        z = round(normal_threshold(chi_squared_tail(shift / noise, directions) / 2), 6)
+        z = round(chi_squared_z(shift / noise, directions), 6)
         effect = round(max(shift - directions * noise, 0) ** 0.5, 4)
         if effect >= _LEAST_SHIFT:
-            words = f"the vectors {verb} by {effect:.2g} deviations"
-            yield Signal(name, f"content:{verb}", z, _TESTS, effect, 0, effect, words=words)
+            signal = Signal(name, f"content:{verb}", z, _TESTS, effect, 0, effect)
+            signal.words = f"the vectors {verb} by {effect:.2g} deviations"
+            signal.counts_copies = False
+            yield signal
 
 
 def _whitened(points: Floats, most: int) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from schemaops.checks.skew.rows import Rows
-from schemaops.checks.skew.signals import Signal
+from schemaops.checks.skew.signals import Signal, chi_squared_z
 from schemaops.stats.arrays import Integers
 from schemaops.stats.hashing import hash_rows, mix
 from schemaops.stats.tails import share_scores
@@ -25,9 +25,12 @@ def discount(signals: Iterable[Signal], sizes: Sizes, worth: Sizes) -> None:
         return
     n, m = worth
     noise = ((1 / n + 1 / m) / (1 / sizes[0] + 1 / sizes[1])) ** 0.5
-    for signal in signals:
+    for signal in (s for s in signals if s.counts_copies):
         signal.z /= noise
-        if signal.kind in ("value", "unseen", "outlier"):
+        if signal.chi_squared:
+            statistic, freedom = signal.chi_squared
+            signal.z = chi_squared_z(statistic / noise**2, freedom)
+        elif signal.kind in ("value", "unseen", "outlier"):
             # Near a share of 0, z does not go with the root of the rows.
             exact = share_scores(signal.after * m, m, signal.before * n, n)
             signal.z = min(signal.z, abs(float(exact)))

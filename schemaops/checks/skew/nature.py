@@ -13,7 +13,7 @@ from schemaops.stats.contrast import Contrast
 Nature = Literal[
     "number",
     "category",
-    # Text with many values, of which new ones are expected.
+    # Text or keys with many values, of which new ones are expected.
     "open",
     # Moves on with time: only values that cannot be real count.
     "advancing",
@@ -59,6 +59,10 @@ def is_entity_key(name: str) -> bool:
     return len(words) == 1 and words != words_of(name) and words <= _ENTITY_WORDS
 
 
+def is_release_name(name: str) -> bool:
+    return not words_of(name).isdisjoint({"version", "release", "build"})
+
+
 def comes_in_stretches(in_order: pa.Table, name: str) -> bool:
     """Whether each value holds for a long while and then gives way, like a season or a release."""
     values = in_order.column(name).combine_chunks().drop_null()
@@ -79,8 +83,10 @@ def nature_of(name: str, column: Column, contrast: Contrast, by_time: bool) -> N
         return "advancing"
     listed = before.frequent.counts
     if column.type in NUMERIC:
-        is_key = is_entity_key(name) and (len(listed) >= _MANY_VALUES or before.frequent.error > 0)
-        return "advancing" if is_key or _counts_on(name, contrast) else "number"
+        if _counts_on(name, contrast):
+            return "advancing"
+        many = len(listed) >= _MANY_VALUES or before.frequent.error > 0
+        return "open" if many and is_entity_key(name) else "number"
     if column.enum is not None or column.type == "boolean":
         return "category"
     unlisted = before.filled - int(listed.sum())

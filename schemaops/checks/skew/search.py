@@ -35,17 +35,25 @@ class Found(NamedTuple):
 
 
 class Search:
-    def __init__(self, pair: Pair, natures: Mapping[str, Nature], rows: Rows | None) -> None:
+    def __init__(
+        self,
+        pair: Pair,
+        natures: Mapping[str, Nature],
+        rows: Rows | None,
+        sizes: Sizes,
+        worth: Sizes,
+    ) -> None:
+        """`worth` is how many independent rows each side's `sizes` amount to."""
+        self._sizes, self._worth = sizes, worth
         self._pair, self._natures, self._rows = pair, natures, rows
         self._schema = pair.dataset.schema
 
-    def run(self, contrasts: Mapping[str, Contrast], sizes: Sizes, worth: Sizes) -> Found:
-        """`worth` is how many independent rows each side amounts to."""
+    def run(self, contrasts: Mapping[str, Contrast]) -> Found:
         rows, names = self._rows, self._natures
         signals = [s for n, c in contrasts.items() for s in column_signals(n, c, names[n])]
         if rows:
             signals += [*self._content(rows, names), *self._parts(rows, names)]
-        discount(signals, sizes, worth)
+        discount(signals, self._sizes, self._worth)
         signals = significant(
             signals, sum(nature != "opaque" for nature in names.values()) or len(names)
         )
@@ -74,7 +82,7 @@ class Search:
         entities = (
             name
             for name in filter(is_entity_key, self._among(rows, self._natures))
-            if self._natures[name] in ("open", "advancing") and variation.has_groups(rows, name)
+            if self._natures[name] == "open" and variation.has_groups(rows, name)
         )
         for group in self._schema.with_role("group")[:1] or islice(entities, 1):
             if group in present:
@@ -102,7 +110,7 @@ class Search:
                 if (signal := share_signal(name, "null", hits, rows.sizes)).effect >= LEAST_EFFECT:
                     yield signal
                 if self._schema.columns[name].type == "list" and pa.types.is_nested(kind):
-                    yield from content.vector_signals(rows, name)
+                    yield from content.vector_signals(rows, name, self._worth != self._sizes)
 
     def _parts(self, rows: Rows, names: Collection[str]) -> Iterator[Signal]:
         natures = {

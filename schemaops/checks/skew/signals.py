@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from schemaops.checks.slices import Slice
 from schemaops.stats.arrays import Floats, Mask
-from schemaops.stats.tails import normal_tail, normal_threshold
+from schemaops.stats.tails import chi_squared_tail, normal_tail, normal_threshold
 
 if TYPE_CHECKING:
     from schemaops.checks.skew.rows import Rows
@@ -68,6 +68,10 @@ class Signal:
     declared: bool = False
     # For tests whose wording needs no more than they know.
     words: str = ""
+    # Where `z` comes from a chi-squared test: its statistic and degrees of freedom.
+    chi_squared: tuple[float, int] | None = None
+    # Whether the test took copies of a row for independent rows.
+    counts_copies: bool = True
 
     @property
     def size(self) -> float:
@@ -89,6 +93,10 @@ def significant(signals: Iterable[Signal], columns: int) -> list[Signal]:
         s for s in signals if 2 * normal_tail(s.z) * s.tests * columns <= BUDGET * PARTS[s.family]
     )
     return sorted(kept, key=lambda signal: -signal.surprise)
+
+
+def chi_squared_z(statistic: float, freedom: int) -> float:
+    return normal_threshold(chi_squared_tail(statistic, freedom) / 2)
 
 
 def effect_of(before: ArrayLike, after: ArrayLike) -> Floats:
