@@ -129,7 +129,8 @@ def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:
     for metric, impacts in series.items():
         usual = metric.of(reference.outcomes)
         for chunk, impact in impacts:
-            change = impact.shrunk()
+            is_real = impact.support >= LEAST_SUPPORT and abs(impact.value) > z * impact.error
+            change = impact.value if is_real else impact.shrunk()
             scored.dataset.measured(
                 f"concept-impact.{metric.name}",
                 change,
@@ -139,7 +140,6 @@ def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:
                 interval=impact.interval(is_share=False),
             )
             size = metric.size_of(abs(change), usual.value if usual else 0)
-            is_real = impact.support >= LEAST_SUPPORT and abs(impact.value) > z * impact.error
             if is_real and size >= scored.roles.model.min_impact:
                 drifted.append((size, metric, chunk, change))
     if not drifted:

@@ -65,7 +65,8 @@ def _naive_losses(outcomes: Outcomes, classifies: bool) -> Floats:
     if classifies:
         return (label != np.bincount(label.astype(np.int64)).argmax()) * 1.0
     residuals = label - np.asarray(outcomes.prediction)
-    return min((np.abs(v - np.median(v)) for v in (label, residuals)), key=np.mean)
+    options: list[Floats] = [np.abs(values - np.median(values)) for values in (label, residuals)]
+    return options[int(np.argmin([losses.mean() for losses in options]))]
 
 
 def _expected_losses(outcomes: Outcomes, losses: Floats, inside: Mask) -> Floats:
