@@ -63,7 +63,7 @@ def _naive_losses(outcomes: Outcomes, classifies: bool) -> Floats:
     """The losses of one answer for every row, or of predictions all moved by one amount."""
     label = outcomes.label
     if classifies:
-        return (label != np.bincount(label.astype(np.int64)).argmax()) * 1.0
+        return np.where(label == np.bincount(label.astype(np.int64)).argmax(), 0.0, 1.0)
     residuals = label - np.asarray(outcomes.prediction)
     options: list[Floats] = [np.abs(values - np.median(values)) for values in (label, residuals)]
     return options[int(np.argmin([losses.mean() for losses in options]))]
