@@ -67,7 +67,7 @@ class Seen(Struct):
             seen._look_inside(raw, depth)
         elif is_text(raw.type) or raw.type == UNTYPED:
             seen._read_text(raw.cast(pa.string()).drop_null(), typed and raw.type != UNTYPED, mark)
-            if depth:
+            if depth or not seen.numerals:
                 seen.examples = raw.drop_null()[:_PROBE].to_pylist()
         elif not pa.types.is_null(raw.type):
             seen.readings = _readings(*_stored_types(raw))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+import pyarrow as pa
 from msgspec.structs import replace
 
 from schemaops.engine.layout import Layout
@@ -15,6 +16,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.evolve.kinds import Seen
 from schemaops.privacy import looks_personal
 from schemaops.readers.block import Block
+from schemaops.readers.cells import read_cells
 from schemaops.readers.dialect import no_header
 from schemaops.readers.numbers import Mark
 from schemaops.readers.reader import DataFile
@@ -68,7 +70,7 @@ def settle_reading(
         spec = replace(spec, decimal_mark=".")
     columns = {name: column.settle(name, tell) for name, column in seen.items()}
     if spec.header and not any(column.typed for column in seen.values()):
-        _doubt_header(columns, files[0].path, tell)
+        _doubt_header(columns, seen, files[0].path, tell)
     if layout.rows == 1 and any(column.children for column in columns.values()):
         tell(
             "The file holds one row. If it is a table inside a JSON object, write an object for "
@@ -97,12 +99,15 @@ def _survey(
     return engine.run(layout), engine.run(seen)
 
 
-def _doubt_header(columns: dict[str, Column], path: str, tell: Tell) -> None:
+def _is_like_its_cells(name: str, column: Column, seen: Seen) -> bool:
+    if column.type in ("date", "timestamp"):
+        return read_cells(pa.array([name]), column).misfits is None
+    return looks_personal("", [name], False) and looks_personal("", seen.examples, False)
+
+
+def _doubt_header(columns: dict[str, Column], seen: dict[str, Seen], path: str, tell: Tell) -> None:
     """A row that is taken for the header would be lost, and written into the schema."""
-    texts = [name for name, column in columns.items() if column.type == "string"]
-    dated = [name for name, column in columns.items() if column.type in ("date", "timestamp")]
-    personal = any(looks_personal("", [name], False) for name in texts)
-    if personal or any(re.match(r"\d+[-/.]\d+[-/.]\d+", name) for name in dated):
+    if any(_is_like_its_cells(name, column, seen[name]) for name, column in columns.items()):
         raise no_header(path)
     names = [name for name, column in columns.items() if column.type in NUMERIC]
     if not names or not all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in names):

@@ -228,3 +228,8 @@ def test_a_first_row_of_data_does_not_become_names(project, row):
 def test_a_header_that_may_be_data_is_pointed_out(project, header, doubted):
     project.write("a.csv", f"{header}\n50,Private\n38,State\n")
     assert any("--no-header" in told for told in settle(project.root / "a.csv")[2]) == doubted
+
+
+def test_numbered_questions_are_names(project):
+    project.write("a.csv", "1.2.3 Visit,1.2.3.4\n2024-01-31,often\n")
+    assert types(project.root / "a.csv") == {"1.2.3 Visit": "date", "1.2.3.4": "string"}
