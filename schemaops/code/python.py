@@ -45,7 +45,7 @@ def suspects_in(body: list[ast.stmt], text: str, path: str, inputs: Inputs) -> l
     if _TEST_FILE.search(path):
         # A unit test's score is not one that anybody relies on.
         suspects = [suspect for suspect in suspects if suspect.rule != "fit-before-split"]
-    if data_code and "select" in folded and _QUERY.search(text):
+    if (data_code or script) and "select" in folded and _QUERY.search(text):
         suspects += _in_queries(body, text.split("\n"), path)
     return suspects
 

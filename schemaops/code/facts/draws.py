@@ -67,6 +67,8 @@ def _holds_rand(call: Call) -> bool:
 _SKLEARN = "sklearn.**."
 _AUGMENTATIONS = """RandomHorizontalFlip RandomVerticalFlip RandomCrop RandomResizedCrop
     RandomRotation RandomAffine RandomErasing ColorJitter RandAugment"""
+# Given a seed, these pass it on to their members, even if they draw nothing themselves.
+ENSEMBLES = ("sklearn.ensemble.", "imblearn.ensemble.")
 # Methods that only one family has, and so tell what an unknown object is.
 OWNERS = {
     "randomSplit": "spark",

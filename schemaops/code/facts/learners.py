@@ -1,6 +1,7 @@
 """Which steps learn from the rows they are given, and which calls hold rows out."""
 
 from schemaops.code.facts.tables import rows, words
+from schemaops.code.values import UNKNOWN, Call
 
 _SKLEARN = "sklearn.**."
 
@@ -62,3 +63,17 @@ FILLS = words("fillna fill_null fill_nan nan_to_num where clip replace sub div")
 SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
 # Methods that pick some of the rows.
 SELECTIONS = words("sample head tail query filter where take skip slice")
+
+
+def by_row(call: Call) -> bool:
+    axis = call.keywords.get("axis") or call.keywords.get("dim")
+    if call.last in ("mean", "std", "max", "min"):
+        axis = axis or call.given("axis", 0 if call.receiver else 1)
+    if axis and axis.items:
+        return all(part.const != 0 for part in axis.items)
+    return axis is not None and axis.const not in (0, None, "index")
+
+
+def drops_rows(call: Call) -> bool:
+    by_column = "columns" in call.keywords or "axis" in call.keywords
+    return not by_column and call.first.const is UNKNOWN and call.first.items is None

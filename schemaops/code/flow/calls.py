@@ -15,7 +15,8 @@ from schemaops.code.values import ANY, UNKNOWN, Call, Value, blend, element
 _GROWS = words("append extend insert add update appendleft")
 _MAPS = words("map apply applymap map_elements filter sorted sort sort_values min max imap")
 # These call a function before they return.
-_RUNS = _MAPS | words("pipe transform agg run optimize spawn Fire submit starmap delayed minimize")
+_RUNS = _MAPS | words("""pipe assign transform agg run optimize spawn Fire submit starmap delayed
+    minimize""")
 
 
 class Calls(Functions):
@@ -129,7 +130,7 @@ class Calls(Functions):
     def _call_back(self, function: Value, call: Call) -> Value:
         data = call.receiver or next((v for v in call.args if v is not function), ANY)
         by_column = call.last == "apply" and not data.column and "axis" not in call.keywords
-        args = [data] if by_column or call.last in ("pipe", "transform") else []
+        args = [data] if by_column or call.last in ("pipe", "assign", "transform") else []
         each = not args and call.last in _MAPS
         if each:
             args = [replace(element(call.args[-1] if call.args[1:] else data), const=UNKNOWN)]

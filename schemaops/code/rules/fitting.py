@@ -1,6 +1,7 @@
 """`fit-before-split`: a step that learns from rows which are later held out."""
 
 import re
+from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
@@ -48,7 +49,9 @@ class Fitting:
             return replace(result, fields={"learns": Value(max(found))}) if found else result
         if last in learners.SEARCHES:
             return replace(result, fields={"searches": Value(True)})
-        if (learns := look_up(learners.LEARNING_FUNCTIONS, call.name)) and not _by_row(call):
+        if (learns := look_up(learners.LEARNING_FUNCTIONS, call.name)) and not learners.by_row(
+            call
+        ):
             return result.marked(self._fit(call, call.first, "applied", learns))
         if last in learners.SPLITS:
             return self._parts(call)
@@ -62,7 +65,7 @@ class Fitting:
                 for fit in value.suspects("applied") if last.startswith("fill") else ():
                     fit.cleared = False
                 self.fill(value, result)
-        elif call.name == "numpy.split" and not _by_row(call):
+        elif call.name == "numpy.split" and not learners.by_row(call):
             return replace(result, item=self.select(_made_from(call.first)))
         elif last in learners.RANKINGS:
             fit = self._fit(call, receiver or call.first, "ranking", "labels")
@@ -81,6 +84,9 @@ class Fitting:
         for fit in statistic.suspects("statistic", "group mean"):
             # Counting from the first date only names an origin.
             if data.kind in ("statistic", "number") or (shifts and fit.about in ("min", "max")):
+                continue
+            # The distance of held-out labels from a mean is part of a score.
+            if data.column in self._targets and data.rows <= self._held_out:
                 continue
             if any(rows[0] == learned[0] for rows in data.rows for learned in fit.rows):
                 fit.topic, fit.cleared = "applied", False
@@ -171,6 +177,12 @@ class Fitting:
             and data.const in learners.STATISTICS
         ):
             return self._statistic(call, receiver, result)
+        elif last == "agg" and "grouped" in facts and len(pair := data.items or ()) == 2:
+            # As in `agg(rate=("label", "mean"))`.
+            if pair[1].const in learners.STATISTICS and isinstance(pair[0].const, str):
+                return self._statistic(call, replace(receiver, column=pair[0].const), result)
+        elif last in ("to_csv", "to_parquet") and isinstance(data.const, str):
+            self.named(PurePosixPath(data.const).stem, receiver)
         elif last in ("map", "merge", "join"):
             for fit in data.suspects("group mean"):
                 fit.topic = "applied"
@@ -181,7 +193,7 @@ class Fitting:
         elif last == "get_support":
             for fit in receiver.suspects("fitted"):
                 fit.topic = "applied"
-        elif last in learners.SELECTIONS or (last == "drop" and _drops_rows(call)):
+        elif last in learners.SELECTIONS or (last == "drop" and learners.drops_rows(call)):
             return self.select(result)
         return result
 
@@ -218,7 +230,7 @@ class Fitting:
     def _statistic(self, call: Call, data: Value, result: Value) -> Value:
         if (
             all(rows[-1] == ONE_ROW for rows in data.rows)
-            or _by_row(call)
+            or learners.by_row(call)
             or "window" in (data.fields or {})
         ):
             return result
@@ -292,17 +304,3 @@ def _made_from(data: Value) -> Value:
 def _learning(value: Value) -> list[str]:
     own = [value.fields["learns"].const] if value.fields and "learns" in value.fields else []
     return own + [learns for part in value.items or () for learns in _learning(part)]
-
-
-def _by_row(call: Call) -> bool:
-    axis = call.keywords.get("axis") or call.keywords.get("dim")
-    if call.last in ("mean", "std", "max", "min"):
-        axis = axis or call.given("axis", 0 if call.receiver else 1)
-    if axis and axis.items:
-        return all(part.const != 0 for part in axis.items)
-    return axis is not None and axis.const not in (0, None, "index")
-
-
-def _drops_rows(call: Call) -> bool:
-    by_column = "columns" in call.keywords or "axis" in call.keywords
-    return not by_column and call.first.const is UNKNOWN and call.first.items is None

@@ -48,6 +48,8 @@ class Randomness:
         self._note_use(call)
         if look_up(seeds.UNSEEDABLE, call.name):
             return self._unseedable(call, result)
+        if call.name.startswith(draws.ENSEMBLES) and _seed_of(call, Draw("", "random_state")):
+            _seed_members(call)
         draw = look_up(draws.DRAWS, self._name(call))
         if result.kind == "model" and any(".mutual_info_" in value.ref for value in call.values):
             draw = Draw("numpy", topic="estimator")

@@ -17,7 +17,8 @@ TOKEN = re.compile(
     |[\w$@]+|\S""",
     re.VERBOSE | re.DOTALL,
 )
-_JINJA_CLOCK = re.compile(r"run_started_at|invocation_id|current_(timestamp|date)|\.(now|today)\(")
+_JINJA_CLOCK = r"run_started_at|invocation_id|current_(timestamp|date)|\.(now|today)\("
+_JINJA_SET = re.compile(r"\{%-?\s*set\s+(\w+)\s*=(.*?)%\}")
 
 
 class Part:
@@ -53,12 +54,16 @@ class Part:
 def statements_in(text: str, lines_before: int) -> list[Part]:
     line, position = lines_before + 1, 0
     statements = [group := Part(None, "", line)]
+    variables = [
+        name.lower() for name, value in _JINJA_SET.findall(text) if re.search(_JINJA_CLOCK, value)
+    ]
+    clock = re.compile("|".join([_JINJA_CLOCK, *(rf"\b{name}\b" for name in variables)]))
     for token in TOKEN.finditer(text):
         # A limit that applies only in development is there for speed, and ships nothing.
         if token.lastgroup in ("comment", "development"):
             continue
         line += text.count("\n", position, token.start())
-        position, word = token.start(), _word(token)
+        position, word = token.start(), _word(token, clock)
         if word in (";", "GO"):
             statements.append(group := Part(None, "", line))
         elif word == ")":
@@ -72,10 +77,10 @@ def statements_in(text: str, lines_before: int) -> list[Part]:
     return statements
 
 
-def _word(token: re.Match[str]) -> str:
+def _word(token: re.Match[str], clock: re.Pattern[str]) -> str:
     written = token[0]
     if token.lastgroup is None:
         return written.upper()
-    if written.lower() == "'now'" or ("{{" in written and _JINJA_CLOCK.search(written.lower())):
+    if written.lower() == "'now'" or ("{{" in written and clock.search(written.lower())):
         return VOLATILE_KEY if "surrogate_key" in written else CLOCK
     return JINJA if token.lastgroup == "jinja" else TEXT
