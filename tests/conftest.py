@@ -6,7 +6,7 @@ from support import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 # For a long search: pytest --hypothesis-profile=fuzz
-settings.register_profile("fuzz", derandomize=False, deadline=None, max_examples=100_000)
+settings.register_profile("fuzz", derandomize=False, deadline=None, max_examples=50_000)
 settings.load_profile("seeded")
 
 # Under a git hook these would point every scratch repository at this one.

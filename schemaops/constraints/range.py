@@ -22,7 +22,19 @@ SMALL_INTEGERS = range(-10, 101)
 # If the trend of the last two values promised this many rows of the next, and none came, the
 # range really ends there.
 EXPECTED_BEYOND_EDGE = 8
-USUAL_SCALES = ((0, 1), (1, 5), (1, 7), (0, 6), (0, 10), (1, 10), (1, 12), (0, 23), (1, 31))
+USUAL_SCALES = (
+    (0, 1),
+    (1, 5),
+    (1, 7),
+    (0, 6),
+    (0, 10),
+    (1, 10),
+    (1, 12),
+    (0, 23),
+    (1, 31),
+    (0, 59),
+    (0, 100),
+)
 
 
 class Range(Constraint, frozen=True):
@@ -132,8 +144,8 @@ def filled_edges(summary: Summary) -> dict[str, Any]:
     if low > 1:
         return {}
     edges = {"minimum": low} if is_edge(low, low + 1) else {}
-    # From 0, a short run is far more often a count of things than a scale.
-    if low == 0 and 1 < high < 6:
+    # Any other run is more often a count, of children or of months so far, and will grow.
+    if (low, high) not in USUAL_SCALES and not (low != 0 and high <= 10):
         return edges
     return edges | {"maximum": high} if is_edge(high, high - 1) else edges
 

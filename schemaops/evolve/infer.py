@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from schemaops.checks.context import disclosure_of
+from schemaops.checks.skew.nature import words_of
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Evidence
 from schemaops.engine.measures import ColumnMeasure
@@ -23,6 +24,8 @@ from schemaops.stats.summary import Summary
 from schemaops.text import did_you_mean, quote
 
 _EXAMPLES = 200
+_KEY_WORDS = ("id", "key", "uid", "uuid", "guid")
+_FEWEST_FOR_KEY = 50
 
 
 class Declared(NamedTuple):
@@ -55,6 +58,23 @@ async def infer_schema(
     moving = await recognise_time(schema, table, later)
     await recognise_engineered(schema, table, moving)
     return schema
+
+
+async def likely_ids(table: Table, schema: Schema) -> list[str]:
+    """Return the features that have a key's name, or count the rows, and never repeat."""
+    suspects = []
+    for name in schema.with_role("feature") if table.has_rows else []:
+        summary, type_ = await table.summary(name), schema.columns[name].type
+        is_serial = (
+            type_ == "integer"
+            and summary.filled
+            and summary.maximum - summary.minimum == summary.rows - 1
+        )
+        is_named = type_ in ("integer", "string") and not words_of(name).isdisjoint(_KEY_WORDS)
+        if summary.rows >= _FEWEST_FOR_KEY and not summary.nulls and (is_serial or is_named):
+            suspects.append(name)
+    repeats = await gather(*(table.repeats([name]) for name in suspects))
+    return [name for name, tally in zip(suspects, repeats, strict=True) if not tally.rows]
 
 
 async def infer_columns(

@@ -31,7 +31,9 @@ def render(result: Result, style: Style) -> str:
     blocks = [list(page.fault(finding)) for finding in faults]
     if not style.quiet:
         blocks.append(list(page.changes(result)))
-        blocks.append(page.briefly("note", [f for f in current if f.severity == "note"]))
+        blocks.append(
+            page.briefly("note", [f for f in current if f.severity == "note" and not f.waived])
+        )
         for status in ("old", "fixed"):
             known = [f for f in findings if f.status == status and f.severity != "note"]
             blocks.append(page.briefly(status, known))
@@ -101,8 +103,7 @@ class _Page:
         for finding in findings[:MOST_NOTES]:
             title = self.paint(f"{label}[{finding.rule}]", _COLOURS.get(label, "dim"))
             where = wording.scope(finding.dataset, finding.snapshot) or wording.place(finding)
-            waived = f" Waived: {quote(finding.waived)}" if finding.waived else ""
-            text = self.prose(finding.message + waived)
+            text = self.prose(finding.message)
             lines.append(f"{title} {self.paint(f'{where}: ' if where else '', 'dim')}{text}")
         if left_out := len(findings[MOST_NOTES:]):
             lines.append(self.paint(f"... and {left_out:,} more: see `--format json`.", "dim"))
@@ -126,7 +127,10 @@ class _Page:
     def summary(self, result: Result, current: list[Finding]) -> str:
         code, covered = result.exit_code(self._style.strict), wording.coverage(result)
         changes = [counted(len(result.changes), "schema change")] if result.changes else []
-        counts = ", ".join(wording.severities(current) + changes)
+        # Waived findings were reviewed once, and need not be read again on every run.
+        open_ = [finding for finding in current if not finding.waived]
+        waived = [f"{len(current) - len(open_):,} waived"] if len(open_) < len(current) else []
+        counts = ", ".join(wording.severities(open_) + waived + changes)
         if code == 2:
             verdict, colour = "Not everything could be checked", "red"
         elif code == 1:

@@ -13,7 +13,7 @@ from schemaops.engine.local import LocalEngine
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.table import open_profile
 from schemaops.errors import SchemaopsError
-from schemaops.evolve.infer import Declared, infer_schema
+from schemaops.evolve.infer import Declared, infer_schema, likely_ids
 from schemaops.evolve.reading import Tell, settle_reading
 from schemaops.readers.files import files_in_repository
 from schemaops.readers.source import Source
@@ -23,7 +23,7 @@ from schemaops.repo.trees import Tree
 from schemaops.schema.dataset import Schema
 from schemaops.schema.load import schema_text
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.text import quote
+from schemaops.text import listing, quote
 
 _FOLDER = "schemas"
 
@@ -52,6 +52,9 @@ def initialise(
     has_rows = following and not any(is_profile(file.path) for file in following)
     later = engine.open(Source(following, spec, typed)) if has_rows else None
     schema = engine.run(infer_schema(table, typed, declared, in_git, later))
+    if not schema.with_role("id") and (ids := engine.run(likely_ids(table, schema))):
+        verb = "repeats" if len(ids) == 1 else "repeat"
+        tell(f"{listing(ids)} never {verb}. Give a key `role: id`, so that it is not a feature.")
     if spec.encoding.lower() in ("utf-8", "utf8"):
         # msgspec leaves a default out only if it is the very same object.
         spec = replace(spec, encoding=SnapshotSpec(path="").encoding)

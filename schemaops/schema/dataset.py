@@ -102,7 +102,5 @@ class Schema(Section, kw_only=True):
         return (
             column.deprecated
             or not {snapshot, kind}.isdisjoint(column.absent_in)
-            or (kind == "serving" and column.role in ("label", "weight"))
-            # A model's outputs do not exist before it is trained.
-            or (kind == "training" and column.role in ("prediction", "score"))
+            or column.excused_by_role(kind)
         )

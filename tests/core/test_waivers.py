@@ -37,7 +37,7 @@ def test_after_adoption_only_new_or_worse_findings_block(project):
     project.write("train.py", "import numpy as np\nrng = np.random.default_rng()\nrng.random()\n")
     project.cli("check", code=1)
     project.cli("waive", code=0)
-    project.cli("check", "--strict", code=0)
+    assert project.cli("check", "--strict", code=0).stdout.startswith("Passed: 3 waived")
     assert "nothing to waive" in project.cli("waive", code=0).stdout
     project.table("train.csv", {"a": ["x", "z"], "n": ["", ""]})
     assert {f.rule for f in project.findings()} == {"unknown-value", "null-value"}

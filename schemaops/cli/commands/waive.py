@@ -40,4 +40,4 @@ def command(
     waived = waive_all(tree, result, reason=reason, until=until and until.date())
     for path, count in waived.items():
         click.echo(f"{printable(path)}: waived {counted(count, 'finding')}")
-    click.echo("Review them with `git diff`." if waived else "There is nothing to waive.")
+    click.echo("Review them before you commit." if waived else "There is nothing to waive.")
