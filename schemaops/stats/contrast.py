@@ -110,6 +110,7 @@ class Contrast:
         rows = int(max(counts.before[at], counts.after[at]))
         return float(changes[at]), counts.values[at].as_py(), rows
 
+    @cached_property
     def apart(self) -> float:
         """The largest gap in cumulative shares, or the share of rows that would have to move."""
         sides = self.before, self.after

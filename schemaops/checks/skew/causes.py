@@ -75,7 +75,7 @@ def _are_swapped(contrasts: Mapping[str, Contrast], name: str, other: str) -> bo
     if not one or not two:
         return False
     crossed = Contrast(one.before, two.after), Contrast(two.before, one.after)
-    return max(c.apart() for c in crossed) < 0.3 * min(one.apart(), two.apart())
+    return all(c.apart < 0.3 * min(one.apart, two.apart) for c in crossed)
 
 
 def _confining(

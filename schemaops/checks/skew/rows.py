@@ -27,6 +27,7 @@ class Rows:
         self.sizes = int((~is_after).sum()), int(is_after.sum())
         self._floats: dict[str, Floats] = {}
         self._levels: dict[str, Levels] = {}
+        self._strata: dict[str, Integers] = {}
 
     @classmethod
     def of(cls, before: pa.Table, after: pa.Table) -> "Rows":
@@ -42,8 +43,9 @@ class Rows:
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
     def has_flat(self, name: str) -> bool:
-        names = self.table.column_names
-        return name in names and not pa.types.is_nested(self.table.column(name).type)
+        return self.table.schema.get_field_index(name) >= 0 and not pa.types.is_nested(
+            self.table.column(name).type
+        )
 
     def is_numeric(self, name: str) -> bool:
         kind = self.table.column(name).type
@@ -88,10 +90,13 @@ class Rows:
 
     def strata(self, name: str) -> Integers:
         """Divide the rows into a few groups in which the column is about constant."""
-        codes, counts = self.levels(name)
-        common = counts >= 0.01 * len(codes)
-        rest = np.nan_to_num(self.ranks(name)) * _STRATA if self.is_numeric(name) else 0
-        return np.where(common[codes], _STRATA + common.cumsum()[codes], rest).astype(np.int64)
+        if name not in self._strata:
+            codes, counts = self.levels(name)
+            common = counts >= 0.01 * len(codes)
+            rest = np.nan_to_num(self.ranks(name)) * _STRATA if self.is_numeric(name) else 0
+            strata = np.where(common[codes], _STRATA + common.cumsum()[codes], rest)
+            self._strata[name] = strata.astype(np.int64)
+        return self._strata[name]
 
     def contrast(self, name: str) -> Contrast:
         return contrast_of(self.values(name), self.is_after)

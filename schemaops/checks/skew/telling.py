@@ -40,10 +40,10 @@ def is_already_told(pair: Pair, name: str, signals: list[Signal], rows: int) -> 
         if is_flag and signals and count >= 0.5 * signals[0].size * rows:
             return True
         kinds = _SAME_CAUSE.get(finding.rule, ()) if finding.columns == [name] else ()
-        for signal in signals:
+        for signal in (s for s in signals if s.kind in kinds):
             # A stray bad cell does not account for a change in many rows.
             accounts = signal.size >= 0.5 * signals[0].size and count >= 0.5 * signal.rows
-            if signal.kind in kinds and signal.after > signal.before and accounts:
+            if signal.after > signal.before and accounts:
                 return True
     return False
 

@@ -45,7 +45,7 @@ def account_of(
     spike = next((s for s in signals if s.kind in ("value", "unseen") and s.after > s.before), None)
     if contrast and contrast.histograms and by_kind.keys() - {"value", "unseen", "null"}:
         # One value that took many rows moves the quantiles too, though less evenly.
-        most_miss = 0.1 if spike and spike.size > 0.6 * contrast.apart() else 0.3
+        most_miss = 0.1 if spike and spike.size > 0.6 * contrast.apart else 0.3
         if words := _transformed(contrast, most_miss, disclosure.sensitive):
             return Account(words, size)
         if spike and not disclosure.sensitive and (words := _capped(spike, contrast)):
