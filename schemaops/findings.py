@@ -16,6 +16,8 @@ Cell = bool | int | float | str | None
 # Where something stands in a schema file, such as ("columns", "fare", "minimum").
 Keys = tuple[str | int, ...]
 MOST_EXAMPLES = 20
+# A share of rows wavers whenever a snapshot is drawn again. By this factor, it has grown.
+SHARE_GROWTH = 1.25
 
 
 class Location(Struct, frozen=True, omit_defaults=True):
@@ -56,6 +58,8 @@ class Finding(Struct, kw_only=True):
     columns: list[str] = []
     slice: dict[str, Cell] | None = None
     count: int | None = None
+    # `count` as a share of the snapshot's rows.
+    share: float | None = None
     # How bad it is, where rows are not the unit. Waivers and `--base` compare it.
     size: float | None = None
     values: list[Cell] = []
@@ -162,6 +166,8 @@ class Unchecked(Struct, kw_only=True, frozen=True):
     dataset: str | None = None
     snapshot: str | None = None
     location: Location | None = None
+    # Set when only this check left something out.
+    check: str | None = None
     # `failed` and `not-pulled` give exit code 2; `skipped` is only told.
     cause: Literal["failed", "not-pulled", "skipped"] = "failed"
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from schemaops.findings import Finding, Location
+from schemaops.findings import SHARE_GROWTH, Finding, Location
 from schemaops.rules import check_of, checks_by_rule
 from schemaops.text import did_you_mean, quote, spell
 
@@ -27,6 +27,10 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
         float | None,
         Meta(description="The largest `size`, or else `count` of rows, that is accepted."),
     ] = None
+    up_to_share: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        Meta(description="The largest share of rows that is accepted."),
+    ] = None
     reason: Annotated[str, Meta(description="Why this is acceptable.", min_length=1)]
     until: Annotated[date | None, Meta(description="The last day on which it applies.")] = None
 
@@ -38,9 +42,8 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
     @classmethod
     def fitting(cls, finding: Finding, reason: str, until: date | None = None) -> "Waiver":
         """Return the narrowest waiver of the finding: one that anything worse outgrows."""
-        extent = finding.extent
-        if isinstance(extent, float):
-            extent = float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(extent)))
+        # The same number of rows is worse in a smaller snapshot.
+        share = _rounded_up(SHARE_GROWTH * finding.share, 2) if finding.share else 1
         return cls(
             rule=finding.rule,
             columns=finding.columns,
@@ -48,7 +51,8 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
             slice=_spelt(finding) or None,
             values=[] if finding.more_values else [spell(value) for value in finding.values],
             subject=finding.subject,
-            up_to=extent,
+            up_to=finding.count if finding.size is None else _rounded_up(finding.size, 3),
+            up_to_share=share if share < 1 else None,
             reason=reason,
             until=until,
         )
@@ -69,8 +73,14 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
     def is_outgrown_by(self, finding: Finding) -> bool:
         if self.up_to is not None and (finding.extent or 0) > self.up_to:
             return True
+        if self.up_to_share is not None and (finding.share or 0) > self.up_to_share:
+            return True
         seen = {spell(value) for value in finding.values}
         return bool(self.values) and (finding.more_values or not seen or not seen <= {*self.values})
+
+
+def _rounded_up(number: float, digits: int) -> float:
+    return float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(number)))
 
 
 def _spelt(finding: Finding) -> dict[str, str]:

@@ -169,10 +169,12 @@ class Dataset:
             )
         )
 
-    def skipped(self, message: str, snapshot: str | None = None) -> None:
+    def skipped(self, message: str, snapshot: str | None = None, check: str | None = None) -> None:
         """Say what was left unchecked through no fault of the files."""
         self._unchecked(
-            Unchecked(message=message, dataset=self.name, snapshot=snapshot, cause="skipped")
+            Unchecked(
+                message=message, dataset=self.name, snapshot=snapshot, check=check, cause="skipped"
+            )
         )
 
     def failed(self, error: SchemaopsError) -> None:

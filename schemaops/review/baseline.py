@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 from msgspec.structs import replace
 
-from schemaops.findings import SEVERITIES, Finding, Measurement, Result, Unchecked
-from schemaops.repo.paths import dataset_name
+from schemaops.findings import SEVERITIES, SHARE_GROWTH, Finding, Measurement, Result, Unchecked
+from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name
 from schemaops.review.change import HINTS, Change
 from schemaops.review.unversioned import rests_on, unversioned_files
 from schemaops.runner import run
@@ -33,6 +33,10 @@ def compare_with_base(result: Result, change: Change, options: Options) -> None:
     ignored_before = {id(finding) for finding, before in pairs if before.waived}
     ignored = [f for f in result.findings if f.waived and not f.dataset]
     warnings = [_newly_ignored(f) for f in ignored if id(f) not in ignored_before]
+    if change.tree.ending_in(SCHEMA_SUFFIX) and not change.base.ending_in(SCHEMA_SUFFIX):
+        # The change that adopts schemaops weakens nothing that was checked before.
+        for warning in warnings:
+            warning.severity = "note"
     result.findings += with_severities(warnings, change.settings)
     result.findings += _fixed(gone, result, change, names)
     values = {names.of_measurement(m, at_base=True): m.value for m in earlier.measurements}
@@ -135,7 +139,8 @@ def _is_worse(now: Finding, before: Finding) -> bool:
         return SEVERITIES.index(now.severity) < SEVERITIES.index(before.severity)
     if now.count is not None and now.size is None:
         has_new_value = not before.more_values and not {*now.values} <= {*before.values}
-        return now.count > (before.count or 0) or has_new_value
+        has_spread = (now.share or 0) > SHARE_GROWTH * (before.share or 1)
+        return now.count > (before.count or 0) or has_new_value or has_spread
     if now.size is None or before.size is None:
         return False
     return now.size > before.size + WAVER * abs(before.size)

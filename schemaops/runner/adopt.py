@@ -1,9 +1,11 @@
 """Record today's findings as waivers, so that only new or worse ones block."""
 
 import os
+from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
-from schemaops.findings import Edit, Finding, Result
+from schemaops.findings import Edit, Finding, Keys, Result
 from schemaops.repo.atomic import write_file
 from schemaops.repo.trees import Tree
 from schemaops.schema.load import parse_schema, to_plain
@@ -34,6 +36,28 @@ def _with_waivers(tree: Tree, path: str, findings: list[Finding], terms: dict[st
         from schemaops.code.suppress import add_ignore_comments
 
         return add_ignore_comments(path, tree.read(path), findings, **terms)
-    waivers = [to_plain(Waiver.fitting(finding, **terms)) for finding in findings]
-    edit = Edit("insert", ("waivers",), waivers)
-    return apply_edits(parse_schema(tree.read(path), path).document, [edit])
+    file = parse_schema(tree.read(path), path)
+    known = {_scope(waiver): number for number, waiver in enumerate(file.schema.waivers)}
+    edits, new = [], []
+    for waiver in (Waiver.fitting(finding, **terms) for finding in findings):
+        if (number := known.pop(_scope(waiver), None)) is None:
+            new.append(to_plain(waiver))
+        else:
+            edits += _widened(file.schema.waivers[number], waiver, ("waivers", number))
+    return apply_edits(file.document, edits + [Edit("insert", ("waivers",), new)] * bool(new))
+
+
+def _scope(waiver: Waiver) -> str:
+    return repr((waiver.rule, waiver.columns, waiver.snapshot, waiver.slice, waiver.subject))
+
+
+def _widened(old: Waiver, fitting: Waiver, at: Keys) -> Iterator[Edit]:
+    """A waiver that was outgrown, or has expired, keeps its place and its reason."""
+    for key in ("up_to", "up_to_share", "values", "until"):
+        was, needed = getattr(old, key), getattr(fitting, key)
+        if was in (None, [], needed) or (key == "until" and not needed and was >= date.today()):
+            continue
+        if needed in (None, []):
+            yield Edit("remove", (*at, key))
+        else:
+            yield Edit("insert" if key == "values" else "set", (*at, key), needed)

@@ -107,6 +107,9 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
         from schemaops.checks.leakage.availability import merge_causes
 
         merge_causes(dataset.result)
+    for finding in dataset.result.findings:
+        if finding.count and (rows := info.rows.get(finding.snapshot or "")):
+            finding.share = finding.count / rows
     if not dataset.schema.snapshots and not dataset.snapshots:
         dataset.skipped("The schema names no snapshots, so no data was checked.")
     return dataset.result
@@ -118,4 +121,4 @@ async def _guarded(dataset: Dataset, check: str, task: Awaitable[None]) -> None:
     except SchemaopsError as error:
         dataset.failed(error)
     except UnanswerableError as error:
-        dataset.skipped(f"Some {check} checks were skipped: {error}.")
+        dataset.skipped(f"Some {check} checks were skipped: {error}.", check=check)

@@ -24,7 +24,8 @@ class Judged(Struct):
     def settled(self, settings: Settings, today: date, only: Collection[str]) -> Result:
         result = self.result
         # What could not be checked proves no waiver unused.
-        ran = () if result.unchecked else only
+        gaps = {item.check for item in result.unchecked}
+        ran = set() if None in gaps else {*only} - gaps
         result.findings = with_severities(result.findings, settings)
         entries = self.waivers.entries
         self.waivers.entries = [e for e in entries if settings.severity.get(e[0].rule) != "off"]

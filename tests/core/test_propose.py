@@ -99,3 +99,11 @@ def test_a_patch_clears_its_findings_and_a_second_is_empty(project, changed):
     after = project.read("data.schemaops.yaml")
     assert "      # The first.\n      - basic\n" in after
     assert '      - "plus"  # The best.\n' in after
+
+
+def test_a_score_is_not_taken_for_the_label_that_serving_lacks(project):
+    project.table("train.csv", {"churn": [0, 1], "a": [1, 2]})
+    project.table("live.csv", {"p_churn": [0.2, 0.7], "a": [1, 2]})
+    columns = {"churn": {"type": "integer", "role": "label"}, "a": "integer"}
+    project.schema(columns, {"training": "train.csv", "serving": "live.csv"})
+    assert [edit.summary for _, edit in proposal(project).applied] == ["Add the column `p_churn`"]

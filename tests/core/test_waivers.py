@@ -41,3 +41,36 @@ def test_after_adoption_only_new_or_worse_findings_block(project):
     assert "nothing to waive" in project.cli("waive", code=0).stdout
     project.table("train.csv", {"a": ["x", "z"], "n": ["", ""]})
     assert {f.rule for f in project.findings()} == {"unknown-value", "null-value"}
+
+
+def test_the_same_rows_in_a_smaller_snapshot_are_worse_and_waiving_again_widens(project):
+    project.table("train.csv", {"a": ["x"] * 8 + ["y"] * 2})
+    project.schema(COLUMNS)
+    project.cli("waive", "--reason=First.", code=0)
+    for cells in (["y"] * 2, ["x"] * 90 + ["y", "z", "z"]):
+        project.table("train.csv", {"a": cells})
+        assert len(project.findings()) == 1
+        project.cli("waive", code=0)
+        assert [finding.waived for finding in project.check().findings] == ["First."]
+    assert project.read("data.schemaops.yaml").count("unknown-value") == 1
+
+
+def test_a_waived_skew_does_not_cover_one_the_other_way(project):
+    project.schema({"a": "number"}, {"training": "train.csv", "serving": "live.csv"})
+    project.table("train.csv", {"a": range(1000, 1500)})
+    project.table("live.csv", {"a": range(100_000, 150_000, 100)})
+    project.cli("waive", code=0)
+    project.table("live.csv", {"a": [n / 1000 for n in range(1000, 1500)]})
+    assert [f.rule for f in project.findings("skew")] == ["distribution-skew", "unused-waiver"]
+
+
+def test_what_the_model_check_skips_hides_no_unused_waiver(project):
+    project.table("live.csv", {"a": ["x"] * 50, "p": range(50)})
+    outputs = {
+        "p": {"type": "number", "role": "prediction"},
+        "y": {"type": "number", "role": "label"},
+    }
+    model = {"task": "regression", "metrics": {"mae": {"maximum": 1}}}
+    project.schema(COLUMNS | outputs, {"serving": "live.csv"}, model=model, waivers=[WAIVER])
+    assert project.check().unchecked
+    assert [finding.rule for finding in project.findings()] == ["unused-waiver"]

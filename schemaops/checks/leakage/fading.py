@@ -16,6 +16,8 @@ from schemaops.text import percent, quote
 
 _FEWEST_ROWS = 40
 _MOST_FADED = 3
+# With fewer values each has too many rows for an encoding to overfit; seasons fade by nature.
+_FEWEST_VALUES = 12
 
 
 async def find_fading(search: Search, test: Snapshot) -> None:
@@ -26,7 +28,9 @@ async def find_fading(search: Search, test: Snapshot) -> None:
         for name, feature in search.features.items()
         if search.scores[name] >= max(0.05, 10 / search.support)
     ]
-    suspects = [f for f in strong if not f.is_text and not f.is_time and f.distinct > 2]
+    suspects = [
+        f for f in strong if not f.is_text and not f.is_time and f.distinct > _FEWEST_VALUES
+    ]
     if not suspects:
         return
     table = independent_rows(await sample_of(search.dataset, test), label.name).table

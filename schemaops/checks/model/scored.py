@@ -87,4 +87,4 @@ class Scored(NamedTuple):
         self.dataset.report(rule, severity, message, snapshot=self.snapshot, **fields)
 
     def skipped(self, message: str) -> None:
-        self.dataset.skipped(message, self.snapshot.name)
+        self.dataset.skipped(message, self.snapshot.name, "model")

@@ -99,11 +99,20 @@ def tell(
         [name, *filter(None, [cause.swapped])],
         slice=labels,
         size=account.size,
+        subject=_direction(contrasts.get(name)) if rule == "distribution-skew" else None,
         shown=account.shown,
         hint=hint,
     )
     # After the fingerprint is made, so that it is the same finding when these come and go.
     finding.columns += cause.rivals[:2]
+
+
+def _direction(contrast: Contrast | None) -> str | None:
+    """Once numbers have left their old range the size is 1, and cannot tell two faults apart."""
+    if contrast is None or not contrast.histograms:
+        return None
+    before, after = (histogram.quantiles([0.1, 0.9]) for histogram in contrast.histograms)
+    return "higher" if after[0] > before[1] else "lower" if after[1] < before[0] else None
 
 
 def _is_announced(pair: Pair, cause: Cause) -> bool:

@@ -22,7 +22,11 @@ async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
     extra = [name for name in present if name not in schema.columns]
     for name in schema.columns:
         lacking = [path for path, names in layout.files.items() if names and name not in names]
-        twin = _respelling(name, extra) if name not in present else None
+        twin = (
+            _respelling(name, extra, schema.may_lack(snapshot.name, name))
+            if name not in present
+            else None
+        )
         if twin and not schema.columns[name].deprecated:
             extra.remove(twin)
             _report_respelt(dataset, snapshot, name, twin, lacking)
@@ -102,14 +106,15 @@ def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> No
         )
 
 
-def _respelling(name: str, extra: list[str]) -> str | None:
+def _respelling(name: str, extra: list[str], may_lack: bool) -> str | None:
     def letters(text: str) -> str:
         return re.sub(r"[\W_]+", "", text.casefold())
 
     # `x1` beside `x2` is another column, however alike they look.
     digits = re.findall(r"\d+", name)
     candidates = {letters(other): other for other in extra if re.findall(r"\d+", other) == digits}
-    if letters(name) in candidates or len(candidates) > 200:
+    # Where the label may be absent, `p_churn` is no slip for `churn`.
+    if may_lack or letters(name) in candidates or len(candidates) > 200:
         return candidates.get(letters(name))
     match = closest(letters(name), candidates, cutoff=0.85)
     return candidates[match] if match else None
@@ -144,6 +149,7 @@ def _report_missing(
         snapshot=snapshot,
         columns=[name],
         locations=[Location(path) for path in lacking[:20]],
-        hint="Restore it, or declare it `deprecated` or `absent_in` this snapshot.",
+        hint="Restore it, or declare it `deprecated` or `absent_in` this snapshot. If it is gone "
+        "everywhere, `schemaops propose --all` drops it.",
         edits=[Edit("insert", keys, [snapshot.name], summary, "the model may need the column")],
     )
