@@ -5,19 +5,42 @@ import gc
 import io
 import os
 import sys
+from collections import defaultdict
 from contextlib import ExitStack, suppress
+from types import ModuleType
 from typing import NoReturn
 
 _undo = ExitStack()
 _alone = True
+_DOCSTRING_PARSER = "pyarrow.vendored.docscrape"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-class _NoPandas:
-    """Arrow imports pandas whenever it is installed, which takes longer than a whole check."""
-
+class _ImportWatch:
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
-            raise ModuleNotFoundError(f"{name} is not used here", name=name)
+            # Arrow imports it whenever it is installed, which takes longer than a whole check.
+            raise ModuleNotFoundError("pandas is not used here", name=name)
+        if name == "pyarrow":
+            _skip_arrow_docstrings()
+            _keep_freed_memory()
+
+
+def _skip_arrow_docstrings() -> None:
+    """`pyarrow.compute` spends half of its import on help text for its functions' options."""
+    parser = ModuleType(_DOCSTRING_PARSER)
+    vars(parser)["NumpyDocString"] = lambda *_, **__: defaultdict(list)
+    sys.modules.setdefault(_DOCSTRING_PARSER, parser)
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise glibc gives each block's memory back, and the next pays to fault it in again."""
+    with suppress(ImportError, OSError, AttributeError, TypeError):
+        import ctypes
+
+        tune = ctypes.CDLL(None).mallopt
+        tune(_M_TRIM_THRESHOLD, 64 * 2**20)
+        tune(_M_MMAP_THRESHOLD, 16 * 2**20)
 
 
 def prepare_process() -> None:
@@ -27,7 +50,7 @@ def prepare_process() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # The same bytes in every locale and on every system.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-    finder = _NoPandas()
+    finder = _ImportWatch()
     sys.meta_path.insert(0, finder)
     _undo.callback(sys.meta_path.remove, finder)
     # Imports make many objects and no garbage.

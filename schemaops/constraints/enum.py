@@ -46,7 +46,7 @@ class Enum(Constraint, frozen=True):
         return pa.array(self.allowed, pa.string())
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
-        if values.type == pa.string() and len(self.allowed) <= len(values):
+        if values.type == pa.string() and len(self.allowed) <= 8 * len(values):
             return pc.and_(pc.invert(pc.is_in(values, self._texts)), values.is_valid())
         # Looking up the few distinct values spares Arrow a table of a huge enum for each block.
         distinct = values.unique().drop_null()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -49,6 +50,12 @@ class Range(Constraint, frozen=True):
         return None if bounds == (None, None) else cls(*bounds)
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
+        if values.type == pa.float64() and len(values):
+            # numpy is several times quicker. What lies under a null can only cost this shortcut.
+            stored = np.frombuffer(values.buffers()[1], np.float64, len(values), 8 * values.offset)
+            low, high = float(stored.min()), float(stored.max())
+            if low <= high and not self._is_below(low) and not self._is_above(high):
+                return None
         seen = pc.min_max(values)
         low, high, mask = seen["min"].as_py(), seen["max"].as_py(), None
         if low is not None and self._is_below(low):
