@@ -4,11 +4,12 @@ from collections.abc import Collection
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
 from schemaops.engine.measures import Measure
 from schemaops.readers.block import Block
 from schemaops.stats.arrays import Hashes, Integers, Mask, to_mask
-from schemaops.stats.hashing import GOLDEN, hash_rows, mix
+from schemaops.stats.hashing import GOLDEN, hash_rows, mix, unhash_integers
 
 
 class _Run(NamedTuple):
@@ -16,6 +17,8 @@ class _Run(NamedTuple):
     hashes: Hashes
     # The block's rows that have a hash; None for all.
     rows: Integers | None
+    # The key is one int64, which its hash gives back.
+    reversible: bool
 
 
 class KeyHashes(NamedTuple):
@@ -38,11 +41,20 @@ class KeyHashes(NamedTuple):
         """Return the places of all rows, or those whose hash is (or is not) among sorted ones."""
         found = []
         for run in self.runs:
-            rows = np.arange(len(run.hashes)) if run.rows is None else run.rows
-            if wanted is not None:
-                rows = rows[is_among(run.hashes, wanted) == among]
-            found.append(rows + run.first_place)
+            chosen = (
+                np.arange(len(run.hashes))
+                if wanted is None
+                else np.flatnonzero(is_among(run.hashes, wanted) == among)
+            )
+            found.append((chosen if run.rows is None else run.rows[chosen]) + run.first_place)
         return np.concatenate(found)
+
+    def integers(self, wanted: Hashes) -> Integers | None:
+        """Return the keys at `places(wanted)`, if that needs no second look at the files."""
+        if not all(run.reversible for run in self.runs):
+            return None
+        found = [run.hashes[is_among(run.hashes, wanted)] for run in self.runs]
+        return unhash_integers(np.concatenate(found))
 
     def sample(self, most: int) -> Integers:
         """Return the places of the rows of least priority, least first."""
@@ -100,4 +112,5 @@ class HashKeys(Measure[KeyHashes], frozen=True):
         if gaps:
             rows = np.flatnonzero(np.logical_and.reduce(gaps))
             hashes = hashes[rows]
-        return KeyHashes([_Run(block.first_place, hashes, rows)])
+        reversible = not self.nulls and [c.type for c in columns] == [pa.int64()]
+        return KeyHashes([_Run(block.first_place, hashes, rows, reversible)])

@@ -72,7 +72,11 @@ class LocalTable(Table):
         suspects = repeated(keys.sorted_hashes())
         if not len(suspects):
             return Tally()
-        rows = await self.rows(keys.places(suspects), columns)
+        places, integers = keys.places(suspects), keys.integers(suspects)
+        if integers is None:
+            rows = await self.rows(places, columns)
+        else:
+            rows = Rows(pa.table([from_numpy(integers)], names=columns), places)
         _, first = np.unique(group_codes(rows.table), return_index=True)
         return _tally(rows, np.delete(np.arange(len(rows.places)), first))
 

@@ -14,7 +14,7 @@ from schemaops.readers.kernels import Offsets
 from schemaops.readers.reader import DataFile
 from schemaops.text import quote
 
-CHUNK_BYTES = 4 * 2**20
+CHUNK_BYTES = 6 * 2**20
 # How much is looked at to learn how a file is written.
 HEAD_BYTES = 2**20
 LONGEST_ROW = 64 * 2**20

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.readers.numbers import WIDE_INTEGER
-from schemaops.stats.arrays import Hashes, comparable, to_mask
+from schemaops.stats.arrays import Hashes, Integers, comparable, to_mask
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 _NULL = np.uint64(0x5851F42D4C957F2D)
 # Each 8 bytes of the longest cell cost a numpy round, so longer cells are hashed one by one.
 _LONG_CELL = 192
@@ -18,12 +19,20 @@ _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 def mix(words: Hashes) -> Hashes:
     """Scramble in place, one to one (the finaliser of SplitMix64)."""
-    words ^= words >> np.uint64(30)
-    words *= np.uint64(0xBF58476D1CE4E5B9)
-    words ^= words >> np.uint64(27)
-    words *= np.uint64(0x94D049BB133111EB)
-    words ^= words >> np.uint64(31)
+    for shift, factor in _ROUNDS:
+        words ^= words >> np.uint64(shift)
+        if factor != 1:
+            words *= np.uint64(factor)
     return words
+
+
+def unhash_integers(hashes: Hashes) -> Integers:
+    """Undo `hash_rows` of one int64 column."""
+    words = hashes.copy()
+    for shift, factor in reversed(_ROUNDS):
+        words *= np.uint64(pow(factor, -1, 2**64))
+        words ^= (words >> np.uint64(shift)) ^ (words >> np.uint64(2 * shift))
+    return (words ^ GOLDEN).view(np.int64)
 
 
 def hash_rows(columns: Iterable[pa.Array], rows: int) -> Hashes:

@@ -12,7 +12,7 @@ from schemaops.readers.source import Source
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.stats import tally
-from schemaops.stats.hashing import hash_rows
+from schemaops.stats.hashing import hash_rows, unhash_integers
 from schemaops.stats.summary import Summary
 
 COLUMNS = {"k": Column(type="string"), "n": Column(type="integer")}
@@ -97,3 +97,9 @@ def test_equal_lists_and_only_those_have_equal_hashes(lists):
     for values in (pa.array([[7], *lists])[1:], pa.array([{"items": [7]}, *records])[1:]):
         hashes, texts = hash_rows([values], len(lists)), list(map(repr, lists))
         assert len(set(hashes)) == len(set(texts)) == len(set(zip(texts, hashes, strict=True)))
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1))
+def test_an_integers_hash_gives_it_back(numbers):
+    hashes = hash_rows([pa.array(numbers, pa.int64())], len(numbers))
+    assert unhash_integers(hashes).tolist() == numbers
