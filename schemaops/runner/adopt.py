@@ -38,7 +38,8 @@ def _with_waivers(tree: Tree, path: str, findings: list[Finding], terms: dict[st
         return add_ignore_comments(path, tree.read(path), findings, **terms)
     file = parse_schema(tree.read(path), path)
     known = {_scope(waiver): number for number, waiver in enumerate(file.schema.waivers)}
-    edits, new = [], []
+    edits: list[Edit] = []
+    new = []
     for waiver in (Waiver.fitting(finding, **terms) for finding in findings):
         if (number := known.pop(_scope(waiver), None)) is None:
             new.append(to_plain(waiver))
