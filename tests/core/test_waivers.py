@@ -57,10 +57,11 @@ def test_the_same_rows_in_a_smaller_snapshot_are_worse_and_waiving_again_widens(
 
 def test_a_waived_skew_does_not_cover_one_the_other_way(project):
     project.schema({"a": "number"}, {"training": "train.csv", "serving": "live.csv"})
-    project.table("train.csv", {"a": range(1000, 1500)})
-    project.table("live.csv", {"a": range(100_000, 150_000, 100)})
-    project.cli("waive", code=0)
-    project.table("live.csv", {"a": [n / 1000 for n in range(1000, 1500)]})
+    fees = [20 + n % 97 / 4 for n in range(500)]
+    project.table("train.csv", {"a": fees})
+    project.table("live.csv", {"a": [fee * 100 for fee in fees]})
+    assert "waived 1" in project.cli("waive", code=0).stdout
+    project.table("live.csv", {"a": [fee / 1000 for fee in fees]})
     assert [f.rule for f in project.findings("skew")] == ["distribution-skew", "unused-waiver"]
 
 
@@ -70,7 +71,7 @@ def test_what_the_model_check_skips_hides_no_unused_waiver(project):
         "p": {"type": "number", "role": "prediction"},
         "y": {"type": "number", "role": "label"},
     }
-    model = {"task": "regression", "metrics": {"mae": {"maximum": 1}}}
+    model = {"task": "regression", "metrics": {"mae": {}}}
     project.schema(COLUMNS | outputs, {"serving": "live.csv"}, model=model, waivers=[WAIVER])
     assert project.check().unchecked
     assert [finding.rule for finding in project.findings()] == ["unused-waiver"]
