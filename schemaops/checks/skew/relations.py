@@ -11,9 +11,16 @@ from schemaops.stats.arrays import Floats
 # In Fisher's z: from 0 to 0.15, from 0.8 to 0.74, from 0.99 to 0.986.
 _LEAST_EFFECT = 0.15
 _LEAST_CHANGE = 0.03
+# Pairs grow with the square of the columns, so a wide table is taken in runs of this many.
+_MOST_TOGETHER = 500
 
 
 def relation_signals(rows: Rows, names: Sequence[str]) -> Iterator[Signal]:
+    for start in range(0, len(names), _MOST_TOGETHER):
+        yield from _among(rows, names[start : start + _MOST_TOGETHER])
+
+
+def _among(rows: Rows, names: Sequence[str]) -> Iterator[Signal]:
     """Compare the mean squared distance between two columns' ranks, which is Spearman's rho.
 
     Unlike a product of ranks, it hardly varies where the two agree closely, so a few rows that

@@ -43,13 +43,14 @@ class _Figure(NamedTuple):
 
 
 def statistics_tasks(dataset: Dataset) -> Tasks:
-    groups = one_hot_groups(dataset.file)
+    groups = dataset.schema.with_role("group")
+    encodings = one_hot_groups(dataset.file)
     for snapshot in dataset.snapshots.values():
-        for at, names in groups.items():
+        for at, names in encodings.items():
             yield check_one_hot(dataset, snapshot, at, names)
         for name, column in dataset.schema.columns.items():
             if column.standardised and not column.deprecated:
-                yield _check_standardised(dataset, snapshot, name)
+                yield _check_standardised(dataset, snapshot, name, groups)
             if column.stats and not column.deprecated:
                 yield _check_bounds(dataset, snapshot, name, column.stats)
                 if word := column.stats.most_frequent_word:
@@ -188,7 +189,9 @@ def _check_commonest(
         )
 
 
-async def _check_standardised(dataset: Dataset, snapshot: Snapshot, name: str) -> None:
+async def _check_standardised(
+    dataset: Dataset, snapshot: Snapshot, name: str, groups: list[str]
+) -> None:
     """The scaler was fitted to the baseline, so its sampling error counts too."""
     baseline, split = dataset.baseline or snapshot, dataset.schema.split
     if split and split.by == "time" and snapshot.name != baseline.name:
@@ -199,11 +202,11 @@ async def _check_standardised(dataset: Dataset, snapshot: Snapshot, name: str) -
         return
     sizes = [moments.size, fitted.moments.size or moments.size]
     # A feature of the group varies by chance as if each group were one row.
-    for group in dataset.schema.with_role("group")[:1]:
+    for group in groups[:1]:
         summaries = await gather(snapshot.table.summary(group), baseline.table.summary(group))
         sizes = [
-            size if groups.frequent.error else min(size, len(groups.frequent.counts) or size)
-            for size, groups in zip(sizes, summaries, strict=True)
+            size if seen.frequent.error else min(size, len(seen.frequent.counts) or size)
+            for size, seen in zip(sizes, summaries, strict=True)
         ]
     error = (1 / sizes[0] + 1 / sizes[1]) ** 0.5
     # A deviation is the less certain, the heavier the tails.

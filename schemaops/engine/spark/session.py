@@ -22,7 +22,7 @@ def start_session() -> Session:
         from pyspark.errors import PySparkException
         from pyspark.sql import SparkSession
     except ImportError:
-        raise SchemaopsError("Spark is not installed. Install `schemaops[spark]`.") from None
+        raise SchemaopsError("Spark is not installed. Run `pip install pyspark pandas`.") from None
     if running := SparkSession.getActiveSession():
         return running
     try:
