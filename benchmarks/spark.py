@@ -14,7 +14,7 @@ from pathlib import Path
 from harness import heading, make_table, row, scratch_repository, write_schema
 from orders import COLUMNS
 
-SIZES = (2_000_000, 16_000_000)
+SIZES = (1_000_000, 8_000_000)
 FILE_ROWS = 250_000
 CORES = 2
 CLUSTER = {

@@ -105,15 +105,17 @@ class TextFile:
             data = next(chunks)
         return self._validated(data, lambda: 0)
 
-    def chunks(self, cut: Cut, head: bytes = b"") -> Iterator[Callable[[], bytes]]:
+    def chunks(self, cut: Cut, head: bytes = b"", width: int = 0) -> Iterator[Callable[[], bytes]]:
         """Yield a way to read each chunk after `head`. There is at least one."""
+        # Each column of each chunk has a cost of its own, so a wide table needs larger chunks.
+        size = CHUNK_BYTES * min(8, 1 + width // 700)
         self._lines_before[0] = count_lines(head)
         with self._file.open() as file:
             if self._is_utf8 and not self._file.piped and not compression_of(file):
                 start = len(head) + len(codecs.BOM_UTF8) * (file.read(3) == codecs.BOM_UTF8)
-                yield from (partial(self._read, n) for n in self._planned(file, cut, start))
+                yield from (partial(self._read, n) for n in self._planned(file, cut, start, size))
                 return
-        for number, data in enumerate(self._streamed(cut, head, CHUNK_BYTES)):
+        for number, data in enumerate(self._streamed(cut, head, size)):
             self._lines[number] = count_lines(data)
             yield partial(self._validated, data, partial(self.lines_before, number))
 
@@ -129,11 +131,11 @@ class TextFile:
             self._lines_before[n + 1] = self._lines_before[n] + self.lines_in(n)
         return self._lines_before[number]
 
-    def _planned(self, file: pa.NativeFile, cut: Cut, start: int) -> Iterator[int]:
+    def _planned(self, file: pa.NativeFile, cut: Cut, start: int, usual: int) -> Iterator[int]:
         """Find each cut from the text just before it, and leave the reading to the threads."""
         total, number = file.size(), 0
         while not number or start < total:
-            size, end = CHUNK_BYTES, 0
+            size, end = usual, 0
             while number == len(self._spans):
                 if start + size >= total:
                     end = total - start

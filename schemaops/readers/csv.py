@@ -69,6 +69,7 @@ class CsvReader(LineReader):
         self.head = first_lines(start, dialect.head_lines)
         self._names = [name for name in dialect.names if name is not None]
         width, numbered = len(dialect.names), enumerate(dialect.names, 1)
+        self.width = width
         required = [
             i
             for i, name in numbered

@@ -29,6 +29,8 @@ class LineReader(Reader):
     # What precedes the first row, and the lines of it that are a title.
     head = b""
     title_lines: Sequence[int] = ()
+    # The number of columns, where a header tells it.
+    width = 0
 
     @cached_property
     def text(self) -> TextFile:
@@ -54,7 +56,7 @@ class LineReader(Reader):
     def parts(self) -> Iterator[Part]:
         # Threads must not each make their own.
         text, jumps = self.text, self._jumps
-        for number, read in enumerate(text.chunks(self.cut, self.head)):
+        for number, read in enumerate(text.chunks(self.cut, self.head, self.width)):
             yield partial(self._read, number, read, jumps)
 
     def _read(
