@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from schemaops.readers.block import Block, Original
 from schemaops.readers.reader import Part, Reader
 
 _BUFFER_BYTES = 2**20
+_FEW_COLUMNS = 100
 
 
 class ParquetReader(Reader):
@@ -93,7 +94,11 @@ class ParquetReader(Reader):
                 coerce_int96_timestamp_unit="us",
             )
             step = rows_per_block(rows, size * len(indices) // len(leaves))
-            for batch in reader.iter_batches(step, groups, indices, use_threads=False):
+            if rows <= 2 * step and len(indices) <= _FEW_COLUMNS:
+                batches = _column_by_column(reader, groups, indices, leaves).to_batches(step)
+            else:
+                batches = reader.iter_batches(step, groups, indices, use_threads=False)
+            for batch in batches:
                 block = block_of(batch, declared, path, names=names)
                 block.original = Original(b"", batch) if self.verbatim else None
                 rows -= len(batch)
@@ -106,3 +111,15 @@ class ParquetReader(Reader):
     def locate(self, part: int, rows: list[int]) -> list[Location]:
         before = [0, *accumulate(count for _, count, _ in self._runs)][part]
         return [Location(self.file.path, row=before + row + 1) for row in rows]
+
+
+def _column_by_column(
+    reader: ArrowReader, groups: list[int], indices: list[int], leaves: list[str]
+) -> pa.Table:
+    """Each column reuses the decoding buffers of the last, which spares memory and page faults."""
+    pieces = [
+        reader.read_row_groups(groups, list(own), use_threads=False)
+        for _, own in groupby(indices, leaves.__getitem__)
+    ]
+    schema = pa.schema([f for piece in pieces for f in piece.schema], pieces[0].schema.metadata)
+    return pa.table([c for piece in pieces for c in piece.columns], schema=schema)
