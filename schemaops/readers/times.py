@@ -125,7 +125,9 @@ def _ticks(parts: dict[str, pa.Array], size: int) -> tuple[Offsets, NDArray[np.b
     if "b" in parts:
         month = position("b", 3, [name[:3] for name in MONTHS]).astype(np.int64)
     first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    start, end = (m.astype("datetime64[D]").astype(np.int64) for m in (first, first + 1))
+    start, end = (
+        m.astype("datetime64[D]").astype(np.int64) for m in (first, first + np.timedelta64(1, "M"))
+    )
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     valid &= (hour < 24) & (minute < 60) & (second < 60)
     if "j" in parts:

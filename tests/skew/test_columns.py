@@ -128,7 +128,9 @@ def test_ids_and_times_do_not_skew_by_being_new(compare, rows):
             "session": [f"s{n // 8}" for n in serials],
             "serial": serials,
             "seen": 1_700_000_000 + 60 * serials,
-            "day": [str(np.datetime64("2024-01-01") + n // 100) for n in serials],
+            "day": [
+                str(np.datetime64("2024-01-01") + np.timedelta64(n // 100, "D")) for n in serials
+            ],
         }
 
     result = compare(table(5000), table(5000 + rows), {"day": {"type": "date"}})

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def weather(first_day, days):
     rng = np.random.default_rng(first_day)
     day = np.repeat(np.arange(first_day, first_day + days), 12)
-    dates = np.datetime64("2023-01-01") + day
+    dates = np.datetime64("2023-01-01") + day.astype("timedelta64[D]")
     months = dates.astype("datetime64[M]").astype(int)
     warmth = 15 - 10 * np.cos(day / 58)
     return {
