@@ -342,7 +342,9 @@ def test_sensitive_values_stay_out_of_the_evidence(leakage, honest, rng, project
 def test_dates_decimals_and_booleans_leak_like_any_other(leakage, honest, rng, suffix):
     table = honest(500)
     y, days = table["y"], rng.integers(0, 300, 500)
-    table["closed"] = (np.datetime64("2024-01-01") + days + 300 * y).astype(object)
+    table["closed"] = (np.datetime64("2024-01-01") + (days + 300 * y).astype("m8[D]")).astype(
+        object
+    )
     table["fee"] = [Decimal(int(cents)) / 100 for cents in y * (days + 1)]
     table["y"] = y.astype(bool)
     findings = leakage(table, {"fee": {"type": "decimal"}}, suffix=suffix)

@@ -76,5 +76,7 @@ def fit_predict(
 
 def _models(is_binary: bool) -> tuple[Any, Any]:
     if is_binary:
-        return LogisticRegression(C=0.3), HistGradientBoostingClassifier(**_TREES)
+        # The same as `C=0.3`, which newer scikit-learn deprecates for a name that older lacks.
+        linear = LogisticRegression(class_weight={0: 0.3, 1: 0.3})
+        return linear, HistGradientBoostingClassifier(**_TREES)
     return Ridge(alpha=3.0), HistGradientBoostingRegressor(**_TREES)
