@@ -77,3 +77,17 @@ def renamed_schemas(
         return shared if shared >= 0.5 else 0
 
     return best_pairs(gone, come, score)
+
+
+def comparable_renames(
+    old: Mapping[str, Column], new: Mapping[str, Column]
+) -> tuple[tuple[str, str], ...]:
+    """Return the renames across which values may be compared.
+
+    A rename is a guess, so it must not show a sensitive column's values under another's name.
+    """
+    return tuple(
+        (was, now)
+        for was, now in renamed_columns(old, new).items()
+        if new[now].holds_sensitive or not old[was].holds_sensitive
+    )
