@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from schemaops.cli.options import comma_separated
 from schemaops.text import counted, listing, percent, printable
 
 if TYPE_CHECKING:
@@ -25,12 +26,13 @@ def share(text: str) -> float:
 
 
 def _columns(flag: str, help_: str) -> Callable[[Any], Any]:
-    def separated(
-        _ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]
-    ) -> list[str]:
-        return [name.strip() for text in given for name in text.split(",") if name.strip()]
-
-    return click.option(flag, multiple=True, metavar="C,C", callback=separated, help=help_)
+    return click.option(
+        flag,
+        multiple=True,
+        metavar="C,C",
+        callback=lambda _ctx, _param, given: comma_separated(given),
+        help=help_,
+    )
 
 
 def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:

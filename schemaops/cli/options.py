@@ -7,17 +7,13 @@ import click
 
 from schemaops.errors import SchemaopsError
 from schemaops.repo.git import Repo
-from schemaops.rules import CHECKS
-from schemaops.text import did_you_mean, quote
+from schemaops.rules import CHECKS, checks_named
+from schemaops.text import quote
 
 
-def _checks(ctx: click.Context, _: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    names = [name.strip() for text in given for name in text.split(",") if name.strip()]
-    for name in names:
-        if name not in CHECKS:
-            advice = did_you_mean(name, CHECKS) or f" Choose from {', '.join(CHECKS)}."
-            raise click.BadParameter(f"There is no check {quote(name)}.{advice}")
-    return tuple(check for check in CHECKS if check in names or not names)
+def comma_separated(given: Iterable[str]) -> list[str]:
+    """Return the names in an option that may be repeated, or hold several with commas between."""
+    return [name.strip() for text in given for name in text.split(",") if name.strip()]
 
 
 def _data(
@@ -40,7 +36,7 @@ only = click.option(
     "--only",
     multiple=True,
     metavar="C,C",
-    callback=_checks,
+    callback=lambda _ctx, _param, given: checks_named(comma_separated(given) or CHECKS),
     shell_complete=lambda _ctx, _param, start: [c for c in CHECKS if c.startswith(start)],
     help=f"From {', '.join(CHECKS)}.",
 )

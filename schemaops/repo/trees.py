@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -32,6 +33,13 @@ class Tree:
 
     def ending_in(self, suffix: str) -> list[str]:
         return sorted(path for path in self.paths if path.endswith(suffix) and self.is_file(path))
+
+    def with_folder_contents(self, paths: Collection[str]) -> frozenset[str]:
+        """Return the paths, and the files that git does not ignore in those that are folders."""
+        folders = [path for path in paths if os.path.isdir(os.path.join(self.repo.root, path))]
+        prefixes = tuple(posixpath.join(folder, "") for folder in folders)
+        inside = [path for path in self.paths if path.startswith(prefixes)] if prefixes else []
+        return frozenset([*paths, *inside])
 
     def in_git(self, path: str) -> bool:
         # A link in git says nothing of the data behind it.

@@ -7,7 +7,7 @@ from schemaops.cache import Cache, Inputs
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Result, Unchecked
 from schemaops.progress import PROGRESS
-from schemaops.repo.paths import covers, dataset_name
+from schemaops.repo.paths import dataset_name
 from schemaops.repo.trees import Tree
 from schemaops.runner.options import Options
 from schemaops.runner.selection import (
@@ -93,15 +93,11 @@ def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
 
 def _check_code(inputs: Inputs, options: Options, settings: Settings, result: Result) -> None:
     tree = inputs.tree
-    named = tree.paths if options.paths is None else {*options.paths}
-    folders = tuple(path for path in named - tree.paths)
+    named = tree.paths if options.paths is None else tree.with_folder_contents(options.paths)
     sources = [
         path
-        for path in (tree.paths if folders else named)
-        if path.endswith(_SOURCE_SUFFIXES)
-        and (path in named or any(covers(folder, path) for folder in folders))
-        and not settings.excludes(path)
-        and tree.is_file(path)
+        for path in named
+        if path.endswith(_SOURCE_SUFFIXES) and not settings.excludes(path) and tree.is_file(path)
     ]
     if sources:
         from schemaops.code import check_sources

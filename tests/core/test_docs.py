@@ -11,7 +11,7 @@ import pytest
 from support import ROOT
 
 from schemaops.checks.validation.assertions import parse_assertions
-from schemaops.cli import schemaops
+from schemaops.cli.group import schemaops
 from schemaops.schema.load import parse_schema
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,0 +1,50 @@
+"""The `schemaops` command. Each subcommand is a module, loaded only when it is used."""
+
+import os
+from importlib import import_module
+
+import click
+
+from schemaops import __version__
+
+_FOLDER = os.path.join(os.path.dirname(__file__), "commands")
+
+
+class _LazyGroup(click.Group):
+    """`commands/NAME.py` defines `command`. A trailing underscore spares Python's keywords."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_modules())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = _modules().get(cmd_name)
+        return import_module(f"schemaops.cli.commands.{module}").command if module else None
+
+
+def _modules() -> dict[str, str]:
+    stems = (name[:-3] for name in os.listdir(_FOLDER) if name.endswith(".py") and name[0] != "_")
+    return {stem.rstrip("_").replace("_", "-"): stem for stem in stems}
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="schemaops %(version)s")
+def schemaops() -> None:
+    """Check ML data and code against schemas that are reviewed in git.
+
+    \b
+    Example:
+      schemaops init data/train.csv --test data/test.csv --label churned
+      schemaops check
+      schemaops install
+    """
+
+
+def run_command() -> int:
+    """Run what the process's arguments ask for, and return the exit code."""
+    try:
+        return schemaops.main(prog_name="schemaops", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except click.Abort:
+        raise KeyboardInterrupt from None
