@@ -109,6 +109,10 @@ class Measurement(Struct, kw_only=True):
     # The budget that the schema sets for it.
     minimum: float | None = None
     maximum: float | None = None
+    # The change from the base that the schema allows, as written: `0.01` or `5%`.
+    max_decrease: str | None = None
+    max_increase: str | None = None
+    breaks_limit: bool = False
     # Its value at the base.
     before: float | None = None
 

@@ -58,6 +58,13 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.0995 else f"{share * 100:.2g}%"
 
 
+def figure(value: float, digits: int = 3) -> str:
+    """Write a measured number to so many significant digits, but keep all of its whole part."""
+    if abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    return f"{value:,.{digits}g}"
+
+
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     import difflib
 

@@ -1,6 +1,6 @@
 """What a check sees of a dataset, and how it reports."""
 
-from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from schemaops.cache import Inputs
@@ -45,6 +45,8 @@ class Dataset:
         self.snapshots: dict[str, Snapshot] = {}
         # The same dataset's snapshots as of `--base`, read with today's columns.
         self.earlier: Dataset | None = None
+        # The checks that this run makes.
+        self.only: Collection[str] = ()
         self.result = Result()
 
     @property

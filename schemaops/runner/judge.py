@@ -84,6 +84,7 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
 
 def judge(dataset: Dataset, only: Collection[str]) -> Result:
     """Return the findings before waivers and severity settings."""
+    dataset.only = only
     info = DatasetInfo(name=dataset.name, path=dataset.file.path, owner=dataset.schema.owner)
     dataset.result.datasets.append(info)
     tasks = []
