@@ -1,6 +1,8 @@
 """Make the profile of a snapshot, or of several profiles together."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,8 +10,9 @@ from msgspec.structs import replace
 from schemaops.checks.skew.nature import words_of
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.export import CountOddities, export
-from schemaops.engine.profile.model import Profile, Shape
-from schemaops.engine.profile.restore import merge_profiles
+from schemaops.engine.profile.merge import merge_profiles
+from schemaops.engine.profile.model import ColumnProfile, Profile
+from schemaops.engine.profile.shape import Shape
 from schemaops.engine.profile.table import load_profile
 from schemaops.engine.table import Engine, Table
 from schemaops.engine.tasks import gather
@@ -29,6 +32,9 @@ from schemaops.text import did_you_mean, quote
 
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
 _ID_DIGITS = 9
+_SENSITIVE = Column(type="any", sensitive=True)
+# For each column, the declarations that may call it, or something inside it, sensitive.
+Marks = defaultdict[str, list[Column]]
 
 
 class Profiled(NamedTuple):
@@ -50,12 +56,13 @@ def make_profile(
     sensitive: Collection[str],
 ) -> Profiled:
     """Without a `chosen` schema, the one that fits is used. Any of them can mark a column."""
-    marked = {n for f in schemas for n, column in f.schema.columns.items() if _is_private(column)}
+    marks = _marks(schemas, sensitive)
     if any(is_profile(file.path) for file in files):
         profile = load_profile(files)
         _insist_on(sensitive, profile.columns)
-        for name in profile.columns.keys() & {*marked, *sensitive}:
-            profile.columns[name].sensitive = True
+        for name, stored in profile.columns.items():
+            profile.columns[name] = reduce(ColumnProfile.marked_like, marks[name], stored)
+        # Merging exports each column again, which drops the values of those just marked.
         return Profiled(merge_profiles([profile]), None)
     if not chosen and schemas and spec.header:
         layout = engine.run(engine.open(Source(files[:1], spec, {})).layout())
@@ -66,7 +73,7 @@ def make_profile(
         spec, typed = settle_reading(files, spec, engine=engine)
     table = engine.open(Source(files, spec, typed))
     _insist_on(sensitive, typed)
-    profile = engine.run(_measure(table, typed, {*marked, *sensitive}))
+    profile = engine.run(_measure(table, typed, marks))
     if not profile.rows:
         raise SchemaopsError("There are no rows to profile.", files[0].path)
     return Profiled(profile, chosen)
@@ -83,9 +90,13 @@ def _read_as(
     return {name: declared.get(name) or inferred[name] for name in names}
 
 
-def _is_private(column: Column) -> bool:
-    """An identifier's bounds and commonest values each point at someone."""
-    return column.sensitive or column.role in ("id", "group")
+def _marks(schemas: Sequence[SchemaFile], sensitive: Collection[str]) -> Marks:
+    marks: Marks = defaultdict(list, {name: [_SENSITIVE] for name in sensitive})
+    for file in schemas:
+        for name, column in file.schema.columns.items():
+            # An identifier's bounds and commonest values each point at someone.
+            marks[name].append(_SENSITIVE if column.role in ("id", "group") else column)
+    return marks
 
 
 def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
@@ -119,15 +130,17 @@ def _fitting(schemas: Sequence[SchemaFile], names: Collection[str]) -> SchemaFil
     return best if best and likeness(best) > 0.5 else None
 
 
-async def _measure(table: Table, typed: Mapping[str, Column], marked: set[str]) -> Profile:
+async def _measure(table: Table, typed: Mapping[str, Column], marks: Marks) -> Profile:
     layout = table.layout()
     oddities = {name: table.measure(CountOddities(name)) for name in typed}
     # Inference knows which columns look personal. Without roles it does not look for keys.
     plain = {name: replace(column, role="feature") for name, column in typed.items()}
-    inferred = await infer_columns(table, plain, Declared({}, marked & typed.keys()), in_git=False)
+    inferred = await infer_columns(table, plain, Declared({}), in_git=False)
     summaries = await gather(*map(table.summary, typed))
     columns = {}
     for (name, column), summary in zip(typed.items(), summaries, strict=True):
-        private = inferred[name].sensitive or _looks_like_id(name, column, summary)
-        columns[name] = export(Shape.of(column), summary, await oddities[name], private)
+        shape = reduce(Shape.marked_like, marks[name], Shape.of(column))
+        if inferred[name].sensitive or _looks_like_id(name, column, summary):
+            shape = shape.withheld()
+        columns[name] = export(shape, summary, await oddities[name])
     return Profile(rows=(await layout).rows, columns=columns)

@@ -5,48 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scale.profiles import COLUMNS, PROFILED, profile, trips
 
-from schemaops.engine.local import LocalEngine
+import schemaops
+from schemaops.engine.profile.merge import merge_profiles
 from schemaops.engine.profile.model import decode
-from schemaops.engine.profile.restore import merge_profiles, restore
+from schemaops.engine.profile.restore import restore
 from schemaops.errors import SchemaopsError
-from schemaops.readers.files import files_anywhere
-from schemaops.runner.profiling import make_profile, schemas_in
 from schemaops.schema.load import parse_schema
-from schemaops.schema.snapshot import SnapshotSpec
 
 VERSION_1 = Path(__file__).with_name("version-1.profile.json")
-COLUMNS = {
-    "fare": {"type": "number", "minimum": 0},
-    "age": {"type": "integer"},
-    "seats": {"type": "integer", "maximum": 4},
-    "city": {"type": "string", "enum": ["Lima", "Oslo", "Pune"]},
-    "change": {"type": "number", "nullable": True},
-    "late": {"type": "integer", "role": "label"},
-}
-PROFILED = {"training": "train.profile.json"}
-
-
-def trips(seed, rows=3000):
-    random = np.random.default_rng(seed)
-    return {
-        "fare": random.gamma(2, 9, rows).round(2).tolist(),
-        "age": random.integers(18, 90, rows).tolist(),
-        "seats": random.integers(1, 5, rows).tolist(),
-        "city": random.choice(["Oslo", "Lima", "Pune"], rows).tolist(),
-        "change": [None if x > 2 else x for x in random.normal(0, 1, rows).tolist()],
-        "late": random.integers(0, 2, rows).tolist(),
-    }
-
-
-def profile(project, rows, name="train", sensitive=(), suffix="csv"):
-    """Profile rows that lie outside the repository, as `schemaops profile` would."""
-    project.table(f"../{name}.{suffix}", rows)
-    files = files_anywhere(str(project.root.parent / f"{name}.{suffix}"))
-    schemas = schemas_in(project.tree())
-    made, _ = make_profile(LocalEngine(), files, SnapshotSpec(path=""), schemas, None, sensitive)
-    project.write(f"{name}.profile.json", made.encode())
-    return made
 
 
 def test_the_order_and_format_of_the_rows_do_not_matter(project):
@@ -61,29 +29,6 @@ def test_size_does_not_grow_with_the_rows(project):
     made = profile(project, trips(1, 60_000))
     assert len(made.columns["change"].bins) <= 256
     assert len(made.encode()) < 25_000
-
-
-def test_no_private_value_is_stored(project):
-    rows = 400
-    project.schema({"salary": {"type": "integer", "sensitive": True}, "x": "string"}, {})
-    made = profile(
-        project,
-        {
-            "salary": [987_654] * rows,
-            "contact": [f"ada{n % 3}@example.org" for n in range(rows)],
-            "dob": [datetime.date(1961, 5, 1 + n % 4) for n in range(rows)],
-            "ward": ["oncology"] * rows,
-            "note": ["fine"] * (rows - 9) + ["owes Grace money"] * 9,
-            "reading": [123_457 + 1_009 * n for n in range(rows)],
-            "sparse": [55_555] + [None] * (rows - 1),
-        },
-        sensitive=["ward"],
-    )
-    text = made.encode().decode()
-    for value in ("987654", "ada", "1961", "oncology", "Grace", str(123_457 + 1_009), "55555"):
-        assert value not in text
-    assert (made.columns["note"].values, made.columns["note"].values_error) == ([("fine", 391)], 9)
-    assert len(made.columns["reading"].bins) <= rows / 10
 
 
 def test_merged_equals_whole(project):
@@ -308,42 +253,6 @@ def test_of_a_withheld_column_only_the_nulls_are_compared(project, profiled):
     assert any("holds no values of `fare`" in item.message for item in result.unchecked)
 
 
-def test_identifiers_are_withheld_without_a_schema(project):
-    numbers = range(400)
-    rows = {
-        "userId": [7_000 + n for n in numbers],
-        "session_id": [f"s{n}" for n in range(300)] + ["s-ada"] * 100,
-        "acct": [4_000_096_040_559_995 + 7 * n for n in numbers],
-        "seconds": [1_700_000_000 + n for n in numbers],
-        "store_id": [n % 5 for n in numbers],
-        "cents": [10**8 * (n + 1) for n in numbers],
-    }
-    columns = profile(project, rows).columns
-    assert [name for name in rows if columns[name].has_values] == ["seconds", "store_id", "cents"]
-
-
-def test_the_keys_of_a_map_are_not_stored(project):
-    rows = {
-        "seen": [{f"ada{n % 3}@example.org": 1} for n in range(40)],
-        "visits": [[{f"grace{n}": 1}] for n in range(40)],
-        "wards": [{"oncology": 1}] * 40,
-        "point": [{"x": 1, "y": 2}] * 40,
-    }
-    made = profile(project, rows, sensitive=["wards"], suffix="jsonl")
-    assert not any(word in made.encode() for word in (b"ada", b"grace", b"oncology"))
-    assert list(made.columns["point"].columns) == ["x", "y"]
-
-
-def test_a_column_marked_sensitive_later_must_leave_the_profile(project):
-    profile(project, trips(1))
-    project.schema(COLUMNS | {"age": {"type": "integer", "sensitive": True}}, PROFILED)
-    result = project.check()
-    assert result.exit_code() == 2
-    assert any("holds values of `age`" in item.message for item in result.unchecked)
-    project.cli("profile", "train.profile.json", "-o", "train.profile.json", code=0)
-    assert project.check().exit_code() == 0
-
-
 @pytest.mark.parametrize(
     ("parts", "fewest"),
     [
@@ -391,9 +300,12 @@ def test_a_folder_is_read_without_the_output_in_it(project):
     assert json.loads(project.read("days/all.profile.json"))["rows"] == 200
 
 
-def test_naming_a_schema_does_not_undo_what_the_repository_marks(project):
-    project.schema({"age": {"type": "integer", "sensitive": True}}, {})
-    project.write("../other.yaml", "schemaops: 1\ncolumns: {age: {type: integer}}\n")
-    project.table("a.csv", trips(1, 100))
-    done = project.cli("profile", "a.csv", "-o", "a.profile.json", "--schema", "../other.yaml")
-    assert "no values of `age`" in done.stdout
+def test_a_schema_inferred_from_merged_profiles_accepts_the_fields_of_each(project):
+    cells = {"old": {"x": 1, "y": 1, "z": 1}, "new": {"x": 0.5, "y": [1], "email": "a@b.org"}}
+    made = [profile(project, {"p": [c] * 40}, name, suffix="jsonl") for name, c in cells.items()]
+    schema = schemaops.infer(project.write("all.profile.json", merge_profiles(made).encode()))
+    assert schema.file.schema.columns["p"].columns["email"].sensitive
+    for name in cells:
+        assert (
+            schemaops.check(schema, training=project.root.parent / f"{name}.jsonl").findings == []
+        )

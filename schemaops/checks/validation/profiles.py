@@ -14,9 +14,10 @@ from schemaops.constraints.enum import Enum
 from schemaops.constraints.range import Range
 from schemaops.engine.profile.model import ColumnProfile
 from schemaops.engine.profile.restore import as_array
+from schemaops.engine.profile.shape import field_names
 from schemaops.engine.profile.table import ProfileTable
 from schemaops.errors import SchemaopsError
-from schemaops.schema.column import ColumnType
+from schemaops.schema.column import Column, ColumnType
 from schemaops.stats.arrays import Mask, to_floats, to_mask
 from schemaops.stats.summary import Summary
 from schemaops.stats.tally import Tallied, Tally
@@ -63,13 +64,21 @@ async def check_profile(
     if left:
         message = f"A profile holds no rows, so validation skipped {'; '.join(left)}."
         dataset.skipped(message, snapshot.name)
-    exposed = [n for n, c in schema.columns.items() if c.sensitive and table.stored(n).has_values]
+    exposed = [n for n, c in schema.columns.items() if _exposes(table.stored(n), c)]
     if exposed:
         message = (
             f"The profile holds values of {listing(exposed)}, which the schema calls sensitive. "
             "Take them out with `schemaops profile FILE -o FILE`."
         )
         dataset.failed(SchemaopsError(message, table.path))
+
+
+def _exposes(stored: ColumnProfile, column: Column) -> bool:
+    """Whether the profile holds something that the schema has since marked as sensitive."""
+    if not column.holds_sensitive:
+        return False
+    names_to_hide = field_names(stored) - field_names(stored.marked_like(column))
+    return stored.has_values or bool(names_to_hide - field_names(column))
 
 
 def _breaks(constraint: Constraint, values: pa.Array) -> Mask:

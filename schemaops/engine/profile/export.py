@@ -6,18 +6,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from schemaops.engine.measures import ColumnMeasure
-from schemaops.engine.profile.model import ColumnProfile, Shape
-from schemaops.privacy import COMMON_ROWS, Disclosure, looks_personal, to_cell
+from schemaops.engine.profile.model import ColumnProfile
+from schemaops.engine.profile.shape import Shape
+from schemaops.privacy import COMMON_ROWS, Disclosure, to_cell
 from schemaops.readers.block import Block
 from schemaops.schema.column import ORDERED, SCALAR
 from schemaops.stats.summary import Histogram, Summary
 
 MOST_VALUES = 256
 MOST_BINS = 256
-MOST_OPTIONAL_FIELDS = 20
 # Beside bins, only a value that holds this share of the rows is worth a line.
 SPIKE_SHARE = 0.01
 # At this width a bin runs from one power of two to the next.
@@ -44,18 +44,16 @@ class CountOddities(ColumnMeasure[Oddities], frozen=True):
         )
 
 
-def export(shape: Shape, summary: Summary, oddities: Oddities, sensitive: bool) -> ColumnProfile:
-    shape = _without_map_keys(shape, sensitive)
+def export(shape: Shape, summary: Summary, oddities: Oddities) -> ColumnProfile:
     counts = ColumnProfile(
-        **{key: asdict(shape)[key] for key in Shape.__struct_fields__ if key != "nullable"},
-        sensitive=sensitive,
+        **{key: getattr(shape, key) for key in Shape.__struct_fields__ if key != "nullable"},
         missing=summary.nulls - oddities.wrong_type,
         wrong_type=oddities.wrong_type,
         infinite=oddities.infinite,
         values_error=summary.filled,
     )
     # The bounds and the mean of a handful of cells give the cells away.
-    if sensitive or summary.filled < COMMON_ROWS or shape.type not in (*SCALAR, "any"):
+    if shape.sensitive or summary.filled < COMMON_ROWS or shape.type not in (*SCALAR, "any"):
         return counts
     listed, error = _listed(summary, shape.type in ORDERED)
     profile = replace(counts, values=listed, values_error=error)
@@ -70,19 +68,6 @@ def export(shape: Shape, summary: Summary, oddities: Oddities, sensitive: bool) 
         deviation=_rounded(summary.moments.deviation),
     )
     return _with_bins(profile, summary.histogram) if error else profile
-
-
-def _without_map_keys(shape: Shape, sensitive: bool) -> Shape:
-    """JSON writes a map as it does a record, and then the names of the fields are data."""
-    fields = shape.columns or {}
-    sparse = len(fields) > MOST_OPTIONAL_FIELDS and all(f.nullable for f in fields.values())
-    if sensitive or sparse or looks_personal("", list(fields), varied=False):
-        fields = {}
-    return replace(
-        shape,
-        items=shape.items and _without_map_keys(shape.items, sensitive),
-        columns={name: _without_map_keys(f, sensitive) for name, f in fields.items()} or None,
-    )
 
 
 def _listed(summary: Summary, ordered: bool) -> tuple[list[tuple[Any, int]], int]:

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from schemaops.engine.profile.shape import Shape
 from schemaops.errors import SchemaopsError
-from schemaops.schema.column import Column, ColumnType
 
 VERSION = 1
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -18,41 +18,7 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 Value = bool | int | float | str
 
 
-class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How a column's cells were read."""
-
-    type: ColumnType
-    format: str | None = None
-    missing_values: list[str] = []
-    # Only items and fields say this; a column counts its missing cells.
-    nullable: bool = False
-    items: "Shape | None" = None
-    columns: "dict[str, Shape] | None" = None
-
-    @classmethod
-    def of(cls, column: Column) -> "Shape":
-        return Shape(
-            type=column.type,
-            format=column.format,
-            missing_values=column.missing_values,
-            nullable=column.allows_null,
-            items=cls.of(column.items) if column.items else None,
-            columns={name: cls.of(c) for name, c in (column.columns or {}).items()} or None,
-        )
-
-    def column(self) -> Column:
-        return Column(
-            type=self.type,
-            format=self.format,
-            missing_values=self.missing_values,
-            nullable=self.nullable,
-            items=self.items.column() if self.items else None,
-            columns={name: s.column() for name, s in (self.columns or {}).items()} or None,
-        )
-
-
 class ColumnProfile(Shape, kw_only=True):
-    sensitive: bool = False
     missing: Count = 0
     wrong_type: Count = 0
     infinite: Count = 0
@@ -77,15 +43,15 @@ class ColumnProfile(Shape, kw_only=True):
     def filled(self, rows: int) -> int:
         return rows - self.missing - self.wrong_type
 
-    def unlisted(self, rows: int) -> int:
-        """The filled rows that `values` does not account for."""
-        return self.filled(rows) - sum(count for _, count in self.values)
-
 
 class Profile(Struct, kw_only=True, forbid_unknown_fields=True):
     schemaops_profile: int = VERSION
     rows: Count
     columns: dict[str, ColumnProfile]
+
+    def stored(self, name: str) -> ColumnProfile:
+        """A column that the rows lacked is all missing, as it is in a scan."""
+        return self.columns.get(name) or ColumnProfile(type="any", missing=self.rows)
 
     def encode(self) -> bytes:
         return f"{_laid_out(msgspec.to_builtins(self), '')}\n".encode()
@@ -104,20 +70,19 @@ def decode(content: bytes, path: str) -> Profile:
             raise SchemaopsError(f"This profile has version {version}. Upgrade schemaops.", path)
         profile = msgspec.json.decode(text, type=Profile)
     except (msgspec.MsgspecError, UnicodeError) as error:
-        cause = (
-            "it is not JSON" if type(error) is not msgspec.ValidationError else "its keys differ"
-        )
+        is_json = isinstance(error, msgspec.ValidationError)
+        cause = "its keys differ" if is_json else "it is not JSON"
         raise SchemaopsError(f"This is not a profile: {cause}. {advice}", path) from None
-    for column in profile.columns.values():
-        binned = column.infinite + sum(count for _, count in column.bins)
-        unlisted = column.unlisted(profile.rows)
-        if (
-            unlisted < 0
-            or binned > column.filled(profile.rows)
-            or (unlisted and not column.values_error)
-        ):
-            raise SchemaopsError(f"The counts in this profile do not add up. {advice}", path)
+    if not all(_adds_up(column, profile.rows) for column in profile.columns.values()):
+        raise SchemaopsError(f"The counts in this profile do not add up. {advice}", path)
     return profile
+
+
+def _adds_up(column: ColumnProfile, rows: int) -> bool:
+    listed = sum(count for _, count in column.values)
+    binned = column.infinite + sum(count for _, count in column.bins)
+    filled = column.filled(rows)
+    return binned <= filled and (listed <= filled if column.values_error else listed == filled)
 
 
 def _laid_out(value: Any, indent: str) -> str:

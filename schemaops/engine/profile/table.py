@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
-from msgspec.structs import replace
 
 from schemaops.engine.layout import Survey
 from schemaops.engine.local import LocalTable
 from schemaops.engine.measures import Measure, Summarise
 from schemaops.engine.profile import NO_ROWS, is_profile
+from schemaops.engine.profile.merge import merge_profiles
 from schemaops.engine.profile.model import ColumnProfile, Profile, decode
-from schemaops.engine.profile.restore import converts, merge_profiles, restore
+from schemaops.engine.profile.restore import restore
+from schemaops.engine.profile.shape import converts
 from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.findings import Location
 from schemaops.readers.block import Block
@@ -90,15 +91,10 @@ class ProfileTable(LocalTable):
 
     def columns(self) -> dict[str, Column]:
         """Return how each column was read, and whether it was kept private."""
-        return {
-            name: replace(stored.column(), sensitive=stored.sensitive)
-            for name, stored in self.profile.columns.items()
-        }
+        return {name: stored.column() for name, stored in self.profile.columns.items()}
 
     def stored(self, name: str) -> ColumnProfile:
-        """A column that the rows lacked is all missing, as it is in a scan."""
-        absent = ColumnProfile(type="any", missing=self.profile.rows)
-        return self.profile.columns.get(name, absent)
+        return self.profile.stored(name)
 
     def restored(self, name: str) -> Summary:
         stored = self.stored(name)

@@ -1,0 +1,96 @@
+"""What a profile keeps of a column's declaration: how cells were read, and what is private."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schemaops.schema.column import Column, ColumnType
+
+
+def converts(stored: ColumnType, wanted: ColumnType) -> bool:
+    """Whether cells that were read as one type would have been the same values as the other."""
+    return stored == wanted or (stored == "integer" and wanted in ("number", "decimal"))
+
+
+def field_names(nested: "Shape | Column") -> set[str]:
+    """Return the names of the fields at every depth."""
+    return set(nested.columns or ()).union(*map(field_names, nested.children.values()))
+
+
+class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    type: ColumnType
+    format: str | None = None
+    missing_values: list[str] = []
+    # Only items and fields say this; a column counts its missing cells.
+    nullable: bool = False
+    items: "Shape | None" = None
+    columns: "dict[str, Shape] | None" = None
+    sensitive: bool = False
+
+    @classmethod
+    def of(cls, column: Column) -> "Shape":
+        shape = Shape(
+            type=column.type,
+            format=column.format,
+            missing_values=column.missing_values,
+            nullable=column.allows_null,
+        )
+        children = {step: cls.of(child) for step, child in column.children.items()}
+        return shape.withheld() if column.sensitive else shape._with_children(children)
+
+    def column(self) -> Column:
+        return Column(
+            type=self.type,
+            format=self.format,
+            missing_values=self.missing_values,
+            nullable=self.nullable,
+            sensitive=self.sensitive,
+            items=self.items.column() if self.items else None,
+            columns={name: s.column() for name, s in (self.columns or {}).items()} or None,
+        )
+
+    @property
+    def children(self) -> dict[str | None, "Shape"]:
+        """A struct's fields by name, or a list's items under None."""
+        return {None: self.items} if self.items else dict((self.columns or {}).items())
+
+    def _with_children(self, children: Mapping[str | None, "Shape"]) -> Self:
+        fields = {name: child for name, child in children.items() if name is not None}
+        return replace(self, items=children.get(None), columns=fields or None)
+
+    def withheld(self) -> Self:
+        """JSON writes a map as it does a record, so the names of fields may be private too."""
+        return replace(self, sensitive=True, items=None, columns=None)
+
+    def marked_like(self, column: Column) -> Self:
+        """Withhold what `column` calls sensitive, or the whole if that cannot be told apart."""
+        if not column.holds_sensitive:
+            return self
+        if column.sensitive or column.type != self.type or not self.children:
+            return self.withheld()
+        children = self.children
+        for step in children.keys() & column.children.keys():
+            children[step] = children[step].marked_like(column.children[step])
+        return self._with_children(children)
+
+    def widened(self, other: "Shape") -> "Shape":
+        """Return a shape that reads the cells of both. `marked_like` carries over their marks."""
+        nullable = self.nullable or other.nullable
+        wider = other if converts(self.type, other.type) else self
+        if not converts(other.type, wider.type):
+            return Shape(type="any", nullable=nullable)
+        markers = sorted({*self.missing_values, *other.missing_values})
+        shape = replace(wider, nullable=nullable, missing_values=markers)
+        ours, theirs = self.children, other.children
+        if self.type == "struct" and not (ours and theirs):
+            # One of them is a map, which has no fixed fields.
+            return shape._with_children({})
+        children = ours | theirs
+        for step, child in children.items():
+            if step in ours and step in theirs:
+                children[step] = ours[step].widened(theirs[step])
+            elif step is not None:
+                children[step] = replace(child, nullable=True)
+        return shape._with_children(children)
