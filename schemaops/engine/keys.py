@@ -11,14 +11,27 @@ from schemaops.readers.block import Block
 from schemaops.stats.arrays import Hashes, Integers, Mask, to_mask
 from schemaops.stats.hashing import GOLDEN, hash_rows, mix, unhash_integers
 
+# Up to this many, comparing with each is quicker than searching.
+_FEW_HASHES = 16
+
 
 class _Run(NamedTuple):
+    """The hashes of one block."""
+
     first_place: int
     hashes: Hashes
     # The block's rows that have a hash; None for all.
     rows: Integers | None
     # The key is one int64, which its hash gives back.
     reversible: bool
+
+    def row_numbers(self) -> Integers:
+        return np.arange(len(self.hashes)) if self.rows is None else self.rows
+
+    def where(self, mask: Mask) -> Self:
+        chosen = np.flatnonzero(mask)
+        rows = chosen if self.rows is None else self.rows[chosen]
+        return self._replace(hashes=self.hashes[chosen], rows=rows)
 
 
 class KeyHashes(NamedTuple):
@@ -37,24 +50,16 @@ class KeyHashes(NamedTuple):
         hashes.sort()
         return hashes
 
-    def places(self, wanted: Hashes | None = None, among: bool = True) -> Integers:
-        """Return the places of all rows, or those whose hash is (or is not) among sorted ones."""
-        found = []
-        for run in self.runs:
-            chosen = (
-                np.arange(len(run.hashes))
-                if wanted is None
-                else np.flatnonzero(is_among(run.hashes, wanted) == among)
-            )
-            found.append((chosen if run.rows is None else run.rows[chosen]) + run.first_place)
-        return np.concatenate(found)
+    def among(self, wanted: Hashes, invert: bool = False) -> Self:
+        """Keep the rows whose hash is among some sorted ones or, with `invert`, is not."""
+        return type(self)([run.where(is_among(run.hashes, wanted) != invert) for run in self.runs])
 
-    def integers(self, wanted: Hashes) -> Integers | None:
-        """Return the keys at `places(wanted)`, if that needs no second look at the files."""
-        if not all(run.reversible for run in self.runs):
-            return None
-        found = [run.hashes[is_among(run.hashes, wanted)] for run in self.runs]
-        return unhash_integers(np.concatenate(found))
+    def places(self) -> Integers:
+        return np.concatenate([run.row_numbers() + run.first_place for run in self.runs])
+
+    def integers(self) -> Integers | None:
+        """Return the keys themselves, if that needs no second look at the files."""
+        return unhash_integers(self.hashes()) if all(run.reversible for run in self.runs) else None
 
     def sample(self, most: int) -> Integers:
         """Return the places of the rows of least priority, least first."""
@@ -72,7 +77,7 @@ class KeyHashes(NamedTuple):
 
 def is_among(hashes: Hashes, wanted: Hashes) -> Mask:
     """`wanted` is sorted."""
-    if len(wanted) <= 16:
+    if len(wanted) <= _FEW_HASHES:
         return np.isin(hashes, wanted)
     # Searching in ascending order stays within the processor's cache.
     order, found = np.argsort(hashes), np.empty(len(hashes), np.bool_)

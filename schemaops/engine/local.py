@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from schemaops.engine.keys import HashKeys, KeyHashes, ascending_among, is_among, repeated
+from schemaops.engine.keys import HashKeys, KeyHashes, ascending_among, repeated
 from schemaops.engine.measures import Measure, Rows
 from schemaops.engine.scan import map_in_order, merge_all, scan_blocks, union
 from schemaops.engine.table import Engine, Join, Matches, Table
@@ -25,9 +25,10 @@ KEPT_BYTES = 16 * 2**20
 
 
 class LocalTable(Table):
+    source: Source
+
     def __init__(self, source: Source) -> None:
-        super().__init__()
-        self._source = source
+        super().__init__(source)
         self._kept: dict[int, list[Block]] | None = None
         self._sampled: dict[tuple[tuple[str, ...], int], Integers] = {}
         self._error: SchemaopsError | None = None
@@ -45,7 +46,7 @@ class LocalTable(Table):
             kept = (blocks for _, blocks in sorted(self._kept.items()))
             states = map_in_order(lambda blocks: scan_blocks(measures, blocks), kept)
             return merge_all(measures, states) or []
-        keep = self._source.size <= KEPT_BYTES
+        keep = self.source.size <= KEPT_BYTES
         columns = None if keep else union(measure.reads() for measure in measures)
         numbers = None if keep else union(measure.parts() for measure in measures)
         read: dict[int, list[Block]] = {}
@@ -56,13 +57,13 @@ class LocalTable(Table):
                 read[number] = list(part(columns))
             return scan_blocks(measures, read[number] if keep else part(columns))
 
-        parts = (p for p in enumerate(self._source.parts()) if numbers is None or p[0] in numbers)
+        parts = (p for p in enumerate(self.source.parts()) if numbers is None or p[0] in numbers)
         merged = merge_all(measures, map_in_order(scan, parts))
         self._kept = read if keep else None
         return merged or []
 
     def locate(self, places: Sequence[int]) -> list[Location]:
-        return self._source.locate(places)
+        return self.source.locate(places)
 
     def _keys(self, columns: Sequence[str], nulls: bool) -> Answer[KeyHashes]:
         return self.measure(HashKeys(tuple(columns), nulls))
@@ -72,7 +73,8 @@ class LocalTable(Table):
         suspects = repeated(keys.sorted_hashes())
         if not len(suspects):
             return Tally()
-        places, integers = keys.places(suspects), keys.integers(suspects)
+        keys = keys.among(suspects)
+        places, integers = keys.places(), keys.integers()
         if integers is None:
             rows = await self.rows(places, columns)
         else:
@@ -91,13 +93,13 @@ class LocalTable(Table):
         ours, theirs = await gather(self._keys(columns, nulls), other._keys(other_columns, nulls))
         hashes = ours.sorted_hashes()
         shared = hashes[ascending_among(hashes, theirs.sorted_hashes())]
-        fetched = ours.places(None if list_missing else shared)
-        unfetched = fetched[:0] if list_missing else ours.places(shared, among=False)
+        fetched = (ours if list_missing else ours.among(shared)).places()
+        unfetched = fetched[:0] if list_missing else ours.among(shared, invert=True).places()
         missing = Tally(len(unfetched), tuple(unfetched[:MOST_EXAMPLES].tolist()))
         if not len(fetched):
             return Matches(Tally(), missing)
         left, right = await gather(
-            self.rows(fetched, columns), other.rows(theirs.places(shared), other_columns)
+            self.rows(fetched, columns), other.rows(theirs.among(shared).places(), other_columns)
         )
         our_codes, their_codes = _shared_codes(left.table, right.table)
         found = np.isin(our_codes, their_codes)
@@ -110,24 +112,25 @@ class LocalTable(Table):
     ) -> Join:
         layouts = self.layout(), other.layout()
         ours, theirs = await gather(self._keys(key, False), other._keys(key, False))
-        hashes = ours.hashes()
-        matched = is_among(hashes, theirs.sorted_hashes())
-        left, right = await gather(
-            self.rows(ours.places()[matched], key),
-            other.rows(theirs.places(np.sort(hashes[matched])), key),
-        )
-        codes = _shared_codes(left.table, right.table)
-        counts = [np.bincount(side, minlength=len(codes[0]) + len(codes[1])) for side in codes]
-        on_both, once = (counts[0] > 0) & (counts[1] > 0), (counts[0] == 1) & (counts[1] == 1)
-        paired = np.flatnonzero(once[codes[0]])
-        chosen = paired[np.argsort(hashes[matched][paired], kind="stable")[:most]]
-        their_place = np.zeros(len(once), np.int64)
-        their_place[codes[1]] = right.places
+        ours = ours.among(theirs.sorted_hashes())
+        theirs = theirs.among(ours.sorted_hashes())
+        left, right = await gather(self.rows(ours.places(), key), other.rows(theirs.places(), key))
+
+        our_codes, their_codes = _shared_codes(left.table, right.table)
+        code_count = len(our_codes) + len(their_codes)
+        our_counts = np.bincount(our_codes, minlength=code_count)
+        their_counts = np.bincount(their_codes, minlength=code_count)
+        paired = np.flatnonzero(((our_counts == 1) & (their_counts == 1))[our_codes])
+        chosen = paired[np.argsort(ours.hashes()[paired], kind="stable")[:most]]
+        their_place_by_code = np.zeros(code_count, np.int64)
+        their_place_by_code[their_codes] = right.places
         left, right = await gather(
             self.rows(left.places[chosen], columns),
-            other.rows(their_place[codes[0][chosen]], columns),
+            other.rows(their_place_by_code[our_codes[chosen]], columns),
         )
-        ours_shared, theirs_shared = (int(count[on_both].sum()) for count in counts)
+
+        ours_shared = int(our_counts[their_counts > 0].sum())
+        theirs_shared = int(their_counts[our_counts > 0].sum())
         our_rows, their_rows = (layout.rows for layout in await gather(*layouts))
         unmatched = our_rows - ours_shared, their_rows - theirs_shared
         pairs = len(paired)

@@ -44,11 +44,11 @@ class Table(ABC):
     # False for a profile.
     has_rows = True
 
-    def __init__(self) -> None:
+    def __init__(self, source: Source | None = None) -> None:
         self._answers: dict[Measure[Any], Answer[Any]] = {}
         self._pending: list[Measure[Any]] = []
         # The files that it was opened from, if it was.
-        self.source: Source | None = None
+        self.source = source
 
     def measure(self, measure: Measure[State]) -> Answer[State]:
         if measure not in self._answers:

@@ -63,6 +63,10 @@ class Repo:
         """What the next commit adds, changes or deletes."""
         return self.names("diff", "--cached", "--name-only", "--no-renames")
 
+    def untracked(self) -> list[str]:
+        """The files that are neither in git nor ignored."""
+        return self.names("ls-files", "--others", "--exclude-standard")
+
     def changed(self, old: str, new: str) -> list[str]:
         span = f"{self.commit(old)}...{self.commit(new)}"
         return self.names("diff", "--name-only", "--no-renames", span)

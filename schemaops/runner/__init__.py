@@ -9,9 +9,9 @@ from schemaops.findings import Result, Unchecked
 from schemaops.progress import PROGRESS
 from schemaops.repo.paths import dataset_name
 from schemaops.repo.trees import Tree
+from schemaops.runner.ignored import IgnoredData
 from schemaops.runner.options import Options
 from schemaops.runner.selection import (
-    IgnoredData,
     find_schemas,
     select,
     trace_footprints,
@@ -58,9 +58,9 @@ def _check_datasets(
     for number, path in enumerate(selected):
         PROGRESS.start(dataset_name(path), number, len(selected))
         compute = partial(_judge, path, options)
-        earlier = base, options.renamed.get(path)
         key = f"dataset {path} {options.only} {bool(base)} {options.engine} {bool(options.data)}"
-        judged = inputs.remembered(key, Judged, compute, variant=f"{earlier} {options.data}")
+        variant = f"{base} {options.renamed.get(path)} {options.data}"
+        judged = inputs.remembered(key, Judged, compute, variant)
         settled = judged.settled(settings, today, options.only)
         result.extend(settled)
         if not settled.failing() and all(item.cause != "failed" for item in settled.unchecked):

@@ -1,6 +1,5 @@
 """Find the schemas, and decide which datasets a set of paths belongs to."""
 
-import os
 import posixpath
 from functools import partial
 
@@ -111,36 +110,3 @@ def _has_ignored_files(inputs: Inputs, pattern: str) -> bool:
         return False
     files = inputs.tree.expand(pattern)
     return not files or not inputs.tree.paths.issuperset(files)
-
-
-class IgnoredData:
-    """Notices changes to the data that git ignores, since the dataset last passed."""
-
-    def __init__(self, inputs: Inputs, footprints: dict[str, Footprint]) -> None:
-        self._inputs, self._footprints = inputs, footprints
-        self._seen = inputs.cache.load("ignored data", dict[str, list[str]]) or {}
-
-    def changed(self) -> set[str]:
-        now = {schema: self._marks(schema) for schema in self._footprints}
-        self._store({schema: marks for schema, marks in now.items() if schema not in self._seen})
-        return {schema for schema, marks in now.items() if marks != self._seen[schema]}
-
-    def passed(self, schemas: list[str]) -> None:
-        self._store({schema: self._marks(schema) for schema in schemas})
-
-    def _store(self, marks: dict[str, list[str]]) -> None:
-        if self._seen | marks != self._seen:
-            self._seen |= marks
-            self._inputs.cache.store("ignored data", self._seen)
-
-    def _marks(self, schema: str) -> list[str]:
-        tree, marks = self._inputs.tree, []
-        for pattern in self._footprints[schema].patterns:
-            try:
-                for path in [] if pattern in tree.paths else tree.expand(pattern):
-                    if path not in tree.paths:
-                        stat = os.stat(tree.local(path))
-                        marks.append(f"{path!a} {stat.st_size} {stat.st_mtime_ns}")
-            except (OSError, SchemaopsError):
-                marks.append(f"{pattern!a} unreadable")
-        return marks

@@ -218,3 +218,27 @@ def test_the_replay_hook_runs_the_users_python(project, published, monkeypatch):
     project.git("add", "-A")
     code, said = run(project.root, *PRE_COMMIT, "run", "--hook-stage", "manual")
     assert (code, "It depends on the hash seed." in said) == (1, True), said
+
+
+def test_data_that_stays_out_of_its_schemas_commit_is_pointed_out(project):
+    project.table("train.csv", {"a": [1]})
+    project.schema(COLUMNS)
+    project.git("add", "data.schemaops.yaml")
+    assert "`train.csv`, which git neither tracks" in project.cli("hook", code=0).stderr
+    project.git("add", "-A")
+    assert project.cli("hook", code=0).stderr == ""
+
+
+def test_a_deleted_schema_is_pointed_out_but_a_moved_one_is_not(project):
+    project.schema(COLUMNS, snapshots={}, name="old/data")
+    project.commit()
+    project.git("mv", "old", "new")
+    assert project.cli("hook", code=0).stderr == ""
+    project.git("rm", "-rf", "new")
+    assert "deletes the schema of `data`" in project.cli("hook", code=0).stderr
+
+
+def test_ctrl_c_during_start_up_is_no_crash(project):
+    project.write("site/click.py", "raise KeyboardInterrupt\n")
+    path = os.pathsep.join([str(project.root / "site"), str(ROOT)])
+    assert project.cli("hook", env={"PYTHONPATH": path}, code=130).stderr == "error: Interrupted.\n"

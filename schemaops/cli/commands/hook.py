@@ -6,8 +6,7 @@ from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import IndexTree, Tree
-from schemaops.runner import run
-from schemaops.runner.options import Options
+from schemaops.runner.commit import check_commit, exit_code
 
 
 # pre-commit puts no `--` before the file names, and one may start with a dash.
@@ -32,19 +31,13 @@ def command(
         if name.startswith("-") and not os.path.lexists(name):
             raise click.NoSuchOption(name)
     repo = Repo()
-    # pre-commit passes no deleted files, and only those that the manifest's pattern knows.
-    old, new = os.environ.get("PRE_COMMIT_FROM_REF"), os.environ.get("PRE_COMMIT_TO_REF")
-    touched = repo.changed(old, new) if old and new else repo.staged()
-    paths = [*touched, *(options.inside(repo, name) for name in files)]
-    tree = IndexTree(repo) if staged else Tree(repo)
+    named = [options.inside(repo, name) for name in files]
     with progress_bar():
-        result = run(tree, Options(paths=paths, only=only, hook=True))
+        result, oversights = check_commit(IndexTree(repo) if staged else Tree(repo), named, only)
     output.show(result, strict=strict, quiet=True)
-    # A teammate need not pull the data to commit, but CI must have it.
-    committing = "GIT_INDEX_FILE" in os.environ
-    if committing or os.environ.get("CI", "").lower() in ("", "0", "false"):
-        result.unchecked = [item for item in result.unchecked if item.cause != "not-pulled"]
-    code = result.exit_code(strict)
+    for oversight in oversights:
+        output.warn(oversight)
+    code = exit_code(result, strict)
     if code and warn_only:
         print("Not blocking the commit, since the hook has `--warn-only`.")
     return 0 if warn_only else code
