@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from datetime import date
 from typing import Any
 
@@ -18,16 +17,12 @@ from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
 from schemaops.readers.files import files_anywhere, files_in_repository
 from schemaops.readers.source import source_of
-from schemaops.repo.git import Repo
 from schemaops.repo.paths import beside
 from schemaops.repo.trees import Tree
-from schemaops.rules import CHECKS
+from schemaops.rules import CHECKS, checks_named
 from schemaops.runner.judge import judge, open_snapshots, require_snapshot
 from schemaops.runner.verdict import Judged, waivers_of
 from schemaops.schema.column import Column
-from schemaops.schema.load import SchemaFile
-from schemaops.settings import Settings, load_settings
-from schemaops.text import did_you_mean, quote
 
 SchemaOrPath = Schema | str | os.PathLike[str]
 # Makes a table of a frame, given the columns and the name that findings show for it.
@@ -67,13 +62,11 @@ def check_with(
     if not isinstance(schema, Schema | str | os.PathLike):
         raise SchemaopsError("The schema comes first: `check(schema, serving=frame)`.")
     schema = schema if isinstance(schema, Schema) else load(schema)
-    checks, today = listed(only), as_of or date.today()
+    checks, today = checks_named(listed(only)), as_of or date.today()
     if not checks:
         raise SchemaopsError("`only` names no check.")
-    for name in checks:
-        if name not in CHECKS:
-            raise SchemaopsError(f"There is no check {quote(name)}.{did_you_mean(name, CHECKS)}")
-    file, tree = _placed(schema)
+    file, repo, settings = schema.home
+    tree = Tree(repo) if repo else None
     for name in snapshots:
         require_snapshot(file, name)
     own = [name for name in file.schema.snapshots if name not in snapshots and not alone]
@@ -98,7 +91,6 @@ def check_with(
     order = [*file.schema.snapshots, *snapshots]
     dataset.snapshots = {n: dataset.snapshots[n] for n in order if n in dataset.snapshots}
     judged = Judged(judge(dataset, checks), waivers_of(file))
-    settings = load_settings(tree) if tree else Settings()
     return Result(**asdict(judged.settled(settings, today, () if alone else checks)))
 
 
@@ -114,13 +106,3 @@ def _is_at_hand(dataset: Dataset, name: str, path: str | None) -> bool:
         dataset.skipped("Its files are not here, so it was neither checked nor compared.", name)
         return False
     return True
-
-
-def _placed(schema: Schema) -> tuple[SchemaFile, Tree | None]:
-    """Return the schema under the path that the command shows, and its repository if any."""
-    if schema.path:
-        with suppress(SchemaopsError):
-            repo = Repo(str(schema.path.parent))
-            if path := repo.relative(str(schema.path)):
-                return schema.file._replace(path=path), Tree(repo)
-    return schema.file, None

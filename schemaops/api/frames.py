@@ -1,8 +1,10 @@
-"""Data frames as Arrow tables. Neither pandas nor polars is imported here."""
+"""Data frames as Arrow tables. pandas and polars are imported only for their own frames."""
 
 import os
+from contextlib import suppress
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
@@ -17,9 +19,12 @@ class Frame(Protocol):
 
 # A path may name a file, a folder or a glob.
 Data = str | os.PathLike[str] | Frame
+_NO_COMMON_TYPE = (pa.ArrowException, OverflowError, UnicodeError)
 
 
 def to_arrow(data: Any) -> pa.Table:
+    if isinstance(data, pa.Table):
+        return data
     library = next((c.__module__ for c in type(data).__mro__ if c.__name__.endswith("Frame")), "")
     if library.startswith("pyspark"):
         # Its Arrow stream would bring every row to this machine.
@@ -37,42 +42,56 @@ def to_arrow(data: Any) -> pa.Table:
 
 
 def _from_polars(frame: Any) -> pa.Table:
-    columns = frame.lazy().collect().get_columns()
-    return pa.table(list(map(_polars_cells, columns)), [column.name for column in columns])
+    import polars
 
-
-def _polars_cells(series: Any) -> pa.Array:
+    if isinstance(frame, polars.LazyFrame):
+        frame = frame.collect()
+    kinds = dict(zip(frame.columns, frame.dtypes, strict=True))
     # Arrow has no such integers, and would be given the addresses of the objects.
-    if str(series.dtype) in ("Int128", "UInt128", "Object"):
-        return _array(series.to_list(), series.is_null().to_list())
-    return series.to_arrow()
+    foreign = [name for name, kind in kinds.items() if str(kind) in ("Int128", "UInt128", "Object")]
+    native = frame.drop(foreign) if foreign else frame
+    # The newest layout copies no text, but Arrow can do little with it inside lists and structs.
+    is_flat = not any(kind.is_nested() for kind in kinds.values())
+    table = native.to_arrow(compat_level=polars.CompatLevel.newest() if is_flat else None)
+    if not foreign:
+        return table
+    columns = [_polars_objects(frame[name]) if name in foreign else table[name] for name in kinds]
+    return pa.Table.from_arrays(columns, list(kinds))
+
+
+def _polars_objects(series: Any) -> pa.Array:
+    cells = series.to_list()
+    try:
+        return pa.array(cells, from_pandas=True)
+    except _NO_COMMON_TYPE:
+        return _as_text(cells, series.is_null().to_list())
 
 
 def _from_pandas(frame: Any) -> pa.Table:
     # An index with a name is a column that was moved there; one without is just row numbers.
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [(name, frame.index.get_level_values(name)) for name in named] + list(frame.items())
-    return pa.table([_pandas_cells(c) for _, c in columns], [str(name) for name, _ in columns])
+    names = [str(name) for name, _ in columns]
+    return pa.Table.from_arrays([_pandas_cells(series) for _, series in columns], names)
 
 
 def _pandas_cells(series: Any) -> pa.Array:
-    if hasattr(series.array, "to_dense"):
-        return _array(series.array.to_dense(), series.isna())
-    held = getattr(series.dtype, "categories", series).dtype
+    import pandas
+
+    kind = series.dtype
+    if isinstance(kind, np.dtype) and kind in (np.int64, np.float64, np.float32):
+        # Nothing is copied, and the readers take NaN for missing.
+        return pa.array(series.values)
+    held = kind.categories.dtype if isinstance(kind, pandas.CategoricalDtype) else kind
     # Arrow would show their inner numbers, where a file has `2024-01` and `(0, 5]`.
-    if held.name.startswith(("period", "interval")):
-        return _as_text(series, series.isna())
-    return _array(series, series.isna())
-
-
-def _array(cells: Any, missing: Any) -> pa.Array:
-    try:
-        return pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):
-        # Mixed types: as text, each cell is judged on its own.
-        return _as_text(cells, missing)
+    if not isinstance(held, pandas.PeriodDtype | pandas.IntervalDtype):
+        cells = series.array.to_dense() if isinstance(kind, pandas.SparseDtype) else series
+        with suppress(*_NO_COMMON_TYPE):
+            return pa.array(cells, from_pandas=True)
+    return _as_text(series, series.isna())
 
 
 def _as_text(cells: Any, missing: Any) -> pa.Array:
+    """As text, each cell is judged on its own."""
     texts = [str(cell).encode(errors="backslashreplace") for cell in cells]
     return pa.array(texts, pa.string(), mask=pa.array(missing, pa.bool_()))

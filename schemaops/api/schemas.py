@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from schemaops.api.frames import Data, to_arrow
 from schemaops.engine.local import LocalEngine
@@ -15,10 +18,22 @@ from schemaops.evolve.reading import Tell, infer_types, settle_reading
 from schemaops.readers.files import files_anywhere
 from schemaops.readers.source import Source, source_of
 from schemaops.repo.atomic import write_file
+from schemaops.repo.git import Repo
 from schemaops.repo.paths import SCHEMA_SUFFIX
+from schemaops.repo.trees import Tree
 from schemaops.schema.column import Column
-from schemaops.schema.load import parse_schema, schema_text
+from schemaops.schema.load import SchemaFile, parse_schema, schema_text
 from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.settings import Settings, load_settings
+
+
+class Home(NamedTuple):
+    """A schema's repository, if it has one, and that repository's settings."""
+
+    # The schema under the path that the command shows.
+    file: SchemaFile
+    repo: Repo | None
+    settings: Settings
 
 
 class Schema:
@@ -29,6 +44,18 @@ class Schema:
         # What inference passed over or left open.
         self.notes = list(notes)
         self.file = parse_schema(text.encode(), str(path or f"data{SCHEMA_SUFFIX}"))
+
+    @cached_property
+    def home(self) -> Home:
+        """It is looked up once, since asking git takes longer than checking a small batch."""
+        repo, path = None, None
+        if self.path:
+            with suppress(SchemaopsError):
+                repo = Repo(str(self.path.parent))
+                path = repo.relative(str(self.path))
+        if not repo or not path:
+            return Home(self.file, None, Settings())
+        return Home(self.file._replace(path=path), repo, load_settings(Tree(repo)))
 
     @property
     def columns(self) -> list[str]:
