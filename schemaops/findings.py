@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import sys
 from typing import Any, Literal
 
 import msgspec
@@ -62,6 +63,8 @@ class Finding(Struct, kw_only=True):
     share: float | None = None
     # How bad it is, where rows are not the unit. Waivers and `--base` compare it.
     size: float | None = None
+    # How far off the values are. It goes on growing once every row is at fault.
+    distance: float | None = None
     values: list[Cell] = []
     value_counts: list[int] = []
     # Whether `values` leaves out any value at fault, for privacy or length.
@@ -84,6 +87,9 @@ class Finding(Struct, kw_only=True):
     def __post_init__(self) -> None:
         # numpy's numbers pass for Python's until they are encoded.
         self.size = None if self.size is None else float(self.size)
+        if self.distance is not None:
+            # JSON has no infinity.
+            self.distance = min(float(self.distance), sys.float_info.max)
         self.count = None if self.count is None else int(self.count)
         if not self.fingerprint:
             # No line numbers or counts, so that it survives edits elsewhere in the file.

@@ -29,6 +29,12 @@ class Disclosure(NamedTuple):
             return rows >= COMMON_ROWS
         return True
 
+    def amount(self, excess: float) -> float:
+        """How far a bound is passed. Of a sensitive column, only the next power of ten is told."""
+        if self.sensitive and 0 < excess < 1e308:
+            return float(10 ** math.ceil(math.log10(excess)))
+        return float(f"{excess:.6g}")
+
 
 def to_cell(value: object) -> Cell:
     """Return the value in the form that a Result holds."""

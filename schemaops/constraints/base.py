@@ -64,6 +64,10 @@ class Constraint(Struct, frozen=True, dict=True):
     def broken_key(self, tally: Tally) -> str:
         return self.keys[0]
 
+    def distance(self, tally: Tally) -> float | None:
+        """How far off the worst value at fault is, where that can be said."""
+        return None
+
     def repair(self, breach: Breach) -> Iterator[Edit]:
         raise NotImplementedError
 

@@ -1,6 +1,7 @@
 """`minimum` and `maximum`."""
 
 from collections.abc import Iterator
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any, ClassVar, Self
 
@@ -84,6 +85,12 @@ class Range(Constraint, frozen=True):
     def broken_key(self, tally: Tally) -> str:
         return "minimum" if self._is_below(min(tally.values)) else "maximum"
 
+    def distance(self, tally: Tally) -> float:
+        low, high = min(tally.values), tally.greatest
+        below = _gap(low, self.minimum) if self._is_below(low) else 0
+        above = _gap(self.maximum, high) if self._is_above(high) else 0
+        return max(below, above)
+
     def repair(self, breach: Breach) -> Iterator[Edit]:
         low, high = min(breach.tally.values), breach.tally.greatest
         for key, seen, broken in (
@@ -118,6 +125,13 @@ class Range(Constraint, frozen=True):
     @classmethod
     def changes(cls, old: Column, new: Column) -> Iterator[Change]:
         return bound_changes(old, new, *cls.keys)
+
+
+def _gap(low: Any, high: Any) -> float:
+    """In the column's own unit, or in days."""
+    if isinstance(low, date):
+        return float((high - low) / timedelta(days=1))
+    return float(high) - float(low)
 
 
 def _beyond(values: pa.Array, bound: Any, all_beyond: bool, comparison: str) -> pa.Array:
