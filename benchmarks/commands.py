@@ -1,4 +1,4 @@
-"""Every other command, and the Python API, on a small table and a large one."""
+"""Every other command on a small table and a large one."""
 
 import sys
 from pathlib import Path
@@ -7,14 +7,7 @@ from harness import SCHEMAOPS, git, heading, make_table, race, row, scratch_repo
 from orders import COLUMNS
 
 SCHEMA = "orders.schemaops.yaml"
-API = """
-import sys, time, schemaops, {library}
-frame, schema = {library}.read_csv("test.csv"), schemaops.load(sys.argv[1])
-start = time.perf_counter()
-schemaops.check(schema, test=frame, alone=True, only="validation")
-print(time.perf_counter() - start)
-"""
-JOB = "import shutil; shutil.copy('test.csv', 'copy.csv')"
+COPY_JOB = [sys.executable, "-c", "import shutil; shutil.copy('test.csv', 'copy.csv')"]
 
 
 def commands(rows: int) -> dict[str, str | list[str]]:
@@ -27,15 +20,7 @@ def commands(rows: int) -> dict[str, str | list[str]]:
         "`profile`": "profile test.csv -o test.profile.json",
         "`sample`": "sample test.csv --key order_id --salt s --share 0.01 -o sample.csv",
         "`synth` of 1% as many rows": f"synth {SCHEMA} --rows {rows // 100} --seed 1 -o s.csv",
-        "`replay` of a copy": [
-            "replay",
-            "--output",
-            "copy.csv",
-            "--",
-            sys.executable,
-            "-c",
-            JOB,
-        ],
+        "`replay` of a copy": ["replay", "--output", "copy.csv", "--", *COPY_JOB],
         "`export`": f"export {SCHEMA} --to odcs",
     }
 
@@ -52,17 +37,7 @@ def measure(folder: Path, rows: int) -> dict[str, float]:
         name: [SCHEMAOPS, *(words.split() if isinstance(words, str) else words)]
         for name, words in commands(rows).items()
     }
-    seconds = {name: timing.seconds for name, timing in race(folder, ours, runs=3).items()}
-    calls = {
-        f"The API validating a {library} frame, the call alone": [
-            sys.executable,
-            "-c",
-            API.format(library=library),
-            SCHEMA,
-        ]
-        for library in ("pandas", "polars")
-    }
-    return seconds | {name: float(timing.output) for name, timing in race(folder, calls, 1).items()}
+    return {name: timing.seconds for name, timing in race(folder, ours, runs=3).items()}
 
 
 if __name__ == "__main__":

@@ -5,7 +5,17 @@ import sys
 
 from harness import HERE
 
-NAMES = ["validation", "shapes", "commands", "repository", "skew", "leakage", "sources", "spark"]
+NAMES = [
+    "validation",
+    "shapes",
+    "commands",
+    "api",
+    "repository",
+    "skew",
+    "leakage",
+    "sources",
+    "spark",
+]
 
 for name in sys.argv[1:] or NAMES:
     subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)

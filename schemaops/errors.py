@@ -13,7 +13,11 @@ class SchemaopsError(Exception):
         return f"{place}: {self.message}" if place else self.message
 
 
-class NotPulledError(SchemaopsError):
+class AbsentError(SchemaopsError):
+    """A snapshot's files are not on this machine."""
+
+
+class NotPulledError(AbsentError):
     """Data kept outside git is not on this machine. A hook passes and says so; all else fails."""
 
 

@@ -65,6 +65,11 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{value:,.{digits}g}"
 
 
+def words_of(name: str) -> set[str]:
+    """Return the words and numbers in a column's name, in lower case: `userID2` has three."""
+    return set(re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     import difflib
 

@@ -1,10 +1,8 @@
 """Count the faults in a table of orders with a peer: validate.py pandera|dataframely|duckdb FILE"""
 
 import sys
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent))
-from orders import COLUMNS
+from rules import COLUMNS, dataframely_schema, pandera_schema
 
 
 def frame(path):
@@ -19,22 +17,9 @@ def frame(path):
 def with_pandera(path):
     import pandera.polars as pa
 
-    def checks(column):
-        if "enum" in column:
-            return pa.Check.isin(column["enum"])
-        if "pattern" in column:
-            return pa.Check.str_matches(f"^{column['pattern']}$")
-        return (
-            pa.Check.in_range(column["minimum"], column["maximum"]) if "minimum" in column else None
-        )
-
     lazy, types = frame(path)
-    columns = {
-        name: pa.Column(types[name], checks(c), nullable="nullable" in c, unique="unique" in c)
-        for name, c in COLUMNS.items()
-    }
     try:
-        pa.DataFrameSchema(columns).validate(lazy.collect(), lazy=True)
+        pandera_schema(pa, types).validate(lazy.collect(), lazy=True)
     except pa.errors.SchemaErrors as errors:
         # It lists both rows of the repeated key.
         return len(errors.failure_cases) - 1
@@ -42,22 +27,7 @@ def with_pandera(path):
 
 
 def with_dataframely(path):
-    import dataframely as dy
-
-    def declared(column):
-        if "enum" in column:
-            return dy.String(check=lambda values: values.is_in(column["enum"]))
-        if "pattern" in column:
-            return dy.String(regex=f"^{column['pattern']}$")
-        if "minimum" in column:
-            kind = dy.Int64 if column["type"] == "integer" else dy.Float64
-            return kind(min=column["minimum"], max=column["maximum"], nullable="nullable" in column)
-        if column["type"] == "timestamp":
-            return dy.Datetime(time_unit="ms")
-        return dy.Int64(primary_key=True) if "unique" in column else dy.Bool()
-
-    schema = type("Orders", (dy.Schema,), {name: declared(c) for name, c in COLUMNS.items()})
-    return sum(schema.filter(frame(path)[0])[1].counts().values()) - 1
+    return sum(dataframely_schema().filter(frame(path)[0])[1].counts().values()) - 1
 
 
 def with_duckdb(path):

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Generator
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Answer(Generic[T]):
@@ -53,6 +54,12 @@ def _side_by_side(tasks: tuple[Awaitable[Any], ...]) -> Generator[None, None, li
 async def gather(*tasks: Awaitable[T]) -> list[T]:
     """Await several tasks so that they share scans."""
     return await _side_by_side(tasks)
+
+
+async def both(first: Awaitable[T], second: Awaitable[U]) -> tuple[T, U]:
+    """Like `gather`, for two results of different types."""
+    one, other = await _side_by_side((first, second))
+    return one, other
 
 
 def drive(task: Awaitable[T], answer_pending: Callable[[], None]) -> T:

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from itertools import compress
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from schemaops.checks.context import disclosure_of
-from schemaops.checks.skew.nature import words_of
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Evidence
 from schemaops.engine.measures import ColumnMeasure
@@ -21,7 +21,7 @@ from schemaops.readers.block import Block
 from schemaops.schema.column import Column, Role
 from schemaops.schema.dataset import Schema
 from schemaops.stats.summary import Summary
-from schemaops.text import did_you_mean, quote
+from schemaops.text import did_you_mean, quote, words_of
 
 _EXAMPLES = 200
 _KEY_WORDS = ("id", "key", "uid", "uuid", "guid")
@@ -60,21 +60,32 @@ async def infer_schema(
     return schema
 
 
-async def likely_ids(table: Table, schema: Schema) -> list[str]:
-    """Return the features that have a key's name, or count the rows, and never repeat."""
-    suspects = []
-    for name in schema.with_role("feature") if table.has_rows else []:
-        summary, type_ = await table.summary(name), schema.columns[name].type
+async def likely_ids(table: Table, typed: Mapping[str, Column], declared: Declared) -> list[str]:
+    """Where no id is declared, return the features that look like one and never repeat."""
+    if not table.has_rows or "id" in declared.roles.values():
+        return []
+
+    async def is_id(name: str) -> bool:
+        asked_summary = table.summary(name)
+        # A key's name is known at once, so its repeats can share the summary's scan.
+        is_named = not words_of(name).isdisjoint(_KEY_WORDS)
+        if is_named and (await table.repeats([name])).rows:
+            return False
+        summary = await asked_summary
+        if summary.rows < _FEWEST_FOR_KEY or summary.nulls:
+            return False
         is_serial = (
-            type_ == "integer"
-            and summary.filled
-            and summary.maximum - summary.minimum == summary.rows - 1
+            typed[name].type == "integer" and summary.maximum - summary.minimum == summary.rows - 1
         )
-        is_named = type_ in ("integer", "string") and not words_of(name).isdisjoint(_KEY_WORDS)
-        if summary.rows >= _FEWEST_FOR_KEY and not summary.nulls and (is_serial or is_named):
-            suspects.append(name)
-    repeats = await gather(*(table.repeats([name]) for name in suspects))
-    return [name for name, tally in zip(suspects, repeats, strict=True) if not tally.rows]
+        return is_named or (is_serial and not (await table.repeats([name])).rows)
+
+    names = [
+        name
+        for name, column in typed.items()
+        if column.type in ("integer", "string")
+        and declared.roles.get(name, column.role) == "feature"
+    ]
+    return list(compress(names, await gather(*map(is_id, names))))
 
 
 async def infer_columns(
@@ -85,16 +96,19 @@ async def infer_columns(
         if name not in typed:
             raise SchemaopsError(f"There is no column {quote(name)}.{did_you_mean(name, typed)}")
     firsts = {n: table.measure(_FirstValues(n)) for n, c in typed.items() if c.type == "string"}
-    summaries = dict(zip(typed, await gather(*map(table.summary, typed)), strict=True))
+    asked = {name: table.summary(name) for name in typed}
+    roles = {name: declared.roles.get(name, column.role) for name, column in typed.items()}
+    unique_id = await _unique_id(table, roles)
+    summaries = {name: await answer for name, answer in asked.items()}
     examples = await _examples(firsts, summaries)
     columns = {}
     for name, summary in summaries.items():
         distinct = len(summary.frequent.counts)
         varied = bool(summary.frequent.error) or distinct > max(2, summary.filled / 5)
-        role = declared.roles.get(name, typed[name].role)
         column = replace(
             typed[name],
-            role=role,
+            role=roles[name],
+            unique=name == unique_id,
             nullable=summary.nulls > 0,
             sensitive=typed[name].sensitive
             or name in declared.sensitive
@@ -107,10 +121,15 @@ async def infer_columns(
             evidence = Evidence(column, summary, disclosure_of(column, in_git))
             column = replace(column, **kind.infer(evidence))
         columns[name] = column
-    ids = [name for name, column in columns.items() if column.role == "id"]
-    if table.has_rows and len(ids) == 1 and "time" not in declared.roles.values():
-        columns[ids[0]].unique = not (await table.repeats(ids)).rows
     return columns
+
+
+async def _unique_id(table: Table, roles: Mapping[str, Role]) -> str | None:
+    """Return the id column, if it is the whole key and never repeats."""
+    key = [name for name, role in roles.items() if role in ("id", "time")]
+    if not table.has_rows or [roles[name] for name in key] != ["id"]:
+        return None
+    return None if (await table.repeats(key)).rows else key[0]
 
 
 class _FirstValues(ColumnMeasure[list[object]], frozen=True):

@@ -13,10 +13,13 @@ from schemaops.evolve.infer import Declared, infer_columns
 from schemaops.evolve.reading import infer_types
 from schemaops.findings import Edit, Finding
 from schemaops.readers.source import Source
-from schemaops.schema.column import Column
+from schemaops.schema.column import Column, Role
 from schemaops.schema.load import SchemaFile, parse_schema, to_plain
-from schemaops.text import listing, quote
+from schemaops.text import listing, quote, words_of
 from schemaops.yamltext.edit import apply_edits
+
+_PREDICTION_WORDS = {"pred", "preds", "predicted", "prediction", "predictions", "yhat"}
+_SCORE_WORDS = {"prob", "proba", "probability"}
 
 
 def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
@@ -64,9 +67,32 @@ def _new_columns(
         names = [name for name, snapshots in having.items() if snapshot.name in snapshots]
         for name, column in _inferred(dataset, snapshot, names) if names else ():
             absent = [other for other in dataset.snapshots if other not in having[name]]
-            keys = to_plain(replace(column, absent_in=absent))
             del having[name]
-            yield Edit("set", ("columns", name), keys, f"Add the column {quote(name)}", risk)
+            summary = f"Add the column {quote(name)}"
+            if role := _output_role(dataset, snapshot, name, column):
+                # The next model may put out values that this one did not.
+                column = replace(
+                    column, role=role, enum=None, minimum=None, maximum=None, tolerance=0
+                )
+                absent = [other for other in absent if dataset.schema.kind_of(other) != "training"]
+                summary += f", as the model's {role}"
+            keys = to_plain(replace(column, absent_in=absent))
+            yield Edit("set", ("columns", name), keys, summary, risk)
+
+
+def _output_role(dataset: Dataset, first: Snapshot, name: str, column: Column) -> Role | None:
+    """A column that training lacks is no feature, and its name may show that a model wrote it."""
+    if first.kind == "training" or not dataset.of_kind("training"):
+        return None
+    words = words_of(name)
+    role: Role
+    if column.type == "number" and (words & _SCORE_WORDS or words == {"score"}):
+        role = "score"
+    elif words & _PREDICTION_WORDS:
+        role = "prediction"
+    else:
+        return None
+    return None if dataset.schema.with_role(role) else role
 
 
 def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tuple[str, Column]]:

@@ -12,6 +12,7 @@ from schemaops.cache import Cache, Inputs
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.table import open_profile
+from schemaops.engine.tasks import both
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_schema, likely_ids
 from schemaops.evolve.reading import Tell, settle_reading
@@ -51,8 +52,12 @@ def initialise(
     following = files.get("test") or files.get("serving") or []
     has_rows = following and not any(is_profile(file.path) for file in following)
     later = engine.open(Source(following, spec, typed)) if has_rows else None
-    schema = engine.run(infer_schema(table, typed, declared, in_git, later))
-    if not schema.with_role("id") and (ids := engine.run(likely_ids(table, schema))):
+    schema, ids = engine.run(
+        both(
+            infer_schema(table, typed, declared, in_git, later), likely_ids(table, typed, declared)
+        )
+    )
+    if ids:
         verb = "repeats" if len(ids) == 1 else "repeat"
         tell(f"{listing(ids)} never {verb}. Give a key `role: id`, so that it is not a feature.")
     if spec.encoding.lower() in ("utf-8", "utf8"):

@@ -10,7 +10,7 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.table import Engine
 from schemaops.engine.tasks import gather
-from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.errors import AbsentError, SchemaopsError, UnanswerableError
 from schemaops.findings import DatasetInfo, Result
 from schemaops.repo.trees import Tree
 from schemaops.runner.options import Options
@@ -49,7 +49,11 @@ def require_snapshot(file: SchemaFile, name: str) -> None:
 
 
 def open_snapshots(
-    dataset: Dataset, naming: SchemaFile, typed: Mapping[str, str], names: Iterable[str]
+    dataset: Dataset,
+    naming: SchemaFile,
+    typed: Mapping[str, str],
+    names: Iterable[str],
+    may_be_absent: bool = False,
 ) -> None:
     """Open snapshots at the paths that `naming` gives, or at those typed in their place."""
     schema = naming.schema
@@ -62,6 +66,10 @@ def open_snapshots(
             )
             dataset.snapshots[name] = Snapshot(name, schema.kind_of(name), table, in_git)
         except SchemaopsError as error:
+            if may_be_absent and isinstance(error, AbsentError):
+                message = "Its files are not here, so it was neither checked nor compared."
+                dataset.skipped(message, name)
+                continue
             if error.path == naming.path and not error.line:
                 error.line = naming.location("snapshots", name).line
             dataset.failed(error)

@@ -55,6 +55,16 @@ def test_a_new_column_is_inferred_to_fit_every_snapshot(project):
     )
 
 
+def test_a_models_output_is_added_with_its_role(project):
+    set_up(project, CLEAN | {"pred": [0, 1], "churn_proba": [0.2, 0.9]})
+    proposal(project).write(project.tree())
+    assert project.read("data.schemaops.yaml") == SCHEMA + (
+        "  pred:\n    type: integer\n    role: prediction\n"
+        "  churn_proba:\n    type: number\n    role: score\n"
+    )
+    assert project.findings("validation") == []
+
+
 @pytest.mark.parametrize(
     ("table", "risk"),
     [
