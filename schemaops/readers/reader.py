@@ -32,6 +32,8 @@ class DataFile(NamedTuple):
     partition: tuple[tuple[str, str], ...] = ()
     # A pipe: past its first megabytes, it can be read only once, and in order.
     piped: bool = False
+    # In a base's file: the columns that have since been renamed, as (former, present).
+    renamed: tuple[tuple[str, str], ...] = ()
 
     def open(self) -> pa.NativeFile:
         if self.store:

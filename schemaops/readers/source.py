@@ -13,6 +13,7 @@ from schemaops.findings import Location
 from schemaops.readers.block import PART_SHIFT, Block
 from schemaops.readers.formats import reader_for
 from schemaops.readers.reader import DataFile, Part, Reader
+from schemaops.readers.renamed import renamed_blocks, with_former_names
 from schemaops.readers.stored import UNTYPED
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
@@ -45,8 +46,11 @@ class Source:
 
     def _reader(self, index: int) -> Reader:
         if index not in self._readers:
-            file = self.files[index]
-            self._readers[index] = reader_for(file)(file, self.spec, self.declared, self._verbatim)
+            file, declared = self.files[index], self.declared
+            # Without a header, the declared columns name the file's by position.
+            if file.renamed and self.spec.header:
+                declared = with_former_names(declared, file.renamed)
+            self._readers[index] = reader_for(file)(file, self.spec, declared, self._verbatim)
         return self._readers[index]
 
     def parts(self) -> Iterator[Part]:
@@ -84,7 +88,8 @@ def _placed(
 ) -> Iterator[Block]:
     place = number << PART_SHIFT
     with _reading(file):
-        for block in part(columns):
+        blocks = renamed_blocks(part, file.renamed, columns) if file.renamed else part(columns)
+        for block in blocks:
             block.first_place = place
             place += block.rows
             for key, value in file.partition:
