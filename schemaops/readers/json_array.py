@@ -1,103 +1,149 @@
-"""A JSON array of objects, or objects that each take several lines, read a chunk at a time."""
+"""A JSON array of objects, or objects that each take several lines.
 
+Braces outside strings show where the objects are. With the commas between them blanked out, the
+text is parsed as JSON Lines is.
+"""
+
+import codecs
 import json
-import re
-from collections.abc import Collection, Iterator
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from itertools import chain
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemaops.errors import SchemaopsError
-from schemaops.findings import Location
-from schemaops.readers.block import Block, Original
-from schemaops.readers.chunks import LONGEST_ROW, TextFile, refuse_conflict, too_long
-from schemaops.readers.jsonl import as_row, block_of_records, invalid_json, with_date_formats
+from schemaops.readers import chunks
+from schemaops.readers.block import Original
+from schemaops.readers.json_rows import JsonRows, with_date_formats
+from schemaops.readers.kernels import Offsets
+from schemaops.readers.lines import LineReader, Parsed, positions_within, slices
 from schemaops.readers.objects import DECODER
-from schemaops.readers.reader import Part, Reader
+from schemaops.readers.reader import Part
 from schemaops.readers.stored import to_text
+from schemaops.schema.column import Column
 
-_SPACE = re.compile(r"[ \t\r\n]*")
-# What may come next in an array, after each thing.
-_FOLLOWS = {"": "[{", "[": "{]", "}": ",]", ",": "{", "]": "", "object": "{"}
+_SPACES = b" \t\r\n"
 _LONGEST_TOKEN = len(r"\ud83d\ude00")
 
 
-def _whole_characters(data: bytes, whole: bool) -> int:
-    end = len(data) - 1
-    while end > 0 and (data[end] & 0xC0 == 0x80 or data[end - 1] == ord("\r")):
-        end -= 1
-    return max(end, 0)
-
-
-class JsonArrayReader(Reader):
-    @cached_property
-    def _lines(self) -> dict[int, pa.Array]:
-        return {}
-
-    @property
-    def size(self) -> int:
-        return TextFile(self.file, self.spec.encoding).size
+class JsonArrayReader(LineReader):
+    _columns: Mapping[str, Column]
+    _is_array: bool
 
     def parts(self) -> Iterator[Part]:
-        for number, (records, lines) in enumerate(self._batches()):
-            if not number:
-                self._columns = with_date_formats(self.declared, records.copy)
-            self._lines[number] = pa.array(lines, pa.int64())
-            yield partial(self._read, records)
+        reads = self.text.chunks(self.cut)
+        read = next(reads)
+        self._learn(read()[: chunks.HEAD_BYTES])
+        for number, following in enumerate(chain(reads, [None])):
+            parse = partial(self.parse, first=not number, last=following is None)
+            yield partial(self.read_chunk, number, read, parse)
+            read = following or read
 
-    def _read(self, records: list[Any], columns: Collection[str] | None) -> Iterator[Block]:
-        block = block_of_records(records, self.file.path, self._columns, columns)
+    def _learn(self, head: bytes) -> None:
+        self._is_array = head.lstrip(_SPACES).startswith(b"[")
+        self._columns = with_date_formats(self.declared, partial(self._rows, head, first=True))
+
+    def cut(self, data: bytes, whole: bool) -> int:
+        """Text that holds no whole object and never will is cut anywhere, for `parse` to refuse."""
+        if not whole:
+            return 0
+        starts, stops = object_spans(data)
+        if len(stops):
+            return int(stops[-1])
+        start = starts[0] if len(starts) else len(data)
+        may_be_a_row = len(data[:start].strip(_SPACES)) <= 1 and _is_unfinished(data[start:])
+        if may_be_a_row and len(data) - start <= chunks.LONGEST_ROW:
+            return 0
+        return codecs.utf_8_decode(data, "replace", False)[1]
+
+    def parse(
+        self,
+        data: bytes,
+        breaks: int,
+        columns: Collection[str] | None,
+        first: bool = True,
+        last: bool = True,
+    ) -> Parsed:
+        rows = self._rows(data, first)
+        if len(too_long := rows.lines[rows.stops - rows.starts > chunks.LONGEST_ROW]):
+            raise chunks.too_long(self.file.path, int(too_long[0]))
+        block = self._without_punctuation(rows, first, last).block(self._columns, columns)
         if self.verbatim:
-            rows = [f"{to_text(record)}\n".encode() for record in records]
-            block.original = Original(b"", pa.array(rows, pa.binary()))
-        yield block
+            lines = [f"{to_text(record)}\n".encode() for record in rows.records()]
+            block.original = Original(b"", pa.array(lines, pa.binary()))
+        return Parsed(block, rows.lines, {})
 
-    def _batches(self) -> Iterator[tuple[list[Any], list[int]]]:
-        path, text, line, last = self.file.path, "", 1, ""
-        fault: json.JSONDecodeError | None = None
-        for read in TextFile(self.file, self.spec.encoding).chunks(_whole_characters):
-            text += read().decode()
-            records, lines, position, counted, fault = [], [], 0, 0, None
-            while (position := _skip(text, position)) < len(text):
-                line, counted = line + text.count("\n", counted, position), position
-                symbol = text[position]
-                if symbol not in _FOLLOWS[last]:
-                    refuse_conflict(text[position : position + 8].encode(), path, line)
-                    message = "The file should be an array of objects, or an object on each line."
-                    raise SchemaopsError(message, path, line)
-                if symbol != "{":
-                    last, position = symbol, position + 1
-                    continue
-                try:
-                    record, position = DECODER.raw_decode(text, position)
-                except json.JSONDecodeError as error:
-                    # The row may go on in the next chunk.
-                    fault = error
-                    break
-                except (ValueError, RecursionError) as error:
-                    raise invalid_json(error, path, line) from None
-                records.append(as_row(record, path, line))
-                lines.append(line)
-                last = "object" if last in ("", "object") else "}"
-            line, text = line + text.count("\n", counted, position), text[position:]
-            # Other than an open string, only a fault near the end can be mended by more text.
-            early = fault and fault.pos - position < len(text) - _LONGEST_TOKEN
-            if fault and early and not fault.msg.startswith("Unterminated"):
-                break
-            if len(text) > LONGEST_ROW:
-                raise too_long(path, line)
-            yield records, lines
-        if fault:
-            refuse_conflict(text[: fault.pos - position + 8].encode(), path, line)
-            raise invalid_json(fault, path, line + text.count("\n", 0, fault.pos - position))
-        if last not in ("]", "object"):
+    def _rows(self, data: bytes, first: bool) -> JsonRows:
+        """An object that is left open runs to the end of the text."""
+        starts, stops = object_spans(data)
+        stops = np.append(stops, len(data))[: len(starts)]
+        lines = chunks.line_ends(data).searchsorted(starts) + 1
+        return JsonRows(self.file.path, data, starts, stops, lines, starts_a_line=first)
+
+    def _without_punctuation(self, rows: JsonRows, first: bool, last: bool) -> JsonRows:
+        """Check what stands before, between and after the objects, and blank it out."""
+        opening, comma, closing = (b"[", b",", b"]") if self._is_array else (b"", b"", b"")
+        count = len(rows.starts)
+        expected = [comma] * count + [closing if last else b""]
+        if first:
+            expected[0] = opening if count else opening + expected[0]
+        starts, stops = np.append(0, rows.stops), np.append(rows.starts, len(rows.data))
+        gaps = slices(rows.data, np.column_stack([starts, stops]).ravel()[:-1])
+        gaps = gaps.take(np.arange(count + 1) * 2).view(pa.string())
+        signs = pc.ascii_trim(gaps, _SPACES.decode()).view(pa.binary())
+        for gap in pc.indices_nonzero(pc.not_equal(signs, pa.array(expected))).to_pylist():
+            # A fault within an earlier row comes first.
+            rows._replace(starts=rows.starts[:gap]).records()
+            self._check_gap(rows.data, int(starts[gap]), int(stops[gap]), expected[gap])
+        content = np.append(np.frombuffer(rows.data, np.uint8), np.uint8(chunks.LF))
+        inside = positions_within(starts, stops)
+        content[inside[content[inside] > ord(" ")]] = ord(" ")
+        return rows._replace(data=content.tobytes())
+
+    def _check_gap(self, data: bytes, start: int, stop: int, expected: bytes) -> None:
+        if data[start:stop].translate(None, _SPACES) == expected:
+            return
+        # Pass over the sign that may stand here, to the first thing that may not.
+        position = _after_spaces(data, start)
+        if self._is_array and data[position : position + 1] in (b",", expected[:1]):
+            position = _after_spaces(data, position + 1)
+        path, line = self.file.path, chunks.count_lines(data[:position]) + 1
+        if position == len(data):
             raise SchemaopsError("The array is not closed. Is the file cut short?", path, line)
+        chunks.refuse_conflict(data[position:].partition(b"\n")[0], path, line)
+        message = "The file should be an array of objects, or an object on each line."
+        raise SchemaopsError(message, path, line)
 
-    def locate(self, part: int, rows: list[int]) -> list[Location]:
-        return [Location(self.file.path, line) for line in self._lines[part].take(rows).to_pylist()]
+
+def object_spans(data: bytes) -> tuple[Offsets, Offsets]:
+    """Return where the outermost objects start and stop. The last may have no stop."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    array = np.frombuffer(data, np.uint8)
+    braces = np.flatnonzero((array == ord("{")) | (array == ord("}")))
+    # Only the parity of a count matters, so it may overflow.
+    quotes = (array == ord('"')).view(np.uint8)
+    between = np.add.reduceat(quotes, braces, dtype=np.uint8) if len(braces) else quotes[:0]
+    braces = braces[(np.cumsum(between) - between) % 2 == 0]
+    opens = array[braces] == ord("{")
+    depth = np.cumsum(np.where(opens, 1, -1))
+    return braces[opens & (depth == 1)], braces[~opens & (depth == 0)] + 1
 
 
-def _skip(text: str, position: int) -> int:
-    spaces = _SPACE.match(text, position)
-    return spaces.end() if spaces else position
+def _after_spaces(data: bytes, position: int) -> int:
+    return len(data) - len(data[position:].lstrip(_SPACES))
+
+
+def _is_unfinished(row: bytes) -> bool:
+    """Whether more text could make a valid object of it."""
+    text = row.decode(errors="ignore")
+    try:
+        DECODER.raw_decode(text)
+    except json.JSONDecodeError as error:
+        return error.msg.startswith("Unterminated") or error.pos >= len(text) - _LONGEST_TOKEN
+    except (ValueError, RecursionError):
+        pass
+    return False

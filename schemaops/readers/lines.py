@@ -1,8 +1,10 @@
 """What the formats that are read line by line share."""
 
+import zlib
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,9 @@ from schemaops.findings import MOST_EXAMPLES, Location
 from schemaops.readers.block import Block, Lines, Oddity
 from schemaops.readers.chunks import TextFile
 from schemaops.readers.kernels import Offsets
-from schemaops.readers.reader import Part, Reader
+from schemaops.readers.reader import DataFile, Part, Reader
+from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
 
 
 class Parsed(NamedTuple):
@@ -32,18 +36,21 @@ class LineReader(Reader):
     # The number of columns, where a header tells it.
     width = 0
 
-    @cached_property
-    def text(self) -> TextFile:
-        return TextFile(self.file, self.spec.encoding)
+    def __init__(
+        self,
+        file: DataFile,
+        spec: SnapshotSpec,
+        declared: Mapping[str, Column],
+        verbatim: bool = False,
+    ) -> None:
+        super().__init__(file, spec, declared, verbatim)
+        self.text = TextFile(file, spec.encoding)
+        # For each part that has been read, `Parsed.lines` as `_packed` keeps them.
+        self._row_lines: dict[int, bytes | None] = {}
 
     @property
     def size(self) -> int:
         return self.text.size
-
-    @cached_property
-    def _jumps(self) -> dict[int, tuple[Offsets, Offsets]]:
-        """For each part, the rows that do not stand on the line after the last, and their lines."""
-        return {}
 
     @abstractmethod
     def cut(self, data: bytes, whole: bool) -> int:
@@ -54,28 +61,25 @@ class LineReader(Reader):
         """`breaks` is the number of line breaks in the data."""
 
     def parts(self) -> Iterator[Part]:
-        # Threads must not each make their own.
-        text, jumps = self.text, self._jumps
-        for number, read in enumerate(text.chunks(self.cut, self.head, self.width)):
-            yield partial(self._read, number, read, jumps)
+        for number, read in enumerate(self.text.chunks(self.cut, self.head, self.width)):
+            yield partial(self.read_chunk, number, read, self.parse)
 
-    def _read(
+    def read_chunk(
         self,
         number: int,
         read: Callable[[], bytes],
-        jumps: dict[int, tuple[Offsets, Offsets]],
+        parse: Callable[[bytes, int, Collection[str] | None], Parsed],
         columns: Collection[str] | None,
     ) -> Iterator[Block]:
         data = read()
         try:
-            block, lines, oddities = self.parse(data, self.text.lines_in(number), columns)
+            block, lines, oddities = parse(data, self.text.lines_in(number), columns)
         except SchemaopsError as error:
             error.line = error.line and error.line + self.text.lines_before(number)
             raise
+        # It would otherwise be held for as long as the block is scanned.
         del data
-        lines = np.ones(1, np.int64) if lines is None else lines
-        rows = np.flatnonzero(np.diff(lines, prepend=-1) != 1)
-        jumps[number] = rows, lines[rows]
+        self._row_lines[number] = None if lines is None else _packed(lines)
         for kind, odd in oddities.items():
             if len(odd):
                 block.oddities[kind] = self._noted(odd + self.text.lines_before(number))
@@ -84,12 +88,13 @@ class LineReader(Reader):
         yield block
 
     def locate(self, part: int, rows: list[int]) -> list[Location]:
-        if part not in self._jumps:
-            list(next(p for number, p in enumerate(self.parts()) if number == part)(()))
-        jumps, lines = self._jumps[part]
-        last = jumps.searchsorted(rows, "right") - 1
-        found = lines[last] + rows - jumps[last] + self.text.lines_before(part)
-        return [Location(self.file.path, line) for line in found.tolist()]
+        if part not in self._row_lines:
+            # Spark's executors read it, not this process.
+            list(next(islice(self.parts(), part, None))(()))
+        packed = self._row_lines[part]
+        lines = np.array(rows) + 1 if packed is None else _unpacked(packed)[rows]
+        before = self.text.lines_before(part)
+        return [Location(self.file.path, before + line) for line in lines.tolist()]
 
     def _noted(self, lines: Offsets) -> Lines:
         examples = (Location(self.file.path, line) for line in lines[:MOST_EXAMPLES].tolist())
@@ -100,3 +105,19 @@ def slices(data: bytes, starts: Offsets) -> pa.Array:
     """Cut the text at the positions."""
     offsets = pa.py_buffer(np.append(starts, len(data)).astype(np.int32))
     return pa.Array.from_buffers(pa.binary(), len(starts), [None, offsets, pa.py_buffer(data)])
+
+
+def positions_within(starts: Offsets, stops: Offsets) -> Offsets:
+    """Return every position within the spans."""
+    sizes = stops - starts
+    found: Offsets = np.repeat(stops - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+    return found
+
+
+def _packed(lines: Offsets) -> bytes:
+    """The steps from row to row repeat, so they compress to next to nothing."""
+    return zlib.compress(np.diff(lines, prepend=0).astype(np.int32).tobytes(), 1)
+
+
+def _unpacked(packed: bytes) -> Offsets:
+    return np.frombuffer(zlib.decompress(packed), np.int32).cumsum(dtype=np.int64)

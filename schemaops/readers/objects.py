@@ -1,6 +1,7 @@
 """JSON values as Arrow arrays, with no digit lost and no type forced on them."""
 
 import json
+from contextlib import suppress
 from itertools import accumulate, chain
 from typing import Any
 
@@ -12,6 +13,7 @@ from schemaops.schema.column import Column
 # An object with more keys than this is a map of data, not a record with fields.
 MOST_FIELDS = 256
 DEEPEST = 32
+Record = dict[str, Any]
 
 
 class RepeatedKeyError(ValueError):
@@ -25,39 +27,38 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-DECODER = json.JSONDecoder(parse_float=Numeral, parse_constant=float, object_pairs_hook=_object)
+# NaN is a missing cell, whatever the column's type.
+_CONSTANTS = {"NaN": None, "Infinity": Numeral("Infinity"), "-Infinity": Numeral("-Infinity")}
+DECODER = json.JSONDecoder(
+    parse_float=Numeral, parse_constant=_CONSTANTS.get, object_pairs_hook=_object
+)
 
 
 def from_objects(values: list[Any], column: Column | None, depth: int = 0) -> pa.Array:
-    kinds = set(map(type, values)) - {type(None)}
-    type_ = column.type if column else None
+    """Values of mixed types become `UNTYPED` text."""
+    kinds, declared = kinds_of(values), column.type if column else None
     if not kinds:
         return pa.nulls(len(values))
     if kinds in ({str}, {bool}):
         return pa.array(values, pa.string() if str in kinds else pa.bool_())
     if kinds == {int}:
-        try:
+        with suppress(OverflowError):
             return pa.array(values, pa.int64())
-        except OverflowError:
-            pass
-    elif kinds <= {int, float, Numeral}:
-        if type_ == "number":
-            return pa.array([v if v is None else float(str(v)) for v in values], pa.float64())
-        # NaN is a missing cell, whatever the column's type.
-        values = [None if value != value else value for value in values]
-    elif type_ != "any" and depth < DEEPEST:
+    elif kinds <= {int, Numeral} and declared == "number":
+        return pa.array([v if v is None else float(str(v)) for v in values], pa.float64())
+    elif declared != "any" and depth < DEEPEST:
         if column and is_map(column):
             values = [_entries(value) if type(value) is dict else value for value in values]
-            kinds = set(map(type, values)) - {type(None)}
+            kinds = kinds_of(values)
         if kinds == {list}:
             return _lists(values, column and column.items, depth)
         if kinds == {dict} and (structs := _structs(values, column, depth)) is not None:
             return structs
-    if float in kinds:
-        values = [None if value != value else value for value in values]
-        if kinds == {str, float} and float not in map(type, values):
-            return pa.array(values, pa.string())
     return pa.array([to_text(value) for value in values], UNTYPED)
+
+
+def kinds_of(values: list[Any]) -> set[type]:
+    return set(map(type, values)) - {type(None)}
 
 
 def is_map(column: Column) -> bool:

@@ -8,6 +8,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Oddity
 from schemaops.readers.chunks import line_ends, refuse_conflict
 from schemaops.readers.kernels import Bytes, Offsets
+from schemaops.readers.lines import positions_within
 from schemaops.readers.records import Mask, Records, Syntax
 from schemaops.text import counted
 
@@ -45,7 +46,7 @@ class Shape(NamedTuple):
         blank, (delimiters, firsts) = records.blank(width), records.delimiters()
         cells = np.diff(firsts) + 1
         long, short = (cells > width) & ~blank, (cells < width) & ~blank
-        surplus = _positions(delimiters[firsts[:-1][long] + width - 1], stops[long])
+        surplus = positions_within(delimiters[firsts[:-1][long] + width - 1], stops[long])
         faulty: Mask = short & (cells < self.fewest_cells)
         filled = surplus[~self.syntax.table(b' \t"')[array[surplus]]]
         faulty[starts.searchsorted(filled, "right") - 1] = True
@@ -55,8 +56,8 @@ class Shape(NamedTuple):
         if faulty.any():
             raise self._ragged(int(cells[faulty][0]), int(lines[faulty][0]))
         kept, gaps = np.ones(len(array), np.bool_), np.repeat(stops[short], width - cells[short])
-        kept[surplus] = kept[_positions(*records.padding())] = False
-        kept[_positions(starts[blank], np.append(starts[1:], len(array))[blank])] = False
+        kept[surplus] = kept[positions_within(*records.padding())] = False
+        kept[positions_within(starts[blank], np.append(starts[1:], len(array))[blank])] = False
         if len(gaps):
             array, kept = np.insert(array, gaps, self.syntax.delimiter), np.insert(kept, gaps, True)
         return Rows(array[kept], lines[~blank], {"blank": lines[blank], "short": lines[short]})
@@ -65,10 +66,3 @@ class Shape(NamedTuple):
         cause = "Is a delimiter in a cell not quoted?" if cells > self.width else "Is it cut short?"
         message = f"This row has {counted(cells, 'cell')}, but there should be {self.width:,}."
         return SchemaopsError(f"{message} {cause}", self.path, line)
-
-
-def _positions(starts: Offsets, stops: Offsets) -> Offsets:
-    """Return every position within the spans."""
-    sizes = stops - starts
-    found: Offsets = np.repeat(stops - sizes.cumsum(), sizes) + np.arange(sizes.sum())
-    return found

@@ -14,6 +14,8 @@ from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.snapshot import SnapshotSpec
 
 _GLANCED_BYTES = 16 * 1024
+# So many cells tell whether a column is in ISO 8601.
+ISO_PROBE = 5
 
 
 def find_mark(
@@ -59,7 +61,7 @@ def unformatted(declared: Mapping[str, Column]) -> list[str]:
 
 
 def starts_as_iso(cells: list[str]) -> bool:
-    return bool(cells) and all(cell[4:5] == cell[7:8] == "-" for cell in cells[:5])
+    return bool(cells) and all(cell[4:5] == cell[7:8] == "-" for cell in cells[:ISO_PROBE])
 
 
 def with_formats(

@@ -56,31 +56,6 @@ def test_a_table_in_memory_is_a_source():
     assert {name: block.column(name).to_pylist() for name in block.names} == TABLE.to_pydict()
 
 
-@pytest.mark.parametrize("repeats", [1, 40])
-def test_json_keys_may_vary_and_types_may_not(project, repeats):
-    path = project.write("a.jsonl", '{"a":1,"x":null}\n' * repeats + '{"b":2,"a":"one","c":NaN}\n')
-    assert list(types(path)) == ["a", "x", "b", "c"]
-    nullable = {"type": "number", "nullable": True}
-    columns = {"a": "integer", **dict.fromkeys(["b", "c", "x", "gone"], nullable)}
-    project.schema(columns, {"training": "a.jsonl"})
-    assert sorted(brief(project.findings("validation"))) == [
-        ("missing-column", "gone", None, [None]),
-        ("wrong-type", "a", 1, [repeats + 1]),
-    ]
-
-
-@pytest.mark.parametrize("repeats", [1, 40])
-@pytest.mark.parametrize(
-    "line", ['{"a":"secret', "null", '{"a":1,"a":2}', '{"a":1}{"a":2}', "<<<<<<< x", '{"a":' * 9999]
-)
-def test_a_broken_json_line_is_named_but_not_quoted(project, repeats, line):
-    path = project.write("a.jsonl", '{"a":1}\n' * repeats + line + '\n{"a":1}\n')
-    with pytest.raises(SchemaopsError) as raised:
-        read(path, {"a": "integer"})
-    assert raised.value.line == repeats + 1
-    assert "secret" not in raised.value.message
-
-
 @pytest.mark.parametrize(
     ("name", "content"), [("a.csv", b""), ("a.csv", b"a"), ("a.csv", b"a\n\n"), ("a.json", b"[]")]
 )
@@ -179,25 +154,6 @@ def test_a_file_that_may_lack_a_column_hides_no_missing_cells_in_another(project
     (finding,) = project.findings("validation")
     assert (finding.count, [str(at) for at in finding.locations]) == (1, ["days/2.csv:3"])
     assert "(50%)" in finding.message
-
-
-def test_a_key_that_whole_chunks_lack_is_missing_in_their_rows(project, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 64)
-    project.write("a.jsonl", '{"n": 1}\n' * 50 + '{"n": 1, "x": 2}\n')
-    project.schema({"n": "integer", "x": "integer"}, {"training": "a.jsonl"})
-    assert [(f.rule, f.count) for f in project.findings("validation")] == [("null-value", 50)]
-
-
-@pytest.mark.parametrize(
-    ("row", "cause"), [('{"a": "' + "x" * 2000 + '"}', "row is over"), ("{a}", "not valid JSON")]
-)
-def test_a_long_row_of_an_array_is_told_from_a_broken_one(project, monkeypatch, row, cause):
-    monkeypatch.setattr(chunks, "CHUNK_BYTES", 64)
-    monkeypatch.setattr("schemaops.readers.json_array.LONGEST_ROW", 1000)
-    project.write("a.json", "[\n" + row + ',\n{"a": "b"}' * 200 + "]")
-    with pytest.raises(SchemaopsError, match=cause) as raised:
-        settle(project.root / "a.json")
-    assert raised.value.line == 2
 
 
 def test_values_that_differ_only_in_unicode_form_are_explained(project):

@@ -8,7 +8,7 @@ from reading import init, read
 from support import Project
 
 from schemaops.readers.csv import CsvReader
-from schemaops.readers.jsonl import JsonLinesReader
+from schemaops.readers.json_rows import JsonRows
 
 VALUES = {
     "integer": st.integers(-(2**63), 2**63 - 1) | st.integers(-3, 3),
@@ -100,7 +100,7 @@ def test_the_fast_paths_equal_the_plain_ones(tmp_path_factory, texts, objects, t
             patch.setattr("schemaops.readers.csv._PARSED", {})
             patch.setattr("schemaops.readers.numbers.cast_all", lambda *_: None)
             patch.setattr("schemaops.readers.times.cast_all", lambda *_: None)
-            patch.setattr(JsonLinesReader, "_by_arrow", lambda *_: None)
+            patch.setattr(JsonRows, "_by_arrow", lambda *_: None)
             assert read(path, {"x": type_}) == fast
 
 
