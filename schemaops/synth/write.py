@@ -2,6 +2,8 @@
 
 import os
 
+import pyarrow as pa
+
 from schemaops.errors import SchemaopsError
 from schemaops.repo.paths import beside, covers
 from schemaops.synth.rows import RowSource
@@ -10,6 +12,15 @@ from schemaops.text import quote
 from schemaops.writers import writing
 
 _BATCH_ROWS = 100_000
+
+
+def synthetic_table(
+    schema: str, rows: int, seed: int, snapshot: str | None = None
+) -> tuple[pa.Table, list[str]]:
+    """Return the rows, and what they may not satisfy."""
+    blueprint = load_blueprint(schema, snapshot)
+    source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
+    return source.table(source.draw_shaped(rows)), blueprint.unmet
 
 
 def synthesise(
