@@ -23,6 +23,8 @@ MOST_INTEGER_CLASSES = 20
 MOST_UNSEEN_SHARE = 0.04
 # Where one value is this rare, others are likely to have been missed altogether.
 RARE_ROWS, RARE_SHARE = 10, 0.002
+# Among fewer rows, every value is rare.
+FEWEST_FOR_TAIL = 100
 # Comparing each new value with each known one is quadratic.
 _MOST_FOR_FUZZY_MATCH = 200_000
 _PLACEHOLDERS = {"", "na", "nan", "nat", "null", "none", "nil", "undefined", "error", "missing"}
@@ -108,27 +110,9 @@ class Enum(Constraint, frozen=True):
         rows = summary.frequent.as_dict() if complete else {}
         if column.sensitive or column.role in ("id", "group", "time") or not rows:
             return {}
-        is_label = column.role == "label"
         if column.type == "integer":
-            is_flag = rows.keys() == {0, 1} and "maximum" in filled_edges(summary)
-            classes = len(rows) <= MOST_INTEGER_CLASSES and min(rows.values()) > 1
-            return {"enum": sorted(rows)} if is_flag or (is_label and classes) else {}
-        if column.type != "string" or len(rows) > MOST_INFERRED:
-            return {}
-        disclosure = evidence.disclosure._replace(free_text=False)
-        listed = sorted(v for v, count in rows.items() if disclosure.allows(v, count))
-        unlisted = summary.filled - sum(rows[value] for value in listed)
-        # Good-Turing: values seen once tell how often a fresh row brings a new one.
-        singles = sum(rows[value] == 1 for value in listed)
-        too_open = singles + unlisted > max(MOST_UNSEEN_SHARE * summary.filled, is_label)
-        if not listed or too_open or max(map(len, listed)) > LONGEST_INFERRED:
-            return {}
-        has_tail = min(rows.values()) < max(RARE_ROWS, RARE_SHARE * summary.filled)
-        has_tail = has_tail and summary.filled >= 100 and not is_label
-        if not has_tail and not unlisted:
-            return {"enum": listed}
-        unseen = (max(singles, 0.5) + unlisted) / summary.rows
-        return {"enum": listed, "tolerance": _tolerance(unseen)}
+            return _infer_classes(evidence, rows)
+        return _infer_categories(evidence, rows) if column.type == "string" else {}
 
     @classmethod
     def changes(cls, old: Column, new: Column) -> Iterator[Change]:
@@ -141,6 +125,33 @@ class Enum(Constraint, frozen=True):
             yield Change("enum", True, removed, [])
         if added := sorted({*new.enum} - {*old.enum}):
             yield Change("enum", False, [], added)
+
+
+def _infer_classes(evidence: Evidence, rows: dict[int, int]) -> dict[str, Any]:
+    """Integers are a closed set only as a flag, or as a label's classes."""
+    is_flag = rows.keys() == {0, 1} and "maximum" in filled_edges(evidence.summary)
+    are_classes = len(rows) <= MOST_INTEGER_CLASSES and min(rows.values()) > 1
+    is_closed = is_flag or (evidence.column.role == "label" and are_classes)
+    return {"enum": sorted(rows)} if is_closed else {}
+
+
+def _infer_categories(evidence: Evidence, rows: dict[str, int]) -> dict[str, Any]:
+    summary, is_label = evidence.summary, evidence.column.role == "label"
+    disclosure = evidence.disclosure._replace(free_text=False)
+    listed = sorted(value for value, count in rows.items() if disclosure.allows(value, count))
+    if not listed or len(rows) > MOST_INFERRED or max(map(len, listed)) > LONGEST_INFERRED:
+        return {}
+    unlisted = summary.filled - sum(rows[value] for value in listed)
+    # Good-Turing: values seen once tell how often a fresh row brings a new one.
+    singles = sum(rows[value] == 1 for value in listed)
+    if singles + unlisted > max(MOST_UNSEEN_SHARE * summary.filled, 1 if is_label else 0):
+        return {}
+    has_rare = min(rows.values()) < max(RARE_ROWS, RARE_SHARE * summary.filled)
+    has_tail = has_rare and summary.filled >= FEWEST_FOR_TAIL and not is_label
+    if not has_tail and not unlisted:
+        return {"enum": listed}
+    unseen_share = (max(singles, 0.5) + unlisted) / summary.rows
+    return {"enum": listed, "tolerance": _tolerance(unseen_share)}
 
 
 def _letters(text: str) -> str:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from schemaops.constraints.base import Breach, Change, Constraint, Evidence, bound_changes
 from schemaops.findings import Edit
 from schemaops.privacy import to_cell
+from schemaops.readers.kernels import stored_as
 from schemaops.schema.column import NUMERIC, Column
 from schemaops.stats.summary import Summary
 from schemaops.stats.tally import Tally
@@ -37,6 +38,7 @@ USUAL_SCALES = (
     (0, 59),
     (0, 100),
 )
+_NUMPY_TYPES = {pa.float64(): np.float64, pa.int64(): np.int64}
 
 
 class Range(Constraint, frozen=True):
@@ -51,10 +53,10 @@ class Range(Constraint, frozen=True):
         return None if bounds == (None, None) else cls(*bounds)
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
-        if values.type == pa.float64() and len(values):
+        if values.type in _NUMPY_TYPES and len(values):
             # numpy is several times quicker. What lies under a null can only cost this shortcut.
-            stored = np.frombuffer(values.buffers()[1], np.float64, len(values), 8 * values.offset)
-            low, high = float(stored.min()), float(stored.max())
+            stored = stored_as(values, _NUMPY_TYPES[values.type])
+            low, high = stored.min().item(), stored.max().item()
             if low <= high and not self._is_below(low) and not self._is_above(high):
                 return None
         seen = pc.min_max(values)

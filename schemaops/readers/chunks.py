@@ -1,6 +1,7 @@
 """A text file as UTF-8, in chunks that end where a record does."""
 
 import codecs
+import io
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -20,6 +21,7 @@ HEAD_BYTES = 2**20
 LONGEST_ROW = 64 * 2**20
 LF, CR = 10, 13
 _TAIL_BYTES = 4096
+# Pieces of this size stay in the processor's cache.
 _CACHED_BYTES = 2**18
 # How much larger than its file compressed text is taken to be.
 _EXPANSION = 16
@@ -46,12 +48,14 @@ def line_ends(data: bytes) -> Offsets:
 
 
 def count_lines(data: bytes) -> int:
-    array, returns, count = np.frombuffer(data, np.uint8), b"\r" in data, data.endswith(b"\r") + 0
+    array, has_returns = np.frombuffer(data, np.uint8), b"\r" in data
+    count = int(data.endswith(b"\r"))
     for start in range(0, len(array), _CACHED_BYTES):
         piece = array[start : start + _CACHED_BYTES + 1]
         feeds = piece == LF
         count += int(np.count_nonzero(feeds[:_CACHED_BYTES]))
-        if returns:
+        if has_returns:
+            # A CR counts only if no LF follows it.
             count += int(np.count_nonzero((piece[:-1] == CR) > feeds[1:]))
     return count
 
@@ -78,6 +82,12 @@ def refuse_conflict(data: bytes, path: str, first_line: int = 1) -> None:
 def too_long(path: str, line: int) -> SchemaopsError:
     message = f"This row is over {LONGEST_ROW >> 20} MB. Is a quote left open?"
     return SchemaopsError(message, path, line)
+
+
+def _cut_in_tail(cut: Cut, tail: bytes, size: int) -> int:
+    """The last few lines of a chunk usually show where to cut, which spares a look at the rest."""
+    end = cut(tail, False) if tail else 0
+    return end and size - len(tail) + end
 
 
 class TextFile:
@@ -131,26 +141,26 @@ class TextFile:
             self._lines_before[n + 1] = self._lines_before[n] + self.lines_in(n)
         return self._lines_before[number]
 
-    def _planned(self, file: pa.NativeFile, cut: Cut, start: int, usual: int) -> Iterator[int]:
-        """Find each cut from the text just before it, and leave the reading to the threads."""
-        total, number = file.size(), 0
-        while not number or start < total:
-            size, end = usual, 0
-            while number == len(self._spans):
-                if start + size >= total:
-                    end = total - start
-                elif size > _TAIL_BYTES and (
-                    end := cut(file.read_at(_TAIL_BYTES, start + size - _TAIL_BYTES), False)
-                ):
-                    end += size - _TAIL_BYTES
-                elif not (end := cut(file.read_at(size, start), True)):
-                    self._refuse_long(size, partial(self.lines_before, number))
-                    size *= 2
-                    continue
-                self._spans.append((start, end))
+    def _planned(self, file: pa.NativeFile, cut: Cut, start: int, size: int) -> Iterator[int]:
+        """Yield each chunk's number once its span is known, and leave the reading to threads."""
+        number = 0
+        while not number or start < file.size():
+            if number == len(self._spans):
+                self._spans.append((start, self._next_size(file, cut, start, size)))
             start = sum(self._spans[number])
             yield number
             number += 1
+
+    def _next_size(self, file: pa.NativeFile, cut: Cut, start: int, size: int) -> int:
+        while start + size < file.size():
+            tail = (
+                file.read_at(_TAIL_BYTES, start + size - _TAIL_BYTES) if size > _TAIL_BYTES else b""
+            )
+            if end := _cut_in_tail(cut, tail, size) or cut(file.read_at(size, start), True):
+                return end
+            self._refuse_long(size, len(self._spans))
+            size *= 2
+        return int(file.size()) - start
 
     def _bytes(self, number: int) -> bytes:
         start, size = self._spans[number]
@@ -170,7 +180,7 @@ class TextFile:
         with self._file.open() as file:
             compression = compression_of(file)
             stream = pa.CompressedInputStream(file, compression) if compression else file
-            read = stream.read if self._is_utf8 else self._transcoder(stream)
+            read = stream.read if self._is_utf8 else self._as_utf8(stream)
             data, given = b"", 0
             while len(data) < len(head) + len(codecs.BOM_UTF8) and (more := read(len(head) + 4)):
                 data += more
@@ -179,51 +189,44 @@ class TextFile:
                 data += more
                 if len(data) < size:
                     continue
-                if end := cut(data[-_TAIL_BYTES:], False) if len(data) > _TAIL_BYTES else 0:
-                    end += len(data) - _TAIL_BYTES
-                if end := end or cut(data, True):
+                tail = data[-_TAIL_BYTES:] if len(data) > _TAIL_BYTES else b""
+                if end := _cut_in_tail(cut, tail, len(data)) or cut(data, True):
                     yield data[:end]
                     data, given = data[end:], given + 1
                 else:
-                    self._refuse_long(len(data), partial(self.lines_before, given))
+                    self._refuse_long(len(data), given)
             if data or not given:
                 yield data
 
-    def _refuse_long(self, size: int, lines_before: Callable[[], int]) -> None:
+    def _refuse_long(self, size: int, number: int) -> None:
         if size >= LONGEST_ROW:
-            raise too_long(self._file.path, lines_before() + 1)
+            raise too_long(self._file.path, self.lines_before(number) + 1)
 
     def _validated(self, data: bytes, lines_before: Callable[[], int]) -> bytes:
         if not data.isascii():
             try:
                 data.decode()
             except UnicodeDecodeError as error:
-                raise self._undecodable(lines_before() + count_lines(data[: error.start])) from None
+                line = lines_before() + count_lines(data[: error.start]) + 1
+                raise self._undecodable(line) from None
         return data
 
-    def _transcoder(self, stream: pa.NativeFile) -> Callable[[int], bytes]:
-        decoder, lines, last = codecs.getincrementaldecoder(self._encoding)(), 0, b""
+    def _as_utf8(self, stream: pa.NativeFile) -> Callable[[int], bytes]:
+        """Bytes that cannot be decoded stay invalid, so that `_validated` finds their line."""
+        text = io.TextIOWrapper(stream, self._encoding, "surrogateescape", newline="")
 
         def read(size: int) -> bytes:
-            nonlocal lines, last
-            content, state = stream.read(size), decoder.getstate()
             try:
-                data = decoder.decode(content, final=not content).encode()
-            except UnicodeError as error:
-                decoder.setstate(state)
-                decoder.errors = "replace"
-                good = content[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-                before = count_lines(decoder.decode(good).encode(errors="replace"))
-                raise self._undecodable(lines + before) from None
-            lines, last = lines + count_lines(data) - (last + data[:1] == b"\r\n"), data[-1:]
-            return read(size) if content and not data else data
+                return text.read(size).encode(errors="surrogatepass")
+            except UnicodeError:
+                raise self._undecodable() from None
 
         return read
 
-    def _undecodable(self, lines_before: int) -> SchemaopsError:
+    def _undecodable(self, line: int | None = None) -> SchemaopsError:
         return SchemaopsError(
-            f"This line is not valid {quote(self._encoding)}. Set the snapshot's `encoding` "
+            f"This is not valid {quote(self._encoding)}. Set the snapshot's `encoding` "
             "(`--encoding` for `init`), such as `cp1252` or `utf-16`.",
             self._file.path,
-            lines_before + 1,
+            line,
         )

@@ -1,9 +1,11 @@
 """Small operations on Arrow arrays that the grammars share."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
@@ -41,6 +43,19 @@ def from_numpy(numbers: NDArray[np.integer]) -> pa.Array:
     """`pa.array` imports `numpy.ma`, which takes a tenth of a small run."""
     content = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, content])
+
+
+def stored_as(values: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
+    """View the buffer of fixed-width values without copying. Anything may lie under a null."""
+    kind = np.dtype(dtype)
+    return np.frombuffer(
+        values.buffers()[1] or b"", kind, len(values), values.offset * kind.itemsize
+    )
+
+
+def surely_finite(floats: pa.Array) -> bool:
+    """A shortcut: numpy tells several times sooner than Arrow's kernels."""
+    return bool(np.isfinite(stored_as(floats, f"f{floats.type.byte_width}")).all())
 
 
 def text_offsets(text: pa.Array) -> NDArray[np.int32]:

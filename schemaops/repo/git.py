@@ -1,6 +1,8 @@
 """Every call to git."""
 
 import os
+import re
+import shlex
 import subprocess
 from contextlib import suppress
 from typing import IO
@@ -100,9 +102,6 @@ class Repo:
 
 
 def _why_no_commit(ref: str) -> str:
-    import re
-    import shlex
-
     if ref == "HEAD":
         return "There is no commit yet to compare with."
     if not ref or re.search(r"\.\.|[\s:]|^-", ref):

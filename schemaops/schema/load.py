@@ -1,8 +1,10 @@
 """Load a schema file. Each scalar is read as the type that the model gives its key."""
 
 import types
+from datetime import date, datetime
+from decimal import Decimal
 from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import msgspec
 
@@ -58,20 +60,15 @@ def schema_text(schema: Schema) -> str:
 
 def to_plain(section: msgspec.Struct) -> dict[str, Any]:
     """Return the keys that differ from their defaults, as they would be written."""
-    import datetime
-    import decimal
-
-    kept = (datetime.date, datetime.datetime, decimal.Decimal)
-    plain: dict[str, Any] = msgspec.to_builtins(section, builtin_types=kept)
+    plain: dict[str, Any] = msgspec.to_builtins(section, builtin_types=(date, datetime, Decimal))
     return plain
 
 
 @cache
 def _fields(section: type[msgspec.Struct]) -> tuple[dict[str, Any], list[str]]:
     """Return the section's keys with their types, and the keys that are required."""
-    hints = get_type_hints(section, include_extras=True)
-    required = [field.name for field in msgspec.structs.fields(section) if field.required]
-    return {name: hints[name] for name in section.__struct_fields__}, required
+    fields = msgspec.structs.fields(section)
+    return {f.name: f.type for f in fields}, [f.name for f in fields if f.required]
 
 
 def _bare(hint: Any) -> Any:

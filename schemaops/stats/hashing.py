@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
+from schemaops.readers.kernels import stored_as, text_bytes, text_offsets
 from schemaops.readers.numbers import WIDE_INTEGER
 from schemaops.stats.arrays import Hashes, Integers, comparable, to_mask
 
@@ -45,6 +46,7 @@ def hash_rows(columns: Iterable[pa.Array], rows: int) -> Hashes:
 
 
 def _words(values: pa.Array) -> Hashes:
+    """Return 8 bytes for each value: its own where it fits, or else a hash."""
     if values.null_count == len(values):
         return np.full(len(values), _NULL)
     if pa.types.is_dictionary(values.type):
@@ -54,27 +56,23 @@ def _words(values: pa.Array) -> Hashes:
     elif hasattr(values, "value_lengths") and not pa.types.is_map(values.type):
         words = _hash_lists(values)
     else:
-        values = comparable(values)
-        if pa.types.is_boolean(values.type):
-            values = values.cast(pa.int8())
-        if values.type == WIDE_INTEGER:
-            # A small integer hashes as it would in a block that holds no huge one.
-            halves = np.frombuffer(
-                values.buffers()[1], np.int64, 2 * len(values), values.offset * 16
-            )
-            low, high = halves.reshape(-1, 2).T
-            words = low.view(np.uint64) ^ ((high - (low >> 63)).view(np.uint64) * GOLDEN)
-        elif pa.types.is_primitive(values.type):
-            width = values.type.byte_width
-            stored = np.frombuffer(
-                values.buffers()[1], f"u{width}", len(values), values.offset * width
-            )
-            words = stored.astype(np.uint64, copy=False)
-        else:
-            if pa.types.is_decimal(values.type):
-                values = values.cast(pa.string())
-            words = _hash_bytes(values.cast(pa.binary()))
+        words = _flat_words(comparable(values))
     return np.where(to_mask(values.is_null()), _NULL, words) if values.null_count else words
+
+
+def _flat_words(values: pa.Array) -> Hashes:
+    if pa.types.is_boolean(values.type):
+        values = values.cast(pa.int8())
+    if values.type == WIDE_INTEGER:
+        # A small integer hashes as it would in a block that holds no huge one.
+        low, high = stored_as(values, "2i8").T
+        words: Hashes = low.view(np.uint64) ^ ((high - (low >> 63)).view(np.uint64) * GOLDEN)
+        return words
+    if pa.types.is_primitive(values.type):
+        return stored_as(values, f"u{values.type.byte_width}").astype(np.uint64, copy=False)
+    if pa.types.is_decimal(values.type):
+        values = values.cast(pa.string())
+    return _hash_bytes(values.cast(pa.binary()))
 
 
 def _hash_lists(values: pa.Array) -> Hashes:
@@ -93,10 +91,8 @@ def _hash_lists(values: pa.Array) -> Hashes:
 
 
 def _hash_bytes(values: pa.Array) -> Hashes:
-    _, offset_buffer, data = values.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32, len(values) + 1, values.offset * 4)
-    content = np.zeros(offsets[-1] - offsets[0] + 8, np.uint8)
-    content[:-8] = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    offsets = text_offsets(values)
+    content = np.append(text_bytes(values), np.zeros(8, np.uint8))
     # The 8 bytes that start at each byte.
     windows = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
     starts, lengths = (offsets[:-1] - offsets[0]).astype(np.int64), np.diff(offsets)

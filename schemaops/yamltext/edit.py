@@ -50,30 +50,36 @@ class _Editor:
         """Apply one edit to each column, so that a wide schema is not parsed once per edit."""
         splices: list[_Splice] = []
         later: list[Edit] = []
-        busy: set[Keys] = set()
+        # What earlier edits work on, and the top-level sections that it lies in.
+        scopes: set[Keys] = set()
         sections: set[Keys] = set()
-        for edit in edits:
-            section = self._document.root.child(edit.keys[0])
-            whole_section = not (section and section.entries) or len(edit.keys) == 1
-            whole_section |= len(edit.keys) == 2 and edit.action in ("remove", "rename")
-            scope = edit.keys[: 1 if whole_section else 2]
-            if scope in busy or edit.keys[:1] in busy or (whole_section and scope in sections):
-                later.append(edit)
-            elif splices and section is None:
-                # Another edit may be adding lines at the same spot, at the end of the file.
+        for number, edit in enumerate(edits):
+            if self._document.root.child(edit.keys[0]) is None:
+                # A new section goes at the end of the file, where another edit may add lines too.
+                if number:
+                    later += edits[number:]
+                else:
+                    splices, later = list(self._splices(edit)), edits[1:]
+                break
+            scope, section = self._scope(edit), edit.keys[:1]
+            if scope in scopes or section in scopes or scope in sections:
                 later.append(edit)
             else:
                 splices += self._splices(edit)
-            busy.add(scope)
-            sections.add(edit.keys[:1])
-            if section is None:
-                busy.update(other.keys[:1] for other in edits)
+            scopes.add(scope)
+            sections.add(section)
         pieces, done = [], 0
         # Where two edits add lines at one spot, the more deeply indented belong first.
         for splice in sorted(splices, key=lambda s: (s.start, -_depth(s.text))):
             pieces += [self._text[done : splice.start], splice.text]
             done = splice.end
         return "".join([*pieces, self._text[done:]]), later
+
+    def _scope(self, edit: Edit) -> Keys:
+        """Return the entry whose text the edit stays within, or else its whole section."""
+        section = self._document.root.child(edit.keys[0])
+        moves_entry = len(edit.keys) == 2 and edit.action in ("remove", "rename")
+        return edit.keys[: 2 if section and section.entries and not moves_entry else 1]
 
     def _splices(self, edit: Edit) -> Iterator[_Splice]:
         trail = [self._document.root]

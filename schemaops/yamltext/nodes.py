@@ -95,18 +95,7 @@ class Document:
                 if isinstance(event, yaml.DocumentStartEvent)
             ]
         except yaml.MarkedYAMLError as error:
-            mark = error.problem_mark or error.context_mark
-            index = min(mark.index, len(self.text.rstrip())) if mark else 0
-            cause = error.problem
-            if self.text[index : index + 1] == "\t":
-                cause = "indent with spaces, not tabs"
-            elif error.context_mark and self.line_at(error.context_mark.index) < self.line_at(
-                index
-            ):
-                cause = (
-                    f"{cause} ({error.context} from line {self.line_at(error.context_mark.index)})"
-                )
-            raise self.error(f"This is not valid YAML: {cause}.", index) from None
+            raise self._syntax_error(error) from None
         except yaml.YAMLError:
             control = re.search(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", self.text)
             message = "This is not valid YAML: it holds a control character."
@@ -115,6 +104,17 @@ class Document:
         if len(roots) > 1:
             raise self.error("Expected one YAML document, but a second starts.", roots[1].start)
         return roots[0] if roots else Node("scalar", 0, "")
+
+    def _syntax_error(self, error: yaml.MarkedYAMLError) -> SchemaopsError:
+        mark = error.problem_mark or error.context_mark
+        index = min(mark.index, len(self.text.rstrip())) if mark else 0
+        context_line = self.line_at(error.context_mark.index if error.context_mark else index)
+        cause = error.problem
+        if self.text.startswith("\t", index):
+            cause = "indent with spaces, not tabs"
+        elif context_line < self.line_at(index):
+            cause = f"{cause} ({error.context} from line {context_line})"
+        return self.error(f"This is not valid YAML: {cause}.", index)
 
     def _node(self, event: Any, events: Iterator[Any], depth: int) -> Node:
         start, end = event.start_mark.index, event.end_mark.index

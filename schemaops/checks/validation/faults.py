@@ -1,6 +1,5 @@
 """Measure what is wrong with a column's cells, or with the items and fields inside them."""
 
-import math
 from functools import reduce
 from itertools import islice
 from typing import NamedTuple, Self
@@ -14,6 +13,7 @@ from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.findings import MOST_EXAMPLES
 from schemaops.readers.block import Block
 from schemaops.readers.cells import Cells, read_cells
+from schemaops.readers.kernels import surely_finite
 from schemaops.readers.stored import is_text
 from schemaops.schema.column import Column
 from schemaops.stats.arrays import Integers, group_codes, to_mask
@@ -102,8 +102,7 @@ class FindFaults(ColumnMeasure[Faults], frozen=True):
             )
         if level.column.max_null_share is not None or not level.column.nullable:
             nulls = level.tally(missing)
-        # A sum is the cheapest way to learn that every value is finite.
-        if pa.types.is_floating(values.type) and not math.isfinite(pc.sum(values).as_py() or 0):
+        if pa.types.is_floating(values.type) and not surely_finite(values):
             infinities = level.tally(pc.is_inf(values), values)
         if block.typed and level.column.type in ("integer", "number", "boolean"):
             as_text = level.tally(values.is_valid() if is_text(level.stored.type) else None)
