@@ -113,6 +113,9 @@ def test_shuffled_operations_agree(spark, tmp_path):
         *tallies, sample, join = engine.run(
             gather(
                 ours.repeats(["at"]),
+                ours.repeats(["x"]),
+                ours.matches(["a"], theirs, ["b"], nulls=True, list_missing=True),
+                ours.matches(["d"], theirs, ["d"]),
                 ours.repeats(["a", "b", "x", "d"], nulls=True),
                 ours.matches(["n"], theirs, ["n"]),
                 ours.matches(["n"], theirs, ["n"], list_missing=True),
@@ -176,3 +179,17 @@ def test_a_profile_made_on_spark_is_the_local_one(spark, project):
 def test_the_local_call_does_not_collect_a_dataframe(spark):
     with pytest.raises(schemaops.SchemaopsError, match=r"integrations\.spark"):
         schemaops.infer(spark.range(3))
+
+
+def test_asking_again_starts_no_job(spark, project):
+    project.table("a.csv", trips(1, 0, 100))
+    engine, jobs = SparkEngine(spark), spark.sparkContext.statusTracker().getJobIdsForGroup
+    table = engine.open(
+        Source(files_anywhere(str(project.root / "a.csv")), SnapshotSpec(path=""), {})
+    )
+
+    def ask():
+        engine.run(gather(table.sample(["city"], 10), table.repeats(["id"])))
+        return len(jobs())
+
+    assert len(jobs()) < ask() == ask()

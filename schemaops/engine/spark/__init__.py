@@ -13,4 +13,4 @@ class SparkEngine(Engine):
         self._session = session or start_session()
 
     def _table(self, source: Source) -> Table:
-        return SparkTable(FilePartitions(self._session, source))
+        return SparkTable(FilePartitions(self._session, source), source)

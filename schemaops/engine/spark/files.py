@@ -44,7 +44,7 @@ class _Opener(NamedTuple):
 
 class FilePartitions(Partitions):
     def __init__(self, session: Session, source: Source) -> None:
-        self._session, self._files, self.declared = session, source.files, source.declared
+        self._session, self._files = session, source.files
         self._open = _Opener(source.spec, source.declared)
         # File number -> the file, and its parts as far as they have been cut on the driver.
         self._located: dict[int, tuple[Source, list[int], Iterator[Part]]] = {}

@@ -23,7 +23,7 @@ class FramePartitions(Partitions):
     """Holds the frame in Spark's cache until `release`, so that every scan sees the same rows."""
 
     def __init__(self, frame: Frame, label: str, declared: Mapping[str, Column]) -> None:
-        self._names, self._label, self.declared = list(frame.columns), label, declared
+        self._names, self._label, self._declared = list(frame.columns), label, declared
         check_names(self._names, label)
         # Columns go by position, since Spark reads dots and backticks in names and ignores case.
         numbered = frame.toDF(*(f"c{number}" for number in range(len(self._names))))
@@ -41,7 +41,7 @@ class FramePartitions(Partitions):
 
     def read(self, columns: Collection[str] | None, parts: Collection[int] | None) -> Reading:
         read = {f"c{i}": n for i, n in enumerate(self._names) if columns is None or n in columns}
-        blocks = partial(_blocks, list(read.values()), self._names, self._label, self.declared)
+        blocks = partial(_blocks, list(read.values()), self._names, self._label, self._declared)
         frame, starts = self._frame.select("id", *read), self._starts
         if parts is not None:
             frame = frame.where(f"shiftright(id, {_ID_SHIFT}) in ({', '.join(map(str, parts))})")

@@ -1,140 +1,142 @@
-"""What executors do before and after a shuffle of keys."""
+"""Repeats, matches, joins and samples, each worked out one bucket of keys at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from schemaops.engine.keys import HashKeys, sample_priority
+from schemaops.engine.keys import sample_priority
 from schemaops.engine.spark.fold import Batches
+from schemaops.engine.spark.shuffle import Bucket, BucketMeasure, KeyReader, rows_before
 from schemaops.engine.table import Matches
-from schemaops.readers.block import Block
-from schemaops.readers.cells import ARROW_TYPES, read_cells
-from schemaops.schema.column import Column, ColumnType
-from schemaops.stats.arrays import Hashes, Integers, comparable
+from schemaops.readers.kernels import from_numpy
+from schemaops.stats.arrays import Hashes, Integers, Mask
 from schemaops.stats.tally import Tally
 
-# Integers are not equally wide in every block, and booleans have no bytes of their own.
-_AS_TEXT = ("integer", "boolean")
-HASHED = "place long, hash long"
-KEYED = f"{HASHED}, key binary"
+# A few entries may stand for very many rows, so about this many are ranked at a time.
+_RANKED_ROWS = 2**20
 
 
-def key_batches(
-    blocks: Callable[[Batches], Iterator[Block]], keys: HashKeys, exact: bool, batches: Batches
-) -> Batches:
-    """Yield each row's place and hash and, if `exact`, bytes that only an equal key shares."""
-    for block in blocks(batches):
-        if not block.rows:
-            continue
-        hashed = keys.scan(block)
-        places = hashed.places()
-        columns = {"place": places, "hash": hashed.hashes().view(np.int64)}
-        if exact:
-            key = _joined([_as_bytes(block, name) for name in keys.columns], block.rows)
-            columns["key"] = key.take(places - block.first_place)
-        yield pa.record_batch(columns)
+class FindRepeats(BucketMeasure[Tally], frozen=True):
+    def scan(self, bucket: Bucket) -> Tally:
+        return _tally(bucket, bucket.codes != np.arange(len(bucket.codes)))
 
 
-def _as_bytes(block: Block, name: str) -> pa.Array:
-    values = comparable(block.column(name))
-    if name in block.declared and block.declared[name].type in _AS_TEXT:
-        values = values.cast(pa.string())
-    elif _is_fixed(values.type):
-        values = values.view(pa.binary(values.type.byte_width))
-    return values.cast(pa.binary())
+class FindMatches(BucketMeasure[Matches], frozen=True):
+    list_missing: bool
 
+    def scan(self, bucket: Bucket) -> Matches:
+        known = _rows_by_code(bucket, ~bucket.ours)[bucket.codes] > 0
+        found, missing = bucket.ours & known, bucket.ours & ~known
+        return Matches(_tally(bucket, found), _tally(bucket, missing, self.list_missing))
 
-def _from_bytes(keys: pa.Array, type_: ColumnType) -> pa.Array:
-    if type_ in _AS_TEXT:
-        return read_cells(keys.cast(pa.string()), Column(type=type_)).values
-    kind = ARROW_TYPES[type_]
-    return keys.cast(pa.binary(kind.byte_width)).view(kind) if _is_fixed(kind) else keys.cast(kind)
-
-
-def _is_fixed(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_decimal(kind) or (pa.types.is_primitive(kind) and kind != pa.null()))
-
-
-def _joined(columns: Sequence[pa.Array], rows: int) -> pa.Array:
-    if len(columns) < 2:
-        return columns[0] if columns else pa.nulls(rows, pa.binary())
-    # Each cell follows its length, so that ("ab", "c"), ("a", "bc") and nulls all stay apart.
-    lengths = (pc.binary_length(cells).cast(pa.string()).cast(pa.binary()) for cells in columns)
-    pieces = [piece for pair in zip(lengths, columns, strict=True) for piece in pair]
-    return pc.binary_join_element_wise(*pieces, b":", null_handling="replace")
-
-
-def _tally(batch: pa.RecordBatch, kind: ColumnType | None) -> Tally:
-    batch = batch.sort_by("place")
-    values = None if kind is None else _from_bytes(batch["key"], kind)
-    return Tally.of(batch["place"].to_numpy(), values)
-
-
-def tallies(kind: ColumnType | None, batches: Batches) -> Iterator[Tally]:
-    """`kind` is the type of a key whose values are to be listed."""
-    return (_tally(batch, kind) for batch in batches)
-
-
-def match_tallies(
-    kind: ColumnType | None, list_missing: bool, batches: Batches
-) -> Iterator[Matches]:
-    for batch in batches:
-        found, missing = batch.filter(batch["found"]), batch.filter(pc.invert(batch["found"]))
-        yield Matches(_tally(found, kind), _tally(missing, kind if list_missing else None))
-
-
-def merge_matches(left: Matches, right: Matches) -> Matches:
-    return Matches(*map(Tally.merge, left, right))
+    def merge(self, left: Matches, right: Matches) -> Matches:
+        return Matches(*map(Tally.merge, left, right))
 
 
 class Least(NamedTuple):
-    """The `most` entries of least rank, in order. An entry is a row of places."""
+    """The `most` pairs of least rank, in order."""
 
     most: int
     ranks: Hashes
-    places: Integers
+    pairs: Integers
 
     @classmethod
-    def of(cls, most: int, ranks: Hashes, places: Integers) -> Self:
-        order = np.lexsort((places[:, 0], ranks))[:most]
-        return cls(most, ranks[order], places[order])
+    def of(cls, most: int, ranks: Hashes, pairs: Integers) -> Self:
+        if most < len(ranks):
+            in_reach = ranks <= np.partition(ranks, most)[most]
+            ranks, pairs = ranks[in_reach], pairs[in_reach]
+        order = np.lexsort((pairs[:, 0], ranks))[:most]
+        return cls(most, ranks[order], pairs[order])
 
     def merge(self, other: Self) -> Self:
-        # Once it is full, few entries of a later batch can still get in.
-        full = 0 < self.most == len(self.ranks)
-        rivals = other.ranks <= self.ranks[-1] if full else slice(None)
-        ranks = np.concatenate([self.ranks, other.ranks[rivals]])
-        return self.of(self.most, ranks, np.concatenate([self.places, other.places[rivals]]))
-
-
-def sampled(most: int, batches: Batches) -> Iterator[Least]:
-    for batch in batches:
-        hashes = batch["hash"].to_numpy().view(np.uint64)
-        ranks = sample_priority(hashes, batch["occurrence"].to_numpy())
-        yield Least.of(most, ranks, batch["place"].to_numpy()[:, None])
+        ranks = np.concatenate([self.ranks, other.ranks])
+        return self.of(self.most, ranks, np.concatenate([self.pairs, other.pairs]))
 
 
 class Paired(NamedTuple):
     pairs: int
-    # Rows whose key both sides have, as (ours, theirs).
-    shared: Integers
+    # The rows whose key both sides have.
+    ours_shared: int
+    theirs_shared: int
+    # Our place and theirs.
     chosen: Least
 
     def merge(self, other: Self) -> Self:
-        chosen = self.chosen.merge(other.chosen)
-        return type(self)(self.pairs + other.pairs, self.shared + other.shared, chosen)
-
-
-def paired(most: int, batches: Batches) -> Iterator[Paired]:
-    """The batches have a row for each key that both sides have."""
-    for batch in batches:
-        rows, places = (
-            np.column_stack([batch[f"{side}_{name}"].to_numpy() for side in ("our", "their")])
-            for name in ("rows", "place")
+        return type(self)(
+            self.pairs + other.pairs,
+            self.ours_shared + other.ours_shared,
+            self.theirs_shared + other.theirs_shared,
+            self.chosen.merge(other.chosen),
         )
-        once = (rows == 1).all(axis=1)
-        hashes = batch["hash"].to_numpy().view(np.uint64)
-        yield Paired(int(once.sum()), rows.sum(axis=0), Least.of(most, hashes[once], places[once]))
+
+
+class FindPairs(BucketMeasure[Paired], frozen=True):
+    most: int
+
+    def scan(self, bucket: Bucket) -> Paired:
+        our_rows, their_rows = (_rows_by_code(bucket, side) for side in (bucket.ours, ~bucket.ours))
+        once_each = (our_rows == 1) & (their_rows == 1)
+        theirs = np.flatnonzero(once_each[bucket.codes] & ~bucket.ours)
+        # Our entries come first, so the code of theirs is the position of ours.
+        places = bucket.places[np.column_stack([bucket.codes[theirs], theirs])]
+        return Paired(
+            len(theirs),
+            int(our_rows[their_rows > 0].sum()),
+            int(their_rows[our_rows > 0].sum()),
+            Least.of(self.most, bucket.hashes[theirs], places),
+        )
+
+
+class DrawSample(BucketMeasure[Least], frozen=True):
+    """Gives each chosen row as its entry's place and its number among that entry's rows."""
+
+    most: int
+
+    def scan(self, bucket: Bucket) -> Least:
+        before = rows_before(bucket.codes, bucket.rows)
+
+        def least(entries: Integers) -> Least:
+            rows = bucket.rows[entries]
+            entry = np.repeat(entries, rows)
+            within = np.arange(len(entry)) - np.repeat(rows.cumsum() - rows, rows)
+            ranks = sample_priority(bucket.hashes[entry], before[entry] + within)
+            return Least.of(self.most, ranks, np.column_stack([bucket.places[entry], within]))
+
+        cuts = np.flatnonzero(np.diff(bucket.rows.cumsum() // _RANKED_ROWS)) + 1
+        return reduce(Least.merge, map(least, np.split(np.arange(len(before)), cuts)))
+
+
+def sampled_places(reader: KeyReader, chosen: Integers, batches: Batches) -> Iterator[Integers]:
+    """Yield for each run the places of the rows that `DrawSample` chose, with 0 for the others."""
+    entry_places, within = chosen.T
+    for run in reader.runs(batches):
+        places = run["place"].to_numpy()
+        here = (places[0] <= entry_places) & (entry_places <= places[-1])
+        # In this order, an entry's rows follow each other.
+        order = np.argsort(run["hash"].to_numpy(), kind="stable")
+        positions = np.argsort(order)[places.searchsorted(entry_places[here])]
+        found = np.zeros(len(chosen), np.int64)
+        found[here] = places[order[positions + within[here]]]
+        yield found
+
+
+def _rows_by_code(bucket: Bucket, among: Mask) -> Integers:
+    return np.bincount(bucket.codes[among], bucket.rows[among], len(among)).astype(np.int64)
+
+
+def _tally(bucket: Bucket, among: Mask, with_values: bool = True) -> Tally:
+    """Only a key of one column lists its values."""
+    entries = np.flatnonzero(among)
+    places, values = bucket.places[entries], None
+    if with_values and bucket.keys.num_columns == 1:
+        values = bucket.keys.column(0).take(from_numpy(entries)).combine_chunks()
+    tally = Tally.of(places, values)
+    # It has counted entries, and some stand for several rows.
+    rows = _rows_by_code(bucket, among)[bucket.codes[entries]]
+    counted = {
+        value: first._replace(rows=int(rows[places.searchsorted(first.first_place)]))
+        for value, first in tally.values.items()
+    }
+    return tally._replace(rows=int(bucket.rows[entries].sum()), values=counted)

@@ -1,14 +1,13 @@
 """What the Spark engine needs of a snapshot, be it files or a DataFrame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.session import Frame
 from schemaops.findings import Location
 from schemaops.readers.block import Block
-from schemaops.schema.column import Column
 
 
 class Reading(NamedTuple):
@@ -19,8 +18,6 @@ class Reading(NamedTuple):
 
 
 class Partitions(ABC):
-    declared: Mapping[str, Column]
-
     @abstractmethod
     def read(self, columns: Collection[str] | None, parts: Collection[int] | None) -> Reading:
         """Read at least these columns and parts (None for all), and at least one block."""

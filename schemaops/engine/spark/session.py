@@ -13,6 +13,7 @@ from schemaops.text import quote
 # pyspark is an extra, so its types cannot be named where it may be absent.
 Session: TypeAlias = Any
 Frame: TypeAlias = Any
+_DEFAULT_SHUFFLE_PARTITIONS = 200
 _CAUSE = r"(?m)^(?:Caused by: |: )?(?:\w+\.)*(\w+(?:Error|Exception)):"
 
 
@@ -37,14 +38,11 @@ def start_session() -> Session:
 
 
 def cores(session: Session) -> int:
+    if context := getattr(session, "sparkContext", None):
+        return int(context.defaultParallelism)
     # Spark Connect has no context, and does not tell.
-    context = getattr(session, "sparkContext", None)
-    return int(context.defaultParallelism) if context else shuffle_partitions(session)
-
-
-def shuffle_partitions(session: Session) -> int:
     setting = session.conf.get("spark.sql.shuffle.partitions")
-    return int(setting) if setting.isdigit() else 200
+    return int(setting) if setting.isdigit() else _DEFAULT_SHUFFLE_PARTITIONS
 
 
 def collect(frame: Frame) -> list[Any]:

@@ -1,32 +1,66 @@
 """A snapshot on Spark. Whatever grows with the rows stays in the shuffle, off the driver."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from schemaops.engine.keys import HashKeys
-from schemaops.engine.measures import Measure, Rows
+from schemaops.engine.measures import ColumnMeasure, Measure, Rows
 from schemaops.engine.profile import NO_ROWS
 from schemaops.engine.scan import merge_all, union
 from schemaops.engine.spark import keys
 from schemaops.engine.spark.fold import Batches, State, fold
-from schemaops.engine.spark.partitions import Partitions
-from schemaops.engine.spark.session import Frame, shuffle_partitions
+from schemaops.engine.spark.partitions import Partitions, Reading
+from schemaops.engine.spark.session import cores
+from schemaops.engine.spark.shuffle import (
+    BUCKET_BYTES,
+    ENTRY_BYTES,
+    BucketMeasure,
+    KeyReader,
+    shuffle,
+)
 from schemaops.engine.table import Join, Matches, Table
 from schemaops.engine.tasks import gather
 from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.findings import Location
-from schemaops.readers.cells import ARROW_TYPES
-from schemaops.schema.column import Column, ColumnType
+from schemaops.readers.block import Block
+from schemaops.readers.source import Source
+from schemaops.stats.arrays import Integers
 from schemaops.stats.tally import Tally
+
+# Spark deals buckets to tasks at random, and with fewer some cores would get none.
+_BUCKETS_PER_CORE = 4
+
+
+class _CountBytes(ColumnMeasure[int], frozen=True):
+    def scan(self, block: Block) -> int:
+        values = block.cells(self.column).values
+        # An estimate will do, and it spares decoding a dictionary.
+        distinct = values.dictionary if pa.types.is_dictionary(values.type) else values
+        return int(distinct.nbytes * len(values) // max(1, len(distinct)))
+
+    def merge(self, left: int, right: int) -> int:
+        return left + right
 
 
 class SparkTable(Table):
-    def __init__(self, partitions: Partitions) -> None:
-        super().__init__()
+    def __init__(self, partitions: Partitions, source: Source | None = None) -> None:
+        super().__init__(source)
         self._partitions = partitions
+        # Several checks may ask the same, and each shuffle is a pass over the rows.
+        self._shuffled: dict[object, Any] = {}
+        self._sampled: dict[tuple[tuple[str, ...], int], Integers] = {}
+
+    def answer_pending(self) -> None:
+        # A shuffle needs the sizes of its columns, and a scan that reads them anyway can tell.
+        for measure in list(self._pending):
+            if isinstance(measure, ColumnMeasure) and measure.parts() is None:
+                self.measure(_CountBytes(measure.column))
+        super().answer_pending()
 
     def _scan(self, measures: list[Measure[Any]]) -> list[Any]:
         try:
@@ -47,25 +81,9 @@ class SparkTable(Table):
     def locate(self, places: Sequence[int]) -> list[Location]:
         return self._partitions.locate(places)
 
-    async def _keys(self, columns: Sequence[str], nulls: bool, exact: bool = True) -> Frame:
-        # A scan names an unreadable file and its line, which a failed shuffle could not.
-        await self.layout()
-        frame, _, blocks = self._partitions.read(set(columns), None)
-        emit = partial(keys.key_batches, blocks, HashKeys(tuple(columns), nulls), exact)
-        return frame.mapInArrow(emit, keys.KEYED if exact else keys.HASHED)
-
-    def _listed_type(self, columns: Sequence[str]) -> ColumnType | None:
-        """Only a key of one flat column lists its values."""
-        if len(columns) != 1:
-            return None
-        column = self._partitions.declared.get(columns[0]) or Column(type="any")
-        return column.type if column.type in ARROW_TYPES else None
-
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
-        rows = await self._keys(columns, nulls)
-        later = rows.selectExpr("place", "key", _occurrence("key")).where("occurrence > 0")
-        tallies = partial(keys.tallies, self._listed_type(columns))
-        return _fold_shuffled(later, tallies, Tally.merge) or Tally()
+        ours = self, HashKeys(tuple(columns), nulls)
+        return await self._shuffle(keys.FindRepeats(), ours) or Tally()
 
     async def matches(
         self,
@@ -75,64 +93,71 @@ class SparkTable(Table):
         nulls: bool = False,
         list_missing: bool = False,
     ) -> Matches:
-        their_keys = _on_spark(other)._keys(other_columns, nulls)
-        ours, theirs = await gather(self._keys(columns, nulls), their_keys)
-        known = theirs.selectExpr("key as known").distinct().selectExpr("known", "1 as mark")
-        # Spark cannot tell the size of what Python yields, and would broadcast it by the driver.
-        joined = ours.join(known.hint("merge"), ours["key"].eqNullSafe(known["known"]), "left")
-        marked = joined.selectExpr("place", "key", "mark is not null as found")
-        tallies = partial(keys.match_tallies, self._listed_type(columns), list_missing)
-        return _fold_shuffled(marked, tallies, keys.merge_matches) or Matches(Tally(), Tally())
+        ours = self, HashKeys(tuple(columns), nulls)
+        theirs = _on_spark(other), HashKeys(tuple(other_columns), nulls)
+        matches = await self._shuffle(keys.FindMatches(list_missing), ours, theirs)
+        return matches or Matches(Tally(), Tally())
 
     async def join(
         self, key: Sequence[str], other: Self, columns: Sequence[str], most: int
     ) -> Join:
-        their_keys = _on_spark(other)._keys(key, False)
-        ours, theirs = await gather(self._keys(key, False), their_keys)
-        both = _per_key(ours, "our").join(
-            _per_key(theirs, "their").drop("hash").hint("merge"), "key"
+        hashing = HashKeys(tuple(key), nulls=False)
+        found = await self._shuffle(
+            keys.FindPairs(most), (self, hashing), (_on_spark(other), hashing)
         )
-        found = _fold_shuffled(both.drop("key"), partial(keys.paired, most), keys.Paired.merge)
-        places = found.chosen.places if found else np.zeros((0, 2), np.int64)
+        pairs, ours_shared, theirs_shared = found[:3] if found else (0, 0, 0)
+        our_places, their_places = found.chosen.pairs.T if found else ([], [])
         left, right = await gather(
-            self.rows(places[:, 0], columns), other.rows(places[:, 1], columns)
-        )
-        pairs, (ours_shared, theirs_shared) = (
-            (found.pairs, found.shared.tolist()) if found else (0, (0, 0))
+            self.rows(our_places, columns), other.rows(their_places, columns)
         )
         our_rows, their_rows = (await self.layout()).rows, (await other.layout()).rows
         unmatched = our_rows - ours_shared, their_rows - theirs_shared
         return Join(pairs, left, right, unmatched, (ours_shared - pairs, theirs_shared - pairs))
 
     async def sample(self, columns: Sequence[str], most: int) -> Rows:
-        rows = await self._keys(columns, True, exact=False)
-        numbered = rows.selectExpr("*", _occurrence("hash"))
-        least = _fold_shuffled(numbered, partial(keys.sampled, most), keys.Least.merge)
-        return await self.rows(least.places[:, 0] if least else [], columns)
+        hashing, asked = HashKeys(tuple(columns), nulls=True), (tuple(columns), most)
+        least = await self._shuffle(keys.DrawSample(most), (self, hashing), exact=False)
+        if asked not in self._sampled:
+            chosen = least.pairs if least else np.zeros((0, 2), np.int64)
+            self._sampled[asked] = self._places_of(chosen, hashing)
+        return await self.rows(self._sampled[asked], columns)
+
+    def _places_of(self, chosen: Integers, hashing: HashKeys) -> Integers:
+        """It takes another pass only where very many rows are identical."""
+        entry_places, within = chosen.T
+        places: Integers | None = None
+        if within.any():
+            reading, reader = self._read_keys(hashing, exact=False)
+            scan = partial(keys.sampled_places, reader, chosen)
+            places = fold(reading.frame, reading.partitions, scan, np.add)
+        return entry_places if places is None else places
+
+    async def _shuffle(
+        self,
+        measure: BucketMeasure[State],
+        *sides: tuple["SparkTable", HashKeys],
+        exact: bool = True,
+    ) -> State | None:
+        # This scan also names an unreadable file and its line, which a failed shuffle could not.
+        sizes = await gather(*(t._key_bytes(k.columns if exact else ()) for t, k in sides))
+        if (measure, sides) not in self._shuffled:
+            readings = [table._read_keys(hashing, exact) for table, hashing in sides]
+            fewest = _BUCKETS_PER_CORE * cores(readings[0][0].frame.sparkSession)
+            buckets = max(fewest, ceil(sum(sizes) / BUCKET_BYTES))
+            self._shuffled[measure, sides] = shuffle(readings, buckets, measure)
+        state: State | None = self._shuffled[measure, sides]
+        return state
+
+    async def _key_bytes(self, columns: Sequence[str]) -> int:
+        layout, sizes = self.layout(), [self.measure(_CountBytes(name)) for name in columns]
+        return ENTRY_BYTES * (await layout).rows + sum(await gather(*sizes))
+
+    def _read_keys(self, hashing: HashKeys, exact: bool) -> tuple[Reading, KeyReader]:
+        reading = self._partitions.read(set(hashing.columns), None)
+        return reading, KeyReader(reading.blocks, hashing, exact)
 
 
 def _on_spark(table: Table) -> SparkTable:
     if not isinstance(table, SparkTable):
         raise UnanswerableError(NO_ROWS)
     return table
-
-
-def _occurrence(key: str) -> str:
-    return f"row_number() over (partition by {key} order by place) - 1 as occurrence"
-
-
-def _per_key(rows: Frame, side: str) -> Frame:
-    from pyspark.sql import functions
-
-    return rows.groupBy("key").agg(
-        functions.min("hash").alias("hash"),
-        functions.count("*").alias(f"{side}_rows"),
-        functions.min("place").alias(f"{side}_place"),
-    )
-
-
-def _fold_shuffled(
-    frame: Frame, scan: Callable[[Batches], Iterable[State]], merge: Callable[[State, State], State]
-) -> State | None:
-    """A shuffle loses the order of the files, so `merge` must not depend on it."""
-    return fold(frame, shuffle_partitions(frame.sparkSession), scan, merge)

@@ -1,0 +1,180 @@
+"""Bring equal keys together on an executor.
+
+Spark is slow for each row that it moves. So keys are dealt into buckets by their hash, and travel
+in parcels: one Spark row holds, as Arrow bytes, all that a run of blocks has for one bucket.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Generic, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from msgspec import Struct
+
+from schemaops.engine.keys import HashKeys, is_among, repeated
+from schemaops.engine.spark.fold import FAN_IN, STATES, Batches, State, merge_tree, packed
+from schemaops.engine.spark.partitions import Reading
+from schemaops.engine.spark.session import Frame
+from schemaops.findings import MOST_EXAMPLES
+from schemaops.readers.block import Block
+from schemaops.readers.kernels import from_numpy
+from schemaops.stats.arrays import Hashes, Integers, Mask, group_codes
+
+# What a task holds in memory at a time, before the shuffle and after it.
+RUN_BYTES = 64 * 2**20
+BUCKET_BYTES = 128 * 2**20
+# A place, a hash and a count of rows travel with each key.
+ENTRY_BYTES = 24
+_PARCELS = "bucket long, side long, first_place long, entries binary"
+
+
+class KeyReader(NamedTuple):
+    """Runs on an executor, and turns one partition into runs of keys."""
+
+    blocks: Callable[[Batches], Iterator[Block]]
+    hashing: HashKeys
+    # Without it, keys are taken to be equal if their hashes are, and their values stay behind.
+    exact: bool
+
+    def runs(self, batches: Batches) -> Iterator[pa.Table]:
+        """Yield tables of each row's place and hash, and then the columns of its key."""
+        held, size = [], 0
+        for table in filter(len, map(self._keys, self.blocks(batches))):
+            held.append(table)
+            size += table.nbytes
+            if size >= RUN_BYTES:
+                yield _concatenated(held)
+                held, size = [], 0
+        if held:
+            yield _concatenated(held)
+
+    def _keys(self, block: Block) -> pa.Table:
+        hashed = self.hashing.scan(block)
+        places = hashed.places()
+        columns = {"place": from_numpy(places), "hash": from_numpy(hashed.hashes())}
+        rows = from_numpy(places - block.first_place)
+        for number, name in enumerate(self.hashing.columns if self.exact else ()):
+            values = block.column(name)
+            columns[f"key{number}"] = values.take(rows) if len(rows) < len(values) else values
+        return pa.table(columns)
+
+
+class Bucket(NamedTuple):
+    """Entries, in the order of their tables and places. All that share a key are in one bucket.
+
+    An entry is one row. But so that a very common key cannot swamp its bucket, the last entry
+    that a run has for it also stands for the run's later rows with that key.
+    """
+
+    places: Integers
+    hashes: Hashes
+    rows: Integers
+    # The position of the first entry with the same key.
+    codes: Integers
+    # Whether it comes from the first of the tables.
+    ours: Mask
+    keys: pa.Table
+
+
+class BucketMeasure(Struct, Generic[State], frozen=True):
+    """As a `Measure` is for blocks. Buckets are in no useful order, so `merge` is commutative."""
+
+    def scan(self, bucket: Bucket) -> State:
+        raise NotImplementedError
+
+    def merge(self, left: State, right: State) -> State:
+        merged: State = left.merge(right)  # type: ignore[attr-defined]
+        return merged
+
+
+def shuffle(
+    sides: Sequence[tuple[Reading, KeyReader]], buckets: int, measure: BucketMeasure[State]
+) -> State | None:
+    """Measure the keys of one or two tables. Return None if they have no keys at all."""
+    parcels: list[Frame] = [
+        reading.frame.mapInArrow(partial(_parcels, reader, side, buckets), _PARCELS)
+        for side, (reading, reader) in enumerate(sides)
+    ]
+
+    def scan(bucket: tuple[pa.Scalar], group: pa.Table) -> pa.Table:
+        return pa.table(packed(bucket[0].as_py(), measure.scan(_unpacked(group))))
+
+    states = reduce(lambda a, b: a.union(b), parcels).groupBy("bucket").applyInArrow(scan, STATES)
+    # These states are small however many columns there are, so the driver can take more.
+    return merge_tree(states, buckets, measure.merge, most_collected=FAN_IN)
+
+
+def rows_before(codes: Integers, rows: Integers) -> Integers:
+    """Return for each entry how many earlier rows have its key."""
+    order = np.argsort(codes, kind="stable")
+    ascending, running = codes[order], rows[order].cumsum() - rows[order]
+    before = np.empty_like(running)
+    before[order] = running - running[ascending.searchsorted(ascending)]
+    return before
+
+
+def _parcels(reader: KeyReader, side: int, buckets: int, batches: Batches) -> Batches:
+    for run in reader.runs(batches):
+        entries = _entries(run)
+        # numpy sorts narrow integers in linear time.
+        bucket_of = (entries["hash"].to_numpy() % buckets).astype(np.min_scalar_type(buckets))
+        entries = entries.take(from_numpy(np.argsort(bucket_of, kind="stable")))
+        filled, sizes = np.unique(bucket_of, return_counts=True)
+        parcels = (entries[start:end] for start, end in pairwise([0, *sizes.cumsum()]))
+        yield pa.record_batch(
+            {
+                "bucket": filled.astype(np.int64),
+                "side": [side] * len(filled),
+                "first_place": [run["place"][0].as_py()] * len(filled),
+                "entries": list(map(_serialised, parcels)),
+            }
+        )
+
+
+def _entries(run: pa.Table) -> pa.Table:
+    """Keep a key's first row and as many more as a finding shows, and count the rest."""
+    codes, rows = _key_codes(run), np.ones(len(run), np.int64)
+    totals = np.bincount(codes)
+    if totals.max() <= MOST_EXAMPLES + 1:
+        return run.append_column("rows", from_numpy(rows))
+    before = rows_before(codes, rows)
+    rows = np.where(before == MOST_EXAMPLES, totals[codes] - before, 1)
+    return run.append_column("rows", from_numpy(rows)).filter(before <= MOST_EXAMPLES)
+
+
+def _unpacked(parcels: pa.Table) -> Bucket:
+    parcels = parcels.sort_by([("side", "ascending"), ("first_place", "ascending")])
+    tables = [pa.ipc.open_stream(parcel.as_buffer()).read_all() for parcel in parcels["entries"]]
+    entries = _concatenated(tables)
+    return Bucket(
+        places=entries["place"].to_numpy(),
+        hashes=entries["hash"].to_numpy(),
+        rows=entries["rows"].to_numpy(),
+        codes=_key_codes(entries.drop_columns("rows")),
+        ours=np.repeat(parcels["side"].to_numpy() == 0, list(map(len, tables))),
+        keys=entries.drop_columns(["place", "hash", "rows"]),
+    )
+
+
+def _key_codes(run: pa.Table) -> Integers:
+    """Return the position of the first row with each row's key. Only equal hashes need a look."""
+    hashes, codes = run["hash"].to_numpy(), np.arange(len(run), dtype=np.int64)
+    suspects = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
+    groups = group_codes(run.drop_columns("place").take(from_numpy(suspects)))
+    _, firsts = np.unique(groups, return_index=True)
+    codes[suspects] = suspects[firsts[groups]]
+    return codes
+
+
+def _concatenated(tables: list[pa.Table]) -> pa.Table:
+    # Integers are not equally wide in every block.
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
+def _serialised(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
