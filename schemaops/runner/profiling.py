@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from schemaops.checks.skew.nature import words_of
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.export import CountOddities, export
 from schemaops.engine.profile.merge import merge_profiles
@@ -28,7 +27,7 @@ from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.settings import load_settings
 from schemaops.stats.summary import Summary
-from schemaops.text import did_you_mean, quote
+from schemaops.text import did_you_mean, quote, words_of
 
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
 _ID_DIGITS = 9
