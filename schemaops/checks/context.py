@@ -47,6 +47,8 @@ class Dataset:
         self.earlier: Dataset | None = None
         # The checks that this run makes.
         self.only: Collection[str] = ()
+        # Set on `earlier`: the columns that have since been renamed, as (former, present).
+        self.renamed: tuple[tuple[str, str], ...] = ()
         self.result = Result()
 
     @property
@@ -93,6 +95,7 @@ class Dataset:
             from schemaops.engine.profile.table import open_profile
 
             return self.engine.adopt(open_profile(files, declared)), in_git
+        files = [file._replace(renamed=self.renamed) for file in files]
         return self.engine.open(Source(files, spec, declared)), in_git
 
     def disclosure(self, column: str, *snapshots: Snapshot) -> Disclosure:

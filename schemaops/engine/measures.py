@@ -92,5 +92,6 @@ class Fetch(Measure[list[pa.Table]], frozen=True):
         return [pa.table(plain, names=self.columns)]
 
     def merge(self, left: list[pa.Table], right: list[pa.Table]) -> list[pa.Table]:
-        left += right
+        # The first piece tells the columns' types. Other empty ones would grow with the rows.
+        left += filter(len, right)
         return left

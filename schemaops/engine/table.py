@@ -117,9 +117,7 @@ class Engine(ABC):
         self._tables: list[Table] = []
 
     def open(self, source: Source) -> Table:
-        table = self._table(source)
-        table.source = source
-        return self.adopt(table)
+        return self.adopt(self._table(source))
 
     def adopt(self, table: Table) -> Table:
         self._tables.append(table)

@@ -76,11 +76,14 @@ def open_snapshots(
 
 
 def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
+    from schemaops.evolve.renames import comparable_renames
+
     inputs = Inputs(base, Cache(None), date.min)
     if base.is_file(path):
         with suppress(SchemaopsError):
             earlier = Dataset(dataset.file, dataset.engine, inputs)
             file = parse_schema(inputs.read(path), path)
+            earlier.renamed = comparable_renames(file.schema.columns, dataset.schema.columns)
             open_snapshots(earlier, file, {}, file.schema.snapshots)
             if any(item.cause == "not-pulled" for item in earlier.result.unchecked):
                 dataset.skipped("The base's data is not pulled, so it was not compared with.")
