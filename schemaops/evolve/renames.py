@@ -1,37 +1,29 @@
-"""Guess which of the things that went became which of the things that came."""
+"""Guess which removed columns and schemas became which added ones."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from difflib import SequenceMatcher
+from itertools import product
 
 from schemaops.repo.paths import dataset_name
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile, to_plain
 
-# Each pair is scored, and a change this big is a new table rather than a few renames.
-_MOST_PAIRS = 40_000
-
-
-def best_pairs(
-    gone: Iterable[str], come: Iterable[str], score: Callable[[str, str], float]
-) -> dict[str, str]:
-    """Map old names to new ones, best scores first. A score of 0 is no match."""
-    gone, come = list(gone), list(come)
-    if len(gone) * len(come) > _MOST_PAIRS:
-        return {}
-    pairs: dict[str, str] = {}
-    for points, old, new in sorted((-score(old, new), old, new) for old in gone for new in come):
-        if points and old not in pairs and new not in pairs.values():
-            pairs[old] = new
-    return pairs
+# Beyond this many pairs of columns, only the likeliest candidates are scored.
+_MOST_PAIRS = 10_000
+_LEAST_LIKENESS = 0.8
+# A name this long that starts or ends another is like it: `fare` and `fare_usd`.
+_SHORTEST_STEM = 3
+_LEAST_SHARED_COLUMNS = 0.5
+_DISTINCTIVE_KEYS = frozenset({"description", "enum", "pattern", "references"})
+# How many kept columns stand before a column, and how many others since the last of those.
+_Position = tuple[int, int]
 
 
 def renamed_columns(old: Mapping[str, Column], new: Mapping[str, Column]) -> dict[str, str]:
-    def place(name: str, columns: Mapping[str, Column]) -> int:
-        return sum(other in old and other in new for other in [*columns][: [*columns].index(name)])
-
-    gone = {name: place(name, old) for name in old if name not in new}
-    come = {name: place(name, new) for name in new if name not in old}
+    """Map old names to new ones."""
+    gone, added = _positions(old, new), _positions(new, old)
     kept = len(old) - len(gone)
 
     def score(was: str, now: str) -> float:
@@ -41,42 +33,13 @@ def renamed_columns(old: Mapping[str, Column], new: Mapping[str, Column]) -> dic
         if old[was] != new[now]:
             return likeness
         keys = to_plain(old[was]).keys()
-        distinctive = not keys.isdisjoint({"description", "enum", "pattern", "references"})
-        # New columns are appended, so the last place alone proves little.
-        in_place = gone[was] == come[now] and (len(keys) > 1 or gone[was] < kept)
-        return 2 * likeness + distinctive + (in_place and len(gone) == len(come) == 1)
+        is_distinctive = not _DISTINCTIVE_KEYS.isdisjoint(keys)
+        is_in_place = len(gone) == len(added) == 1 and gone[was] == added[now]
+        # New columns are appended, so the last place and a type alone prove little.
+        is_plain_and_last = len(keys) == 1 and gone[was][0] == kept
+        return 2 * likeness + is_distinctive + (is_in_place and not is_plain_and_last)
 
-    return best_pairs(gone, come, score)
-
-
-def _likeness(first: str, second: str) -> float:
-    letters = [re.sub(r"[\W_]+", "", name.casefold()) for name in (first, second)]
-    digits = [re.findall(r"\d+", name) for name in letters]
-    # `x1` and `x2` are two columns, however alike they look.
-    if all(digits) and digits[0] != digits[1]:
-        return 0
-    shorter, longer = sorted(letters, key=len)
-    ratio = SequenceMatcher(None, shorter, longer).ratio()
-    is_extended = len(shorter) >= 3 and (longer.startswith(shorter) or longer.endswith(shorter))
-    return ratio if ratio >= 0.8 or is_extended else 0
-
-
-def renamed_schemas(
-    gone: Mapping[str, SchemaFile | None], come: Mapping[str, SchemaFile | None]
-) -> dict[str, str]:
-    """Pair schema files by their dataset's name, or else by the columns that they share."""
-
-    def score(was: str, now: str) -> float:
-        old, new = gone[was], come[now]
-        if dataset_name(was) == dataset_name(now):
-            return 2
-        if not old or not new:
-            return 0
-        ours, theirs = old.schema.columns.keys(), new.schema.columns.keys()
-        shared = len(ours & theirs) / max(len(ours), len(theirs), 1)
-        return shared if shared >= 0.5 else 0
-
-    return best_pairs(gone, come, score)
+    return _best_pairs(_candidates(gone, added), score)
 
 
 def comparable_renames(
@@ -91,3 +54,77 @@ def comparable_renames(
         for was, now in renamed_columns(old, new).items()
         if new[now].holds_sensitive or not old[was].holds_sensitive
     )
+
+
+def renamed_schemas(
+    gone: Mapping[str, SchemaFile | None], added: Mapping[str, SchemaFile | None]
+) -> dict[str, str]:
+    """Pair schema files by their dataset's name, or else by the columns that they share."""
+
+    def score(was: str, now: str) -> float:
+        old, new = gone[was], added[now]
+        if dataset_name(was) == dataset_name(now):
+            return 2
+        if not old or not new:
+            return 0
+        ours, theirs = old.schema.columns.keys(), new.schema.columns.keys()
+        shared = len(ours & theirs) / max(len(ours), len(theirs), 1)
+        return shared if shared >= _LEAST_SHARED_COLUMNS else 0
+
+    return _best_pairs(product(gone, added), score)
+
+
+def _positions(columns: Iterable[str], other: Mapping[str, Column]) -> dict[str, _Position]:
+    """Place the columns that `other` lacks, in a way that changes elsewhere do not disturb."""
+    positions, kept = {}, 0
+    seen: Counter[int] = Counter()
+    for name in columns:
+        if name in other:
+            kept += 1
+        else:
+            positions[name] = kept, seen[kept]
+            seen[kept] += 1
+    return positions
+
+
+def _candidates(
+    gone: Mapping[str, _Position], added: Mapping[str, _Position]
+) -> Iterable[tuple[str, str]]:
+    if len(gone) * len(added) <= _MOST_PAIRS:
+        return product(gone, added)
+    by_position = {position: name for name, position in added.items()}
+    by_letters = {_letters(name): name for name in added}
+    return [
+        (was, now)
+        for was, position in gone.items()
+        for now in (by_position.get(position), by_letters.get(_letters(was)))
+        if now is not None
+    ]
+
+
+def _best_pairs(
+    candidates: Iterable[tuple[str, str]], score: Callable[[str, str], float]
+) -> dict[str, str]:
+    """Use each name once, best scores first. A score of 0 is no match."""
+    pairs: dict[str, str] = {}
+    taken = set()
+    for points, old, new in sorted((-score(old, new), old, new) for old, new in candidates):
+        if points and old not in pairs and new not in taken:
+            pairs[old] = new
+            taken.add(new)
+    return pairs
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _likeness(first: str, second: str) -> float:
+    shorter, longer = sorted(map(_letters, (first, second)), key=len)
+    digits = [re.findall(r"\d+", name) for name in (shorter, longer)]
+    # `x1` and `x2` are two columns, however alike they look.
+    if all(digits) and digits[0] != digits[1]:
+        return 0
+    ratio = SequenceMatcher(None, shorter, longer).ratio()
+    is_stem = longer.startswith(shorter) or longer.endswith(shorter)
+    return ratio if ratio >= _LEAST_LIKENESS or (is_stem and len(shorter) >= _SHORTEST_STEM) else 0

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from msgspec import to_builtins
 
@@ -12,23 +13,28 @@ from schemaops.text import counted, printable
 from schemaops.waivers import Waiver
 
 _SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
+# A runner acts on `::name` at the start of a line, and on `##[name]` anywhere.
+_COMMAND = re.compile(r"^\s*::|##(?=\w*\[)")
 _JUDGEMENT_CALLS = ("skew", "leakage", "model")
+# The `baseline` of distributions, and the `subject` of findings, that compare with the base.
+EARLIER = "earlier"
 
 
 def spans(message: str) -> Iterator[tuple[bool, str]]:
     """Split a message into prose and code spans: (is code, text)."""
-    for number, text in enumerate(_SPAN.split(printable(message))):
-        if number % 3 == 0 and text:
-            yield False, text
-        elif number % 3 == 2:
-            is_padded = text[0] == text[-1] == " " and text.strip()
-            yield True, text[1:-1] if is_padded else text
+    # Prose, a fence, the code within it, prose, and so on.
+    parts = _SPAN.split(printable(message))
+    for prose, code in zip_longest(parts[::3], parts[2::3]):
+        if prose:
+            yield False, prose
+        if code:
+            is_padded = code[0] == code[-1] == " " and code.strip()
+            yield True, code[1:-1] if is_padded else code
 
 
 def inert(line: str) -> str:
     """Return one line that neither a terminal nor a CI runner's commands can act on."""
-    line = re.sub(r"^(\s*:):", r"\1\\x3a", printable(line))
-    return re.sub(r"##(?=\w*\[)", r"#\\x23", line)
+    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):x}", printable(line))
 
 
 def place(finding: Finding) -> Location | None:
@@ -44,6 +50,11 @@ def is_current(finding: Finding) -> bool:
     return finding.status not in ("old", "fixed")
 
 
+def looks_back(finding: Finding) -> bool:
+    """Whether it compares a snapshot with its own earlier version."""
+    return finding.check == "skew" and finding.subject == EARLIER
+
+
 def findings_to_tell(result: Result) -> list[Finding]:
     """Leave out the schema changes that are only notes: `other_changes` has those."""
     return [f for f in result.findings if f.check != "diff" or f.severity != "note"]
@@ -56,24 +67,27 @@ def other_changes(result: Result) -> list[SchemaChange]:
 
 
 def since_base(result: Result) -> list[str]:
-    """Return ["1 fixed", "7 already there"]."""
+    """Return ["1 finding fixed", "7 findings from before"]."""
     counts = Counter(f.status for f in result.findings if f.severity != "note")
-    labels = (("fixed", counts["fixed"]), ("already there", counts["old"]))
-    return [f"{count:,} {label}" for label, count in labels if count]
+    labels = (("fixed", counts["fixed"]), ("from before", counts["old"]))
+    return [f"{counted(count, 'finding')} {label}" for label, count in labels if count]
 
 
 def severities(findings: list[Finding]) -> list[str]:
     """Return ["2 errors", "1 note"]."""
-    counts = {name: sum(f.severity == name for f in findings) for name in SEVERITIES}
-    return [counted(count, name) for name, count in counts.items() if count]
+    counts = Counter(finding.severity for finding in findings)
+    return [counted(counts[name], name) for name in SEVERITIES if counts[name]]
 
 
 def coverage(result: Result) -> str:
     """Return "2 datasets (9,000 rows) and 3 source files", or nothing."""
-    rows = sum(sum(info.rows.values()) for info in result.datasets)
-    datasets = counted(len(result.datasets), "dataset")
-    parts = [datasets + (f" ({counted(rows, 'row')})" if rows else "")] if result.datasets else []
-    parts += [counted(result.source_files, "source file")] if result.source_files else []
+    parts = []
+    if result.datasets:
+        datasets = counted(len(result.datasets), "dataset")
+        rows = sum(sum(info.rows.values()) for info in result.datasets)
+        parts.append(f"{datasets} ({counted(rows, 'row')})" if rows else datasets)
+    if result.source_files:
+        parts.append(counted(result.source_files, "source file"))
     return " and ".join(parts)
 
 
@@ -89,15 +103,24 @@ def growth(finding: Finding) -> str:
     return f"Up from {counted(int(before), 'row') if finding.size is None else figure(before)}."
 
 
-def waiver(finding: Finding) -> str | None:
+def offers_waiver(finding: Finding, strict: bool = False) -> bool:
+    """Only a judgement call gets one; other findings are mended or proposed away."""
+    if looks_back(finding) and finding.severity == "warning" and not strict:
+        # It blocks nothing, and is gone once the change is merged.
+        return False
+    return (
+        finding.check in _JUDGEMENT_CALLS
+        and finding.dataset is not None
+        and finding.severity != "note"
+        and finding.status != "fixed"
+        and finding.rule in checks_by_rule()
+        and not finding.rule.endswith("-waiver")
+    )
+
+
+def waiver(finding: Finding, strict: bool = False) -> str | None:
     """Return an item for `waivers` that covers this finding and no bigger one."""
-    if (
-        finding.check not in _JUDGEMENT_CALLS
-        or finding.severity == "note"
-        or finding.rule.endswith("-waiver")
-        or finding.rule not in checks_by_rule()
-        or not finding.dataset
-    ):
+    if not offers_waiver(finding, strict):
         return None
     from schemaops.yamltext.write import scalar
 

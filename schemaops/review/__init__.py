@@ -6,13 +6,17 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from schemaops.errors import SchemaopsError
-from schemaops.findings import Finding, Fix, Result, Unchecked, Version
+from schemaops.findings import Fix, Result, Unchecked, Version
 from schemaops.repo.trees import RefTree, Tree
+from schemaops.reports.wording import EARLIER, looks_back
 from schemaops.review.baseline import compare_with_base
+from schemaops.review.causes import merge_look_backs
 from schemaops.review.change import Change
 from schemaops.runner import run
 from schemaops.runner.options import Options
 from schemaops.text import quote
+
+_SHORT_COMMIT = 12
 
 
 def base_tree(tree: Tree, ref: str, warn: Callable[[str], object]) -> RefTree:
@@ -35,7 +39,7 @@ def review(tree: Tree, options: Options) -> Result:
     change = Change(tree, options.base, options.paths)
     result = run(tree, replace(options, renamed=change.former_schemas))
     compare_with_base(result, change, options)
-    _drop_echoes(result)
+    merge_look_backs(result)
     if "validation" in options.only:
         _prepend(change.result_for({info.name for info in result.datasets}), result)
     result.base = options.base.commit
@@ -55,10 +59,10 @@ def diff(tree: Tree, base: RefTree, cache: bool = True) -> Result:
     )
     skew = run(tree, options)
     result = Result(
-        findings=[f for f in skew.findings if _looks_back(f)],
-        distributions=[d for d in skew.distributions if d.baseline == "earlier"],
+        findings=[f for f in skew.findings if looks_back(f)],
+        distributions=[d for d in skew.distributions if d.baseline == EARLIER],
         # Data that is not here leaves the schemas' meaning as clear as it was.
-        unchecked=[_unless_absent(item) for item in skew.unchecked],
+        unchecked=[_skipped_if_not_pulled(item) for item in skew.unchecked],
         datasets=skew.datasets,
         base=base.commit,
     )
@@ -76,7 +80,7 @@ def report(tree: Tree, options: Options) -> Result:
     proposal = propose(tree, options, everything=False, result=result)
     result.patch = proposal.patch.decode()
     edits = [*proposal.applied, *proposal.withheld]
-    fixes = {(path, edit.summary, edit.risk): None for path, edit in edits}
+    fixes = dict.fromkeys((path, edit.summary, edit.risk) for path, edit in edits)
     result.fixes = [Fix(path=path, summary=summary, risk=risk) for path, summary, risk in fixes]
     _add_code_versions(result, tree)
     return result
@@ -85,34 +89,17 @@ def report(tree: Tree, options: Options) -> Result:
 def _add_code_versions(result: Result, tree: Tree) -> None:
     """A run that does not record its code is taken to be of this commit, if there is one yet."""
     recorded = {version.dataset for version in result.versions if version.part == "code"}
-    with suppress(SchemaopsError):
-        for dataset in sorted({version.dataset for version in result.versions} - recorded):
-            value, before = tree.repo.commit("HEAD")[:12], result.base and result.base[:12]
-            result.versions.append(
-                Version(dataset=dataset, part="code", value=value, before=before)
-            )
+    if unrecorded := sorted({version.dataset for version in result.versions} - recorded):
+        with suppress(SchemaopsError):
+            head = tree.repo.commit("HEAD")[:_SHORT_COMMIT]
+            base = result.base and result.base[:_SHORT_COMMIT]
+            result.versions += [
+                Version(dataset=dataset, part="code", value=head, before=base)
+                for dataset in unrecorded
+            ]
 
 
-def _looks_back(finding: Finding) -> bool:
-    return finding.check == "skew" and (finding.subject or "").startswith("earlier")
-
-
-def _drop_echoes(result: Result) -> None:
-    """That a column differs from its earlier version adds nothing to a fault that it brings."""
-    told = {
-        (f.dataset, f.snapshot, name)
-        for f in result.failing(strict=True)
-        if not _looks_back(f)
-        for name in f.columns
-    }
-    result.findings = [
-        f
-        for f in result.findings
-        if not (_looks_back(f) and f.columns and (f.dataset, f.snapshot, f.columns[0]) in told)
-    ]
-
-
-def _unless_absent(item: Unchecked) -> Unchecked:
+def _skipped_if_not_pulled(item: Unchecked) -> Unchecked:
     return replace(item, cause="skipped") if item.cause == "not-pulled" else item
 
 

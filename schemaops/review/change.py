@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Finding, Keys, Location, Result, SchemaChange, Severity, Unchecked
@@ -15,6 +15,7 @@ from schemaops.text import quote
 
 if TYPE_CHECKING:
     from schemaops.schema.column import Column
+    from schemaops.schema.dataset import Schema
     from schemaops.schema.load import SchemaFile
 
 _BREAKING = ("column-removed", "type-changed")
@@ -24,83 +25,85 @@ HINTS = {
 }
 
 
+class ChangedSchema(NamedTuple):
+    # Its path at the base and now; None where it does not exist.
+    old_path: str | None
+    new_path: str | None
+    # None also where it does not load.
+    before: "SchemaFile | None"
+    after: "SchemaFile | None"
+
+
 class Change:
     def __init__(self, tree: Tree, base: RefTree, within: list[str] | None) -> None:
         self.tree, self.base, self._within = tree, base, within
-        self._files: dict[tuple[str, str], SchemaFile | None] = {}
         self._unchecked: list[Unchecked] = []
         self.settings, self.base_settings = load_settings(tree), _settings_or_defaults(base)
         # Renamed files: old path -> new path.
         self.moved: dict[str, str] = {}
-        self.paths = set(tree.repo.names("ls-files", "--others", "--exclude-standard"))
+        # Every file that was added, edited, deleted or renamed. Git's diff omits untracked ones.
+        self.paths = set(tree.paths - base.paths)
         words = iter(tree.repo.names("diff", "--name-status", "--find-renames", base.commit, "--"))
         for status in words:
             self.paths.add(path := next(words))
             if status.startswith("R"):
                 self.moved[path] = next(words)
-                self.paths.add(self.moved[path])
+        self.schemas = self._changed_schemas()
+        # Schemas that were renamed: new path -> old path.
+        self.former_schemas = {
+            new: old for old, new, _, _ in self.schemas if old and new and old != new
+        }
+        self._present_names: dict[str | None, str] = {
+            dataset_name(old): dataset_name(new) for new, old in self.former_schemas.items()
+        }
 
     def concerns(self, path: str) -> bool:
+        """Whether it is among the paths that the run was asked about."""
         return self._within is None or any(covers(given, path) for given in self._within)
 
-    @cached_property
-    def schemas(self) -> list[tuple[str | None, str | None]]:
-        """Each changed schema's path at the base and now; None where it does not exist."""
-        changed = sorted(path for path in self.paths if path.endswith(SCHEMA_SUFFIX))
-        old = [p for p in changed if p in self.base.paths and not self.base_settings.excludes(p)]
-        present = [p for p in changed if p in self.tree.paths and self.tree.is_file(p)]
-        new = [p for p in present if not self.settings.excludes(p)]
-        gone, come = [p for p in old if p not in new], [p for p in new if p not in old]
-        renamed: dict[str, str] = {}
-        if gone and come:
-            from schemaops.evolve.renames import renamed_schemas
+    def has(self, path: str) -> bool:
+        """Whether the file is there today, and neither ignored nor excluded."""
+        tree = self.tree
+        return path in tree.paths and tree.is_file(path) and not self.settings.excludes(path)
 
-            renamed = renamed_schemas(
-                {path: self.file(self.base, path) for path in gone},
-                {path: self.file(self.tree, path) for path in come},
-            )
-        return [
-            *((path, path if path in new else renamed.get(path)) for path in old),
-            *((None, path) for path in come if path not in renamed.values()),
-        ]
+    def present_name(self, dataset: str | None) -> str | None:
+        return self._present_names.get(dataset, dataset)
+
+    @staticmethod
+    def is_rename(item: SchemaChange) -> bool:
+        """Whether it tells of a renamed column of the table, as opposed to a nested field."""
+        return item.rule == "column-removed" and item.new is not None and len(item.keys) == 2
 
     @cached_property
-    def former_schemas(self) -> dict[str, str]:
-        return {new: old for old, new in self.schemas if old and new and old != new}
+    def renamed_columns(self) -> dict[str | None, dict[str, str]]:
+        """By dataset: old name -> new name."""
+        renamed: dict[str | None, dict[str, str]] = {}
+        for item in filter(self.is_rename, self.result.changes):
+            renamed.setdefault(item.dataset, {})[str(item.old)] = str(item.new)
+        return renamed
+
+    @cached_property
+    def base_schemas(self) -> "dict[str, Schema]":
+        """What each changed schema was at the base, by today's path."""
+        return {new: before.schema for _, new, before, _ in self.schemas if new and before}
 
     @cached_property
     def newly_sensitive(self) -> set[str]:
         """The datasets with a sensitive column that the base did not know as one."""
-        found = set()
-        for old, new in self.schemas:
-            before, after = old and self.file(self.base, old), new and self.file(self.tree, new)
-            if before and after:
-                was, now = ({*_sensitive(file.schema.columns)} for file in (before, after))
-                found |= {after.name} if now - was else set()
-        return found
-
-    def file(self, tree: Tree, path: str) -> "SchemaFile | None":
-        from schemaops.schema.load import parse_schema
-
-        if (tree.label, path) not in self._files:
-            try:
-                self._files[tree.label, path] = parse_schema(tree.read(path), path)
-            except SchemaopsError as error:
-                self._files[tree.label, path] = None
-                item = Unchecked.of(error, dataset_name(path))
-                if tree is self.base:
-                    message = f"The base's schema does not load, so it was not compared: {error}"
-                    item = Unchecked(message=message, dataset=item.dataset, cause="skipped")
-                self._unchecked.append(item)
-        return self._files[tree.label, path]
+        return {
+            after.name
+            for _, _, before, after in self.schemas
+            if before and after
+            if {*_sensitive(after.schema.columns)} - {*_sensitive(before.schema.columns)}
+        }
 
     @cached_property
     def result(self) -> Result:
         """The changes to schemas and settings, and a finding for each."""
         result = Result(unchecked=self._unchecked)
-        for old, new in self.schemas:
-            changes, to_accept = list(self._changes(old, new)), self._version_to_accept(old, new)
-            findings = [_finding(change, to_accept) for change in changes]
+        for schema in self.schemas:
+            changes = list(self._changes(schema))
+            findings = [_finding(change, _version_to_accept(schema)) for change in changes]
             result.changes += changes
             result.findings += with_severities(findings, self.settings)
         if SETTINGS_FILE in self.paths:
@@ -123,35 +126,59 @@ class Change:
             unchecked=[u for u in self.result.unchecked if is_asked(u.dataset, u.location)],
         )
 
-    def _version_to_accept(self, old: str | None, new: str | None) -> int | None:
-        """Return the version that would accept a breaking change, unless it is there already."""
-        before, after = old and self.file(self.base, old), new and self.file(self.tree, new)
-        if before and after and after.schema.version <= before.schema.version:
-            return before.schema.version + 1
-        return None
+    def _changed_schemas(self) -> list[ChangedSchema]:
+        changed = sorted(path for path in self.paths if path.endswith(SCHEMA_SUFFIX))
+        old = {
+            path: self._load(self.base, path)
+            for path in changed
+            if path in self.base.paths and not self.base_settings.excludes(path)
+        }
+        new = {path: self._load(self.tree, path) for path in changed if self.has(path)}
+        gone = {path: file for path, file in old.items() if path not in new}
+        added = {path: file for path, file in new.items() if path not in old}
+        successors = {path: path for path in old if path in new}
+        if gone and added:
+            from schemaops.evolve.renames import renamed_schemas
 
-    def _changes(self, old: str | None, new: str | None) -> Iterator[SchemaChange]:
-        if old and new:
-            if old != new:
-                message = f"The schema was renamed from {quote(old)} to {quote(new)}."
-                yield _of_file("schema-changed", message, old, new)
-            before, after = self.file(self.base, old), self.file(self.tree, new)
-            if before and after and (old != new or before.document.text != after.document.text):
-                from schemaops.evolve.diff import Comparison
+            successors |= renamed_schemas(gone, added)
+        schemas = []
+        for path, before in old.items():
+            successor = successors.get(path)
+            after = new.pop(successor) if successor else None
+            schemas.append(ChangedSchema(path, successor, before, after))
+        return schemas + [ChangedSchema(None, path, None, after) for path, after in new.items()]
 
-                yield from Comparison(before, after, self.moved).changes()
-        elif new:
-            self.file(self.tree, new)
+    def _load(self, tree: Tree, path: str) -> "SchemaFile | None":
+        from schemaops.schema.load import parse_schema
+
+        try:
+            return parse_schema(tree.read(path), path)
+        except SchemaopsError as error:
+            item = Unchecked.of(error, dataset_name(path))
+            if tree is self.base:
+                message = f"The base's schema does not load, so it was not compared: {error}"
+                item = Unchecked(message=message, dataset=item.dataset, cause="skipped")
+            self._unchecked.append(item)
+            return None
+
+    def _changes(self, schema: ChangedSchema) -> Iterator[SchemaChange]:
+        old, new, before, after = schema
+        if old and new and old != new:
+            message = f"The schema was renamed from {quote(old)} to {quote(new)}."
+            yield _change_of_file("schema-changed", message, old, new)
+        elif new and not old:
             message = f"The dataset {quote(dataset_name(new))} was added."
-            yield _of_file("schema-added", message, None, new)
-        elif old:
-            fate = "excluded" if self.tree.is_file(old) else "deleted"
-            message = (
-                f"The schema of {quote(dataset_name(old))} was {fate}, and its checks with it."
-            )
-            if (before := self.file(self.base, old)) and before.schema.owner:
+            yield _change_of_file("schema-added", message, None, new)
+        elif old and not new:
+            name, fate = dataset_name(old), "excluded" if self.tree.is_file(old) else "deleted"
+            message = f"The schema of {quote(name)} was {fate}, and its checks with it."
+            if before and before.schema.owner:
                 message += f" Its owner was {quote(before.schema.owner)}."
-            yield _of_file("schema-removed", message, old, None)
+            yield _change_of_file("schema-removed", message, old, None)
+        if before and after:
+            from schemaops.evolve.diff import Comparison
+
+            yield from Comparison(before, after, self.moved).changes()
 
 
 def _sensitive(columns: "Mapping[str, Column]", at: Keys = ()) -> Iterator[Keys]:
@@ -170,7 +197,15 @@ def _settings_or_defaults(base: RefTree) -> Settings:
         return Settings()
 
 
-def _of_file(rule: str, message: str, old: str | None, new: str | None) -> SchemaChange:
+def _version_to_accept(schema: ChangedSchema) -> int | None:
+    """Return the version that would accept a breaking change, unless it is there already."""
+    before, after = schema.before, schema.after
+    if before and after and after.schema.version <= before.schema.version:
+        return before.schema.version + 1
+    return None
+
+
+def _change_of_file(rule: str, message: str, old: str | None, new: str | None) -> SchemaChange:
     path = new or old or ""
     return SchemaChange(
         dataset=dataset_name(path),
@@ -190,9 +225,12 @@ def _finding(change: SchemaChange, version_to_accept: int | None) -> Finding:
     if change.rule in _BREAKING and version_to_accept is not None:
         severity = "error"
         hint = f"This breaks its consumers. If it is meant, set `version: {version_to_accept}`."
-    columns = [str(change.keys[1])] if change.keys[:1] == ("columns",) and change.keys[1:] else []
-    if change.rule == "column-removed" and change.new and len(change.keys) == 2:
-        columns.append(change.new)
+    snapshot, columns = None, []
+    match change.keys:
+        case ("snapshots", str(name), *_):
+            snapshot = name
+        case ("columns", str(name), *_):
+            columns = [name, str(change.new)] if Change.is_rename(change) else [name]
     return Finding(
         rule=change.rule,
         check="diff",
@@ -200,7 +238,7 @@ def _finding(change: SchemaChange, version_to_accept: int | None) -> Finding:
         message=change.message,
         hint=hint,
         dataset=change.dataset,
-        snapshot=str(change.keys[1]) if change.keys[:1] == ("snapshots",) else None,
+        snapshot=snapshot,
         columns=columns,
         subject=change.message,
         schema=change.location,

@@ -10,7 +10,7 @@ from schemaops.runner.selection import footprint
 
 
 def unversioned_files(earlier: Result, change: Change) -> dict[str | None, list[str]]:
-    """Return, by dataset, the files that the base was checked on but that are today's.
+    """Return the files that the base was checked on but that are today's, by today's dataset.
 
     A fault in those shows on both sides, though the change may well have caused it.
     """
@@ -21,7 +21,7 @@ def unversioned_files(earlier: Result, change: Change) -> dict[str | None, list[
         patterns = footprint(inputs, info.path).patterns
         files = [path for pattern in patterns for path in base.expand(pattern)]
         if loose := [p for p in files if p not in base.paths and not _is_pinned(p, change)]:
-            found[info.name] = loose
+            found[change.present_name(info.name)] = loose
     return found
 
 
@@ -35,13 +35,14 @@ def _is_pinned(path: str, change: Change) -> bool:
     for folder in folders[1:]:
         if (lock := posixpath.join(folder, "dvc.lock")) in change.base.paths:
             lines = {line.strip(b" -\r") for line in change.base.read(lock).split(b"\n")}
-            below = (name[len(folder) :].lstrip("/") for name in folders)
-            if any(f"path: {name}".encode() in lines for name in below):
+            relative = (name[len(folder) :].lstrip("/") for name in folders)
+            if any(f"path: {name}".encode() in lines for name in relative):
                 return lock not in change.paths
     return False
 
 
 def rests_on(finding: Finding, files: list[str]) -> bool:
+    """Whether the finding may be due to one of these files of its dataset."""
     if finding.check == "validation" and finding.locations and finding.rule != "missing-reference":
         return any(place.path in files for place in finding.locations)
     return bool(files)

@@ -5,7 +5,7 @@ import contextlib
 import pytest
 from support import Project
 
-from schemaops.review import base_tree, report
+from schemaops.review import base_tree, diff, report
 from schemaops.runner.options import Options
 
 SCHEMA = """\
@@ -41,6 +41,11 @@ def reported(project, ref="HEAD", **options):
     tree = project.tree()
     with contextlib.chdir(project.root):
         return report(tree, Options(base=base_tree(tree, ref, pytest.fail), cache=False, **options))
+
+
+def since_head(project):
+    tree = project.tree()
+    return diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False)
 
 
 def sha(project, ref="HEAD"):

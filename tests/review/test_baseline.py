@@ -161,24 +161,13 @@ def test_a_new_ignore_comment_weakens_the_checks_and_fixes_nothing(project):
     assert statuses(reported(project)) == set()
 
 
-@pytest.mark.parametrize(
-    ("rows", "leak", "label", "is_fixed"),
-    [
-        (400, "metadata", "label", True),
-        (400, "feature", "metadata", False),
-        (10, "feature", "label", False),
-    ],
-)
-def test_a_leak_that_is_merely_out_of_sight_is_not_fixed(project, rows, leak, label, is_fixed):
-    def write(rows, **roles):
-        labels = [number % 2 for number in range(rows)]
-        project.table("train.csv", {"leak": labels, "y": labels})
-        project.schema({name: {"type": "integer", "role": role} for name, role in roles.items()})
-
-    write(400, leak="feature", y="label")
+def test_an_untouched_datasets_notes_are_old_and_a_new_datasets_are_new(project):
+    project.write("data.schemaops.yaml", schema := SCHEMA + "    tolerance: 0.5\n")
+    write_data(project, ages=[-1])
     project.commit()
-    write(rows, leak=leak, y=label)
-    assert (("label-leak", "fixed") in statuses(reported(project))) == is_fixed
+    project.write("more.schemaops.yaml", schema)
+    notes = [f for f in reported(project).findings if f.rule == "out-of-range"]
+    assert [(f.dataset, f.status) for f in notes] == [("data", "old"), ("more", "new")]
 
 
 def test_a_fixed_finding_keeps_its_words_if_nothing_became_sensitive(project):

@@ -5,10 +5,9 @@ import json
 
 import pytest
 from msgspec import Struct, structs
-from review.pull_requests import SCHEMA, start
+from review.pull_requests import SCHEMA, since_head, start
 
 from schemaops.evolve.diff import Comparison
-from schemaops.review import base_tree, diff
 from schemaops.schema.load import parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -174,11 +173,6 @@ def test_likely_renames(was, now, definition, renamed):
     assert [(change.rule, change.new) for change in changes(old, new)] == expected
 
 
-def since_head(project):
-    tree = project.tree()
-    return diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False)
-
-
 def test_a_breaking_change_fails_until_the_version_is_raised(project):
     start(project)
     project.table("train.csv", {"plan": ["basic", "plus"] * 10})
@@ -238,3 +232,15 @@ def test_a_broken_schema_fails_now_but_not_at_the_base(project):
 def test_a_missing_base_gives_the_fetch_command(project, command):
     start(project)
     assert "git fetch origin main:" in project.cli(*command, "origin/main", code=2).stderr
+
+
+@pytest.mark.parametrize("rename", ["feature_{}_mean", "Feature{}"])
+def test_hundreds_of_renames_are_recognised(rename):
+    old, new = (
+        {"schemaops": 1, "columns": {name.format(n): {"type": "number"} for n in order}}
+        for name, order in [
+            ("feature_{}", range(300)),
+            (rename, range(300) if "mean" in rename else reversed(range(300))),
+        ]
+    )
+    assert [change.new for change in changes(old, new)] == [*map(rename.format, range(300))]
