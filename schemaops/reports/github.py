@@ -1,7 +1,8 @@
 """Workflow commands that GitHub shows as annotations on the lines at fault."""
 
-from schemaops.findings import Location, Result
+from schemaops.findings import Finding, Location, Result
 from schemaops.reports import Style, wording
+from schemaops.reports.repeats import without_repeats
 from schemaops.text import counted
 
 # GitHub drops what a step prints beyond these.
@@ -14,22 +15,24 @@ def render(result: Result, style: Style) -> str:
     for item in result.unchecked:
         if item.cause != "skipped":
             levels["error"].append(command("error", item.message, "not checked", item.location))
-    for finding in filter(wording.is_current, result.findings):
-        if finding.severity != "note":
-            level, place = "error" if style.strict else finding.severity, wording.place(finding)
-            lines = [finding.message, finding.hint or ""]
-            # A line in a binary file cannot be marked, but the schema's can.
-            if place and not place.line and finding.schema:
-                lines.insert(1, f"In {place}.")
-                place = finding.schema
-            scope = wording.scope(finding.dataset, finding.snapshot)
-            title = f"{finding.rule} in {scope}" if scope else finding.rule
-            levels[level].append(command(level, lines, title, place))
+    for finding in without_repeats(result.failing(strict=True), style.strict):
+        level = "error" if style.strict else finding.severity
+        levels[level].append(_annotation(level, finding))
     shown = [line for lines in levels.values() for line in lines[:MOST_PER_LEVEL]]
     if left_out := sum(map(len, levels.values())) - len(shown):
         message = f"GitHub's limit leaves out {counted(left_out, 'more finding')}: see the report."
         shown.append(command("notice", message))
     return "".join(shown)
+
+
+def _annotation(level: str, finding: Finding) -> str:
+    place, lines = wording.place(finding), [finding.message, finding.hint or ""]
+    # A line in a binary file cannot be marked, but the schema's can.
+    if place and not place.line and finding.schema:
+        lines.insert(1, f"In {place}.")
+        place = finding.schema
+    scope = wording.scope(finding.dataset, finding.snapshot)
+    return command(level, lines, f"{finding.rule} in {scope}" if scope else finding.rule, place)
 
 
 def command(

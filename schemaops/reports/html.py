@@ -8,11 +8,12 @@ from markupsafe import Markup, escape
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import Series, extent
-from schemaops.reports.page import Page, template
+from schemaops.reports.page import Page
+from schemaops.reports.templating import load_template
 
 # Where the line may go within the template's 440 by 180 view box.
 LEFT, RIGHT, TOP, BOTTOM = 60, 420, 10, 152
-MOST_TICKS = 12
+MOST_X_TICKS, Y_STEPS = 12, 4
 
 
 class Chart(NamedTuple):
@@ -29,7 +30,7 @@ class Chart(NamedTuple):
 
 
 def render(result: Result, style: Style) -> str:
-    report = template("report.html", True, chart=_chart, code=_code, text=_text)
+    report = load_template("report.html", chart=_chart, code=_code, text=_text)
     return report.render(page=Page(result, style), result=result).lstrip() + "\n"
 
 
@@ -69,7 +70,7 @@ def _chart(series: Series) -> Chart:
         band=" ".join(lower + upper[::-1]),
         estimate=" ".join(f"{x(m.chunk)},{y(m.value)}" for m in estimates),
         y_ticks=[(y(tick), f"{tick:g}") for tick in ticks],
-        x_ticks=[(x(chunk), chunk) for chunk in chunks[:: math.ceil(len(chunks) / MOST_TICKS)]],
+        x_ticks=[(x(chunk), chunk) for chunk in chunks[:: math.ceil(len(chunks) / MOST_X_TICKS)]],
         budgets=[y(at) for at in budgets],
     )
 
@@ -77,8 +78,10 @@ def _chart(series: Series) -> Chart:
 def _ticks(values: list[float]) -> list[float]:
     """Return a few round numbers, evenly spaced, that enclose the values."""
     low, high = min(values), max(values)
-    rough = max(high - low, abs(high) / 100) / 4 or 1
+    # A flat line still gets an axis, a hundredth of its value tall.
+    rough = max(high - low, abs(high) / 100) / Y_STEPS or 1
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor >= rough)
     first = math.floor(low / step)
-    return [number * step for number in range(first, max(math.ceil(high / step), first + 1) + 1)]
+    last = max(math.ceil(high / step), first + 1)
+    return [number * step for number in range(first, last + 1)]

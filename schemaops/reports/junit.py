@@ -38,7 +38,8 @@ def render(result: Result, style: Style) -> str:
         element = case(item.dataset or "repository", f"not checked #{number}")
         message = inert(f"{item.location}: {item.message}" if item.location else item.message)
         SubElement(element, "skipped" if item.cause == "skipped" else "error", message=message)
-    for name in [info.name for info in result.datasets] + [_CODE] * bool(result.source_files):
+    checked = [info.name for info in result.datasets] + ([_CODE] if result.source_files else [])
+    for name in checked:
         if name not in suites:
             case(name, "all checks")
     for element in (root, *root):

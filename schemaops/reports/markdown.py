@@ -1,17 +1,20 @@
 """The report for a pull request, in GitHub's Markdown."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import extent
-from schemaops.reports.page import Page, template
+from schemaops.reports.page import Page
+from schemaops.reports.templating import load_template
 from schemaops.text import quote
 
 # GitHub refuses a comment of over 65,536 characters, and whoever posts this adds a few.
 MOST_CHARACTERS = 64_000
-BAR_WIDTH = 14
+LONGEST_SPAN = 400
+BAR_WIDTH, SPARKLINE_WIDTH = 14, 40
+_HEIGHTS = "▁▂▃▄▅▆▇█"
 # Most needed first. One that does not fit is left out whole.
 _SECTIONS = (
     "what could not be checked",
@@ -38,33 +41,38 @@ _LIVE = re.compile(r"(?i)[@#]|:(?=\S)|www(?=\.)|\bGH(?=-\d)")
 
 def render(result: Result, style: Style) -> str:
     page = Page(result, style)
-    report = template(
-        "report.md", False, bar=_bar, code=code_span, fenced=fenced, spark=_spark, text=plain_text
+    report = load_template(
+        "report.md", bar=_bar, code=code_span, fenced=fenced, sparkline=_sparkline, text=plain_text
     )
 
-    def with_sections(kept: Iterable[str]) -> str:
+    def with_sections(kept: Collection[str]) -> str:
         left_out: list[str] = []
 
         def shows(section: str) -> bool:
-            left_out.extend([] if section in kept else [section])
+            """The template asks only about the sections that have content."""
+            if section not in kept:
+                left_out.append(section)
             return section in kept
 
         text = report.render(page=page, result=result, shows=shows, left_out=left_out)
         return text.strip() + "\n"
 
-    def fits(text: str) -> bool:
-        return len(text.encode("utf-16-le", "replace")) // 2 <= MOST_CHARACTERS
-
-    if fits(whole := with_sections(_SECTIONS)):
+    if _fits(whole := with_sections(_SECTIONS)):
         return whole
     kept: list[str] = []
     for section in _SECTIONS:
-        kept += [section] if fits(with_sections([*kept, section])) else []
+        if _fits(with_sections([*kept, section])):
+            kept.append(section)
     return with_sections(kept)
 
 
+def _fits(text: str) -> bool:
+    """Count an emoji as two characters, in case GitHub does."""
+    return len(text.encode("utf-16-le", "replace")) // 2 <= MOST_CHARACTERS
+
+
 def code_span(value: object, in_table: bool = True) -> str:
-    span = wording.inert(quote(value, 400))
+    span = wording.inert(quote(value, LONGEST_SPAN))
     return span.replace("|", "\\|") if in_table else span
 
 
@@ -91,7 +99,9 @@ def _bar(share: float, longest: float, block: str) -> str:
     return f"{block * blocks}&nbsp;" if blocks else ""
 
 
-def _spark(points: list[Measurement]) -> str:
-    values, axis = [point.value for point in points[-40:]], extent(points[-40:])
+def _sparkline(points: list[Measurement]) -> str:
+    latest = points[-SPARKLINE_WIDTH:]
+    axis, top = extent(latest), len(_HEIGHTS) - 1
     low, span = min(axis), max(axis) - min(axis)
-    return "".join("▁▂▃▄▅▆▇█"[round((value - low) / span * 7) if span else 3] for value in values)
+    levels = (round((point.value - low) / span * top) if span else top // 2 for point in latest)
+    return "".join(_HEIGHTS[level] for level in levels)

@@ -1,12 +1,13 @@
 """SARIF 2.1.0, for code scanning."""
 
+import re
 from typing import Any
 from urllib.parse import quote as url_quote
 
 from schemaops import __version__
 from schemaops.findings import Finding, Location, Result, to_json
 from schemaops.reports import Style, wording
-from schemaops.rules import checks_by_rule, manual_page
+from schemaops.rules import check_of, checks_by_rule, manual_page, summary
 from schemaops.text import printable
 
 _STATES = {"new": "new", "worsened": "updated", "old": "unchanged"}
@@ -42,22 +43,19 @@ def _rule(rule: str) -> dict[str, Any]:
     if rule not in checks_by_rule():
         return {"id": rule}
     page = manual_page(rule)
-    summary = {"text": " ".join(page.partition("\n\n")[0].split())}
+    description = {"text": summary(rule)}
     return {
         "id": rule,
-        "shortDescription": summary,
-        "fullDescription": summary,
+        "shortDescription": description,
+        "fullDescription": description,
         "help": {"text": page, "markdown": page},
-        "properties": {"tags": [checks_by_rule()[rule]]},
+        "properties": {"tags": [check_of(rule)]},
     }
 
 
 def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
     place = wording.place(finding)
-    related = [
-        *finding.locations[1:],
-        *([finding.schema] if finding.schema and finding.locations else []),
-    ]
+    related = [other for other in [*finding.locations, finding.schema] if other][1:]
     entry: dict[str, Any] = {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
@@ -75,9 +73,10 @@ def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    # SARIF reads brackets as a link and braces as a placeholder.
-    escapes = {"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}
-    return {"text": printable(text).translate(str.maketrans(escapes))}
+    # SARIF reads brackets as a link and braces as a placeholder. A backslash of the user's
+    # must not cancel the one that escapes a bracket.
+    text = re.sub(r"(\\*)([][])", r"\1\1\\\2", printable(text))
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
 def _location(place: Location) -> dict[str, Any]:

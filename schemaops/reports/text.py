@@ -7,11 +7,13 @@ import click
 
 from schemaops.findings import Finding, Result, Unchecked
 from schemaops.reports import Style, wording
+from schemaops.reports.repeats import without_repeats
 from schemaops.reports.wording import inert
 from schemaops.text import counted, quote, spell
 
 MOST_PLACES = 4
-MOST_NOTES = 10
+MOST_BRIEF = 10
+LONGEST_EXCERPT = 160
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fixed": "green"}
 _UNCHECKED = {
     "failed": ("error", "red"),
@@ -21,28 +23,27 @@ _UNCHECKED = {
 
 
 def render(result: Result, style: Style) -> str:
-    page = _Page(style)
+    printer = _Printer(style)
     findings = wording.findings_to_tell(result)
     current = [f for f in findings if wording.is_current(f)]
     faults = [f for f in current if f.severity != "note"]
     unchecked = [item for item in result.unchecked if item.cause != "skipped" or not style.quiet]
     if style.quiet and not faults and not unchecked:
         return ""
-    blocks = [list(page.fault(finding)) for finding in faults]
+    blocks = [list(printer.fault(finding)) for finding in without_repeats(faults, style.strict)]
     if not style.quiet:
-        blocks.append(list(page.changes(result)))
-        blocks.append(
-            page.briefly("note", [f for f in current if f.severity == "note" and not f.waived])
-        )
+        blocks.append(list(printer.changes(result)))
+        notes = [f for f in current if f.severity == "note" and not f.waived]
+        blocks.append(printer.briefly("note", notes))
         for status in ("old", "fixed"):
             known = [f for f in findings if f.status == status and f.severity != "note"]
-            blocks.append(page.briefly(status, known))
-    blocks.append([page.unchecked(item) for item in unchecked])
-    blocks.append([page.summary(result, faults if style.quiet else current)])
+            blocks.append(printer.briefly(status, known))
+    blocks.append([printer.unchecked(item) for item in unchecked])
+    blocks.append([printer.summary(result, faults if style.quiet else current)])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-class _Page:
+class _Printer:
     def __init__(self, style: Style) -> None:
         self._style = style
 
@@ -79,7 +80,7 @@ class _Page:
             yield self.field("schema:", self.paint(finding.schema))
         if finding.hint:
             yield self.field("help:", self.prose(finding.hint))
-        if waiver := wording.waiver(finding):
+        if waiver := wording.waiver(finding, self._style.strict):
             yield self.field("waive:", self.paint(waiver, "dim"))
 
     def excerpt(self, finding: Finding) -> Iterator[str]:
@@ -93,25 +94,25 @@ class _Page:
             start, fault = f"{finding.columns[0]}: ", spell(finding.values[0]) or '""'
         else:
             return
-        start, fault = inert(start), inert(fault[:160])
+        start, fault = inert(start), inert(fault[:LONGEST_EXCERPT])
         yield self.field(f"{number} |", start + fault)
         marks = self.paint("^" * len(fault), _COLOURS[finding.severity], bold=True)
         yield self.field("|", " " * len(start) + marks)
 
     def briefly(self, label: str, findings: list[Finding]) -> list[str]:
-        lines = []
-        for finding in findings[:MOST_NOTES]:
+        findings, lines = without_repeats(findings), []
+        for finding in findings[:MOST_BRIEF]:
             title = self.paint(f"{label}[{finding.rule}]", _COLOURS.get(label, "dim"))
             where = wording.scope(finding.dataset, finding.snapshot) or wording.place(finding)
             text = self.prose(finding.message)
             lines.append(f"{title} {self.paint(f'{where}: ' if where else '', 'dim')}{text}")
-        if left_out := len(findings[MOST_NOTES:]):
+        if left_out := len(findings[MOST_BRIEF:]):
             lines.append(self.paint(f"... and {left_out:,} more: see `--format json`.", "dim"))
         return lines
 
     def changes(self, result: Result) -> Iterator[str]:
         rest = wording.other_changes(result)
-        title = "Changes" if rest == result.changes else "Other changes"
+        title = "Changes" if len(rest) == len(result.changes) else "Other changes"
         for path, group in groupby(rest, lambda change: change.location.path):
             yield f"{title} to {self.paint(path, bold=True)}, and whom they affect"
             for change in group:
@@ -126,24 +127,32 @@ class _Page:
 
     def summary(self, result: Result, current: list[Finding]) -> str:
         code, covered = result.exit_code(self._style.strict), wording.coverage(result)
-        changes = [counted(len(result.changes), "schema change")] if result.changes else []
-        # Waived findings were reviewed once, and need not be read again on every run.
-        open_ = [finding for finding in current if not finding.waived]
-        waived = [f"{len(current) - len(open_):,} waived"] if len(open_) < len(current) else []
-        counts = ", ".join(wording.severities(open_) + waived + changes)
-        if code == 2:
-            verdict, colour = "Not everything could be checked", "red"
-        elif code == 1:
-            verdict, colour = "Failed", "red"
+        counts = _counts(result, current)
+        if code:
+            verdict = "Failed" if code == 1 else "Not everything could be checked"
         elif covered or counts or result.measurements:
-            verdict, colour = "Passed", "green"
+            verdict = "Passed"
         else:
-            verdict, colour = "No changes" if result.base else "Nothing to check", "green"
-        rest = f": {counts}" if counts else ""
-        rest += f"{' in' if counts else ':'} {covered}" if covered and (counts or not code) else ""
-        rest += f", against {result.base[:7]}" if result.base else ""
-        rest += f" ({', '.join(known)})" if (known := wording.since_base(result)) else ""
-        return f"{self.paint(verdict, colour, bold=True)}{inert(rest)}."
+            verdict = "No changes" if result.base else "Nothing to check"
+        # What was covered is no news beside a failure to check.
+        details = " in ".join(filter(None, [counts, covered if counts or not code else ""]))
+        rest = f": {details}" if details else ""
+        if result.base:
+            rest += f", against {result.base[:7]}"
+        if known := wording.since_base(result):
+            rest += f" ({', '.join(known)})"
+        return f"{self.paint(verdict, 'red' if code else 'green', bold=True)}{inert(rest)}."
+
+
+def _counts(result: Result, current: list[Finding]) -> str:
+    # Waived findings were reviewed once, and need not be read again on every run.
+    unwaived = [finding for finding in current if not finding.waived]
+    counts = wording.severities(unwaived)
+    if waived := len(current) - len(unwaived):
+        counts.append(f"{waived:,} waived")
+    if result.changes:
+        counts.append(counted(len(result.changes), "schema change"))
+    return ", ".join(counts)
 
 
 def _has_first_cell(finding: Finding) -> bool:
@@ -159,6 +168,7 @@ def _other_places(finding: Finding) -> str:
     total = max(len(finding.locations), (finding.count or 0) if first.line or first.row else 0)
     if len(numbers) < len(others) or not all(numbers):
         return f"and {counted(total - 1, 'other place')}"
-    unit = ("line" if first.line else "row") + "s" * (len(numbers) > 1)
-    more = f" and {total - 1 - len(numbers):,} more" if total - 1 > len(numbers) else ""
-    return f"also {unit} {', '.join(map(str, numbers))}{more}"
+    unit, plural = "line" if first.line else "row", "s" if len(numbers) > 1 else ""
+    unlisted = total - 1 - len(numbers)
+    more = f" and {unlisted:,} more" if unlisted else ""
+    return f"also {unit}{plural} {', '.join(map(str, numbers))}{more}"

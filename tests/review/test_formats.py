@@ -226,7 +226,7 @@ def test_a_change_is_told_once_and_old_findings_are_counted(project, format_):
     start(project, ages=[-1])
     project.write("data.schemaops.yaml", SCHEMA.replace("enum:", "tolerance: 0.5\n    enum:"))
     page = render(reported(project), format_)
-    assert page.count("went from") == 1 and "1 already there" in page
+    assert page.count("went from") == 1 and "1 finding from before" in page
 
 
 def test_the_page_of_a_clean_change_folds_what_was_there_before():
@@ -289,3 +289,30 @@ def test_colour_cell_and_progress_appear_only_on_a_terminal(faulty):
     os.close(ours), os.close(theirs)
     hidden_cursor, red = b"\x1b[?25l", b"\x1b[31m"
     assert b"plan: student" in shown and red in shown and hidden_cursor in shown
+
+
+@pytest.mark.parametrize("format_", ["text", "github", "markdown", "html"])
+def test_a_fault_that_snapshots_share_is_told_once(project, format_):
+    ages = {"training": [-1], "test": [-1, -1], "serving": [-7]}
+    for name, faulty in ages.items():
+        project.table(f"{name}.csv", {"age": [30, *faulty]})
+    project.schema({"age": {"type": "integer", "minimum": 0}}, {n: f"{n}.csv" for n in ages})
+    page = re.sub("</?code>", "`", render(project.check("validation"), format_))
+    assert page.count("should be at least") == 2
+    assert page.count("Likewise in") == 1 and "Likewise in `test` (2 rows)." in page
+
+
+def test_changes_of_different_sizes_are_told_apart():
+    about = {"rule": "distribution-skew", "check": "skew", "subject": "earlier", "dataset": "data"}
+    findings = [
+        Finding(severity="warning", message=f"Now {size:.0%}.", snapshot=name, size=size, **about)
+        for name, size in {"training": 0.1, "test": 0.11, "serving": 0.9}.items()
+    ]
+    page = render(Result(findings=findings))
+    assert "Now 10%. Likewise in `test`.\n" in page and "Now 90%.\n" in page
+
+
+def test_a_backslash_does_not_bring_a_link_to_life_in_sarif():
+    finding = Finding(rule="x", check="x", severity="note", message=r"\[a\](1) {0}")
+    (run,) = json.loads(render(Result(findings=[finding]), "sarif"))["runs"]
+    assert run["results"][0]["message"]["text"] == r"\\\[a\\\](1) {{0}}"

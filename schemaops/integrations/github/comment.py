@@ -6,6 +6,7 @@ from functools import cache
 from schemaops.findings import Result
 from schemaops.integrations.github.client import Client, NoAnswerError
 from schemaops.reports.metrics import is_of_the_model
+from schemaops.reports.wording import EARLIER
 
 _DEFAULT_LOGIN = "github-actions[bot]"
 
@@ -16,7 +17,7 @@ def is_newsworthy(result: Result) -> bool:
         result.changes
         or result.exit_code() == 2
         or any(f.severity != "note" and f.status != "old" for f in result.findings)
-        or any(drawn.baseline == "earlier" for drawn in result.distributions)
+        or any(drawn.baseline == EARLIER for drawn in result.distributions)
         or any(m.before not in (None, m.value) and is_of_the_model(m) for m in result.measurements)
     )
 
@@ -29,16 +30,15 @@ def keep_comment(
     body, comments = marker + report, f"/repos/{repository}/issues/{number}/comments"
     login = cache(client.login)
 
-    def once() -> str | None:
+    def is_ours(author: str | None) -> bool:
+        return author is not None and (author == _DEFAULT_LOGIN or author == login())
+
+    def update_or_create() -> str | None:
         for comment in client.pages(comments):
             text = (comment.get("body") or "").replace("\r\n", "\n")
             author = (comment.get("user") or {}).get("login")
             # Anyone can paste a marker.
-            if (
-                text.startswith(marker)
-                and author
-                and (author == _DEFAULT_LOGIN or author == login())
-            ):
+            if text.startswith(marker) and is_ours(author):
                 if text.strip() != body.strip():
                     path = f"/repos/{repository}/issues/comments/{comment['id']}"
                     client.call("PATCH", path, {"body": body})
@@ -47,5 +47,5 @@ def keep_comment(
 
     # Looking again shows whether a post that got no answer went through.
     with suppress(NoAnswerError):
-        return once()
-    return once()
+        return update_or_create()
+    return update_or_create()
