@@ -16,6 +16,10 @@ from schemaops.schema.load import parse_schema
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+INIT = (
+    "schemaops init data/train.csv --test data/test.csv --serving data/serving.csv "
+    "--label churned --id customer_id --name churn"
+)
 
 
 def blocks(page, *languages):
@@ -39,12 +43,32 @@ def shell(project):
     return run
 
 
-def test_getting_started_does_what_it_says(shell):
-    transcript = "".join(blocks(ROOT / "docs/getting-started.md", "console"))
-    for step in transcript.split("$ ")[1:]:
-        command, *expected = step.splitlines()
+def commands_with_output(page):
+    transcript = "".join(blocks(page, "console")).replace("\\\n", " ")
+    return [step.splitlines() for step in re.split(r"^\$ ", transcript, flags=re.MULTILINE)[1:]]
+
+
+@pytest.mark.parametrize("page", [*filter(commands_with_output, PAGES)], ids=lambda page: page.name)
+def test_every_transcript_does_what_it_says(shell, project, page):
+    """Each page starts from examples/churn, with its schema unless the page infers that itself."""
+    steps = commands_with_output(page)
+    # `install --repo` only writes its URL down.
+    remote = [command for command, *_ in steps if re.search(r"(?<!--repo )\b\w+://", command)]
+    assert remote == [], "A command that opens a connection belongs in an `sh` block."
+    if not any("--name churn" in command for command, *_ in steps):
+        shell(INIT)
+        project.commit()
+    for name, text in files_shown(page):
+        project.write(name, text.encode())
+    for command, *expected in steps:
         said = shell(command)
         assert [line for line in expected if line not in said] == [], said
+
+
+def files_shown(page):
+    """A block that starts with a comment naming a file, such as `# features.py`, is that file."""
+    named = (re.match(r"# ([\w/.-]+\.\w+)\n", text) for text in blocks(page, "python", "yaml"))
+    return [(match[1], match.string) for match in named if match]
 
 
 def test_the_api_page_runs(shell, project):
