@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from schemaops.checks.skew.nature import comes_in_stretches, is_calendar_name, words_of
+from schemaops.checks.skew.nature import comes_in_stretches, is_calendar_name
 from schemaops.checks.skew.rows import Rows
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
@@ -13,6 +13,7 @@ from schemaops.schema.column import SCALAR, Column
 from schemaops.schema.dataset import Schema
 from schemaops.schema.split import Split
 from schemaops.stats.summary import Summary
+from schemaops.text import words_of
 
 _SAMPLED = 10_000
 # A column that has been through all of its cycle has nothing new to bring.

@@ -50,6 +50,8 @@ class Block:
         # Every column that the file has here, whether or not it was read.
         self.names = names
         self.path, self.declared, self.first_place = path, declared, first_place
+        # Small files that are alike share a block, whose `path` is the first one's.
+        self.paths = [path]
         # Whether the format tells text from numbers, as all but CSV do.
         self.typed = True
         self.mark = Mark.UNSEEN

@@ -7,7 +7,7 @@ from itertools import takewhile
 from urllib.parse import unquote
 
 from schemaops.cache import Inputs
-from schemaops.errors import SchemaopsError
+from schemaops.errors import AbsentError
 from schemaops.readers.pointers import dvc_check, lfs_content
 from schemaops.readers.reader import DataFile
 from schemaops.repo.paths import is_glob
@@ -41,7 +41,7 @@ def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
     dvc_check(inputs, pattern, paths)
     if not paths:
         cause = "No file matches" if is_glob(pattern) else "No such file"
-        raise SchemaopsError(f"{cause}. Restore the data, or correct the schema's path.", pattern)
+        raise AbsentError(f"{cause}. Restore the data, or correct the schema's path.", pattern)
     return [
         DataFile(path, lfs_content(inputs, path), None, _partition(pattern, path)) for path in paths
     ]
@@ -66,5 +66,5 @@ def files_anywhere(typed: str) -> list[DataFile]:
         if is_data_file(below):
             files.append(DataFile(path, os.path.abspath(path), None, partition_of(below)))
     if not files:
-        raise SchemaopsError("No such file.", typed)
+        raise AbsentError("No such file.", typed)
     return files

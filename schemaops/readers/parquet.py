@@ -1,8 +1,9 @@
 """Parquet: a part is a row group, or a run of small ones."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
-from itertools import accumulate, groupby
+from itertools import groupby
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -15,111 +16,156 @@ from schemaops.findings import Location
 from schemaops.readers.batches import BLOCK_BYTES, BLOCK_ROWS, block_of, names_of, rows_per_block
 from schemaops.readers.block import Block, Original
 from schemaops.readers.reader import Part, Reader
+from schemaops.readers.stored import UNTYPED, is_text
 
-_BUFFER_BYTES = 2**20
+_BUFFER_BYTES = 2**18
 _FEW_COLUMNS = 100
+_TINY_GROUP_ROWS = 8192
+# What a value takes in memory. An item of a list is also copied, and given the number of its row.
+_VALUE_BYTES, _ITEM_BYTES = 8, 32
+# Text that is stored in fewer bytes a row than this consists of a few values, which may be long.
+_REPEATED_TEXT_BYTES = 8
+
+
+class _Footer(NamedTuple):
+    metadata: FileMetaData
+    schema: pa.Schema
+    # A nested column is stored as several leaves. This is the column that each belongs to.
+    leaves: list[str]
+    # The leaves that lie in a list.
+    repeated: list[int]
+
+
+class _Run(NamedTuple):
+    groups: range
+    rows_before: int
+    rows: int = 0
+    # Roughly the bytes in memory: of a value for each leaf, and of the items of lists.
+    value_bytes: int = 0
+    item_bytes: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.value_bytes + self.item_bytes
 
 
 class ParquetReader(Reader):
     @cached_property
-    def _footer(self) -> tuple[FileMetaData, pa.Schema, list[str]]:
-        """Return the metadata, the schema, and the column that each stored leaf belongs to."""
+    def _footer(self) -> _Footer:
         with self.file.open() as file:
             reader = ArrowReader()
             reader.open(file)
-            return reader.metadata, reader.schema_arrow, [path[0] for path in reader.column_paths]
+        metadata, leaves = reader.metadata, [path[0] for path in reader.column_paths]
+        repeated = [i for i, leaf in enumerate(metadata.schema) if leaf.max_repetition_level]
+        return _Footer(metadata, reader.schema_arrow, leaves, repeated)
 
     @cached_property
     def _names(self) -> list[str]:
-        return names_of(self._footer[1], self.file.path, self.declared)
+        return names_of(self._footer.schema, self.file.path, self.declared)
 
     @cached_property
-    def _runs(self) -> list[tuple[list[int], int, int]]:
-        """Return each part's row groups, rows and bytes when read."""
-        metadata, _, leaves = self._footer
-        runs: list[tuple[list[int], int, int]] = [([], 0, 0)]
+    def _runs(self) -> list[_Run]:
+        metadata, _, leaves, repeated = self._footer
+        runs = [_Run(range(0), 0)]
         for number in range(metadata.num_row_groups):
-            group = metadata.row_group(number)
-            groups, rows, size = runs[-1]
-            if 4 * rows >= BLOCK_ROWS or 4 * size >= BLOCK_BYTES:
-                runs.append(([], 0, 0))
-                groups, rows, size = runs[-1]
-            groups.append(number)
-            size += max(group.total_byte_size, 8 * len(leaves) * group.num_rows)
-            runs[-1] = groups, rows + group.num_rows, size
+            run, group = runs[-1], metadata.row_group(number)
+            if 4 * run.rows >= BLOCK_ROWS or 4 * run.size >= BLOCK_BYTES:
+                runs.append(run := _Run(range(number, number), run.rows_before + run.rows))
+            value_bytes = max(group.total_byte_size, _VALUE_BYTES * len(leaves) * group.num_rows)
+            items = sum(group.column(leaf).num_values for leaf in repeated)
+            runs[-1] = run._replace(
+                groups=range(run.groups.start, number + 1),
+                rows=run.rows + group.num_rows,
+                value_bytes=run.value_bytes + value_bytes,
+                item_bytes=run.item_bytes + _ITEM_BYTES * items,
+            )
         return runs
 
     @property
     def size(self) -> int:
-        return sum(size for _, _, size in self._runs)
+        return sum(run.size for run in self._runs)
 
     def parts(self) -> Iterator[Part]:
-        return (partial(self._read, *run) for run in self._runs)
-
-    def _read(
-        self, groups: list[int], rows: int, size: int, columns: Collection[str] | None
-    ) -> Iterator[Block]:
-        metadata, schema, leaves = self._footer
-        path, declared, names = self.file.path, self.declared, self._names
-        wanted = {name for name in names if columns is None or name in columns}
-        indices = [i for i, name in enumerate(leaves) if name in wanted or self.verbatim]
-        if not rows or not indices:
-            block = Block({}, rows, names, path, declared)
-            if self.verbatim:
-                block.original = Original(b"", pa.RecordBatch.from_pylist([], schema))
-            yield block
-            return
-        categories = [
-            i
-            for i in indices
-            if leaves[i] in declared
-            and declared[leaves[i]].enum
-            and declared[leaves[i]].type == "string"
-            and not pa.types.is_nested(schema.field(leaves[i]).type)
-            # Arrow cannot read delta-encoded text as a dictionary.
-            and not any(
-                "DELTA" in e for g in groups for e in metadata.row_group(g).column(i).encodings
-            )
-        ]
-        with self.file.open() as file:
-            reader = ArrowReader()
-            reader.open(
-                file,
-                metadata=metadata,
-                read_dictionary=None if self.verbatim else categories,
-                # Otherwise each column of a huge row group is held whole.
-                buffer_size=_BUFFER_BYTES if size > 4 * BLOCK_BYTES else 0,
-                page_checksum_verification=True,
-                # Spark's timestamps overflow as nanoseconds after the year 2262.
-                coerce_int96_timestamp_unit="us",
-            )
-            step = rows_per_block(rows, size * len(indices) // len(leaves))
-            if rows <= 2 * step and len(indices) <= _FEW_COLUMNS:
-                batches = _column_by_column(reader, groups, indices, leaves).to_batches(step)
-            else:
-                batches = reader.iter_batches(step, groups, indices, use_threads=False)
-            for batch in batches:
-                block = block_of(batch, declared, path, names=names)
-                block.original = Original(b"", batch) if self.verbatim else None
-                rows -= len(batch)
-                yield block
-        if rows:
-            raise SchemaopsError(
-                "The file has fewer rows than its footer says. Export it again.", path
-            )
+        return (partial(self._read, run) for run in self._runs)
 
     def locate(self, part: int, rows: list[int]) -> list[Location]:
-        before = [0, *accumulate(count for _, count, _ in self._runs)][part]
+        before = self._runs[part].rows_before
         return [Location(self.file.path, row=before + row + 1) for row in rows]
+
+    def _read(self, run: _Run, columns: Collection[str] | None) -> Iterator[Block]:
+        path, declared, names = self.file.path, self.declared, self._names
+        wanted = {name for name in names if columns is None or name in columns}
+        leaves = [i for i, n in enumerate(self._footer.leaves) if n in wanted or self.verbatim]
+        if not run.rows or not leaves:
+            block = Block({}, run.rows, names, path, declared)
+            if self.verbatim:
+                block.original = Original(b"", pa.RecordBatch.from_pylist([], self._footer.schema))
+            yield block
+            return
+        rows = 0
+        with self.file.open() as file:
+            for batch in self._batches(file, run, leaves):
+                block = block_of(batch, declared, path, names=names)
+                block.original = Original(b"", batch) if self.verbatim else None
+                rows += len(batch)
+                yield block
+        if rows != run.rows:
+            message = "The file has fewer rows than its footer says. Export it again."
+            raise SchemaopsError(message, path)
+
+    def _batches(
+        self, file: pa.NativeFile, run: _Run, leaves: list[int]
+    ) -> Iterable[pa.RecordBatch]:
+        footer, reader, groups = self._footer, ArrowReader(), list(run.groups)
+        size = run.value_bytes * len(leaves) // len(footer.leaves)
+        size += 0 if set(leaves).isdisjoint(footer.repeated) else run.item_bytes
+        step = rows_per_block(run.rows, size)
+        streamed = run.rows > 2 * step
+        # Each row group has dictionaries of its own, and so would end a block.
+        tiny_groups = len(groups) > max(1, run.rows // _TINY_GROUP_ROWS)
+        reader.open(
+            file,
+            metadata=footer.metadata,
+            read_dictionary=None if tiny_groups or self.verbatim else self._categories(run, leaves),
+            # Either would otherwise hold all of a huge row group's bytes.
+            buffer_size=_BUFFER_BYTES if streamed else 0,
+            pre_buffer=bool(self.file.store) and not streamed,
+            page_checksum_verification=True,
+            # Spark's timestamps overflow as nanoseconds after the year 2262.
+            coerce_int96_timestamp_unit="us",
+        )
+        batches: Iterable[pa.RecordBatch]
+        if streamed or len(leaves) > _FEW_COLUMNS:
+            batches = reader.iter_batches(step, groups, leaves, use_threads=False)
+        else:
+            batches = _column_by_column(reader, groups, leaves, footer.leaves).to_batches(step)
+        return batches
+
+    def _categories(self, run: _Run, leaves: list[int]) -> list[int]:
+        """Return the text columns that are smaller and quicker to check as dictionaries."""
+        footer, found = self._footer, []
+        for leaf in leaves:
+            name = footer.leaves[leaf]
+            stored = footer.schema.field(name).type
+            if not is_text(stored) and stored != UNTYPED:
+                continue
+            chunks = [footer.metadata.row_group(group).column(leaf) for group in run.groups]
+            size, column = sum(c.total_uncompressed_size for c in chunks), self.declared.get(name)
+            repeats = size < _REPEATED_TEXT_BYTES * run.rows
+            # Arrow cannot read delta-encoded text as a dictionary.
+            possible = not any("DELTA" in encoding for c in chunks for encoding in c.encodings)
+            if possible and (repeats or (column and column.enum)):
+                found.append(leaf)
+        return found
 
 
 def _column_by_column(
-    reader: ArrowReader, groups: list[int], indices: list[int], leaves: list[str]
+    reader: ArrowReader, groups: list[int], leaves: list[int], names: list[str]
 ) -> pa.Table:
     """Each column reuses the decoding buffers of the last, which spares memory and page faults."""
     pieces = [
         reader.read_row_groups(groups, list(own), use_threads=False)
-        for _, own in groupby(indices, leaves.__getitem__)
+        for _, own in groupby(leaves, names.__getitem__)
     ]
     schema = pa.schema([f for piece in pieces for f in piece.schema], pieces[0].schema.metadata)
     return pa.table([c for piece in pieces for c in piece.columns], schema=schema)

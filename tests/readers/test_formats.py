@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
-from reading import blocks, brief, init, lines, read, settle, types
+from reading import blocks, brief, init, lines, read, settle, source, types
 from support import DATA, needs_data
 
 from schemaops.errors import SchemaopsError
@@ -185,3 +185,24 @@ def test_a_number_that_cannot_be_read_is_explained(project, type_, cell, advice)
     project.schema({"n": type_}, {"training": "a.jsonl"})
     (finding,) = project.findings("validation")
     assert advice in finding.message + finding.hint
+
+
+@pytest.mark.parametrize("group_rows", [10, 2000])
+def test_parquet_blocks_are_bounded_in_bytes(tmp_path, monkeypatch, group_rows):
+    for module in ("parquet", "batches"):
+        monkeypatch.setattr(f"schemaops.readers.{module}.BLOCK_BYTES", 2**18)
+    # The vectors repeat, so the file says little of their size in memory.
+    table = pa.table({"n": range(2000), "vector": [[0.5] * 100] * 2000})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=group_rows)
+    found = blocks(source(tmp_path / "a.parquet"))
+    assert max(block.raw["vector"].nbytes for block in found) < 2**18
+    assert lines(tmp_path / "a.parquet") == list(range(1, 2001))
+
+
+def test_long_text_that_repeats_is_not_spelt_out_for_each_row(tmp_path):
+    cells = ["long " * 200, "", None, "short"] * 1000
+    pq.write_table(pa.table({"x": cells}), tmp_path / "a.parquet")
+    (block,) = blocks(source(tmp_path / "a.parquet"))
+    assert block.raw["x"].nbytes < 20_000
+    assert read(tmp_path / "a.parquet", {"x": "string"}) == {"x": [c or None for c in cells]}
+    assert settle(tmp_path / "a.parquet")[1]["x"] == Column(type="string", nullable=True)

@@ -31,7 +31,7 @@ async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
             extra.remove(twin)
             _report_respelt(dataset, snapshot, name, twin, lacking)
         elif lacking and not schema.may_lack(snapshot.name, name):
-            _report_missing(dataset, snapshot, name, lacking, name in present)
+            _report_missing(dataset, snapshot, name, lacking, layout)
     for name in extra:
         dataset.report(
             "unexpected-column",
@@ -137,8 +137,9 @@ def _report_respelt(
 
 
 def _report_missing(
-    dataset: Dataset, snapshot: Snapshot, name: str, lacking: list[str], partly: bool
+    dataset: Dataset, snapshot: Snapshot, name: str, lacking: list[str], layout: Layout
 ) -> None:
+    partly = name in layout.columns
     where = f"{counted(len(lacking), 'file')} of the snapshot" if partly else "the data"
     summary = f"Let {quote(name)} be absent in {quote(snapshot.name)}"
     keys = ("columns", name, "absent_in")
@@ -149,6 +150,7 @@ def _report_missing(
         snapshot=snapshot,
         columns=[name],
         locations=[Location(path) for path in lacking[:20]],
+        size=len(lacking) / len(layout.files),
         hint="Restore it, or declare it `deprecated` or `absent_in` this snapshot. If it is gone "
         "everywhere, `schemaops propose --all` drops it.",
         edits=[Edit("insert", keys, [snapshot.name], summary, "the model may need the column")],
