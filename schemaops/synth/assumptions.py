@@ -1,6 +1,5 @@
 """Work out the constraint that failing code took for granted, by trying values near the fault."""
 
-import keyword
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ from schemaops.findings import Edit
 from schemaops.privacy import to_cell
 from schemaops.schema.column import NUMERIC, ORDERED
 from schemaops.synth.domains import Domain, Row
+from schemaops.synth.naming import column_term, unused_name
 from schemaops.synth.scales import Scale
 from schemaops.synth.shrink import Bench
 from schemaops.text import listing, quote
@@ -118,7 +118,9 @@ def _bound(probe: _Probe, scale: Scale) -> list[Edit]:
             return []
         literal = to_cell(probe.bad)
         text = literal if probe.domain.column.type in NUMERIC else repr(literal)
-        return _assertion(probe.bench, f"{probe.name}_is_usable", f"{_term(probe.name)} != {text}")
+        return _assertion(
+            probe.bench, f"{probe.name}_is_usable", f"{column_term(probe.name)} != {text}"
+        )
     good = _last_passing(good, bad, lambda steps: probe.fails(at(steps)))
     bound = at(good)
     return probe.edit(key, int(bound) if isinstance(bound, float) and bound.is_integer() else bound)
@@ -156,15 +158,12 @@ def _relation(bench: Bench, row: Row, names: list[str], drawn: list[Row]) -> lis
         if failure and meeting and not holds(row[a], row[b]):
             now = bench.run(meeting)
             if now is None or now.signature != failure.signature:
-                return _assertion(bench, f"{a}_fits_{b}", f"{_term(a)} {sign} {_term(b)}")
+                return _assertion(
+                    bench, f"{a}_fits_{b}", f"{column_term(a)} {sign} {column_term(b)}"
+                )
     return []
 
 
 def _assertion(bench: Bench, name: str, text: str) -> list[Edit]:
-    while name in bench.source.file.schema.assertions:
-        name += "_too"
+    name = unused_name(name, bench.source.file.schema.assertions)
     return [Edit("set", ("assertions", name), text, f"Assert {quote(text)}")]
-
-
-def _term(name: str) -> str:
-    return name if name.isidentifier() and not keyword.iskeyword(name) else f"col({name!r})"

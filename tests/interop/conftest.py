@@ -4,7 +4,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from schemaops.cli import schemaops
+from schemaops.cli.group import schemaops
 
 
 @pytest.fixture

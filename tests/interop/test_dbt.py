@@ -69,6 +69,7 @@ def test_packages_constraints_and_what_is_lost(imported):
         """
 sources:
   - name: shop
+    freshness: {error_after: {count: 1, period: day}}
     tables:
       - name: orders
         meta: {owner: sales}
@@ -85,7 +86,7 @@ sources:
           - name: total
             data_type: float
             tests:
-              - dbt_utils.accepted_range: {min_value: 0, max_value: budget, inclusive: false}
+              - dbt_utils.accepted_range: {min_value: '0', max_value: budget, inclusive: false}
               - dbt_utils.not_null_proportion: {at_least: 0.95}
               - unique: {config: {where: total > 5}}
               - not_null: {severity: warn}
@@ -99,5 +100,5 @@ sources:
         "total": {"type": "number", "nullable": True, "max_null_share": 0.05, "minimum": 0},
     }
     assert ours["assertions"] == {"total_above": "total > 0"}
-    for words in ("expression_is_true", "budget", "`where`", "only warns"):
+    for words in ("expression_is_true", "budget", "`where`", "only warns", "source.freshness"):
         assert words in lost

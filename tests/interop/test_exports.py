@@ -17,6 +17,7 @@ COLUMNS = {
     "fare": {"type": "number", "minimum": 0, "maximum": 99.5, "description": "In | <b>$</b> @team"},
     "price": {"type": "decimal", "minimum": 1.5, "nullable": True},
     "seats": {"type": "integer", "enum": [1, 2], "nullable": True, "missing_values": ["NA"]},
+    "depth": {"type": "number", "minimum": 0, "nullable": True, "missing_values": ["-9.5"]},
     "firm": {"type": "string", "enum": ["no", "007", "a|b"], "nullable": True},
     "note": {"type": "string", "max_length": 3, "sensitive": True},
     "paid": {"type": "boolean", "absent_in": ["serving"]},
@@ -51,6 +52,7 @@ ROW = {
     "fare": 1.5,
     "price": 2,
     "seats": 1,
+    "depth": 1,
     "firm": "007",
     "note": "abc",
     "day": "2024-02-29",
@@ -63,6 +65,7 @@ OTHER_VALUES = {
     "fare": [0, 99.5, -0.1, 100, None, "x"],
     "price": [None, 1.5, 1.25],
     "seats": [None, "NA", 3, 1.5],
+    "depth": [-9.5, -9, None],
     "firm": [None, "", "a|b", "7"],
     "note": ["äöü", "abcd", "", None],
     "paid": [True, None],
@@ -106,9 +109,62 @@ def test_a_contract_is_valid_and_comes_back_unchanged(exported, convert):
     assert identifier.logicalTypeOptions == {"pattern": "^(?:t-[0-9]{2}|none)$"}
     assert "`assertions`" in lost
     assert "`pattern` of `word`" in lost
-    back = convert("import", "contract.yaml", text, "--from", "odcs").stdout
-    original = json.dumps({"schemaops": 1, **RICH})
-    assert parse_schema(back.encode(), "a").schema == parse_schema(original.encode(), "a").schema
+    back = convert("import", "contract.yaml", text, "--from", "odcs")
+    assert parse_schema(back.stdout_bytes, "a").schema == loaded(RICH)
+    assert back.stderr == ""
+
+
+def loaded(keys):
+    return parse_schema(json.dumps({"schemaops": 1, **keys}).encode(), "a").schema
+
+
+ID, TIME = {"type": "integer", "role": "id"}, {"type": "date", "role": "time"}
+EXACT = "0.123456789012345678"
+
+
+@pytest.mark.parametrize(
+    ("columns", "primary_key"),
+    [
+        ({"a": ID, "b": ID}, ["a", "b"]),
+        ({"a": ID, "b": ID | {"nullable": True}}, []),
+        ({"a": ID, "at": TIME}, ["a", "at"]),
+        ({"a": ID | {"unique": True}, "at": TIME}, ["a"]),
+        ({"a": {"type": "decimal", "minimum": EXACT, "enum": [EXACT, 1]}}, []),
+        ({"a": {"type": "string", "enum": ["a"], "max_length": 1, "tolerance": 0.1}}, []),
+    ],
+)
+def test_keys_and_exact_values_survive_a_contract(exported, convert, columns, primary_key):
+    text, _ = exported("odcs", {"columns": columns})
+    properties = OpenDataContractStandard.from_string(text).schema_[0].properties
+    assert [column.name for column in properties if column.primaryKey] == primary_key
+    back = convert("import", "contract.yaml", text, "--from", "odcs")
+    assert parse_schema(back.stdout_bytes, "a").schema == loaded({"columns": columns})
+    assert "Not carried" not in back.stderr
+
+
+def test_nothing_in_a_contracts_rules_is_dropped_in_silence(imported):
+    ours, lost = imported(
+        "odcs",
+        """
+apiVersion: v3.1.0
+version: spring
+schema:
+  - name: t
+    properties:
+      - name: n
+        logicalType: integer
+        logicalTypeOptions: {minimum: 1}
+        quality:
+          - {metric: missingValues, arguments: {missingValues: [0]}, mustBe: 0, schedule: daily}
+          - metric: invalidValues
+            arguments: {validValues: [1, 2]}
+            mustBeLessOrEqualTo: 5
+            unit: percent
+""",
+    )
+    assert ours["columns"]["n"]["missing_values"] == ["0"]
+    for words in ("`version`", "schedule", "covers all of its constraints"):
+        assert words in lost
 
 
 def test_a_contract_written_by_the_standards_library_is_imported(imported):

@@ -76,7 +76,7 @@ def test_what_is_lost_is_listed(imported):
     columns = {
         "a": pa.Column("int8", Check.gt(0, raise_warning=True)),
         "b": pa.Column(str, [Check.str_matches("(?=a)"), Check.unique_values_eq(["a"])]),
-        "c": pa.Column(float, required=False),
+        "c": pa.Column(float, required=False, default=1.0),
         "x.*": pa.Column(float, regex=True),
     }
     theirs = pa.DataFrameSchema(columns, index=pa.Index(int), ordered=True, unique=["a", "b"])
@@ -89,6 +89,7 @@ def test_what_is_lost_is_listed(imported):
     for words in ("int8", "only warns", "RE2", "unique_values_eq", "x.*", "index", "ordered"):
         assert words in lost
     assert "`nullable: false` of `c`" in lost
+    assert "- `default` of `c`" in lost
     assert "Allowing other columns" in lost
 
 

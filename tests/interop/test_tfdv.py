@@ -76,3 +76,18 @@ def test_what_protobuf_writes_is_imported(imported, style):
     }
     for words in ("second `infinity_norm`", "image_domain", "CANARY", "sparse", "min_rows: 100"):
         assert words in lost
+    for words in ("`min_domain_mass` of `payment`", "`not_in_environment` of `tips`", "The bins"):
+        assert words in lost
+
+
+def test_limits_that_would_measure_something_else_are_listed(imported):
+    ours, lost = imported(
+        "tfdv",
+        "feature {name: 'a' type: FLOAT drift_comparator {infinity_norm {threshold: 0.1}}}"
+        "feature {name: 'b' type: BYTES value_count {min: 1} unique_constraints {max: 2}}"
+        "feature {name: 'c' type: INT distribution_constraints {min_domain_mass: 0.5}}",
+    )
+    assert not any({"skew", "stats", "tolerance"} & {*keys} for keys in ours["columns"].values())
+    assert "`min_domain_mass` of `c`" in lost
+    assert "`infinity_norm` of `a`" in lost
+    assert "`unique_constraints` of `b`" in lost

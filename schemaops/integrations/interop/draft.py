@@ -1,9 +1,10 @@
 """A schema being imported. Each fact is tried as it comes, and one that does not fit is listed."""
 
-import keyword
+import math
 import re
 from collections.abc import Sequence
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from schemaops.schema.column import Column
 from schemaops.schema.dataset import FORMAT_VERSION, Schema
 from schemaops.schema.load import schema_text
 from schemaops.schema.values import typed_value
+from schemaops.synth.naming import column_term, unused_name
 from schemaops.text import quote, spell
 
 # By the names that pandas, polars, Spark and SQL databases give them, in lower case.
@@ -33,18 +35,19 @@ _TYPES = {
     # These say how cells are stored, and not what they hold.
     "any": r"object|category|categorical|variant|jsonb?|any",
 }
+# Types that allow less than ours of the same kind.
 _NARROW = re.compile(r"^u.*int|int(8|16|32)$|tiny|small|short|(decimal|numeric|number)\d*\(|uuid")
 _BOUNDS = {">": "minimum", "<": "maximum"}
 _TIGHTER = {"minimum": max, "min_length": max, "maximum": min, "max_length": min}
 
 
 class ColumnDraft:
-    def __init__(self, draft: "Draft", name: str, nested: bool = False) -> None:
-        self.draft, self.name, self._nested = draft, name, nested
+    def __init__(self, draft: "Draft", name: str, is_nested: bool = False) -> None:
+        self.draft, self.name, self.is_nested = draft, name, is_nested
         self.keys: dict[str, Any] = {"type": "any"}
 
     def child(self, name: str) -> "ColumnDraft":
-        return ColumnDraft(self.draft, f"{self.name}{name}", nested=True)
+        return ColumnDraft(self.draft, f"{self.name}{name}", is_nested=True)
 
     def lose(self, what: str, why: str = "") -> None:
         self.draft.losses.add(what, self.name, why)
@@ -67,7 +70,7 @@ class ColumnDraft:
             self.lose(f"The details of the type {quote(written)}", f"it is any {found} here")
 
     def set(self, key: str, value: Any) -> None:
-        """A second bound or list of values narrows the first."""
+        """None sets nothing. A second bound or list of values narrows the first."""
         if value is None:
             return
         keys = self.keys | {key: value}
@@ -82,7 +85,7 @@ class ColumnDraft:
         except (msgspec.ValidationError, ValueError) as error:
             self.lose(f"The {quote(key)}", str(error).partition(" - at ")[0].rstrip("."))
         else:
-            self.keys = keys
+            self.keys.update(keys)
 
     def _narrowed(self, key: str, value: Any) -> Any:
         earlier = getattr(msgspec.convert(self.keys, Column), key)
@@ -99,22 +102,24 @@ class ColumnDraft:
         """`side` is `>` or `<`. Bounds are inclusive here, so a strict one is an assertion."""
         if value is None:
             return
-        if self.keys["type"] == "integer" and isinstance(value, int | float) and abs(value) < 1e76:
+        is_finite = isinstance(value, int | float | Decimal) and Decimal(value).is_finite()
+        if self.keys["type"] == "integer" and is_finite:
             # The nearest whole number on the allowed side.
-            step = 1 if side == ">" else -1
-            nearest = int(-step * (-step * value // 1))
-            self.set(_BOUNDS[side], nearest + step * (nearest == value and not inclusive))
+            if side == ">":
+                self.set("minimum", math.ceil(value) if inclusive else math.floor(value) + 1)
+            else:
+                self.set("maximum", math.floor(value) if inclusive else math.ceil(value) - 1)
             return
         self.set(_BOUNDS[side], value)
         if not inclusive and _BOUNDS[side] in self.keys:
-            self.require("above" if side == ">" else "below", f"{side} {self.literal(value)}")
+            self.require("above" if side == ">" else "below", f"{side} {self._literal(value)}")
 
     def forbid(self, values: Sequence[Any]) -> None:
         if self.keys["type"] == "any":
             self.keys["type"] = _type_of(list(values))
-        self.require("is_not", f"not in [{', '.join(map(self.literal, values))}]")
+        self.require("is_not", f"not in [{', '.join(map(self._literal, values))}]")
 
-    def literal(self, value: Any) -> str:
+    def _literal(self, value: Any) -> str:
         if self.keys["type"] in ("string", "date", "timestamp"):
             return repr(spell(value))
         try:
@@ -124,20 +129,16 @@ class ColumnDraft:
 
     def require(self, suffix: str, condition: str) -> None:
         """Add an assertion that starts with the column and goes on with `condition`."""
-        plain = self.name.isascii() and self.name.isidentifier()
-        name = self.name if plain and not keyword.iskeyword(self.name) else f"col({self.name!r})"
-        text = f"{name}{condition if condition[0] == '.' else f' {condition}'}"
+        text = column_term(self.name) + ("" if condition.startswith(".") else " ") + condition
         try:
-            if self._nested:
+            if self.is_nested:
                 raise ExpressionError("an assertion cannot look inside a column")
             Expression(text, {self.name: msgspec.convert(self.keys, Column)})
         except ExpressionError as error:
             self.lose(f"The condition {quote(condition)}", str(error).rstrip("."))
             return
-        title = f"{self.name}_{suffix}"
-        while title in self.draft.assertions:
-            title += "_too"
-        self.draft.assertions[title] = text
+        assertions = self.draft.assertions
+        assertions[unused_name(f"{self.name}_{suffix}", assertions)] = text
 
 
 def _type_of(value: Any) -> str:
@@ -145,7 +146,7 @@ def _type_of(value: Any) -> str:
     values = value if isinstance(value, list) else [value]
     kinds: dict[str, Any] = {
         "boolean": bool,
-        "number": (int, float),
+        "number": (int, float, Decimal),
         "timestamp": datetime,
         "date": date,
     }

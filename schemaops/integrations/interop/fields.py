@@ -11,6 +11,7 @@ from schemaops.text import did_you_mean, listing, quote
 from schemaops.yamltext.nodes import MOST_DEPTH, Document
 
 Fault = Callable[[str, Keys], SchemaopsError]
+_SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Fields:
@@ -40,6 +41,10 @@ class Fields:
     def take(self, key: str, default: Any = None) -> Any:
         value = self._left.pop(key, None)
         return default if value is None else value
+
+    def take_rest(self) -> dict[str, Any]:
+        rest, self._left = self._left, {}
+        return rest
 
     def drop(self, *keys: str) -> None:
         """For keys that say nothing about the data, such as a format's version."""
@@ -86,7 +91,7 @@ def read_yaml(content: bytes, path: str) -> Fields:
         return SchemaopsError(message, path, document.line_of(keys))
 
     try:
-        return Fields(yaml.safe_load(document.text), fault)
+        return Fields(yaml.load(document.text, _SAFE_LOADER), fault)
     except yaml.MarkedYAMLError as error:
         index = error.problem_mark.index if error.problem_mark else 0
         raise document.error(f"This is not plain YAML: {error.problem}.", index) from None

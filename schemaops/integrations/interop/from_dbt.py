@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, choose, read_yaml
 from schemaops.integrations.interop.patterns import whole
+from schemaops.integrations.interop.plain import rounded
 from schemaops.text import quote
 
 # With any of these, a test no longer says that every row must pass.
@@ -34,7 +36,8 @@ _SYNONYMS = {
 def read(content: bytes, path: str, table: str | None = None) -> Draft:
     root = read_yaml(content, path)
     tables = [t for key in ("models", "seeds", "snapshots") for t in root.sections(key)]
-    tables += [t for source in root.sections("sources") for t in source.sections("tables")]
+    sources = {t: source for source in root.sections("sources") for t in source.sections("tables")}
+    tables += sources
     model = choose(root, [(fields.name(), fields) for fields in tables], table)
     draft = Draft(root)
     draft.keys["description"] = model.text("description")
@@ -56,6 +59,10 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
     for name, test in _tests(model):
         _read_test(draft, draft.columns.get(test.text("column_name") or ""), name, test)
     draft.lose_rest(model)
+    if source := sources.get(model):
+        # A table inherits its source's settings, such as `freshness`.
+        source.drop("name")
+        draft.lose_rest(source, "source.")
     draft.losses.add("Allowing unlisted columns", why="`schemaops propose` adds them")
     return draft
 
@@ -71,8 +78,8 @@ def _tests(holder: Fields) -> Iterator[tuple[str, Fields]]:
                     raise given.error("Expected the name of one test here.")
                 name = given.names()[0]
                 given = given.section(name)
-            parts = [given.section("arguments"), given.section("config"), given]
-            flat = {field: part.take(field) for part in parts for field in part.names()}
+            flat = given.section("arguments").take_rest() | given.section("config").take_rest()
+            flat |= given.take_rest()
             yield name, holder.within(flat, key, number)
 
 
@@ -128,18 +135,15 @@ def _apply(column: ColumnDraft, name: str, test: Fields) -> bool:
             for side, key in ((">", "min_value"), ("<", "max_value")):
                 _bound(column, side, test.take(key), inclusive)
         case "not_null_proportion" if column.keys["nullable"]:
-            column.set("max_null_share", round(1 - (test.number("at_least") or 0), 9))
+            column.set("max_null_share", rounded(1 - (test.number("at_least") or 0)))
         case "expect_column_values_to_match_regex" if "flags" not in test:
             test.drop("is_raw")
             column.set("pattern", whole(test.text("regex") or ""))
         case "expect_column_value_lengths_to_be_between" | "expect_column_value_lengths_to_equal":
-            exact, step = test.number("value"), bool(test.take("strictly"))
-            for ours, theirs, sign in (
-                ("min_length", "min_value", 1),
-                ("max_length", "max_value", -1),
-            ):
-                limit = test.number(theirs)
-                column.set(ours, exact if limit is None else limit + sign * step)
+            exact, margin = test.number("value"), 1 if test.take("strictly") else 0
+            shortest, longest = test.number("min_value"), test.number("max_value")
+            column.set("min_length", exact if shortest is None else shortest + margin)
+            column.set("max_length", exact if longest is None else longest - margin)
         case "relationships":
             targets = re.findall(r"""['"]([^'"]+)['"]""", test.text("to") or "")
             fields = test.values("field") + test.values("to_columns")
@@ -154,8 +158,8 @@ def _apply(column: ColumnDraft, name: str, test: Fields) -> bool:
 def _bound(column: ColumnDraft, side: str, value: object, inclusive: bool) -> None:
     """A bound is SQL: a number, a quoted literal, or an expression that cannot be carried."""
     if isinstance(value, str):
-        literal = re.fullmatch(r"'([^']*)'|(-?[\d.]+)", value.strip())
+        literal = re.fullmatch(r"'([^']*)'|(-?\d{1,38}(?:\.\d+)?)", value.strip())
         if not literal:
             return column.lose(f"The bound {quote(value)}", "it is SQL")
-        value = literal[1] or literal[2]
+        value = Decimal(literal[2]) if literal[2] else literal[1]
     return column.bound(side, value, inclusive)

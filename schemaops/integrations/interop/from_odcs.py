@@ -1,22 +1,28 @@
 """A contract in version 3 of the Open Data Contract Standard."""
 
+import re
 from typing import Any
 
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, choose, read_yaml
-from schemaops.integrations.interop.odcs import EXTENSION, LENGTHS, LOGICAL_TYPES
+from schemaops.integrations.interop.odcs import EXTENSION, LOGICAL_TYPES
 from schemaops.integrations.interop.patterns import whole
+from schemaops.integrations.interop.plain import LENGTHS, rounded
 from schemaops.text import quote
 
 _TYPES = {theirs: ours for ours, theirs in LOGICAL_TYPES.items()} | {"vector": "list"}
-_OPEN = ("", "public", "internal", "none")
+_OPEN_CLASSIFICATIONS = ("", "public", "internal", "none")
+_VALUE_CONSTRAINTS = ("minimum", "maximum", "enum", "pattern", "min_length", "max_length")
+# These label a quality rule, and do not change what it allows.
+_RULE_LABELS = ("id", "name", "description", "dimension")
 
 
 def read(content: bytes, path: str, table: str | None = None) -> Draft:
     root = read_yaml(content, path)
     if not (root.text("apiVersion") or "").startswith("v3"):
         raise root.error("Expected `apiVersion: v3...`, as a contract has.", "apiVersion")
-    root.drop("kind")
+    # Every contract has these, and they are about the document rather than the data.
+    root.drop("kind", "id", "status")
     chosen = choose(root, [(fields.name(), fields) for fields in root.sections("schema")], table)
     draft, about = Draft(root), root.section("description")
     draft.keys["description"] = chosen.text("description") or about.text("purpose")
@@ -27,8 +33,10 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
         draft.lose_rest(members, "team.")
     elif team:
         draft.losses.add("`team`")
-    major = (root.text("version") or "1").lstrip("v").partition(".")[0]
-    draft.keys["version"] = int(major) if major.isdecimal() and len(major) < 10 else None
+    if major := re.fullmatch(r"v?(\d{1,9})(\..*)?", root.text("version") or "1"):
+        draft.keys["version"] = int(major[1])
+    else:
+        draft.losses.add("`version`", why="it is a whole number here")
     for fields in chosen.sections("properties"):
         _read_property(draft.column(fields.name(), fields), fields)
     for rule in chosen.sections("quality"):
@@ -36,6 +44,7 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
         names = rule.section("arguments").values("properties")
         if metric == "duplicateValues" and share == 0 and names:
             draft.unique_together(names)
+            draft.lose_rest(rule, f"{metric}.")
         else:
             draft.losses.add(f"The quality rule {quote(metric)}")
     chosen.drop("logicalType")
@@ -53,8 +62,7 @@ def _extension(fields: Fields) -> tuple[dict[str, Any], list[str | None]]:
     keys, others = {}, []
     for custom in fields.sections("customProperties"):
         if (name := custom.text("property")) == EXTENSION:
-            kept = custom.section("value")
-            keys = {key: kept.take(key) for key in kept.names()}
+            keys = custom.section("value").take_rest()
         else:
             others.append(name)
     return keys, others
@@ -77,7 +85,9 @@ def _read_property(column: ColumnDraft, fields: Fields) -> None:
     fields.drop("primaryKeyPosition")
     for key in ("unique", "deprecated"):
         column.set(key, fields.take(key))
-    column.set("sensitive", (fields.text("classification") or "").lower() not in _OPEN)
+    column.set(
+        "sensitive", (fields.text("classification") or "").lower() not in _OPEN_CLASSIFICATIONS
+    )
     options = fields.section("logicalTypeOptions")
     _read_children(column, fields, options.values("required"))
     _read_options(column, options)
@@ -88,18 +98,27 @@ def _read_property(column: ColumnDraft, fields: Fields) -> None:
             column.lose_rest(entry, "enum.")
     for rule in fields.sections("quality"):
         _read_rule(column, rule)
+    constraints = [key for key in _VALUE_CONSTRAINTS if key in column.keys]
+    if "tolerance" in column.keys and "tolerance" not in extension and len(constraints) > 1:
+        column.lose("The share of invalid values", "`tolerance` covers all of its constraints")
     for relationship in fields.sections("relationships"):
-        target = relationship.values("to")
-        plain = len(target) == 1 and "." in str(target[0]) and not {"/", "#"} & set(str(target[0]))
-        if plain and "references" not in column.keys:
-            column.set("references", target[0])
-        else:
-            column.lose("A relationship", "only one `table.column` can be referred to")
+        _read_relationship(column, relationship)
     for key, value in extension.items():
         column.set(key, value)
     for name in others:
         column.lose(f"The custom property {quote(name)}")
     column.lose_rest(fields)
+
+
+def _read_relationship(column: ColumnDraft, relationship: Fields) -> None:
+    targets = [str(target) for target in relationship.values("to")]
+    is_plain = len(targets) == 1 and re.fullmatch(r"[^/#]+\.[^/#]+", targets[0])
+    if is_plain and "references" not in column.keys:
+        column.set("references", targets[0])
+        relationship.drop("type")
+        column.lose_rest(relationship, "relationships.")
+    else:
+        column.lose("A relationship", "only one `table.column` can be referred to")
 
 
 def _read_children(column: ColumnDraft, fields: Fields, required: list[Any]) -> None:
@@ -139,23 +158,25 @@ def _read_options(column: ColumnDraft, options: Fields) -> None:
 
 def _metric(rule: Fields) -> tuple[str, float | None]:
     """Return a rule's name and the share of rows that may break it, if it says just that."""
-    kind, name = rule.text("type") or "library", rule.text("metric") or rule.text("rule")
+    rule.drop(*_RULE_LABELS)
+    kind = rule.text("type") or "library"
+    name = rule.text("metric") or rule.text("rule") or kind
     if kind != "library" or (rule.text("severity") or "error").lower() != "error":
-        return name or kind, None
+        return name, None
     in_percent = rule.text("unit") == "percent"
     exactly, most = rule.take("mustBe"), rule.number("mustBeLessOrEqualTo")
     below = rule.number("mustBeLessThan")
     if 0 in (exactly, most) or (below == 1 and not in_percent):
-        return name or kind, 0
+        return name, 0
     limit = most or below
-    return name or kind, round(limit / 100, 9) if limit and in_percent else None
+    return name, rounded(limit / 100) if limit and in_percent else None
 
 
 def _read_rule(column: ColumnDraft, rule: Fields) -> None:
     metric, share = _metric(rule)
     arguments = rule.section("arguments")
     if share is not None and metric in ("nullValues", "missingValues"):
-        markers = [str(value) for value in arguments.values("missingValues") if value]
+        markers = [str(v) for v in arguments.values("missingValues") if v not in (None, "")]
         column.set("missing_values", markers or None)
         if not share:
             column.set("nullable", False)
@@ -173,3 +194,4 @@ def _read_rule(column: ColumnDraft, rule: Fields) -> None:
         column.lose(f"The quality rule {quote(metric)}")
         return
     column.lose_rest(arguments, f"{metric}.")
+    column.lose_rest(rule, f"{metric}.")

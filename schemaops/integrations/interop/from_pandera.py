@@ -19,6 +19,8 @@ _COMPARISONS = {
 _ARGUMENTS = ("value", "allowed_values", "forbidden_values", "pattern", "string")
 # These only shape pandera's own reports.
 _REPORTING = ("n_failure_cases", "error", "name", "title", "description", "report_duplicates")
+# Keys of a column that are no checks, and that nothing here stands for.
+_SETTINGS = ("default", "metadata", "drop_invalid_rows", "parsers")
 
 
 def read(content: bytes, path: str) -> Draft:
@@ -65,19 +67,16 @@ def _read_column(column: ColumnDraft, fields: Fields, shared_type: str | None) -
         if not column.keys.get("nullable"):
             column.lose("`nullable: false`", "a column that may be absent may also be empty here")
     for name, check in _checks(fields):
-        options = check.section("options")
-        for holder in (check, options):
-            holder.drop(*_REPORTING)
-        if any(holder.take("raise_warning") for holder in (check, options)):
+        check.drop(*_REPORTING)
+        if check.take("raise_warning"):
             column.lose(f"The check {quote(name)}", "it only warns, and would be an error here")
         elif _apply(column, name, check):
-            if any(holder.take("ignore_na") is False for holder in (check, options)):
+            if check.take("ignore_na") is False:
                 column.lose("`ignore_na: false`", "constraints pass over missing cells here")
-            options.drop("check_name", "ignore_na")
             column.lose_rest(check, f"{name}.")
-            column.lose_rest(options, f"{name}.")
         else:
             column.lose(f"The check {quote(name)}")
+    column.lose_rest(fields)
 
 
 def _checks(fields: Fields) -> Iterator[tuple[str, Fields]]:
@@ -86,17 +85,25 @@ def _checks(fields: Fields) -> Iterator[tuple[str, Fields]]:
     def named(holder: Fields, names: list[str]) -> Iterator[tuple[str, Fields]]:
         for name in names:
             given = holder.take(name)
-            yield name, holder.within(given if isinstance(given, dict) else {"value": given}, name)
+            arguments = given if isinstance(given, dict) else {"value": given}
+            check = _with_options(holder.within(arguments, name))
+            check.drop("check_name")
+            yield name, check
 
     listed = fields.take("checks", [])
     if isinstance(listed, list):
         for number, item in enumerate(listed):
-            options = fields.within(item, "checks", number).section("options")
-            yield options.text("check_name") or "", fields.within(item, "checks", number)
+            check = _with_options(fields.within(item, "checks", number))
+            yield check.text("check_name") or "", check
     else:
         holder = fields.within(listed, "checks")
         yield from named(holder, holder.names())
-    yield from named(fields, fields.leftovers())
+    yield from named(fields, [key for key in fields.leftovers() if key not in _SETTINGS])
+
+
+def _with_options(check: Fields) -> Fields:
+    """A check's options stand beside its arguments, or in a mapping of their own."""
+    return check.within(check.section("options").take_rest() | check.take_rest())
 
 
 def _apply(column: ColumnDraft, name: str, check: Fields) -> bool:

@@ -14,15 +14,13 @@ class Losses:
             columns[column] = None
 
     def lines(self) -> list[str]:
-        return [
-            printable(
-                f"{what}{f' of {listing(list(names), len(names))}' if names else ''}"
-                f"{f': {why}' if why else ''}"
-            )
-            for (what, why), names in self._columns.items()
-        ]
+        lines = []
+        for (what, why), names in self._columns.items():
+            subject = f"{what} of {listing(list(names), len(names))}" if names else what
+            lines.append(printable(f"{subject}: {why}" if why else subject))
+        return lines
 
     def listed(self, prefix: str = "") -> str:
-        lines = self.lines()
-        heading = ["Not carried over as it stands:"] if lines else []
-        return "".join(f"{prefix}{line}\n" for line in [*heading, *(f"- {x}" for x in lines)])
+        items = [f"- {line}" for line in self.lines()]
+        heading = ["Not carried over as it stands:"] if items else []
+        return "".join(f"{prefix}{line}\n" for line in heading + items)

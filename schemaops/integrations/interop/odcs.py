@@ -12,7 +12,3 @@ LOGICAL_TYPES = {
     "list": "array",
     "struct": "object",
 }
-LENGTHS = {
-    "string": {"min_length": "minLength", "max_length": "maxLength"},
-    "list": {"min_length": "minItems", "max_length": "maxItems"},
-}

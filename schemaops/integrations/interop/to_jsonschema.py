@@ -1,18 +1,19 @@
 """Write the JSON Schema of one row, as a serving endpoint receives it."""
 
 import json
+import re
 from typing import Any
 
 from schemaops.integrations.interop.losses import Losses
-from schemaops.integrations.interop.odcs import LENGTHS, LOGICAL_TYPES
-from schemaops.integrations.interop.patterns import anchored
-from schemaops.integrations.interop.plain import portable, take_bounds
+from schemaops.integrations.interop.odcs import LOGICAL_TYPES
+from schemaops.integrations.interop.plain import take_bounds, take_enum, take_lengths_and_pattern
 from schemaops.schema.column import NUMERIC
 from schemaops.schema.load import SchemaFile, to_plain
 from schemaops.text import quote
 
 _TYPES = LOGICAL_TYPES | dict.fromkeys(("date", "timestamp", "binary"), "string")
 _TYPES["decimal"] = "number"
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]+)?")
 _DATE = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
 # `format` is only a remark to most validators, and `date-time` would insist on an offset.
@@ -65,25 +66,23 @@ def _cell(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]:
     keys.pop("nullable", None)
     value = _value(keys, kind, name, losses)
     markers = keys.pop("missing_values", [])
-    # An empty string is a missing cell, like null.
-    missing = ["", *markers, *(int(m) for m in markers if kind in NUMERIC and _is_whole(m))]
+    if kind in NUMERIC:
+        markers += [json.loads(marker) for marker in markers if _NUMBER.fullmatch(marker)]
     is_text = value.get("type", "string") == "string"
     for key in keys:
         losses.add(quote(key), name)
     if nullable and kind != "any":
         narrowed = is_text and len(value) > 1
         if markers or narrowed or "enum" in value:
-            return about | {"anyOf": [value, {"enum": [None, *missing[not is_text :]]}]}
+            # An empty string is a missing cell, like null.
+            missing = [None, "", *markers] if is_text else [None, *markers]
+            return about | {"anyOf": [value, {"enum": missing}]}
         value["type"] = [value["type"], "null"]
     elif not nullable and (markers or kind == "any"):
-        value["not"] = {"enum": [None, *missing]}
+        value["not"] = {"enum": [None, "", *markers]}
     elif not nullable and kind in ("string", "binary"):
         value["minLength"] = max(value.get("minLength", 0), 1)
     return about | value
-
-
-def _is_whole(text: str) -> bool:
-    return text.removeprefix("-").isdecimal() and len(text) < 20
 
 
 def _value(keys: dict[str, Any], kind: str, name: str, losses: Losses) -> dict[str, Any]:
@@ -93,14 +92,9 @@ def _value(keys: dict[str, Any], kind: str, name: str, losses: Losses) -> dict[s
     if kind in NUMERIC:
         value |= take_bounds(keys)
     # One moment can be written in many ways.
-    if "enum" in keys and kind != "timestamp" and "format" not in keys:
-        value["enum"] = [portable(item) for item in keys.pop("enum")]
-    for ours, theirs in LENGTHS.get(kind, {}).items():
-        if ours in keys:
-            value[theirs] = keys.pop(ours)
-    if "pattern" in keys and (pattern := anchored(keys["pattern"])):
-        value["pattern"] = pattern
-        del keys["pattern"]
+    if kind != "timestamp" and "format" not in keys and (allowed := take_enum(keys)) is not None:
+        value["enum"] = allowed
+    value |= take_lengths_and_pattern(keys, kind)
     if "items" in keys:
         value["items"] = _cell(keys.pop("items"), f"{name}[]", losses)
     if "columns" in keys:

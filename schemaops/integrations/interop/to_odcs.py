@@ -3,10 +3,17 @@
 import re
 from typing import Any
 
+import msgspec
+
 from schemaops.integrations.interop.losses import Losses
-from schemaops.integrations.interop.odcs import EXTENSION, LENGTHS, LOGICAL_TYPES
-from schemaops.integrations.interop.patterns import anchored
-from schemaops.integrations.interop.plain import portable, take_bounds
+from schemaops.integrations.interop.odcs import EXTENSION, LOGICAL_TYPES
+from schemaops.integrations.interop.plain import (
+    rounded,
+    take_bounds,
+    take_enum,
+    take_lengths_and_pattern,
+)
+from schemaops.schema.dataset import Schema
 from schemaops.schema.load import SchemaFile, to_plain
 from schemaops.text import quote
 from schemaops.yamltext.write import dump
@@ -26,14 +33,31 @@ def write(file: SchemaFile, losses: Losses) -> str:
         "status": "active",
         "team": {"name": keys.pop("owner")} if "owner" in keys else None,
     }
+    columns = keys.pop("columns")
+    primary_key = _primary_key(file.schema)
+    for name in primary_key:
+        if columns[name]["role"] == "id":
+            del columns[name]["role"]
+    properties = _properties(columns, "", losses)
+    for written in properties:
+        if written["name"] in primary_key:
+            written["primaryKey"] = True
     table = {
         "name": file.name,
         "logicalType": "object",
         "description": keys.pop("description", None),
-        "properties": _properties(keys.pop("columns"), "", losses),
+        "properties": properties,
     }
     contract["schema"] = [_filled(table | _put_aside(keys, None, losses))]
     return losses.listed("# ") + dump(_filled(contract))
+
+
+def _primary_key(schema: Schema) -> list[str]:
+    """The ids, and the time if they may repeat at another. A contract's key has no nulls."""
+    names = schema.with_role("id")
+    if names and not any(schema.columns[name].unique for name in names):
+        names += schema.with_role("time")
+    return [] if any(schema.columns[name].allows_null for name in names) else names
 
 
 def _filled(mapping: dict[str, Any]) -> dict[str, Any]:
@@ -43,6 +67,9 @@ def _filled(mapping: dict[str, Any]) -> dict[str, Any]:
 def _put_aside(keys: dict[str, Any], column: str | None, losses: Losses) -> dict[str, Any]:
     for key in keys:
         losses.add(quote(key), column, _ASIDE)
+    if keys.get("type") == "decimal":
+        # As text, since a YAML number would be read back as a float.
+        keys = msgspec.to_builtins(keys)
     return {"customProperties": [{"property": EXTENSION, "value": keys}]} if keys else {}
 
 
@@ -61,41 +88,27 @@ def _property(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]
         "required": not nullable,
         "unique": keys.pop("unique", False),
         "classification": "restricted" if keys.pop("sensitive", False) else None,
-        "logicalTypeOptions": _options(keys, kind),
+        "logicalTypeOptions": take_bounds(keys) | take_lengths_and_pattern(keys, kind),
         "quality": _quality(keys),
         "properties": _properties(keys.pop("columns", {}), f"{name}.", losses),
         "items": _property(keys.pop("items"), f"{name}[]", losses) if "items" in keys else None,
     }
-    # A key of a contract has no nulls.
-    if keys.get("role") == "id" and not nullable:
-        written["primaryKey"] = bool(keys.pop("role"))
     if re.fullmatch(r"[A-Za-z_]\w*\.[A-Za-z_]\w*", keys.get("references", ""), re.ASCII):
         written["relationships"] = [{"to": keys.pop("references")}]
     return _filled(written | _put_aside(keys, name, losses))
 
 
-def _options(keys: dict[str, Any], kind: str) -> dict[str, Any]:
-    options = take_bounds(keys)
-    for ours, theirs in LENGTHS.get(kind, {}).items():
-        if ours in keys:
-            options[theirs] = keys.pop(ours)
-    if "pattern" in keys and (pattern := anchored(keys["pattern"])):
-        options["pattern"] = pattern
-        del keys["pattern"]
-    return options
-
-
 def _quality(keys: dict[str, Any]) -> list[dict[str, Any]]:
     def limit(share: float) -> dict[str, Any]:
-        percent = {"mustBeLessOrEqualTo": round(share * 100, 9), "unit": "percent"}
+        percent = {"mustBeLessOrEqualTo": rounded(share * 100), "unit": "percent"}
         return percent if share else {"mustBe": 0}
 
     rules = []
     if "max_null_share" in keys:
         rules.append({"metric": "nullValues", **limit(keys.pop("max_null_share"))})
-    if "enum" in keys:
+    if (allowed := take_enum(keys)) is not None:
         # `tolerance` stays among the keys, since it also covers the column's other constraints.
-        arguments = {"validValues": [portable(value) for value in keys.pop("enum")]}
+        arguments = {"validValues": allowed}
         share = keys.get("tolerance", 0)
         rules.append({"metric": "invalidValues", "arguments": arguments, **limit(share)})
     return rules

@@ -1,0 +1,16 @@
+"""The names in an assertion that schemaops writes itself."""
+
+import keyword
+from collections.abc import Container
+
+
+def column_term(name: str) -> str:
+    """Python's parser would normalise a name that is not ASCII."""
+    is_plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+    return name if is_plain else f"col({name!r})"
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_too"
+    return name
