@@ -93,3 +93,25 @@ def test_known_at_needs_a_time_that_it_can_be_compared_with(project, role, words
     result = project.check("leakage")
     assert result.exit_code() == 2
     assert words in result.unchecked[0].message
+
+
+@pytest.mark.parametrize(("cell", "rule"), [(0, "not-one-hot"), (None, "unavailable-at-serving")])
+def test_a_dead_flag_of_a_one_hot_group_is_one_finding(leakage, rng, cell, rule):
+    def flags(rows):
+        category = rng.integers(0, 3, rows)
+        return {name: (category == number).astype(int) for number, name in enumerate("pqr")}
+
+    [finding] = leakage(
+        flags(500),
+        only=("validation", "leakage"),
+        schema={"one_hot": {"colour": list("pqr")}},
+        serving=flags(200) | {"q": [cell] * 200},
+    )
+    assert (finding.rule, finding.severity) == (rule, "error")
+    assert "`q` is" in finding.message
+
+
+def test_serving_without_labels_leaves_nothing_unchecked(leakage, honest, project):
+    assert leakage(honest(), test=honest(300), serving=without(honest(300), "y")) == []
+    result = project.check("leakage")
+    assert (result.findings, result.unchecked) == ([], [])

@@ -107,6 +107,18 @@ SHAPES = {
         "missingness",
         lambda y, rng: where(flipped(y, rng, 0.1), rng.random(len(y))),
     ),
+    "often filled": (
+        "binary",
+        "warning",
+        "missingness",
+        lambda y, rng: where(rng.random(len(y)) < np.where(y, 0.45, 0.03), rng.random(len(y))),
+    ),
+    "follow-up to the end": (
+        "binary",
+        "warning",
+        "is `365`",
+        lambda y, rng: np.where(y | (rng.random(len(y)) < 0.3), rng.integers(1, 365, len(y)), 365),
+    ),
     "partly set": ("binary", "warning", "none", lambda y, rng: y & (rng.random(len(y)) < 0.3)),
     "filled for one class": (
         "multiclass",
@@ -153,6 +165,12 @@ def test_a_label_computed_from_columns(leakage, honest, rng, formula, words):
     assert words in findings[0].message
 
 
+def test_a_label_that_is_a_rounded_mean(leakage, honest, rng):
+    p, q = rng.integers(0, 50, (2, 2000))
+    findings = leakage(honest() | {"p": p, "q": q, "y": (p + q) // 2})
+    assert told(findings) == [("label-leak", "warning", ["p", "q"])]
+
+
 def test_a_difference_of_large_numbers_among_many_columns(leakage, rng):
     table = {f"x{number}": rng.normal(size=1000) for number in range(150)}
     start, y = rng.integers(1.6e9, 1.7e9, 1000), rng.integers(60, 90_000, 1000)
@@ -183,6 +201,23 @@ def test_a_feature_named_as_a_prediction_needs_no_weak_rivals(leakage, honest, r
     estimate = table["y"] + rng.normal(0, 0.6, 2000)
     assert leakage(table | {"pressure": estimate}) == []
     assert told(leakage(table | {"y_pred": estimate})) == [("label-leak", "warning", ["y_pred"])]
+
+
+def test_a_feature_named_after_the_label(leakage, honest, rng):
+    table = honest()
+    churn, declared = table.pop("y"), {"isChurn": {"role": "label"}}
+    table |= {"isChurn": churn}
+    score = churn + rng.normal(0, 0.6, 2000)
+    assert leakage(table | {"churn_last_year": score}, declared) == []
+    [finding] = leakage(table | {"Churn Score": score}, declared)
+    assert finding.message.startswith("`Churn Score` is named after the label")
+
+
+def test_an_amount_of_one_outcome_is_named_in_an_easy_problem(leakage, honest, rng):
+    table = honest()
+    table |= {name: table["y"] * 10 + rng.normal(0, 4, 2000) for name in "pqrs"}
+    table["recovered"] = table["y"] * (rng.random(2000) < 0.6) * rng.lognormal(size=2000)
+    assert told(leakage(table)) == [("label-leak", "warning", ["recovered"])]
 
 
 def test_two_leaks_do_not_hide_each_other(leakage, honest, rng):
@@ -222,6 +257,12 @@ def test_stages_that_lie_apart_are_not_certainly_bands_of_the_label(leakage, rng
     age = np.repeat([3, 5, 10, 15, 20], 18)
     findings = leakage({"age": age, "y": age * 3 + rng.random(90)})
     assert {finding.severity for finding in findings} == {"warning"}
+
+
+def test_doses_with_gaps_between_their_effects_are_no_error(leakage, rng):
+    dose = rng.permutation(np.repeat(np.arange(8), 20))
+    findings = leakage({"dose": dose, "y": dose + 0.7 * rng.random(160)})
+    assert told(findings) == [("label-leak", "warning", ["dose"])]
 
 
 def test_a_trend_and_numbered_subjects_are_no_errors(leakage, rng):

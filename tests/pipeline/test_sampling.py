@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from schemaops.cli import schemaops
+from schemaops.cli.group import schemaops
 from schemaops.errors import SchemaopsError
 from schemaops.readers import chunks
 from schemaops.sampling import piped

@@ -49,7 +49,8 @@ class Claim(Measure[Counts], frozen=True):
         with np.errstate(all="ignore"):
             about, holds = self.judge(block)
         ours, others = about & labelled, ~about & labelled
-        return Counts(*(int(m.sum()) for m in (ours, ours & holds, others, others & holds)))
+        masks = ours, ours & holds, others, others & holds
+        return Counts(*(int(mask.sum()) for mask in masks))
 
 
 def _index(block: Block, column: str, values: tuple[Any, ...]) -> Integers:
@@ -109,7 +110,7 @@ def terms_of(numbers: Floats, logarithms: bool) -> Floats:
     """In a sum a missing part counts as nothing. In a product it has no stand-in."""
     if logarithms:
         return np.log(np.where(numbers > 0, numbers, np.nan))
-    return np.nan_to_num(numbers)
+    return np.where(np.isnan(numbers), 0, numbers)
 
 
 class Computes(Claim, frozen=True):
@@ -145,5 +146,6 @@ class Marks(Claim, frozen=True):
     blanks: tuple[tuple[Any, ...], ...]
 
     def judge(self, block: Block) -> tuple[Mask, Mask]:
-        marked = [_index(block, c, b) < 0 for c, b in zip(self.columns, self.blanks, strict=True)]
+        columns = zip(self.columns, self.blanks, strict=True)
+        marked = [_index(block, column, blanks) < 0 for column, blanks in columns]
         return _index(block, self.label, (self.outcome,)) == 0, np.logical_or.reduce(marked)

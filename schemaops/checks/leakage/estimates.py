@@ -4,19 +4,27 @@ import re
 
 import numpy as np
 
-from schemaops.checks.leakage.search import MOST_SUSPECTS, Search
-from schemaops.checks.leakage.target import MOST_CLASSES
-from schemaops.checks.leakage.variables import Variable, correlation
+from schemaops.checks.leakage.search import MOST_SUSPECTS, RESEMBLES, Search
+from schemaops.checks.leakage.variables import Variable, correlation, unfitted_skill, words_of
+from schemaops.stats.arrays import Floats
 from schemaops.text import listing, percent, quote
 
-_NEARLY_THE_LABEL = 0.998
+# Rank correlations with the label: of a noisy copy, and of the rows' places in a trend.
+_NEARLY_THE_LABEL, _TRENDING = 0.998, 0.99
 # The R² from which a name or a form is suspect.
 _PREDICTS = 0.3
-# The R² that a quantity's estimate has as it stands, with nothing fitted.
-_AS_IT_STANDS = 0.8
-_MODEL_OUTPUT = re.compile(
-    r"(?i)(?:^|[\W_])(?:pred(?:icted|iction)?s?|proba(?:bility)?|y_?hat|oof)(?:$|[\W_])"
-)
+# A partial copy equals the label in this share of rows, also among labels rarer than this.
+_COPIED, _UNCOMMON = 0.5, 0.1
+# Probabilities sum to 1 within this, but for this share of rows.
+_SUM_ERROR, _STRAY_SUMS = 0.02, 0.05
+# An estimate has more values than this, and this share of the best feature's score.
+_FEWEST_VALUES, _NEARLY_THE_BEST = 10, 0.9
+# A probability keeps this share of its score with nothing fitted, which a scaled measure does not.
+_CALIBRATED = 0.85
+_MODEL_OUTPUT = re.compile(r"\b(?:pred(?:icted|iction)?s?|proba(?:bility)?|y ?hat|oof)\b")
+# Labels' names that say nothing of the outcome, and words that put a value before it.
+_GENERIC = re.compile(r"class|type|status|group|category|label|target|.{,3}")
+_EARLIER = re.compile(r"\b(?:prev\w*|prior|past|last|lag\w*|hist\w*|before|ago|\d+)\b")
 
 
 def find_estimates(search: Search) -> None:
@@ -28,36 +36,51 @@ def find_estimates(search: Search) -> None:
     _find_on_scale(search)
 
 
-def find_named_predictions(search: Search) -> None:
-    for name in list(search.features):
-        if _MODEL_OUTPUT.search(name) and (score := search.scores[name]) >= _PREDICTS:
-            message = f"{quote(name)} is named like a model's output, and {search.strength(name)}."
-            search.report("warning", [name], message, score)
+def find_suggestive_names(search: Search) -> None:
+    outcome = re.sub("^(?:is|has|was) ", "", words_of(search.label.name))
+    names_outcome = search.has_classes and not _GENERIC.fullmatch(outcome)
+    for feature in search.explaining(_PREDICTS):
+        name, words = feature.name, words_of(feature.name)
+        if _MODEL_OUTPUT.search(words):
+            naming = "like a model's output"
+        elif names_outcome and words.startswith(f"{outcome} ") and not _EARLIER.search(words):
+            naming = "after the label"
+        else:
+            continue
+        message = f"{quote(name)} is named {naming}, and {search.strength(name)}."
+        search.report("warning", [name], message, search.scores[name])
 
 
 def _find_noisy_copies(search: Search) -> None:
-    for name, feature in list(search.features.items()):
-        if not feature.is_text and search.scores[name] > _PREDICTS:
-            filled = feature.filled
-            agreement = abs(correlation(feature.ranks[filled], search.label.ranks[filled]))
-            if agreement >= _NEARLY_THE_LABEL:
-                message = (
-                    f"{quote(name)} is nearly {quote(search.label.name)} itself: their rank "
-                    f"correlation is {min(agreement, 0.9999):.4f}."
-                )
-                search.report("warning", [name], message, agreement)
+    # All that grows with time keeps step with a label that does.
+    if search.trend >= _TRENDING:
+        return
+    for feature in search.explaining(_PREDICTS):
+        if feature.is_text:
+            continue
+        filled = feature.filled
+        agreement = abs(correlation(feature.ranks[filled], search.label.ranks[filled]))
+        if agreement >= _NEARLY_THE_LABEL:
+            message = (
+                f"{quote(feature.name)} is nearly {quote(search.label.name)} itself: their rank "
+                f"correlation is {min(agreement, 0.9999):.4f}."
+            )
+            search.report("warning", [feature.name], message, agreement)
 
 
 def _find_partial_copies(search: Search) -> None:
     label = search.label
     # Two amounts that are both mostly 0 agree without meaning it.
-    rows = label.counts[label.codes] <= label.rows / 10
+    uncommon = label.counts[label.codes] <= _UNCOMMON * label.rows
+    if uncommon.mean() < _UNCOMMON:
+        return
     for name, feature in list(search.features.items()):
-        if not feature.is_text and rows.sum() >= label.rows / 10:
-            same = feature.numbers == label.numbers
-            if min(share := float(same.mean()), same[rows].mean()) >= 0.5:
-                message = f"{quote(name)} equals {quote(label.name)} in {percent(share)} of rows."
-                search.report("warning", [name], message, share)
+        if feature.is_text:
+            continue
+        same = feature.numbers == label.numbers
+        if (share := float(same.mean())) >= _COPIED and same[uncommon].mean() >= _COPIED:
+            message = f"{quote(name)} equals {quote(label.name)} in {percent(share)} of rows."
+            search.report("warning", [name], message, share)
 
 
 def _is_probability(feature: Variable) -> bool:
@@ -72,11 +95,18 @@ def _find_probabilities(search: Search) -> None:
     shares = [f for f in search.features.values() if _is_probability(f)]
     if len(shares) < label.distinct:
         return
-    table = np.nan_to_num(np.column_stack([share.numbers for share in shares]))
-    sums = np.stack([np.bincount(label.codes, column) for column in table.T], axis=1)
-    chosen = (sums / label.counts[:-1, None] - table.mean(axis=0)).argmax(axis=1)
-    table = table[:, chosen]
-    if len(set(chosen)) < label.distinct or (abs(table.sum(axis=1) - 1) > 0.02).mean() > 0.05:
+
+    def lifts(share: Variable) -> Floats:
+        numbers = np.nan_to_num(share.numbers)
+        by_class: Floats = np.bincount(label.codes, numbers) / label.counts[:-1] - numbers.mean()
+        return by_class
+
+    # For each class, the column that is highest in its rows, against the column's own mean.
+    chosen = np.argmax([lifts(share) for share in shares], axis=0)
+    if len(set(chosen)) < label.distinct:
+        return
+    table = np.nan_to_num(np.column_stack([shares[place].numbers for place in chosen]))
+    if (abs(table.sum(axis=1) - 1) > _SUM_ERROR).mean() > _STRAY_SUMS:
         return
     right = float((table.argmax(axis=1) == label.codes).mean())
     if (1 - right) * label.rows <= (1 - _PREDICTS) * search.support:
@@ -95,15 +125,14 @@ def _find_on_scale(search: Search) -> None:
         return
     best = max(scores[name] for name in search.features)
     found = {
-        name: skill
-        for name, feature in search.features.items()
-        if scores[name] >= max(0.9 * best, _PREDICTS)
-        and not (feature.is_text or feature.is_time)
-        and feature.distinct > MOST_CLASSES / 2
-        and (skill := _skill_unfitted(search, feature)) >= _needed(search, name)
+        feature.name: skill
+        for feature in search.explaining(max(_NEARLY_THE_BEST * best, _PREDICTS))
+        if feature.name not in search.excused and (skill := _skill_as_estimate(search, feature))
     }
+    if len(found) > MOST_SUSPECTS:
+        return
     kind = "as a probability" if search.has_classes else "in the label's own units"
-    for name, skill in found.items() if len(found) <= MOST_SUSPECTS else ():
+    for name, skill in found.items():
         message = (
             f"{quote(name)} looks like an estimate of {quote(label.name)}: taken as it stands, "
             f"{kind}, it explains {percent(skill)} of the variation."
@@ -111,19 +140,17 @@ def _find_on_scale(search: Search) -> None:
         search.report("warning", [name], message, skill)
 
 
-def _needed(search: Search, name: str) -> float:
-    """A probability must be about as good unfitted as fitted, which a scaled measure is not."""
-    return max(0.85 * search.scores[name], _PREDICTS) if search.has_classes else _AS_IT_STANDS
-
-
-def _skill_unfitted(search: Search, feature: Variable) -> float:
+def _skill_as_estimate(search: Search, feature: Variable) -> float | None:
+    """The R² with nothing fitted, if that is enough for an estimate."""
     label = search.label
-    if search.has_classes and not _is_probability(feature):
-        return 0.0
-    truths = [label.codes, 1 - label.codes] if search.has_classes else [label.numbers]
-    usable = ~np.isnan(feature.numbers + truths[0])
-    if usable.mean() < 0.5:
-        return 0.0
-    with np.errstate(all="ignore"):
-        error = min(((truth - feature.numbers)[usable] ** 2).mean() for truth in truths)
-        return float(1 - error / truths[0][usable].var())
+    if feature.is_text or feature.is_time or feature.distinct <= _FEWEST_VALUES:
+        return None
+    if not search.has_classes:
+        skill, needed = unfitted_skill(feature.numbers, label.numbers), RESEMBLES
+    elif _is_probability(feature):
+        outcomes = label.codes.astype(np.float64)
+        skill = max(unfitted_skill(feature.numbers, truths) for truths in (outcomes, 1 - outcomes))
+        needed = max(_CALIBRATED * search.scores[feature.name], _PREDICTS)
+    else:
+        return None
+    return skill if skill >= needed else None

@@ -8,14 +8,18 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Snapshot
 from schemaops.checks.leakage.search import Search, independent_rows
-from schemaops.checks.leakage.target import Classes, Quantity, Totals
-from schemaops.checks.leakage.variables import Variable, flat, numbers_of
+from schemaops.checks.leakage.target import SCORED_CLASSES, Classes, Quantity, Totals
+from schemaops.checks.leakage.variables import Variable, as_array, flat, numbers_of
 from schemaops.checks.sample import sample_of
 from schemaops.stats.arrays import Floats
 from schemaops.text import percent, quote
 
 _FEWEST_ROWS = 40
 _MOST_FADED = 3
+# A feature has an effect to lose from this score, or that which so many rows would give by luck.
+_LEAST_SCORE, _LUCKY_ROWS = 0.05, 10
+# It has faded if less than this share of the effect is left, by so many standard errors.
+_FADED, _STANDARD_ERRORS = 0.6, 3
 # With fewer values each has too many rows for an encoding to overfit; seasons fade by nature.
 _FEWEST_VALUES = 12
 
@@ -23,32 +27,28 @@ _FEWEST_VALUES = 12
 async def find_fading(search: Search, test: Snapshot) -> None:
     """A target encoding fitted on its own rows predicts them, and no others."""
     label = search.label
-    strong = [
-        feature
-        for name, feature in search.features.items()
-        if search.scores[name] >= max(0.05, 10 / search.support)
-    ]
+    strong = search.explaining(max(_LEAST_SCORE, _LUCKY_ROWS / search.support))
     suspects = [
         f for f in strong if not f.is_text and not f.is_time and f.distinct > _FEWEST_VALUES
     ]
     if not suspects:
         return
     table = independent_rows(await sample_of(search.dataset, test), label.name).table
-    outcomes = flat(table[label.name].combine_chunks())
+    outcomes = flat(as_array(table[label.name]))
     if len(outcomes) < _FEWEST_ROWS:
         return
     before, after = _targets(search, outcomes)
     faded = []
     for feature in suspects:
-        numbers = numbers_of(table[feature.name].combine_chunks())
-        levels = numbers_of(feature.levels)
+        numbers = numbers_of(as_array(table[feature.name]))
+        levels, quantiles = numbers_of(feature.levels), feature.quantile_of_code()
         codes = np.minimum(levels.searchsorted(numbers), feature.distinct - 1)
-        bins = feature.bin_of_level[np.where(np.isnan(numbers), feature.distinct, codes)]
-        size = int(feature.bin_of_level[-1]) + 1
-        kept, doubt = _kept(before.totals(feature.bins, size), after.totals(bins, size))
+        bins = quantiles[np.where(np.isnan(numbers), feature.distinct, codes)]
+        size = int(quantiles[-1]) + 1
+        kept, error = _kept(before.totals(feature.bins(), size), after.totals(bins, size))
         # Beyond the range of training, as a clock or a counter is, nothing was learnt.
         within = ((numbers >= levels[0]) & (numbers <= levels[-1])).mean() >= 0.5
-        if within and kept + 3 * doubt < 0.6:
+        if within and kept + _STANDARD_ERRORS * error < _FADED:
             faded.append((feature.name, max(kept, 0.0)))
     # When most features fade, the labels or the world have changed.
     if len(faded) > max(len(strong) / 2, _MOST_FADED):
@@ -69,7 +69,7 @@ def _targets(search: Search, outcomes: pa.Array) -> tuple[Quantity | Classes, Qu
     """The label in training and in test, on one scale."""
     label = search.label
     if search.has_classes:
-        count = min(label.distinct, 50) + 1
+        count = min(label.distinct, SCORED_CLASSES) + 1
         codes = pc.index_in(outcomes, label.levels).fill_null(label.distinct).to_numpy()
         ours, theirs = (np.minimum(c, count - 1).astype(np.int64) for c in (label.codes, codes))
         return Classes(ours, count), Classes(theirs, count)
@@ -84,5 +84,5 @@ def _kept(training: Totals, test: Totals) -> tuple[float, float]:
     spread = float((test.rows * sizes).sum())
     if spread < 1e-12:
         return 1.0, math.inf
-    doubt = math.sqrt(float((test.squares * sizes).sum())) / spread
-    return float((predicted * test.sums).sum()) / spread, doubt
+    error = math.sqrt(float((test.squares * sizes).sum())) / spread
+    return float((predicted * test.sums).sum()) / spread, error

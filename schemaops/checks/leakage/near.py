@@ -7,10 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.leakage.variables import flat, numbers_of
-from schemaops.stats.arrays import Floats, Integers, Mask
+from schemaops.stats.arrays import Floats, Hashes, Integers, Mask
 from schemaops.stats.hashing import GOLDEN, hash_rows, mix
 
-_FEWEST_COLUMNS, _MOST_COLUMNS = 4, 48
+# Of the first columns, the most varied are compared; variety is judged on the first rows.
+_FEWEST_COLUMNS, _MOST_COLUMNS, _FIRST_COLUMNS, _FIRST_ROWS = 4, 48, 192, 2000
+# One column in so many may differ, and one from this many columns.
+_COLUMNS_A_DIFFERENCE, _COLUMNS_FOR_ONE = 8, 6
+# Scaled numbers stay within this, so that null can stand far from all.
+_FAR = 1e12
 # Numbers are close within this share of their column's interquartile range.
 _CLOSE = 0.03
 # Each round buckets rows by a few columns, on a grid this many times coarser than "close".
@@ -27,20 +32,23 @@ class Near(NamedTuple):
 
 
 def count_near(training: pa.Table, test: pa.Table) -> Near:
-    both = pa.concat_tables([training, test], promote_options="permissive")
-    columns = [flat(column.combine_chunks()) for column in both.columns[: 4 * _MOST_COLUMNS]]
+    names = training.column_names[:_FIRST_COLUMNS]
+    both = pa.concat_tables(
+        [training.select(names), test.select(names)], promote_options="permissive"
+    )
+    columns = [flat(column.combine_chunks()) for column in both.columns]
     # Identical rows are counted elsewhere, exactly. Training comes first, so its rows stay.
     _, kept = np.unique(hash_rows(columns, len(both)), return_index=True)
     kept.sort()
     scaled = [_scaled(column.take(kept)) for column in columns]
-    variety = np.array([len(np.unique(values[:2000])) for values in scaled])
+    variety = np.array([len(np.unique(values[:_FIRST_ROWS])) for values in scaled])
     chosen = [i for i in np.argsort(-variety, kind="stable")[:_MOST_COLUMNS] if variety[i] > 1]
     in_training = kept < len(training)
     if len(chosen) < _FEWEST_COLUMNS or in_training.all():
         return Near(kept[:0], 0.0)
     near = _has_neighbour(np.column_stack([scaled[i] for i in chosen]), in_training)
     measured = sum(
-        pa.types.is_floating(columns[i].type) and variety[i] > min(len(kept), 2000) / 2
+        pa.types.is_floating(columns[i].type) and variety[i] > min(len(kept), _FIRST_ROWS) / 2
         for i in chosen
     )
     # Versions made before the split are as common within training, yet they are no chance.
@@ -62,22 +70,17 @@ def _scaled(values: pa.Array) -> Floats:
     low, middle, high = np.quantile(present, [0.25, 0.5, 0.75], method="nearest")
     with np.errstate(all="ignore"):
         unit = _CLOSE * (high - low or present.std() or 1)
-        scaled: Floats = np.clip((numbers - middle) / unit, -1e12, 1e12)
-    return np.nan_to_num(scaled, nan=-2e12)
+        scaled: Floats = np.clip((numbers - middle) / unit, -_FAR, _FAR)
+    return np.nan_to_num(scaled, nan=-2 * _FAR)
 
 
 def _has_neighbour(cells: Floats, in_training: Mask) -> Mask:
     """Compare each row with the training rows next to it in its bucket, in several bucketings."""
     rows, width = cells.shape
-    may_differ = width // 8 or int(width >= 6)
+    may_differ = width // _COLUMNS_A_DIFFERENCE or int(width >= _COLUMNS_FOR_ONE)
     near, place = np.zeros(rows, np.bool_), np.arange(rows)
     for turn in range(_ROUNDS):
-        shuffled = np.argsort(mix((np.arange(width, dtype=np.uint64) + turn * width + 1) * GOLDEN))
-        keys = np.zeros(rows, np.uint64)
-        for column in shuffled[1 : 1 + min(_KEY_COLUMNS, width // 2)]:
-            grid = np.floor(cells[:, column] / _GRID + (turn + 0.5) / _ROUNDS)
-            keys = mix(keys + GOLDEN ^ grid.astype(np.int64).view(np.uint64))
-        order = np.lexsort((cells[:, shuffled[0]], keys))
+        order, keys = _bucketed(cells, turn)
         trained = np.flatnonzero(in_training[order])
         for beside in (trained.searchsorted(place) - 1, trained.searchsorted(place, "right")):
             other = order[trained.take(beside, mode="clip")]
@@ -86,3 +89,16 @@ def _has_neighbour(cells: Floats, in_training: Mask) -> Mask:
             differing = (np.abs(cells[ours] - cells[theirs]) > 1).sum(axis=1)
             near[ours[differing <= may_differ]] = True
     return near
+
+
+def _bucketed(cells: Floats, turn: int) -> tuple[Integers, Hashes]:
+    """Return the rows in the order of their buckets and of one more column, and their buckets."""
+    rows, width = cells.shape
+    # Shuffled by a hash, which unlike numpy's generators is the same in every version.
+    shuffled = np.argsort(mix((np.arange(width, dtype=np.uint64) + turn * width + 1) * GOLDEN))
+    keys = np.zeros(rows, np.uint64)
+    for column in shuffled[1 : 1 + min(_KEY_COLUMNS, width // 2)]:
+        # Each turn shifts the grid, so that no border parts two close rows every time.
+        grid = np.floor(cells[:, column] / _GRID + (turn + 0.5) / _ROUNDS)
+        keys = mix((keys + GOLDEN) ^ grid.astype(np.int64).view(np.uint64))
+    return np.lexsort((cells[:, shuffled[0]], keys)), keys

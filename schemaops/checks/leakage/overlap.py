@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.leakage.known_at import time_column
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.engine.tasks import gather
@@ -15,13 +15,20 @@ from schemaops.stats.tally import Tally
 from schemaops.text import counted, listing, percent, quote
 
 
+def overlap_tasks(dataset: Dataset, training: Snapshot, test: Snapshot) -> Tasks:
+    for name in dataset.schema.with_role("group"):
+        yield _check_group(dataset, training, test, name)
+    if _is_split_by_time(dataset):
+        yield _check_time(dataset, training, test)
+
+
 async def rows_of(test: Snapshot, rows: int) -> str:
     """Return "3 rows (0.06%) of `test`"."""
     total = (await test.table.layout()).rows
     return f"{counted(rows, 'row')} ({percent(rows / total)}) of {quote(test.name)}"
 
 
-def is_split_by_time(dataset: Dataset) -> bool:
+def _is_split_by_time(dataset: Dataset) -> bool:
     return dataset.schema.split is not None and dataset.schema.split.by == "time"
 
 
@@ -30,13 +37,13 @@ async def check_ids(dataset: Dataset, training: Snapshot, test: Snapshot) -> int
     key = dataset.schema.with_role("id")
     if not key:
         return 0
-    if is_split_by_time(dataset):
-        key += dataset.schema.with_role("time")
+    if _is_split_by_time(dataset):
+        key = [*key, *dataset.schema.with_role("time")]
     hint = "Put each id on one side only: `schemaops split` does so by a stable hash."
     return await _check_key(dataset, training, test, key, "split-overlap", hint)
 
 
-async def check_group(dataset: Dataset, training: Snapshot, test: Snapshot, name: str) -> None:
+async def _check_group(dataset: Dataset, training: Snapshot, test: Snapshot, name: str) -> None:
     hint = f"Split by {quote(name)}, so that all rows of one group fall on the same side."
     await _check_key(dataset, training, test, [name], "group-overlap", hint)
 
@@ -74,14 +81,14 @@ class FindUpTo(ColumnMeasure[Tally], frozen=True):
         return tally(block, compare(times, pa.scalar(self.moment, times.type)))
 
 
-async def check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
+async def _check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
     name = time_column(dataset, "A split by time", "split", "by")
     last = (await training.table.summary(name)).maximum
     if last is None:
         dataset.skipped(f"The split was not checked: {quote(name)} is empty.", training.name)
         return
     earlier, tied = await gather(
-        *(test.table.measure(FindUpTo(name, last, t)) for t in (False, True))
+        *(test.table.measure(FindUpTo(name, last, ties)) for ties in (False, True))
     )
     moment = f"the last {quote(name)} of {quote(training.name)}"
     if dataset.shown(name, {last: 1}, training):

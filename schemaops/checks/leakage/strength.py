@@ -5,13 +5,23 @@ import math
 import numpy as np
 
 from schemaops.checks.leakage.search import MOST_SUSPECTS, Search
-from schemaops.checks.leakage.target import are_twins, has_classes
+from schemaops.checks.leakage.target import are_twins
 from schemaops.checks.leakage.variables import Variable, correlation
 from schemaops.text import listing, percent, quote
 
 _TOO_STRONG, _TIMES_THE_NEXT = 0.5, 3
 # Beside a strong honest feature, what is left unexplained tells more than what is explained.
 _VERY_STRONG, _TIMES_CLOSER = 0.8, 4
+# Luck favours the best of many features, by this much over the root of the rows of evidence.
+_LUCK = 0.4
+# A twin of the best feature is judged with it from this share of its score.
+_TWIN_SHARE = 0.25
+# What bands of a quantity need to pass for its estimate.
+_BANDS_SCORE, _FEWEST_BANDS = 0.9, 5
+# From this share of nulls, the rows without a value may be what predicts.
+_MANY_NULLS = 0.1
+# A feature rises with the label if a line gets this share of its score, or by its AUC.
+_LINEAR_SHARE, _RISING_AUC = 0.7, 0.85
 
 
 def find_dominant(search: Search) -> None:
@@ -20,8 +30,13 @@ def find_dominant(search: Search) -> None:
     rivals = sorted(search.features.values(), key=lambda feature: -scores[feature.name])
     suspects: list[Variable] = []
     while rivals and (score := scores[(leader := rivals[0]).name]) >= _TOO_STRONG:
-        suspects += [f for f in rivals if scores[f.name] > score / 4 and are_twins(leader, f)]
-        rivals = [feature for feature in rivals if feature not in suspects]
+        twins = {
+            rival: None
+            for rival in rivals
+            if scores[rival.name] > _TWIN_SHARE * score and are_twins(leader, rival)
+        }
+        suspects += twins
+        rivals = [rival for rival in rivals if rival not in twins]
         named = sum(are_twins(leader, feature) for feature in search.named)
         if len(rivals) < 2 or len(suspects) + named > MOST_SUSPECTS:
             return
@@ -34,14 +49,13 @@ def find_dominant(search: Search) -> None:
 
 def _stands_out(search: Search, feature: Variable, runner_up: float) -> bool:
     label, score = search.label, search.scores[feature.name]
-    # Luck favours the best of many features, and more so on few rows.
-    luck = 0.4 / math.sqrt(search.support)
+    luck = _LUCK / math.sqrt(search.support)
     if score - luck / 2 >= _TOO_STRONG and score - luck >= _TIMES_THE_NEXT * runner_up:
         return True
     # One honest category or measurement often all but settles which kind of thing a row is.
     is_of_a_kind = (
         feature.distinct == label.distinct
-        if has_classes(feature)
+        if feature.has_classes
         else not search.has_classes or label.distinct == 2
     )
     is_closer = _TIMES_CLOSER * (1 - score + luck / 2) <= 1 - runner_up
@@ -64,19 +78,19 @@ def _report(search: Search, names: list[str], rival: str) -> None:
 def _could_be_an_estimate(search: Search, feature: Variable) -> bool:
     """An estimate rises with the label and is as fine as it. An hour or a category is neither."""
     label, score = search.label, search.scores[feature.name]
-    if not search.has_classes and has_classes(feature):
-        return score >= 0.9 and feature.distinct >= 5
-    if feature.is_text or (search.has_classes and (label.distinct > 2 or has_classes(feature))):
+    if not search.has_classes and feature.has_classes:
+        return score >= _BANDS_SCORE and feature.distinct >= _FEWEST_BANDS
+    if feature.is_text or (search.has_classes and (label.distinct > 2 or feature.has_classes)):
         return True
-    # The rows without a value may be what predicts.
-    if feature.counts[-1] > feature.rows / 10:
+    if feature.nulls > _MANY_NULLS * feature.rows:
         return True
-    return correlation(feature.bins.astype(np.float64), label.ranks) ** 2 >= 0.7 * score or (
-        search.has_classes and _separates(feature, label)
-    )
+    if correlation(feature.bins().astype(np.float64), label.ranks) ** 2 >= _LINEAR_SHARE * score:
+        return True
+    # A correlation understates what a feature says of a rare class.
+    return search.has_classes and _auc(feature, label) >= _RISING_AUC
 
 
-def _separates(feature: Variable, label: Variable) -> bool:
-    """Whether the AUC is far from a half, which a correlation understates for a rare class."""
+def _auc(feature: Variable, label: Variable) -> float:
+    """For a label of two classes, whichever way round."""
     means = np.bincount(label.codes, feature.ranks) / label.counts[:-1]
-    return bool(abs(means[1] - means[0]) >= 0.35)
+    return 0.5 + abs(float(means[1] - means[0]))
