@@ -1,26 +1,40 @@
 """Sort a Result's measurements into what a report draws: tables, lines and matrices."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from schemaops.findings import Measurement
-from schemaops.reports.wording import figure
-from schemaops.text import spell
+from schemaops.reports.wording import scope
+from schemaops.text import figure, spell
 
 # These name the label among their columns, but are about the whole model.
 OF_THE_MODEL = re.compile(
     r"(?:estimated\.|concept-impact\.)?(?:accuracy|precision|recall|false_positive_rate|f1|roc_auc"
-    r"|pr_auc|log_loss|mae|rmse|r2|ndcg|map|mrr|mean\..*|prediction-bias|calibration-error)"
+    r"|pr_auc|log_loss|mae|rmse|r2|ndcg|map|mrr|mean\..*|prediction-bias|calibration-error"
+    r"|sampled-rows)"
     r"(?:_macro|_weighted)?"
 )
 MOST_CLASSES = 12
+# A number with no more digits than this was probably written so, and is shown as it is.
+_WRITTEN_DIGITS = 6
 
 
 class Series(NamedTuple):
     points: list[Measurement]
     # The same metric as estimated without labels, where both are known.
     estimates: list[Measurement]
+
+
+class LimitRow(NamedTuple):
+    """A row of the table of limits and budgets, with its figures as a finding words them."""
+
+    measured: Measurement
+    where: str
+    now: str
+    base: str
+    limits: str
 
 
 class Grid(NamedTuple):
@@ -43,15 +57,18 @@ class Metrics:
     def __init__(self, measurements: list[Measurement]) -> None:
         measurements = [m for m in measurements if m.is_finite]
         overall = [m for m in measurements if m.chunk is None]
-        self.budgets = [m for m in overall if budget(m)]
-        others = [m for m in overall if is_of_the_model(m) and m.name != "confusion"]
-        whole = [m for m in others if not m.slice and not budget(m)]
+        self.budgets = [m for m in overall if budget(m) or m.snapshot is None]
+        self.limits = [_limit_row(m) for m in self.budgets]
+        unlimited = [m for m in overall if m.snapshot is not None and not budget(m)]
+        of_the_model = [m for m in unlimited if is_of_the_model(m)]
+        whole = [m for m in of_the_model if not m.slice]
+        sliced = [m for m in of_the_model if m.slice]
         self.grids = [
-            *_grids("Metric", whole, subject, lambda m: m.snapshot or "value"),
-            *_grids("Slice", [m for m in others if m.slice], _slice_in_snapshot, lambda m: m.name),
+            *_grids("Metric", whole, subject, lambda m: m.snapshot or ""),
+            *_grids("Slice", sliced, _slice_in_snapshot, lambda m: m.name),
         ]
         self.series = _series(m for m in measurements if m.chunk is not None)
-        self.confusions = _confusions([m for m in overall if m.name == "confusion"])
+        self.confusions = _confusions([m for m in unlimited if m.name == "confusion"])
 
     def __bool__(self) -> bool:
         return bool(self.budgets or self.grids or self.series or self.confusions)
@@ -80,17 +97,48 @@ def extent(points: list[Measurement]) -> list[float]:
     """Return what an axis must cover, so that noise does not look like a trend."""
     values = [value for m in points for value in (m.value, *(m.interval or ()))]
     # An impact is read against none at all.
-    return values + [0.0] * points[0].name.startswith("concept-impact.")
+    return [*values, 0.0] if points[0].name.startswith("concept-impact.") else values
 
 
 def budget(measured: Measurement) -> str:
-    limits = (("≥", measured.minimum), ("≤", measured.maximum))
-    return ", ".join(f"{sign} {figure(at)}" for sign, at in limits if at is not None)
+    """Return its limits in words, such as "≥ 0.8, ≥ base - 5%", or nothing."""
+    fixed = (("≥", measured.minimum), ("≤", measured.maximum))
+    relative = (("≥ base -", measured.max_decrease), ("≤ base +", measured.max_increase))
+    limits = [f"{sign} {limit_figure(limit)}" for sign, limit in fixed if limit is not None]
+    limits += [f"{sign} {written}" for sign, written in relative if written is not None]
+    return ", ".join(limits)
 
 
 def is_within_budget(measured: Measurement) -> bool:
-    low, high, value = measured.minimum, measured.maximum, measured.value
-    return (low is None or value >= low) and (high is None or value <= high)
+    return not measured.breaks_limit
+
+
+def limit_figure(limit: float) -> str:
+    """Write a limit in full."""
+    return f"{float(limit):,}".removesuffix(".0")
+
+
+def figure_beside(value: float, *others: float | None) -> str:
+    """Write a value with enough digits to tell it from the limits or values that it is beside."""
+    if float(f"{value:.{_WRITTEN_DIGITS}g}") == value:
+        return limit_figure(value)
+    different = [other for other in others if other is not None and other != value]
+    for digits in range(3, sys.float_info.dig + 2):
+        if all(figure(value, digits) != figure(other, digits) for other in different):
+            break
+    return figure(value, digits)
+
+
+def _limit_row(measured: Measurement) -> LimitRow:
+    value, before = measured.value, measured.before
+    where = scope(measured.dataset, measured.snapshot)
+    return LimitRow(
+        measured,
+        where=f"{where}: {spell(measured.culprit)}" if measured.culprit else where,
+        now=figure_beside(value, measured.minimum, measured.maximum, before),
+        base="" if before is None else figure_beside(before, value),
+        limits=budget(measured),
+    )
 
 
 def _grids(

@@ -62,6 +62,11 @@ class Model(Section, kw_only=True):
         str | SnapshotSpec | None, doc("A file of labels that arrived late, joined by `id`.")
     ] = None
     metrics: Annotated[dict[str, MetricBounds], doc("The metrics to watch, with any limits.")] = {}
+    sample_rows: Annotated[
+        int,
+        Meta(ge=1000),
+        doc("Beyond this many labelled rows, or unlabelled ones, some figures come from a sample."),
+    ] = 1_000_000
     track: Annotated[dict[str, Tracked], doc("Columns to watch as real-world metrics.")] = {}
     version_column: Annotated[
         str | None, doc("The column that says which version of the model served a row.")
@@ -81,7 +86,9 @@ class Model(Section, kw_only=True):
     max_calibration_error: Annotated[
         Share, doc("How far scores may be, on average, from the rates that they promise.")
     ] = 0.05
-    concept_drift: Annotated[bool, doc("Estimate concept drift, which needs scikit-learn.")] = True
+    concept_drift: Annotated[
+        bool, doc("Estimate concept drift. Write `true` to make a lack of scikit-learn an error.")
+    ] = True
     min_impact: Annotated[
         Share, doc("The smallest effect of concept drift on a metric to report.")
     ] = 0.02

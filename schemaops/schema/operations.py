@@ -10,6 +10,7 @@ from schemaops.schema.section import InvalidError, Section, doc
 from schemaops.text import did_you_mean, quote
 
 RATES = ("queries_per_second", "peak_queries_per_second")
+VERSIONED_PARTS: tuple[Literal["code", "data", "model"], ...] = ("code", "data", "model")
 
 
 class Age(Section, kw_only=True):
@@ -39,12 +40,9 @@ class Budget(Section, kw_only=True):
 
     def __post_init__(self) -> None:
         for part in self.versions:
-            if part not in PARTS:
+            if part not in VERSIONED_PARTS:
                 message = f"Versions are of code, data or model, not {quote(part)}."
                 raise InvalidError(message, "versions", part)
-
-
-PARTS: tuple[Literal["code", "data", "model"], ...] = ("code", "data", "model")
 
 
 class ServingLog(Section, kw_only=True):

@@ -111,5 +111,6 @@ def one_against_rest(
     return Derived(float(value), influence, effective_rows(weights))
 
 
-def log_loss(chance_of_actual: Floats, weights: Floats) -> Derived:
-    return Derived.mean(-np.log(chance_of_actual.clip(_EPSILON, 1 - _EPSILON)), weights)
+def log_losses(probability_of_actual: Floats) -> Floats:
+    losses: Floats = -np.log(probability_of_actual.clip(_EPSILON, 1 - _EPSILON))
+    return losses

@@ -57,11 +57,25 @@ def test_small_chunks_are_told(models):
     assert "not checked in chunks 1 to 10" in models.skips()
 
 
-def test_without_scikit_learn_the_rest_is_still_checked(models, monkeypatch):
+@pytest.mark.parametrize(
+    ("keys", "only", "code"),
+    [
+        ({}, (), 0),
+        ({}, ("model",), 2),
+        ({"concept_drift": True}, (), 2),
+        ({"min_impact": 0.02}, (), 2),
+    ],
+)
+def test_without_scikit_learn_only_those_who_asked_are_stopped(
+    models, project, monkeypatch, keys, only, code
+):
     monkeypatch.setitem(sys.modules, "sklearn", None)
-    models.check(BINARY, test=rows("binary", 500, 0), serving=rows("binary", 500, 1))
-    assert 'additional_dependencies: [".[model]"]' in models.failure().message
-    assert models.series("accuracy")
+    models.write(BINARY | keys, test=rows("binary", 500, 0), serving=rows("binary", 500, 1))
+    result = project.check(*only)
+    (told,) = (item for item in result.unchecked if item.message.startswith("Concept drift"))
+    assert 'additional_dependencies: [".[model]"]' in told.message
+    assert result.exit_code() == code
+    assert any(m.name == "accuracy" and m.chunk for m in result.measurements)
 
 
 def test_the_command_gives_the_same_bytes_whatever_the_threads(models, project):

@@ -89,6 +89,16 @@ def test_no_labels_and_no_scores_is_told(models):
     assert "too few labels to judge the model in chunks 1 to 10" in models.skips()
 
 
+def test_serving_without_labels_is_no_news_beside_a_test_snapshot(models):
+    test, serving = erring([0.1]), {"guess": [0, 1] * 150}
+    limit = {"minimum": 0.5}
+    result = models.check(LIVE | {"metrics": {"f1": limit}}, test=test, serving=serving)
+    assert not result.unchecked
+    limit["snapshots"] = ["test", "serving"]
+    models.check(LIVE | {"metrics": {"f1": limit}}, test=test, serving=serving)
+    assert models.skips() == "`f1` was not measured on `serving`: there are no labels."
+
+
 @needs_data
 def test_the_estimate_of_roc_auc_on_car_loans(models, project):
     for name in ("reference", "analysis", "analysis_target"):

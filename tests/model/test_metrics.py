@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from schemaops.checks.model.metrics import Metric, Outcomes
+from schemaops.checks.model.metrics import Metric
+from schemaops.checks.model.outcomes import Outcomes
 from schemaops.repo.trees import RefTree
 from schemaops.schema.model import METRICS
 
@@ -119,7 +120,9 @@ def test_ranking_metrics(models, top):
 def test_a_rows_influence_is_the_slope_of_the_metric_in_its_weight(name):
     rng = np.random.default_rng(5)
     p, w = rng.random(60).round(1).clip(0.1, 0.9), 0.5 + rng.random(60)
-    outcomes = Outcomes(w, (rng.random(60) < p) * 1.0, (p > 0.4) * 1.0, p, scores_are_chances=True)
+    outcomes = Outcomes(
+        w, (rng.random(60) < p) * 1.0, (p > 0.4) * 1.0, p, scores_are_probabilities=True
+    )
     metric = Metric.named(name)
     value, influence, _ = metric.derive(outcomes)
     nudged = [metric.derive(outcomes._replace(weight=w * (1 + 1e-6 * row))) for row in np.eye(60)]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from schemaops.repo.trees import RefTree
+from schemaops.reports.metrics import Metrics
 
 
 def declare(project, **model):
@@ -73,6 +74,41 @@ def test_a_budget_without_its_number_does_not_pass(models, project, content, wor
     declare(project, budgets=[{"file": "m.json", "limits": {"loss": {"maximum": 2}}}])
     models.run()
     assert words in models.failure().message
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"budgets": [{"limits": {}, "file": "gone.json"}]},
+        {"age": {"training": {"max_days": 1, "file": "gone.json"}}},
+        {"weights": ["gone.json"]},
+        {"serving_log": {"latency": "ms", "path": "gone.json"}},
+    ],
+)
+def test_a_wrong_path_names_its_line_of_the_schema(models, project, model):
+    declare(project, **model)
+    models.run()
+    failure = models.failure()
+    assert failure.message.startswith("`gone.json`: No such file.")
+    assert "gone.json" in project.read(failure.location.path).split("\n")[failure.location.line - 1]
+
+
+def test_the_table_of_limits_has_every_budget_in_the_figures_of_its_finding(models, project):
+    limits = {"train.seconds": {"max_increase": "10%"}, "loss": {"maximum": 0.3}, "steps": {}}
+    declare(project, budgets=[{"file": "m.json", "limits": limits}])
+    project.write("m.json", '{"train": {"seconds": 75}, "loss": 0.21234567, "steps": 9}')
+    project.commit()
+    project.write("m.json", '{"train": {"seconds": 82.55}, "loss": 0.30004321, "steps": 9}')
+    result = models.run(base=RefTree(project.tree(), "HEAD"))
+    metrics = Metrics(result.measurements)
+    assert [(row.measured.name, row.measured.breaks_limit, *row[1:]) for row in metrics.limits] == [
+        ("train.seconds", True, "data: m.json", "82.55", "75", "≤ base + 10%"),
+        ("loss", True, "data: m.json", "0.30004", "0.212", "≤ 0.3"),
+        ("steps", False, "data: m.json", "9", "9", ""),
+    ]
+    assert not metrics.grids
+    for finding, row in zip(result.findings, metrics.limits[:2], strict=True):
+        assert f"is {row.now}, " in finding.message
 
 
 @pytest.mark.parametrize(

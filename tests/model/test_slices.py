@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from pyarrow import csv
+from support import DATA, needs_data
+from threadpoolctl import threadpool_limits
 
 BINARY = {"task": "binary"}
 
@@ -65,7 +68,7 @@ def test_the_boundary_of_a_sound_classifier_is_no_warning(models, output):
     del table["p"]
     scores = {"margins": {"p": x}, "overconfident": {"p": 1 / (1 + np.exp(-30 * x))}}
     models.check(BINARY, test=table | {"guess": (x > 0) * 1} | scores.get(output, {}))
-    assert not models.found()
+    assert not models.result.findings
 
 
 def test_a_slice_where_one_answer_beats_the_model_is_a_warning_without_scores(models):
@@ -82,6 +85,32 @@ def test_errors_that_grow_with_the_prediction_are_no_fault(models):
     assert not models.check({"task": "regression"}, test=table | {"guess": size}).findings
     models.check({"task": "regression"}, test=table | {"guess": size * (1 + 99 * (shop == "c"))})
     assert {f.slice["shop"] for f in models.found()} == {"c"}
+
+
+def test_a_bias_of_the_whole_model_is_not_blamed_on_a_slice(models):
+    rng = np.random.default_rng(9)
+    size = rng.lognormal(size=6000)
+    table = {"big": size * rng.lognormal(0, 0.5, 6000) > 3, "y": size * rng.normal(1, 0.05, 6000)}
+    assert not models.check({"task": "regression"}, test=table | {"guess": 0.7 * size}).findings
+
+
+@needs_data
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_a_sound_model_of_bike_rentals_has_no_weak_slice_until_it_has_a_bug(models, loss):
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    rentals = csv.read_csv(DATA / "tables/bike_hour.csv")
+    x = rentals.drop_columns(["instant", "dteday", "casual", "registered", "cnt"])
+    matrix, y = np.column_stack(x.columns), np.array(rentals["cnt"])
+    held = np.random.default_rng(0).random(len(y)) < 0.3
+    with threadpool_limits(1):
+        model = HistGradientBoostingRegressor(loss=loss, random_state=0)
+        guess = model.fit(matrix[~held], y[~held]).predict(matrix[held])
+    table = x.filter(held).to_pydict() | {"y": y[held]}
+    assert not models.check({"task": "regression"}, test=table | {"guess": guess}).findings
+    guess[np.array(table["mnth"]) == 7] *= 0.6
+    models.check({"task": "regression"}, test=table | {"guess": guess})
+    assert [finding.slice["mnth"] for finding in models.found()] == [7]
 
 
 def test_columns_that_go_together_give_one_slice(models):

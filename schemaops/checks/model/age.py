@@ -24,6 +24,7 @@ async def check_age(dataset: Dataset, stage: str, age: Age) -> None:
             dataset=dataset.name,
             value=float(max(days, 0)),
             maximum=age.max_days,
+            breaks_limit=days > age.max_days,
         )
     )
     if days > age.max_days:
@@ -43,7 +44,7 @@ async def check_age(dataset: Dataset, stage: str, age: Age) -> None:
 def _entry(dataset: Dataset, stage: str, age: Age) -> Entry:
     if age.file is None:
         return Entry(age.ran or "", dataset.file.location("model", "age", stage, "ran"))
-    record = read_record(dataset, age.file)
+    record = read_record(dataset, age.file, ("model", "age", stage, "file"))
     if age.key is None and len(record.entries) != 1:
         message = f"Say with `key` where the date stands in {quote(age.file)}."
         raise dataset.file.error(message, "model", "age", stage)

@@ -5,12 +5,13 @@ import math
 from contextlib import suppress
 
 from schemaops.checks.context import Dataset
-from schemaops.checks.model.limits import hold
+from schemaops.checks.model.limits import check_limits
 from schemaops.checks.model.records import Record, read_record
 from schemaops.errors import SchemaopsError
-from schemaops.findings import Measurement, Version
+from schemaops.findings import Keys, Measurement, Version
 from schemaops.repo.paths import beside
-from schemaops.schema.operations import PARTS, Budget
+from schemaops.schema.bounds import Bounds
+from schemaops.schema.operations import VERSIONED_PARTS, Budget
 from schemaops.text import printable, quote
 
 # Where runs commonly record a version, when the schema does not say.
@@ -20,48 +21,51 @@ _VERSION_KEYS = {
     "model": ("model_version",),
 }
 LONGEST_VERSION = 64
+DIGEST_LENGTH = 12
 
 
 async def check_budget(dataset: Dataset, number: int, budget: Budget) -> None:
-    record, earlier = read_record(dataset, budget.file), None
+    at = ("model", "budgets", number)
+    record = read_record(dataset, budget.file, (*at, "file"))
+    base, base_record = dataset.earlier, None
     # An ignored file has no earlier version, and comparing it with itself would always pass.
-    if dataset.earlier and dataset.earlier.inputs.in_git(record.path):
+    if base and base.inputs.in_git(record.path):
         with suppress(SchemaopsError):
-            earlier = read_record(dataset.earlier, budget.file)
+            base_record = read_record(base, budget.file, (*at, "file"))
     for key, bounds in budget.limits.items():
         try:
-            value, before = _number(record, key), None
+            _check_number(dataset, record, base_record, key, bounds, (*at, "limits", key))
         except SchemaopsError as error:
             dataset.failed(error)
-            continue
-        with suppress(SchemaopsError):
-            before = _number(earlier, key) if earlier else None
-        hold(
-            dataset,
-            "over-budget",
-            Measurement(
-                name=f"run.{key}",
-                dataset=dataset.name,
-                value=value,
-                culprit=record.path,
-                before=before,
-            ),
-            bounds,
-            ("model", "budgets", number, "limits", key),
-            what=f"{quote(key)} in {quote(record.path)}",
-            hint="Find the change that costs this or, if it is worth it, change the limit.",
-            locations=[record.entry(key).location],
-        )
-    for part in PARTS:
-        if value_now := _version(dataset, budget, record, part):
-            then = None
-            with suppress(SchemaopsError):
-                then = (
-                    dataset.earlier and earlier and _version(dataset.earlier, budget, earlier, part)
-                )
-            version = Version(dataset=dataset.name, part=part, value=value_now, before=then or None)
+    for part in VERSIONED_PARTS:
+        if value := _version(dataset, budget, record, part):
+            version = Version(dataset=dataset.name, part=part, value=value)
+            if base and base_record:
+                with suppress(SchemaopsError):
+                    version.before = _version(base, budget, base_record, part) or None
             if version not in dataset.result.versions:
                 dataset.result.versions.append(version)
+
+
+def _check_number(
+    dataset: Dataset, record: Record, base_record: Record | None, key: str, bounds: Bounds, at: Keys
+) -> None:
+    value = _number(record, key)
+    measurement = Measurement(name=key, dataset=dataset.name, value=value, culprit=record.path)
+    if base_record:
+        with suppress(SchemaopsError):
+            measurement.before = _number(base_record, key)
+    check_limits(
+        dataset,
+        "over-budget",
+        measurement,
+        bounds,
+        at,
+        what=f"{quote(key)} in {quote(record.path)}",
+        hint="Find the change that costs this or, if it is worth it, change the limit.",
+        subject_of=lambda limit: f"run.{key} {limit} {record.path}",
+        locations=[record.entry(key).location],
+    )
 
 
 def _number(record: Record, key: str) -> float:
@@ -87,4 +91,4 @@ def _version(dataset: Dataset, budget: Budget, record: Record, part: str) -> str
     if not paths or (dataset.inputs.tree.label == "ref" and not all(map(inputs.in_git, paths))):
         return None
     digests = "".join(inputs.cache.file_digest(inputs.local(path)) for path in paths)
-    return hashlib.sha256(digests.encode()).hexdigest()[:12]
+    return hashlib.sha256(digests.encode()).hexdigest()[:DIGEST_LENGTH]

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from schemaops.checks.model.scored import Scored
 from schemaops.schema.column import ORDERED
 from schemaops.stats.arrays import Integers
-from schemaops.text import counted, quote
+from schemaops.text import quote
 
 
 class Chunk(NamedTuple):
@@ -29,7 +29,7 @@ def in_time_order(scored: Scored) -> Integers:
         return np.arange(len(table))
     untimed = table[time].null_count
     if untimed:
-        scored.skipped(f"Chunks leave out {counted(untimed, 'row')} with no {quote(time)}.")
+        scored.skipped(f"Chunks leave out {scored.counted_rows(untimed)} with no {quote(time)}.")
     order: Integers = pc.sort_indices(table[time]).to_numpy().astype(np.int64)
     return order[: len(order) - untimed]
 
@@ -37,13 +37,17 @@ def in_time_order(scored: Scored) -> Integers:
 def cut(scored: Scored, order: Integers) -> list[Chunk]:
     count = scored.roles.model.chunks
     if scored.outcomes.query is None:
-        parts = np.array_split(order, count)
+        rows_so_far = scored.rows.stands_for[order].cumsum()
+        size, larger_chunks = divmod(round(rows_so_far.max(initial=0)), count)
+        ends = [number * size + min(number, larger_chunks) for number in range(1, count)]
+        parts = np.split(order, rows_so_far.searchsorted(ends, "right"))
     else:
         # A query stays whole, in the chunk of its first row.
-        _, first, query = np.unique(
+        _, first_rows, query_of = np.unique(
             scored.outcomes.query[order], return_index=True, return_inverse=True
         )
-        chunk_of = (first.argsort().argsort() * count // max(len(first), 1))[query]
+        query_ranks = first_rows.argsort().argsort()
+        chunk_of = query_ranks[query_of] * count // max(len(first_rows), 1)
         parts = [order[chunk_of == number] for number in range(count)]
     return [Chunk(number, rows) for number, rows in enumerate(filter(len, parts), 1)]
 

@@ -6,16 +6,18 @@ from importlib.util import find_spec
 import numpy as np
 import pyarrow as pa
 
+from schemaops.checks.context import Dataset
 from schemaops.checks.model.chunks import Chunk, describe, span
 from schemaops.checks.model.features import matrix
-from schemaops.checks.model.metrics import Metric, Outcomes, figure
-from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, thinned
+from schemaops.checks.model.metrics import Metric
+from schemaops.checks.model.outcomes import Outcomes
+from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, subsample
 from schemaops.engine.tasks import gather
 from schemaops.errors import UnanswerableError
 from schemaops.schema.column import NUMERIC
 from schemaops.stats.arrays import Floats
 from schemaops.stats.estimate import Estimate
-from schemaops.text import percent, quote
+from schemaops.text import figure, percent, quote
 
 LEAST_ROWS = 100
 MOST_REFERENCE_ROWS = 30_000
@@ -23,12 +25,9 @@ MOST_CHUNK_ROWS = 15_000
 # Dates are left out: they would tell any two periods apart, and so make every chunk uncovered.
 _INPUT_TYPES = (*NUMERIC, "boolean", "string")
 _MISSING_EXTRA = (
-    "Concept drift needs scikit-learn. Run `pip install scikit-learn` or, for the pre-commit hook, "
-    'add `additional_dependencies: [".[model]"]` to its entry. To go without, set '
-    "`concept_drift: false` under `model`."
+    "Concept drift needs scikit-learn: install it, add "
+    '`additional_dependencies: [".[model]"]` to the hook, or set `concept_drift: false`.'
 )
-
-
 _Impacts = dict[Metric, list[tuple[Chunk, Estimate]]]
 
 
@@ -52,10 +51,20 @@ async def check_concept(scored: Scored, chunks: list[Chunk], reference: Scored |
         scored.skipped(f"{not_checked}: it shares no feature with the test snapshot.")
         return
     if not find_spec("sklearn"):
-        raise scored.dataset.file.error(_MISSING_EXTRA, "model")
+        if _was_asked_for(scored.dataset):
+            raise scored.dataset.file.error(_MISSING_EXTRA, "model", "concept_drift")
+        scored.dataset.skipped(_MISSING_EXTRA, check="model")
+        return
     impacts, covered = await _estimate(scored, reference, chunks, names, metrics)
     _report(scored, reference, impacts)
     _tell_of_coverage(scored, {number: share for number, share in covered.items() if share < 1})
+
+
+def _was_asked_for(dataset: Dataset) -> bool:
+    """It is on by default, so only the schema's text tells whether somebody chose it."""
+    written = dataset.file.document.root.child("model")
+    is_configured = written and any(map(written.child, ("concept_drift", "min_impact")))
+    return bool(is_configured) or set(dataset.only) == {"model"}
 
 
 async def _shared_features(scored: Scored, reference: Scored) -> list[str]:
@@ -74,9 +83,9 @@ async def _estimate(
     scored: Scored, reference: Scored, chunks: list[Chunk], names: list[str], metrics: list[Metric]
 ) -> tuple[_Impacts, dict[int, float]]:
     """Return the impacts, and the share of the reference that each chunk covers."""
-    known = thinned(np.flatnonzero(reference.outcomes.judgeable()), MOST_REFERENCE_ROWS)
+    known = subsample(np.flatnonzero(reference.outcomes.judgeable()), MOST_REFERENCE_ROWS)
     judgeable = scored.outcomes.judgeable()
-    chosen = [thinned(chunk.rows[judgeable[chunk.rows]], MOST_CHUNK_ROWS) for chunk in chunks]
+    chosen = [subsample(chunk.rows[judgeable[chunk.rows]], MOST_CHUNK_ROWS) for chunk in chunks]
     old, new = await gather(
         reference.fetch(known, names), scored.fetch(np.concatenate(chosen), names)
     )

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from schemaops.checks.model.chunks import Chunk, describe
-from schemaops.checks.model.metrics import Metric, figure
+from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z
 from schemaops.stats.arrays import Floats
 from schemaops.stats.estimate import Estimate, is_beyond_noise
-from schemaops.text import quote
+from schemaops.text import figure, quote
 
 # The test snapshot, which has no chunk, comes first.
 Series = list[tuple[Chunk | None, Estimate]]
@@ -34,7 +34,7 @@ class _Decline(NamedTuple):
     series: Series
 
 
-def check_decline(scored: Scored, by_metric: dict[Metric, Series], estimated: bool) -> bool:
+def check_decline(scored: Scored, by_metric: dict[Metric, Series], is_estimated: bool) -> bool:
     """Report the worst decline of the model's own metrics, and that of each tracked column.
 
     Say whether the model's own metrics show one that lasts.
@@ -43,7 +43,7 @@ def check_decline(scored: Scored, by_metric: dict[Metric, Series], estimated: bo
     declines = sorted(filter(None, found), key=lambda d: (d.fall.has_passed, -d.size))
     own = [decline for decline in declines if not decline.metric.is_tracked][:1]
     for decline in own + [decline for decline in declines if decline.metric.is_tracked]:
-        _report(scored, decline, estimated)
+        _report(scored, decline, is_estimated)
     return any(not decline.fall.has_passed for decline in own)
 
 
@@ -70,9 +70,9 @@ def _decline(scored: Scored, metric: Metric, series: Series) -> _Decline | None:
     return _Decline(metric.size_of(fall.before - fall.after, fall.before), metric, fall, series)
 
 
-def _report(scored: Scored, decline: _Decline, estimated: bool) -> None:
+def _report(scored: Scored, decline: _Decline, is_estimated: bool) -> None:
     size, metric, fall, series = decline
-    name = f"{'Estimated ' if estimated else ''}{quote(metric.name)}"
+    name = f"{'Estimated ' if is_estimated else ''}{quote(metric.name)}"
     change = f"from {figure(metric.sign * fall.before)} to {figure(metric.sign * fall.after)}"
     snapshot = quote(scored.snapshot.name)
     if fall.start is None or (chunk := series[fall.start][0]) is None:
@@ -92,7 +92,7 @@ def _report(scored: Scored, decline: _Decline, estimated: bool) -> None:
         metric,
         hint=hint,
         size=size,
-        subject="estimated" if estimated else None,
+        subject="estimated" if is_estimated else None,
     )
 
 

@@ -4,7 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from schemaops.checks.model.metrics import Metric, Outcomes
+from schemaops.checks.model.metrics import Metric
+from schemaops.checks.model.outcomes import Outcomes
 from schemaops.stats.arrays import Floats
 from schemaops.stats.estimate import Derived
 
@@ -12,7 +13,7 @@ DRAWS = 8
 _GOLDEN_RATIO = 0.6180339887498949
 
 
-class Truth(NamedTuple):
+class FractionalLabels(NamedTuple):
     """A few possible labels for each row, and the chance of each: (possibilities, rows)."""
 
     labels: Floats

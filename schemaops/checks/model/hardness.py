@@ -1,29 +1,33 @@
 """Tell a slice in which the model is at fault from one that is merely hard.
 
 A sound model errs most near its decision boundary, and by most where its predictions are large.
+So a slice is compared with its peers: the other rows for which the model gave much the same output.
 """
+
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from schemaops.checks.model.metrics import Outcomes, chance_of
+from schemaops.checks.model.outcomes import Outcomes, probability_of
 from schemaops.checks.model.scored import LEAST_SUPPORT, critical_z
 from schemaops.findings import Severity
 from schemaops.stats.arrays import Floats, Integers, Mask
 from schemaops.stats.estimate import Derived
 
-# A slice is news from this many times the errors expected of it, and a warning from the second.
-NOTE_RATIO = 1.25
-WARNING_RATIO = 2
+# Ratios of one mean loss to another: what is clearly worse, and what is far worse.
+CLEARLY = 1.25
+FAR = 2
 OUTPUT_BINS = 20
-MOST_STEERED_CLASSES = 20
+MOST_COMPARED_CLASSES = 20
 
 
 def losses_of(outcomes: Outcomes, classifies: bool) -> Floats:
-    gaps: Floats = np.abs(outcomes.label - np.asarray(outcomes.prediction))
-    return (gaps > 0).astype(float) if classifies else gaps
+    """1 for a wrong class and 0 for a right one or, in regression, the absolute error."""
+    errors = np.abs(_residuals(outcomes))
+    return (errors > 0).astype(float) if classifies else errors
 
 
-def standings(values: Floats, codes: Integers, size: int) -> Floats:
+def z_scores(values: Floats, codes: Integers, size: int) -> Floats:
     """How far the mean under each code stands above the others', in standard errors."""
     rows = np.bincount(codes, minlength=size)
     excess = np.bincount(codes, values - values.mean(), size)
@@ -34,61 +38,81 @@ def standings(values: Floats, codes: Integers, size: int) -> Floats:
 
 
 def severity_of(
-    outcomes: Outcomes, classifies: bool, inside: Mask, cells: Integers
+    outcomes: Outcomes, classifies: bool, inside: Mask, cells: Integers, z: float
 ) -> Severity | None:
-    """None if the rows are merely hard. `cells` divides all rows by the slice's columns."""
-    losses = losses_of(outcomes, classifies)
+    """None if the rows are merely hard.
+
+    `cells` divides all rows by the slice's columns, and `z` allows for the slices looked at.
+    """
+    losses, peers = losses_of(outcomes, classifies), _Peers.of(outcomes, inside)
     own = losses[inside]
-    is_large = own.mean() >= WARNING_RATIO * losses[~inside].mean()
-    if _exceeds(own, _naive_losses(outcomes.take(inside), classifies), NOTE_RATIO):
-        return "warning" if is_large else "note"
+    severity: Severity = "warning" if own.mean() >= FAR * losses[~inside].mean() else "note"
+    if _is_easily_beaten(outcomes, classifies, peers, z):
+        return severity
     if classifies and outcomes.score is None:
         # Without scores, the boundary may lie in any column that the predictions follow.
-        return "warning" if is_large and not _steers(cells, outcomes) else "note"
-    expected = _expected_losses(outcomes, losses, inside)
-    if not _exceeds(own, expected, NOTE_RATIO):
-        return None
-    is_grave = _exceeds(own, NOTE_RATIO * expected, WARNING_RATIO / NOTE_RATIO)
-    return "warning" if is_large and is_grave else "note"
+        return None if _predictions_follow(cells, outcomes) else severity
+    expected = peers.means(losses, lacking=own)
+    if outcomes.score is not None and outcomes.scores_are_probabilities:
+        predicted = np.asarray(outcomes.prediction).astype(np.int64)
+        admitted = 1 - probability_of(predicted, outcomes.score)[inside]
+        expected = max(expected, admitted, key=np.mean)
+    is_far_worse = own.mean() >= FAR * expected.mean() and _exceeds(own, CLEARLY * expected, z)
+    return "warning" if is_far_worse and severity == "warning" else None
 
 
-def _exceeds(losses: Floats, others: Floats, ratio: float) -> bool:
-    excess = Derived.mean(losses - others, np.ones(len(losses))).estimate()
-    return bool(
-        losses.mean() >= ratio * others.mean() and excess.value > critical_z(1) * excess.error
-    )
+class _Peers(NamedTuple):
+    inside: Mask
+    # Every row's bin of the model's output.
+    bins: Integers
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, inside: Mask) -> Self:
+        output = np.asarray(outcomes.prediction if outcomes.score is None else outcomes.score)
+        if output.ndim == 2:
+            output = output.max(1)
+        # Cut by the slice's own outputs, which may crowd into one end of the others'.
+        edges = np.unique(np.quantile(output[inside], np.linspace(0, 1, OUTPUT_BINS + 1)))
+        return cls(inside, edges.searchsorted(output) + (output == edges[0]))
+
+    def means(self, values: Floats, lacking: Floats | float) -> Floats:
+        """For each row of the slice, its peers' mean value, or `lacking` if they are too few."""
+        outside, own_bins = ~self.inside, self.bins[self.inside]
+        rows = np.bincount(self.bins, outside)[own_bins]
+        sums = np.bincount(self.bins, values * outside)[own_bins]
+        return np.where(rows >= LEAST_SUPPORT, sums / rows.clip(1), lacking)
 
 
-def _naive_losses(outcomes: Outcomes, classifies: bool) -> Floats:
-    """The losses of one answer for every row, or of predictions all moved by one amount."""
-    label = outcomes.label
+def _is_easily_beaten(outcomes: Outcomes, classifies: bool, peers: _Peers, z: float) -> bool:
+    """Whether one answer for the whole slice, or one correction, would do clearly better."""
+    label = outcomes.label[peers.inside]
     if classifies:
-        return np.where(label == np.bincount(label.astype(np.int64)).argmax(), 0.0, 1.0)
-    residuals = label - np.asarray(outcomes.prediction)
-    options: list[Floats] = [np.abs(values - np.median(values)) for values in (label, residuals)]
-    return options[int(np.argmin([losses.mean() for losses in options]))]
+        losses = losses_of(outcomes, classifies)[peers.inside]
+        rivals = [np.where(label == np.bincount(label.astype(np.int64)).argmax(), 0.0, 1.0)]
+    else:
+        # A bias that the peers share is the whole model's, and no fault of the slice.
+        residuals = _residuals(outcomes)
+        own = residuals[peers.inside]
+        own = min(own, own - peers.means(residuals, lacking=0), key=lambda r: np.abs(r).mean())
+        losses, rivals = np.abs(own), [np.abs(v - np.median(v)) for v in (label, own)]
+    best = min(rivals, key=np.mean)
+    return losses.mean() >= CLEARLY * best.mean() and _exceeds(losses, best, z)
 
 
-def _expected_losses(outcomes: Outcomes, losses: Floats, inside: Mask) -> Floats:
-    """For each row inside, the loss of other rows with much the same output from the model."""
-    predicted, score = np.asarray(outcomes.prediction), outcomes.score
-    output = predicted if score is None else score if score.ndim == 1 else score.max(1)
-    # Cut by the slice's own outputs, which may crowd into one end of the others'.
-    edges = np.unique(np.quantile(output[inside], np.linspace(0, 1, OUTPUT_BINS + 1)))
-    bins = edges.searchsorted(output) + (output == edges[0])
-    size = len(edges) + 1
-    # Where the other rows have too few such outputs, nothing shows the slice's to be worse.
-    peers = ~inside | (np.bincount(bins[~inside], minlength=size) < LEAST_SUPPORT)[bins]
-    rows = np.bincount(bins, peers, size).clip(1)
-    expected: Floats = (np.bincount(bins, losses * peers, size) / rows)[bins[inside]]
-    if score is not None and outcomes.scores_are_chances:
-        promised = 1 - chance_of(predicted.astype(np.int64), score)[inside]
-        return max(expected, promised, key=np.mean)
-    return expected
+def _residuals(outcomes: Outcomes) -> Floats:
+    residuals: Floats = outcomes.label - np.asarray(outcomes.prediction)
+    return residuals
 
 
-def _steers(cells: Integers, outcomes: Outcomes) -> bool:
+def _exceeds(losses: Floats, others: Floats, z: float) -> bool:
+    """Whether the losses are the larger, beyond noise."""
+    excess = Derived.mean(losses - others, np.ones(len(losses))).estimate()
+    return excess.value > z * excess.error
+
+
+def _predictions_follow(cells: Integers, outcomes: Outcomes) -> bool:
+    """Whether any common class is predicted more, or less, often in some cell."""
     predicted, size = np.asarray(outcomes.prediction).astype(np.int64), int(cells.max()) + 1
-    classes = np.argsort(-np.bincount(predicted), kind="stable")[:MOST_STEERED_CLASSES]
-    z = critical_z(2 * size * len(classes))
-    return any(np.abs(standings((predicted == c) * 1.0, cells, size)).max() > z for c in classes)
+    classes = np.argsort(-np.bincount(predicted), kind="stable")[:MOST_COMPARED_CLASSES]
+    scores = np.array([z_scores((predicted == code) * 1.0, cells, size) for code in classes])
+    return bool(np.abs(scores).max() > critical_z(2 * scores.size))

@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from schemaops.checks.model.features import standardised
-from schemaops.checks.model.fractional import DRAWS, Truth, quantiles
+from schemaops.checks.model.fractional import DRAWS, FractionalLabels, quantiles
 from schemaops.checks.model.learner import fit_predict
-from schemaops.checks.model.metrics import Metric, Outcomes, chance_of
-from schemaops.checks.model.scored import thinned
+from schemaops.checks.model.metrics import Metric
+from schemaops.checks.model.outcomes import Outcomes, probability_of
+from schemaops.checks.model.scored import subsample
 from schemaops.schema.model import Task
 from schemaops.stats.arrays import Floats, Integers, Mask
 from schemaops.stats.estimate import Estimate, effective_rows
@@ -44,8 +45,8 @@ def _with_outputs(features: Floats, outcomes: Outcomes) -> Sample:
     columns = [] if outcomes.prediction is None else [outcomes.prediction]
     if (score := outcomes.score) is not None:
         if score.ndim == 2:
-            score = chance_of(columns[0].astype(np.int64), score)
-        if outcomes.scores_are_chances:
+            score = probability_of(columns[0].astype(np.int64), score)
+        if outcomes.scores_are_probabilities:
             score = score.clip(1e-4, 1 - 1e-4)
             score = np.log(score / (1 - score))
         columns.append(score)
@@ -98,8 +99,8 @@ def _error(reference: Floats, chunk: Floats) -> float:
 def _likeness(reference: Floats, chunk: Floats) -> tuple[Floats, Mask]:
     """Return weights that make the chunk's inputs look like the reference's, and the rare rows."""
     inputs, start = np.concatenate([reference, chunk]), len(reference)
-    ours = thinned(np.arange(start, len(inputs)), MOST_LIKENESS_ROWS)
-    theirs = thinned(np.arange(start), 2 * len(ours))
+    ours = subsample(np.arange(start, len(inputs)), MOST_LIKENESS_ROWS)
+    theirs = subsample(np.arange(start), 2 * len(ours))
     is_reference, used = np.arange(len(inputs)) < start, np.zeros(len(inputs), bool)
     used[ours] = used[theirs] = True
     chance = np.empty(len(inputs))
@@ -110,31 +111,33 @@ def _likeness(reference: Floats, chunk: Floats) -> tuple[Floats, Mask]:
     return odds[start:], odds[:start] > RARITY
 
 
-def _truths(chunk: Sample, reference: Sample, task: Task | None) -> tuple[Truth, Truth]:
+def _truths(
+    chunk: Sample, reference: Sample, task: Task | None
+) -> tuple[FractionalLabels, FractionalLabels]:
     """Learn the chunk's concept. Return its labels for the chunk's rows and the reference's."""
     label, weight = chunk.outcomes.label, chunk.outcomes.weight
     if task == "binary":
         own, other = fit_predict(chunk.inputs, label, reference.inputs, is_binary=True)
-        return Truth.binary(own), Truth.binary(other)
+        return FractionalLabels.binary(own), FractionalLabels.binary(other)
     predicted, predicted_there = (np.asarray(s.outcomes.prediction) for s in (chunk, reference))
     if task == "regression":
         own, other = fit_predict(chunk.inputs, label - predicted, reference.inputs, is_binary=False)
         noise = label - predicted - own
         return (
-            Truth.drawn(predicted + own + _draws(noise, weight, len(own))),
-            Truth.drawn(predicted_there + other + _draws(noise, weight, len(other))),
+            FractionalLabels.drawn(predicted + own + _draws(noise, weight, len(own))),
+            FractionalLabels.drawn(predicted_there + other + _draws(noise, weight, len(other))),
         )
     # One model, of whether the prediction is right, serves any number of classes.
     right = label == predicted
     own, other = fit_predict(chunk.inputs, right * 1.0, reference.inputs, is_binary=True)
 
-    def truth(guesses: Floats, chance: Floats) -> Truth:
+    def truth(guesses: Floats, chance: Floats) -> FractionalLabels:
         wrong = np.tile(guesses, (DRAWS, 1))
         for guess in np.unique(predicted[~right]):
             confused, rows = ~right & (predicted == guess), guesses == guess
             wrong[:, rows] = _draws(label[confused], weight[confused], int(rows.sum()))
         chances = np.tile((1 - chance) / len(wrong), (len(wrong), 1))
-        return Truth(np.vstack([guesses, wrong]), np.vstack([chance, chances]))
+        return FractionalLabels(np.vstack([guesses, wrong]), np.vstack([chance, chances]))
 
     return truth(predicted, own), truth(predicted_there, other)
 

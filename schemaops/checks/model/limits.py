@@ -1,40 +1,45 @@
 """Hold one number to its limits, fixed and against the base ref."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from schemaops.checks.context import Dataset
-from schemaops.findings import Keys, Measurement
+from schemaops.findings import Keys, Measurement, Severity
+from schemaops.reports.metrics import figure_beside, limit_figure
 from schemaops.schema.bounds import Bounds, allowance
-from schemaops.text import quote
+from schemaops.text import figure, quote
 
 # A value that is exactly at its limit must not fail on the rounding of a sum.
 _ROUNDING = 1e-12
 
 
-class Breach(NamedTuple):
+class Comparison(NamedTuple):
+    """A value set against one of its limits."""
+
     key: str
-    size: float
-    # Such as "0.72, below the minimum of 0.8".
-    account: str
+    # How far the value is past the limit; negative while it is within.
+    excess: float
+    is_broken: bool
+    # Such as "0.72, below the minimum of 0.8". It is true only of a broken limit.
+    breach: str
 
 
-def breaches(value: float, bounds: Bounds, before: float | None = None) -> Iterator[Breach]:
-    for key, limit, sign in (("minimum", bounds.minimum, -1), ("maximum", bounds.maximum, 1)):
-        if limit is not None and (size := sign * (value - limit)) > _ROUNDING * abs(limit):
-            now, allowed = _told_apart(value, limit)
-            side = "above" if sign > 0 else "below"
-            yield Breach(key, size, f"{now}, {side} the {key} of {allowed}")
+def compare(value: float, bounds: Bounds, before: float | None = None) -> Iterator[Comparison]:
+    now = figure_beside(value, bounds.minimum, bounds.maximum, before)
+    for key, side, sign in (("minimum", "below", -1), ("maximum", "above", 1)):
+        if (limit := getattr(bounds, key)) is not None:
+            excess = sign * (value - limit)
+            breach = f"{now}, {side} the {key} of {limit_figure(limit)}"
+            yield Comparison(key, excess, excess > _ROUNDING * abs(limit), breach)
     for key, way, sign in (("max_decrease", "down", -1), ("max_increase", "up", 1)):
         if before is not None and (written := getattr(bounds, key)) is not None:
-            size = sign * (value - before) - allowance(written, before)
-            if size > _ROUNDING * abs(before):
-                now, then = _told_apart(value, before)
-                account = f"{now}, {way} from {then} at the base; `{key}` is {quote(written)}"
-                yield Breach(key, size, account)
+            excess = sign * (value - before) - allowance(written, before)
+            then = figure_beside(before, value)
+            breach = f"{now}, {way} from {then} at the base; `{key}` is {quote(written)}"
+            yield Comparison(key, excess, excess > _ROUNDING * abs(before), breach)
 
 
-def hold(
+def check_limits(
     dataset: Dataset,
     rule: str,
     measurement: Measurement,
@@ -43,31 +48,39 @@ def hold(
     *,
     what: str,
     hint: str,
+    subject_of: Callable[[str], str] | None = None,
+    margin: float = 0.0,
+    change_margin: float = 0.0,
     **fields: Any,
 ) -> None:
-    """Record the measurement with its limits, and report each that it breaks."""
+    """Record the measurement with its limits, and report each that it breaks.
+
+    `subject_of` gives a finding's subject from the key of its limit. The margins say how far
+    sampling may have moved the value, and its change from the base.
+    """
     measurement.minimum, measurement.maximum = bounds.minimum, bounds.maximum
+    measurement.max_decrease, measurement.max_increase = bounds.max_decrease, bounds.max_increase
     dataset.result.measurements.append(measurement)
     if bounds.needs_base and dataset.earlier and measurement.before is None:
         dataset.skipped(f"{what} has no value at the base to compare with.", measurement.snapshot)
-    for breach in breaches(measurement.value, bounds, measurement.before):
-        dataset.report(
-            rule,
-            "error",
-            f"{what} is {breach.account}.",
-            hint=hint,
-            at=(*at, breach.key),
-            size=breach.size,
-            subject=" ".join(
-                filter(None, [measurement.name, breach.key, str(measurement.culprit or "")])
-            ),
-            **fields,
-        )
-
-
-def _told_apart(first: float, second: float) -> tuple[str, str]:
-    for digits in range(3, 18):
-        one, other = (f"{float(f'{x:.{digits}g}'):,}".removesuffix(".0") for x in (first, second))
-        if one != other and float(f"{second:.{digits}g}") == float(f"{second:.{max(digits, 4)}g}"):
-            break
-    return one, other
+    for key, excess, is_broken, breach in compare(measurement.value, bounds, measurement.before):
+        reach = margin if key in ("minimum", "maximum") else change_margin
+        is_in_doubt = abs(excess) < reach
+        doubt = f"It comes from a sample, and may be off by {figure(reach, 2)}."
+        settle = "Raise `sample_rows` to settle it."
+        if is_broken:
+            measurement.breaks_limit = True
+            severity: Severity = "warning" if is_in_doubt else "error"
+            dataset.report(
+                rule,
+                severity,
+                f"{what} is {breach}. {doubt}" if is_in_doubt else f"{what} is {breach}.",
+                hint=settle if is_in_doubt else hint,
+                at=(*at, key),
+                size=excess,
+                subject=subject_of(key) if subject_of else f"{measurement.name} {key}",
+                **fields,
+            )
+        elif is_in_doubt:
+            message = f"{what} is too near its `{key}` to tell. {doubt} {settle}"
+            dataset.skipped(message, measurement.snapshot)

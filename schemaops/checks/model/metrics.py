@@ -1,75 +1,22 @@
-"""A model's outputs beside what really happened, and each metric of them."""
+"""The metrics by name, and how each is derived from outcomes."""
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from schemaops.checks.model.outcomes import Outcomes, filled, probability_of
 from schemaops.stats import classification, regression
-from schemaops.stats.arrays import Floats, Integers, Mask
+from schemaops.stats.arrays import Floats
 from schemaops.stats.estimate import Derived, Estimate
 from schemaops.stats.ranking import Ranking
 
+# What the name of a tracked column's metric starts with.
 TRACKED = "mean."
 _CURVES = {"roc_auc": classification.roc_auc, "pr_auc": classification.pr_auc}
 _REGRESSION = {"mae": regression.mae, "rmse": regression.rmse, "r2": regression.r2}
 _RANKING = {"ndcg": Ranking.ndcg, "map": Ranking.map, "mrr": Ranking.mrr}
-
-
-class Outcomes(NamedTuple):
-    """Row by row. NaN is missing, and classes are numbered from 0."""
-
-    weight: Floats
-    label: Floats
-    prediction: Floats | None = None
-    # The positive class's score or, for a multiclass task, a column for each class.
-    score: Floats | None = None
-    query: Integers | None = None
-    tracked: dict[str, Floats] = {}
-    scores_are_chances: bool = False
-    top_k: int | None = None
-
-    @property
-    def rows(self) -> int:
-        return len(self.weight)
-
-    def take(self, rows: Integers | Mask | slice) -> Self:
-        def taken(values: NDArray[Any] | None) -> Any:
-            return None if values is None else values[rows]
-
-        return self._replace(
-            weight=self.weight[rows],
-            label=self.label[rows],
-            prediction=taken(self.prediction),
-            score=taken(self.score),
-            query=taken(self.query),
-            tracked={name: values[rows] for name, values in self.tracked.items()},
-        )
-
-    def followed_by(self, other: Self) -> "Outcomes":
-        """Put two sets of rows together, keeping the outputs that both have."""
-
-        def joined(ours: Floats | None, theirs: Floats | None) -> Floats | None:
-            return None if ours is None or theirs is None else np.concatenate([ours, theirs])
-
-        return Outcomes(
-            np.concatenate([self.weight, other.weight]),
-            np.concatenate([self.label, other.label]),
-            joined(self.prediction, other.prediction),
-            joined(self.score, other.score),
-            scores_are_chances=self.scores_are_chances and other.scores_are_chances,
-        )
-
-    def answered(self) -> Mask:
-        """The rows that have each of the model's outputs."""
-        outputs = [output for output in (self.prediction, self.score) if output is not None]
-        return _filled(self.weight, *outputs)
-
-    def judgeable(self) -> Mask:
-        """The rows that have a label too."""
-        return self.answered() & _filled(self.label)
 
 
 class Metric(NamedTuple):
@@ -117,7 +64,7 @@ class Metric(NamedTuple):
             actual = outcomes.label
         if actual is None or output is None:
             return None
-        usable = _filled(outcomes.weight, actual, output)
+        usable = filled(outcomes.weight, actual, output)
         if not usable.all():
             return self.derive(outcomes.take(usable))
         if not outcomes.weight.any():
@@ -138,9 +85,9 @@ class Metric(NamedTuple):
             return Derived.mean((label == output).astype(float), weight)
         actual = label.astype(np.int64)
         if name == "log_loss":
-            if not outcomes.scores_are_chances:
+            if not outcomes.scores_are_probabilities:
                 return None
-            return classification.log_loss(chance_of(actual, output), weight)
+            return Derived.mean(classification.log_losses(probability_of(actual, output)), weight)
         stem, _, average = name.rpartition("_")
         if average not in ("macro", "weighted"):
             stem, average = name, ""
@@ -153,24 +100,5 @@ class Metric(NamedTuple):
         return classification.one_against_rest(_CURVES[stem], average, actual, by_class, weight)
 
 
-def chance_of(classes: Integers, score: Floats) -> Floats:
-    """Return the chance that the model gave to each row's class."""
-    if score.ndim == 1:
-        return np.where(classes == 1, score, 1 - score)
-    return score[np.arange(len(classes)), classes]
-
-
 def estimates(metrics: Iterable[Metric], outcomes: Outcomes) -> dict[Metric, Estimate]:
     return {metric: found for metric in metrics if (found := metric.of(outcomes))}
-
-
-def figure(value: float) -> str:
-    """Write a metric's value for a message."""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-
-
-def _filled(*columns: Floats) -> Mask:
-    filled = np.ones(len(columns[0]), bool)
-    for values in columns:
-        filled &= np.isfinite(values) if values.ndim == 1 else np.isfinite(values).all(1)
-    return filled

@@ -5,12 +5,15 @@ import numpy as np
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.model.bias import check_bias
 from schemaops.checks.model.chunks import cut, in_time_order
+from schemaops.checks.model.classes import encoding_of
 from schemaops.checks.model.concept import check_concept
+from schemaops.checks.model.confusion import check_confusion
 from schemaops.checks.model.encoding import Encoding
 from schemaops.checks.model.live import check_live
 from schemaops.checks.model.loading import Loaded, load
-from schemaops.checks.model.metrics import Metric, Outcomes
-from schemaops.checks.model.overall import check_classes, check_overall, limits_in, why_undefined
+from schemaops.checks.model.metric_limits import check_metric_limits, require_limits_measured
+from schemaops.checks.model.metrics import Metric
+from schemaops.checks.model.overall import Overall, measure_overall
 from schemaops.checks.model.roles import Roles, roles_of
 from schemaops.checks.model.scored import Scored
 from schemaops.checks.model.search import search_slices
@@ -19,7 +22,6 @@ from schemaops.checks.model.versions import check_versions
 from schemaops.engine.tasks import gather
 from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.schema.model import Model
-from schemaops.text import quote
 
 
 async def check_quality(dataset: Dataset, model: Model) -> None:
@@ -28,46 +30,24 @@ async def check_quality(dataset: Dataset, model: Model) -> None:
         dataset.skipped("No column has `role: prediction` or `role: score` to measure.")
         return
     loaded = await _load_all(dataset, roles)
-    encoding = Encoding(dataset.file, roles, [rows.table for _, rows in loaded])
-    snapshots = [
-        Scored(dataset, roles, snapshot, rows, encoding.outcomes(rows.table))
-        for snapshot, rows in loaded
-    ]
-    earlier = await _earlier_outcomes(dataset, roles)
-    held: set[Metric] = set()
-    for scored in snapshots:
-        held |= check_overall(scored, earlier.get(scored.snapshot.name))
-        if roles.classifies:
-            check_classes(scored, encoding.classes)
     if dataset.snapshots and not loaded:
         dataset.skipped("No snapshot has the model's outputs, so no metric was measured.")
-    _insist_on_limits(dataset, roles, snapshots, held)
+    encoding = encoding_of(dataset.file, roles, [each.census for each in loaded])
+    measured = await gather(*(_measure(dataset, e, encoding, roles.every_metric) for e in loaded))
+    at_base = await _measure_base(dataset, roles)
+    for scored, overall in measured:
+        if scored.is_sampled:
+            scored.dataset.measured("sampled-rows", scored.outcomes.rows, scored.snapshot)
+        check_metric_limits(scored, overall, at_base.get(scored.snapshot.name))
+        if overall.totals.confusion:
+            check_confusion(scored, overall.totals.confusion, encoding.classes)
+    require_limits_measured(dataset, roles, measured)
+    snapshots = [scored for scored, _ in measured]
     tests = [scored for scored in snapshots if scored.snapshot.kind == "test"]
     reference = min(tests, key=lambda scored: scored.snapshot.name != "test", default=None)
     # A model is flattered by the rows that it was trained on.
     unseen = [scored for scored in snapshots if scored.snapshot.kind != "training"]
     await gather(*(_check_parts(scored, reference) for scored in unseen or snapshots))
-
-
-async def _check_parts(scored: Scored, reference: Scored | None) -> None:
-    model, is_live = scored.roles.model, scored.snapshot.kind == "serving"
-    order = in_time_order(scored) if is_live else np.arange(scored.outcomes.rows)
-    chunks = cut(scored, order) if is_live else []
-    is_pointwise = model.task not in (None, "ranking")
-    if is_live:
-        if is_pointwise and model.concept_drift:
-            try:
-                await check_concept(scored, chunks, reference)
-            except SchemaopsError as error:
-                scored.dataset.failed(error)
-        check_live(scored, chunks, reference)
-    if is_pointwise:
-        check_bias(scored, chunks, reference)
-    if model.version_column:
-        check_versions(scored, order)
-    explained = check_declared_slices(scored)
-    if is_pointwise:
-        await search_slices(scored, explained)
 
 
 async def _load_all(dataset: Dataset, roles: Roles) -> list[Loaded]:
@@ -83,28 +63,48 @@ async def _load_all(dataset: Dataset, roles: Roles) -> list[Loaded]:
     return [*filter(None, await gather(*map(attempt, dataset.snapshots.values())))]
 
 
-async def _earlier_outcomes(dataset: Dataset, roles: Roles) -> dict[str, Outcomes]:
-    if not dataset.earlier or not any(roles.bounds_of(m).needs_base for m in roles.watched):
+async def _measure(
+    dataset: Dataset, loaded: Loaded, encoding: Encoding, metrics: list[Metric]
+) -> tuple[Scored, Overall]:
+    outcomes = encoding.outcomes(loaded.rows.table, loaded.census.scores_are_probabilities)
+    outcomes = outcomes._replace(weight=outcomes.weight * loaded.rows.stands_for)
+    scored = Scored(dataset, encoding.roles, loaded.snapshot, loaded.rows, outcomes)
+    return scored, await measure_overall(loaded, outcomes, encoding, metrics)
+
+
+async def _measure_base(dataset: Dataset, roles: Roles) -> dict[str, Overall]:
+    """Return, by snapshot, the metrics that have a limit against the base."""
+    metrics = [metric for metric in roles.watched if roles.bounds_of(metric).needs_base]
+    if not dataset.earlier or not metrics:
         return {}
-    loaded = await _load_all(dataset.earlier, roles)
+    # Ignored data has no earlier version, and comparing it with itself would always pass.
+    loaded = [each for each in await _load_all(dataset.earlier, roles) if each.snapshot.in_git]
     try:
-        encoding = Encoding(dataset.file, roles, [rows.table for _, rows in loaded])
+        encoding = encoding_of(dataset.file, roles, [each.census for each in loaded])
     except SchemaopsError:
         # Each limit that then lacks a value at the base says so.
         return {}
-    # Ignored data has no earlier version, and comparing it with itself would always pass.
-    return {s.name: encoding.outcomes(rows.table) for s, rows in loaded if s.in_git}
+    measured = await gather(*(_measure(dataset.earlier, e, encoding, metrics) for e in loaded))
+    return {scored.snapshot.name: overall for scored, overall in measured}
 
 
-def _insist_on_limits(
-    dataset: Dataset, roles: Roles, snapshots: list[Scored], held: set[Metric]
-) -> None:
-    """A limit that no snapshot could be held to must not look like one that was met."""
-    if any(item.cause != "skipped" for item in dataset.result.unchecked):
-        return
-    for metric in roles.watched:
-        if roles.bounds_of(metric).is_set and metric not in held and dataset.snapshots:
-            bound = [scored for scored in snapshots if limits_in(scored, metric).is_set]
-            why = why_undefined(metric, bound[0].outcomes) if bound else "none has the columns"
-            message = f"{quote(metric.name)} has a limit, but was measured on no snapshot: {why}."
-            dataset.failed(dataset.file.error(message, *roles.keys_of(metric)))
+async def _check_parts(scored: Scored, reference: Scored | None) -> None:
+    """Check the snapshot's chunks, versions and slices."""
+    model, is_live = scored.roles.model, scored.snapshot.kind == "serving"
+    order = in_time_order(scored) if is_live else np.arange(scored.outcomes.rows)
+    chunks = cut(scored, order) if is_live else []
+    is_pointwise = model.task not in (None, "ranking")
+    if is_live:
+        if is_pointwise and model.concept_drift:
+            try:
+                await check_concept(scored, chunks, reference)
+            except SchemaopsError as error:
+                scored.dataset.failed(error)
+        check_live(scored, chunks, reference)
+    if is_pointwise:
+        check_bias(scored, chunks, reference)
+    if model.version_column:
+        check_versions(scored, model.version_column, order)
+    reported_rows = check_declared_slices(scored)
+    if is_pointwise:
+        await search_slices(scored, reported_rows)

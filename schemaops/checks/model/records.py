@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schemaops.checks.context import Dataset
+from schemaops.checks.model.files import find_files
 from schemaops.errors import SchemaopsError
-from schemaops.findings import Location
-from schemaops.readers.files import files_in_repository
-from schemaops.repo.paths import beside
+from schemaops.findings import Keys, Location
 from schemaops.text import did_you_mean, quote, spell
 from schemaops.yamltext.nodes import Document, Node
 
@@ -39,10 +38,10 @@ class Record(NamedTuple):
         return self.entries[key]
 
 
-def read_record(dataset: Dataset, written: str) -> Record:
-    file, *others = files_in_repository(dataset.inputs, beside(dataset.file.path, written))
+def read_record(dataset: Dataset, written: str, at: Keys) -> Record:
+    file, *others = find_files(dataset, written, at)
     if others:
-        raise SchemaopsError(f"{quote(written)} must name one file.", dataset.file.path)
+        raise dataset.file.error(f"{quote(written)} must name one file.", *at)
     try:
         with open(file.local, "rb") as stream:
             content = stream.read()

@@ -24,8 +24,18 @@ class Roles(NamedTuple):
     ids: list[str]
 
     @property
+    def label_columns(self) -> list[str]:
+        return [self.label] if self.label else []
+
+    @property
     def outputs(self) -> list[str]:
         return [*filter(None, [self.prediction]), *self.scores]
+
+    @property
+    def measured_columns(self) -> list[str]:
+        """The columns that metrics are made from."""
+        names = [self.label, *self.outputs, self.weight, self.query, *self.model.track]
+        return [*dict.fromkeys(filter(None, names))]
 
     @property
     def classifies(self) -> bool:
@@ -74,7 +84,7 @@ class Roles(NamedTuple):
         return declared.get(_own_name(metric)) or MetricBounds()
 
     def columns_of(self, metric: Metric) -> list[str]:
-        return [_own_name(metric)] if metric.is_tracked else [*filter(None, [self.label])]
+        return [_own_name(metric)] if metric.is_tracked else self.label_columns
 
 
 def _own_name(metric: Metric) -> str:

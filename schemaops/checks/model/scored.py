@@ -1,19 +1,23 @@
 """A snapshot that holds a model's outputs, and how to report on it."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.model.metrics import Metric, Outcomes
+from schemaops.checks.model.holding import HeldRows
+from schemaops.checks.model.metrics import Metric
+from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.roles import Roles
-from schemaops.engine.measures import Rows
 from schemaops.findings import Measurement, Severity
 from schemaops.privacy import COMMON_ROWS
+from schemaops.schema.model import MetricBounds
 from schemaops.stats.arrays import Integers
 from schemaops.stats.estimate import Estimate
 from schemaops.stats.tails import normal_threshold
+from schemaops.text import counted
 
 # The chance that one rule cries wolf on one snapshot, however many comparisons it makes.
 FALSE_ALARMS = 0.005
@@ -22,10 +26,11 @@ LEAST_SUPPORT = 20
 
 
 def critical_z(comparisons: int) -> float:
+    """How many standard errors count as beyond noise, among so many comparisons."""
     return normal_threshold(FALSE_ALARMS / max(comparisons, 1))
 
 
-def thinned(rows: Integers, most: int) -> Integers:
+def subsample(rows: Integers, most: int) -> Integers:
     """Keep a seeded random sample, in order: a fixed stride could fall in step with the data."""
     if len(rows) <= most:
         return rows
@@ -36,13 +41,29 @@ class Scored(NamedTuple):
     dataset: Dataset
     roles: Roles
     snapshot: Snapshot
-    rows: Rows
+    rows: HeldRows
     outcomes: Outcomes
 
     @property
     def hides_labels(self) -> bool:
         names = filter(None, [self.roles.label, *self.roles.outputs])
         return any(self.dataset.schema.columns[name].sensitive for name in names)
+
+    @property
+    def is_sampled(self) -> bool:
+        return bool((self.rows.stands_for > 1).any())
+
+    def counted_rows(self, count: int) -> str:
+        return counted(count, "sampled row" if self.is_sampled else "row")
+
+    def limits_on(self, metric: Metric) -> MetricBounds:
+        """Return the metric's limits if they hold in this snapshot, and else none."""
+        bounds, schema = self.roles.bounds_of(metric), self.dataset.schema
+        kinds = set(map(schema.kind_of, [*schema.snapshots, *self.dataset.snapshots]))
+        by_default = kinds if kinds == {"training"} else {"test", "serving"}
+        where = bounds.snapshots or by_default
+        applies = self.snapshot.name in where or self.snapshot.kind in where
+        return bounds if applies else MetricBounds()
 
     async def fetch(self, rows: Integers, columns: list[str]) -> pa.Table:
         """Read more columns of some of the rows."""
@@ -52,20 +73,23 @@ class Scored(NamedTuple):
         self, metric: Metric, estimate: Estimate, prefix: str = "", **fields: Any
     ) -> Measurement:
         low, high = estimate.interval(metric.is_share)
-        is_loss = metric.sign < 0 and not metric.is_tracked
-        interval = (
-            (max(low, 0.0) if is_loss else low),
-            (min(high, 1.0) if metric.name == "r2" else high),
-        )
+        if metric.sign < 0 and not metric.is_tracked:
+            low = max(low, 0.0)
+        if metric.name == "r2":
+            high = min(high, 1.0)
         return Measurement(
             name=prefix + metric.name,
             dataset=self.dataset.name,
             snapshot=self.snapshot.name,
             columns=self.roles.columns_of(metric),
             value=estimate.value,
-            interval=interval if high - low < float("inf") else None,
+            interval=(low, high) if math.isfinite(high - low) else None,
             **fields,
         )
+
+    def measured(self, name: str, value: float, **fields: Any) -> None:
+        """Record a figure of the model's that is not one of its metrics."""
+        self.dataset.measured(name, value, self.snapshot, self.roles.label_columns, **fields)
 
     def measure_part(
         self, found: dict[Metric, Estimate], rows: int, prefix: str = "", **fields: Any
@@ -80,11 +104,11 @@ class Scored(NamedTuple):
     def report(
         self, rule: str, severity: Severity, message: str, metric: Metric | None, **fields: Any
     ) -> None:
+        defaults: dict[str, Any] = {"at": ("model",), "columns": self.roles.label_columns}
         if metric:
-            about = {"at": self.roles.keys_of(metric), "subject": metric.name}
-            fields = about | {"columns": self.roles.columns_of(metric)} | fields
-        fields = {"at": ("model",), "columns": [*filter(None, [self.roles.label])]} | fields
-        self.dataset.report(rule, severity, message, snapshot=self.snapshot, **fields)
+            keys, columns = self.roles.keys_of(metric), self.roles.columns_of(metric)
+            defaults = {"at": keys, "columns": columns, "subject": metric.name}
+        self.dataset.report(rule, severity, message, snapshot=self.snapshot, **defaults | fields)
 
     def skipped(self, message: str) -> None:
         self.dataset.skipped(message, self.snapshot.name, "model")

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemaops.checks.model.hardness import losses_of, severity_of, standings
+from schemaops.checks.model.hardness import losses_of, severity_of, z_scores
 from schemaops.checks.model.metrics import estimates
-from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, thinned
+from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, subsample
 from schemaops.checks.model.slicing import report_weakness, weakness_in
 from schemaops.checks.slices import Partition, Slice, partitions
 from schemaops.schema.column import SCALAR
 from schemaops.stats.arrays import Floats, Integers, Mask
 
+LEAST_ROWS = 4 * LEAST_SUPPORT
 MOST_ROWS = 50_000
 # Pairs are made among this many columns: those along which the errors vary most.
 MOST_PAIRED = 12
@@ -22,95 +23,116 @@ MOST_REPORTED = 3
 
 class _Candidate(NamedTuple):
     z: float
-    parts: tuple[tuple[Partition, int], ...]
+    # For each of its columns, how that divides the rows and which part is meant.
+    conditions: tuple[tuple[Partition, int], ...]
 
     def rows(self) -> Mask:
-        inside: Mask = np.all([way.codes == code for way, code in self.parts], axis=0)
+        inside: Mask = np.all([column.codes == code for column, code in self.conditions], axis=0)
         return inside
 
     def cells(self) -> Integers:
-        shape = [len(way.slices) + 1 for way, _ in self.parts]
-        return np.ravel_multi_index([way.codes for way, _ in self.parts], shape)
+        return _crossed(*(column for column, _ in self.conditions))
 
     def slice(self, rows: int) -> Slice:
-        labels = (partition.slices[code].labels for partition, code in self.parts)
+        labels = (column.slices[code].labels for column, code in self.conditions)
         return Slice({name: label for part in labels for name, label in part.items()}, rows)
 
 
-async def search_slices(scored: Scored, explained: Mask) -> None:
-    """`explained` marks the rows of slices already reported, whose neighbours are no news."""
-    dataset, roles = scored.dataset, scored.roles
-    schema, present = dataset.schema, (await scored.snapshot.table.layout()).columns
-    names = [
+async def search_slices(scored: Scored, reported_rows: Mask) -> None:
+    """Slices that overlap `reported_rows`, those of slices already reported, are no news."""
+    names = await _searchable_columns(scored)
+    usable = np.flatnonzero(scored.outcomes.judgeable())
+    if not names or scored.outcomes.prediction is None or len(usable) < LEAST_ROWS:
+        return
+    rows = subsample(usable, MOST_ROWS)
+    table = await scored.fetch(rows, names)
+    found = partitions(scored.dataset, table, [scored.snapshot], names, search_ranges=True)
+    columns = [partition for partition in found if len(partition.columns) == 1]
+    source = "" if len(rows) == len(usable) else f" in a sample of {len(rows):,} rows"
+    sample = scored._replace(outcomes=scored.outcomes.take(rows))
+    _report_weakest(sample, columns, reported_rows[rows], f" Found by search{source}.")
+
+
+async def _searchable_columns(scored: Scored) -> list[str]:
+    schema, model = scored.dataset.schema, scored.roles.model
+    present = (await scored.snapshot.table.layout()).columns
+    return [
         name
         for name in schema.with_role("feature", "metadata")
         if name in present
         and schema.columns[name].type in SCALAR
         and not schema.columns[name].sensitive
-        and name not in (*roles.model.track, roles.model.version_column)
+        and name not in (*model.track, model.version_column)
     ]
-    usable = np.flatnonzero(scored.outcomes.judgeable())
-    if not names or scored.outcomes.prediction is None or len(usable) < 4 * LEAST_SUPPORT:
-        return
-    sample = thinned(usable, MOST_ROWS)
-    table = await scored.fetch(sample, names)
-    part = scored._replace(outcomes=scored.outcomes.take(sample))
-    ways = partitions(dataset, table, [scored.snapshot], names, search_ranges=True)
-    ways = [way for way in ways if len(way.columns) == 1]
-    losses = losses_of(part.outcomes, roles.classifies)
-    candidates, comparisons = _candidates(ways, losses)
-    watched = [metric for metric in roles.compared if not metric.is_tracked]
-    z = critical_z(comparisons * len(watched))
-    explained = explained[sample]
+
+
+def _report_weakest(
+    scored: Scored, columns: list[Partition], reported_rows: Mask, remark: str
+) -> None:
+    outcomes, classifies = scored.outcomes, scored.roles.classifies
+    losses = losses_of(outcomes, classifies)
+    candidates, comparisons = _candidates(columns, losses)
+    metrics = [metric for metric in scored.roles.compared if not metric.is_tracked]
+    z = critical_z(comparisons * len(metrics))
     reported = 0
     for candidate in candidates[:MOST_TRIED]:
-        inside = candidate.rows()
-        if reported == MOST_REPORTED:
-            break
+        inside, rest = candidate.rows(), ~reported_rows
         # Columns that go together, such as length and width, give one slice under many names.
-        if explained[inside].mean() > 0.5 or _z(losses[~explained], inside[~explained]) < z:
+        if reported_rows[inside].mean() > 0.5:
             continue
-        rest = ~explained
-        severity = severity_of(
-            part.outcomes.take(rest), roles.classifies, inside[rest], candidate.cells()[rest]
-        )
+        if z_scores(losses[rest], inside[rest].astype(np.int64), 2)[1] < z:
+            continue
+        cells = candidate.cells()
+        severity = severity_of(outcomes.take(rest), classifies, inside[rest], cells[rest], z)
         if severity is None:
             continue
         slice_, rows = candidate.slice(int(inside.sum())), np.flatnonzero(inside)
-        found = estimates(watched, part.outcomes.take(rows))
-        if weakness := weakness_in(part, slice_, rows, found, z):
-            explained, reported = explained | inside, reported + 1
-            part.measure_part(found, len(rows), slice=slice_.labels)
-            source = "" if len(sample) == len(usable) else f" in a sample of {len(sample):,} rows"
-            report_weakness(part, weakness, severity, f" Found by search{source}.")
+        found = estimates(metrics, outcomes.take(rows))
+        if weakness := weakness_in(scored, slice_, rows, found, z):
+            scored.measure_part(found, len(rows), slice=slice_.labels)
+            report_weakness(scored, weakness, severity, remark)
+            reported_rows, reported = reported_rows | inside, reported + 1
+            if reported == MOST_REPORTED:
+                return
 
 
-def _z(losses: Floats, inside: Mask) -> float:
-    return float(standings(losses, inside.astype(np.int64), 2)[1]) if len(losses) else 0.0
-
-
-def _candidates(ways: list[Partition], losses: Floats) -> tuple[list[_Candidate], int]:
+def _candidates(columns: list[Partition], losses: Floats) -> tuple[list[_Candidate], int]:
     """Return the likeliest weak slices first, and how many slices were looked at."""
     least = critical_z(1)
-    singles = [standings(losses, way.codes, len(way.slices) + 1)[:-1] for way in ways]
+    singles = [_slice_z_scores(losses, column) for column in columns]
     found = [
-        _Candidate(float(scores[code]), ((way, int(code)),))
-        for way, scores in zip(ways, singles, strict=True)
+        _Candidate(float(scores[code]), ((column, int(code)),))
+        for column, scores in zip(columns, singles, strict=True)
         for code in np.flatnonzero(scores > least)
     ]
     comparisons = sum(map(len, singles))
-    strongest = sorted(range(len(ways)), key=lambda i: -singles[i].max())[:MOST_PAIRED]
+    strongest = sorted(range(len(columns)), key=lambda i: -singles[i].max())[:MOST_PAIRED]
     for one, other in combinations(sorted(strongest), 2):
-        if ways[one].columns == ways[other].columns:
+        first, second = columns[one], columns[other]
+        if first.columns == second.columns:
             continue
-        shape = len(singles[one]) + 1, len(singles[other]) + 1
-        codes = ways[one].codes * shape[1] + ways[other].codes
-        scores = standings(losses, codes, shape[0] * shape[1]).reshape(shape)[:-1, :-1]
+        scores = _slice_z_scores(losses, first, second)
         comparisons += int(np.count_nonzero(scores))
         # A pair must say clearly more than either of its columns does alone.
         alone = np.maximum.outer(singles[one], singles[other])
         found += [
-            _Candidate(float(scores[a, b]), ((ways[one], int(a)), (ways[other], int(b))))
-            for a, b in np.argwhere(scores > np.maximum(alone + 1, least))
+            _Candidate(float(scores[i, j]), ((first, int(i)), (second, int(j))))
+            for i, j in np.argwhere(scores > np.maximum(alone + 1, least))
         ]
     return sorted(found, key=lambda candidate: -candidate.z), comparisons
+
+
+def _slice_z_scores(losses: Floats, *columns: Partition) -> Floats:
+    """Return an array with an axis for each column, and a z-score for each of their slices."""
+    shape = _shape(columns)
+    scores = z_scores(losses, _crossed(*columns), int(np.prod(shape))).reshape(shape)
+    return scores[tuple(slice(len(column.slices)) for column in columns)]
+
+
+def _crossed(*columns: Partition) -> Integers:
+    return np.ravel_multi_index([column.codes for column in columns], _shape(columns))
+
+
+def _shape(columns: tuple[Partition, ...]) -> list[int]:
+    """A partition has one more code than slices, for the rows that are in none."""
+    return [len(column.slices) + 1 for column in columns]

@@ -1,15 +1,18 @@
 """Latency percentiles and queries per second, from a log of requests."""
 
 from contextlib import suppress
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset
-from schemaops.checks.model.limits import hold
-from schemaops.checks.model.loading import collect_required
+from schemaops.checks.model.files import named_at, require_columns
+from schemaops.checks.model.limits import check_limits
+from schemaops.checks.model.percentiles import Between, percentile
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.engine.table import Table
+from schemaops.engine.tasks import gather
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Measurement
 from schemaops.readers.block import Block
@@ -32,21 +35,61 @@ class _Misfits(ColumnMeasure[Tally], frozen=True):
         return tally(block, None if misfits is None else misfits.is_valid())
 
 
+class _Traffic(NamedTuple):
+    """The requests in each second that had any, in ascending order."""
+
+    seconds: Floats
+    requests: Floats
+
+    @classmethod
+    def of(cls, seconds: Floats, requests: Floats) -> Self:
+        distinct, positions = np.unique(seconds, return_inverse=True)
+        return cls(distinct, np.bincount(positions, requests).astype(float))
+
+    def merge(self, other: Self) -> Self:
+        # In a log that is in order, only the last few seconds need adding up again.
+        start = self.seconds.searchsorted(other.seconds.min(initial=np.inf))
+        tail = self.of(
+            np.append(self.seconds[start:], other.seconds),
+            np.append(self.requests[start:], other.requests),
+        )
+        return type(self)(
+            np.append(self.seconds[:start], tail.seconds),
+            np.append(self.requests[:start], tail.requests),
+        )
+
+
+class _CountTraffic(ColumnMeasure[_Traffic], frozen=True):
+    def scan(self, block: Block) -> _Traffic:
+        column = block.column(self.column)
+        times = to_floats(column)
+        times = times[np.isfinite(times)]
+        if pa.types.is_timestamp(column.type):
+            seconds = times / 1e6
+        else:
+            seconds = np.where(times > _MOST_SECONDS, times / 1000, times)
+        return _Traffic.of(np.floor(seconds), np.ones(len(seconds)))
+
+
 async def check_service(dataset: Dataset, log: ServingLog) -> None:
-    found, before = await _figures(dataset, log), {}
+    figures, before = await _figures(dataset, log), {}
     if dataset.earlier and any(bounds.needs_base for bounds in log.limits.values()):
         with suppress(SchemaopsError):
-            before = await _figures(dataset.earlier, log, only_in_git=True)
-    for name, value in found.items():
-        hold(
+            # An ignored log has no earlier version, and comparing it with itself would always pass.
+            if _open(dataset.earlier, log, {})[1]:
+                before = await _figures(dataset.earlier, log)
+    for name, value in figures.items():
+        measurement = Measurement(
+            name=name if name in RATES else f"latency.{name}",
+            dataset=dataset.name,
+            value=value,
+            culprit=log.path,
+            before=before.get(name),
+        )
+        check_limits(
             dataset,
             "over-budget",
-            Measurement(
-                name=name if name in RATES else f"latency.{name}",
-                dataset=dataset.name,
-                value=value,
-                before=before.get(name),
-            ),
+            measurement,
             log.limits.get(name, Bounds()),
             ("model", "serving_log", "limits", name),
             what=quote(name) if name in RATES else f"{quote(name)} of {quote(log.latency)}",
@@ -54,56 +97,65 @@ async def check_service(dataset: Dataset, log: ServingLog) -> None:
         )
 
 
-async def _figures(
-    dataset: Dataset, log: ServingLog, only_in_git: bool = False
-) -> dict[str, float]:
-    declared = {log.latency: Column(type="number")} if log.latency else {}
-    if log.time:
-        own = dataset.schema.columns.get(log.time)
-        is_time = own and own.type in (*NUMERIC, "timestamp")
-        declared[log.time] = own if own and is_time else Column(type="timestamp")
-    table, in_git = dataset.open(SnapshotSpec(path=log.path), declared)
-    if only_in_git and not in_git:
-        return {}
-    figures = {}
-    if log.latency:
-        latencies = await _numbers(dataset, table, log.latency, "a number", log.path)
-        names = {*USUAL_PERCENTILES, *log.limits}.difference(RATES)
-        for name in sorted(names, key=lambda name: (float(name[1:]), name)):
-            figures[name] = float(np.percentile(latencies, float(name[1:])))
-    if log.time:
-        try:
-            times = await _numbers(dataset, table, log.time, "a time", log.path)
-        except SchemaopsError as error:
-            table, _ = dataset.open(SnapshotSpec(path=log.path), {log.time: Column(type="number")})
-            try:
-                times = await _numbers(dataset, table, log.time, "a time", log.path)
-            except SchemaopsError:
-                raise error from None
-        figures |= _rates(times / 1000 if times.max() > _MOST_SECONDS else times)
-    return figures
+async def _figures(dataset: Dataset, log: ServingLog) -> dict[str, float]:
+    latencies = await _latencies(dataset, log, log.latency) if log.latency else {}
+    return latencies | (await _rates(dataset, log, log.time) if log.time else {})
 
 
-def _rates(seconds: Floats) -> dict[str, float]:
+async def _latencies(dataset: Dataset, log: ServingLog, column: str) -> dict[str, float]:
+    table, _ = _open(dataset, log, {column: Column(type="number")})
+    histogram = table.measure(Between(column))
+    await _require_readable(table, log, column, "a number")
+    await _tell_of_gaps(dataset, table, log, column, int((await histogram).counts.sum()))
+    wanted = {*USUAL_PERCENTILES, *log.limits}.difference(RATES)
+    percents = sorted((float(name.removeprefix("p")), name) for name in wanted)
+    values = await gather(*(percentile(table, column, percent) for percent, _ in percents))
+    return {name: value for (_, name), value in zip(percents, values, strict=True)}
+
+
+async def _rates(dataset: Dataset, log: ServingLog, column: str) -> dict[str, float]:
     """Over the whole seconds from the first request's to the last's, and in the busiest one."""
-    whole, counts = np.unique(np.floor(seconds), return_counts=True)
-    mean = len(seconds) / (whole[-1] - whole[0] + 1)
-    return dict(zip(RATES, (float(mean), float(counts.max())), strict=True))
+
+    async def traffic_as(declared: Column) -> _Traffic:
+        table, _ = _open(dataset, log, {column: declared})
+        traffic = table.measure(_CountTraffic(column))
+        await _require_readable(table, log, column, "a time")
+        await _tell_of_gaps(dataset, table, log, column, int((await traffic).requests.sum()))
+        return await traffic
+
+    declared = dataset.schema.columns.get(column)
+    if declared is None or declared.type not in (*NUMERIC, "timestamp"):
+        declared = Column(type="timestamp")
+    try:
+        seconds, requests = await traffic_as(declared)
+    except SchemaopsError as error:
+        # What is no timestamp may count seconds since 1970.
+        try:
+            seconds, requests = await traffic_as(Column(type="number"))
+        except SchemaopsError:
+            raise error from None
+    mean = requests.sum() / (seconds[-1] - seconds[0] + 1)
+    return dict(zip(RATES, (float(mean), float(requests.max())), strict=True))
 
 
-async def _numbers(dataset: Dataset, table: Table, name: str, kind: str, path: str) -> Floats:
-    """Times come back as seconds."""
-    misfits = table.measure(_Misfits(name))
-    values = (await collect_required(table, [name], path)).table[name].combine_chunks()
+def _open(dataset: Dataset, log: ServingLog, declared: dict[str, Column]) -> tuple[Table, bool]:
+    with named_at(dataset, log.path, ("model", "serving_log", "path")):
+        return dataset.open(SnapshotSpec(path=log.path), declared)
+
+
+async def _require_readable(table: Table, log: ServingLog, column: str, kind: str) -> None:
+    misfits = table.measure(_Misfits(column))
+    require_columns(await table.layout(), [column], log.path)
     if places := (await misfits).places:
         (location,) = table.locate(places[:1])
-        raise SchemaopsError(f"{quote(name)} is not {kind} here.", location.path, location.line)
-    numbers = to_floats(values) / (1e6 if pa.types.is_timestamp(values.type) else 1)
-    finite = numbers[np.isfinite(numbers)]
-    if not len(finite):
-        raise SchemaopsError(f"{quote(name)} has no values to measure.", path)
-    if left_out := len(numbers) - len(finite):
-        dataset.skipped(
-            f"{counted(left_out, 'request')} in {quote(path)} had no finite {quote(name)}."
-        )
-    return finite
+        raise SchemaopsError(f"{quote(column)} is not {kind} here.", location.path, location.line)
+
+
+async def _tell_of_gaps(
+    dataset: Dataset, table: Table, log: ServingLog, column: str, measured: int
+) -> None:
+    if not measured:
+        raise SchemaopsError(f"{quote(column)} has no values to measure.", log.path)
+    if left_out := (await table.layout()).rows - measured:
+        requests = counted(left_out, "request")
+        dataset.skipped(f"{requests} in {quote(log.path)} had no finite {quote(column)}.")

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemaops.checks.model.limits import breaches
-from schemaops.checks.model.metrics import Metric, estimates, figure
-from schemaops.checks.model.overall import limits_in
+from schemaops.checks.model.limits import compare
+from schemaops.checks.model.metrics import Metric, estimates
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z
 from schemaops.checks.slices import Partition, Slice, declared_columns, partitions
 from schemaops.findings import Severity
 from schemaops.stats.arrays import Integers, Mask
 from schemaops.stats.estimate import Estimate, is_beyond_noise
-from schemaops.text import counted, listing, quote
+from schemaops.text import counted, figure, listing, quote
 
 MOST_SLICES = 200
 SMALL_SHARE = 0.1
@@ -65,8 +64,8 @@ def report_weakness(scored: Scored, weakness: Weakness, severity: Severity, rema
         "weak-slice",
         severity,
         f"{quote(metric.name)} is {figure(inside.value)} ({figure(low)} to {figure(high)}) in the "
-        f"{counted(slice_.rows, 'row')} where {slice_}, against {figure(outside.value)} in the "
-        f"rest of {quote(scored.snapshot.name)}.{remark}",
+        f"{scored.counted_rows(slice_.rows)} where {slice_}, against {figure(outside.value)} "
+        f"in the rest of {quote(scored.snapshot.name)}.{remark}",
         metric,
         hint="Look at these rows' inputs and labels, and at how many like them training has.",
         columns=list(slice_.labels),
@@ -91,7 +90,7 @@ def check_declared_slices(scored: Scored) -> Mask:
         watched = {m: e for m, e in supported.items() if m in whole}
         if not watched:
             too_small.append(slice_)
-        if _breaks_a_limit(scored, slice_, supported, z):
+        if _report_broken_limits(scored, slice_, supported, z):
             reported[rows] = True
             continue
         # The rest is costly to measure, and beside a small slice it is much like the whole.
@@ -109,6 +108,7 @@ def check_declared_slices(scored: Scored) -> Mask:
     if too_small:
         others = f", nor in {counted(len(too_small) - 1, 'other slice')}" if too_small[1:] else ""
         lacking = "labelled rows, or too few of one class" if roles.classifies else "rows"
+        lacking += " in the sample, whose size is `sample_rows`" if scored.is_sampled else ""
         scored.skipped(f"The model was not judged where {too_small[0]}{others}: too few {lacking}.")
     return reported
 
@@ -141,22 +141,26 @@ def _cuts_queries(scored: Scored, partition: Partition) -> bool:
     return bool((codes != codes[first][number]).any())
 
 
-def _breaks_a_limit(scored: Scored, slice_: Slice, found: dict[Metric, Estimate], z: float) -> bool:
-    broken = False
+def _report_broken_limits(
+    scored: Scored, slice_: Slice, found: dict[Metric, Estimate], z: float
+) -> bool:
+    """Report the limits that the slice breaks beyond noise, and say if there were any."""
+    any_broken = False
     for metric, estimate in found.items():
-        bounds = limits_in(scored, metric)
+        bounds = scored.limits_on(metric)
         low, high = estimate.interval(metric.is_share, z)
-        for breach in breaches(estimate.value, bounds) if bounds.in_slices else ():
-            if any(breaches(high if breach.key == "minimum" else low, bounds)):
-                broken = True
+        for key, excess, is_broken, breach in compare(estimate.value, bounds):
+            noise = high - estimate.value if key == "minimum" else estimate.value - low
+            if bounds.in_slices and is_broken and excess > noise:
+                any_broken = True
                 scored.report(
                     "weak-slice",
                     "error",
-                    f"In the {counted(slice_.rows, 'row')} where {slice_}, {quote(metric.name)} "
-                    f"is {breach.account}.",
+                    f"In the {scored.counted_rows(slice_.rows)} where {slice_}, "
+                    f"{quote(metric.name)} is {breach}.",
                     metric,
                     columns=list(slice_.labels),
                     slice=slice_.labels,
-                    size=breach.size,
+                    size=excess,
                 )
-    return broken
+    return any_broken

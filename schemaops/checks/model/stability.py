@@ -4,12 +4,11 @@ from functools import partial
 
 from schemaops.cache import Inputs
 from schemaops.checks.context import Dataset
+from schemaops.checks.model.files import find_files
 from schemaops.checks.model.tensors import SUFFIXES, Tensor, read_tensors
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Keys, Location, Measurement
-from schemaops.readers.files import files_in_repository
 from schemaops.readers.reader import DataFile
-from schemaops.repo.paths import beside
 from schemaops.text import counted, listing, percent, quote
 
 
@@ -17,7 +16,7 @@ async def check_stability(
     dataset: Dataset, written: str, at: Keys, least_nonzero: float | None
 ) -> None:
     """`least_nonzero` is None for weights, which may well be zero."""
-    files = files_in_repository(dataset.inputs, beside(dataset.file.path, written))
+    files = find_files(dataset, written, at)
     # A model's folder also holds its configuration and its tokenizer.
     for file in [file for file in files if file.path.lower().endswith(SUFFIXES)] or files[:1]:
         try:
@@ -67,6 +66,7 @@ def _judge(
             value=lowest,
             culprit=layer,
             minimum=least_nonzero,
+            breaks_limit=lowest <= least_nonzero,
         )
     )
     if dead := [name for share, name in shares if share <= least_nonzero]:

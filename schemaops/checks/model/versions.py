@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from schemaops.checks.model.metrics import estimates, figure
+from schemaops.checks.model.metrics import estimates
 from schemaops.checks.model.scored import Scored, critical_z
 from schemaops.checks.model.slicing import MOST_SLICES, shortfall
 from schemaops.checks.slices import HIDDEN
 from schemaops.findings import Cell
 from schemaops.privacy import to_cell
 from schemaops.stats.arrays import Integers
-from schemaops.text import quote
+from schemaops.text import figure, quote
 
 # A version that served nothing in this last share of the rows has been retired.
 RECENT = 0.1
@@ -17,9 +17,9 @@ RECENT = 0.1
 DOMINANCE = 1.5
 
 
-def check_versions(scored: Scored, order: Integers) -> None:
-    column, roles = scored.roles.model.version_column, scored.roles
-    if not column or column not in scored.rows.table.column_names:
+def check_versions(scored: Scored, column: str, order: Integers) -> None:
+    roles = scored.roles
+    if column not in scored.rows.table.column_names:
         if scored.snapshot.kind == "serving":
             scored.skipped(f"Versions were not compared: {quote(column)} is absent.")
         return
