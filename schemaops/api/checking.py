@@ -15,14 +15,13 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
-from schemaops.readers.files import files_anywhere, files_in_repository
 from schemaops.readers.source import source_of
-from schemaops.repo.paths import beside
 from schemaops.repo.trees import Tree
 from schemaops.rules import CHECKS, checks_named
 from schemaops.runner.judge import judge, open_snapshots, require_snapshot
 from schemaops.runner.verdict import Judged, waivers_of
 from schemaops.schema.column import Column
+from schemaops.schema.load import SchemaFile
 
 SchemaOrPath = Schema | str | os.PathLike[str]
 # Makes a table of a frame, given the columns and the name that findings show for it.
@@ -59,6 +58,7 @@ def check_with(
     alone: bool,
     as_of: date | None,
 ) -> Result:
+    """Do the work of `check`, on any engine."""
     if not isinstance(schema, Schema | str | os.PathLike):
         raise SchemaopsError("The schema comes first: `check(schema, serving=frame)`.")
     schema = schema if isinstance(schema, Schema) else load(schema)
@@ -66,43 +66,31 @@ def check_with(
     if not checks:
         raise SchemaopsError("`only` names no check.")
     file, repo, settings = schema.home
-    tree = Tree(repo) if repo else None
     for name in snapshots:
         require_snapshot(file, name)
     own = [name for name in file.schema.snapshots if name not in snapshots and not alone]
     if not own and not snapshots:
         raise SchemaopsError("There is no data to check. Pass some, such as `serving=frame`.")
-    dataset = Dataset(file, engine, Inputs(tree, Cache(None), today) if tree else None)
-    paths = {n: os.fspath(d) for n, d in snapshots.items() if isinstance(d, str | os.PathLike)}
-    if tree is None:
-        folder = os.path.dirname(file.path)
-        paths |= {
-            n: os.path.normpath(os.path.join(folder, file.schema.snapshot(n).path)) for n in own
-        }
+
+    dataset = Dataset(file, engine, Inputs(Tree(repo), Cache(None), today) if repo else None)
+    paths = {} if repo else {name: _beside_schema(file, name) for name in own}
     # A deployed job often has the schema, but not the repository's data.
-    at_hand = [name for name in own if not snapshots or _is_at_hand(dataset, name, paths.get(name))]
-    open_snapshots(dataset, file, paths, at_hand)
+    open_snapshots(dataset, file, paths, own, may_be_absent=bool(snapshots))
     for name, data in snapshots.items():
-        if name in paths:
-            open_snapshots(dataset, file, paths, [name])
+        if isinstance(data, str | os.PathLike):
+            open_snapshots(dataset, file, {name: os.fspath(data)}, [name])
         else:
             table = open_frame(data, file.schema.columns, f"<{name}>")
-            dataset.snapshots[name] = Snapshot(name, file.schema.kind_of(name), table, False)
+            dataset.snapshots[name] = Snapshot(name, file.schema.kind_of(name), table, in_git=False)
+    # The command's order, on which that of the findings depends.
     order = [*file.schema.snapshots, *snapshots]
     dataset.snapshots = {n: dataset.snapshots[n] for n in order if n in dataset.snapshots}
+
     judged = Judged(judge(dataset, checks), waivers_of(file))
+    # With snapshots left out, a waiver that nothing matched may still be in use.
     return Result(**asdict(judged.settled(settings, today, () if alone else checks)))
 
 
-def _is_at_hand(dataset: Dataset, name: str, path: str | None) -> bool:
-    """Say so if the snapshot's files are not here. Files that are here must be readable."""
-    try:
-        if path:
-            files_anywhere(path)
-        else:
-            written = dataset.schema.snapshot(name).path
-            files_in_repository(dataset.inputs, beside(dataset.file.path, written))
-    except SchemaopsError:
-        dataset.skipped("Its files are not here, so it was neither checked nor compared.", name)
-        return False
-    return True
+def _beside_schema(file: SchemaFile, snapshot: str) -> str:
+    written = file.schema.snapshot(snapshot).path
+    return os.path.normpath(os.path.join(os.path.dirname(file.path), written))

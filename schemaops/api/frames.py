@@ -80,8 +80,9 @@ def _pandas_cells(series: Any) -> pa.Array:
 
     kind = series.dtype
     if isinstance(kind, np.dtype) and kind in (np.int64, np.float64, np.float32):
-        # Nothing is copied, and the readers take NaN for missing.
-        return pa.array(series.values)
+        # The minimum tells of a NaN far sooner than Arrow's own search for missing cells.
+        numbers = series.values
+        return pa.array(numbers, from_pandas=kind.kind == "f" and np.isnan(numbers.min(initial=0)))
     held = kind.categories.dtype if isinstance(kind, pandas.CategoricalDtype) else kind
     # Arrow would show their inner numbers, where a file has `2024-01` and `(0, 5]`.
     if not isinstance(held, pandas.PeriodDtype | pandas.IntervalDtype):

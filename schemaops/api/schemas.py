@@ -43,7 +43,8 @@ class Schema:
         self.text, self.path = text, path
         # What inference passed over or left open.
         self.notes = list(notes)
-        self.file = parse_schema(text.encode(), str(path or f"data{SCHEMA_SUFFIX}"))
+        content = text.encode(errors="surrogateescape")
+        self.file = parse_schema(content, str(path or f"data{SCHEMA_SUFFIX}"))
 
     @cached_property
     def home(self) -> Home:
@@ -85,10 +86,8 @@ def load(path: str | os.PathLike[str]) -> Schema:
         content = Path(path).read_bytes()
     except OSError as error:
         raise SchemaopsError(f"Cannot read the file: {error.strerror}.", str(path)) from None
-    try:
-        return Schema(content.decode(), Path(path).absolute())
-    except UnicodeDecodeError:
-        raise SchemaopsError("This is not UTF-8. Save it as UTF-8.", str(path)) from None
+    # Bytes that are not UTF-8 reach the parser, which says where they are.
+    return Schema(content.decode(errors="surrogateescape"), Path(path).absolute())
 
 
 def infer(

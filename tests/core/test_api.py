@@ -4,6 +4,7 @@ import os
 import pickle
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import polars as pl
@@ -96,6 +97,14 @@ def test_bad_calls_get_a_message(schema):
         (pd.DataFrame({"x": [pd.Period("2024-01")]}), {"type": "string", "enum": ["2024-01"]}),
         (pd.DataFrame({"x": pd.cut([1], [0, 5])}), {"type": "string", "enum": ["(0, 5]"]}),
         (pd.DataFrame({"x": ["\ud800"]}, dtype=object), {"type": "string", "enum": ["\\ud800"]}),
+        (pd.DataFrame({"x": [float("nan")]}), {"type": "list", "nullable": True}),
+        (pl.DataFrame({"x": ["a"]}, {"x": pl.Categorical}), {"type": "string", "enum": ["a"]}),
+        (pl.DataFrame({"x": ["a"]}, {"x": pl.Enum(["a", "b"])}), {"type": "string", "enum": ["a"]}),
+        (pl.DataFrame({"x": [b"a"]}), {"type": "binary", "max_length": 1}),
+        (
+            pl.DataFrame({"x": [[b"a"], None]}),
+            {"type": "list", "nullable": True, "items": {"type": "binary"}},
+        ),
         (pl.DataFrame({"x": [7]}, {"x": pl.Int128}), {"type": "integer", "enum": [7]}),
         (pl.DataFrame({"x": ["a", 1]}, {"x": pl.Object}), {"type": "string", "enum": ["a", "1"]}),
     ],
@@ -103,6 +112,20 @@ def test_bad_calls_get_a_message(schema):
 def test_types_that_arrow_lacks_are_read_as_a_file_would_hold_them(project, frame, column):
     result = schemaops.check(project.schema({"x": column}, {}), training=frame, only="validation")
     assert (result.findings, result.unchecked) == ([], [])
+
+
+def test_a_loaded_schema_checks_a_batch_without_git(project, schema, monkeypatch):
+    project.write("pyproject.toml", '[tool.schemaops.severity]\nout-of-range = "warning"\n')
+    batch = pd.read_csv(project.root / "data/train.csv").head(3).assign(rating=9)
+    first = schemaops.check(schema, serving=batch, alone=True)
+    monkeypatch.setenv("PATH", "")
+    assert schemaops.check(schema, serving=batch, alone=True) == first
+    assert [(f.rule, f.severity) for f in first.findings] == [("out-of-range", "warning")]
+
+
+def test_a_schema_that_is_not_utf_8_is_refused_with_its_line(project):
+    with pytest.raises(schemaops.SchemaopsError, match=":2: This is not UTF-8"):
+        schemaops.load(project.write("a.schemaops.yaml", b"schemaops: 1\nowner: Jos\xe9\n"))
 
 
 def test_a_schema_is_inferred_from_a_profile():
@@ -117,3 +140,11 @@ def test_an_absent_baseline_is_skipped_but_a_damaged_one_is_no_pass(project):
     assert result.ok and [item.snapshot for item in result.unchecked] == ["training"]
     project.write("train.profile.json", "<<<<<<< HEAD")
     assert not schemaops.check(path, serving=batch)
+
+
+def test_threads_may_share_a_schema(project, schema):
+    rows = pd.read_csv(project.root / "data/train.csv")
+    batches = [rows.head(size).assign(rating=9) for size in range(1, 41)]
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(lambda rows: schemaops.check(schema, serving=rows, alone=True), batches)
+    assert [[f.count for f in result.findings] for result in results] == [[len(b)] for b in batches]
