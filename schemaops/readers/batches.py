@@ -1,8 +1,9 @@
 """Arrow record batches as blocks: what Parquet, Arrow files and tables in memory share."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 
 import pyarrow as pa
 
@@ -15,10 +16,12 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 BLOCK_ROWS = 128 * 1024
 BLOCK_BYTES = 24 * 2**20
+_LIKELY_COMPRESSION = 4
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def names_of(schema: pa.Schema, path: str, declared: Collection[str]) -> list[str]:
+    """Return the columns, without the row numbers that pandas stores beside them."""
     check_names(schema.names, path)
     return [n for n in schema.names if n in declared or not _PANDAS_INDEX.fullmatch(n)]
 
@@ -41,22 +44,29 @@ def rows_per_block(rows: int, size: int) -> int:
     return max(1, min(BLOCK_ROWS, BLOCK_BYTES * rows // max(size, 1)))
 
 
+def is_worth_a_part(rows: int, size: int) -> bool:
+    """Less than a quarter of a block is gathered with what follows it."""
+    return rows >= BLOCK_ROWS // 4 or size >= BLOCK_BYTES // 4
+
+
 class BatchReader(Reader):
     """Reads batches that can be iterated again. Small ones are gathered, and large ones cut."""
 
-    _rows_before: list[int]
+    @cached_property
+    def _rows_before(self) -> dict[int, int]:
+        """For each part that has been cut."""
+        return {}
 
-    def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-        raise NotImplementedError
+    @abstractmethod
+    def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]: ...
 
     def parts(self) -> Iterator[Part]:
         schema, batches = self.batches()
         names = names_of(schema, self.file.path, self.declared)
-        before = [0]
-        for batch in _evened(schema, batches):
-            before.append(before[-1] + len(batch))
-            if len(before) > len(getattr(self, "_rows_before", ())):
-                self._rows_before = before
+        rows = 0
+        for number, batch in enumerate(_evened(schema, batches)):
+            self._rows_before[number] = rows
+            rows += len(batch)
             yield partial(self._read, batch, names)
 
     def _read(
@@ -77,11 +87,13 @@ def _evened(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa
     rows = size = 0
     any_given = False
     for batch in batches:
-        step = rows_per_block(len(batch), batch.nbytes)
+        batch_size = batch.nbytes
+        step = rows_per_block(len(batch), batch_size)
         for start in range(0, len(batch), step):
-            held.append(batch.slice(start, step))
-            rows, size = rows + len(held[-1]), size + batch.nbytes * len(held[-1]) // len(batch)
-            if 4 * rows >= BLOCK_ROWS or 4 * size >= BLOCK_BYTES:
+            piece = batch.slice(start, step)
+            held.append(piece)
+            rows, size = rows + len(piece), size + batch_size * len(piece) // len(batch)
+            if is_worth_a_part(rows, size):
                 yield held[0] if len(held) == 1 else pa.concat_batches(held)
                 held, rows, size, any_given = [], 0, 0, True
     if held or not any_given:
@@ -107,7 +119,7 @@ class IpcReader(BatchReader):
     @property
     def size(self) -> int:
         # Its buffers may be compressed, which only reading them tells.
-        return 4 * self.file.size
+        return _LIKELY_COMPRESSION * self.file.size
 
     def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         file = self.file.open()

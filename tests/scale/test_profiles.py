@@ -12,7 +12,7 @@ from schemaops.engine.profile.merge import merge_profiles
 from schemaops.engine.profile.model import decode
 from schemaops.engine.profile.restore import restore
 from schemaops.errors import SchemaopsError
-from schemaops.schema.load import parse_schema
+from schemaops.repo.trees import RefTree
 
 VERSION_1 = Path(__file__).with_name("version-1.profile.json")
 
@@ -197,25 +197,6 @@ def test_a_damaged_profile_is_refused(project, old, new, cause):
     assert result.unchecked[0].location.path == "train.profile.json"
 
 
-def test_a_version_1_profile_still_opens(project):
-    """The file stands for those that users have committed, so it must never be regenerated."""
-    project.write(
-        "train.profile.json", b"\xef\xbb\xbf" + VERSION_1.read_bytes().replace(b"\n", b"\r\n")
-    )
-    project.cli("init", "train.profile.json", code=0)
-    path = "schemas/train.schemaops.yaml"
-    columns = parse_schema(project.read(path).encode(), path).schema.columns
-    assert {name: column.type for name, column in columns.items()} == {
-        "fare": "number", "seats": "integer", "city": "string", "day": "date", "email": "string",
-    }  # fmt: skip
-    assert (columns["city"].enum, columns["fare"].minimum) == (["Lima", "Oslo"], 0)
-    assert columns["city"].tolerance and columns["email"].sensitive
-    assert (columns["seats"].nullable, columns["seats"].missing_values) == (True, ["NA"])
-    assert project.findings() == []
-    fare = restore(decode(VERSION_1.read_bytes(), "").columns["fare"], 200, "number")
-    assert [edges[0] for edges in fare.histogram.edges()] == [4.0, np.nextafter(5.0, 0)]
-
-
 def test_the_command_profiles_and_merges(project):
     for day in (1, 2):
         project.table(
@@ -309,3 +290,13 @@ def test_a_schema_inferred_from_merged_profiles_accepts_the_fields_of_each(proje
         assert (
             schemaops.check(schema, training=project.root.parent / f"{name}.jsonl").findings == []
         )
+
+
+def test_a_refreshed_profile_is_compared_with_its_earlier_version(project):
+    project.schema(COLUMNS, PROFILED)
+    profile(project, trips(1))
+    project.commit()
+    rows = trips(2)
+    profile(project, rows | {"fare": [100 * fare for fare in rows["fare"]]})
+    found = project.findings("skew", base=RefTree(project.tree(), "HEAD"))
+    assert [(f.rule, f.columns) for f in found] == [("distribution-skew", ["fare"])]

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scale.profiles import profile
 
 import schemaops
 from schemaops.engine.local import LocalEngine
@@ -193,3 +194,10 @@ def test_asking_again_starts_no_job(spark, project):
         return len(jobs())
 
     assert len(jobs()) < ask() == ask()
+
+
+def test_a_profile_stands_beside_rows_on_spark(spark, project):
+    project.table("train.csv", trips(1, 0, 200))
+    profile(project, trips(2, 200, 200), "test")
+    project.schema(COLUMNS, {"training": "train.csv", "test": "test.profile.json"})
+    assert_same(project.check("leakage", engine="spark"), project.check("leakage"))

@@ -42,8 +42,8 @@ def _merged_column(name: str, profiles: list[Profile]) -> ColumnProfile:
 def _merged_shape(name: str, profiles: list[Profile]) -> Shape:
     parts = [profile.stored(name) for profile in profiles]
     # Where a column is all missing, its type was only a guess.
-    filled = [p.stored(name) for p in profiles if p.stored(name).missing < p.rows] or parts[:1]
-    shape = reduce(Shape.widened, filled)
+    filled: list[Shape] = [p.stored(name) for p in profiles if p.stored(name).missing < p.rows]
+    shape = reduce(Shape.widened, filled) if filled else parts[0]
     if not all(converts(part.type, shape.type) for part in filled):
         raise SchemaopsError(
             f"The profiles read {quote(name)} as {listing(sorted({s.type for s in filled}))}. "

@@ -1,7 +1,7 @@
 """A profile where a snapshot would be. It answers with layouts and summaries, and nothing else."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import pyarrow as pa
 
@@ -45,7 +45,7 @@ def load_profile(files: Sequence[DataFile]) -> Profile:
 
 
 def open_profile(files: Sequence[DataFile], declared: Mapping[str, Column]) -> "ProfileTable":
-    return ProfileTable(load_profile(files), files[0].path, declared)
+    return ProfileTable(files, declared)
 
 
 def _type_differs(stored: ColumnProfile, column: Column, rows: int) -> bool:
@@ -69,24 +69,28 @@ _READINGS = {"type": _type_differs, "format": _format_differs, "`missing_values`
 
 
 class ProfileTable(LocalTable):
-    """Keys, joins and samples all start with a scan, so refusing scans refuses those too."""
+    """Repeats and samples start with a scan, so refusing scans refuses those too."""
 
     has_rows = False
 
-    def __init__(self, profile: Profile, path: str, declared: Mapping[str, Column]) -> None:
-        super().__init__(Source([], SnapshotSpec(path=path), declared))
-        self.profile, self.path, self._declared = profile, path, declared
+    def __init__(self, files: Sequence[DataFile], declared: Mapping[str, Column]) -> None:
+        super().__init__(Source(files, SnapshotSpec(path=""), declared))
+        self.profile, self.path, self._declared = load_profile(files), files[0].path, declared
+        self._refuse_other_readings()
+
+    def _refuse_other_readings(self) -> None:
         read = {
             name: (stored, column)
-            for name, stored in profile.columns.items()
-            if (column := declared.get(name)) and not column.deprecated
+            for name, stored in self.profile.columns.items()
+            if (column := self._declared.get(name)) and not column.deprecated
         }
         for key, differs in _READINGS.items():
-            if misread := [name for name, both in read.items() if differs(*both, profile.rows)]:
+            misread = [name for name, both in read.items() if differs(*both, self.profile.rows)]
+            if misread:
                 raise SchemaopsError(
                     f"The profile and the schema disagree on the {key} of {listing(misread)}. "
                     "Write it again with `schemaops profile --schema`.",
-                    path,
+                    self.path,
                 )
 
     def columns(self) -> dict[str, Column]:
@@ -110,6 +114,14 @@ class ProfileTable(LocalTable):
         if isinstance(measure, Summarise):
             return self.restored(measure.column)
         return UnanswerableError(NO_ROWS)
+
+    # The other table may be on Spark, where the local engine must not reach for its keys.
+
+    async def matches(self, *_: Any, **__: Any) -> NoReturn:
+        raise UnanswerableError(NO_ROWS)
+
+    async def join(self, *_: Any, **__: Any) -> NoReturn:
+        raise UnanswerableError(NO_ROWS)
 
     def locate(self, places: Sequence[int]) -> list[Location]:
         return [Location(self.path)]

@@ -2,21 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
-from itertools import accumulate, groupby, islice, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.partitions import Partitions, Reading
-from schemaops.engine.spark.session import Session, collect, cores
+from schemaops.engine.spark.session import SHARES_PER_CORE, Session, collect, cores
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import PART_SHIFT, Block
 from schemaops.readers.formats import suffixes
-from schemaops.readers.reader import DataFile, Part
+from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
@@ -28,10 +27,16 @@ MOST_TASKS_FOR_TEXT = 8
 
 
 class _Span(NamedTuple):
+    """Some parts of one file. Parts are numbered through the whole snapshot."""
+
     file: DataFile
-    # The snapshot's number for the file's first part.
-    base: int
+    first_in_file: int
     parts: range
+
+
+class _Extent(NamedTuple):
+    parts: int
+    size: int
 
 
 class _Opener(NamedTuple):
@@ -42,41 +47,54 @@ class _Opener(NamedTuple):
         return Source([file], self.spec, self.declared)
 
 
+class _Locator:
+    """Finds rows in one file, which the driver cuts into parts only as far as it has to."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._uncut, self._cut = source, source.parts(), 0
+
+    def locate(self, part: int, places: list[int]) -> list[Location]:
+        while self._cut <= part:
+            next(self._uncut)
+            self._cut += 1
+        return self._source.locate(places)
+
+
 class FilePartitions(Partitions):
     def __init__(self, session: Session, source: Source) -> None:
         self._session, self._files = session, source.files
         self._open = _Opener(source.spec, source.declared)
-        # File number -> the file, and its parts as far as they have been cut on the driver.
-        self._located: dict[int, tuple[Source, list[int], Iterator[Part]]] = {}
+        self._locators: dict[int, _Locator] = {}
 
     @cached_property
-    def _bases(self) -> list[int]:
-        """The number of each file's first part, and then the number of parts."""
-        tasks = min(len(self._files), 4 * cores(self._session))
+    def _extents(self) -> list[_Extent]:
+        tasks = min(len(self._files), SHARES_PER_CORE * cores(self._session))
         counts = self._session.range(len(self._files), numPartitions=tasks).mapInArrow(
             partial(_count_parts, self._open, self._files), "file long, parts long, size long"
         )
-        rows = sorted(collect(counts))
-        self._sizes = [size for _, _, size in rows]
-        return [0, *accumulate(parts for _, parts, _ in rows)]
+        return [_Extent(parts, size) for _, parts, size in sorted(collect(counts))]
+
+    @cached_property
+    def _first_parts(self) -> list[int]:
+        """The number of each file's first part."""
+        return [0, *accumulate(extent.parts for extent in self._extents[:-1])]
 
     @cached_property
     def _tasks(self) -> list[list[_Span]]:
         """Runs of parts of about equal size, in the order of the files."""
-        bases = self._bases
-        share = max(1, min(TASK_BYTES, sum(self._sizes) // cores(self._session)))
+        total = sum(extent.size for extent in self._extents)
+        share = max(1, min(TASK_BYTES, total // cores(self._session)))
         tasks: list[list[_Span]] = []
-        filled = share
-        for file, size, (base, end) in zip(self._files, self._sizes, pairwise(bases), strict=True):
-            pieces = max(1, min(end - base, round(size / share)))
-            if suffixes(file.path)[0] not in (".parquet", ".pq"):
-                pieces = min(pieces, MOST_TASKS_FOR_TEXT)
-            for cut in pairwise(base + (end - base) * i // pieces for i in range(pieces + 1)):
-                if filled + size // pieces > share:
+        room = 0
+        for file, first, extent in zip(self._files, self._first_parts, self._extents, strict=True):
+            spans = _spans(file, first, extent.parts, round(extent.size / share))
+            size = extent.size // len(spans)
+            for span in spans:
+                if not tasks or size > room:
                     tasks.append([])
-                    filled = 0
-                tasks[-1].append(_Span(file, base, range(*cut)))
-                filled += size // pieces
+                    room = share
+                tasks[-1].append(span)
+                room -= size
         return tasks
 
     def read(self, columns: Collection[str] | None, parts: Collection[int] | None) -> Reading:
@@ -90,15 +108,21 @@ class FilePartitions(Partitions):
     def locate(self, places: Sequence[int]) -> list[Location]:
         locations = []
         for part, group in groupby(places, lambda place: place >> PART_SHIFT):
-            number = bisect_right(self._bases, part) - 1
-            base = self._bases[number]
-            if number not in self._located:
-                source = self._open(self._files[number])
-                self._located[number] = source, [0], source.parts()
-            source, cut, parts = self._located[number]
-            cut[0] += sum(1 for _ in islice(parts, max(0, part - base + 1 - cut[0])))
-            locations += source.locate([place - (base << PART_SHIFT) for place in group])
+            number = bisect_right(self._first_parts, part) - 1
+            first = self._first_parts[number]
+            if number not in self._locators:
+                self._locators[number] = _Locator(self._open(self._files[number]))
+            in_file = [place - (first << PART_SHIFT) for place in group]
+            locations += self._locators[number].locate(part - first, in_file)
         return locations
+
+
+def _spans(file: DataFile, first: int, parts: int, wanted: int) -> list[_Span]:
+    """Divide a file's parts evenly into as many spans as are wanted, or as it allows."""
+    is_parquet = suffixes(file.path)[0] in (".parquet", ".pq")
+    count = max(1, min(wanted, parts, parts if is_parquet else MOST_TASKS_FOR_TEXT))
+    cuts = (first + parts * number // count for number in range(count + 1))
+    return [_Span(file, first, range(start, end)) for start, end in pairwise(cuts)]
 
 
 def _numbers(batches: Batches) -> Iterator[int]:
@@ -107,14 +131,15 @@ def _numbers(batches: Batches) -> Iterator[int]:
 
 def _count_parts(open_: _Opener, files: Sequence[DataFile], batches: Batches) -> Batches:
     for number in _numbers(batches):
-        # A file that breaks off gets one more part, so that the scan meets the fault in its turn.
-        parts, size = 1, 1
-        with suppress(SchemaopsError, OSError):
+        parts, size = 0, 1
+        try:
             source = open_(files[number])
             size = max(1, source.size)
             for _ in source.parts():
                 parts += 1
-            parts -= 1
+        except (SchemaopsError, OSError):
+            # With one more part, the scan meets the fault in its turn.
+            parts += 1
         yield pa.record_batch({"file": [number], "parts": [parts], "size": [size]})
 
 
@@ -126,9 +151,9 @@ def _blocks(
     batches: Batches,
 ) -> Iterator[Block]:
     for task in _numbers(batches):
-        for file, base, numbers in tasks[task]:
-            for number, part in zip(range(base, numbers.stop), open_(file).parts(), strict=False):
+        for file, first, numbers in tasks[task]:
+            for number, part in zip(range(first, numbers.stop), open_(file).parts(), strict=False):
                 if number in numbers and (wanted is None or number in wanted):
                     for block in part(columns):
-                        block.first_place += base << PART_SHIFT
+                        block.first_place += first << PART_SHIFT
                         yield block

@@ -3,8 +3,6 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from schemaops.errors import SchemaopsError
@@ -13,6 +11,8 @@ from schemaops.text import quote
 # pyspark is an extra, so its types cannot be named where it may be absent.
 Session: TypeAlias = Any
 Frame: TypeAlias = Any
+# Shares of work are not equal, and with fewer some cores would stand idle.
+SHARES_PER_CORE = 4
 _DEFAULT_SHUFFLE_PARTITIONS = 200
 _CAUSE = r"(?m)^(?:Caused by: |: )?(?:\w+\.)*(\w+(?:Error|Exception)):"
 
@@ -46,17 +46,11 @@ def cores(session: Session) -> int:
 
 
 def collect(frame: Frame) -> list[Any]:
-    with _explained():
-        return list(frame.collect())
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
     from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
 
     try:
-        yield
+        return list(frame.collect())
     except (PySparkException, Py4JError) as error:
         # Only the cause's name is told, since its text may quote private data.
         names = re.findall(_CAUSE, str(error))

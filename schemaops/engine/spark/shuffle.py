@@ -110,7 +110,7 @@ def rows_before(codes: Integers, rows: Integers) -> Integers:
     """Return for each entry how many earlier rows have its key."""
     order = np.argsort(codes, kind="stable")
     ascending, running = codes[order], rows[order].cumsum() - rows[order]
-    before = np.empty_like(running)
+    before: Integers = np.empty_like(running)
     before[order] = running - running[ascending.searchsorted(ascending)]
     return before
 

@@ -1,5 +1,6 @@
 """A snapshot on Spark. Whatever grows with the rows stays in the shuffle, off the driver."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import ceil
@@ -15,7 +16,7 @@ from schemaops.engine.scan import merge_all, union
 from schemaops.engine.spark import keys
 from schemaops.engine.spark.fold import Batches, State, fold
 from schemaops.engine.spark.partitions import Partitions, Reading
-from schemaops.engine.spark.session import cores
+from schemaops.engine.spark.session import SHARES_PER_CORE, cores
 from schemaops.engine.spark.shuffle import (
     BUCKET_BYTES,
     ENTRY_BYTES,
@@ -31,9 +32,6 @@ from schemaops.readers.block import Block
 from schemaops.readers.source import Source
 from schemaops.stats.arrays import Integers
 from schemaops.stats.tally import Tally
-
-# Spark deals buckets to tasks at random, and with fewer some cores would get none.
-_BUCKETS_PER_CORE = 4
 
 
 class _CountBytes(ColumnMeasure[int], frozen=True):
@@ -129,7 +127,7 @@ class SparkTable(Table):
         if within.any():
             reading, reader = self._read_keys(hashing, exact=False)
             scan = partial(keys.sampled_places, reader, chosen)
-            places = fold(reading.frame, reading.partitions, scan, np.add)
+            places = fold(reading.frame, reading.partitions, scan, operator.add)
         return entry_places if places is None else places
 
     async def _shuffle(
@@ -142,7 +140,7 @@ class SparkTable(Table):
         sizes = await gather(*(t._key_bytes(k.columns if exact else ()) for t, k in sides))
         if (measure, sides) not in self._shuffled:
             readings = [table._read_keys(hashing, exact) for table, hashing in sides]
-            fewest = _BUCKETS_PER_CORE * cores(readings[0][0].frame.sparkSession)
+            fewest = SHARES_PER_CORE * cores(readings[0][0].frame.sparkSession)
             buckets = max(fewest, ceil(sum(sizes) / BUCKET_BYTES))
             self._shuffled[measure, sides] = shuffle(readings, buckets, measure)
         state: State | None = self._shuffled[measure, sides]
