@@ -3,7 +3,7 @@
 import ast
 import posixpath
 from collections.abc import Collection, Iterator, Mapping
-from copy import copy as copy_of
+from copy import copy
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -67,25 +67,11 @@ class Comparison(NamedTuple):
         if old == new:
             return
         hidden = hidden or old.sensitive or new.sensitive
-        judged: list[tuple[Difference, Effect]] = []
-        done: set[str] = set()
         if old.columns and new.columns:
-            done.add("columns")
             yield from self._columns(old.columns, new.columns, (*at, "columns"), hidden)
         if old.items and new.items:
-            done.add("items")
             yield from self._column(old.items, new.items, (*at, "items"), hidden)
-        for kind in CONSTRAINTS if old.type == new.type else ():
-            done.update(kind.keys)
-            for key, tighter, was, now in kind.changes(old, new):
-                of_items = isinstance(was, list) and isinstance(now, list)
-                effect = Effect.TIGHTENED if tighter else Effect.LOOSENED
-                judged.append((Difference((key,), was, now, of_items), effect))
-        was, now = (
-            {k: v for k, v in asdict(column).items() if k not in done} for column in (old, new)
-        )
-        judged[:0] = [(found, effect_on_column(found, old)) for found in differences(was, now)]
-        for found, effect in judged:
+        for found, effect in [*_key_changes(old, new), *_constraint_changes(old, new)]:
             is_private = hidden and found.keys[0] in _HOLDING_VALUES
             keys = found.keys[:1] if is_private else found.keys
             subject = f"{_dotted(keys)} of {_column_name(at)}"
@@ -132,31 +118,37 @@ class Comparison(NamedTuple):
 
     def _waivers(self) -> Iterator[SchemaChange]:
         old, new = self.old.schema.waivers, self.new.schema.waivers
-        gone = missing_from(new, old)
+        gone: dict[str, list[Waiver]] = {}
+        for waiver in missing_from(new, old):
+            gone.setdefault(_waiver_name(waiver), []).append(waiver)
+        positions = {id(waiver): position for position, waiver in enumerate(new)}
         for waiver in missing_from(old, new):
-            keys, name = ("waivers", new.index(waiver)), _waiver_name(waiver)
-            before = next((other for other in gone if _waiver_name(other) == name), None)
-            if before is None:
+            keys, name = ("waivers", positions[id(waiver)]), _waiver_name(waiver)
+            if gone.get(name):
+                yield from self._waiver(gone[name].pop(0), waiver, keys)
+            else:
                 message = f"A {name} was added: {quote(waiver.reason)}."
                 yield self._change(keys, Effect.WEAKENED, message, None, waiver.rule)
-                continue
-            gone.remove(before)
-            for found in differences(before, waiver, keys):
-                subject = f"{quote(found.keys[2])} of the {name}"
-                # A list that is empty covers everything.
-                lifted = found.of_items and not getattr(waiver, str(found.keys[2]))
-                effect = Effect.WEAKENED if lifted else effect_of(found)
-                if found.keys[2] in ("values", "slice"):
-                    # These may quote a sensitive column.
-                    yield self._change(found.keys[:3], effect, f"{subject} changed.")
-                else:
-                    yield self._described(found, subject, effect)
-        for waiver in gone:
-            message = f"The {_waiver_name(waiver)} was removed."
-            yield self._change(("waivers",), Effect.CHECKS, message, waiver.rule, None)
+        for name, waivers in gone.items():
+            for waiver in waivers:
+                message = f"The {name} was removed."
+                yield self._change(("waivers",), Effect.CHECKS, message, waiver.rule, None)
+
+    def _waiver(self, old: Waiver, new: Waiver, at: Keys) -> Iterator[SchemaChange]:
+        for found in differences(old, new, at):
+            key = str(found.keys[len(at)])
+            subject = f"{quote(key)} of the {_waiver_name(new)}"
+            covers_everything = found.of_items and not getattr(new, key)
+            effect = Effect.WEAKENED if covers_everything else effect_of(found)
+            if key in ("values", "slice"):
+                # These may quote a sensitive column.
+                yield self._change((*at, key), effect, f"{subject} changed.")
+            else:
+                yield self._described(found, subject, effect)
 
     def _described(self, found: Difference, subject: str, effect: Effect) -> SchemaChange:
-        return self._change(found.keys, effect, f"{subject} {predicate(found)}.", *found[1:3])
+        message = f"{subject} {_what_became_of(found)}."
+        return self._change(found.keys, effect, message, found.old, found.new)
 
     def _change(
         self, keys: Keys, effect: Effect, message: str, old: Any = None, new: Any = None
@@ -173,8 +165,37 @@ class Comparison(NamedTuple):
         )
 
 
-def predicate(found: Difference) -> str:
-    """Say what became of a key: "went from `0` to `5`"."""
+def _key_changes(old: Column, new: Column) -> Iterator[tuple[Difference, Effect]]:
+    """Compare all but the constraints, and the nested columns that both sides have."""
+    nested = {key for key in ("columns", "items") if getattr(old, key) and getattr(new, key)}
+    apart = nested.union(*(kind.keys for kind in CONSTRAINTS))
+    was, now = (
+        {key: value for key, value in asdict(column).items() if key not in apart}
+        for column in (old, new)
+    )
+    for found in differences(was, now):
+        yield found, effect_on_column(found, old)
+
+
+def _constraint_changes(old: Column, new: Column) -> Iterator[tuple[Difference, Effect]]:
+    is_comparable = old.type == new.type or {old.type, new.type} == {"integer", "number"}
+    for kind in CONSTRAINTS:
+        if is_comparable:
+            for key, tighter, was, now in kind.changes(old, new):
+                of_items = isinstance(was, list) and isinstance(now, list)
+                effect = Effect.TIGHTENED if tighter else Effect.LOOSENED
+                yield Difference((key,), was, now, of_items), effect
+            continue
+        # Values of different types have no order, so a new limit counts as a tighter one.
+        for key in kind.keys:
+            was, now = getattr(old, key), getattr(new, key)
+            if _written(was) != _written(now):
+                effect = Effect.LOOSENED if now is None else Effect.TIGHTENED
+                yield Difference((key,), was, now), effect
+
+
+def _what_became_of(found: Difference) -> str:
+    """For example, "went from `0` to `5`"."""
     if found.of_items:
         verb = "lost" if found.old else "gained"
         return f"{verb} {listing([*map(_written, found.old or found.new)])}"
@@ -198,10 +219,10 @@ def _written(value: Any) -> str:
 def _rooted(value: Any, file: SchemaFile, paths: Collection[str]) -> Any:
     """Make these paths root-relative wherever they stand, so that a schema can move."""
     if isinstance(value, Struct):
-        copy = copy_of(value)
+        section = copy(value)
         for key, item in asdict(value).items():
-            setattr(copy, key, _rooted(item, file, paths))
-        return copy
+            setattr(section, key, _rooted(item, file, paths))
+        return section
     if isinstance(value, dict):
         return {key: _rooted(item, file, paths) for key, item in value.items()}
     if isinstance(value, list):
@@ -241,7 +262,10 @@ def _column_name(keys: Keys) -> str:
     """Turn ("columns", "a", "items", "columns", "b") into `a[].b`."""
     name, rest = "", iter(keys)
     for key in rest:
-        name += "[]" if key == "items" else f"{'.' if name else ''}{next(rest)}"
+        if key == "items":
+            name += "[]"
+        else:
+            name += f".{next(rest)}" if name else str(next(rest))
     return quote(name)
 
 

@@ -30,8 +30,10 @@ def differences(old: Any, new: Any, keys: Keys = ()) -> Iterator[Difference]:
             for key in was | now
             for difference in differences(was.get(key), now.get(key), (*keys, key))
         ]
-        # An empty section can switch a check on.
-        yield from found or [Difference(keys, old, new)] * (old is None or new is None)
+        yield from found
+        if not found and (old is None or new is None):
+            # An empty section can switch a check on.
+            yield Difference(keys, old, new)
     elif isinstance(old, list) and isinstance(new, list) and keys not in _ORDERED_LISTS:
         yield from _item_differences(old, new, keys)
     else:
@@ -59,18 +61,21 @@ def _identity(item: Any) -> list[Any]:
 
 
 def missing_from(items: list[Any], wanted: list[Any]) -> list[Any]:
+    """Return those of `wanted` that `items` lacks."""
     known = set(map(_meaning, items))
     return [item for item in wanted if _meaning(item) not in known]
 
 
-def _meaning(value: Any) -> str:
+def _meaning(value: Any) -> Any:
+    """Return a form that is the same whatever the order of keys and items."""
     if isinstance(value, Struct):
         value = structs.asdict(value)
     if isinstance(value, dict):
-        value = [[f"{key!r}: {_meaning(item)}"] for key, item in value.items()]
+        return frozenset((key, _meaning(item)) for key, item in value.items())
     if isinstance(value, list):
-        return ", ".join(sorted(map(_meaning, value)))
-    return repr(value)
+        # A slice by one column can be written with or without brackets.
+        return _meaning(value[0]) if len(value) == 1 else frozenset(map(_meaning, value))
+    return value
 
 
 def _entries(value: Any, other: Any) -> dict[str, Any] | None:

@@ -9,11 +9,13 @@ from schemaops.schema.column import Column
 _REMARKS = ("description", "owner", "version", "reason")
 # Setting or extending one of these takes something out of the checks' sight.
 _EXEMPTIONS = ("ignore", "exclude", "deprecated", "values")
-_UPPER_LIMITS: tuple[str, ...] = ("max", "up_to", "until", "tolerance")
 # The least that is reported: unlike other minimums, a higher one lets more pass.
-_UPPER_LIMITS += ("min_gap", "min_decline", "min_impact")
+_REPORTING_THRESHOLDS = ("min_gap", "min_decline", "min_impact")
+# A key that starts with one of these lets more pass as it rises.
+_UPPER_LIMITS = ("max", "up_to", "until", "tolerance", *_REPORTING_THRESHOLDS)
 # These switch the built-in tests off, so a new one weakens the check unless it is itself strict.
-_IN_PLACE_OF_TESTS, _STRICT_CHANGE = ("max_change", "max_null_change"), 0.1
+_IN_PLACE_OF_TESTS = ("max_change", "max_null_change")
+_STRICT_CHANGE = 0.1
 
 
 class Effect(Enum):
@@ -65,11 +67,13 @@ def effect_of(found: Difference) -> Effect:
     if key in _EXEMPTIONS:
         weaker = bool(new)
     elif keys[0] == "waivers" and not key.startswith(_UPPER_LIMITS):
+        # A waiver's other keys narrow it, so only adding one is sure to be stricter.
         weaker = old is not None
     elif (keys[0], key) in (("snapshots", "kind"), ("model", "better"), ("model", "snapshots")):
         # What was checked one way is now checked another, or not at all.
         weaker = True
     elif old is None or new is None or of_items or isinstance(new, bool):
+        # Something was added or taken away, rather than moved up or down.
         weaker = new is None or new is False or new == []
     elif key.startswith(_UPPER_LIMITS):
         weaker = _is_wider(new, old) if isinstance(new, str) else new > old
@@ -81,7 +85,7 @@ def effect_of(found: Difference) -> Effect:
 def _is_wider(new: str, old: str) -> bool:
     """Compare sizes such as `0.01` and `5%`. One that cannot be compared may be wider."""
     try:
-        sizes = [float(text.removesuffix("%")) for text in (new, old)]
+        now, was = (float(text.removesuffix("%")) for text in (new, old))
     except ValueError:
         return True
-    return sizes[0] > sizes[1] or new.endswith("%") != old.endswith("%")
+    return now > was or new.endswith("%") != old.endswith("%")

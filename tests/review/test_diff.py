@@ -244,3 +244,18 @@ def test_hundreds_of_renames_are_recognised(rename):
         ]
     )
     assert [change.new for change in changes(old, new)] == [*map(rename.format, range(300))]
+
+
+@pytest.mark.parametrize(
+    ("now", "rules"),
+    [
+        ({"type": "date", "minimum": "2020-01-01"}, ["constraint-tightened"]),
+        ({"type": "string"}, ["constraint-loosened"]),
+        ({"type": "number", "minimum": -0.5}, ["constraint-loosened"]),
+        ({"type": "decimal", "minimum": 0}, []),
+    ],
+)
+def test_a_retyped_columns_limits_are_told_as_constraints(now, rules):
+    was = {"type": "integer", "minimum": 0}
+    old, new = ({"schemaops": 1, "columns": {"start": column}} for column in (was, now))
+    assert [change.rule for change in changes(old, new)] == ["type-changed", *rules]
