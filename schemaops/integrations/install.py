@@ -47,8 +47,13 @@ def _write_workflow(tree: Tree, origin: Origin, pinned: Origin, warn_only: bool)
         present = tree.read(WORKFLOW).replace(b"\r\n", b"\n")
         if present == text.encode():
             return f"{WORKFLOW} is up to date."
-        flags = product((False, True), repeat=3)
-        if present not in (workflow_text(*pinned, a, b, c, branch).encode() for a, b, c in flags):
+        if present not in _unedited_workflows(pinned, branch):
             return f"{WORKFLOW} has edits of your own, so it was left as it is."
     write_file(tree.local(WORKFLOW), text.encode())
     return f"Wrote {WORKFLOW}."
+
+
+def _unedited_workflows(pinned: Origin, branch: str) -> Iterator[bytes]:
+    """Yield every workflow that an earlier `install` may have written."""
+    for warn_only, lfs, dvc in product((False, True), repeat=3):
+        yield workflow_text(*pinned, warn_only, lfs, dvc, branch).encode()

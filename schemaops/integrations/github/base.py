@@ -1,6 +1,7 @@
 """Find the commit to compare with, and fetch it if the checkout is shallow."""
 
 import os
+import re
 from base64 import b64encode
 from contextlib import suppress
 
@@ -9,9 +10,10 @@ from schemaops.integrations.github.job import Job
 from schemaops.repo.git import Repo
 from schemaops.text import quote
 
+# Each is tried in turn, until the history reaches the fork point.
 _DEPTHS = ("--depth=50", "--depth=1000", "--unshallow")
 # A fetch that asks for a password, or stalls for a minute, fails instead of hanging.
-_PATIENCE = {
+_NEVER_HANG = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_HTTP_LOW_SPEED_LIMIT": "1",
     "GIT_HTTP_LOW_SPEED_TIME": "60",
@@ -33,26 +35,33 @@ def _base(history: "_History", job: Job, given: str) -> str | None:
     if job.event_name == "merge_group":
         return history.commit(job.field("merge_group", "base_sha"))
     if head := job.field("pull_request", "head", "sha"):
-        # On the test merge, the first parent is newer than `base.sha` may be.
-        parents = history.parents()
-        if parents[1:] == [head]:
-            return history.commit(parents[0])
-        fork_point = history.fork_point(job.field("pull_request", "base", "sha"))
-        is_target = job.event_name == "pull_request_target" and history.commit("HEAD") != head
-        if is_target or fork_point == history.commit("HEAD") != head:
-            raise SchemaopsError(
-                "The checkout is not the pull request's, so nothing in it would count as new. "
-                "Run on `pull_request`, and leave the checkout's `ref` alone."
-            )
-        return fork_point
-    if job.event_name == "push":
-        # A new branch has zeros here, and a commit that was pushed over may be gone.
-        before, default = job.field("before"), job.field("repository", "default_branch")
+        return _base_of_pull_request(history, job, head)
+    return _base_of_push(history, job) if job.event_name == "push" else None
+
+
+def _base_of_pull_request(history: "_History", job: Job, head: str) -> str:
+    # On the test merge, the first parent is newer than `base.sha` may be.
+    parents = history.parents()
+    if parents[1:] == [head]:
+        return history.commit(parents[0])
+    fork_point = history.fork_point(job.field("pull_request", "base", "sha"))
+    checkout = history.commit("HEAD")
+    if checkout != head and (job.event_name == "pull_request_target" or checkout == fork_point):
+        raise SchemaopsError(
+            "The checkout is not the pull request's, so nothing in it would count as new. "
+            "Run on `pull_request`, and leave the checkout's `ref` alone."
+        )
+    return fork_point
+
+
+def _base_of_push(history: "_History", job: Job) -> str | None:
+    # A new branch has zeros here, and a commit that was pushed over may be gone.
+    before, default = job.field("before"), job.field("repository", "default_branch")
+    if before and before.strip("0"):
         with suppress(SchemaopsError):
-            if before and before.strip("0"):
-                return history.fork_point(before) if job.field("forced") else history.commit(before)
-        if default and job.field("ref") != f"refs/heads/{default}":
-            return history.fork_point(f"refs/heads/{default}")
+            return history.fork_point(before) if job.field("forced") else history.commit(before)
+    if default and job.field("ref") != f"refs/heads/{default}":
+        return history.fork_point(f"refs/heads/{default}")
     return None
 
 
@@ -63,7 +72,7 @@ class _History:
     def parents(self) -> list[str]:
         """A shallow clone hides them from every command but this one."""
         header = self._repo.run("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
-        return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+        return [parent.decode() for parent in re.findall(rb"^parent (\w+)", header, re.M)]
 
     def commit(self, ref: str) -> str:
         with suppress(SchemaopsError):
@@ -112,7 +121,7 @@ class _History:
         }
         saved = dict(os.environ)
         try:
-            os.environ.update(_PATIENCE)
+            os.environ.update(_NEVER_HANG)
             with suppress(SchemaopsError):
                 self._repo.run(*arguments)
                 return

@@ -20,6 +20,12 @@ MOST_TRIES = 4
 # In all. A comment is not worth holding a runner until the hour's limit is reset.
 MOST_WAIT_SECONDS = 180
 MOST_PAGES = 100
+_HEADERS = {
+    "Accept": "application/vnd.github+json",
+    "Content-Type": "application/json",
+    "User-Agent": f"schemaops/{__version__}",
+    "X-GitHub-Api-Version": "2022-11-28",
+}
 
 
 class RefusedError(SchemaopsError):
@@ -61,13 +67,8 @@ class Client:
         return None
 
     def _send(self, method: str, url: str, body: object) -> tuple[Any, Message]:
-        request = Request(url, None if body is None else json.dumps(body).encode(), method=method)
-        request.headers = {
-            "Accept": "application/vnd.github+json",
-            "Content-type": "application/json",
-            "User-agent": f"schemaops/{__version__}",
-            "X-GitHub-Api-Version": "2022-11-28",
-        }
+        content = None if body is None else json.dumps(body).encode()
+        request = Request(url, content, _HEADERS, method=method)
         # So that a redirect cannot carry it elsewhere.
         request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         for attempt in range(1, MOST_TRIES + 1):
@@ -77,7 +78,7 @@ class Client:
                 with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
                     return json.load(response), response.headers
             except HTTPError as error:
-                said = self._said(error)
+                said = self._reason(error)
                 message = f"GitHub answered {error.code}: {quote(said, 200)}."
                 pause = _rate_limit_pause(error, said, attempt)
                 if pause is None and error.code < 500:
@@ -96,7 +97,7 @@ class Client:
             self._sleep(pause)
         raise failure
 
-    def _said(self, error: HTTPError) -> str:
+    def _reason(self, error: HTTPError) -> str:
         with error, suppress(OSError, HTTPException, ValueError, KeyError, TypeError):
             said = str(json.load(error)["message"])
             return said.replace(self._token, "***") if self._token else said

@@ -42,16 +42,18 @@ class Run(msgspec.Struct):
 
 def extras(tree: Tree) -> list[str]:
     """Return the extras that the repository's schemas need."""
-    for path in tree.paths:
+    for path in tree.ending_in(SCHEMA_SUFFIX):
         with suppress(SchemaopsError):
-            if path.endswith(SCHEMA_SUFFIX) and parse_schema(tree.read(path), path).schema.model:
+            if parse_schema(tree.read(path), path).schema.model:
                 return ["model"]
     return []
 
 
 def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: str) -> None:
     """Check, and publish all that needs no token. The verdict is an output, not the exit code."""
-    job, style, token = Job.from_environment(), Style(strict), os.environ.pop("SCHEMAOPS_TOKEN", "")
+    job, style = Job.from_environment(), Style(strict)
+    # Taken out, so that no child process inherits it.
+    token = os.environ.pop("SCHEMAOPS_TOKEN", "")
     try:
         tree = Tree(Repo())
         commit = find_base(tree.repo, job, token, base)
@@ -62,10 +64,11 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
     run = Run(job.field("pull_request", "number"), comment_key(name), strict)
     files = {file: render(result, format_, style) for format_, file in _PAGES.items()}
     files |= {_RESULT: result.to_json(), _RUN: msgspec.json.encode(run).decode()}
-    files |= {_PATCH: result.patch} if result.patch else {}
+    if result.patch:
+        files[_PATCH] = result.patch
     for file, text in files.items():
         write_file(str(folder / file), text.encode(errors="replace"))
-    current = [finding.severity for finding in result.findings if wording.is_current(finding)]
+    current = [finding.severity for finding in result.failing(strict=True)]
     outputs = {
         "exit-code": result.exit_code(strict),
         "errors": current.count("error"),
@@ -84,7 +87,7 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
 
 def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:
     """Comment on the pull request. Whatever goes wrong is told, and is no failure."""
-    with _told("comment"):
+    with _as_annotation("comment"):
         job = Job.from_environment()
         run, result = _read(folder / _RUN, Run), _read(folder / _RESULT, Result)
         if run.pull_request is None:
@@ -102,7 +105,7 @@ def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:
         if url := keep_comment(client, job.repository, run.pull_request, run.key, text, create):
             append_to("GITHUB_OUTPUT", f"comment-url={wording.inert(url)}\n")
         if with_suggestions and create and head:
-            with _told("suggest edits"):
+            with _as_annotation("suggest edits"):
                 suggest(client, job.repository, run.pull_request, head, result.patch)
 
 
@@ -125,7 +128,8 @@ def _verify(client: Client, job: Job, number: int) -> None:
 
 
 @contextmanager
-def _told(task: str) -> Iterator[None]:
+def _as_annotation(task: str) -> Iterator[None]:
+    """Turn a failure of the task into an annotation."""
     try:
         yield
     except RefusedError:

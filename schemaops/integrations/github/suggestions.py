@@ -21,14 +21,14 @@ class Suggestion(NamedTuple):
 
 def suggest(client: Client, repository: str, number: int, head: str, patch: str) -> None:
     pull = f"/repos/{repository}/pulls/{number}"
-    ours = {}
+    patches = {}
     for section in re.split(r"^diff --git .*\n", patch, flags=re.M):
         if path := re.search(r"^\+\+\+ b/(.*?)\t?$", section, re.M):
-            ours[path[1]] = section
+            patches[path[1]] = section
     comments = [
         _comment(file["filename"], suggestion)
-        for file in (client.pages(f"{pull}/files") if ours else ())
-        for suggestion in suggestions(ours.get(file["filename"], ""), file.get("patch") or "")
+        for file in (client.pages(f"{pull}/files") if patches else ())
+        for suggestion in _suggestions(patches.get(file["filename"], ""), file.get("patch") or "")
     ]
     if comments:
         # An outdated comment has no line, and its suggestion can no longer be applied.
@@ -45,29 +45,36 @@ def suggest(client: Client, repository: str, number: int, head: str, patch: str)
         client.call("POST", f"{pull}/reviews", review)
 
 
-def suggestions(ours: str, theirs: str) -> Iterator[Suggestion]:
-    """`ours` starts from the file that was checked, and `theirs` ends at the head's.
+def _suggestions(patch: str, pull_diff: str) -> Iterator[Suggestion]:
+    """`patch` starts from the file that was checked, and `pull_diff` ends at the head's.
 
-    One suggestion outside the hunks of `theirs` would make GitHub refuse the whole review.
+    One suggestion outside the hunks of `pull_diff` would make GitHub refuse the whole review.
     """
-    visible = [_numbered(int(start), body, "-") for _, start, body in _HUNK.findall(theirs)]
-    for start, _, body in _HUNK.findall(ours):
+    visible = [_numbered(int(start), body, "-") for _, start, body in _HUNK.findall(pull_diff)]
+    for start, _, body in _HUNK.findall(patch):
+        if "\r" in body:
+            # GitHub may drop a carriage return from a suggestion.
+            continue
         checked = _numbered(int(start), body, "+")
-        # The test merge was checked, and its lines may have moved. GitHub may drop a CR.
+        # The test merge was checked, and its lines may stand elsewhere than the head's.
         agreeing = [
-            h for h in visible if all(h[n] == checked[n] for n in h.keys() & checked.keys())
+            hunk
+            for hunk in visible
+            if all(hunk[number] == checked[number] for number in hunk.keys() & checked.keys())
         ]
-        for choices in _replacements(int(start), body, checked) if "\r" not in body else ():
+        for choices in _replacements(int(start), body, checked):
             fitting = (s for s in choices for hunk in agreeing if {s.first, s.last} <= hunk.keys())
             if suggestion := next(fitting, None):
                 yield suggestion
 
 
 def _lines(body: str) -> list[str]:
+    """Leave out git's remark on a missing final newline."""
     return [line for line in body.split("\n") if line and line[0] != "\\"]
 
 
 def _numbered(start: int, body: str, other_side: str) -> dict[int, str]:
+    """Return one side of a hunk, by line number."""
     return dict(enumerate((line[1:] for line in _lines(body) if line[0] != other_side), start))
 
 
@@ -76,17 +83,17 @@ def _replacements(number: int, body: str, old: dict[int, str]) -> Iterator[list[
     for is_context, group in groupby(_lines(body), lambda line: line[0] == " "):
         lines = list(group)
         added = [line[1:] for line in lines if line[0] == "+"]
-        passed = len(lines) - len(added)
-        if not is_context and passed:
-            yield [Suggestion(number, number + passed - 1, added)]
+        old_lines = len(lines) - len(added)
+        if not is_context and old_lines:
+            yield [Suggestion(number, number + old_lines - 1, added)]
         elif not is_context:
-            sides = {number - 1: ([], added), number: (added, [])}
-            yield [
-                Suggestion(n, n, [*above, old[n], *below])
-                for n, (above, below) in sides.items()
-                if n in old
-            ]
-        number += passed
+            choices = []
+            if number - 1 in old:
+                choices.append(Suggestion(number - 1, number - 1, [old[number - 1], *added]))
+            if number in old:
+                choices.append(Suggestion(number, number, [*added, old[number]]))
+            yield choices
+        number += old_lines
 
 
 def _comment(path: str, suggestion: Suggestion) -> dict[str, Any]:

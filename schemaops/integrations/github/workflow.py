@@ -33,7 +33,7 @@ def workflow_text(
     on_github = _ON_GITHUB.fullmatch(url)
     return environment.from_string((TEMPLATES / "workflow.yml").read_text("utf-8")).render(
         action=on_github and scalar(f"{on_github[1]}@{revision}"),
-        url=not on_github and scalar(re.sub(r"^(https?://)[^@/]+@", r"\1", url)),
+        url=not on_github and scalar(url),
         revision=scalar(revision),
         branch=scalar(branch),
         warn_only=warn_only,
