@@ -10,7 +10,7 @@ from schemaops.findings import Finding, SchemaChange
 from schemaops.reports import metrics, wording
 from schemaops.reports.repeats import without_repeats
 from schemaops.resources import TEMPLATES
-from schemaops.text import counted, percent, quote
+from schemaops.text import counted, figure, percent, quote
 
 
 def load_template(name: str, **filters: Callable[..., Any]) -> Template:
@@ -22,10 +22,9 @@ def load_template(name: str, **filters: Callable[..., Any]) -> Template:
         lstrip_blocks=True,
     )
     environment.filters |= filters | {
-        "budget": metrics.budget,
         "by_rule": _by_rule,
         "counted": counted,
-        "figure": wording.figure,
+        "figure": figure,
         "growth": wording.growth,
         "inert": wording.inert,
         "patch_lines": _patch_lines,
@@ -36,7 +35,6 @@ def load_template(name: str, **filters: Callable[..., Any]) -> Template:
         "signed": _signed,
         "subject": metrics.subject,
         "waiver": wording.waiver,
-        "within_budget": metrics.is_within_budget,
         "without_repeats": without_repeats,
     }
     return environment.get_template(name)
@@ -48,7 +46,7 @@ def _by_rule(items: list[Finding] | list[SchemaChange]) -> str:
 
 
 def _signed(change: float) -> str:
-    return f"{'+' if change > 0 else ''}{wording.figure(change)}" if change else ""
+    return f"{'+' if change > 0 else ''}{figure(change)}" if change else ""
 
 
 def _percentage_points(change: float) -> str:

@@ -9,7 +9,7 @@ from msgspec import to_builtins
 
 from schemaops.findings import SEVERITIES, Finding, Location, Result, SchemaChange
 from schemaops.rules import checks_by_rule
-from schemaops.text import counted, printable
+from schemaops.text import counted, figure, printable
 from schemaops.waivers import Waiver
 
 _SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
@@ -89,10 +89,6 @@ def coverage(result: Result) -> str:
     if result.source_files:
         parts.append(counted(result.source_files, "source file"))
     return " and ".join(parts)
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def growth(finding: Finding) -> str:

@@ -77,6 +77,7 @@ def result_of(text, times=1):
         ]
     ]
     measured = {"name": text, "value": 0.5, "slice": {text: text}, "minimum": 0.6, **about}
+    measured["max_decrease"] = text
     shares = {"bins": [text, "x"], "before": [0.1, 0.9], "after": [0.9, 0.1]}
     change = {"keys": (text,), "rule": "schema-changed", "affects": "checks", "location": place}
     return Result(
