@@ -26,7 +26,7 @@ def install(tree: Tree, url: str | None, revision: str | None, warn_only: bool) 
         yield f"{CONFIG} already has the hook."
     else:
         write_file(tree.local(CONFIG), after)
-        yield f"{'Updated the hook in' if pinned else 'Added the hook to'} {CONFIG}."
+        yield f"{'Updated the hook in' if config.has_hook else 'Added the hook to'} {CONFIG}."
     yield _write_workflow(tree, origin, pinned or origin, warn_only)
     if origin.url.startswith(("file:", "/", ".")):
         yield (

@@ -19,7 +19,7 @@ class Origin(NamedTuple):
 
 def find_origin(url: str | None, revision: str | None) -> Origin:
     """What is given wins over what the installer recorded."""
-    if not url or revision is None:
+    if not url or not revision:
         recorded = _recorded()
         if recorded is None:
             raise SchemaopsError(

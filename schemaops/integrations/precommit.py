@@ -23,6 +23,7 @@ class Config:
             raise self._document.error("Expected `repos:` with a list below it.", root.start)
 
     def _hooks(self) -> Iterator[tuple[Keys, Node, Node]]:
+        """Yield the place, the repository and the entry of each hook that runs the checks."""
         repos = self._document.root.child("repos")
         for i, repo in enumerate(repos.items if repos else []):
             hooks = repo.child("hooks")
@@ -32,29 +33,31 @@ class Config:
                     yield ("repos", i, "hooks", j), repo, hook
 
     @property
+    def has_hook(self) -> bool:
+        return any(self._hooks())
+
+    @property
     def origin(self) -> Origin | None:
-        """What the hook is pinned to, if it is there."""
-        for _, repo, _ in self._hooks():
-            url, revision = repo.child("repo"), repo.child("rev")
-            return Origin(url.text if url else "", revision.text if revision else "")
-        return None
+        """What the hook is pinned to, if it is there and comes from a repository."""
+        return next(filter(None, (_pin(repo) for _, repo, _ in self._hooks())), None)
 
     def with_hook(self, origin: Origin, warn_only: bool) -> bytes:
         document = self._document
-        if self.origin is not None:
+        if self.has_hook:
             return apply_edits(document, self._updates(origin, warn_only))
         template = (TEMPLATES / "pre-commit-entry.yaml").read_bytes()
         entry = plain(Document(template, "template").root)
         entry |= {"repo": origin.url, "rev": origin.revision}
-        entry["hooks"][0] |= {"args": [_WARN_ONLY]} if warn_only else {}
+        if warn_only:
+            entry["hooks"][0]["args"] = [_WARN_ONLY]
         if document.root.is_null:
             comments = document.content.rstrip() + b"\n" if document.content.strip() else b""
             return comments + dump({"repos": [entry]}).encode()
         return apply_edits(document, [Edit("insert", ("repos",), [entry])])
 
     def _updates(self, origin: Origin, warn_only: bool) -> Iterator[Edit]:
-        for keys, _, hook in self._hooks():
-            if origin != self.origin:
+        for keys, repo, hook in self._hooks():
+            if _pin(repo) and origin != self.origin:
                 yield Edit("set", (*keys[:2], "repo"), origin.url)
                 yield Edit("set", (*keys[:2], "rev"), origin.revision)
             arguments = hook.child("args")
@@ -65,3 +68,9 @@ class Config:
                 yield Edit("remove", (*keys, "args"))
             elif _WARN_ONLY in given:
                 yield Edit("remove", (*keys, "args", given.index(_WARN_ONLY)))
+
+
+def _pin(repo: Node) -> Origin | None:
+    """A `repo: local` entry has no `rev`, and runs whichever schemaops is installed."""
+    url, revision = repo.child("repo"), repo.child("rev")
+    return Origin(url.text, revision.text) if url and revision else None
