@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 
+import numpy as np
 import pyarrow as pa
 
 from schemaops.findings import Location
@@ -17,6 +18,8 @@ from schemaops.schema.snapshot import SnapshotSpec
 BLOCK_ROWS = 128 * 1024
 BLOCK_BYTES = 24 * 2**20
 _LIKELY_COMPRESSION = 4
+_VIEW_TYPES = (pa.string_view(), pa.binary_view())
+_VIEW = np.dtype([("length", np.uint32), ("text_or_address", "V12")])
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -82,12 +85,21 @@ class BatchReader(Reader):
         return [Location(self.file.path, row=self._rows_before[part] + row + 1) for row in rows]
 
 
+def _bytes_of(values: pa.Array) -> int:
+    if values.type not in _VIEW_TYPES or not len(values):
+        return int(values.nbytes)
+    # `nbytes` would count all the text of the frame that these rows were sliced from.
+    views = np.frombuffer(values.buffers()[1], _VIEW, len(values), values.offset * _VIEW.itemsize)
+    return views.nbytes + int(views["length"].sum(dtype=np.int64))
+
+
 def _evened(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Yield at least one batch. All but the last are about the size of a block."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
     any_given = False
     for batch in batches:
-        batch_size = batch.nbytes
+        batch_size = sum(map(_bytes_of, batch.columns))
         step = rows_per_block(len(batch), batch_size)
         for start in range(0, len(batch), step):
             piece = batch.slice(start, step)

@@ -31,6 +31,8 @@ from schemaops.text import did_you_mean, quote, words_of
 
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
 _ID_DIGITS = 9
+# In seconds, milliseconds, microseconds and nanoseconds.
+_TIME_DIGITS = (10, 13, 16, 19)
 _SENSITIVE = Column(type="any", sensitive=True)
 # For each column, the declarations that may call it, or something inside it, sensitive.
 Marks = defaultdict[str, list[Column]]
@@ -58,7 +60,7 @@ def make_profile(
     marks = _marks(schemas, sensitive)
     if any(is_profile(file.path) for file in files):
         profile = load_profile(files)
-        _insist_on(sensitive, profile.columns)
+        _require_columns(sensitive, profile.columns)
         for name, stored in profile.columns.items():
             profile.columns[name] = reduce(ColumnProfile.marked_like, marks[name], stored)
         # Merging exports each column again, which drops the values of those just marked.
@@ -71,7 +73,7 @@ def make_profile(
     else:
         spec, typed = settle_reading(files, spec, engine=engine)
     table = engine.open(Source(files, spec, typed))
-    _insist_on(sensitive, typed)
+    _require_columns(sensitive, typed)
     profile = engine.run(_measure(table, typed, marks))
     if not profile.rows:
         raise SchemaopsError("There are no rows to profile.", files[0].path)
@@ -108,11 +110,11 @@ def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
         return False
     # Account, card and phone numbers are long and of one length. So are times since 1970.
     low, high = str(summary.minimum), str(summary.maximum)
-    is_time = len(high) % 3 == 1 and high.startswith("1")
+    is_time = len(high) in _TIME_DIGITS and high.startswith("1")
     return len(low) == len(high) >= _ID_DIGITS and not is_time
 
 
-def _insist_on(names: Collection[str], known: Collection[str]) -> None:
+def _require_columns(names: Collection[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise SchemaopsError(f"There is no column {quote(name)}.{did_you_mean(name, known)}")

@@ -13,6 +13,8 @@ import pytest
 from support import ROOT
 
 import schemaops
+from schemaops.api.frames import to_arrow
+from schemaops.readers.source import source_of
 
 READERS = [pd.read_csv, pl.read_csv, pl.scan_csv, pyarrow.csv.read_csv]
 
@@ -126,6 +128,12 @@ def test_a_loaded_schema_checks_a_batch_without_git(project, schema, monkeypatch
 def test_a_schema_that_is_not_utf_8_is_refused_with_its_line(project):
     with pytest.raises(schemaops.SchemaopsError, match=":2: This is not UTF-8"):
         schemaops.load(project.write("a.schemaops.yaml", b"schemaops: 1\nowner: Jos\xe9\n"))
+
+
+def test_a_slice_of_a_large_polars_frame_is_one_part():
+    notes = pl.select(note=pl.int_range(30_000).cast(pl.String) + "x" * 1000)
+    parts = [len(list(source_of(to_arrow(rows), {}).parts())) for rows in (notes[5:105], notes)]
+    assert parts == [1, 2]
 
 
 def test_a_schema_is_inferred_from_a_profile():
