@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import click
 
+from schemaops.cli.completion import complete_checks, complete_data
 from schemaops.errors import SchemaopsError
 from schemaops.repo.git import Repo
 from schemaops.rules import CHECKS, checks_named
@@ -37,7 +38,7 @@ only = click.option(
     multiple=True,
     metavar="C,C",
     callback=lambda _ctx, _param, given: checks_named(comma_separated(given) or CHECKS),
-    shell_complete=lambda _ctx, _param, start: [c for c in CHECKS if c.startswith(start)],
+    shell_complete=complete_checks,
     help=f"From {', '.join(CHECKS)}.",
 )
 data = click.option(
@@ -45,6 +46,7 @@ data = click.option(
     multiple=True,
     metavar="[DATASET:]SNAPSHOT=FILE",
     callback=_data,
+    shell_complete=complete_data,
     help="Read a snapshot from this file, which may be anywhere.",
 )
 as_of = click.option(

@@ -32,4 +32,5 @@ class Survey(Measure[Layout], frozen=True):
         return ()
 
     def scan(self, block: Block) -> Layout:
-        return Layout(block.rows, {block.path: dict.fromkeys(block.names)}, block.oddities)
+        files = {path: dict.fromkeys(block.names) for path in block.paths}
+        return Layout(block.rows, files, block.oddities)

@@ -39,7 +39,7 @@ def cast_all(text: pa.Array, target: pa.DataType) -> pa.Array | None:
         return None
 
 
-def from_numpy(numbers: NDArray[np.integer]) -> pa.Array:
+def from_numpy(numbers: NDArray[np.number]) -> pa.Array:
     """`pa.array` imports `numpy.ma`, which takes a tenth of a small run."""
     content = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, content])

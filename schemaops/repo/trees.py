@@ -207,3 +207,15 @@ class RefTree(_Overlay):
         self._entries = _entries(work.repo.names("ls-tree", "-r", self.commit), id_field=2)
         self._hidden = work.paths
         self.paths = frozenset(self._entries)
+
+    @cached_property
+    def edited(self) -> frozenset[str]:
+        """The tracked files that differ in the work tree, were added to it or deleted from it."""
+        return frozenset(self.repo.names("diff", "--name-only", "--no-renames", self.commit, "--"))
+
+    def blob(self, path: str) -> str | None:
+        # Reading an unchanged file in place spares a call to git and a copy of the data.
+        target = self._target(path)
+        in_work_tree = os.path.join(self.repo.root, target)
+        is_unchanged = target not in self.edited and not os.path.islink(in_work_tree)
+        return None if is_unchanged and os.path.isfile(in_work_tree) else super().blob(path)

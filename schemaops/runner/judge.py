@@ -116,7 +116,7 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
         ]
     dataset.engine.run(gather(*tasks))
     if "leakage" in only:
-        from schemaops.checks.leakage.availability import merge_causes
+        from schemaops.checks.leakage.causes import merge_causes
 
         merge_causes(dataset.result)
     for finding in dataset.result.findings:

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schemaops.readers.kernels import from_numpy
+from schemaops.readers.kernels import from_numpy, keep
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -33,6 +33,8 @@ def comparable(values: pa.Array) -> pa.Array:
     """Return a flat array in which equal values, and only those, have equal bytes."""
     if pa.types.is_list(values.type) and values.type.value_type in (pa.float64(), pa.int64()):
         return _packed(values)
+    if pa.types.is_struct(values.type) and values.type.num_fields:
+        return _joined_fields(values)
     if pa.types.is_nested(values.type):
         return pa.array([v if v is None else repr(v) for v in values.to_pylist()], pa.string())
     # Adding zero turns -0.0 into 0.0.
@@ -49,6 +51,19 @@ def _packed(lists: pa.Array) -> pa.Array:
     offsets = pa.py_buffer(ends.astype(np.int64) * packed.itemsize)
     buffers = [lists.is_valid().buffers()[1], offsets, pa.py_buffer(packed.view(np.uint8))]
     return pa.Array.from_buffers(pa.large_binary(), len(lists), buffers)
+
+
+def _joined_fields(structs: pa.Array) -> pa.Array:
+    """Each filled field as its name, length and content, in the order of the names."""
+    fields, pieces = dict(zip(structs.type.names, structs.flatten(), strict=True)), []
+    for name in sorted(fields):
+        content = comparable(fields[name])
+        is_bytes = content.type in (pa.binary(), pa.large_binary())
+        content = (content if is_bytes else content.cast(pa.string(), safe=False)).cast(pa.binary())
+        length = pc.binary_length(content).cast(pa.string()).cast(pa.binary())
+        pieces.append(pc.binary_join_element_wise(ascii(name).encode(), length, content, b":"))
+    joined = pc.binary_join_element_wise(*pieces, b"", null_handling="replace")
+    return keep(joined, structs.is_valid())
 
 
 def group_codes(table: pa.Table) -> Integers:

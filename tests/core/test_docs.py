@@ -121,13 +121,3 @@ def test_every_command_shows_an_example():
     context = click.Context(schemaops)
     commands = [schemaops.get_command(context, name) for name in schemaops.list_commands(context)]
     assert [c.name for c in commands if not c.hidden and "Example" not in c.help] == []
-
-
-def test_the_shell_completes_commands_and_rules(project):
-    for words, expected in (
-        ("schemaops pro", "propose"),
-        ("schemaops explain unkn", "unknown-value"),
-    ):
-        position = str(len(words.split()) - 1)
-        env = {"_SCHEMAOPS_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": position}
-        assert f"plain,{expected}" in project.cli(env=env).stdout

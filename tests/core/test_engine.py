@@ -12,6 +12,7 @@ from schemaops.readers.source import Source
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.stats import tally
+from schemaops.stats.arrays import group_codes
 from schemaops.stats.hashing import hash_rows, unhash_integers
 from schemaops.stats.summary import Summary
 
@@ -103,3 +104,16 @@ def test_equal_lists_and_only_those_have_equal_hashes(lists):
 def test_an_integers_hash_gives_it_back(numbers):
     hashes = hash_rows([pa.array(numbers, pa.int64())], len(numbers))
     assert unhash_integers(hashes).tolist() == numbers
+
+
+FIELDS = {
+    "a": st.none() | st.text("1:", max_size=2),
+    "b": st.none() | st.sampled_from([0.0, -0.0, 1.5]),
+}
+
+
+@given(st.lists(st.none() | st.fixed_dictionaries(FIELDS), min_size=1))
+def test_structs_are_grouped_by_their_values(structs):
+    column = pa.array(structs, pa.struct({"a": pa.string(), "b": pa.float64()}))
+    codes = group_codes(pa.table({"x": column})).tolist()
+    assert [codes.index(code) for code in codes] == [structs.index(value) for value in structs]
