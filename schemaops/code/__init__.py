@@ -1,4 +1,18 @@
-"""Rules about source code: Python, notebooks and SQL."""
+"""Rules about source code: Python, notebooks and SQL.
+
+| Module                 | Job                                                              |
+|------------------------|------------------------------------------------------------------|
+| `review`               | Takes one file from its bytes to findings. Start reading here.   |
+| `sources`              | Cuts a file or a notebook into Python and SQL                    |
+| `python`               | Decides how deeply a Python file needs to be followed            |
+| `flow`                 | Follows it in the order it would run, without running it         |
+| `modules`              | Finds the repository's modules that it imports                   |
+| `values`, `candidates` | What is known of each value, and the possible faults it carries  |
+| `rules`                | Watch the flow, and confirm or dismiss those candidates          |
+| `facts`                | What libraries do, as tables                                     |
+| `sql`                  | The same rules for SQL, on tokens                                |
+| `ignores`, `suppress`  | Read and write `ignore` comments                                 |
+"""
 
 import os
 import sys
@@ -27,9 +41,10 @@ def check_sources(inputs: Inputs, paths: list[str]) -> Result:
             waiting.append(path)
     if waiting:
         # A run that is wholly cached never imports the analysis.
-        from schemaops.code.review import review
+        from schemaops.code.review import Reviewer
 
-        found |= zip(waiting, _check_all(partial(_check, inputs, review), waiting), strict=True)
+        check = partial(_check, inputs, Reviewer().review)
+        found |= zip(waiting, _check_all(check, waiting), strict=True)
     result = Result()
     for path in paths:
         result.extend(found[path])
@@ -45,6 +60,7 @@ def _check(inputs: Inputs, review: Callable[[str, Inputs], list[Finding]], path:
 
 
 def _refuse(path: str, inputs: Inputs) -> list[Finding]:
+    """Stands in for the analysis, to get only what the cache holds."""
     raise _NotCachedError
 
 

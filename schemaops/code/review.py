@@ -1,129 +1,123 @@
-"""Check one file, and turn what is found into findings."""
+"""Check one file, and turn its faults into findings."""
 
-import ast
 from collections import Counter
 
 from schemaops.cache import Inputs
-from schemaops.code import python, sql
+from schemaops.code import python
+from schemaops.code.candidates import Candidate, Site
 from schemaops.code.facts.seeds import GENERATORS
-from schemaops.code.ignores import Ignore, ignores_in
+from schemaops.code.ignores import Ignores
+from schemaops.code.modules import Modules
 from schemaops.code.sources import Source
-from schemaops.code.sql.tokens import TOKEN
-from schemaops.code.values import Site, Suspect
+from schemaops.code.sql import rules as sql
 from schemaops.findings import Finding, Location
 from schemaops.rules import check_of
-from schemaops.text import did_you_mean, quote
+from schemaops.text import quote
 
-_RULES = ("unseeded-random", "volatile-seed", "unstable-hash", "unstable-order", "fit-before-split")
 _LONGEST_EXCERPT = 200
 
 
-def review(path: str, inputs: Inputs) -> list[Finding]:
-    source = Source(path)
-    source.read(inputs.read(path))
-    text = "\n".join(source.lines)
-    suspects = [s for before, query in source.queries for s in sql.suspects_in(query, before, path)]
+class Reviewer:
+    """One serves a whole run, so that a module is judged once for all the scripts that use it."""
+
+    def __init__(self) -> None:
+        # By a module's path: the rule and line of each of its faults, and what they depend on.
+        self._judged: dict[str, tuple[set[tuple[str, int]], Modules]] = {}
+
+    def review(self, path: str, inputs: Inputs) -> list[Finding]:
+        source = Source(path, inputs.read(path))
+        faults = [
+            fault
+            for lines_before, query in source.queries
+            for fault in sql.faults_in(query, lines_before, path)
+        ]
+        faults += self._own_faults(_python_faults(source, Modules(inputs, path)), path, inputs)
+        faults += [_unparsed(line, reason, source) for line, reason in source.errors]
+        ignores = Ignores(source)
+        waived = {fault: _reason_to_ignore(fault, ignores, inputs) for fault in faults}
+        # What could not be checked proves no comment unused.
+        if not source.errors:
+            faults += ignores.unused()
+        subjects = Counter[str]()
+        return [_finding(f, source, waived.get(f), subjects) for f in _gravest_by_line(faults)]
+
+    def _own_faults(self, faults: list[Candidate], path: str, inputs: Inputs) -> list[Candidate]:
+        """Leave out what is a fault of an imported module, whoever calls it."""
+        own, theirs = [], dict[str, set[tuple[str, int]]]()
+        for fault in faults:
+            # A global generator is always the caller's to seed.
+            if fault.site.external and fault.about not in GENERATORS:
+                module, line = fault.site.external
+                if module not in theirs:
+                    theirs[module] = self._faults_of_module(module, inputs)
+                if (fault.rule, line) in theirs[module]:
+                    continue
+            own.append(fault)
+        return own
+
+    def _faults_of_module(self, path: str, inputs: Inputs) -> set[tuple[str, int]]:
+        modules = Modules(inputs, path)
+        # Looking at the same files again also tells the cache that this script depends on them.
+        if path not in self._judged or not modules.agrees_with(self._judged[path][1]):
+            faults = _python_faults(Source(path, modules.source(path)), modules)
+            self._judged[path] = {(fault.rule, fault.site.line) for fault in faults}, modules
+        return self._judged[path][0]
+
+
+def _python_faults(source: Source, modules: Modules) -> list[Candidate]:
+    if not source.body:
+        return []
     try:
-        suspects += python.suspects_in(source.body, text, path, inputs) if source.body else []
+        return python.faults_in(source.body, source.lines, source.path, modules)
     except RecursionError:
-        source.faults.append((1, "it is nested too deeply"))
-    suspects = _without_others_faults(suspects, inputs)
-    ignores = ignores_in(source.lines, _lines_in_strings(source)) if "schemaops:" in text else []
-    suspects += [_unparsed(line, reason, source) for line, reason in source.faults]
-    waived = {suspect: _reason(suspect, ignores, inputs) for suspect in suspects}
-    # What could not be checked proves no comment unused.
-    suspects += [_unused(ignore) for ignore in ignores if not ignore.used and not source.faults]
-    findings, seen = [], Counter[str]()
-    for suspect in _distinct(suspects):
-        site = suspect.site
-        excerpt = "".join(source.lines[site.line - 1 : site.line]).strip()[:_LONGEST_EXCERPT]
-        subject = f"{site.owner}: {' '.join(excerpt.split())}"
-        seen[key := f"{suspect.rule} {subject}"] += 1
-        beyond = [Location(*site.beyond)] if site.beyond else []
-        reason = waived.get(suspect)
-        findings.append(
-            Finding(
-                rule=suspect.rule,
-                check=check_of(suspect.rule),
-                severity="note" if reason else suspect.severity,
-                message=suspect.message
-                + "".join(f" It is reached from here, at {quote(place)}." for place in beyond),
-                hint=suspect.hint,
-                locations=[source.location(site.line), *beyond],
-                excerpt=excerpt or None,
-                subject=subject if seen[key] == 1 else f"{subject} ({seen[key]})",
-                waived=reason,
-            )
-        )
-    return findings
+        source.errors.append((1, "it is nested too deeply"))
+        return []
 
 
-def _without_others_faults(suspects: list[Suspect], inputs: Inputs) -> list[Suspect]:
-    """Leave to an imported module what is its fault whoever calls it."""
-    # A global generator is always the caller's to seed.
-    paths = {s.site.beyond[0] for s in suspects if s.site.beyond and s.about not in GENERATORS}
-    theirs = set()
-    for path in paths:
-        source = Source(path)
-        source.read(inputs.read(path))
-        found = python.suspects_in(source.body, "\n".join(source.lines), path, inputs)
-        theirs |= {(suspect.rule, (path, suspect.site.line)) for suspect in found}
-    return [suspect for suspect in suspects if (suspect.rule, suspect.site.beyond) not in theirs]
+def _unparsed(line: int, reason: str, source: Source) -> Candidate:
+    message = f"This code does not parse, so it was not checked: {quote(reason)}."
+    hint = "Fix the syntax. If it is newer than that Python, run schemaops on a newer one."
+    return Candidate("unparsed-source", "", Site(line, source.cell_of(line)), message, hint)
 
 
-def _distinct(suspects: list[Suspect]) -> list[Suspect]:
-    """Return the gravest of each rule on each line, in the order of the lines."""
-    kept: dict[tuple[int, str], Suspect] = {}
-    for suspect in sorted(suspects, key=lambda s: (s.site.line, s.rule, s.severity)):
-        kept.setdefault((suspect.site.line, suspect.rule), suspect)
-    return list(kept.values())
-
-
-def _reason(suspect: Suspect, ignores: list[Ignore], inputs: Inputs) -> str | None:
-    first, last = suspect.site.span
+def _reason_to_ignore(fault: Candidate, ignores: Ignores, inputs: Inputs) -> str | None:
     reason = None
-    for ignore in ignores:
-        if ignore.rule == suspect.rule and first <= ignore.target <= last:
-            ignore.used = True
-            if ignore.last_day and ignore.last_day < inputs.today().isoformat():
-                suspect.message += f" Its `ignore` comment ran out on {ignore.last_day}."
-            else:
-                reason = ignore.reason or "Ignored by a comment."
+    for ignore in ignores.claim(fault):
+        if ignore.last_day and ignore.last_day < inputs.today().isoformat():
+            fault.message += f" Its `ignore` comment ran out on {ignore.last_day}."
+        else:
+            reason = ignore.reason or "Ignored by a comment."
     return reason
 
 
-def _lines_in_strings(source: Source) -> set[int]:
-    in_sql = {
-        before + 1 + query.count("\n", 0, token.start() + token[0].index("schemaops:"))
-        for before, query in source.queries
-        for token in TOKEN.finditer(query)
-        if token.lastgroup == "text" and "schemaops:" in token[0]
-    }
-    return in_sql | {
-        line
-        for statement in source.body
-        for node in ast.walk(statement)
-        if isinstance(node, ast.Constant)
-        and isinstance(node.value, str)
-        and "schemaops:" in node.value
-        for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)
-    }
+def _gravest_by_line(faults: list[Candidate]) -> list[Candidate]:
+    """Return one fault for each rule on each line, in the order of the lines."""
+    kept: dict[tuple[int, str], Candidate] = {}
+    for fault in sorted(faults, key=lambda f: (f.site.line, f.rule, f.severity != "error")):
+        kept.setdefault((fault.site.line, fault.rule), fault)
+    return list(kept.values())
 
 
-def _unparsed(line: int, reason: str, source: Source) -> Suspect:
-    message = f"This code does not parse, so it was not checked: {quote(reason)}."
-    hint = "Fix the syntax. If it is newer than that Python, run schemaops on a newer one."
-    return Suspect("unparsed-source", "", Site(line, source.cell_of(line)), message, hint)
-
-
-def _unused(ignore: Ignore) -> Suspect:
-    rule, hint = ignore.rule, "Remove the comment."
-    if rule in (*_RULES, "unparsed-source"):
-        message = f"This comment ignores {quote(rule)}, which is not found here."
-    else:
-        named = f"{quote(rule)}, which is no rule for code" if rule else "no rule"
-        message = f"This comment names {named}.{did_you_mean(rule, _RULES)}"
-        hint = "Name the rule, as in `schemaops: ignore[unseeded-random]`."
-    return Suspect(
-        "unused-ignore", "", Site(ignore.line, (ignore.line, ignore.line)), message, hint
+def _finding(
+    fault: Candidate, source: Source, waived: str | None, subjects: Counter[str]
+) -> Finding:
+    """`subjects` counts those of the file so far, so that equal lines get distinct ones."""
+    site, message = fault.site, fault.message
+    excerpt = "".join(source.lines[site.line - 1 : site.line]).strip()[:_LONGEST_EXCERPT]
+    subject = f"{site.function}: {' '.join(excerpt.split())}"
+    subjects[key := f"{fault.rule} {subject}"] += 1
+    locations = [source.location(site.line)]
+    if site.external:
+        locations.append(Location(*site.external))
+        message += f" It is reached from here, at {quote(locations[-1])}."
+    return Finding(
+        rule=fault.rule,
+        check=check_of(fault.rule),
+        severity="note" if waived else fault.severity,
+        message=message,
+        hint=fault.hint,
+        locations=locations,
+        excerpt=excerpt or None,
+        subject=subject if subjects[key] == 1 else f"{subject} ({subjects[key]})",
+        waived=waived,
     )

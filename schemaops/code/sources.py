@@ -5,18 +5,23 @@ import io
 import re
 import sys
 import tokenize
-from bisect import bisect_right
+from bisect import bisect_left
+from contextlib import suppress
 
 import msgspec
 
-from schemaops.code.flow.modules import parse
+from schemaops.code.syntax import PARSE_ERRORS, parse
 from schemaops.findings import Location
 
 _NEWLINE = re.compile(r"\r\n?")
 # Cell magics whose body is still Python.
 _PYTHON_CELLS = ("%%time", "%%capture", "%%prun", "%%px", "%%memit")
+_SQL_CELLS = ("%%sql", "%%bigquery", "%sql")
+# Line magics whose argument is still Python.
 _TIMED = re.compile(r"^(\s*)%(?:time|timeit|prun|memit)\s+(?:-\w+\s*\d*\s+)*(?=\S)")
+# Magics, `!commands` and `help?`. The groups are the indentation and an assignment, if any.
 _MAGIC = re.compile(r"^(\s*)(?:([\w, ]+=\s*)[%!]|%[a-zA-Z%]|!(?!=)|\?|[\w.]+\?\??\s*$)")
+# What IPython takes for a command even without a `%`.
 _SHELL = re.compile(r"^(?:% \w+|pip|conda|cd|ls|pwd|cat|head|mkdir|rm|cp|mv)\b(?!\s*[=(.,\[])")
 
 
@@ -41,79 +46,100 @@ class _Notebook(msgspec.Struct):
 class Source:
     """A file's code. A notebook's cells are laid end to end, and lines count over them all."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, content: bytes) -> None:
         self.path = path
         self.lines: list[str] = []
         self.body: list[ast.stmt] = []
         # Each piece of SQL, with the number of lines before it.
         self.queries: list[tuple[int, str]] = []
         # Each line that does not parse, with the reason.
-        self.faults: list[tuple[int, str]] = []
-        # For each code cell, the number of lines before it, and its number.
-        self._cells: list[tuple[int, int]] = []
-
-    def location(self, line: int) -> Location:
-        if not self._cells:
-            return Location(self.path, line)
-        before, cell = self._cells[bisect_right(self._cells, (line, 0)) - 1]
-        return Location(self.path, line - before, cell=cell)
-
-    def cell_of(self, line: int) -> tuple[int, int]:
-        """Return the first and last lines of the cell, or of the file."""
-        edges = [0, *(before for before, _ in self._cells), max(line, len(self.lines))]
-        return max(e for e in edges if e < line) + 1, min(e for e in edges if e >= line)
-
-    def read(self, content: bytes) -> None:
+        self.errors: list[tuple[int, str]] = []
+        # For each code cell, the number of lines before it, and its number among all the cells.
+        self._cell_starts: list[int] = []
+        self._cell_numbers: list[int] = []
         try:
-            if self.path.endswith(".ipynb"):
+            if path.endswith(".ipynb"):
                 self._read_notebook(content)
-            elif self.path.endswith(".sql"):
+            elif path.endswith(".sql"):
                 self.lines = _lines(content.decode("utf-8-sig", errors="replace"))
                 self.queries.append((0, "\n".join(self.lines)))
             else:
-                self.lines = _lines(content.decode(errors="replace"))
-                encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
-                self.lines = _lines(content.decode(encoding))
-                self._add_python(["\n".join(self.lines)], 0)
+                self._read_python(content)
         except (SyntaxError, UnicodeError, LookupError, msgspec.MsgspecError) as error:
-            self.faults.append((1, str(error)))
+            self.errors.append((1, str(error)))
+
+    def location(self, line: int) -> Location:
+        if not self._cell_starts:
+            return Location(self.path, line)
+        index = bisect_left(self._cell_starts, line) - 1
+        return Location(self.path, line - self._cell_starts[index], cell=self._cell_numbers[index])
+
+    def cell_of(self, line: int) -> tuple[int, int]:
+        """Return the first and last lines of the cell, or of the file."""
+        starts = self._cell_starts or [0]
+        following = bisect_left(starts, line)
+        last = starts[following] if following < len(starts) else max(line, len(self.lines))
+        return starts[following - 1] + 1, last
+
+    def _read_python(self, content: bytes) -> None:
+        try:
+            encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
+            self.lines = _lines(content.decode(encoding))
+        except (SyntaxError, UnicodeError, LookupError):
+            # An `ignore` comment must be found in such a file too.
+            self.lines = _lines(content.decode(errors="replace"))
+            raise
+        self.body = self._parse(self.lines, 0) or []
 
     def _read_notebook(self, content: bytes) -> None:
         notebook = msgspec.json.decode(content.decode("utf-8-sig"), type=_Notebook)
         if not notebook.metadata.kernelspec.language.lower().startswith("python"):
             return
+        python = []
         for number, cell in enumerate(notebook.cells, 1):
-            if cell.cell_type != "code":
-                continue
-            lines, before = _lines("".join(cell.source)), len(self.lines)
-            self._cells.append((before, number))
-            self.lines += lines
-            first = next(filter(None, map(str.strip, lines)), "")
-            if first.startswith(("%%sql", "%%bigquery", "%sql")):
-                self.queries.append(
-                    (before, "\n".join("" if s.strip() == first else s for s in lines))
-                )
-            elif not first.startswith("%%") or first.startswith(_PYTHON_CELLS):
-                self._add_python(["\n".join(lines), _without_magics(lines)], before)
+            if cell.cell_type == "code":
+                lines = _lines("".join(cell.source))
+                python += self._add_cell(number, lines) or [""] * len(lines)
+        # Parsed again as a whole, which numbers the lines faster than moving each cell's nodes.
+        self.body = self._parse(python, 0) or []
 
-    def _add_python(self, readings: list[str], before: int) -> None:
-        for text in readings:
-            try:
-                self.body += parse("\n" * before + text).body
-                return
-            except SyntaxError as error:
-                line, reason = min(error.lineno or before + 1, len(self.lines)), error.msg
-            except (ValueError, RecursionError, MemoryError) as error:
-                line, reason = before + 1, str(error) or "too deeply nested"
+    def _add_cell(self, number: int, lines: list[str]) -> list[str] | None:
+        """Return the cell as Python that parses, line for line, or None if it has none."""
+        before = len(self.lines)
+        self._cell_starts.append(before)
+        self._cell_numbers.append(number)
+        self.lines += lines
+        first = next(filter(None, map(str.strip, lines)), "")
+        if first.startswith(_SQL_CELLS):
+            query = ["" if line.strip() == first else line for line in lines]
+            self.queries.append((before, "\n".join(query)))
+            return None
+        if first.startswith("%%") and not first.startswith(_PYTHON_CELLS):
+            return None
+        # As it is written first, since a line of valid Python may look like a magic.
+        with suppress(*PARSE_ERRORS):
+            parse("\n".join(lines))
+            return lines
+        python = _without_magics(lines)
+        return None if self._parse(python, before) is None else python
+
+    def _parse(self, lines: list[str], before: int) -> list[ast.stmt] | None:
+        try:
+            return parse("\n".join(lines))
+        except SyntaxError as error:
+            line, reason = min(error.lineno or 1, len(lines)), error.msg
+        except PARSE_ERRORS as error:
+            line, reason = 1, str(error) or "too deeply nested"
         version = "{}.{}".format(*sys.version_info)
-        self.faults.append((max(line, before + 1), f"{reason} (as Python {version} reads it)"))
+        self.errors.append((before + line, f"{reason} (as Python {version} reads it)"))
+        return None
 
 
 def _lines(text: str) -> list[str]:
     return _NEWLINE.sub("\n", text).split("\n")
 
 
-def _without_magics(lines: list[str]) -> str:
+def _without_magics(lines: list[str]) -> list[str]:
     """Return IPython's input as Python, line for line."""
     indent = next((len(line) - len(line.lstrip()) for line in lines if line.strip()), 0)
     kept, continued = [], False
@@ -128,4 +154,4 @@ def _without_magics(lines: list[str]) -> str:
             line = "pass"
         continued = (continued or bool(magic)) and written.endswith("\\")
         kept.append(line)
-    return "\n".join(kept)
+    return kept

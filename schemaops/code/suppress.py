@@ -77,11 +77,10 @@ def _marks(path: str) -> list[bytes]:
 
 
 def _meaning(path: str, content: bytes) -> list[str]:
-    source = Source(path)
-    source.read(content)
+    source = Source(path, content)
     tokens = [token for _, query in source.queries for token in TOKEN.finditer(query)]
     words = [token[0] for token in tokens if not token[0].startswith("--")]
-    return [*map(ast.dump, source.body), *words, str(len(source.faults))]
+    return [*map(ast.dump, source.body), *words, str(len(source.errors))]
 
 
 def _lines(content: bytes) -> list[tuple[int, int]]:

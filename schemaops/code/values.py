@@ -1,65 +1,56 @@
-"""What is known of a value without running the code, and the suspicions that travel with it."""
+"""What is known of a value without running the code."""
 
 import ast
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schemaops.findings import Severity
+from schemaops.code.candidates import ONE_ROW, Candidate, Lineage, Topic
 
 UNKNOWN: Any = object()
+# What `Value.volatile` says of a random number.
 A_DRAW = "a random draw"
-# The step from rows to one of them.
-ONE_ROW = -1
-# A set of rows: where they were loaded, then each selection that narrowed them.
-Rows = tuple[int, ...]
 # Stands for the rows of a polars expression, which has none of its own.
-EXPRESSION = frozenset[Rows]([(-2,)])
+EXPRESSION_ROWS = frozenset[Lineage]([(-2,)])
+# These bound the work of one step, whatever the code.
+_MOST_LINEAGES, _MOST_ITEMS = 8, 12
 
-
-class Site(Struct, frozen=True):
-    """A place in the checked file."""
-
-    line: int
-    # The lines on which an `ignore` comment counts.
-    span: tuple[int, int]
-    # The functions that it lies in, outermost first.
-    owner: str = ""
-    # Where the fault itself stands, if this line only calls into another module.
-    beyond: tuple[str, int] | None = None
-
-
-class Suspect(Struct, eq=False):
-    """A possible fault. What later happens to its value convicts or clears it."""
-
-    rule: str
-    topic: str
-    site: Site
-    message: str
-    hint: str
-    severity: Severity = "warning"
-    guilty: bool = False
-    # Outranks `guilty`.
-    cleared: bool = False
-    # The generator that a draw uses, or the column that a statistic was taken of.
-    about: str = ""
-    # The rows that a fit learned from.
-    rows: frozenset[Rows] = frozenset()
-    # Other orders that are kept if this one is.
-    others: "tuple[Suspect, ...]" = ()
-    # The columns that a fit has changed, or none if that is not known.
-    columns: frozenset[object] = frozenset()
+# A rough type, or "" if it is not known.
+Kind = Literal[
+    "",
+    "text", "number", "list", "tuple", "set", "dict", "keys", "path", "array",
+    "pandas", "polars", "spark", "dask", "datasets", "stream", "tfdata",
+    "scipy", "torch", "distribution", "generator", "faker", "digest", "model", "parser",
+    "mask",  # The result of a comparison.
+    "statistic",  # A mean or a similar figure of many rows.
+    "numbered",  # The result of `enumerate` or `zip`.
+    "walk",  # The result of `os.walk`.
+    "training index", "test index",  # What a splitter yields.
+]  # fmt: skip
+Learns = Literal["features", "labels"]
+Trait = Literal[
+    "",
+    "loaded",  # Rows just as they were read.
+    "frame",  # Made by a method that only tables have.
+    "sorted",
+    "letters",  # An alphabet, such as `string.digits`.
+]
+# What an object does with rows: a model learns from them or splits them in a search, and a table
+# aggregates them by group or over a window.
+Role = Literal["", Learns, "search", "grouped", "window"]
 
 
 class Value(Struct, eq=False):
+    """Every field is empty unless something is known."""
+
     const: Any = UNKNOWN
     # The dotted name, when this is a library's module, function or class.
     ref: str = ""
-    # Such as `text`, `number`, `set`, `list`, or a family of library objects such as `polars`.
-    kind: str = ""
-    # The function, class, instance or module, when the repository defines it.
+    kind: Kind = ""
+    # One of the objects in `flow.scopes`, when the repository defines it.
     code: Any = None
     # Any one element; each element; the entries with constant keys.
     item: "Value | None" = None
@@ -69,23 +60,32 @@ class Value(Struct, eq=False):
     volatile: str = ""
     # Whether it is volatile on some paths only.
     fallback: bool = False
-    marks: frozenset[Suspect] = frozenset()
+    # The possible faults that it was computed from.
+    taints: frozenset[Candidate] = frozenset()
     # Set when the elements come in no fixed order.
-    order: Suspect | None = None
-    rows: frozenset[Rows] = frozenset()
-    column: str = ""
-    # `file`: rows just loaded. `frame`: part of a table. `sorted`. `letters`: an alphabet.
-    origin: str = ""
+    order: Candidate | None = None
     # How many loops over something unordered were under way when it was made.
     depth: int = 0
+    # The rows that it holds, and the column if it is a single one.
+    rows: frozenset[Lineage] = frozenset()
+    column: str = ""
     # Whether it was just picked out of more rows.
     selected: bool = False
+    trait: Trait = ""
+    role: Role = ""
 
-    def marked(self, suspect: Suspect) -> "Value":
-        return replace(self, marks=self.marks | {suspect})
+    def tainted(self, candidate: Candidate) -> "Value":
+        return replace(self, taints=self.taints | {candidate})
 
-    def suspects(self, *topics: str) -> list[Suspect]:
-        return [mark for mark in self.marks if mark.topic in topics]
+    def taints_of(self, *topics: Topic) -> list[Candidate]:
+        return [taint for taint in self.taints if taint.topic in topics]
+
+    def with_parts(self) -> list["Value"]:
+        return [self, *(self.items or ()), *(self.fields or {}).values()]
+
+    @property
+    def truth(self) -> bool | None:
+        return None if self.const is UNKNOWN else bool(self.const)
 
 
 ANY = Value()
@@ -106,36 +106,38 @@ class Call(Struct):
     args: list[Value]
     keywords: dict[str, Value]
     # Whether `*` or `**` may pass more than is known.
-    open: bool = False
+    incomplete: bool
+    # All the arguments, and the first of them.
+    values: list[Value]
+    first: Value
 
     def given(self, keyword: str, position: int | None = None) -> Value | None:
         if position is not None and position < len(self.args):
             return self.args[position]
         return self.keywords.get(keyword)
 
-    @property
-    def first(self) -> Value:
-        return self.args[0] if self.args else next(iter(self.keywords.values()), ANY)
-
-    @property
-    def values(self) -> list[Value]:
-        return [*self.args, *self.keywords.values()]
+    def is_true(self, keyword: str) -> bool:
+        return keyword in self.keywords and self.keywords[keyword].const is True
 
 
 def constant(value: object) -> Value:
-    if isinstance(value, str | bytes):
-        return Value(value, kind="text")
-    return Value(value, kind="number" if isinstance(value, int | float) else "")
+    if isinstance(value, (str, bytes)):
+        return Value(value, "", "text")
+    return Value(value, "", "number" if isinstance(value, (int, float)) else "")
 
 
-def blend(values: Iterable[Value], kind: str = "") -> Value:
+def not_constant(value: Value) -> Value:
+    return replace(value, const=UNKNOWN)
+
+
+def derived_from(values: Iterable[Value], kind: Kind = "") -> Value:
     """Return a value computed from these."""
     result = Value(kind=kind)
     for value in values:
         if value.volatile and not result.volatile:
             result.volatile, result.fallback = value.volatile, value.fallback
-        if value.marks:
-            result.marks |= value.marks
+        if value.taints:
+            result.taints = result.taints | value.taints if result.taints else value.taints
         if value.rows and not result.rows:
             result.rows, result.column = value.rows, value.column
     return result
@@ -145,51 +147,50 @@ def either(one: Value, other: Value) -> Value:
     """Return what holds of a value that may be the one or the other."""
     if one is other:
         return one
+    # None and an empty collection are placeholders, so the other value says more.
     if one.const is None or (one.items == () and other.const is not None):
         one, other = other, one
     if other.const is None or other.items == ():
-        return one if one.const is None else replace(one, const=UNKNOWN)
-    same = type(one.const) is type(other.const) and one.const == other.const
-    pairs = one.items and other.items and len(one.items) == len(other.items)
-    clash = one.kind and other.kind and one.kind != other.kind
+        return one if one.const is None else not_constant(one)
+    same_constant = type(one.const) is type(other.const) and one.const == other.const
+    same_length = one.items and other.items and len(one.items) == len(other.items)
+    kinds_clash = one.kind and other.kind and one.kind != other.kind
     return Value(
-        const=one.const if same else UNKNOWN,
+        const=one.const if same_constant else UNKNOWN,
         ref=one.ref or other.ref,
-        kind="" if clash else one.kind or other.kind,
+        kind="" if kinds_clash else one.kind or other.kind,
         code=one.code or other.code,
-        fields=one.fields if one.kind == other.kind == "model" else None,
         item=one.item or other.item,
-        items=tuple(map(either, one.items or (), other.items or ())) if pairs else None,
+        items=tuple(map(either, one.items or (), other.items or ())) if same_length else None,
         volatile=one.volatile or other.volatile,
         fallback=one.fallback or other.fallback or not (one.volatile and other.volatile),
-        marks=one.marks | other.marks,
+        taints=one.taints | other.taints,
         # `if ordered: names = sorted(names)` is a choice that its author has made.
-        order=None if "sorted" in (one.origin, other.origin) else one.order or other.order,
-        rows=one.rows | other.rows if len(one.rows) < 8 else one.rows,
+        order=None if "sorted" in (one.trait, other.trait) else one.order or other.order,
         depth=one.depth,
+        rows=one.rows | other.rows if len(one.rows) < _MOST_LINEAGES else one.rows,
         selected=one.selected and other.selected,
+        role=one.role if one.kind == other.kind == "model" else "",
     )
 
 
-def sequence(values: list[Value], kind: str) -> Value:
-    result = blend(values, kind)
+def sequence(values: Sequence[Value], kind: Kind) -> Value:
+    result = derived_from(values, kind)
     result.items = tuple(values)
-    if values:
+    if result.rows:
         result.rows = result.rows.union(*[value.rows for value in values])
-        if all(value.kind == values[0].kind for value in values):
-            result.item = Value(kind=values[0].kind, rows=values[0].rows)
+    if len({value.kind for value in values}) == 1:
+        result.item = Value(kind=values[0].kind, rows=values[0].rows)
     return result
 
 
 def element(value: Value) -> Value:
     """Return any one of the things that iterating over the value gives."""
-    items = value.items
-    if items and len(items) <= 12:
-        found = items[0]
-        for other in items[1:]:
-            found = either(found, other)
-        return found
-    rows = frozenset([(*path, ONE_ROW) for path in value.rows])
+    if value.items and len(value.items) <= _MOST_ITEMS:
+        return reduce(either, value.items)
+    rows = value.rows and frozenset([(*lineage, ONE_ROW) for lineage in value.rows])
     if item := value.item:
-        return replace(item, marks=item.marks | value.marks, rows=item.rows or rows)
-    return replace(blend([value], "text" if value.kind == "text" else ""), rows=rows)
+        return replace(item, taints=item.taints | value.taints, rows=item.rows or rows)
+    result = derived_from([value], "text" if value.kind == "text" else "")
+    result.rows = rows
+    return result

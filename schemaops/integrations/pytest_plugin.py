@@ -1,4 +1,4 @@
-"""Fixtures for testing training code. pytest loads this in every run, so it imports nothing."""
+"""Fixtures for testing training code. pytest loads this in every run, so imports are lazy."""
 
 import warnings
 from collections.abc import Callable
@@ -48,13 +48,11 @@ def schemaops_rows(request: pytest.FixtureRequest) -> Callable[..., "pa.Table"]:
         seed: int = 0,
         snapshot: str | None = None,
     ) -> "pa.Table":
-        from schemaops.synth.rows import RowSource
-        from schemaops.synth.surroundings import load_blueprint
+        from schemaops.synth.write import synthetic_table
 
-        blueprint = load_blueprint(_located(request, schema), snapshot)
-        source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
-        for message in blueprint.unmet:
+        table, unmet = synthetic_table(_located(request, schema), rows, seed, snapshot)
+        for message in unmet:
             warnings.warn(message, stacklevel=2)
-        return source.table(source.draw_shaped(rows))
+        return table
 
     return draw

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from schemaops.code.review import review
+from schemaops.code.review import Reviewer
 
 RULES = {
     "unseeded": "unseeded-random",
@@ -57,5 +57,6 @@ def test_case(title, text):
         for word in re.findall(r" !([a-z]+)", line)
     }
     inputs = Files({path: re.sub(r" +![a-z]+", "", content) for path, content in files.items()})
+    review = Reviewer().review
     found = {(p, f.locations[0].line, f.rule) for p in files for f in review(p, inputs)}
     assert found == expected

@@ -1,46 +1,53 @@
 """Which steps learn from the rows they are given, and which calls hold rows out."""
 
-from schemaops.code.facts.tables import rows, words
-from schemaops.code.values import UNKNOWN, Call
+from schemaops.code.facts.tables import Table, entries, words
+from schemaops.code.values import UNKNOWN, Call, Learns
 
 _SKLEARN = "sklearn.**."
 
-# Whether a step learns from the `labels` or from the `features` alone.
-LEARNERS: dict[str, str] = {
-    **rows(
-        _SKLEARN,
-        """StandardScaler MinMaxScaler MaxAbsScaler RobustScaler QuantileTransformer
-        PowerTransformer KBinsDiscretizer SimpleImputer KNNImputer IterativeImputer PCA KernelPCA
-        IncrementalPCA TruncatedSVD NMF FastICA FactorAnalysis LatentDirichletAllocation
-        TfidfVectorizer TfidfTransformer CountVectorizer VarianceThreshold""",
-        "features",
-    ),
-    **rows(
-        "pyspark.**.", "StandardScaler MinMaxScaler Imputer PCA IDF QuantileDiscretizer", "features"
-    ),
-    **rows(
-        _SKLEARN,
-        """SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe GenericUnivariateSelect RFE
-        RFECV SelectFromModel SequentialFeatureSelector TargetEncoder LinearDiscriminantAnalysis""",
-        "labels",
-    ),
-    **rows("imblearn.", "over_sampling.* under_sampling.* combine.*", "labels"),
-    **rows(
-        "category_encoders.**.",
-        """TargetEncoder CatBoostEncoder LeaveOneOutEncoder WOEEncoder MEstimateEncoder
-        JamesSteinEncoder""",
-        "labels",
-    ),
-}
+LEARNERS: Table[Learns] = Table(
+    {
+        **entries(
+            _SKLEARN,
+            """StandardScaler MinMaxScaler MaxAbsScaler RobustScaler QuantileTransformer
+            PowerTransformer KBinsDiscretizer SimpleImputer KNNImputer IterativeImputer PCA
+            KernelPCA IncrementalPCA TruncatedSVD NMF FastICA FactorAnalysis
+            LatentDirichletAllocation TfidfVectorizer TfidfTransformer CountVectorizer
+            VarianceThreshold""",
+            "features",
+        ),
+        **entries(
+            "pyspark.**.",
+            "StandardScaler MinMaxScaler Imputer PCA IDF QuantileDiscretizer",
+            "features",
+        ),
+        **entries(
+            _SKLEARN,
+            """SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe GenericUnivariateSelect
+            RFE RFECV SelectFromModel SequentialFeatureSelector TargetEncoder
+            LinearDiscriminantAnalysis""",
+            "labels",
+        ),
+        **entries("imblearn.", "over_sampling.* under_sampling.* combine.*", "labels"),
+        **entries(
+            "category_encoders.**.",
+            """TargetEncoder CatBoostEncoder LeaveOneOutEncoder WOEEncoder MEstimateEncoder
+            JamesSteinEncoder""",
+            "labels",
+        ),
+    }
+)
 # Functions that learn and transform at once.
-LEARNING_FUNCTIONS: dict[str, str] = {
-    **rows(
-        _SKLEARN,
-        "scale minmax_scale maxabs_scale robust_scale quantile_transform power_transform",
-        "features",
-    ),
-    "scipy.stats.zscore": "features",
-}
+LEARNING_FUNCTIONS: Table[Learns] = Table(
+    {
+        **entries(
+            _SKLEARN,
+            "scale minmax_scale maxabs_scale robust_scale quantile_transform power_transform",
+            "features",
+        ),
+        "scipy.stats.zscore": "features",
+    }
+)
 # These learn what their steps learn.
 COMPOSITES = words(
     "Pipeline make_pipeline ColumnTransformer make_column_transformer FeatureUnion make_union"
@@ -60,12 +67,14 @@ VALIDATORS = words(
 BOOSTER_VALIDATORS = words("xgboost.cv lightgbm.cv")
 # These change values by the statistics that they are given.
 FILLS = words("fillna fill_null fill_nan nan_to_num where clip replace sub div")
+# These split the data that they are fitted on.
 SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
 # Methods that pick some of the rows.
 SELECTIONS = words("sample head tail query filter where take skip slice")
 
 
-def by_row(call: Call) -> bool:
+def is_by_row(call: Call) -> bool:
+    """Whether it works within each row, as `mean(axis=1)` does, and so learns from no other."""
     axis = call.keywords.get("axis") or call.keywords.get("dim")
     if call.last in ("mean", "std", "max", "min"):
         axis = axis or call.given("axis", 0 if call.receiver else 1)

@@ -1,30 +1,45 @@
 """Which calls give things in no fixed order, and which depend on the order they are given."""
 
-from schemaops.code.facts.tables import rows, words
+from typing import Literal
 
-# These return a list, so the order is fixed at once. The other listings are lazy.
+from schemaops.code.facts.tables import Table, entries, words
+
+# These return a list, so the order is frozen at once. The other listings are lazy.
 LISTS = words("os.listdir glob.glob")
 LISTINGS = LISTS | words("os.scandir os.walk glob.iglob")
 LISTING_METHODS = words("glob rglob iterdir")
 SET_ALGEBRA = words("union intersection difference symmetric_difference copy")
 
-# `passes`: the result is as unordered as the argument. `fixes`: it holds that order, which matters
-# if it is used. `stacks`: it is a table with that order. `numbers`: positions are handed out.
-# `decides`: the order decides which rows or numbers come out.
-USES: dict[str, str] = {
-    **rows("builtins.", "iter map filter reversed", "passes"),
-    **rows("", "itertools.chain itertools.chain.from_iterable tqdm.**.tqdm tqdm.tqdm", "passes"),
-    **rows("itertools.", "combinations permutations product", "passes"),
-    **rows("builtins.", "list tuple dict dict.fromkeys", "fixes"),
-    **rows(
-        "numpy.", "array asarray fromiter stack vstack hstack concatenate column_stack", "stacks"
-    ),
-    **rows("pandas.", "concat DataFrame Series Index Categorical", "stacks"),
-    **rows("", "polars.concat polars.DataFrame torch.cat torch.stack torch.tensor", "stacks"),
-    **rows("", "builtins.zip builtins.enumerate", "numbers"),
-    **rows("", "itertools.islice itertools.batched numpy.array_split", "decides"),
-    **rows("", "random.* numpy.random.* sklearn.**.train_test_split", "decides"),
-}
+# What a function does with the order of its argument.
+Use = Literal[
+    "passes",  # The result is as unordered as the argument.
+    "freezes",  # The result holds that order, which matters if it is used.
+    "stacks",  # The result is a table with its rows in that order.
+    "numbers",  # Positions are handed out in that order.
+    "decides",  # The order decides which rows or numbers come out.
+]
+USES: Table[Use] = Table(
+    {
+        **entries("builtins.", "iter map filter reversed", "passes"),
+        **entries(
+            "", "itertools.chain itertools.chain.from_iterable tqdm.**.tqdm tqdm.tqdm", "passes"
+        ),
+        **entries("itertools.", "combinations permutations product", "passes"),
+        **entries("builtins.", "list tuple dict dict.fromkeys", "freezes"),
+        **entries(
+            "numpy.",
+            "array asarray fromiter stack vstack hstack concatenate column_stack",
+            "stacks",
+        ),
+        **entries("pandas.", "concat DataFrame Series Index Categorical", "stacks"),
+        **entries(
+            "", "polars.concat polars.DataFrame torch.cat torch.stack torch.tensor", "stacks"
+        ),
+        **entries("", "builtins.zip builtins.enumerate", "numbers"),
+        **entries("", "itertools.islice itertools.batched numpy.array_split", "decides"),
+        **entries("", "random.* numpy.random.* sklearn.**.train_test_split", "decides"),
+    }
+)
 # The rest go by a function's or method's last name.
 SORTS = words("sort sort_values sort_index sorted natsorted")
 # These give the same result for any order.
@@ -43,4 +58,10 @@ INDIFFERENT = REDUCTIONS | words(
 )
 # These put one table or array after another.
 JOINS = words("concat concatenate vstack hstack append cat")
+WRITES = words("write writerow writerows writelines")
+# Methods of a polars frame that keep the order of its rows, or choose by it.
+POLARS_USES = words(
+    """head tail sample slice limit with_row_index with_row_count write_csv write_parquet to_pandas
+    sink_parquet sink_csv write_ndjson"""
+)
 LOGS = words("print debug info warning log set_description set_postfix")

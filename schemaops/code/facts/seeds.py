@@ -1,6 +1,6 @@
 """Which calls seed which generators, and where a value that cannot be repeated comes from."""
 
-from schemaops.code.facts.tables import rows
+from schemaops.code.facts.tables import Table, entries
 
 # Each global generator: its name in a message, and the call that seeds it.
 GENERATORS = {
@@ -14,74 +14,81 @@ GENERATORS = {
     "dask": ("dask's generator", "da.random.seed(0)"),
     "cupy": ("CuPy's generator", "cupy.random.seed(0)"),
 }
-_THREE = ("random", "numpy", "torch", "keras")
+# What a framework's "seed everything" reaches. Keras 3 takes its default seeds from `random`.
+_USUAL = ("random", "numpy", "torch", "keras")
 
-SEEDERS: dict[str, tuple[str, ...]] = {
-    # Keras 3 takes its default seeds from the standard library.
-    "random.seed": ("random", "keras"),
-    "random.setstate": ("random", "keras"),
-    **rows("numpy.random.", "seed set_state", ("numpy",)),
-    **rows("torch.", "manual_seed set_rng_state", ("torch",)),
-    **rows("torch.cuda.", "manual_seed manual_seed_all", ()),
-    **rows(
-        "tensorflow.", "random.set_seed set_random_seed random.set_random_seed", ("tensorflow",)
-    ),
-    "keras.utils.set_random_seed": (*_THREE, "tensorflow"),
-    "polars.set_random_seed": ("polars",),
-    "faker.**.seed": ("faker",),
-    "dask.array.random.seed": ("dask",),
-    "cupy.random.seed": ("cupy",),
-    **rows("", "lightning.**.seed_everything torch_geometric.**.seed_everything", _THREE),
-    **rows("transformers.**.", "set_seed enable_full_determinism", _THREE),
-    **rows("", "accelerate.**.set_seed monai.**.set_determinism ignite.**.manual_seed", _THREE),
-}
+# The global generators that each call seeds.
+SEEDERS: Table[tuple[str, ...]] = Table(
+    {
+        "random.seed": ("random", "keras"),
+        "random.setstate": ("random", "keras"),
+        **entries("numpy.random.", "seed set_state", ("numpy",)),
+        **entries("torch.", "manual_seed set_rng_state", ("torch",)),
+        **entries("torch.cuda.", "manual_seed manual_seed_all", ()),
+        **entries(
+            "tensorflow.", "random.set_seed set_random_seed random.set_random_seed", ("tensorflow",)
+        ),
+        "keras.utils.set_random_seed": (*_USUAL, "tensorflow"),
+        "polars.set_random_seed": ("polars",),
+        "faker.**.seed": ("faker",),
+        "dask.array.random.seed": ("dask",),
+        "cupy.random.seed": ("cupy",),
+        **entries("", "lightning.**.seed_everything torch_geometric.**.seed_everything", _USUAL),
+        **entries("transformers.**.", "set_seed enable_full_determinism", _USUAL),
+        **entries(
+            "", "accelerate.**.set_seed monai.**.set_determinism ignite.**.manual_seed", _USUAL
+        ),
+    }
+)
 # These seed with a constant unless told otherwise.
-DEFAULT_SEEDERS: dict[str, tuple[str, ...]] = {
-    "lightning.**.seed_everything": _THREE,
-    "monai.**.set_determinism": _THREE,
-    **rows("transformers.**.", "Trainer Seq2SeqTrainer", _THREE),
-    **rows("trl.**.", "SFTTrainer DPOTrainer GRPOTrainer RewardTrainer", _THREE),
-}
+DEFAULT_SEEDERS: Table[tuple[str, ...]] = Table(
+    {
+        "lightning.**.seed_everything": _USUAL,
+        "monai.**.set_determinism": _USUAL,
+        **entries("transformers.**.", "Trainer Seq2SeqTrainer", _USUAL),
+        **entries("trl.**.", "SFTTrainer DPOTrainer GRPOTrainer RewardTrainer", _USUAL),
+    }
+)
 # Arguments that are seeds, whatever they are passed to.
 KEYWORDS = ("seed", "random_state", "random_seed", "rng", "data_seed", "manual_seed")
 
 # These take their seed among a dict of parameters.
 BOOSTERS = ("xgboost.", "lightgbm.", "catboost.")
 # Other calls whose first argument is a seed.
-KEYS = ("jax.random.PRNGKey", "jax.random.key", "tensorflow.random.Generator.from_seed")
+KEY_MAKERS = ("jax.random.PRNGKey", "jax.random.key", "tensorflow.random.Generator.from_seed")
 # Libraries whose seeding functions are all listed here.
-COMPLETE = ("torch.", "numpy.", "tensorflow.", "keras.")
-UNSEEDABLE = rows("", "os.urandom uuid.uuid1 uuid.uuid4 secrets.* random.SystemRandom", True)
+FULLY_LISTED = ("torch.", "numpy.", "tensorflow.", "keras.")
+_ENTROPY = "os.urandom uuid.uuid1 uuid.uuid4 secrets.* random.SystemRandom"
+UNSEEDABLE: Table[bool] = Table(entries("", _ENTROPY, True))
 
 # Where a value that differs from run to run comes from.
-VOLATILE = {
-    **rows(
-        "time.",
-        "time time_ns monotonic monotonic_ns perf_counter perf_counter_ns process_time",
-        "the clock",
-    ),
-    **rows("datetime.", "datetime.now datetime.utcnow datetime.today date.today", "the clock"),
-    **rows("pandas.Timestamp.", "now today utcnow", "the clock"),
-    **rows(
-        "",
-        "pendulum.now pendulum.today arrow.now arrow.utcnow django.utils.timezone.now",
-        "the clock",
-    ),
-    **rows("pyspark.sql.functions.", "current_date current_timestamp now", "the clock"),
-    **rows("", "os.getpid os.getppid threading.get_ident builtins.id", "the process"),
-    "multiprocessing.current_process": "the process",
-    **rows(
-        "",
-        "os.urandom uuid.uuid1 uuid.uuid4 secrets.* random.SystemRandom torch.seed",
-        "system entropy",
-    ),
-    "pyspark.sql.functions.uuid": "system entropy",
-}
+VOLATILE: Table[str] = Table(
+    {
+        **entries(
+            "time.",
+            "time time_ns monotonic monotonic_ns perf_counter perf_counter_ns process_time",
+            "the clock",
+        ),
+        **entries(
+            "datetime.", "datetime.now datetime.utcnow datetime.today date.today", "the clock"
+        ),
+        **entries("pandas.Timestamp.", "now today utcnow", "the clock"),
+        **entries(
+            "",
+            "pendulum.now pendulum.today arrow.now arrow.utcnow django.utils.timezone.now",
+            "the clock",
+        ),
+        **entries("pyspark.sql.functions.", "current_date current_timestamp now", "the clock"),
+        **entries("", "os.getpid os.getppid threading.get_ident builtins.id", "the process"),
+        "multiprocessing.current_process": "the process",
+        **entries("", f"{_ENTROPY} torch.seed pyspark.sql.functions.uuid", "system entropy"),
+    }
+)
 # These read the clock when they are given "now" or "today".
 DATE_PARSERS = ("numpy.datetime64", "pandas.Timestamp", "pandas.to_datetime")
 # These read the clock unless they are given a time, at this position.
 CLOCK_BY_DEFAULT = {
-    **rows("time.", "localtime gmtime ctime asctime", 0),
+    **entries("time.", "localtime gmtime ctime asctime", 0),
     "time.strftime": 1,
     "pyspark.sql.functions.unix_timestamp": 0,
 }

@@ -1,11 +1,14 @@
-"""How the tables are written and read.
+"""How the tables of facts are written and read.
 
-A name is `package.function`, `package.**.Name` at any depth, `module.*` for all of a module, or
-`family:method` for a method of one of the families in `facts.kinds`.
+| Key                | Matches                                              |
+|--------------------|------------------------------------------------------|
+| `package.function` | That function or class, however it was imported      |
+| `package.**.Name`  | `Name` at any depth in the package                   |
+| `module.*`         | All of the module's functions that have no other key |
+| `kind:method`      | The method of a value of that `values.Kind`          |
 """
 
-from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -14,18 +17,23 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def rows(prefix: str, names: str, fact: T) -> dict[str, T]:
+def entries(prefix: str, names: str, fact: T) -> dict[str, T]:
+    """Give one fact to each of several names, which are separated by white space."""
     return {prefix + name: fact for name in names.split()}
 
 
-def look_up(table: dict[str, T], name: str) -> T | None:
-    for key in _keys(name):
-        if key in table:
-            return table[key]
-    return None
+class Table(dict[str, T | None], Generic[T]):
+    """`table[name]` is the fact under the most specific key that matches, or None.
 
+    Every call in the checked code is looked up in most tables, so each answer is kept.
+    """
 
-@cache
-def _keys(name: str) -> tuple[str, ...]:
-    module, _, last = name.rpartition(".")
-    return (name, f"{module.partition('.')[0]}.**.{last}", f"{module}.*") if module else (name,)
+    def __init__(self, facts: dict[str, T | None]) -> None:
+        self._facts = facts
+
+    def __missing__(self, name: str) -> T | None:
+        module, _, last = name.rpartition(".")
+        package = module.partition(".")[0]
+        keys = (name, f"{package}.**.{last}", f"{module}.*")
+        self[name] = next((self._facts[key] for key in keys if key in self._facts), None)
+        return self[name]

@@ -1,1 +1,23 @@
-"""Follows a Python file in the order it would run, without running it."""
+"""An abstract interpreter: it follows Python in the order it would run, without running it.
+
+Each expression evaluates to a `Value`, which holds what is known of it. Each statement runs once,
+a loop's body too, and both sides of an unknown branch are run and their variables merged. Calls
+of the repository's own code are followed. Calls of libraries are shown to the rules.
+
+Each module imports only those listed after it.
+
+| Module        | Job                                                                 |
+|---------------|---------------------------------------------------------------------|
+| `program`     | Follows a whole file. Start reading here.                           |
+| `statements`  | A handler for each kind of statement                                |
+| `expressions` | A handler for each kind of expression                               |
+| `subscripts`  | Which rows and columns `table[key]` holds                           |
+| `calls`       | Evaluates arguments, and sends a call to `functions` or `library`   |
+| `library`     | What a library's function or method returns                         |
+| `assignments` | Binds values to variables, attributes and entries                   |
+| `names`       | Looks up variables, attributes and imports                          |
+| `functions`   | Defines and enters the repository's functions and classes           |
+| `interpreter` | The state that they all share                                       |
+| `budget`      | Which calls are worth following                                     |
+| `scopes`      | Variables, and the objects that the repository's code defines       |
+"""

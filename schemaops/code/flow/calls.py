@@ -1,173 +1,220 @@
 """Make calls: of the repository's code, of libraries, and of functions handed to libraries."""
 
 import ast
-from abc import abstractmethod
 
 from msgspec.structs import replace
 
 from schemaops.code.facts.tables import words
-from schemaops.code.flow.functions import Functions, forget_constants, is_command
-from schemaops.code.flow.scopes import Class, Function, Instance, Method, Partial, Super
-from schemaops.code.rules.ordering import as_set
-from schemaops.code.rules.watch import Watch, last_name
-from schemaops.code.values import ANY, UNKNOWN, Call, Value, blend, element
+from schemaops.code.flow import library
+from schemaops.code.flow.assignments import update
+from schemaops.code.flow.functions import construct, forget_constants, invoke, invoke_method
+from schemaops.code.flow.interpreter import Interpreter
+from schemaops.code.flow.names import attribute
+from schemaops.code.flow.scopes import Arguments, Class, Function, Instance, Partial, Super
+from schemaops.code.rules.sets import as_set
+from schemaops.code.syntax import last_name
+from schemaops.code.values import ANY, UNKNOWN, Call, Value, derived_from, element, not_constant
 
 _GROWS = words("append extend insert add update appendleft")
+# These call a function on each element.
 _MAPS = words("map apply applymap map_elements filter sorted sort sort_values min max imap")
-# These call a function before they return.
-_RUNS = _MAPS | words("""pipe assign transform agg run optimize spawn Fire submit starmap delayed
-    minimize""")
+# These call a function on the whole table.
+_PIPES = words("pipe assign transform")
+# All that call a function before they return. Others keep it for later.
+_CALLS_BACK = _MAPS | _PIPES | words("agg run optimize spawn Fire submit starmap delayed minimize")
 
 
-class Calls(Functions):
-    def __init__(self, watch: Watch) -> None:
-        super().__init__(watch)
-        # Functions that were handed to a library, to be called at some later time.
-        self.registered: list[Value] = []
-        self.changed: dict[Value, Value] = {}
+def evaluate_call(flow: Interpreter, node: ast.Call) -> Value:
+    func, receiver = node.func, None
+    if isinstance(func, ast.Attribute):
+        base = flow.evaluate(func.value)
+        callee = attribute(flow, base, func.attr) if base.ref or base.code else ANY
+        if not (callee.ref or callee.code):
+            receiver = base
+    else:
+        callee = flow.evaluate(func)
+    arguments = _arguments(flow, node)
+    flow.context.frames[-1].call = node
+    result = _apply(flow, node, callee, receiver, arguments)
+    if callee.code:
+        # What the callee changed in place is changed for the caller too.
+        changed = flow.changed_in_place
+        for argument, value in zip(node.args, arguments.positional, strict=False):
+            if value in changed and isinstance(argument, ast.Name):
+                while value in changed:
+                    value = changed.pop(value)
+                update(flow, argument, value)
+    return result
 
-    @abstractmethod
-    def update(self, target: ast.expr, value: Value) -> None: ...
 
-    def _call(self, node: ast.Call) -> Value:
-        func, receiver = node.func, None
-        if isinstance(func, ast.Attribute):
-            base = self.value(func.value)
-            callee = self.attribute(base, func.attr) if base.ref or base.code else ANY
-            receiver = None if callee.ref or callee.code else base
+def _arguments(flow: Interpreter, node: ast.Call) -> Arguments:
+    arguments = Arguments()
+    for argument in node.args:
+        value = flow.evaluate(argument)
+        if not isinstance(argument, ast.Starred):
+            arguments.positional.append(value)
+        elif value.items is not None:
+            arguments.positional += value.items
         else:
-            callee = self.value(func)
-        call = Call(node, "", last_name(func), receiver, [], {})
-        self._gather(call)
-        self.watch.frames[-1].call = node
-        result = self.apply(callee, call)
-        for argument, value in zip(node.args, call.args, strict=False) if callee.code else ():
-            # What the callee changed in place is changed for the caller too.
-            if value in self.changed and isinstance(argument, ast.Name):
-                while value in self.changed:
-                    value = self.changed.pop(value)
-                self.update(argument, value)
-        return result
-
-    def _gather(self, call: Call) -> None:
-        for argument in call.node.args:
-            value = self.value(argument)
-            if not isinstance(argument, ast.Starred):
-                call.args.append(value)
-            elif value.items is not None:
-                call.args += value.items
-            else:
-                call.open = True
-        for keyword in call.node.keywords:
-            value = self.value(keyword.value)
-            if keyword.arg:
-                call.keywords[keyword.arg] = value
-            else:
-                call.keywords |= value.fields or {}
-                call.open |= value.fields is None or value.kind != "dict"
-
-    def apply(self, callee: Value, call: Call) -> Value:
-        code = callee.code
-        if isinstance(code, Function):
-            return self.invoke(code, call.args, call.keywords, call.open or is_command(code))
-        if isinstance(code, Method):
-            return self.invoke(code.function, [code.receiver, *call.args], call.keywords, call.open)
-        if isinstance(code, Class):
-            return self.construct(code, call.args, call.keywords, call.open)
-        if isinstance(code, Partial):
-            keywords = code.keywords | call.keywords
-            return self.apply(
-                code.callee, replace(call, args=code.args + call.args, keywords=keywords)
-            )
-        if isinstance(code, Instance):
-            method = code.of.find("__call__") or code.of.find("forward") or code.of.find("call")
-            if method and isinstance(method.code, Function):
-                return self.invoke(method.code, [callee, *call.args], call.keywords, call.open)
-        if callee.ref:
-            call.name, call.last = callee.ref, callee.ref.rpartition(".")[2]
+            arguments.incomplete = True
+    for keyword in node.keywords:
+        value = flow.evaluate(keyword.value)
+        if keyword.arg:
+            arguments.keywords[keyword.arg] = value
         else:
-            call.name = f"{call.receiver.kind if call.receiver else '?'}:{call.last}"
-        return self._special(call) or self._library(call)
+            arguments.keywords |= value.fields or {}
+            arguments.incomplete |= value.fields is None or value.kind != "dict"
+    return arguments
 
-    def _special(self, call: Call) -> Value | None:
-        match call.name:
-            case "functools.partial" if call.args:
-                return Value(code=Partial(call.args[0], call.args[1:], call.keywords))
-            case "numpy.vectorize" if call.args:
-                return call.first
-            case "builtins.super":
-                function = self.scope.function
-                if function and function.owner and self.scope.names:
-                    return Value(code=Super(function.owner, next(iter(self.scope.names.values()))))
-            case "builtins.setattr" if isinstance(instance := call.first.code, Instance):
-                forget_constants(instance)
-            case "dataclasses.field":
-                factory = call.keywords.get("default_factory")
-                if factory:
-                    return self.apply(factory, replace(call, keywords={}))
-                return call.keywords.get("default", ANY)
-        return None
 
-    def _library(self, call: Call) -> Value:
-        returned = []
-        for keyword, value in [*enumerate(call.args), *call.keywords.items()]:
-            if value.ref == "builtins.hash" or isinstance(value.code, Function | Method | Partial):
-                if call.last not in _RUNS and keyword != "worker_init_fn":
-                    self.registered.append(value)
-                    continue
-                returned.append(self._call_back(value, call))
-                if keyword == "key":
-                    call.keywords["key"] = returned[-1]
-                else:
-                    self.library.stored(returned[-1])
-        if call.last == "pipe" and returned:
-            return returned[0]
-        result = self.library.call(call, returned)
-        if call.receiver and isinstance(call.node.func, ast.Attribute):
-            self._change(call, call.receiver, call.node.func.value, result)
+def _apply(
+    flow: Interpreter, node: ast.Call, callee: Value, receiver: Value | None, arguments: Arguments
+) -> Value:
+    """`receiver` is set for a method that the repository does not define."""
+    if callee.code and (result := _apply_own(flow, node, callee, arguments)):
         return result
+    if callee.ref:
+        name, last = callee.ref, callee.ref.rpartition(".")[2]
+    else:
+        last = last_name(node.func)
+        name = f"{receiver.kind if receiver else '?'}:{last}"
+    args, keywords = arguments.positional, arguments.keywords
+    values = [*args, *keywords.values()] if keywords else args
+    first = values[0] if values else ANY
+    call = Call(node, name, last, receiver, args, keywords, arguments.incomplete, values, first)
+    return _language_feature(flow, call) or _apply_library(flow, call)
 
-    def _call_back(self, function: Value, call: Call) -> Value:
-        data = call.receiver or next((v for v in call.args if v is not function), ANY)
-        by_column = call.last == "apply" and not data.column and "axis" not in call.keywords
-        args = [data] if by_column or call.last in ("pipe", "assign", "transform") else []
-        each = not args and call.last in _MAPS
-        if each:
-            args = [replace(element(call.args[-1] if call.args[1:] else data), const=UNKNOWN)]
-        seeded = self.seeding.seeded
-        in_worker = call.name == "joblib.delayed" and self.randomness.parallel
-        if in_worker and self.watch.from_entry:
-            self.seeding.seeded = set()
-        self.watch.loops += each
-        result = self.apply(function, Call(call.node, "", "", None, args, {}, not function.ref))
-        self.watch.loops -= each
-        if in_worker:
-            self.seeding.seeded = seeded
-        return result
 
-    def _change(self, call: Call, receiver: Value, target: ast.expr, result: Value) -> None:
-        """Account for a method that changes what it is called on."""
-        in_place = "inplace" in call.keywords and call.keywords["inplace"].const is True
-        if call.last == "sort" or (in_place and call.last.startswith("sort_")):
-            self.ordering.looked_at(receiver)
-            self.update(target, replace(receiver, order=None, origin="sorted"))
-        elif in_place:
-            self.update(target, replace(receiver, marks=result.marks))
-        elif call.last in _GROWS and call.values and not receiver.code:
-            added = call.values[-1]
-            many = call.last in ("extend", "update")
-            grown = blend([receiver, added], receiver.kind)
-            grown.item = replace(element(added) if many else added, const=UNKNOWN)
-            grown.depth, grown.order = receiver.depth, receiver.order
-            if receiver.kind == "set":
-                grown = as_set(grown)
-            elif receiver.kind == "dict":
-                grown.volatile = ""
-                if receiver.fields is not None and not call.args:
-                    grown.fields = receiver.fields | call.keywords
-            elif call.last not in ("add", "update"):
-                self.library.stored(added)
-                grown.order = self.ordering.filled(receiver)
-                if many or added.kind not in ("set", "dict"):
-                    grown.order = grown.order or self.ordering.fix(added, call.node)
-            self.update(target, grown)
+def _apply_own(
+    flow: Interpreter, node: ast.Call, callee: Value, arguments: Arguments
+) -> Value | None:
+    code = callee.code
+    if isinstance(code, Function):
+        incomplete = arguments.incomplete or code.is_command
+        return invoke(flow, code, replace(arguments, incomplete=incomplete))
+    if isinstance(code, Partial):
+        positional = code.arguments.positional + arguments.positional
+        keywords = code.arguments.keywords | arguments.keywords
+        together = Arguments(positional, keywords, arguments.incomplete)
+        return _apply(flow, node, code.callee, None, together)
+    if isinstance(code, Class):
+        return construct(flow, code, arguments)
+    if isinstance(code, Instance):
+        # torch and Keras call the last two.
+        for name in ("__call__", "forward", "call"):
+            if method := code.of.method(name):
+                return invoke_method(flow, method, callee, arguments)
+    return None
+
+
+def _language_feature(flow: Interpreter, call: Call) -> Value | None:
+    """Return the result of the library calls that act on the repository's own objects."""
+    match call.name:
+        case "functools.partial" if call.args:
+            return Value(code=Partial(call.first, Arguments(call.args[1:], call.keywords)))
+        case "numpy.vectorize" if call.args:
+            return call.first
+        case "builtins.super":
+            function, variables = flow.scope.function, flow.scope.names.values()
+            if function and function.owner and variables:
+                return Value(code=Super(function.owner, receiver=next(iter(variables))))
+        case "builtins.setattr" if isinstance(instance := call.first.code, Instance):
+            forget_constants(instance)
+        case "dataclasses.field":
+            if factory := call.keywords.get("default_factory"):
+                return _apply(flow, call.node, factory, None, Arguments())
+            return call.keywords.get("default", ANY)
+    return None
+
+
+def _apply_library(flow: Interpreter, call: Call) -> Value:
+    returned = []
+    for value in call.values:
+        if value.code or value.ref == "builtins.hash":
+            returned = _run_callbacks(flow, call)
+            break
+    if returned and call.last == "pipe":
+        return returned[0]
+    result = library.result_of(call, flow.context)
+    for value in returned:
+        result = replace(result, taints=result.taints | value.taints)
+        if call.last in ("map", "apply"):
+            result.item = replace(value, const=UNKNOWN, rows=frozenset())
+    result = flow.rules.on_call(call, result)
+    func, receiver = call.node.func, call.receiver
+    changed = receiver and _receiver_after(flow, call, receiver, result)
+    if changed and isinstance(func, ast.Attribute):
+        update(flow, func.value, changed)
+    return result
+
+
+def _run_callbacks(flow: Interpreter, call: Call) -> list[Value]:
+    """Call the functions among the arguments if the library would, and return their results."""
+    returned = []
+    for keyword, value in [*enumerate(call.args), *call.keywords.items()]:
+        if value.ref != "builtins.hash" and not isinstance(value.code, Function | Partial):
+            continue
+        if call.last in _CALLS_BACK or keyword == "worker_init_fn":
+            returned.append(result := _call_back(flow, call, value))
+            if keyword == "key":
+                # The rules ask what the rows are sorted by.
+                call.keywords["key"] = result
+                call.values = [*call.args, *call.keywords.values()]
+            else:
+                flow.rules.on_stored(result)
+        elif isinstance(value.code, Function):
+            flow.callbacks.append(value.code)
+    return returned
+
+
+def _call_back(flow: Interpreter, call: Call, function: Value) -> Value:
+    context, seeding = flow.context, flow.rules.seeding
+    data = call.receiver or next((value for value in call.args if value is not function), ANY)
+    by_column = call.last == "apply" and not data.column and "axis" not in call.keywords
+    arguments, loops, seeded = Arguments(incomplete=not function.ref), context.loops, seeding.seeded
+    if by_column or call.last in _PIPES:
+        arguments.positional = [data]
+    elif call.last in _MAPS:
+        arguments.positional = [not_constant(element(call.args[-1] if call.args[1:] else data))]
+        context.loops += 1
+    in_worker = call.name == "joblib.delayed" and flow.rules.randomness.has_joblib_workers
+    if in_worker and context.from_entry:
+        seeding.seeded = set()
+    result = _apply(flow, call.node, function, None, arguments)
+    context.loops = loops
+    if in_worker:
+        seeding.seeded = seeded
+    return result
+
+
+def _receiver_after(flow: Interpreter, call: Call, receiver: Value, result: Value) -> Value | None:
+    """Return what a method makes of the object that it is called on, if it changes it."""
+    in_place = call.is_true("inplace")
+    if call.last == "sort" or (in_place and call.last.startswith("sort_")):
+        flow.rules.ordering.on_used(receiver)
+        return replace(receiver, order=None, trait="sorted")
+    if in_place:
+        return replace(receiver, taints=result.taints)
+    if call.last in _GROWS and call.values and not receiver.code:
+        return _grown(flow, call, receiver)
+    return None
+
+
+def _grown(flow: Interpreter, call: Call, collection: Value) -> Value:
+    added, adds_many = call.values[-1], call.last in ("extend", "update")
+    grown = derived_from([collection, added], collection.kind)
+    grown.item = not_constant(element(added) if adds_many else added)
+    grown.depth, grown.order = collection.depth, collection.order
+    if collection.kind == "set":
+        return as_set(grown)
+    if collection.kind == "dict":
+        grown.volatile = ""
+        if collection.fields is not None and not call.args:
+            grown.fields = collection.fields | call.keywords
+    elif call.last not in ("add", "update"):
+        ordering = flow.rules.ordering
+        flow.rules.on_stored(added)
+        grown.order = ordering.after_adding_to(collection)
+        if adds_many or added.kind not in ("set", "dict"):
+            grown.order = grown.order or ordering.freeze(added, call.node)
+    return grown

@@ -1,291 +1,256 @@
-"""Evaluate expressions to what is known of them."""
+"""Evaluate each kind of expression to what is known of it."""
 
 import ast
-import builtins
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
 
 from msgspec.structs import replace
 
-from schemaops.code.facts.kinds import FAMILIES, NUMBERS
-from schemaops.code.flow.library import Library
-from schemaops.code.flow.scopes import Function, Scope
-from schemaops.code.rules.hashing import is_bucketing
-from schemaops.code.rules.ordering import as_set
-from schemaops.code.rules.watch import Watch
+from schemaops.code.candidates import ONE_ROW
+from schemaops.code.facts.kinds import FAMILIES
+from schemaops.code.flow import names
+from schemaops.code.flow.assignments import bind
+from schemaops.code.flow.calls import evaluate_call
+from schemaops.code.flow.functions import define
+from schemaops.code.flow.interpreter import ExpressionHandlers, Interpreter
+from schemaops.code.flow.scopes import Scope
+from schemaops.code.flow.subscripts import evaluate_subscript
+from schemaops.code.rules.sets import as_set
+from schemaops.code.syntax import Node
 from schemaops.code.values import (
     ANY,
-    NUMBER,
-    ONE_ROW,
     UNKNOWN,
+    Kind,
     Value,
-    blend,
     constant,
+    derived_from,
     either,
     element,
+    not_constant,
     sequence,
 )
 
-_BUILTINS = {name: Value(ref=f"builtins.{name}") for name in dir(builtins)}
 _SET_OPERATORS = (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor)
+_BUCKETING_OPERATORS = (ast.Mod, ast.BitAnd, ast.Div, ast.FloorDiv, ast.RShift)
+# An operator's result is of its operand's kind, if that is one of these.
+_CONTAGIOUS_KINDS = FAMILIES | {"text", "list", "mask"}
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
-def truth(value: Value) -> bool | None:
-    return None if value.const is UNKNOWN else bool(value.const)
+def iterated(flow: Interpreter, node: ast.expr) -> Value:
+    """Evaluate what a loop goes over."""
+    source = flow.evaluate(node)
+    flow.rules.ordering.on_used(source)
+    if source.taints:
+        flow.rules.randomness.on_used(source, "loader")
+    return source
 
 
-class Expressions(ABC):
-    def __init__(self, watch: Watch) -> None:
-        self.watch, self.library = watch, Library(watch)
-        self.ordering, self.fitting = self.library.ordering, self.library.fitting
-        self.hashing, self.randomness = self.library.hashing, self.library.randomness
-        self.seeding = self.randomness.seeding
-        self.scope = Scope(watch.path)
-        self._visitors: dict[type, Callable[[Any], Any]] = {}
+def operate(
+    flow: Interpreter, left: Value, operator: ast.operator, right: Value, node: Node
+) -> Value:
+    if isinstance(operator, _SET_OPERATORS) and {left.kind, right.kind} & {"set", "keys"}:
+        return _set_algebra(left, operator, right)
+    rules = flow.rules
+    result = derived_from([left, right], _kind_of_result(left, operator, right))
+    if isinstance(operator, _BUCKETING_OPERATORS) and left.kind not in ("text", "path"):
+        rules.on_bucketed(left)
+    if right.taints and isinstance(operator, ast.Sub | ast.Div):
+        rules.leaks.on_adjusted(left, right, bounds_count=isinstance(operator, ast.Div))
+    if left.ref.startswith("string.") or right.ref.startswith("string."):
+        result.trait = "letters"
+    if result.kind in ("list", "text"):
+        result.rows = left.rows | right.rows
+        result.item = left.item or right.item
+        result.order = rules.ordering.freeze(left, node) or rules.ordering.freeze(right, node)
+    return result
 
-    @abstractmethod
-    def bind(self, target: ast.expr, value: Value) -> None: ...
 
-    @abstractmethod
-    def member(self, value: Value, name: str) -> Value | None:
-        """Return an attribute of something that the repository defines."""
+def _set_algebra(left: Value, operator: ast.operator, right: Value) -> Value:
+    source = left
+    if right.kind == "set":
+        # What a set has in common with a set of numbers is numbers too.
+        narrows_to_numbers = isinstance(operator, ast.BitAnd) and not right.order
+        source = right if left.kind != "set" or narrows_to_numbers else left
+    return as_set(Value(item=element(source), order=source.order))
 
-    @abstractmethod
-    def resolved(self, value: Value) -> Value: ...
 
-    @abstractmethod
-    def define(self, node: ast.Lambda) -> Function: ...
+def _kind_of_result(left: Value, operator: ast.operator, right: Value) -> Kind:
+    match left.kind, right.kind:
+        case ("number", "number") | ("statistic", "statistic" | "number"):
+            return left.kind
+        case "", "number" if isinstance(operator, ast.Mod | ast.FloorDiv):
+            return "number" if all(rows[-1] == ONE_ROW for rows in left.rows) else ""
+    if left.kind in _CONTAGIOUS_KINDS:
+        return left.kind
+    return right.kind if right.kind in _CONTAGIOUS_KINDS else ""
 
-    def visitor(self, node: ast.AST, default: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        kind = type(node)
-        if kind not in self._visitors:
-            self._visitors[kind] = getattr(self, f"_{kind.__name__.lower()}", default)
-        return self._visitors[kind]
 
-    def value(self, node: ast.expr) -> Value:
-        found: Value = (self._visitors.get(type(node)) or self.visitor(node, self._parts))(node)
-        return found
+def _binary_operation(flow: Interpreter, node: ast.BinOp) -> Value:
+    return operate(flow, flow.evaluate(node.left), node.op, flow.evaluate(node.right), node)
 
-    def _parts(self, node: ast.expr) -> Value:
-        return blend([self.value(c) for c in ast.iter_child_nodes(node) if isinstance(c, ast.expr)])
 
-    def _constant(self, node: ast.Constant) -> Value:
-        return constant(node.value)
+def _unary_operation(flow: Interpreter, node: ast.UnaryOp) -> Value:
+    operand = flow.evaluate(node.operand)
+    if isinstance(node.op, ast.Not):
+        flow.rules.ordering.on_used(operand)
+        return derived_from([operand]) if operand.truth is None else constant(not operand.truth)
+    if isinstance(node.op, ast.USub) and isinstance(operand.const, int | float):
+        return constant(-operand.const)
+    return derived_from([operand], "mask" if isinstance(node.op, ast.Invert) else operand.kind)
 
-    def _name(self, node: ast.Name) -> Value:
-        if scope := self.scope.holder(node.id):
-            value = scope.names[node.id]
-            return self.resolved(value) if value.code else value
-        if node.id in _BUILTINS:
-            return _BUILTINS[node.id]
-        for module in reversed(self.scope.top.stars):
-            if module.ref:
-                return Value(ref=f"{module.ref}.{node.id}")
-            if found := self.member(module, node.id):
-                return found
-        self.scope.top.names[node.id] = found = Value(rows=self.watch.new_rows())
-        return found
 
-    def _attribute(self, node: ast.Attribute) -> Value:
-        return self.attribute(self.value(node.value), node.attr)
+def _and_or(flow: Interpreter, node: ast.BoolOp) -> Value:
+    stops_at, found = isinstance(node.op, ast.Or), None
+    for part in node.values:
+        value = flow.evaluate(part)
+        if value.truth is (not stops_at) and part is not node.values[-1]:
+            continue
+        found = either(found, value) if found else value
+        if value.truth is stops_at:
+            break
+    return found or ANY
 
-    def attribute(self, base: Value, name: str) -> Value:
-        if base.ref:
-            return self.resolved(Value(ref=f"{base.ref}.{name}"))
-        if base.code:
-            return self.member(base, name) or ANY
-        if base.fields and name in base.fields:
-            return base.fields[name]
-        if name in ("shape", "size", "columns", "dtype"):
-            return ANY
-        if name in ("iloc", "loc", "values"):
-            return replace(base, kind="array") if name == "values" else base
-        result = blend([base], base.kind if base.kind in (*FAMILIES, "faker") else "")
-        result.column = name
-        if name in NUMBERS:
-            result.item = NUMBER
-        if base.kind != "dict" and base.fields and base.fields.keys() & {"grouped", "window"}:
-            result.fields = base.fields
-        return result
 
-    def _subscript(self, node: ast.Subscript) -> Value:
-        base, key = self.value(node.value), self.value(node.slice)
-        if base.ref:
-            return ANY
-        if base.fields and isinstance(key.const, str) and key.const in base.fields:
-            return base.fields[key.const]
-        if base.items and isinstance(key.const, int) and abs(key.const) < len(base.items):
-            return base.items[key.const]
-        return self.library.subscript(node, base, key)
+def _comparison(flow: Interpreter, node: ast.Compare) -> Value:
+    values = [flow.evaluate(part) for part in (node.left, *node.comparators)]
+    left, right, operator = values[0], values[1], node.ops[0]
+    flow.rules.ordering.on_used(right)
+    if isinstance(operator, (ast.Is, ast.IsNot, ast.Eq, ast.NotEq)):
+        equal = _are_equal(left, right)
+        if equal is not None:
+            return constant(equal == isinstance(operator, (ast.Is, ast.Eq)))
+    elif not isinstance(operator, (ast.In, ast.NotIn)):
+        flow.rules.on_bucketed(left)
+    # What a comparison is made of, such as a statistic, does not change the rows it picks.
+    taints = [t for value in values for t in value.taints if t.rule != "fit-before-split"]
+    return Value(kind="mask", taints=frozenset(taints))
 
-    def _tuple(self, node: ast.Tuple | ast.List | ast.Set) -> Value:
-        result = sequence([self.value(part) for part in node.elts], type(node).__name__.lower())
-        for part, value in zip(node.elts, result.items or (), strict=True):
-            if isinstance(part, ast.Starred):
-                result.items, result.item = None, element(value)
-                if not isinstance(node, ast.Set):
-                    result.order = result.order or self.ordering.fix(value, node)
-        return result
 
-    _list = _tuple
+def _are_equal(left: Value, right: Value) -> bool | None:
+    """A number is never trusted to keep its value, since it may be a counter."""
+    if left.const is not UNKNOWN and right.const is not UNKNOWN and left.kind != "number":
+        return bool(left.const == right.const)
+    is_never_none = left.kind == "number" or (left.volatile and not left.fallback)
+    return False if right.const is None and is_never_none else None
 
-    def _set(self, node: ast.Set) -> Value:
-        return as_set(self._tuple(node))
 
-    def _starred(self, node: ast.Starred | ast.Await) -> Value:
-        return self.value(node.value)
+def _conditional(flow: Interpreter, node: ast.IfExp) -> Value:
+    holds = flow.evaluate(node.test).truth
+    if holds is None:
+        return either(flow.evaluate(node.body), flow.evaluate(node.orelse))
+    return flow.evaluate(node.body if holds else node.orelse)
 
-    _await = _starred
 
-    def _dict(self, node: ast.Dict) -> Value:
-        fields: dict[str, Value] = {}
-        values, known = [], True
-        for key, part in zip(node.keys, node.values, strict=True):
-            name, value = key and self.value(key).const, self.value(part)
-            values.append(value)
-            if isinstance(name, str):
-                fields[name] = value
-                if value.marks:
-                    self.library.named(name, value)
-                    self.library.stored(value)
-            else:
-                known &= key is None and value.fields is not None
-                fields |= (value.fields or {}) if key is None else {}
-        whole = sequence(values, "dict")
-        item = replace(element(whole), const=UNKNOWN, volatile="") if values else None
-        return Value(kind="dict", fields=fields if known else None, marks=whole.marks, item=item)
+def _display(flow: Interpreter, node: ast.Tuple | ast.List | ast.Set) -> Value:
+    values = [flow.evaluate(part) for part in node.elts]
+    result = sequence(values, "tuple" if isinstance(node, ast.Tuple) else "list")
+    for part, value in zip(node.elts, values, strict=True):
+        if isinstance(part, ast.Starred):
+            result.items, result.item = None, element(value)
+            if not isinstance(node, ast.Set):
+                result.order = result.order or flow.rules.ordering.freeze(value, node)
+    return as_set(result) if isinstance(node, ast.Set) else result
 
-    def _joinedstr(self, node: ast.JoinedStr) -> Value:
-        parts = [self.value(p.value) for p in node.values if isinstance(p, ast.FormattedValue)]
-        order = next((part.order for part in parts if part.kind == "text" and part.order), None)
-        return replace(blend(parts, "text"), rows=frozenset(), order=order)
 
-    def _binop(self, node: ast.BinOp) -> Value:
-        return self.combine(self.value(node.left), node.op, self.value(node.right), node)
+def _dict(flow: Interpreter, node: ast.Dict) -> Value:
+    fields: dict[str, Value] = {}
+    values, all_keys_known = [], True
+    for key, part in zip(node.keys, node.values, strict=True):
+        name, value = key and flow.evaluate(key).const, flow.evaluate(part)
+        values.append(value)
+        if isinstance(name, str):
+            fields[name] = value
+            flow.rules.on_named(name, value)
+            flow.rules.on_stored(value)
+        elif key is None and value.fields is not None:
+            # `**other`
+            fields |= value.fields
+        else:
+            all_keys_known = False
+    whole = sequence(values, "dict")
+    item = replace(element(whole), const=UNKNOWN, volatile="") if values else None
+    return Value(
+        kind="dict", fields=fields if all_keys_known else None, taints=whole.taints, item=item
+    )
 
-    def combine(
-        self, left: Value, operator: ast.operator, right: Value, node: ast.expr | ast.stmt
-    ) -> Value:
-        kinds = (left.kind, right.kind)
-        if isinstance(operator, _SET_OPERATORS) and ("set" in kinds or "keys" in kinds):
-            source = left if left.kind == "set" or right.kind != "set" else right
-            if isinstance(operator, ast.BitAnd) and right.kind == "set" and not right.order:
-                source = right
-            return as_set(Value(item=element(source), order=source.order))
-        kind = next((k for k in kinds if k in FAMILIES or k in ("text", "list", "mask")), "")
-        if kinds in (("number", "number"), ("statistic", "statistic"), ("statistic", "number")):
-            kind = left.kind
-        elif kinds == ("", "number") and isinstance(operator, ast.Mod | ast.FloorDiv):
-            kind = "number" if all(rows[-1] == ONE_ROW for rows in left.rows) else ""
-        result = blend([left, right], kind)
-        if result.marks:
-            if is_bucketing(operator) and left.kind not in ("text", "path"):
-                self.library.bucketed(left)
-            if isinstance(operator, ast.Sub | ast.Div):
-                self.fitting.apply(right, left, shifts=isinstance(operator, ast.Sub))
-        if left.ref.startswith("string.") or right.ref.startswith("string."):
-            result.origin = "letters"
-        if kind in ("list", "text"):
-            result.rows = left.rows | right.rows
-            result.item = left.item or right.item
-            result.order = self.ordering.fix(left, node) or self.ordering.fix(right, node)
-        return result
 
-    def _unaryop(self, node: ast.UnaryOp) -> Value:
-        operand = self.value(node.operand)
-        if isinstance(node.op, ast.Not):
-            self.ordering.looked_at(operand)
-            return blend([operand]) if operand.const is UNKNOWN else constant(not operand.const)
-        if isinstance(node.op, ast.USub) and isinstance(operand.const, int | float):
-            return constant(-operand.const)
-        return blend([operand], "mask" if isinstance(node.op, ast.Invert) else operand.kind)
+def _f_string(flow: Interpreter, node: ast.JoinedStr) -> Value:
+    parts = [flow.evaluate(p.value) for p in node.values if isinstance(p, ast.FormattedValue)]
+    order = next((part.order for part in parts if part.kind == "text" and part.order), None)
+    return replace(derived_from(parts, "text"), rows=frozenset(), order=order)
 
-    def _boolop(self, node: ast.BoolOp) -> Value:
-        stops_at, found = isinstance(node.op, ast.Or), None
-        for part in node.values:
-            value = self.value(part)
-            if truth(value) is (not stops_at) and part is not node.values[-1]:
-                continue
-            found = either(found, value) if found else value
-            if truth(value) is stops_at:
-                break
-        return found or ANY
 
-    def _compare(self, node: ast.Compare) -> Value:
-        values = [self.value(part) for part in (node.left, *node.comparators)]
-        left, right, operator = values[0], values[1], node.ops[0]
-        self.ordering.looked_at(right)
-        if isinstance(operator, ast.Is | ast.IsNot | ast.Eq | ast.NotEq):
-            if left.const is not UNKNOWN and right.const is not UNKNOWN and left.kind != "number":
-                return constant(
-                    (left.const == right.const) == isinstance(operator, ast.Is | ast.Eq)
-                )
-            if right.const is None and (
-                left.kind == "number" or (left.volatile and not left.fallback)
-            ):
-                return constant(isinstance(operator, ast.IsNot | ast.NotEq))
-        elif not isinstance(operator, ast.In | ast.NotIn):
-            self.library.bucketed(left)
-        # What a comparison is made of, such as a statistic, does not change the rows it picks.
-        marks = frozenset(m for m in blend(values).marks if m.rule != "fit-before-split")
-        return Value(kind="mask", marks=marks)
+def _comprehension(flow: Interpreter, node: _Comprehension) -> Value:
+    ordering, outer = flow.rules.ordering, flow.scope
+    flow.scope = Scope(outer.path, outer)
+    flow.context.loops += 1
+    order, numbered, sources = None, False, []
+    for loop in node.generators:
+        sources.append(source := iterated(flow, loop.iter))
+        if source.order and not isinstance(node, ast.SetComp):
+            order = order or ordering.freeze(source, loop.iter)
+            numbered |= source.kind == "numbered"
+        bind(flow, loop.target, element(source))
+        for condition in loop.ifs:
+            flow.evaluate(condition)
+    if isinstance(node, ast.DictComp):
+        flow.evaluate(node.key)
+    item = flow.evaluate(node.value if isinstance(node, ast.DictComp) else node.elt)
+    flow.context.loops -= 1
+    flow.scope = outer
+    result = derived_from([*sources, item], "dict" if isinstance(node, ast.DictComp) else "list")
+    result.item, result.order = not_constant(item), order
+    if isinstance(node, ast.ListComp):
+        flow.rules.on_stored(item)
+    if order and numbered:
+        ordering.confirm(order, decides=True)
+    return as_set(result) if isinstance(node, ast.SetComp) else result
 
-    def _ifexp(self, node: ast.IfExp) -> Value:
-        holds = truth(self.value(node.test))
-        if holds is None:
-            return either(self.value(node.body), self.value(node.orelse))
-        return self.value(node.body if holds else node.orelse)
 
-    def _namedexpr(self, node: ast.NamedExpr) -> Value:
-        self.bind(node.target, value := self.value(node.value))
-        return value
+def _walrus(flow: Interpreter, node: ast.NamedExpr) -> Value:
+    bind(flow, node.target, value := flow.evaluate(node.value))
+    return value
 
-    def _lambda(self, node: ast.Lambda) -> Value:
-        return Value(code=self.define(node))
 
-    def _yield(self, node: ast.Yield | ast.YieldFrom) -> Value:
-        value = self.value(node.value) if node.value else ANY
-        loops = self.ordering.loops
-        if isinstance(node, ast.Yield):
-            value = Value(kind="list", item=value, order=loops[-1] if loops else None)
-        self.scope.returned.append(value)
-        return ANY
+def _yield(flow: Interpreter, node: ast.Yield | ast.YieldFrom) -> Value:
+    """A generator is taken to return the list of what it yields."""
+    value = flow.evaluate(node.value) if node.value else ANY
+    if isinstance(node, ast.Yield):
+        loops = flow.rules.ordering.loops
+        value = Value(kind="list", item=value, order=loops[-1] if loops else None)
+    flow.scope.returned.append(value)
+    return ANY
 
-    _yieldfrom = _yield
 
-    def _listcomp(self, node: _Comprehension) -> Value:
-        outer, self.scope = self.scope, Scope(self.scope.path, self.scope)
-        order, numbered, sources = None, False, []
-        self.watch.loops += 1
-        for loop in node.generators:
-            source = self.iterated(loop.iter)
-            sources.append(source)
-            if source.order and not isinstance(node, ast.SetComp):
-                order = order or self.ordering.fix(source, loop.iter)
-                numbered |= source.kind == "numbered"
-            self.bind(loop.target, element(source))
-            for condition in loop.ifs:
-                self.value(condition)
-        if isinstance(node, ast.DictComp):
-            self.value(node.key)
-        item = self.value(node.value if isinstance(node, ast.DictComp) else node.elt)
-        self.scope = outer
-        self.watch.loops -= 1
-        result = blend([*sources, item], "dict" if isinstance(node, ast.DictComp) else "list")
-        result.item, result.order = replace(item, const=UNKNOWN), order
-        if isinstance(node, ast.ListComp):
-            self.library.stored(item)
-        if order and numbered:
-            self.ordering.convict(order, decides=True)
-        return as_set(result) if isinstance(node, ast.SetComp) else result
+def _any_other(flow: Interpreter, node: ast.expr) -> Value:
+    parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+    return derived_from(map(flow.evaluate, parts))
 
-    _setcomp = _generatorexp = _dictcomp = _listcomp
 
-    def iterated(self, node: ast.expr) -> Value:
-        source = self.value(node)
-        self.ordering.looked_at(source)
-        if source.marks:
-            self.randomness.used(source, "loader")
-        return source
+HANDLERS: ExpressionHandlers = {
+    **dict.fromkeys(ast.expr.__subclasses__(), _any_other),
+    ast.Attribute: lambda flow, node: names.attribute(flow, flow.evaluate(node.value), node.attr),
+    ast.Await: lambda flow, node: flow.evaluate(node.value),
+    ast.BinOp: _binary_operation,
+    ast.BoolOp: _and_or,
+    ast.Call: evaluate_call,
+    ast.Compare: _comparison,
+    ast.Constant: lambda flow, node: constant(node.value),
+    ast.Dict: _dict,
+    ast.DictComp: _comprehension,
+    ast.GeneratorExp: _comprehension,
+    ast.IfExp: _conditional,
+    ast.JoinedStr: _f_string,
+    ast.Lambda: lambda flow, node: Value(code=define(flow, node)),
+    ast.List: _display,
+    ast.ListComp: _comprehension,
+    ast.Name: names.variable,
+    ast.NamedExpr: _walrus,
+    ast.Set: _display,
+    ast.SetComp: _comprehension,
+    ast.Starred: lambda flow, node: flow.evaluate(node.value),
+    ast.Subscript: evaluate_subscript,
+    ast.Tuple: _display,
+    ast.UnaryOp: _unary_operation,
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
+}

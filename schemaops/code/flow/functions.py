@@ -1,180 +1,168 @@
-"""Follow calls into the repository's own functions and classes."""
+"""Define and enter the repository's own functions and classes."""
 
 import ast
-import re
-from abc import abstractmethod
-from collections import Counter
 from functools import reduce
 
 from msgspec.structs import replace
 
 from schemaops.code.facts import kinds
-from schemaops.code.facts.seeds import GENERATORS
-from schemaops.code.facts.tables import look_up, rows, words
-from schemaops.code.flow.expressions import Expressions
-from schemaops.code.flow.scopes import Class, Function, Instance, Scope
-from schemaops.code.rules.ordering import as_set
-from schemaops.code.rules.watch import Frame, Watch
-from schemaops.code.values import ANY, NONE, UNKNOWN, Value, either
-
-# These keep the time linear in the size of the code.
-_MOST_VISITS, _DEEPEST = 6, 12
-_MOST_VISITS_BEYOND, _MOST_LINES_BEYOND = 2, 1500
-# All that is asked of other modules where nothing is known to run.
-ABOUT_SEEDS = re.compile(r"seed|random|rng|conf|cfg|settings", re.IGNORECASE)
-_COMMANDS = words("command group main callback")
-_ANNOTATIONS = {
-    "builtins.str": "text",
-    "builtins.bytes": "text",
-    "datetime.date": "text",
-    "typing.Set": "set",
-    "typing.FrozenSet": "set",
-    **rows("typing.", "List Sequence Iterable Collection", "list"),
-    **rows("collections.abc.", "Sequence Iterable Collection", "list"),
-}
+from schemaops.code.flow.interpreter import Interpreter
+from schemaops.code.flow.scopes import Arguments, Class, Function, FunctionNode, Instance, Scope
+from schemaops.code.rules.context import Frame
+from schemaops.code.rules.sets import as_set
+from schemaops.code.syntax import called_names, last_name
+from schemaops.code.values import ANY, UNKNOWN, Value, either, not_constant
 
 
-class Functions(Expressions):
-    def __init__(self, watch: Watch) -> None:
-        super().__init__(watch)
-        self.visits: Counter[ast.AST] = Counter()
-        self.instances: list[Value] = []
-        self._lines_beyond = 0
-        self._under_way: list[ast.AST] = []
-        self._last_returned: dict[ast.AST, Value] = {}
+def define(flow: Interpreter, node: FunctionNode) -> Function:
+    scope, name, owner = flow.scope, flow.context.frames[-1].function, None
+    if flow.class_being_defined and flow.class_being_defined.scope is scope:
+        # A method does not see its class's names.
+        scope, owner = scope.parent or scope, flow.class_being_defined
+    if not isinstance(node, ast.Lambda):
+        name = ".".join(filter(None, [name, owner.name if owner else "", node.name]))
+    spec = node.args
+    positional = spec.posonlyargs + spec.args
+    written = [
+        *zip(reversed(positional), reversed(spec.defaults), strict=False),
+        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+    ]
+    defaults = {parameter.arg: flow.evaluate(default) for parameter, default in written if default}
+    function = Function(node, scope, name, owner, defaults)
+    if scope.path == flow.context.path:
+        flow.functions[node] = function
+    return function
 
-    @abstractmethod
-    def run(self, body: list[ast.stmt]) -> bool: ...
 
-    def construct(
-        self, of: Class, args: list[Value], keywords: dict[str, Value], open_: bool
-    ) -> Value:
-        instance = Instance(of)
-        value = Value(code=instance)
-        if self.watch.from_entry:
-            self.instances.append(value)
-        initialiser = of.find("__init__")
-        if initialiser and isinstance(initialiser.code, Function):
-            self.invoke(initialiser.code, [value, *args], keywords, open_)
-            return value
-        # A dataclass, or the like.
-        fields = [
-            n
-            for owner in reversed([*of.lineage()])
-            for n, v in owner.scope.names.items()
-            if not v.code
-        ]
-        if open_:
-            instance.names = {name: _loosened(of.find(name) or ANY) for name in fields}
-        instance.names |= dict(zip(fields, args, strict=False)) | keywords
-        if (after := of.find("__post_init__")) and isinstance(after.code, Function):
-            self.invoke(after.code, [value], {}, False)
+def define_function(flow: Interpreter, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    function = define(flow, node)
+    value = Value(code=function)
+    for decorator in reversed(node.decorator_list):
+        callee = decorator.func if isinstance(decorator, ast.Call) else decorator
+        function.decorators.add(last_name(callee))
+        # Decorators that do not seed are taken to leave a function as it is.
+        if isinstance(callee, ast.Name) and _sets_a_seed(flow.evaluate(callee)):
+            wrapper = flow.evaluate(decorator)
+            if _sets_a_seed(wrapper):
+                value = invoke(flow, wrapper.code, Arguments([value]))
+    if "setter" not in function.decorators:
+        flow.scope.assign(node.name, value)
+
+
+def define_class(flow: Interpreter, node: ast.ClassDef) -> None:
+    outer, outer_class = flow.scope, flow.class_being_defined
+    made = Class(node.name, [flow.evaluate(base) for base in node.bases], Scope(outer.path, outer))
+    flow.scope, flow.class_being_defined = made.scope, made
+    flow.run(node.body)
+    flow.scope, flow.class_being_defined = outer, outer_class
+    outer.assign(node.name, Value(code=made))
+
+
+def invoke(flow: Interpreter, function: Function, arguments: Arguments) -> Value:
+    node, context = function.node, flow.context
+    if node in flow.calls_under_way or not flow.budget.admits(function):
+        last = flow.last_returned.get(node, ANY)
+        return Value(kind=last.kind, code=last.code, rows=context.new_rows())
+    outer, scope = flow.scope, Scope(function.scope.path, function.scope, function)
+    flow.scope = scope
+    _bind_parameters(flow, function, arguments)
+    frame = Frame(scope.path, function.name)
+    if "seed" in function.name and not arguments.incomplete:
+        given = [*arguments.positional, *arguments.keywords.values()]
+        frame.passes_seed_on = any(value.volatile for value in given)
+    if isinstance(node, ast.Lambda) and scope.path == outer.path:
+        frame.statement = context.frames[-1].statement
+    flow.calls_under_way.add(node)
+    context.frames.append(frame)
+    if isinstance(node, ast.Lambda):
+        scope.returned.append(flow.evaluate(node.body))
+    else:
+        flow.run(node.body)
+    result = reduce(either, scope.returned) if scope.returned else ANY
+    flow.rules.on_named(context.function_name, result)
+    context.frames.pop()
+    flow.calls_under_way.remove(node)
+    flow.scope, flow.last_returned[node] = outer, result
+    return result
+
+
+def invoke_method(
+    flow: Interpreter, method: Function, receiver: Value, arguments: Arguments
+) -> Value:
+    return invoke(flow, method, replace(arguments, positional=[receiver, *arguments.positional]))
+
+
+def construct(flow: Interpreter, of: Class, arguments: Arguments) -> Value:
+    instance = Instance(of)
+    value = Value(code=instance)
+    if flow.context.from_entry:
+        flow.instances.append(value)
+    if initialiser := of.method("__init__"):
+        invoke_method(flow, initialiser, value, arguments)
         return value
-
-    def invoke(
-        self, function: Function, args: list[Value], keywords: dict[str, Value], open_: bool
-    ) -> Value:
-        """With `open_`, a parameter that is not given is unknown, whatever its default."""
-        node, watch = function.node, self.watch
-        if not self._may_enter(function):
-            last = self._last_returned.get(node, ANY)
-            return Value(kind=last.kind, code=last.code, rows=watch.new_rows())
-        self.visits[node] += 1
-        outer, scope = self.scope, Scope(function.scope.path, function.scope)
-        self.scope, scope.function = scope, function
-        self._bind_parameters(function, args, dict(keywords), open_)
-        self._under_way.append(node)
-        watch.frames.append(Frame(scope.path, function.name, None))
-        if "seed" in function.name and not open_:
-            given = [*args, *keywords.values()]
-            watch.frames[-1].passes_seed_on = any(value.volatile for value in given)
-        if isinstance(node, ast.Lambda):
-            watch.frames[-1].statement = (
-                watch.frames[-2].statement if scope.path == outer.path else None
-            )
-            scope.returned.append(self.value(node.body))
-        else:
-            self.run(node.body)
-        result = reduce(either, scope.returned) if scope.returned else ANY
-        if result.marks:
-            self.library.named(watch.function, result)
-        watch.frames.pop()
-        self._under_way.pop()
-        self.scope = outer
-        self._last_returned[node] = result
-        return result
-
-    def _may_enter(self, function: Function) -> bool:
-        node, watch = function.node, self.watch
-        if node in self._under_way or self.visits[node] >= _MOST_VISITS:
-            return False
-        beyond = function.scope.path != watch.path and not ABOUT_SEEDS.search(function.name)
-        if beyond and self.visits[node] >= _MOST_VISITS_BEYOND:
-            return False
-        if beyond and (watch.importing or not watch.from_entry):
-            return False
-        if len(watch.frames) > _DEEPEST or (beyond and self._lines_beyond > _MOST_LINES_BEYOND):
-            if not self.visits[node]:
-                self.lose_sight()
-            return False
-        self._lines_beyond += beyond * ((node.end_lineno or node.lineno) - node.lineno + 1)
-        return True
-
-    def lose_sight(self) -> None:
-        """Code that is not followed may seed anything."""
-        self.seeding.seeded.update(GENERATORS)
-
-    def _bind_parameters(
-        self, function: Function, args: list[Value], keywords: dict[str, Value], open_: bool
-    ) -> None:
-        spec, names = function.node.args, self.scope.names
-        positional = [*spec.posonlyargs, *spec.args]
-        for position, parameter in enumerate([*positional, *spec.kwonlyargs]):
-            name = parameter.arg
-            given = (
-                args[position]
-                if position < min(len(args), len(positional))
-                else keywords.pop(name, None)
-            )
-            default = function.defaults.get(name)
-            if given is None:
-                given = _loosened(default or ANY) if open_ or not default else default
-            unknown = not (given.kind or given.code or given.ref) and given.const is UNKNOWN
-            if unknown and (parameter.annotation or not given.rows):
-                given = self.annotated(given, parameter.annotation)
-                given.rows = given.rows or self.watch.new_rows()
-            names[name] = given
-        if spec.vararg:
-            names[spec.vararg.arg] = Value(items=None if open_ else tuple(args[len(positional) :]))
-        if spec.kwarg:
-            names[spec.kwarg.arg] = Value(kind="dict", fields=None if open_ else keywords)
-
-    def annotated(self, value: Value, annotation: ast.expr | None) -> Value:
-        if isinstance(annotation, ast.Subscript):
-            outer = self.annotated(value, annotation.value)
-            if outer.kind in ("set", "list"):
-                outer.item = self.annotated(ANY, annotation.slice)
-            return as_set(outer) if outer.kind == "set" else outer
-        name = (
-            self.value(annotation).ref if isinstance(annotation, ast.Name | ast.Attribute) else ""
-        )
-        kind = _ANNOTATIONS.get(name) or look_up(kinds.RETURNS, name) or ""
-        return as_set(value) if kind == "set" else replace(value, kind=kind)
-
-
-def is_command(function: Function) -> bool:
-    """Whether a command-line library calls it, with arguments that the user chooses."""
-    return not _COMMANDS.isdisjoint(function.decorators)
+    # A dataclass, or the like.
+    fields = [
+        name
+        for owner in reversed([*of.ancestry()])
+        for name, default in owner.scope.names.items()
+        if not default.code
+    ]
+    if arguments.incomplete:
+        instance.names = {name: _like(of.find(name) or ANY) for name in fields}
+    instance.names |= dict(zip(fields, arguments.positional, strict=False)) | arguments.keywords
+    if post_init := of.method("__post_init__"):
+        invoke(flow, post_init, Arguments([value]))
+    return value
 
 
 def forget_constants(instance: Instance) -> None:
     for name, known in [*instance.of.scope.names.items(), *instance.names.items()]:
         if known.const is not UNKNOWN:
-            instance.names[name] = replace(known, const=UNKNOWN)
+            instance.names[name] = not_constant(known)
 
 
-def _loosened(default: Value) -> Value:
+def annotated(flow: Interpreter, value: Value, annotation: ast.expr | None) -> Value:
+    """Return a copy of the value, of the kind that the annotation names."""
+    if isinstance(annotation, ast.Subscript):
+        outer = annotated(flow, value, annotation.value)
+        if outer.kind in ("set", "list"):
+            outer.item = annotated(flow, ANY, annotation.slice)
+        return as_set(outer) if outer.kind == "set" else outer
+    name = flow.evaluate(annotation).ref if isinstance(annotation, ast.Name | ast.Attribute) else ""
+    kind = kinds.ANNOTATIONS.get(name) or kinds.RETURNS[name] or ""
+    return as_set(value) if kind == "set" else replace(value, kind=kind)
+
+
+def _bind_parameters(flow: Interpreter, function: Function, arguments: Arguments) -> None:
+    spec, names, incomplete = function.node.args, flow.scope.names, arguments.incomplete
+    positional = spec.posonlyargs + spec.args
+    by_position = dict(zip(positional, arguments.positional, strict=False))
+    keywords = dict(arguments.keywords)
+    for parameter in positional + spec.kwonlyargs:
+        value = by_position.get(parameter) or keywords.pop(parameter.arg, None)
+        if value is None:
+            default = function.defaults.get(parameter.arg)
+            value = default if default and not incomplete else _like(default or ANY)
+        is_unknown = not (value.kind or value.code or value.ref) and value.const is UNKNOWN
+        if is_unknown and (parameter.annotation or not value.rows):
+            value = annotated(flow, value, parameter.annotation)
+            value.rows = value.rows or flow.context.new_rows()
+        names[parameter.arg] = value
+    if spec.vararg:
+        rest = tuple(arguments.positional[len(positional) :])
+        names[spec.vararg.arg] = Value(items=None if incomplete else rest)
+    if spec.kwarg:
+        names[spec.kwarg.arg] = Value(kind="dict", fields=None if incomplete else keywords)
+
+
+def _like(default: Value) -> Value:
     """A default stands for what a caller out of sight would pass, but only in its kind."""
-    if default is NONE or default.const is None:
+    if default.const is None:
         return ANY
     return replace(default, const=UNKNOWN, items=None, fields=None, fallback=True)
+
+
+def _sets_a_seed(value: Value) -> bool:
+    if not isinstance(value.code, Function):
+        return False
+    return any("seed" in name for name in called_names(value.code.node))

@@ -1,23 +1,34 @@
-"""The things that the repository's own code defines, and where their names are found."""
+"""Variables, and the objects that the repository's own code defines (`Value.code`)."""
 
 import ast
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from schemaops.code.values import Value
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Scope:
-    def __init__(self, path: str, parent: "Scope | None" = None) -> None:
-        self.path, self.parent = path, parent
+    """The variables of a module, a class, a comprehension, or one call of a function."""
+
+    def __init__(
+        self, path: str, parent: "Scope | None" = None, function: "Function | None" = None
+    ) -> None:
+        self.path, self.parent, self.function = path, parent, function
         self.names: dict[str, Value] = {}
         # Names declared `global` or `nonlocal`.
-        self.outer: set[str] = set()
-        # What `from ... import *` named.
-        self.stars: list[Value] = []
+        self.outer_names: set[str] = set()
+        # The modules of `from ... import *`.
+        self.star_imports: list[Value] = []
         self.returned: list[Value] = []
-        self.function: Function | None = None
+        # For each branch under way, what the names that it has assigned held before.
+        self._branches: list[dict[str, Value | None]] = []
+
+    @property
+    def module(self) -> "Scope":
+        return self.parent.module if self.parent else self
 
     def holder(self, name: str) -> "Scope | None":
         scope: Scope | None = self
@@ -25,73 +36,104 @@ class Scope:
             scope = scope.parent
         return scope
 
-    @property
-    def top(self) -> "Scope":
-        return self.parent.top if self.parent else self
+    def assign(self, name: str, value: Value) -> None:
+        if self._branches:
+            self._branches[-1].setdefault(name, self.names.get(name))
+        self.names[name] = value
+
+    def begin_branch(self) -> None:
+        self._branches.append({})
+
+    def undo_branch(self) -> dict[str, Value]:
+        """Put the variables back as they were before the branch, and return what it assigned."""
+        assigned = {}
+        for name, before in self._branches.pop().items():
+            assigned[name] = self.names[name]
+            if before:
+                self.names[name] = before
+            else:
+                del self.names[name]
+        return assigned
 
 
-class Module:
-    """A module of the repository. It is followed only once something is asked of it."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.scope: Scope | None = None
+class Module(Struct, eq=False):
+    path: str
+    # None until something is asked of the module.
+    scope: Scope | None = None
 
 
-class Imported:
-    """A name imported from a module that has not been followed yet."""
+class LazyImport(Struct, eq=False):
+    """A name imported from a module that may not have been followed yet."""
 
-    def __init__(self, module: Module, name: str) -> None:
-        self.module, self.name = module, name
+    module: Module
+    name: str
 
 
-class Unused:
+class LazyDefinition(Struct, eq=False):
     """A function or class of another module, which is defined only once it is needed."""
 
-    def __init__(self, node: ast.FunctionDef | ast.ClassDef, path: str) -> None:
-        self.node, self.path = node, path
+    node: ast.FunctionDef | ast.ClassDef
+    path: str
 
 
-class Class:
-    def __init__(self, name: str, bases: list[Value], scope: Scope) -> None:
-        self.name, self.bases, self.scope = name, bases, scope
+class Class(Struct, eq=False):
+    name: str
+    bases: list[Value]
+    scope: Scope
 
-    def lineage(self) -> Iterator["Class"]:
+    def ancestry(self) -> Iterator["Class"]:
+        """Yield the class, and then those of its bases that the repository defines."""
         yield self
         for base in self.bases:
             if isinstance(base.code, Class):
-                yield from base.code.lineage()
+                yield from base.code.ancestry()
 
     def find(self, name: str, inherited: bool = False) -> Value | None:
-        for owner in self.lineage():
+        for owner in self.ancestry():
             if name in owner.scope.names and not (inherited and owner is self):
                 return owner.scope.names[name]
         return None
 
-
-class Instance:
-    def __init__(self, of: Class) -> None:
-        self.of = of
-        self.names: dict[str, Value] = {}
+    def method(self, name: str) -> "Function | None":
+        found = self.find(name)
+        return found.code if found and isinstance(found.code, Function) else None
 
 
-class Function:
-    def __init__(self, node: Definition, scope: Scope, name: str, owner: Class | None) -> None:
-        self.node, self.scope, self.name, self.owner = node, scope, name, owner
-        self.decorators: set[str] = set()
-        self.defaults: dict[str, Value] = {}
+class Instance(Struct, eq=False):
+    of: Class
+    names: dict[str, Value] = {}
 
 
-class Method:
-    def __init__(self, function: Function, receiver: Value) -> None:
-        self.function, self.receiver = function, receiver
+class Function(Struct, eq=False):
+    node: FunctionNode
+    # Where it was defined.
+    scope: Scope
+    # Dotted, as in `Trainer.fit`. A lambda has the name of the function around it.
+    name: str
+    owner: Class | None
+    defaults: dict[str, Value]
+    decorators: set[str] = set()
+
+    @property
+    def is_command(self) -> bool:
+        """Whether a command-line library calls it, with arguments that the user chooses."""
+        return not self.decorators.isdisjoint(("command", "group", "main", "callback"))
 
 
-class Super:
-    def __init__(self, of: Class, receiver: Value) -> None:
-        self.of, self.receiver = of, receiver
+class Arguments(Struct):
+    positional: list[Value] = []
+    keywords: dict[str, Value] = {}
+    # Whether more may be passed than is known: by `*` or `**`, or by a caller out of sight.
+    incomplete: bool = False
 
 
-class Partial:
-    def __init__(self, callee: Value, args: list[Value], keywords: dict[str, Value]) -> None:
-        self.callee, self.args, self.keywords = callee, args, keywords
+class Partial(Struct, eq=False):
+    """A callable with some arguments given already: a bound method, or a `functools.partial`."""
+
+    callee: Value
+    arguments: Arguments
+
+
+class Super(Struct, eq=False):
+    of: Class
+    receiver: Value

@@ -1,206 +1,142 @@
-"""`unstable-order`: sets and directory listings, where their order is kept."""
+"""`unstable-order`: sets and directory listings, where their order is kept.
+
+An order goes through three stages. A set or a lazy listing is only *unordered*. `list(...)` or a
+loop *freezes* its order, and that line is where a finding would stand. The finding is confirmed
+when the frozen order is *kept*: written, numbered, sliced or handed to code out of sight.
+"""
 
 import ast
-import re
 
 from msgspec.structs import replace
 
+from schemaops.code.candidates import Candidate
 from schemaops.code.facts import orders
 from schemaops.code.facts.draws import DRAWS
-from schemaops.code.facts.tables import look_up, words
-from schemaops.code.rules.watch import Watch, last_name
-from schemaops.code.values import NUMBER, TEXT, Call, Site, Suspect, Value, element
+from schemaops.code.rules.context import Context
+from schemaops.code.rules.sets import NOWHERE, SORT_IT, as_set, set_named
+from schemaops.code.syntax import Node, last_name
+from schemaops.code.values import ANY, TEXT, Call, Value, element
 
-_SORT = "Wrap it in `sorted(...)`."
-_WORDS = {
-    "set": ("A set's order is kept here, and for text it differs in every process.", _SORT),
-    "listing": ("A directory listing's order is kept here, and it differs between disks.", _SORT),
-    "polars": (
-        "polars gives these rows in another order on each run, and that order is kept.",
-        "Pass `maintain_order=True`, or sort the result.",
-    ),
-}
-# Not yet fixed into an order, so not yet anywhere.
-_SET = Suspect("unstable-order", "set", Site(0, (0, 0)), *_WORDS["set"])
-# Ids are as often numbers as text, so their order counts only where it decides something.
-_IDS = Suspect("unstable-order", "ids", Site(0, (0, 0)), *_WORDS["set"])
-_LISTING = Suspect("unstable-order", "listing", Site(0, (0, 0)), *_WORDS["listing"])
+_RULE = "unstable-order"
+_LISTING = Candidate(
+    _RULE,
+    "listing",
+    NOWHERE,
+    "A directory listing's order is kept here, and it differs between disks.",
+    SORT_IT,
+)
+_POLARS = (
+    "polars gives these rows in another order on each run, and that order is kept.",
+    "Pass `maintain_order=True`, or sort the result.",
+)
 _RESHUFFLED = (
     "This is shuffled anew on each pass, so `take` and `skip` mix their rows, even with a seed.",
     "Pass `reshuffle_each_iteration=False`, or split before shuffling.",
 )
-_WRITES = words("write writerow writerows writelines")
-_FRAME_USES = words("""head tail sample slice limit with_row_index with_row_count write_csv
-    write_parquet to_pandas sink_parquet sink_csv write_ndjson""")
-_NUMBERS = re.compile(r"(^|_)(idxs?|index(es)?|indices|positions|years?|nums|numbers)(_|$)")
-_ID_NAME = re.compile(r"(^|_)[iu]?ids?$|[a-z](Id|ID)s?$")
-Node = ast.expr | ast.stmt
-
-
-def as_named(name: str, value: Value) -> Value:
-    """Tell what a set holds from its name, where nothing else does."""
-    if value.order is None or element(value).kind:
-        return value
-    if _NUMBERS.search(name):
-        return as_set(replace(value, item=NUMBER, items=None))
-    return replace(value, order=_IDS) if _ID_NAME.search(name) else value
-
-
-def as_set(value: Value) -> Value:
-    # Numbers hash the same in every process.
-    member = element(value)
-    stable = all(part.kind == "number" for part in member.items or [member])
-    order = _IDS if value.order is _IDS and not member.kind else _SET
-    return replace(value, kind="set", order=None if stable else order)
 
 
 class Ordering:
-    def __init__(self, watch: Watch) -> None:
-        self._watch = watch
-        # The loops under way over something unordered.
-        self.loops: list[Suspect] = []
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        # The orders of the loops under way over something unordered.
+        self.loops: list[Candidate] = []
         # The orders of tables and arrays, which count unless they are sorted or summed up.
-        self._tables: set[Suspect] = set()
-        self._used: set[Suspect] = set()
+        self._of_tables: set[Candidate] = set()
+        self._used: set[Candidate] = set()
 
-    def fix(self, value: Value, node: Node) -> Suspect | None:
-        """The value's order is fixed here, unless that happened before."""
+    def freeze(self, value: Value, node: Node) -> Candidate | None:
+        """Return the value's order, which is frozen at this node unless it was before."""
         order = value.order
-        if order is None or order.site.line:
+        if order is None or order.site is not NOWHERE:
             return order
-        return self._watch.suspect(order.rule, order.topic, node, order.message, order.hint)
-
-    def filled(self, collection: Value) -> Suspect | None:
-        """Return the order of a collection that is added to here."""
-        found = [order for order in (collection.order, *self.loops[collection.depth :]) if order]
-        if found and found[0].site.line:
-            found[0].others = tuple({*found[0].others, *found[1:]})
-        return found[0] if found else None
-
-    def stacked(self, before: Value, table: Value) -> Value:
-        """A table grows with each round of a loop, as in `all = concat([all, part])`."""
-        if order := self.filled(before):
-            self._tables.add(order)
-        return replace(table, order=order or table.order, depth=before.depth)
+        return self._context.add(_RULE, order.topic, node, order.message, order.hint)
 
     def keep(self, value: Value, node: Node, decides: bool = False) -> None:
-        if order := self.fix(value, node):
-            self.convict(order, decides)
+        if order := self.freeze(value, node):
+            self.confirm(order, decides)
 
-    def convict(self, order: Suspect, decides: bool = False) -> None:
-        watch = self._watch
-        for kept in (order, *order.others):
-            elsewhere = kept.site.beyond and watch.frames[-1].path != watch.path
-            if (elsewhere or kept.topic == "ids") and not decides:
-                continue
-            kept.guilty |= watch.data_code or watch.from_entry or decides
-            if decides and watch.uses_data_library and kept.topic == "listing":
-                kept.severity = "error"
+    def confirm(self, order: Candidate, decides: bool = False) -> None:
+        """With `decides`, the order does not only stay: it decides ids, samples or splits."""
+        context = self._context
+        in_other_module = context.frames[-1].path != context.path
+        for kept in (order, *order.linked):
+            if decides:
+                kept.confirmed = True
+                if context.uses_data_library and kept.topic == "listing":
+                    kept.severity = "error"
+            elif kept.topic != "id set" and not (kept.site.external and in_other_module):
+                kept.confirmed |= context.handles_data
 
-    def settle(self) -> None:
-        for order in self._tables:
-            self.convict(order)
+    def after_adding_to(self, collection: Value) -> Candidate | None:
+        """Return the collection's order, with that of the loops begun since it was made."""
+        found = [order for order in (collection.order, *self.loops[collection.depth :]) if order]
+        if found and found[0].site is not NOWHERE:
+            found[0].linked = tuple({*found[0].linked, *found[1:]})
+        return found[0] if found else None
 
-    def escapes(self, value: Value, node: Node) -> None:
-        """The value goes out of sight. A set is still a set there."""
-        if value.order and value.kind not in ("set", "dict", "polars"):
-            self.keep(value, node)
-        for part in (*(value.items or ()), *(value.fields or {}).values()):
-            if part.order and part.kind not in ("set", "dict", "polars"):
-                self.keep(part, node)
+    def after_stacking(self, before: Value, table: Value) -> Value:
+        """A table grows with each round of a loop, as in `whole = concat([whole, part])`."""
+        if order := self.after_adding_to(before):
+            self._of_tables.add(order)
+        return replace(table, order=order or table.order, depth=before.depth)
 
-    def looked_at(self, value: Value) -> None:
+    def on_used(self, value: Value) -> None:
         if value.order:
             self._used.add(value.order)
 
-    def _ignored(self, value: Value, by: str) -> None:
-        self.looked_at(value)
-        if value.order and by in orders.REDUCTIONS:
-            self._tables.discard(value.order)
+    def on_escape(self, value: Value, node: Node) -> None:
+        """The value goes out of sight. A set is still a set there."""
+        for part in value.with_parts():
+            if part.order and part.kind not in ("set", "dict", "polars"):
+                self.keep(part, node)
 
-    def left_over(self, value: Value) -> None:
-        """A module's variable that nothing here uses is there for others."""
+    def on_left_over(self, value: Value) -> None:
+        """A variable or attribute that nothing here uses is there for other modules."""
         order = value.order
-        if (
-            order
-            and order.site.line
-            and order not in self._used
-            and value.kind in ("list", "tuple")
-        ):
-            self.convict(order)
+        is_unused = order and order.site is not NOWHERE and order not in self._used
+        if order and is_unused and value.kind in ("list", "tuple"):
+            self.confirm(order)
 
-    def call(self, call: Call, result: Value) -> Value:
-        receiver, last = call.receiver, call.last
-        if call.name in orders.LISTINGS or (
-            receiver and last in orders.LISTING_METHODS and receiver.kind in ("", "path")
-        ):
-            return self._listing(call)
-        if call.name in ("builtins.set", "builtins.frozenset") or call.name.startswith(
-            "builtins.set."
-        ):
-            self._ignored(call.first, "set")
-            members = as_set(replace(result, item=element(call.first)))
-            return as_named(call.first.column or "".join(map(last_name, call.node.args)), members)
-        if (
-            call.name in ("polars:unique", "polars:group_by")
-            and call.keywords.get("maintain_order", Value(False)).const is False
-        ):
-            suspect = self._watch.suspect("unstable-order", "polars", call.node, *_WORDS["polars"])
-            return replace(result, order=suspect)
-        if call.name == "tfdata:shuffle" and "reshuffle_each_iteration" not in call.keywords:
-            suspect = self._watch.suspect("unstable-order", "reshuffled", call.node, *_RESHUFFLED)
-            return result.marked(suspect)
+    def finish(self) -> None:
+        for order in self._of_tables:
+            self.confirm(order)
+
+    def on_call(self, call: Call, result: Value) -> Value:
+        if made := self._source_of_disorder(call, result):
+            return made
+        receiver = call.receiver
+        if self.loops:
+            self._call_in_loop(call, result)
         if receiver and call.name == "tfdata:skip":
-            for suspect in receiver.suspects("reshuffled"):
-                suspect.guilty = True
-        if call.name == "collections.defaultdict" and call.first.ref == "builtins.set":
-            return replace(result, item=as_set(Value()))
-        if self.loops and last == "setdefault" and "len(" in ast.unparse(call.node):
-            self.convict(self.loops[-1], decides=True)
-        consumes = last in _WRITES or call.name.startswith(("generator:", "digest:update"))
-        for order in self.loops[receiver.depth :] if consumes and receiver else ():
-            self.convict(order)
-        if call.name.startswith(("random.", "numpy.random.")) and _is_seeded_draw(call, result):
-            for order in self.loops:
-                self.convict(order, decides=True)
+            for candidate in receiver.taints_of("reshuffled"):
+                candidate.confirmed = True
         if receiver and (receiver.order or receiver.kind == "set"):
-            result = self._method(call, receiver, result)
-        for keyword in orders.LOOKUPS.intersection(call.keywords):
-            self.looked_at(call.keywords.pop(keyword))
-        unordered = next((value for value in call.values if value.order), None)
-        if last in orders.INDIFFERENT or last.endswith(("Error", "Exception", "Warning")):
-            for value in call.values:
-                self._ignored(value, last)
-            return replace(result, origin="sorted") if last in orders.SORTS else result
-        use = look_up(orders.USES, call.name) or (
-            "decides" if call.name.startswith("generator:") else ""
-        )
-        if unordered is None:
-            for value in call.values if not use and last != "append" else ():
-                self.escapes(value, call.node)
-        elif call.name == "builtins.dict" and unordered.kind == "numbered":
-            self.keep(unordered, call.node, decides=True)
-        elif call.name == "builtins.next":
-            # The usual way to take the only member, or the only file that matches.
-            return result
-        elif call.name in ("polars:select", "polars:with_columns"):
-            return replace(result, order=unordered.order)
-        elif use == "passes":
-            return replace(
-                result, order=unordered.order, item=element(unordered) if last != "map" else None
-            )
-        elif use == "stacks" and (stacked := self.fix(unordered, call.node)):
-            self._tables.add(stacked)
-            return replace(result, order=stacked)
-        elif use == "fixes" or (last == "join" and receiver and receiver.kind == "text"):
-            return replace(result, order=self.fix(unordered, call.node))
-        elif use == "numbers":
-            return replace(result, order=self.fix(unordered, call.node), kind="numbered")
-        elif use or last in _WRITES:
-            self.keep(unordered, call.node, decides=bool(use))
-        elif last not in ("append", "extend", "add"):
-            self.escapes(unordered, call.node)
+            result = self._method_of_unordered(call, receiver, result)
+        if call.last in orders.SORTS:
+            result = replace(result, trait="sorted")
+        for value in call.values:
+            if value.order or value.items or value.fields:
+                return self._passed_collections(call, result)
         return result
+
+    def _source_of_disorder(self, call: Call, result: Value) -> Value | None:
+        name, receiver = call.name, call.receiver
+        may_be_path = receiver and receiver.kind in ("", "path")
+        if name in orders.LISTINGS or (may_be_path and call.last in orders.LISTING_METHODS):
+            return self._listing(call)
+        if name in ("builtins.set", "builtins.frozenset") or name.startswith("builtins.set."):
+            self._on_order_ignored(call.first, "set")
+            members = as_set(replace(result, item=element(call.first)))
+            return set_named(call.first.column or "".join(map(last_name, call.node.args)), members)
+        if name in ("polars:unique", "polars:group_by"):
+            maintains = call.keywords.get("maintain_order")
+            if maintains is None or maintains.const is False:
+                return replace(result, order=self._context.add(_RULE, "", call.node, *_POLARS))
+        elif name == "tfdata:shuffle" and "reshuffle_each_iteration" not in call.keywords:
+            return result.tainted(self._context.add(_RULE, "reshuffled", call.node, *_RESHUFFLED))
+        elif name == "collections.defaultdict" and call.first.ref == "builtins.set":
+            return replace(result, item=as_set(ANY))
+        return None
 
     def _listing(self, call: Call) -> Value:
         if call.name == "os.walk":
@@ -208,19 +144,34 @@ class Ordering:
         item = Value(kind="path") if call.receiver else TEXT
         listing = Value(kind="list", item=item, order=_LISTING)
         if call.name in orders.LISTS:
-            listing.order = self.fix(listing, call.node)
+            listing.order = self.freeze(listing, call.node)
         return listing
 
-    def _method(self, call: Call, receiver: Value, result: Value) -> Value:
+    def _call_in_loop(self, call: Call, result: Value) -> None:
+        """Each round of an unordered loop may take the next id, line or random number."""
+        if call.last == "setdefault" and "len(" in ast.unparse(call.node):
+            self.confirm(self.loops[-1], decides=True)
+        advances = call.last in orders.WRITES or call.name.startswith(
+            ("generator:", "digest:update")
+        )
+        if advances and call.receiver:
+            for order in self.loops[call.receiver.depth :]:
+                self.confirm(order)
+        draw = DRAWS[call.name] if call.name.startswith(("random.", "numpy.random.")) else None
+        is_seeded_draw = draw and draw.generator and not result.volatile
+        for order in self.loops if is_seeded_draw else ():
+            self.confirm(order, decides=True)
+
+    def _method_of_unordered(self, call: Call, receiver: Value, result: Value) -> Value:
         last = call.last
         if receiver.kind == "set":
             return replace(receiver, items=None) if last in orders.SET_ALGEBRA else result
-        by_group = receiver.kind == "polars" and "grouped" in (receiver.fields or {})
+        by_group = receiver.kind == "polars" and receiver.role == "grouped"
         if last in orders.INDIFFERENT and not (last.startswith("drop") or by_group):
-            self._ignored(receiver, last)
-            return replace(result, origin="sorted")
+            self._on_order_ignored(receiver, last)
+            return replace(result, trait="sorted")
         if receiver.kind == "polars":
-            if last in _FRAME_USES:
+            if last in orders.POLARS_USES:
                 self.keep(receiver, call.node)
         elif last in ("index", "pop") or (last.startswith(("to_", "save")) and last != "to_numpy"):
             self.keep(receiver, call.node)
@@ -230,8 +181,76 @@ class Ordering:
             return replace(result, order=receiver.order, kind="dict")
         return replace(result, order=receiver.order)
 
+    def _passed_collections(self, call: Call, result: Value) -> Value:
+        """The arguments are unordered, or may hold something that is."""
+        last, values = call.last, list(call.args)
+        for keyword, value in call.keywords.items():
+            if keyword in orders.LOOKUPS:
+                self.on_used(value)
+            else:
+                values.append(value)
+        if last in orders.INDIFFERENT or last.endswith(("Error", "Exception", "Warning")):
+            for value in values:
+                self._on_order_ignored(value, last)
+            return result
+        if call.name == "builtins.dict" and not call.args:
+            # `dict(words=words)` only holds its arguments, as `{"words": words}` does.
+            return result
+        use = "decides" if call.name.startswith("generator:") else orders.USES[call.name]
+        if unordered := next((value for value in values if value.order), None):
+            return self._passed_unordered(call, unordered, use, result)
+        if not use and last != "append":
+            for value in values:
+                self.on_escape(value, call.node)
+        return result
 
-def _is_seeded_draw(call: Call, result: Value) -> bool:
-    """Whether it takes the next numbers of one seeded stream, so that the turn decides which."""
-    draw = look_up(DRAWS, call.name)
-    return bool(draw and draw.generator) and not result.volatile
+    def _passed_unordered(
+        self, call: Call, unordered: Value, use: orders.Use | None, result: Value
+    ) -> Value:
+        last, node = call.last, call.node
+        if call.name == "builtins.next":
+            # The usual way to take the only member, or the only file that matches.
+            return result
+        if call.name == "builtins.dict" and unordered.kind == "numbered":
+            use = "decides"
+        elif last == "join" and call.receiver and call.receiver.kind == "text":
+            use = "freezes"
+        elif call.name in ("polars:select", "polars:with_columns"):
+            return replace(result, order=unordered.order)
+        elif _is_tensor_of_members(call, unordered):
+            self.on_used(unordered)
+            return result
+        match use:
+            case "passes":
+                item = None if last == "map" else element(unordered)
+                return replace(result, order=unordered.order, item=item)
+            case "freezes":
+                return replace(result, order=self.freeze(unordered, node))
+            case "stacks" if order := self.freeze(unordered, node):
+                self._of_tables.add(order)
+                return replace(result, order=order)
+            case "numbers":
+                return replace(result, order=self.freeze(unordered, node), kind="numbered")
+            case "decides":
+                self.keep(unordered, node, decides=True)
+            case _ if last in orders.WRITES:
+                self.keep(unordered, node)
+            case _ if last not in ("append", "extend", "add"):
+                self.on_escape(unordered, node)
+        return result
+
+    def _on_order_ignored(self, value: Value, function: str) -> None:
+        self.on_used(value)
+        if value.order and function in orders.REDUCTIONS:
+            self._of_tables.discard(value.order)
+
+
+def _is_tensor_of_members(call: Call, unordered: Value) -> bool:
+    """`torch.tensor(list(members))` works only on numbers, whose order in a set is stable."""
+    if not call.name.startswith("torch.") or not call.last.lower().endswith("tensor"):
+        return False
+    match call.node.args:
+        case [ast.Call(func=ast.Name(id="list"), args=[ast.Name() | ast.Attribute()]), *_]:
+            order = unordered.order
+            return order is not None and order.site.line >= call.node.lineno
+    return False

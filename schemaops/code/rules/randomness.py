@@ -1,237 +1,242 @@
 """`unseeded-random`: draws from a generator that no seed has reached."""
 
-import ast
 import re
 
 from msgspec.structs import replace
 
+from schemaops.code.candidates import Candidate, Topic
 from schemaops.code.facts import draws, seeds
 from schemaops.code.facts.draws import Draw
 from schemaops.code.facts.learners import SEARCHES, VALIDATORS
-from schemaops.code.facts.orders import LOGS
-from schemaops.code.facts.tables import look_up, words
-from schemaops.code.rules.seeding import Seeding, seeded_later
-from schemaops.code.rules.watch import Watch, spelled
-from schemaops.code.values import A_DRAW, Call, Suspect, Value, blend
+from schemaops.code.facts.tables import words
+from schemaops.code.rules import harmless
+from schemaops.code.rules.context import Context
+from schemaops.code.rules.seeding import Seeding, mark_seeded
+from schemaops.code.syntax import spelled
+from schemaops.code.values import A_DRAW, Call, Value
 from schemaops.text import quote
 
-_DEFERRED = ("estimator", "splitter", "loader", "faker")
-_NOT_DATA = re.compile(
-    r"(^|_)(jitter(ed)?|backoff|retry|retries|delay|sleep|wait|pause|timeout|countdown|ttl|nonce|"
-    r"port|password|secret|otp|user_agents?|proxy|host|endpoint|"
-    r"mirror|server|replica|headers|tmp|temp_?(dir|file|name|path)|"
-    r"suffix|idempotency|(api|auth|access|csrf|session)_?(key|token)|"
-    r"(req|request|run|trace|span|job|session|correlation|experiment|message|prediction|task)"
-    r"_?(id|name))(_|$)",
-    re.IGNORECASE,
-)
-# What is passed to these is a delay, or an input of which only the shape matters.
-_DISCARDS = words("sleep wait call_later Timer retry trace export add_graph summary")
-_SHOWS = ("print()", "display()", ".show()", ".head()")
+# These draw when they are used, so a seed that comes after they are made is in time.
+_DEFERRED: tuple[Topic, ...] = ("estimator", "splitter", "loader", "faker")
 _LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
 _TRAINS = words("fit backward step train train_on_batch apply_gradients")
 _RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
 _FRAME_NAME = re.compile(r"(?<![a-z])(df|frame|data|table)(?![a-z])")
-_ARGUMENTS = {"generator": "generator=torch.Generator().manual_seed(0)", "x": "0"}
+# How a hint writes the argument, where `KEYWORD=0` would not do.
+_SEED_ARGUMENTS = {"generator": "generator=torch.Generator().manual_seed(0)", "x": "0"}
 
 
 class Randomness:
-    def __init__(self, watch: Watch) -> None:
-        self._watch, self.seeding = watch, Seeding(watch)
-        # Made, but not yet seen to draw: a seed that comes before the first use is in time.
-        self._waiting: list[Suspect] = []
-        self._weights: list[Suspect] = []
-        self._trains = self._loads_weights = self.loader_workers = self.parallel = False
+    def __init__(self, context: Context, seeding: Seeding) -> None:
+        self._context, self._seeding = context, seeding
+        # Deferred draws that have not been seen in use yet.
+        self._unused: set[Candidate] = set()
+        # The first weights of layers, and the draws that became an `nn.Parameter`.
+        self._weights: list[Candidate] = []
+        self._parameters: list[Candidate] = []
+        # Rows' ids that cannot be seeded, and count if they are stored.
+        self._per_row: set[Candidate] = set()
+        self._trains = self._loads_weights = False
+        self.has_loader_workers = self.has_joblib_workers = False
 
-    def call(self, call: Call, result: Value) -> Value:
-        self.seeding.call(call)
+    def on_call(self, call: Call, result: Value) -> Value:
+        self._note_setup(call)
+        harmless.dismiss_arguments(call)
         self._note_use(call)
-        if look_up(seeds.UNSEEDABLE, call.name):
+        if seeds.UNSEEDABLE[call.name]:
             return self._unseedable(call, result)
-        if call.name.startswith(draws.ENSEMBLES) and _seed_of(call, Draw("", "random_state")):
-            _seed_members(call)
-        draw = look_up(draws.DRAWS, self._name(call))
-        if result.kind == "model" and any(".mutual_info_" in value.ref for value in call.values):
-            draw = Draw("numpy", topic="estimator")
+        draw = draws.DRAWS[self._name_of(call) if call.receiver else call.name]
+        if result.kind == "model":
+            if call.name.startswith(draws.ENSEMBLES) and _seed_of(call, Draw("", "random_state")):
+                _seed_members(call)
+            if any(".mutual_info_" in value.ref for value in call.values):
+                draw = Draw("numpy", topic="estimator")
         if draw is None or (draw.when and not draw.when(call)):
             return result
         return self._draw(call, draw, result)
 
-    def named(self, name: str, value: Value) -> None:
-        """A delay or an id is meant to differ, and never reaches the data."""
-        if _NOT_DATA.search(name.replace("-", "_")):
-            _clear(value, "scalar", "entropy")
+    def on_named(self, name: str, value: Value) -> None:
+        harmless.dismiss_by_name(name, value)
 
-    def only_logged(self, test: Value) -> None:
-        _clear(test, "scalar")
+    def on_decision(self, value: Value) -> None:
+        for candidate in value.taints_of("entropy"):
+            candidate.confirmed |= self._context.handles_data
 
-    def decides(self, value: Value) -> None:
-        for suspect in value.suspects("entropy"):
-            suspect.guilty |= self._watch.data_code or self._watch.from_entry
-
-    def stored(self, value: Value) -> None:
+    def on_stored(self, value: Value) -> None:
         """A fresh id for each row makes other data, where one for the whole run does not."""
-        for suspect in value.suspects("entropy"):
-            suspect.guilty |= suspect.about == "each row"
+        for candidate in self._per_row & value.taints:
+            candidate.confirmed = True
 
-    def used(self, value: Value, *topics: str) -> None:
-        for suspect in value.suspects(*topics):
-            if suspect in self._waiting:
-                self._waiting.remove(suspect)
-                suspect.guilty = suspect.about not in self.seeding.seeded
+    def on_used(self, value: Value, *topics: Topic) -> None:
+        """Deferred draws happen now."""
+        for candidate in self._unused & value.taints:
+            if candidate.topic in topics:
+                self._unused.remove(candidate)
+                candidate.confirmed = candidate.about not in self._seeding.seeded
 
-    def settle(self) -> None:
+    def finish(self) -> None:
         """Judge what was made and never seen in use, now that all seeding is known."""
-        for suspect in self._waiting:
-            suspect.guilty = suspect.about not in self.seeding.seeded and suspect.topic != "faker"
-            if suspect.topic == "estimator":
-                suspect.severity = "warning"
-        # One report for a model, and none if its first weights are replaced or never matter.
-        if self._weights and self._trains and not self._loads_weights:
-            self._weights[0].guilty = True
-        self._waiting, self._weights = [], []
+        for candidate in self._unused:
+            unseeded = candidate.about not in self._seeding.seeded
+            candidate.confirmed = unseeded and candidate.topic != "faker"
+            if candidate.topic == "estimator":
+                candidate.severity = "warning"
+        weights_matter = self._trains and not self._loads_weights
+        if self._weights and weights_matter:
+            # One report for a model.
+            self._weights[0].confirmed = True
+        for candidate in self._parameters:
+            candidate.confirmed &= weights_matter
+        self._unused, self._weights, self._parameters = set(), [], []
 
-    def _name(self, call: Call) -> str:
-        """Tell what an unknown object is from how it is called and what the file imports."""
-        if not call.name.startswith((":", "array:")):
-            return call.name
-        if call.last != "sample":
-            return f"{draws.OWNERS.get(call.last, '')}:{call.last}"
-        keywords = call.keywords.keys()
-        if "frac" in keywords:
-            families = ["pandas", "dask"]
-        elif keywords & {"fraction", "withReplacement"}:
-            families = ["polars", "pyspark"]
-        elif keywords & {"n", "replace", "random_state"} or call.args:
-            families = ["pandas", "polars"]
-        else:
-            return call.name
-        family = next((name for name in families if name in self._watch.libraries), "")
-        if "frac" in keywords:
-            family = family or "pandas"
-        elif not keywords and not _is_frame(call):
-            family = ""
-        return f"{family.removeprefix('py')}:sample"
+    def _name_of(self, method: Call) -> str:
+        """Return the method's key in `DRAWS`, with a guess at the receiver's kind if need be."""
+        if not method.name.startswith((":", "array:")):
+            return method.name
+        if method.last == "sample":
+            return f"{_sampled_kind(method, self._context.libraries)}:sample"
+        return f"{draws.METHOD_OWNERS.get(method.last, '')}:{method.last}"
+
+    def _note_setup(self, call: Call) -> None:
+        """Note whether a model is trained, and whether work goes to other processes."""
+        if call.last in _TRAINS:
+            self._trains = True
+        elif call.last in _LOADS_WEIGHTS:
+            self._loads_weights = True
+        elif call.last == "Parameter":
+            self._parameters += call.first.taints_of("draw")
+        elif call.last == "DataLoader" and (workers := call.keywords.get("num_workers")):
+            self.has_loader_workers |= workers.const != 0
+        elif call.name == "joblib.Parallel":
+            may_use_threads = "backend" in call.keywords or "prefer" in call.keywords
+            self.has_joblib_workers = _has_workers(call) and not may_use_threads
 
     def _note_use(self, call: Call) -> None:
+        """Judge the earlier candidates that this call puts to use."""
         last, receiver = call.last, call.receiver
-        self._trains |= last in _TRAINS
-        self._loads_weights |= last in _LOADS_WEIGHTS
-        if last == "DataLoader" and (workers := call.keywords.get("num_workers")):
-            self.loader_workers |= workers.const != 0
-        if call.name == "joblib.Parallel":
-            self.parallel = _has_workers(call) and not {"backend", "prefer"} & {*call.keywords}
-        if last in _DISCARDS:
-            for value in call.values:
-                _clear(value, "scalar", "generator", "draw", "entropy")
-        if last in LOGS and last not in ("print", "log"):
-            # What is drawn only to be logged.
-            for suspect in blend(call.values).suspects("scalar", "draw", "entropy"):
-                suspect.cleared |= (
-                    call.node.lineno <= suspect.site.line <= (call.node.end_lineno or 0)
-                )
-        if last in ("sorted", "sort", "sort_values") and "key" in call.keywords:
-            self.decides(call.keywords["key"])
+        if "key" in call.keywords and last in ("sorted", "sort", "sort_values"):
+            self.on_decision(call.keywords["key"])
         if receiver and receiver.kind == "faker":
             self._fake(call, receiver)
-        elif receiver and receiver.marks:
+        elif receiver and receiver.taints:
             if last.startswith(("fit", "partial_fit", "split")):
-                self.used(receiver, *_DEFERRED)
+                self.on_used(receiver, *_DEFERRED)
             elif last == "set_params" and any(k.endswith("random_state") for k in call.keywords):
-                seeded_later(receiver)
+                mark_seeded(receiver)
         if last in VALIDATORS or last in SEARCHES:
             estimator = call.given("estimator", 0)
             if estimator and _has_workers(call):
-                self._in_workers(estimator)
-            for value in call.values if last in VALIDATORS else ():
-                self.used(value, *_DEFERRED)
+                self._fit_in_workers(estimator)
+            if last in VALIDATORS:
+                for value in call.values:
+                    self.on_used(value, *_DEFERRED)
 
     def _fake(self, call: Call, faker: Value) -> None:
         if not call.last.startswith(("seed", "add_provider")):
-            self.used(faker, "faker")
+            self.on_used(faker, "faker")
         if _RELATIVE_TO_NOW.search(call.last):
-            what = quote(spelled(call.node))
-            message = f"{what} counts from today, so no seed makes it repeat."
+            message = f"{quote(spelled(call.node))} counts from today, so no seed makes it repeat."
             hint = "Use `date_between` or `date_time_between` with two fixed dates."
-            self._report("clock", call, message, hint).guilty = self._watch.from_entry
+            self._add("", call, message, hint).confirmed = self._context.from_entry
 
-    def _in_workers(self, estimator: Value) -> None:
-        for suspect in estimator.suspects("estimator"):
-            if suspect.about in self.seeding.seeded and self._watch.from_entry:
-                what = suspect.message.partition(", and ")[0]
-                suspect.message = f"{what}, in worker processes that no global seed reaches."
-                suspect.hint, suspect.guilty = "Pass `random_state=0`.", True
-                self._waiting = [other for other in self._waiting if other is not suspect]
+    def _fit_in_workers(self, estimator: Value) -> None:
+        for candidate in estimator.taints_of("estimator"):
+            if candidate.about in self._seeding.seeded and self._context.from_entry:
+                what = candidate.message.partition(", and ")[0]
+                candidate.message = f"{what}, in worker processes that no global seed reaches."
+                candidate.hint, candidate.confirmed = "Pass `random_state=0`.", True
+                self._unused.discard(candidate)
 
     def _unseedable(self, call: Call, result: Value) -> Value:
-        watch = self._watch
+        context = self._context
         message = f"{quote(spelled(call.node))} cannot be seeded, and its value reaches the data."
         hint = "Use a seeded generator, or derive the value from the row's key (`uuid.uuid5`)."
-        suspect = self._report("entropy", call, message, hint)
-        makes_data = watch.from_entry and (watch.data_code or bool(self.seeding.seeded))
-        suspect.about = "each row" if makes_data and watch.loops else ""
-        picks = call.last in ("choice", "randbelow", "SystemRandom") and not _is_letters(call.first)
-        suspect.guilty = picks and (watch.uses_data_library or makes_data)
-        self.named(watch.function, result := result.marked(suspect))
+        candidate = self._add("entropy", call, message, hint)
+        makes_data = context.from_entry and (context.is_data_code or bool(self._seeding.seeded))
+        if makes_data and context.loops:
+            self._per_row.add(candidate)
+        chooses = call.last in ("choice", "randbelow", "SystemRandom")
+        if chooses and not harmless.is_alphabet(call.first):
+            candidate.confirmed = context.uses_data_library or makes_data
+        result = result.tainted(candidate)
+        harmless.dismiss_by_name(context.function_name, result)
         return result
 
     def _draw(self, call: Call, draw: Draw, result: Value) -> Value:
-        seed = _seed_of(call, draw)
-        if seed or (call.open and draw.keyword):
+        context, seed = self._context, _seed_of(call, draw)
+        if seed or (call.incomplete and draw.keyword):
             if seed:
-                self.seeding.check(call, seed)
+                self._seeding.check(call, seed)
             if draw.topic == "estimator":
                 _seed_members(call)
             return result
-        if draw.generator in self.seeding.seeded and draw.topic not in _DEFERRED:
+        if draw.generator in self._seeding.seeded and draw.topic not in _DEFERRED:
             # Where the callers are out of sight, the seed is only assumed.
-            return result if self._watch.from_entry else replace(result, volatile=A_DRAW)
-        suspect = self._suspect(call, draw)
+            return result if context.from_entry else replace(result, volatile=A_DRAW)
+        candidate = self._add_draw(call, draw)
         if draw.topic == "weights":
-            self._weights.append(suspect)
+            self._weights.append(candidate)
             return result
+        result = result.tainted(candidate)
         if draw.topic in _DEFERRED and draw.generator:
-            self._waiting.append(suspect)
-            return result.marked(suspect)
-        watch = self._watch
-        is_data = watch.data_code or watch.from_entry or not call.name.startswith("random.")
-        suspect.guilty = is_data and not _is_shown(call, watch)
-        if suspect.topic in ("scalar", "generator"):
-            self.named(watch.function, result.marked(suspect))
-            suspect.cleared |= _is_letters(call.first) or "backoff" in watch.function
-        return replace(result.marked(suspect), volatile=A_DRAW)
+            self._unused.add(candidate)
+            return result
+        if context.handles_data or not call.name.startswith("random."):
+            candidate.confirmed = not harmless.is_only_shown(call, context.frames[-1].statement)
+        if candidate.topic in ("scalar", "generator"):
+            harmless.dismiss_by_name(context.function_name, result)
+            if harmless.is_alphabet(call.first) or "backoff" in context.function_name:
+                candidate.dismissed = True
+        return replace(result, volatile=A_DRAW)
 
-    def _suspect(self, call: Call, draw: Draw) -> Suspect:
-        what, topic = quote(spelled(call.node)), draw.topic
-        argument = _ARGUMENTS.get(draw.keyword, f"{draw.keyword}=0")
-        hint = f"Pass `{argument}`." if draw.keyword else draw.hint
-        if draw.generator:
-            verb = "may draw" if draw.likely and topic != "weights" else "draws"
-            name, seeder = seeds.GENERATORS[draw.generator]
-            message = f"{what} {verb} random numbers, and {name} has no seed yet."
-            if not draw.keyword:
-                hint = f"Call `{seeder}` before this line runs."
-        else:
-            message = f"{what} is given no seed, and no global seed reaches it."
-            topic = "generator" if call.last.endswith(("Random", "rng", "State")) else topic
-        plain = call.name.startswith("random.")
-        if plain and call.last not in ("shuffle", "sample"):
+    def _add_draw(self, call: Call, draw: Draw) -> Candidate:
+        is_standard_library, topic = call.name.startswith("random."), draw.topic
+        if is_standard_library and call.last not in ("shuffle", "sample"):
             topic = "scalar"
-        suspect = self._report(topic, call, message, hint)
-        suspect.about = draw.generator
-        watch = self._watch
-        in_sight = watch.from_entry or not (draw.generator or suspect.site.beyond)
-        if in_sight and not draw.likely and (watch.data_code or not plain):
-            suspect.severity = "error"
-        return suspect
+        elif not draw.generator and call.last.endswith(("Random", "rng", "State")):
+            topic = "generator"
+        candidate = self._add(topic, call, *_message_and_hint(call, draw))
+        candidate.about = draw.generator
+        context = self._context
+        in_sight = context.from_entry or not (draw.generator or candidate.site.external)
+        if in_sight and not draw.likely and (context.is_data_code or not is_standard_library):
+            candidate.severity = "error"
+        return candidate
 
-    def _report(self, topic: str, call: Call, message: str, hint: str) -> Suspect:
-        return self._watch.suspect("unseeded-random", topic, call.node, message, hint)
+    def _add(self, topic: Topic, call: Call, message: str, hint: str) -> Candidate:
+        return self._context.add("unseeded-random", topic, call.node, message, hint)
 
 
-def _clear(value: Value, *topics: str) -> None:
-    for suspect in value.suspects(*topics):
-        suspect.cleared = True
+def _message_and_hint(call: Call, draw: Draw) -> tuple[str, str]:
+    what, hint = quote(spelled(call.node)), draw.hint
+    if draw.generator:
+        verb = "may draw" if draw.likely and draw.topic != "weights" else "draws"
+        generator, seeder = seeds.GENERATORS[draw.generator]
+        message = f"{what} {verb} random numbers, and {generator} has no seed yet."
+        hint = f"Call `{seeder}` before this line runs."
+    else:
+        message = f"{what} is given no seed, and no global seed reaches it."
+    if draw.keyword:
+        argument = _SEED_ARGUMENTS.get(draw.keyword, f"{draw.keyword}=0")
+        hint = f"Pass `{argument}`."
+    return message, hint
+
+
+def _sampled_kind(call: Call, imported: frozenset[str]) -> str:
+    """Tell what `sample` is called on from its arguments and from what the file imports."""
+    keywords = call.keywords.keys()
+    if "frac" in keywords:
+        return "dask" if "dask" in imported and "pandas" not in imported else "pandas"
+    if keywords & {"fraction", "withReplacement"}:
+        libraries = {"polars": "polars", "pyspark": "spark"}
+    elif keywords & {"n", "replace", "random_state"} or call.args:
+        libraries = {"pandas": "pandas", "polars": "polars"}
+    else:
+        return ""
+    is_frame = call.receiver and call.receiver.trait == "frame"
+    if not (keywords or is_frame or _FRAME_NAME.search(spelled(call.node))):
+        return ""
+    return next((kind for library, kind in libraries.items() if library in imported), "")
 
 
 def _seed_of(call: Call, draw: Draw) -> Value | None:
@@ -247,31 +252,9 @@ def _seed_of(call: Call, draw: Draw) -> Value | None:
 def _seed_members(ensemble: Call) -> None:
     for member in ensemble.values:
         if member.kind == "model":
-            seeded_later(member)
-
-
-def _is_frame(call: Call) -> bool:
-    named = _FRAME_NAME.search(spelled(call.node)) is not None
-    return named or (call.receiver is not None and call.receiver.origin == "frame")
+            mark_seeded(member)
 
 
 def _has_workers(call: Call) -> bool:
     jobs = call.keywords.get("n_jobs")
     return jobs is not None and isinstance(jobs.const, int) and jobs.const != 1
-
-
-def _is_letters(choices: Value) -> bool:
-    """Whether this draws characters, as for a password or a name."""
-    letters = isinstance(choices.const, str) and len(choices.const) >= 10
-    return letters or choices.ref.startswith("string.") or choices.origin == "letters"
-
-
-def _is_shown(call: Call, watch: Watch) -> bool:
-    """Whether this is a look at a few rows, as in `df.sample(5)` on a line of its own."""
-    statement = watch.frames[-1].statement
-    if not isinstance(statement, ast.Expr) or call.last.endswith(("shuffle", "_")):
-        return False
-    shown = statement.value
-    if call.last == "sample" and call.receiver and isinstance(shown, ast.Call):
-        return shown is call.node or spelled(shown).endswith(_SHOWS)
-    return shown is call.node and call.name.startswith(("numpy.", "torch."))

@@ -1,77 +1,92 @@
 """Which global generators have a seed at this point, and `volatile-seed`."""
 
 import re
+from functools import cache
 
 from schemaops.code.facts import seeds
-from schemaops.code.facts.tables import look_up
-from schemaops.code.rules.watch import Watch, spelled
+from schemaops.code.facts.tables import words
+from schemaops.code.rules.context import Context
+from schemaops.code.syntax import spelled
 from schemaops.code.values import A_DRAW, Call, Value
 from schemaops.text import quote
 
-_METHODS = ("seed", "manual_seed", "seed_instance", "setSeed", "set_state", "setstate")
+_SEEDING_METHODS = words("seed manual_seed seed_instance setSeed set_state setstate")
 _NAMED_FOR_SEEDING = re.compile(
     r"(?!get|make_|derive|new_|use_).*(seed|determinis|reproducib|set_?random|fix_?random)"
 )
 
 
 class Seeding:
-    def __init__(self, watch: Watch) -> None:
-        self._watch = watch
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        # Keys of `seeds.GENERATORS`.
         self.seeded: set[str] = set()
 
-    def call(self, call: Call) -> None:
+    def on_call(self, call: Call) -> None:
         options = call.keywords
-        if call.name.startswith(seeds.BOOSTERS):
-            options = options | (call.first.fields or {})
+        if call.first.fields and call.name.startswith(seeds.BOOSTERS):
+            options = options | call.first.fields
         for keyword in seeds.KEYWORDS if options else ():
             if keyword in options:
                 self.check(call, options[keyword])
         seed = call.first if call.values else None
-        generators = look_up(seeds.SEEDERS, call.name)
-        if by_default := look_up(seeds.DEFAULT_SEEDERS, call.name):
+        if by_default := seeds.DEFAULT_SEEDERS[call.name]:
             self.seeded.update(by_default)
         elif call.name == "torch.seed":
             self.seeded.add("torch")
             seed = Value(volatile="system entropy")
-        elif generators is not None:
-            if seed.const is None if seed else not call.open:
-                self.seeded.difference_update(generators)
-            else:
-                self.seeded.update(generators)
-                # `tf.keras` may be Keras 2, which TensorFlow's seed reaches.
-                if "tensorflow" in generators and "keras" not in self._watch.libraries:
-                    self.seeded.add("keras")
-        elif call.last in _METHODS and call.receiver:
+        elif (generators := seeds.SEEDERS[call.name]) is not None:
+            self._set_global_seed(call, generators, seed)
+        elif call.last in _SEEDING_METHODS and call.receiver:
             if seed and seed.const is not None:
-                seeded_later(call.receiver)
-        elif _NAMED_FOR_SEEDING.match(call.last) and not call.name.startswith(seeds.COMPLETE):
+                mark_seeded(call.receiver)
+        elif _is_named_for_seeding(call.last) and not call.name.startswith(seeds.FULLY_LISTED):
             # Its code is out of sight, so its name is trusted.
-            self.seeded.update(seeds.GENERATORS)
-        elif call.name not in seeds.KEYS:
+            self.assume_all_seeded()
+        elif call.name not in seeds.KEY_MAKERS:
             return
         if seed:
             self.check(call, seed)
 
+    def assume_all_seeded(self) -> None:
+        self.seeded.update(seeds.GENERATORS)
+
     def check(self, call: Call, seed: Value) -> None:
+        """Report the seed if it is volatile."""
         # A hash or a draw that makes a seed is reported where it stands.
-        if seed.volatile in ("", A_DRAW) or seed.suspects("hash", "digest"):
+        if seed.volatile in ("", A_DRAW) or seed.taints_of("hash", "digest", "bucket"):
             return
-        watch, verb = self._watch, "may come" if seed.fallback else "comes"
-        for source in seed.suspects("entropy"):
-            source.cleared = True
-        suspect = watch.suspect(
-            "volatile-seed",
-            "seed",
-            call.node,
+        for source in seed.taints_of("entropy"):
+            source.dismissed = True
+        context, verb = self._context, "may come" if seed.fallback else "comes"
+        message = (
             f"The seed of {quote(spelled(call.node))} {verb} from {seed.volatile}, "
-            "so no run can be repeated.",
-            "Use a constant, or a value from the configuration.",
+            "so no run can be repeated."
         )
-        suspect.guilty, suspect.site = True, watch.seeding_site(call.node)
-        if watch.uses_data_library and not seed.fallback:
-            suspect.severity = "error"
+        hint = "Use a constant, or a value from the configuration."
+        candidate = context.add("volatile-seed", "", call.node, message, hint)
+        candidate.confirmed, candidate.site = True, context.seeding_site(call.node)
+        if context.uses_data_library and not seed.fallback:
+            candidate.severity = "error"
+
+    def _set_global_seed(self, call: Call, generators: tuple[str, ...], seed: Value | None) -> None:
+        # `seed()` and `seed(None)` undo an earlier seed.
+        undoes = seed.const is None if seed else not call.incomplete
+        if undoes:
+            self.seeded.difference_update(generators)
+            return
+        self.seeded.update(generators)
+        # `tf.keras` may be Keras 2, which TensorFlow's seed reaches.
+        if "tensorflow" in generators and "keras" not in self._context.libraries:
+            self.seeded.add("keras")
 
 
-def seeded_later(value: Value) -> None:
-    for suspect in value.suspects("scalar", "generator", "estimator", "splitter", "faker"):
-        suspect.cleared = True
+def mark_seeded(value: Value) -> None:
+    """An object that was made without a seed is given one afterwards."""
+    for candidate in value.taints_of("scalar", "generator", "estimator", "splitter", "faker"):
+        candidate.dismissed = True
+
+
+@cache
+def _is_named_for_seeding(name: str) -> bool:
+    return _NAMED_FOR_SEEDING.match(name) is not None

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from schemaops.code.facts.tables import words
 
-# What stands for a string, for Jinja, and for those of them that read the clock.
+# The words that stand for a string, for Jinja, for either if it reads the clock, and for a dbt
+# surrogate key that does.
 TEXT, JINJA, CLOCK, VOLATILE_KEY = "''", "{{}}", "{{CLOCK}}", "{{VOLATILE KEY}}"
 CLAUSES = words("SELECT FROM WHERE GROUP HAVING QUALIFY ORDER LIMIT ON SET VALUES JOIN")
 
@@ -31,9 +33,28 @@ class Part:
         self.words: list[str] = []
         # The clause that it stands in, the word before it, and its place in its parent.
         self.clause: str = parent.last_clause if parent else ""
-        self.last_clause: str = self.clause
-        self.after: str = parent.words[-1] if parent and parent.words else ""
+        self.previous: str = parent.words[-1] if parent and parent.words else ""
         self.index: int = len(parent.words) if parent else 0
+        # The clause that the last of its parts stands in.
+        self.last_clause: str = self.clause
+
+    @cached_property
+    def word_set(self) -> frozenset[str]:
+        """The words of the parts. Ask only once the statement has been read to its end."""
+        return frozenset(self.words)
+
+    @cached_property
+    def reads_ordered_rows(self) -> bool:
+        """Whether this selects from a subquery with `ORDER BY`."""
+        return any(part.previous == "FROM" and "ORDER" in part.words for part in self.parts)
+
+    def words_until(self, *ends: str, step: int = 1) -> list[str]:
+        """Return this word and those after it (before it, with a step of -1), up to an end."""
+        words, index, found = self.parent.words if self.parent else [], self.index, []
+        while 0 <= index < len(words) and words[index] not in ends:
+            found.append(words[index])
+            index += step
+        return found
 
     def following(self, count: int) -> list["Part"]:
         return self.parent.parts[self.index + 1 : self.index + 1 + count] if self.parent else []
@@ -54,10 +75,7 @@ class Part:
 def statements_in(text: str, lines_before: int) -> list[Part]:
     line, position = lines_before + 1, 0
     statements = [group := Part(None, "", line)]
-    variables = [
-        name.lower() for name, value in _JINJA_SET.findall(text) if re.search(_JINJA_CLOCK, value)
-    ]
-    clock = re.compile("|".join([_JINJA_CLOCK, *(rf"\b{name}\b" for name in variables)]))
+    clock = _jinja_clock(text)
     for token in TOKEN.finditer(text):
         # A limit that applies only in development is there for speed, and ships nothing.
         if token.lastgroup in ("comment", "development"):
@@ -75,6 +93,13 @@ def statements_in(text: str, lines_before: int) -> list[Part]:
             group.words.append(word)
             group = part if word == "(" else group
     return statements
+
+
+def _jinja_clock(text: str) -> re.Pattern[str]:
+    """Return a pattern for Jinja that reads the clock, itself or through a `set` variable."""
+    settings = _JINJA_SET.findall(text)
+    variables = [name.lower() for name, value in settings if re.search(_JINJA_CLOCK, value)]
+    return re.compile("|".join([_JINJA_CLOCK, *(rf"\b{name}\b" for name in variables)]))
 
 
 def _word(token: re.Match[str], clock: re.Pattern[str]) -> str:
