@@ -201,3 +201,16 @@ def test_a_profile_stands_beside_rows_on_spark(spark, project):
     profile(project, trips(2, 200, 200), "test")
     project.schema(COLUMNS, {"training": "train.csv", "test": "test.profile.json"})
     assert_same(project.check("leakage", engine="spark"), project.check("leakage"))
+
+
+def test_sampled_model_metrics_are_the_local_ones(spark, project):
+    random = np.random.default_rng(6)
+    score = random.random(6000)
+    table = pa.table({"score": score, "late": (random.random(6000) < score).astype(int)})
+    pq.write_table(table, project.root / "test.parquet")
+    columns = {"score": {"type": "number", "role": "score"}, "late": COLUMNS["late"]}
+    model = {"sample_rows": 1000, "metrics": {"accuracy": {"minimum": 0.9}}}
+    project.schema(columns, {"test": "test.parquet"}, model=model)
+    local = project.check("model")
+    assert_same(project.check("model", engine="spark"), local)
+    assert (local.exit_code(), len(local.findings)) == (1, 1)
