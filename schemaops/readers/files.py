@@ -4,7 +4,6 @@ import glob
 import os
 import posixpath
 from itertools import takewhile
-from urllib.parse import unquote
 
 from schemaops.cache import Inputs
 from schemaops.errors import AbsentError
@@ -27,6 +26,10 @@ def is_data_file(relative: str) -> bool:
 
 def partition_of(relative: str) -> tuple[tuple[str, str], ...]:
     """Read Hive's `key=value` folders."""
+    if "=" not in relative:
+        return ()
+    from urllib.parse import unquote
+
     pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
     return tuple((unquote(key), unquote(value)) for key, sign, value in pairs if key and sign)
 

@@ -3,7 +3,7 @@
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ class LineReader(Reader):
         # For each part that has been read, `Parsed.lines` as `_packed` keeps them.
         self._row_lines: dict[int, bytes | None] = {}
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.text.size
 

@@ -13,7 +13,7 @@ from pyarrow._parquet import ParquetReader as ArrowReader
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
-from schemaops.readers.batches import BLOCK_BYTES, BLOCK_ROWS, block_of, names_of, rows_per_block
+from schemaops.readers.batches import block_of, is_worth_a_part, names_of, rows_per_block
 from schemaops.readers.block import Block, Original
 from schemaops.readers.reader import Part, Reader
 from schemaops.readers.stored import UNTYPED, is_text
@@ -69,7 +69,7 @@ class ParquetReader(Reader):
         runs = [_Run(range(0), 0)]
         for number in range(metadata.num_row_groups):
             run, group = runs[-1], metadata.row_group(number)
-            if 4 * run.rows >= BLOCK_ROWS or 4 * run.size >= BLOCK_BYTES:
+            if is_worth_a_part(run.rows, run.size):
                 runs.append(run := _Run(range(number, number), run.rows_before + run.rows))
             value_bytes = max(group.total_byte_size, _VALUE_BYTES * len(leaves) * group.num_rows)
             items = sum(group.column(leaf).num_values for leaf in repeated)

@@ -1,10 +1,12 @@
 """A snapshot's files as one run of parts."""
 
 import os
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import accumulate, chain, groupby, islice
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -12,6 +14,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import PART_SHIFT, Block
 from schemaops.readers.formats import reader_for
+from schemaops.readers.joining import joined
 from schemaops.readers.reader import DataFile, Part, Reader
 from schemaops.readers.renamed import renamed_blocks, with_former_names
 from schemaops.readers.stored import UNTYPED
@@ -19,6 +22,16 @@ from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Files up to the first size share a part, which is closed at the second.
+_SMALL_FILE_BYTES, _SHARED_PART_BYTES = 2**20, 4 * 2**20
+
+
+class _Piece(NamedTuple):
+    """One of a reader's own parts."""
+
+    reader: Reader
+    number: int
+    part: Part
 
 
 class Source:
@@ -32,8 +45,10 @@ class Source:
         """With `verbatim`, each block also has its `original`, and CSV cells stay text in `raw`."""
         self.files, self.spec, self.declared, self._verbatim = files, spec, declared, verbatim
         self._readers: dict[int, Reader] = {}
-        # Part number -> (reader, its own number for the part)
-        self._owners: dict[int, tuple[Reader, int]] = {}
+        # For each part, the readers of its pieces, and their own numbers for them.
+        self._owners: dict[int, list[tuple[Reader, int]]] = {}
+        # For each part that files share, the row that each starts at. Reading it tells that.
+        self._first_rows: dict[int, list[int]] = {}
 
     @cached_property
     def size(self) -> int:
@@ -54,21 +69,65 @@ class Source:
         return self._readers[index]
 
     def parts(self) -> Iterator[Part]:
-        number = 0
+        for number, pieces in enumerate(self._grouped_pieces()):
+            self._owners[number] = [(piece.reader, piece.number) for piece in pieces]
+            yield partial(self._read, number, pieces)
+
+    def _grouped_pieces(self) -> Iterator[list[_Piece]]:
+        small: list[_Piece] = []
+        size = 0
+        for piece, is_small in self._pieces():
+            if small and (not is_small or size >= _SHARED_PART_BYTES):
+                yield small
+                small, size = [], 0
+            if is_small:
+                small.append(piece)
+                size += piece.reader.size
+            else:
+                yield [piece]
+        if small:
+            yield small
+
+    def _pieces(self) -> Iterator[tuple[_Piece, bool]]:
+        """Yield each piece, and whether it is the whole of a small file."""
+        may_share = len(self.files) > 1 and not self._verbatim
         for index, file in enumerate(self.files):
             with _reading(file):
                 reader = self._reader(index)
-                for own_number, part in enumerate(reader.parts()):
-                    self._owners[number] = reader, own_number
-                    yield partial(_placed, part, number, file)
-                    number += 1
+                parts, is_small = reader.parts(), may_share and reader.size <= _SMALL_FILE_BYTES
+                if is_small:
+                    first = list(islice(parts, 2))
+                    parts, is_small = chain(first, parts), len(first) == 1
+                for number, part in enumerate(parts):
+                    yield _Piece(reader, number, part), is_small
+
+    def _read(
+        self, number: int, pieces: list[_Piece], columns: Collection[str] | None
+    ) -> Iterator[Block]:
+        blocks = _blocks(pieces[0], columns)
+        if len(pieces) > 1:
+            by_file = [list(_blocks(piece, columns)) for piece in pieces]
+            sizes = (sum(block.rows for block in own) for own in by_file)
+            self._first_rows[number] = [0, *accumulate(sizes)]
+            blocks = joined(chain.from_iterable(by_file))
+        place = number << PART_SHIFT
+        for block in blocks:
+            block.first_place = place
+            place += block.rows
+            yield block
 
     def locate(self, places: Sequence[int]) -> list[Location]:
         locations = []
-        for number, group in groupby(places, lambda place: place >> PART_SHIFT):
-            reader, own_number = self._owners[number]
-            locations += reader.locate(own_number, [p - (number << PART_SHIFT) for p in group])
+        for (reader, number), group in groupby(map(self._origin, places), lambda found: found[0]):
+            locations += reader.locate(number, [row for _, row in group])
         return locations
+
+    def _origin(self, place: int) -> tuple[tuple[Reader, int], int]:
+        """Return the owner of the piece that a place lies in, and its row there."""
+        part, row = divmod(place, 1 << PART_SHIFT)
+        first_rows = self._first_rows.get(part, [0])
+        piece = bisect_right(first_rows, row) - 1
+        return self._owners[part][piece], row - first_rows[piece]
 
 
 def source_of(
@@ -83,15 +142,10 @@ def source_of(
     return source
 
 
-def _placed(
-    part: Part, number: int, file: DataFile, columns: Collection[str] | None
-) -> Iterator[Block]:
-    place = number << PART_SHIFT
+def _blocks(piece: _Piece, columns: Collection[str] | None) -> Iterator[Block]:
+    part, file = piece.part, piece.reader.file
     with _reading(file):
-        blocks = renamed_blocks(part, file.renamed, columns) if file.renamed else part(columns)
-        for block in blocks:
-            block.first_place = place
-            place += block.rows
+        for block in renamed_blocks(part, file.renamed, columns) if file.renamed else part(columns):
             for key, value in file.partition:
                 if block.names and key not in block.names:
                     cell = pa.scalar(None if value == _HIVE_NULL else value, UNTYPED)

@@ -9,8 +9,10 @@ from support import DATA, needs_data
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers import chunks
-from schemaops.readers.source import source_of
+from schemaops.readers.files import files_anywhere
+from schemaops.readers.source import Source, source_of
 from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
 
 ROWS = [{"a": number, "b": f"é{number}"} for number in range(50)]
 TABLE = pa.Table.from_pylist(ROWS)
@@ -189,8 +191,7 @@ def test_a_number_that_cannot_be_read_is_explained(project, type_, cell, advice)
 
 @pytest.mark.parametrize("group_rows", [10, 2000])
 def test_parquet_blocks_are_bounded_in_bytes(tmp_path, monkeypatch, group_rows):
-    for module in ("parquet", "batches"):
-        monkeypatch.setattr(f"schemaops.readers.{module}.BLOCK_BYTES", 2**18)
+    monkeypatch.setattr("schemaops.readers.batches.BLOCK_BYTES", 2**18)
     # The vectors repeat, so the file says little of their size in memory.
     table = pa.table({"n": range(2000), "vector": [[0.5] * 100] * 2000})
     pq.write_table(table, tmp_path / "a.parquet", row_group_size=group_rows)
@@ -206,3 +207,20 @@ def test_long_text_that_repeats_is_not_spelt_out_for_each_row(tmp_path):
     assert block.raw["x"].nbytes < 20_000
     assert read(tmp_path / "a.parquet", {"x": "string"}) == {"x": [c or None for c in cells]}
     assert settle(tmp_path / "a.parquet")[1]["x"] == Column(type="string", nullable=True)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_small_files_that_share_a_block_give_the_same_findings(project, monkeypatch, suffix):
+    for day in range(12):
+        table = {"n": [day, -day], "city": ["a", None if day == 7 else "b"]}
+        project.table(f"days/{day:02}.{suffix}", {"n": table["n"]} if day in (3, 4) else table)
+    project.write("days/05a.csv", "")
+    for name in ("x", "y"):
+        project.write(f"days/{name}.csv", "n,city\n\n1,c\n")
+    n, city = {"type": "integer", "minimum": -9, "unique": True}, {"type": "string", "enum": ["a"]}
+    project.schema({"n": n, "city": city}, {"training": "days"})
+    files = files_anywhere(str(project.root / "days"))
+    assert len(blocks(Source(files, SnapshotSpec(path=""), {}))) < 7
+    shared = project.check("validation").to_json()
+    monkeypatch.setattr("schemaops.readers.source._SMALL_FILE_BYTES", -1)
+    assert project.check("validation").to_json() == shared
