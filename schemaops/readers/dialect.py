@@ -3,25 +3,26 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, tee
 from typing import NamedTuple
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.chunks import refuse_conflict
 from schemaops.readers.reader import check_names
 from schemaops.readers.records import Syntax
+from schemaops.readers.titles import MOST_TITLE_ROWS, NUMERAL, Row, count_titles
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
-MOST_TITLE_ROWS = 50
 _SAMPLED_ROWS = 2 * MOST_TITLE_ROWS
 _SAMPLED_BYTES = 32 * 1024
-_NUMERAL = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
+# A wide table's sample ends at so many cells, once it has so many rows.
+_SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 20_000, 10
 # Stands for the delimiter of a file that has one column.
 _NONE = "\x1f"
+_SEPARATORS = re.compile(r"[\s_-]+")
 
 
 class Dialect(NamedTuple):
@@ -33,21 +34,15 @@ class Dialect(NamedTuple):
     title_lines: list[int]
 
 
-class _Row(NamedTuple):
-    line: int
-    last_line: int
-    cells: list[str]
-    filled: int
-    # The cells up to the last that is filled.
-    span: int
-
-
 class _Candidate(NamedTuple):
     delimiter: str
-    rows: list[_Row]
+    rows: list[Row]
     # Which row is the header or, without one, the first of the data.
     start: int
-    merit: tuple[float, ...]
+    # How many of the schema's names that row has.
+    named: int = 0
+    # Compared after `named`.
+    merit: tuple[float, ...] = ()
 
 
 def find_dialect(
@@ -60,23 +55,13 @@ def find_dialect(
     line_end = head.find(b"\n", _SAMPLED_BYTES)
     refuse_conflict(head[: max(line_end, _SAMPLED_BYTES)].partition(b'"')[0], path, 1)
     known = {_letters(name) for name in declared}
-    offered = spec.delimiter or [d for d in "\t;|," if d.encode() in head] or ","
-    candidates = [_candidate(head, delimiter, spec, known) for delimiter in offered]
-    best = max(candidates, key=lambda candidate: candidate.merit)
+    best = _best_candidate(head, spec, known)
     if not best.rows:
         if re.search(rb'[^\s,;|"]', head):
             raise SchemaopsError("The first row is too long. Is a quote left open?", path, 1)
         return None
-    first, later = best.rows[best.start], best.rows[best.start + 1 :]
-    delimiter = best.delimiter
-    if len(first.cells) == 1 and not spec.delimiter:
-        # In a file of one column, a comma is part of the cell if it can be part of a number.
-        numeric = all(_NUMERAL.fullmatch(delimiter.join(row.cells)) for row in later)
-        delimiter = _NONE if numeric or delimiter != "," else delimiter
-    padded = delimiter != " " and any(
-        f'{delimiter}{spaces}"'.encode() in head[:_SAMPLED_BYTES] for spaces in (" ", "  ")
-    )
-    syntax, titles = Syntax(ord(delimiter), padded), [row.line for row in best.rows[: best.start]]
+    first, *later = best.rows[best.start :]
+    syntax, titles = _syntax(head, best, spec), [row.line for row in best.rows[: best.start]]
     if not spec.header:
         return Dialect(syntax, _positional([first, *later], declared, path), first.line - 1, titles)
     if declared and known.isdisjoint(map(_letters, first.cells)):
@@ -84,42 +69,63 @@ def find_dialect(
     return Dialect(syntax, _named(first, declared, path), first.last_line, titles)
 
 
+def _syntax(head: bytes, best: _Candidate, spec: SnapshotSpec) -> Syntax:
+    delimiter, (first, *later) = best.delimiter, best.rows[best.start :]
+    if len(first.cells) == 1 and not spec.delimiter:
+        # In a file of one column, a comma is part of the cell if it can be part of a number.
+        numeric = all(NUMERAL.fullmatch(delimiter.join(row.cells)) for row in later)
+        delimiter = _NONE if numeric or delimiter != "," else delimiter
+    padded = delimiter != " " and any(
+        f'{delimiter}{spaces}"'.encode() in head[:_SAMPLED_BYTES] for spaces in (" ", "  ")
+    )
+    return Syntax(ord(delimiter), padded)
+
+
 def _letters(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name.casefold())
+    return _SEPARATORS.sub("", name.casefold())
 
 
-def _sample(head: bytes, delimiter: str) -> list[_Row]:
-    lines = io.TextIOWrapper(io.BytesIO(head), "utf-8", newline="")
+def _best_candidate(head: bytes, spec: SnapshotSpec, known: set[str]) -> _Candidate:
+    offered = spec.delimiter or [d for d in "\t;|," if d.encode() in head] or ","
+
+    def best_of(rows: int) -> _Candidate:
+        candidates = (_candidate(_sample(head, d, rows), d, spec, known) for d in offered)
+        return max(candidates, key=lambda candidate: (candidate.named, candidate.merit))
+
+    # A first row with all the schema's names settles it, which counts with many small files.
+    if spec.header and len(known) > 1 and (best := best_of(1)).named == len(known):
+        return best
+    return best_of(_SAMPLED_ROWS)
+
+
+def _sample(head: bytes, delimiter: str, most: int) -> list[Row]:
+    text = io.TextIOWrapper(io.BytesIO(head), "utf-8", newline="")
+    lines, own_lines = tee(text)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
-    rows: list[_Row] = []
+    rows: list[Row] = []
     line, cells_seen = 1, 0
     # A cell beyond the csv module's size limit ends the sample.
     with suppress(csv.Error):
         for record in reader:
-            cells = [cell.strip() for cell in record]
+            cells = list(map(str.strip, record))
+            written = "".join(islice(own_lines, reader.line_num + 1 - line))
             if filled := len(cells) - cells.count(""):
                 span = next(i for i in range(len(cells), 0, -1) if cells[i - 1])
-                rows.append(_Row(line, reader.line_num, cells, filled, span))
+                spaced = written.count(f"{delimiter} ") >= span - 1 > 0
+                rows.append(Row(line, reader.line_num, cells, filled, span, spaced))
             line, cells_seen = reader.line_num + 1, cells_seen + len(cells)
-            if len(rows) == _SAMPLED_ROWS or (cells_seen > 20_000 and len(rows) > 10):
+            enough_cells = cells_seen > _SAMPLED_CELLS and len(rows) > _FEWEST_SAMPLED_ROWS
+            if len(rows) == most or enough_cells:
                 break
     return rows
 
 
-def _candidate(head: bytes, delimiter: str, spec: SnapshotSpec, known: set[str]) -> _Candidate:
-    rows = _sample(head, delimiter)
+def _candidate(rows: list[Row], delimiter: str, spec: SnapshotSpec, known: set[str]) -> _Candidate:
     if not rows:
-        return _Candidate(delimiter, rows, 0, ())
-    start, named = _after_titles(rows, spec.header), 0
+        return _Candidate(delimiter, rows, 0)
+    start, named = count_titles(rows, spec.header), 0
     if spec.header and known:
-        for number, row in enumerate(rows[: MOST_TITLE_ROWS + 1]):
-            found = len(known.intersection(map(_letters, row.cells)))
-            # Rows as full as this one are data, which must not be passed over.
-            below_titles = all(above.filled < max(row.filled, 2) for above in rows[:number])
-            if found > named and (not number or (below_titles and 2 * found >= row.filled)):
-                start, named = number, found
-            if named == len(known) or named >= max(2, row.filled):
-                break
+        start, named = _row_with_names(rows, known, start)
     first = rows[start]
     width = len(first.cells)
     if not spec.header:
@@ -127,32 +133,30 @@ def _candidate(head: bytes, delimiter: str, spec: SnapshotSpec, known: set[str])
     agreeing = sum(len(row.cells) in (width, first.span, width + 1) for row in rows[start:])
     # Commas also stand within numbers, so in a tie without a header they lose.
     tie = width if spec.header else 0
-    return _Candidate(delimiter, rows, start, (named, width > 1, agreeing / len(rows), tie))
+    return _Candidate(delimiter, rows, start, named, (width > 1, agreeing / len(rows), tie))
 
 
-def _after_titles(rows: list[_Row], has_header: bool) -> int:
-    usual = Counter(row.span for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
-    start = 0
-    for row, following in pairwise(rows[: MOST_TITLE_ROWS + 1]):
-        set_apart = following.line > row.last_line + 1 and row.span < usual
-        narrow = 2 * row.span <= usual or row.cells[0].startswith(("# ", "sep="))
-        if not has_header:
-            narrow, set_apart = len(row.cells) == 1 < usual, False
-        if not (narrow or set_apart):
+def _row_with_names(rows: list[Row], known: set[str], by_shape: int) -> tuple[int, int]:
+    """Return the row that has the most of the schema's names, and how many."""
+    start, named = by_shape, 0
+    for number, row in enumerate(rows[: MOST_TITLE_ROWS + 1]):
+        found = len(known.intersection(map(_letters, row.cells)))
+        # Rows as full as this one may be data, which must not be passed over.
+        below_titles = number == by_shape or all(
+            above.filled < max(row.filled, 2) for above in rows[:number]
+        )
+        if found > named and (not number or (below_titles and 2 * found >= row.filled)):
+            start, named = number, found
+        if named == len(known) or named >= max(2, row.filled):
             break
-        start += 1
-    names = [cell for cell in rows[start].cells if cell]
-    numerals = sum(bool(_NUMERAL.fullmatch(name)) for name in names)
-    # Years can name columns, but a row that starts with a number is data.
-    is_data = numerals == len(names) or (numerals and _NUMERAL.fullmatch(rows[start].cells[0]))
-    return 0 if has_header and is_data else start
+    return start, named
 
 
-def _refuse_data_as_header(row: _Row, declared: Mapping[str, Column], path: str) -> None:
+def _refuse_data_as_header(row: Row, declared: Mapping[str, Column], path: str) -> None:
     """Reporting its cells as unexpected columns would print a whole row."""
     is_title = row.filled == 1 < len(declared)
     private = any(column.holds_sensitive for column in declared.values())
-    if private or is_title or any(_NUMERAL.fullmatch(cell) or "@" in cell for cell in row.cells):
+    if private or is_title or any(NUMERAL.fullmatch(cell) or "@" in cell for cell in row.cells):
         message = (
             "This row names none of the schema's columns. If the file has no header, set the "
             "snapshot's `header: false`; if its cells are separated oddly, set `delimiter`."
@@ -160,12 +164,12 @@ def _refuse_data_as_header(row: _Row, declared: Mapping[str, Column], path: str)
         raise SchemaopsError(message, path, row.line)
 
 
-def _named(header: _Row, declared: Mapping[str, Column], path: str) -> list[str | None]:
+def _named(header: Row, declared: Mapping[str, Column], path: str) -> list[str | None]:
     cells = header.cells[: header.span]
     # A name may be declared with the spaces that the file has around it.
     spelt = {name.strip(): name for name in declared if name.strip() not in declared}
     names = [spelt.get(cell, cell) or f"column_{i}" for i, cell in enumerate(cells, 1)]
-    if len(set(names)) < len(names) and any(map(_NUMERAL.fullmatch, names)) and not declared:
+    if len(set(names)) < len(names) and any(map(NUMERAL.fullmatch, names)) and not declared:
         raise no_header(path, header.line)
     check_names(names, path, header.line)
     if cells[0] in ("", "Unnamed: 0") and names[0] not in declared and len(names) > 1:
@@ -178,10 +182,10 @@ def no_header(path: str, line: int | None = None) -> SchemaopsError:
     return SchemaopsError(message, path, line)
 
 
-def _positional(rows: list[_Row], declared: Mapping[str, Column], path: str) -> list[str | None]:
+def _positional(rows: list[Row], declared: Mapping[str, Column], path: str) -> list[str | None]:
     width, span = len(rows[0].cells), max(row.span for row in rows)
     if not declared:
-        names = [f"column_{number}" for number in range(1, (span if width > span else width) + 1)]
+        names = [f"column_{number}" for number in range(1, min(width, span) + 1)]
         check_names(names, path, rows[0].line)
         return list(names)
     unlabelled = [name for name, column in declared.items() if column.role != "label"]

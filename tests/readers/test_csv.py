@@ -43,6 +43,11 @@ SAVED = {
     "no last line break": CLEAN.rstrip(),
     "title": "Sales, by city\n\nExported today\n" + CLEAN,
     "padded title": "Sales,,,,\n,,,,\n" + CLEAN,
+    "title at both ends": "Sales,,,,Exported by Finance\n" + CLEAN,
+    "groups above the names": "Order,Order,Sale,Sale,Sale\n" + CLEAN,
+    "title with commas": "Sales in Köln, Oslo, Bern, Rome, and Riga\n" + CLEAN,
+    "title in every cell": "Report,Sales,Exported,2024-02-04,Draft\n" + CLEAN,
+    "wide title, then a gap": "Report,Sales,North,Quarterly,Draft\n\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n"),
     "empty cells": CLEAN + ',,,,\n"","","","",""\n,,\n',
@@ -228,6 +233,14 @@ def test_a_first_row_of_data_does_not_become_names(project, row):
 def test_a_header_that_may_be_data_is_pointed_out(project, header, doubted):
     project.write("a.csv", f"{header}\n50,Private\n38,State\n")
     assert any("--no-header" in told for told in settle(project.root / "a.csv")[2]) == doubted
+
+
+@pytest.mark.parametrize(
+    ("header", "second"), [("item,weight", "name,kg"), (",weight", "a,unknown"), ("a,b", "\nx,NA")]
+)
+def test_a_header_is_not_taken_for_a_title_because_words_follow_it(project, header, second):
+    path = project.write("a.csv", f"{header}\n{second}\nb,1\nc,2\nd,3\n")
+    assert list(read(path))[-1] == header.split(",")[-1]
 
 
 def test_numbered_questions_are_names(project):

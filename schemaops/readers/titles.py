@@ -1,0 +1,103 @@
+"""Tell the title rows of a delimited file from its header, by their shape alone."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+from typing import NamedTuple
+
+from schemaops.schema.values import MISSING_MARKERS
+
+MOST_TITLE_ROWS = 50
+# A number, or a date in digits.
+NUMERAL = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
+# Below a header, at least so many rows must show a column to be one of numbers.
+_FEWEST_DATA_ROWS = 2
+
+
+class Row(NamedTuple):
+    """A row that is not blank."""
+
+    line: int
+    last_line: int
+    cells: list[str]
+    filled: int
+    # The cells up to the last that is filled.
+    span: int
+    # Its text has a space after a delimiter, as prose has after a comma.
+    spaced: bool
+
+
+def count_titles(rows: list[Row], has_header: bool) -> int:
+    """Return how many rows stand above the header or, without one, above the data."""
+    usual = Counter(row.span for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
+    narrow = 0
+    for row, following in pairwise(rows[: MOST_TITLE_ROWS + 1]):
+        if not _is_narrow_title(row, following, usual, has_header):
+            break
+        narrow += 1
+    if not has_header:
+        return narrow
+    return _below_wide_titles(rows, narrow) or (0 if _looks_like_data(rows[narrow]) else narrow)
+
+
+def _is_narrow_title(row: Row, following: Row, usual: int, has_header: bool) -> bool:
+    if not has_header:
+        return len(row.cells) == 1 < usual
+    set_apart = _has_gap(row, following) and row.span < usual
+    return set_apart or 2 * row.span <= usual or row.cells[0].startswith(("# ", "sep="))
+
+
+def _has_gap(row: Row, following: Row) -> bool:
+    return following.line > row.last_line + 1
+
+
+def _looks_like_data(row: Row) -> bool:
+    """Years can name columns, but a row that starts with a number is data."""
+    filled = [cell for cell in row.cells if cell]
+    return bool(NUMERAL.fullmatch(row.cells[0])) or all(map(NUMERAL.fullmatch, filled))
+
+
+def _below_wide_titles(rows: list[Row], start: int) -> int:
+    """Return which later row is the header, or 0 if the one at `start` may be.
+
+    Such a row has words above each column of numbers. So has a row of units, or of data that is
+    all missing: each row above must therefore show some sign of being a title.
+    """
+    for number in range(start + 1, min(len(rows) - _FEWEST_DATA_ROWS, MOST_TITLE_ROWS + 1)):
+        row = rows[number]
+        if _looks_like_names(row) and _heads_numbers(row, rows[number + 1 :]):
+            titles = pairwise(rows[start : number + 1])
+            return number if all(_is_wide_title(*pair, header=row) for pair in titles) else 0
+        if _looks_like_data(row):
+            break
+    return 0
+
+
+def _looks_like_names(row: Row) -> bool:
+    # pandas leaves its index unnamed.
+    names = row.cells[not row.cells[0] : row.span]
+    are_words = not any(NUMERAL.fullmatch(n) or n.lower() in ("", *MISSING_MARKERS) for n in names)
+    return are_words and len(set(names)) == len(names)
+
+
+def _heads_numbers(row: Row, below: list[Row]) -> bool:
+    for column in range(row.span):
+        cells = [other.cells[column] for other in below if other.span > column]
+        cells = [cell for cell in cells if cell.lower() not in ("", *MISSING_MARKERS)]
+        if len(cells) >= _FEWEST_DATA_ROWS and all(map(NUMERAL.fullmatch, cells)):
+            return True
+    return False
+
+
+def _is_wide_title(row: Row, following: Row, header: Row) -> bool:
+    filled = [cell for cell in row.cells if cell]
+    unnamed_index = not row.cells[0] and row.filled == header.span - 1
+    return (
+        (row.filled < header.filled and not unnamed_index)
+        or len(set(filled)) < len(filled)
+        or _has_gap(row, following)
+        or (row.spaced and not header.spaced)
+        or any(_DATE.match(cell) for cell in filled)
+        or row.cells[0].endswith(":")
+    )
