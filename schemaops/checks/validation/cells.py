@@ -13,6 +13,7 @@ from schemaops.constraints.base import Breach, Constraint
 from schemaops.engine.layout import Layout
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys, Severity
+from schemaops.privacy import Disclosure
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import InvalidError
@@ -141,13 +142,18 @@ class _Judge(NamedTuple):
             **fields,
         )
 
-    def _shown(self, rows: Tally) -> dict[object, int]:
+    def _disclosure(self) -> Disclosure:
         spot = self.spot
-        if spot.private or spot.column.holds_sensitive or self._may_hold_shifted_cells():
-            return {}
-        if not spot.steps:
-            return self.dataset.shown(spot.name, rows.counts(), self.snapshot)
-        disclosure = disclosure_of(spot.column, self.snapshot.in_git)
+        disclosure = (
+            disclosure_of(spot.column, self.snapshot.in_git)
+            if spot.steps
+            else self.dataset.disclosure(spot.name, self.snapshot)
+        )
+        private = spot.private or spot.column.holds_sensitive or self._may_hold_shifted_cells()
+        return disclosure._replace(sensitive=True) if private else disclosure
+
+    def _shown(self, rows: Tally) -> dict[object, int]:
+        disclosure = self._disclosure()
         return {value: n for value, n in rows.counts().items() if disclosure.allows(value, n)}
 
     def _may_hold_shifted_cells(self) -> bool:
@@ -244,12 +250,9 @@ class _Judge(NamedTuple):
         verdict = (
             f" That is {'within' if tolerated else 'over'} the tolerance of {percent(tolerance)}."
         )
-        shown = self._shown(broken)
-        edits = list(
-            constraint.repair(
-                Breach(self.spot.label, self.spot.column, self.spot.keys, broken, shown)
-            )
-        )
+        shown, distance = self._shown(broken), constraint.distance(broken)
+        breach = Breach(self.spot.label, self.spot.column, self.spot.keys, broken, shown)
+        edits = list(constraint.repair(breach))
         hint = "Correct the data, or widen the schema."
         if edits:
             flag = " --all" if any(edit.risk for edit in edits) else ""
@@ -266,4 +269,5 @@ class _Judge(NamedTuple):
             "note" if tolerated else "error",
             hint=None if tolerated else hint,
             edits=edits,
+            distance=distance and self._disclosure().amount(distance),
         )
