@@ -1,63 +1,69 @@
-"""Infer a column's type: the narrowest that every one of its cells fits."""
+"""Gather, block by block, the types that every cell of a column fits."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct, field
-from msgspec.structs import replace
 
-from schemaops.privacy import looks_personal
 from schemaops.readers.cells import read_cells
-from schemaops.readers.kernels import cast_all, matches, text_bytes, text_offsets
+from schemaops.readers.kernels import Bytes, cast_all, matches, text_bytes, text_offsets
 from schemaops.readers.nested import inside
 from schemaops.readers.numbers import EITHER_WAY, Mark, mark_votes, parse_numbers
 from schemaops.readers.objects import DEEPEST, MOST_FIELDS
 from schemaops.readers.stored import UNTYPED, is_list, is_text, plain
-from schemaops.readers.times import ISO, parse_times, spellings_of
+from schemaops.readers.times import parse_times, spellings_of
 from schemaops.schema.column import Column, ColumnType
 from schemaops.schema.values import MISSING_MARKERS
-from schemaops.text import counted, quote
 
 # A type, and for dates their format.
 Reading = tuple[ColumnType, str]
-_NARROWEST_FIRST: tuple[ColumnType, ...] = (
-    "boolean", "integer", "decimal", "number", "date", "timestamp", "list", "struct", "string",
-    "binary", "any",
-)  # fmt: skip
-_BOOLEANS = ("true", "false", "yes", "no")
+_BOOLEANS = frozenset({"true", "false", "yes", "no"})
+# So many cells are looked at before all are.
 _PROBE = 16
+# More than the booleans have ways to be written in upper and lower case.
+_MOST_BOOLEAN_SPELLINGS = 100
+_LONGEST_MARKER = max(map(len, MISSING_MARKERS))
 _NUMERIC = re.compile(r"[\d\s.,'\u2019\u2212+-]+([eE][+-]?\d+)?|(?i:[+-]?inf(inity)?)")
-# Lists that all have the same length, of at least this, are vectors.
-_SHORTEST_VECTOR, _FEWEST_VECTORS = 8, 10
-# Objects with this many keys between them, of which each fills under this share, are maps.
-_FEWEST_KEYS, _SPARSE_SHARE = 12, 0.2
 
 
 class Seen(Struct):
     """What has been seen of a column, or of what lies inside one."""
 
-    # The readings that every cell fits; None until there is a cell.
-    readings: frozenset[Reading] | None = None
-    markers: frozenset[str] = frozenset()
-    words: frozenset[str] = frozenset()
     rows: int = 0
     nulls: int = 0
+    # Whether its files tell text from numbers.
     typed: bool = True
-    # Some cell is `1,234` and nothing settles it; some cell has a comma and is a number.
-    doubtful: bool = False
-    grouped: bool = False
+    # The readings that every cell fits; None until there is a cell.
+    readings: frozenset[Reading] | None = None
+    # The cells that stand for missing, such as `NA`.
+    markers: frozenset[str] = frozenset()
+    # Its cells in lower case, where they may be booleans.
+    words: frozenset[str] = frozenset()
+    examples: list[object] = []
+
+    # How many cells are numbers, where most are.
+    numerals: int = 0
+    # The decimal marks that its numbers were read with, and those that they speak for.
     marks: frozenset[Mark] = frozenset()
     votes: Counter[Mark] = field(default_factory=Counter)
+    # Some cell is like `1,234`, and nothing settles it.
+    doubtful: bool = False
+    # Some number has a comma.
+    grouped: bool = False
+
+    # The least and greatest lengths of its lists, and whether the file's type fixes them.
     lengths: frozenset[int] = frozenset()
-    fixed: bool = False
-    # Cells that are numbers, where most are.
-    numerals: int = 0
-    examples: list[object] = []
+    fixed_length: bool = False
+    # By a field's name, or None for a list's items.
     children: "dict[str | None, Seen]" = {}
+
+    @property
+    def filled(self) -> int:
+        return self.rows - self.nulls
 
     @classmethod
     def of(cls, raw: pa.Array, typed: bool, mark: Mark, depth: int = 0) -> Self:
@@ -66,57 +72,89 @@ class Seen(Struct):
         if pa.types.is_nested(raw.type) and not pa.types.is_union(raw.type) and depth < DEEPEST:
             seen._look_inside(raw, depth)
         elif is_text(raw.type) or raw.type == UNTYPED:
-            seen._read_text(raw.cast(pa.string()).drop_null(), typed and raw.type != UNTYPED, mark)
+            seen._read_text(raw.drop_null(), mark)
             if depth or not seen.numerals:
-                seen.examples = raw.drop_null()[:_PROBE].to_pylist()
+                seen.examples = _probe(raw.drop_null())
         elif not pa.types.is_null(raw.type):
             seen.readings = _readings(*_stored_types(raw))
             if pa.types.is_floating(raw.type):
-                seen.nulls += pc.is_nan(raw.cast(pa.float64())).true_count
+                floats = raw.cast(pa.float32()) if raw.type == pa.float16() else raw
+                seen.nulls += pc.is_nan(floats).true_count
         return seen
 
+    def merge(self, other: "Seen") -> "Seen":
+        known = [seen.readings for seen in (self, other) if seen.readings is not None]
+        children = self.children | other.children
+        for step in self.children.keys() & other.children.keys():
+            children[step] = self.children[step].merge(other.children[step])
+        return Seen(
+            rows=self.rows + other.rows,
+            nulls=self.nulls + other.nulls,
+            typed=self.typed and other.typed,
+            readings=frozenset.intersection(*known) if known else None,
+            markers=self.markers | other.markers,
+            words=self.words | other.words,
+            examples=(self.examples + other.examples)[:_PROBE],
+            numerals=self.numerals + other.numerals,
+            marks=self.marks | other.marks,
+            votes=self.votes + other.votes,
+            doubtful=self.doubtful or other.doubtful,
+            grouped=self.grouped or other.grouped,
+            lengths=self.lengths | other.lengths,
+            fixed_length=self.fixed_length and other.fixed_length,
+            children=dict(list(children.items())[: MOST_FIELDS + 1]),
+        )
+
     def _look_inside(self, raw: pa.Array, depth: int) -> None:
-        steps = [None] if is_list(raw.type) else raw.type.names
-        self.readings = _readings("list" if is_list(raw.type) else "struct")
-        self.children = {
-            step: Seen.of(inside(raw, step)[0], True, Mark.UNSEEN, depth + 1) for step in steps
-        }
+        children: dict[str | None, pa.Array]
         if is_list(raw.type):
+            self.readings, children = _readings("list"), {None: raw.flatten()}
             extremes = pc.min_max(pc.list_value_length(raw)).as_py().values()
             self.lengths = frozenset(extremes) - {None}
-            self.fixed = pa.types.is_fixed_size_list(raw.type)
+            self.fixed_length = pa.types.is_fixed_size_list(raw.type)
+        else:
+            self.readings = _readings("struct")
+            children = {name: inside(raw, name)[0] for name in raw.type.names}
+        self.children = {
+            step: Seen.of(values, True, Mark.UNSEEN, depth + 1) for step, values in children.items()
+        }
 
-    def _read_text(self, text: pa.Array, really_text: bool, mark: Mark) -> None:
-        # A marker is short, and no marker starts with a digit.
-        short = text.filter(pc.less_equal(pc.binary_length(text), 5))
-        short = short.filter(pc.invert(pc.ascii_is_decimal(short))).unique()
-        markers = short.filter(pc.is_in(pc.ascii_lower(short), pa.array(["", *MISSING_MARKERS])))
-        if len(markers):
-            filled = text.filter(pc.invert(pc.is_in(text, markers)))
-            self.nulls += pc.equal(text, "").true_count
-            self.markers, text = frozenset(markers.to_pylist()) - {""}, filled
+    def _read_text(self, raw: pa.Array, mark: Mark) -> None:
+        # What a typed file stores as text is no number or boolean, but may be a date.
+        may_be_any_type = not self.typed or raw.type == UNTYPED
+        text = self._without_markers(raw)
         if not len(text):
             return
-        found: set[Reading] = {("string", ""), ("any", "")}
-        if not really_text and all(cell.lower() in _BOOLEANS for cell in _probe(text)):
-            self.words = frozenset(pc.ascii_lower(text.unique())[:100].unique().to_pylist())
-            found |= _readings("boolean") if self.words <= {*_BOOLEANS} else set()
-        elif not really_text and (numeric := self._numeric_types(text, mark)):
-            found |= _readings(*numeric)
+        found = _readings("string")
+        if may_be_any_type and all(cell.lower() in _BOOLEANS for cell in _probe(text)):
+            spellings = text.unique()[:_MOST_BOOLEAN_SPELLINGS]
+            self.words = frozenset(pc.ascii_lower(spellings).to_pylist())
+            self.readings = found | _readings("boolean") if self.words <= _BOOLEANS else found
+        elif may_be_any_type and (numeric := self._numeric_types(text, mark)):
+            self.readings = found | _readings(*numeric)
         else:
-            for format_ in spellings_of(text):
-                found.add(("timestamp", format_))
-                timed = pc.match_substring(text, ":").true_count
-                if not timed and not parse_times(text, "date", format_).null_count:
-                    found.add(("date", format_))
-        self.readings = frozenset(found)
+            self.readings = found | _time_readings(text)
+
+    def _without_markers(self, raw: pa.Array) -> pa.Array:
+        """Of a typed file's dictionary, each value is returned once."""
+        if pa.types.is_dictionary(raw.type) and self.typed:
+            text, counts = raw.value_counts().flatten()
+            text = text.dictionary_decode()
+            self.nulls += pc.sum(counts.filter(pc.equal(text, "")), min_count=0).as_py()
+        else:
+            text = raw.cast(pa.string())
+            self.nulls += int(np.count_nonzero(np.diff(text_offsets(text)) == 0))
+        # A marker is short, and none starts with a digit.
+        lengths, first = np.diff(text_offsets(text)), _byte_of_each(text, 0)
+        no_digit = (first < ord("0")) | (first > ord("9")) | (lengths == 0)
+        short = text.filter((lengths <= _LONGEST_MARKER) & no_digit).unique()
+        markers = short.filter(pc.is_in(pc.ascii_lower(short), pa.array(["", *MISSING_MARKERS])))
+        self.markers = frozenset(markers.to_pylist()) - {""}
+        return text.filter(pc.invert(pc.is_in(text, markers))) if len(markers) else text
 
     def _numeric_types(self, text: pa.Array, mark: Mark) -> tuple[ColumnType, ...]:
         numeric = sum(bool(_NUMERIC.fullmatch(cell)) for cell in _probe(text))
-        if 2 * numeric < min(len(text), _PROBE):
-            return ()
-        # Zeros in front, and a phone number's plus sign, would be lost.
-        if _has_codes(text):
+        if 2 * numeric < min(len(text), _PROBE) or _has_codes(text):
             return ()
         commas = bool((text_bytes(text) == ord(",")).any())
         if mark is Mark.DOUBTFUL or (mark is Mark.UNSEEN and commas):
@@ -135,111 +173,28 @@ class Seen(Struct):
         # Digits too many for an integer are a code, which a number would round.
         return () if matches(text, r"-?\d{39,}").true_count else ("number",)
 
-    def merge(self, other: "Seen") -> "Seen":
-        known = [seen.readings for seen in (self, other) if seen.readings is not None]
-        children = self.children | other.children
-        for step in self.children.keys() & other.children.keys():
-            children[step] = self.children[step].merge(other.children[step])
-        return Seen(
-            frozenset.intersection(*known) if known else None,
-            self.markers | other.markers,
-            self.words | other.words,
-            self.rows + other.rows,
-            self.nulls + other.nulls,
-            self.typed and other.typed,
-            self.doubtful or other.doubtful,
-            self.grouped or other.grouped,
-            self.marks | other.marks,
-            self.votes + other.votes,
-            self.lengths | other.lengths,
-            self.fixed and other.fixed,
-            self.numerals + other.numerals,
-            (self.examples + other.examples)[:_PROBE],
-            dict(list(children.items())[: MOST_FIELDS + 1]),
-        )
 
-    def settle(self, name: str, tell: Callable[[str], None]) -> Column:
-        column = self._typed(name, tell)
-        return replace(column, nullable=bool(self.nulls or column.missing_values))
-
-    def _typed(self, name: str, tell: Callable[[str], None]) -> Column:
-        if self.readings is None:
-            return Column(type="string" if self.markers else "any")
-        types = {type_ for type_, _ in self.readings}
-        # `NO` alone is as likely to be Norway.
-        if self.words in ({"no"}, {"yes"}):
-            types.discard("boolean")
-        type_ = next(type_ for type_ in _NARROWEST_FIRST if type_ in types)
-        formats = sorted(format_ for kind, format_ in self.readings if kind == type_)
-        if type_ in ("list", "struct"):
-            return self._nested(name, type_, tell)
-        if type_ == "string" and self.doubtful:
-            tell(
-                f"{quote(name)} is left as a string: in a cell like `1,234` or `1.234` the mark "
-                "may group thousands or start a fraction. Make it a number, and set the "
-                "snapshot's `decimal_mark`."
-            )
-        elif (
-            type_ == "string"
-            and 0 < (others := self.rows - self.nulls - self.numerals) <= self.numerals / 9
-        ):
-            tell(
-                f"{quote(name)} is left as a string, though all but {counted(others, 'cell')} are "
-                "numbers. Make it a number, and `check` gives the lines of the others."
-            )
-        elif len(formats) > 1 and ISO not in formats:
-            tell(
-                f"{quote(name)} is left as a string: its dates may have the day or the month "
-                f"first. Make it a {type_}, with `format` {' or '.join(map(quote, formats))}."
-            )
-            type_ = "string"
-        if type_ in ("string", "binary", "any"):
-            return Column(type=type_)
-        return Column(type=type_, format=formats[0] or None, missing_values=sorted(self.markers))
-
-    def _is_map(self) -> bool:
-        """JSON writes a map as it does a record."""
-        fields = len(self.children)
-        filled = sum(seen.rows - seen.nulls for seen in self.children.values())
-        sparse = filled < _SPARSE_SHARE * fields * (self.rows - self.nulls)
-        return (sparse and fields >= _FEWEST_KEYS) or looks_personal("", [*self.children], False)
-
-    def _nested(self, name: str, type_: ColumnType, tell: Callable[[str], None]) -> Column:
-        if len(self.children) > MOST_FIELDS:
-            return Column(type="any")
-        if type_ == "struct" and self._is_map():
-            tell(f"The fields of {quote(name)} are not listed, since their names look like data.")
-            return Column(type="struct")
-        children = {}
-        for step, seen in self.children.items():
-            column = seen.settle(f"{name}[]" if step is None else f"{name}.{step}", tell)
-            absent = step is not None and seen.rows < self.rows - self.nulls
-            children[step] = replace(
-                column,
-                nullable=column.nullable or absent or not seen.rows,
-                sensitive=looks_personal(step or "", seen.examples, False),
-            )
-        if type_ == "struct":
-            fields = {step: column for step, column in children.items() if step is not None}
-            return Column(type="struct", columns=fields or None)
-        size = min(self.lengths) if len(self.lengths) == 1 else None
-        long = (size or 0) >= _SHORTEST_VECTOR and self.rows - self.nulls >= _FEWEST_VECTORS
-        size = size if self.fixed or (long and children[None].type == "number") else None
-        items = children[None] if self.children[None].rows else None
-        return Column(type="list", items=items, min_length=size, max_length=size)
-
-
-def _probe(text: pa.Array) -> list[str]:
+def _probe(text: pa.Array) -> list[Any]:
     """Arrow compiles a pattern at each call, which is what a wide table would spend its time on."""
-    cells: list[str] = text[:_PROBE].to_pylist()
+    cells: list[Any] = text[:_PROBE].to_pylist()
     return cells
 
 
-def _has_codes(text: pa.Array) -> bool:
+def _byte_of_each(text: pa.Array, position: int) -> Bytes:
+    """For a cell that is too short it is any byte."""
     starts, content = text_offsets(text)[:-1], text_bytes(text)
-    first = content[starts - starts[0]]
-    second = content.take(starts - starts[0] + 1, mode="clip")
-    suspects = text.filter((first == ord("+")) | ((first == ord("0")) & (second != ord("."))))
+    if not len(content):
+        return np.zeros(len(text), np.uint8)
+    found: Bytes = content.take(starts - starts[0] + position, mode="clip")
+    return found
+
+
+def _has_codes(text: pa.Array) -> bool:
+    """Zeros in front, and a phone number's plus sign, would be lost in a number."""
+    first, second = _byte_of_each(text, 0), _byte_of_each(text, 1)
+    is_long = np.diff(text_offsets(text)) > 1
+    padded = (first == ord("0")) & (second != ord(".")) & is_long
+    suspects = text.filter(padded | (first == ord("+")))
     return bool(
         len(suspects) and pc.match_substring_regex(suspects, r"^(?:0\d|\+\d{8,}$)").true_count
     )
@@ -247,6 +202,14 @@ def _has_codes(text: pa.Array) -> bool:
 
 def _readings(*types: ColumnType) -> frozenset[Reading]:
     return frozenset((type_, "") for type_ in (*types, "any"))
+
+
+def _time_readings(text: pa.Array) -> set[Reading]:
+    formats = spellings_of(text)
+    found: set[Reading] = {("timestamp", format_) for format_ in formats}
+    if formats and not (text_bytes(text) == ord(":")).any():
+        found |= {("date", f) for f in formats if not parse_times(text, "date", f).null_count}
+    return found
 
 
 def _stored_types(raw: pa.Array) -> list[ColumnType]:

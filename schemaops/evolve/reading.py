@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
+from typing import Literal
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -14,6 +15,8 @@ from schemaops.engine.measures import Measure
 from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.kinds import Seen
+from schemaops.evolve.narrowest import Tell as Tell
+from schemaops.evolve.narrowest import narrowest_column
 from schemaops.privacy import looks_personal
 from schemaops.readers.block import Block
 from schemaops.readers.cells import read_cells
@@ -25,7 +28,8 @@ from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.text import counted
 
-Tell = Callable[[str], None]
+# Up to so many columns are too few to be named for the steps of a scale, such as wavelengths.
+_FEW_COLUMNS = 9
 
 
 class _See(Measure[dict[str, Seen]], frozen=True):
@@ -51,26 +55,57 @@ def settle_reading(
     tell: Tell = lambda _: None,
     engine: Engine | None = None,
 ) -> tuple[SnapshotSpec, dict[str, Column]]:
-    """Return `spec` completed, and each column with only the keys that say how to read it.
-
-    `tell` is given a sentence for each thing that was passed over or left open.
-    """
-    layout, seen = _survey(files, spec, engine or LocalEngine())
+    """Return `spec` completed, and each column with only the keys that say how to read it."""
+    engine = engine or LocalEngine()
+    layout, seen = _survey(files, spec, engine)
     if not layout.rows or not seen:
         raise SchemaopsError("There are no rows to infer a schema from.", files[0].path)
-    late = sum((column.votes for column in seen.values()), Counter[Mark]())
-    marks = {mark for column in seen.values() for mark in column.marks}
-    if Mark.POINT not in marks and bool(late[Mark.POINT]) != bool(late[Mark.COMMA]):
-        # Only rows far into the file showed how it writes numbers.
-        spec = replace(spec, decimal_mark="," if late[Mark.COMMA] else ".")
-        layout, seen = _survey(files, spec, engine or LocalEngine())
-    elif Mark.COMMA in marks:
-        spec = replace(spec, decimal_mark=",")
-    elif Mark.POINT in marks and any(column.grouped for column in seen.values()):
-        spec = replace(spec, decimal_mark=".")
-    columns = {name: column.settle(name, tell) for name, column in seen.items()}
+    if late_mark := _mark_shown_late(seen.values()):
+        spec = replace(spec, decimal_mark=late_mark)
+        layout, seen = _survey(files, spec, engine)
+    elif mark := _mark_that_matters(seen.values()):
+        spec = replace(spec, decimal_mark=mark)
+    columns = {name: narrowest_column(column, name, tell) for name, column in seen.items()}
     if spec.header and not any(column.typed for column in seen.values()):
         _doubt_header(columns, seen, files[0].path, tell)
+    _tell_of_layout(layout, columns, tell)
+    return spec, columns
+
+
+async def infer_types(
+    table: Table, names: Sequence[str] | None = None, tell: Tell = lambda _: None
+) -> dict[str, Column]:
+    """Return how to read columns that the table's source does not declare; by default, all."""
+    seen = await table.measure(_See(None if names is None else tuple(names)))
+    return {name: narrowest_column(column, name, tell) for name, column in seen.items()}
+
+
+def _survey(
+    files: Sequence[DataFile], spec: SnapshotSpec, engine: Engine
+) -> tuple[Layout, dict[str, Seen]]:
+    table = engine.open(Source(files, spec, {}))
+    layout, seen = table.layout(), table.measure(_See(None))
+    return engine.run(layout), engine.run(seen)
+
+
+def _mark_shown_late(columns: Collection[Seen]) -> Literal[".", ","] | None:
+    """Return the decimal mark, if only rows far into the file showed it."""
+    votes = sum((column.votes for column in columns), Counter[Mark]())
+    read_with_point = any(Mark.POINT in column.marks for column in columns)
+    if read_with_point or bool(votes[Mark.POINT]) == bool(votes[Mark.COMMA]):
+        return None
+    return "," if votes[Mark.COMMA] else "."
+
+
+def _mark_that_matters(columns: Collection[Seen]) -> Literal[".", ","] | None:
+    """Return the decimal mark, if another file of these numbers could be in doubt without it."""
+    marks = {mark for column in columns for mark in column.marks}
+    if Mark.COMMA in marks:
+        return ","
+    return "." if Mark.POINT in marks and any(column.grouped for column in columns) else None
+
+
+def _tell_of_layout(layout: Layout, columns: dict[str, Column], tell: Tell) -> None:
     if layout.rows == 1 and any(column.children for column in columns.values()):
         tell(
             "The file holds one row. If it is a table inside a JSON object, write an object for "
@@ -80,23 +115,6 @@ def settle_reading(
         tell(f"Passed over {counted(titles.size, 'title row')} above the table.")
     if short := layout.oddities.get("short"):
         tell(f"Filled out {counted(short.size, 'short row')}, the first at {short.locations[0]}.")
-    return spec, columns
-
-
-async def infer_types(
-    table: Table, names: Sequence[str] | None = None, tell: Tell = lambda _: None
-) -> dict[str, Column]:
-    """Return how to read columns that the table's source does not declare; by default, all."""
-    seen = await table.measure(_See(None if names is None else tuple(names)))
-    return {name: column.settle(name, tell) for name, column in seen.items()}
-
-
-def _survey(
-    files: Sequence[DataFile], spec: SnapshotSpec, engine: Engine
-) -> tuple[Layout, dict[str, Seen]]:
-    table = engine.open(Source(files, spec, {}))
-    layout, seen = table.layout(), table.measure(_See(None))
-    return engine.run(layout), engine.run(seen)
 
 
 def _is_like_its_cells(name: str, column: Column, seen: Seen) -> bool:
@@ -114,7 +132,7 @@ def _doubt_header(columns: dict[str, Column], seen: dict[str, Seen], path: str, 
         return
     # Years, wavelengths and pandas' default names all run one way.
     rises = {float(a) < float(b) for a, b in pairwise(names)}
-    if len(rises) > 1 or (1 < len(names) < 10 and any("." in name for name in names)):
+    if len(rises) > 1 or (1 < len(names) <= _FEW_COLUMNS and any("." in name for name in names)):
         raise no_header(path)
     tell(
         "The first row was taken as the header, though it has a number above each column of "

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.readers.kernels import blank, cast_all, keep, text_offsets, trimmed
+from schemaops.readers.kernels import blank, cast_all, keep, surely_finite, text_offsets, trimmed
 from schemaops.readers.numbers import DECIMAL, Mark, float32_as_written, parse_numbers
 from schemaops.readers.stored import as_text, outline, plain
 from schemaops.readers.times import DAY, TIMESTAMP, as_time, parse_times
@@ -81,7 +81,7 @@ def _with_misfits(values: pa.Array, raw: pa.Array) -> Cells:
 
 
 def _without_nan(values: pa.Array) -> pa.Array:
-    return blank(values, pc.is_nan(values))
+    return values if surely_finite(values) else blank(values, pc.is_nan(values))
 
 
 def _widened(floats: pa.Array, column: Column) -> pa.Array:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from schemaops.readers.kernels import whole
-from schemaops.readers.objects import DEEPEST, Record, is_map
+from schemaops.readers.objects import DEEPEST, MOST_FIELDS, Record, is_map
 from schemaops.readers.stored import UNTYPED, Numeral
 from schemaops.schema.column import Column
 
@@ -85,8 +85,10 @@ class _Plan:
     def _fields(
         self, records: list[Record], declared: Mapping[str, Column], depth: int
     ) -> list[pa.Field]:
-        fields = []
-        for name in dict.fromkeys(chain(*records, declared)):
+        names, fields = dict.fromkeys(chain(*records, declared)), []
+        if depth and len(names) > MOST_FIELDS + len(declared):
+            raise UnsuitedError
+        for name in names:
             kind = self._type([record.get(name) for record in records], declared.get(name), depth)
             (self._as_text if kind == UNTYPED else self._typed).add(name)
             fields.append(pa.field(name, kind))

@@ -10,6 +10,7 @@ from schemaops.readers.kernels import Bytes, Offsets
 
 Mask = NDArray[np.bool_]
 QUOTE, SPACE = ord('"'), ord(" ")
+_GLANCED_BYTES = 64
 
 
 class Syntax(NamedTuple):
@@ -39,22 +40,33 @@ class Quotes(NamedTuple):
     @classmethod
     def of(cls, array: Bytes, syntax: Syntax) -> "Quotes":
         quotes = np.flatnonzero(array == QUOTE)
-        firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
-        lengths = np.diff(firsts, append=len(quotes))
-        odd = lengths % 2 == 1
-        starts = padding = quotes[firsts[odd]]
+        starts, ends = _odd_runs(quotes)
+        padding = starts
         if syntax.padded:
             others = np.append(-1, np.flatnonzero(array != SPACE))
             padding = others[others.searchsorted(starts) - 1] + 1
         resets = ~syntax.table(b"")[array[padding - 1]] & (padding > 0)
-        runs = np.arange(len(starts))
-        since_reset = runs - np.maximum.accumulate(np.where(resets, runs, -1))
-        within = np.append(False, since_reset % 2 == 1)
-        return cls(starts, starts + lengths[odd], padding, resets, within)
+        within = np.zeros(len(starts) + 1, np.bool_)
+        if resets[::2].any():
+            runs = np.arange(len(starts))
+            within[1:] = (runs - np.maximum.accumulate(np.where(resets, runs, -1))) & 1
+        else:
+            # No quote strays, so they open and close in turn.
+            within[1::2] = True
+        return cls(starts, ends, padding, resets, within)
 
     def outside(self, positions: Offsets) -> Mask:
         found: Mask = ~self.within[self.starts.searchsorted(positions)]
         return found
+
+
+def _odd_runs(positions: Offsets) -> tuple[Offsets, Offsets]:
+    """Return where each run of an odd number of neighbouring positions starts and ends."""
+    apart = np.ones(len(positions) + 1, np.bool_)
+    apart[1:-1] = positions[1:] != positions[:-1] + 1
+    starts, ends = positions[apart[:-1]], positions[apart[1:]] + 1
+    odd = ((ends - starts) & 1).astype(np.bool_)
+    return (starts, ends) if odd.all() else (starts[odd], ends[odd])
 
 
 def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
@@ -74,9 +86,9 @@ def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
 
 
 def may_have_blank_rows(array: Bytes, ends: Offsets, syntax: Syntax) -> bool:
-    """Look at the first few bytes of each line. The text ends with a line break."""
+    """Look at the first bytes of each line. The text ends with a line break."""
     empty, positions = syntax.table(b' \t"'), np.append(0, ends[:-1] + 1)
-    for _ in range(64):
+    for _ in range(_GLANCED_BYTES):
         found = array[positions]
         positions = positions[empty[found]] + 1
         if not len(positions):
@@ -113,9 +125,10 @@ class Records(NamedTuple):
         """Return where a quote opens that is never closed, or only by a later row's opening one."""
         quotes = self.quotes
         opening = np.flatnonzero(quotes.within[1:-1])
+        # Those whose closing quote is not at the end of a cell.
+        opening = opening[~self.syntax.table(b" ")[self.array[quotes.ends[opening + 1]]]]
         spans_lines = self.lines(quotes.starts[opening]) < self.lines(quotes.starts[opening + 1])
-        stray = ~self.syntax.table(b" ")[self.array[quotes.ends[opening + 1]]]
-        faulty = [*opening[spans_lines & stray][:1], *([-1] if quotes.within[-1] else [])]
+        faulty = [*opening[spans_lines][:1], *([-1] if quotes.within[-1] else [])]
         return int(quotes.starts[faulty[0]]) if faulty else None
 
     def blank(self, width: int) -> Mask:

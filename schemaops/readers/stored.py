@@ -4,12 +4,14 @@ import json
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemaops.readers.kernels import cast_all, keep
 
 # Text that stands for values of any type: a JSON field whose types vary, or a folder's name.
 # Readers turn real large strings into `string` first.
 UNTYPED = pa.large_string()
+_ENCODER = json.JSONEncoder(default=str, ensure_ascii=False)
 _BINARIES = (pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixed_size_binary)
 
 
@@ -48,7 +50,7 @@ def plain(values: pa.Array) -> pa.Array:
         usual = kind.value_type == pa.string() and not values.dictionary.null_count
         return values if usual else plain(values.dictionary_decode())
     if pa.types.is_run_end_encoded(kind):
-        return plain(pa.compute.run_end_decode(values))
+        return plain(pc.run_end_decode(values))
     if pa.types.is_map(kind):
         entry = pa.struct([("key", kind.key_type), ("value", kind.item_type)])
         return values.cast(pa.list_(entry))
@@ -97,7 +99,8 @@ def to_text(value: Any) -> str | None:
 
 def _to_json(value: Any) -> str:
     if isinstance(value, dict):
-        return f"{{{','.join(f'{_to_json(k)}:{_to_json(v)}' for k, v in value.items())}}}"
+        pairs = (f"{_to_json(key)}:{_to_json(inner)}" for key, inner in value.items())
+        return f"{{{','.join(pairs)}}}"
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_to_json, value))}]"
-    return value if type(value) is Numeral else json.dumps(value, default=str, ensure_ascii=False)
+    return value if type(value) is Numeral else _ENCODER.encode(value)

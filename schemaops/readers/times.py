@@ -2,13 +2,14 @@
 
 import re
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schemaops.readers.kernels import Offsets, cast_all, keep, matches
+from schemaops.readers.kernels import Offsets, cast_all, keep, matches, text_bytes
 from schemaops.schema.values import DATE_DIRECTIVES, MONTHS, format_pattern
 
 TIMESTAMP = pa.timestamp("us")
@@ -33,6 +34,12 @@ SPELLINGS = (
     *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", *_NUMERIC_DAYS, "%d %b %Y", "%d-%b-%Y", "%d-%b-%y"),
     *("%b %d, %Y", "%b %d %Y", "%d%b%Y", "%a, %d %b %Y", "%a, %b %d, %Y"),
 )
+# Every spelling has this. Most text lacks it, and is spared a pattern for each.
+_DATE_LIKE = rf"\d[-/.]\d+[-/.]\d|\d[- ]*(?:{DATE_DIRECTIVES['b']})|(?:{DATE_DIRECTIVES['b']}) +\d"
+_PROBE = 64
+# `%y` stands for this year and the 99 after it.
+_FIRST_SHORT_YEAR = 1969
+_Mask = NDArray[np.bool_]
 # Stands for ISO 8601 among spellings.
 ISO = ""
 
@@ -59,14 +66,15 @@ def as_time(moments: pa.Array, type_: str) -> pa.Array:
 
 def spellings_of(text: pa.Array, share: float = 1) -> list[str]:
     """Return the formats that fit the most cells, if that is `share` of them. No nulls."""
-    if not pc.match_substring_regex(text[:64], r"^[\w ,]{1,20}[-/. A-Za-z]+\d.{2,40}$").true_count:
+    first = text[:_PROBE]
+    if not pc.match_substring_regex(first, _DATE_LIKE).true_count:
         return []
     fitting = {}
     for format_ in (ISO, *SPELLINGS):
-        probe = matches(text[:64], _pattern(format_) if format_ else _ISO)
+        probe = matches(first, _pattern(format_) if format_ else _ISO)
         if format_ == "%d.%m.%y":
             # `1.2.10` is more often a version.
-            probe = matches(text[:64], r"\d\d\.\d\d\..*")
+            probe = matches(first, r"\d\d\.\d\d\..*")
         if probe.true_count >= share * len(probe):
             fitting[format_] = len(text) - parse_times(text, "timestamp", format_).null_count
             if format_ == ISO and fitting[ISO] == len(text):
@@ -98,8 +106,8 @@ def _by_pattern(text: pa.Array, pattern: str) -> pa.Array:
     # Testing is far quicker than capturing.
     words = keep(encoded.dictionary, matches(encoded.dictionary, pattern))
     found = pc.extract_regex(words, f"^(?:{pattern})$")
-    parts = {f.name: a.fill_null("") for f, a in zip(found.type, found.flatten(), strict=True)}
-    ticks, valid = _ticks(parts, len(words))
+    texts = {f.name: a.fill_null("") for f, a in zip(found.type, found.flatten(), strict=True)}
+    ticks, valid = _Fields(texts, len(words)).microseconds()
     valid &= found.is_valid().to_numpy(zero_copy_only=False)
     return pa.array(ticks, mask=~valid).view(TIMESTAMP).take(encoded.indices)
 
@@ -109,41 +117,66 @@ def _digits(text: pa.Array) -> Offsets:
     return numbers
 
 
-def _ticks(parts: dict[str, pa.Array], size: int) -> tuple[Offsets, NDArray[np.bool_]]:
-    def number(key: str, default: int = 0) -> Offsets:
-        return _digits(parts[key]) if key in parts else np.full(size, default)
+class _Fields(NamedTuple):
+    """The text that each directive matched, by its letter. Each method also says what is valid."""
 
-    def position(key: str, letters: int, words: list[str]) -> Offsets:
-        start = pc.ascii_lower(pc.utf8_slice_codeunits(parts[key], 0, letters))
-        found: Offsets = pc.index_in(start, pa.array(words)).fill_null(-1).to_numpy() + 1
+    texts: dict[str, pa.Array]
+    size: int
+
+    def number(self, key: str, default: int = 0) -> Offsets:
+        return _digits(self.texts[key]) if key in self.texts else np.full(self.size, default)
+
+    def position(self, key: str, beginnings: list[str]) -> Offsets:
+        """Return which of the beginnings each text has, from 1; 0 for none."""
+        start = pc.ascii_lower(pc.utf8_slice_codeunits(self.texts[key], 0, len(beginnings[0])))
+        index = pc.index_in(start, pa.array(beginnings)).fill_null(-1).cast(pa.int64())
+        found: Offsets = index.to_numpy() + 1
         return found
 
-    year, month, day = number("Y", 1970), number("m", 1), number("d", 1)
-    hour, minute, second = number("H"), number("M"), number("S")
-    if "y" in parts:
-        year = (number("y") + 31) % 100 + 1969
-    if "b" in parts:
-        month = position("b", 3, [name[:3] for name in MONTHS]).astype(np.int64)
-    first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    start, end = (
-        m.astype("datetime64[D]").astype(np.int64) for m in (first, first + np.timedelta64(1, "M"))
-    )
-    valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
-    valid &= (hour < 24) & (minute < 60) & (second < 60)
-    if "j" in parts:
-        day = number("j")
-        valid &= (day >= 1) & (day <= 365 + (year % 4 == 0))
-    if "p" in parts:
-        half = position("p", 1, ["a", "p"])
-        valid &= (half == 0) | ((hour >= 1) & (hour <= 12))
-        hour = np.where(half == 0, hour, hour % 12 + 12 * (half - 1))
-    if "z" in parts and pc.max(pc.binary_length(parts["z"])).as_py():
-        zone = pc.replace_substring_regex(parts["z"], r"\D", "")
-        hours, minutes = np.divmod(_digits(pc.ascii_rpad(zone, 4, "0")), 100)
-        valid &= (hours < 24) & (minutes < 60)
-        west = pc.match_substring(parts["z"], "-").to_numpy(zero_copy_only=False)
-        minute = minute + np.where(west, 1, -1) * (hours * 60 + minutes)
-    ticks = (start + day - 1) * DAY + ((hour * 60 + minute) * 60 + second + number("s")) * 10**6
-    if "f" in parts:
-        ticks += _digits(pc.ascii_rpad(pc.utf8_slice_codeunits(parts["f"], 0, 6), 6, "0"))
-    return ticks, valid
+    def days(self) -> tuple[Offsets, _Mask]:
+        """Since 1970."""
+        year, month, day = self.number("Y", 1970), self.number("m", 1), self.number("d", 1)
+        if "y" in self.texts:
+            year = (self.number("y") - _FIRST_SHORT_YEAR) % 100 + _FIRST_SHORT_YEAR
+        if "b" in self.texts:
+            month = self.position("b", [name[:3] for name in MONTHS])
+        months = (year - 1970) * 12 + month - 1
+        start, end = _first_day(months), _first_day(months + 1)
+        if "j" in self.texts:
+            day, end = self.number("j"), _first_day(months + 12)
+        return start + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+
+    def seconds(self) -> tuple[Offsets, _Mask]:
+        """Since midnight."""
+        hour, minute, second = self.number("H"), self.number("M"), self.number("S")
+        valid = (hour < 24) & (minute < 60) & (second < 60)
+        if "p" in self.texts:
+            half = self.position("p", ["a", "p"])
+            valid &= (half == 0) | ((hour >= 1) & (hour <= 12))
+            hour = np.where(half == 0, hour, hour % 12 + 12 * (half - 1))
+        return (hour * 60 + minute) * 60 + second, valid
+
+    def offset(self) -> tuple[Offsets, _Mask]:
+        """In seconds east of UTC."""
+        zone = self.texts.get("z")
+        if zone is None or not len(text_bytes(zone)):
+            return np.zeros(self.size, np.int64), np.ones(self.size, np.bool_)
+        digits = pc.ascii_rpad(pc.replace_substring_regex(zone, r"\D", ""), 4, "0")
+        hours, minutes = np.divmod(_digits(digits), 100)
+        west = pc.match_substring(zone, "-").to_numpy(zero_copy_only=False)
+        return np.where(west, -60, 60) * (hours * 60 + minutes), (hours < 24) & (minutes < 60)
+
+    def microseconds(self) -> tuple[Offsets, _Mask]:
+        """Since 1970, in UTC."""
+        days, valid_day = self.days()
+        seconds, valid_time = self.seconds()
+        offset, valid_offset = self.offset()
+        ticks = days * DAY + (seconds - offset + self.number("s")) * 10**6
+        if "f" in self.texts:
+            ticks += _digits(pc.ascii_rpad(pc.utf8_slice_codeunits(self.texts["f"], 0, 6), 6, "0"))
+        return ticks, valid_day & valid_time & valid_offset
+
+
+def _first_day(months: Offsets) -> Offsets:
+    """Both count from 1970."""
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)

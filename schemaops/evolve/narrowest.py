@@ -1,0 +1,115 @@
+"""Choose a column's type: the narrowest that every one of its cells fits."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from schemaops.evolve.kinds import Seen
+from schemaops.privacy import looks_personal
+from schemaops.readers.objects import MOST_FIELDS
+from schemaops.readers.times import ISO
+from schemaops.schema.column import Column, ColumnType
+from schemaops.text import counted, quote
+
+# Is given a sentence for each thing that was passed over or left open.
+Tell = Callable[[str], None]
+_NARROWEST_FIRST: tuple[ColumnType, ...] = (
+    "boolean", "integer", "decimal", "number", "date", "timestamp", "list", "struct", "string",
+    "binary", "any",
+)  # fmt: skip
+# With up to this share of other cells, a column was meant to hold numbers.
+_STRAY_SHARE = 0.1
+# Lists that all have the same length, of at least this, are vectors.
+_SHORTEST_VECTOR, _FEWEST_VECTORS = 8, 10
+# Objects with this many keys between them, of which each fills under this share, are maps.
+_FEWEST_KEYS, _SPARSE_SHARE = 12, 0.2
+
+
+def narrowest_column(seen: Seen, name: str, tell: Tell) -> Column:
+    """Return a column with only the keys that say how to read it."""
+    column = _typed_column(seen, name, tell)
+    return replace(column, nullable=bool(seen.nulls or column.missing_values))
+
+
+def _typed_column(seen: Seen, name: str, tell: Tell) -> Column:
+    if seen.readings is None:
+        return Column(type="string" if seen.markers else "any")
+    types = {type_ for type_, _ in seen.readings}
+    # `NO` alone is as likely to be Norway.
+    if seen.words in ({"no"}, {"yes"}):
+        types.discard("boolean")
+    type_ = next(type_ for type_ in _NARROWEST_FIRST if type_ in types)
+    if type_ == "list":
+        return _list_column(seen, name, tell)
+    if type_ == "struct":
+        return _struct_column(seen, name, tell)
+    if type_ == "string":
+        _tell_why_not_numbers(seen, name, tell)
+    if type_ in ("string", "binary", "any"):
+        return Column(type=type_)
+    formats = sorted(format_ for kind, format_ in seen.readings if kind == type_)
+    if len(formats) > 1 and ISO not in formats:
+        tell(
+            f"{quote(name)} is left as a string: its dates may have the day or the month "
+            f"first. Make it a {type_}, with `format` {' or '.join(map(quote, formats))}."
+        )
+        return Column(type="string")
+    return Column(type=type_, format=formats[0] or None, missing_values=sorted(seen.markers))
+
+
+def _tell_why_not_numbers(seen: Seen, name: str, tell: Tell) -> None:
+    strays = seen.filled - seen.numerals
+    if seen.doubtful:
+        tell(
+            f"{quote(name)} is left as a string: in a cell like `1,234` or `1.234` the mark "
+            "may group thousands or start a fraction. Make it a number, and set the "
+            "snapshot's `decimal_mark`."
+        )
+    elif 0 < strays <= _STRAY_SHARE * seen.filled:
+        tell(
+            f"{quote(name)} is left as a string, though all but {counted(strays, 'cell')} are "
+            "numbers. Make it a number, and `check` gives the lines of the others."
+        )
+
+
+def _list_column(seen: Seen, name: str, tell: Tell) -> Column:
+    items = _inner_column(seen.children[None], f"{name}[]", "", tell)
+    length = min(seen.lengths) if len(seen.lengths) == 1 else None
+    is_vector = seen.fixed_length or (
+        items.type == "number"
+        and (length or 0) >= _SHORTEST_VECTOR
+        and seen.filled >= _FEWEST_VECTORS
+    )
+    length = length if is_vector else None
+    has_items = seen.children[None].rows > 0
+    return Column(
+        type="list", items=items if has_items else None, min_length=length, max_length=length
+    )
+
+
+def _struct_column(seen: Seen, name: str, tell: Tell) -> Column:
+    if len(seen.children) > MOST_FIELDS:
+        return Column(type="any")
+    if _is_map(seen):
+        tell(f"The fields of {quote(name)} are not listed, since their names look like data.")
+        return Column(type="struct")
+    fields = {}
+    for key, child in seen.children.items():
+        field = _inner_column(child, f"{name}.{key}", str(key), tell)
+        # Some blocks lacked it altogether.
+        fields[str(key)] = replace(field, nullable=True) if child.rows < seen.filled else field
+    return Column(type="struct", columns=fields or None)
+
+
+def _inner_column(seen: Seen, label: str, key: str, tell: Tell) -> Column:
+    column = narrowest_column(seen, label, tell)
+    sensitive = looks_personal(key, seen.examples, False)
+    return replace(column, nullable=column.nullable or not seen.rows, sensitive=sensitive)
+
+
+def _is_map(seen: Seen) -> bool:
+    """JSON writes a map as it does a record."""
+    fields = len(seen.children)
+    filled = sum(child.filled for child in seen.children.values())
+    sparse = fields >= _FEWEST_KEYS and filled < _SPARSE_SHARE * fields * seen.filled
+    return sparse or looks_personal("", [*seen.children], False)
