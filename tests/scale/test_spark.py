@@ -209,7 +209,7 @@ def test_sampled_model_metrics_are_the_local_ones(spark, project):
     table = pa.table({"score": score, "late": (random.random(6000) < score).astype(int)})
     pq.write_table(table, project.root / "test.parquet")
     columns = {"score": {"type": "number", "role": "score"}, "late": COLUMNS["late"]}
-    model = {"sample_rows": 1000, "metrics": {"accuracy": {"minimum": 0.9}}}
+    model = {"task": "binary", "sample_rows": 1000, "metrics": {"accuracy": {"minimum": 0.9}}}
     project.schema(columns, {"test": "test.parquet"}, model=model)
     local = project.check("model")
     assert_same(project.check("model", engine="spark"), local)
