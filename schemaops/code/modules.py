@@ -3,6 +3,7 @@
 import ast
 import posixpath
 import re
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ _TOP_LEVEL_SEEDING = re.compile(rb"^(?!def |from |import |[\s#]).*seed\w*\(", re
 
 
 class Outline(NamedTuple):
-    # The plain functions and classes, which need not be defined until they are used.
+    # The functions and classes, which need not be defined until they are used.
     definitions: dict[str, Value]
     # The rest, which runs on import.
     statements: list[ast.stmt]
@@ -89,16 +90,14 @@ def _outline(source: bytes, path: str) -> Outline:
         body = parse(source)
     except PARSE_ERRORS:
         body = []
-    outline, bound = Outline({}, []), set[str]()
+    # What is bound twice must be bound in order.
+    times_bound = Counter(name for node in body for name in _names_bound_by(node))
+    outline = Outline({}, [])
     for node in body:
-        match node:
-            case ast.FunctionDef(decorator_list=[]) | ast.ClassDef(decorator_list=[]) if (
-                node.name not in bound
-            ):
-                outline.definitions[node.name] = Value(code=LazyDefinition(node, path))
-            case _:
-                outline.statements.append(node)
-        bound.update(_names_bound_by(node))
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and times_bound[node.name] == 1:
+            outline.definitions[node.name] = Value(code=LazyDefinition(node, path))
+        else:
+            outline.statements.append(node)
     return outline
 
 
