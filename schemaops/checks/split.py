@@ -21,7 +21,9 @@ from schemaops.stats.tally import Tally
 from schemaops.text import did_you_mean, listing, percent, quote
 
 # Fewer repeats than this are stray duplicates, not an entity that recurs.
-RECURRING_SHARE = 0.05
+_RECURRING_SHARE = 0.05
+# From this many rows, this share of what chance would misplace points to another hash altogether.
+_ROWS_TO_JUDGE, _NEAR_CHANCE = 30, 0.7
 
 
 def tasks(dataset: Dataset) -> Tasks:
@@ -102,17 +104,16 @@ async def _check_places(dataset: Dataset, split: Split, snapshot: Snapshot, part
     if not strays.rows:
         return
     by_chance = 1 - split.shares[part]
-    unrelated = layout.rows >= 30 and strays.rows / layout.rows > 0.7 * by_chance
+    message = (
+        f"The hash of {listing(split.key)} puts {rows_of(strays, layout.rows)} of this snapshot "
+        "on another side of the split."
+    )
+    if layout.rows >= _ROWS_TO_JUDGE and strays.rows / layout.rows > _NEAR_CHANCE * by_chance:
+        message += f" Another key, salt or method would misplace {percent(by_chance)}."
     dataset.report(
         "misplaced-row",
         "error",
-        f"The hash of {listing(split.key)} puts {rows_of(strays, layout.rows)} of this snapshot "
-        "on another side of the split."
-        + (
-            f" Another key, salt or method would misplace {percent(by_chance)}."
-            if unrelated
-            else ""
-        ),
+        message,
         snapshot=snapshot,
         columns=split.key,
         at=("split",),
@@ -131,32 +132,33 @@ async def _check_salt(dataset: Dataset, split: Split) -> None:
             at=("split",),
             hint="Set `salt` to a word of this dataset's own, and split again.",
         )
-    elif twins := _datasets_salted(dataset, split.salt):
+    elif others := _datasets_salted(dataset, split.salt):
         dataset.report(
             "shared-salt",
             "warning",
-            f"The split has the same salt as that of {listing(twins)}, so a key that they share is "
-            "held out in all of them or in none.",
+            f"The split has the same salt as that of {listing(others)}, so a key that they share "
+            "is held out in all of them or in none.",
             at=("split", "salt"),
             hint="Give each dataset its own salt or, if they are to be joined, waive this.",
         )
 
 
 def _datasets_salted(dataset: Dataset, salt: str) -> list[str]:
-    inputs, twins = dataset.inputs, []
+    inputs, others = dataset.inputs, []
     for path in inputs.ending_in(SCHEMA_SUFFIX):
         if path != dataset.file.path:
             # Another schema's faults are told when it is checked itself.
             with suppress(SchemaopsError):
                 content = inputs.read(path)
                 split = parse_schema(content, path).schema.split if b"salt" in content else None
-                twins += [path] if split and split.salt == salt else []
-    if twins and inputs.is_file(SETTINGS_FILE):
+                if split and split.salt == salt:
+                    others.append(path)
+    if others and inputs.is_file(SETTINGS_FILE):
         # Read through `inputs`, so that the cache knows that the answer depends on it.
         inputs.read(SETTINGS_FILE)
         settings = load_settings(inputs.tree)
-        twins = [path for path in twins if not settings.excludes(path)]
-    return [dataset_name(path) for path in twins]
+        others = [path for path in others if not settings.excludes(path)]
+    return [dataset_name(path) for path in others]
 
 
 async def _check_recurrence(dataset: Dataset, split: Split, snapshot: Snapshot) -> None:
@@ -170,7 +172,7 @@ async def _check_recurrence(dataset: Dataset, split: Split, snapshot: Snapshot) 
     layout = snapshot.table.layout()
     repeats = await snapshot.table.repeats(split.key)
     rows = (await layout).rows
-    if repeats.rows < max(2, RECURRING_SHARE * rows):
+    if repeats.rows < max(2, _RECURRING_SHARE * rows):
         return
     dates = times or [n for n, c in schema.columns.items() if c.type in ("date", "timestamp")]
     dataset.report(

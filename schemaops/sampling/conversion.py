@@ -25,15 +25,18 @@ _OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 
 
 class Waiting(NamedTuple):
+    """A temporary file of rows for one output."""
+
     output: int
     file: DataFile
-    first: Piece
+    # How its rows were written in the source.
+    empty: Piece
 
 
 def _source(waiting: Sequence[Waiting], plan: Plan, declared: Mapping[str, Column]) -> Source:
-    spec = plan.spec
+    given = plan.spec
     spec = SnapshotSpec(
-        path="", header=spec.header, delimiter=spec.delimiter, decimal_mark=spec.decimal_mark
+        path="", header=given.header, delimiter=given.delimiter, decimal_mark=given.decimal_mark
     )
     return Source([each.file for each in waiting], spec, declared, verbatim=True)
 
@@ -51,7 +54,7 @@ class Converter(NamedTuple):
     protection: Protection
 
     def convert(self, own: list[Waiting], writer: TableWriter) -> None:
-        first = self.waiting[0].first
+        first = self.waiting[0].empty
         declared = dict(self.plan.declared)
         if writer.format in ("csv", "tsv"):
             if first.kind == writer.format == "csv" and first.original.head:
@@ -62,25 +65,28 @@ class Converter(NamedTuple):
             declared |= (from_text := self._types())
         types = self._stored_types()
         zoned = self._zoned(from_text or {})
+        # An output without rows still gets its columns.
         for block in chain([Block({}, 0, [], "", declared)], blocks_of(own, self.plan, declared)):
             writer.write(self._table(block, from_text, types, zoned))
 
     def _zoned(self, from_text: Mapping[str, Column]) -> set[str]:
         """The columns of times with an offset, which are read as UTC and must say so."""
         names = [name for name, column in from_text.items() if column.type == "timestamp"]
+        if not names:
+            return set()
         return {
             name
-            for block in (blocks_of(self.waiting, self.plan, self.plan.declared) if names else ())
+            for block in blocks_of(self.waiting, self.plan, self.plan.declared)
             for name in names
             if pc.match_substring_regex(as_text(plain(block.stored(name))), _OFFSET).true_count
         }
 
     def _stored_types(self) -> dict[str, pa.DataType]:
         """The columns' types, if every file is of a format that has them."""
-        if any(each.first.kind != "typed" for each in self.waiting):
+        if any(each.empty.kind != "typed" for each in self.waiting):
             return {}
         try:
-            schemas = [each.first.original.rows.schema for each in self.waiting]
+            schemas = [each.empty.original.rows.schema for each in self.waiting]
             return {f.name: f.type for f in pa.unify_schemas(schemas, promote_options="permissive")}
         except pa.ArrowException:
             message = "A column has types in different files that cannot be joined."

@@ -40,6 +40,8 @@ class Delivery(ExitStack):
         return list(self._names)
 
     def notice(self, piece: Piece) -> None:
+        if self._names.keys() >= {*piece.names}:
+            return
         self._names |= dict.fromkeys(piece.names)
         self._protection.guard(piece.names)
         if self._one_file and piece.kind != "json":
@@ -77,43 +79,50 @@ class Delivery(ExitStack):
             writer.copy(text_bytes(rows).data)
 
     def _set_aside(self, output: int, piece: Piece) -> None:
-        head, rows = piece.original
         layout, sink = self._open.get(output, (None, None))
         if layout != piece.layout:
-            self._folder = self._folder or self.enter_context(TemporaryDirectory())
             if sink:
                 sink.close()
-            local = os.path.join(self._folder, str(len(self._waiting)))
-            sink = self.enter_context(pa.OSFile(local, "wb"))
-            sink.write(head)
-            if piece.kind == "typed":
-                sink.close()
-                options = pa.ipc.IpcWriteOptions(compression="lz4")
-                sink = self.enter_context(pa.ipc.new_stream(local, rows.schema, options=options))
-            suffix = {"typed": "arrows", "json": "jsonl"}.get(piece.kind, piece.kind)
-            file = DataFile(
-                f"{piece.file.path} (chosen rows).{suffix}", local, None, piece.file.partition
-            )
-            self._waiting.append(Waiting(output, file, piece))
+            sink = self._start_file(output, piece)
             self._open[output] = piece.layout, sink
+        rows = piece.original.rows
         sink.write(rows if piece.kind == "typed" else text_bytes(rows).data)
+
+    def _start_file(self, output: int, piece: Piece) -> Any:
+        self._folder = self._folder or self.enter_context(TemporaryDirectory())
+        local = os.path.join(self._folder, str(len(self._waiting)))
+        suffix = {"typed": "arrows", "json": "jsonl"}.get(piece.kind, piece.kind)
+        shown = f"{piece.file.path} (chosen rows).{suffix}"
+        file = DataFile(shown, local, None, piece.file.partition)
+        self._waiting.append(Waiting(output, file, piece.emptied()))
+        head, rows = piece.original
+        if piece.kind == "typed":
+            options = pa.ipc.IpcWriteOptions(compression="lz4")
+            return self.enter_context(pa.ipc.new_stream(local, rows.schema, options=options))
+        sink = self.enter_context(pa.OSFile(local, "wb"))
+        sink.write(head)
+        return sink
 
     def finish(self) -> tuple[dict[str, int], list[str]]:
         """Complete every file before any takes the place of an old one."""
         warnings = [*self._plan.warnings, *self._protection.review(self.names)]
         for _, sink in self._open.values():
             sink.close()
-        alike = all(w.first.layout == self._waiting[0].first.layout for w in self._waiting)
+        alike = all(each.empty.layout == self._waiting[0].empty.layout for each in self._waiting)
         converter = Converter(self._plan, self._waiting, self.names, self._protection)
         for output, writer in self._writers.items():
             own = [waiting for waiting in self._waiting if waiting.output == output]
-            if own and alike and self._can_copy(own[0].first, writer):
-                first = own[0].first
-                self._copy(first.where(pa.repeat(False, len(first.original.rows))), writer, True)
-                for block in blocks_of(own, self._plan, self._plan.declared):
-                    if block.original and block.rows:
-                        self._copy(first._replace(original=block.original), writer, False)
+            if own and alike and self._can_copy(own[0].empty, writer):
+                self._copy_back(own, writer)
             elif own:
                 converter.convert(own, writer)
             writer.finish()
         return dict(zip(self._plan.outputs, self.rows, strict=True)), warnings
+
+    def _copy_back(self, own: list[Waiting], writer: TableWriter) -> None:
+        """Several files have turned out alike, so their rows need no converting."""
+        empty = own[0].empty
+        self._copy(empty, writer, is_first=True)
+        for block in blocks_of(own, self._plan, self._plan.declared):
+            if block.original and block.rows:
+                self._copy(empty._replace(original=block.original), writer, is_first=False)

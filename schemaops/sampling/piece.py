@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple, Self
 
+import numpy as np
 import pyarrow as pa
 
 from schemaops.readers.block import Block, Original
@@ -27,15 +28,18 @@ class Piece(NamedTuple):
             return "typed"
         if self.typed:
             return "json"
-        return (
-            "tsv" if suffixes(self.file.path)[0] == ".tsv" or b"\t" in self.original.head else "csv"
-        )
+        has_tabs = suffixes(self.file.path)[0] == ".tsv" or b"\t" in self.original.head
+        return "tsv" if has_tabs else "csv"
 
     @property
     def layout(self) -> object:
         """Pieces with equal layouts can follow each other in a file."""
         head, rows = self.original
         return self.kind, self.file.partition, rows.schema if self.kind == "typed" else head
+
+    def emptied(self) -> Self:
+        """Its layout without its rows, which a slice would keep in memory."""
+        return self.where(np.zeros(len(self.original.rows), np.bool_))
 
     def where(self, mask: Mask) -> Self:
         head, rows = self.original
@@ -45,9 +49,15 @@ class Piece(NamedTuple):
     def of(cls, file: DataFile, block: Block) -> Self:
         assert block.original
         head, rows = block.original
-        for number, field in enumerate(rows.schema) if isinstance(rows, pa.RecordBatch) else ():
-            # Arrow cannot filter the view types that polars writes.
-            if "_view" in str(field.type):
-                cells = plain(from_typed_file(rows.column(number)))
-                rows = rows.set_column(number, field.with_type(cells.type), cells)
+        if isinstance(rows, pa.RecordBatch):
+            rows = _without_views(rows)
         return cls(file, block.names, Original(head, rows), block.typed)
+
+
+def _without_views(rows: pa.RecordBatch) -> pa.RecordBatch:
+    """Arrow cannot filter the view types that polars writes."""
+    for number, field in enumerate(rows.schema):
+        if "_view" in str(field.type):
+            cells = plain(from_typed_file(rows.column(number)))
+            rows = rows.set_column(number, field.with_type(cells.type), cells)
+    return rows

@@ -9,13 +9,16 @@ import msgspec
 import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
+from schemaops.findings import MOST_EXAMPLES
 from schemaops.privacy import looks_personal
+from schemaops.sampling.hashed import require_columns
 from schemaops.sampling.plan import Plan
 from schemaops.stats.split_hash import key_text
-from schemaops.text import did_you_mean, listing, quote
+from schemaops.text import listing
 
 SECRET_VARIABLE = "SCHEMAOPS_MASK_SECRET"
-_BLOT = "***"
+_MASK = "***"
+_PSEUDONYM_BYTES = 16
 
 
 class Protection:
@@ -36,14 +39,13 @@ class Protection:
         exposed = [name for name in self._unmentioned(names) if self._is_sensitive(name)]
         if exposed and self._plan.enters_git:
             raise SchemaopsError(
-                f"A schema marks {listing(exposed, 20)} as sensitive, and git does not ignore the "
-                "output. Name each under `--drop`, `--mask` or `--keep`."
+                f"A schema marks {listing(exposed, MOST_EXAMPLES)} as sensitive, and git does not "
+                "ignore the output. Name each under `--drop`, `--mask` or `--keep`."
             )
 
     def review(self, names: Sequence[str]) -> list[str]:
         """Once all the columns are known, refuse a misspelt one and return any warning."""
-        for name in sorted(self.changed - {*names}):
-            raise SchemaopsError(f"There is no column {quote(name)}.{did_you_mean(name, names)}")
+        require_columns(sorted(self.changed), names)
         if {*names} <= {*self._asked.drop}:
             raise SchemaopsError("Every column would be dropped.")
         plan = self._plan
@@ -55,9 +57,8 @@ class Protection:
         ]
         if not personal or plan.enters_git is False:
             return []
-        return [
-            f"Copied {listing(personal, 20)}, which may be personal. See `--drop` and `--mask`."
-        ]
+        copied = listing(personal, MOST_EXAMPLES)
+        return [f"Copied {copied}, which may be personal. See `--drop` and `--mask`."]
 
     def apply(self, table: pa.Table) -> pa.Table:
         table = table.select([name for name in table.column_names if name not in self._asked.drop])
@@ -78,25 +79,21 @@ class Protection:
                 for record in having:
                     del record[name]
                 continue
-            values = (record[name] for record in having)
-            texts = [
-                v if v is None or isinstance(v, str) else msgspec.json.encode(v).decode()
-                for v in values
-            ]
-            for record, mask in zip(
-                having, self._masked(pa.array(texts, pa.string())).to_pylist(), strict=True
-            ):
+            texts = pa.array([_json_text(record[name]) for record in having], pa.string())
+            for record, mask in zip(having, self._masked(texts).to_pylist(), strict=True):
                 record[name] = mask
         return msgspec.json.Encoder().encode_lines(records)
 
     def _masked(self, cells: pa.Array) -> pa.Array:
-        """A hash without a secret hides nothing that can be guessed, such as a phone number."""
+        texts = key_text(cells).to_pylist()
+        return pa.array([self._mask(text) if text else None for text in texts], pa.string())
 
-        def mask(text: str) -> str:
-            return (
-                hmac.digest(self._secret, text.encode(), "sha256")[:16].hex()
-                if self._secret
-                else _BLOT
-            )
+    def _mask(self, text: str) -> str:
+        # A hash without a secret hides nothing that can be guessed, such as a phone number.
+        if not self._secret:
+            return _MASK
+        return hmac.digest(self._secret, text.encode(), "sha256")[:_PSEUDONYM_BYTES].hex()
 
-        return pa.array([mask(t) if t else None for t in key_text(cells).to_pylist()], pa.string())
+
+def _json_text(value: object) -> str | None:
+    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()

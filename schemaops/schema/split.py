@@ -19,9 +19,8 @@ class Split(Section, kw_only=True):
             if self.salt is not None:
                 raise InvalidError("`salt` applies only to a split by `hash`.", "salt")
         elif not self.key:
-            raise InvalidError(
-                "A split by `hash` needs a `key`: the columns that are hashed.", "by"
-            )
+            message = "A split by `hash` needs a `key`: the columns that are hashed."
+            raise InvalidError(message, "by")
         if self.shares and (fault := fault_in_shares(self.shares)):
             raise InvalidError(fault, "shares")
 

@@ -68,10 +68,9 @@ def key_text(cells: pa.Array) -> pa.Array:
         return cells.cast(pa.string()).fill_null("")
     if pa.types.is_floating(cells.type):
         # By way of text, so that a float32 0.1 stays 0.1.
-        shortest = (
-            cells.cast(pa.string()).cast(pa.float64()) if cells.type != pa.float64() else cells
-        )
-        return pa.array([_float_text(number) for number in shortest.to_pylist()], pa.string())
+        if cells.type != pa.float64():
+            cells = cells.cast(pa.string()).cast(pa.float64())
+        return pa.array([_float_text(number) for number in cells.to_pylist()], pa.string())
     if pa.types.is_decimal(cells.type):
         cells = pa.array([None if n is None else f"{n:f}" for n in cells.to_pylist()], pa.string())
     elif pa.types.is_timestamp(cells.type):
@@ -106,11 +105,9 @@ def _in_utc(text: pa.Array, type_: pa.DataType) -> pa.Array:
         moments = pc.replace_substring_regex(text, r"(\.\d{6})\d+", r"\1").cast(type_)
     except pa.ArrowInvalid:
         # Text that only looks like a moment stays as it is.
+        if len(text) == 1:
+            return text
         half = len(text) // 2
-        return (
-            pa.concat_arrays([_in_utc(t, type_) for t in (text[:half], text[half:])])
-            if half
-            else text
-        )
+        return pa.concat_arrays([_in_utc(text[:half], type_), _in_utc(text[half:], type_)])
     written = moments.cast(pa.timestamp("us")).cast(pa.string())
     return pc.replace_substring_regex(written, r"( 00:00:00\.0+|\.?0*)$", "")

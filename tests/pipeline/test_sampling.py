@@ -13,6 +13,7 @@ from schemaops.cli.group import schemaops
 from schemaops.errors import SchemaopsError
 from schemaops.readers import chunks
 from schemaops.sampling import piped
+from schemaops.sampling.delivery import Delivery
 
 ROWS = {"id": list(range(400)), "user": [f"u{n % 40}" for n in range(400)], "x": [0.5] * 400}
 SPLIT = {"by": "hash", "key": ["id"], "salt": "s", "shares": {"training": 0.7, "test": 0.3}}
@@ -131,6 +132,25 @@ def test_standard_input(project, monkeypatch, suffix):
     run(project, "sample - --key id --share 0.5 -o piped.csv")
     run(project, "sample all.csv --key id --share 0.5 -o file.csv")
     assert project.read("piped.csv") == project.read("file.csv")
+
+
+def test_memory_holds_neither_a_whole_row_group_nor_the_rows_of_every_file(project, monkeypatch):
+    rows = 40_000
+    table = pa.table({"id": range(rows), "text": [f"{n:0500}" for n in range(rows)]})
+    pq.write_table(table, project.root / "one.parquet")
+    for day in range(20):
+        pq.write_table(
+            table.slice(day * 2000, 2000), project.write(f"days/day={day}/a.parquet", b"")
+        )
+    monkeypatch.setattr("schemaops.readers.batches.BLOCK_BYTES", 2**20)
+    held, add = [], Delivery.add
+    monkeypatch.setattr(
+        Delivery, "add", lambda *given: (held.append(pa.total_allocated_bytes()), add(*given))
+    )
+    before = pa.total_allocated_bytes()
+    for source in ("one.parquet", "days"):
+        run(project, f"sample {source} --key id --share 1 -o out.csv")
+    assert max(held) - before < table.nbytes / 2
 
 
 def test_a_real_pipe(project):
