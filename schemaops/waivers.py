@@ -1,9 +1,10 @@
 """The reviewed way past a finding. Waivers depend on the date, so they apply after the cache."""
 
+import sys
 from collections.abc import Collection
 from datetime import date
 from decimal import ROUND_CEILING, Context
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -31,6 +32,13 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
         Annotated[float, Meta(ge=0, le=1)] | None,
         Meta(description="The largest share of rows that is accepted."),
     ] = None
+    up_to_distance: Annotated[
+        Annotated[float, Meta(ge=0)] | None,
+        Meta(description="The largest `distance`, how far off the values are, that is accepted."),
+    ] = None
+    up_to_severity: Annotated[
+        Literal["warning"] | None, Meta(description="Covers the finding until it is an error.")
+    ] = None
     reason: Annotated[str, Meta(description="Why this is acceptable.", min_length=1)]
     until: Annotated[date | None, Meta(description="The last day on which it applies.")] = None
 
@@ -44,46 +52,58 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
         """Return the narrowest waiver of the finding: one that anything worse outgrows."""
         # The same number of rows is worse in a smaller snapshot.
         share = _rounded_up(SHARE_GROWTH * finding.share, 2) if finding.share else 1
+        distance = finding.distance and _rounded_up(SHARE_GROWTH * finding.distance, 2)
         return cls(
             rule=finding.rule,
             columns=finding.columns,
             snapshot=finding.snapshot,
-            slice=_spelt(finding) or None,
+            slice=_slice_as_text(finding) or None,
             values=[] if finding.more_values else [spell(value) for value in finding.values],
             subject=finding.subject,
             up_to=finding.count if finding.size is None else _rounded_up(finding.size, 3),
             up_to_share=share if share < 1 else None,
+            up_to_distance=distance,
+            up_to_severity="warning" if finding.severity == "warning" else None,
             reason=reason,
             until=until,
         )
 
     def is_about(self, finding: Finding, implied: Collection[str]) -> bool:
-        columns = set(finding.columns)
+        """`implied` are the columns that the finding may name without the waiver having to."""
+        named, waived = set(finding.columns), set(self.columns)
+        has_columns = not named.isdisjoint(waived) and named <= waived.union(implied)
         return (
             self.rule == finding.rule
             and self.snapshot in (None, finding.snapshot)
             and self.subject in (None, finding.subject)
-            and self.slice in (None, _spelt(finding))
-            and (
-                not self.columns
-                or (bool(columns & {*self.columns}) and columns <= {*self.columns, *implied})
-            )
+            and self.slice in (None, _slice_as_text(finding))
+            and (has_columns or not waived)
         )
 
     def is_outgrown_by(self, finding: Finding) -> bool:
-        if self.up_to is not None and (finding.extent or 0) > self.up_to:
+        if self.up_to_severity and finding.severity == "error":
             return True
-        if self.up_to_share is not None and (finding.share or 0) > self.up_to_share:
+        # Without a distance it is another fault, such as nulls where numbers were off.
+        if self.up_to_distance is not None and finding.distance is None:
             return True
-        seen = {spell(value) for value in finding.values}
-        return bool(self.values) and (finding.more_values or not seen or not seen <= {*self.values})
+        for limit, seen in (
+            (self.up_to, finding.extent),
+            (self.up_to_share, finding.share),
+            (self.up_to_distance, finding.distance),
+        ):
+            if limit is not None and seen is not None and seen > limit:
+                return True
+        values = {spell(value) for value in finding.values}
+        are_listed = bool(values) and not finding.more_values and values <= set(self.values)
+        return bool(self.values) and not are_listed
 
 
 def _rounded_up(number: float, digits: int) -> float:
-    return float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(number)))
+    rounded = Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(number))
+    return min(float(rounded), sys.float_info.max)
 
 
-def _spelt(finding: Finding) -> dict[str, str]:
+def _slice_as_text(finding: Finding) -> dict[str, str]:
     return {name: spell(value) for name, value in (finding.slice or {}).items()}
 
 

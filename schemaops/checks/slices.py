@@ -17,8 +17,8 @@ from schemaops.text import quote, spell
 
 # Stands for a value that may not be shown.
 HIDDEN = "(hidden)"
-# A column with more values than this is not searched by value.
-MOST_LEVELS = 64
+# A column is searched by value if this many of its values hold this share of the rows.
+_MOST_LEVELS, _LEAST_COVERED = 64, 0.8
 # A number with more values than this is cut into quarters rather than sliced by value.
 MOST_NUMERIC_LEVELS = 24
 
@@ -76,14 +76,13 @@ def partitions(
         identity = repr(crossed)
         if identity in found or not present.issuperset(crossed) or not len(table):
             continue
-        levels = [
-            _levels(dataset, table, snapshots, name, cuts, declared, search_ranges)
+        levels = {
+            name: own
             for name, cuts in crossed.items()
-        ]
-        if all(levels):
-            codes, slices = _cross(
-                dict(zip(crossed, filter(None, levels), strict=True)), least_rows
-            )
+            if (own := _levels(dataset, table, snapshots, name, cuts, declared, search_ranges))
+        }
+        if len(levels) == len(crossed):
+            codes, slices = _cross(levels, least_rows)
             if slices and (declared or slices[0].rows < len(table)):
                 found[identity] = Partition(tuple(crossed), codes, slices, declared)
     return list(found.values())
@@ -101,7 +100,9 @@ def round_cuts(quantiles: Iterable[float]) -> list[float]:
     for digits in range(2, 17):
         rounded = sorted({float(f"{cut:.{digits}g}") for cut in exact})
         gaps = [b - a for a, b in pairwise(exact)] or [abs(cut) for cut in exact]
-        if len(rounded) == len(exact) and np.allclose(rounded, exact, 0, min(gaps) / 4):
+        if len(rounded) == len(exact) and all(
+            abs(near - cut) <= min(gaps) / 4 for near, cut in zip(rounded, exact, strict=True)
+        ):
             return rounded
     return exact
 
@@ -130,8 +131,7 @@ def _levels(
         return _ranges(values, round_cuts(np.quantile(finite, [0.25, 0.5, 0.75])), column.sensitive)
     codes = encoded.indices.to_numpy().astype(np.int64)
     counts = np.bincount(codes)
-    # A long tail does not spoil a column whose common values hold most of the rows.
-    if not declared and np.sort(counts)[-MOST_LEVELS:].sum() < 0.8 * len(codes):
+    if not declared and np.sort(counts)[-_MOST_LEVELS:].sum() < _LEAST_COVERED * len(codes):
         return None
     levels = encoded.dictionary.to_pylist()
     shown = dataset.shown(name, dict(zip(levels, counts.tolist(), strict=True)), *snapshots)
@@ -157,10 +157,8 @@ def _cross(levels: dict[str, _Levels], least_rows: int) -> tuple[Integers, list[
     example = np.zeros(len(counts), np.int64)
     example[codes] = np.arange(len(codes))
     slices = [
-        Slice(
-            {n: lv.labels[lv.codes[example[code]]] for n, lv in levels.items()}, int(counts[code])
-        )
-        for code in kept
+        Slice({name: own.labels[own.codes[row]] for name, own in levels.items()}, rows)
+        for row, rows in zip(example[kept].tolist(), counts[kept].tolist(), strict=True)
     ]
     renumbered = np.full(len(counts), len(kept))
     renumbered[kept] = np.arange(len(kept))

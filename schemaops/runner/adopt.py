@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from datetime import date
-from typing import Any
 
 from schemaops.findings import Edit, Finding, Keys, Result
 from schemaops.repo.atomic import write_file
@@ -14,10 +13,11 @@ from schemaops.yamltext.edit import apply_edits
 
 # These are about waivers, and the way past them is to remove the waiver.
 _NOT_WAIVABLE = ("expired-waiver", "unused-waiver")
+_LIMITS = ("up_to", "up_to_share", "up_to_distance", "up_to_severity", "values", "until")
 
 
-def waive_all(tree: Tree, result: Result, **terms: Any) -> dict[str, int]:
-    """Return the number of findings waived in each file. `terms` are the reason and the end."""
+def waive_all(tree: Tree, result: Result, reason: str, until: date | None) -> dict[str, int]:
+    """Return the number of findings waived in each file."""
     schemas = {info.name: info.path for info in result.datasets}
     by_path: dict[str, list[Finding]] = {}
     for finding in result.failing(strict=True):
@@ -25,27 +25,35 @@ def waive_all(tree: Tree, result: Result, **terms: Any) -> dict[str, int]:
             path = schemas[finding.dataset] if finding.dataset else finding.locations[0].path
             by_path.setdefault(path, []).append(finding)
     # All are edited before any is written, so that one refusal leaves every file as it was.
-    contents = {path: _with_waivers(tree, path, found, terms) for path, found in by_path.items()}
+    contents = {
+        path: _with_waivers(tree.read(path), path, findings, reason, until)
+        for path, findings in by_path.items()
+    }
     for path, content in contents.items():
         write_file(os.path.join(tree.repo.root, path), content)
-    return {path: len(found) for path, found in by_path.items()}
+    return {path: len(findings) for path, findings in by_path.items()}
 
 
-def _with_waivers(tree: Tree, path: str, findings: list[Finding], terms: dict[str, Any]) -> bytes:
+def _with_waivers(
+    content: bytes, path: str, findings: list[Finding], reason: str, until: date | None
+) -> bytes:
     if findings[0].dataset is None:
         from schemaops.code.suppress import add_ignore_comments
 
-        return add_ignore_comments(path, tree.read(path), findings, **terms)
-    file = parse_schema(tree.read(path), path)
+        return add_ignore_comments(path, content, findings, reason=reason, until=until)
+    file = parse_schema(content, path)
     known = {_scope(waiver): number for number, waiver in enumerate(file.schema.waivers)}
     edits: list[Edit] = []
-    new = []
-    for waiver in (Waiver.fitting(finding, **terms) for finding in findings):
+    added = []
+    for finding in findings:
+        waiver = Waiver.fitting(finding, reason, until)
         if (number := known.pop(_scope(waiver), None)) is None:
-            new.append(to_plain(waiver))
+            added.append(to_plain(waiver))
         else:
             edits += _widened(file.schema.waivers[number], waiver, ("waivers", number))
-    return apply_edits(file.document, edits + [Edit("insert", ("waivers",), new)] * bool(new))
+    if added:
+        edits.append(Edit("insert", ("waivers",), added))
+    return apply_edits(file.document, edits)
 
 
 def _scope(waiver: Waiver) -> str:
@@ -54,9 +62,10 @@ def _scope(waiver: Waiver) -> str:
 
 def _widened(old: Waiver, fitting: Waiver, at: Keys) -> Iterator[Edit]:
     """A waiver that was outgrown, or has expired, keeps its place and its reason."""
-    for key in ("up_to", "up_to_share", "values", "until"):
+    for key in _LIMITS:
         was, needed = getattr(old, key), getattr(fitting, key)
-        if was in (None, [], needed) or (key == "until" and not needed and was >= date.today()):
+        is_in_force = key == "until" and was and was >= date.today()
+        if was in (None, [], needed) or (is_in_force and not needed):
             continue
         if needed in (None, []):
             yield Edit("remove", (*at, key))

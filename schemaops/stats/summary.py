@@ -1,5 +1,6 @@
 """A column in bounded space. Summarising two parts and merging equals summarising the whole."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -7,11 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from schemaops.readers.kernels import concatenated
+from schemaops.readers.kernels import concatenated, from_numpy
 from schemaops.stats.arrays import Floats, Hashes, Integers, comparable, to_floats
 
 MOST_VALUES = 4096
 MOST_BINS = 4096
+# Beyond this size, values that only one row holds are dropped, however few they are.
+_MOST_BYTES = 8 * 2**20
 _SIGN = np.uint64(1 << 63)
 
 
@@ -39,12 +42,13 @@ class Frequent(NamedTuple):
 
     @classmethod
     def bounded(cls, values: pa.Array, counts: Integers, error: int) -> Self:
-        if len(counts) <= MOST_VALUES:
+        if len(counts) <= MOST_VALUES and (values.nbytes <= _MOST_BYTES or counts.min() > 1):
             return cls(values, counts, error)
+        # Every count is lowered by that of the first value for which there is no room.
         repeated = counts[counts > 1]
         cut = int(np.sort(repeated)[-MOST_VALUES - 1]) if len(repeated) > MOST_VALUES else 1
         kept = np.flatnonzero(counts > cut)
-        return cls(values.take(kept), counts[kept] - cut, error + cut)
+        return cls(values.take(from_numpy(kept)), counts[kept] - cut, error + cut)
 
     def as_dict(self) -> dict[Any, int]:
         return dict(zip(self.values.to_pylist(), self.counts.tolist(), strict=True))
@@ -64,6 +68,7 @@ class Histogram(NamedTuple):
     @classmethod
     def of(cls, ascending: Floats, counts: Integers | None = None) -> Self:
         """The floats are finite, and none is -0.0. Without `counts`, each is one row."""
+        # Setting the sign bit, or flipping every bit of a negative, makes the bits sort as floats.
         keys = ascending.view(np.uint64) | _SIGN
         negative = ascending.searchsorted(0.0)
         keys[:negative] = ~keys[:negative]
@@ -71,7 +76,8 @@ class Histogram(NamedTuple):
 
     def coarsened(self, shift: int) -> Self:
         """Return the same rows in bins of at least this shift."""
-        shift = max(shift, self.shift)
+        if shift <= self.shift:
+            return self
         return self._bounded(self.keys >> np.uint64(shift - self.shift), self.counts, shift)
 
     def merge(self, other: Self) -> Self:
@@ -86,7 +92,10 @@ class Histogram(NamedTuple):
             return cls(keys, np.zeros(0, np.int64), shift)
         # Neighbours fall into one bin once the highest bit in which they differ is dropped.
         differences, more = keys[1:] ^ keys[:-1], 0
-        if np.count_nonzero(differences) >= MOST_BINS:
+        bins = np.count_nonzero(differences) + 1
+        if bins == len(keys) <= MOST_BINS:
+            return cls(keys, counts, shift)
+        if bins > MOST_BINS:
             more = int(np.partition(differences, -MOST_BINS)[-MOST_BINS]).bit_length()
         starts = np.concatenate([[0], np.flatnonzero(differences >> np.uint64(more)) + 1])
         totals = np.add.reduceat(counts, starts)
@@ -95,10 +104,10 @@ class Histogram(NamedTuple):
     def quantiles(self, shares: ArrayLike) -> Floats:
         """Return the least values that at least these shares of the rows are not above."""
         totals = self.counts.cumsum()
-        low, high = self.edges()
         bins = totals.searchsorted(np.asarray(shares) * totals[-1] - 1e-9)
+        low, high = self._replace(keys=self.keys[bins.ravel()]).edges()
         # The end nearer to zero has the fewest digits, and is exact for small whole numbers.
-        quantiles: Floats = np.where(low[bins] < 0, high[bins], low[bins])
+        quantiles: Floats = np.where(low < 0, high, low).reshape(bins.shape)
         return quantiles
 
     def edges(self) -> tuple[Floats, Floats]:
@@ -153,23 +162,30 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, values: pa.Array) -> Self:
-        kind, present = values.type, values.drop_null()
+        kind, nulls = values.type, values.null_count
+        present = values.drop_null() if nulls else values
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_temporal(kind):
             stored = present.view(f"int{kind.bit_width}") if pa.types.is_temporal(kind) else present
             distinct, counts = _counted(stored.to_numpy())
-            frequent = Frequent.bounded(pa.array(distinct).view(kind), counts, 0)
-            if len(distinct) and not np.isfinite(distinct[[0, -1]]).all():
-                distinct, counts = distinct[np.isfinite(distinct)], counts[np.isfinite(distinct)]
-            bounds = pa.array(np.concatenate([distinct[:1], distinct[-1:]])).view(kind)
+            ascending = from_numpy(distinct).view(kind)
+            frequent = Frequent.bounded(ascending, counts, 0)
+            if len(distinct) and not (math.isfinite(distinct[0]) and math.isfinite(distinct[-1])):
+                finite = np.isfinite(distinct)
+                ascending, distinct, counts = (
+                    ascending.filter(finite),
+                    distinct[finite],
+                    counts[finite],
+                )
+            low, high = (ascending[end].as_py() if len(distinct) else None for end in (0, -1))
             floats = distinct.astype(np.float64, copy=False)
         elif pa.types.is_decimal(kind):
-            frequent, bounds = Frequent.of(present), present
+            frequent = Frequent.of(present)
+            low, high = pc.min_max(present).as_py().values()
             floats, counts = _counted(to_floats(present))
         else:
-            return cls(len(values), values.null_count, Frequent.of(present))
-        low, high = pc.min_max(bounds).as_py().values()
+            return cls(len(values), nulls, Frequent.of(present))
         histogram, moments = Histogram.of(floats, counts), Moments.of(floats, counts)
-        return cls(len(values), values.null_count, frequent, low, high, histogram, moments)
+        return cls(len(values), nulls, frequent, low, high, histogram, moments)
 
     def merge(self, other: Self) -> Self:
         return type(self)(

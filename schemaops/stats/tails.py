@@ -4,11 +4,14 @@ import math
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from schemaops.stats.arrays import Floats
+from schemaops.stats.arrays import Floats, Integers
 
 _MOST_TERMS = 100_000
+# Stands for an empty cell, whose logarithm is needed.
+_TINY = 1e-12
+
+Quantity = float | Floats | Integers
 
 
 def normal_tail(z: float) -> float:
@@ -36,20 +39,10 @@ def chi_squared_tail(statistic: float, freedom: float) -> float:
     return 1 - math.exp(shape * math.log(x) - x - math.lgamma(shape + 1)) * float(1 + terms.sum())
 
 
-def binomial_tail(hits: int, trials: int, share: float) -> float:
-    """P(X >= hits) when each of the trials hits with this probability."""
-    if hits <= 0 or (share >= 1 and hits <= trials):
-        return 1.0
-    if hits > trials or share <= 0:
-        return 0.0
-    if hits <= trials * share:
-        return 1 - binomial_tail(trials - hits + 1, trials, 1 - share)
-    first = _log_choose(trials, hits) + hits * math.log(share)
-    first += (trials - hits) * math.log1p(-share)
-    k = np.arange(hits, min(trials, hits + _MOST_TERMS), dtype=np.float64)
-    return math.exp(first) * float(
-        1 + np.cumprod((trials - k) / (k + 1) * share / (1 - share)).sum()
-    )
+def kuiper_tail(statistic: float) -> float:
+    """P(V > statistic) for Kuiper's V in standard errors: the first term, which rules the tail."""
+    squared = statistic**2
+    return 1.0 if squared < 1 else 2 * (4 * squared - 1) * math.exp(-2 * squared)
 
 
 def fisher_tail(hits: int, rows: int, other_hits: int, other_rows: int) -> float:
@@ -67,24 +60,22 @@ def fisher_tail(hits: int, rows: int, other_hits: int, other_rows: int) -> float
 
 
 def share_scores(
-    hits: ArrayLike, rows: ArrayLike, other_hits: ArrayLike, other_rows: ArrayLike
+    hits: Quantity, rows: Quantity, other_hits: Quantity, other_rows: Quantity
 ) -> Floats:
     """Return z-scores, positive where the first share is the greater, for many pairs at once.
 
     The signed root of the likelihood ratio, corrected for continuity: unlike the usual z-test
     it stays close to Fisher's exact test far out in the tails and for counts near zero.
     """
-    a, n, b, m = (np.asarray(x, np.float64) for x in (hits, rows, other_hits, other_rows))
-    total = np.maximum(n + m, 1)
-    share = (a + b) / total
-    excess = a - n * share
+    total = np.maximum(np.add(rows, other_rows, dtype=np.float64), 1)
+    share = np.add(hits, other_hits) / total
+    # The four cells of the two-by-two table, if both groups had the same share.
+    expected = np.array([size * s for size in (rows, other_rows) for s in (share, 1 - share)])
+    excess = hits - expected[0]
     excess = np.sign(excess) * np.maximum(np.abs(excess) - 0.5, 0)
-    ratio = np.zeros(excess.shape)
-    for size, sign in ((n, 1), (m, -1)):
-        for expected, seen in ((size * share, sign), (size * (1 - share), -sign)):
-            count = np.maximum(expected + seen * excess, 1e-12)
-            ratio += count * np.log(count / np.maximum(expected, 1e-12))
-    scores: Floats = np.sign(excess) * np.sqrt(2 * np.maximum(ratio, 0))
+    seen = np.maximum(expected + np.array([excess, -excess, -excess, excess]), _TINY)
+    log_ratio = (seen * np.log(seen / np.maximum(expected, _TINY))).sum(0)
+    scores: Floats = np.sign(excess) * np.sqrt(2 * np.maximum(log_ratio, 0))
     return scores
 
 

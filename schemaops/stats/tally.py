@@ -39,7 +39,8 @@ class Tally(NamedTuple):
             places, values = places[values.is_valid().to_numpy(False)], values.drop_null()
         encoded = comparable(values).dictionary_encode()
         distinct = encoded.dictionary
-        _, first, counts = np.unique(encoded.indices.to_numpy(), True, return_counts=True)
+        codes = encoded.indices.to_numpy()
+        _, first, counts = np.unique(codes, return_index=True, return_counts=True)
         kept = np.arange(len(distinct))
         if len(distinct) > MOST_TALLIED:
             kept = pc.partition_nth_indices(distinct, MOST_TALLIED).to_numpy()[:MOST_TALLIED]
@@ -56,7 +57,9 @@ class Tally(NamedTuple):
         values = other.values | self.values
         for value in self.values.keys() & other.values.keys():
             ours, theirs = self.values[value], other.values[value]
-            values[value] = Tallied(min(ours[0], theirs[0]), ours.rows + theirs.rows)
+            values[value] = Tallied(
+                min(ours.first_place, theirs.first_place), ours.rows + theirs.rows
+            )
         return type(self)(
             self.rows + other.rows,
             tuple(sorted(self.places + other.places)[:MOST_EXAMPLES]),

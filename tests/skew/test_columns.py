@@ -220,3 +220,28 @@ def test_a_common_value_among_many_cannot_vanish_unseen(compare):
     cities = [f"c{n}" for n in np.random.default_rng(1).zipf(1.3, 3000)]
     (finding,) = compare({"city": cities}, {"city": [f"d{c[1:]}" for c in cities]}).findings
     assert "`c1` fell from" in finding.message
+
+
+def test_a_fault_in_the_baseline_is_not_repeated_as_skew(compare, orders):
+    before = orders(2000, 1)
+    before["age"] = some(before["age"], 0.1, -1)
+    result = compare(before, orders(500, 2), {"age": {"minimum": 0}}, ("validation", "skew"))
+    assert [(f.rule, f.snapshot) for f in result.findings] == [("out-of-range", "training")]
+
+
+def test_the_models_output_is_not_to_be_retrained_on(compare):
+    columns = {"guess": {"role": "prediction"}}
+    (finding,) = compare({"guess": [0, 1] * 200}, {"guess": [0, 1, 1, 1] * 100}, columns).findings
+    assert finding.hint.startswith("The model's output moved.")
+
+
+def test_profiles_say_which_rare_values_they_could_not_compare(project, compare, orders):
+    after = orders(5000, 2)
+    after["price"] = some(after["price"], 0.009, 150)
+    assert compare(orders(5000, 1), after).failing()
+    snapshots = {"training": "train.profile.json", "serving": "serve.profile.json"}
+    for name in ("train", "serve"):
+        project.cli("profile", f"{name}.parquet", "-o", f"{name}.profile.json", code=0)
+    project.schema({"price": "number", "country": "string"}, snapshots)
+    (skipped,) = project.check("skew").unchecked
+    assert "the values of `price` that a profile leaves out" in skipped.message

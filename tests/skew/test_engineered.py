@@ -83,3 +83,11 @@ def test_a_one_hot_vector_needs_no_declared_items(project):
     project.schema({"v": {"type": "list", "one_hot": True}}, {"training": "train.jsonl"})
     (finding,) = project.findings("validation")
     assert [location.line for location in finding.locations] == [3, 4]
+
+
+@pytest.mark.parametrize(("nullable", "rule"), [(False, "null-value"), (True, "not-one-hot")])
+def test_a_null_flag_is_one_finding(project, nullable, rule):
+    project.table("train.csv", {"a": [1, 0, None], "b": [0, 1, 1]})
+    flag = {"type": "integer", "nullable": nullable}
+    project.schema({"a": flag, "b": flag}, one_hot={"group": ["a", "b"]})
+    assert [finding.rule for finding in project.findings("validation")] == [rule]

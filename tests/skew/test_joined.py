@@ -89,3 +89,31 @@ def test_ids_that_are_all_new_are_noted_only_where_a_join_is_expected(compare, t
     assert not compare(table, fresh, ID).findings
     (note,) = compare(table, fresh, ID | {"price": {"skew": {"max_mismatch": 0}}}).findings
     assert note.rule == "unjoined-rows"
+
+
+@pytest.mark.parametrize(
+    ("column", "terms", "bug", "rule"),
+    [
+        (
+            "channel",
+            {"enum": ["app", "web"]},
+            lambda x: np.where(x == "web", "www", x),
+            "unknown-value",
+        ),
+        ("age", {"maximum": 100}, lambda x: x * 100, "out-of-range"),
+        ("age", {"nullable": False}, lambda x: np.where(x > 60, np.nan, x), "null-value"),
+    ],
+)
+def test_cells_that_validation_refuses_are_one_finding(compare, table, column, terms, bug, rule):
+    after = table | {column: bug(table[column])}
+    (finding,) = compare(table, after, ID | {column: terms}, ("validation", "skew")).findings
+    assert finding.rule == rule
+    assert "joined rows" in finding.message
+
+
+def test_an_unknown_value_hides_no_other_difference(compare, table):
+    channel = table["channel"].copy()
+    channel[:50], channel[50] = "www", {"app": "web", "web": "app"}[channel[50]]
+    columns = ID | {"channel": {"enum": ["app", "web"]}}
+    result = compare(table, table | {"channel": channel}, columns, ("validation", "skew"))
+    assert [finding.rule for finding in result.findings] == ["unknown-value", "feature-skew"]

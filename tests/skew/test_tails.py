@@ -12,8 +12,7 @@ def test_chi_squared_agrees_with_scipy(freedom, times):
 
 
 @pytest.mark.parametrize("hits", [0, 1, 29, 30, 31, 90, 300])
-def test_exact_tails_agree_with_scipy(hits):
-    assert tails.binomial_tail(hits, 300, 0.1) == pytest.approx(stats.binom.sf(hits - 1, 300, 0.1))
+def test_fishers_test_agrees_with_scipy(hits):
     for other in (0, 5, 300, 3000):
         expected = stats.hypergeom.sf(hits - 1, 3300, hits + other, 300)
         assert tails.fisher_tail(hits, 300, other, 3000) == pytest.approx(expected)

@@ -24,15 +24,13 @@ def tasks(dataset: Dataset) -> Tasks:
 
 
 async def _compare(dataset: Dataset, snapshot: Snapshot) -> None:
-    """The most telling evidence goes first, and what follows does not repeat it."""
+    """The most direct evidence goes first, and what follows does not repeat it."""
     baseline, looking_back = dataset.baseline, _observe_earlier(dataset, snapshot)
     if baseline and baseline.name != snapshot.name:
         pair = Pair(dataset, baseline, snapshot)
         answers: list[Any] = await gather(join(pair), observe(pair), looking_back)
         joined, observed, earlier = answers
-        if joined:
-            check_features(pair, joined)
-        judge(observed)
+        judge(observed, explained=check_features(pair, joined) if joined else ())
     else:
         earlier = await looking_back
     if earlier:
@@ -47,11 +45,10 @@ async def _observe_earlier(dataset: Dataset, snapshot: Snapshot) -> Observed | N
     try:
         return await observe(pair)
     except SchemaopsError:
+        # If it is today's file that cannot be read, this raises that error again.
         await snapshot.table.layout()
         # The change under review may be the very one that mends the file.
-        dataset.skipped(
-            "Its earlier version cannot be read, so the two were not compared.", snapshot.name
-        )
+        pair.skipped("Its earlier version cannot be read, so the two were not compared.")
         return None
 
 
@@ -60,4 +57,8 @@ def _is_unchanged(earlier: Snapshot, snapshot: Snapshot) -> bool:
     if not old or not new or len(old.files) != len(new.files):
         return False
     pairs = zip(old.files, new.files, strict=True)
-    return all(filecmp.cmp(a.local, b.local, shallow=False) for a, b in pairs)
+    return all(
+        not now.store
+        and (was.local == now.local or filecmp.cmp(was.local, now.local, shallow=False))
+        for was, now in pairs
+    )

@@ -3,18 +3,28 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-import numpy as np
-
-from schemaops.checks.skew.rows import Change, Rows
-from schemaops.checks.skew.signals import LEAST_EFFECT, QUIET, Signal, effect_of
-from schemaops.stats.arrays import Floats, Mask
+from schemaops.checks.skew.attribution import (
+    UNEXPLAINED,
+    are_swapped,
+    confining_slice,
+    has_lost_its_relation,
+    residual,
+)
+from schemaops.checks.skew.rows import Rows
+from schemaops.checks.skew.signals import Signal
 from schemaops.stats.contrast import Contrast
-from schemaops.stats.tails import share_scores
 
-# Each further cause is tried against every later column.
+# Only the strongest causes are tried as the explanation of every other change.
 _MOST_EXPLAINING = 20
+# Two columns explain each other if at most this share of the leader's change is left.
+_MOST_MUTUAL = 0.5
+# The later one then leads if it leaves less of the other's change by this much.
+_CLEARLY_LESS = 0.05
+# A signal with this share of the strongest one's z-score may lead in its place.
+_NEARLY_AS_STRONG = 0.7
+# A column whose own values changed in a slice is a likelier cause than the one that it is cut by.
+_SLICING_COLUMN_BLAME = 0.7
 
 
 @dataclass
@@ -23,202 +33,132 @@ class Cause:
     # Of the column as a whole, strongest first.
     signals: list[Signal] = field(default_factory=list)
     # The slice to which the change is confined, or the relation that changed.
-    part: Signal | None = None
-    # Columns that could as well be the cause.
-    rivals: list[str] = field(default_factory=list)
-    # Columns that changed only as much as this one makes them.
-    dragged: list[str] = field(default_factory=list)
+    joint: Signal | None = None
     is_relation: bool = False
+    # Columns that could as well be the cause.
+    alternatives: list[str] = field(default_factory=list)
+    # Columns that changed only as much as this one makes them.
+    consequences: list[str] = field(default_factory=list)
     # The column whose values it now holds.
-    swapped: str | None = None
+    swapped_with: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        swapped = [self.swapped_with] if self.swapped_with else []
+        return [self.column, *self.alternatives, *self.consequences, *swapped]
 
 
 def find_causes(
-    whole: Mapping[str, list[Signal]],
-    parts: Sequence[Signal],
+    faulty: Mapping[str, list[Signal]],
     excused: Mapping[str, list[Signal]],
+    joint: Sequence[Signal],
     contrasts: Mapping[str, Contrast],
     rows: Rows | None,
 ) -> list[Cause]:
-    """`whole` and `excused` hold the columns that changed, with and without that being a fault."""
-    causes: list[Cause] = []
-    for name in sorted(whole, key=lambda name: -whole[name][0].surprise):
-        twins = (c for c in causes[:_MOST_EXPLAINING] if not c.swapped)
-        if twin := next((c for c in twins if _are_swapped(contrasts, c.column, name)), None):
-            twin.swapped, twin.part = name, None
-            continue
-        cause = Cause(name, whole[name])
-        if rows:
-            cause.part = _confining(rows, cause.signals[0], parts, {*whole, *excused})
-        causes.append(cause)
+    """`faulty` and `excused` hold the columns that changed as a whole, with and without blame."""
+    causes = _with_swaps_paired(faulty, contrasts)
     if not rows:
         return causes
-    for name, signals in excused.items():
-        if part := _confining(rows, signals[0], parts, {*whole, *excused}):
-            causes.append(Cause(name, part=part))
-    causes = _without_dragged(rows, causes)
-    changed = [*whole, *excused]
-    loose = [
-        signal
-        for signal in parts
-        if {signal.column, *signal.others}.isdisjoint(changed)
-        and not any(
-            _left_over(rows, name, signal).is_explained for name in changed[:_MOST_EXPLAINING]
-        )
-    ]
-    return causes + _among_parts(rows, loose)
-
-
-def _are_swapped(contrasts: Mapping[str, Contrast], name: str, other: str) -> bool:
-    """Whether each column is far more like what the other was."""
-    one, two = contrasts.get(name), contrasts.get(other)
-    if not one or not two:
-        return False
-    crossed = Contrast(one.before, two.after), Contrast(two.before, one.after)
-    return all(c.apart < 0.3 * min(one.apart, two.apart) for c in crossed)
-
-
-def _confining(
-    rows: Rows, whole: Signal, parts: Sequence[Signal], changed: set[str]
-) -> Signal | None:
-    """Return the slice outside which the column did not change, though it could have."""
-    own = (part for part in parts if part.column == whole.column)
-    for part in sorted(own, key=lambda part: (not part.declared, -part.z)):
-        if part.within is None or not whole.score:
-            continue
-        if not part.declared and (part.within.mean() > 0.7 or changed.intersection(part.others)):
-            continue
-        scores = whole.score(rows)
-        inside, outside = (
-            Change.of(np.where(side, scores, np.nan), rows.is_after)
-            for side in (part.within, ~part.within)
-        )
-        is_sharper = inside.z > 0.9 * Change.of(scores, rows.is_after).z
-        is_quiet = abs(outside.gap) < abs(inside.gap) * (0.3 if outside.z < QUIET else 0.1)
-        if is_sharper and is_quiet and _spares_the_rest(rows, whole, part.within):
-            return part
-    return None
-
-
-def _spares_the_rest(rows: Rows, whole: Signal, within: Mask) -> bool:
-    """Whether the column's whole mix of values stayed put outside the slice."""
-    strata = rows.strata(whole.column)
-    (old, new), (rest_old, rest_new) = (
-        [np.bincount(strata[part & s], minlength=strata.max() + 1) for s in rows.sides]
-        for part in (within, ~within)
-    )
-    if not rest_old.any() or not rest_new.any():
-        return False
-    lost = np.maximum(old / old.sum() - new / new.sum(), 0)
-    # Values that only ever occur in the slice, and were respelled or capped wherever they occur.
-    if not _is_stuck(rows, whole) and lost[rest_old > 0.1 * old].sum() < 0.5 * lost.sum():
-        return False
-    z = share_scores(rest_new, rest_new.sum(), rest_old, rest_old.sum())
-    effects = effect_of(rest_old / rest_old.sum(), rest_new / rest_new.sum())
-    return not ((np.abs(z) > QUIET + 1) & (effects > LEAST_EFFECT)).any()
-
-
-def _is_stuck(rows: Rows, signal: Signal) -> bool:
-    """Whether rows turned null, or a number turned into one value that is no cap."""
-    if signal.kind not in ("value", "unseen") or not rows.is_numeric(signal.column):
-        return signal.kind == "null"
-    return bool((rows.floats(signal.column)[rows.is_after] > float(signal.value) * 1.000001).any())
-
-
-def _without_dragged(rows: Rows, causes: list[Cause]) -> list[Cause]:
-    kept: list[Cause] = []
+    changed = {**faulty, **excused}
+    by_column = defaultdict(list)
+    for signal in joint:
+        by_column[signal.column].append(signal)
     for cause in causes:
-        for place, leader in enumerate(
-            kept[:_MOST_EXPLAINING] if cause.signals and not cause.swapped else []
-        ):
-            left = _left_over(rows, leader.column, cause.signals[0])
-            if not left.is_explained:
-                continue
-            back = _left_over(rows, cause.column, leader.signals[0]) if leader.signals else _ALL
-            if not back.is_explained or back.share > 0.5:
-                leader.dragged.append(cause.column)
-            elif back.share < left.share - 0.05 and not leader.part and not leader.swapped:
-                cause.rivals, cause.dragged = [leader.column, *leader.rivals], leader.dragged
-                kept[place] = cause
-            else:
-                leader.rivals.append(cause.column)
-            break
+        if not cause.swapped_with:
+            cause.joint = confining_slice(rows, cause.signals[0], by_column[cause.column], changed)
+    for name, signals in excused.items():
+        if confined := confining_slice(rows, signals[0], by_column[name], changed):
+            causes.append(Cause(name, joint=confined))
+    explaining = list(changed)[:_MOST_EXPLAINING]
+    unexplained = [
+        signal
+        for signal in joint
+        if changed.keys().isdisjoint(signal.columns)
+        and not any(residual(rows, name, signal).is_explained for name in explaining)
+    ]
+    return _without_consequences(rows, causes) + _joint_causes(rows, unexplained)
+
+
+def _with_swaps_paired(
+    faulty: Mapping[str, list[Signal]], contrasts: Mapping[str, Contrast]
+) -> list[Cause]:
+    causes: list[Cause] = []
+    for name in sorted(faulty, key=lambda name: -faulty[name][0].strength):
+        for cause in causes[:_MOST_EXPLAINING] if name in contrasts else ():
+            other = contrasts.get(cause.column)
+            if other and not cause.swapped_with and are_swapped(other, contrasts[name]):
+                cause.swapped_with = name
+                break
         else:
-            kept.append(cause)
-    return kept
-
-
-class _LeftOver(NamedTuple):
-    """What remains of a change once another column's is allowed for."""
-
-    share: float
-    z: float
-
-    @property
-    def is_explained(self) -> bool:
-        return self.share < (0.75 if self.z < QUIET + 0.5 else 0.25)
-
-
-_ALL = _LeftOver(1, np.inf)
-
-
-def _left_over(rows: Rows, name: str, signal: Signal) -> _LeftOver:
-    """Hold each row against the baseline's rows that are like it in the named column."""
-    if not signal.score or not rows.has_flat(name) or not rows.has_flat(signal.column):
-        return _ALL
-    scores = signal.score(rows)
-    known = ~np.isnan(scores) & (True if signal.within is None else signal.within)
-    scores, strata, is_after = scores[known], rows.strata(name)[known], rows.is_after[known]
-    raw = Change.of(scores, is_after)
-    if not raw.gap:
-        return _ALL
-    size = int(strata.max()) + 1
-    counts = np.bincount(strata[~is_after], minlength=size)
-    sums = np.bincount(strata[~is_after], scores[~is_after], size)
-    expected: Floats = np.where(counts, sums / np.maximum(counts, 1), scores[~is_after].mean())
-    left = Change.of(scores - expected[strata], is_after)
-    return _LeftOver(abs(left.gap / raw.gap), left.z)
-
-
-def _among_parts(rows: Rows, signals: list[Signal]) -> list[Cause]:
-    """Blame the column that takes part in the most, until all are accounted for."""
-    causes = []
-    while signals:
-        strongest: dict[tuple[str, frozenset[str]], float] = {}
-        for signal in reversed(signals):
-            members = frozenset([signal.column, *signal.others])
-            for name in members:
-                # A column whose own values changed in a slice is likelier than the slice's.
-                weight = 1 if name == signal.column or not signal.slice else 0.7
-                strongest[name, members] = max(
-                    strongest.get((name, members), 0), weight * signal.z**2
-                )
-        blame: dict[str, float] = defaultdict(float)
-        for (name, _), weight in strongest.items():
-            blame[name] += weight
-        declared = next((s for s in signals if s.declared and s.z > 0.7 * signals[0].z), None)
-        name = declared.column if declared else min(blame, key=lambda name: (-blame[name], name))
-        own = [s for s in signals if name in (s.column, *s.others)]
-        signals = [s for s in signals if name not in (s.column, *s.others)]
-        in_slices = [s for s in own if s.column == name and s.slice and s.z > 0.7 * own[0].z]
-        lead = declared or (in_slices[0] if in_slices else own[0])
-        cause = Cause(name, part=lead)
-        if not declared and (not in_slices or _came_loose(rows, lead)):
-            cause.is_relation, cause.part = True, next((s for s in own if not s.slice), lead)
-            named = (other for s in (cause.part, *own) for other in (s.column, *s.others))
-            partners = {other: None for other in named if other != name}
-            cause.rivals, cause.dragged = list(partners)[:1], list(partners)[1:]
-        causes.append(cause)
+            causes.append(Cause(name, faulty[name]))
     return causes
 
 
-def _came_loose(rows: Rows, signal: Signal) -> bool:
-    """Whether the slice used to differ from the other rows, and is now like them."""
-    assert signal.score and signal.within is not None
-    scores = signal.score(rows)
-    before, after = (
-        Change.of(np.where(side, scores, np.nan), signal.within)
-        for side in (~rows.is_after, rows.is_after)
-    )
-    outside = Change.of(np.where(signal.within, np.nan, scores), rows.is_after)
-    return outside.z > 2 and abs(after.gap) < 0.5 * abs(before.gap)
+def _without_consequences(rows: Rows, causes: list[Cause]) -> list[Cause]:
+    leaders: list[Cause] = []
+    for cause in causes:
+        may_follow = cause.signals and not cause.swapped_with
+        if not may_follow or not _join_a_leader(rows, cause, leaders):
+            leaders.append(cause)
+    return leaders
+
+
+def _join_a_leader(rows: Rows, cause: Cause, leaders: list[Cause]) -> bool:
+    """Put the cause under the first leader that explains it, or in its place. Say if one did."""
+    for place, leader in enumerate(leaders[:_MOST_EXPLAINING]):
+        ours = residual(rows, leader.column, cause.signals[0])
+        if not ours.is_explained:
+            continue
+        theirs = residual(rows, cause.column, leader.signals[0]) if leader.signals else UNEXPLAINED
+        can_yield = not leader.joint and not leader.swapped_with
+        if not theirs.is_explained or theirs.share > _MOST_MUTUAL:
+            leader.consequences.append(cause.column)
+        elif can_yield and theirs.share < ours.share - _CLEARLY_LESS:
+            cause.alternatives = [leader.column, *leader.alternatives]
+            cause.consequences = leader.consequences
+            leaders[place] = cause
+        else:
+            leader.alternatives.append(cause.column)
+        return True
+    return False
+
+
+def _joint_causes(rows: Rows, signals: list[Signal]) -> list[Cause]:
+    """Blame the column that takes part in the most, until all are accounted for."""
+    causes = []
+    while signals:
+        strong = (s for s in signals if s.z > _NEARLY_AS_STRONG * signals[0].z)
+        declared = next((signal for signal in strong if signal.declared), None)
+        name = declared.column if declared else _most_involved(signals)
+        own = [signal for signal in signals if name in signal.columns]
+        signals = [signal for signal in signals if name not in signal.columns]
+        causes.append(
+            Cause(name, joint=declared) if declared else _slice_or_relation(rows, name, own)
+        )
+    return causes
+
+
+def _most_involved(signals: list[Signal]) -> str:
+    """Each set of columns counts once, by its strongest signal."""
+    strongest: dict[tuple[str, frozenset[str]], float] = defaultdict(float)
+    for signal in reversed(signals):
+        for name in signal.columns:
+            weight = _SLICING_COLUMN_BLAME if signal.slice and name != signal.column else 1
+            key = name, frozenset(signal.columns)
+            strongest[key] = max(strongest[key], weight * signal.z**2)
+    blame: dict[str, float] = defaultdict(float)
+    for (name, _), weight in strongest.items():
+        blame[name] += weight
+    return min(blame, key=lambda name: (-blame[name], name))
+
+
+def _slice_or_relation(rows: Rows, name: str, signals: list[Signal]) -> Cause:
+    """`signals` are all that the column takes part in, strongest first."""
+    strong = (s for s in signals if s.z > _NEARLY_AS_STRONG * signals[0].z)
+    in_slice = next((signal for signal in strong if signal.column == name and signal.slice), None)
+    if in_slice and not has_lost_its_relation(rows, in_slice):
+        return Cause(name, joint=in_slice)
+    lead = next((signal for signal in signals if not signal.slice), in_slice or signals[0])
+    named = dict.fromkeys(other for signal in (lead, *signals) for other in signal.columns)
+    partner, *others = (other for other in named if other != name)
+    return Cause(name, joint=lead, is_relation=True, alternatives=[partner], consequences=others)

@@ -15,6 +15,10 @@ from schemaops.text import spell
 _MOST_BINS = 7
 _LEAST_BIN = 0.04
 _LONGEST_LABEL = 40
+# Beside its change, a value's share counts for this much in whether it is drawn.
+_SHARE_WEIGHT = 0.1
+
+# A label, with the rows before and after.
 _Bins = list[tuple[str, int, int]]
 
 
@@ -48,7 +52,9 @@ def _values(pair: Pair, name: str, contrast: Contrast) -> _Bins:
     counts, disclosure = contrast.counts, pair.disclosure(name)
     old = counts.before / max(contrast.before.filled, 1)
     new = counts.after / max(contrast.after.filled, 1)
-    notable = np.argsort(-(np.abs(new - old) + 0.1 * (old + new)), kind="stable")[:_MOST_BINS]
+    notable = np.argsort(-(np.abs(new - old) + _SHARE_WEIGHT * (old + new)), kind="stable")[
+        :_MOST_BINS
+    ]
     bins = [
         (counts.values[at].as_py(), int(counts.before[at]), int(counts.after[at]))
         for at in sorted(notable)

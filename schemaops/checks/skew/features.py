@@ -6,16 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.checks.skew.mismatch import differences, pattern
-from schemaops.checks.skew.pair import Pair, raised_limit
+from schemaops.checks.skew.explained import Reported
+from schemaops.checks.skew.limits import raised_limit
+from schemaops.checks.skew.mismatch import differences, distance_between, pattern
+from schemaops.checks.skew.pair import Pair
 from schemaops.engine.table import Join
 from schemaops.errors import UnanswerableError
 from schemaops.findings import MOST_EXAMPLES
+from schemaops.readers.kernels import whole
 from schemaops.stats.arrays import Integers, Mask
 from schemaops.text import counted, listing, percent, quote
 
 MOST_PAIRS = 100_000
-_MOST_CELLS = 3_000_000
+# A wide table gets fewer pairs.
+_MOST_CELLS, _FEWEST_PAIRS = 3_000_000, 1000
+# Rows are taken to be unrelated if, of enough features, this many differ in this many rows.
+_FEWEST_FEATURES, _UNRELATED_FEATURES, _UNRELATED_ROWS = 3, 0.75, 0.2
+_MOST_TOLD = 2
 
 
 class _Differing(NamedTuple):
@@ -32,34 +39,31 @@ async def join(pair: Pair) -> Join | None:
     features = [name for name in pair.compared() if schema.columns[name].role == "feature"]
     if not key or not features or pair.after.kind != "serving":
         return None
-    most = min(MOST_PAIRS, max(1000, _MOST_CELLS // len(features)))
+    most = min(MOST_PAIRS, max(_FEWEST_PAIRS, _MOST_CELLS // len(features)))
     try:
         joined = await pair.after.table.join(key, pair.before.table, features, most)
     except UnanswerableError as error:
-        pair.dataset.skipped(f"Feature skew was not checked: {error}.", pair.after.name)
+        pair.skipped(f"Feature skew was not checked: {error}.")
         return None
     present = await pair.shared_columns()
     if not present.issuperset(key):
-        pair.dataset.skipped(
-            f"Feature skew was not checked: it needs {listing(key)}.", pair.after.name
-        )
+        pair.skipped(f"Feature skew was not checked: it needs {listing(key)}.")
         return None
     shared = [name for name in features if name in present]
     return joined._replace(ours=joined.ours._replace(table=joined.ours.table.select(shared)))
 
 
-def check_features(pair: Pair, joined: Join) -> None:
+def check_features(pair: Pair, joined: Join) -> list[str]:
+    """Return the columns that were reported."""
     dataset, key = pair.dataset, pair.dataset.schema.with_role("id")
     dataset.measured("joined-rows", joined.pairs, pair.after, key)
     _note_unjoined(pair, joined, key)
     names, compared = joined.ours.table.column_names, len(joined.ours.places)
     if not joined.pairs or not names:
-        return
+        return []
     skewed, differs = [], np.zeros(compared, np.bool_)
     for name in names:
-        before, after = (
-            s.table.column(name).combine_chunks() for s in (joined.theirs, joined.ours)
-        )
+        before, after = (whole(side.table.column(name)) for side in (joined.theirs, joined.ours))
         mask = differences(before, after)
         dataset.measured("mismatch", mask.mean(), pair.after, [name])
         differs |= mask
@@ -67,7 +71,8 @@ def check_features(pair: Pair, joined: Join) -> None:
             skewed.append(_Differing(name, mask, before, after))
     dataset.measured("mismatch", differs.mean(), pair.after)
     dataset.measured("skewed-features", len(skewed), pair.after)
-    if len(names) >= 3 and sum(s.mask.mean() > 0.2 for s in skewed) >= 0.75 * len(names):
+    far_apart = sum(column.mask.mean() > _UNRELATED_ROWS for column in skewed)
+    if len(names) >= _FEWEST_FEATURES and far_apart >= _UNRELATED_FEATURES * len(names):
         message = (
             f"Rows with the same {listing(key)} here and in {pair.baseline} differ in "
             f"{len(skewed):,} of {len(names):,} features, so they are probably not the same rows."
@@ -76,9 +81,11 @@ def check_features(pair: Pair, joined: Join) -> None:
         pair.report(
             "feature-skew", "warning", message, key, size=round(differs.mean(), 6), hint=hint
         )
-        return
+        return []
+    reported = Reported(pair, joined.pairs)
     for column in sorted(skewed, key=lambda column: -column.mask.sum()):
-        _report(pair, joined, column)
+        _report(pair, joined, column, reported)
+    return [column.name for column in skewed]
 
 
 def _note_unjoined(pair: Pair, joined: Join, key: list[str]) -> None:
@@ -107,20 +114,22 @@ def _note_unjoined(pair: Pair, joined: Join, key: list[str]) -> None:
         pair.report("unjoined-rows", "note", message, key, count=count)
 
 
-def _report(pair: Pair, joined: Join, column: _Differing) -> None:
+def _report(pair: Pair, joined: Join, column: _Differing, reported: Reported) -> None:
     name, share, compared = column.name, float(column.mask.mean()), len(column.mask)
     rows = np.flatnonzero(column.mask)
     rows = rows[np.argsort(joined.ours.places[rows])]
+    before, after = column.before.filter(column.mask), column.after.filter(column.mask)
     is_whole = compared == joined.pairs
     of = counted(compared, "joined row") + ("" if is_whole else f" drawn from {joined.pairs:,}")
     message = f"{quote(name)} differs from {pair.baseline} in {len(rows):,} of {of}"
-    sensitive = pair.disclosure(name).sensitive
-    words = pattern(column.before.take(rows), column.after.take(rows), sensitive)
+    words = pattern(before, after, pair.disclosure(name).sensitive)
     message += f" ({percent(share)}){f': {words}' if words else ''}."
     examples = _examples(pair, column, rows[:MOST_EXAMPLES])
-    if examples:
-        told = (f"{quote(_tidy(old))} became {quote(_tidy(new))}" for old, new in examples[:2])
-        message += f" For example, {' and '.join(told)}."
+    if told := [f"{quote(_tidy(old))} became {quote(_tidy(new))}" for old, new in examples]:
+        message += f" For example, {' and '.join(told[:_MOST_TOLD])}."
+    if same_cause := reported.about_cells(name, after):
+        same_cause.message += f" {message}"
+        return
     shown = _counts(column.after.take(rows), [new for _, new in examples])
     has_limit = pair.limits(name).max_mismatch is not None
     pair.report(
@@ -130,11 +139,12 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
         [name],
         count=len(rows) if is_whole else None,
         size=round(share, 6),
+        distance=distance_between(before, after, column.before),
         shown=shown,
         more_values=sum(shown.values()) < len(rows),
         locations=pair.after.table.locate(joined.ours.places[rows[:MOST_EXAMPLES]].tolist()),
         hint="Compute the feature with the same code, from the same source, in both places.",
-        edits=[raised_limit(("columns", name, "skew", "max_mismatch"), share)] if has_limit else [],
+        edits=[raised_limit(name, "max_mismatch", share)] if has_limit else [],
     )
 
 

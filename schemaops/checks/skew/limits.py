@@ -1,23 +1,30 @@
 """The distances that are measured, and the thresholds that a schema sets on them."""
 
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from schemaops.checks.skew.nature import Nature
-from schemaops.checks.skew.pair import Pair, raised_limit
-from schemaops.checks.skew.signals import FEWEST_ROWS
-from schemaops.checks.skew.wording import moved
+from schemaops.checks.skew.pair import Pair
+from schemaops.checks.skew.signals import FEWEST_ROWS, NOTABLE_Z, Signal
+from schemaops.checks.skew.wording import describe, moved
 from schemaops.findings import Edit
 from schemaops.privacy import to_cell
 from schemaops.stats.contrast import Contrast
+from schemaops.stats.tails import share_scores
 from schemaops.text import counted, percent, quote
 
-_LIMITED = {
-    "max_null_change": ("null-rate-change", "the share of nulls moved by"),
+# By key: the measurement that it limits, and how a message leads up to the figure.
+_LIMITS = {
+    "max_null_change": ("null-rate-change", "nulls {}, or by"),
     "max_change": ("l-infinity", "one value's share moved by"),
     "max_jensen_shannon": ("jensen-shannon", "the Jensen-Shannon divergence is"),
     "max_psi": ("psi", "the population stability index is"),
     "max_wasserstein": ("wasserstein", "the Wasserstein distance is"),
 }
+_ROUNDING_ERROR = 1e-12
+# A proposed threshold leaves this share to spare.
+_MARGIN = 0.1
 # A snapshot that kept no more than this share of its rows has probably lost some.
 _SHRUNK = 0.5
 
@@ -32,82 +39,118 @@ def measure(pair: Pair, name: str, contrast: Contrast, nature: Nature) -> Distan
     before, after = contrast.before, contrast.after
     found = {"null-rate-change": abs(after.nulls / after.rows - before.nulls / before.rows)}
     culprit = {}
-    is_known = contrast.error < min(before.filled, after.filled) or contrast.histograms
-    if (
-        is_known
-        and before.filled
-        and after.filled
-        and (nature != "opaque" or pair.dataset.schema.columns[name].skew)
-    ):
+    is_known = all(contrast.sizes) and (contrast.error < min(contrast.sizes) or contrast.histograms)
+    if is_known and (nature != "opaque" or pair.dataset.schema.columns[name].skew):
         found["l-infinity"], value, rows = contrast.l_infinity()
         if found["l-infinity"]:
             culprit = pair.dataset.shown(name, {value: rows}, pair.before, pair.after)
         found |= contrast.distances(ordered=nature != "category")
-    if not pair.looks_back:
-        for key, value in found.items():
-            fields: dict[str, Any] = {}
-            if key == "l-infinity":
-                fields["culprit"] = to_cell(next(iter(culprit), None))
-                if slack := max(side.frequent.error / side.filled for side in (before, after)):
-                    fields["interval"] = max(value - slack, 0), min(value + slack, 1)
-            pair.dataset.measured(key, value, pair.after, [name], **fields)
+    for key, value in () if pair.looks_back else found.items():
+        fields: dict[str, Any] = {}
+        if key == "l-infinity":
+            fields["culprit"] = to_cell(next(iter(culprit), None))
+            if slack := max(side.frequent.error / side.filled for side in (before, after)):
+                fields["interval"] = max(value - slack, 0), min(value + slack, 1)
+        pair.dataset.measured(key, value, pair.after, [name], **fields)
     return Distances(found, culprit)
 
 
-def check_limits(
-    pair: Pair, name: str, contrast: Contrast, distances: Distances, words: str
-) -> bool:
-    """Report the column's broken thresholds, and say whether there were any.
+def distance_of(contrast: Contrast | None, nature: Nature, signals: Sequence[Signal]) -> float:
+    """A finding's `distance`, which grows where the largest change in a share no longer does."""
+    if contrast and nature == "category" and all(contrast.sizes):
+        (old, new), (size_before, size_after) = contrast.least_changes(), contrast.sizes
+        rose = share_scores(new, size_after, old, size_before) > NOTABLE_Z
+        gained = float(new[rose].sum() / size_after - old[rose].sum() / size_before)
+        return round(max([gained, *(signal.size for signal in signals)]), 6)
+    moves = [signal.distance for signal in signals]
+    if contrast and nature == "number":
+        moves.append(contrast.displacement())
+    # Below 1 it wavers from sample to sample, and `size` still grows.
+    return max([1.0, *filter(None, moves)])
 
-    `words` tell what happened to it, if the tests could tell.
-    """
-    before, after = contrast.before, contrast.after
-    if min(before.rows, after.rows) < FEWEST_ROWS:
+
+def without_limited(pair: Pair, name: str, signals: list[Signal]) -> list[Signal]:
+    """A declared threshold takes the place of the tests of the same thing."""
+    limits = pair.limits(name)
+    if signals[0].kind == "null" and limits.max_null_change is None:
+        return signals
+    return [
+        signal
+        for signal in signals
+        if (limits.max_null_change if signal.kind == "null" else limits.max_change) is None
+    ]
+
+
+class _Breach(NamedTuple):
+    key: str
+    seen: float
+    clause: str
+
+
+def check_limits(
+    pair: Pair,
+    name: str,
+    contrast: Contrast,
+    nature: Nature,
+    distances: Distances,
+    signals: Sequence[Signal],
+) -> bool:
+    """Report the column's broken thresholds, and say whether there were any."""
+    if min(contrast.before.rows, contrast.after.rows) < FEWEST_ROWS:
         return False
-    broken: dict[str, list[tuple[str, float, str]]] = {}
-    for key, (distance, phrase) in _LIMITED.items():
-        limit, seen = getattr(pair.limits(name), key), distances.by_name.get(distance)
-        if limit is None or seen is None:
-            continue
-        if key == "max_change":
-            if contrast.error:
-                old, new = contrast.least_changes()
-                seen = float(abs(new / after.filled - old / before.filled).max(initial=0))
-            for value in distances.culprit:
-                phrase = f"the share of {quote(value)} moved by"
-            if (gap := distances.by_name.get("cumulative-gap", 0)) > seen + 1e-12:
-                seen, phrase = gap, "a cumulative share moved by"
-        if seen > limit + 1e-12:
-            amount = percent(seen) if key.endswith("change") else f"{seen:.3g}"
-            if key == "max_null_change":
-                phrase = (
-                    f"nulls {moved(before.nulls / before.rows, after.nulls / after.rows)}, or by"
-                )
-            rule = "null-rate-skew" if key == "max_null_change" else "distribution-skew"
-            clause = f"{phrase} {amount}, and `{key}` is {limit:g}"
-            broken.setdefault(rule, []).append((key, seen, clause))
-    for rule, faults in broken.items():
-        key, seen, _ = faults[0]
-        clauses = [clause for *_, clause in faults]
-        is_values = rule == "distribution-skew"
+    by_rule: dict[str, list[_Breach]] = {}
+    for breach in _breaches(pair, name, contrast, distances):
+        rule = "null-rate-skew" if breach.key == "max_null_change" else "distribution-skew"
+        by_rule.setdefault(rule, []).append(breach)
+    for rule, breaches in by_rule.items():
+        clauses, of_values = [breach.clause for breach in breaches], rule == "distribution-skew"
+        if signals and of_values:
+            clauses.insert(0, describe(signals, contrast, pair.disclosure(name)).words)
         pair.report(
             rule,
             "error",
-            f"{quote(name)} differs from {pair.baseline}: "
-            f"{'; '.join([words, *clauses] if words and is_values else clauses)}.",
+            f"{quote(name)} differs from {pair.baseline}: {'; '.join(clauses)}.",
             [name],
-            at=("columns", name, "skew", key),
-            size=round(seen, 6),
-            shown=distances.culprit if is_values else {},
+            at=("columns", name, "skew", breaches[0].key),
+            size=round(breaches[0].seen, 6),
+            distance=distance_of(contrast, nature, signals) if of_values else None,
+            shown=distances.culprit if of_values else {},
             hint="Find what changed upstream, or raise the threshold."
-            if words
+            if signals
             else "The change is slight, or could be chance. Consider a higher threshold.",
-            edits=[
-                raised_limit(("columns", name, "skew", key), seen, 1 if seen <= 1 else float("inf"))
-                for key, seen, _ in faults
-            ],
+            edits=[raised_limit(name, breach.key, breach.seen) for breach in breaches],
         )
-    return bool(broken)
+    return bool(by_rule)
+
+
+def _breaches(pair: Pair, name: str, contrast: Contrast, distances: Distances) -> Iterator[_Breach]:
+    for key, (measurement, phrase) in _LIMITS.items():
+        limit, seen = getattr(pair.limits(name), key), distances.by_name.get(measurement)
+        if limit is None or seen is None:
+            continue
+        if key == "max_null_change":
+            shares = (side.nulls / side.rows for side in (contrast.before, contrast.after))
+            phrase = phrase.format(moved(*shares))
+        elif key == "max_change":
+            # The least that the sketches allow, so that their error breaks no threshold.
+            old, new = contrast.least_changes()
+            seen = float(abs(new / contrast.sizes[1] - old / contrast.sizes[0]).max(initial=0))
+            for value in distances.culprit:
+                phrase = f"the share of {quote(value)} moved by"
+            if (gap := distances.by_name.get("cumulative-gap", 0)) > seen + _ROUNDING_ERROR:
+                seen, phrase = gap, "a cumulative share moved by"
+        if seen > limit + _ROUNDING_ERROR:
+            amount = percent(seen) if key.endswith("change") else f"{seen:.3g}"
+            yield _Breach(key, seen, f"{phrase} {amount}, and `{key}` is {limit:g}")
+
+
+def raised_limit(name: str, key: str, seen: float) -> Edit:
+    """An edit that moves a column's threshold a little above what was seen."""
+    # What may be a share stays one.
+    limit = min(float(f"{seen * (1 + _MARGIN):.2g}"), 1 if seen <= 1 else math.inf)
+    summary = f"Raise {quote(key)} of {quote(name)} to {limit:g}"
+    keys = "columns", name, "skew", key
+    return Edit("set", keys, limit, summary, "a raised threshold may hide a bug")
 
 
 def check_row_ratio(pair: Pair, before: int, after: int) -> None:
@@ -125,7 +168,7 @@ def check_row_ratio(pair: Pair, before: int, after: int) -> None:
     if bounds and (broken := bounds.broken_by(ratio)):
         key, bound = broken
         keys = "skew", "row_ratio", pair.after.name, key
-        limit = float(f"{ratio * (0.9 if key == 'minimum' else 1.1):.2g}")
+        limit = float(f"{ratio * (1 - _MARGIN if key == 'minimum' else 1 + _MARGIN):.2g}")
         summary = f"Move the {key} row ratio of {quote(pair.after.name)} to {limit:g}"
         pair.report(
             "row-count-skew",

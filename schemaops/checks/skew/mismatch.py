@@ -4,8 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.checks.skew.rows import is_number
 from schemaops.checks.skew.wording import number
 from schemaops.stats.arrays import Floats, Mask, comparable, to_floats, to_mask
+from schemaops.stats.contrast import displacement
+from schemaops.stats.vectors import numbers_in
 
 # A few roundings to float32, whose own step is 1.2e-7.
 _RELATIVE_TOLERANCE = 1e-6
@@ -13,6 +16,10 @@ _RELATIVE_TOLERANCE = 1e-6
 _ABSOLUTE_TOLERANCE = 1e-7
 # The share of the differing rows that a pattern must fit.
 _FITS = 0.9
+_FEWEST_FOR_PATTERN = 3
+# Cells that are enough for a typical size, or to be compared one by one in Python.
+_MOST_LOOKED_AT = 1000
+_LONGEST_TEXT = 200
 
 
 def differences(before: pa.Array, after: pa.Array) -> Mask:
@@ -20,67 +27,117 @@ def differences(before: pa.Array, after: pa.Array) -> Mask:
     one_null: Mask = to_mask(before.is_null()) != to_mask(after.is_null())
     if pa.types.is_floating(before.type):
         return one_null | ~_close(to_floats(before), to_floats(after))
-    if all(hasattr(side, "value_lengths") for side in (before, after)):
-        lengths = [to_floats(side.value_lengths()) for side in (before, after)]
-        alike = lengths[0] == lengths[1]
-        old, new = (side.filter(alike) for side in (before, after))
-        unequal: Mask = one_null | (np.abs(lengths[0] - lengths[1]) > 0)
-        items = differences(old.flatten(), new.flatten())
-        unequal[np.flatnonzero(alike)[pc.list_parent_indices(old).to_numpy()[items]]] = True
-        return unequal
+    if _is_list(before) and _is_list(after):
+        return one_null | _list_differences(before, after)
     before, after = comparable(before), comparable(after)
     if before.type != after.type:
         before, after = before.cast(pa.string()), after.cast(pa.string())
-    return (
-        one_null
-        if pa.types.is_null(before.type)
-        else one_null | to_mask(pc.not_equal(before, after))
-    )
+    if pa.types.is_null(before.type):
+        return one_null
+    return one_null | to_mask(pc.not_equal(before, after))
+
+
+def _is_list(values: pa.Array) -> bool:
+    """Of any of Arrow's list types."""
+    return hasattr(values, "value_lengths")
+
+
+def _list_differences(before: pa.Array, after: pa.Array) -> Mask:
+    growth = to_floats(after.value_lengths()) - to_floats(before.value_lengths())
+    # A null list has NaN for its length, and is neither alike nor unequal.
+    alike, unequal = growth == 0, np.abs(growth) > 0
+    old, new = before.filter(alike), after.filter(alike)
+    items = differences(old.flatten(), new.flatten())
+    unequal[np.flatnonzero(alike)[pc.list_parent_indices(old).to_numpy()[items]]] = True
+    return unequal
 
 
 def _close(before: Floats, after: Floats) -> Mask:
-    finite = np.abs(before[np.isfinite(before)])
-    typical = float(np.median(finite[:1000])) if len(finite) else 0.0
-    return np.isclose(after, before, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE * typical, True)
+    finite = np.abs(before[np.isfinite(before)][:_MOST_LOOKED_AT])
+    typical = float(np.median(finite)) if len(finite) else 0.0
+    slack = _ABSOLUTE_TOLERANCE * typical
+    return np.isclose(after, before, _RELATIVE_TOLERANCE, slack, equal_nan=True)
+
+
+def distance_between(before: pa.Array, after: pa.Array, column: pa.Array) -> float | None:
+    """How far off differing cells are, or None if they cannot be set against each other.
+
+    `column` is all that `before` was taken from. Text has a measure of its own.
+    """
+    both = pc.and_(before.is_valid(), after.is_valid())
+    before, after = before.filter(both), after.filter(both)
+    if _is_list(before) and _is_list(after):
+        alike = pc.equal(before.value_lengths(), after.value_lengths())
+        sides = before.filter(alike), after.filter(alike), column
+        before, after, column = (numbers_in(side.flatten()) for side in sides)
+    if pa.types.is_string(before.type) and pa.types.is_string(after.type) and len(before):
+        return _text_distance(before, after)
+    if not all(is_number(a.type) or pa.types.is_temporal(a.type) for a in (before, after)):
+        return None
+    old, new, baseline = to_floats(before), to_floats(after), to_floats(column)
+    known = np.isfinite(old) & np.isfinite(new)
+    if not known.any():
+        return None
+    return displacement(old[known], new[known], baseline[np.isfinite(baseline)])
+
+
+def _text_distance(before: pa.Array, after: pa.Array) -> float:
+    """The mean share of characters that a cell no longer has in common, letter case aside."""
+    from difflib import SequenceMatcher
+
+    starts = (
+        pc.utf8_slice_codeunits(s[:_MOST_LOOKED_AT], 0, _LONGEST_TEXT) for s in (before, after)
+    )
+    old, new = (pc.utf8_lower(side).to_pylist() for side in starts)
+    alike = [SequenceMatcher(None, a, b).quick_ratio() for a, b in zip(old, new, strict=True)]
+    return round(1 - float(np.mean(alike)), 3)
 
 
 def pattern(before: pa.Array, after: pa.Array, sensitive: bool) -> str | None:
+    """Say what most of these cells, which all differ, have in common."""
     if after.null_count >= _FITS * len(after):
         return "it is null here"
     if before.null_count >= _FITS * len(before):
         return "it is null there"
-    if pa.types.is_string(after.type) and pa.types.is_string(before.type):
-        for words, plain in (
-            ("letter case", pc.utf8_lower),
-            ("spaces at the ends", pc.utf8_trim_whitespace),
-        ):
-            if to_mask(pc.equal(plain(before), plain(after))).mean() >= _FITS:
-                return f"only in {words}"
-        cells = zip(before[:1000].to_pylist(), after[:1000].to_pylist(), strict=True)
-        if np.mean([bool(old and new and old.startswith(new)) for old, new in cells]) >= _FITS:
-            return "it is cut short here"
-    if pa.types.is_nested(after.type) or len(after) < 3:
+    is_text = pa.types.is_string(after.type) and pa.types.is_string(before.type)
+    if is_text and (words := _text_pattern(before, after)):
+        return words
+    if pa.types.is_nested(after.type) or len(after) < _FEWEST_FOR_PATTERN:
         return None
     if len(after.unique()) == 1 < len(before.unique()):
         return "it is always the same value here"
     if pa.types.is_temporal(after.type):
-        hours = (to_floats(after) - to_floats(before)) / (
-            1 / 24 if after.type == pa.date32() else 3.6e9
-        )
-        shift = float(np.nanmedian(hours))
-        if (hours == shift).mean() >= _FITS:
-            return f"it is {number(abs(shift))} h {'later' if shift > 0 else 'earlier'} here"
-    elif any(
-        is_(after.type) for is_ in (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal)
-    ):
+        return _time_pattern(before, after)
+    if is_number(after.type):
         with np.errstate(all="ignore"):
             return _numeric_pattern(to_floats(before), to_floats(after), sensitive)
     return None
 
 
+def _text_pattern(before: pa.Array, after: pa.Array) -> str | None:
+    for words, plain in (
+        ("letter case", pc.utf8_lower),
+        ("spaces at the ends", pc.utf8_trim_whitespace),
+    ):
+        if to_mask(pc.equal(plain(before), plain(after))).mean() >= _FITS:
+            return f"only in {words}"
+    cells = zip(*(side[:_MOST_LOOKED_AT].to_pylist() for side in (before, after)), strict=True)
+    is_cut = [bool(old and new and old.startswith(new)) for old, new in cells]
+    return "it is cut short here" if np.mean(is_cut) >= _FITS else None
+
+
+def _time_pattern(before: pa.Array, after: pa.Array) -> str | None:
+    units_per_hour = 1 / 24 if after.type == pa.date32() else 3600e6
+    hours = (to_floats(after) - to_floats(before)) / units_per_hour
+    known = hours[~np.isnan(hours)]
+    if not len(known) or (hours == (shift := float(np.median(known)))).mean() < _FITS:
+        return None
+    return f"it is {number(abs(shift))} h {'later' if shift > 0 else 'earlier'} here"
+
+
 def _numeric_pattern(old: Floats, new: Floats, sensitive: bool) -> str | None:
     def fits(expected: Floats, slack: float = 0) -> bool:
-        return bool(np.isclose(new, expected, 1e-6, slack).mean() >= _FITS)
+        return bool(np.isclose(new, expected, _RELATIVE_TOLERANCE, slack).mean() >= _FITS)
 
     for digits in range(-3, 7):
         unit = 10.0**-digits
@@ -93,6 +150,7 @@ def _numeric_pattern(old: Floats, new: Floats, sensitive: bool) -> str | None:
     known = np.isfinite(new - old)
     if not known.any():
         return None
+    # The slack is for a result that was rounded afterwards.
     offset = float(np.median((new - old)[known]))
     if fits(old + offset, 0.01 * abs(offset)):
         amount = "a constant" if sensitive else number(abs(offset))

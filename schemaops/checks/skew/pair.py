@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.sample import MOST_ROWS, sample_of
+from schemaops.checks.sample import sample_of, sample_size
+from schemaops.checks.skew.clock import CountTimesOfDay
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.slices import declared_columns
 from schemaops.engine.tasks import gather
-from schemaops.errors import UnanswerableError
-from schemaops.findings import Edit, Finding, Keys, Severity
+from schemaops.findings import Finding, Severity
 from schemaops.privacy import Disclosure
 from schemaops.schema.column import SCALAR
 from schemaops.schema.skew import SkewLimits
+from schemaops.stats.arrays import Integers
 from schemaops.stats.contrast import Contrast
 from schemaops.text import quote
 
@@ -36,7 +37,12 @@ class Pair(NamedTuple):
         return split is not None and split.by == "time"
 
     @property
+    def has_rows(self) -> bool:
+        return self.before.table.has_rows and self.after.table.has_rows
+
+    @property
     def baseline(self) -> str:
+        """What a message calls `before`."""
         return "its earlier version" if self.looks_back else quote(self.before.name)
 
     def limits(self, name: str) -> SkewLimits:
@@ -63,7 +69,20 @@ class Pair(NamedTuple):
         tables = self.before.table, self.after.table
         asked = {name: [table.summary(name) for table in tables] for name in names}
         present = await self.shared_columns()
-        return {name: Contrast(*await gather(*asked[name])) for name in names if name in present}
+        return {
+            name: Contrast(await before, await after)
+            for name, (before, after) in asked.items()
+            if name in present
+        }
+
+    async def times_of_day(self) -> dict[str, list[Integers]]:
+        columns = self.dataset.schema.columns
+        asked = {
+            name: [side.table.measure(CountTimesOfDay(name)) for side in (self.before, self.after)]
+            for name in self.compared()
+            if columns[name].type == "timestamp" and self.has_rows
+        }
+        return {name: await gather(*answers) for name, answers in asked.items()}
 
     async def shared_columns(self) -> set[str]:
         before, after = await gather(self.before.table.layout(), self.after.table.layout())
@@ -76,30 +95,29 @@ class Pair(NamedTuple):
         more = schema.with_role("group", "prediction", "score") + declared_columns(self.dataset)
         more += schema.with_role("time") if self.by_time else []
         columns = list(dict.fromkeys(usual + more))
-        if not columns:
+        if not columns or not self.has_rows:
             return None
-        try:
-            before, after = await gather(
-                *(
-                    sample_of(self.dataset, side)
-                    if columns == usual
-                    else side.table.sample(columns, MOST_ROWS)
-                    for side in (self.before, self.after)
-                )
+        # With the usual columns, it is the sample that the leakage check draws too.
+        before, after = await gather(
+            *(
+                sample_of(self.dataset, side)
+                if columns == usual
+                else side.table.sample(columns, sample_size(len(columns)))
+                for side in (self.before, self.after)
             )
-        except UnanswerableError as error:
-            message = f"Slices, text, vectors and relations were not checked for skew: {error}."
-            self.dataset.skipped(message, self.after.name)
-            return None
+        )
         present = await self.shared_columns()
         kept = [
             name
             for name in columns
-            if name in present and _same_type(before.table, after.table, name)
+            if name in present and _can_be_joined(before.table, after.table, name)
         ]
         if not kept or not len(before.table) or not len(after.table):
             return None
         return Rows.of(before.table.select(kept), after.table.select(kept))
+
+    def skipped(self, message: str) -> None:
+        self.dataset.skipped(message, self.after.name, "skew")
 
     def report(
         self,
@@ -109,6 +127,7 @@ class Pair(NamedTuple):
         columns: Sequence[str] = (),
         **fields: Any,
     ) -> Finding:
+        """A change from the earlier version may well be meant, and so only warns."""
         if self.looks_back:
             severity = "warning" if severity == "error" else severity
             fields["subject"] = EARLIER
@@ -117,19 +136,13 @@ class Pair(NamedTuple):
         )
 
 
-def _same_type(before: pa.Table, after: pa.Table, name: str) -> bool:
+def _can_be_joined(before: pa.Table, after: pa.Table, name: str) -> bool:
     """Lists and structs keep the types of their files, which may not be reconcilable."""
+    fields = before.field(name), after.field(name)
+    if fields[0] == fields[1]:
+        return True
     try:
-        pa.unify_schemas(
-            [t.select([name]).schema for t in (before, after)], promote_options="permissive"
-        )
+        pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive")
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         return False
     return True
-
-
-def raised_limit(keys: Keys, seen: float, most: float = 1.0) -> Edit:
-    """An edit that moves a threshold a little above what was seen."""
-    limit = min(float(f"{seen * 1.1:.2g}"), most)
-    summary = f"Raise {quote(keys[-1])} of {quote(keys[1])} to {limit:g}"
-    return Edit("set", keys, limit, summary, "a raised threshold may hide a bug")

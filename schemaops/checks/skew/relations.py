@@ -1,11 +1,11 @@
 """Changes in how two numbers go together, which neither shows alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from schemaops.checks.skew.rows import Rows
-from schemaops.checks.skew.signals import FEWEST_ROWS, Signal
+from schemaops.checks.skew.signals import FEWEST_ROWS, NOTABLE_Z, RowScores, Signal
 from schemaops.stats.arrays import Floats
 
 # In Fisher's z: from 0 to 0.15, from 0.8 to 0.74, from 0.99 to 0.986.
@@ -26,17 +26,11 @@ def _among(rows: Rows, names: Sequence[str]) -> Iterator[Signal]:
     Unlike a product of ranks, it hardly varies where the two agree closely, so a few rows that
     break a tight relation stand out.
     """
-    # Where nearly all rows tie, the mean is far from normal.
-    names = [
-        name
-        for name in names
-        if (counts := rows.levels(name).counts[:-1]).sum() - counts.max(initial=0)
-        >= FEWEST_ROWS * len(rows.is_after) / max(min(rows.sizes), 1)
-    ]
+    names = [name for name in names if _varies_enough(rows, name)]
     if len(names) < 2:
         return
     ranks = np.column_stack([_standard_ranks(rows, name) for name in names])
-    sides = ranks[~rows.is_after], ranks[rows.is_after]
+    sides = ranks[rows.is_before], ranks[rows.is_after]
     products = [side.T @ side / len(side) for side in sides]
     sign = np.where(products[0] * rows.sizes[0] + products[1] * rows.sizes[1] < 0, -1, 1)
     (old, old_square), (new, new_square) = (
@@ -51,23 +45,32 @@ def _among(rows: Rows, names: Sequence[str]) -> Iterator[Signal]:
     )
     z = np.abs(new - old) / np.sqrt(np.maximum(noise, 1e-12))
     before, after = (_correlations(side, p) for side, p in zip(sides, products, strict=True))
+    # Short of 1, where Fisher's z is infinite.
     effect = np.abs(np.arctanh(0.999 * after) - np.arctanh(0.999 * before))
-    real = (z > 3) & (effect >= _LEAST_EFFECT) & (np.abs(after - before) >= _LEAST_CHANGE)
+    real = (z > NOTABLE_Z) & (effect >= _LEAST_EFFECT) & (np.abs(after - before) >= _LEAST_CHANGE)
     for i, j in zip(*np.nonzero(np.triu(real, 1)), strict=True):
         # Rounded, since the order in which a matrix product adds depends on the machine.
         score, size, was, now = (round(float(x[i, j]), 6) for x in (z, effect, before, after))
         signal = Signal(names[i], "relation", score, len(names) / 2, size, was, now)
-        signal.others, signal.score = (names[j],), _distance(names[i], names[j], sign[i, j])
+        signal.others, signal.row_scores = (names[j],), _distance(names[i], names[j], sign[i, j])
         yield signal
 
 
+def _varies_enough(rows: Rows, name: str) -> bool:
+    """Where nearly all rows tie, a mean of ranks is far from normal."""
+    counts = rows.levels(name).counts[:-1]
+    untied_share = (counts.sum() - counts.max(initial=0)) / len(rows.table)
+    return bool(untied_share * min(rows.sizes) >= FEWEST_ROWS)
+
+
 def _standard_ranks(rows: Rows, name: str) -> Floats:
-    ranks = np.nan_to_num(rows.ranks(name) - 0.5)
+    ranks = rows.ranks(name) - 0.5
+    ranks[np.isnan(ranks)] = 0
     standard: Floats = ranks / ranks.std()
     return standard
 
 
-def _distance(name: str, other: str, sign: int) -> Callable[[Rows], Floats]:
+def _distance(name: str, other: str, sign: int) -> RowScores:
     return lambda rows: (_standard_ranks(rows, name) - sign * _standard_ranks(rows, other)) ** 2
 
 

@@ -1,31 +1,42 @@
 """Sampled rows of two snapshots in one table."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from schemaops.readers.kernels import whole
 from schemaops.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
-from schemaops.stats.contrast import Contrast, leveled
+from schemaops.stats.contrast import Contrast, round_fractions
 from schemaops.stats.summary import Summary
 
-_STRATA = 20
+# A value with this share of the rows is a stratum by itself. Other numbers fall into equal ranges.
+_COMMON_SHARE = 0.01
+_RANGES = 20
 
 
 class Levels(NamedTuple):
-    """A column's different values, numbered in ascending order. The last code is null's."""
+    """A column's different values, numbered in ascending order. The last code is null's.
 
-    codes: Integers
-    counts: Integers
+    They are kept for every column, and so in the narrowest type: widen them for arithmetic.
+    """
+
+    codes: NDArray[np.unsignedinteger]
+    stored_counts: NDArray[np.unsignedinteger]
+
+    @property
+    def counts(self) -> Integers:
+        return self.stored_counts.astype(np.int64)
 
 
 class Rows:
     def __init__(self, table: pa.Table, is_after: Mask) -> None:
-        self.table, self.is_after = table, is_after
-        self.sides = ~is_after, is_after
-        self.sizes = int((~is_after).sum()), int(is_after.sum())
-        self._floats: dict[str, Floats] = {}
+        self.table, self.is_before, self.is_after = table, ~is_after, is_after
+        self.sides = self.is_before, is_after
+        self.sizes = int(self.is_before.sum()), int(is_after.sum())
         self._levels: dict[str, Levels] = {}
         self._strata: dict[str, Integers] = {}
 
@@ -34,29 +45,26 @@ class Rows:
         table = pa.concat_tables([before, after], promote_options="permissive").combine_chunks()
         return cls(table, np.arange(len(table)) >= len(before))
 
+    @cached_property
+    def types(self) -> dict[str, pa.DataType]:
+        return dict(zip(self.table.column_names, self.table.schema.types, strict=True))
+
     def where(self, kept: Mask, is_after: Mask | None = None) -> "Rows":
+        """Keep some rows, and perhaps divide them anew."""
         is_after = self.is_after if is_after is None else is_after
         return Rows(self.table.filter(kept), is_after[kept])
 
     def values(self, name: str) -> pa.Array:
-        column = self.table.column(name)
-        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        return whole(self.table.column(name))
 
     def has_flat(self, name: str) -> bool:
-        return self.table.schema.get_field_index(name) >= 0 and not pa.types.is_nested(
-            self.table.column(name).type
-        )
+        return name in self.types and not pa.types.is_nested(self.types[name])
 
     def is_numeric(self, name: str) -> bool:
-        kind = self.table.column(name).type
-        return any(
-            is_(kind) for is_ in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-        )
+        return is_number(self.types[name])
 
     def floats(self, name: str) -> Floats:
-        if name not in self._floats:
-            self._floats[name] = leveled(to_floats(self.values(name)))
-        return self._floats[name]
+        return round_fractions(to_floats(self.values(name)))
 
     def nulls(self, name: str) -> Mask:
         return to_mask(self.values(name).is_null())
@@ -67,43 +75,55 @@ class Rows:
 
     def levels(self, name: str) -> Levels:
         if name not in self._levels:
-            values = self.values(name)
-            if pa.types.is_floating(values.type):
-                # NaN, which stands for null, sorts last.
-                floats, codes = np.unique(self.floats(name), return_inverse=True)
-                distinct = int((~np.isnan(floats)).sum())
-            else:
-                encoded = values.dictionary_encode()
-                distinct = len(encoded.dictionary)
-                rank = np.full(distinct + 1, distinct)
-                rank[pc.sort_indices(encoded.dictionary).to_numpy()] = np.arange(distinct)
-                codes = rank[encoded.indices.fill_null(distinct).to_numpy()]
-            self._levels[name] = Levels(codes, np.bincount(codes, minlength=distinct + 1))
+            codes, distinct = self._encode(name)
+            narrow = np.min_scalar_type(len(codes))
+            counts = np.bincount(codes, minlength=distinct + 1)
+            self._levels[name] = Levels(codes.astype(narrow), counts.astype(narrow))
         return self._levels[name]
+
+    def _encode(self, name: str) -> tuple[Integers, int]:
+        """Return each row's code, and the number of values other than null."""
+        if pa.types.is_floating(self.types[name]):
+            # NaN, which stands for null, sorts last.
+            floats, codes = np.unique(self.floats(name), return_inverse=True)
+            return codes, len(floats) - int(np.isnan(floats[-1:]).sum())
+        encoded = self.values(name).dictionary_encode()
+        distinct = len(encoded.dictionary)
+        rank = np.full(distinct + 1, distinct)
+        rank[pc.sort_indices(encoded.dictionary).to_numpy()] = np.arange(distinct)
+        return rank[encoded.indices.fill_null(distinct).to_numpy()], distinct
 
     def ranks(self, name: str) -> Floats:
         """Each row's place among all rows, from 0 to 1; NaN for null."""
-        codes, counts = self.levels(name)
-        filled = counts[:-1]
+        levels = self.levels(name)
+        filled = levels.counts[:-1]
         middles = (filled.cumsum() - filled / 2) / max(filled.sum(), 1)
-        return np.append(middles, np.nan)[codes]
+        return np.append(middles, np.nan).take(levels.codes)
 
     def strata(self, name: str) -> Integers:
         """Divide the rows into a few groups in which the column is about constant."""
         if name not in self._strata:
             codes, counts = self.levels(name)
-            common = counts >= 0.01 * len(codes)
-            rest = np.nan_to_num(self.ranks(name)) * _STRATA if self.is_numeric(name) else 0
-            strata = np.where(common[codes], _STRATA + common.cumsum()[codes], rest)
+            common = counts >= _COMMON_SHARE * len(codes)
+            rest = np.nan_to_num(self.ranks(name)) * _RANGES if self.is_numeric(name) else 0
+            strata = np.where(common[codes], _RANGES + common.cumsum()[codes], rest)
             self._strata[name] = strata.astype(np.int64)
         return self._strata[name]
 
-    def contrast(self, name: str) -> Contrast:
-        return contrast_of(self.values(name), self.is_after)
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
 
 
 def contrast_of(values: pa.Array, is_after: Mask) -> Contrast:
     return Contrast(Summary.of(values.filter(~is_after)), Summary.of(values.filter(is_after)))
+
+
+def count_by_side(hits: Mask, is_after: Mask) -> tuple[int, int]:
+    after = int(np.count_nonzero(hits & is_after))
+    return int(np.count_nonzero(hits)) - after, after
 
 
 class Change(NamedTuple):
@@ -113,8 +133,8 @@ class Change(NamedTuple):
     z: float
 
     @classmethod
-    def of(cls, scores: Floats, is_after: Mask) -> "Change":
-        known = ~np.isnan(scores)
+    def of(cls, scores: Floats, is_after: Mask, among: Mask | bool = True) -> "Change":
+        known = ~np.isnan(scores) & among
         before, after = scores[known & ~is_after], scores[known & is_after]
         if not len(before) or not len(after):
             return cls(0.0, 0.0)

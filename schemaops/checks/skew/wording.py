@@ -5,16 +5,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from schemaops.checks.skew.signals import Signal
+from schemaops.checks.skew.signals import VALUE_KINDS, Signal
 from schemaops.privacy import Disclosure
 from schemaops.stats.arrays import Floats, to_floats
 from schemaops.stats.contrast import Contrast
 from schemaops.text import closest, percent, quote, spell
 
 _SHARES = np.linspace(0.02, 0.98, 49)
+# A factor or an offset is fitted to at least this many different quantiles.
+_FEWEST_QUANTILES = 5
+# The share of the quantiles' move that it may leave unexplained.
+_MOST_MISS, _MOST_MISS_BESIDE_SPIKE, _MOST_MIRROR_MISS = 0.3, 0.1, 0.1
+# One value's rise is the main part of a change if it comes to this share of it.
+_MAIN_PART = 0.6
+# A pile at a cap holds about as many rows as the tail did: within this factor.
+_CAP_SLACK = 2.5
 
 
-class Account(NamedTuple):
+class Description(NamedTuple):
     """A clause such as "`-1` rose from 0% to 4.1% of rows"."""
 
     words: str
@@ -33,33 +41,26 @@ def moved(before: float, after: float) -> str:
     return f"{'rose' if after > before else 'fell'} from {percent(before)} to {percent(after)}"
 
 
-def account_of(
+def describe(
     signals: Sequence[Signal], contrast: Contrast | None, disclosure: Disclosure
-) -> Account:
+) -> Description:
     """`signals` are of one column, strongest first."""
-    lead = signals[0]
-    by_kind = {signal.kind: signal for signal in reversed(signals)}
     size = max(signal.size for signal in signals)
-    if lead.kind == "null":
-        return Account(f"nulls {moved(lead.before, lead.after)} of rows", size)
-    spike = next((s for s in signals if s.kind in ("value", "unseen") and s.after > s.before), None)
-    if contrast and contrast.histograms and by_kind.keys() - {"value", "unseen", "null"}:
+    if signals[0].kind == "null":
+        return Description(f"nulls {moved(signals[0].before, signals[0].after)} of rows", size)
+    spike = next((s for s in signals if s.kind in VALUE_KINDS and s.rose), None)
+    is_spread_out = any(s.kind not in (*VALUE_KINDS, "null") and not s.words for s in signals)
+    if contrast and contrast.histograms and is_spread_out:
         # One value that took many rows moves the quantiles too, though less evenly.
-        most_miss = 0.1 if spike and spike.size > 0.6 * contrast.apart else 0.3
+        may_be_spike = spike and spike.size > _MAIN_PART * contrast.separation
+        most_miss = _MOST_MISS_BESIDE_SPIKE if may_be_spike else _MOST_MISS
         if words := _transformed(contrast, most_miss, disclosure.sensitive):
-            return Account(words, size)
+            return Description(words, size)
         if spike and not disclosure.sensitive and (words := _capped(spike, contrast)):
-            return Account(words, size)
-    rounding = by_kind.get("rounding")
-    # A cut or a falling value is often only the shadow of the value that took the rows.
-    if rounding and rounding.after > 0.99 and not (spike and spike.after > 0.9):
-        lead = rounding
-    elif spike and spike.z >= 0.6 * lead.z and spike.size >= 0.5 * lead.size:
-        lead = spike
-    elif lead.kind in ("mix", "novelty"):
-        lead = next((s for s in signals if s.kind in ("value", "unseen")), lead)
-    if lead.kind not in ("value", "unseen", "content:word"):
-        return Account(_plainly(lead, contrast, disclosure.sensitive), size)
+            return Description(words, size)
+    lead = _plainest(signals, spike)
+    if lead.kind not in (*VALUE_KINDS, "content:word"):
+        return Description(_in_shares(lead, contrast, disclosure.sensitive), size)
     shown = {lead.value: lead.rows} if disclosure.allows(lead.value, lead.rows) else {}
     subject = quote(lead.value) if shown else "one value"
     if lead.kind == "content:word":
@@ -67,7 +68,21 @@ def account_of(
     words = f"{subject} {moved(lead.before, lead.after)} of rows"
     if lead.kind == "unseen" and contrast and (gone := _replaced(lead, contrast, disclosure)):
         words += f", and {quote(gone)} is gone"
-    return Account(words, size, shown)
+    return Description(words, size, shown)
+
+
+def _plainest(signals: Sequence[Signal], spike: Signal | None) -> Signal:
+    """The strongest signal may be only a side effect of one that is easier to act on."""
+    lead = signals[0]
+    rounding = next((s for s in signals if s.kind == "rounding"), None)
+    # One round number that took nearly all rows is no rounding.
+    if rounding and rounding.after > 0.99 and not (spike and spike.after > 0.9):
+        return rounding
+    if spike and spike.z >= _MAIN_PART * lead.z and spike.size >= lead.size / 2:
+        return spike
+    if lead.kind in ("mix", "novelty"):
+        return next((s for s in signals if s.kind in VALUE_KINDS), lead)
+    return lead
 
 
 def _replaced(new: Signal, contrast: Contrast, disclosure: Disclosure) -> str | None:
@@ -79,7 +94,7 @@ def _replaced(new: Signal, contrast: Contrast, disclosure: Disclosure) -> str | 
     return closest(str(new.value), gone, cutoff=0)
 
 
-def _plainly(signal: Signal, contrast: Contrast | None, sensitive: bool) -> str:
+def _in_shares(signal: Signal, contrast: Contrast | None, sensitive: bool) -> str:
     change = moved(signal.before, signal.after)
     if signal.words:
         return "what its cells hold has changed" if sensitive else signal.words
@@ -123,7 +138,7 @@ def _capped(spike: Signal, contrast: Contrast) -> str | None:
         ("raised to at least", "lower", after.minimum, values < cap),
     ):
         tail = bins.before[beyond].sum() / before.filled
-        if np.isclose(cap, float(end)) and 0.4 * spike.size <= tail <= 2.5 * spike.size:
+        if np.isclose(cap, float(end)) and 1 / _CAP_SLACK <= tail / spike.size <= _CAP_SLACK:
             return f"values are {verb} {spell(end)}, where {percent(tail)} used to be {was}"
     return None
 
@@ -132,23 +147,23 @@ def _transformed(contrast: Contrast, most_miss: float, sensitive: bool) -> str |
     """A factor or an offset that turns the old quantiles into the new."""
     assert contrast.histograms
     old, new = (side.quantiles(_SHARES) for side in contrast.histograms)
-    if len(set(old)) < 5 or len(set(new)) < 5:
+    if min(len(set(old)), len(set(new))) < _FEWEST_QUANTILES:
         return None
     with np.errstate(all="ignore"):
-        factor = _ratio(old, new)
-        offset = float(np.median(new - old))
-        if np.abs(new + old[::-1]).mean() < 0.1 * np.abs(new - old).mean():
+        change = np.abs(new - old).mean()
+        if np.abs(new + old[::-1]).mean() < _MOST_MIRROR_MISS * change:
             return "values have the opposite sign"
-        fits = {
-            _times(factor): factor * old if factor > 0 else old,
-            f"values are {'shifted' if sensitive else f'about {number(abs(offset))}'} "
-            f"{'higher' if offset > 0 else 'lower'}": old + offset,
-        }
-        misses = {words: float(np.abs(new - fitted).mean()) for words, fitted in fits.items()}
+        factor, offset = _ratio(old, new), float(np.median(new - old))
+        factor_miss = np.abs(new - factor * old).mean() if factor > 0 else change
+        offset_miss = np.abs(new - old - offset).mean()
         # Where both fit, a large change is likelier a unit, and a slight one an offset.
-        misses[_times(factor)] *= 1.2 if 0.8 < factor < 1.25 else 0.8
-        best = min(misses, key=misses.__getitem__)
-        return best if misses[best] < most_miss * np.abs(new - old).mean() else None
+        factor_miss *= 1.2 if 0.8 < factor < 1.25 else 0.8
+        if not min(factor_miss, offset_miss) < most_miss * change:
+            return None
+    if factor_miss <= offset_miss:
+        return _times(factor)
+    amount = "shifted" if sensitive else f"about {number(abs(offset))}"
+    return f"values are {amount} {'higher' if offset > 0 else 'lower'}"
 
 
 def _ratio(old: Floats, new: Floats) -> float:
@@ -158,7 +173,7 @@ def _ratio(old: Floats, new: Floats) -> float:
 
 
 def _times(factor: float) -> str:
-    ratio = max(factor, 1 / factor) if factor > 0 else 1.0
+    ratio = max(factor, 1 / factor)
     digits = 2 if ratio >= 1.2 else 3
     rounded = spell(float(f"{ratio:.{digits}g}"))
     return f"values are about {rounded} times {'larger' if factor > 1 else 'smaller'}"

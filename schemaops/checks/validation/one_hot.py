@@ -30,7 +30,7 @@ def _ones(values: pa.Array) -> Floats:
 
 
 class FindNotOneHot(Measure[Tally], frozen=True):
-    """A row in which all is null is left to `nullable`."""
+    """A row in which all is null, or a cell that may not be, is left to the rules on nulls."""
 
     columns: tuple[str, ...]
 
@@ -38,16 +38,21 @@ class FindNotOneHot(Measure[Tally], frozen=True):
         return self.columns
 
     def scan(self, block: Block) -> Tally:
-        ones, filled = np.zeros(block.rows), np.zeros(block.rows, np.bool_)
-        for values in map(block.column, self.columns):
-            filled |= to_mask(values.is_valid())
+        ones = np.zeros(block.rows)
+        has_value, lacks_required = np.zeros((2, block.rows), np.bool_)
+        for name in self.columns:
+            values = block.column(name)
+            is_valid = to_mask(values.is_valid())
+            has_value |= is_valid
+            if name in block.declared and not block.declared[name].allows_null:
+                lacks_required |= ~is_valid
             if hasattr(values, "value_lengths"):
                 lengths = values.value_lengths().fill_null(0).to_numpy()
                 rows = np.repeat(np.arange(block.rows), lengths)
                 ones += np.bincount(rows, _ones(pc.list_flatten(values)), block.rows)
             else:
                 ones += _ones(values)
-        return tally(block, pa.array(filled & (ones != 1)))
+        return tally(block, pa.array(has_value & ~lacks_required & (ones != 1)))
 
 
 def one_hot_groups(file: SchemaFile) -> dict[Keys, list[str]]:

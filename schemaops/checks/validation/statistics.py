@@ -1,5 +1,7 @@
 """What engineered features promise: bounds on statistics, z-scores and one-hot encodings."""
 
+import math
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -22,7 +24,11 @@ from schemaops.text import quote
 _MOST_ERRORS = 4.5
 # However many rows there are, less than this is no fault.
 _LEAST_SLACK = 0.05
-_UNKNOWN: tuple[float, float] = (-np.inf, np.inf)
+# A proposed bound lies this share of the excess beyond what was seen.
+_MOVED_BOUND_MARGIN = 0.1
+
+_Interval = tuple[float, float]
+_UNKNOWN: _Interval = (-math.inf, math.inf)
 
 
 class CountWords(ColumnMeasure[Frequent], frozen=True):
@@ -35,11 +41,10 @@ class _Figure(NamedTuple):
 
     keys: Keys
     noun: str
-    bounds: StatBounds | None
-    low: float
-    high: float
-    # Whether it tells of the column's values, rather than only counting them.
-    is_telling: bool = True
+    bounds: StatBounds
+    interval: _Interval
+    # False where it only counts them, or compares them with each other.
+    reveals_values: bool = True
 
 
 def statistics_tasks(dataset: Dataset) -> Tasks:
@@ -70,96 +75,95 @@ async def _check_bounds(dataset: Dataset, snapshot: Snapshot, name: str, stats: 
     if not summary.filled:
         return
     for figure in _figures(dataset, name, stats, summary):
-        if figure.bounds:
-            _judge(dataset, snapshot, name, figure, figure.bounds)
+        _judge(dataset, snapshot, name, figure)
     if stats.most_frequent is not None:
         expected = _typed(dataset, name, stats.most_frequent, "most_frequent")
         _check_commonest(dataset, snapshot, name, "most_frequent", expected, summary.frequent)
 
 
 def _figures(dataset: Dataset, name: str, stats: Statistics, summary: Summary) -> Iterator[_Figure]:
-    moments, frequent, histogram = summary.moments, summary.frequent, summary.histogram
-    known = bool(moments.size)
+    """Yield the statistics on which the column has bounds."""
+    moments = summary.moments
     for key in ("mean", "deviation"):
-        value = getattr(moments, key)
-        yield _Figure((key,), key, getattr(stats, key), *((value, value) if known else _UNKNOWN))
+        if bounds := getattr(stats, key):
+            value = getattr(moments, key)
+            yield _Figure((key,), key, bounds, (value, value) if moments.size else _UNKNOWN)
     for key, bounds in stats.percentiles.items():
-        ends = _UNKNOWN
-        if histogram and len(histogram.keys):
-            low, high = histogram.edges()
-            at = high.searchsorted(histogram.quantiles(float(key) / 100))
-            least, most = float(summary.minimum), float(summary.maximum)
-            ends = max(float(low[at]), least), min(float(high[at]), most)
-        yield _Figure(("percentiles", key), f"percentile {key}", bounds, *ends)
+        ends = _percentile(summary, float(key))
+        yield _Figure(("percentiles", key), f"percentile {key}", bounds, ends)
     if stats.max_z_score is not None:
-        ends = _UNKNOWN
-        if known and summary.minimum is not None:
-            furthest = max(
-                moments.mean - float(summary.minimum), float(summary.maximum) - moments.mean
-            )
-            ends = (furthest / (moments.deviation or 1),) * 2
-        yield _Figure(
-            ("max_z_score",), "largest z-score", StatBounds(maximum=stats.max_z_score), *ends, False
-        )
-    listed = len(frequent.counts)
-    unlisted = summary.filled - int(frequent.counts.sum())
-    # A value that the sketch dropped has at most `error` rows.
-    fewest = max(
-        listed, -(-(unlisted - listed * frequent.error) // max(frequent.error, 1)) + listed
-    )
-    yield _Figure(
-        ("distinct",), "number of values", stats.distinct, fewest, listed + unlisted, False
-    )
-    rows = frequent.as_dict() if stats.shares else {}
+        bounds, ends = StatBounds(maximum=stats.max_z_score), _largest_z_score(summary)
+        yield _Figure(("max_z_score",), "largest z-score", bounds, ends, reveals_values=False)
+    if stats.distinct:
+        ends = _distinct_count(summary)
+        yield _Figure(("distinct",), "number of values", stats.distinct, ends, reveals_values=False)
+    rows = summary.frequent.as_dict() if stats.shares else {}
     for key, bounds in stats.shares.items():
         count = rows.get(_typed(dataset, name, key, "shares", key), 0)
-        ends = count / summary.filled, (count + frequent.error) / summary.filled
-        noun = (
-            "share of a value"
-            if dataset.schema.columns[name].sensitive
-            else f"share of {quote(key)}"
-        )
-        yield _Figure(("shares", key), noun, bounds, *ends)
+        ends = count / summary.filled, (count + summary.frequent.error) / summary.filled
+        value = "a value" if dataset.schema.columns[name].sensitive else quote(key)
+        yield _Figure(("shares", key), f"share of {value}", bounds, ends)
 
 
-def _judge(
-    dataset: Dataset, snapshot: Snapshot, name: str, figure: _Figure, bounds: StatBounds
-) -> None:
+def _percentile(summary: Summary, percentile: float) -> _Interval:
+    histogram = summary.histogram
+    if not histogram or not len(histogram.keys):
+        return _UNKNOWN
+    low, high = histogram.edges()
+    at = high.searchsorted(histogram.quantiles(percentile / 100))
+    return max(float(low[at]), float(summary.minimum)), min(float(high[at]), float(summary.maximum))
+
+
+def _largest_z_score(summary: Summary) -> _Interval:
+    moments = summary.moments
+    if not moments.size or summary.minimum is None:
+        return _UNKNOWN
+    furthest = max(moments.mean - float(summary.minimum), float(summary.maximum) - moments.mean)
+    score = furthest / (moments.deviation or 1)
+    return score, score
+
+
+def _distinct_count(summary: Summary) -> _Interval:
+    _, counts, error = summary.frequent
+    listed, unlisted_rows = len(counts), summary.filled - int(counts.sum())
+    # Any value, listed or dropped, accounts for at most `error` of the unlisted rows.
+    fewest_with_unlisted_rows = math.ceil(unlisted_rows / max(error, 1))
+    return max(listed, fewest_with_unlisted_rows), listed + unlisted_rows
+
+
+def _judge(dataset: Dataset, snapshot: Snapshot, name: str, figure: _Figure) -> None:
     # Summing floats leaves a mean of 0.1s a hair off 0.1.
-    low, high = (float(f"{end:.12g}") for end in (figure.low, figure.high))
-    broken = bounds.broken_by(low)
-    if broken != bounds.broken_by(high) or (broken is None and np.isinf(high)):
+    low, high = (float(f"{end:.12g}") for end in figure.interval)
+    broken = figure.bounds.broken_by(low)
+    if broken != figure.bounds.broken_by(high) or (broken is None and math.isinf(high)):
         message = f"The {figure.noun} of {quote(name)} is not known exactly enough to check."
-        dataset.skipped(message, snapshot.name)
-    elif broken:
-        key, bound = broken
-        seen = high if key == "minimum" else low
-        keys = (
-            "columns",
-            name,
-            "stats",
-            *figure.keys,
-            *([key] if figure.keys != ("max_z_score",) else []),
-        )
-        hidden = figure.is_telling and dataset.schema.columns[name].sensitive
-        beyond = float(f"{seen + 0.1 * (seen - bound):.6g}")
-        summary = f"Move the {key} {figure.noun} of {quote(name)} to {beyond:g}"
-        dataset.report(
-            "statistic-out-of-range",
-            "error",
-            f"The {figure.noun} of {quote(name)} should be at "
-            f"{'least' if key == 'minimum' else 'most'} {bound:g}, but is "
-            f"{'not' if hidden else f'{seen:.6g}'}.",
-            snapshot=snapshot,
-            columns=[name],
-            at=keys,
-            subject=" ".join(map(str, figure.keys[: 1 if hidden else 2])),
-            size=None if hidden else float(f"{abs(seen - bound):.6g}"),
-            hint="Check the step that computes the column, or move the bound.",
-            edits=[]
-            if hidden
-            else [Edit("set", keys, beyond, summary, "a moved bound may hide a bug")],
-        )
+        dataset.skipped(message, snapshot.name, "validation")
+        return
+    if not broken:
+        return
+    key, bound = broken
+    seen = high if key == "minimum" else low
+    keys: Keys = "columns", name, "stats", *figure.keys
+    if figure.keys != ("max_z_score",):
+        keys += (key,)
+    disclosure = dataset.disclosure(name, snapshot)
+    hidden = figure.reveals_values and disclosure.sensitive
+    moved = float(f"{seen + _MOVED_BOUND_MARGIN * (seen - bound):.6g}")
+    summary = f"Move the {key} {figure.noun} of {quote(name)} to {moved:g}"
+    dataset.report(
+        "statistic-out-of-range",
+        "error",
+        f"The {figure.noun} of {quote(name)} should be at "
+        f"{'least' if key == 'minimum' else 'most'} {bound:g}, but is "
+        f"{'not' if hidden else f'{seen:.6g}'}.",
+        snapshot=snapshot,
+        columns=[name],
+        at=keys,
+        subject=" ".join(map(str, figure.keys[:1] if hidden else figure.keys)),
+        size=disclosure._replace(sensitive=hidden).amount(abs(seen - bound)),
+        hint="Check the step that computes the column, or move the bound.",
+        edits=[] if hidden else [Edit("set", keys, moved, summary, "a moved bound may hide a bug")],
+    )
 
 
 async def _check_word(dataset: Dataset, snapshot: Snapshot, name: str, word: str) -> None:
@@ -172,7 +176,8 @@ def _check_commonest(
 ) -> None:
     rows = frequent.as_dict()
     top = min(rows, key=lambda value: (-rows[value], value), default=expected)
-    if rows.get(top, 0) > rows.get(expected, 0) + frequent.error:
+    lead = rows.get(top, 0) - rows.get(expected, 0)
+    if lead > frequent.error:
         shown = dataset.shown(name, {top: rows[top]}, snapshot)
         wanted = "the declared one" if dataset.schema.columns[name].sensitive else quote(expected)
         dataset.report(
@@ -184,6 +189,7 @@ def _check_commonest(
             columns=[name],
             at=("columns", name, "stats", key),
             subject=key,
+            size=round(lead / sum(rows.values()), 6),
             shown=shown,
             hint="Check the step that cleans or encodes the column.",
         )
@@ -194,6 +200,7 @@ async def _check_standardised(
 ) -> None:
     """The scaler was fitted to the baseline, so its sampling error counts too."""
     baseline, split = dataset.baseline or snapshot, dataset.schema.split
+    # A later period differs by more than sampling error. The skew check knows by how much.
     if split and split.by == "time" and snapshot.name != baseline.name:
         return
     own, fitted = await gather(snapshot.table.summary(name), baseline.table.summary(name))
@@ -208,29 +215,32 @@ async def _check_standardised(
             size if seen.frequent.error else min(size, len(seen.frequent.counts) or size)
             for size, seen in zip(sizes, summaries, strict=True)
         ]
-    error = (1 / sizes[0] + 1 / sizes[1]) ** 0.5
-    # A deviation is the less certain, the heavier the tails.
-    tails = (max(_kurtosis(own), _kurtosis(fitted), 3) - 1) ** 0.5 / 2
+    mean_error = (1 / sizes[0] + 1 / sizes[1]) ** 0.5
+    # A deviation is the less certain, the heavier the tails. They are taken as normal at least.
+    deviation_error = mean_error * (max(_kurtosis(own), _kurtosis(fitted), 3) - 1) ** 0.5 / 2
     gaps = abs(moments.mean), abs(moments.deviation - 1)
-    slack = _MOST_ERRORS * error, _MOST_ERRORS * error * tails
-    if any(not gap <= max(most, _LEAST_SLACK) for gap, most in zip(gaps, slack, strict=True)):
-        hidden = dataset.schema.columns[name].sensitive
-        seen = "does not" if hidden else f"has {moments.mean:.3g} and {moments.deviation:.3g}"
-        dataset.report(
-            "not-standardised",
-            "error",
-            f"{quote(name)} should have mean 0 and deviation 1 within sampling error, but {seen}.",
-            snapshot=snapshot,
-            columns=[name],
-            at=("columns", name, "standardised"),
-            size=None if hidden or not np.isfinite(gaps).all() else float(f"{max(gaps):.4g}"),
-            hint="Check that the scaler that was fitted to the training data was applied, once.",
-        )
+    allowed = [max(_MOST_ERRORS * error, _LEAST_SLACK) for error in (mean_error, deviation_error)]
+    if gaps[0] <= allowed[0] and gaps[1] <= allowed[1]:
+        return
+    disclosure = dataset.disclosure(name, snapshot)
+    seen = f"has {moments.mean:.3g} and {moments.deviation:.3g}"
+    largest_gap = max(gaps) if all(map(math.isfinite, gaps)) else sys.float_info.max
+    dataset.report(
+        "not-standardised",
+        "error",
+        f"{quote(name)} should have mean 0 and deviation 1 within sampling error, but "
+        f"{'does not' if disclosure.sensitive else seen}.",
+        snapshot=snapshot,
+        columns=[name],
+        at=("columns", name, "standardised"),
+        size=disclosure.amount(largest_gap),
+        hint="Check that the scaler that was fitted to the training data was applied, once.",
+    )
 
 
 def _kurtosis(summary: Summary) -> float:
     moments, histogram = summary.moments, summary.histogram
-    if not histogram or not 0 < moments.deviation < np.inf:
+    if not histogram or not 0 < moments.deviation < math.inf:
         return 0
     scores = (histogram.edges()[0] - moments.mean) / moments.deviation
     return float(np.average(scores**4, weights=histogram.counts))
