@@ -25,13 +25,15 @@ def compare(name: str, first: Path | None, second: Path | None) -> Difference | 
     if (contents := _archived(first)) and contents == _archived(second):
         words = "has the same contents in both runs, in archives that differ in their timestamps"
         return Difference("output-encoding", "note", words)
-    sizes = first.stat().st_size, second.stat().st_size
-    lengths = f", and has {counted(sizes[0], 'byte')}, then {sizes[1]:,}" * (sizes[0] != sizes[1])
-    words = f"differs between two runs from byte {offset + 1:,} on{lengths}"
+    words = f"differs between two runs from byte {offset + 1:,} on"
+    size, other_size = first.stat().st_size, second.stat().st_size
+    if size != other_size:
+        words += f", and has {counted(size, 'byte')}, then {other_size:,}"
     return Difference("output-differs", "error", words)
 
 
 def _first_difference(first: Path, second: Path) -> int | None:
+    """Return the offset of the first byte that differs, or None if the files are equal."""
     with first.open("rb") as one, second.open("rb") as other:
         offset = 0
         while (a := one.read(_CHUNK)) == (b := other.read(_CHUNK)):

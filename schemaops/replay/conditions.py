@@ -8,19 +8,23 @@ from typing import NamedTuple
 
 class Condition(NamedTuple):
     noun: str
+    # The environment variable that sets it, and its value in the first and the second run.
     variable: str
     usual: str
     changed: str
     hint: str
 
 
+# Two seeds order a set of two strings alike half of the time. These two were searched for: under
+# the hash function of Python 3.11 and later, they reverse the pairs that pipelines use most, such
+# as {"train", "test"} and {"yes", "no"}. The tests list them.
+_HASH_SEEDS = ("230182", "341544")
 # Both values are set, since a container may pin either.
 CONDITIONS = {
     "hash-seed": Condition(
         "the hash seed",
         "PYTHONHASHSEED",
-        "1",
-        "2",
+        *_HASH_SEEDS,
         "Sort sets before using their order, and hash text with `hashlib`, not `hash()`.",
     ),
     # 26 hours apart, so the local date always differs.
@@ -49,8 +53,10 @@ _INJECTED = os.path.join(os.path.dirname(__file__), "injected")
 def environment(
     base: dict[str, str], varied: Collection[str], steady_clock: bool
 ) -> dict[str, str]:
+    """A steady clock gives the same readings in each run."""
     chosen = {
-        c.variable: c.changed if name in varied else c.usual for name, c in CONDITIONS.items()
+        condition.variable: condition.changed if name in varied else condition.usual
+        for name, condition in CONDITIONS.items()
     }
     if steady_clock:
         chosen[CONDITIONS["clock"].variable] = "steady"

@@ -12,3 +12,7 @@ class Difference(NamedTuple):
     words: str
     columns: tuple[str, ...] = ()
     rows: int | None = None
+
+    @property
+    def is_fault(self) -> bool:
+        return self.severity != "note"

@@ -32,20 +32,12 @@ class Outputs:
         except SchemaopsError:
             self._repo = None
         # Not beside the outputs, where a pipeline that clears its folder would delete them.
-        self._shelf = Path(self._repo.git_dir if self._repo else Path.cwd())
+        self._storage = Path(self._repo.git_dir if self._repo else Path.cwd())
         paths = {_absolute(path): path for path in typed}
-        needed = [Path.cwd(), self._shelf, *([_absolute(keep)] if keep else [])]
-        for path, written in paths.items():
-            if (
-                any(other.is_relative_to(path.resolve()) for other in needed)
-                or ".git" in path.parts
-            ):
-                message = "This cannot be set aside during the runs. Name the outputs inside it."
-                raise SchemaopsError(message, written)
-            if path.exists() and not (path.is_file() or path.is_dir()):
-                raise SchemaopsError("This is neither a file nor a folder.", written)
-            if glob.has_magic(written) and not os.path.lexists(path):
-                raise SchemaopsError("Name a file or a folder, not a glob.", written)
+        needed = [Path.cwd(), self._storage, *([_absolute(keep)] if keep else [])]
+        for path, as_typed in paths.items():
+            _check_can_be_set_aside(path, as_typed, needed)
+        # An output inside another goes with that one.
         self._paths = [path for path in paths if paths.keys().isdisjoint(path.parents)]
         # A pipeline may count on the folders that are there.
         self._folders = [
@@ -70,7 +62,7 @@ class Outputs:
 
     def _set_aside(self, path: Path) -> Path:
         digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
-        stored = self._shelf / f".schemaops-replay-{digest}" / path.name
+        stored = self._storage / f".schemaops-replay-{digest}" / path.name
         try:
             stored.parent.mkdir()
         except FileExistsError:
@@ -84,6 +76,7 @@ class Outputs:
             if os.path.lexists(path):
                 _move(path, stored)
         finally:
+            # If the move failed, leave nothing that would make the next replay refuse.
             with suppress(OSError):
                 if os.path.lexists(path) and not os.path.lexists(stored):
                     stored.parent.rmdir()
@@ -102,15 +95,17 @@ class Outputs:
             for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
                 if file.is_file() and file.suffix != ".crc":
                     shown = self._shown(file)
-                    if (steady := _JOB_ID.sub("ID", shown)) not in written and file != path:
-                        shown = steady
+                    without_id = _JOB_ID.sub("ID", shown)
+                    if file != path and without_id not in written:
+                        shown = without_id
                     # The drive or root is left out, so that a path elsewhere also lands in `store`.
-                    written[shown] = store.joinpath(*Path(shown).parts[Path(shown).is_absolute() :])
+                    written[shown] = store / Path(shown).relative_to(Path(shown).anchor)
                     written[shown].parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, written[shown])
         return written
 
     def require(self, written: Mapping[str, Path]) -> None:
+        """Refuse a run that wrote too little to prove anything."""
         for shown in map(self._shown, self._paths):
             if not any(name == shown or name.startswith(f"{shown}/") for name in written):
                 message = "The command wrote nothing here, so there is nothing to compare."
@@ -122,6 +117,16 @@ class Outputs:
     def _shown(self, path: Path) -> str:
         root = Path(self._repo.root) if self._repo else Path.cwd()
         return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def _check_can_be_set_aside(path: Path, as_typed: str, needed: list[Path]) -> None:
+    if ".git" in path.parts or any(other.is_relative_to(path.resolve()) for other in needed):
+        message = "This cannot be set aside during the runs. Name the outputs inside it."
+        raise SchemaopsError(message, as_typed)
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise SchemaopsError("This is neither a file nor a folder.", as_typed)
+    if glob.has_magic(as_typed) and not os.path.lexists(path):
+        raise SchemaopsError("Name a file or a folder, not a glob.", as_typed)
 
 
 def _absolute(typed: str) -> Path:

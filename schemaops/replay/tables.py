@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,29 @@ _BEYOND_SINGLE_PRECISION = 2**24
 # What is left of a sum that should be zero, as a share of the column's largest value.
 _CANCELLED = 1e-12
 _REORDERED = "has the same rows in another order in each run"
+
+
+class _Codes(NamedTuple):
+    """A number for each row of each run, which is the same for rows with the same values."""
+
+    first: Integers
+    second: Integers
+
+    @property
+    def changed(self) -> int:
+        """How many rows differ from the one in their place."""
+        return int((self.first != self.second).sum())
+
+    @property
+    def unmatched(self) -> int:
+        """How many rows of the first run the second lacks, repeats included."""
+        size = len(self.first) + len(self.second)
+        surplus = np.bincount(self.first, minlength=size) - np.bincount(self.second, minlength=size)
+        return int(surplus[surplus > 0].sum())
+
+    @property
+    def varies(self) -> bool:
+        return bool(np.ptp(self.first))
 
 
 def compare_tables(name: str, first: Path, second: Path) -> Difference | None:
@@ -69,40 +93,58 @@ def _compare(one: pa.Table, other: pa.Table) -> Difference | None:
         return _error(f"has another type for {listing(retyped)} in each run", retyped)
     if not names:
         return None
-    both, rows = pa.concat_tables([one, other]), len(one)
-    if rows != len(other):
-        return _error(f"has other rows in each run: {counted(rows, 'row')}, then {len(other):,}")
-    codes = {name: group_codes(both.select([name])) for name in names}
-    changed = [name for name in names if (codes[name][:rows] != codes[name][rows:]).any()]
+    if len(one) != len(other):
+        sizes = f"{counted(len(one), 'row')}, then {len(other):,}"
+        return _error(f"has other rows in each run: {sizes}")
+    return _compare_values(pa.concat_tables([one, other]))
+
+
+def _compare_values(both: pa.Table) -> Difference:
+    """`both` holds the rows of the first run, and then as many of the second."""
+    names, rows = both.column_names, len(both) // 2
+    codes = {name: _codes(both.select([name])) for name in names}
+    changed = [name for name in names if codes[name].changed]
     if not changed:
         words = "holds the same table in both runs, though its bytes differ"
         return Difference("output-encoding", "note", words)
-    if all(_is_noise(both[name], np.arange(2 * rows)) for name in changed):
+    if all(_is_noise(both[name], np.arange(len(both))) for name in changed):
         words = f"differs between two runs only by float noise, in {listing(changed)}"
         return Difference("output-noise", "warning", words, tuple(changed))
-    whole = np.split(group_codes(both), 2)
-    moved, unmatched = int((whole[0] != whole[1]).sum()), _unmatched(*whole)
-    kept = [name for name in names if not _unmatched(*np.split(codes[name], 2))]
-    if not unmatched:
-        return Difference("output-order", "error", _REORDERED, rows=moved)
-    if any(codes[name].any() for name in names if name not in changed):
-        return _columns_differ(changed, moved, rows)
-    # Rows may have both moved and changed: pair them by the columns that kept their values.
-    keys = np.split(group_codes(both.select(kept)), 2)
-    if kept and keys[0].any() and not _unmatched(*keys):
-        pairs = np.concatenate(
-            [keys[0].argsort(kind="stable"), keys[1].argsort(kind="stable") + rows]
-        )
-        rest = [name for name in names if name not in kept]
-        if all(_is_noise(both[name], pairs) for name in rest):
-            words = f"{_REORDERED}, with float noise in {listing(rest)}"
-            return Difference("output-order", "error", words, tuple(rest), moved)
-        if len(np.unique(keys[0])) == rows:
-            return _columns_differ(rest, unmatched, rows, ", and in the order of its rows")
-    if rows == 1 or (len(changed) < len(names) and not any(_varies(codes[n]) for n in changed)):
-        return _columns_differ(changed, moved, rows)
-    words = f"has other rows in each run: {unmatched:,} of {rows:,} are not in the second"
-    return _error(words, rows=unmatched)
+    whole = _codes(both)
+    if not whole.unmatched:
+        return Difference("output-order", "error", _REORDERED, rows=whole.changed)
+    unchanged = [name for name in names if name not in changed]
+    # A column that varies and has not changed shows that the rows have kept their places.
+    if any(codes[name].varies for name in unchanged):
+        return _columns_differ(changed, whole.changed, rows)
+    key = [name for name in names if not codes[name].unmatched]
+    if key and (difference := _compare_by_key(both, key, whole)):
+        return difference
+    # As when a constant, such as the date of the run, is another constant in the second.
+    if rows == 1 or (unchanged and not any(codes[name].varies for name in changed)):
+        return _columns_differ(changed, whole.changed, rows)
+    words = f"has other rows in each run: {whole.unmatched:,} of {rows:,} are not in the second"
+    return _error(words, rows=whole.unmatched)
+
+
+def _compare_by_key(both: pa.Table, key: list[str], whole: _Codes) -> Difference | None:
+    """Rows may have both moved and changed: pair them by the columns that kept their values."""
+    keys, rows = _codes(both.select(key)), len(both) // 2
+    if not keys.varies or keys.unmatched:
+        return None
+    first, second = keys.first.argsort(kind="stable"), keys.second.argsort(kind="stable")
+    pairs = np.concatenate([first, second + rows])
+    rest = [name for name in both.column_names if name not in key]
+    if all(_is_noise(both[name], pairs) for name in rest):
+        words = f"{_REORDERED}, with float noise in {listing(rest)}"
+        return Difference("output-order", "error", words, tuple(rest), whole.changed)
+    if len(np.unique(keys.first)) == rows:
+        return _columns_differ(rest, whole.unmatched, rows, ", and in the order of its rows")
+    return None
+
+
+def _codes(both: pa.Table) -> _Codes:
+    return _Codes(*np.split(group_codes(both), 2))
 
 
 def _error(words: str, columns: list[str] | None = None, rows: int | None = None) -> Difference:
@@ -116,28 +158,19 @@ def _columns_differ(names: list[str], differing: int, rows: int, also: str = "")
     return _error(words, names, differing)
 
 
-def _varies(codes: Integers) -> bool:
-    return bool(np.ptp(np.split(codes, 2)[0]))
-
-
-def _unmatched(first: Integers, second: Integers) -> int:
-    """Count the rows of the first that the second lacks, repeats included."""
-    size = len(first) + len(second)
-    surplus = np.bincount(first, minlength=size) - np.bincount(second, minlength=size)
-    return int(surplus[surplus > 0].sum())
-
-
 def _is_noise(cells: pa.ChunkedArray, pairs: Integers) -> bool:
     """`pairs` lists rows of the first run, and then the row of the second that goes with each."""
     numbers = _fractional(cells.combine_chunks())
     if numbers is None:
         return False
-    a, b = np.split(numbers[pairs], 2)
+    first, second = np.split(numbers[pairs], 2)
     tolerance = _SINGLE_PRECISION_NOISE if cells.type == pa.float32() else _NOISE
-    is_double = (np.abs(b) > _BEYOND_SINGLE_PRECISION) & (b != b.round())
+    is_double = (np.abs(second) > _BEYOND_SINGLE_PRECISION) & (second != second.round())
     finite: Mask = np.isfinite(numbers)
     floor = _CANCELLED * np.abs(numbers[finite]).max(initial=0)
-    return bool(np.isclose(a, b, tolerance * ~is_double, floor, equal_nan=True).all())
+    return bool(
+        np.isclose(first, second, rtol=tolerance * ~is_double, atol=floor, equal_nan=True).all()
+    )
 
 
 def _fractional(cells: pa.Array) -> Floats | None:

@@ -52,6 +52,20 @@ def test_names_the_cause(project, values, rule, cause):
     assert finding.message.endswith(cause)
 
 
+def test_the_hash_seeds_reverse_the_usual_pairs(project):
+    code = """
+        import os
+        pairs = '''train/test train/val train/valid train/dev yes/no Yes/No Y/N true/false
+            True/False 0/1 a/b A/B x/y male/female Male/Female M/F cat/dog spam/ham pos/neg
+            positive/negative good/bad control/treatment low/high left/right foo/bar en/de
+            red/blue'''
+        os.mkdir("out")
+        for number, pair in enumerate(pairs.split()):
+            open(f"out/{number}.txt", "w").write(str(set(pair.split("/"))))
+    """
+    assert len(replayed(project, code, ["out"], explain=False).findings) == 27
+
+
 def test_ordinary_code_runs_as_usual_and_passes(project):
     code = """
         import datetime, logging, os, pickle, shutil, tempfile, time

@@ -33,6 +33,8 @@ class _Builtin:
 
 
 class _Entries:
+    """What `os.scandir` returns: an iterator that is also a context manager."""
+
     def __init__(self, entries: list[os.DirEntry[Any]]) -> None:
         self._entries = iter(entries)
 
@@ -121,6 +123,7 @@ def _set_clock(nanoseconds: Callable[[], int]) -> None:
         (datetime.date, today),
     ]
     for kind, method in methods:
+        # A built-in type's `__dict__` is a read-only view, and this is the dict behind it.
         gc.get_referents(kind.__dict__)[0][method.__name__] = classmethod(method)
         ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
 
@@ -134,9 +137,16 @@ def _run_shadowed() -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
-if __name__ == "sitecustomize":
+def _start() -> None:
     _order_listings(os.environ.get("SCHEMAOPS_REPLAY_LISTING") == "reversed")
-    _shift, _real = os.environ.get("SCHEMAOPS_REPLAY_CLOCK", "0"), time.time_ns
-    if _shift != "0":
-        _set_clock(_steady_clock() if _shift == "steady" else lambda: _real() + int(_shift) * 10**9)
+    # "steady", or the seconds to add to the real time.
+    clock, real_time = os.environ.get("SCHEMAOPS_REPLAY_CLOCK", "0"), time.time_ns
+    if clock == "steady":
+        _set_clock(_steady_clock())
+    elif clock != "0":
+        _set_clock(lambda: real_time() + int(clock) * 10**9)
     _run_shadowed()
+
+
+if __name__ == "sitecustomize":
+    _start()
