@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from schemaops.findings import Edit
 from schemaops.privacy import to_cell
 from schemaops.schema.column import NUMERIC, ORDERED
-from schemaops.synth.domains import Domain, Row
+from schemaops.synth.domains import Domain
 from schemaops.synth.naming import column_term, unused_name
+from schemaops.synth.rows import Row
 from schemaops.synth.scales import Scale
 from schemaops.synth.shrink import Bench
 from schemaops.text import listing, quote
@@ -63,8 +64,8 @@ def _explain(probe: _Probe) -> list[Edit]:
         return [Edit("remove", (*domain.keys, key), None, summary) for key in given if given[key]]
     if probe.good is None or column.references:
         return []
-    if domain.pool:
-        return _categories(probe, domain.pool)
+    if domain.pool is not None:
+        return _categories(probe, domain.pool.to_pylist())
     if domain.scale:
         return _bound(probe, domain.scale)
     inner = next((part for part in _parts(probe) if part.fails(part.bad)), None)
@@ -114,7 +115,7 @@ def _bound(probe: _Probe, scale: Scale) -> list[Edit]:
     key, end = ("minimum", scale.low) if probe.bad < probe.good else ("maximum", scale.high)
     if not probe.fails(scale.value(end)):
         # Values beyond it pass again, as when dividing by zero.
-        if len(probe.domain.keys) > 2:
+        if probe.domain.is_nested:
             return []
         literal = to_cell(probe.bad)
         text = literal if probe.domain.column.type in NUMERIC else repr(literal)

@@ -12,8 +12,7 @@ from schemaops.reports.wording import inert
 from schemaops.rules import check_of
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.synth.assumptions import assumed
-from schemaops.synth.domains import Row
-from schemaops.synth.rows import RowSource
+from schemaops.synth.rows import Row, RowSource
 from schemaops.synth.shrink import Bench
 from schemaops.synth.subject import Failure, Frame, Subject
 from schemaops.synth.surroundings import Blueprint, load_blueprint
@@ -85,24 +84,24 @@ class _Search:
         source = RowSource(self.file, self._seed, self._blueprint.pools, self._snapshot)
         # Every category gets its row, however few were asked for.
         categories = max(len(d.column.enum or ()) for d in source.domains.values())
-        drawn = source.draw(max(self._rows, categories + 1), at_most=True)
-        drawn += source.draw(min(len(source.lone_edges), 2 * self._rows), "lone", at_most=True)
-        daring = self._without_known(drawn)
-        ordinary = self._without_known(source.draw(_ORDINARY_ROWS, "ordinary", at_most=True))
-        self.fed = self.fed or len(daring) + len(ordinary)
+        drawn = source.rows(max(self._rows, categories + 1), "varied")
+        drawn += source.rows(min(source.edge_count, 2 * self._rows), "one edge")
+        varied = self._without_known(drawn)
+        ordinary = self._without_known(source.rows(_ORDINARY_ROWS, "ordinary"))
+        self.fed = self.fed or len(varied) + len(ordinary)
         bench = Bench(self._subject, source)
-        failure = bench.run(ordinary + daring) if ordinary + daring else None
+        failure = bench.run(ordinary + varied) if ordinary + varied else None
         if failure is None:
             return False
         if not ordinary:
-            ordinary, daring = daring[::2], daring[1::2]
-        if not bench.settle(ordinary, daring):
-            # The daring rows may fail in a way of their own.
+            ordinary, varied = varied[::2], varied[1::2]
+        if not bench.settle(ordinary, varied):
+            # The varied rows may fail in a way of their own.
             failure = bench.run(ordinary) or failure
             self._report(failure, "on every table that was tried, even of ordinary values")
             return False
         known = {id(row) for row in [*bench.background, bench.donor]}
-        suspects = [row for row in ordinary + daring if id(row) not in known]
+        suspects = [row for row in ordinary + varied if id(row) not in known]
         guilty = bench.fewest_rows(suspects) if bench.run(suspects) else suspects
         again = bench.run(guilty) if len(guilty) == 1 else None
         if again is None:
@@ -112,7 +111,7 @@ class _Search:
         names = bench.fewest_columns(row, again)
         row = bench.with_cells(row, names)
         names = bench.with_twin(row, names)
-        edits = assumed(bench, row, names, daring)
+        edits = assumed(bench, row, names, varied)
         if edits:
             self._tighten(edits)
         else:

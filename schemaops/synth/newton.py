@@ -1,19 +1,25 @@
 """Newton's method for assertions, with every row as a problem of its own."""
 
 import ast
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemaops.expressions import Expression
 from schemaops.readers.block import Block
 from schemaops.stats.arrays import Floats, to_floats
-from schemaops.synth.domains import Row
+from schemaops.synth.arrays import Columns
 from schemaops.synth.scales import Scale
 
-_STEPS = 6
+_MOST_STEPS = 6
+_CLOSED_GAP = 1e-12
+# Slopes are measured over this share of a value.
+_RELATIVE_STEP = 1e-4
+_SIGNIFICANT_DIGITS = 13
 
 
 class Equation(NamedTuple):
@@ -22,54 +28,65 @@ class Equation(NamedTuple):
     right: ast.expr
 
     def gap(self, block: Block) -> Floats:
-        left, right = (
-            positions_of(self.expression.part(s, block)) for s in (self.left, self.right)
-        )
-        return left - right
+        left, right = (self.expression.part(side, block) for side in (self.left, self.right))
+        return positions_of(left) - positions_of(right)
 
 
 def meeting_points(
     equations: Sequence[Equation],
     scales: Mapping[str, Scale],
-    rows: list[Row],
-    block_of: Callable[[Expression, list[Row]], Block],
+    rows: Columns,
+    block_of: Callable[[Columns], Block],
 ) -> Floats:
     """Return for each row, and each column in `scales`, the position that best closes the gaps."""
 
     def gaps(points: Floats) -> Floats:
-        moved = [
-            row
-            | {name: scale.value(p) for (name, scale), p in zip(scales.items(), point, strict=True)}
-            for row, point in zip(rows, points.tolist(), strict=True)
-        ]
-        found = np.column_stack([e.gap(block_of(e.expression, moved)) for e in equations])
-        return np.nan_to_num(found, nan=0, posinf=0, neginf=0)
+        moved = {name: scales[name].values(at) for name, at in zip(scales, points.T, strict=True)}
+        block = block_of(rows | moved)
+        return _zero_unless_finite(np.column_stack([e.gap(block) for e in equations]))
 
-    at = np.array([[s.position(row[n]) for n, s in scales.items()] for row in rows], np.float64)
-    least, most, nudge, whole = np.array(
-        [(scale.least, scale.most, scale.nudge, scale.whole) for scale in scales.values()],
-        np.float64,
-    ).T
+    points = np.column_stack([scale.positions(rows[name]) for name, scale in scales.items()])
+    traits = [(scale.least, scale.most, scale.nudge, scale.whole) for scale in scales.values()]
+    least, most, nudge, whole = np.array(traits, np.float64).T
     with np.errstate(all="ignore"):
-        for _ in range(_STEPS):
-            gap = gaps(at)
-            if np.abs(gap).max() <= 1e-12:
+        for _ in range(_MOST_STEPS):
+            gap = gaps(points)
+            if np.abs(gap).max() <= _CLOSED_GAP:
                 break
-            step = np.where(whole, nudge, np.maximum(np.abs(at) * 1e-4, nudge))
-            step = np.where(at + step > most, -step, step)
+            step = np.where(whole, nudge, np.maximum(np.abs(points) * _RELATIVE_STEP, nudge))
+            step = np.where(points + step > most, -step, step)
             slopes = [
-                (gaps(at + step * unit) - gap) / step[:, [n]]
-                for n, unit in enumerate(np.eye(len(scales)))
+                (gaps(points + step * unit) - gap) / step[:, [number]]
+                for number, unit in enumerate(np.eye(len(scales)))
             ]
-            inverse = np.linalg.pinv(np.nan_to_num(np.stack(slopes, axis=2)))
-            better = (at - (inverse @ gap[:, :, None])[:, :, 0]).clip(least, most)
-            # The last digits depend on the machine's linear algebra, and must not reach the rows.
-            better = np.array([[float(f"{p:.12g}") for p in point] for point in better.tolist()])
-            better = np.where(np.isfinite(better), np.where(whole, better.round(), better), at)
-            if np.array_equal(better, at):
+            better = (points - _least_squares(np.stack(slopes, axis=2), gap)).clip(least, most)
+            better = np.where(np.isfinite(better), better, points)
+            better = np.where(whole, better.round(), _without_last_digits(better))
+            if np.array_equal(better, points):
                 break
-            at = better
-    return at
+            points = better
+    return points
+
+
+def _least_squares(slopes: Floats, gaps: Floats) -> Floats:
+    """For each row, the smallest change that would close its gaps if the slopes held."""
+    slopes = _zero_unless_finite(slopes)
+    if slopes.shape[1:] == (1, 1):
+        return _zero_unless_finite(gaps / slopes[:, 0])
+    changes: Floats = (np.linalg.pinv(slopes) @ gaps[:, :, None])[:, :, 0]
+    return changes
+
+
+def _zero_unless_finite(numbers: Floats) -> Floats:
+    return np.where(np.isfinite(numbers), numbers, 0)
+
+
+def _without_last_digits(numbers: Floats) -> Floats:
+    """They depend on the machine's linear algebra, and must not reach the rows."""
+    magnitudes = np.ceil(np.frexp(numbers.ravel())[1] * math.log10(2))
+    # Arrow refuses powers of ten that a float cannot hold.
+    decimals = (_SIGNIFICANT_DIGITS - magnitudes).clip(-300, 300).astype(np.int32)
+    return to_floats(pc.round_binary(numbers.ravel(), decimals)).reshape(numbers.shape)
 
 
 def positions_of(values: pa.Array) -> Floats:

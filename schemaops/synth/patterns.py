@@ -1,12 +1,14 @@
 """Draw text that matches an RE2 pattern. RE2 itself says which characters each class holds."""
 
 import re
-from functools import cache
-from random import Random
-from typing import NamedTuple
+from functools import cache, partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from schemaops.stats.arrays import Integers
+from schemaops.synth.arrays import Random, interleaved, picked, to_lists, whole_numbers
 
 _UNBOUNDED = 10**9
 _TOKEN = re.compile(
@@ -21,42 +23,86 @@ _REPEATS = {"*": (0, _UNBOUNDED), "+": (1, _UNBOUNDED), "?": (0, 1)}
 _USUAL = [*map(chr, range(32, 127)), *"éÜß中"]
 
 
-class Node(NamedTuple):
-    """Exactly one of `letters`, `sequence`, `choices` and `repeated` is in use."""
+class Node:
+    """A part of a pattern, with the fewest and the most characters that it can match."""
 
     shortest: int
     longest: int
-    letters: str = ""
-    sequence: tuple["Node", ...] = ()
-    choices: tuple["Node", ...] = ()
-    repeated: "tuple[Node, int, int] | None" = None
 
-    def draw(self, random: Random, length: int) -> str:
-        """Come as close to `length` characters as is easy; the caller verifies."""
-        if self.letters:
-            return random.choice(self.letters)
-        if self.choices:
-            fitting = [node for node in self.choices if node.shortest <= length <= node.longest]
-            return random.choice(fitting or self.choices).draw(random, length)
-        parts = self.sequence
-        if self.repeated:
-            node, fewest, most = self.repeated
-            fewest = min(most, max(fewest, -(-length // max(node.longest, 1))))
-            count = random.randint(fewest, max(fewest, min(most, length // max(node.shortest, 1))))
-            if node.letters:
-                return "".join(random.choices(node.letters, k=count))
-            parts = (node,) * count
-        least, greatest = sum(p.shortest for p in parts), sum(p.longest for p in parts)
-        pieces = []
-        for part in parts:
-            least, greatest = least - part.shortest, greatest - part.longest
-            low = min(part.longest, max(part.shortest, length - greatest))
-            high = min(part.longest, length - least)
-            pieces.append(part.draw(random, random.randint(low, high) if low < high else low))
-            length -= len(pieces[-1])
-        return "".join(pieces)
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        """Return a text for each length, as close to it as is easy. The caller verifies."""
+        raise NotImplementedError
 
 
+class _Letter(Node):
+    shortest = longest = 1
+
+    def __init__(self, allowed: str) -> None:
+        self._allowed = pa.array(list(allowed) or [""])
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        return picked(random, len(lengths), self._allowed)
+
+
+class _Sequence(Node):
+    def __init__(self, parts: list[Node]) -> None:
+        self._parts = parts
+        self.shortest = sum(part.shortest for part in parts)
+        self.longest = sum(part.longest for part in parts)
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        pieces = [pa.repeat("", len(lengths))]
+        rest_shortest, rest_longest = self.shortest, self.longest
+        for part in self._parts:
+            rest_shortest -= part.shortest
+            rest_longest -= part.longest
+            low = (lengths - rest_longest).clip(part.shortest, part.longest)
+            high = (lengths - rest_shortest).clip(low, part.longest)
+            pieces.append(part.draw(random, whole_numbers(random, len(lengths), low, high)))
+            lengths = lengths - pc.utf8_length(pieces[-1]).to_numpy()
+        return pc.binary_join_element_wise(*pieces, "")
+
+
+class _Choice(Node):
+    def __init__(self, options: list[Node]) -> None:
+        self._options = options
+        self.shortest = min(option.shortest for option in options)
+        self.longest = max(option.longest for option in options)
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        def draw_option(option: Node, rows: Integers) -> pa.Array:
+            return option.draw(random, lengths[rows])
+
+        fits = np.array([(o.shortest <= lengths) & (lengths <= o.longest) for o in self._options])
+        # Any option that fits comes before any that does not.
+        choices = (fits + random.random_sample(fits.shape)).argmax(axis=0)
+        return interleaved(choices, [partial(draw_option, option) for option in self._options])
+
+
+class _Repeat(Node):
+    def __init__(self, part: Node, written: str) -> None:
+        low, comma, high = written.strip("{}").partition(",")
+        limits = _REPEATS.get(written) or (int(low), int(high or (_UNBOUNDED if comma else low)))
+        self._part, (self._fewest, self._most) = part, limits
+        self.shortest = part.shortest * self._fewest
+        self.longest = min(_UNBOUNDED, part.longest * self._most)
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        part = self._part
+        needed = np.ceil(lengths / max(part.longest, 1)).astype(np.int64)
+        fewest = needed.clip(self._fewest, self._most)
+        most = (lengths // max(part.shortest, 1)).clip(fewest, self._most)
+        counts = whole_numbers(random, len(lengths), fewest, most)
+        if part.shortest == part.longest:
+            shares = np.full(counts.sum(), part.shortest)
+        else:
+            # Each text's length is shared evenly among its repeats.
+            places = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+            shares = (lengths.repeat(counts) + places) // counts.repeat(counts)
+        return pc.binary_join(to_lists(part.draw(random, shares), counts), "")
+
+
+@cache
 def parse_pattern(pattern: str) -> Node:
     """The pattern is known to be valid."""
     # For each open group, its alternatives so far.
@@ -72,40 +118,29 @@ def parse_pattern(pattern: str) -> Node:
             case "bar":
                 groups[-1].append([])
             case "anchor":
-                current.append(Node(0, 0))
+                current.append(_Sequence([]))
             case "quoted":
-                current += [Node(1, 1, letter) for letter in token["quoted"]]
+                current += map(_Letter, token["quoted"])
             case "atom":
-                current.append(Node(1, 1, _letters(token["atom"])))
+                current.append(_Letter(_letters(token["atom"])))
             case "repeat" if current:
-                current.append(_repeat(current.pop(), token["repeat"]))
+                current.append(_Repeat(current.pop(), token["repeat"]))
     return _either(groups[0])
 
 
-def _repeat(node: Node, written: str) -> Node:
-    low, comma, high = written.strip("{}").partition(",")
-    fewest, most = _REPEATS.get(written) or (int(low), int(high or (_UNBOUNDED if comma else low)))
-    longest = min(_UNBOUNDED, node.longest * most)
-    return Node(node.shortest * fewest, longest, repeated=(node, fewest, most))
-
-
 def _either(alternatives: list[list[Node]]) -> Node:
-    nodes = tuple(
-        Node(sum(n.shortest for n in run), sum(n.longest for n in run), sequence=tuple(run))
-        for run in alternatives
-    )
-    if len(nodes) == 1:
-        return nodes[0]
-    return Node(min(n.shortest for n in nodes), max(n.longest for n in nodes), choices=nodes)
+    options = [parts[0] if len(parts) == 1 else _Sequence(parts) for parts in alternatives]
+    return options[0] if len(options) == 1 else _Choice(options)
 
 
 @cache
 def _letters(atom: str) -> str:
     if len(atom) == 1 and atom != ".":
         return atom
-    return _matching(atom, [*_USUAL, *atom]) or _matching(
-        atom, [chr(code) for code in (*range(1, 0xD800), *range(0xE000, 0x20000))]
-    )
+    if usual := _matching(atom, [*_USUAL, *atom]):
+        return usual
+    # Unicode's first two planes, without the surrogates.
+    return _matching(atom, [chr(code) for code in (*range(1, 0xD800), *range(0xE000, 0x20000))])
 
 
 def _matching(atom: str, candidates: list[str]) -> str:

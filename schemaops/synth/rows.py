@@ -1,29 +1,41 @@
 """Whole rows: drawn column by column, mended for the assertions, and kept if all else holds."""
 
-from collections import Counter
-from collections.abc import Mapping
-from functools import partial
-from random import Random
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from schemaops.checks.validation.assertions import parse_assertions
-from schemaops.errors import SchemaopsError
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.snapshot import KINDS
-from schemaops.schema.values import typed_value
-from schemaops.stats.split_hash import part_numbers
-from schemaops.synth.domains import Domain, Row
-from schemaops.synth.shaping import Shape
+from schemaops.stats.arrays import Integers, to_mask
+from schemaops.synth.acceptance import Acceptance, Ledger, Refusals
+from schemaops.synth.arrays import (
+    Columns,
+    replaced,
+    row_count,
+    seeded,
+    take_rows,
+    whole_numbers,
+    with_rows,
+)
+from schemaops.synth.domains import Domain
+from schemaops.synth.keys import KeySet, without_repeats
+from schemaops.synth.shaping import Shape, holds_piecewise
 from schemaops.synth.solver import Solver
-from schemaops.text import counted, did_you_mean, listing, quote
+from schemaops.text import counted, did_you_mean, quote
 
-# Daring rows have edges everywhere, and ordinary ones none. Lone ones have one edge each, which
-# no other cell can hide from code that drops rows.
-Mood = Literal["daring", "ordinary", "lone"]
+Row = dict[str, Any]
+# A row with one edge shows it even to code that drops every row with a null.
+Style = Literal["varied", "ordinary", "one edge"]
 _FEWEST_IN_BATCH = 32
-_MOST_IN_BATCH = 20_000
+_CELLS_IN_TABLE = 1_000_000
+_FEWEST_IN_TABLE, _MOST_IN_TABLE = 1_000, 50_000
+# Enough for a narrow bound on a share, and for the slack that a standardised column is given.
+_ROWS_IN_SHAPED_TABLE = 100_000
 _MOST_FRUITLESS_BATCHES = 6
 _MOST_SHAPING_ROUNDS = 20
 
@@ -44,7 +56,6 @@ class RowSource:
         if snapshot is not None and snapshot not in known:
             message = f"There is no snapshot {quote(snapshot)}.{did_you_mean(snapshot, known)}"
             raise file.error(message, "snapshots")
-        self._snapshot = snapshot
         self.names = [n for n in schema.columns if not (snapshot and schema.may_lack(snapshot, n))]
         if not self.names:
             raise file.error("There are no columns to draw.", "columns")
@@ -52,7 +63,7 @@ class RowSource:
             name: Domain(file, column, ("columns", name), pools.get(name))
             for name, column in schema.columns.items()
         }
-        self.shaped = [
+        self._shaped = [
             name
             for name in self.names
             if (column := schema.columns[name]).stats or column.standardised
@@ -60,237 +71,162 @@ class RowSource:
         ]
         # A generator for each column, so that a new column leaves the others' values alone, and
         # for each snapshot, so that test rows are no copies of training rows.
-        self._randoms = {name: Random(f"{seed} {snapshot} {name}") for name in schema.columns}
-        self.solver = Solver(parse_assertions(file), self.domains, Random(seed))
-        self._untried = {
-            name: self._randoms[name].sample(domain.edges, len(domain.edges))
+        self._randoms = {name: seeded(f"{seed} {snapshot} {name}") for name in schema.columns}
+        self._solver = Solver(parse_assertions(file), self.domains, seeded(f"{seed} {snapshot}"))
+        self._acceptance = Acceptance(file, self.domains, self._solver, self.names, snapshot)
+        self._keys = [KeySet(tuple(names)) for names in schema.keys()]  # noqa: SIM118
+        # Each column starts with its edges, so that none is left to chance.
+        self._edges = {
+            name: domain.edges.take(self._randoms[name].permutation(len(domain.edges)))
             for name, domain in self.domains.items()
         }
-        # Each column's first edge comes last, and is taken first.
-        ranked = [(n, name) for name in self.names for n in range(len(self._untried[name]))]
-        self.lone_edges = [(name, self._untried[name][n]) for n, name in sorted(ranked)[::-1]]
-        keys = map(tuple, schema.keys())
-        self._taken: dict[tuple[str, ...], set[str]] = {key: set() for key in keys}
-        self._parents = {
-            name: parent
-            for name, column in schema.columns.items()
-            for parent in schema.columns
-            if column.references == f"{file.name}.{parent}"
-        }
-        self._verdicts: dict[tuple[str, Any], bool] = {}
-        self._referable: dict[str, set[Any]] = {name: set() for name in self._parents.values()}
+        self._edges_given = self._lone_edges_given = 0
+
+    @property
+    def edge_count(self) -> int:
+        return sum(len(self._edges[name]) for name in self.names)
+
+    def tables(self, count: int) -> Iterator[pa.Table]:
+        """Yield `count` varied rows that also meet `stats` and `standardised`, piece by piece."""
+        pieces = math.ceil(count / self._rows_in_table(count))
+        for piece in range(pieces):
+            done = count * piece // pieces
+            size = count * (piece + 1) // pieces - done
+            ledger = self._acceptance.new_ledger(self._keys, size)
+            rows, refusals = self._draw(size, "varied", ledger)
+            if row_count(rows) < size:
+                raise self._acceptance.shortfall(refusals, done + row_count(rows), count)
+            rows = self._meeting_statistics(rows, ledger, count)
+            self._keys = self._acceptance.entered(ledger, rows).keys
+            yield pa.table({name: rows[name] for name in self.names})
+
+    def rows(self, count: int, style: Style) -> list[Row]:
+        """Statistics are not heeded, and if the unique keys run out there are fewer rows."""
+        ledger = self._acceptance.new_ledger(self._keys, count)
+        rows, refusals = self._draw(count, style, ledger)
+        if row_count(rows) < count and all(kind != "key" for kind, *_ in refusals):
+            raise self._acceptance.shortfall(refusals, row_count(rows), count)
+        self._keys = self._acceptance.entered(ledger, rows).keys
+        drawn: list[Row] = pa.table(rows).to_pylist()
+        return drawn
 
     def table(self, rows: list[Row]) -> pa.Table:
-        columns = [pa.array([row[n] for row in rows], self.domains[n].type) for n in self.names]
-        return pa.table(columns, names=self.names)
+        return pa.table(self._columns(rows, self.names))
 
-    def draw(self, count: int, mood: Mood = "daring", at_most: bool = False) -> list[Row]:
-        """With `at_most`, running out of unique keys is no error."""
-        kept: list[Row] = []
-        spare_nulls = self._spare_nulls(count)
-        refusals: Counter[tuple[str, ...]] = Counter()
-        fruitless = 0
-        while len(kept) < count:
-            before = len(kept)
-            size = min(_MOST_IN_BATCH, max(count - before, _FEWEST_IN_BATCH << fruitless))
-            rows = self._batch(size, mood, count - before)
-            broken = self.solver.mend(rows)
-            for row, false, placed in zip(rows, broken, self._in_snapshot(rows), strict=True):
-                refusal = ("assertions", false[0]) if false else self._refusal(row, spare_nulls)
-                if refusal or not placed:
-                    refusals[refusal or ("split",)] += 1
-                elif len(kept) < count:
-                    self._keep(row, spare_nulls)
-                    kept.append(row)
-            fruitless = 0 if len(kept) > before else fruitless + 1
-            if not fruitless:
-                refusals.clear()
-            elif fruitless == _MOST_FRUITLESS_BATCHES:
-                if at_most and any(kind == "key" for kind, *_ in refusals):
-                    break
-                raise self._unmet(refusals, len(kept), count)
-        return kept
+    def breaks_assertion(self, row: Row) -> bool:
+        return bool(self._solver.broken(self._columns([row], list(row))).any())
 
-    def draw_shaped(self, count: int) -> list[Row]:
-        """Draw rows that together also meet `stats` and `standardised`."""
-        rows = self.draw(count)
-        for round_ in range(_MOST_SHAPING_ROUNDS + 1):
-            changes: dict[int, Row] = {}
-            unmet = None
-            for name in self.shaped:
-                filled = [number for number, row in enumerate(rows) if row[name] is not None]
-                cells = [rows[number][name] for number in filled]
-                shape = Shape(self.domains[name], cells, self._randoms[name]) if cells else None
-                if shape and (keys := shape.unmet()):
-                    unmet = unmet or (name, *keys)
-                    for number, old, new in zip(filled, cells, shape.fitted(), strict=True):
-                        if new != old:
-                            changes.setdefault(number, {})[name] = new
-            if not unmet:
-                break
-            if not changes or round_ == _MOST_SHAPING_ROUNDS:
-                raise self.file.error(
-                    f"Found no table of {counted(count, 'row')} that meets "
-                    f"{quote('.'.join(unmet[1:]))} of {quote(unmet[0])} "
-                    "along with the other constraints.",
-                    "columns",
-                    *unmet,
-                )
-            self._change(rows, changes)
-        return rows
+    def _columns(self, rows: list[Row], names: list[str]) -> Columns:
+        return {n: pa.array([row[n] for row in rows], self.domains[n].type) for n in names}
 
-    def _change(self, rows: list[Row], changes: dict[int, Row]) -> None:
-        """Make those changes after which the row, mended, still meets all else."""
-        tried = [rows[number] | cells for number, cells in changes.items()]
-        for row, cells in zip(tried, changes.values(), strict=True):
-            for names in self.file.schema.one_hot.values():
-                hot = [n for n in names if cells.get(n)] or [n for n in names if row[n]]
-                self._make_one_hot(row, hot or [n for n in names if n not in cells] or names, names)
-        broken = self.solver.mend(tried)
-        spare_nulls = self._spare_nulls(len(rows))
-        for name in spare_nulls:
-            spare_nulls[name] -= sum(row[name] is None for row in rows)
-        verdicts = zip(changes, tried, broken, self._in_snapshot(tried), strict=True)
-        for number, row, false, placed in verdicts:
-            old = rows[number]
-            if false or not placed or any(row[n] != old[n] for n in self._referable):
-                continue
-            for key, taken in self._taken.items():
-                taken.discard(_identity(old, key) or "")
-            for name in spare_nulls:
-                spare_nulls[name] += old[name] is None
-            rows[number] = old if self._refusal(row, spare_nulls) else row
-            self._keep(rows[number], spare_nulls)
+    def _rows_in_table(self, count: int) -> int:
+        if not self._shaped:
+            weight = sum(domain.weight for domain in self.domains.values())
+            return min(_MOST_IN_TABLE, max(_FEWEST_IN_TABLE, _CELLS_IN_TABLE // weight))
+        keyed = {name for used in self._keys for name in used.names}
+        if all(n not in keyed and holds_piecewise(self.domains[n].column) for n in self._shaped):
+            return _ROWS_IN_SHAPED_TABLE
+        return max(count, 1)
 
-    def _spare_nulls(self, count: int) -> dict[str, int]:
-        return {
-            name: int(domain.column.max_null_share * count)
-            for name, domain in self.domains.items()
-            if domain.column.max_null_share is not None
-        }
+    def _draw(self, count: int, style: Style, ledger: Ledger) -> tuple[Columns, Refusals]:
+        """Return the rows and, if they are too few, what stood in the way."""
+        parts = [self._columns([], list(self.domains))]
+        needed, fruitless, refusals = count, 0, Refusals()
+        while needed and fruitless < _MOST_FRUITLESS_BATCHES:
+            size = min(_MOST_IN_TABLE, max(needed, _FEWEST_IN_BATCH << fruitless))
+            rows = self._solver.mend(self._batch(size, min(size, needed), style, ledger))
+            kept, refused = self._acceptance.passing(rows, ledger, np.arange(size), needed)
+            if len(kept):
+                parts.append(take_rows(rows, kept))
+                ledger = self._acceptance.entered(ledger, parts[-1])
+                needed, fruitless, refusals = needed - len(kept), 0, Refusals()
+            else:
+                fruitless, refusals = fruitless + 1, refusals + refused
+        return {n: pa.concat_arrays([part[n] for part in parts]) for n in self.domains}, refusals
 
-    def _make_one_hot(self, row: Row, among: list[str], names: list[str]) -> None:
-        hot = self._randoms[names[0]].choice(among) if names else None
-        row.update({n: typed_value(int(n == hot), self.domains[n].column.type) for n in names})
-
-    def _batch(self, size: int, mood: Mood, needed: int) -> list[Row]:
-        columns, daring = {}, mood == "daring"
+    def _batch(self, size: int, needed: int, style: Style, ledger: Ledger) -> Columns:
+        """The first `needed` rows are the ones meant to be kept, and the rest are spares."""
+        rows = {}
         for name, domain in self.domains.items():
-            untried = self._untried[name]
-            edges = [untried.pop() for _ in range(min(needed, size, len(untried)) if daring else 0)]
-            one = partial(domain.daring if daring else domain.ordinary, self._randoms[name])
-            columns[name] = edges + domain.draw(size - len(edges), one)
-        for number in range(min(needed, size, len(self.lone_edges)) if mood == "lone" else 0):
-            name, edge = self.lone_edges.pop()
-            columns[name][number] = edge
-        rows = [
-            dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)
-        ]
-        for names in self.file.schema.one_hot.values():
-            for row in rows:
-                self._make_one_hot(row, names, names)
-        for key, taken in self._taken.items():
-            self._spread(rows[:needed], key, taken)
-        for name, parent in self._parents.items():
-            for number, row in enumerate(rows):
-                if row[name] is not None:
-                    row[name] = rows[self._randoms[name].randint(0, number)][parent]
+            random = self._randoms[name]
+            if style == "varied":
+                edges = self._edges[name][self._edges_given :][:needed]
+                rest = domain.draw(random, size - len(edges), domain.varied)
+                rows[name] = pa.concat_arrays([edges, rest])
+            else:
+                rows[name] = domain.draw(random, size, domain.ordinary)
+        if style == "varied":
+            self._edges_given += needed
+        elif style == "one edge":
+            self._place_lone_edges(rows, needed)
+        rows = self._with_one_hot_groups(rows)
+        for used in ledger.keys:
+            rows = without_repeats(rows, needed, used, self.domains, self._randoms[used.names[0]])
+        for name in self._acceptance.parents:
+            # Each row refers to itself or to an earlier one.
+            referable = self._acceptance.referable(ledger, rows, name)
+            own_places = np.arange(len(referable) - size, len(referable))
+            places = whole_numbers(self._randoms[name], size, 0, own_places)
+            rows[name] = referable.take(pa.array(places, mask=to_mask(rows[name].is_null())))
         return rows
 
-    def _spread(self, rows: list[Row], key: tuple[str, ...], taken: set[str]) -> None:
-        """Redraw the keys that repeat. The last free one of N takes about N tries to find."""
-        seen, room = set(taken), 4 * (len(taken) + len(rows))
-        fresh: list[tuple[Any, ...]] = []
-        for row in rows:
-            tries = 0
-            while _identity(row, key) in seen:
-                tries += 1
-                if tries > 2 * room + 100:
-                    return
-                if not fresh:
-                    draws = (
-                        self.domains[n].draw(
-                            256, partial(self.domains[n].anywhere, self._randoms[n], room)
-                        )
-                        for n in key
-                    )
-                    fresh = list(zip(*draws, strict=True))
-                row.update(zip(key, fresh.pop(), strict=True))
-            if identity := _identity(row, key):
-                seen.add(identity)
+    def _place_lone_edges(self, rows: Columns, count: int) -> None:
+        """Every column's first edge comes before any column's second."""
+        ranked = sorted((n, name) for name in self.names for n in range(len(self._edges[name])))
+        for row, (number, name) in enumerate(ranked[self._lone_edges_given :][:count]):
+            rows[name] = replaced(rows[name], np.array([row]), self._edges[name].slice(number, 1))
+        self._lone_edges_given += count
 
-    def _in_snapshot(self, rows: list[Row]) -> list[bool]:
-        split = self.file.schema.split
-        if not split or self._snapshot not in split.shares:
-            return [True] * len(rows)
-        keys = [pa.array([row[n] for row in rows], self.domains[n].type) for n in split.key]
-        numbers = part_numbers(keys, split.salt or "", split.shares)
-        placed: list[bool] = (numbers == sorted(split.shares).index(self._snapshot)).tolist()
-        return placed
+    def _with_one_hot_groups(self, rows: Columns, before: Columns | None = None) -> Columns:
+        """Set one column of each group. With `before`, keep what was changed since, if possible."""
+        rows, count = dict(rows), row_count(rows)
+        for names in filter(None, self.file.schema.one_hot.values()):
+            claims = self._randoms[names[0]].random_sample((len(names), count))
+            for place, name in enumerate(names if before else ()):
+                one = self.domains[name].flags(np.array([True]))
+                is_set, was_set = (to_mask(pc.is_in(r[name], one)) for r in (rows, before or {}))
+                # Newly set comes first, then still set, still clear and newly cleared.
+                claims[place] += 2 * is_set + (is_set & ~was_set) - (was_set & ~is_set)
+            winners = claims.argmax(axis=0)
+            rows |= {n: self.domains[n].flags(winners == place) for place, n in enumerate(names)}
+        return rows
 
-    def _refusal(self, row: Row, spare_nulls: dict[str, int]) -> tuple[str, ...] | None:
-        if len(self.names) > 1 and all(row[name] is None for name in self.names):
-            # In CSV, that would be a spreadsheet's padding and no row.
-            return ("columns", self.names[0], "nullable")
-        for key, taken in self._taken.items():
-            if _identity(row, key) in taken:
-                return ("key", *key)
-        for group, names in self.file.schema.one_hot.items():
-            ones = sorted(str(float(row[name] or 0)) for name in names)
-            fit = all(row[n] is not None and self._fits(n, row[n]) for n in names)
-            if names and not (fit and ones == ["0.0"] * (len(names) - 1) + ["1.0"]):
-                return ("one_hot", group)
-        for name, spare in spare_nulls.items():
-            if row[name] is None and not spare:
-                return ("columns", name, "max_null_share")
-        for name, parent in self._parents.items():
-            known = row[name] in (None, row[parent]) or row[name] in self._referable[parent]
-            if not known or not self._fits(name, row[name]):
-                return ("columns", name, "references")
-        return None
-
-    def _fits(self, name: str, value: Any) -> bool:
-        if (name, value) not in self._verdicts:
-            self._verdicts[name, value] = self.domains[name].allows([value])[0]
-        return self._verdicts[name, value]
-
-    def _keep(self, row: Row, spare_nulls: dict[str, int]) -> None:
-        for key, taken in self._taken.items():
-            if identity := _identity(row, key):
-                taken.add(identity)
-        for name in spare_nulls:
-            spare_nulls[name] -= row[name] is None
-        for name, values in self._referable.items():
-            values.add(row[name])
-
-    def _unmet(self, refusals: Counter[tuple[str, ...]], found: int, count: int) -> SchemaopsError:
-        (kind, *names), _ = refusals.most_common(1)[0]
-        start = f"Found {f'only {found:,}' if found else 'none'} of {counted(count, 'row')}"
-        if kind == "key":
-            message = (
-                f"{start} in which {listing(names)} {'is' if len(names) == 1 else 'are'} unique."
-            )
-            return self.file.error(
-                f"{message} Ask for fewer, or allow more values.", "columns", names[0]
-            )
-        if kind == "assertions":
-            rivals = [key[1] for key in refusals if key[0] == kind and key[1] != names[0]]
-            message = (
-                f"{start} that meet the assertion {quote(names[0])} along with "
-                f"{f'{listing(rivals)} and ' if rivals else ''}the columns' own constraints."
-            )
-            return self.file.error(message, kind, *names)
-        what = f"`{names[1] if kind == 'columns' else kind}`" + (
-            f" of {quote(names[0])}" if names else ""
+    def _meeting_statistics(self, rows: Columns, ledger: Ledger, total: int) -> Columns:
+        for _ in range(_MOST_SHAPING_ROUNDS + 1):
+            shapes = {
+                name: Shape(self.domains[name], rows[name], self._randoms[name])
+                for name in self._shaped
+                if rows[name].null_count < len(rows[name])
+            }
+            unmet = {name: keys for name, shape in shapes.items() if (keys := shape.unmet())}
+            if not unmet:
+                return rows
+            fitted = {name: shapes[name].fitted() for name in unmet}
+            differ = [to_mask(pc.not_equal(cells, rows[name])) for name, cells in fitted.items()]
+            changed = np.flatnonzero(np.logical_or.reduce(differ))
+            if not len(changed):
+                break
+            rows = self._adopted(rows, rows | fitted, changed, ledger)
+        name, keys = next(iter(unmet.items()))
+        message = (
+            f"Found no table of {counted(total, 'row')} that meets {quote('.'.join(keys))} "
+            f"of {quote(name)} along with the other constraints."
         )
-        return self.file.error(f"{start} that meet {what}.", kind, *names)
+        raise self.file.error(message, "columns", name, *keys)
 
-
-def _identity(row: Row, key: tuple[str, ...]) -> str | None:
-    """As for `check`, a key with a null never repeats."""
-    cells = [row[name] for name in key]
-    return (
-        None
-        if None in cells
-        else repr([c.normalize() if hasattr(c, "normalize") else c for c in cells])
-    )
+    def _adopted(self, old: Columns, new: Columns, changed: Integers, ledger: Ledger) -> Columns:
+        """Adopt those of the changed rows that, once mended, still meet all else."""
+        count, before = row_count(old), take_rows(old, changed)
+        after = self._solver.mend(self._with_one_hot_groups(take_rows(new, changed), before))
+        adopted = np.ones(len(changed), bool)
+        for parent in self._acceptance.parents.values():
+            # Other rows may refer to it.
+            adopted &= to_mask(pc.equal(before[parent], after[parent]))
+        while True:
+            rows = with_rows(old, changed[adopted], take_rows(after, np.flatnonzero(adopted)))
+            # Unchanged rows go first, so that they win any clash.
+            order = np.isin(np.arange(count), changed[adopted]).argsort(kind="stable")
+            passes = np.isin(changed, self._acceptance.passing(rows, ledger, order, count)[0])
+            if passes[adopted].all():
+                return rows
+            adopted &= passes

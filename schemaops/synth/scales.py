@@ -5,40 +5,52 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from schemaops.readers.cells import ARROW_TYPES
 from schemaops.readers.numbers import WIDE_INTEGER
 from schemaops.readers.times import parse_times
 from schemaops.schema.column import Column
+from schemaops.stats.arrays import Floats, to_floats
+from schemaops.synth.arrays import Random, to_array
 from schemaops.writers.text import written_as
 
 _EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400
+# Below this, a float tells all whole numbers apart.
+_EXACT_FLOATS = 2**53
+
+
+def _days(year: int, month: int = 1, day: int = 1) -> int:
+    return (date(year, month, day) - _EPOCH.date()).days
+
+
 # What a value of each type can be at all, and how far one is drawn when the schema sets no bound.
 # The reach is modest on purpose: every product overflows at 1e308, and nobody needs to be told.
 _LIMITS: dict[str, tuple[float, float]] = {
     "number": (-1e300, 1e300),
     "decimal": (-1e19, 1e19),
-    "date": (-719_162, 2_932_896),
-    "timestamp": (-719_162 * _DAY, 2_932_897 * _DAY - 1),
+    "date": (_days(1), _days(9999, 12, 31)),
+    "timestamp": (_days(1) * _DAY, (_days(9999, 12, 31) + 1) * _DAY - 1),
 }
 _INTEGER_LIMITS = {
     pa.int64(): (-(2**63), 2**63 - 1),
     pa.uint64(): (0, 2**64 - 1),
     WIDE_INTEGER: (1 - 10**38, 10**38 - 1),
 }
-_REACH = {"date": (0, 24_836), "timestamp": (0, 24_836 * _DAY)}
+_REACH = {"date": (0, _days(2037, 12, 31)), "timestamp": (0, _days(2037, 12, 31) * _DAY)}
 _NUMBER_REACH = (-(10**6), 10**6)
 _STANDARDISED_REACH = (-6, 6)
 _USUAL: dict[str, tuple[float, float]] = {
-    "date": (18_262, 20_088),
-    "timestamp": (18_262 * _DAY, 20_088 * _DAY),
+    "date": (_days(2020), _days(2024, 12, 31)),
+    "timestamp": (_days(2020) * _DAY, _days(2024, 12, 31) * _DAY),
 }
 # A leap day, a day of ISO week 53, the ends of a year, and an hour that Europe's clocks skip.
 _AWKWARD_MOMENTS = ("2024-02-29", "2021-01-01", "2023-12-31T23:59:59", "2024-03-31T02:30")
 
 
-def integer_type(column: Column) -> pa.DataType:
+def _integer_type(column: Column) -> pa.DataType:
     """The narrowest that holds every value that the schema names."""
     named = [n for n in (column.minimum, column.maximum, *(column.enum or ())) if n is not None]
     fitting = (
@@ -54,10 +66,11 @@ class Scale:
 
     def __init__(self, column: Column) -> None:
         self._column = column
+        self.type = _integer_type(column) if column.type == "integer" else ARROW_TYPES[column.type]
         reach = _REACH.get(column.type, _NUMBER_REACH)
         reach = _STANDARDISED_REACH if column.standardised else reach
         span = reach[1] - reach[0]
-        least, most = _LIMITS.get(column.type) or _INTEGER_LIMITS[integer_type(column)]
+        least, most = _LIMITS.get(column.type) or _INTEGER_LIMITS[self.type]
         low, high = (b if b is None else self.position(b) for b in (column.minimum, column.maximum))
         # What the schema allows.
         self.least = least if low is None else min(most, max(least, low))
@@ -82,7 +95,11 @@ class Scale:
             return (value - _EPOCH).total_seconds()
         if isinstance(value, date):
             return (value - _EPOCH.date()).days
-        return value if isinstance(value, int) else float(value)
+        return int(value) if self._column.type == "integer" else float(value)
+
+    def positions(self, values: pa.Array) -> Floats:
+        floats = to_floats(values)
+        return floats / 1e6 if self._column.type == "timestamp" else floats
 
     def value(self, position: float) -> Any:
         """Return the allowed value that is nearest to the position."""
@@ -104,6 +121,29 @@ class Scale:
         if column.maximum is not None and value > column.maximum:
             value = column.maximum
         return _as_written(value, column.format, column.type) if column.format else value
+
+    def values(self, positions: Floats) -> pa.Array:
+        """`value` of each position, which for plain columns is a matter of casting."""
+        kind, inside = self._column.type, positions.clip(float(self.least), float(self.most))
+        if kind == "number":
+            return pa.array(inside + 0.0)
+        is_plain = self.whole and not self._column.format and self.least % 1 == self.most % 1 == 0
+        if not is_plain or np.abs(inside).max(initial=0) >= _EXACT_FLOATS:
+            return to_array([self.value(position) for position in positions.tolist()], self.type)
+        unit = {"date": "datetime64[D]", "timestamp": "datetime64[s]"}.get(kind, "int64")
+        return pa.array(inside.round().astype(np.int64).view(unit)).cast(self.type)
+
+    def between(self, random: Random, count: int, low: float, high: float) -> pa.Array:
+        """Draw evenly between two positions."""
+        shares = random.random_sample(count)
+        if not self.whole:
+            digits = 2 if high - low > 10 else self.digits
+            return self.values((low + shares * (high - low)).round(digits))
+        low, high = round(low), round(high)
+        offsets = np.floor(shares * float(high - low + 1))
+        if max(abs(low), abs(high)) < _EXACT_FLOATS:
+            return self.values(low + offsets)
+        return to_array([self.value(low + int(offset)) for offset in offsets], self.type)
 
     def usual(self) -> tuple[float, float]:
         """Return a stretch of unremarkable positions: inside the bounds, and positive if it can."""

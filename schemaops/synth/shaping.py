@@ -1,21 +1,23 @@
 """Change some of a column's values until, taken together, they meet `stats` and `standardised`."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
-from random import Random
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from schemaops.schema.column import NUMERIC, SCALAR
+from schemaops.schema.column import NUMERIC, SCALAR, Column
 from schemaops.schema.skew import StatBounds, Statistics
 from schemaops.schema.values import typed_value
-from schemaops.stats.arrays import Floats, Integers
+from schemaops.stats.arrays import Floats, Integers, to_floats, to_mask
 from schemaops.stats.words import split_words
+from schemaops.synth.arrays import Random, replaced, to_array
 from schemaops.synth.domains import Domain
 
-_MOST_MOVES = 1_500
+_MOST_MOVES, _MOVES_TO_WIDEN = 1_500, 200
 _FEWEST_SPARE_VALUES = 300
 # A little less than `check` allows a standardised column however many rows it has.
 _SLACK = 0.04
@@ -23,110 +25,130 @@ _SLACK = 0.04
 _Gap = tuple[tuple[str, ...], float]
 
 
-class Shape:
-    """A search over how many cells hold each of a fixed list of allowed values."""
+def holds_piecewise(column: Column) -> bool:
+    """Whether tables that each meet the column's statistics still do when they are joined."""
+    stats = column.stats or Statistics()
+    widest = stats.deviation.maximum if stats.deviation else None
+    return widest is None and stats.max_z_score is None and stats.distinct is None
 
-    def __init__(self, domain: Domain, cells: list[Any], random: Random) -> None:
-        """No cell is null, since statistics leave those out."""
+
+class Shape:
+    """A search over which of a fixed list of allowed values each filled cell holds."""
+
+    def __init__(self, domain: Domain, cells: pa.Array, random: Random) -> None:
         self._domain, self._cells, self._random = domain, cells, random
         self._stats = stats = domain.column.stats or Statistics()
         self._is_numeric = domain.column.type in NUMERIC
+        # The numbers that the schema names, and a distance that is large beside them.
         marks = _ends(stats.mean, *stats.percentiles.values())
         self._marks = marks or ([0.0] if domain.column.standardised else [])
         spreads = _ends(stats.deviation) or [float(np.ptp(marks)) if marks else 0]
         self._spread = max(spreads) or max([1, *map(abs, self._marks)])
-        self._values = sorted({*cells, *domain.allowed(self._spare_values())})
-        self._index = {value: number for number, value in enumerate(self._values)}
-        self._numbers = np.array(self._values if self._is_numeric else [], float)
-        self._codes = np.array([self._index[cell] for cell in cells])
-        self._favoured = [self._index[v] for v in self._named() if v in self._index]
+        texts = [t for t in (*stats.shares, stats.most_frequent, stats.most_frequent_word) if t]
+        named = to_array([self._typed(text) for text in texts], domain.type)
+        spare = domain.allowed(pa.concat_arrays([named, self._spare_values()]))
+        self._values = pa.concat_arrays([cells, spare]).drop_null().unique().sort()
+        self._numbers = to_floats(self._values) if self._is_numeric else np.zeros(0)
+        # A code is a place in the sorted values.
+        self._codes = pc.index_in(cells.drop_null(), self._values).to_numpy().astype(np.int64)
+        self._named = dict(zip(texts, pc.index_in(named, self._values).to_pylist(), strict=True))
+        self._favoured = [code for code in self._named.values() if code is not None]
         if word := stats.most_frequent_word:
-            words, holders = split_words(pa.array(self._values, pa.string()))
-            found = words.to_pylist()
-            self._words = np.unique([word.lower(), *found], return_inverse=True)[1]
-            self._holders = np.asarray(holders)
+            words, self._holders = split_words(self._values)
+            # A number for each word, after that of the wanted one.
+            self._words = np.unique([word.lower(), *words.to_pylist()], return_inverse=True)[1]
             self._favoured += self._holders[self._words[1:] == self._words[0]].tolist()
 
     def unmet(self) -> tuple[str, ...] | None:
         return next((keys for keys, gap in self._gaps(self._codes) if gap > 0), None)
 
-    def fitted(self) -> list[Any]:
+    def fitted(self) -> pa.Array:
         """Return the cells, as near to meeting everything as the search came."""
         codes, cost = self._codes, self._cost(self._codes)
-        generator = np.random.RandomState(self._random.getrandbits(32))
         for move in range(_MOST_MOVES):
             if not cost:
                 break
             # Small moves come first, so that as many edges as can stay do.
-            reach = min(1, 0.5 + move / 200)
-            count = round(len(codes) ** (reach * self._random.random()))
+            reach = min(1, 0.5 + move / _MOVES_TO_WIDEN)
+            count = round(len(codes) ** (reach * self._random.random_sample()))
             tried = codes.copy()
-            tried[self._leaving(codes, generator)[:count]] = self._arriving(codes, count, generator)
+            tried[self._leaving(codes, count)] = self._arriving(codes, count)
             if (now := self._cost(tried)) < cost:
                 codes, cost = tried, now
-        return [self._values[code] for code in codes]
+        filled = np.flatnonzero(to_mask(self._cells.is_valid()))
+        return replaced(self._cells, filled, self._values.take(codes))
 
-    def _leaving(self, codes: Integers, generator: np.random.RandomState) -> Integers:
-        """Order the cells: by chance, from either end, from both, or the rarest first."""
-        orders = [np.zeros(len(codes)), codes, -codes, np.bincount(codes)[codes]]
-        if self._is_numeric:
-            numbers = self._numbers[codes]
-            orders.append(-abs(numbers - np.median(self._marks or numbers)))
-        return np.lexsort([generator.random_sample(len(codes)), self._random.choice(orders)])
+    def _leaving(self, codes: Integers, count: int) -> Integers:
+        """Choose cells: by chance, from either end, the rarest, or the farthest from the middle."""
+        ranks: Any
+        match self._random.choice(5 if self._is_numeric else 4):
+            case 0:
+                ranks = 0
+            case 1:
+                ranks = codes
+            case 2:
+                ranks = -codes
+            case 3:
+                ranks = np.bincount(codes)[codes]
+            case _:
+                middle = np.median(self._marks or self._numbers[codes])
+                # The values are sorted, so a stable sort has only two runs to merge.
+                nearest_first = np.abs(self._numbers - middle).argsort(kind="stable")
+                ranks = np.empty_like(nearest_first)
+                ranks[nearest_first] = -np.arange(len(ranks))
+                ranks = ranks[codes]
+        # Ranks are whole, so chance only breaks their ties.
+        ranks = ranks + self._random.random_sample(len(codes))
+        return np.flatnonzero(ranks <= np.partition(ranks, count - 1)[count - 1])[:count]
 
-    def _arriving(self, codes: Integers, count: int, generator: np.random.RandomState) -> Any:
+    def _arriving(self, codes: Integers, count: int) -> Any:
+        """Choose one value that the schema names, one that is in use, or a run of neighbours."""
         random, size = self._random, len(self._values)
-        chance = random.random()
+        chance = random.random_sample()
         if chance < 0.3:
             return random.choice(self._favoured if self._favoured and chance < 0.2 else codes)
-        width = max(min(count, size), round(size * random.random() ** 2), 1)
-        return random.randint(0, size - width) + np.resize(generator.permutation(width), count)
+        width = max(min(count, size), round(size * random.random_sample() ** 2), 1)
+        offsets = np.arange(count) * width // count
+        return random.choice(size - width + 1) + random.permutation(offsets)
 
-    def _named(self) -> Iterator[Any]:
-        stats = self._stats
-        texts = [*stats.shares, stats.most_frequent, stats.most_frequent_word]
-        return (value for text in texts if (value := self._typed(text)) is not None)
-
-    def _typed(self, text: str | None) -> Any:
+    def _typed(self, text: str) -> Any:
         type_ = self._domain.column.type
         with suppress(ValueError):
-            return text and typed_value(text, type_ if type_ in SCALAR else "string")
+            return typed_value(text, type_ if type_ in SCALAR else "string")
         return None
 
-    def _spare_values(self) -> list[Any]:
+    def _spare_values(self) -> pa.Array:
         domain, random, scale = self._domain, self._random, self._domain.scale
-        if domain.pool:
+        if domain.pool is not None:
             return domain.pool
         count = max(_FEWEST_SPARE_VALUES, len(self._cells))
         if not (scale and self._is_numeric and (self._marks or self._stats.deviation)):
-            return [*self._named(), *(domain.anywhere(random, count) for _ in range(count))]
+            return domain.anywhere(random, count, room=count)
         centres = self._marks or [sum(scale.usual()) / 2]
-        near = (
-            random.gauss(random.choice(centres), self._spread * random.choice([0.1, 0.5, 1, 1, 2]))
-            for _ in range(count)
-        )
-        return [*self._named(), *(scale.value(round(p, scale.digits)) for p in [*centres, *near])]
+        spreads = self._spread * random.choice([0.1, 0.5, 1, 1, 2], count)
+        near = random.normal(random.choice(centres, count), spreads)
+        return scale.values(np.append(centres, near).round(scale.digits))
 
     def _cost(self, codes: Integers) -> float:
-        repeats = len(codes) - len(np.unique(codes)) if self._domain.column.unique else 0
-        return sum(float(np.log1p(gap)) for _, gap in self._gaps(codes)) + repeats
+        is_unique = self._domain.column.unique
+        repeats = len(codes) - np.count_nonzero(np.bincount(codes)) if is_unique else 0
+        return sum(math.log1p(gap) for _, gap in self._gaps(codes)) + int(repeats)
 
     def _gaps(self, codes: Integers) -> Iterator[_Gap]:
-        stats, rows = self._stats, len(codes)
-        counts = np.bincount(codes, minlength=len(self._values))
         if self._is_numeric:
             yield from self._numeric_gaps(self._numbers[codes])
+        stats, rows = self._stats, len(codes)
+        if not (self._named or stats.distinct):
+            return
+        counts = np.bincount(codes, minlength=len(self._values))
+        named = {text: 0 if code is None else counts[code] for text, code in self._named.items()}
         yield ("stats", "distinct"), _outside((counts > 0).sum(), stats.distinct) / rows
         for text, bounds in stats.shares.items():
-            place = self._index.get(self._typed(text))
-            share = 0 if place is None else counts[place] / rows
-            yield ("stats", "shares", text), _outside(share, bounds)
-        if stats.most_frequent is not None:
-            place = self._index.get(self._typed(stats.most_frequent))
-            lag = counts.max() - (0 if place is None else counts[place])
-            yield ("stats", "most_frequent"), lag / rows
+            yield ("stats", "shares", text), _outside(named.get(text, 0) / rows, bounds)
+        if stats.most_frequent:
+            yield ("stats", "most_frequent"), (counts.max() - named[stats.most_frequent]) / rows
         if stats.most_frequent_word:
-            uses = np.bincount(self._words, [0, *counts[self._holders]])
+            uses = np.bincount(self._words, np.append(0, counts[self._holders]))
             yield ("stats", "most_frequent_word"), (uses.max() - uses[self._words[0]]) / rows
 
     def _numeric_gaps(self, numbers: Floats) -> Iterator[_Gap]:
@@ -149,8 +171,8 @@ class Shape:
             yield ("standardised",), max(abs(mean) - slack, 0) + max(abs(deviation - 1) - slack, 0)
 
 
-def _ends(*all_: StatBounds | None) -> list[float]:
-    return [end for b in all_ if b for end in (b.minimum, b.maximum) if end is not None]
+def _ends(*bounds: StatBounds | None) -> list[float]:
+    return [end for b in bounds if b for end in (b.minimum, b.maximum) if end is not None]
 
 
 def _outside(value: float, bounds: StatBounds | None) -> float:

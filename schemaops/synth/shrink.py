@@ -4,8 +4,7 @@ Training code often needs company: one row has no deviation, and only one class.
 always tried beside a background of rows that are known to pass.
 """
 
-from schemaops.synth.domains import Row
-from schemaops.synth.rows import RowSource
+from schemaops.synth.rows import Row, RowSource
 from schemaops.synth.subject import Failure, Subject
 
 _MOST_CALLS_FOR_BACKGROUND = 200
@@ -22,9 +21,9 @@ class Bench:
     def run(self, rows: list[Row]) -> Failure | None:
         return self._subject.call(self.source.table([*self.background, *rows]))
 
-    def settle(self, ordinary: list[Row], daring: list[Row]) -> bool:
+    def settle(self, ordinary: list[Row], varied: list[Row]) -> bool:
         """Find the background and the donor. False if no rows pass at all."""
-        waiting = [daring, ordinary]
+        waiting = [varied, ordinary]
         for _ in range(_MOST_CALLS_FOR_BACKGROUND):
             if not waiting or len(self.background) >= _ENOUGH_BACKGROUND:
                 break
@@ -69,7 +68,7 @@ class Bench:
                 for run in [guilty[i : i + size] for i in range(0, len(guilty), size)]:
                     rest = [name for name in guilty if name not in run]
                     suspect = self.with_cells(row, rest)
-                    if not rest or (must_hold and self.source.solver.broken([suspect])[0]):
+                    if not rest or (must_hold and self.source.breaks_assertion(suspect)):
                         continue
                     if (now := self.run([suspect])) and now.signature == failure.signature:
                         guilty = rest

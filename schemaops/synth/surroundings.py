@@ -12,6 +12,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import Tree
 from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.synth.acceptance import own_references
 from schemaops.text import quote
 
 _MOST_REFERENCED = 100_000
@@ -40,9 +41,9 @@ def load_blueprint(typed: str, snapshot: str | None = None) -> Blueprint:
         repo = None
     path = repo and repo.relative(os.path.abspath(typed))
     blueprint = Blueprint(parse_schema(content, path or typed), repo, {}, [])
+    own = own_references(blueprint.file)
     for name, column in blueprint.file.schema.columns.items():
-        own = (f"{blueprint.file.name}.{other}" for other in blueprint.file.schema.columns)
-        if column.references and column.references not in own:
+        if column.references and name not in own:
             try:
                 blueprint.pools[name] = _referenced(repo, blueprint.file, name, snapshot)
             except SchemaopsError as error:

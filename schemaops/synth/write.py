@@ -1,4 +1,4 @@
-"""Synthetic rows as a file."""
+"""Synthetic rows as a file, or as a table."""
 
 import os
 
@@ -11,8 +11,6 @@ from schemaops.synth.surroundings import Blueprint, load_blueprint
 from schemaops.text import quote
 from schemaops.writers import writing
 
-_BATCH_ROWS = 100_000
-
 
 def synthetic_table(
     schema: str, rows: int, seed: int, snapshot: str | None = None
@@ -20,7 +18,7 @@ def synthetic_table(
     """Return the rows, and what they may not satisfy."""
     blueprint = load_blueprint(schema, snapshot)
     source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
-    return source.table(source.draw_shaped(rows)), blueprint.unmet
+    return pa.concat_tables([source.table([]), *source.tables(rows)]), blueprint.unmet
 
 
 def synthesise(
@@ -29,19 +27,19 @@ def synthesise(
     """Write the rows, and return what they may not satisfy."""
     blueprint = load_blueprint(schema, snapshot)
     if not force and os.path.exists(output):
-        _spare_snapshots(blueprint, output)
+        _refuse_snapshot(blueprint, output)
     source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
     with writing(output, blueprint.file.schema.columns) as writer:
-        # Statistics are of all the rows together.
-        batch = rows if source.shaped else _BATCH_ROWS
-        for done in range(0, rows, batch):
-            writer.write(source.table(source.draw_shaped(min(batch, rows - done))))
+        for table in source.tables(rows):
+            writer.write(table)
     return blueprint.unmet
 
 
-def _spare_snapshots(blueprint: Blueprint, output: str) -> None:
+def _refuse_snapshot(blueprint: Blueprint, output: str) -> None:
     file, path = blueprint.file, blueprint.repo and blueprint.repo.relative(output)
-    for name in file.schema.snapshots if path and not os.path.isabs(file.path) else ():
-        if covers(beside(file.path, file.schema.snapshot(name).path), path or ""):
+    if not path or os.path.isabs(file.path):
+        return
+    for name in file.schema.snapshots:
+        if covers(beside(file.path, file.schema.snapshot(name).path), path):
             message = f"This holds the snapshot {quote(name)}. Add `--force` to replace it."
             raise SchemaopsError(message, output)

@@ -1,8 +1,8 @@
 import contextlib
 import itertools
 import re
-from random import Random
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support import Project
 
 from schemaops.errors import SchemaopsError
+from schemaops.synth.arrays import Random
 from schemaops.synth.patterns import parse_pattern
 from schemaops.synth.write import synthesise
 
@@ -215,9 +216,8 @@ def test_a_real_snapshot_is_not_replaced(project):
     "pattern", [r"(ab|c)*d{2,}", r"[]a-]\[\x41{3}", r"(?P<n>a+?|)b{,2}", r"^\(\d\)$"]
 )
 def test_patterns_match(pattern):
-    node, random = parse_pattern(pattern), Random(0)
-    for length in range(12):
-        assert re.fullmatch(pattern.replace("{,", r"\{,"), node.draw(random, length))
+    for text in parse_pattern(pattern).draw(Random(0), np.arange(12)).to_pylist():
+        assert re.fullmatch(pattern.replace("{,", r"\{,"), text)
 
 
 def between(minimum, maximum):
