@@ -23,10 +23,13 @@ COMPLETED = {
     "check --no-c": "check --no-cache",
     "check --format sar": "check --format sarif",
     "check --only leak": "check --only leakage",
+    "check --data test=data/tr": "check --data test=data/train set.csv",
     "explain unknown-val": "explain unknown-value",
     "export tax": "export taxi.schemaops.yaml",
     "init data/tr": "init data/train set.csv",
 }
+# click's script for fish cuts each offer at its first comma.
+WITH_COMMA = {"check --only skew,leak": "check --only skew,leakage"}
 TAB, START_OF_LINE = "\t", "\x01"
 PATIENCE_SECONDS = 120
 
@@ -55,6 +58,7 @@ def test_tab_completes_the_line(project, name):
     project.write("taxi.schemaops.yaml", "")
     project.write("data/train set.csv", "")
     option, setup = SHELLS[name]
-    lines = [f"schemaops {typed}{TAB}{START_OF_LINE}echo >>lines " for typed in COMPLETED]
+    completed = COMPLETED if name == "fish" else COMPLETED | WITH_COMMA
+    lines = [f"schemaops {typed}{TAB}{START_OF_LINE}echo >>lines " for typed in completed]
     type_into([name, option], "\n".join([setup, *lines, "exit\n"]), project.root)
-    assert project.read("lines").splitlines() == [f"schemaops {c}" for c in COMPLETED.values()]
+    assert project.read("lines").splitlines() == [f"schemaops {c}" for c in completed.values()]
