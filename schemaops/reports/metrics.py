@@ -57,9 +57,8 @@ class Metrics:
     def __init__(self, measurements: list[Measurement]) -> None:
         measurements = [m for m in measurements if m.is_finite]
         overall = [m for m in measurements if m.chunk is None]
-        self.budgets = [m for m in overall if budget(m) or m.snapshot is None]
-        self.limits = [_limit_row(m) for m in self.budgets]
-        unlimited = [m for m in overall if m.snapshot is not None and not budget(m)]
+        self.limits = [_limit_row(m) for m in overall if _limits_of(m) or m.snapshot is None]
+        unlimited = [m for m in overall if m.snapshot is not None and not _limits_of(m)]
         of_the_model = [m for m in unlimited if is_of_the_model(m)]
         whole = [m for m in of_the_model if not m.slice]
         sliced = [m for m in of_the_model if m.slice]
@@ -71,7 +70,7 @@ class Metrics:
         self.confusions = _confusions([m for m in unlimited if m.name == "confusion"])
 
     def __bool__(self) -> bool:
-        return bool(self.budgets or self.grids or self.series or self.confusions)
+        return bool(self.limits or self.grids or self.series or self.confusions)
 
 
 def is_of_the_model(measured: Measurement) -> bool:
@@ -100,17 +99,13 @@ def extent(points: list[Measurement]) -> list[float]:
     return [*values, 0.0] if points[0].name.startswith("concept-impact.") else values
 
 
-def budget(measured: Measurement) -> str:
+def _limits_of(measured: Measurement) -> str:
     """Return its limits in words, such as "≥ 0.8, ≥ base - 5%", or nothing."""
     fixed = (("≥", measured.minimum), ("≤", measured.maximum))
     relative = (("≥ base -", measured.max_decrease), ("≤ base +", measured.max_increase))
     limits = [f"{sign} {limit_figure(limit)}" for sign, limit in fixed if limit is not None]
     limits += [f"{sign} {written}" for sign, written in relative if written is not None]
     return ", ".join(limits)
-
-
-def is_within_budget(measured: Measurement) -> bool:
-    return not measured.breaks_limit
 
 
 def limit_figure(limit: float) -> str:
@@ -137,7 +132,7 @@ def _limit_row(measured: Measurement) -> LimitRow:
         where=f"{where}: {spell(measured.culprit)}" if measured.culprit else where,
         now=figure_beside(value, measured.minimum, measured.maximum, before),
         base="" if before is None else figure_beside(before, value),
-        limits=budget(measured),
+        limits=_limits_of(measured),
     )
 
 

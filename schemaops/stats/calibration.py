@@ -30,6 +30,7 @@ def miscalibration(chances: Floats, happened: Floats, weights: Floats) -> Miscal
     bins, shares = _bins(chances, _ERROR_BINS), weights / weights.sum()
     gaps = np.bincount(bins, shares * (chances - happened))
     variances = np.bincount(bins, np.square(shares) * chances * (1 - chances))
+    # By chance, each bin's absolute gap is half-normal.
     return Miscalibration(
         float(np.abs(gaps).sum()),
         float(np.sqrt(2 / math.pi * variances).sum()),
@@ -46,18 +47,18 @@ class Calibration(NamedTuple):
     @classmethod
     def fit(cls, scores: Floats, happened: Floats, weights: Floats) -> Self:
         bins = _bins(scores, _CURVE_BINS)
-        sums = np.array([np.bincount(bins, weights * v) for v in (1, scores, happened)]).T
-        sums = sums[sums[:, 0] > 0]
-        # Pool neighbours until the rates rise: (bins, weight, positives).
+        sums = np.array([np.bincount(bins, weights * values) for values in (1, scores, happened)])
+        bin_weights, score_sums, bin_positives = sums[:, sums[0] > 0]
+        # Pool adjacent violators until the rates rise. A pool is (bins, weight, positives).
         pools: list[tuple[int, float, float]] = []
-        for weight, _, positives in sums.tolist():
+        for weight, positives in zip(bin_weights.tolist(), bin_positives.tolist(), strict=True):
             size = 1
             while pools and pools[-1][2] * weight >= positives * pools[-1][1]:
                 last = pools.pop()
                 size, weight, positives = size + last[0], weight + last[1], positives + last[2]
             pools.append((size, weight, positives))
         sizes, totals, hits = np.array(pools).T
-        return cls(sums[:, 1] / sums[:, 0], np.repeat(hits / totals, sizes.astype(int)))
+        return cls(score_sums / bin_weights, np.repeat(hits / totals, sizes.astype(int)))
 
     def __call__(self, scores: Floats) -> Floats:
         rates: Floats = np.interp(scores, self.scores, self.rates)

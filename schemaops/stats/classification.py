@@ -14,6 +14,8 @@ RATIOS = {
     "f1": ((2, 0, 0, 0), (0, 1, 1, 0)),
     "false_positive_rate": ((-1, 1, 0, 0), (0, 0, -1, 1)),
 }
+# A difference of sums that is below this share of them is zero.
+_ROUNDING = 1e-13
 _EPSILON = np.finfo(np.float64).eps
 
 
@@ -21,32 +23,34 @@ def ratio(
     name: str, average: str, actual: Integers, predicted: Integers, weights: Floats
 ) -> Derived:
     """`average` is `macro`, `weighted`, or empty for class 1 alone. Nothing over nothing is 0."""
-    size = max(actual.max(), predicted.max(), 1) + 1
-    right, total = actual == predicted, weights.sum()
-    counts = np.array(
-        [
-            np.bincount(actual, weights * right, size),
-            np.bincount(predicted, weights, size),
-            np.bincount(actual, weights, size),
-            np.full(size, total),
-        ]
-    )
-    top, bottom = (np.array(terms)[:, None] for terms in RATIOS[name])
-    below = (bottom * counts).sum(0)
-    below[below < total * 1e-13] = np.inf
-    ratios = (top * counts).sum(0) / below
+    classes = max(actual.max(), predicted.max(), 1) + 1
+    is_right, total = actual == predicted, weights.sum()
+    hits = np.bincount(actual, weights * is_right, classes)
+    predictions, actuals = (np.bincount(side, weights, classes) for side in (predicted, actual))
+    counts = np.array([hits, predictions, actuals, np.full(classes, total)])
+    numerator_terms, denominator_terms = (np.array(terms)[:, None] for terms in RATIOS[name])
+    denominators = (denominator_terms * counts).sum(0)
+    denominators[denominators < total * _ROUNDING] = np.inf
+    ratios = (numerator_terms * counts).sum(0) / denominators
+
+    support = effective_rows(weights)
     if average == "macro":
-        seen = np.bincount(actual, minlength=size) + np.bincount(predicted, minlength=size) > 0
+        seen = np.bincount(np.concatenate([actual, predicted]), minlength=classes) > 0
         shares = seen / seen.sum()
+    elif average == "weighted":
+        shares = actuals / total
     else:
-        shares = counts[2] / total if average else (np.arange(size) == 1).astype(float)
+        shares = (np.arange(classes) == 1).astype(float)
+        support *= min(denominators[1] / total, 1) if np.isfinite(denominators[1]) else 0
     value = (shares * ratios).sum()
-    slopes = shares * (top - ratios * bottom) / below
-    slope = slopes[0][actual] * right + slopes[1][predicted] + slopes[2][actual] + slopes[3].sum()
+
+    # The quotient rule gives the slope of the value in each of a class's four counts.
+    slopes = shares * (numerator_terms - ratios * denominator_terms) / denominators
+    by_hit, by_prediction, by_actual, by_row = slopes
+    slope = by_hit[actual] * is_right + by_prediction[predicted] + by_actual[actual] + by_row.sum()
     if average == "weighted":
         slope += (ratios[actual] - value) / total
-    counted = 1.0 if average else min(below[1] / total, 1) if np.isfinite(below[1]) else 0.0
-    return Derived(float(value), slope * weights, float(effective_rows(weights) * counted))
+    return Derived(float(value), slope * weights, float(support))
 
 
 def _by_score(positive: Mask, scores: Floats, weights: Floats) -> tuple[Integers, Floats, Floats]:
@@ -61,6 +65,7 @@ def roc_auc(positive: Mask, scores: Floats, weights: Floats) -> Derived | None:
     all_positives, all_negatives = positives.sum(), negatives.sum()
     if not all_positives or not all_negatives:
         return None
+    # By rank: the share of negatives that score lower, and of positives that score higher.
     beats = (negatives.cumsum() - negatives / 2) / all_negatives
     beaten_by = 1 - (positives.cumsum() - positives / 2) / all_positives
     value = (positives * beats).sum() / all_positives
@@ -79,13 +84,18 @@ def pr_auc(positive: Mask, scores: Floats, weights: Floats) -> Derived:
     total = positives.sum()
     if not total:
         return Derived(0.0, np.zeros(len(weights)), 0)
-    flagged = np.maximum((positives + negatives)[::-1].cumsum()[::-1], 1e-300)
-    precision = positives[::-1].cumsum()[::-1] / flagged
+    flagged = np.maximum(_at_or_above(positives + negatives), np.finfo(float).tiny)
+    precision = _at_or_above(positives) / flagged
     value = (positives * precision).sum() / total
+    # Any row lowers the precision at each rank up to its own, and a positive one adds to it too.
     diluted = (positives * precision / flagged).cumsum()
     gained = precision - value + (positives / flagged).cumsum()
     slope = (gained[ranks] * positive - diluted[ranks]) / total
     return Derived(float(value), slope * weights, effective_rows(weights[positive]))
+
+
+def _at_or_above(by_rank: Floats) -> Floats:
+    return by_rank[::-1].cumsum()[::-1]
 
 
 def one_against_rest(

@@ -7,7 +7,9 @@ import numpy as np
 
 from schemaops.stats.arrays import Floats
 
+# A 95% interval reaches this many standard errors to each side.
 Z_95 = 1.959963984540054
+_ROUNDING = 1e-12
 
 
 class Derived(NamedTuple):
@@ -42,7 +44,8 @@ class Estimate(NamedTuple):
         if not is_share:
             return value - z * self.error, value + z * self.error
         spread = max(value * (1 - value), 0)
-        rows = spread / self.error**2 if min(spread, self.error) > 1e-12 else self.support
+        # The number of trials at which a plain proportion would have this error.
+        rows = spread / self.error**2 if min(spread, self.error) > _ROUNDING else self.support
         if not rows:
             return 0.0, 1.0
         centre, scale = value + z * z / (2 * rows), 1 + z * z / rows
@@ -58,8 +61,8 @@ class Estimate(NamedTuple):
         """
         return self.value - self.error**2 / self.value if abs(self.value) > self.error else 0.0
 
-    def variance_like(self, other: "Estimate") -> float:
-        """Its variance, but no less than so few rows of the other kind would have."""
+    def variance_beside(self, other: "Estimate") -> float:
+        """Its variance, but at least what the other would have with as few rows."""
         return max(self.error**2, other.error**2 * other.support / self.support)
 
 

@@ -19,6 +19,7 @@ class Ranking:
         self._query, self._run = opens_query.cumsum() - 1, opens_run.cumsum() - 1
         self._query_start = np.flatnonzero(opens_query)[self._query]
         self._run_start = np.flatnonzero(opens_run)[self._run]
+        self._run_end = self._run_start + np.bincount(self._run)[self._run]
         self._place = np.arange(len(order)) - self._query_start + 1
         self._counted = self._place <= (top or len(order))
         self._relevant = (self._gain > 0).astype(float)
@@ -31,20 +32,21 @@ class Ranking:
 
     def map(self) -> Derived:
         """Precision is taken at the end of each run, as scikit-learn's average precision does."""
-        last = self._run_start + np.bincount(self._run)[self._run] - 1
-        precision = self._so_far(self._relevant, self._query_start)[last] / self._place[last]
+        last = self._run_end - 1
+        precision = self._so_far(self._relevant)[last] / self._place[last]
         reachable = np.minimum(self._by_query(self._relevant), self._by_query(self._counted * 1.0))
         return self._mean(self._tied(self._relevant) * precision * self._counted, reachable)
 
     def mrr(self) -> Derived:
         """The expected reciprocal rank of the first relevant row, with ties in random order."""
-        left = np.bincount(self._run)[self._run] - (np.arange(len(self._run)) - self._run_start)
+        left_in_run = self._run_end - np.arange(len(self._run))
         # The chance that a place holds a relevant row, given that no earlier place did.
-        chance = np.minimum(np.bincount(self._run, self._relevant)[self._run] / left, 1)
+        chance = np.minimum(np.bincount(self._run, self._relevant)[self._run] / left_in_run, 1)
+        # Multiply the chances of a miss as logarithms. A certain hit has none, so it is set apart.
         certain = (chance == 1).astype(float)
         log_miss = np.log1p(certain - chance)
-        reached = np.exp(self._so_far(log_miss, self._query_start) - log_miss)
-        reached *= self._so_far(certain, self._query_start) == certain
+        reached = np.exp(self._so_far(log_miss) - log_miss)
+        reached *= self._so_far(certain) == certain
         credit = reached * chance * self._counted / self._place
         return self._mean(credit, np.ones(len(self._weights)))
 
@@ -52,13 +54,14 @@ class Ranking:
         return np.bincount(self._query, values).astype(float, copy=False)
 
     def _tied(self, values: Floats) -> Floats:
+        """Give each row the mean of its run."""
         means: Floats = (np.bincount(self._run, values) / np.bincount(self._run))[self._run]
         return means
 
-    @staticmethod
-    def _so_far(values: Floats, starts: Integers) -> Floats:
+    def _so_far(self, values: Floats) -> Floats:
+        """Return running sums that start again with each query."""
         sums = values.cumsum()
-        own: Floats = sums - (sums - values)[starts]
+        own: Floats = sums - (sums - values)[self._query_start]
         return own
 
     def _mean(self, credit: Floats, best: Floats) -> Derived:

@@ -221,6 +221,20 @@ def test_what_is_ambiguous_is_refused_with_a_line(models, model, table, words):
     assert models.failure().location.line
 
 
+def test_several_labels_a_row_are_refused(models):
+    columns = {"y": {"type": "list", "items": {"type": "integer"}}}
+    models.check({"task": "multiclass"}, columns=columns, test={"y": [[0], [1]], "guess": [0, 1]})
+    assert "one class a row in `y`" in models.failure().message
+
+
+@pytest.mark.parametrize("content", ["id,y\n", "id,y\n7,1\n"])
+def test_late_labels_that_match_no_row_are_told(models, project, content):
+    project.write("late.csv", content)
+    columns, serving = {"y": {"type": "integer", "role": "label"}}, {"id": [1], "guess": [0]}
+    models.check(BINARY | {"labels": "late.csv"}, columns=columns, serving=serving)
+    assert "No id in `late.csv` matches" in models.skips()
+
+
 def test_late_labels_are_joined_by_id(models, project):
     project.write("late.csv", "id,y\n3,1\n1,0\n1,0\n4,0\n4,1\n9,1\n")
     serving = {"id": [1, 2, 3, 3, 4], "guess": [0, 1, 1, 0, 1]}

@@ -76,6 +76,14 @@ def test_a_budget_without_its_number_does_not_pass(models, project, content, wor
     assert words in models.failure().message
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_metrics_file_as_windows_saves_it(models, project, encoding):
+    project.write("m.json", '{"loss": 3}\r\n'.encode(encoding))
+    declare(project, budgets=[{"file": "m.json", "limits": {"loss": {"maximum": 2}}}])
+    models.run()
+    assert models.found("over-budget")
+
+
 @pytest.mark.parametrize(
     "model",
     [

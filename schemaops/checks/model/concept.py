@@ -2,13 +2,14 @@
 
 import hashlib
 from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset
 from schemaops.checks.model.chunks import Chunk, describe, span
-from schemaops.checks.model.features import matrix
+from schemaops.checks.model.features import feature_matrix
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, subsample
@@ -31,6 +32,13 @@ _MISSING_EXTRA = (
 _Impacts = dict[Metric, list[tuple[Chunk, Estimate]]]
 
 
+class _Drift(NamedTuple):
+    size: float
+    metric: Metric
+    chunk: Chunk
+    change: float
+
+
 async def check_concept(scored: Scored, chunks: list[Chunk], reference: Scored | None) -> None:
     judgeable = scored.outcomes.judgeable()
     if not judgeable.any():
@@ -43,8 +51,11 @@ async def check_concept(scored: Scored, chunks: list[Chunk], reference: Scored |
     if small := [chunk.number for chunk in chunks if judgeable[chunk.rows].sum() < LEAST_ROWS]:
         scored.skipped(f"{not_checked} in {span(small)}: a chunk needs {LEAST_ROWS} labelled rows.")
     chunks = [chunk for chunk in chunks if chunk.number not in small]
-    shared = [reference.outcomes, scored.outcomes]
-    metrics = [m for m in scored.roles.watched if not m.is_tracked and all(map(m.of, shared))]
+    metrics = [
+        metric
+        for metric in scored.roles.watched
+        if not metric.is_tracked and metric.of(reference.outcomes) and metric.of(scored.outcomes)
+    ]
     if not chunks or not metrics:
         return
     if not (names := await _shared_features(scored, reference)):
@@ -94,15 +105,17 @@ async def _estimate(
     covered = {}
     for chunk, rows in zip(chunks, chosen, strict=True):
         own, new = new.slice(0, len(rows)), new.slice(len(rows))
-        features = matrix(pa.concat_tables([old, own]))
+        features = feature_matrix(pa.concat_tables([old, own]))
         outcomes = before.followed_by(scored.outcomes.take(rows))
-        found, covered[chunk.number] = _impact(scored, chunk, features, outcomes, len(old), metrics)
+        found, covered[chunk.number] = _cached_impact(
+            scored, chunk, features, outcomes, len(old), metrics
+        )
         for name, estimate in found.items():
             impacts[Metric.named(name)].append((chunk, estimate))
     return impacts, covered
 
 
-def _impact(
+def _cached_impact(
     scored: Scored,
     chunk: Chunk,
     features: Floats,
@@ -114,6 +127,7 @@ def _impact(
     task = scored.roles.model.task
 
     def compute(_: object = None) -> tuple[dict[str, Estimate], float]:
+        # These import scikit-learn, which is optional and slow to load.
         from schemaops.checks.model.impact import concept_impact
         from schemaops.checks.model.learner import repeatably
 
@@ -132,7 +146,7 @@ def _impact(
 
 
 def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:
-    """One finding, by the metric that moves most."""
+    """Record every impact, and give one finding: for the metric that moves most."""
     z = critical_z(2 * sum(map(len, series.values())))
     drifted = []
     for metric, impacts in series.items():
@@ -150,11 +164,11 @@ def _report(scored: Scored, reference: Scored, series: _Impacts) -> None:
             )
             size = metric.size_of(abs(change), usual.value if usual else 0)
             if is_real and size >= scored.roles.model.min_impact:
-                drifted.append((size, metric, chunk, change))
+                drifted.append(_Drift(size, metric, chunk, change))
     if not drifted:
         return
-    size, metric, worst, change = max(drifted, key=lambda entry: entry[0])
-    numbers = sorted({chunk.number for _, _, chunk, _ in drifted})
+    size, metric, worst, change = max(drifted, key=lambda drift: drift.size)
+    numbers = sorted({drift.chunk.number for drift in drifted})
     most = f", in {describe(scored, worst)}" if len(numbers) > 1 else ""
     scored.report(
         "concept-drift",

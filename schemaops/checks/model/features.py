@@ -2,12 +2,13 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from schemaops.stats.arrays import Floats, to_floats
 
 MOST_CATEGORIES = 16
 LEAST_CATEGORY_ROWS = 20
+# The share of values at each end that counts as outliers.
+TAIL = 0.001
 
 
 def standardised(values: Floats) -> Floats:
@@ -15,7 +16,7 @@ def standardised(values: Floats) -> Floats:
     known = values[np.isfinite(values)]
     if not len(known):
         return np.zeros(len(values))
-    low, high = np.quantile(known, [0.001, 0.999], method="nearest")
+    low, high = np.quantile(known, [TAIL, 1 - TAIL], method="nearest")
     # Scaled first, so that the squares of huge values stay finite.
     scale = max(abs(low), abs(high)) or 1
     known = known.clip(low, high) / scale
@@ -23,21 +24,26 @@ def standardised(values: Floats) -> Floats:
     return np.nan_to_num(scores)
 
 
-def matrix(table: pa.Table) -> Floats:
+def feature_matrix(table: pa.Table) -> Floats:
     columns: list[Floats] = []
     for column in table.columns:
         values = column.combine_chunks()
-        if pa.types.is_string(values.type):
-            encoded = values.dictionary_encode("encode")
-            codes = encoded.indices.to_numpy()
-            counts = np.bincount(codes)
-            common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
-            columns += [(codes == c) * 1.0 for c in common if counts[c] >= LEAST_CATEGORY_ROWS]
-            if len(counts) > MOST_CATEGORIES and counts.max() >= LEAST_CATEGORY_ROWS:
-                # Lets trees reach the rarer categories too.
-                columns.append(standardised(np.log(counts)[codes]))
-        else:
-            columns.append(standardised(to_floats(values)))
-            if values.null_count:
-                columns.append(to_floats(pc.is_null(values)))
+        columns += _of_text(values) if pa.types.is_string(values.type) else _of_numbers(values)
     return np.column_stack(columns or [np.zeros(len(table))])
+
+
+def _of_numbers(values: pa.Array) -> list[Floats]:
+    scaled = standardised(to_floats(values))
+    return [scaled, to_floats(values.is_null())] if values.null_count else [scaled]
+
+
+def _of_text(values: pa.Array) -> list[Floats]:
+    """One-hot encode the common values."""
+    codes = values.dictionary_encode("encode").indices.to_numpy()
+    counts = np.bincount(codes)
+    common = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    columns = [(codes == code) * 1.0 for code in common if counts[code] >= LEAST_CATEGORY_ROWS]
+    if columns and len(counts) > MOST_CATEGORIES:
+        # A value's frequency lets trees reach the rarer ones too.
+        columns.append(standardised(np.log(counts)[codes]))
+    return columns

@@ -9,7 +9,9 @@ from schemaops.checks.model.outcomes import Outcomes
 from schemaops.stats.arrays import Floats
 from schemaops.stats.estimate import Derived
 
+# How many labels stand in for a row's whole distribution.
 DRAWS = 8
+# Its multiples, modulo 1, are spread more evenly than those of any other number.
 _GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -33,8 +35,9 @@ class FractionalLabels(NamedTuple):
         rows, classes = chances.shape
         if classes <= DRAWS:
             return cls(np.repeat(np.arange(float(classes))[:, None], rows, 1), chances.T)
-        below = chances.cumsum(1)[:, :-1]
-        return cls.drawn(np.array([(below < q[:, None]).sum(1) for q in quantiles(rows)], float))
+        boundaries = chances.cumsum(1)[:, :-1]
+        drawn = [(boundaries < level[:, None]).sum(1) for level in staggered_levels(rows)]
+        return cls.drawn(np.array(drawn, float))
 
     def derive(self, metric: Metric, outcomes: Outcomes) -> Derived | None:
         """Count each row once for each possible label, weighted by its chance."""
@@ -47,7 +50,7 @@ class FractionalLabels(NamedTuple):
         return Derived(derived.value, influence, min(derived.support, outcomes.rows))
 
 
-def quantiles(rows: int) -> Floats:
+def staggered_levels(rows: int) -> Floats:
     """Evenly spaced levels for each row, staggered so that together they fill 0 to 1."""
     offsets = (np.arange(1, rows + 1) * _GOLDEN_RATIO) % 1
     return (np.arange(DRAWS)[:, None] + offsets) / DRAWS

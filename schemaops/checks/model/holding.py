@@ -69,7 +69,8 @@ class _Hold(Measure[list[HeldRows]], frozen=True):
         return [HeldRows(table.filter(chosen), places[chosen], 1 / rates[chosen])]
 
     def merge(self, left: list[HeldRows], right: list[HeldRows]) -> list[HeldRows]:
-        left += right
+        # The first piece tells the columns' types. Other empty ones would grow with the rows.
+        left += (piece for piece in right if len(piece.places))
         return left
 
 

@@ -1,27 +1,33 @@
 """What a metric would be on the reference's inputs, had their labels followed a chunk's concept."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from schemaops.checks.model.features import standardised
-from schemaops.checks.model.fractional import DRAWS, FractionalLabels, quantiles
+from schemaops.checks.model.fractional import DRAWS, FractionalLabels, staggered_levels
 from schemaops.checks.model.learner import fit_predict
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes, probability_of
 from schemaops.checks.model.scored import subsample
 from schemaops.schema.model import Task
-from schemaops.stats.arrays import Floats, Integers, Mask
+from schemaops.stats.arrays import Floats, Mask
 from schemaops.stats.estimate import Estimate, effective_rows
 
 # Inputs that are this many times rarer in the chunk than in the reference are not covered.
 RARITY = 20
 # Up to this share of the reference may be uncovered before its rows are set aside.
-UNCOVERED = 0.1
+MOST_UNCOVERED = 0.1
 LEAST_COVERED = 0.2
 # The weights only correct a correction, so this many rows of a chunk are enough to learn them.
-MOST_LIKENESS_ROWS = 5000
+MOST_REWEIGHTING_ROWS = 5000
+# Keeps the log-odds of a score of 0 or 1 finite.
+_LEAST_PROBABILITY = 1e-4
+
+# The labels that a chunk's concept gives to its own rows, held out, and to the reference's.
+_Learnt = tuple[FractionalLabels, FractionalLabels]
 
 
 class Sample(NamedTuple):
@@ -30,7 +36,11 @@ class Sample(NamedTuple):
     inputs: Floats
     outcomes: Outcomes
 
-    def take(self, rows: Integers | Mask) -> Self:
+    @property
+    def predicted(self) -> Floats:
+        return np.asarray(self.outcomes.prediction)
+
+    def take(self, rows: Mask) -> Self:
         return type(self)(self.inputs[rows], self.outcomes.take(rows))
 
 
@@ -47,7 +57,7 @@ def _with_outputs(features: Floats, outcomes: Outcomes) -> Sample:
         if score.ndim == 2:
             score = probability_of(columns[0].astype(np.int64), score)
         if outcomes.scores_are_probabilities:
-            score = score.clip(1e-4, 1 - 1e-4)
+            score = score.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
             score = np.log(score / (1 - score))
         columns.append(score)
     return Sample(np.column_stack([features, *map(standardised, columns)]), outcomes)
@@ -59,24 +69,25 @@ def concept_impact(
     """The reference's rows come first, and the chunk's from `start`."""
     both, in_chunk = _with_outputs(features, outcomes), np.arange(len(features)) >= start
     reference, chunk = both.take(~in_chunk), both.take(in_chunk)
-    likeness, rare = _likeness(features[:start], features[start:])
-    covered = 1.0
-    if rare.mean() > UNCOVERED:
-        covered = 1 - float(rare.mean())
+    reference_ratios, chunk_ratios = _density_ratios(features[:start], features[start:])
+    uncovered, covered = reference_ratios > RARITY, 1.0
+    if uncovered.mean() > MOST_UNCOVERED:
+        covered = 1 - float(uncovered.mean())
         if covered < LEAST_COVERED:
             return Impact({}, covered)
-        reference, likeness = reference.take(~rare), np.where(likeness > RARITY, 0, likeness)
-    like_reference = chunk.outcomes._replace(
-        weight=chunk.outcomes.weight * likeness.clip(0, RARITY)
-    )
-    if not like_reference.weight.any():
+        reference = reference.take(~uncovered)
+        chunk_ratios = np.where(chunk_ratios > RARITY, 0, chunk_ratios)
+    # So weighted, the chunk's inputs look like the reference's.
+    weight = chunk.outcomes.weight * chunk_ratios.clip(0, RARITY)
+    if not weight.any():
         return Impact({}, 0.0)
-    held_out, transferred = _truths(chunk._replace(outcomes=like_reference), reference, task)
+    chunk = chunk._replace(outcomes=chunk.outcomes._replace(weight=weight))
+    held_out, transferred = _LEARNERS[task](chunk, reference)
     found = {}
     for metric in metrics:
         new, old = transferred.derive(metric, reference.outcomes), metric.derive(reference.outcomes)
         # The internal model's own error shows on the chunk's rows that it did not see.
-        real, modelled = metric.derive(like_reference), held_out.derive(metric, like_reference)
+        real, modelled = metric.derive(chunk.outcomes), held_out.derive(metric, chunk.outcomes)
         if new and old and real and modelled:
             found[metric.name] = Estimate(
                 new.value - old.value + real.value - modelled.value,
@@ -89,61 +100,73 @@ def concept_impact(
 def _error(reference: Floats, chunk: Floats) -> float:
     """The standard error that the labels' own noise gives, from its influence on each side."""
     squares = np.square(np.concatenate([reference, chunk]))
-    own = squares[: len(reference)].sum()
+    of_reference = squares[: len(reference)].sum()
     # A chunk that happens to have no outliers is no more certain than one that has some.
-    variance = max(squares.sum(), own * (1 + len(reference) / len(chunk) / 2))
+    variance = max(squares.sum(), of_reference * (1 + len(reference) / len(chunk) / 2))
     # Where a few rows make up the variance, it is itself uncertain: widen it as Student's t would.
     return math.sqrt(variance) * (1 + 4 / max(effective_rows(squares), 1))
 
 
-def _likeness(reference: Floats, chunk: Floats) -> tuple[Floats, Mask]:
-    """Return weights that make the chunk's inputs look like the reference's, and the rare rows."""
+def _density_ratios(reference: Floats, chunk: Floats) -> tuple[Floats, Floats]:
+    """For each side's rows: how many times commoner such inputs are in the reference."""
     inputs, start = np.concatenate([reference, chunk]), len(reference)
-    ours = subsample(np.arange(start, len(inputs)), MOST_LIKENESS_ROWS)
-    theirs = subsample(np.arange(start), 2 * len(ours))
+    of_chunk = subsample(np.arange(start, len(inputs)), MOST_REWEIGHTING_ROWS)
+    of_reference = subsample(np.arange(start), 2 * len(of_chunk))
     is_reference, used = np.arange(len(inputs)) < start, np.zeros(len(inputs), bool)
-    used[ours] = used[theirs] = True
-    chance = np.empty(len(inputs))
-    chance[used], chance[~used] = fit_predict(
+    used[of_chunk] = used[of_reference] = True
+    probability = np.empty(len(inputs))
+    probability[used], probability[~used] = fit_predict(
         inputs[used], is_reference[used].astype(float), inputs[~used], is_binary=True
     )
-    odds = chance / np.maximum(1 - chance, 1e-9) * len(ours) / len(theirs)
-    return odds[start:], odds[:start] > RARITY
+    ratios = probability / np.maximum(1 - probability, 1e-9) * len(of_chunk) / len(of_reference)
+    return ratios[:start], ratios[start:]
 
 
-def _truths(
-    chunk: Sample, reference: Sample, task: Task | None
-) -> tuple[FractionalLabels, FractionalLabels]:
-    """Learn the chunk's concept. Return its labels for the chunk's rows and the reference's."""
+def _learn_binary(chunk: Sample, reference: Sample) -> _Learnt:
+    own, other = fit_predict(chunk.inputs, chunk.outcomes.label, reference.inputs, is_binary=True)
+    return FractionalLabels.binary(own), FractionalLabels.binary(other)
+
+
+def _learn_regression(chunk: Sample, reference: Sample) -> _Learnt:
+    """Learn the monitored model's residuals, and draw the noise from what is left of them."""
+    residuals = chunk.outcomes.label - chunk.predicted
+    own, other = fit_predict(chunk.inputs, residuals, reference.inputs, is_binary=False)
+
+    def labels(expected: Floats) -> FractionalLabels:
+        noise = _draws(residuals - own, chunk.outcomes.weight, len(expected))
+        return FractionalLabels.drawn(expected + noise)
+
+    return labels(chunk.predicted + own), labels(reference.predicted + other)
+
+
+def _learn_multiclass(chunk: Sample, reference: Sample) -> _Learnt:
+    """One model, of whether the prediction is right, serves any number of classes."""
     label, weight = chunk.outcomes.label, chunk.outcomes.weight
-    if task == "binary":
-        own, other = fit_predict(chunk.inputs, label, reference.inputs, is_binary=True)
-        return FractionalLabels.binary(own), FractionalLabels.binary(other)
-    predicted, predicted_there = (np.asarray(s.outcomes.prediction) for s in (chunk, reference))
-    if task == "regression":
-        own, other = fit_predict(chunk.inputs, label - predicted, reference.inputs, is_binary=False)
-        noise = label - predicted - own
-        return (
-            FractionalLabels.drawn(predicted + own + _draws(noise, weight, len(own))),
-            FractionalLabels.drawn(predicted_there + other + _draws(noise, weight, len(other))),
-        )
-    # One model, of whether the prediction is right, serves any number of classes.
-    right = label == predicted
-    own, other = fit_predict(chunk.inputs, right * 1.0, reference.inputs, is_binary=True)
+    is_right = label == chunk.predicted
+    own, other = fit_predict(chunk.inputs, is_right.astype(float), reference.inputs, is_binary=True)
 
-    def truth(guesses: Floats, chance: Floats) -> FractionalLabels:
-        wrong = np.tile(guesses, (DRAWS, 1))
-        for guess in np.unique(predicted[~right]):
-            confused, rows = ~right & (predicted == guess), guesses == guess
-            wrong[:, rows] = _draws(label[confused], weight[confused], int(rows.sum()))
-        chances = np.tile((1 - chance) / len(wrong), (len(wrong), 1))
-        return FractionalLabels(np.vstack([guesses, wrong]), np.vstack([chance, chances]))
+    def labels(predicted: Floats, chance_right: Floats) -> FractionalLabels:
+        # A wrong prediction's label is drawn from those that the chunk has for the same mistake.
+        otherwise = np.tile(predicted, (DRAWS, 1))
+        for class_ in np.unique(chunk.predicted[~is_right]):
+            mistaken, rows = ~is_right & (chunk.predicted == class_), predicted == class_
+            otherwise[:, rows] = _draws(label[mistaken], weight[mistaken], int(rows.sum()))
+        chances = np.vstack([chance_right, np.tile((1 - chance_right) / DRAWS, (DRAWS, 1))])
+        return FractionalLabels(np.vstack([predicted, otherwise]), chances)
 
-    return truth(predicted, own), truth(predicted_there, other)
+    return labels(chunk.predicted, own), labels(reference.predicted, other)
+
+
+_LEARNERS: dict[Task | None, Callable[[Sample, Sample], _Learnt]] = {
+    "binary": _learn_binary,
+    "multiclass": _learn_multiclass,
+    "regression": _learn_regression,
+}
 
 
 def _draws(values: Floats, weights: Floats, rows: int) -> Floats:
+    """Return DRAWS of the values for each row, spread evenly over their weighted distribution."""
     order = np.argsort(values, kind="stable")
     below = weights[order].cumsum()
-    drawn: Floats = values[order][below[:-1].searchsorted(quantiles(rows) * below[-1])]
+    drawn: Floats = values[order][below[:-1].searchsorted(staggered_levels(rows) * below[-1])]
     return drawn

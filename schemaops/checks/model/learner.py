@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from schemaops.stats.arrays import Floats
+from schemaops.stats.arrays import Floats, Integers
 
 FOLDS = 2
 # A class with fewer rows cannot be learnt, only counted.
@@ -42,36 +42,42 @@ def fit_predict(
     inputs: Floats, target: Floats, others: Floats, is_binary: bool
 ) -> tuple[Floats, Floats]:
     """Return the expected target of each row, from models that never saw it, and of `others`."""
-    if (
-        (min(target.sum(), (1 - target).sum()) < LEAST_CLASS_ROWS)
-        if is_binary
-        else not target.std()
-    ):
+    if not _is_learnable(target, is_binary):
         return np.full(len(inputs), target.mean()), np.full(len(others), target.mean())
-    shuffled = np.random.default_rng(0).permutation(len(target))
-    folds = np.empty(len(target), np.int64)
-    folds[shuffled[np.argsort(target[shuffled], kind="stable")]] = np.arange(len(target)) % FOLDS
-    unseen, elsewhere = np.zeros((len(inputs), 2)), np.zeros((FOLDS, len(others), 2))
+    folds = _stratified_folds(target)
+    # The last axis is the model: linear, then trees.
+    held_out, on_others = np.zeros((len(inputs), 2)), np.zeros((FOLDS, len(others), 2))
     for fold in range(FOLDS):
         held = folds == fold
         for number, model in enumerate(_models(is_binary)):
             model.fit(inputs[~held], target[~held])
             predict = model.decision_function if is_binary else model.predict
             both = predict(np.concatenate([inputs[held], others]))
-            unseen[held, number], elsewhere[fold, :, number] = np.split(both, [held.sum()])
-    blend = (LogisticRegression() if is_binary else LinearRegression(positive=True)).fit(
-        unseen, target
-    )
+            held_out[held, number], on_others[fold, :, number] = np.split(both, [held.sum()])
+    blend = LogisticRegression() if is_binary else LinearRegression(positive=True)
+    blend.fit(held_out, target)
 
-    def blended(opinions: Floats) -> Floats:
-        if not len(opinions):
+    def blended(outputs: Floats) -> Floats:
+        if not len(outputs):
             return np.zeros(0)
-        found: Floats = (
-            blend.predict_proba(opinions)[:, 1] if is_binary else blend.predict(opinions)
-        )
+        found: Floats = blend.predict_proba(outputs)[:, 1] if is_binary else blend.predict(outputs)
         return found
 
-    return blended(unseen), np.mean([blended(opinions) for opinions in elsewhere], axis=0)
+    return blended(held_out), np.mean([blended(outputs) for outputs in on_others], axis=0)
+
+
+def _is_learnable(target: Floats, is_binary: bool) -> bool:
+    if is_binary:
+        return bool(min(target.sum(), (1 - target).sum()) >= LEAST_CLASS_ROWS)
+    return bool(target.std())
+
+
+def _stratified_folds(target: Floats) -> Integers:
+    """Deal the rows out in the order of their targets, and equal ones in a seeded random order."""
+    shuffled = np.random.default_rng(0).permutation(len(target))
+    folds = np.empty(len(target), np.int64)
+    folds[shuffled[np.argsort(target[shuffled], kind="stable")]] = np.arange(len(target)) % FOLDS
+    return folds
 
 
 def _models(is_binary: bool) -> tuple[Any, Any]:

@@ -62,7 +62,7 @@ def _json_entries(content: bytes, path: str) -> _Entries:
 
     try:
         # Numbers stay text, so that a version such as 1.10 keeps its zero.
-        yield from walk(json.loads(content.decode("utf-8-sig"), parse_float=str, parse_int=str), ())
+        yield from walk(json.loads(content, parse_float=str, parse_int=str), ())
     except json.JSONDecodeError as error:
         raise SchemaopsError(f"This is not valid JSON: {error.msg}.", path, error.lineno) from None
     except UnicodeDecodeError:

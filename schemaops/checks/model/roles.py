@@ -10,7 +10,7 @@ from schemaops.schema.model import METRICS, MetricBounds, Model
 from schemaops.schema.snapshot import KINDS
 from schemaops.text import did_you_mean, listing, quote
 
-_COUNTABLE = (*NUMERIC, "boolean")
+_NUMBER_TYPES = (*NUMERIC, "boolean")
 
 
 class Roles(NamedTuple):
@@ -118,28 +118,31 @@ def roles_of(file: SchemaFile, model: Model) -> Roles:
 
 
 def _check_mentions(file: SchemaFile, model: Model) -> None:
+    """Every column and snapshot that the `model` key names must exist."""
     schema = file.schema
 
-    def insist(noun: str, name: str | None, known: list[str], *keys: str) -> None:
+    def require(noun: str, name: str | None, known: list[str], *keys: str) -> None:
         if name is not None and name not in known:
             message = f"There is no {noun} {quote(name)}.{did_you_mean(name, known)}"
             raise file.error(message, "model", *keys)
 
     columns = list(schema.columns)
-    insist("column", model.query, columns, "query")
-    insist("column", model.version_column, columns, "version_column")
+    require("column", model.query, columns, "query")
+    require("column", model.version_column, columns, "version_column")
+    if model.version_column:
+        _require_one_value(file, model.version_column, "version")
     for key, name in model.scores.items():
-        insist("column", name, columns, "scores", key)
+        require("column", name, columns, "scores", key)
     for name in model.track:
-        insist("column", name, columns, "track", name)
+        require("column", name, columns, "track", name)
         if schema.columns[name].sensitive:
             message = f"{quote(name)} is sensitive, so its mean cannot be shown or tracked."
             raise file.error(message, "model", "track", name)
-        _insist_on_numbers(file, name)
+        _require_numbers(file, name)
     for section, declared in (("metrics", model.metrics), ("track", model.track)):
         for name, bounds in declared.items():
             for snapshot in bounds.snapshots:
-                insist("snapshot", snapshot, [*schema.snapshots, *KINDS], section, name)
+                require("snapshot", snapshot, [*schema.snapshots, *KINDS], section, name)
 
 
 def _check_task(file: SchemaFile, roles: Roles) -> None:
@@ -155,14 +158,24 @@ def _check_task(file: SchemaFile, roles: Roles) -> None:
     if roles.model.labels and not roles.ids:
         raise lacking("a column with `role: id` to join by", "labels")
     numbers = [roles.weight, *roles.scores]
-    for name in filter(
-        None, numbers if roles.classifies else [*numbers, roles.label, roles.prediction]
-    ):
-        _insist_on_numbers(file, name)
+    if roles.classifies:
+        for name in filter(None, [roles.label, roles.prediction]):
+            _require_one_value(file, name, "class")
+    else:
+        numbers += [roles.label, roles.prediction]
+    for name in filter(None, numbers):
+        _require_numbers(file, name)
 
 
-def _insist_on_numbers(file: SchemaFile, name: str) -> None:
+def _require_one_value(file: SchemaFile, name: str, noun: str) -> None:
     type_ = file.schema.columns[name].type
-    if type_ not in _COUNTABLE:
+    if type_ in ("list", "struct"):
+        message = f"Metrics need one {noun} a row in {quote(name)}, but its type is {type_}."
+        raise file.error(message, "columns", name, "type")
+
+
+def _require_numbers(file: SchemaFile, name: str) -> None:
+    type_ = file.schema.columns[name].type
+    if type_ not in _NUMBER_TYPES:
         message = f"Metrics need numbers in {quote(name)}, but its type is {type_}."
         raise file.error(message, "columns", name, "type")

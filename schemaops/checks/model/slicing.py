@@ -15,6 +15,7 @@ from schemaops.stats.estimate import Estimate, is_beyond_noise
 from schemaops.text import counted, figure, listing, quote
 
 MOST_SLICES = 200
+# A slice with no more than this share of the rows hardly moves the metric of the whole.
 SMALL_SHARE = 0.1
 
 
@@ -37,7 +38,7 @@ def shortfall(metric: Metric, part: Estimate | None, rest: Estimate | None, z: f
     if not part or not rest or min(part.support, rest.support) < LEAST_SUPPORT:
         return 0.0
     gap = metric.sign * (rest.value - part.value)
-    is_real = is_beyond_noise(gap, part.variance_like(rest) + rest.variance_like(part), z)
+    is_real = is_beyond_noise(gap, part.variance_beside(rest) + rest.variance_beside(part), z)
     return metric.size_of(gap, rest.value) if is_real else 0.0
 
 
@@ -106,11 +107,15 @@ def check_declared_slices(scored: Scored) -> Mask:
     for weakness in sorted(weaknesses, key=lambda weakness: -weakness.size):
         report_weakness(scored, weakness, "warning", "")
     if too_small:
-        others = f", nor in {counted(len(too_small) - 1, 'other slice')}" if too_small[1:] else ""
-        lacking = "labelled rows, or too few of one class" if roles.classifies else "rows"
-        lacking += " in the sample, whose size is `sample_rows`" if scored.is_sampled else ""
-        scored.skipped(f"The model was not judged where {too_small[0]}{others}: too few {lacking}.")
+        _tell_of_small_slices(scored, *too_small)
     return reported
+
+
+def _tell_of_small_slices(scored: Scored, first: Slice, *others: Slice) -> None:
+    elsewhere = f", nor in {counted(len(others), 'other slice')}" if others else ""
+    lacking = "labelled rows, or too few of one class" if scored.roles.classifies else "rows"
+    advice = " Raising `sample_rows` may help." if scored.is_sampled else ""
+    scored.skipped(f"The model was not judged where {first}{elsewhere}: too few {lacking}.{advice}")
 
 
 def _declared(scored: Scored) -> list[tuple[Slice, Integers]]:
@@ -137,8 +142,8 @@ def _cuts_queries(scored: Scored, partition: Partition) -> bool:
         return False
     ranked = scored.outcomes.answered()
     query, codes = query[ranked], partition.codes[ranked]
-    _, first, number = np.unique(query, return_index=True, return_inverse=True)
-    return bool((codes != codes[first][number]).any())
+    _, first_rows, query_of = np.unique(query, return_index=True, return_inverse=True)
+    return bool((codes != codes[first_rows][query_of]).any())
 
 
 def _report_broken_limits(

@@ -30,6 +30,7 @@ async def check_stability(
 
 
 def _read(file: DataFile, inputs: Inputs) -> list[Tensor]:
+    # This ties what is remembered to the file's content.
     inputs.local(file.path)
     return read_tensors(file)
 
@@ -37,44 +38,64 @@ def _read(file: DataFile, inputs: Inputs) -> list[Tensor]:
 def _judge(
     dataset: Dataset, path: str, tensors: list[Tensor], at: Keys, least_nonzero: float | None
 ) -> None:
-    if unread := [tensor for tensor in tensors if tensor.unread]:
-        names, types = [t.name for t in unread], sorted({t.unread or "" for t in unread})
-        dataset.skipped(f"In {quote(path)}, {listing(names)} of type {listing(types)} went unread.")
-    tensors = [tensor for tensor in tensors if tensor.size and not tensor.unread]
+    if unread := [tensor for tensor in tensors if tensor.unread_type]:
+        names = listing([tensor.name for tensor in unread])
+        types = listing(sorted({str(tensor.unread_type) for tensor in unread}))
+        dataset.skipped(f"In {quote(path)}, {names} of type {types} went unread.")
+    tensors = [tensor for tensor in tensors if tensor.size and not tensor.unread_type]
     if not tensors:
         raise SchemaopsError("The file holds no numbers to check.", path)
-    report = partial(dataset.report, "unstable-weights", "error", at=at, locations=[Location(path)])
-    if broken := [tensor for tensor in tensors if tensor.nans or tensor.infinities]:
-        counts = {"NaN": sum(t.nans for t in broken), "infinite": sum(t.infinities for t in broken)}
-        found = " and ".join(counted(n, f"{kind} value") for kind, n in counts.items() if n)
-        names = [tensor.name for tensor in broken]
-        where = "" if path.lower().endswith(".npy") else f", in {listing(names)}"
-        report(
-            f"{quote(path)} has {found}{where}.",
-            hint="Training diverged or overflowed: go back to an earlier checkpoint.",
-            size=float(sum(counts.values())),
-            subject=f"{path} not finite",
-        )
-    if least_nonzero is None:
+    _check_finite(dataset, path, tensors, at)
+    if least_nonzero is not None:
+        _check_nonzero(dataset, path, tensors, at, least_nonzero)
+
+
+def _check_finite(dataset: Dataset, path: str, tensors: list[Tensor], at: Keys) -> None:
+    broken = [tensor for tensor in tensors if tensor.nans or tensor.infinities]
+    if not broken:
         return
+    counts = {"NaN": sum(t.nans for t in broken), "infinite": sum(t.infinities for t in broken)}
+    found = " and ".join(counted(count, f"{kind} value") for kind, count in counts.items() if count)
+    where = "" if path.lower().endswith(".npy") else f", in {listing([t.name for t in broken])}"
+    dataset.report(
+        "unstable-weights",
+        "error",
+        f"{quote(path)} has {found}{where}.",
+        hint="Training diverged or overflowed: go back to an earlier checkpoint.",
+        at=at,
+        locations=[Location(path)],
+        size=sum(counts.values()),
+        subject=f"{path} not finite",
+    )
+
+
+def _check_nonzero(
+    dataset: Dataset, path: str, tensors: list[Tensor], at: Keys, least: float
+) -> None:
     shares = sorted(((t.size - t.zeros) / t.size, t.name) for t in tensors)
     lowest, layer = shares[0]
+    dead = [(share, name) for share, name in shares if share <= least]
     dataset.result.measurements.append(
         Measurement(
             name="nonzero-share",
             dataset=dataset.name,
             value=lowest,
             culprit=layer,
-            minimum=least_nonzero,
-            breaks_limit=lowest <= least_nonzero,
+            minimum=least,
+            breaks_limit=bool(dead),
         )
     )
-    if dead := [name for share, name in shares if share <= least_nonzero]:
-        others = f" The same goes for {listing(dead[1:])}." if dead[1:] else ""
-        report(
-            f"In {quote(path)}, {percent(lowest)} of the outputs of {quote(layer)} are non-zero; "
-            f"more than {percent(least_nonzero)} must be.{others}",
-            hint="Check the learning rate and the initialisation, or lower `min_nonzero_share`.",
-            size=sum(1 - share for share, _ in shares[: len(dead)]),
-            subject=f"{path} mostly zero",
-        )
+    if not dead:
+        return
+    others = f" The same goes for {listing([name for _, name in dead[1:]])}." if dead[1:] else ""
+    dataset.report(
+        "unstable-weights",
+        "error",
+        f"In {quote(path)}, {percent(lowest)} of the outputs of {quote(layer)} are non-zero; "
+        f"more than {percent(least)} must be.{others}",
+        hint="Check the learning rate and the initialisation, or lower `min_nonzero_share`.",
+        at=at,
+        locations=[Location(path)],
+        size=sum(1 - share for share, _ in dead),
+        subject=f"{path} mostly zero",
+    )

@@ -23,9 +23,11 @@ SUFFIXES = (".safetensors", ".npz", ".npy")
 PIECE_BYTES = 2**20
 # The format's own limit.
 MOST_HEADER_BYTES = 100_000_000
+# numpy's limit, which keeps the product of a shape quick to work out.
+MOST_DIMENSIONS = 64
 
 
-class _Layout(NamedTuple):
+class _NumberFormat(NamedTuple):
     """One number as an unsigned word, and the bits of infinity and of the least NaN."""
 
     word: str
@@ -33,19 +35,19 @@ class _Layout(NamedTuple):
     nan: int | None = None
 
 
-def _ieee(size: int, exponent_bits: int, order: str = "<") -> _Layout:
+def _ieee(size: int, exponent_bits: int, order: str = "<") -> _NumberFormat:
     infinity = ((1 << exponent_bits) - 1) << (8 * size - 1 - exponent_bits)
-    return _Layout(f"{order}u{size}", infinity, infinity + 1)
+    return _NumberFormat(f"{order}u{size}", infinity, infinity + 1)
 
 
 _EXPONENT_BITS = {2: 5, 4: 8, 8: 11}
 _SAFETENSORS = {
     **{f"F{8 * size}": _ieee(size, bits) for size, bits in _EXPONENT_BITS.items()},
-    **{f"{sign}{8 * size}": _Layout(f"<u{size}") for sign in "IU" for size in (1, 2, 4, 8)},
+    **{f"{sign}{8 * size}": _NumberFormat(f"<u{size}") for sign in "IU" for size in (1, 2, 4, 8)},
     "BF16": _ieee(2, 8),
     "F8_E5M2": _ieee(1, 5),
-    "F8_E4M3": _Layout("u1", nan=0x7F),
-    "BOOL": _Layout("u1"),
+    "F8_E4M3": _NumberFormat("u1", nan=0x7F),
+    "BOOL": _NumberFormat("u1"),
 }
 
 
@@ -56,7 +58,7 @@ class Tensor(NamedTuple):
     infinities: int = 0
     zeros: int = 0
     # Its type, if that is one whose values cannot be judged.
-    unread: str | None = None
+    unread_type: str | None = None
 
 
 class _DamagedError(Exception):
@@ -85,8 +87,8 @@ def read_tensors(file: DataFile) -> list[Tensor]:
     raise SchemaopsError(f"Cannot read this as {suffix}: {cause}.", file.path)
 
 
-def _count(stream: IO[bytes], name: str, size: int, layout: _Layout) -> Tensor:
-    word = np.dtype(layout.word)
+def _count(stream: IO[bytes], name: str, size: int, format_: _NumberFormat) -> Tensor:
+    word = np.dtype(format_.word)
     nans = infinities = zeros = 0
     for start in range(0, size * word.itemsize, PIECE_BYTES):
         wanted = min(PIECE_BYTES, size * word.itemsize - start)
@@ -94,12 +96,13 @@ def _count(stream: IO[bytes], name: str, size: int, layout: _Layout) -> Tensor:
         if len(piece) < wanted:
             raise _DamagedError(f"it ends in the middle of {quote(name)}")
         words = np.frombuffer(piece, word)
-        if layout.nan is not None:
+        if format_.nan is not None:
+            # Without the sign bit, infinity and NaN are the largest words.
             words = words & word.type(np.iinfo(word).max >> 1)
-            if int(words.max()) >= (layout.infinity or layout.nan):
-                nans += int(np.count_nonzero(words >= word.type(layout.nan)))
-                if layout.infinity:
-                    infinities += int(np.count_nonzero(words == word.type(layout.infinity)))
+            if int(words.max()) >= (format_.infinity or format_.nan):
+                nans += int(np.count_nonzero(words >= word.type(format_.nan)))
+                if format_.infinity:
+                    infinities += int(np.count_nonzero(words == word.type(format_.infinity)))
         zeros += len(words) - int(np.count_nonzero(words))
     return Tensor(name, size, nans, infinities, zeros)
 
@@ -134,11 +137,11 @@ def _npy(stream: IO[bytes], name: str) -> Tensor:
     if dtype.kind in "fc" and width in _EXPONENT_BITS:
         return _count(stream, name, size, _ieee(width, _EXPONENT_BITS[width], order))
     if dtype.kind in "iub":
-        return _count(stream, name, size, _Layout(f"u{width}"))
+        return _count(stream, name, size, _NumberFormat(f"u{width}"))
     # numpy has no bfloat16, and saves the one that JAX and TensorFlow use as two raw bytes.
     if dtype.str[1:] == "V2" and not dtype.names:
         return _count(stream, name, size, _SAFETENSORS["BF16"])
-    return Tensor(name, size, unread=dtype.name)
+    return Tensor(name, size, unread_type=dtype.name)
 
 
 class _Capped(NamedTuple):
@@ -164,22 +167,28 @@ def _safetensors(stream: IO[bytes]) -> Iterator[Tensor]:
         raise _DamagedError("its header is not valid") from None
     reached = 0
     for start, end, name, size, type_ in sorted(entries):
-        layout = _SAFETENSORS.get(type_)
+        format_ = _SAFETENSORS.get(type_)
         if end > data_bytes:
             raise _DamagedError(f"it ends in the middle of {quote(name)}")
-        if start < reached or (layout and end - start != size * np.dtype(layout.word).itemsize):
+        if start < reached or (format_ and end - start != size * np.dtype(format_.word).itemsize):
             raise _DamagedError(f"the offsets of {quote(name)} overlap or do not fit its shape")
         reached = end
         stream.seek(8 + length + start)
-        yield _count(stream, name, size, layout) if layout else Tensor(name, size, unread=type_)
+        yield (
+            _count(stream, name, size, format_)
+            if format_
+            else Tensor(name, size, unread_type=type_)
+        )
 
 
 def _entry(name: str, entry: Any) -> tuple[int, int, str, int, str]:
+    """Return a tensor's first and last offset, its name, its count of numbers and its type."""
     (start, end), shape = entry["data_offsets"], entry["shape"]
     if (
-        len(shape) > 64
+        len(shape) > MOST_DIMENSIONS
         or not all(type(n) is int and n >= 0 for n in (start, end, *shape))
         or end < start
     ):
         raise ValueError
+    # JSON can spell half a surrogate pair, which no output could encode.
     return start, end, name.encode(errors="replace").decode(), math.prod(shape), str(entry["dtype"])

@@ -1,5 +1,7 @@
 """Metrics by version of the model, and whether a canary is worse than the current one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from schemaops.checks.model.metrics import estimates
@@ -17,77 +19,90 @@ RECENT = 0.1
 DOMINANCE = 1.5
 
 
+class _Version(NamedTuple):
+    name: Cell
+    # Where its rows stand in the order of time, ascending.
+    positions: Integers
+
+    @property
+    def rows(self) -> int:
+        return len(self.positions)
+
+    def since(self, position: int) -> "_Version":
+        return self._replace(positions=self.positions[self.positions >= position])
+
+
 def check_versions(scored: Scored, column: str, order: Integers) -> None:
-    roles = scored.roles
-    if column not in scored.rows.table.column_names:
+    """`order` lists the rows in the order of time."""
+    roles, present = scored.roles, scored.rows.table.column_names
+    if column not in present:
         if scored.snapshot.kind == "serving":
             scored.skipped(f"Versions were not compared: {quote(column)} is absent.")
         return
+    versions = _versions(scored, column, order)
+    for version in sorted(versions, key=lambda version: version.positions[0]):
+        found = estimates(roles.detailed, scored.outcomes.take(order[version.positions]))
+        scored.measure_part(found, version.rows, slice={column: version.name})
+    z = critical_z((len(versions) - 1) * len(roles.watched))
+    for version in versions:
+        others = [other for other in versions if other is not version]
+        if others and (pair := _pair(version, others, len(order), roles.time in present)):
+            _compare(scored, column, order, *pair, z)
+
+
+def _versions(scored: Scored, column: str, order: Integers) -> list[_Version]:
+    """Return the most used first."""
     encoded = scored.rows.table[column].combine_chunks().take(order).dictionary_encode()
     codes, values = encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
     counts = np.bincount(codes[codes >= 0])
-    shown = scored.dataset.shown(
-        column, dict(zip(values, counts.tolist(), strict=True)), scored.snapshot
-    )
-    # Each version's positions in time, the most used first.
-    served = {
-        int(code): np.flatnonzero(codes == code)
-        for code in np.argsort(-counts, kind="stable")[:MOST_SLICES]
-    }
-
-    def name(code: int) -> Cell:
-        return to_cell(values[code]) if values[code] in shown else HIDDEN
-
-    for code in sorted(served):
-        found = estimates(roles.detailed, scored.outcomes.take(order[served[code]]))
-        scored.measure_part(found, len(served[code]), slice={column: name(code)})
-    z = critical_z((len(served) - 1) * len(roles.watched))
-    is_timed = roles.time in scored.rows.table.column_names
-    for code, own in served.items():
-        rivals = [other for other in served if other != code]
-        pair = _comparable(own, [served[other] for other in rivals], len(order), is_timed)
-        if pair is None:
-            continue
-        rival, ours, theirs = pair
-        canary, current = (
-            estimates(roles.watched, scored.outcomes.take(order[side])) for side in (ours, theirs)
-        )
-        for metric in canary:
-            size = shortfall(metric, canary[metric], current.get(metric), z)
-            if size and size >= roles.model.min_decline:
-                scored.report(
-                    "worse-version",
-                    "warning",
-                    f"{quote(metric.name)} is {figure(canary[metric].value)} for version "
-                    f"{quote(name(code))} and {figure(current[metric].value)} for "
-                    f"{quote(name(rivals[rival]))}.",
-                    metric,
-                    hint="Check that both versions got the same kind of traffic before rolling on.",
-                    slice={column: name(code)},
-                    size=size,
-                )
+    rows = dict(zip(values, counts.tolist(), strict=True))
+    shown = scored.dataset.shown(column, rows, scored.snapshot)
+    names = [to_cell(value) if value in shown else HIDDEN for value in values]
+    most_used = np.argsort(-counts, kind="stable")[:MOST_SLICES]
+    return [_Version(names[code], np.flatnonzero(codes == code)) for code in most_used]
 
 
-def _comparable(
-    own: Integers, rivals: list[Integers], rows: int, is_timed: bool
-) -> tuple[int, Integers, Integers] | None:
-    """Return the version to compare with, and the rows of both; None if this one is no canary."""
-    if not rivals:
-        return None
+def _pair(
+    version: _Version, others: list[_Version], rows: int, is_timed: bool
+) -> tuple[_Version, _Version] | None:
+    """Return its rows and those of the version that it is to replace; None if it is no canary."""
     # Files may be sorted by version, so only a time column can show that a minority was retired.
-    if not is_timed and len(own) <= DOMINANCE * len(rivals[0]):
-        return 0, own, rivals[0]
-    if own[-1] < (1 - RECENT) * rows - 1:
+    if not is_timed and version.rows <= DOMINANCE * others[0].rows:
+        return version, others[0]
+    first, last = version.positions[[0, -1]]
+    if last < (1 - RECENT) * rows - 1:
         return None
-    beside = [rival[rival > own[0]] for rival in rivals]
-    busiest = int(np.argmax([len(rival) for rival in beside]))
-    if not len(theirs := beside[busiest]):
-        predecessor = int(np.argmax([rival[-1] for rival in rivals]))
-        return predecessor, own, rivals[predecessor]
-    start = rivals[busiest][0]
-    if abs(own[0] - start) > RECENT * rows:
-        is_canary = own[0] > start
+    busiest = max(others, key=lambda other: other.since(first).rows)
+    alongside = busiest.since(first)
+    if not alongside.rows:
+        return version, max(others, key=lambda other: other.positions[-1])
+    their_first = busiest.positions[0]
+    if abs(first - their_first) > RECENT * rows:
+        is_canary = first > their_first
     else:
-        is_canary = len(own) <= DOMINANCE * len(theirs)
+        is_canary = version.rows <= DOMINANCE * alongside.rows
     # Over the same period, so that a bad week is not blamed on a version.
-    return (busiest, own[own >= start], theirs) if is_canary else None
+    return (version.since(their_first), alongside) if is_canary else None
+
+
+def _compare(
+    scored: Scored, column: str, order: Integers, canary: _Version, current: _Version, z: float
+) -> None:
+    ours, theirs = (
+        estimates(scored.roles.watched, scored.outcomes.take(order[version.positions]))
+        for version in (canary, current)
+    )
+    for metric, estimate in ours.items():
+        size = shortfall(metric, estimate, theirs.get(metric), z)
+        if size and size >= scored.roles.model.min_decline:
+            scored.report(
+                "worse-version",
+                "warning",
+                f"{quote(metric.name)} is {figure(estimate.value)} for version "
+                f"{quote(canary.name)} and {figure(theirs[metric].value)} for "
+                f"{quote(current.name)}.",
+                metric,
+                hint="Check that both versions got the same kind of traffic before rolling on.",
+                slice={column: canary.name},
+                size=size,
+            )
