@@ -16,6 +16,8 @@ from schemaops.stats.summary import Summary
 from schemaops.text import words_of
 
 _SAMPLED = 10_000
+# This share of rows on either side may lie beyond the cut.
+_STRAY_SHARE = 0.02
 # A column that has been through all of its cycle has nothing new to bring.
 _CYCLES = {
     "weekday": 7,
@@ -57,11 +59,12 @@ def _follows(rows: Rows, time: str) -> bool:
     before, after = (ranks[side & ~np.isnan(ranks)] for side in rows.sides)
     if not len(before) or not len(after):
         return False
-    is_after = np.quantile(after, 0.02) >= np.quantile(before, 0.98)
+    is_after = np.quantile(after, _STRAY_SHARE) >= np.quantile(before, 1 - _STRAY_SHARE)
     return bool(is_after and after.mean() > before.mean())
 
 
 def _loosen(name: str, column: Column, summary: Summary) -> None:
+    """Drop the limits that later rows are bound to pass."""
     words, rows = words_of(name), summary.frequent.as_dict()
     cycles = [_CYCLES[word] for word in words if word in _CYCLES]
     is_flag = rows.keys() == {0, 1} and not words.isdisjoint({"is", "holiday", "weekend"})

@@ -6,19 +6,20 @@ from typing import Literal, NamedTuple, Self
 import pyarrow as pa
 
 from schemaops.findings import MOST_EXAMPLES, Location
-from schemaops.readers.cells import Cells, read_cells
+from schemaops.readers.cells import UNDECLARED, Cells, read_cells
 from schemaops.readers.numbers import Mark
 from schemaops.schema.column import Column
 
 # A record's place is `part << PART_SHIFT | row within the part`. Places follow the order of the
 # files, and a thread knows them without waiting for the rows before to be counted.
 PART_SHIFT = 32
-_UNDECLARED = Column(type="any")
 # Lines that were skipped as blank or as a title, and rows whose last cells were left out.
 Oddity = Literal["blank", "title", "short"]
 
 
 class Lines(NamedTuple):
+    """How many lines are odd in some way, and the first of them."""
+
     size: int
     locations: tuple[Location, ...]
 
@@ -67,7 +68,7 @@ class Block:
 
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
-            column = self.declared.get(name, _UNDECLARED)
+            column = self.declared.get(name, UNDECLARED)
             self._cells[name] = read_cells(self.stored(name), column, self.mark)
         return self._cells[name]
 

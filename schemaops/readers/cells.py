@@ -1,6 +1,6 @@
 """Read a column as its declared type. Which cells fit does not depend on the file format."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,10 @@ ARROW_TYPES = {
     "binary": pa.binary(),
     "any": pa.string(),
 }
+# How a column is read that the schema does not have.
+UNDECLARED = Column(type="any")
+# Far beyond the year 9999, yet within int64 as microseconds.
+_MOST_DAYS = 10**7
 
 
 class Cells(NamedTuple):
@@ -51,19 +55,21 @@ def read_cells(raw: pa.Array, column: Column, mark: Mark = Mark.UNSEEN) -> Cells
     if pa.types.is_floating(raw.type):
         raw = _without_nan(_widened(raw, column))
     if raw.type != pa.string() and (values := _converted(raw, column)) is not None:
-        cells = _with_misfits(values, raw)
-        return _without_stored_markers(cells, column) if column.missing_values else cells
+        return _without_stored_markers(_with_misfits(values, raw), column)
     if pa.types.is_nested(raw.type) and column.type != "any":
         return Cells(pa.nulls(len(raw), target), outline(raw))
     if column.type == "string" and raw.type == pa.binary():
         return _strings_from_bytes(raw, column)
-    text = as_text(raw)
     if target in (pa.string(), pa.binary()):
-        return Cells(without_markers(text, column).cast(target))
+        return Cells(without_markers(as_text(raw), column).cast(target))
+    return _from_text(as_text(raw), column, mark)
+
+
+def _from_text(text: pa.Array, column: Column, mark: Mark) -> Cells:
     text = without_markers(trimmed(text), column)
     values, misfits = _with_misfits(_parsed(text, column, mark), text)
     cells = Cells(_without_nan(values) if column.type == "number" else values, misfits)
-    return _without_stored_markers(cells, column) if column.missing_values else cells
+    return _without_stored_markers(cells, column)
 
 
 def without_markers(text: pa.Array, column: Column) -> pa.Array:
@@ -85,17 +91,12 @@ def _without_nan(values: pa.Array) -> pa.Array:
 
 
 def _widened(floats: pa.Array, column: Column) -> pa.Array:
+    """Widen so that a float meets the bound or enum value that it was rounded from."""
     if floats.type == pa.float64():
         return floats
     stated = [v for v in (column.minimum, column.maximum, *(column.enum or ())) if v is not None]
     if column.type == "number" and floats.type == pa.float16():
-        # Half floats are too coarse for any rule but this: a stated value equals its rounding.
-        wide = floats.cast(pa.float64())
-        with np.errstate(over="ignore"):
-            rounded = pa.array(np.array(stated, np.float16).astype(np.float64))
-        index = pc.index_in(wide, rounded.filter(pc.is_finite(rounded)))
-        exact = pa.array(stated, pa.float64()).filter(pc.is_finite(rounded))
-        return pc.coalesce(exact.take(index), wide)
+        return _halves_as_stated(floats, stated)
     floats = floats.cast(pa.float32())
     if column.type == "number" and all(float(f"{value:.6g}") == value for value in stated):
         return float32_as_written(floats)
@@ -104,32 +105,47 @@ def _widened(floats: pa.Array, column: Column) -> pa.Array:
     return floats.cast(pa.string()).cast(pa.float64())
 
 
+def _halves_as_stated(halves: pa.Array, stated: list[Any]) -> pa.Array:
+    """Half floats are too coarse for any rule but this: a stated value equals its rounding."""
+    with np.errstate(over="ignore"):
+        rounded = pa.array(np.array(stated, np.float16).astype(np.float64))
+    wide, in_range = halves.cast(pa.float64()), pc.is_finite(rounded)
+    exact = pa.array(stated, pa.float64()).filter(in_range)
+    return pc.coalesce(exact.take(pc.index_in(wide, rounded.filter(in_range))), wide)
+
+
 def _converted(raw: pa.Array, column: Column) -> pa.Array | None:
     """Convert stored values directly, where that gives what their text would."""
-    kind, type_, target = raw.type, column.type, ARROW_TYPES[column.type]
-    if type_ in ("date", "timestamp"):
-        if pa.types.is_date(kind):
-            days = raw.cast(pa.date32(), safe=False).view(pa.int32()).cast(pa.int64())
-            limited = pc.min_element_wise(pc.max_element_wise(days, -(10**7)), 10**7)
-            return as_time(pc.multiply(keep(limited, raw.is_valid()), DAY), type_)
-        if pa.types.is_timestamp(kind):
-            if kind.tz and type_ == "date":
-                raw = pc.local_timestamp(raw)
-            return as_time(raw.cast(pa.timestamp("us", raw.type.tz), safe=False), type_)
-    elif kind == target:
+    stored, target = raw.type, ARROW_TYPES[column.type]
+    if column.type in ("date", "timestamp"):
+        return _converted_times(raw, column.type)
+    if stored == target:
         return raw
-    elif type_ == "number" and pa.types.is_integer(kind):
+    if column.type == "number" and pa.types.is_integer(stored):
         return raw.cast(target, safe=False)
-    elif type_ == "integer" and pa.types.is_integer(kind):
+    if column.type == "integer" and pa.types.is_integer(stored):
         return cast_all(raw, target)
-    elif type_ == "integer" and pa.types.is_floating(kind):
+    if column.type == "integer" and pa.types.is_floating(stored):
         exact = pc.and_(pc.equal(pc.floor(raw), raw), pc.less(pc.abs(raw), 2.0**63))
         return keep(raw, exact).cast(target, safe=False)
     return None
 
 
+def _converted_times(raw: pa.Array, type_: str) -> pa.Array | None:
+    if pa.types.is_date(raw.type):
+        days = raw.cast(pa.date32(), safe=False).view(pa.int32()).cast(pa.int64())
+        return as_time(pc.multiply(keep(days, pc.less(pc.abs(days), _MOST_DAYS)), DAY), type_)
+    if not pa.types.is_timestamp(raw.type):
+        return None
+    if raw.type.tz and type_ == "date":
+        raw = pc.local_timestamp(raw)
+    return as_time(raw.cast(pa.timestamp("us", raw.type.tz), safe=False), type_)
+
+
 def _without_stored_markers(cells: Cells, column: Column) -> Cells:
     """A marker such as `-999` stands for that value however it is stored or spelt."""
+    if not column.missing_values:
+        return cells
     values, misfits = cells
     markers = pa.array(column.missing_values)
     if column.type == "binary":

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from schemaops.cache import Inputs
 from schemaops.errors import AbsentError
-from schemaops.readers.pointers import dvc_check, lfs_content
+from schemaops.readers.lfs import lfs_content
 from schemaops.readers.reader import DataFile
 from schemaops.repo.paths import is_glob
 
@@ -35,23 +35,27 @@ def partition_of(relative: str) -> tuple[tuple[str, str], ...]:
 
 
 def _below(pattern: str, path: str) -> str:
+    """Return the path from the part of the pattern that has no wildcard; `.` if they are equal."""
+    if path == pattern:
+        return "."
     fixed = takewhile(lambda part: not is_glob(part), pattern.split("/"))
     return posixpath.relpath(path, "/".join(fixed) or ".")
 
 
 def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
-    paths = [p for p in inputs.expand(pattern) if p == pattern or is_data_file(_below(pattern, p))]
-    dvc_check(inputs, pattern, paths)
+    found = inputs.expand(pattern)
+    paths = [path for path in found if path == pattern or is_data_file(_below(pattern, path))]
+    if not paths or not all(map(inputs.in_git, paths)):
+        from schemaops.readers.dvc import require_pulled
+
+        require_pulled(inputs, pattern, paths)
     if not paths:
         cause = "No file matches" if is_glob(pattern) else "No such file"
         raise AbsentError(f"{cause}. Restore the data, or correct the schema's path.", pattern)
     return [
-        DataFile(path, lfs_content(inputs, path), None, _partition(pattern, path)) for path in paths
+        DataFile(path, lfs_content(inputs, path), partition=partition_of(_below(pattern, path)))
+        for path in paths
     ]
-
-
-def _partition(pattern: str, path: str) -> tuple[tuple[str, str], ...]:
-    return () if path == pattern else partition_of(_below(pattern, path))
 
 
 def files_anywhere(typed: str) -> list[DataFile]:
@@ -67,7 +71,7 @@ def files_anywhere(typed: str) -> list[DataFile]:
     for path in sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True))):
         below = _below(pattern.replace(os.sep, "/"), path.replace(os.sep, "/"))
         if is_data_file(below):
-            files.append(DataFile(path, os.path.abspath(path), None, partition_of(below)))
+            files.append(DataFile(path, os.path.abspath(path), partition=partition_of(below)))
     if not files:
         raise AbsentError("No such file.", typed)
     return files

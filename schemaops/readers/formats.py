@@ -7,10 +7,14 @@ import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.chunks import compression_of
-from schemaops.readers.pointers import LFS_POINTER_BYTES, refuse_lfs_pointer
+from schemaops.readers.lfs import LFS_POINTER_BYTES, refuse_lfs_pointer
 from schemaops.readers.reader import DataFile, Reader
 
 _TYPED = {".parquet": "Parquet", ".pq": "Parquet", ".arrow": "Arrow", ".feather": "Arrow"}
+_COMPRESSED = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+_PARQUET = b"PAR1"
+# The file format and the stream format.
+_ARROW = (b"ARROW1\0", b"\xff\xff\xff\xff")
 _UNREAD = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
@@ -28,7 +32,7 @@ _UNREAD = {
 def suffixes(path: str) -> tuple[str, str | None]:
     """Return the suffix that names the format, and the compression that follows it."""
     stem, last = os.path.splitext(path.lower())
-    compression = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd"}.get(last)
+    compression = _COMPRESSED.get(last)
     return os.path.splitext(stem)[1] if compression else last, compression
 
 
@@ -40,13 +44,15 @@ def reader_for(file: DataFile) -> type[Reader]:
         start = stream.read(LFS_POINTER_BYTES)
     refuse_lfs_pointer(start, file.path)
     suffix = suffixes(file.path)[0]
-    if start.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")) and compression:
+    # `PAR1` may also start the name of a column. In Parquet, the byte of a page header follows.
+    is_parquet = start.startswith(_PARQUET + b"\x15" if suffix in (".csv", ".tsv") else _PARQUET)
+    if compression and (is_parquet or start.startswith(_ARROW)):
         raise SchemaopsError("Decompress this file: its format compresses itself.", file.path)
-    if (start.startswith(b"PAR1") and suffix not in (".csv", ".tsv")) or start[:5] == b"PAR1\x15":
+    if is_parquet:
         from schemaops.readers.parquet import ParquetReader
 
         return ParquetReader
-    if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
+    if start.startswith(_ARROW):
         from schemaops.readers.batches import IpcReader
 
         return IpcReader
@@ -56,16 +62,21 @@ def reader_for(file: DataFile) -> type[Reader]:
             raise SchemaopsError(message, file.path)
     if suffix in _TYPED:
         raise SchemaopsError(f"This is not a {_TYPED[suffix]} file. Export it again.", file.path)
-    # What is left of the text in any encoding that has ASCII's signs.
+    return _text_reader(start, suffix)
+
+
+def _text_reader(start: bytes, suffix: str) -> type[Reader]:
+    # Without BOMs and zero bytes, JSON's punctuation looks the same in every encoding.
     signs = start.translate(None, b"\0\xef\xbb\xbf\xfe\xff").lstrip()
-    if suffix in (".json", ".jsonl", ".ndjson") or re.match(rb'(\[\s*)?\{\s*"[^"]*"\s*:', signs):
-        if re.match(rb"\[|\{\s*[\r\n]", signs):
-            from schemaops.readers.json_array import JsonArrayReader
+    starts_with_a_key = re.match(rb'(\[\s*)?\{\s*"[^"]*"\s*:', signs)
+    if suffix not in (".json", ".jsonl", ".ndjson") and not starts_with_a_key:
+        from schemaops.readers.csv import CsvReader
 
-            return JsonArrayReader
-        from schemaops.readers.jsonl import JsonLinesReader
+        return CsvReader
+    if re.match(rb"\[|\{\s*[\r\n]", signs):
+        from schemaops.readers.json_array import JsonArrayReader
 
-        return JsonLinesReader
-    from schemaops.readers.csv import CsvReader
+        return JsonArrayReader
+    from schemaops.readers.jsonl import JsonLinesReader
 
-    return CsvReader
+    return JsonLinesReader

@@ -67,6 +67,7 @@ class JsonArrayReader(LineReader):
         first: bool = True,
         last: bool = True,
     ) -> Parsed:
+        """`first` and `last` say where in the file the chunk lies."""
         rows = self._rows(data, first)
         if len(too_long := rows.lines[rows.stops - rows.starts > chunks.LONGEST_ROW]):
             raise chunks.too_long(self.file.path, int(too_long[0]))
@@ -85,23 +86,28 @@ class JsonArrayReader(LineReader):
 
     def _without_punctuation(self, rows: JsonRows, first: bool, last: bool) -> JsonRows:
         """Check what stands before, between and after the objects, and blank it out."""
-        opening, comma, closing = (b"[", b",", b"]") if self._is_array else (b"", b"", b"")
-        count = len(rows.starts)
-        expected = [comma] * count + [closing if last else b""]
-        if first:
-            expected[0] = opening if count else opening + expected[0]
         starts, stops = np.append(0, rows.stops), np.append(rows.starts, len(rows.data))
-        gaps = slices(rows.data, np.column_stack([starts, stops]).ravel()[:-1])
-        gaps = gaps.take(np.arange(count + 1) * 2).view(pa.string())
+        expected = self._expected_signs(len(rows.starts), first, last)
+        # Gaps and objects alternate.
+        pieces = slices(rows.data, np.column_stack([starts, stops]).ravel()[:-1])
+        gaps = pieces.take(np.arange(len(starts)) * 2).view(pa.string())
         signs = pc.ascii_trim(gaps, _SPACES.decode()).view(pa.binary())
         for gap in pc.indices_nonzero(pc.not_equal(signs, pa.array(expected))).to_pylist():
             # A fault within an earlier row comes first.
             rows._replace(starts=rows.starts[:gap]).records()
             self._check_gap(rows.data, int(starts[gap]), int(stops[gap]), expected[gap])
         content = np.append(np.frombuffer(rows.data, np.uint8), np.uint8(chunks.LF))
-        inside = positions_within(starts, stops)
-        content[inside[content[inside] > ord(" ")]] = ord(" ")
+        in_gaps = positions_within(starts, stops)
+        content[in_gaps[content[in_gaps] > ord(" ")]] = ord(" ")
         return rows._replace(data=content.tobytes())
+
+    def _expected_signs(self, objects: int, first: bool, last: bool) -> list[bytes]:
+        """Return what should stand before each object of a chunk, and after them all."""
+        opening, comma, closing = (b"[", b",", b"]") if self._is_array else (b"", b"", b"")
+        expected = [comma] * objects + [closing if last else b""]
+        if first:
+            expected[0] = opening if objects else opening + expected[0]
+        return expected
 
     def _check_gap(self, data: bytes, start: int, stop: int, expected: bytes) -> None:
         if data[start:stop].translate(None, _SPACES) == expected:
@@ -113,6 +119,8 @@ class JsonArrayReader(LineReader):
         path, line = self.file.path, chunks.count_lines(data[:position]) + 1
         if position == len(data):
             raise SchemaopsError("The array is not closed. Is the file cut short?", path, line)
+        if data[start:stop].translate(None, _SPACES) == b",]":
+            raise SchemaopsError("JSON allows no comma after the last row.", path, line)
         chunks.refuse_conflict(data[position:].partition(b"\n")[0], path, line)
         message = "The file should be an array of objects, or an object on each line."
         raise SchemaopsError(message, path, line)
@@ -121,13 +129,13 @@ class JsonArrayReader(LineReader):
 def object_spans(data: bytes) -> tuple[Offsets, Offsets]:
     """Return where the outermost objects start and stop. The last may have no stop."""
     if b"\\" in data:
+        # Mask the escapes, so that each quote that is left opens or closes a string.
         data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     array = np.frombuffer(data, np.uint8)
     braces = np.flatnonzero((array == ord("{")) | (array == ord("}")))
-    # Only the parity of a count matters, so it may overflow.
-    quotes = (array == ord('"')).view(np.uint8)
-    between = np.add.reduceat(quotes, braces, dtype=np.uint8) if len(braces) else quotes[:0]
-    braces = braces[(np.cumsum(between) - between) % 2 == 0]
+    # The quotes from each brace to the next. Only their parity matters, so a count may overflow.
+    quotes = np.add.reduceat((array == ord('"')).view(np.uint8), braces, dtype=np.uint8)
+    braces = braces[(quotes.cumsum() - quotes) % 2 == 0]
     opens = array[braces] == ord("{")
     depth = np.cumsum(np.where(opens, 1, -1))
     return braces[opens & (depth == 1)], braces[~opens & (depth == 0)] + 1

@@ -9,13 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.readers.cells import read_cells, without_markers
+from schemaops.readers.cells import UNDECLARED, read_cells, without_markers
 from schemaops.readers.kernels import Offsets, keep
 from schemaops.readers.objects import DECODER, from_objects, is_map
 from schemaops.readers.stored import as_text, is_list, outline, plain
 from schemaops.schema.column import Column
-
-_ANY = Column(type="any")
 
 
 def containers(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None]:
@@ -23,15 +21,23 @@ def containers(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None
     raw, wants_list = plain(raw), column.type == "list"
     if is_list(raw.type) if wants_list else pa.types.is_struct(raw.type):
         return raw, None
-    nested = pa.types.is_nested(raw.type) and not is_map(column)
-    text = outline(raw) if nested else without_markers(as_text(raw), column)
-    kinds = (list, dict) if is_map(column) else (list,) if wants_list else (dict,)
-    opens = pc.match_substring_regex(text, r"^\s*[\[{][^…]")
-    decoded = (cell and _decoded(cell) for cell in keep(text, opens).to_pylist())
-    values = from_objects([value if type(value) in kinds else None for value in decoded], column)
+    # A struct may stand for a map; any other stored container of the wrong kind is a misfit.
+    wrong_kind = pa.types.is_nested(raw.type) and not is_map(column)
+    text = outline(raw) if wrong_kind else without_markers(as_text(raw), column)
+    values = pa.nulls(len(raw)) if wrong_kind else _from_text(text, column)
     if not pa.types.is_nested(values.type):
         values = pa.nulls(len(raw), pa.list_(pa.null()) if wants_list else pa.struct([]))
     return values, keep(text, values.is_null()) if values.null_count > text.null_count else None
+
+
+def _from_text(text: pa.Array, column: Column) -> pa.Array:
+    """Return null where a cell does not spell the container that the column holds."""
+    kinds: set[type] = {list if column.type == "list" else dict}
+    if is_map(column):
+        kinds.add(dict)
+    candidates = keep(text, pc.match_substring_regex(text, r"^\s*[\[{]"))
+    decoded = (cell and _decoded(cell) for cell in candidates.to_pylist())
+    return from_objects([value if type(value) in kinds else None for value in decoded], column)
 
 
 def _decoded(cell: str) -> Any:
@@ -50,8 +56,7 @@ def _decoded(cell: str) -> Any:
 def inside(values: pa.Array, step: str | None) -> tuple[pa.Array, Offsets]:
     """Return the items of lists, or a field of structs, and the position that each came from."""
     if step is None:
-        lengths = pc.list_value_length(values).fill_null(0).to_numpy()
-        return values.flatten(), np.repeat(np.arange(len(values)), lengths)
+        return values.flatten(), np.repeat(np.arange(len(values)), _lengths(values))
     present = np.flatnonzero(values.is_valid().to_numpy(zero_copy_only=False))
     if values.type.get_field_index(step) < 0:
         return pa.nulls(len(present)), present
@@ -64,11 +69,11 @@ def read_nested(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | Non
     values, misfits = containers(raw, column)
     missing = values.is_null() if values.null_count else None
     if column.type == "list":
-        lengths = pc.list_value_length(values).fill_null(0).to_numpy()
-        offsets = pa.array(np.concatenate([[0], lengths.cumsum()]), pa.int32())
+        offsets = pa.array(np.append(0, _lengths(values).cumsum()), pa.int32())
         items = _contents(values.flatten(), column.items)
         return pa.ListArray.from_arrays(offsets, items, mask=missing), misfits
     if not column.columns:
+        # With no fields declared, the blocks agree only on its text.
         text = as_text(values)
         return pa.StructArray.from_arrays([text], ["json"], mask=missing), misfits
     stored = dict(zip(values.type.names, values.flatten(), strict=True))
@@ -79,9 +84,14 @@ def read_nested(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | Non
     return pa.StructArray.from_arrays(fields, list(column.columns), mask=missing), misfits
 
 
+def _lengths(lists: pa.Array) -> Offsets:
+    lengths: Offsets = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return lengths
+
+
 def _contents(raw: pa.Array, column: Column | None) -> pa.Array:
     # Vectors are long, and nothing compares these items with a stated value.
     if pa.types.is_floating(raw.type) and (column is None or column.type == "number"):
         return raw.cast(pa.float64())
-    values = read_cells(raw, column or _ANY).values
+    values = read_cells(raw, column or UNDECLARED).values
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values

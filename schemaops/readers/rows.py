@@ -46,18 +46,22 @@ class Shape(NamedTuple):
         blank, (delimiters, firsts) = records.blank(width), records.delimiters()
         cells = np.diff(firsts) + 1
         long, short = (cells > width) & ~blank, (cells < width) & ~blank
+        # A long row's bytes after its last proper cell, which must all be punctuation.
         surplus = positions_within(delimiters[firsts[:-1][long] + width - 1], stops[long])
-        faulty: Mask = short & (cells < self.fewest_cells)
         filled = surplus[~self.syntax.table(b' \t"')[array[surplus]]]
+        faulty: Mask = short & (cells < self.fewest_cells)
         faulty[starts.searchsorted(filled, "right") - 1] = True
+        # If only the last row is short, and it lacks its line break, the file was cut off.
         faulty[-1] |= short[-1] and not terminated and short.sum() == 1
         if short.any() or faulty.any():
             refuse_conflict(data, self.path)
         if faulty.any():
             raise self._ragged(int(cells[faulty][0]), int(lines[faulty][0]))
-        kept, gaps = np.ones(len(array), np.bool_), np.repeat(stops[short], width - cells[short])
+        kept = np.ones(len(array), np.bool_)
         kept[surplus] = kept[positions_within(*records.padding())] = False
         kept[positions_within(starts[blank], np.append(starts[1:], len(array))[blank])] = False
+        # Where the delimiters that short rows lack go.
+        gaps = np.repeat(stops[short], width - cells[short])
         if len(gaps):
             array, kept = np.insert(array, gaps, self.syntax.delimiter), np.insert(kept, gaps, True)
         return Rows(array[kept], lines[~blank], {"blank": lines[blank], "short": lines[short]})

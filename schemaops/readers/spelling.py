@@ -16,6 +16,10 @@ from schemaops.schema.snapshot import SnapshotSpec
 _GLANCED_BYTES = 16 * 1024
 # So many cells tell whether a column is in ISO 8601.
 ISO_PROBE = 5
+# A spelling of dates is a column's own if this share of its cells have it.
+_USUAL_SHARE = 0.6
+# Between commas, one decimal point outweighs so many decimal commas.
+_POINT_WEIGHT = 1000
 
 
 def find_mark(
@@ -27,28 +31,39 @@ def find_mark(
 ) -> Mark:
     """`columns` parses the first rows as text, which most files are spared."""
     stated = Mark(spec.decimal_mark) if spec.decimal_mark else None
-    glance, edge = b"\n" + head[:_GLANCED_BYTES], f'[{re.escape(delimiter)}\r\n" ]'
-    commas = re.search(rb'"[-+\d. ]*\d,\d', glance) if delimiter == "," else b"," in head
-    if not commas and stated is not Mark.COMMA:
-        if stated or re.search(rf"{edge}-?\d+\.(\d\d?|\d{{4,}}){edge}".encode(), glance):
-            return Mark.POINT
-        if delimiter != ";":
-            return Mark.UNSEEN
+    if mark := _mark_at_a_glance(head, delimiter, stated):
+        return mark
     votes: Counter[Mark] = Counter()
     for name, text in columns().items():
-        if not declared or (name in declared and declared[name].type in NUMERIC):
-            own = mark_votes(text)
-            # A few fractions among integers are faults, not evidence.
-            if not declared or declared[name].type != "integer" or 2 * own.total() > len(text):
-                votes += own
-    return elected(votes, delimiter, stated)
+        column = declared.get(name)
+        if declared and not (column and column.type in NUMERIC):
+            continue
+        own = mark_votes(text)
+        # A few fractions among integers are faults, not evidence.
+        if not column or column.type != "integer" or 2 * own.total() > len(text):
+            votes += own
+    return _elected(votes, delimiter, stated)
 
 
-def elected(votes: Counter[Mark], delimiter: str, stated: Mark | None) -> Mark:
+def _mark_at_a_glance(head: bytes, delimiter: str, stated: Mark | None) -> Mark | None:
+    """Return the mark if no number can have a comma, so that there is nothing to count."""
+    glance = b"\n" + head[:_GLANCED_BYTES]
+    # Where commas separate cells, a number has one only within quotes.
+    commas = re.search(rb'"[-+\d. ]*\d,\d', glance) if delimiter == "," else b"," in head
+    if commas or stated is Mark.COMMA:
+        return None
+    edge = f'[{re.escape(delimiter)}\r\n" ]'
+    # Three digits after a point could be a group of thousands.
+    if stated or re.search(rf"{edge}-?\d+\.(\d\d?|\d{{4,}}){edge}".encode(), glance):
+        return Mark.POINT
+    return None if delimiter == ";" else Mark.UNSEEN
+
+
+def _elected(votes: Counter[Mark], delimiter: str, stated: Mark | None) -> Mark:
     points = votes[Mark.POINT]
     if delimiter == "," and (points or not stated):
         # Here decimal commas are rare, and cells such as `1,2` are more often lists.
-        points = 1000 * points + votes[Mark.DOUBTFUL]
+        points = _POINT_WEIGHT * points + votes[Mark.DOUBTFUL]
     if votes[Mark.COMMA] > points:
         return Mark.COMMA
     if votes[Mark.POINT]:
@@ -70,7 +85,9 @@ def with_formats(
     """Give a `format` to each column whose dates are mostly in one spelling other than ISO."""
     found = {}
     for name, text in columns.items():
-        spellings = spellings_of(without_markers(text, declared[name]).drop_null(), share=0.6)
+        spellings = spellings_of(
+            without_markers(text, declared[name]).drop_null(), share=_USUAL_SHARE
+        )
         if len(spellings) == 1 and spellings != [ISO]:
             found[name] = replace(declared[name], format=spellings[0])
     return {**declared, **found} if found else declared

@@ -63,6 +63,11 @@ def test_an_array_that_ends_after_a_row_is_cut_short(project, end):
         read(project.write("a.json", '[{"a":1},{"a":2}' + end))
 
 
+def test_a_comma_after_the_last_row_is_named(project):
+    with pytest.raises(SchemaopsError, match=r"a.json:3: .*comma after the last"):
+        read(project.write("a.json", '[\n{"a":1},\n]'))
+
+
 @pytest.mark.parametrize("size", [1001, 2000])
 def test_the_limit_on_a_row_of_an_array_is_exact(project, monkeypatch, size):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 96)

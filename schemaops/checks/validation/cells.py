@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from schemaops.checks.context import Dataset, Snapshot, disclosure_of
 from schemaops.checks.validation.faults import Faults, FindFaults, Steps
 from schemaops.checks.validation.misfits import explain_misfits
-from schemaops.checks.validation.wording import holding, other_accents, rows_of
+from schemaops.checks.validation.wording import LOST_UPSTREAM, holding, other_accents, rows_of
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Breach, Constraint
 from schemaops.engine.layout import Layout
@@ -21,7 +21,7 @@ from schemaops.stats.tally import Tally
 from schemaops.text import listing, percent, quote
 
 
-class _Spot(NamedTuple):
+class _Field(NamedTuple):
     """A column, or the items or a field somewhere inside it."""
 
     name: str
@@ -35,20 +35,20 @@ class _Spot(NamedTuple):
     def label(self) -> str:
         return self.name + "".join("[]" if step is None else f".{step}" for step in self.steps)
 
-    def within(self) -> Iterator["_Spot"]:
+    def within(self) -> Iterator["_Field"]:
         for step, child in self.column.children.items():
             keys = (*self.keys, *(["items"] if step is None else ["columns", step]))
             private = self.private or self.column.sensitive
             if not child.deprecated:
-                spot = _Spot(self.name, child, keys, (*self.steps, step), private)
-                yield spot
-                yield from spot.within()
+                field = _Field(self.name, child, keys, (*self.steps, step), private)
+                yield field
+                yield from field.within()
 
 
 def constraints_of(file: SchemaFile, column: Column, keys: Keys) -> tuple[Constraint, ...]:
     """Return the column's own constraints. Faults in those of its contents are raised too."""
-    for spot in _Spot("", column, keys).within():
-        _own_constraints(file, spot.column, spot.keys)
+    for field in _Field("", column, keys).within():
+        _own_constraints(file, field.column, field.keys)
     return _own_constraints(file, column, keys)
 
 
@@ -63,13 +63,14 @@ def _own_constraints(file: SchemaFile, column: Column, keys: Keys) -> tuple[Cons
 async def check_cells(
     dataset: Dataset, snapshot: Snapshot, name: str, constraints: tuple[Constraint, ...]
 ) -> None:
-    top = _Spot(name, dataset.schema.columns[name], ("columns", name))
-    spots = [(top, constraints)]
-    spots += [(s, _own_constraints(dataset.file, s.column, s.keys)) for s in top.within()]
-    asked = [snapshot.table.measure(FindFaults(name, own, spot.steps)) for spot, own in spots]
+    top = _Field(name, dataset.schema.columns[name], ("columns", name))
+    fields = [(top, constraints)]
+    for inner in top.within():
+        fields.append((inner, _own_constraints(dataset.file, inner.column, inner.keys)))
+    asked = [snapshot.table.measure(FindFaults(name, own, field.steps)) for field, own in fields]
     layout = await snapshot.table.layout()
-    for (spot, own), faults in zip(spots, await gather(*asked), strict=True):
-        _Judge(dataset, snapshot, spot, faults, layout).judge(own)
+    for (field, own), faults in zip(fields, await gather(*asked), strict=True):
+        _Judge(dataset, snapshot, field, faults, layout).judge(own)
 
 
 def judge_cells(
@@ -81,43 +82,43 @@ def judge_cells(
     layout: Layout,
 ) -> None:
     """Report a column's faults, however they were measured."""
-    spot = _Spot(name, dataset.schema.columns[name], ("columns", name))
-    _Judge(dataset, snapshot, spot, faults, layout).judge(constraints)
+    field = _Field(name, dataset.schema.columns[name], ("columns", name))
+    _Judge(dataset, snapshot, field, faults, layout).judge(constraints)
 
 
 class _Judge(NamedTuple):
     dataset: Dataset
     snapshot: Snapshot
-    spot: _Spot
+    field: _Field
     faults: Faults
     layout: Layout
 
     def judge(self, constraints: tuple[Constraint, ...]) -> None:
-        self.types()
-        self.nulls()
-        self.infinities()
-        self.strangers()
+        self.check_types()
+        self.check_nulls()
+        self.check_infinities()
+        self.check_undeclared_fields()
         for constraint, broken in zip(constraints, self.faults.broken, strict=True):
             if broken.rows:
-                self.constraint(constraint, broken)
+                self.report_broken(constraint, broken)
 
     def _missing_cells(self) -> tuple[Tally, int]:
         """Return the cells that count as missing, and among how many rows."""
-        name, nulls, rows = self.spot.name, self.faults.nulls, self.faults.rows
+        name, nulls, rows = self.field.name, self.faults.nulls, self.faults.rows
         for path, lacking in self.faults.lacking.items():
             if name in self.layout.files[path]:
                 nulls = nulls.merge(lacking)
             else:
                 # `missing-column` has said that this file lacks it, or that is allowed.
                 rows -= lacking.rows
-        if self.spot.steps or not nulls.rows:
+        if self.field.steps or not nulls.rows:
             return nulls, rows
         # A profile gives a column that it lacks as all missing.
         if not any(name in names for names in self.layout.files.values()):
             return Tally(), rows
         # Labels reach serving row by row. Any other column is either there or wholly empty.
         absent = nulls.rows == rows and self.dataset.schema.may_lack(self.snapshot.name, name)
-        excused = absent or self.spot.column.excused_by_role(self.snapshot.kind)
+        excused = absent or self.field.column.excused_by_role(self.snapshot.kind)
         return Tally() if excused else nulls, rows
 
     def _report(
@@ -127,29 +128,29 @@ class _Judge(NamedTuple):
         rows: Tally,
         message: str,
         severity: Severity = "error",
-        **fields: Any,
+        **details: Any,
     ) -> None:
         self.dataset.report(
             rule,
             severity,
-            f"{quote(self.spot.label)} should {message}",
+            f"{quote(self.field.label)} should {message}",
             snapshot=self.snapshot,
-            columns=[self.spot.name],
-            subject=self.spot.label if self.spot.steps else None,
-            at=(*self.spot.keys, key),
+            columns=[self.field.name],
+            subject=self.field.label if self.field.steps else None,
+            at=(*self.field.keys, key),
             tally=rows,
             shown=self._shown(rows),
-            **fields,
+            **details,
         )
 
     def _disclosure(self) -> Disclosure:
-        spot = self.spot
+        field = self.field
         disclosure = (
-            disclosure_of(spot.column, self.snapshot.in_git)
-            if spot.steps
-            else self.dataset.disclosure(spot.name, self.snapshot)
+            disclosure_of(field.column, self.snapshot.in_git)
+            if field.steps
+            else self.dataset.disclosure(field.name, self.snapshot)
         )
-        private = spot.private or spot.column.holds_sensitive or self._may_hold_shifted_cells()
+        private = field.private or field.column.holds_sensitive or self._may_hold_shifted_cells()
         return disclosure._replace(sensitive=True) if private else disclosure
 
     def _shown(self, rows: Tally) -> dict[object, int]:
@@ -161,22 +162,22 @@ class _Judge(NamedTuple):
         if "short" not in self.layout.oddities:
             return False
         names, declared = list(self.layout.columns), self.dataset.schema.columns
-        later = names[names.index(self.spot.name) :] if self.spot.name in names else []
+        later = names[names.index(self.field.name) :] if self.field.name in names else []
         return any(declared[name].holds_sensitive for name in later if name in declared)
 
     def _holding(self, rows: Tally, otherwise: str) -> str:
         return holding(rows, self.faults.rows, self._shown(rows), otherwise)
 
-    def types(self) -> None:
-        misfits, as_text, column = self.faults.misfits, self.faults.as_text, self.spot.column
+    def check_types(self) -> None:
+        misfits, as_text, column = self.faults.misfits, self.faults.as_text, self.field.column
         kind = {"integer": "an integer", "binary": "binary"}.get(column.type, f"a {column.type}")
         if misfits.rows:
             written = f" written as {quote(column.format)}" if column.format else ""
             cause, hint, edits = explain_misfits(
-                self.spot.label, column, self.spot.keys, misfits, self._shown(misfits)
+                self.field.label, column, self.field.keys, misfits, self._shown(misfits)
             )
             message = f"be {kind}{written}, but {self._holding(misfits, 'something else')}.{cause}"
-            self._report("wrong-type", "type", misfits, message, hint=hint, edits=edits)
+            self._report("wrong-type", "type", misfits, message, hint=hint, edits=list(edits))
         elif as_text.rows:
             self._report(
                 "stored-as-text",
@@ -187,14 +188,14 @@ class _Judge(NamedTuple):
                 hint="Convert it before the file is written: code that loads it gets strings.",
             )
 
-    def strangers(self) -> None:
-        spot, strangers = self.spot, self.faults.strangers
+    def check_undeclared_fields(self) -> None:
+        field, strangers = self.field, self.faults.strangers
         if not strangers:
             return
         # Where objects are used as maps, their keys are data.
         counts = {name: rows.rows for name, rows in strangers.items()}
         disclosure = disclosure_of(Column(type="string", enum=[]), self.snapshot.in_git)
-        private = spot.private or spot.column.sensitive
+        private = field.private or field.column.sensitive
         names = [name for name, n in counts.items() if not private and disclosure.allows(name, n)]
         self._report(
             "unexpected-column",
@@ -204,14 +205,14 @@ class _Judge(NamedTuple):
             hint="If they belong there, add them under `columns`.",
         )
 
-    def nulls(self) -> None:
+    def check_nulls(self) -> None:
         nulls, rows = self._missing_cells()
         if not nulls.rows:
             return
-        column, name = self.spot.column, quote(self.spot.label)
-        share, risk = nulls.rows / rows, "the values may have been lost upstream"
+        column, name = self.field.column, quote(self.field.label)
+        share, risk = nulls.rows / rows, LOST_UPSTREAM
         if not column.allows_null:
-            edit = Edit("set", (*self.spot.keys, "nullable"), True, f"Make {name} nullable", risk)
+            edit = Edit("set", (*self.field.keys, "nullable"), True, f"Make {name} nullable", risk)
             self._report(
                 "null-value",
                 "nullable",
@@ -230,10 +231,10 @@ class _Judge(NamedTuple):
                 f"be missing in at most {percent(column.max_null_share)} of rows, "
                 f"but is missing in {rows_of(nulls, rows)}.",
                 hint="Find where the values were lost, or raise `max_null_share`.",
-                edits=[Edit("set", (*self.spot.keys, "max_null_share"), needed, summary, risk)],
+                edits=[Edit("set", (*self.field.keys, "max_null_share"), needed, summary, risk)],
             )
 
-    def infinities(self) -> None:
+    def check_infinities(self) -> None:
         infinities = self.faults.infinities
         if infinities.rows:
             self._report(
@@ -244,14 +245,14 @@ class _Judge(NamedTuple):
                 hint="Look for a division by zero or the logarithm of 0.",
             )
 
-    def constraint(self, constraint: Constraint, broken: Tally) -> None:
-        tolerance = self.spot.column.tolerance
+    def report_broken(self, constraint: Constraint, broken: Tally) -> None:
+        tolerance = self.field.column.tolerance
         tolerated = self.faults.breaking / self.faults.rows <= tolerance
         verdict = (
             f" That is {'within' if tolerated else 'over'} the tolerance of {percent(tolerance)}."
         )
         shown, distance = self._shown(broken), constraint.distance(broken)
-        breach = Breach(self.spot.label, self.spot.column, self.spot.keys, broken, shown)
+        breach = Breach(self.field.label, self.field.column, self.field.keys, broken, shown)
         edits = list(constraint.repair(breach))
         hint = "Correct the data, or widen the schema."
         if edits:
@@ -264,7 +265,7 @@ class _Judge(NamedTuple):
             constraint.broken_key(broken),
             broken,
             f"{constraint.expectation()}, but {self._holding(broken, 'something else')}."
-            + other_accents(shown, self.spot.column.enum)
+            + other_accents(shown, self.field.column.enum)
             + (verdict if tolerance else ""),
             "note" if tolerated else "error",
             hint=None if tolerated else hint,

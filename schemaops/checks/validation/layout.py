@@ -1,36 +1,43 @@
 """Row counts, and which columns are there."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.engine.layout import Layout
-from schemaops.findings import Edit, Location
+from schemaops.findings import MOST_EXAMPLES, Edit, Location
 from schemaops.readers.block import Lines
 from schemaops.text import closest, counted, quote
 
 # So many short rows are how a spreadsheet writes, not a slip.
 _HABITUAL = 10
+# A name is compared for a slip with up to so many others, and must be this much like one.
+_MOST_CANDIDATES, _LIKENESS = 200, 0.85
 
 
 async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
     layout = await snapshot.table.layout()
-    _check_rows(dataset, snapshot, layout)
     if not layout.rows:
+        _report_empty(dataset, snapshot, layout)
         return
+    if snapshot.name in dataset.schema.snapshots:
+        _check_row_count(dataset, snapshot, layout)
     _report_oddities(dataset, snapshot, layout)
+    _check_columns(dataset, snapshot, layout)
+
+
+def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
     schema, present = dataset.schema, layout.columns
     extra = [name for name in present if name not in schema.columns]
-    for name in schema.columns:
+    for name, column in schema.columns.items():
         lacking = [path for path, names in layout.files.items() if names and name not in names]
-        twin = (
-            _respelling(name, extra, schema.may_lack(snapshot.name, name))
-            if name not in present
-            else None
-        )
-        if twin and not schema.columns[name].deprecated:
-            extra.remove(twin)
-            _report_respelt(dataset, snapshot, name, twin, lacking)
-        elif lacking and not schema.may_lack(snapshot.name, name):
+        may_lack = schema.may_lack(snapshot.name, name)
+        is_gone = name not in present and not column.deprecated
+        if is_gone and (spelling := _respelling(name, extra, may_lack)):
+            extra.remove(spelling)
+            _report_respelt(dataset, snapshot, name, spelling, lacking)
+        elif lacking and not may_lack:
             _report_missing(dataset, snapshot, name, lacking, layout)
     for name in extra:
         dataset.report(
@@ -39,41 +46,47 @@ async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
             f"{quote(name)} is in the data but not in the schema.",
             snapshot=snapshot,
             columns=[name],
-            locations=[Location(path) for path, names in layout.files.items() if name in names][
-                :20
-            ],
+            locations=_locations(path for path, names in layout.files.items() if name in names),
             hint="If it belongs there, `schemaops propose` adds it.",
         )
 
 
-def _check_rows(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
-    locations = [Location(path) for path in layout.files][:20]
-    if not layout.rows:
-        message, hint = "The snapshot has no rows.", "Export it again."
-        dataset.report(
-            "empty-snapshot", "error", message, snapshot=snapshot, locations=locations, hint=hint
-        )
-    elif snapshot.name in dataset.schema.snapshots:
-        spec = dataset.schema.snapshot(snapshot.name)
-        for key, words, limit, excess in (
-            ("min_rows", "at least", spec.min_rows, (spec.min_rows or 0) - layout.rows),
-            ("max_rows", "at most", spec.max_rows, layout.rows - (spec.max_rows or 0)),
-        ):
-            if limit is not None and excess > 0:
-                keys = ("snapshots", snapshot.name, key)
-                summary = f"Move `{key}` of {quote(snapshot.name)} to {layout.rows:,}"
-                dataset.report(
-                    "wrong-row-count",
-                    "error",
-                    f"The snapshot should have {words} {counted(limit, 'row')}, "
-                    f"but has {layout.rows:,}.",
-                    snapshot=snapshot,
-                    at=keys,
-                    size=excess,
-                    locations=locations,
-                    hint="Check that the export ran once, and to its end.",
-                    edits=[Edit("set", keys, layout.rows, summary, "rows may be lost or doubled")],
-                )
+def _locations(paths: Iterable[str]) -> list[Location]:
+    return [Location(path) for path in islice(paths, MOST_EXAMPLES)]
+
+
+def _report_empty(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
+    dataset.report(
+        "empty-snapshot",
+        "error",
+        "The snapshot has no rows.",
+        snapshot=snapshot,
+        locations=_locations(layout.files),
+        hint="Export it again.",
+    )
+
+
+def _check_row_count(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
+    spec = dataset.schema.snapshot(snapshot.name)
+    if spec.min_rows is not None and layout.rows < spec.min_rows:
+        key, words, limit = "min_rows", "at least", spec.min_rows
+    elif spec.max_rows is not None and layout.rows > spec.max_rows:
+        key, words, limit = "max_rows", "at most", spec.max_rows
+    else:
+        return
+    keys = ("snapshots", snapshot.name, key)
+    summary = f"Move `{key}` of {quote(snapshot.name)} to {layout.rows:,}"
+    dataset.report(
+        "wrong-row-count",
+        "error",
+        f"The snapshot should have {words} {counted(limit, 'row')}, but has {layout.rows:,}.",
+        snapshot=snapshot,
+        at=keys,
+        size=abs(layout.rows - limit),
+        locations=_locations(layout.files),
+        hint="Check that the export ran once, and to its end.",
+        edits=[Edit("set", keys, layout.rows, summary, "rows may be lost or doubled")],
+    )
 
 
 def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
@@ -81,7 +94,7 @@ def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> No
     skipped = {
         "blank row": layout.oddities.get("blank"),
         "title row": layout.oddities.get("title"),
-        "empty file": Lines(len(empty), empty[:20]) if empty else None,
+        "empty file": Lines(len(empty), empty[:MOST_EXAMPLES]) if empty else None,
     }
     for noun, lines in skipped.items():
         if lines:
@@ -107,6 +120,8 @@ def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> No
 
 
 def _respelling(name: str, extra: list[str], may_lack: bool) -> str | None:
+    """Return the undeclared column that is this one, spelt another way."""
+
     def letters(text: str) -> str:
         return re.sub(r"[\W_]+", "", text.casefold())
 
@@ -114,25 +129,25 @@ def _respelling(name: str, extra: list[str], may_lack: bool) -> str | None:
     digits = re.findall(r"\d+", name)
     candidates = {letters(other): other for other in extra if re.findall(r"\d+", other) == digits}
     # Where the label may be absent, `p_churn` is no slip for `churn`.
-    if may_lack or letters(name) in candidates or len(candidates) > 200:
+    if may_lack or letters(name) in candidates or len(candidates) > _MOST_CANDIDATES:
         return candidates.get(letters(name))
-    match = closest(letters(name), candidates, cutoff=0.85)
+    match = closest(letters(name), candidates, cutoff=_LIKENESS)
     return candidates[match] if match else None
 
 
 def _report_respelt(
-    dataset: Dataset, snapshot: Snapshot, name: str, twin: str, lacking: list[str]
+    dataset: Dataset, snapshot: Snapshot, name: str, spelling: str, lacking: list[str]
 ) -> None:
-    summary = f"Rename {quote(name)} to {quote(twin)}"
+    summary = f"Rename {quote(name)} to {quote(spelling)}"
     dataset.report(
         "missing-column",
         "error",
-        f"The schema has {quote(name)}, but the data spells it {quote(twin)}.",
+        f"The schema has {quote(name)}, but the data spells it {quote(spelling)}.",
         snapshot=snapshot,
-        columns=[name, twin],
-        locations=[Location(path) for path in lacking[:20]],
+        columns=[name, spelling],
+        locations=_locations(lacking),
         hint="Use one spelling in both.",
-        edits=[Edit("rename", ("columns", name), twin, summary, "code may use the old name")],
+        edits=[Edit("rename", ("columns", name), spelling, summary, "code may use the old name")],
     )
 
 
@@ -149,7 +164,7 @@ def _report_missing(
         f"{quote(name)} is in the schema but not in {where}.",
         snapshot=snapshot,
         columns=[name],
-        locations=[Location(path) for path in lacking[:20]],
+        locations=_locations(lacking),
         size=len(lacking) / len(layout.files),
         hint="Restore it, or declare it `deprecated` or `absent_in` this snapshot. If it is gone "
         "everywhere, `schemaops propose --all` drops it.",

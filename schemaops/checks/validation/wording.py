@@ -7,6 +7,9 @@ from unicodedata import normalize
 from schemaops.stats.tally import Tally
 from schemaops.text import counted, listing, percent
 
+# The risk of any edit that lets cells be missing.
+LOST_UPSTREAM = "the values may have been lost upstream"
+
 
 def rows_of(tally: Tally, total: int) -> str:
     """Return "3 rows (0.06%)"."""
@@ -19,7 +22,8 @@ def holding(tally: Tally, total: int, shown: Mapping[Any, int], otherwise: str) 
     if not shown:
         return f"{rows_of(tally, total)} {verb} {otherwise}"
     hidden = len(tally.values) > len(shown) or not tally.complete
-    return f"{rows_of(tally, total)} {verb} {listing(list(shown), 3)}{', among others' * hidden}"
+    others = ", among others" if hidden else ""
+    return f"{rows_of(tally, total)} {verb} {listing(list(shown), 3)}{others}"
 
 
 def other_accents(shown: Collection[object], allowed: Collection[object] | None) -> str:

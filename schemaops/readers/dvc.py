@@ -1,6 +1,7 @@
-"""Data that git holds only a pointer to: Git LFS, DVC, and ignored files."""
+"""Data that git does not hold: DVC's, and ignored files."""
 
 import hashlib
+import json
 import os
 import posixpath
 import re
@@ -16,31 +17,6 @@ from schemaops.repo.paths import covers, is_glob
 from schemaops.text import quote
 from schemaops.yamltext.nodes import Document, Node
 
-LFS_POINTER_BYTES = 1024
-_LFS_POINTER = re.compile(rb"version https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n")
-
-
-def refuse_lfs_pointer(start: bytes, path: str) -> None:
-    if _LFS_POINTER.match(start):
-        raise NotPulledError("This is a Git LFS pointer, not the data. Run `git lfs pull`.", path)
-
-
-def lfs_content(inputs: Inputs, path: str) -> str:
-    """Return the local file that holds the data. The index and commits hold only LFS pointers."""
-    local, start = inputs.local(path), b""
-    with suppress(OSError), open(local, "rb") as file:
-        start = file.read(LFS_POINTER_BYTES)
-    found = _LFS_POINTER.match(start) and re.search(rb"^oid sha256:([0-9a-f]{64})", start, re.M)
-    if found and inputs.tree.blob(path):
-        oid = found[1].decode()
-        repo = inputs.tree.repo
-        common = os.fsdecode(repo.run("rev-parse", "--git-common-dir")).strip()
-        stored = os.path.join(repo.root, common, "lfs", "objects", oid[:2], oid[2:4], oid)
-        if os.path.isfile(stored):
-            return stored
-    refuse_lfs_pointer(start, path)
-    return local
-
 
 class _Output(NamedTuple):
     """What a .dvc file or dvc.lock says of a file or folder."""
@@ -52,15 +28,11 @@ class _Output(NamedTuple):
     size: int | None
 
 
-def dvc_check(inputs: Inputs, pattern: str, paths: list[str]) -> None:
+def require_pulled(inputs: Inputs, pattern: str, paths: list[str]) -> None:
     """Raise `NotPulledError` unless the files that git does not hold are here and up to date."""
-    outside = [path for path in paths if not inputs.in_git(path)]
-    if paths and not outside:
-        return
+    outside = [path for path in paths if not inputs.in_git(path)] or [pattern]
     for output in _outputs(inputs):
-        if covers(pattern, output.path) or any(
-            covers(output.path, p) for p in outside or [pattern]
-        ):
+        if covers(pattern, output.path) or any(covers(output.path, path) for path in outside):
             _compare(inputs, output)
     if not paths and _is_ignored(inputs, pattern):
         message = "Git ignores this data, and it is not on this machine. Fetch or build it."
@@ -86,17 +58,20 @@ def _outputs(inputs: Inputs) -> Iterator[_Output]:
             root = Document(inputs.read(path), path).root
             stages = root.child("stages")
             for stage in [node for _, node in stages.entries.values()] if stages else [root]:
-                folder = posixpath.join(posixpath.dirname(path), _text(stage, "wdir"))
-                for out in outs.items if (outs := stage.child("outs")) else []:
-                    if not _text(out, "path") or not _text(out, "md5"):
-                        continue
-                    size = _text(out, "size")
-                    yield _Output(
-                        posixpath.normpath(posixpath.join(folder, _text(out, "path"))),
-                        _text(out, "md5"),
-                        _text(out, "hash") == "md5",
-                        int(size) if re.fullmatch("[0-9]{1,18}", size) else None,
-                    )
+                yield from _outputs_of(stage, posixpath.dirname(path))
+
+
+def _outputs_of(stage: Node, folder: str) -> Iterator[_Output]:
+    outs = stage.child("outs")
+    for out in outs.items if outs else []:
+        path, md5, size = (_text(out, key) for key in ("path", "md5", "size"))
+        if path and md5:
+            yield _Output(
+                posixpath.normpath(posixpath.join(folder, _text(stage, "wdir"), path)),
+                md5,
+                exact=_text(out, "hash") == "md5",
+                size=int(size) if re.fullmatch("[0-9]{1,18}", size) else None,
+            )
 
 
 def _text(node: Node, key: str) -> str:
@@ -124,8 +99,6 @@ def _compare(inputs: Inputs, output: _Output) -> None:
 
 
 def _same_folder(inputs: Inputs, output: _Output, paths: list[str]) -> bool:
-    import json
-
     top = inputs.tree.local(output.path)
     found = {
         os.path.relpath(os.path.join(folder, name), top).replace(os.sep, "/")
@@ -134,16 +107,19 @@ def _same_folder(inputs: Inputs, output: _Output, paths: list[str]) -> bool:
     }
     # .dvcignore may leave out the hidden files that are no part of the data.
     listed = {posixpath.relpath(path, output.path) for path in paths}
-    for names in [listed] if found == listed else [found, listed]:
-        files = {name: inputs.local(f"{output.path}/{name}") for name in sorted(names)}
-        if output.size in (None, sum(map(os.path.getsize, files.values()))):
-            if not output.exact:
-                return True
-            entries = [{"md5": _md5(local), "relpath": name} for name, local in files.items()]
-            digest = hashlib.md5(json.dumps(entries).encode(), usedforsecurity=False).hexdigest()
-            if f"{digest}.dir" == output.md5:
-                return True
-    return False
+    return _has_files(inputs, output, found) or (
+        listed != found and _has_files(inputs, output, listed)
+    )
+
+
+def _has_files(inputs: Inputs, output: _Output, names: set[str]) -> bool:
+    files = {name: inputs.local(f"{output.path}/{name}") for name in sorted(names)}
+    if output.size not in (None, sum(map(os.path.getsize, files.values()))):
+        return False
+    if not output.exact:
+        return True
+    listing = json.dumps([{"md5": _md5(local), "relpath": name} for name, local in files.items()])
+    return output.md5 == f"{hashlib.md5(listing.encode(), usedforsecurity=False).hexdigest()}.dir"
 
 
 def _md5(local: str) -> str:
