@@ -14,6 +14,7 @@ from schemaops.readers.kernels import text_bytes
 from schemaops.repo.atomic import replacing
 from schemaops.schema.column import Column
 from schemaops.writers.text import csv_lines, json_lines
+from schemaops.writers.typed import TypedWriter
 
 Format = Literal["csv", "tsv", "jsonl", "parquet", "arrow"]
 FORMATS: dict[str, Format] = {
@@ -26,7 +27,8 @@ FORMATS: dict[str, Format] = {
     ".arrow": "arrow",
     ".feather": "arrow",
 }
-_GROUP_ROWS, _GROUP_BYTES = 256 * 1024, 64 * 2**20
+_BATCH_ROWS = 64 * 1024
+_GZIP_LEVEL = 6
 
 
 def format_of(path: str) -> Format:
@@ -35,7 +37,8 @@ def format_of(path: str) -> Format:
     found = "csv" if path == "-" else FORMATS.get(suffix)
     if found is None or (compression and found in ("parquet", "arrow")):
         message = (
-            "End the name in .csv, .tsv or .jsonl (perhaps with .gz or .zst), .parquet or .arrow."
+            "End the name in .csv, .tsv or .jsonl (perhaps with .gz, .zst or .bz2), "
+            ".parquet or .arrow."
         )
         raise SchemaopsError(message, path)
     return found
@@ -43,19 +46,21 @@ def format_of(path: str) -> Format:
 
 class TableWriter:
     def __init__(self, path: str, file: Any, declared: Mapping[str, Column]) -> None:
-        self.format, self._path, self._declared = format_of(path), path, declared
+        self.format, self._declared = format_of(path), declared
         self.delimiter = "\t" if self.format == "tsv" else ","
         self._closing = ExitStack()
         compression = suffixes(path)[1]
         if compression == "gzip":
             # Without a name or a time, so that the same rows give the same bytes.
-            file = self._closing.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+            file = self._closing.enter_context(gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0))
         elif compression:
             file = self._closing.enter_context(pa.CompressedOutputStream(file, compression))
         self._file = file
-        self._schema: pa.Schema | None = None
-        self._typed: Any = None
-        self._waiting: list[pa.Table] = []
+        self._needs_header = self.format in ("csv", "tsv")
+        self._typed: TypedWriter | None = None
+        if self.format in ("parquet", "arrow"):
+            self._typed = TypedWriter(path, file, is_parquet=self.format == "parquet")
+            self._closing.callback(self._typed.close)
 
     def copy(self, text: Any) -> None:
         """Add bytes that are in this format already."""
@@ -63,54 +68,25 @@ class TableWriter:
 
     def write(self, table: pa.Table) -> None:
         """The first table fixes the columns, so write one even if it has no rows."""
-        is_first = self._schema is None
-        self._schema = self._schema or table.schema
-        if self.format in ("parquet", "arrow"):
-            self._waiting.append(table)
-            rows, size = sum(map(len, self._waiting)), sum(t.nbytes for t in self._waiting)
-            if rows >= _GROUP_ROWS or size >= _GROUP_BYTES:
-                self._write_group()
+        if self._typed:
+            self._typed.write(table)
             return
-        if is_first and self.format != "jsonl":
-            header = pa.record_batch(
-                [pa.array([n]) for n in table.column_names], table.column_names
-            )
-            self.copy(text_bytes(csv_lines(header, {}, self.delimiter)).data)
-        for batch in table.to_batches(64 * 1024):
-            if self.format == "jsonl":
-                self.copy(text_bytes(json_lines(batch, self._declared)).data)
-            else:
-                self.copy(text_bytes(csv_lines(batch, self._declared, self.delimiter)).data)
+        if self._needs_header:
+            names, self._needs_header = table.column_names, False
+            self._write_text(pa.record_batch([pa.array([name]) for name in names], names), {})
+        for batch in table.to_batches(_BATCH_ROWS):
+            self._write_text(batch, self._declared)
 
-    def _write_group(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        try:
-            if self._typed is None:
-                # Integers are stored wider if some need it.
-                schemas = [table.schema for table in waiting]
-                self._schema = pa.unify_schemas(schemas, promote_options="permissive")
-            table = pa.concat_tables(t.cast(self._schema) for t in waiting).combine_chunks()
-        except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
-            message = "A column outgrows the type of its first rows. Declare it as a string."
-            raise SchemaopsError(message, self._path) from None
-        if self.format == "arrow":
-            # An Arrow file has room for only one dictionary to a column.
-            plain = [
-                f.with_type(f.type.value_type) if pa.types.is_dictionary(f.type) else f
-                for f in table.schema
-            ]
-            table = table.cast(pa.schema(plain, table.schema.metadata))
-        if self._typed is None:
-            if self.format == "parquet":
-                from pyarrow.parquet import ParquetWriter as Writer
-            else:
-                from pyarrow.ipc import RecordBatchFileWriter as Writer
-            self._typed = self._closing.enter_context(Writer(self._file, table.schema))
-        self._typed.write_table(table)
+    def _write_text(self, batch: pa.RecordBatch, declared: Mapping[str, Column]) -> None:
+        if self.format == "jsonl":
+            lines = json_lines(batch, declared)
+        else:
+            lines = csv_lines(batch, declared, self.delimiter)
+        self.copy(text_bytes(lines).data)
 
     def finish(self) -> None:
-        if self._waiting:
-            self._write_group()
+        if self._typed:
+            self._typed.flush()
         self._closing.close()
         if not self._file.closed:
             self._file.flush()
@@ -123,6 +99,7 @@ class TableWriter:
 @contextmanager
 def writing(path: str, declared: Mapping[str, Column]) -> Iterator[TableWriter]:
     """`declared` gives the formats of dates."""
+    # A bad name is refused before anything is created.
     format_of(path)
     with ExitStack() as stack:
         file = sys.stdout.buffer if path == "-" else stack.enter_context(replacing(path))

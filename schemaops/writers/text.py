@@ -9,42 +9,52 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.readers.stored import as_text, from_typed_file, plain
+from schemaops.readers.cells import UNDECLARED
+from schemaops.readers.stored import as_text, from_typed_file, is_text, plain
 from schemaops.schema.column import Column
-
-_ANY = Column(type="any")
 
 
 def csv_lines(batch: pa.RecordBatch, declared: Mapping[str, Column], delimiter: str) -> pa.Array:
-    cells = []
-    for name, values in zip(batch.schema.names, batch.columns, strict=True):
-        text = _text(values, declared.get(name, _ANY)).fill_null("")
+    needs_quotes = rf'["\r\n\x{ord(delimiter):02x}]'
+    if batch.num_columns == 1:
         # A lone cell would be a blank line if empty, and no header shows what its delimiter is.
-        lone = "|^$|[,;|\t]" if batch.num_columns == 1 else ""
-        awkward = pc.match_substring_regex(text, f'["\\r\\n\\x{ord(delimiter):02x}]{lone}')
-        if awkward.true_count:
-            quoted = pc.binary_join_element_wise(
-                '"', pc.replace_substring(text, '"', '""'), '"', ""
-            )
-            text = pc.if_else(awkward, quoted, text)
-        cells.append(text)
+        needs_quotes += "|^$|[,;|\t]"
+    cells = [
+        _quoted(_text(values, declared.get(name, UNDECLARED)).fill_null(""), needs_quotes)
+        for name, values in zip(batch.schema.names, batch.columns, strict=True)
+    ]
     return pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, delimiter), "\n", "")
+
+
+def _quoted(text: pa.Array, needs_quotes: str) -> pa.Array:
+    chosen = pc.match_substring_regex(text, needs_quotes)
+    if not chosen.true_count:
+        return text
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(chosen, quoted, text)
 
 
 def json_lines(batch: pa.RecordBatch, declared: Mapping[str, Column]) -> pa.Array:
     pieces: list[Any] = []
     for name, values in zip(batch.schema.names, batch.columns, strict=True):
-        column = declared.get(name, _ANY)
-        if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
-            text = values.cast(pa.string())
-        elif pa.types.is_floating(values.type):
-            text = pc.replace_substring(_text(values, column), "nan", "NaN")
-            text = pc.replace_substring(text, "inf", "Infinity")
-        else:
-            values = _text(values, column) if pa.types.is_temporal(values.type) else plain(values)
-            text = pa.array([to_json(value, column) for value in values.to_pylist()], pa.string())
-        pieces += [f"{',' if pieces else '{'}{to_json(name)}:", text.fill_null("null")]
+        text = _json_text(values, declared.get(name, UNDECLARED))
+        before = "," if pieces else "{"
+        pieces += [f"{before}{_to_json(name)}:", text.fill_null("null")]
     return pc.binary_join_element_wise(*pieces, "}\n", "")
+
+
+def _json_text(values: pa.Array, column: Column) -> pa.Array:
+    if pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
+        return values.cast(pa.string())
+    if pa.types.is_floating(values.type):
+        text = pc.replace_substring(_text(values, column), "nan", "NaN")
+        return pc.replace_substring(text, "inf", "Infinity")
+    values = _text(values, column) if pa.types.is_temporal(values.type) else plain(values)
+    if is_text(values.type):
+        text = values.cast(pa.string())
+        if not pc.match_substring_regex(text, r'["\\\x00-\x1f]').true_count:
+            return pc.binary_join_element_wise('"', text, '"', "")
+    return pa.array([_to_json(value, column) for value in values.to_pylist()], pa.string())
 
 
 def _text(values: pa.Array, column: Column) -> pa.Array:
@@ -52,13 +62,15 @@ def _text(values: pa.Array, column: Column) -> pa.Array:
     kind = values.type
     is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
     if pa.types.is_nested(kind) or pa.types.is_decimal(kind) or (is_moment and column.format):
-        spell = to_json if pa.types.is_nested(kind) else _spelt
+        spell = _to_json if pa.types.is_nested(kind) else _spelt
         return pa.array(
             [v if v is None else spell(v, column) for v in values.to_pylist()], pa.string()
         )
     if pa.types.is_floating(kind):
+        # `3` would be inferred as an integer.
         return pc.replace_substring_regex(as_text(values), r"^-?\d+$", r"\0.0")
     if pa.types.is_timestamp(kind):
+        # Leave out a fraction of zeros.
         return pc.replace_substring_regex(as_text(values), r"\.0+($|Z|[+-])", r"\1")
     return as_text(values)
 
@@ -80,13 +92,15 @@ def written_as(value: date, format_: str) -> str:
     return moment.strftime(format_)
 
 
-def to_json(value: Any, column: Column = _ANY) -> str:
+def _to_json(value: Any, column: Column = UNDECLARED) -> str:
     if isinstance(value, dict):
         fields = column.columns or {}
-        pairs = (f"{to_json(str(k))}:{to_json(v, fields.get(k, _ANY))}" for k, v in value.items())
+        pairs = (
+            f"{_to_json(str(k))}:{_to_json(v, fields.get(k, UNDECLARED))}" for k, v in value.items()
+        )
         return f"{{{','.join(pairs)}}}"
     if isinstance(value, list | tuple):
-        return f"[{','.join(to_json(item, column.items or _ANY) for item in value)}]"
+        return f"[{','.join(_to_json(item, column.items or UNDECLARED) for item in value)}]"
     if isinstance(value, Decimal):
         return _spelt(value, column)
     if value is not None and not isinstance(value, str | int | float):
