@@ -5,7 +5,7 @@ import sys
 
 from harness import HERE
 
-NAMES = "validation skew leakage sources shapes commands api synth review repository spark"
+NAMES = "validation skew leakage model sources shapes commands api synth review repository spark"
 
 for name in sys.argv[1:] or NAMES.split():
     subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)

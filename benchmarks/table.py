@@ -106,7 +106,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--faults", action="store_true")
     parser.add_argument(
-        "--shape", default="", help="wideN, text, nested, string-keys, all-bad, one-group"
+        "--shape",
+        default="",
+        help="wideN, text, nested, string-keys, all-bad, one-group, tiny-groups",
     )
     given = parser.parse_args()
     rng = np.random.default_rng(given.seed)
@@ -119,7 +121,8 @@ def main() -> None:
     if given.faults:
         batches[-1] = with_faults(batches[-1])
     table = pa.concat_tables(map(pa.table, batches))
-    write(given.target, table, given.rows if given.shape == "one-group" else BATCH_ROWS)
+    group_rows = {"one-group": given.rows, "tiny-groups": 100}
+    write(given.target, table, group_rows.get(given.shape, BATCH_ROWS))
 
 
 if __name__ == "__main__":

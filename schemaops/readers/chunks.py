@@ -25,16 +25,16 @@ _TAIL_BYTES = 4096
 _CACHED_BYTES = 2**18
 # How much larger than its file compressed text is taken to be.
 _EXPANSION = 16
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9]1AY&SY"}
 # Given some text, and whether it starts where a record does, return where its last whole record
 # ends: 0 if there is none, or if that cannot be told.
 Cut = Callable[[bytes, bool], int]
 
 
 def compression_of(file: pa.NativeFile) -> str | None:
-    start = file.read(4)
+    start = file.read(10)
     file.seek(0)
-    return next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
+    return next((name for name, magic in _COMPRESSIONS.items() if re.match(magic, start)), None)
 
 
 def line_ends(data: bytes) -> Offsets:

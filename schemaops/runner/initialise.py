@@ -73,7 +73,7 @@ def initialise(
 
 def _stem(path: str) -> str:
     names = [name for name in path.split("/") if not is_glob(name)] or ["data"]
-    return re.sub(r"(?<=.)(\.\w+)?(\.gz|\.zst|\.json)?$", "", names[-1], count=1) or "data"
+    return re.sub(r"(?<=.)(\.\w+)?(\.gz|\.zst|\.bz2|\.json)?$", "", names[-1], count=1) or "data"
 
 
 def _target(inputs: Inputs, name: str) -> str:
