@@ -36,7 +36,7 @@ def compare_with_base(result: Result, change: Change, options: Options) -> None:
         finding.status = "old" if is_old_note else "new"
     for finding, before in matches:
         finding.status = "worsened" if _is_worse(finding, before) else "old"
-        finding.before = before.extent
+        finding.before = before.count if finding.size is None else before.size
         if finding.severity == "note" and not finding.waived:
             # It is now within tolerance.
             gone.append(before)

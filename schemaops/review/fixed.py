@@ -139,7 +139,17 @@ def _redacted(finding: Finding, change: Change) -> Finding:
     if finding.dataset not in change.newly_sensitive:
         return finding
     columns = f" about {listing(finding.columns)}" if finding.columns else ""
-    message = f"The finding{columns} is gone."
-    return replace(
-        finding, message=message, hint=None, values=[], value_counts=[], slice=None, subject=None
+    # Built afresh, so that a field which findings gain later cannot carry a value along.
+    return Finding(
+        rule=finding.rule,
+        check=finding.check,
+        severity=finding.severity,
+        message=f"The finding{columns} is gone.",
+        dataset=finding.dataset,
+        snapshot=finding.snapshot,
+        columns=finding.columns,
+        count=finding.count,
+        locations=finding.locations,
+        schema=finding.schema,
+        status="fixed",
     )
