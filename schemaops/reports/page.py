@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
 from schemaops.findings import SEVERITIES, Distribution, Finding, Result
@@ -98,6 +99,7 @@ class Page:
             tallies.append(f"{counted(len(self.skipped), 'check')} skipped")
         return tallies
 
+    @cached_property
     def waivers(self) -> dict[str | None, list[str]]:
         """By dataset, the waivers that would accept the current findings."""
         waivers: dict[str | None, list[str]] = {}

@@ -39,15 +39,9 @@ class Change:
         self.tree, self.base, self._within = tree, base, within
         self._unchecked: list[Unchecked] = []
         self.settings, self.base_settings = load_settings(tree), _settings_or_defaults(base)
-        # Renamed files: old path -> new path.
-        self.moved: dict[str, str] = {}
         # Every file that was added, edited, deleted or renamed. Git's diff omits untracked ones.
-        self.paths = set(tree.paths - base.paths)
-        words = iter(tree.repo.names("diff", "--name-status", "--find-renames", base.commit, "--"))
-        for status in words:
-            self.paths.add(path := next(words))
-            if status.startswith("R"):
-                self.moved[path] = next(words)
+        self.paths = base.edited | (tree.paths - base.paths)
+        self.moved = _moved_files(base)
         self.schemas = self._changed_schemas()
         # Schemas that were renamed: new path -> old path.
         self.former_schemas = {
@@ -179,6 +173,16 @@ class Change:
             from schemaops.evolve.diff import Comparison
 
             yield from Comparison(before, after, self.moved).changes()
+
+
+def _moved_files(base: RefTree) -> dict[str, str]:
+    """Return the files that git takes for renamed: old path -> new path."""
+    if base.edited <= base.paths:
+        # No file was added.
+        return {}
+    arguments = "--name-status", "--find-renames", "--diff-filter=R", base.commit, "--"
+    words = base.repo.names("diff", *arguments)
+    return dict(zip(words[1::3], words[2::3], strict=True))
 
 
 def _sensitive(columns: "Mapping[str, Column]", at: Keys = ()) -> Iterator[Keys]:
