@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -13,10 +14,12 @@ from review.pull_requests import checkout, merge_for_testing, sha, start, write_
 from support import ROOT, Project
 
 from schemaops.integrations.github.workflow import workflow_text
+from schemaops.integrations.origin import find_origin
 
 URL = "https://github.com/team/schemaops"
 # With a folder of wheels for the dependencies and hatchling, the Action installs itself.
 WHEELS = os.environ.get("SCHEMAOPS_TEST_WHEELS")
+needs_wheels = pytest.mark.skipif(not WHEELS, reason="set SCHEMAOPS_TEST_WHEELS to run it")
 STUBS = {
     "actions/setup-python@v7": """
         inputs: {python-version: {description: x}, update-environment: {description: x}}
@@ -198,7 +201,7 @@ def test_a_copy_outside_github_is_fetched_and_warn_only_passes(runner, origin):
     assert "brings 1 error" in comment["body"] and "source file" not in comment["body"]
 
 
-@pytest.mark.skipif(not WHEELS, reason="set SCHEMAOPS_TEST_WHEELS to run it")
+@needs_wheels
 def test_the_action_installs_itself_and_ignores_the_repositorys_modules(runner, origin):
     for module in ("pip", "venv", "schemaops"):
         origin.write(f"{module}.py", "raise SystemExit('the checkout was imported')\n")
@@ -206,6 +209,27 @@ def test_the_action_installs_itself_and_ignores_the_repositorys_modules(runner, 
     done = runner.pull_request(origin, install=True)
     assert done.returncode == 1 and "errors=1" in done.stdout, done.stdout
     assert len(runner.state["comments"]) == 1
+
+
+@needs_wheels
+def test_the_action_installs_the_model_extra_for_a_schema_that_needs_it(runner, origin):
+    rng = random.Random(0)
+    for path, flipped in (("scored.csv", False), ("live.csv", True)):
+        inputs = [rng.random() for _ in range(3000)]
+        predictions = [int(value > 0.5) for value in inputs]
+        labels = [int((value > 0.5) != flipped) for value in inputs]
+        origin.table(path, {"x": inputs, "predicted": predictions, "y": labels})
+    columns = {
+        "x": "number",
+        "predicted": {"type": "integer", "role": "prediction"},
+        "y": {"type": "integer", "role": "label"},
+    }
+    snapshots = {"test": "scored.csv", "serving": "live.csv"}
+    origin.schema(columns, snapshots, name="scored", model={"task": "binary"})
+    origin.commit()
+    done = runner.pull_request(origin, install=True)
+    # Only scikit-learn can find this.
+    assert done.returncode == 1 and "[concept-drift]" in done.stdout, done.stdout
 
 
 @pytest.fixture
@@ -258,6 +282,6 @@ def test_a_github_address_becomes_a_reference(url):
 
 
 def test_another_address_is_fetched_without_its_password():
-    text = workflow_text("https://name:secret@git.example.invalid/schemaops", "1.10")
+    text = workflow_text(*find_origin("https://name:secret@git.example.invalid/schemaops", "1.10"))
     assert "URL: https://git.example.invalid/schemaops\n" in text and "secret" not in text
     assert "REVISION: '1.10'" in text
