@@ -106,3 +106,10 @@ def test_a_url_in_a_schema_is_not_opened(project, endpoint):
     )
     result = project.check()
     assert (result.exit_code(), result.datasets[0].rows) == (2, {})
+
+
+def test_a_url_is_compared_with_the_snapshot_at_the_base(project, endpoint):
+    project.schema({"fare": "number", "day": "integer"}, {"serving": "s.csv"})
+    project.table("s.csv", {"fare": [3, 4], "day": [1, 1]})
+    project.commit()
+    project.cli("check", "--base=HEAD", f"--data=serving={url(endpoint, 'logs/t.csv')}", code=0)
