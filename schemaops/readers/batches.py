@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from schemaops.findings import Location
 from schemaops.readers.block import Block, Original
+from schemaops.readers.kernels import stored_as
 from schemaops.readers.reader import DataFile, Part, Reader, check_names
 from schemaops.readers.stored import from_typed_file
 from schemaops.schema.column import Column
@@ -39,8 +40,16 @@ def block_of(
     """`names` are the file's columns, where the batch has only some."""
     names = names_of(batch.schema, path, declared) if names is None else names
     stored = dict(zip(batch.schema.names, batch.columns, strict=True))
-    raw = {name: from_typed_file(stored[name]) for name in names if name in stored}
+    raw = {name: _unsliced(from_typed_file(stored[name])) for name in names if name in stored}
     return Block(raw, len(batch), names, path, declared, first_place)
+
+
+def _unsliced(values: pa.Array) -> pa.Array:
+    """`if_else` in pyarrow 21 garbles text that does not begin at the start of its buffer."""
+    may_hold_text = not pa.types.is_primitive(values.type) and not pa.types.is_dictionary(
+        values.type
+    )
+    return pa.concat_arrays([values]) if values.offset and may_hold_text else values
 
 
 def rows_per_block(rows: int, size: int) -> int:
@@ -86,11 +95,15 @@ class BatchReader(Reader):
 
 
 def _bytes_of(values: pa.Array) -> int:
-    if values.type not in _VIEW_TYPES or not len(values):
+    if values.type in _VIEW_TYPES and len(values):
+        # `nbytes` would count all the text of the frame that these rows were sliced from.
+        views = stored_as(values, _VIEW)
+        return views.nbytes + int(views["length"].sum(dtype=np.int64))
+    try:
         return int(values.nbytes)
-    # `nbytes` would count all the text of the frame that these rows were sliced from.
-    views = np.frombuffer(values.buffers()[1], _VIEW, len(values), values.offset * _VIEW.itemsize)
-    return views.nbytes + int(views["length"].sum(dtype=np.int64))
+    except pa.ArrowTypeError:
+        # pyarrow 21 cannot measure anything that has views inside.
+        return int(values.get_total_buffer_size())
 
 
 def _evened(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -119,7 +132,7 @@ class MemoryReader(BatchReader):
 
     @property
     def size(self) -> int:
-        return int(self._table.nbytes)
+        return sum(_bytes_of(chunk) for column in self._table.columns for chunk in column.chunks)
 
     def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         return self._table.schema, self._table.to_batches()

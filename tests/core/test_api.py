@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.csv
 import pytest
 from support import ROOT
@@ -134,6 +135,12 @@ def test_a_slice_of_a_large_polars_frame_is_one_part():
     notes = pl.select(note=pl.int_range(30_000).cast(pl.String) + "x" * 1000)
     parts = [len(list(source_of(to_arrow(rows), {}).parts())) for rows in (notes[5:105], notes)]
     assert parts == [1, 2]
+
+
+def test_a_slice_of_a_table_is_read_as_its_own_rows(project):
+    column = {"type": "string", "nullable": True, "enum": ["a", "bb"]}
+    table = pa.table({"x": ["other"] * 50 + ["a", "", "bb", None]})
+    assert schemaops.check(project.schema({"x": column}, {}), serving=table[50:]).findings == []
 
 
 def test_a_schema_is_inferred_from_a_profile():
