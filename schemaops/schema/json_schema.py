@@ -57,7 +57,7 @@ def _value(shape: Shape, may_be_empty: bool = False) -> Shape:
         member = {k: v for k, v in member.items() if k not in ("default", "description")}
         if member == _NULL:
             continue
-        tolerated += _OTHER_SPELLINGS.get(member.get("type"), [])
+        tolerated += _OTHER_SPELLINGS.get(member.get("type", ""), [])
         if member.get("type") == "array" and "$ref" not in member.get("items", {}):
             # One item stands for a list of one.
             tolerated.append({"type": ["string", "number", "boolean"]})

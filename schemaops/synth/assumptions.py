@@ -1,6 +1,8 @@
 """Work out the constraint that failing code took for granted, by trying values near the fault."""
 
+import operator
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from schemaops.findings import Edit
@@ -10,24 +12,25 @@ from schemaops.synth.domains import Domain
 from schemaops.synth.naming import column_term, unused_name
 from schemaops.synth.rows import Row
 from schemaops.synth.scales import Scale
-from schemaops.synth.shrink import Bench
+from schemaops.synth.shrink import Shrinker
 from schemaops.text import listing, quote
 from schemaops.yamltext.write import scalar
 
 _MOST_CATEGORIES = 300
+# The weakest comes first.
 _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
-    "!=": lambda a, b: a != b,
-    ">=": lambda a, b: a >= b,
-    "<=": lambda a, b: a <= b,
-    ">": lambda a, b: a > b,
-    "<": lambda a, b: a < b,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    "<=": operator.le,
+    ">": operator.gt,
+    "<": operator.lt,
 }
 
 
 class _Probe(NamedTuple):
     """A cell, or a part of a nested one, with a value that fails there and one that passes."""
 
-    bench: Bench
+    shrinker: Shrinker
     domain: Domain
     name: str
     bad: Any
@@ -36,23 +39,23 @@ class _Probe(NamedTuple):
     place: Callable[[Any], Row]
 
     def fails(self, *values: Any) -> bool:
-        return self.bench.run([self.place(value) for value in values]) is not None
+        return self.shrinker.run([self.place(value) for value in values]) is not None
 
     def edit(self, key: str, value: Any) -> list[Edit]:
         summary = f"Set `{key}` of {quote(self.name)} to {quote(scalar(value))}"
         return [Edit("set", (*self.domain.keys, key), to_cell(value), summary)]
 
 
-def assumed(bench: Bench, row: Row, names: list[str], drawn: list[Row]) -> list[Edit]:
+def assumed(shrinker: Shrinker, row: Row, names: list[str], drawn: list[Row]) -> list[Edit]:
     """Return the edits that would rule out the row, whose cells in `names` make it fail."""
     if len(names) == 2:
-        return _relation(bench, row, names, drawn)
+        return _relation(shrinker, row, names, drawn)
     if len(names) != 1:
         return []
     (name,) = names
-    domain, donor = bench.source.domains[name], bench.donor
+    domain, donor = shrinker.source.domains[name], shrinker.donor
     return _explain(
-        _Probe(bench, domain, name, row[name], donor[name], lambda v: donor | {name: v})
+        _Probe(shrinker, domain, name, row[name], donor[name], lambda v: donor | {name: v})
     )
 
 
@@ -75,25 +78,21 @@ def _explain(probe: _Probe) -> list[Edit]:
 
 
 def _parts(probe: _Probe) -> Iterator[_Probe]:
-    domain, good, place = probe.domain, probe.good, probe.place
-    for name, field in domain.fields.items():
+    """Yield a probe for each field of a struct, or for each item of a list."""
+    shrinker, domain, name, bad, good, place = probe
 
-        def in_field(value: Any, name: str = name) -> Row:
-            return place(good | {name: value})
+    def with_field(field: str, value: Any) -> Row:
+        return place(good | {field: value})
 
-        yield _Probe(
-            probe.bench, field, f"{probe.name}.{name}", probe.bad[name], good[name], in_field
-        )
-    for item in probe.bad if domain.items and good else ():
-        assert domain.items
-        yield _Probe(
-            probe.bench,
-            domain.items,
-            f"{probe.name}[]",
-            item,
-            good[0],
-            lambda v: place([v, *good[1:]]),
-        )
+    def with_first_item(value: Any) -> Row:
+        return place([value, *good[1:]])
+
+    for field, inner in domain.fields.items():
+        in_field = partial(with_field, field)
+        yield _Probe(shrinker, inner, f"{name}.{field}", bad[field], good[field], in_field)
+    if domain.items and good:
+        for item in bad:
+            yield _Probe(shrinker, domain.items, f"{name}[]", item, good[0], with_first_item)
 
 
 def _categories(probe: _Probe, pool: list[Any]) -> list[Edit]:
@@ -120,7 +119,7 @@ def _bound(probe: _Probe, scale: Scale) -> list[Edit]:
         literal = to_cell(probe.bad)
         text = literal if probe.domain.column.type in NUMERIC else repr(literal)
         return _assertion(
-            probe.bench, f"{probe.name}_is_usable", f"{column_term(probe.name)} != {text}"
+            probe.shrinker, f"{probe.name}_is_usable", f"{column_term(probe.name)} != {text}"
         )
     good = _last_passing(good, bad, lambda steps: probe.fails(at(steps)))
     bound = at(good)
@@ -144,27 +143,29 @@ def _last_passing(good: int, bad: int, fails: Callable[[int], bool]) -> int:
     return good
 
 
-def _relation(bench: Bench, row: Row, names: list[str], drawn: list[Row]) -> list[Edit]:
+def _relation(shrinker: Shrinker, row: Row, names: list[str], drawn: list[Row]) -> list[Edit]:
     """Find the weakest comparison of two columns under which all the drawn pairs pass."""
     a, b = names
-    types = {bench.source.domains[name].column.type for name in names}
+    types = {shrinker.source.domains[name].column.type for name in names}
     comparable = types <= {*NUMERIC} or (len(types) == 1 and types <= {*ORDERED})
     if not comparable or None in (row[a], row[b]):
         return []
-    pairs = [bench.with_cells(r, names) for r in drawn if None not in (r[a], r[b])]
-    # The rows may also fail on one column alone, which is another finding.
-    failure = bench.run([bench.with_cells(row, names)])
+    pairs = [shrinker.with_cells(r, names) for r in drawn if None not in (r[a], r[b])]
+    failure = shrinker.run([shrinker.with_cells(row, names)])
+    if failure is None:
+        return []
     for sign, holds in _RELATIONS.items():
         meeting = [pair for pair in pairs if holds(pair[a], pair[b])]
-        if failure and meeting and not holds(row[a], row[b]):
-            now = bench.run(meeting)
+        if meeting and not holds(row[a], row[b]):
+            now = shrinker.run(meeting)
+            # The rows may also fail on one column alone, which is another finding.
             if now is None or now.signature != failure.signature:
                 return _assertion(
-                    bench, f"{a}_fits_{b}", f"{column_term(a)} {sign} {column_term(b)}"
+                    shrinker, f"{a}_fits_{b}", f"{column_term(a)} {sign} {column_term(b)}"
                 )
     return []
 
 
-def _assertion(bench: Bench, name: str, text: str) -> list[Edit]:
-    name = unused_name(name, bench.source.file.schema.assertions)
+def _assertion(shrinker: Shrinker, name: str, text: str) -> list[Edit]:
+    name = unused_name(name, shrinker.source.file.schema.assertions)
     return [Edit("set", ("assertions", name), text, f"Assert {quote(text)}")]

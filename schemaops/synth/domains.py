@@ -43,6 +43,7 @@ class Domain:
         self._file, self.column, self.keys = file, column, keys
         self._constraints = constraints_of(file, column, keys)
         self.scale = Scale(column) if column.type in ORDERED else None
+        self.type: pa.DataType
         self.items: Domain | None = None
         self.fields: dict[str, Domain] = {}
         if column.type == "list":

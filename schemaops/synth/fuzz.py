@@ -2,7 +2,7 @@
 
 import linecache
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from schemaops.errors import SchemaopsError
@@ -12,16 +12,17 @@ from schemaops.reports.wording import inert
 from schemaops.rules import check_of
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.synth.assumptions import assumed
+from schemaops.synth.references import LoadedSchema, load_with_references
 from schemaops.synth.rows import Row, RowSource
-from schemaops.synth.shrink import Bench
+from schemaops.synth.shrink import Shrinker
 from schemaops.synth.subject import Failure, Frame, Subject
-from schemaops.synth.surroundings import Blueprint, load_blueprint
 from schemaops.text import counted, quote
 from schemaops.yamltext.edit import apply_edits
 from schemaops.yamltext.patch import unified_diff
 
 _ORDINARY_ROWS = 40
 _MOST_FAULTS = 20
+_MOST_CELLS_SHOWN = 5
 
 
 def fuzz(
@@ -34,23 +35,23 @@ def fuzz(
     snapshot: str | None = None,
 ) -> Result:
     """After each fault the schema is tightened in memory, so that one run finds the next too."""
-    blueprint, subject = load_blueprint(os.fspath(schema), snapshot), Subject(function, frame)
-    search = _Search(blueprint, subject, rows, seed, snapshot)
-    result, file = search.result, blueprint.file
-    result.unchecked += [
-        Unchecked(message=m, dataset=file.name, cause="skipped") for m in blueprint.unmet
-    ]
+    loaded, subject = load_with_references(os.fspath(schema), snapshot), Subject(function, frame)
+    search = _Search(loaded, subject, rows, seed, snapshot)
+    result, file = search.result, loaded.file
+    for message in loaded.unmet:
+        search.skip(message)
     try:
         for _ in range(_MOST_FAULTS):
             if not search.find_fault():
                 break
         else:
-            search.stop(f"The search stopped after {_MOST_FAULTS} faults.")
+            search.skip(f"The search stopped after {_MOST_FAULTS} faults.")
     except SchemaopsError as error:
         if not result.findings:
             raise
-        search.stop(f"The search stopped early. {error.message}")
-    result.datasets = [DatasetInfo(name=file.name, path=file.path, rows={"synthetic": search.fed})]
+        search.skip(f"The search stopped early. {error.message}")
+    drawn = {"synthetic": search.rows_drawn}
+    result.datasets = [DatasetInfo(name=file.name, path=file.path, rows=drawn)]
     patch = unified_diff(file.path, file.document.content, search.file.document.content)
     result.patch = patch.decode(errors="replace")
     summaries = (edit.summary for finding in result.findings for edit in finding.edits)
@@ -59,81 +60,94 @@ def fuzz(
 
 
 def patch_for_reading(result: Result) -> str:
-    lines = "".join(f"{inert(line.rstrip(chr(13)))}\n" for line in result.patch.split("\n")[:-1])
-    return lines and f"\nWhat the code assumes (`fuzz --patch | git apply` adopts it):\n\n{lines}"
+    """The patch under a heading, safe to print on a terminal."""
+    if not result.patch:
+        return ""
+    lines = [inert(line.rstrip("\r")) for line in result.patch.split("\n")]
+    heading = "What the code assumes (`fuzz --patch | git apply` adopts it):"
+    return "\n".join(["", heading, "", *lines])
 
 
 class _Search:
     def __init__(
-        self, blueprint: Blueprint, subject: Subject, rows: int, seed: int, snapshot: str | None
+        self, loaded: LoadedSchema, subject: Subject, rows: int, seed: int, snapshot: str | None
     ) -> None:
-        self._blueprint, self._subject = blueprint, subject
+        self._loaded, self._subject = loaded, subject
         self._rows, self._seed, self._snapshot = rows, seed, snapshot
-        self.file: SchemaFile = blueprint.file
-        self.result, self.fed = Result(), 0
+        self.file: SchemaFile = loaded.file
+        self.result, self.rows_drawn = Result(), 0
         # Cells that fail and that no constraint was found for. They are kept out of later rounds.
         self._unexplained: list[Row] = []
 
-    def stop(self, message: str) -> None:
+    def skip(self, message: str) -> None:
         self.result.unchecked.append(
             Unchecked(message=message, dataset=self.file.name, cause="skipped")
         )
 
     def find_fault(self) -> bool:
         """Report one fault, and say whether it is worth looking for another."""
-        source = RowSource(self.file, self._seed, self._blueprint.pools, self._snapshot)
-        # Every category gets its row, however few were asked for.
-        categories = max(len(d.column.enum or ()) for d in source.domains.values())
-        drawn = source.rows(max(self._rows, categories + 1), "varied")
-        drawn += source.rows(min(source.edge_count, 2 * self._rows), "one edge")
-        varied = self._without_known(drawn)
-        ordinary = self._without_known(source.rows(_ORDINARY_ROWS, "ordinary"))
-        self.fed = self.fed or len(varied) + len(ordinary)
-        bench = Bench(self._subject, source)
-        failure = bench.run(ordinary + varied) if ordinary + varied else None
+        source = RowSource(self.file, self._seed, self._loaded.pools, self._snapshot)
+        ordinary, varied = self._draw(source)
+        shrinker = Shrinker(self._subject, source)
+        failure = shrinker.run(ordinary + varied) if ordinary + varied else None
         if failure is None:
             return False
         if not ordinary:
             ordinary, varied = varied[::2], varied[1::2]
-        if not bench.settle(ordinary, varied):
+        if not shrinker.find_background(ordinary, varied):
             # The varied rows may fail in a way of their own.
-            failure = bench.run(ordinary) or failure
+            failure = shrinker.run(ordinary) or failure
             self._report(failure, "on every table that was tried, even of ordinary values")
             return False
-        known = {id(row) for row in [*bench.background, bench.donor]}
-        suspects = [row for row in ordinary + varied if id(row) not in known]
-        guilty = bench.fewest_rows(suspects) if bench.run(suspects) else suspects
-        again = bench.run(guilty) if len(guilty) == 1 else None
-        if again is None:
-            self._report(failure, f"on {counted(len(guilty), 'row')} together, or not every time")
+        passing = {id(row) for row in [*shrinker.background, shrinker.donor]}
+        rows = [row for row in ordinary + varied if id(row) not in passing]
+        rows = shrinker.fewest_rows(rows) if shrinker.run(rows) else rows
+        alone = shrinker.run(rows) if len(rows) == 1 else None
+        if alone is None:
+            self._report(failure, f"on {counted(len(rows), 'row')} together, or not every time")
             return False
-        (row,) = guilty
-        names = bench.fewest_columns(row, again)
-        row = bench.with_cells(row, names)
-        names = bench.with_twin(row, names)
-        edits = assumed(bench, row, names, varied)
-        if edits:
-            self._tighten(edits)
-        else:
+        return self._explain(shrinker, rows[0], alone, varied)
+
+    def _draw(self, source: RowSource) -> tuple[list[Row], list[Row]]:
+        """Return ordinary rows, and rows with edges."""
+        # Every category gets its row, however few were asked for.
+        categories = max(len(domain.column.enum or ()) for domain in source.domains.values())
+        varied = source.rows(max(self._rows, categories + 1), "varied")
+        varied += source.rows(min(source.edge_count, 2 * self._rows), "one edge")
+        ordinary = source.rows(_ORDINARY_ROWS, "ordinary")
+        self.rows_drawn = self.rows_drawn or len(ordinary) + len(varied)
+        return self._without_known(ordinary), self._without_known(varied)
+
+    def _explain(self, shrinker: Shrinker, row: Row, failure: Failure, varied: list[Row]) -> bool:
+        """Report the cells that make the row fail. False if there are none."""
+        names = shrinker.fewest_columns(row, failure)
+        if not names:
+            self._report(failure, "on a repeated row")
+            return False
+        row = shrinker.with_cells(row, names)
+        names = shrinker.with_equal_column(row, names)
+        edits = assumed(shrinker, row, names, varied)
+        if not (edits and self._tighten(edits)):
+            edits = []
             self._unexplained.append({name: row[name] for name in names})
-        cells = " and ".join(f"{quote(name)} is {self._spelt(name, row)}" for name in names[:5])
-        values = [to_cell(row[name]) for name in names if self._may_show(name)]
-        self._report(again, f"when {cells}" if names else "on a repeated row", names, values, edits)
-        return bool(names)
+        cells = [f"{quote(name)} is {self._spelt(name, row)}" for name in names[:_MOST_CELLS_SHOWN]]
+        self._report(failure, f"when {' and '.join(cells)}", {n: row[n] for n in names}, edits)
+        return True
 
     def _without_known(self, rows: list[Row]) -> list[Row]:
         return [row for row in rows if not any(c.items() <= row.items() for c in self._unexplained)]
 
-    def _tighten(self, edits: list[Edit]) -> None:
-        """Edits that cannot be made, or that leave no valid schema, are withdrawn."""
+    def _tighten(self, edits: list[Edit]) -> bool:
+        """False if the edits cannot be made, or leave no valid schema."""
         try:
             self.file = parse_schema(apply_edits(self.file.document, edits), self.file.path)
         except SchemaopsError:
-            edits.clear()
+            return False
+        return True
 
     def _may_show(self, name: str) -> bool:
         """Foreign keys are the only cells that come from real rows."""
-        return name not in self._blueprint.pools and not self.file.schema.columns[name].sensitive
+        return name not in self._loaded.pools and not self.file.schema.columns[name].sensitive
 
     def _spelt(self, name: str, row: Row) -> str:
         if row[name] is None:
@@ -141,14 +155,10 @@ class _Search:
         return quote(row[name], 60) if self._may_show(name) else "a certain value"
 
     def _report(
-        self,
-        failure: Failure,
-        when: str,
-        names: list[str] | None = None,
-        values: list[Any] | None = None,
-        edits: list[Edit] | None = None,
+        self, failure: Failure, when: str, cells: Row | None = None, edits: Sequence[Edit] = ()
     ) -> None:
-        file = self._blueprint.file
+        file, cells = self._loaded.file, cells or {}
+        names = list(cells)
         hint = "Make the code cope with it, or say in the schema that it cannot happen."
         if edits:
             wish = edits[0].summary[0].lower() + edits[0].summary[1:]
@@ -165,13 +175,13 @@ class _Search:
             message=f"{quote(self._subject.name)} {failure.words} {when}.",
             hint=hint,
             dataset=file.name,
-            columns=names or [],
-            values=values or [],
-            locations=[Location(self._blueprint.shown(path), failure.line)] if path else [],
+            columns=names,
+            values=[to_cell(value) for name, value in cells.items() if self._may_show(name)],
+            locations=[Location(self._loaded.shown(path), failure.line)] if path else [],
             excerpt=linecache.getline(path, failure.line or 0).strip() if path else None,
-            schema=file.location("columns", *(names or [])[:1]),
-            subject=" ".join([self._subject.name, *(str(e.keys[-1]) for e in (edits or [])[:1])]),
-            edits=edits or [],
+            schema=file.location("columns", *names[:1]),
+            subject=" ".join([self._subject.name, *(str(e.keys[-1]) for e in edits[:1])]),
+            edits=list(edits),
         )
         earlier = next(
             (f for f in self.result.findings if f.fingerprint == finding.fingerprint), None

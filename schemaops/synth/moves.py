@@ -135,7 +135,7 @@ class Moves:
         # At a bound the sides may not have met. Stopping short leaves other columns some room.
         inwards = 1 * (positions == float(scale.least)) - (positions == float(scale.most))
         leaves = (inwards != 0) & (random.random_sample(count) < _CHANCE_OF_LEAVING_BOUND)
-        moved = positions + np.where(leaves, inwards * leaps, shifts)
+        moved: Floats = positions + np.where(leaves, inwards * leaps, shifts)
         # Short numbers read better, but an equality may need every digit.
         return np.where(random.random_sample(count) < 0.5, moved.round(scale.digits), moved)
 

@@ -18,9 +18,9 @@ class NonFinite(NamedTuple):
 
 
 def find_non_finite(
-    result: Any, gaps: Mapping[str, int], part: str = "", depth: int = 0
+    result: Any, nulls: Mapping[str, int], part: str = "", depth: int = 0
 ) -> NonFinite | None:
-    """pandas spells null as NaN, so a column that was given with `gaps` nulls may keep as many."""
+    """pandas spells null as NaN, so a column that was given with `nulls` may keep as many."""
     library = type(result).__module__.partition(".")[0]
     if depth > _DEEPEST or result is None or isinstance(result, str | bytes | int):
         return None
@@ -33,7 +33,7 @@ def find_non_finite(
         if isinstance(result.dtype, np.dtype) and result.dtype.kind == "f":
             name = result.name if isinstance(result.name, str) else None
             # A bare Series keeps its name through arithmetic, so only a frame's column is spared.
-            spared = gaps.get(name, 0) if name and name == part else 0
+            spared = nulls.get(name, 0) if name and name == part else 0
             return _in_numbers(result.to_numpy(), part, spared)
         parts = [("", result.dropna().to_numpy())]
     elif library == "polars" and hasattr(result, "to_arrow"):
@@ -68,7 +68,7 @@ def find_non_finite(
         # A fitted linear model. Other attributes may hold NaN on purpose, as `missing_values` does.
         own = getattr(result, "__dict__", {})
         parts = [(name, own[name]) for name in ("coef_", "intercept_") if name in own]
-    found = (find_non_finite(item, gaps, str(name) or part, depth + 1) for name, item in parts)
+    found = (find_non_finite(item, nulls, str(name) or part, depth + 1) for name, item in parts)
     return next(filter(None, found), None)
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.snapshot import KINDS
-from schemaops.stats.arrays import Integers, to_mask
+from schemaops.stats.arrays import Integers, Mask, to_mask
 from schemaops.synth.acceptance import Acceptance, Ledger, Refusals
 from schemaops.synth.arrays import (
     Columns,
@@ -74,7 +74,7 @@ class RowSource:
         self._randoms = {name: seeded(f"{seed} {snapshot} {name}") for name in schema.columns}
         self._solver = Solver(parse_assertions(file), self.domains, seeded(f"{seed} {snapshot}"))
         self._acceptance = Acceptance(file, self.domains, self._solver, self.names, snapshot)
-        self._keys = [KeySet(tuple(names)) for names in schema.keys()]  # noqa: SIM118
+        self._keys = [KeySet(names) for names in map(tuple, schema.keys())]
         # Each column starts with its edges, so that none is left to chance.
         self._edges = {
             name: domain.edges.take(self._randoms[name].permutation(len(domain.edges)))
@@ -182,14 +182,19 @@ class RowSource:
         rows, count = dict(rows), row_count(rows)
         for names in filter(None, self.file.schema.one_hot.values()):
             claims = self._randoms[names[0]].random_sample((len(names), count))
-            for place, name in enumerate(names if before else ()):
-                one = self.domains[name].flags(np.array([True]))
-                is_set, was_set = (to_mask(pc.is_in(r[name], one)) for r in (rows, before or {}))
+            if before:
+                now, earlier = self._are_set(rows, names), self._are_set(before, names)
                 # Newly set comes first, then still set, still clear and newly cleared.
-                claims[place] += 2 * is_set + (is_set & ~was_set) - (was_set & ~is_set)
+                claims += 3 * now - earlier
             winners = claims.argmax(axis=0)
             rows |= {n: self.domains[n].flags(winners == place) for place, n in enumerate(names)}
         return rows
+
+    def _are_set(self, rows: Columns, names: list[str]) -> Mask:
+        ones = (self.domains[name].flags(np.array([True])) for name in names)
+        return np.array(
+            [to_mask(pc.is_in(rows[n], one)) for n, one in zip(names, ones, strict=True)]
+        )
 
     def _meeting_statistics(self, rows: Columns, ledger: Ledger, total: int) -> Columns:
         for _ in range(_MOST_SHAPING_ROUNDS + 1):
@@ -217,7 +222,9 @@ class RowSource:
     def _adopted(self, old: Columns, new: Columns, changed: Integers, ledger: Ledger) -> Columns:
         """Adopt those of the changed rows that, once mended, still meet all else."""
         count, before = row_count(old), take_rows(old, changed)
-        after = self._solver.mend(self._with_one_hot_groups(take_rows(new, changed), before))
+        after = self._with_one_hot_groups(take_rows(new, changed), before)
+        # Other columns give way first, since a change to a shaped one undoes the shaping.
+        after = self._solver.mend(self._solver.mend(after, fixed=self._shaped))
         adopted = np.ones(len(changed), bool)
         for parent in self._acceptance.parents.values():
             # Other rows may refer to it.

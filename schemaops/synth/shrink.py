@@ -9,9 +9,11 @@ from schemaops.synth.subject import Failure, Subject
 
 _MOST_CALLS_FOR_BACKGROUND = 200
 _ENOUGH_BACKGROUND = 32
+# If more runs than this are all needed for a failure, no single row is at fault.
+_MOST_NEEDED_RUNS = 16
 
 
-class Bench:
+class Shrinker:
     def __init__(self, subject: Subject, source: RowSource) -> None:
         self._subject, self.source = subject, source
         self.background: list[Row] = []
@@ -21,7 +23,7 @@ class Bench:
     def run(self, rows: list[Row]) -> Failure | None:
         return self._subject.call(self.source.table([*self.background, *rows]))
 
-    def settle(self, ordinary: list[Row], varied: list[Row]) -> bool:
+    def find_background(self, ordinary: list[Row], varied: list[Row]) -> bool:
         """Find the background and the donor. False if no rows pass at all."""
         waiting = [varied, ordinary]
         for _ in range(_MOST_CALLS_FOR_BACKGROUND):
@@ -35,6 +37,7 @@ class Bench:
         if not self.background:
             return False
         self.donor = self.background.pop()
+        # The background may need the donor to pass, as when it is the only row of its class.
         if self.background and self.run([]):
             self.background.append(self.donor)
         return True
@@ -43,7 +46,7 @@ class Bench:
         """`rows` fail. Drop ever smaller runs of them for as long as the rest still does."""
         size = len(rows)
         while size > 1 and len(rows) > 1:
-            size = min(size + 1, len(rows) + 1) // 2
+            size = (min(size, len(rows)) + 1) // 2
             start = 0
             while start < len(rows) and size < len(rows):
                 rest = rows[:start] + rows[start + size :]
@@ -53,38 +56,40 @@ class Bench:
                     start += size
                 if len(rows) <= size:
                     break
-            if len(rows) > 16 * size:
-                # It takes many rows, so no single one is at fault.
+            if len(rows) > _MOST_NEEDED_RUNS * size:
                 break
         return rows
 
     def fewest_columns(self, row: Row, failure: Failure) -> list[str]:
         """Return the columns whose cells must stay for the row to fail in the same way."""
-        guilty = [name for name in self.source.names if row[name] != self.donor[name]]
+        at_fault = [name for name in self.source.names if row[name] != self.donor[name]]
         # A row that breaks an assertion may fail for that reason, so those are tried last.
         for must_hold in (True, False):
-            size = len(guilty)
+            size = len(at_fault)
             while size:
-                for run in [guilty[i : i + size] for i in range(0, len(guilty), size)]:
-                    rest = [name for name in guilty if name not in run]
+                for run in [at_fault[i : i + size] for i in range(0, len(at_fault), size)]:
+                    rest = [name for name in at_fault if name not in run]
                     suspect = self.with_cells(row, rest)
                     if not rest or (must_hold and self.source.breaks_assertion(suspect)):
                         continue
                     if (now := self.run([suspect])) and now.signature == failure.signature:
-                        guilty = rest
+                        at_fault = rest
                 size //= 2
-        return guilty
+        return at_fault
 
-    def with_twin(self, row: Row, names: list[str]) -> list[str]:
+    def with_equal_column(self, row: Row, names: list[str]) -> list[str]:
         """A lone culprit may fail only because it happens to equal another of the donor's cells."""
         if len(names) != 1 or row[names[0]] is None:
             return names
-        for twin in self.source.names:
-            if twin not in names and self.source.domains[twin].scale and row[twin] == row[names[0]]:
-                other = next((r for r in self.background if r[twin] not in (None, row[twin])), None)
-                if other and self.run([row | {twin: other[twin]}]) is None:
-                    return [name for name in self.source.names if name in (twin, *names)]
+        (culprit,) = names
+        value, order = row[culprit], self.source.names
+        for name in order:
+            if name != culprit and self.source.domains[name].scale and row[name] == value:
+                other = next((r for r in self.background if r[name] not in (None, value)), None)
+                if other and self.run([row | {name: other[name]}]) is None:
+                    return sorted([name, culprit], key=order.index)
         return names
 
     def with_cells(self, row: Row, names: list[str]) -> Row:
+        """Return the donor, with the row's cells in those columns."""
         return self.donor | {name: row[name] for name in names}

@@ -1,6 +1,6 @@
 """Mend rows until the assertions hold: a local search, run on all the rows at once."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -36,8 +36,8 @@ class Solver:
             broken[number] = ~to_mask(expression.evaluate(block).fill_null(True))
         return broken
 
-    def mend(self, rows: Columns) -> Columns:
-        """Return the rows, with as many mended as the search could."""
+    def mend(self, rows: Columns, fixed: Collection[str] = ()) -> Columns:
+        """Return the rows, with as many mended as the search could without changing `fixed`."""
         broken = self.broken(rows)
         # An assertion that names no column has no moves.
         if not broken.any() or broken[self._move_counts == 0].any():
@@ -47,7 +47,7 @@ class Solver:
         for _ in range(_MOST_ROUNDS):
             if not len(waiting) or fruitless > _MOST_FRUITLESS_ROUNDS:
                 break
-            tried = self._moved(take_rows(involved, waiting), broken[:, waiting])
+            tried = self._moved(take_rows(involved, waiting), broken[:, waiting], fixed)
             now = self.broken(tried)
             is_no_worse = now.sum(axis=0) <= broken[:, waiting].sum(axis=0)
             steps_back = self._random.random_sample(len(waiting)) < _CHANCE_OF_STEP_BACK
@@ -59,12 +59,14 @@ class Solver:
             waiting = waiting[is_still_broken]
         return rows | involved
 
-    def _moved(self, rows: Columns, broken: Mask) -> Columns:
+    def _moved(self, rows: Columns, broken: Mask, fixed: Collection[str]) -> Columns:
         """Make one move in each row, where the columns allow the cells that it offers."""
         choices = self._chosen_moves(broken)
         for choice in np.unique(choices):
             move, numbers = self._moves[choice], np.flatnonzero(choices == choice)
             offered = move.offer(take_rows({name: rows[name] for name in move.reads}, numbers))
+            if any(name in fixed for name in offered):
+                continue
             verdicts = [self._domains[name].allows(cells) for name, cells in offered.items()]
             allowed = np.flatnonzero(np.logical_and.reduce(verdicts))
             rows = with_rows(rows, numbers[allowed], take_rows(offered, allowed))

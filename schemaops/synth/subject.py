@@ -20,6 +20,8 @@ from schemaops.text import did_you_mean, quote
 
 Frame = Literal["pandas", "polars", "arrow"]
 _MODULES: dict[Frame, str] = {"pandas": "pandas", "polars": "polars", "arrow": "pyarrow"}
+# The standard library and schemaops itself.
+_LIBRARIES = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)) + os.sep)
 
 
 class Failure(NamedTuple):
@@ -74,6 +76,7 @@ class Subject:
         except TypeError:
             raise SchemaopsError(f"{quote(self.name)} must take one argument, the table.") from None
         except ValueError:
+            # Some built-in functions have no signature.
             pass
         self._code = getattr(inspect.unwrap(function), "__code__", None)
         self.frame = frame or _expected_frame(function)
@@ -83,9 +86,9 @@ class Subject:
             raise SchemaopsError(f"{self.frame} is not installed here.")
 
     def call(self, table: pa.Table) -> Failure | None:
-        argument, chatter = self._convert(table), io.StringIO()
+        argument, printed = self._convert(table), io.StringIO()
         try:
-            with redirect_stdout(chatter), redirect_stderr(chatter), warnings.catch_warnings():
+            with redirect_stdout(printed), redirect_stderr(printed), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 result = self._function(argument)
                 if type(result).__name__ == "LazyFrame":
@@ -99,16 +102,11 @@ class Subject:
             if isinstance(error, KeyboardInterrupt):
                 raise
             path, line = self._place_of(error)
-            return Failure(
-                "code-exception",
-                f"raises {_describe(error)}",
-                path,
-                line,
-                (type(error), path, line),
-            )
-        gaps = {name: table[name].null_count for name in table.column_names}
+            words = f"raises {_describe(error)}"
+            return Failure("code-exception", words, path, line, (type(error), path, line))
+        nulls = {name: table[name].null_count for name in table.column_names}
         # A function that returns nothing has done its work on the table itself.
-        found = find_non_finite(argument if result is None else result, gaps)
+        found = find_non_finite(argument if result is None else result, nulls)
         if found is None:
             return None
         words = f"returns {found.kind}" + (f" in {quote(found.part)}" if found.part else "")
@@ -124,13 +122,9 @@ class Subject:
     def _place_of(self, error: BaseException | None) -> tuple[str | None, int | None]:
         """The innermost line that is the user's own, or else the function's first."""
         own = self._code.co_filename if self._code else None
-        libraries = (
-            os.path.dirname(os.__file__),
-            os.path.dirname(os.path.dirname(__file__)) + os.sep,
-        )
         for frame in reversed(traceback.extract_tb(error.__traceback__) if error else []):
             path = frame.filename
-            foreign = "-packages" in path or path.startswith(libraries) or not os.path.isfile(path)
+            foreign = "-packages" in path or path.startswith(_LIBRARIES) or not os.path.isfile(path)
             if path == own or not foreign:
                 return path, frame.lineno
         return own, self._code.co_firstlineno if self._code else None

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
 from schemaops.repo.paths import beside, covers
+from schemaops.synth.references import LoadedSchema, load_with_references
 from schemaops.synth.rows import RowSource
-from schemaops.synth.surroundings import Blueprint, load_blueprint
 from schemaops.text import quote
 from schemaops.writers import writing
 
@@ -16,27 +16,27 @@ def synthetic_table(
     schema: str, rows: int, seed: int, snapshot: str | None = None
 ) -> tuple[pa.Table, list[str]]:
     """Return the rows, and what they may not satisfy."""
-    blueprint = load_blueprint(schema, snapshot)
-    source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
-    return pa.concat_tables([source.table([]), *source.tables(rows)]), blueprint.unmet
+    loaded = load_with_references(schema, snapshot)
+    source = RowSource(loaded.file, seed, loaded.pools, snapshot)
+    return pa.concat_tables([source.table([]), *source.tables(rows)]), loaded.unmet
 
 
 def synthesise(
     schema: str, output: str, rows: int, seed: int, snapshot: str | None = None, force: bool = False
 ) -> list[str]:
     """Write the rows, and return what they may not satisfy."""
-    blueprint = load_blueprint(schema, snapshot)
+    loaded = load_with_references(schema, snapshot)
     if not force and os.path.exists(output):
-        _refuse_snapshot(blueprint, output)
-    source = RowSource(blueprint.file, seed, blueprint.pools, snapshot)
-    with writing(output, blueprint.file.schema.columns) as writer:
+        _refuse_snapshot(loaded, output)
+    source = RowSource(loaded.file, seed, loaded.pools, snapshot)
+    with writing(output, loaded.file.schema.columns) as writer:
         for table in source.tables(rows):
             writer.write(table)
-    return blueprint.unmet
+    return loaded.unmet
 
 
-def _refuse_snapshot(blueprint: Blueprint, output: str) -> None:
-    file, path = blueprint.file, blueprint.repo and blueprint.repo.relative(output)
+def _refuse_snapshot(loaded: LoadedSchema, output: str) -> None:
+    file, path = loaded.file, loaded.repo and loaded.repo.relative(output)
     if not path or os.path.isabs(file.path):
         return
     for name in file.schema.snapshots:

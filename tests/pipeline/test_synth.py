@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 from support import Project
 
 from schemaops.errors import SchemaopsError
+from schemaops.schema.column import Column
+from schemaops.synth import rows as drawing
 from schemaops.synth.arrays import Random
 from schemaops.synth.patterns import parse_pattern
+from schemaops.synth.scales import Scale
 from schemaops.synth.write import synthesise
 
 COLUMNS = [
@@ -100,6 +103,7 @@ def test_synthetic_rows_validate(tmp_path_factory, kinds, rows, seed, suffix):
         ["(note is None) == (kind == 'x')"],
         ["note.startswith('id-') and len(note) == n", "kind in ['y', 'z']"],
         ["`unit price` == cost * n"],
+        ["n in [m, m + 1]"],
         ["flag == (a > 50)", "a == 0 if kind == 'x' else a > 0"],
     ],
 )
@@ -281,3 +285,45 @@ def test_snapshots_do_not_copy_each_other(project):
         for name in ("training", "test")
     )
     assert not training & test
+
+
+@pytest.mark.parametrize(
+    "column", [c for c in COLUMNS if c["type"] in ("integer", "number", "date", "timestamp")]
+)
+def test_many_positions_give_the_values_that_each_gives_alone(column):
+    scale = Scale(Column(**column))
+    positions = np.array(
+        [scale.low, scale.high, -0.0, 0.5, 1.5, -3.2, 19_000.4, 1.7e9, 1e12], float
+    )
+    assert scale.values(positions).to_pylist() == list(map(scale.value, positions.tolist()))
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(drawing, "_MOST_IN_TABLE", 100)
+    monkeypatch.setattr(drawing, "_ROWS_IN_SHAPED_TABLE", 700)
+
+
+def test_rows_drawn_in_pieces_are_valid_as_a_whole(project, small_pieces):
+    columns = {
+        "id": {"type": "integer", **between(1, 3000), "unique": True},
+        "parent": {"type": "integer", "references": "data.id"},
+        "rare": {"type": "string", "max_null_share": 0.01},
+    }
+    piecewise = {f"c{n}": SHAPED[n] for n in (0, 3, 7, 8, 9, 10)}
+    assert len(synth(project, columns | piecewise, 3000)["id"]) == 3000
+
+
+@pytest.mark.parametrize("number", [1, 2, 4, 5])
+def test_statistics_that_need_the_whole_table_get_it(project, small_pieces, number):
+    synth(project, {"x": SHAPED[number]}, 1500)
+
+
+def test_keys_that_run_out_in_a_later_piece_are_counted_from_the_start(project, small_pieces):
+    with pytest.raises(SchemaopsError, match="only 250 of 400 rows"):
+        synth(project, {"x": {"type": "integer", **between(1, 250), "unique": True}}, 400)
+
+
+def test_an_assertion_gives_way_to_a_statistic(project):
+    columns = {"x": {"type": "number", "stats": {"mean": between(1, 2)}}, "y": "integer"}
+    synth(project, columns, 1000, assertions={"below": "x < y"})

@@ -1,4 +1,4 @@
-"""A schema file with what it needs from around it: the values that its foreign keys may take."""
+"""Load a schema together with the values that its foreign keys may take."""
 
 import os
 from datetime import date
@@ -18,18 +18,20 @@ from schemaops.text import quote
 _MOST_REFERENCED = 100_000
 
 
-class Blueprint(NamedTuple):
+class LoadedSchema(NamedTuple):
     file: SchemaFile
     repo: Repo | None
+    # By column that refers to another dataset: the values found there.
     pools: dict[str, list[Any]]
     # What drawn rows may not satisfy.
     unmet: list[str]
 
     def shown(self, path: str) -> str:
+        """From the repository's root, if the path is inside one."""
         return (self.repo and self.repo.relative(path)) or path
 
 
-def load_blueprint(typed: str, snapshot: str | None = None) -> Blueprint:
+def load_with_references(typed: str, snapshot: str | None = None) -> LoadedSchema:
     try:
         with open(typed, "rb") as opened:
             content = opened.read()
@@ -40,18 +42,18 @@ def load_blueprint(typed: str, snapshot: str | None = None) -> Blueprint:
     except SchemaopsError:
         repo = None
     path = repo and repo.relative(os.path.abspath(typed))
-    blueprint = Blueprint(parse_schema(content, path or typed), repo, {}, [])
-    own = own_references(blueprint.file)
-    for name, column in blueprint.file.schema.columns.items():
+    loaded = LoadedSchema(parse_schema(content, path or typed), repo, {}, [])
+    own = own_references(loaded.file)
+    for name, column in loaded.file.schema.columns.items():
         if column.references and name not in own:
             try:
-                blueprint.pools[name] = _referenced(repo, blueprint.file, name, snapshot)
+                loaded.pools[name] = _referenced(repo, loaded.file, name, snapshot)
             except SchemaopsError as error:
-                blueprint.unmet.append(
+                loaded.unmet.append(
                     f"The values of {quote(name)} may not occur in {quote(column.references)}. "
                     f"{error.message}"
                 )
-    return blueprint
+    return loaded
 
 
 def _referenced(repo: Repo | None, file: SchemaFile, name: str, snapshot: str | None) -> list[Any]:
@@ -60,7 +62,8 @@ def _referenced(repo: Repo | None, file: SchemaFile, name: str, snapshot: str | 
     dataset = Dataset(file, LocalEngine(), Inputs(Tree(repo), Cache(None), date.min))
     reference = file.schema.columns[name].references or ""
     target, column = reference_target(dataset, reference, ("columns", name, "references"))
-    chosen = min(target.schema.snapshots, key=lambda other: other != (snapshot or "training"))
+    wanted = snapshot or "training"
+    chosen = wanted if wanted in target.schema.snapshots else next(iter(target.schema.snapshots))
     spec, declared = target.schema.snapshot(chosen), target.schema.columns
     table, in_git = dataset.open(spec, declared, schema_path=target.path)
     if declared[column].sensitive or file.schema.columns[name].sensitive or not in_git:
