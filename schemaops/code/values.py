@@ -1,6 +1,7 @@
 """What is known of a value without running the code."""
 
 import ast
+import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any, Literal
@@ -17,6 +18,7 @@ A_DRAW = "a random draw"
 EXPRESSION_ROWS = frozenset[Lineage]([(-2,)])
 # These bound the work of one step, whatever the code.
 _MOST_LINEAGES, _MOST_ITEMS = 8, 12
+_NUMBER_TYPE = re.compile(r"(\w+\.)?(u?int|float|long)\d*$", re.IGNORECASE)
 
 # A rough type, or "" if it is not known.
 Kind = Literal[
@@ -124,6 +126,14 @@ def constant(value: object) -> Value:
     if isinstance(value, (str, bytes)):
         return Value(value, "", "text")
     return Value(value, "", "number" if isinstance(value, (int, float)) else "")
+
+
+def instance_of(type_: Value) -> Value | None:
+    """Return what a cast to `int`, `"float32"` or the like gives."""
+    name = type_.const if isinstance(type_.const, str) else type_.ref
+    if name in ("builtins.str", "str"):
+        return TEXT
+    return NUMBER if _NUMBER_TYPE.match(name) else None
 
 
 def not_constant(value: Value) -> Value:

@@ -201,6 +201,29 @@ def test_written_comments_keep_the_reason_and_run_out(project, path):
         add_ignore_comments(path, expired, [finding])
 
 
+def test_a_seed_that_is_drawn_and_kept_is_only_a_warning(project):
+    project.write("a.py", "import torch\nseed = given or torch.seed()\ntorch.seed()\n")
+    assert [f.severity for f in project.findings("determinism")] == ["warning", "error"]
+
+
+def test_hundreds_of_elifs_are_followed(project):
+    clauses = "".join(f"elif mode == {number}:\n    pass\n" for number in range(400))
+    project.write("a.py", f"import numpy\nif mode:\n    pass\n{clauses}a = numpy.random.rand()\n")
+    assert found(project) == [("unseeded-random", "a.py:804")]
+
+
+def test_each_script_depends_on_what_a_shared_module_imports(project):
+    """The module is judged once for both scripts, and the cache must still know that of each."""
+    library = "import numpy, config\ndef draw(seed):\n    return numpy.random.default_rng(seed)\n"
+    project.write("library.py", library + "if config.ON:\n    draw(None)\nelse:\n    draw(0)\n")
+    for name in "ab":
+        project.write(f"{name}.py", "from library import draw\nrng = draw(None)\n")
+    project.write("config.py", "ON = True\n")
+    assert found(project, cache=True) == [("unseeded-random", "library.py:3")]
+    project.write("config.py", "ON = False\n")
+    assert found(project, cache=True) == [("unseeded-random", f"{name}.py:2") for name in "ab"]
+
+
 def test_a_hash_that_picks_rows_is_an_error(project):
     project.write("a.py", "import pandas\ntest = df[df.company.map(lambda c: hash(c) % 5 == 0)]\n")
     assert [f.severity for f in project.findings("determinism")] == ["error"]

@@ -31,6 +31,7 @@ USES: Table[Use] = Table(
             "array asarray fromiter stack vstack hstack concatenate column_stack",
             "stacks",
         ),
+        **entries("numpy.", "abs exp log log1p log2 log10 sqrt cbrt square", "stacks"),
         **entries("pandas.", "concat DataFrame Series Index Categorical", "stacks"),
         **entries(
             "", "polars.concat polars.DataFrame torch.cat torch.stack torch.tensor", "stacks"

@@ -17,12 +17,12 @@ from schemaops.code.values import (
     Value,
     derived_from,
     element,
+    instance_of,
 )
 
 _LOADS = re.compile(r"read|load|fetch|scan|make_(?!pipe|column|union)|open|execute|sql")
 _MODELS = ("sklearn.", "imblearn.", "category_encoders.", "pyspark.ml.", "xgboost.", "lightgbm.")
 _CHOOSES = words("choice choices sample permutation")
-_NUMBER_TYPE = re.compile(r"(\w+\.)?(u?int|float|long)\d*$", re.IGNORECASE)
 
 
 def result_of(call: Call, context: Context) -> Value:
@@ -53,7 +53,7 @@ def _of_function(call: Call, context: Context) -> Value:
     if _LOADS.match(last):
         loaded = _loaded("stream" if call.is_true("streaming") else kind, context)
         return replace(loaded, taints=result.taints) if last == "open" else loaded
-    if replacement := _of_plumbing(call, result):
+    if replacement := _without_new_rows(call, result):
         return replacement
     _add_details(call, result)
     if not result.rows and (not result.kind or result.kind in kinds.FAMILIES):
@@ -61,7 +61,7 @@ def _of_function(call: Call, context: Context) -> Value:
     return result
 
 
-def _of_plumbing(call: Call, result: Value) -> Value | None:
+def _without_new_rows(call: Call, result: Value) -> Value | None:
     """Return the result of the functions that measure, hold or copy, and make no new rows."""
     match call.name:
         case "builtins.len" | "builtins.print" | "builtins.isinstance":
@@ -88,7 +88,7 @@ def _add_details(call: Call, result: Value) -> None:
         case "zip":
             result.item = Value(items=tuple(map(element, call.args)))
         case "map":
-            result.item = _instance_of(first)
+            result.item = instance_of(first)
         case "abs" | "sum" | "min" | "max" if first.kind == "number":
             result.kind = "number"
         case "numpy.where" if len(call.values) == 1:
@@ -143,7 +143,7 @@ def _add_method_details(call: Call, receiver: Value, result: Value) -> None:
         case "groupby" | "reset_index" | "dropna" | "query" | "drop_duplicates":
             result.trait = "frame"
         case "astype" | "cast":
-            result.item = _instance_of(first)
+            result.item = instance_of(first)
         case "rolling" | "expanding" | "ewm" | "resample" | "shift":
             result.role = "window"
         case "pop" if isinstance(first.const, str):
@@ -170,14 +170,6 @@ def _reads_clock(call: Call) -> bool:
     if call.name in seeds.CLOCK_BY_DEFAULT:
         return len(call.args) <= seeds.CLOCK_BY_DEFAULT[call.name]
     return call.name in seeds.DATE_PARSERS and call.first.const in ("now", "today")
-
-
-def _instance_of(type_: Value) -> Value | None:
-    """Return what a cast to `int`, `"float32"` or the like gives."""
-    name = type_.const if isinstance(type_.const, str) else type_.ref
-    if name in ("builtins.str", "str"):
-        return TEXT
-    return NUMBER if _NUMBER_TYPE.match(name) else None
 
 
 def _chooses_numbers(call: Call) -> bool:

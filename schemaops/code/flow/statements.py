@@ -51,14 +51,26 @@ def _raise(flow: Interpreter, node: ast.Raise) -> bool:
 
 
 def _if(flow: Interpreter, node: ast.If) -> bool:
-    test = flow.evaluate(node.test)
+    branches, rest = [], list[ast.stmt]([node])
+    # A loop and not recursion, since there may be hundreds of `elif`s.
+    while len(rest) == 1 and isinstance(clause := rest[0], ast.If):
+        holds = _test(flow, clause)
+        if holds is None:
+            branches.append(clause.body)
+        rest = clause.body if holds else clause.orelse
+        if holds:
+            break
+    return _run_any_of(flow, [*branches, rest]) if branches else flow.run(rest)
+
+
+def _test(flow: Interpreter, clause: ast.If) -> bool | None:
+    flow.context.frames[-1].statement = clause
+    test = flow.evaluate(clause.test)
     flow.rules.ordering.on_used(test)
-    if test.truth is not None:
-        return flow.run(node.body if test.truth else node.orelse)
-    if test.taints and not node.orelse and all(map(syntax.only_logs, node.body)):
+    if test.taints and not clause.orelse and all(map(syntax.only_logs, clause.body)):
         # As in `if random() < 0.01: log(...)`.
         dismiss(test, "scalar")
-    return _run_any_of(flow, [node.body, node.orelse])
+    return test.truth
 
 
 def _match(flow: Interpreter, node: ast.Match) -> bool:

@@ -15,7 +15,7 @@ from schemaops.code.facts.draws import DRAWS
 from schemaops.code.rules.context import Context
 from schemaops.code.rules.sets import NOWHERE, SORT_IT, as_set, set_named
 from schemaops.code.syntax import Node, last_name
-from schemaops.code.values import ANY, TEXT, Call, Value, element
+from schemaops.code.values import ANY, NUMBER, TEXT, Call, Value, element, instance_of
 
 _RULE = "unstable-order"
 _LISTING = Candidate(
@@ -217,7 +217,7 @@ class Ordering:
             use = "freezes"
         elif call.name in ("polars:select", "polars:with_columns"):
             return replace(result, order=unordered.order)
-        elif _is_tensor_of_members(call, unordered):
+        elif _converts_to_numbers(call, unordered):
             self.on_used(unordered)
             return result
         match use:
@@ -245,12 +245,13 @@ class Ordering:
             self._of_tables.discard(value.order)
 
 
-def _is_tensor_of_members(call: Call, unordered: Value) -> bool:
+def _converts_to_numbers(call: Call, unordered: Value) -> bool:
     """`torch.tensor(list(members))` works only on numbers, whose order in a set is stable."""
-    if not call.name.startswith("torch.") or not call.last.lower().endswith("tensor"):
+    order, dtype = unordered.order, instance_of(call.keywords.get("dtype", ANY))
+    if order is None or not (dtype is NUMBER or call.name == "torch.tensor"):
         return False
     match call.node.args:
         case [ast.Call(func=ast.Name(id="list"), args=[ast.Name() | ast.Attribute()]), *_]:
-            order = unordered.order
-            return order is not None and order.site.line >= call.node.lineno
-    return False
+            # Frozen by this very `list`, so that it holds the set's own members.
+            return order.site.line >= call.node.lineno
+    return unordered.kind == "set"

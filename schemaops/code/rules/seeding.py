@@ -1,5 +1,6 @@
 """Which global generators have a seed at this point, and `volatile-seed`."""
 
+import ast
 import re
 from functools import cache
 
@@ -34,7 +35,9 @@ class Seeding:
             self.seeded.update(by_default)
         elif call.name == "torch.seed":
             self.seeded.add("torch")
-            seed = Value(volatile="system entropy")
+            # Code that keeps the seed it drew, as when it is given none, can log and reuse it.
+            is_kept = not isinstance(self._context.frames[-1].statement, ast.Expr)
+            seed = Value(volatile="system entropy", fallback=is_kept)
         elif (generators := seeds.SEEDERS[call.name]) is not None:
             self._set_global_seed(call, generators, seed)
         elif call.last in _SEEDING_METHODS and call.receiver:
