@@ -1,7 +1,7 @@
 """The reviewed way past a finding. Waivers depend on the date, so they apply after the cache."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import date
 from decimal import ROUND_CEILING, Context
 from typing import Annotated, Literal
@@ -118,8 +118,15 @@ class Waivers(Struct):
     def apply(self, findings: list[Finding], today: date, ran: Collection[str]) -> list[Finding]:
         """Turn waived findings into notes. Return findings about the waivers themselves."""
         problems = []
+        # By rule and column; under None, all of a rule's.
+        index: dict[tuple[str, str | None], list[Finding]] = {}
+        for finding in findings:
+            for column in (None, *finding.columns):
+                index.setdefault((finding.rule, column), []).append(finding)
         for waiver, location in self.entries:
-            related = [f for f in findings if waiver.is_about(f, self.implied)]
+            columns: Sequence[str | None] = waiver.columns or [None]
+            candidates = {id(f): f for name in columns for f in index.get((waiver.rule, name), ())}
+            related = [f for f in candidates.values() if waiver.is_about(f, self.implied)]
             name = f"The waiver of {quote(waiver.rule)}"
             if check_of(waiver.rule) not in ran and not related:
                 continue

@@ -245,3 +245,9 @@ def test_profiles_say_which_rare_values_they_could_not_compare(project, compare,
     project.schema({"price": "number", "country": "string"}, snapshots)
     (skipped,) = project.check("skew").unchecked
     assert "the values of `price` that a profile leaves out" in skipped.message
+
+
+def test_losing_the_largest_values_is_one_finding(compare, orders):
+    after = orders(1000, 2)
+    after["price"] = np.where(after["price"] > 250, np.nan, after["price"])
+    assert [f.rule for f in compare(orders(2000, 1), after).findings] == ["null-rate-skew"]

@@ -49,3 +49,15 @@ def test_slices_that_cannot_be_made_are_refused(project, spec, words):
     project.schema({"country": "string", "age": "number"}, {}, slices=[spec])
     (fault,) = project.check("skew").unchecked
     assert words in fault.message
+
+
+def test_one_column_that_left_many_others_is_one_finding(compare):
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        common = rng.normal(size=800)
+        return {f"x{number}": common + rng.normal(size=800) for number in range(12)}
+
+    after = table(2)
+    np.random.default_rng(0).shuffle(after["x7"])
+    (finding,) = compare(table(1), after).findings
+    assert (finding.rule, finding.columns[0]) == ("relation-skew", "x7")

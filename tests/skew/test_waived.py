@@ -102,3 +102,12 @@ def test_waiving_again_widens_the_distance(project, blocks, orders):
     assert not project.findings("skew")
     (waiver,) = yaml.safe_load(project.read("data.schemaops.yaml"))["waivers"]
     assert waiver["up_to_distance"] > 1000
+
+
+@pytest.mark.parametrize("nullable", [True, False])
+def test_waived_nulls_hide_no_error_code(blocks, orders, nullable):
+    first = orders(1000, 2)
+    first["price"][::5] = np.nan
+    second = first | {"price": np.where(np.arange(1000) % 25 == 1, -1, first["price"])}
+    columns = {"price": {"nullable": nullable}}
+    assert blocks(orders(2000, 1), first, second, columns) == ["distribution-skew"]

@@ -1,6 +1,6 @@
 """Whether one thing accounts for a change: a swap, a slice, or another column."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -98,22 +98,26 @@ class Residual(NamedTuple):
 UNEXPLAINED = Residual(1, np.inf)
 
 
-def residual(rows: Rows, name: str, signal: Signal) -> Residual:
-    """Hold each row against the baseline's rows that are like it in the named column."""
-    if not signal.row_scores or not rows.has_flat(name) or not rows.has_flat(signal.column):
-        return UNEXPLAINED
+def residuals(rows: Rows, signal: Signal, names: Sequence[str]) -> Iterator[Residual]:
+    """For each named column, hold every row against the baseline's rows that are like it there."""
+    if not names or not signal.row_scores or not rows.has_flat(signal.column):
+        yield from [UNEXPLAINED] * len(names)
+        return
     scores = signal.row_scores(rows)
     known = ~np.isnan(scores) & (True if signal.in_slice is None else signal.in_slice)
-    scores, strata, is_after = scores[known], rows.strata(name)[known], rows.is_after[known]
-    raw = Change.of(scores, is_after)
-    if not raw.gap:
-        return UNEXPLAINED
-    size = int(strata.max()) + 1
-    counts = np.bincount(strata[~is_after], minlength=size)
-    sums = np.bincount(strata[~is_after], scores[~is_after], size)
-    expected = np.where(counts, sums / np.maximum(counts, 1), scores[~is_after].mean())
-    left = Change.of(scores - expected[strata], is_after)
-    return Residual(abs(left.gap / raw.gap), left.z)
+    gap = Change.of(scores, rows.is_after, known).gap
+    sides = [np.flatnonzero(known & side) for side in rows.sides]
+    old, new = scores[sides[0]], scores[sides[1]]
+    for name in names:
+        if not gap or not rows.has_flat(name):
+            yield UNEXPLAINED
+            continue
+        strata = rows.strata(name)
+        old_strata, new_strata, size = strata[sides[0]], strata[sides[1]], int(strata.max()) + 1
+        counts, sums = np.bincount(old_strata, None, size), np.bincount(old_strata, old, size)
+        expected = np.where(counts, sums / np.maximum(counts, 1), old.mean())
+        left = Change.between(old - expected[old_strata], new - expected[new_strata])
+        yield Residual(abs(left.gap / gap), left.z)
 
 
 def has_lost_its_relation(rows: Rows, signal: Signal) -> bool:

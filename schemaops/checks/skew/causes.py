@@ -9,13 +9,13 @@ from schemaops.checks.skew.attribution import (
     are_swapped,
     confining_slice,
     has_lost_its_relation,
-    residual,
+    residuals,
 )
 from schemaops.checks.skew.rows import Rows
-from schemaops.checks.skew.signals import Signal
+from schemaops.checks.skew.signals import Signal, goes_beyond_nulls
 from schemaops.stats.contrast import Contrast
 
-# Only the strongest causes are tried as the explanation of every other change.
+# Only the strongest causes are tried as swaps, and as the explanation of every other change.
 _MOST_EXPLAINING = 20
 # Two columns explain each other if at most this share of the leader's change is left.
 _MOST_MUTUAL = 0.5
@@ -58,7 +58,7 @@ def find_causes(
     """`faulty` and `excused` hold the columns that changed as a whole, with and without blame."""
     causes = _with_swaps_paired(faulty, contrasts)
     if not rows:
-        return causes
+        return _with_nulls_apart(causes)
     changed = {**faulty, **excused}
     by_column = defaultdict(list)
     for signal in joint:
@@ -74,9 +74,9 @@ def find_causes(
         signal
         for signal in joint
         if changed.keys().isdisjoint(signal.columns)
-        and not any(residual(rows, name, signal).is_explained for name in explaining)
+        and not any(left.is_explained for left in residuals(rows, signal, explaining))
     ]
-    return _without_consequences(rows, causes) + _joint_causes(rows, unexplained)
+    return _with_nulls_apart(_without_consequences(rows, causes)) + _joint_causes(rows, unexplained)
 
 
 def _with_swaps_paired(
@@ -84,7 +84,7 @@ def _with_swaps_paired(
 ) -> list[Cause]:
     causes: list[Cause] = []
     for name in sorted(faulty, key=lambda name: -faulty[name][0].strength):
-        for cause in causes[:_MOST_EXPLAINING] if name in contrasts else ():
+        for cause in causes if name in contrasts and len(causes) <= _MOST_EXPLAINING else ():
             other = contrasts.get(cause.column)
             if other and not cause.swapped_with and are_swapped(other, contrasts[name]):
                 cause.swapped_with = name
@@ -92,6 +92,19 @@ def _with_swaps_paired(
         else:
             causes.append(Cause(name, faulty[name]))
     return causes
+
+
+def _with_nulls_apart(causes: list[Cause]) -> list[Cause]:
+    """Lost values and wrong values in one column are two causes."""
+    apart = []
+    for cause in causes:
+        apart.append(cause)
+        nulls = next((s for s in cause.signals if s.kind == "null" and s.rose), None)
+        is_plain = not cause.joint and not cause.swapped_with
+        if nulls and is_plain and goes_beyond_nulls(nulls, cause.signals):
+            cause.signals = [signal for signal in cause.signals if signal is not nulls]
+            apart.append(Cause(cause.column, [nulls]))
+    return apart
 
 
 def _without_consequences(rows: Rows, causes: list[Cause]) -> list[Cause]:
@@ -105,11 +118,13 @@ def _without_consequences(rows: Rows, causes: list[Cause]) -> list[Cause]:
 
 def _join_a_leader(rows: Rows, cause: Cause, leaders: list[Cause]) -> bool:
     """Put the cause under the first leader that explains it, or in its place. Say if one did."""
-    for place, leader in enumerate(leaders[:_MOST_EXPLAINING]):
-        ours = residual(rows, leader.column, cause.signals[0])
+    names = [leader.column for leader in leaders[:_MOST_EXPLAINING]]
+    for place, ours in enumerate(residuals(rows, cause.signals[0], names)):
         if not ours.is_explained:
             continue
-        theirs = residual(rows, cause.column, leader.signals[0]) if leader.signals else UNEXPLAINED
+        leader, theirs = leaders[place], UNEXPLAINED
+        if leader.signals:
+            (theirs,) = residuals(rows, leader.signals[0], [cause.column])
         can_yield = not leader.joint and not leader.swapped_with
         if not theirs.is_explained or theirs.share > _MOST_MUTUAL:
             leader.consequences.append(cause.column)

@@ -82,7 +82,7 @@ def judge(observed: Observed, explained: Collection[str] = ()) -> None:
         named += cause.columns
         is_explained = cause.column in explained or reported.explains(cause.column, cause.signals)
         if cause.swapped_with or not is_explained:
-            reported.add(report_cause(pair, cause, contrasts, natures, rows))
+            report_cause(pair, cause, contrasts, natures, rows)
     if usual := [name for name in found.usual if name not in named]:
         note_usual(pair, usual)
     for name in _worth_drawing(pair, named, distances, natures):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from schemaops.checks.skew.pair import EARLIER, Pair
-from schemaops.checks.skew.signals import Signal
+from schemaops.checks.skew.signals import Signal, goes_beyond_nulls
 from schemaops.constraints import CONSTRAINTS
 from schemaops.findings import Finding
 from schemaops.privacy import to_cell
@@ -23,21 +23,18 @@ _ENOUGH = 0.5
 
 
 class Reported:
-    """The errors and warnings about two snapshots, by column."""
+    """The errors and warnings so far about two snapshots, by column."""
 
     def __init__(self, pair: Pair, rows: int) -> None:
         """`rows` are those of the later snapshot."""
         self._pair, self._rows = pair, rows
         self._findings: dict[tuple[str | None, str], list[Finding]] = defaultdict(list)
         for finding in pair.dataset.result.findings:
-            self.add(finding)
-
-    def add(self, finding: Finding) -> None:
-        # A look back stands by itself, since `schemaops diff` shows nothing else.
-        looks_back = finding.check == "skew" and finding.subject == EARLIER
-        if finding.severity != "note" and looks_back == self._pair.looks_back:
-            for name in finding.columns:
-                self._findings[finding.snapshot, name].append(finding)
+            # A look back stands by itself, since `schemaops diff` shows nothing else.
+            looks_back = finding.check == "skew" and finding.subject == EARLIER
+            if finding.severity != "note" and looks_back == pair.looks_back:
+                for name in finding.columns:
+                    self._findings[finding.snapshot, name].append(finding)
 
     def explains(self, name: str, signals: Sequence[Signal]) -> bool:
         """Whether a finding names the cause of the column's signals, which are strongest first."""
@@ -52,6 +49,8 @@ class Reported:
         if any(f.rule == "not-one-hot" and (f.count or 0) >= least * self._rows for f in ours):
             return True
         for signal in (signal for signal in signals if signal.size >= least):
+            if signal.kind == "null" and goes_beyond_nulls(signal, signals):
+                continue
             # Faulty rows make a share rise if they are in this snapshot, and fall if in the other.
             if any(
                 _accounts_for(finding, signal) for finding in (ours if signal.rose else baselines)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.sample import sample_of, sample_size
+from schemaops.checks.sample import sample_of
 from schemaops.checks.skew.clock import CountTimesOfDay
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.slices import declared_columns
@@ -91,25 +91,17 @@ class Pair(NamedTuple):
     async def rows(self) -> Rows | None:
         """Return None if either side has no rows to give."""
         schema = self.dataset.schema
-        usual = schema.with_role("feature", "label")
-        more = schema.with_role("group", "prediction", "score") + declared_columns(self.dataset)
-        more += schema.with_role("time") if self.by_time else []
-        columns = list(dict.fromkeys(usual + more))
-        if not columns or not self.has_rows:
+        extra = schema.with_role("group", "prediction", "score") + declared_columns(self.dataset)
+        extra += schema.with_role("time") if self.by_time else []
+        if not self.has_rows or not (extra or schema.with_role("feature", "label")):
             return None
-        # With the usual columns, it is the sample that the leakage check draws too.
         before, after = await gather(
-            *(
-                sample_of(self.dataset, side)
-                if columns == usual
-                else side.table.sample(columns, sample_size(len(columns)))
-                for side in (self.before, self.after)
-            )
+            sample_of(self.dataset, self.before, extra), sample_of(self.dataset, self.after, extra)
         )
         present = await self.shared_columns()
         kept = [
             name
-            for name in columns
+            for name in before.table.column_names
             if name in present and _can_be_joined(before.table, after.table, name)
         ]
         if not kept or not len(before.table) or not len(after.table):

@@ -6,13 +6,15 @@ import numpy as np
 
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.signals import FEWEST_ROWS, NOTABLE_Z, RowScores, Signal
-from schemaops.stats.arrays import Floats
+from schemaops.stats.arrays import Floats, Mask
 
 # In Fisher's z: from 0 to 0.15, from 0.8 to 0.74, from 0.99 to 0.986.
 _LEAST_EFFECT = 0.15
 _LEAST_CHANGE = 0.03
 # Pairs grow with the square of the columns, so a wide table is taken in runs of this many.
 _MOST_TOGETHER = 500
+# Enough to tell which column is to blame, even where every pair changed.
+_MOST_PARTNERS = 5
 
 
 def relation_signals(rows: Rows, names: Sequence[str]) -> Iterator[Signal]:
@@ -48,12 +50,20 @@ def _among(rows: Rows, names: Sequence[str]) -> Iterator[Signal]:
     # Short of 1, where Fisher's z is infinite.
     effect = np.abs(np.arctanh(0.999 * after) - np.arctanh(0.999 * before))
     real = (z > NOTABLE_Z) & (effect >= _LEAST_EFFECT) & (np.abs(after - before) >= _LEAST_CHANGE)
-    for i, j in zip(*np.nonzero(np.triu(real, 1)), strict=True):
+    for i, j in zip(*np.nonzero(np.triu(_strongest_pairs(z, real), 1)), strict=True):
         # Rounded, since the order in which a matrix product adds depends on the machine.
         score, size, was, now = (round(float(x[i, j]), 6) for x in (z, effect, before, after))
         signal = Signal(names[i], "relation", score, len(names) / 2, size, was, now)
         signal.others, signal.row_scores = (names[j],), _distance(names[i], names[j], sign[i, j])
         yield signal
+
+
+def _strongest_pairs(z: Floats, real: Mask) -> Mask:
+    """Keep the pairs that are among the strongest of either column."""
+    scores = np.where(real, z.round(6), 0)
+    least = np.sort(scores)[:, -_MOST_PARTNERS:][:, 0]
+    kept: Mask = real & (scores >= np.minimum.outer(least, least))
+    return kept
 
 
 def _varies_enough(rows: Rows, name: str) -> bool:

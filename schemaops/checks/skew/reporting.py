@@ -29,7 +29,7 @@ def report_cause(
     contrasts: Mapping[str, Contrast],
     natures: Mapping[str, Nature],
     rows: Rows | None,
-) -> Finding:
+) -> None:
     if cause.swapped_with:
         finding = _report_swap(pair, cause, cause.swapped_with, contrasts[cause.column])
     elif cause.joint and rows:
@@ -45,7 +45,6 @@ def report_cause(
         finding.message += f" {listing(followers)} changed with it."
     # After the fingerprint is made, so that it is the same finding when these come and go.
     finding.columns += cause.alternatives[:_MOST_ALTERNATIVES]
-    return finding
 
 
 def _subject(pair: Pair, name: str) -> str:

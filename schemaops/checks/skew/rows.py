@@ -135,9 +135,12 @@ class Change(NamedTuple):
     @classmethod
     def of(cls, scores: Floats, is_after: Mask, among: Mask | bool = True) -> "Change":
         known = ~np.isnan(scores) & among
-        before, after = scores[known & ~is_after], scores[known & is_after]
+        return cls.between(scores[known & ~is_after], scores[known & is_after])
+
+    @classmethod
+    def between(cls, before: Floats, after: Floats) -> "Change":
         if not len(before) or not len(after):
             return cls(0.0, 0.0)
-        gap = float(after.mean() - before.mean())
-        variance = float(scores[known].var()) * (1 / len(before) + 1 / len(after))
+        gap = float(after.sum() / len(after) - before.sum() / len(before))
+        variance = float(np.concatenate([before, after]).var()) * (1 / len(before) + 1 / len(after))
         return cls(gap, abs(gap) / variance**0.5 if variance else 0.0)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.sample import sample_size
+from schemaops.checks.sample import sample_of
 from schemaops.checks.skew.columns import column_signals
 from schemaops.checks.skew.features import MOST_PAIRS
 from schemaops.checks.skew.nature import nature_of
@@ -74,8 +74,8 @@ async def describe_selection(dataset: Dataset, snapshot: Snapshot, shown: str) -
     schema = dataset.schema
     roles = schema.with_role("feature", "score", "prediction")
     names = [name for name in roles if name != shown and schema.columns[name].type in SCALAR]
-    table = (await snapshot.table.sample([shown, *names], sample_size(len(names)))).table
-    is_shown = to_mask(_says(whole(table.column(0)), TRUE_WORDS))
+    table = (await sample_of(dataset, snapshot, [shown, *names])).table
+    is_shown = to_mask(_says(whole(table.column(shown)), TRUE_WORDS))
     if is_shown.all() or not is_shown.any():
         return
     dataset.measured("shown-share", is_shown.mean(), snapshot, [shown])

@@ -115,6 +115,17 @@ def significant(signals: Iterable[Signal], columns: int) -> list[Signal]:
     return strongest_first(s for s in signals if 2 * normal_tail(s.z) <= budget * s.budget_share)
 
 
+def goes_beyond_nulls(nulls: Signal, signals: Iterable[Signal]) -> bool:
+    """Whether the column changed in a way that no choice of rows to leave out would bring."""
+    # That moves a share by at most left_out / (1 - left_out). Twice as much allows for chance.
+    left_out = max(nulls.before, nulls.after)
+    return any(
+        signal.kind in ("unseen", "outlier") or signal.size * (1 - left_out) > 2 * left_out
+        for signal in signals
+        if signal is not nulls
+    )
+
+
 def share_signal(
     name: str,
     kind: str,
