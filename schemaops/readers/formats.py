@@ -18,7 +18,6 @@ _ARROW = (b"ARROW1\0", b"\xff\xff\xff\xff")
 _UNREAD = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
-    b"BZh91AY": "compressed with bzip2",
     b"\xfd7zXZ": "compressed with xz",
     b"SQLite format 3": "an SQLite database",
     b"Obj\x01": "Avro",

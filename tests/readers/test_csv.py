@@ -79,11 +79,13 @@ def test_a_file_reads_the_same_however_it_was_saved(project, way):
     assert read(path, columns, decimal_mark=spec.decimal_mark) == VALUES
 
 
-@pytest.mark.parametrize("codec", ["gzip", "zstd"])
+@pytest.mark.parametrize("codec", ["gzip", "zstd", "bz2"])
 def test_compressed_files_are_streamed(project, monkeypatch, codec):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 128)
     content = CLEAN + CLEAN.partition("\n")[2] * 30
-    path = project.write("a.csv.z", pa.compress(content.encode(), codec, asbytes=True))
+    path = project.root / "a.csv.z"
+    with pa.output_stream(str(path), codec) as stream:
+        stream.write(content.encode())
     assert read(path, TYPES)["id"] == [1, 2, 3] * 31
     assert lines(path) == list(range(2, 95))
 
