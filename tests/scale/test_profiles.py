@@ -158,8 +158,10 @@ def test_skew_is_judged_against_a_profile(project, profiled, rows):
     assert skewed(serving) == {"fare", "age", "city", "change"}
 
 
-def test_rows_are_not_looked_up_in_a_profile(project):
-    project.schema(COLUMNS, PROFILED | {"test": "test.csv"})
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kinds", [("training", "test"), ("test", "training")])
+def test_rows_are_not_looked_up_in_a_profile(project, kinds):
+    project.schema(COLUMNS, dict(zip(kinds, ["train.profile.json", "test.csv"], strict=True)))
     profile(project, trips(1))
     project.table("test.csv", trips(1))
     result = project.check("leakage")

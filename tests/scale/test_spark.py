@@ -196,10 +196,11 @@ def test_asking_again_starts_no_job(spark, project):
     assert len(jobs()) < ask() == ask()
 
 
-def test_a_profile_stands_beside_rows_on_spark(spark, project):
-    project.table("train.csv", trips(1, 0, 200))
-    profile(project, trips(2, 200, 200), "test")
-    project.schema(COLUMNS, {"training": "train.csv", "test": "test.profile.json"})
+@pytest.mark.parametrize("kinds", [("training", "test"), ("test", "training")])
+def test_a_profile_stands_beside_rows_on_spark(spark, project, kinds):
+    project.table("a.csv", trips(1, 0, 200))
+    profile(project, trips(2, 200, 200), "b")
+    project.schema(COLUMNS, dict(zip(kinds, ["a.csv", "b.profile.json"], strict=True)))
     assert_same(project.check("leakage", engine="spark"), project.check("leakage"))
 
 

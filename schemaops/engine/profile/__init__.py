@@ -1,8 +1,21 @@
 """Profiles: statistics that stand in for a snapshot whose rows stay out of git."""
 
+import types
+from collections.abc import Generator
+from typing import NoReturn
+
+from schemaops.errors import UnanswerableError
+
 NO_ROWS = "they need rows, and a profile has none"
 PROFILE_SUFFIX = ".profile.json"
 
 
 def is_profile(path: str) -> bool:
     return path.lower().endswith(PROFILE_SUFFIX)
+
+
+@types.coroutine
+def refuse_rows() -> Generator[None, None, NoReturn]:
+    """Wait a turn first, as a scan does, or Python warns of the tasks that never started."""
+    yield
+    raise UnanswerableError(NO_ROWS)

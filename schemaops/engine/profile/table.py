@@ -8,7 +8,7 @@ import pyarrow as pa
 from schemaops.engine.layout import Survey
 from schemaops.engine.local import LocalTable
 from schemaops.engine.measures import Measure, Summarise
-from schemaops.engine.profile import NO_ROWS, is_profile
+from schemaops.engine.profile import NO_ROWS, is_profile, refuse_rows
 from schemaops.engine.profile.merge import merge_profiles
 from schemaops.engine.profile.model import ColumnProfile, Profile, decode
 from schemaops.engine.profile.restore import restore
@@ -118,10 +118,10 @@ class ProfileTable(LocalTable):
     # The other table may be on Spark, where the local engine must not reach for its keys.
 
     async def matches(self, *_: Any, **__: Any) -> NoReturn:
-        raise UnanswerableError(NO_ROWS)
+        await refuse_rows()
 
     async def join(self, *_: Any, **__: Any) -> NoReturn:
-        raise UnanswerableError(NO_ROWS)
+        await refuse_rows()
 
     def locate(self, places: Sequence[int]) -> list[Location]:
         return [Location(self.path)]

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from schemaops.engine.keys import HashKeys
 from schemaops.engine.measures import ColumnMeasure, Measure, Rows
-from schemaops.engine.profile import NO_ROWS
+from schemaops.engine.profile import refuse_rows
 from schemaops.engine.scan import merge_all, union
 from schemaops.engine.spark import keys
 from schemaops.engine.spark.fold import Batches, State, fold
@@ -26,7 +26,7 @@ from schemaops.engine.spark.shuffle import (
 )
 from schemaops.engine.table import Join, Matches, Table
 from schemaops.engine.tasks import gather
-from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import Block
 from schemaops.readers.source import Source
@@ -92,7 +92,7 @@ class SparkTable(Table):
         list_missing: bool = False,
     ) -> Matches:
         ours = self, HashKeys(tuple(columns), nulls)
-        theirs = _on_spark(other), HashKeys(tuple(other_columns), nulls)
+        theirs = other, HashKeys(tuple(other_columns), nulls)
         matches = await self._shuffle(keys.FindMatches(list_missing), ours, theirs)
         return matches or Matches(Tally(), Tally())
 
@@ -100,9 +100,7 @@ class SparkTable(Table):
         self, key: Sequence[str], other: Self, columns: Sequence[str], most: int
     ) -> Join:
         hashing = HashKeys(tuple(key), nulls=False)
-        found = await self._shuffle(
-            keys.FindPairs(most), (self, hashing), (_on_spark(other), hashing)
-        )
+        found = await self._shuffle(keys.FindPairs(most), (self, hashing), (other, hashing))
         pairs, ours_shared, theirs_shared = found[:3] if found else (0, 0, 0)
         our_places, their_places = found.chosen.pairs.T if found else ([], [])
         left, right = await gather(
@@ -136,6 +134,8 @@ class SparkTable(Table):
         *sides: tuple["SparkTable", HashKeys],
         exact: bool = True,
     ) -> State | None:
+        if not all(table.has_rows for table, _ in sides):
+            await refuse_rows()
         # This scan also names an unreadable file and its line, which a failed shuffle could not.
         sizes = await gather(*(t._key_bytes(k.columns if exact else ()) for t, k in sides))
         if (measure, sides) not in self._shuffled:
@@ -153,9 +153,3 @@ class SparkTable(Table):
     def _read_keys(self, hashing: HashKeys, exact: bool) -> tuple[Reading, KeyReader]:
         reading = self._partitions.read(set(hashing.columns), None)
         return reading, KeyReader(reading.blocks, hashing, exact)
-
-
-def _on_spark(table: Table) -> SparkTable:
-    if not isinstance(table, SparkTable):
-        raise UnanswerableError(NO_ROWS)
-    return table
