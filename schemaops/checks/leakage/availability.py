@@ -5,7 +5,6 @@ import re
 from typing import NamedTuple
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.leakage.causes import merge_causes as merge_causes
 from schemaops.checks.leakage.remedies import demotions, ways_out
 from schemaops.checks.leakage.variables import words_of
 from schemaops.engine.tasks import gather

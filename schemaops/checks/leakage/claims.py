@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from schemaops.checks.leakage.variables import flat, numbers_of
 from schemaops.engine.measures import Measure
 from schemaops.readers.block import Block
+from schemaops.readers.kernels import from_numpy
 from schemaops.stats.arrays import Floats, Integers, Mask, to_mask
 
 
@@ -69,7 +70,7 @@ class Recodes(Claim, frozen=True):
     def judge(self, block: Block) -> tuple[Mask, Mask]:
         place = _index(block, self.columns[0], self.values)
         cells = flat(block.column(self.label))
-        expected = pa.array(self.outcomes, cells.type).take(np.maximum(place, 0))
+        expected = pa.array(self.outcomes, cells.type).take(from_numpy(np.maximum(place, 0)))
         return place >= 0, to_mask(pc.equal(cells, expected))
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.leakage.variables import flat, numbers_of
+from schemaops.readers.kernels import from_numpy
 from schemaops.stats.arrays import Floats, Hashes, Integers, Mask
 from schemaops.stats.hashing import GOLDEN, hash_rows, mix
 
@@ -40,8 +41,8 @@ def count_near(training: pa.Table, test: pa.Table) -> Near:
     # Identical rows are counted elsewhere, exactly. Training comes first, so its rows stay.
     _, kept = np.unique(hash_rows(columns, len(both)), return_index=True)
     kept.sort()
-    scaled = [_scaled(column.take(kept)) for column in columns]
-    variety = np.array([len(np.unique(values[:_FIRST_ROWS])) for values in scaled])
+    scaled = [_scaled(column.take(from_numpy(kept))) for column in columns]
+    variety = np.array([len(set(values[:_FIRST_ROWS].tolist())) for values in scaled])
     chosen = [i for i in np.argsort(-variety, kind="stable")[:_MOST_COLUMNS] if variety[i] > 1]
     in_training = kept < len(training)
     if len(chosen) < _FEWEST_COLUMNS or in_training.all():
@@ -64,10 +65,11 @@ def _scaled(values: pa.Array) -> Floats:
         codes: Integers = values.dictionary_encode("encode").indices.to_numpy()
         return codes.astype(np.float64) * 2 * _GRID
     numbers = numbers_of(values)
-    present = numbers[~np.isnan(numbers)]
+    present = np.sort(numbers[~np.isnan(numbers)])
     if not len(present):
         return np.zeros(len(numbers))
-    low, middle, high = np.quantile(present, [0.25, 0.5, 0.75], method="nearest")
+    # `np.quantile` and a plain `np.unique` import `numpy.ma`, which takes longer than this search.
+    low, middle, high = (present[round(share * (len(present) - 1))] for share in (0.25, 0.5, 0.75))
     with np.errstate(all="ignore"):
         unit = _CLOSE * (high - low or present.std() or 1)
         scaled: Floats = np.clip((numbers - middle) / unit, -_FAR, _FAR)
