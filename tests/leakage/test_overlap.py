@@ -98,3 +98,17 @@ def test_near_copies(leakage, honest, rng, disguise):
 
 def test_independent_rows_are_quiet(leakage, honest):
     assert leakage(honest(5000), test=honest(2000)) == []
+
+
+def test_rows_are_compared_in_the_columns_that_both_have(leakage, honest):
+    training = honest()
+    test = joined(honest(300), training, 20)
+    del test["c"]
+    assert told(leakage(training, test=test)) == [("split-overlap", "error", 20)]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_an_empty_test_snapshot_is_left_to_validation(leakage, honest, suffix):
+    training = honest(100) | {"id": np.arange(100)}
+    test = cut(training, slice(0))
+    assert leakage(training, {"id": {"role": "id"}}, test=test, suffix=suffix) == []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.remedies import demotions, ways_out
-from schemaops.checks.leakage.variables import words_of
+from schemaops.checks.leakage.variables import spaced
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Location, Severity
 from schemaops.stats.summary import Summary
@@ -68,7 +68,7 @@ def _stuck(
     dataset: Dataset, serving: Snapshot, name: str, old: Summary, new: Summary
 ) -> _Fault | None:
     is_time = dataset.schema.columns[name].type in ("date", "timestamp")
-    if not len(new.frequent.counts) or is_time or _CALENDAR.search(words_of(name)):
+    if not len(new.frequent.counts) or is_time or _CALENDAR.search(spaced(name)):
         return None
     top = int(new.frequent.counts.argmax())
     rows = int(new.frequent.counts[top])

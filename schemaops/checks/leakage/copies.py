@@ -10,11 +10,11 @@ import pyarrow as pa
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.near import count_near
 from schemaops.checks.leakage.overlap import check_ids, rows_of
-from schemaops.checks.leakage.variables import as_array
 from schemaops.checks.sample import sample_of
 from schemaops.engine.measures import Rows
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Severity
+from schemaops.readers.kernels import whole
 from schemaops.stats.hashing import hash_rows
 from schemaops.stats.tally import Tally
 from schemaops.text import counted, percent, quote
@@ -88,15 +88,13 @@ def _beyond(found: int, expected: float) -> bool:
 
 
 def _distinct(columns: list[pa.Array]) -> int:
-    return len(np.unique(hash_rows(columns, len(columns[0]))))
+    return len(set(hash_rows(columns, len(columns[0])).tolist()))
 
 
 def _rows_are_individual(sample: pa.Table) -> bool:
     """Whether half of the columns tell rows apart, so that equal rows are no coincidence."""
     columns = [
-        column
-        for column in map(as_array, sample.columns)
-        if np.ptp(hash_rows([column], len(column)))
+        column for column in map(whole, sample.columns) if np.ptp(hash_rows([column], len(column)))
     ]
     if len(columns) < 2:
         return False

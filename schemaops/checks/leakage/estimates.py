@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from schemaops.checks.leakage.search import MOST_SUSPECTS, RESEMBLES, Search
-from schemaops.checks.leakage.variables import Variable, correlation, unfitted_skill, words_of
+from schemaops.checks.leakage.variables import Variable, correlation, spaced, unfitted_skill
 from schemaops.stats.arrays import Floats
 from schemaops.text import listing, percent, quote
 
@@ -37,10 +37,10 @@ def find_estimates(search: Search) -> None:
 
 
 def find_suggestive_names(search: Search) -> None:
-    outcome = re.sub("^(?:is|has|was) ", "", words_of(search.label.name))
+    outcome = re.sub("^(?:is|has|was) ", "", spaced(search.label.name))
     names_outcome = search.has_classes and not _GENERIC.fullmatch(outcome)
     for feature in search.explaining(_PREDICTS):
-        name, words = feature.name, words_of(feature.name)
+        name, words = feature.name, spaced(feature.name)
         if _MODEL_OUTPUT.search(words):
             naming = "like a model's output"
         elif names_outcome and words.startswith(f"{outcome} ") and not _EARLIER.search(words):

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from schemaops.checks.context import Snapshot
 from schemaops.checks.leakage.search import Search, independent_rows
 from schemaops.checks.leakage.target import SCORED_CLASSES, Classes, Quantity, Totals
-from schemaops.checks.leakage.variables import Variable, as_array, flat, numbers_of
+from schemaops.checks.leakage.variables import Variable, flat, numbers_of
 from schemaops.checks.sample import sample_of
+from schemaops.readers.kernels import whole
 from schemaops.stats.arrays import Floats
 from schemaops.text import percent, quote
 
@@ -34,13 +35,13 @@ async def find_fading(search: Search, test: Snapshot) -> None:
     if not suspects:
         return
     table = independent_rows(await sample_of(search.dataset, test), label.name).table
-    outcomes = flat(as_array(table[label.name]))
+    outcomes = flat(whole(table[label.name]))
     if len(outcomes) < _FEWEST_ROWS:
         return
     before, after = _targets(search, outcomes)
     faded = []
     for feature in suspects:
-        numbers = numbers_of(as_array(table[feature.name]))
+        numbers = numbers_of(whole(table[feature.name]))
         levels, quantiles = numbers_of(feature.levels), feature.quantile_of_code()
         codes = np.minimum(levels.searchsorted(numbers), feature.distinct - 1)
         bins = quantiles[np.where(np.isnan(numbers), feature.distinct, codes)]

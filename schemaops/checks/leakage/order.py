@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.leakage.search import Search
-from schemaops.checks.leakage.variables import MOST_CLASSES, Variable, correlation, words_of
+from schemaops.checks.leakage.variables import MOST_CLASSES, Variable, correlation, spaced
 from schemaops.text import listing, percent, quote
 
 # The share of the label that must be explained: less where the model is given the column.
@@ -32,7 +32,7 @@ def _is_identifier(search: Search, feature: Variable, total_rows: int) -> bool:
         return False
     classes = search.label.distinct if search.has_classes else 0
     has_many_values = feature.distinct > max(MOST_CLASSES, 2 * classes)
-    if has_many_values and _ID_NAME.search(words_of(feature.name)):
+    if has_many_values and _ID_NAME.search(spaced(feature.name)):
         return True
     if feature.is_text:
         has_default = feature.counts.max() >= _DEFAULT_SHARE * filled

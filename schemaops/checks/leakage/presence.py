@@ -2,9 +2,12 @@
 
 import re
 
+import numpy as np
+
 from schemaops.checks.leakage.claims import Counts, Marks
 from schemaops.checks.leakage.marks import MOST_CATEGORIES, Mark, is_partial, is_pure, is_whole
 from schemaops.checks.leakage.search import Search
+from schemaops.checks.leakage.variables import Variable
 from schemaops.engine.tasks import gather
 from schemaops.text import listing, percent, quote
 
@@ -25,7 +28,7 @@ async def find_whole_marks(search: Search, marks: list[Mark]) -> None:
     # A flag that matches the label is a copy, or else a strong feature.
     binary = search.label.distinct == 2 or not search.has_classes
     marks = [m for m in marks if m.blank is None or not (easy or (m.is_flag and binary))]
-    await _confirm(search, [mark for mark in marks if not _is_one_hot(search, mark)])
+    await _confirm(search, _without_one_hot(search, marks))
 
 
 async def find_other_marks(search: Search, marks: list[Mark]) -> None:
@@ -33,7 +36,7 @@ async def find_other_marks(search: Search, marks: list[Mark]) -> None:
     whole = [mark for mark in marks if is_whole(mark.counts)]
     marks = _unnamed(search, [mark for mark in marks if not is_whole(mark.counts)])
     easy = search.is_easy([mark.feature.name for mark in marks])
-    marks = [mark for mark in marks if not _is_one_hot(search, mark)]
+    marks = _without_one_hot(search, marks)
     await _find_any_of(search, marks, easy)
     marks = _unnamed(search, marks)
     if easy or sum(mark.blank is not None for mark in marks) > _MOST_PARTIAL:
@@ -61,21 +64,28 @@ def _strict_amounts(marks: list[Mark]) -> list[Mark]:
     return amounts if len(amounts) <= _MOST_PARTIAL else []
 
 
-def _is_one_hot(search: Search, mark: Mark) -> bool:
-    """Whether a flag excludes another that is no mark of its outcome, as categories do."""
-    if not mark.is_flag:
+def _without_one_hot(search: Search, marks: list[Mark]) -> list[Mark]:
+    """Drop the flags that exclude another which is no mark of their outcome, as categories do."""
+    if not any(mark.is_flag for mark in marks):
+        return marks
+    flags = [feature for feature in search.features.values() if feature.distinct == 2]
+    # As bits, since each marking flag is held against every flag.
+    bits = np.array([np.packbits(flag.codes == 1) for flag in flags])
+
+    def is_one_hot(mark: Mark) -> bool:
+        apart = np.flatnonzero(~(bits & np.packbits(mark.rows)).any(axis=1))
+        return any(_are_categories(search, mark, flags[place]) for place in apart)
+
+    return [mark for mark in marks if not (mark.is_flag and is_one_hot(mark))]
+
+
+def _are_categories(search: Search, mark: Mark, other: Variable) -> bool:
+    """The other flag is never set in the marked rows."""
+    on, inside = other.codes == 1, search.label.codes == mark.outcome
+    if other is mark.feature or not (on & ~inside).any():
         return False
-    inside = search.label.codes == mark.outcome
-    for other in search.features.values():
-        if other.distinct == 2 and other is not mark.feature:
-            on = other.codes == 1
-            if (on & mark.rows).any() or not (on & ~inside).any():
-                continue
-            expected = (on & inside).sum() * mark.rows.sum() / inside.sum()
-            are_named_alike = _stem(other.name) == _stem(mark.feature.name) != ""
-            if expected >= _EXPECTED_TOGETHER or are_named_alike:
-                return True
-    return False
+    expected = (on & inside).sum() * mark.rows.sum() / inside.sum()
+    return expected >= _EXPECTED_TOGETHER or _stem(other.name) == _stem(mark.feature.name) != ""
 
 
 def _stem(name: str) -> str:

@@ -9,10 +9,10 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.claims import Claim, Counts
 from schemaops.checks.leakage.remedies import demotions, ways_out
 from schemaops.checks.leakage.target import are_twins, target_of
-from schemaops.checks.leakage.variables import Variable, as_array, correlation, unfitted_skill
+from schemaops.checks.leakage.variables import Variable, correlation, unfitted_skill
 from schemaops.engine.measures import Rows
 from schemaops.findings import Severity
-from schemaops.readers.kernels import from_numpy
+from schemaops.readers.kernels import from_numpy, whole
 from schemaops.stats.arrays import to_mask
 from schemaops.stats.hashing import hash_rows
 from schemaops.text import counted, percent, quote
@@ -30,8 +30,8 @@ _FEW_DISTINCT_SHARE, _FEW_DISTINCT = 0.2, 50
 def independent_rows(sample: Rows, label: str) -> Rows:
     """Drop unlabelled rows, and copies, which would vouch for each other as held-out rows."""
     table = sample.table
-    kept = np.flatnonzero(to_mask(as_array(table[label]).is_valid()))
-    hashes = hash_rows(map(as_array, table.columns), len(table))
+    kept = np.flatnonzero(to_mask(whole(table[label]).is_valid()))
+    hashes = hash_rows(map(whole, table.columns), len(table))
     _, first = np.unique(hashes[kept], return_index=True)
     # In a table of few distinct rows, how often each occurs is the information.
     if len(first) > max(_FEW_DISTINCT_SHARE * len(kept), _FEW_DISTINCT):

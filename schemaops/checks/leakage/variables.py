@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schemaops.readers.kernels import from_numpy
+from schemaops.readers.kernels import from_numpy, whole
 from schemaops.stats.arrays import Floats, Integers, Mask, comparable, to_floats
 
 # A number with more distinct values than this is a quantity.
@@ -38,12 +38,7 @@ def numbers_of(values: pa.Array) -> Floats:
     return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 
 
-def as_array(column: pa.ChunkedArray) -> pa.Array:
-    """Unlike `combine_chunks`, this does not copy a single chunk."""
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-def words_of(name: str) -> str:
+def spaced(name: str) -> str:
     """Return "user id" for `user_id`, `userId` or `User-ID`."""
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()
 
@@ -64,7 +59,7 @@ def _encode(values: pa.Array) -> tuple[Codes, int]:
 class Variable:
     def __init__(self, name: str, values: pa.Array | pa.ChunkedArray) -> None:
         self.name, self.rows = name, len(values)
-        self.values: pa.Array = values if isinstance(values, pa.Array) else as_array(values)
+        self.values: pa.Array = values if isinstance(values, pa.Array) else whole(values)
         # Null has the last code, `distinct`.
         self.codes, self.distinct = _encode(self.values)
         self.counts: Codes = np.bincount(self.codes, minlength=self.distinct + 1).astype(np.int32)
