@@ -2,9 +2,24 @@
 
 import io
 import os
-from difflib import SequenceMatcher
+from difflib import Match, SequenceMatcher
 
 _CONTEXT = 3
+_MOST_SEARCHED_LINES = 200
+
+
+class _LineMatcher(SequenceMatcher[bytes]):
+    """Halve a long stretch at a line that stands once, since difflib's search is quadratic."""
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        if ahi and bhi and ahi - alo > _MOST_SEARCHED_LINES:
+            for index in range((alo + ahi) // 2, ahi):
+                places = self.b2j.get(self.a[index], ())  # type: ignore[attr-defined]
+                if len(places) == 1 and blo <= places[0] < bhi:
+                    return Match(index, places[0], 1)
+        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
 def unified_diff(path: str, before: bytes, after: bytes) -> bytes:
@@ -16,7 +31,7 @@ def unified_diff(path: str, before: bytes, after: bytes) -> bytes:
     a, b = _name("a", path), _name("b", path)
     tab = b"\t" if " " in path else b""
     lines = [b"diff --git %s %s\n" % (a, b), b"--- %s%s\n" % (a, tab), b"+++ %s%s\n" % (b, tab)]
-    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+    for hunk in _LineMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
         lines.append(b"@@ -%s +%s @@\n" % (_span(old_start, old_end), _span(new_start, new_end)))
         for tag, i, old_stop, j, new_stop in hunk:
