@@ -327,3 +327,10 @@ def test_keys_that_run_out_in_a_later_piece_are_counted_from_the_start(project, 
 def test_an_assertion_gives_way_to_a_statistic(project):
     columns = {"x": {"type": "number", "stats": {"mean": between(1, 2)}}, "y": "integer"}
     synth(project, columns, 1000, assertions={"below": "x < y"})
+
+
+@pytest.mark.parametrize(("stride", "count"), [(2, 150), (1, 12)], ids=["pairs", "chain"])
+def test_many_assertions(project, stride, count):
+    columns = {f"c{n}": "number" for n in range(stride * count + 1)}
+    ordered = {f"a{n}": f"c{stride * n} < c{stride * n + 1}" for n in range(count)}
+    synth(project, columns, 20, assertions=ordered)
