@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from schemaops.constraints.base import Breach, Change, Constraint, Evidence
 from schemaops.findings import Edit
+from schemaops.readers.kernels import matches
 from schemaops.schema.column import Column
 from schemaops.schema.section import InvalidError
 from schemaops.text import quote
@@ -26,8 +27,8 @@ class Pattern(Constraint, frozen=True):
             return None
         try:
             # Alone first, since `a)|(b` is valid only once it is wrapped.
-            for pattern in (column.pattern, f"^(?:{column.pattern})$"):
-                pc.match_substring_regex(pa.array([""]), pattern)
+            pc.match_substring_regex(pa.array([""]), column.pattern)
+            matches(pa.array([""]), column.pattern)
         except pa.ArrowInvalid as error:
             cause = quote(str(error).removeprefix("Invalid regular expression: "))
             message = f"This is not a valid RE2 pattern (no lookaround or backreferences): {cause}."
@@ -35,7 +36,7 @@ class Pattern(Constraint, frozen=True):
         return cls(column.pattern)
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
-        return pc.invert(pc.match_substring_regex(values, f"^(?:{self.pattern})$"))
+        return pc.invert(matches(values, self.pattern))
 
     def expectation(self) -> str:
         return f"match {quote(self.pattern)}"

@@ -37,12 +37,18 @@ def _side_by_side(tasks: tuple[Awaitable[Any], ...]) -> Generator[None, None, li
     waiting = {number: task.__await__() for number, task in enumerate(tasks)}
     try:
         while True:
+            # A failure waits for the end of the round: Python warns of tasks that never started.
+            errors = []
             for number, steps in list(waiting.items()):
                 try:
                     next(steps)
                 except StopIteration as stop:
                     results[number] = stop.value
                     del waiting[number]
+                except Exception as error:
+                    errors.append(error)
+            if errors:
+                raise errors[0]
             if not waiting:
                 return results
             yield

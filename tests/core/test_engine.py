@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -6,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from schemaops.engine import keys, local
-from schemaops.engine.tasks import gather
+from schemaops.engine.tasks import drive, gather
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
 from schemaops.schema.column import Column
@@ -117,3 +119,16 @@ def test_structs_are_grouped_by_their_values(structs):
     column = pa.array(structs, pa.struct({"a": pa.string(), "b": pa.float64()}))
     codes = group_codes(pa.table({"x": column})).tolist()
     assert [codes.index(code) for code in codes] == [structs.index(value) for value in structs]
+
+
+def test_a_failed_task_leaves_no_other_unstarted(recwarn):
+    async def fail():
+        raise ValueError
+
+    async def succeed():
+        return 1
+
+    with pytest.raises(ValueError):
+        drive(gather(fail(), gather(succeed())), lambda: None)
+    gc.collect()
+    assert not recwarn.list
