@@ -1,7 +1,7 @@
-"""The rules for code, beside `ast.parse` on the same files. Usage: [SHAPE | FOLDER ...]
+"""The rules for code, beside `ast.parse` on the same files. Usage: [SHAPE | FOLDER | hook ...]
 
-With no argument it measures each generated shape at two sizes, and the installed scikit-learn.
-Times are CPU time on one core, less that of a run on one empty file.
+With no argument it measures each generated shape at two sizes, the installed scikit-learn, and a
+hook's run on one changed file. Times are CPU time on one core.
 """
 
 import importlib.util
@@ -130,11 +130,12 @@ SHAPES: dict[str, Callable[[int], Files]] = {
 }
 
 
-def cpu_seconds(folder: Path, command: Command, before: Callable[[], object] = tuple) -> float:
-    """Return the least of three runs, after one that warms the caches."""
+def cpu_seconds(folder: Path, command: Command, edited: Path | None = None) -> float:
+    """Return the least of three runs, after a warm-up. `edited` is changed before each."""
     times = []
     for _ in range(4):
-        before()
+        if edited:
+            edited.write_text(edited.read_text() + "# edited\n")
         start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         once(folder, command)
         times.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start)
@@ -176,11 +177,7 @@ def measure_hook(scale: int) -> None:
         git(folder, "add", ".")
         git(folder, "commit", "-qm", "Add the jobs")
         changed = folder / "job_0.py"
-
-        def edit() -> None:
-            changed.write_text(changed.read_text() + "# edited\n")
-
-        named, whole = (cpu_seconds(folder, c, edit) for c in ([*CHECK, changed.name], CHECK))
+        named, whole = (cpu_seconds(folder, c, changed) for c in ([*CHECK, changed.name], CHECK))
         row(f"{len(list(folder.glob('*.py'))):,}", f"{named:.2f} s", f"{whole:.2f} s")
 
 

@@ -8,7 +8,7 @@
 | `flow`                 | Follows it in the order it would run, without running it         |
 | `modules`              | Finds the repository's modules that it imports                   |
 | `values`, `candidates` | What is known of each value, and the possible faults it carries  |
-| `rules`                | Watch the flow, and confirm or dismiss those candidates          |
+| `rules`                | See each library call, and confirm or dismiss candidates         |
 | `facts`                | What libraries do, as tables                                     |
 | `sql`                  | The same rules for SQL, on tokens                                |
 | `ignores`, `suppress`  | Read and write `ignore` comments                                 |
