@@ -59,12 +59,12 @@ def judge(observed: Observed, explained: Collection[str] = ()) -> None:
         check_row_ratio(pair, *sizes)
     natures, effective = _natures(observed), effective_sizes(rows, sizes)
     _measure_power(pair, sizes, effective, len(natures))
-    if not all(sizes) or not natures:
-        return
     if not pair.has_rows:
         from schemaops.checks.skew.profiles import note_what_profiles_lack
 
         note_what_profiles_lack(pair, natures)
+    if not all(sizes) or not natures:
+        return
     distances, signals = _test_columns(observed, natures)
     found = Search(pair, natures, rows, sizes, effective).run(signals)
     faulty, excused = dict(found.faulty), dict(found.usual)

@@ -52,9 +52,8 @@ class Reported:
             if signal.kind == "null" and goes_beyond_nulls(signal, signals):
                 continue
             # Faulty rows make a share rise if they are in this snapshot, and fall if in the other.
-            if any(
-                _accounts_for(finding, signal) for finding in (ours if signal.rose else baselines)
-            ):
+            candidates = ours if signal.rose else baselines
+            if any(_accounts_for(finding, signal) for finding in candidates):
                 return True
         return False
 
