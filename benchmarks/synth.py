@@ -1,6 +1,7 @@
 """`synth` on schemas of several kinds, and `import` and `export` on very wide ones."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 from harness import SCHEMAOPS, heading, once, row, scratch_repository, write_schema
@@ -38,7 +39,7 @@ def wide(count: int) -> dict[str, Any]:
     return {f"c{number}": KINDS[number % len(KINDS)] for number in range(count)}
 
 
-def timed(folder: Any, command: str) -> tuple[str, str]:
+def timed(folder: Path, command: str) -> tuple[str, str]:
     """Return the figures for the table, and what the command printed."""
     timing = once(folder, [SCHEMAOPS, *command.split()])
     return f"{timing.seconds:.1f} s, {timing.megabytes:.0f} MB", timing.output

@@ -68,9 +68,9 @@ class Solver:
         costs = (now.sum(axis=0) + now[affected.index(number)] / 2).reshape(-1, tries)
         steps_back = self._random.random_sample(len(waiting)) < _CHANCE_OF_STEP_BACK
         chosen = np.arange(len(waiting)) * tries + np.where(steps_back, 0, costs.argmin(axis=1))
-        is_no_worse = now[:, chosen].sum(axis=0) <= broken[np.ix_(affected, waiting)].sum(axis=0)
+        is_no_worse = now[:, chosen].sum(axis=0) <= broken[affected][:, waiting].sum(axis=0)
         waiting, chosen = waiting[is_no_worse | steps_back], chosen[is_no_worse | steps_back]
-        broken[np.ix_(affected, waiting)] = now[:, chosen]
+        broken[np.array(affected)[:, None], waiting] = now[:, chosen]
         return with_rows(rows, waiting, take_rows(tried, chosen))
 
     def _moved(self, rows: Columns, moves: list[Move], fixed: Collection[str]) -> Columns:
