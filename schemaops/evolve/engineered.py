@@ -31,7 +31,12 @@ async def recognise_engineered(schema: Schema, table: Table, moving: Collection[
             if rows.keys() <= {0, 1} and not summary.frequent.error:
                 ones[name] = rows.get(1, 0)
     groups = list(_candidates(ones, max((s.rows for s in summaries.values()), default=0)))
-    vectors = [(name, [name]) for name in summaries if schema.columns[name].type == "list"]
+    # One-hot vectors have few distinct values, which spares embeddings a second look.
+    vectors = [
+        (name, [name])
+        for name, summary in summaries.items()
+        if schema.columns[name].type == "list" and not summary.frequent.error
+    ]
     with suppress(UnanswerableError):
         faults = await gather(
             *(table.measure(FindNotOneHot(tuple(g))) for _, g in groups + vectors)
