@@ -7,16 +7,17 @@ text is parsed as JSON Lines is.
 import codecs
 import json
 from collections.abc import Collection, Iterator, Mapping
-from functools import partial
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.errors import SchemaopsError
+from schemaops.findings import Location
 from schemaops.readers import chunks
-from schemaops.readers.block import Original
+from schemaops.readers.block import Block, Original
 from schemaops.readers.json_rows import JsonRows, with_date_formats
 from schemaops.readers.kernels import Offsets
 from schemaops.readers.lines import LineReader, Parsed, positions_within, slices
@@ -32,6 +33,12 @@ _LONGEST_TOKEN = len(r"\ud83d\ude00")
 class JsonArrayReader(LineReader):
     _columns: Mapping[str, Column]
     _is_array: bool
+    _is_one_line: bool
+
+    @cached_property
+    def _row_counts(self) -> dict[int, int]:
+        """For each part that has been read."""
+        return {}
 
     def parts(self) -> Iterator[Part]:
         reads = self.text.chunks(self.cut)
@@ -39,11 +46,29 @@ class JsonArrayReader(LineReader):
         self._learn(read()[: chunks.HEAD_BYTES])
         for number, following in enumerate(chain(reads, [None])):
             parse = partial(self.parse, first=not number, last=following is None)
-            yield partial(self.read_chunk, number, read, parse)
+            yield partial(self._counted, number, partial(self.read_chunk, number, read, parse))
             read = following or read
+
+    def _counted(self, number: int, part: Part, columns: Collection[str] | None) -> Iterator[Block]:
+        (block,) = part(columns)
+        self._row_counts[number] = block.rows
+        yield block
+
+    def locate(self, part: int, rows: list[int]) -> list[Location]:
+        """In a file of one line, as most libraries write it, only a row's number can find it."""
+        if not self._is_one_line:
+            return super().locate(part, rows)
+        if unread := set(range(part)) - self._row_counts.keys():
+            # Spark's executors read them, not this process.
+            for number, read in enumerate(islice(self.parts(), part)):
+                if number in unread:
+                    list(read(()))
+        before = sum(self._row_counts[number] for number in range(part))
+        return [Location(self.file.path, row=before + row + 1) for row in rows]
 
     def _learn(self, head: bytes) -> None:
         self._is_array = head.lstrip(_SPACES).startswith(b"[")
+        self._is_one_line = not chunks.count_lines(head.strip(_SPACES))
         self._columns = with_date_formats(self.declared, partial(self._rows, head, first=True))
 
     def cut(self, data: bytes, whole: bool) -> int:

@@ -2,11 +2,11 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import accumulate, chain, groupby, islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -23,7 +23,8 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # Files up to the first size share a part, which is closed at the second.
-_SMALL_FILE_BYTES, _SHARED_PART_BYTES = 2**20, 4 * 2**20
+SMALL_FILE_BYTES, _SHARED_PART_BYTES = 2**20, 4 * 2**20
+Item = TypeVar("Item")
 
 
 class _Piece(NamedTuple):
@@ -69,37 +70,22 @@ class Source:
         return self._readers[index]
 
     def parts(self) -> Iterator[Part]:
-        for number, pieces in enumerate(self._grouped_pieces()):
+        for number, pieces in enumerate(sharing_parts(self._pieces())):
             self._owners[number] = [(piece.reader, piece.number) for piece in pieces]
             yield partial(self._read, number, pieces)
 
-    def _grouped_pieces(self) -> Iterator[list[_Piece]]:
-        small: list[_Piece] = []
-        size = 0
-        for piece, is_small in self._pieces():
-            if small and (not is_small or size >= _SHARED_PART_BYTES):
-                yield small
-                small, size = [], 0
-            if is_small:
-                small.append(piece)
-                size += piece.reader.size
-            else:
-                yield [piece]
-        if small:
-            yield small
-
-    def _pieces(self) -> Iterator[tuple[_Piece, bool]]:
-        """Yield each piece, and whether it is the whole of a small file."""
+    def _pieces(self) -> Iterator[tuple[_Piece, int | None]]:
+        """Yield each piece, and its size if it is the whole of a small file."""
         may_share = len(self.files) > 1 and not self._verbatim
         for index, file in enumerate(self.files):
             with _reading(file):
                 reader = self._reader(index)
-                parts, is_small = reader.parts(), may_share and reader.size <= _SMALL_FILE_BYTES
+                parts, is_small = reader.parts(), may_share and reader.size <= SMALL_FILE_BYTES
                 if is_small:
                     first = list(islice(parts, 2))
                     parts, is_small = chain(first, parts), len(first) == 1
                 for number, part in enumerate(parts):
-                    yield _Piece(reader, number, part), is_small
+                    yield _Piece(reader, number, part), reader.size if is_small else None
 
     def _read(
         self, number: int, pieces: list[_Piece], columns: Collection[str] | None
@@ -128,6 +114,23 @@ class Source:
         first_rows = self._first_rows.get(part, [0])
         piece = bisect_right(first_rows, row) - 1
         return self._owners[part][piece], row - first_rows[piece]
+
+
+def sharing_parts(items: Iterable[tuple[Item, int | None]]) -> Iterator[list[Item]]:
+    """Group small files, which come with their sizes, into parts. Other items stand alone."""
+    small: list[Item] = []
+    filled = 0
+    for item, size in items:
+        if small and (size is None or filled >= _SHARED_PART_BYTES):
+            yield small
+            small, filled = [], 0
+        if size is None:
+            yield [item]
+        else:
+            small.append(item)
+            filled += size
+    if small:
+        yield small
 
 
 def source_of(

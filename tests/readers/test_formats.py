@@ -45,7 +45,7 @@ def test_every_format_gives_the_table_or_says_that_it_is_cut_short(tmp_path, mon
     WRITERS[name](path)
     assert types(path) == {"a": "integer", "b": "string"}
     assert read(path, {"a": "integer"}) == TABLE.to_pydict()
-    first_and_last = {"array.json": (1, 1), "indented.json": (2, 198), "spread.jsonl": (1, 197)}
+    first_and_last = {"indented.json": (2, 198), "spread.jsonl": (1, 197)}
     assert tuple(lines(path)[::49]) == first_and_last.get(name, (1, 50))
     path.write_bytes(path.read_bytes()[:-13])
     with pytest.raises(SchemaopsError):
@@ -154,5 +154,5 @@ def test_small_files_that_share_a_block_give_the_same_findings(project, monkeypa
     files = files_anywhere(str(project.root / "days"))
     assert len(blocks(Source(files, SnapshotSpec(path=""), {}))) < 7
     shared = project.check("validation").to_json()
-    monkeypatch.setattr("schemaops.readers.source._SMALL_FILE_BYTES", -1)
+    monkeypatch.setattr("schemaops.readers.source.SMALL_FILE_BYTES", -1)
     assert project.check("validation").to_json() == shared

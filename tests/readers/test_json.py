@@ -3,10 +3,11 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import brief, lines, read, types
+from reading import brief, lines, read, source, types
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers import chunks, json_rows
+from schemaops.readers.block import PART_SHIFT
 from schemaops.readers.json_rows import JsonRows
 
 AWKWARD = st.text('{}[],:"\\\né ', max_size=5)
@@ -137,3 +138,14 @@ def test_a_key_that_whole_chunks_lack_is_missing_in_their_rows(project, monkeypa
     project.write("a.jsonl", '{"n": 1}\n' * 50 + '{"n": 1, "x": 2}\n')
     project.schema({"n": "integer", "x": "integer"}, {"training": "a.jsonl"})
     assert [(f.rule, f.count) for f in project.findings("validation")] == [("null-value", 50)]
+
+
+def test_an_array_on_one_line_is_located_by_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 64)
+    path = tmp_path / "one.json"
+    path.write_text(json.dumps([{"a": n} for n in range(1, 41)]) + "\n")
+    assert lines(path) == list(range(1, 41))
+    # As on Spark's driver, which has not read the earlier parts.
+    opened = source(path)
+    (block,) = list(opened.parts())[3](None)
+    assert opened.locate([3 << PART_SHIFT])[0].row == block.stored("a")[0].as_py()

@@ -6,18 +6,21 @@ import pyarrow.parquet as pq
 import pytest
 
 
-def test_a_sampled_model_is_measured_as_by_the_local_engine(spark, project):
+@pytest.mark.parametrize("file_rows", [12_000, 500])
+def test_a_sampled_model_is_measured_as_by_the_local_engine(spark, project, file_rows):
     rng = np.random.default_rng(0)
     risk, ms = rng.random(12_000), rng.lognormal(size=12_000)
     table = pa.table({"risk": risk, "fraud": rng.random(12_000) < risk, "ms": ms})
-    pq.write_table(table, project.root / "served.parquet", row_group_size=5000)
+    for start in range(0, len(table), file_rows):
+        path = project.root / f"served-{start:05}.parquet"
+        pq.write_table(table.slice(start, file_rows), path, row_group_size=5000)
     columns = {
         "risk": {"type": "number", "role": "score"},
         "fraud": {"type": "boolean", "role": "label"},
     }
-    log = {"path": "served.parquet", "latency": "ms"}
+    log = {"path": "served-*.parquet", "latency": "ms"}
     model = {"task": "binary", "sample_rows": 1000, "chunks": 2, "serving_log": log}
-    project.schema(columns, {"serving": "served.parquet"}, model=model)
+    project.schema(columns, {"serving": "served-*.parquet"}, model=model)
 
     def measured(engine):
         result = project.check("model", engine=engine)

@@ -16,7 +16,7 @@ from schemaops.findings import Location
 from schemaops.readers.block import PART_SHIFT, Block
 from schemaops.readers.formats import suffixes
 from schemaops.readers.reader import DataFile
-from schemaops.readers.source import Source
+from schemaops.readers.source import SMALL_FILE_BYTES, Source, sharing_parts
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -27,35 +27,45 @@ MOST_TASKS_FOR_TEXT = 8
 
 
 class _Span(NamedTuple):
-    """Some parts of one file. Parts are numbered through the whole snapshot."""
+    """Some parts of one extent. Parts are numbered through the whole snapshot."""
 
-    file: DataFile
-    first_in_file: int
+    files: list[DataFile]
+    first_in_extent: int
     parts: range
 
 
 class _Extent(NamedTuple):
+    """One file, or the small files that share one part."""
+
+    files: list[DataFile]
     parts: int
     size: int
+
+    @property
+    def is_small(self) -> bool:
+        return self.parts == 1 and self.size <= SMALL_FILE_BYTES
 
 
 class _Opener(NamedTuple):
     spec: SnapshotSpec
     declared: Mapping[str, Column]
 
-    def __call__(self, file: DataFile) -> Source:
-        return Source([file], self.spec, self.declared)
+    def __call__(self, files: Sequence[DataFile]) -> Source:
+        return Source(files, self.spec, self.declared)
 
 
 class _Locator:
-    """Finds rows in one file, which the driver cuts into parts only as far as it has to."""
+    """Finds rows in one extent, which the driver cuts into parts only as far as it has to."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._uncut, self._cut = source, source.parts(), 0
 
     def locate(self, part: int, places: list[int]) -> list[Location]:
         while self._cut <= part:
-            next(self._uncut)
+            read = next(self._uncut)
+            if len(self._source.files) > 1:
+                # Only reading a shared part tells where each file's rows start.
+                list(read(()))
             self._cut += 1
         return self._source.locate(places)
 
@@ -72,11 +82,17 @@ class FilePartitions(Partitions):
         counts = self._session.range(len(self._files), numPartitions=tasks).mapInArrow(
             partial(_count_parts, self._open, self._files), "file long, parts long, size long"
         )
-        return [_Extent(parts, size) for _, parts, size in sorted(collect(counts))]
+        singles = (_Extent([self._files[n]], *counted) for n, *counted in sorted(collect(counts)))
+        # As on one machine, since samples and the search for lags depend on the parts.
+        groups = sharing_parts((one, one.size if one.is_small else None) for one in singles)
+        return [
+            _Extent([one.files[0] for one in group], group[0].parts, sum(one.size for one in group))
+            for group in groups
+        ]
 
     @cached_property
     def _first_parts(self) -> list[int]:
-        """The number of each file's first part."""
+        """The number of each extent's first part."""
         return [0, *accumulate(extent.parts for extent in self._extents[:-1])]
 
     @cached_property
@@ -86,8 +102,8 @@ class FilePartitions(Partitions):
         share = max(1, min(TASK_BYTES, total // cores(self._session)))
         tasks: list[list[_Span]] = []
         room = 0
-        for file, first, extent in zip(self._files, self._first_parts, self._extents, strict=True):
-            spans = _spans(file, first, extent.parts, round(extent.size / share))
+        for first, extent in zip(self._first_parts, self._extents, strict=True):
+            spans = _spans(extent, first, round(extent.size / share))
             size = extent.size // len(spans)
             for span in spans:
                 if not tasks or size > room:
@@ -111,18 +127,19 @@ class FilePartitions(Partitions):
             number = bisect_right(self._first_parts, part) - 1
             first = self._first_parts[number]
             if number not in self._locators:
-                self._locators[number] = _Locator(self._open(self._files[number]))
-            in_file = [place - (first << PART_SHIFT) for place in group]
-            locations += self._locators[number].locate(part - first, in_file)
+                self._locators[number] = _Locator(self._open(self._extents[number].files))
+            within = [place - (first << PART_SHIFT) for place in group]
+            locations += self._locators[number].locate(part - first, within)
         return locations
 
 
-def _spans(file: DataFile, first: int, parts: int, wanted: int) -> list[_Span]:
-    """Divide a file's parts evenly into as many spans as are wanted, or as it allows."""
-    is_parquet = suffixes(file.path)[0] in (".parquet", ".pq")
+def _spans(extent: _Extent, first: int, wanted: int) -> list[_Span]:
+    """Divide an extent's parts evenly into as many spans as are wanted, or as it allows."""
+    files, parts, _ = extent
+    is_parquet = suffixes(files[0].path)[0] in (".parquet", ".pq")
     count = max(1, min(wanted, parts, parts if is_parquet else MOST_TASKS_FOR_TEXT))
     cuts = (first + parts * number // count for number in range(count + 1))
-    return [_Span(file, first, range(start, end)) for start, end in pairwise(cuts)]
+    return [_Span(files, first, range(start, end)) for start, end in pairwise(cuts)]
 
 
 def _numbers(batches: Batches) -> Iterator[int]:
@@ -131,10 +148,10 @@ def _numbers(batches: Batches) -> Iterator[int]:
 
 def _count_parts(open_: _Opener, files: Sequence[DataFile], batches: Batches) -> Batches:
     for number in _numbers(batches):
-        parts, size = 0, 1
+        parts, size = 0, 0
         try:
-            source = open_(files[number])
-            size = max(1, source.size)
+            source = open_([files[number]])
+            size = source.size
             for _ in source.parts():
                 parts += 1
         except (SchemaopsError, OSError):
@@ -151,8 +168,8 @@ def _blocks(
     batches: Batches,
 ) -> Iterator[Block]:
     for task in _numbers(batches):
-        for file, first, numbers in tasks[task]:
-            for number, part in zip(range(first, numbers.stop), open_(file).parts(), strict=False):
+        for files, first, numbers in tasks[task]:
+            for number, part in zip(range(first, numbers.stop), open_(files).parts(), strict=False):
                 if number in numbers and (wanted is None or number in wanted):
                     for block in part(columns):
                         block.first_place += first << PART_SHIFT

@@ -1,5 +1,6 @@
 """Reach Spark, and say in a line what went wrong there."""
 
+import atexit
 import os
 import re
 import sys
@@ -30,6 +31,8 @@ def start_session() -> Session:
         session = SparkSession.builder.config("spark.ui.showConsoleProgress", "false").getOrCreate()
     except PySparkException as error:
         raise SchemaopsError("Spark did not start. It needs Java 17 or newer.") from error
+    # Left running, a cluster takes our exit for a crash, and may fill the terminal with its log.
+    atexit.register(session.stop)
     context = getattr(session, "sparkContext", None)
     if context and context.master.startswith("local") and "PYSPARK_PYTHON" not in os.environ:
         # Spark would take the `python3` on PATH, which need not have schemaops.
