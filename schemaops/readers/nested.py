@@ -2,7 +2,8 @@
 
 import ast
 import json
-import warnings
+import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,28 @@ from schemaops.readers.kernels import Offsets, keep
 from schemaops.readers.objects import DECODER, from_objects, is_map
 from schemaops.readers.stored import as_text, is_list, outline, plain
 from schemaops.schema.column import Column
+
+_PYTHON_TOKEN = re.compile(
+    r"""(?xs)
+    (?P<string> (['"]) (?: (?!\2)[^\\] | \\[\\'"nrtxuU] )* \2 )
+    | ['"].*              # A string that is left open
+    | (?<![\w.]) (?P<key> -?\d[\d.]* | None | True | False ) (?=:)
+    | None | True | False | nan | inf | [()]
+    | (?<=\d) \. (?!\d)   # As in 1.
+    | , (?= \s*[\])}] )   # As in (1,)
+    """
+)
+_JSON_SPELLINGS = {
+    "None": "null",
+    "True": "true",
+    "False": "false",
+    "nan": "NaN",
+    "inf": "Infinity",
+    "(": "[",
+    ")": "]",
+    ".": ".0",
+    ",": "",
+}
 
 
 def containers(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None]:
@@ -41,16 +64,21 @@ def _from_text(text: pa.Array, column: Column) -> pa.Array:
 
 
 def _decoded(cell: str) -> Any:
-    try:
+    with suppress(ValueError, RecursionError):
         return DECODER.decode(cell)
-    except (ValueError, RecursionError):
-        pass
     # pandas writes a list into a CSV as Python would print it.
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return DECODER.decode(json.dumps(ast.literal_eval(cell)))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
+    with suppress(ValueError, SyntaxError, RecursionError):
+        return DECODER.decode(_PYTHON_TOKEN.sub(_as_json, cell))
+    return None
+
+
+def _as_json(token: re.Match[str]) -> str:
+    """Python's own parser is many times as slow, and prints warnings that quote the cell."""
+    text = token[0]
+    if token.lastgroup == "string":
+        return json.dumps(ast.literal_eval(text) if "\\" in text else text[1:-1])
+    spelt = _JSON_SPELLINGS.get(text, text)
+    return f'"{spelt}"' if token.lastgroup == "key" else spelt
 
 
 def inside(values: pa.Array, step: str | None) -> tuple[pa.Array, Offsets]:

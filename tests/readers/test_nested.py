@@ -4,8 +4,11 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from reading import init, read, settle
 
+from schemaops.readers.nested import _decoded
 from schemaops.schema.column import Column
 
 LINE = {"type": "struct", "columns": {"sku": {"type": "string"}, "n": {"type": "integer"}}}
@@ -104,3 +107,28 @@ def test_json_in_a_cell_keeps_its_point_in_a_file_of_decimal_commas(project):
     sizes = Column(type="list", items=Column(type="decimal"))
     found = read(project.root / "a.csv", {"price": "number", "sizes": sizes})
     assert found == {"price": [2.5], "sizes": [[Decimal("1.234")]]}
+
+
+KEYS = st.text("'\"\\(),:é\n\0 1.Nonea", max_size=6)
+SINGLE_VALUES = st.none() | st.booleans() | st.integers() | st.floats() | KEYS
+PYTHON_VALUES = st.recursive(
+    SINGLE_VALUES,
+    lambda inner: (
+        st.lists(inner)
+        | st.tuples(inner)
+        | st.dictionaries(KEYS, inner)
+        | st.dictionaries(st.integers() | st.none(), inner)
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(PYTHON_VALUES, max_size=3))
+def test_what_python_prints_is_read_as_its_json_is(value):
+    assert _decoded(repr(value)) == _decoded(json.dumps(value)) is not None
+
+
+@pytest.mark.parametrize("cell", ["[5in, 6in]", r"['a\d']", "['open]", "{a: 1}", r"['\x']"])
+def test_other_text_is_refused_without_a_warning(cell, recwarn):
+    assert (_decoded(cell), len(recwarn)) == (None, 0)
