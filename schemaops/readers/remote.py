@@ -1,7 +1,9 @@
 """Files in an object store. Only a URL that the user typed leads here, never one in a schema."""
 
+import os
 import re
 from typing import Any
+from urllib.parse import quote as percent_encoded
 
 import pyarrow as pa
 
@@ -14,6 +16,8 @@ from schemaops.text import listing, quote
 _SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
 # A password may hold any character, so all up to the last `@` is taken for it.
 _CREDENTIALS = r"(?s)(?<=://)[^/@:]*:.*@"
+# Spaces and accents, as in a key copied from a listing, are encoded. What is encoded stays so.
+_URL_SIGNS = "%/:?#@!$&'()*+,;="
 
 
 def files_at_url(url: str) -> list[DataFile]:
@@ -31,7 +35,7 @@ def files_at_url(url: str) -> list[DataFile]:
         message = "Percent-encode `/`, `?` and `#` in the credentials, and `@` after them."
         raise SchemaopsError(message, f"{scheme}://")
     try:
-        store, pattern = FileSystem.from_uri(url)
+        store, pattern = FileSystem.from_uri(percent_encoded(os.fsencode(url), _URL_SIGNS))
         found = _matching(store, pattern.rstrip("/"))
     except (OSError, ValueError, pa.ArrowException) as error:
         # Arrow's own message quotes the whole URL.

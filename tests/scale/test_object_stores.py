@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 SECRET = "not-a-real-secret"
+ROWS = b"fare,day\n3,1\n-2,1\n"
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def endpoint(tmp_path_factory):
         for day in (1, 2):
             table = pa.table({"fare": [5.0] * 19 + [-1.0 if day == 2 else 7.0]})
             pq.write_table(table, f"logs/trips/day={day}/part.parquet", filesystem=store)
-        for path, content in (("trips/_SUCCESS", b"done"), ("t.csv", b"fare,day\n3,1\n-2,1\n")):
+        for path, content in (("trips/_SUCCESS", b"done"), ("t.csv", ROWS), ("a é+.csv", ROWS)):
             with store.open_output_stream(f"logs/{path}") as file:
                 file.write(content)
         yield address
@@ -63,6 +64,9 @@ def trips(project):
     ("path", "rows", "place"),
     [
         ("logs/t.csv", 2, ("s3://logs/t.csv", 3)),
+        ("logs/a é+.csv", 2, ("s3://logs/a é+.csv", 3)),
+        ("logs/a%20%C3%A9%2B.csv", 2, ("s3://logs/a é+.csv", 3)),
+        ("logs/trips/day=[2]/*", 20, ("s3://logs/trips/day=2/part.parquet", 20)),
         ("logs/trips/", 40, ("s3://logs/trips/day=2/part.parquet", 20)),
         ("logs/trips/*/*.parquet", 40, ("s3://logs/trips/day=2/part.parquet", 20)),
     ],
