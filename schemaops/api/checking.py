@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from msgspec.structs import asdict
@@ -62,9 +62,9 @@ def check_with(
     if not isinstance(schema, Schema | str | os.PathLike):
         raise SchemaopsError("The schema comes first: `check(schema, serving=frame)`.")
     schema = schema if isinstance(schema, Schema) else load(schema)
-    checks, today = checks_named(listed(only)), as_of or date.today()
-    if not checks:
-        raise SchemaopsError("`only` names no check.")
+    checks, today = checks_named(listed(only)), _day(as_of)
+    if not set(checks) - {"determinism"}:
+        raise SchemaopsError("`only` names no check of data. Only the command checks code.")
     file, repo, settings = schema.home
     for name in snapshots:
         require_snapshot(file, name)
@@ -89,6 +89,12 @@ def check_with(
     judged = Judged(judge(dataset, checks), waivers_of(file))
     # With snapshots left out, a waiver that nothing matched may still be in use.
     return Result(**asdict(judged.settled(settings, today, () if alone else checks)))
+
+
+def _day(as_of: date | None) -> date:
+    if not isinstance(as_of, date | None):
+        raise SchemaopsError("`as_of` takes a `datetime.date`.")
+    return as_of.date() if isinstance(as_of, datetime) else as_of or date.today()
 
 
 def _beside_schema(file: SchemaFile, snapshot: str) -> str:

@@ -13,6 +13,7 @@ from schemaops.readers.kernels import cast_all, keep
 UNTYPED = pa.large_string()
 _ENCODER = json.JSONEncoder(default=str, ensure_ascii=False)
 _BINARIES = (pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixed_size_binary)
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class Numeral(str):
@@ -79,12 +80,25 @@ def as_text(values: pa.Array) -> pa.Array:
         except (OverflowError, ValueError):
             # It holds a time that Python's types cannot.
             return outline(values)
+    # Neither may show the unit that it was stored in, which each library chooses for itself.
+    if pa.types.is_time(values.type):
+        return pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$|(\.\d+?)0+$", r"\1")
+    if pa.types.is_duration(values.type):
+        return _seconds(values).cast(pa.string())
     if values.type != pa.binary():
         return values.cast(pa.string())
     text = cast_all(values, pa.string())
     if text is None:
         return pa.array([v if v is None else v.hex() for v in values.to_pylist()], pa.string())
     return text
+
+
+def _seconds(durations: pa.Array) -> pa.Array:
+    ticks, per_second = durations.view(pa.int64()), _TICKS_PER_SECOND[durations.type.unit]
+    # Long ones have more nanoseconds than a float can count, so the whole seconds are taken out.
+    whole = pc.divide(ticks, per_second)
+    fraction = pc.divide(pc.subtract(ticks, pc.multiply(whole, per_second)), float(per_second))
+    return pc.add(whole.cast(pa.float64(), safe=False), fraction)
 
 
 def outline(nested: pa.Array) -> pa.Array:

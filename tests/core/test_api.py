@@ -5,6 +5,7 @@ import pickle
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, time, timedelta
 
 import pandas as pd
 import polars as pl
@@ -163,3 +164,29 @@ def test_threads_may_share_a_schema(project, schema):
     with ThreadPoolExecutor(8) as pool:
         results = pool.map(lambda rows: schemaops.check(schema, serving=rows, alone=True), batches)
     assert [[f.count for f in result.findings] for result in results] == [[len(b)] for b in batches]
+
+
+def test_as_of_takes_a_day_or_a_moment_and_only_must_check_data(project):
+    waivers = [{"rule": "out-of-range", "reason": "Known.", "until": "2030-01-01"}]
+    project.schema({"a": {"type": "integer", "minimum": 0}}, {}, waivers=waivers)
+    (path,) = project.root.rglob("*.schemaops.yaml")
+    frame = pa.table({"a": [-1]})
+    assert schemaops.check(path, serving=frame, as_of=datetime(2030, 1, 1, 23))
+    assert not schemaops.check(path, serving=frame, as_of=datetime(2030, 1, 2))
+    for name, value in (("as_of", "2030-01-01"), ("only", "determinism")):
+        with pytest.raises(schemaops.SchemaopsError, match=name):
+            schemaops.check(path, serving=frame, **{name: value})
+
+
+def test_times_and_durations_do_not_depend_on_their_unit():
+    def frame(unit):
+        waits = [timedelta(seconds=1.5), timedelta(days=900, milliseconds=123), timedelta(0), None]
+        hours = [time(10), time(0), time(10, 0, 20, 100_000), None]
+        kinds = pa.schema({"wait": pa.duration(unit), "at": pa.time64(unit)})
+        return pa.table({"wait": waits * 50, "at": hours * 50}, kinds)
+
+    schema = schemaops.infer(frame("us"))
+    columns = schema.file.schema.columns
+    assert list(columns["wait"].enum) == ["0", "1.5", "77760000.123"]
+    assert list(columns["at"].enum) == ["00:00:00", "10:00:00", "10:00:20.1"]
+    assert not schemaops.check(schema, training=frame("us"), serving=frame("ns")).findings

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from schemaops.errors import UnanswerableError
 
-NO_ROWS = "they need rows, and a profile has none"
+NO_ROWS = "a profile has no rows"
 PROFILE_SUFFIX = ".profile.json"
 
 
