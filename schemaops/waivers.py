@@ -7,10 +7,22 @@ from decimal import ROUND_CEILING, Context
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from schemaops.findings import SHARE_GROWTH, Finding, Location
 from schemaops.rules import check_of, checks_by_rule
 from schemaops.text import did_you_mean, quote, spell
+
+# A statistic varies whenever the data is refreshed. Counts of rows are compared exactly.
+_SIZE_TOLERANCE = 0.05
+# Findings by rule and column; under None, all of a rule's.
+_Index = dict[tuple[str, str | None], list[Finding]]
+
+
+def tolerated_size(size: float) -> float:
+    """Return the largest `size` that is no worse than this one, to a waiver and to `--base`."""
+    # What may be a share stays one.
+    return min(size + _SIZE_TOLERANCE * abs(size), 1 if size <= 1 else sys.float_info.max)
 
 
 class Waiver(Struct, kw_only=True, omit_defaults=True):
@@ -60,7 +72,9 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
             slice=_slice_as_text(finding) or None,
             values=[] if finding.more_values else [spell(value) for value in finding.values],
             subject=finding.subject,
-            up_to=finding.count if finding.size is None else _rounded_up(finding.size, 3),
+            up_to=finding.count
+            if finding.size is None
+            else _rounded_up(tolerated_size(finding.size), 3),
             up_to_share=share if share < 1 else None,
             up_to_distance=distance,
             up_to_severity="warning" if finding.severity == "warning" else None,
@@ -107,6 +121,21 @@ def _slice_as_text(finding: Finding) -> dict[str, str]:
     return {name: spell(value) for name, value in (finding.slice or {}).items()}
 
 
+def _may_be_hidden(waiver: Waiver, index: _Index) -> bool:
+    """Whether the rows or the column that the waiver is about are not there to be judged."""
+    keys = [("empty-snapshot", None), *(("missing-column", name) for name in waiver.columns)]
+    absences = (finding for key in keys for finding in index.get(key, ()))
+    return any(waiver.snapshot in (None, finding.snapshot) for finding in absences)
+
+
+def _outgrown_hint(waiver: Waiver, finding: Finding, location: Location) -> str:
+    beyond = f"This goes beyond the waiver on line {location.line}"
+    limits_rows = finding.size is None and waiver.up_to_share is not None
+    if limits_rows and not replace(waiver, up_to=None).is_outgrown_by(finding):
+        return f"{beyond} in rows, but not in share: to limit the share alone, remove its `up_to`."
+    return f"{beyond}, which `schemaops waive` can widen."
+
+
 class Waivers(Struct):
     """A dataset's waivers."""
 
@@ -118,8 +147,7 @@ class Waivers(Struct):
     def apply(self, findings: list[Finding], today: date, ran: Collection[str]) -> list[Finding]:
         """Turn waived findings into notes. Return findings about the waivers themselves."""
         problems = []
-        # By rule and column; under None, all of a rule's.
-        index: dict[tuple[str, str | None], list[Finding]] = {}
+        index: _Index = {}
         for finding in findings:
             for column in (None, *finding.columns):
                 index.setdefault((finding.rule, column), []).append(finding)
@@ -135,6 +163,8 @@ class Waivers(Struct):
                 hint = "Remove it, or review it and set a later `until`."
                 problems.append(self._problem("expired-waiver", message, hint, waiver, location))
             elif not related:
+                if _may_be_hidden(waiver, index):
+                    continue
                 message = f"{name} matches no finding."
                 hint = "Remove it, so that it cannot hide a later fault."
                 problems.append(self._problem("unused-waiver", message, hint, waiver, location))
@@ -143,7 +173,7 @@ class Waivers(Struct):
                     if not waiver.is_outgrown_by(finding):
                         finding.severity, finding.waived = "note", waiver.reason
                     elif not finding.waived:
-                        beyond = f"This goes beyond the waiver on line {location.line}."
+                        beyond = _outgrown_hint(waiver, finding, location)
                         finding.hint = f"{beyond} {finding.hint or ''}".strip()
         return problems
 

@@ -15,12 +15,11 @@ from schemaops.runner import run
 from schemaops.runner.options import Options
 from schemaops.runner.verdict import with_severities
 from schemaops.text import quote
+from schemaops.waivers import tolerated_size
 
 Item = TypeVar("Item", Finding, Measurement)
 # Today's finding, and the same one at the base.
 Match = tuple[Finding, Finding]
-# A statistic varies whenever the data is refreshed. Counts of rows are compared exactly.
-SIZE_TOLERANCE = 0.05
 
 
 def compare_with_base(result: Result, change: Change, options: Options) -> None:
@@ -132,7 +131,7 @@ def _is_worse(now: Finding, before: Finding) -> bool:
         return now.count > (before.count or 0) or has_new_value or has_spread
     if now.size is None or before.size is None:
         return False
-    return now.size > before.size + SIZE_TOLERANCE * abs(before.size)
+    return now.size > tolerated_size(before.size)
 
 
 def _new_ignore_comments(result: Result, matches: list[Match], change: Change) -> list[Finding]:

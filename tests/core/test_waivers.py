@@ -2,6 +2,9 @@ from datetime import date
 
 import pytest
 
+from schemaops.findings import Finding
+from schemaops.waivers import Waiver
+
 COLUMNS = {"a": {"type": "string", "enum": ["x"]}}
 WAIVER = {"rule": "unknown-value", "columns": ["a"], "reason": "Known."}
 
@@ -75,3 +78,32 @@ def test_what_the_model_check_skips_hides_no_unused_waiver(project):
     project.schema(COLUMNS | outputs, {"serving": "live.csv"}, model=model, waivers=[WAIVER])
     assert project.check().unchecked
     assert [finding.rule for finding in project.findings()] == ["unused-waiver"]
+
+
+@pytest.mark.parametrize(
+    ("size", "later", "is_outgrown"),
+    [(0.64, 0.65, False), (0.64, 0.7, True), (1, 1.01, True), (200, 205, False), (200, 215, True)],
+)
+def test_a_statistic_may_waver_without_outgrowing_its_waiver(size, later, is_outgrown):
+    first, second = (
+        Finding(rule="order-leak", check="leakage", severity="warning", message="", size=each)
+        for each in (size, later)
+    )
+    assert Waiver.fitting(first, "Known.").is_outgrown_by(second) == is_outgrown
+
+
+@pytest.mark.parametrize(("sound", "advice"), [(16, "remove its `up_to`"), (6, "can widen")])
+def test_an_outgrown_waiver_says_whether_the_share_grew_too(project, sound, advice):
+    project.table("train.csv", {"a": ["x"] * sound + ["y"] * 4})
+    project.schema(COLUMNS, waivers=[WAIVER | {"up_to": 2, "up_to_share": 0.25}])
+    (finding,) = project.findings("validation")
+    assert advice in finding.hint
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"), [("a,n\n", "empty-snapshot"), ("n\n1\n", "missing-column")]
+)
+def test_a_broken_export_proves_no_waiver_unused(project, text, rule):
+    project.write("train.csv", text)
+    project.schema(COLUMNS | {"n": "integer"}, waivers=[WAIVER])
+    assert [finding.rule for finding in project.findings("validation")] == [rule]
