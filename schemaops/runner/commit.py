@@ -20,10 +20,11 @@ def check_commit(tree: Tree, named: list[str], only: tuple[str, ...]) -> tuple[R
     old, new = os.environ.get("PRE_COMMIT_FROM_REF"), os.environ.get("PRE_COMMIT_TO_REF")
     touched = tree.repo.changed(old, new) if old and new else tree.repo.staged()
     result = run(tree, Options(paths=[*touched, *named], only=only, hook=True))
-    if "validation" not in only:
-        # With a hook for each check, only one of them should say it.
-        return result, []
-    return result, [*_deleted_schemas(tree, touched), *_data_left_out(tree, result, touched)]
+    warnings = list(_skipped_checks(result, [*touched, *named]))
+    # With a hook for each check, only one of them should say it.
+    if "validation" in only:
+        warnings += [*_deleted_schemas(tree, touched), *_data_left_out(tree, result, touched)]
+    return result, warnings
 
 
 def exit_code(result: Result, strict: bool) -> int:
@@ -34,6 +35,18 @@ def exit_code(result: Result, strict: bool) -> int:
         return result.exit_code(strict)
     unchecked = [item for item in result.unchecked if item.cause != "not-pulled"]
     return Result(findings=result.findings, unchecked=unchecked).exit_code(strict)
+
+
+def _skipped_checks(result: Result, touched: list[str]) -> Iterator[str]:
+    """Whoever commits a schema learns what it leaves unchecked. On every commit, that would nag."""
+    paths = {dataset.path for dataset in result.datasets}
+    # A schema that only moved is touched at its old path too.
+    moved = {dataset_name(p) for p in touched if p.endswith(SCHEMA_SUFFIX) and p not in paths}
+    committed = {dataset_name(path) for path in paths.intersection(touched)} - moved
+    for item in result.unchecked:
+        if item.cause == "skipped" and item.dataset in committed:
+            where = "/".join(filter(None, [item.dataset, item.snapshot]))
+            yield f"Not checked in {quote(where)}: {item.message}"
 
 
 def _deleted_schemas(tree: Tree, touched: list[str]) -> Iterator[str]:

@@ -242,3 +242,18 @@ def test_ctrl_c_during_start_up_is_no_crash(project):
     project.write("site/click.py", "raise KeyboardInterrupt\n")
     path = os.pathsep.join([str(project.root / "site"), str(ROOT)])
     assert project.cli("hook", env={"PYTHONPATH": path}, code=130).stderr == "error: Interrupted.\n"
+
+
+def test_what_a_schema_leaves_unchecked_is_told_when_it_is_committed(project):
+    project.table("train.csv", {"a": [1]})
+    project.write("m.json", '{"auc": 0.9}')
+    budget = {"file": "m.json", "limits": {"auc": {"max_decrease": "1%"}}}
+    project.schema(COLUMNS, model={"budgets": [budget]})
+    project.git("add", "-A")
+    said = project.cli("hook", "--staged", code=0).stderr
+    assert "Not checked in `data`: `max_decrease` and `max_increase` need `check --base`" in said
+    project.commit()
+    project.table("train.csv", {"a": [2]})
+    project.git("add", "-A")
+    done = project.cli("hook", "--staged", code=0)
+    assert done.stdout + done.stderr == ""

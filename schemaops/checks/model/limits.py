@@ -11,6 +11,7 @@ from schemaops.text import figure, quote
 
 # A value that is exactly at its limit must not fail on the rounding of a sum.
 _ROUNDING = 1e-12
+_NO_BASE = "`max_decrease` and `max_increase` need `check --base`, and a base that has the dataset."
 
 
 class Comparison(NamedTuple):
@@ -61,7 +62,9 @@ def check_limits(
     measurement.minimum, measurement.maximum = bounds.minimum, bounds.maximum
     measurement.max_decrease, measurement.max_increase = bounds.max_decrease, bounds.max_increase
     dataset.result.measurements.append(measurement)
-    if bounds.needs_base and dataset.earlier and measurement.before is None:
+    if bounds.needs_base and not dataset.earlier:
+        dataset.skipped(_NO_BASE, check="model")
+    elif bounds.needs_base and measurement.before is None:
         dataset.skipped(f"{what} has no value at the base to compare with.", measurement.snapshot)
     for key, excess, is_broken, breach in compare(measurement.value, bounds, measurement.before):
         reach = margin if key in ("minimum", "maximum") else change_margin

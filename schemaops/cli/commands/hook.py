@@ -6,6 +6,7 @@ from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import IndexTree, Tree
+from schemaops.reports.wording import inert
 from schemaops.runner.commit import check_commit, exit_code
 
 
@@ -36,7 +37,7 @@ def command(
         result, oversights = check_commit(IndexTree(repo) if staged else Tree(repo), named, only)
     output.show(result, strict=strict, quiet=True)
     for oversight in oversights:
-        output.warn(oversight)
+        output.warn(inert(oversight))
     code = exit_code(result, strict)
     if code and warn_only:
         print("Not blocking the commit, since the hook has `--warn-only`.")
