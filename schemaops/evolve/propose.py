@@ -1,7 +1,7 @@
 """Turn a dataset's findings into the edits that would make its schema fit its data."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from schemaops.engine.profile.table import ProfileTable
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_columns
 from schemaops.evolve.reading import infer_types
+from schemaops.evolve.renames import renamed_columns
 from schemaops.findings import Edit, Finding
 from schemaops.readers.source import Source
 from schemaops.schema.column import Column, Role
@@ -27,7 +28,15 @@ def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
     findings = [finding for finding in findings if not finding.waived]
     lacking = Counter(f.columns[0] for f in findings if _lacks_column(f))
     renames = Counter((e.keys, e.value) for f in findings for e in f.edits if e.action == "rename")
-    edits = list(_new_columns(dataset, findings, lacking))
+    added = dict(_new_columns(dataset, findings))
+    dropped = [name for name in lacking if lacking[name] >= _snapshots_needing(dataset, name) > 0]
+    renamed = _likely_renames(dataset, dropped, added)
+    edits = [_rename(was, now) for was, now in renamed.items()]
+    edits += [
+        _addition(name, column, [other for other in lacking if other not in renamed])
+        for name, column in added.items()
+        if name not in renamed.values()
+    ]
     for finding in findings:
         name = finding.columns[0] if finding.columns else ""
         everywhere = _lacks_column(finding) and _snapshots_needing(dataset, name)
@@ -35,9 +44,10 @@ def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
             if edit.action == "rename":
                 # While some snapshot has the old name, a rename only moves the finding there.
                 edits += [edit] if renames[edit.keys, edit.value] >= everywhere else []
-            elif everywhere and lacking[name] >= everywhere:
+            elif everywhere and name in dropped:
                 summary, risk = f"Drop {quote(name)}", "the model may need the column"
-                edits.append(Edit("remove", ("columns", name), None, summary, risk))
+                drop = Edit("remove", ("columns", name), None, summary, risk)
+                edits += [] if name in renamed else [drop]
             else:
                 edits.append(edit)
     # Of two edits that set one key, the first stands; checking again shows if more is needed.
@@ -55,29 +65,46 @@ def _snapshots_needing(dataset: Dataset, name: str) -> int:
     return sum(not dataset.schema.may_lack(snapshot, name) for snapshot in dataset.snapshots)
 
 
-def _new_columns(
-    dataset: Dataset, findings: list[Finding], lacking: Collection[str]
-) -> Iterator[Edit]:
+def _likely_renames(
+    dataset: Dataset, dropped: list[str], added: dict[str, Column]
+) -> dict[str, str]:
+    """Dropping a column and inferring it anew would lose its role, `sensitive` and its limits."""
+    old = dataset.schema.columns
+    kept = {name: column for name, column in old.items() if name not in dropped}
+    renamed = renamed_columns(old, kept | added)
+    # Nor may a new column that looks personal take the place of one that is shown.
+    return {was: now for was, now in renamed.items() if old[was].sensitive >= added[now].sensitive}
+
+
+def _rename(was: str, now: str) -> Edit:
+    summary = f"Rename {quote(was)} to {quote(now)}"
+    return Edit("rename", ("columns", was), now, summary, "it may be another column")
+
+
+def _addition(name: str, column: Column, lacking: list[str]) -> Edit:
+    role = "" if column.role == "feature" else f", as the model's {column.role}"
+    risk = f"it may be {listing(lacking, 2)} under a new name" if lacking else None
+    summary = f"Add the column {quote(name)}{role}"
+    return Edit("set", ("columns", name), to_plain(column), summary, risk)
+
+
+def _new_columns(dataset: Dataset, findings: list[Finding]) -> Iterator[tuple[str, Column]]:
     having: dict[str, list[str | None]] = {}
     for finding in findings:
         if finding.rule == "unexpected-column" and not finding.edits:
             having.setdefault(finding.columns[0], []).append(finding.snapshot)
-    risk = f"it may be {listing(list(lacking), 2)} under a new name" if lacking else None
     for snapshot in sorted(dataset.snapshots.values(), key=lambda s: s is not dataset.baseline):
         names = [name for name, snapshots in having.items() if snapshot.name in snapshots]
         for name, column in _inferred(dataset, snapshot, names) if names else ():
             absent = [other for other in dataset.snapshots if other not in having[name]]
             del having[name]
-            summary = f"Add the column {quote(name)}"
             if role := _output_role(dataset, snapshot, name, column):
                 # The next model may put out values that this one did not.
                 column = replace(
                     column, role=role, enum=None, minimum=None, maximum=None, tolerance=0
                 )
                 absent = [other for other in absent if dataset.schema.kind_of(other) != "training"]
-                summary += f", as the model's {role}"
-            keys = to_plain(replace(column, absent_in=absent))
-            yield Edit("set", ("columns", name), keys, summary, risk)
+            yield name, replace(column, absent_in=absent)
 
 
 def _output_role(dataset: Dataset, first: Snapshot, name: str, column: Column) -> Role | None:
@@ -86,7 +113,9 @@ def _output_role(dataset: Dataset, first: Snapshot, name: str, column: Column) -
         return None
     words = words_of(name)
     role: Role
-    if column.type == "number" and (words & _SCORE_WORDS or words == {"score"}):
+    # `churn_score` is a model's, and `credit_score` a feature that serving got first.
+    beside_label = words.difference(*map(words_of, dataset.schema.with_role("label")), {"model"})
+    if column.type == "number" and (words & _SCORE_WORDS or beside_label in ({"score"}, {"p"})):
         role = "score"
     elif words & _PREDICTION_WORDS:
         role = "prediction"

@@ -116,4 +116,27 @@ def test_a_score_is_not_taken_for_the_label_that_serving_lacks(project):
     project.table("live.csv", {"p_churn": [0.2, 0.7], "a": [1, 2]})
     columns = {"churn": {"type": "integer", "role": "label"}, "a": "integer"}
     project.schema(columns, {"training": "train.csv", "serving": "live.csv"})
-    assert [edit.summary for _, edit in proposal(project).applied] == ["Add the column `p_churn`"]
+    assert [edit.summary for _, edit in proposal(project).applied] == [
+        "Add the column `p_churn`, as the model's score"
+    ]
+
+
+@pytest.mark.parametrize(("name", "is_score"), [("churned_score", True), ("credit_score", False)])
+def test_a_score_is_known_by_the_labels_name(project, name, is_score):
+    set_up(project, CLEAN | {name: [0.2, 0.9]})
+    assert (b"role: score" in proposal(project).patch) == is_score
+
+
+def test_a_renamed_column_keeps_what_was_reviewed(project):
+    table = {"plan": ["basic"], "age_in_years": [1], "churned": [0]}
+    schema = SCHEMA.replace("minimum: 0", "minimum: 0\n    sensitive: true")
+    set_up(project, table, train=table, schema=schema)
+    assert proposal(project).patch == b""
+    proposal(project, everything=True).write(project.tree())
+    assert project.read("data.schemaops.yaml") == schema.replace("age:", "age_in_years:")
+
+
+def test_a_rename_does_not_pass_a_personal_column_off_as_a_plain_one(project):
+    table = CLEAN | {"contact_email": ["a@example.com", "b@example.com"]}
+    set_up(project, table, train=table, schema=SCHEMA + "  contact: {type: string}\n")
+    assert b"+    sensitive: true" in proposal(project, everything=True).patch

@@ -39,6 +39,11 @@ def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None
             _report_respelt(dataset, snapshot, name, spelling, lacking)
         elif lacking and not may_lack:
             _report_missing(dataset, snapshot, name, lacking, layout)
+    # While a column is missing, a new one may be it under another name.
+    is_one_missing = any(
+        name not in present and not schema.may_lack(snapshot.name, name) for name in schema.columns
+    )
+    flag = " --all" if is_one_missing else ""
     for name in extra:
         dataset.report(
             "unexpected-column",
@@ -47,7 +52,7 @@ def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None
             snapshot=snapshot,
             columns=[name],
             locations=_locations(path for path, names in layout.files.items() if name in names),
-            hint="If it belongs there, `schemaops propose` adds it.",
+            hint=f"If it belongs there, `schemaops propose{flag}` adds it.",
         )
 
 
