@@ -32,3 +32,19 @@ def test_a_snapshot_that_lost_most_rows(project, compare, orders):
     project.commit()
     compare(orders(2000, 1), orders(300, 2))
     assert [f["rule"] for f in looking_back(project)[0]] == ["row-count-skew"]
+
+
+def test_a_retrained_models_new_scores_are_no_change_but_a_fallback_is(project, compare):
+    leaves = np.random.default_rng(0).beta(2, 5, 60)
+
+    def score(seed, fallbacks=0):
+        scores = np.tile(leaves + np.random.default_rng(seed).normal(0, 0.002, 60), 40).round(5)
+        scores[:fallbacks] = 0.25
+        compare({"p": scores}, {"p": scores}, {"p": {"role": "score"}})
+
+    score(1)
+    project.commit()
+    score(2)
+    assert looking_back(project)[0] == []
+    score(2, fallbacks=240)
+    assert [f["values"] for f in looking_back(project)[0]] == [[0.25], [0.25]]

@@ -23,7 +23,7 @@ from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.reporting import note_too_few_rows, note_usual, report_cause
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.search import Search
-from schemaops.checks.skew.signals import Signal, detectable_change
+from schemaops.checks.skew.signals import VALUE_KINDS, Signal, detectable_change
 from schemaops.engine.tasks import gather
 from schemaops.stats.arrays import Integers
 from schemaops.stats.contrast import Contrast
@@ -33,6 +33,8 @@ _TOO_COARSE = 0.25
 _MOST_DRAWN = 12
 # In a changed snapshot, a column that moved this much is drawn even without a finding.
 _WORTH_DRAWING = 0.02
+# The leaves of a forest give one output to fewer rows than this share. More is a fallback value.
+_MOST_TIED = 0.05
 
 
 class Observed(NamedTuple):
@@ -124,11 +126,21 @@ def _test_columns(
         # A contrast caches several times its summaries' size, so a copy does the work and goes.
         contrast = Contrast(kept.before, kept.after)
         distances[name] = measure(observed.pair, name, contrast, natures[name])
-        signals += column_signals(name, contrast, natures[name])
+        own = column_signals(name, contrast, natures[name])
+        signals += [signal for signal in own if not _comes_of_retraining(observed.pair, signal)]
         times = observed.times_of_day.get(name)
         if times and natures[name] != "opaque" and (signal := clock_signal(name, contrast, *times)):
             signals.append(signal)
     return distances, signals
+
+
+def _comes_of_retraining(pair: Pair, signal: Signal) -> bool:
+    """Each fit of a model puts out other exact numbers, even where their distribution stays."""
+    column = pair.dataset.schema.columns[signal.column]
+    if not pair.looks_back or column.role not in ("prediction", "score") or column.type != "number":
+        return False
+    may_be_one_leaf = signal.kind in (*VALUE_KINDS, "cut") and signal.size < _MOST_TIED
+    return may_be_one_leaf or signal.kind == "novelty"
 
 
 def _worth_drawing(
