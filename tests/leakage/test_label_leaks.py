@@ -397,3 +397,10 @@ def test_the_order_of_the_rows_changes_no_finding(leakage, honest, rng):
     table["score"] = table["y"] + rng.normal(0, 0.3, 22_000)
     [first], [second] = leakage(table), leakage({n: cells[::-1] for n, cells in table.items()})
     assert first == second
+
+
+def test_labels_flipped_in_test_are_not_blamed_on_an_encoding(leakage, honest):
+    training, test = honest(3000), honest(1000)
+    for table in (training, test):
+        table |= {f"{name}_band": np.where(table[name] > 0, "high", "low") for name in "ab"}
+    assert told(leakage(training, test=test | {"y": 1 - test["y"]})) == []

@@ -39,31 +39,46 @@ async def find_fading(search: Search, test: Snapshot) -> None:
     if len(outcomes) < _FEWEST_ROWS:
         return
     before, after = _targets(search, outcomes)
-    faded = []
-    for feature in suspects:
-        numbers = numbers_of(whole(table[feature.name]))
-        levels, quantiles = numbers_of(feature.levels), feature.quantile_of_code()
-        codes = np.minimum(levels.searchsorted(numbers), feature.distinct - 1)
-        bins = quantiles[np.where(np.isnan(numbers), feature.distinct, codes)]
-        size = int(quantiles[-1]) + 1
-        kept, error = _kept(before.totals(feature.bins(), size), after.totals(bins, size))
-        # Beyond the range of training, as a clock or a counter is, nothing was learnt.
-        within = ((numbers >= levels[0]) & (numbers <= levels[-1])).mean() >= 0.5
-        if within and kept + _STANDARD_ERRORS * error < _FADED:
-            faded.append((feature.name, max(kept, 0.0)))
+    # These cannot overfit, so they fade only if something else is wrong.
+    controls = [f for f in strong if not f.is_time and 0 < f.distinct <= _FEWEST_VALUES]
+    kept = {
+        feature.name: _kept_if_faded(feature, whole(table[feature.name]), before, after)
+        for feature in suspects + controls
+        if feature.name in table.column_names
+    }
+    faded = {name: share for name, share in kept.items() if share is not None}
     # When most features fade, the labels or the world have changed.
     if len(faded) > max(len(strong) / 2, _MOST_FADED):
         return
-    for name, kept in faded:
+    for name in (suspect.name for suspect in suspects if suspect.name in faded):
         search.report(
             "warning",
             [name],
             f"{quote(name)} explains {percent(search.scores[name])} of the variation in "
             f"{quote(label.name)} in {quote(search.snapshot.name)}, but only "
-            f"{percent(round(kept, 2))} of that effect is left in {quote(test.name)}. A target "
-            "encoding fitted on its own rows looks like this: fit it out of fold.",
-            1 - kept,
+            f"{percent(round(faded[name], 2))} of that effect is left in {quote(test.name)}. "
+            "A target encoding fitted on its own rows looks like this: fit it out of fold.",
+            1 - faded[name],
         )
+
+
+def _kept_if_faded(
+    feature: Variable, values: pa.Array, before: Quantity | Classes, after: Quantity | Classes
+) -> float | None:
+    """Return the share of the feature's effect that is left in test, if that is surely little."""
+    if feature.is_text:
+        bins = pc.index_in(flat(values), feature.levels).fill_null(feature.distinct).to_numpy()
+        size, is_known = feature.distinct + 1, bins < feature.distinct
+    else:
+        numbers = numbers_of(values)
+        levels, quantiles = numbers_of(feature.levels), feature.quantile_of_code()
+        codes = np.minimum(levels.searchsorted(numbers), feature.distinct - 1)
+        bins = quantiles[np.where(np.isnan(numbers), feature.distinct, codes)]
+        size, is_known = int(quantiles[-1]) + 1, (numbers >= levels[0]) & (numbers <= levels[-1])
+    kept, error = _kept(before.totals(feature.bins(), size), after.totals(bins, size))
+    # Beyond the range of training, as a clock or a counter is, nothing was learnt.
+    has_faded = is_known.mean() >= 0.5 and kept + _STANDARD_ERRORS * error < _FADED
+    return max(kept, 0.0) if has_faded else None
 
 
 def _targets(search: Search, outcomes: pa.Array) -> tuple[Quantity | Classes, Quantity | Classes]:
