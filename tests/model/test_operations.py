@@ -163,3 +163,11 @@ def test_a_change_to_any_file_of_the_model_selects_its_dataset(project, path):
     )
     assert project.check("model", paths=[path]).datasets
     assert not project.check("model", paths=["notes.txt"]).datasets
+
+
+def test_a_path_written_from_the_root_is_explained(models, project):
+    project.write("m.json", '{"memory": 1}')
+    model = {"budgets": [{"file": "m.json", "limits": {"memory": {"maximum": 2}}}]}
+    project.schema({"x": "number"}, {}, name="schemas/data", model=model)
+    models.run()
+    assert "relative to the schema file" in str(models.failure())

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from schemaops.checks.context import Dataset
 from schemaops.engine.layout import Layout
-from schemaops.errors import NotPulledError, SchemaopsError
+from schemaops.errors import AbsentError, NotPulledError, SchemaopsError
 from schemaops.findings import Keys
 from schemaops.readers.files import files_in_repository
 from schemaops.readers.reader import DataFile
@@ -21,7 +21,10 @@ def named_at(dataset: Dataset, written: str, at: Keys) -> Iterator[None]:
     except SchemaopsError as error:
         if error.line or isinstance(error, NotPulledError):
             raise
-        raise dataset.file.error(f"{quote(written)}: {error.message}", *at) from None
+        message = f"{quote(written)}: {error.message}"
+        if isinstance(error, AbsentError) and "/" in dataset.file.path:
+            message += " Paths are relative to the schema file."
+        raise dataset.file.error(message, *at) from None
 
 
 def find_files(dataset: Dataset, written: str, at: Keys) -> list[DataFile]:
