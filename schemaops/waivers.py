@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from schemaops.findings import SHARE_GROWTH, Finding, Location
 from schemaops.rules import check_of, checks_by_rule
-from schemaops.text import did_you_mean, quote, spell
+from schemaops.text import did_you_mean, listing, quote, spell
 
 # A statistic varies whenever the data is refreshed. Counts of rows are compared exactly.
 _SIZE_TOLERANCE = 0.05
@@ -130,6 +130,9 @@ def _may_be_hidden(waiver: Waiver, index: _Index) -> bool:
 
 def _outgrown_hint(waiver: Waiver, finding: Finding, location: Location) -> str:
     beyond = f"This goes beyond the waiver on line {location.line}"
+    unlisted = [value for value in finding.values if spell(value) not in waiver.values]
+    if waiver.values and unlisted:
+        return f"{beyond}, which does not list {listing(unlisted)}."
     limits_rows = finding.size is None and waiver.up_to_share is not None
     if limits_rows and not replace(waiver, up_to=None).is_outgrown_by(finding):
         return f"{beyond} in rows, but not in share: to limit the share alone, remove its `up_to`."

@@ -32,8 +32,7 @@ class _Cell(msgspec.Struct):
 def add_ignore_comments(
     path: str, content: bytes, findings: list[Finding], reason: str = "", until: date | None = None
 ) -> bytes:
-    """Return the content with a comment for each finding, but for those about such comments."""
-    findings = [finding for finding in findings if finding.rule != "unused-ignore"]
+    """Return the content with a comment for each finding."""
     note, meaning = _note(path, reason, until), _meaning(path, content)
 
     def keeps_meaning(changed: bytes) -> bool:

@@ -135,6 +135,8 @@ class Comparison(NamedTuple):
                 yield self._change(("waivers",), Effect.CHECKS, message, waiver.rule, None)
 
     def _waiver(self, old: Waiver, new: Waiver, at: Keys) -> Iterator[SchemaChange]:
+        # One command widens several limits at once, and a reviewer should read of that once.
+        widened: SchemaChange | None = None
         for found in differences(old, new, at):
             key = str(found.keys[len(at)])
             subject = f"{quote(key)} of the {_waiver_name(new)}"
@@ -143,8 +145,14 @@ class Comparison(NamedTuple):
             if key in ("values", "slice"):
                 # These may quote a sensitive column.
                 yield self._change((*at, key), effect, f"{subject} changed.")
-            else:
+            elif not key.startswith("up_to") or effect != Effect.WEAKENED:
                 yield self._described(found, subject, effect)
+            elif widened:
+                widened.message += f" Its {quote(key)} {_what_became_of(found)}."
+            else:
+                widened = self._described(found, subject, effect)
+        if widened:
+            yield widened
 
     def _described(self, found: Difference, subject: str, effect: Effect) -> SchemaChange:
         message = f"{subject} {_what_became_of(found)}."

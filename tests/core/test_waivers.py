@@ -107,3 +107,28 @@ def test_a_broken_export_proves_no_waiver_unused(project, text, rule):
     project.write("train.csv", text)
     project.schema(COLUMNS | {"n": "integer"}, waivers=[WAIVER])
     assert [finding.rule for finding in project.findings("validation")] == [rule]
+
+
+def test_an_outgrown_waiver_names_the_new_value(project):
+    project.table("train.csv", {"a": ["x", "y", "z"]})
+    project.schema(COLUMNS, waivers=[WAIVER | {"values": ["y"]}])
+    (finding,) = project.findings("validation")
+    assert "does not list `z`." in finding.hint
+
+
+def test_widening_a_waiver_is_one_change_to_review(project):
+    project.table("train.csv", {"a": ["x"] * 9 + ["y"]})
+    project.schema(COLUMNS)
+    project.cli("waive", code=0)
+    project.commit()
+    project.table("train.csv", {"a": ["x"] * 7 + ["y"] * 3})
+    project.cli("waive", code=0)
+    said = project.cli("diff", code=0).stdout
+    assert said.count("warning[check-weakened]") == 1
+    assert "from `1` to `3`. Its `up_to_share` went from `0.13` to `0.38`." in said
+
+
+def test_waive_claims_nothing_that_it_does_not_cover(project):
+    project.write("train.py", "x = 1  # schemaops: ignore[unseeded-random]\n")
+    assert "nothing to waive" in project.cli("waive", code=0).stdout
+    assert "in the past" in project.cli("waive", "--until", "2020-01-01", code=2).stderr

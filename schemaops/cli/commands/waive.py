@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime
 
 import click
 
@@ -31,6 +31,8 @@ def command(
 
     if not reason.strip():
         raise click.UsageError("A waiver needs a reason.")
+    if until and until.date() < date.today():
+        raise click.UsageError("`--until` is in the past, so the waivers would cover nothing.")
     tree = Tree(Repo())
     result = run(tree, Options(paths=options.existing(tree.repo, paths), only=only))
     if result.exit_code() == 2:
