@@ -60,6 +60,7 @@ class Block:
         # Set only by a `Source` that is `verbatim`.
         self.original: Original | None = None
         self._cells: dict[str, Cells] = {}
+        self._containers: dict[str, Cells] = {}
         self._decoded: dict[str, pa.Array] = {}
 
     def stored(self, name: str) -> pa.Array:
@@ -69,8 +70,20 @@ class Block:
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
             column = self.declared.get(name, UNDECLARED)
-            self._cells[name] = read_cells(self.stored(name), column, self.mark)
+            if column.type in ("list", "struct"):
+                values, misfits = self.containers(name)
+                self._cells[name] = Cells(read_cells(values, column).values, misfits)
+            else:
+                self._cells[name] = read_cells(self.stored(name), column, self.mark)
         return self._cells[name]
+
+    def containers(self, name: str) -> Cells:
+        """Return lists or structs with their contents as stored. Text is parsed only once."""
+        from schemaops.readers.nested import containers
+
+        if name not in self._containers:
+            self._containers[name] = Cells(*containers(self.stored(name), self.declared[name]))
+        return self._containers[name]
 
     def column(self, name: str) -> pa.Array:
         """Return the column in its declared type, never dictionary-encoded."""
