@@ -122,7 +122,7 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
     for finding in dataset.result.findings:
         if finding.count and (rows := info.rows.get(finding.snapshot or "")):
             finding.share = finding.count / rows
-    if not dataset.schema.snapshots and not dataset.snapshots:
+    if not (dataset.schema.snapshots or dataset.snapshots or dataset.result.unchecked):
         dataset.skipped("The schema names no snapshots, so no data was checked.")
     return dataset.result
 

@@ -118,6 +118,8 @@ class FindFaults(ColumnMeasure[Faults], frozen=True):
 
     def _level(self, block: Block) -> _Level:
         column, stored = block.declared[self.column], block.stored(self.column)
+        if column.children:
+            stored = block.containers(self.column).values
         if not self.steps:
             return _Level(block, column, stored, block.cells(self.column), None)
         from schemaops.readers.nested import containers, inside
