@@ -12,7 +12,6 @@ from typing import NoReturn
 
 _undo = ExitStack()
 _alone = True
-_DOCSTRING_PARSER = "pyarrow.vendored.docscrape"
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -21,16 +20,21 @@ class _ImportWatch:
         if name == "pandas":
             # Arrow imports it whenever it is installed, which takes longer than a whole check.
             raise ModuleNotFoundError("pandas is not used here", name=name)
+        if name == "numpy":
+            _skip_module("numpy._core._add_newdocs")
+            _skip_module("numpy._core._add_newdocs_scalars")
         if name == "pyarrow":
-            _skip_arrow_docstrings()
+            _skip_module(
+                "pyarrow.vendored.docscrape", NumpyDocString=lambda *_, **__: defaultdict(list)
+            )
             _keep_freed_memory()
 
 
-def _skip_arrow_docstrings() -> None:
-    """`pyarrow.compute` spends half of its import on help text for its functions' options."""
-    parser = ModuleType(_DOCSTRING_PARSER)
-    vars(parser)["NumpyDocString"] = lambda *_, **__: defaultdict(list)
-    sys.modules.setdefault(_DOCSTRING_PARSER, parser)
+def _skip_module(name: str, **contents: object) -> None:
+    """Stand in for a module that only builds help text, which takes a tenth of a small run."""
+    module = ModuleType(name)
+    vars(module).update(contents)
+    sys.modules.setdefault(name, module)
 
 
 def _keep_freed_memory() -> None:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.constraints.base import Breach, Change, Constraint, Evidence
+from schemaops.constraints.shapes import have_one_shape
 from schemaops.findings import Edit
 from schemaops.readers.kernels import matches
 from schemaops.schema.column import Column
@@ -14,6 +15,8 @@ from schemaops.schema.section import InvalidError
 from schemaops.text import quote
 
 FEWEST_CODES = 30
+# With fewer cells, preparing the shortcut costs more than it saves.
+FEWEST_FOR_SHORTCUT = 5_000
 
 
 class Pattern(Constraint, frozen=True):
@@ -36,6 +39,10 @@ class Pattern(Constraint, frozen=True):
         return cls(column.pattern)
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
+        filled = values.drop_null() if values.null_count else values
+        is_uniform = len(filled) >= FEWEST_FOR_SHORTCUT and have_one_shape(filled, self.pattern)
+        if is_uniform and matches(filled[:1], self.pattern).true_count:
+            return None
         return pc.invert(matches(values, self.pattern))
 
     def expectation(self) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.kernels import Offsets
+from schemaops.readers.kernels import Bytes, Offsets
 from schemaops.readers.reader import DataFile
 from schemaops.text import quote
 
@@ -21,7 +21,6 @@ HEAD_BYTES = 2**20
 LONGEST_ROW = 64 * 2**20
 LF, CR = 10, 13
 _TAIL_BYTES = 4096
-# Pieces of this size stay in the processor's cache.
 _CACHED_BYTES = 2**18
 # How much larger than its file compressed text is taken to be.
 _EXPANSION = 16
@@ -47,11 +46,15 @@ def line_ends(data: bytes) -> Offsets:
     return np.flatnonzero(ends | (array == LF))
 
 
+def overlapping_pieces(data: bytes) -> Iterator[Bytes]:
+    """Yield pieces that stay in the processor's cache, each with the first byte of the next."""
+    array = np.frombuffer(data, np.uint8)
+    return (array[at : at + _CACHED_BYTES + 1] for at in range(0, len(array), _CACHED_BYTES))
+
+
 def count_lines(data: bytes) -> int:
-    array, has_returns = np.frombuffer(data, np.uint8), b"\r" in data
-    count = int(data.endswith(b"\r"))
-    for start in range(0, len(array), _CACHED_BYTES):
-        piece = array[start : start + _CACHED_BYTES + 1]
+    count, has_returns = int(data.endswith(b"\r")), b"\r" in data
+    for piece in overlapping_pieces(data):
         feeds = piece == LF
         count += int(np.count_nonzero(feeds[:_CACHED_BYTES]))
         if has_returns:

@@ -14,6 +14,7 @@ from schemaops.readers.chunks import (
     after_last_line,
     first_lines,
     line_ends,
+    overlapping_pieces,
     refuse_conflict,
 )
 from schemaops.readers.dialect import Dialect, find_dialect
@@ -44,6 +45,7 @@ _TRUE, _FALSE = (
 )
 # How much is looked at to see if the way that dates are written has to be learnt.
 _GLIMPSED_BYTES = 8 * 1024
+_LOWER_CASE_BIT = 32
 
 
 class CsvReader(LineReader):
@@ -211,5 +213,7 @@ class CsvReader(LineReader):
 def _may_have_hex(data: bytes) -> bool:
     if b"x" not in data and b"X" not in data:
         return False
-    array = np.frombuffer(data, np.uint8)
-    return bool(((array[1:] | 32 == ord("x")) & (array[:-1] == ord("0"))).any())
+    return any(
+        ((piece[:-1] == ord("0")) & (piece[1:] | _LOWER_CASE_BIT == ord("x"))).any()
+        for piece in overlapping_pieces(data)
+    )
