@@ -7,11 +7,10 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.kernels import Bytes, Offsets
+from schemaops.readers.line_breaks import after_last_line, count_lines
 from schemaops.readers.reader import DataFile
 from schemaops.text import quote
 
@@ -19,9 +18,8 @@ CHUNK_BYTES = 6 * 2**20
 # How much is looked at to learn how a file is written.
 HEAD_BYTES = 2**20
 LONGEST_ROW = 64 * 2**20
-LF, CR = 10, 13
 _TAIL_BYTES = 4096
-_CACHED_BYTES = 2**18
+_FEWEST_TO_TAPER = 8
 # How much larger than its file compressed text is taken to be.
 _EXPANSION = 16
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9]1AY&SY"}
@@ -36,52 +34,6 @@ def compression_of(file: pa.NativeFile) -> str | None:
     return next((name for name, magic in _COMPRESSIONS.items() if re.match(magic, start)), None)
 
 
-def line_ends(data: bytes) -> Offsets:
-    """Return the position of each line break's last byte."""
-    array = np.frombuffer(data, np.uint8)
-    if b"\r" not in data:
-        return np.flatnonzero(array == LF)
-    ends = array == CR
-    ends[:-1] &= array[1:] != LF
-    return np.flatnonzero(ends | (array == LF))
-
-
-def overlapping_pieces(data: bytes) -> Iterator[Bytes]:
-    """Yield pieces that stay in the processor's cache, each with the first byte of the next."""
-    array = np.frombuffer(data, np.uint8)
-    return (array[at : at + _CACHED_BYTES + 1] for at in range(0, len(array), _CACHED_BYTES))
-
-
-def count_lines(data: bytes) -> int:
-    count, has_returns = int(data.endswith(b"\r")), b"\r" in data
-    for piece in overlapping_pieces(data):
-        feeds = piece == LF
-        count += int(np.count_nonzero(feeds[:_CACHED_BYTES]))
-        if has_returns:
-            # A CR counts only if no LF follows it.
-            count += int(np.count_nonzero((piece[:-1] == CR) > feeds[1:]))
-    return count
-
-
-def first_lines(data: bytes, count: int) -> bytes:
-    end = 0
-    for _, line_break in zip(range(count), re.finditer(rb"\r\n?|\n|\Z", data), strict=False):
-        end = line_break.end()
-    return data[:end]
-
-
-def after_last_line(data: bytes, *, end: int | None = None) -> int:
-    """A CR at the very end may be half of a CRLF, so it ends no line yet."""
-    feed = data.rfind(b"\n", 0, end)
-    return max(feed, data.rfind(b"\r", feed + 1, len(data) - 1 if end is None else end)) + 1
-
-
-def refuse_conflict(data: bytes, path: str, first_line: int = 1) -> None:
-    if (b"<" in data or b">" in data) and (marker := re.search(rb"(?m)^(?:<{7}|>{7}) ", data)):
-        line = first_line + count_lines(data[: marker.start()])
-        raise SchemaopsError("This is a merge-conflict marker. Resolve the conflict.", path, line)
-
-
 def too_long(path: str, line: int) -> SchemaopsError:
     message = f"This row is over {LONGEST_ROW >> 20} MB. Is a quote left open?"
     return SchemaopsError(message, path, line)
@@ -89,7 +41,7 @@ def too_long(path: str, line: int) -> SchemaopsError:
 
 def _cut_in_tail(cut: Cut, tail: bytes, size: int) -> int:
     """The last few lines of a chunk usually show where to cut, which spares a look at the rest."""
-    end = cut(tail, False) if tail else 0
+    end = cut(tail, False)
     return end and size - len(tail) + end
 
 
@@ -129,19 +81,21 @@ class TextFile:
                 yield from (partial(self._read, n) for n in self._planned(file, cut, start, size))
                 return
         for number, data in enumerate(self._streamed(cut, head, size)):
-            self._lines[number] = count_lines(data)
+            self.note_lines(number, data)
             yield partial(self._validated, data, partial(self.lines_before, number))
 
-    def lines_in(self, number: int) -> int:
+    def note_lines(self, number: int, data: bytes, count: int | None = None) -> None:
+        """Remember how many lines a chunk has, so that it need not be read again to count them."""
         if number not in self._lines:
-            self._lines[number] = count_lines(self._bytes(number))
-        return self._lines[number]
+            self._lines[number] = count_lines(data) if count is None else count
 
     def lines_before(self, number: int) -> int:
         """Asked only where there is something to report, so chunks need not wait for each other."""
         known = next(n for n in range(number, -1, -1) if n in self._lines_before)
         for n in range(known, number):
-            self._lines_before[n + 1] = self._lines_before[n] + self.lines_in(n)
+            if n not in self._lines:
+                self.note_lines(n, self._bytes(n))
+            self._lines_before[n + 1] = self._lines_before[n] + self._lines[n]
         return self._lines_before[number]
 
     def _planned(self, file: pa.NativeFile, cut: Cut, start: int, size: int) -> Iterator[int]:
@@ -155,15 +109,17 @@ class TextFile:
             number += 1
 
     def _next_size(self, file: pa.NativeFile, cut: Cut, start: int, size: int) -> int:
-        while start + size < file.size():
-            tail = (
-                file.read_at(_TAIL_BYTES, start + size - _TAIL_BYTES) if size > _TAIL_BYTES else b""
-            )
+        left = file.size() - start
+        if file.size() > _FEWEST_TO_TAPER * size and left > size // 2:
+            # Chunks shrink towards the end of a large file, so that threads finish together.
+            size = min(size, max(size // 4, left // 3))
+        while size < left:
+            tail = file.read_at(min(size, _TAIL_BYTES), start + max(0, size - _TAIL_BYTES))
             if end := _cut_in_tail(cut, tail, size) or cut(file.read_at(size, start), True):
                 return end
             self._refuse_long(size, len(self._spans))
             size *= 2
-        return int(file.size()) - start
+        return int(left)
 
     def _bytes(self, number: int) -> bytes:
         start, size = self._spans[number]
@@ -174,10 +130,7 @@ class TextFile:
         return data
 
     def _read(self, number: int) -> bytes:
-        data = self._bytes(number)
-        if number not in self._lines:
-            self._lines[number] = count_lines(data)
-        return self._validated(data, partial(self.lines_before, number))
+        return self._validated(self._bytes(number), partial(self.lines_before, number))
 
     def _streamed(self, cut: Cut, head: bytes, size: int) -> Generator[bytes, None, None]:
         with self._file.open() as file:
@@ -192,7 +145,7 @@ class TextFile:
                 data += more
                 if len(data) < size:
                     continue
-                tail = data[-_TAIL_BYTES:] if len(data) > _TAIL_BYTES else b""
+                tail = data[-_TAIL_BYTES:]
                 if end := _cut_in_tail(cut, tail, len(data)) or cut(data, True):
                     yield data[:end]
                     data, given = data[end:], given + 1

@@ -1,7 +1,7 @@
 """Delimited text."""
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -9,16 +9,18 @@ import pyarrow.csv
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Block, Original
-from schemaops.readers.chunks import (
-    HEAD_BYTES,
+from schemaops.readers.chunks import HEAD_BYTES
+from schemaops.readers.dialect import Dialect, find_dialect
+from schemaops.readers.kernels import Bytes, text_bytes, trimmed, whole
+from schemaops.readers.line_breaks import (
+    CR,
     after_last_line,
+    count_lines,
     first_lines,
     line_ends,
     overlapping_pieces,
     refuse_conflict,
 )
-from schemaops.readers.dialect import Dialect, find_dialect
-from schemaops.readers.kernels import Bytes, trimmed, whole
 from schemaops.readers.lines import LineReader, Parsed, slices
 from schemaops.readers.numbers import Mark
 from schemaops.readers.reader import Part
@@ -50,23 +52,25 @@ _LOWER_CASE_BIT = 32
 
 class CsvReader(LineReader):
     dialect: Dialect
+    _is_empty: bool | None = None
     _mark: Mark
     _columns: Mapping[str, Column]
 
     def parts(self) -> Iterator[Part]:
+        if self._is_empty is None:
+            self._is_empty = not self._learn_dialect()
         if self._is_empty:
             return iter([lambda _: iter([Block({}, 0, [], self.file.path, self.declared)])])
         return super().parts()
 
-    @cached_property
-    def _is_empty(self) -> bool:
-        """Settle how the file is written, before any thread reads it."""
+    def _learn_dialect(self) -> bool:
+        """Settle how the file is written, before any thread reads it. Say if it has any text."""
         path, declared, start = self.file.path, self.declared, self.text.head(HEAD_BYTES)
         dialect = find_dialect(start, path, self.spec, declared)
         if dialect is None:
             if len(start) >= HEAD_BYTES // 2:
                 raise SchemaopsError("The file starts with nothing but blank rows.", path, 1)
-            return True
+            return False
         self.dialect, self.title_lines = dialect, dialect.title_lines
         self.head = first_lines(start, dialect.head_lines)
         self._names = [name for name in dialect.names if name is not None]
@@ -81,7 +85,7 @@ class CsvReader(LineReader):
         # Columns in which Arrow's parser has met a cell that it cannot type.
         self._untypable: set[str] = set()
         self._learn_spelling(start[len(self.head) :])
-        return False
+        return True
 
     def _learn_spelling(self, body: bytes) -> None:
         def sample(size: int, names: list[str]) -> dict[str, pa.Array]:
@@ -104,14 +108,14 @@ class CsvReader(LineReader):
     def cut(self, data: bytes, whole: bool) -> int:
         return last_record_end(data, self.dialect.syntax, whole)
 
-    def parse(self, data: bytes, breaks: int, columns: Collection[str] | None) -> Parsed:
+    def parse(self, data: bytes, columns: Collection[str] | None) -> Parsed:
         terminated = not data or data.endswith((b"\n", b"\r"))
         if not terminated:
-            data, breaks = data + (b"\r\n" if self.head.endswith(b"\r\n") else b"\n"), breaks + 1
+            data += b"\r\n" if self.head.endswith(b"\r\n") else b"\n"
         if self._shape.width == 1:
             refuse_conflict(data, self.file.path)
         wanted = [name for name in self._names if columns is None or name in columns]
-        parsed = self._parse_regular(data, breaks, wanted)
+        parsed = self._parse_regular(data, wanted)
         if parsed is None:
             text, lines, oddities = self._shape.regularised(data, terminated)
             raw, _ = self._typed(text, wanted, _may_have_hex(data))
@@ -129,7 +133,7 @@ class CsvReader(LineReader):
         block.typed, block.mark = False, self._mark
         return block
 
-    def _parse_regular(self, data: bytes, breaks: int, wanted: list[str]) -> Parsed | None:
+    def _parse_regular(self, data: bytes, wanted: list[str]) -> Parsed | None:
         """Parse text in which each record is a whole row. Return None for any other."""
         array, syntax = np.frombuffer(data, np.uint8), self.dialect.syntax
         if not data or syntax.padded:
@@ -142,14 +146,21 @@ class CsvReader(LineReader):
         full = any(not a.null_count and a.type not in _TEXTUAL for a in raw.values())
         if not full and may_have_blank_rows(array, line_ends(data), syntax):
             return None
-        # With a row for each line, only the last could leave a quote open.
-        last = data[after_last_line(data, end=len(data) - 2) :].rstrip(b"\r\n") + b"\n"
-        if rows == breaks and self.cut(last, True):
+        if self._has_a_row_a_line(data, raw, rows):
             return Parsed(self._block(raw, rows), None, {})
         records = self._shape.records(data)
         if rows != len(records.starts):
             return None
         return Parsed(self._block(raw, rows), records.lines(records.starts) + 1, {})
+
+    def _has_a_row_a_line(self, data: bytes, raw: dict[str, pa.Array], rows: int) -> bool:
+        # A row can go on past its line only within quotes, and then a text cell holds the break.
+        has_every_cell = len(raw) == self.width
+        if b'"' not in data or (has_every_cell and not any(map(_may_hold_breaks, raw.values()))):
+            return True
+        # With as many rows as lines, only the last could leave a quote open.
+        last = data[after_last_line(data, end=len(data) - 2) :].rstrip(b"\r\n") + b"\n"
+        return rows == count_lines(data) and bool(self.cut(last, True))
 
     def _typed(
         self, text: Bytes, wanted: list[str], hexed: bool
@@ -208,6 +219,11 @@ class CsvReader(LineReader):
         )
         columns = zip(types.items(), map(whole, table.columns), strict=False)
         return {n: trimmed(c) if kind in _TEXTUAL else c for (n, kind), c in columns}, len(table)
+
+
+def _may_hold_breaks(cells: pa.Array) -> bool:
+    text = cells.dictionary if cells.type == _CATEGORY else cells
+    return bool(text.type == pa.string() and text_bytes(text).min(initial=255) <= CR)
 
 
 def _may_have_hex(data: bytes) -> bool:

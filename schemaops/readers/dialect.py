@@ -9,7 +9,7 @@ from itertools import islice, tee
 from typing import NamedTuple
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.chunks import refuse_conflict
+from schemaops.readers.line_breaks import refuse_conflict
 from schemaops.readers.reader import check_names
 from schemaops.readers.records import Syntax
 from schemaops.readers.titles import MOST_TITLE_ROWS, NUMERAL, Row, count_titles

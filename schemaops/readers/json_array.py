@@ -20,6 +20,7 @@ from schemaops.readers import chunks
 from schemaops.readers.block import Block, Original
 from schemaops.readers.json_rows import JsonRows, with_date_formats
 from schemaops.readers.kernels import Offsets
+from schemaops.readers.line_breaks import LF, count_lines, line_ends, refuse_conflict
 from schemaops.readers.lines import LineReader, Parsed, positions_within, slices
 from schemaops.readers.objects import DECODER
 from schemaops.readers.reader import Part
@@ -68,7 +69,7 @@ class JsonArrayReader(LineReader):
 
     def _learn(self, head: bytes) -> None:
         self._is_array = head.lstrip(_SPACES).startswith(b"[")
-        self._is_one_line = not chunks.count_lines(head.strip(_SPACES))
+        self._is_one_line = not count_lines(head.strip(_SPACES))
         self._columns = with_date_formats(self.declared, partial(self._rows, head, first=True))
 
     def cut(self, data: bytes, whole: bool) -> int:
@@ -87,7 +88,6 @@ class JsonArrayReader(LineReader):
     def parse(
         self,
         data: bytes,
-        breaks: int,
         columns: Collection[str] | None,
         first: bool = True,
         last: bool = True,
@@ -106,7 +106,7 @@ class JsonArrayReader(LineReader):
         """An object that is left open runs to the end of the text."""
         starts, stops = object_spans(data)
         stops = np.append(stops, len(data))[: len(starts)]
-        lines = chunks.line_ends(data).searchsorted(starts) + 1
+        lines = line_ends(data).searchsorted(starts) + 1
         return JsonRows(self.file.path, data, starts, stops, lines, starts_a_line=first)
 
     def _without_punctuation(self, rows: JsonRows, first: bool, last: bool) -> JsonRows:
@@ -121,7 +121,7 @@ class JsonArrayReader(LineReader):
             # A fault within an earlier row comes first.
             rows._replace(starts=rows.starts[:gap]).records()
             self._check_gap(rows.data, int(starts[gap]), int(stops[gap]), expected[gap])
-        content = np.append(np.frombuffer(rows.data, np.uint8), np.uint8(chunks.LF))
+        content = np.append(np.frombuffer(rows.data, np.uint8), np.uint8(LF))
         in_gaps = positions_within(starts, stops)
         content[in_gaps[content[in_gaps] > ord(" ")]] = ord(" ")
         return rows._replace(data=content.tobytes())
@@ -141,12 +141,12 @@ class JsonArrayReader(LineReader):
         position = _after_spaces(data, start)
         if self._is_array and data[position : position + 1] in (b",", expected[:1]):
             position = _after_spaces(data, position + 1)
-        path, line = self.file.path, chunks.count_lines(data[:position]) + 1
+        path, line = self.file.path, count_lines(data[:position]) + 1
         if position == len(data):
             raise SchemaopsError("The array is not closed. Is the file cut short?", path, line)
         if data[start:stop].translate(None, _SPACES) == b",]":
             raise SchemaopsError("JSON allows no comma after the last row.", path, line)
-        chunks.refuse_conflict(data[position:].partition(b"\n")[0], path, line)
+        refuse_conflict(data[position:].partition(b"\n")[0], path, line)
         message = "The file should be an array of objects, or an object on each line."
         raise SchemaopsError(message, path, line)
 

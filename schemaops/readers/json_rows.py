@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Block
-from schemaops.readers.chunks import count_lines, refuse_conflict
 from schemaops.readers.json_arrow import UnsuitedError, parse_with_arrow
 from schemaops.readers.kernels import Bytes, Offsets
+from schemaops.readers.line_breaks import count_lines, refuse_conflict
 from schemaops.readers.objects import DECODER, Record, RepeatedKeyError, from_objects
 from schemaops.readers.reader import check_names
 from schemaops.readers.spelling import ISO_PROBE, starts_as_iso, unformatted, with_formats

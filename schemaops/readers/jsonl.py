@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.readers.block import Original
-from schemaops.readers.chunks import HEAD_BYTES, after_last_line, line_ends
+from schemaops.readers.chunks import HEAD_BYTES
 from schemaops.readers.json_rows import JsonRows, with_date_formats
 from schemaops.readers.kernels import Offsets
+from schemaops.readers.line_breaks import after_last_line, line_ends
 from schemaops.readers.lines import LineReader, Parsed, slices
 from schemaops.readers.reader import Part
 from schemaops.schema.column import Column
@@ -29,7 +30,7 @@ class JsonLinesReader(LineReader):
     def cut(self, data: bytes, whole: bool) -> int:
         return after_last_line(data)
 
-    def parse(self, data: bytes, breaks: int, columns: Collection[str] | None) -> Parsed:
+    def parse(self, data: bytes, columns: Collection[str] | None) -> Parsed:
         rows, text, blank_lines = self._split(data)
         block = rows.block(self._columns or self.declared, columns)
         if self.verbatim:

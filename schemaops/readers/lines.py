@@ -57,8 +57,8 @@ class LineReader(Reader):
         """See `chunks.Cut`."""
 
     @abstractmethod
-    def parse(self, data: bytes, breaks: int, columns: Collection[str] | None) -> Parsed:
-        """`breaks` is the number of line breaks in the data."""
+    def parse(self, data: bytes, columns: Collection[str] | None) -> Parsed:
+        """Read the named columns of a chunk; None stands for all."""
 
     def parts(self) -> Iterator[Part]:
         for number, read in enumerate(self.text.chunks(self.cut, self.head, self.width)):
@@ -68,15 +68,16 @@ class LineReader(Reader):
         self,
         number: int,
         read: Callable[[], bytes],
-        parse: Callable[[bytes, int, Collection[str] | None], Parsed],
+        parse: Callable[[bytes, Collection[str] | None], Parsed],
         columns: Collection[str] | None,
     ) -> Iterator[Block]:
         data = read()
         try:
-            block, lines, oddities = parse(data, self.text.lines_in(number), columns)
+            block, lines, oddities = parse(data, columns)
         except SchemaopsError as error:
             error.line = error.line and error.line + self.text.lines_before(number)
             raise
+        self.text.note_lines(number, data, block.rows if lines is None else None)
         # It would otherwise be held for as long as the block is scanned.
         del data
         self._row_lines[number] = None if lines is None else _packed(lines)

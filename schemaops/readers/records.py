@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from schemaops.readers.chunks import CR, LF, after_last_line, line_ends
 from schemaops.readers.kernels import Bytes, Offsets
+from schemaops.readers.line_breaks import CR, LF, after_last_line, line_ends
 
 Mask = NDArray[np.bool_]
 QUOTE, SPACE = ord('"'), ord(" ")

@@ -6,8 +6,8 @@ import numpy as np
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Oddity
-from schemaops.readers.chunks import line_ends, refuse_conflict
 from schemaops.readers.kernels import Bytes, Offsets
+from schemaops.readers.line_breaks import line_ends, refuse_conflict
 from schemaops.readers.lines import positions_within
 from schemaops.readers.records import Mask, Records, Syntax
 from schemaops.text import counted

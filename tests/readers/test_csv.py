@@ -11,6 +11,7 @@ from reading import blocks, brief, init, lines, read, settle, source, types
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers import chunks
+from schemaops.readers.csv import CsvReader
 
 TYPES = {"id": "integer", "city": "string", "price": "number", "day": "date", "paid": "boolean"}
 CLEAN = (
@@ -248,3 +249,31 @@ def test_a_header_is_not_taken_for_a_title_because_words_follow_it(project, head
 def test_numbered_questions_are_names(project):
     project.write("a.csv", "1.2.3 Visit,1.2.3.4\n2024-01-31,often\n")
     assert types(project.root / "a.csv") == {"1.2.3 Visit": "date", "1.2.3.4": "string"}
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.tuples(
+            *[st.sampled_from(["1", '"1"', '"1', '1"', '"1\n"', '"\r"', "", '""', '","'])] * 2
+        ),
+        max_size=4,
+    ),
+    st.sampled_from(["integer", "string", "boolean"]),
+    st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+)
+def test_the_shortcut_past_counting_lines_changes_nothing(tmp_path_factory, rows, type_, ending):
+    path = tmp_path_factory.getbasetemp() / "quotes.csv"
+    path.write_bytes(ending.join(["x,y", *map(",".join, rows)]).encode())
+    declared = {"x": "integer", "y": type_}
+
+    def outcome():
+        try:
+            return read(path, declared), lines(path, declared)
+        except SchemaopsError as error:
+            return str(error)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CsvReader, "_parse_regular", lambda *_: None)
+        plain = outcome()
+    assert outcome() == plain
