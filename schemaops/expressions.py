@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from schemaops.readers.block import Block
 from schemaops.schema.column import Column
 from schemaops.schema.values import typed_value
-from schemaops.text import did_you_mean, quote
+from schemaops.text import no_such, quote
 
 MOST_CHARACTERS = 20_000
 MOST_DEPTH = 200
@@ -164,8 +164,7 @@ class Expression:
                 return pa.scalar(_CONSTANTS[name])
             case ast.Name(name) | ast.Call(ast.Name("col"), [ast.Constant(str(name))], []):
                 if name not in self._declared:
-                    suggestion = did_you_mean(name, self._declared)
-                    raise ExpressionError(f"There is no column {quote(name)}.{suggestion}")
+                    raise ExpressionError(no_such("column", name, self._declared))
                 self._columns[name] = None
                 return block.column(name)
             case ast.Constant(None | bool() | int() | float() | str() as constant):

@@ -78,6 +78,10 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     return by_folded[match[0]] if match else None
 
 
+def no_such(noun: str, word: str, known: Iterable[str]) -> str:
+    return f"There is no {noun} {quote(word)}.{did_you_mean(word, known)}"
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Return a sentence to append to a message, or nothing when no known word is close."""
     match = closest(word, known)

@@ -18,7 +18,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.readers.source import source_of
 from schemaops.repo.trees import Tree
 from schemaops.rules import CHECKS, checks_named
-from schemaops.runner.judge import judge, open_snapshots, require_snapshot
+from schemaops.runner.judge import judge, open_snapshots
 from schemaops.runner.verdict import Judged, waivers_of
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
@@ -67,7 +67,7 @@ def check_with(
         raise SchemaopsError("`only` names no check of data. Only the command checks code.")
     file, repo, settings = schema.home
     for name in snapshots:
-        require_snapshot(file, name)
+        file.require_snapshot(name)
     own = [name for name in file.schema.snapshots if name not in snapshots and not alone]
     if not own and not snapshots:
         raise SchemaopsError("There is no data to check. Pass some, such as `serving=frame`.")

@@ -18,10 +18,10 @@ from schemaops.evolve.calendar import recognise_time
 from schemaops.evolve.engineered import recognise_engineered
 from schemaops.privacy import looks_personal
 from schemaops.readers.block import Block
-from schemaops.schema.column import Column, Role
+from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
 from schemaops.stats.summary import Summary
-from schemaops.text import did_you_mean, quote, words_of
+from schemaops.text import quote, words_of
 
 _EXAMPLES = 200
 _KEY_WORDS = ("id", "key", "uid", "uuid", "guid")
@@ -92,9 +92,7 @@ async def infer_columns(
     table: Table, typed: Mapping[str, Column], declared: Declared, in_git: bool
 ) -> dict[str, Column]:
     """Complete columns of which only the way to read them is known."""
-    for name in [*declared.roles, *declared.sensitive]:
-        if name not in typed:
-            raise SchemaopsError(f"There is no column {quote(name)}.{did_you_mean(name, typed)}")
+    require_columns([*declared.roles, *declared.sensitive], typed)
     firsts = {n: table.measure(_FirstValues(n)) for n, c in typed.items() if c.type == "string"}
     asked = {name: table.summary(name) for name in typed}
     roles = {name: declared.roles.get(name, column.role) for name, column in typed.items()}
@@ -103,8 +101,6 @@ async def infer_columns(
     examples = await _examples(firsts, summaries)
     columns = {}
     for name, summary in summaries.items():
-        distinct = len(summary.frequent.counts)
-        varied = bool(summary.frequent.error) or distinct > max(2, summary.filled / 5)
         column = replace(
             typed[name],
             role=roles[name],
@@ -112,7 +108,7 @@ async def infer_columns(
             nullable=summary.nulls > 0,
             sensitive=typed[name].sensitive
             or name in declared.sensitive
-            or looks_personal(name, examples.get(name, []), varied),
+            or looks_personal(name, examples.get(name, []), summary.is_varied),
         )
         if column.sensitive:
             # The keys of its objects may be the very values to hide.

@@ -219,7 +219,7 @@ def _stored_types(raw: pa.Array) -> list[ColumnType]:
         return ["boolean", "string"]
     if pa.types.is_integer(kind):
         return ["integer", "number", "string"]
-    if pa.types.is_floating(kind):
+    if pa.types.is_floating(kind) or pa.types.is_duration(kind):
         return ["number", "string"]
     if kind == pa.binary():
         # Older writers do not mark text as such.
@@ -228,7 +228,7 @@ def _stored_types(raw: pa.Array) -> list[ColumnType]:
             text is not None and not pc.match_substring_regex(text, r"[\x00-\x08]").true_count
         )
         return ["string", "binary"] if readable else ["binary"]
-    if pa.types.is_time(kind) or pa.types.is_duration(kind):
+    if pa.types.is_time(kind):
         return ["string"]
     if pa.types.is_decimal(kind):
         types = ["decimal", "number"] if kind.scale else ["integer", "number"]

@@ -19,7 +19,7 @@ from schemaops.runner.selection import (
 )
 from schemaops.runner.verdict import Judged, waivers_of, with_severities
 from schemaops.settings import Settings, load_settings
-from schemaops.text import did_you_mean, quote
+from schemaops.text import no_such, quote
 from schemaops.waivers import Waivers
 
 _SOURCE_SUFFIXES = (".py", ".ipynb", ".sql")
@@ -75,7 +75,7 @@ def _check_data_targets(options: Options, names: list[str]) -> None:
             example = quote(f"--data {names[0] if names else 'DATASET'}:{snapshot}=FILE")
             raise SchemaopsError(f"There are {len(names)} datasets, so name one: {example}.")
         if name is not None and name not in names:
-            raise SchemaopsError(f"There is no dataset {quote(name)}.{did_you_mean(name, names)}")
+            raise SchemaopsError(no_such("dataset", name, names))
 
 
 def _judge(path: str, options: Options, inputs: Inputs) -> Judged:

@@ -15,8 +15,7 @@ from schemaops.findings import DatasetInfo, Result
 from schemaops.repo.trees import Tree
 from schemaops.runner.options import Options
 from schemaops.schema.load import SchemaFile, parse_schema
-from schemaops.schema.snapshot import KINDS, SnapshotSpec
-from schemaops.text import did_you_mean, quote
+from schemaops.schema.snapshot import SnapshotSpec
 
 _DATA_CHECKS = ("validation", "skew", "leakage", "model")
 
@@ -40,14 +39,6 @@ def start_engine(name: str) -> Engine:
     return LocalEngine()
 
 
-def require_snapshot(file: SchemaFile, name: str) -> None:
-    known = [*file.schema.snapshots, *KINDS]
-    if name not in known:
-        raise file.error(
-            f"There is no snapshot {quote(name)}.{did_you_mean(name, known)}", "snapshots"
-        )
-
-
 def open_snapshots(
     dataset: Dataset,
     naming: SchemaFile,
@@ -59,7 +50,7 @@ def open_snapshots(
     schema = naming.schema
     for name in names:
         try:
-            require_snapshot(naming, name)
+            naming.require_snapshot(name)
             spec = schema.snapshot(name) if name in schema.snapshots else SnapshotSpec(path="")
             table, in_git = dataset.open(
                 spec, dataset.schema.columns, schema_path=naming.path, typed=typed.get(name)

@@ -22,12 +22,12 @@ from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
 from schemaops.repo.trees import Tree
 from schemaops.runner.selection import find_schemas
-from schemaops.schema.column import Column
+from schemaops.schema.column import Column, require_columns
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.settings import load_settings
 from schemaops.stats.summary import Summary
-from schemaops.text import did_you_mean, quote, words_of
+from schemaops.text import words_of
 
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
 _ID_DIGITS = 9
@@ -60,7 +60,7 @@ def make_profile(
     marks = _marks(schemas, sensitive)
     if any(is_profile(file.path) for file in files):
         profile = load_profile(files)
-        _require_columns(sensitive, profile.columns)
+        require_columns(sensitive, profile.columns)
         for name, stored in profile.columns.items():
             profile.columns[name] = reduce(ColumnProfile.marked_like, marks[name], stored)
         # Merging exports each column again, which drops the values of those just marked.
@@ -73,7 +73,7 @@ def make_profile(
     else:
         spec, typed = settle_reading(files, spec, engine=engine)
     table = engine.open(Source(files, spec, typed))
-    _require_columns(sensitive, typed)
+    require_columns(sensitive, typed)
     profile = engine.run(_measure(table, typed, marks))
     if not profile.rows:
         raise SchemaopsError("There are no rows to profile.", files[0].path)
@@ -102,7 +102,7 @@ def _marks(schemas: Sequence[SchemaFile], sensitive: Collection[str]) -> Marks:
 
 def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
     """Production data is often profiled without a schema to say which columns identify."""
-    if not summary.frequent.error and len(summary.frequent.counts) <= max(2, summary.filled / 5):
+    if not summary.is_varied:
         return False
     if column.type in ("integer", "string") and words_of(name) & _ID_WORDS:
         return True
@@ -112,12 +112,6 @@ def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
     low, high = str(summary.minimum), str(summary.maximum)
     is_time = len(high) in _TIME_DIGITS and high.startswith("1")
     return len(low) == len(high) >= _ID_DIGITS and not is_time
-
-
-def _require_columns(names: Collection[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise SchemaopsError(f"There is no column {quote(name)}.{did_you_mean(name, known)}")
 
 
 def _fitting(schemas: Sequence[SchemaFile], names: Collection[str]) -> SchemaFile | None:

@@ -9,10 +9,11 @@ import numpy as np
 from schemaops.errors import SchemaopsError
 from schemaops.readers.reader import DataFile
 from schemaops.sampling.delivery import Delivery
-from schemaops.sampling.hashed import Hashed, hashed_rows, require_columns
+from schemaops.sampling.hashed import Hashed, hashed_rows
 from schemaops.sampling.piece import Piece
 from schemaops.sampling.piped import files_of
 from schemaops.sampling.plan import Plan
+from schemaops.schema.column import require_columns
 from schemaops.stats.split_hash import Purpose, parts_at
 from schemaops.text import counted, listing, quote
 

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.errors import SchemaopsError
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
 from schemaops.sampling.piece import Piece
 from schemaops.sampling.plan import Plan
+from schemaops.schema.column import require_columns
 from schemaops.stats.arrays import Floats, Mask
 from schemaops.stats.split_hash import Purpose, key_text, positions
-from schemaops.text import did_you_mean, quote
 
 
 class Hashed(NamedTuple):
@@ -57,10 +56,3 @@ def _keyed_pieces(plan: Plan, files: Sequence[DataFile]) -> Iterator[_Keyed]:
                 require_columns(plan.key, block.names, block.path)
             cells = (block.column(n) if n in plan.declared else block.stored(n) for n in plan.key)
             yield piece, [key_text(column) for column in cells]
-
-
-def require_columns(wanted: Sequence[str], names: Sequence[str], path: str | None = None) -> None:
-    for name in wanted:
-        if name not in names:
-            message = f"There is no column {quote(name)}.{did_you_mean(name, names)}"
-            raise SchemaopsError(message, path)

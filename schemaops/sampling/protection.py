@@ -11,8 +11,8 @@ import pyarrow as pa
 from schemaops.errors import SchemaopsError
 from schemaops.findings import MOST_EXAMPLES
 from schemaops.privacy import looks_personal
-from schemaops.sampling.hashed import require_columns
 from schemaops.sampling.plan import Plan
+from schemaops.schema.column import require_columns
 from schemaops.stats.split_hash import key_text
 from schemaops.text import listing
 

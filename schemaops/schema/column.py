@@ -1,10 +1,13 @@
 """One column of a dataset."""
 
+from collections.abc import Collection, Iterable
 from typing import Annotated, Literal
 
+from schemaops.errors import SchemaopsError
 from schemaops.schema.section import Count, InvalidError, Section, Share, Value, doc
 from schemaops.schema.skew import SkewLimits, Statistics
 from schemaops.schema.values import format_pattern, typed_value
+from schemaops.text import no_such
 
 ColumnType = Literal[
     "integer", "number", "decimal", "string", "boolean", "date", "timestamp", "binary", "list",
@@ -126,3 +129,9 @@ class Column(Section, kw_only=True):
     @property
     def holds_sensitive(self) -> bool:
         return self.sensitive or any(child.holds_sensitive for child in self.children.values())
+
+
+def require_columns(names: Iterable[str], known: Collection[str], path: str | None = None) -> None:
+    for name in names:
+        if name not in known:
+            raise SchemaopsError(no_such("column", name, known), path)

@@ -11,7 +11,7 @@ from schemaops.schema.skew import SkewSettings
 from schemaops.schema.slices import SliceSpec, cuts_by_column, fault_in
 from schemaops.schema.snapshot import KINDS, Kind, SnapshotSpec
 from schemaops.schema.split import Split
-from schemaops.text import did_you_mean, quote
+from schemaops.text import did_you_mean, no_such, quote
 from schemaops.waivers import Waiver
 
 FORMAT_VERSION = 1
@@ -52,8 +52,7 @@ class Schema(Section, kw_only=True):
         for noun, word, keys in self._mentions():
             known = self.columns if noun == "column" else [*self.snapshots, *KINDS]
             if word not in known:
-                message = f"There is no {noun} {quote(word)}.{did_you_mean(word, known)}"
-                raise InvalidError(message, *keys)
+                raise InvalidError(no_such(noun, word, known), *keys)
         numeric = [name for name, column in self.columns.items() if column.type in NUMERIC]
         for number, spec in enumerate(self.slices):
             if fault := fault_in(spec, numeric):

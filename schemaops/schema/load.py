@@ -12,7 +12,8 @@ from schemaops.errors import SchemaopsError
 from schemaops.findings import Keys, Location
 from schemaops.repo.paths import dataset_name
 from schemaops.schema.dataset import FORMAT_VERSION, Schema
-from schemaops.text import did_you_mean, quote
+from schemaops.schema.snapshot import KINDS
+from schemaops.text import did_you_mean, no_such, quote
 from schemaops.yamltext.nodes import Document, Node
 from schemaops.yamltext.write import dump
 
@@ -41,6 +42,12 @@ class SchemaFile(NamedTuple):
 
     def error(self, message: str, *keys: str | int) -> SchemaopsError:
         return SchemaopsError(message, self.path, self.document.line_of(keys))
+
+    def require_snapshot(self, name: str) -> None:
+        """A kind's name is a snapshot's too, whether or not the schema gives it a path."""
+        known = [*self.schema.snapshots, *KINDS]
+        if name not in known:
+            raise self.error(no_such("snapshot", name, known), "snapshots")
 
 
 def parse_schema(content: bytes, path: str) -> SchemaFile:

@@ -157,6 +157,11 @@ class Summary(NamedTuple):
     moments: Moments = Moments()
 
     @property
+    def is_varied(self) -> bool:
+        """Whether values seldom repeat, as names and identifiers do."""
+        return bool(self.frequent.error) or len(self.frequent.counts) > max(2, self.filled / 5)
+
+    @property
     def filled(self) -> int:
         return self.rows - self.nulls
 

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.schema.load import SchemaFile
-from schemaops.schema.snapshot import KINDS
 from schemaops.stats.arrays import Integers, Mask, to_mask
 from schemaops.synth.acceptance import Acceptance, Ledger, Refusals
 from schemaops.synth.arrays import (
@@ -26,7 +25,7 @@ from schemaops.synth.domains import Domain
 from schemaops.synth.keys import KeySet, without_repeats
 from schemaops.synth.shaping import Shape, holds_piecewise
 from schemaops.synth.solver import Solver
-from schemaops.text import counted, did_you_mean, quote
+from schemaops.text import counted, quote
 
 Row = dict[str, Any]
 # A row with one edge shows it even to code that drops every row with a null.
@@ -52,10 +51,8 @@ class RowSource:
     ) -> None:
         """`pools` holds the values that foreign keys may take."""
         self.file, schema = file, file.schema
-        known = [*schema.snapshots, *KINDS]
-        if snapshot is not None and snapshot not in known:
-            message = f"There is no snapshot {quote(snapshot)}.{did_you_mean(snapshot, known)}"
-            raise file.error(message, "snapshots")
+        if snapshot is not None:
+            file.require_snapshot(snapshot)
         self.names = [n for n in schema.columns if not (snapshot and schema.may_lack(snapshot, n))]
         if not self.names:
             raise file.error("There are no columns to draw.", "columns")

@@ -1,16 +1,15 @@
 """Find the files that the `model` key names, with errors that say what to correct."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from schemaops.checks.context import Dataset
-from schemaops.engine.layout import Layout
 from schemaops.errors import AbsentError, NotPulledError, SchemaopsError
 from schemaops.findings import Keys
 from schemaops.readers.files import files_in_repository
 from schemaops.readers.reader import DataFile
 from schemaops.repo.paths import beside
-from schemaops.text import did_you_mean, quote
+from schemaops.text import quote
 
 
 @contextmanager
@@ -30,10 +29,3 @@ def named_at(dataset: Dataset, written: str, at: Keys) -> Iterator[None]:
 def find_files(dataset: Dataset, written: str, at: Keys) -> list[DataFile]:
     with named_at(dataset, written, at):
         return files_in_repository(dataset.inputs, beside(dataset.file.path, written))
-
-
-def require_columns(layout: Layout, names: Iterable[str], path: str) -> None:
-    for name in names:
-        if name not in layout.columns:
-            advice = did_you_mean(name, layout.columns)
-            raise SchemaopsError(f"There is no column {quote(name)}.{advice}", path)

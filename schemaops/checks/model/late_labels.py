@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.model.census import Ids
-from schemaops.checks.model.files import named_at, require_columns
+from schemaops.checks.model.files import named_at
 from schemaops.checks.model.holding import hold_rows
 from schemaops.checks.model.roles import Roles
 from schemaops.engine.table import Table
+from schemaops.schema.column import require_columns
 from schemaops.stats.arrays import group_codes, to_mask
 from schemaops.text import counted, quote
 
@@ -40,7 +41,7 @@ class LateLabels(NamedTuple):
         with named_at(dataset, spec.path, ("model", "labels")):
             table, in_git = dataset.open(spec, declared)
         layout = await table.layout()
-        require_columns(layout, declared, spec.path)
+        require_columns(declared, layout.columns, spec.path)
         return cls(dataset, snapshot.name, spec.path, table, layout.rows, in_git, ids, label)
 
     async def ids(self) -> Ids:

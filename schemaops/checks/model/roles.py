@@ -8,7 +8,7 @@ from schemaops.schema.column import NUMERIC, Role
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.model import METRICS, MetricBounds, Model
 from schemaops.schema.snapshot import KINDS
-from schemaops.text import did_you_mean, listing, quote
+from schemaops.text import listing, no_such, quote
 
 _NUMBER_TYPES = (*NUMERIC, "boolean")
 
@@ -123,8 +123,7 @@ def _check_mentions(file: SchemaFile, model: Model) -> None:
 
     def require(noun: str, name: str | None, known: list[str], *keys: str) -> None:
         if name is not None and name not in known:
-            message = f"There is no {noun} {quote(name)}.{did_you_mean(name, known)}"
-            raise file.error(message, "model", *keys)
+            raise file.error(no_such(noun, name, known), "model", *keys)
 
     columns = list(schema.columns)
     require("column", model.query, columns, "query")

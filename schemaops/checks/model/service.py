@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset
-from schemaops.checks.model.files import named_at, require_columns
+from schemaops.checks.model.files import named_at
 from schemaops.checks.model.limits import check_limits
 from schemaops.checks.model.percentiles import Between, percentile
 from schemaops.engine.measures import ColumnMeasure, tally
@@ -17,7 +17,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.findings import Measurement
 from schemaops.readers.block import Block
 from schemaops.schema.bounds import Bounds
-from schemaops.schema.column import NUMERIC, Column
+from schemaops.schema.column import NUMERIC, Column, require_columns
 from schemaops.schema.operations import RATES, ServingLog
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.stats.arrays import Floats, to_floats
@@ -145,7 +145,7 @@ def _open(dataset: Dataset, log: ServingLog, declared: dict[str, Column]) -> tup
 
 async def _require_readable(table: Table, log: ServingLog, column: str, kind: str) -> None:
     misfits = table.measure(_Misfits(column))
-    require_columns(await table.layout(), [column], log.path)
+    require_columns([column], (await table.layout()).columns, log.path)
     if places := (await misfits).places:
         (location,) = table.locate(places[:1])
         raise SchemaopsError(f"{quote(column)} is not {kind} here.", location.path, location.line)

@@ -40,6 +40,7 @@ def command(
     Example:
       schemaops init data/train.csv --test data/test.csv --label churned --id customer
     """
+    from schemaops.engine.profile import is_profile
     from schemaops.evolve.infer import Declared
     from schemaops.runner.initialise import initialise
     from schemaops.schema.snapshot import SnapshotSpec
@@ -58,7 +59,8 @@ def command(
         click.echo(printable(note))
     personal = [n for n, c in schema.columns.items() if c.sensitive and n not in sensitive]
     if personal:
-        click.echo(f"Marked as sensitive, since they look personal: {listing(personal, 10)}.")
+        cause = "the profile withholds them" if is_profile(training) else "they look personal"
+        click.echo(f"Marked as sensitive, since {cause}: {listing(personal, 10)}.")
     click.echo(
         "Review it, then run `schemaops check`, and `schemaops install` to check each commit."
     )

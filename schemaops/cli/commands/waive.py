@@ -12,7 +12,7 @@ from schemaops.text import counted, printable
 @click.command("waive")
 @click.argument("paths", nargs=-1, type=click.Path())
 @options.only
-@click.option("--reason", default="Present when schemaops was adopted.", show_default=True)
+@click.option("--reason", default="Known, and not yet fixed.", show_default=True)
 @click.option("--until", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Their last day.")
 def command(
     paths: tuple[str, ...], only: tuple[str, ...], reason: str, until: datetime | None
