@@ -11,7 +11,7 @@ import venv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 HERE = Path(__file__).resolve().parent
 SCHEMAOPS = str(Path(sys.executable).parent / "schemaops")
@@ -61,17 +61,23 @@ def write_schema(folder: Path, name: str, **keys: object) -> None:
 def once(folder: Path, command: Command) -> Timing:
     # Installed programs have their bytecode compiled, so a checkout must be allowed to as well.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output)
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=errors
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        said = output.read().decode(errors="replace")
-    if process.returncode not in (0, 1):
-        sys.exit(f"{command} exited with {process.returncode}: {said[-600:]}")
+        said, complaints = _contents(output), _contents(errors)
+    if process.returncode not in (0, 1) or "Traceback" in complaints:
+        sys.exit(f"{command} exited with {process.returncode}: {said[-600:]}{complaints[-600:]}")
     return Timing(seconds, usage.ru_maxrss / 1024, said)
+
+
+def _contents(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")
 
 
 def race(folder: Path, commands: Mapping[str, Command], runs: int = 5) -> dict[str, Timing]:

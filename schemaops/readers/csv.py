@@ -45,8 +45,6 @@ _TRUE, _FALSE = (
     [case(word) for word in words for case in (str.lower, str.upper, str.title)]
     for words in (TRUE_WORDS, FALSE_WORDS)
 )
-# How much is looked at to see if the way that dates are written has to be learnt.
-_GLIMPSED_BYTES = 8 * 1024
 _LOWER_CASE_BIT = 32
 
 
@@ -88,22 +86,27 @@ class CsvReader(LineReader):
         return True
 
     def _learn_spelling(self, body: bytes) -> None:
-        def sample(size: int, names: list[str]) -> dict[str, pa.Array]:
-            text = body[:size] + b"\n" * (size >= len(body))
-            try:
-                rows = self._shape.regularised(text[: self.cut(text, True)]).text
-            except SchemaopsError:
-                # It is told, with its line, when the rows are read.
-                rows = np.zeros(0, np.uint8)
-            return self._arrow(rows, dict.fromkeys(names, pa.string()))[0]
+        dialect, declared = self.dialect, self.declared
+        as_text = cache(lambda: self._as_text(body))
+        self._mark = find_mark(body, chr(dialect.syntax.delimiter), self.spec, declared, as_text)
+        dated = set(unformatted(declared))
+        unusual = [
+            name
+            for index, name in enumerate(dialect.names)
+            if name in dated
+            and not starts_as_iso([row[index] for row in dialect.first_rows if row[index]])
+        ]
+        self._columns = with_formats(declared, {name: as_text()[name] for name in unusual})
 
-        delimiter, declared = chr(self.dialect.syntax.delimiter), self.declared
-        everything = cache(lambda: sample(len(body), self._names))
-        self._mark = find_mark(body, delimiter, self.spec, declared, everything)
-        dated = [name for name in unformatted(declared) if name in self._names]
-        glimpse = sample(_GLIMPSED_BYTES, dated) if dated else {}
-        unusual = [n for n in dated if not starts_as_iso(glimpse[n].drop_null().to_pylist())]
-        self._columns = with_formats(declared, {name: everything()[name] for name in unusual})
+    def _as_text(self, body: bytes) -> dict[str, pa.Array]:
+        """Parse the whole rows at the start of the file, without typing them."""
+        text = body + b"\n"
+        try:
+            rows = self._shape.regularised(text[: self.cut(text, True)]).text
+        except SchemaopsError:
+            # It is told, with its line, when the rows are read.
+            rows = np.zeros(0, np.uint8)
+        return self._arrow(rows, dict.fromkeys(self._names, pa.string()))[0]
 
     def cut(self, data: bytes, whole: bool) -> int:
         return last_record_end(data, self.dialect.syntax, whole)

@@ -22,6 +22,7 @@ _SAMPLED_BYTES = 32 * 1024
 _SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 20_000, 10
 # Stands for the delimiter of a file that has one column.
 _NONE = "\x1f"
+_KEPT_ROWS = 5
 _SEPARATORS = re.compile(r"[\s_-]+")
 
 
@@ -32,6 +33,8 @@ class Dialect(NamedTuple):
     # The lines before the first row, and those among them that are a title.
     head_lines: int
     title_lines: list[int]
+    # The cells of the first few rows of data.
+    first_rows: list[list[str]]
 
 
 class _Candidate(NamedTuple):
@@ -63,10 +66,16 @@ def find_dialect(
     first, *later = best.rows[best.start :]
     syntax, titles = _syntax(head, best, spec), [row.line for row in best.rows[: best.start]]
     if not spec.header:
-        return Dialect(syntax, _positional([first, *later], declared, path), first.line - 1, titles)
+        names = _positional([first, *later], declared, path)
+        return Dialect(syntax, names, first.line - 1, titles, _whole_rows([first, *later], names))
     if declared and known.isdisjoint(map(_letters, first.cells)):
         _refuse_data_as_header(first, declared, path)
-    return Dialect(syntax, _named(first, declared, path), first.last_line, titles)
+    names = _named(first, declared, path)
+    return Dialect(syntax, names, first.last_line, titles, _whole_rows(later, names))
+
+
+def _whole_rows(rows: list[Row], names: list[str | None]) -> list[list[str]]:
+    return [row.cells for row in rows[:_KEPT_ROWS] if len(row.cells) == len(names)]
 
 
 def _syntax(head: bytes, best: _Candidate, spec: SnapshotSpec) -> Syntax:
@@ -93,8 +102,10 @@ def _best_candidate(head: bytes, spec: SnapshotSpec, known: set[str]) -> _Candid
         return max(candidates, key=lambda candidate: (candidate.named, candidate.merit))
 
     # A first row with all the schema's names settles it, which counts with many small files.
-    if spec.header and len(known) > 1 and (best := best_of(1)).named == len(known):
-        return best
+    if spec.header and len(known) > 1:
+        best = best_of(1 + _KEPT_ROWS)
+        if best.named == len(known) and not best.start:
+            return best
     return best_of(_SAMPLED_ROWS)
 
 

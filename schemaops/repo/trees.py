@@ -189,11 +189,16 @@ class IndexTree(_Overlay):
 
     def __init__(self, repo: Repo) -> None:
         super().__init__(repo)
-        edited = set(repo.names("diff", "--name-only", "--no-renames"))
+        from concurrent.futures import ThreadPoolExecutor
+
+        # Both calls to git look at every file, so they run side by side.
+        with ThreadPoolExecutor(1) as pool:
+            diff = pool.submit(repo.names, "diff", "--name-only", "--no-renames")
+            paths, edited = self.paths, set(diff.result())
         staged = _entries(repo.names("ls-files", "--stage"), id_field=1) if edited else {}
         self._entries = {path: staged[path] for path in edited if path in staged}
         removed = repo.names("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D")
-        self._hidden = self.paths.intersection(removed)
+        self._hidden = paths.intersection(removed)
 
 
 class RefTree(_Overlay):

@@ -205,7 +205,8 @@ async def _check_standardised(
         return
     own, fitted = await gather(snapshot.table.summary(name), baseline.table.summary(name))
     moments = own.moments
-    if moments.size < 2:
+    gaps = abs(moments.mean), abs(moments.deviation - 1)
+    if moments.size < 2 or all(gap <= _LEAST_SLACK for gap in gaps):
         return
     sizes = [moments.size, fitted.moments.size or moments.size]
     # A feature of the group varies by chance as if each group were one row.
@@ -218,7 +219,6 @@ async def _check_standardised(
     mean_error = (1 / sizes[0] + 1 / sizes[1]) ** 0.5
     # A deviation is the less certain, the heavier the tails. They are taken as normal at least.
     deviation_error = mean_error * (max(_kurtosis(own), _kurtosis(fitted), 3) - 1) ** 0.5 / 2
-    gaps = abs(moments.mean), abs(moments.deviation - 1)
     allowed = [max(_MOST_ERRORS * error, _LEAST_SLACK) for error in (mean_error, deviation_error)]
     if gaps[0] <= allowed[0] and gaps[1] <= allowed[1]:
         return
@@ -243,4 +243,4 @@ def _kurtosis(summary: Summary) -> float:
     if not histogram or not 0 < moments.deviation < math.inf:
         return 0
     scores = (histogram.edges()[0] - moments.mean) / moments.deviation
-    return float(np.average(scores**4, weights=histogram.counts))
+    return float(np.average(np.square(np.square(scores)), weights=histogram.counts))
