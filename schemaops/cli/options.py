@@ -77,6 +77,6 @@ def existing(repo: Repo, typed: Iterable[str]) -> list[str] | None:
     paths = [inside(repo, path) for path in typed]
     for path in paths:
         exists = os.path.lexists(os.path.join(repo.root, path))
-        if not exists and not repo.names("ls-files", "--", path) and path not in repo.staged():
+        if not exists and not repo.names("ls-files", "--", path) and path not in repo.staged:
             raise SchemaopsError("No such file or folder.", path)
     return paths or None

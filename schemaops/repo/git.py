@@ -5,18 +5,25 @@ import re
 import shlex
 import subprocess
 from contextlib import suppress
-from typing import IO
+from functools import cached_property
+from typing import IO, TYPE_CHECKING
 
 from schemaops.errors import SchemaopsError
 from schemaops.text import quote
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
-def _git(folder: str, *arguments: str, output: IO[bytes] | None = None) -> bytes:
+
+def _git(
+    folder: str, *arguments: str, output: IO[bytes] | None = None, globs: bool = False
+) -> bytes:
     if not os.path.isdir(folder):
         raise SchemaopsError("No such folder.", folder)
+    pathspecs = "--no-literal-pathspecs" if globs else "--literal-pathspecs"
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", "--literal-pathspecs", *arguments],
+            ["git", "--no-optional-locks", pathspecs, *arguments],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=output or subprocess.PIPE,
@@ -43,6 +50,7 @@ class Repo:
             raise
         # All later calls run at the root: with GIT_DIR set, git takes any folder for the root.
         self.root, self.git_dir = map(os.path.realpath, os.fsdecode(said).splitlines())
+        self._listing: Future[list[str]] | None = None
 
     def run(self, *arguments: str, output: IO[bytes] | None = None) -> bytes:
         return _git(self.root, *arguments, output=output)
@@ -61,9 +69,31 @@ class Repo:
                 return os.path.relpath(real, self.root).replace(os.sep, "/")
         return None
 
-    def staged(self) -> list[str]:
-        """What the next commit adds, changes or deletes."""
-        return self.names("diff", "--cached", "--name-only", "--no-renames")
+    def files(self) -> list[str]:
+        """Every file that git does not ignore, tracked or not. Some may have been deleted."""
+        return self._listing.result() if self._listing else self._list_files()
+
+    def start_listing_files(self) -> None:
+        """Let git look through a large work tree while Python is still importing."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(1)
+        self._listing = pool.submit(self._list_files)
+        pool.shutdown(wait=False)
+
+    def _list_files(self) -> list[str]:
+        return self.names("ls-files", "--cached", "--others", "--exclude-standard")
+
+    @cached_property
+    def staged(self) -> dict[str, str]:
+        """What the next commit adds, changes or deletes, with git's letter for which."""
+        said = self.names("diff", "--cached", "--name-status", "--no-renames")
+        return dict(zip(said[1::2], said[::2], strict=True))
+
+    def unstaged(self, *globs: str) -> set[str]:
+        """The tracked files that differ from the index: all, or those that match a glob."""
+        command = "diff", "-z", "--name-only", "--no-renames", "--", *globs
+        return set(os.fsdecode(_git(self.root, *command, globs=True)).split("\0")[:-1])
 
     def untracked(self) -> list[str]:
         """The files that are neither in git nor ignored."""

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING
 
 from schemaops.errors import SchemaopsError
 from schemaops.repo.git import Repo
-from schemaops.repo.paths import is_forbidden, is_glob
+from schemaops.repo.paths import SCHEMA_SUFFIX, is_forbidden, is_glob
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
 _SYMLINK_MODE = "120000"
+_CONFIGURATION = (SCHEMA_SUFFIX, "pyproject.toml")
+# A file as git has it: (mode, object id).
+Entry = tuple[str, str]
+Entries = dict[str, Entry]
 
 
 class Tree:
@@ -28,8 +32,7 @@ class Tree:
 
     @cached_property
     def paths(self) -> frozenset[str]:
-        """Every file that git does not ignore, tracked or not. Some may have been deleted."""
-        return frozenset(self.repo.names("ls-files", "--cached", "--others", "--exclude-standard"))
+        return frozenset(self.repo.files())
 
     def ending_in(self, suffix: str) -> list[str]:
         return sorted(path for path in self.paths if path.endswith(suffix) and self.is_file(path))
@@ -124,9 +127,11 @@ class Tree:
 class _Overlay(Tree):
     """Git's version of each file in `_entries`, and the work tree's of the files not `_hidden`."""
 
-    # Path -> (mode, object id)
-    _entries: dict[str, tuple[str, str]]
+    _entries: Entries
     _hidden: frozenset[str]
+
+    def _entry(self, path: str) -> Entry | None:
+        return self._entries.get(path)
 
     @cached_property
     def _scratch(self) -> "TemporaryDirectory[str]":
@@ -144,7 +149,7 @@ class _Overlay(Tree):
         return folders
 
     def _target(self, path: str) -> str:
-        mode, blob = self._entries.get(path, ("", ""))
+        mode, blob = self._entry(path) or ("", "")
         if mode != _SYMLINK_MODE:
             return path
         link = os.fsdecode(self.repo.run("cat-file", "blob", blob))
@@ -152,14 +157,14 @@ class _Overlay(Tree):
 
     def _followed(self, path: str) -> str:
         target = self._target(path)
-        return target if target in self._entries else super()._followed(target)
+        return target if self._entry(target) else super()._followed(target)
 
     def blob(self, path: str) -> str | None:
-        entry = self._entries.get(self._target(path))
+        entry = self._entry(self._target(path))
         return entry[1] if entry else None
 
     def is_file(self, path: str) -> bool:
-        return path in self._entries or (path not in self._hidden and super().is_file(path))
+        return bool(self._entry(path)) or (path not in self._hidden and super().is_file(path))
 
     def local(self, path: str) -> str:
         blob = self.blob(path)
@@ -176,7 +181,7 @@ class _Overlay(Tree):
         return self._folders.get(folder, set()) | super()._names_in(folder)
 
 
-def _entries(lines: list[str], id_field: int) -> dict[str, tuple[str, str]]:
+def _entries(lines: list[str], id_field: int) -> Entries:
     rows = ((line.partition("\t")[2], line.split(maxsplit=3)) for line in lines)
     submodule = "160000"
     return {path: (words[0], words[id_field]) for path, words in rows if words[0] != submodule}
@@ -189,16 +194,25 @@ class IndexTree(_Overlay):
 
     def __init__(self, repo: Repo) -> None:
         super().__init__(repo)
-        from concurrent.futures import ThreadPoolExecutor
+        removed = [path for path, status in repo.staged.items() if status == "D"]
+        self._hidden = self.paths.intersection(removed)
 
-        # Both calls to git look at every file, so they run side by side.
-        with ThreadPoolExecutor(1) as pool:
-            diff = pool.submit(repo.names, "diff", "--name-only", "--no-renames")
-            paths, edited = self.paths, set(diff.result())
-        staged = _entries(repo.names("ls-files", "--stage"), id_field=1) if edited else {}
-        self._entries = {path: staged[path] for path in edited if path in staged}
-        removed = repo.names("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D")
-        self._hidden = paths.intersection(removed)
+    @cached_property
+    def _entries(self) -> Entries:  # type: ignore[override]
+        return self._staged_versions(self.repo.unstaged())
+
+    @cached_property
+    def _configuration_entries(self) -> Entries:
+        return self._staged_versions(self.repo.unstaged(*(f"*{end}" for end in _CONFIGURATION)))
+
+    def _entry(self, path: str) -> Entry | None:
+        # Most commits need only these, which spares git a look at every file.
+        is_configuration = path.endswith(_CONFIGURATION)
+        return (self._configuration_entries if is_configuration else self._entries).get(path)
+
+    def _staged_versions(self, edited: set[str]) -> Entries:
+        staged = _entries(self.repo.names("ls-files", "--stage"), id_field=1) if edited else {}
+        return {path: staged[path] for path in edited if path in staged}
 
 
 class RefTree(_Overlay):

@@ -18,7 +18,7 @@ def check_commit(tree: Tree, named: list[str], only: tuple[str, ...]) -> tuple[R
     """Return the result, and warnings about what the commit leaves behind."""
     # pre-commit names no deleted files, and only those that the manifest's pattern knows.
     old, new = os.environ.get("PRE_COMMIT_FROM_REF"), os.environ.get("PRE_COMMIT_TO_REF")
-    touched = tree.repo.changed(old, new) if old and new else tree.repo.staged()
+    touched = tree.repo.changed(old, new) if old and new else list(tree.repo.staged)
     result = run(tree, Options(paths=[*touched, *named], only=only, hook=True))
     warnings = list(_skipped_checks(result, [*touched, *named]))
     # With a hook for each check, only one of them should say it.

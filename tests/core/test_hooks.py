@@ -257,3 +257,11 @@ def test_what_a_schema_leaves_unchecked_is_told_when_it_is_committed(project):
     project.git("add", "-A")
     done = project.cli("hook", "--staged", code=0)
     assert done.stdout + done.stderr == ""
+
+
+def test_the_staged_schema_counts_and_not_the_edited_one(project):
+    project.table("ml/train.csv", {"a": [-1]})
+    project.schema(COLUMNS, name="ml/data")
+    project.git("add", "-A")
+    project.schema({"a": "integer"}, name="ml/data")
+    assert [project.cli("hook", *flags).returncode for flags in ([], ["--staged"])] == [0, 1]

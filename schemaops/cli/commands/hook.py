@@ -2,12 +2,10 @@ import os
 
 import click
 
-from schemaops.cli import options, output
+from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import IndexTree, Tree
-from schemaops.reports.wording import inert
-from schemaops.runner.commit import check_commit, exit_code
 
 
 # pre-commit puts no `--` before the file names, and one may start with a dash.
@@ -32,6 +30,11 @@ def command(
         if name.startswith("-") and not os.path.lexists(name):
             raise click.NoSuchOption(name)
     repo = Repo()
+    repo.start_listing_files()
+    from schemaops.cli import output
+    from schemaops.reports.wording import inert
+    from schemaops.runner.commit import check_commit, exit_code
+
     named = [options.inside(repo, name) for name in files]
     with progress_bar():
         result, oversights = check_commit(IndexTree(repo) if staged else Tree(repo), named, only)
