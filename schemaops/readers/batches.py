@@ -21,6 +21,7 @@ BLOCK_BYTES = 24 * 2**20
 _LIKELY_COMPRESSION = 4
 _VIEW_TYPES = (pa.string_view(), pa.binary_view())
 _VIEW = np.dtype([("length", np.uint32), ("text_or_address", "V12")])
+_MEASURED_VIEWS = 4096
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -98,7 +99,8 @@ def _bytes_of(values: pa.Array) -> int:
     if values.type in _VIEW_TYPES and len(values):
         # `nbytes` would count all the text of the frame that these rows were sliced from.
         views = stored_as(values, _VIEW)
-        return views.nbytes + int(views["length"].sum(dtype=np.int64))
+        lengths = views["length"][:: 1 + len(views) // _MEASURED_VIEWS]
+        return views.nbytes + int(lengths.mean() * len(views))
     try:
         return int(values.nbytes)
     except pa.ArrowTypeError:
