@@ -95,6 +95,13 @@ class Repo:
         command = "diff", "-z", "--name-only", "--no-renames", "--", *globs
         return set(os.fsdecode(_git(self.root, *command, globs=True)).split("\0")[:-1])
 
+    def unwatched(self) -> list[str]:
+        """The files marked assume-unchanged or skip-worktree, whose edits git does not report."""
+        tagged = self.names("ls-files", "-v")
+        paths = (line[2:] for line in tagged if line[0].islower() or line[0] == "S")
+        # A sparse checkout marks the files that it leaves out.
+        return [path for path in paths if os.path.lexists(os.path.join(self.root, path))]
+
     def untracked(self) -> list[str]:
         """The files that are neither in git nor ignored."""
         return self.names("ls-files", "--others", "--exclude-standard")

@@ -229,8 +229,9 @@ class RefTree(_Overlay):
 
     @cached_property
     def edited(self) -> frozenset[str]:
-        """The tracked files that differ in the work tree, were added to it or deleted from it."""
-        return frozenset(self.repo.names("diff", "--name-only", "--no-renames", self.commit, "--"))
+        """The tracked files that may differ in the work tree, were added to it or deleted."""
+        reported = self.repo.names("diff", "--name-only", "--no-renames", self.commit, "--")
+        return frozenset([*reported, *self.repo.unwatched()])
 
     def blob(self, path: str) -> str | None:
         # Reading an unchanged file in place spares a call to git and a copy of the data.

@@ -35,6 +35,15 @@ def test_an_untouched_datasets_findings_are_old(project):
     assert statuses(reported(project)) == {("out-of-range", "old")}
 
 
+@pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
+@pytest.mark.parametrize(("before", "status"), [([], "new"), ([-1], "old")])
+def test_an_edit_that_git_is_told_to_overlook_still_counts(project, mark, before, status):
+    start(project, ages=before)
+    project.git("update-index", mark, "train.csv")
+    write_data(project, ages=[-1])
+    assert statuses(reported(project)) == {("out-of-range", status)}
+
+
 def test_findings_follow_a_renamed_dataset_file_and_column(project):
     start(project, ages=[-1])
     project.git("mv", "train.csv", "rows.csv")
