@@ -41,14 +41,7 @@ def require_pulled(inputs: Inputs, pattern: str, paths: list[str]) -> None:
 
 def _is_ignored(inputs: Inputs, pattern: str) -> bool:
     example = re.sub(r"\*+|\?|\[[^]]*\]", "x", pattern) if is_glob(pattern) else pattern
-    try:
-        # It takes no pathspec magic, and fails if neither path is ignored.
-        inputs.tree.repo.run(
-            "--no-literal-pathspecs", "check-ignore", f"./{example}", f"./{example}/"
-        )
-    except SchemaopsError:
-        return False
-    return True
+    return inputs.tree.repo.ignores(example, f"{example}/")
 
 
 def _outputs(inputs: Inputs) -> Iterator[_Output]:

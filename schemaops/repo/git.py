@@ -55,9 +55,20 @@ class Repo:
     def run(self, *arguments: str, output: IO[bytes] | None = None) -> bytes:
         return _git(self.root, *arguments, output=output)
 
-    def names(self, command: str, *arguments: str) -> list[str]:
+    def names(self, command: str, *arguments: str, globs: bool = False) -> list[str]:
         """Run a command that lists paths."""
-        return os.fsdecode(self.run(command, "-z", *arguments)).split("\0")[:-1]
+        said = _git(self.root, command, "-z", *arguments, globs=globs)
+        return os.fsdecode(said).split("\0")[:-1]
+
+    def ignores(self, *paths: str) -> bool:
+        """Whether git ignores any of the paths, which need not exist."""
+        try:
+            # This command refuses literal pathspecs, so `./` keeps a leading `:` from being magic.
+            _git(self.root, "check-ignore", *(f"./{path}" for path in paths), globs=True)
+        except SchemaopsError:
+            # Git says no by failing.
+            return False
+        return True
 
     def relative(self, path: str) -> str | None:
         """Return the root-relative form of a path as typed, or None if it is outside."""
@@ -92,8 +103,7 @@ class Repo:
 
     def unstaged(self, *globs: str) -> set[str]:
         """The tracked files that differ from the index: all, or those that match a glob."""
-        command = "diff", "-z", "--name-only", "--no-renames", "--", *globs
-        return set(os.fsdecode(_git(self.root, *command, globs=True)).split("\0")[:-1])
+        return set(self.names("diff", "--name-only", "--no-renames", "--", *globs, globs=True))
 
     def unwatched(self) -> list[str]:
         """The files marked assume-unchanged or skip-worktree, whose edits git does not report."""

@@ -82,12 +82,4 @@ class Workspace:
                 return False
         if outputs == ["-"]:
             return None
-        return any(path and not _is_ignored(repo, path) for path in map(self._relative, outputs))
-
-
-def _is_ignored(repo: Repo, path: str) -> bool:
-    try:
-        return bool(repo.run("--no-literal-pathspecs", "check-ignore", "--", path))
-    except SchemaopsError:
-        # Git says no by failing.
-        return False
+        return any(path and not repo.ignores(path) for path in map(self._relative, outputs))

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from schemaops.checks.skew.rows import is_number
 from schemaops.checks.skew.wording import number
+from schemaops.readers.stored import is_list
 from schemaops.stats.arrays import Floats, Mask, comparable, to_floats, to_mask
 from schemaops.stats.contrast import displacement
 from schemaops.stats.vectors import numbers_in
@@ -27,7 +28,7 @@ def differences(before: pa.Array, after: pa.Array) -> Mask:
     one_null: Mask = to_mask(before.is_null()) != to_mask(after.is_null())
     if pa.types.is_floating(before.type):
         return one_null | ~_close(to_floats(before), to_floats(after))
-    if _is_list(before) and _is_list(after):
+    if is_list(before.type) and is_list(after.type):
         return one_null | _list_differences(before, after)
     before, after = comparable(before), comparable(after)
     if before.type != after.type:
@@ -35,11 +36,6 @@ def differences(before: pa.Array, after: pa.Array) -> Mask:
     if pa.types.is_null(before.type):
         return one_null
     return one_null | to_mask(pc.not_equal(before, after))
-
-
-def _is_list(values: pa.Array) -> bool:
-    """Of any of Arrow's list types."""
-    return hasattr(values, "value_lengths")
 
 
 def _list_differences(before: pa.Array, after: pa.Array) -> Mask:
@@ -66,7 +62,7 @@ def distance_between(before: pa.Array, after: pa.Array, column: pa.Array) -> flo
     """
     both = pc.and_(before.is_valid(), after.is_valid())
     before, after = before.filter(both), after.filter(both)
-    if _is_list(before) and _is_list(after):
+    if is_list(before.type) and is_list(after.type):
         alike = pc.equal(before.value_lengths(), after.value_lengths())
         sides = before.filter(alike), after.filter(alike), column
         before, after, column = (numbers_in(side.flatten()) for side in sides)
