@@ -21,7 +21,8 @@ BLOCK_BYTES = 24 * 2**20
 _LIKELY_COMPRESSION = 4
 _VIEW_TYPES = (pa.string_view(), pa.binary_view())
 _VIEW = np.dtype([("length", np.uint32), ("text_or_address", "V12")])
-_MEASURED_VIEWS = 4096
+# A batch, and the bytes that it takes in memory.
+_Sized = tuple[pa.RecordBatch, int]
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -71,7 +72,7 @@ class BatchReader(Reader):
         return {}
 
     @abstractmethod
-    def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]: ...
+    def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]: ...
 
     def parts(self) -> Iterator[Part]:
         schema, batches = self.batches()
@@ -99,8 +100,7 @@ def _bytes_of(values: pa.Array) -> int:
     if values.type in _VIEW_TYPES and len(values):
         # `nbytes` would count all the text of the frame that these rows were sliced from.
         views = stored_as(values, _VIEW)
-        lengths = views["length"][:: 1 + len(views) // _MEASURED_VIEWS]
-        return views.nbytes + int(lengths.mean() * len(views))
+        return views.nbytes + int(views["length"].sum(dtype=np.int64))
     try:
         return int(values.nbytes)
     except pa.ArrowTypeError:
@@ -108,13 +108,16 @@ def _bytes_of(values: pa.Array) -> int:
         return int(values.get_total_buffer_size())
 
 
-def _evened(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _with_size(batch: pa.RecordBatch) -> _Sized:
+    return batch, sum(map(_bytes_of, batch.columns))
+
+
+def _evened(schema: pa.Schema, batches: Iterable[_Sized]) -> Iterator[pa.RecordBatch]:
     """Yield at least one batch. All but the last are about the size of a block."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
     any_given = False
-    for batch in batches:
-        batch_size = sum(map(_bytes_of, batch.columns))
+    for batch, batch_size in batches:
         step = rows_per_block(len(batch), batch_size)
         for start in range(0, len(batch), step):
             piece = batch.slice(start, step)
@@ -130,14 +133,14 @@ def _evened(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa
 class MemoryReader(BatchReader):
     def __init__(self, table: pa.Table, path: str, declared: Mapping[str, Column]) -> None:
         super().__init__(DataFile(path, ""), SnapshotSpec(path=path), declared)
-        self._table = table
+        self._schema, self._batches = table.schema, list(map(_with_size, table.to_batches()))
 
     @property
     def size(self) -> int:
-        return sum(_bytes_of(chunk) for column in self._table.columns for chunk in column.chunks)
+        return sum(size for _, size in self._batches)
 
-    def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-        return self._table.schema, self._table.to_batches()
+    def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]:
+        return self._schema, self._batches
 
 
 class IpcReader(BatchReader):
@@ -148,7 +151,7 @@ class IpcReader(BatchReader):
         # Its buffers may be compressed, which only reading them tells.
         return _LIKELY_COMPRESSION * self.file.size
 
-    def batches(self) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
+    def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]:
         file = self.file.open()
         is_stream = file.read(6) != b"ARROW1"
         file.seek(0)
@@ -164,4 +167,4 @@ class IpcReader(BatchReader):
                     batch.validate(full=True)
                     yield batch
 
-        return reader.schema, read()
+        return reader.schema, map(_with_size, read())
