@@ -196,21 +196,14 @@ def test_a_value_that_is_there_only_when_a_quantity_is_not_zero(leakage, honest,
     assert told(leakage(table)) == [("label-leak", "warning", ["adjuster"])]
 
 
-def test_a_feature_named_as_a_prediction_needs_no_weak_rivals(leakage, honest, rng):
+@pytest.mark.parametrize(
+    "name", ["risk_index", "user_id", "y_pred", "y_score", "day_charge", "a_1"]
+)
+def test_renaming_a_column_changes_no_verdict(leakage, honest, rng, name):
     table = honest()
-    estimate = table["y"] + rng.normal(0, 0.6, 2000)
-    assert leakage(table | {"pressure": estimate}) == []
-    assert told(leakage(table | {"y_pred": estimate})) == [("label-leak", "warning", ["y_pred"])]
-
-
-def test_a_feature_named_after_the_label(leakage, honest, rng):
-    table = honest()
-    churn, declared = table.pop("y"), {"isChurn": {"role": "label"}}
-    table |= {"isChurn": churn}
-    score = churn + rng.normal(0, 0.6, 2000)
-    assert leakage(table | {"churn_last_year": score}, declared) == []
-    [finding] = leakage(table | {"Churn Score": score}, declared)
-    assert finding.message.startswith("`Churn Score` is named after the label")
+    threshold = table["y"] * 70 + rng.integers(0, 70, 2000)
+    assert told(leakage(table | {name: threshold})) == [("label-leak", "error", [name])]
+    assert leakage(table | {name: table["y"] + rng.normal(0, 0.6, 2000)}) == []
 
 
 def test_an_amount_of_one_outcome_is_named_in_an_easy_problem(leakage, honest, rng):

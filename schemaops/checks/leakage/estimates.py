@@ -1,17 +1,15 @@
 """Features that have the form of a prediction, however strong the other features are."""
 
-import re
-
 import numpy as np
 
 from schemaops.checks.leakage.search import MOST_SUSPECTS, RESEMBLES, Search
-from schemaops.checks.leakage.variables import Variable, correlation, spaced, unfitted_skill
+from schemaops.checks.leakage.variables import Variable, correlation, unfitted_skill
 from schemaops.stats.arrays import Floats
 from schemaops.text import listing, percent, quote
 
 # Rank correlations with the label: of a noisy copy, and of the rows' places in a trend.
 _NEARLY_THE_LABEL, _TRENDING = 0.998, 0.99
-# The R² from which a name or a form is suspect.
+# The R² from which a form is suspect.
 _PREDICTS = 0.3
 # A partial copy equals the label in this share of rows, also among labels rarer than this.
 _COPIED, _UNCOMMON = 0.5, 0.1
@@ -21,10 +19,6 @@ _SUM_ERROR, _STRAY_SUMS = 0.02, 0.05
 _FEWEST_VALUES, _NEARLY_THE_BEST = 10, 0.9
 # A probability keeps this share of its score with nothing fitted, which a scaled measure does not.
 _CALIBRATED = 0.85
-_MODEL_OUTPUT = re.compile(r"\b(?:pred(?:icted|iction)?s?|proba(?:bility)?|y ?hat|oof)\b")
-# Labels' names that say nothing of the outcome, and words that put a value before it.
-_GENERIC = re.compile(r"class|type|status|group|category|label|target|.{,3}")
-_EARLIER = re.compile(r"\b(?:prev\w*|prior|past|last|lag\w*|hist\w*|before|ago|\d+)\b")
 
 
 def find_estimates(search: Search) -> None:
@@ -34,21 +28,6 @@ def find_estimates(search: Search) -> None:
         _find_noisy_copies(search)
         _find_partial_copies(search)
     _find_on_scale(search)
-
-
-def find_suggestive_names(search: Search) -> None:
-    outcome = re.sub("^(?:is|has|was) ", "", spaced(search.label.name))
-    names_outcome = search.has_classes and not _GENERIC.fullmatch(outcome)
-    for feature in search.explaining(_PREDICTS):
-        name, words = feature.name, spaced(feature.name)
-        if _MODEL_OUTPUT.search(words):
-            naming = "like a model's output"
-        elif names_outcome and words.startswith(f"{outcome} ") and not _EARLIER.search(words):
-            naming = "after the label"
-        else:
-            continue
-        message = f"{quote(name)} is named {naming}, and {search.strength(name)}."
-        search.report("warning", [name], message, search.scores[name])
 
 
 def _find_noisy_copies(search: Search) -> None:

@@ -3,7 +3,7 @@
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.comparison import find_comparison
 from schemaops.checks.leakage.determined import find_determined
-from schemaops.checks.leakage.estimates import find_estimates, find_suggestive_names
+from schemaops.checks.leakage.estimates import find_estimates
 from schemaops.checks.leakage.fading import find_fading
 from schemaops.checks.leakage.formula import find_formula
 from schemaops.checks.leakage.lags import excuse_lags
@@ -50,7 +50,6 @@ async def check_label(dataset: Dataset, snapshot: Snapshot, label: str) -> None:
     if search.support >= _SUPPORT_TO_SCORE:
         find_estimates(search)
         find_dominant(search)
-        find_suggestive_names(search)
 
 
 def _note_too_few(dataset: Dataset, snapshot: Snapshot, label: str, found: str) -> None:

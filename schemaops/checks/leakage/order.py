@@ -1,12 +1,10 @@
 """Identifiers, and the order of the rows, that predict the label."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.leakage.search import Search
-from schemaops.checks.leakage.variables import MOST_CLASSES, Variable, correlation, spaced
+from schemaops.checks.leakage.variables import MOST_CLASSES, Variable, correlation
 from schemaops.text import listing, percent, quote
 
 # The share of the label that must be explained: less where the model is given the column.
@@ -22,7 +20,6 @@ _FILLED = 0.9
 _ROWS_AN_ENTITY, _DEFAULT_SHARE = 10, 0.2
 # The rank correlation from which an id shows the order of the rows.
 _IN_STEP = 0.9
-_ID_NAME = re.compile(r"\b(?:id|uuid|guid|key|index|idx|row ?(?:names?|num(?:ber)?)?)$|^unnamed|^$")
 
 
 def _is_identifier(search: Search, feature: Variable, total_rows: int) -> bool:
@@ -32,8 +29,6 @@ def _is_identifier(search: Search, feature: Variable, total_rows: int) -> bool:
         return False
     classes = search.label.distinct if search.has_classes else 0
     has_many_values = feature.distinct > max(MOST_CLASSES, 2 * classes)
-    if has_many_values and _ID_NAME.search(spaced(feature.name)):
-        return True
     if feature.is_text:
         has_default = feature.counts.max() >= _DEFAULT_SHARE * filled
         return has_many_values and feature.distinct > filled / _ROWS_AN_ENTITY and not has_default

@@ -1,7 +1,5 @@
 """Values that are there, or other than their default, for one outcome only."""
 
-import re
-
 import numpy as np
 
 from schemaops.checks.leakage.claims import Counts, Marks
@@ -85,11 +83,7 @@ def _are_categories(search: Search, mark: Mark, other: Variable) -> bool:
     if other is mark.feature or not (on & ~inside).any():
         return False
     expected = (on & inside).sum() * mark.rows.sum() / inside.sum()
-    return expected >= _EXPECTED_TOGETHER or _stem(other.name) == _stem(mark.feature.name) != ""
-
-
-def _stem(name: str) -> str:
-    return re.sub(r"[^_=.: -]*$", "", name)
+    return bool(expected >= _EXPECTED_TOGETHER)
 
 
 async def _confirm(search: Search, marks: list[Mark], warning_only: bool = False) -> None:
