@@ -1,4 +1,4 @@
-"""A declared hash split: is each row where its hash puts it, and is the hash well chosen?"""
+"""Verify a declared hash split: each row's assignment, the salt and the choice of key."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -20,10 +20,10 @@ from schemaops.stats.split_hash import key_text, part_numbers
 from schemaops.stats.tally import Tally
 from schemaops.text import did_you_mean, listing, percent, quote
 
-# Fewer repeats than this are stray duplicates, not an entity that recurs.
-_RECURRING_SHARE = 0.05
+# Fewer repeats than this are accidental duplicates, not an entity that recurs.
+_MIN_REPEAT_SHARE = 0.05
 # From this many rows, this share of what chance would misplace points to another hash altogether.
-_ROWS_TO_JUDGE, _NEAR_CHANCE = 30, 0.7
+_MIN_ROWS, _MIN_SHARE_OF_CHANCE = 30, 0.7
 
 
 def tasks(dataset: Dataset) -> Tasks:
@@ -32,16 +32,16 @@ def tasks(dataset: Dataset) -> Tasks:
         return
     yield _check_salt(dataset, split)
     if not split.shares:
-        dataset.skipped("The split has no `shares`, so the rows' places were not verified.")
+        dataset.skipped("The split has no `shares`, so the rows' assignment was not verified.")
     for part in split.shares:
         names = snapshots_of(dataset.schema, part) or [part]
         opened = [dataset.snapshots[name] for name in names if name in dataset.snapshots]
         for snapshot in opened:
-            yield _check_places(dataset, split, snapshot, part)
+            yield _check_assignment(dataset, split, snapshot, part)
         if not opened and (advice := did_you_mean(part, {*dataset.snapshots} - {*split.shares})):
             dataset.skipped(f"The split's share {quote(part)} names no snapshot.{advice}")
     if dataset.baseline:
-        yield _check_recurrence(dataset, split, dataset.baseline)
+        yield _check_repeated_keys(dataset, split, dataset.baseline)
 
 
 def snapshots_of(schema: Schema, part: str) -> list[str]:
@@ -54,7 +54,7 @@ def snapshots_of(schema: Schema, part: str) -> list[str]:
     ]
 
 
-class Strays(NamedTuple):
+class MisplacedRows(NamedTuple):
     """`split` hashes cells as written when it has no schema, and `31/01/2024` is then no date."""
 
     as_declared: Tally
@@ -64,7 +64,7 @@ class Strays(NamedTuple):
         return type(self)(*map(Tally.merge, self, other))
 
 
-class FindStrays(Measure[Strays], frozen=True):
+class FindMisplacedRows(Measure[MisplacedRows], frozen=True):
     key: tuple[str, ...]
     salt: str
     shares: tuple[tuple[str, float], ...]
@@ -73,42 +73,44 @@ class FindStrays(Measure[Strays], frozen=True):
     def reads(self) -> Collection[str]:
         return self.key
 
-    def scan(self, block: Block) -> Strays:
+    def scan(self, block: Block) -> MisplacedRows:
         declared = [block.column(name) for name in self.key]
-        strays = self._strays(block, declared)
+        misplaced = self._misplaced(block, declared)
         written = [
             block.raw.get(name, cells) for name, cells in zip(self.key, declared, strict=True)
         ]
         pairs = zip(declared, written, strict=True)
         if all(a.equals(b) or key_text(a).equals(key_text(b)) for a, b in pairs):
-            return Strays(strays, strays)
-        return Strays(strays, self._strays(block, written))
+            return MisplacedRows(misplaced, misplaced)
+        return MisplacedRows(misplaced, self._misplaced(block, written))
 
-    def _strays(self, block: Block, keys: list[pa.Array]) -> Tally:
+    def _misplaced(self, block: Block, keys: list[pa.Array]) -> Tally:
         shares = dict(self.shares)
         elsewhere = part_numbers(keys, self.salt, shares) != sorted(shares).index(self.part)
         return tally(block, pa.array(elsewhere))
 
 
-async def _check_places(dataset: Dataset, split: Split, snapshot: Snapshot, part: str) -> None:
-    request = FindStrays(tuple(split.key), split.salt or "", tuple(split.shares.items()), part)
+async def _check_assignment(dataset: Dataset, split: Split, snapshot: Snapshot, part: str) -> None:
+    request = FindMisplacedRows(
+        tuple(split.key), split.salt or "", tuple(split.shares.items()), part
+    )
     asked, layout = snapshot.table.measure(request), await snapshot.table.layout()
     if absent := [name for name in split.key if name not in layout.columns]:
         if layout.rows:
             message = (
-                f"The rows' places were not verified: the split's key needs {listing(absent)}."
+                f"The rows' assignment was not verified: the split's key needs {listing(absent)}."
             )
             dataset.skipped(message, snapshot.name)
         return
-    strays = min(await asked, key=lambda found: found.rows)
-    if not strays.rows:
+    misplaced = min(await asked, key=lambda found: found.rows)
+    if not misplaced.rows:
         return
     by_chance = 1 - split.shares[part]
     message = (
-        f"The hash of {listing(split.key)} puts {rows_of(strays, layout.rows)} of this snapshot "
+        f"The hash of {listing(split.key)} puts {rows_of(misplaced, layout.rows)} of this snapshot "
         "on another side of the split."
     )
-    if layout.rows >= _ROWS_TO_JUDGE and strays.rows / layout.rows > _NEAR_CHANCE * by_chance:
+    if layout.rows >= _MIN_ROWS and misplaced.rows / layout.rows > _MIN_SHARE_OF_CHANCE * by_chance:
         message += f" Another key, salt or method would misplace {percent(by_chance)}."
     dataset.report(
         "misplaced-row",
@@ -117,7 +119,7 @@ async def _check_places(dataset: Dataset, split: Split, snapshot: Snapshot, part
         snapshot=snapshot,
         columns=split.key,
         at=("split",),
-        tally=strays,
+        tally=misplaced,
         hint="Make the snapshots again with `schemaops split SOURCE --schema SCHEMA`, or correct "
         "`split` to say how they were made.",
     )
@@ -132,7 +134,7 @@ async def _check_salt(dataset: Dataset, split: Split) -> None:
             at=("split",),
             hint="Set `salt` to a word of this dataset's own, and split again.",
         )
-    elif others := _datasets_salted(dataset, split.salt):
+    elif others := _datasets_with_salt(dataset, split.salt):
         dataset.report(
             "shared-salt",
             "warning",
@@ -143,11 +145,11 @@ async def _check_salt(dataset: Dataset, split: Split) -> None:
         )
 
 
-def _datasets_salted(dataset: Dataset, salt: str) -> list[str]:
+def _datasets_with_salt(dataset: Dataset, salt: str) -> list[str]:
     inputs, others = dataset.inputs, []
     for path in inputs.ending_in(SCHEMA_SUFFIX):
         if path != dataset.file.path:
-            # Another schema's faults are told when it is checked itself.
+            # Another schema's errors are reported when it is checked itself.
             with suppress(SchemaopsError):
                 content = inputs.read(path)
                 split = parse_schema(content, path).schema.split if b"salt" in content else None
@@ -161,7 +163,7 @@ def _datasets_salted(dataset: Dataset, salt: str) -> list[str]:
     return [dataset_name(path) for path in others]
 
 
-async def _check_recurrence(dataset: Dataset, split: Split, snapshot: Snapshot) -> None:
+async def _check_repeated_keys(dataset: Dataset, split: Split, snapshot: Snapshot) -> None:
     schema = dataset.schema
     columns = [schema.columns[name] for name in split.key]
     ids, times = schema.with_role("id"), schema.with_role("time")
@@ -172,7 +174,7 @@ async def _check_recurrence(dataset: Dataset, split: Split, snapshot: Snapshot) 
     layout = snapshot.table.layout()
     repeats = await snapshot.table.repeats(split.key)
     rows = (await layout).rows
-    if repeats.rows < max(2, _RECURRING_SHARE * rows):
+    if repeats.rows < max(2, _MIN_REPEAT_SHARE * rows):
         return
     dates = times or [n for n, c in schema.columns.items() if c.type in ("date", "timestamp")]
     dataset.report(

@@ -25,8 +25,8 @@ def tasks(dataset: Dataset) -> Tasks:
 
         yield from (check_serving(dataset, baseline, serving) for serving in servings)
     for training, test in product(dataset.of_kind("training"), dataset.of_kind("test")):
-        from schemaops.checks.leakage.copies import check_copies
+        from schemaops.checks.leakage.duplicates import check_duplicates
         from schemaops.checks.leakage.overlap import overlap_tasks
 
-        yield check_copies(dataset, training, test)
+        yield check_duplicates(dataset, training, test)
         yield from overlap_tasks(dataset, training, test)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.checks.leakage.variables import flat, numbers_of
+from schemaops.checks.leakage.values import as_numbers, as_scalars
 from schemaops.engine.measures import Measure
 from schemaops.readers.block import Block
 from schemaops.readers.kernels import from_numpy
@@ -56,7 +56,7 @@ class Claim(Measure[Counts], frozen=True):
 
 def _index(block: Block, column: str, values: tuple[Any, ...]) -> Integers:
     """Each cell's place among the values, which may include null; -1 if it is not there."""
-    cells = flat(block.column(column))
+    cells = as_scalars(block.column(column))
     found: Integers = pc.index_in(cells, pa.array(values, cells.type)).fill_null(-1).to_numpy()
     return found
 
@@ -69,7 +69,7 @@ class Recodes(Claim, frozen=True):
 
     def judge(self, block: Block) -> tuple[Mask, Mask]:
         place = _index(block, self.columns[0], self.values)
-        cells = flat(block.column(self.label))
+        cells = as_scalars(block.column(self.label))
         expected = pa.array(self.outcomes, cells.type).take(from_numpy(np.maximum(place, 0)))
         return place >= 0, to_mask(pc.equal(cells, expected))
 
@@ -84,7 +84,7 @@ class Bands(Claim, frozen=True):
     values: tuple[Any, ...]
 
     def judge(self, block: Block) -> tuple[Mask, Mask]:
-        numbers = numbers_of(block.column(self.quantity))
+        numbers = as_numbers(block.column(self.quantity))
         band = _index(block, self.banded, self.values)
         tops, bottoms = np.array(self.cuts).T
         lowest, highest = bottoms.searchsorted(numbers, "right"), tops.searchsorted(numbers, "left")
@@ -100,8 +100,8 @@ class Follows(Claim, frozen=True):
     sign: int
 
     def judge(self, block: Block) -> tuple[Mask, Mask]:
-        x = numbers_of(block.column(self.columns[0]))
-        y = numbers_of(block.column(self.label)) * self.sign
+        x = as_numbers(block.column(self.columns[0]))
+        y = as_numbers(block.column(self.label)) * self.sign
         xs, ys = np.array(self.xs), np.array([-np.inf, *self.ys, np.inf])
         low, high = ys[xs.searchsorted(x, "left")], ys[xs.searchsorted(x, "right") + 1]
         return ~np.isnan(x), (low <= y) & (y <= high)
@@ -124,7 +124,7 @@ class Computes(Claim, frozen=True):
 
     def judge(self, block: Block) -> tuple[Mask, Mask]:
         label, *parts = (
-            terms_of(numbers_of(block.column(name)), self.logarithms) for name in self.reads()
+            terms_of(as_numbers(block.column(name)), self.logarithms) for name in self.reads()
         )
         gap = label - self.constant - sum(w * p for w, p in zip(self.weights, parts, strict=True))
         return ~np.isnan(gap), np.abs(gap) <= self.tolerance
@@ -136,7 +136,7 @@ class Exceeds(Claim, frozen=True):
     outcome: Any
 
     def judge(self, block: Block) -> tuple[Mask, Mask]:
-        first, second = (numbers_of(block.column(name)) for name in self.columns)
+        first, second = (as_numbers(block.column(name)) for name in self.columns)
         return _index(block, self.label, (self.outcome,)) == 0, first > second
 
 

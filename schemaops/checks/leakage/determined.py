@@ -6,7 +6,8 @@ from schemaops.checks.leakage.monotone import threshold, transform
 from schemaops.checks.leakage.recodings import partial_recoding, recoding
 from schemaops.checks.leakage.rule import ENOUGH, EXACT, FEWEST, PLENTY, Rule
 from schemaops.checks.leakage.search import Search, extent
-from schemaops.checks.leakage.variables import MOST_CLASSES, Variable, numbers_of
+from schemaops.checks.leakage.values import as_numbers
+from schemaops.checks.leakage.variables import MOST_CLASSES, Variable
 from schemaops.engine.tasks import gather
 from schemaops.findings import Severity
 
@@ -48,7 +49,7 @@ def _is_counter(feature: Variable, label: Variable) -> bool:
     """Years or subjects' numbers: a trend follows the one, and groups are dealt by the other."""
     if feature.is_text or feature.distinct <= MOST_CLASSES or feature.values.equals(label.values):
         return False
-    counts, steps = feature.counts[:-1], np.diff(numbers_of(feature.levels))
+    counts, steps = feature.counts[:-1], np.diff(as_numbers(feature.levels))
     return bool(
         counts.max() <= _EVEN_ROWS * counts.mean() and steps.max() <= _EVEN_STEPS * steps.min()
     )

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from schemaops.checks.context import Snapshot
 from schemaops.checks.leakage.search import Search, independent_rows
 from schemaops.checks.leakage.target import SCORED_CLASSES, Classes, Quantity, Totals
-from schemaops.checks.leakage.variables import Variable, flat, numbers_of
+from schemaops.checks.leakage.values import as_numbers, as_scalars
+from schemaops.checks.leakage.variables import Variable
 from schemaops.checks.sample import sample_of
 from schemaops.readers.kernels import whole
 from schemaops.stats.arrays import Floats
@@ -35,7 +36,7 @@ async def find_fading(search: Search, test: Snapshot) -> None:
     if not suspects:
         return
     table = independent_rows(await sample_of(search.dataset, test), label.name).table
-    outcomes = flat(whole(table[label.name]))
+    outcomes = as_scalars(whole(table[label.name]))
     if len(outcomes) < _FEWEST_ROWS:
         return
     before, after = _targets(search, outcomes)
@@ -67,11 +68,13 @@ def _kept_if_faded(
 ) -> float | None:
     """Return the share of the feature's effect that is left in test, if that is surely little."""
     if feature.is_text:
-        bins = pc.index_in(flat(values), feature.levels).fill_null(feature.distinct).to_numpy()
+        bins = (
+            pc.index_in(as_scalars(values), feature.levels).fill_null(feature.distinct).to_numpy()
+        )
         size, is_known = feature.distinct + 1, bins < feature.distinct
     else:
-        numbers = numbers_of(values)
-        levels, quantiles = numbers_of(feature.levels), feature.quantile_of_code()
+        numbers = as_numbers(values)
+        levels, quantiles = as_numbers(feature.levels), feature.quantile_of_code()
         codes = np.minimum(levels.searchsorted(numbers), feature.distinct - 1)
         bins = quantiles[np.where(np.isnan(numbers), feature.distinct, codes)]
         size, is_known = int(quantiles[-1]) + 1, (numbers >= levels[0]) & (numbers <= levels[-1])

@@ -7,7 +7,8 @@ import numpy as np
 
 from schemaops.checks.leakage.claims import Computes, terms_of
 from schemaops.checks.leakage.search import Search, extent
-from schemaops.checks.leakage.variables import Variable, correlation, numbers_of
+from schemaops.checks.leakage.values import as_numbers
+from schemaops.checks.leakage.variables import Variable, correlation
 from schemaops.stats.arrays import Floats, Integers
 from schemaops.text import listing, quote
 
@@ -117,7 +118,7 @@ def _formula(search: Search, logarithms: bool) -> _Formula | None:
 
 def _step(label: Variable) -> float:
     """The least distance between two labels, which is the unit that they are rounded to."""
-    return float(np.nan_to_num(np.diff(numbers_of(label.levels)), nan=np.inf).min())
+    return float(np.nan_to_num(np.diff(as_numbers(label.levels)), nan=np.inf).min())
 
 
 def _candidates(

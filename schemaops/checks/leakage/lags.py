@@ -7,7 +7,8 @@ import numpy as np
 from schemaops.checks.leakage.claims import Claim
 from schemaops.checks.leakage.search import STRONG, Search
 from schemaops.checks.leakage.target import are_twins
-from schemaops.checks.leakage.variables import Variable, correlation, numbers_of, unfitted_skill
+from schemaops.checks.leakage.values import as_numbers
+from schemaops.checks.leakage.variables import Variable, correlation, unfitted_skill
 from schemaops.engine.tasks import gather
 from schemaops.readers.block import Block
 from schemaops.schema.column import ORDERED
@@ -33,11 +34,11 @@ class Lags(Claim, frozen=True):
         return [*super().reads(), *filter(None, [self.time])]
 
     def judge(self, block: Block) -> tuple[Mask, Mask]:
-        labels, values = (numbers_of(block.column(n)) for n in (self.label, *self.columns))
+        labels, values = (as_numbers(block.column(n)) for n in (self.label, *self.columns))
         about = ~np.isnan(values) & (values != labels) & (values != self.usual)
         rows = np.arange(block.rows)
         sources = np.clip(rows - _commonest_offset(values, labels, about), 0, block.rows - 1)
-        times = numbers_of(block.column(self.time)) if self.time else rows
+        times = as_numbers(block.column(self.time)) if self.time else rows
         return about, (labels[sources] == values) & (times[sources] < times)
 
 
@@ -59,7 +60,7 @@ async def excuse_lags(search: Search) -> None:
     strong = [f for f in search.explaining(STRONG) if not f.is_text]
     candidates = [f for f in strong if unfitted_skill(f.numbers, label.numbers) > 0]
     time = next((n for n in schema.with_role("time") if schema.columns[n].type in ORDERED), None)
-    usual = float(numbers_of(label.levels)[label.counts.argmax()])
+    usual = float(as_numbers(label.levels)[label.counts.argmax()])
     tallies = await gather(
         *(search.count(Lags(label.name, (feature.name,), time, usual)) for feature in candidates)
     )

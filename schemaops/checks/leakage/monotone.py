@@ -7,13 +7,8 @@ import numpy as np
 from schemaops.checks.leakage.claims import Bands, Follows
 from schemaops.checks.leakage.rule import ENOUGH, EXACT, FEWEST, NEAR, Rule
 from schemaops.checks.leakage.search import Search
-from schemaops.checks.leakage.variables import (
-    MOST_CLASSES,
-    Codes,
-    Variable,
-    correlation,
-    numbers_of,
-)
+from schemaops.checks.leakage.values import as_numbers
+from schemaops.checks.leakage.variables import MOST_CLASSES, Codes, Variable, correlation
 from schemaops.stats.arrays import Integers
 from schemaops.text import quote
 
@@ -48,7 +43,7 @@ def threshold(search: Search, feature: Variable) -> Rule | None:
     cuts = _cuts(codes, classes, order, allowed_mistakes=NEAR * support)
     if not cuts or cuts[-1] + 1 >= quantity.distinct:
         return None
-    levels = numbers_of(quantity.levels)
+    levels = as_numbers(quantity.levels)
     edges = tuple((float(levels[cut]), float(levels[cut + 1])) for cut in cuts)
     values = tuple(map(banded.value, order))
     claim = Bands(label.name, (feature.name,), quantity.name, banded.name, edges, values)
@@ -83,7 +78,7 @@ def _has_gaps(quantity: Variable, cuts: list[int]) -> bool:
     if quantity.distinct <= MOST_CLASSES:
         return False
     with np.errstate(all="ignore"):
-        steps = np.diff(numbers_of(quantity.levels))
+        steps = np.diff(as_numbers(quantity.levels))
         usual = [np.median(steps[max(c - _STEPS_BESIDE, 0) : c + _STEPS_BESIDE + 1]) for c in cuts]
         is_wide = np.median(steps[cuts]) > _GAP_DEVIATIONS * np.nanstd(quantity.numbers)
         return bool(is_wide or (len(cuts) > 1 and np.median(steps[cuts] / usual) > _GAP_STEPS))

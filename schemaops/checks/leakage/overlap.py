@@ -1,4 +1,4 @@
-"""Ids, groups and times that training and test should not share."""
+"""Find ids, groups and time ranges that the training and test sets share."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def overlap_tasks(dataset: Dataset, training: Snapshot, test: Snapshot) -> Tasks
         yield _check_time(dataset, training, test)
 
 
-async def rows_of(test: Snapshot, rows: int) -> str:
+async def describe_rows(test: Snapshot, rows: int) -> str:
     """Return "3 rows (0.06%) of `test`"."""
     total = (await test.table.layout()).rows
     return f"{counted(rows, 'row')} ({percent(rows / total)}) of {quote(test.name)}"
@@ -33,7 +33,7 @@ def _is_split_by_time(dataset: Dataset) -> bool:
 
 
 async def check_ids(dataset: Dataset, training: Snapshot, test: Snapshot) -> int:
-    """Return the number of test rows reported."""
+    """Report ids that are in both sets, and return the number of test rows with one."""
     key = dataset.schema.with_role("id")
     if not key:
         return 0
@@ -54,11 +54,12 @@ async def _check_key(
     shared = (await test.table.matches(key, training.table, key)).found
     if shared.rows:
         shown = dataset.shown(key[0], shared.counts(), training, test)
+        examples = f": {listing(list(shown), 3)}" if shown else ""
         dataset.report(
             rule,
             "error",
             f"{quote(training.name)} also has the {listing(key)} of "
-            f"{await rows_of(test, shared.rows)}{f': {listing(list(shown), 3)}' if shown else ''}.",
+            f"{await describe_rows(test, shared.rows)}{examples}.",
             snapshot=test,
             columns=key,
             tally=shared,
@@ -69,16 +70,16 @@ async def _check_key(
     return shared.rows
 
 
-class FindUpTo(ColumnMeasure[Tally], frozen=True):
-    """The rows before a moment or, with `ties`, those at it."""
+class FindEarlierRows(ColumnMeasure[Tally], frozen=True):
+    """The rows whose time is before the cutoff or, with `ties`, equal to it."""
 
-    moment: Any
+    cutoff: Any
     ties: bool
 
     def scan(self, block: Block) -> Tally:
         times = block.column(self.column)
         compare = pc.equal if self.ties else pc.less
-        return tally(block, compare(times, pa.scalar(self.moment, times.type)))
+        return tally(block, compare(times, pa.scalar(self.cutoff, times.type)))
 
 
 async def _check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
@@ -88,7 +89,7 @@ async def _check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> N
         dataset.skipped(f"The split was not checked: {quote(name)} is empty.", training.name)
         return
     earlier, tied = await gather(
-        *(test.table.measure(FindUpTo(name, last, ties)) for ties in (False, True))
+        *(test.table.measure(FindEarlierRows(name, last, ties)) for ties in (False, True))
     )
     moment = f"the last {quote(name)} of {quote(training.name)}"
     if dataset.shown(name, {last: 1}, training):
@@ -102,7 +103,7 @@ async def _check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> N
             dataset.report(
                 "time-overlap",
                 severity,
-                f"Test should follow training, but {await rows_of(test, found.rows)} "
+                f"Test should follow training, but {await describe_rows(test, found.rows)} "
                 f"{'is' if found.rows == 1 else 'are'} {relation} {moment}.",
                 snapshot=test,
                 columns=[name],

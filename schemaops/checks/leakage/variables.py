@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from schemaops.checks.leakage.values import as_numbers, as_scalars
 from schemaops.readers.kernels import from_numpy, whole
-from schemaops.stats.arrays import Floats, Integers, Mask, comparable, to_floats
+from schemaops.stats.arrays import Floats, Integers, Mask
 
 # A number with more distinct values than this is a quantity.
 MOST_CLASSES = 20
@@ -21,21 +22,6 @@ _TAILS, _ROWS_FOR_TAILS = (0.002, 0.006, 0.994, 0.998), 2500
 
 # Every feature keeps some of these, and a sample's rows are few, so they may be narrow.
 Codes = NDArray[np.signedinteger]
-
-
-def flat(values: pa.Array) -> pa.Array:
-    """Of a list or struct, only whether it is there is looked at."""
-    if pa.types.is_nested(values.type) or pa.types.is_null(values.type):
-        return pc.if_else(values.is_valid(), True, pa.scalar(None, pa.bool_()))
-    return comparable(values)
-
-
-def numbers_of(values: pa.Array) -> Floats:
-    """Null and infinity become NaN. The result may share the memory of `values`."""
-    is_scalar = not pa.types.is_nested(values.type)
-    numbers = to_floats(values if is_scalar else flat(values))
-    infinite = np.isinf(numbers)
-    return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 
 
 def spaced(name: str) -> str:
@@ -49,7 +35,7 @@ def _encode(values: pa.Array) -> tuple[Codes, int]:
         # The usual column of a wide table, on which numpy takes a fraction of Arrow's time.
         levels, codes = np.unique(values.to_numpy(), return_inverse=True)
         return codes.astype(np.int32), len(levels)
-    encoded = flat(values).dictionary_encode()
+    encoded = as_scalars(values).dictionary_encode()
     distinct = len(encoded.dictionary)
     places = np.full(distinct + 1, distinct, np.int32)
     places[pc.sort_indices(encoded.dictionary).to_numpy()] = np.arange(distinct)
@@ -72,7 +58,7 @@ class Variable:
         """The distinct values, by code."""
         row_of_code = np.zeros(self.distinct + 1, np.int64)
         row_of_code[self.codes] = np.arange(self.rows)
-        return flat(self.values.take(from_numpy(row_of_code[:-1])))
+        return as_scalars(self.values.take(from_numpy(row_of_code[:-1])))
 
     def value(self, code: int | np.integer) -> object:
         return self.levels[int(code)].as_py() if code < self.distinct else None
@@ -96,7 +82,7 @@ class Variable:
 
     @cached_property
     def numbers(self) -> Floats:
-        return numbers_of(self.values)
+        return as_numbers(self.values)
 
     @cached_property
     def ranks(self) -> Floats:

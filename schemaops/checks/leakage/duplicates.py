@@ -1,4 +1,4 @@
-"""Test rows that training has too, beyond what chance gives."""
+"""Find test rows that duplicate training rows more often than chance would explain."""
 
 import math
 from collections.abc import Awaitable
@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.leakage.near import count_near
-from schemaops.checks.leakage.overlap import check_ids, rows_of
+from schemaops.checks.leakage.near_duplicates import find_near_duplicates
+from schemaops.checks.leakage.overlap import check_ids, describe_rows
 from schemaops.checks.sample import sample_of
 from schemaops.engine.measures import Rows
 from schemaops.engine.tasks import gather
@@ -19,18 +19,17 @@ from schemaops.stats.hashing import hash_rows
 from schemaops.stats.tally import Tally
 from schemaops.text import counted, percent, quote
 
-# Repeats that were there before the split matter once they are this share of the test rows,
-# and are an error from this many.
-_SIZEABLE, _CERTAIN_ROWS = 0.01, 10
-# A count is beyond chance if it exceeds this many times the expected one by so many deviations.
-_MARGIN, _DEVIATIONS = 1.1, 4
-# Rows are individual if at least these are distinct, and half of the columns tell nearly all apart.
-_DISTINCT_SHARE, _DISTINCT_ROWS, _NEARLY_ALL = 0.2, 20, 0.995
-# The fewest near duplicates that are of note, in rows and as a share.
-_NEAR_ROWS, _NEAR_SHARE = 5, 0.005
+# Duplicates that existed before the split are reported from this share of the test rows,
+# and are an error from this many rows.
+_MIN_SHARE, _MIN_ROWS_FOR_ERROR = 0.01, 10
+# A count is beyond chance if it exceeds this many times the expected one by this z-score.
+_CHANCE_MARGIN, _MIN_Z_SCORE = 1.1, 4
+# Equal rows are no coincidence if this many are distinct, and half of the columns separate them.
+_MIN_DISTINCT_SHARE, _MIN_DISTINCT_ROWS, _MIN_SHARE_SEPARATED = 0.2, 20, 0.995
+_MIN_NEAR_ROWS, _MIN_NEAR_SHARE = 5, 0.005
 
 
-class _Pair(NamedTuple):
+class _TrainTest(NamedTuple):
     dataset: Dataset
     training: Snapshot
     test: Snapshot
@@ -49,15 +48,15 @@ class _Pair(NamedTuple):
         layouts = await gather(self.training.table.layout(), self.test.table.layout())
         return [layout.rows for layout in layouts]
 
-    async def by_chance(self, repeats: int) -> float:
-        """A fresh row has a twin in training as often as a training row has."""
+    async def expected_matches(self, repeats: int) -> float:
+        """A new row matches a training row as often as training rows match each other."""
         trained, tested = await self.rows()
-        # Each repeat gives a twin to two rows at most.
+        # Each repeat accounts for at most two rows with a match.
         return tested * min(2 * repeats / trained, 1)
 
 
-async def check_copies(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
-    pair, declared = _Pair(dataset, training, test), dataset.schema.with_role("feature")
+async def check_duplicates(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
+    pair, declared = _TrainTest(dataset, training, test), dataset.schema.with_role("feature")
     # Asked before it is known which columns the files have, so that it shares the first scans.
     asked: list[Awaitable[Any]] = [
         check_ids(dataset, training, test),
@@ -65,70 +64,75 @@ async def check_copies(dataset: Dataset, training: Snapshot, test: Snapshot) -> 
         gather(training.table.layout(), test.table.layout()),
         gather(*(sample_of(dataset, side) for side in (training, test) if declared)),
     ]
-    told, alike, layouts, samples = await gather(*asked)
+    shared_ids, same_features, layouts, samples = await gather(*asked)
     on_both = layouts[0].columns.keys() & layouts[1].columns.keys()
     features = [name for name in declared if name in on_both]
     labels = [name for name in dataset.schema.with_role("label") if name in on_both]
     if not features or not all(layout.rows for layout in layouts):
         return
     if features != declared:
-        alike = await pair.shared(features)
-    if alike.rows:
+        same_features = await pair.shared(features)
+    if same_features.rows:
         same = await pair.shared(features + labels)
-        individual = _rows_are_individual(samples[0].table.select(features))
-        if same.rows > told:
-            await _check_identical(pair, same, features, labels, individual)
-        await _check_conflicts(pair, _without(alike, same), features, labels, individual)
-    if not told:
+        high_cardinality = _is_high_cardinality(samples[0].table.select(features))
+        if same.rows > shared_ids:
+            await _check_identical(pair, same, features, labels, high_cardinality)
+        await _check_conflicts(
+            pair, _subtract(same_features, same), features, labels, high_cardinality
+        )
+    if not shared_ids:
         _check_near(pair, features, *samples)
 
 
-def _beyond(found: int, expected: float) -> bool:
-    return found > _MARGIN * expected + _DEVIATIONS * math.sqrt(expected) + 1
+def _exceeds_chance(found: int, expected: float) -> bool:
+    return found > _CHANCE_MARGIN * expected + _MIN_Z_SCORE * math.sqrt(expected) + 1
 
 
-def _distinct(columns: list[pa.Array]) -> int:
+def _count_distinct(columns: list[pa.Array]) -> int:
     return len(set(hash_rows(columns, len(columns[0])).tolist()))
 
 
-def _rows_are_individual(sample: pa.Table) -> bool:
-    """Whether half of the columns tell rows apart, so that equal rows are no coincidence."""
+def _is_high_cardinality(sample: pa.Table) -> bool:
+    """Whether half of the columns identify a row, so that equal rows are no coincidence."""
     columns = [
         column for column in map(whole, sample.columns) if np.ptp(hash_rows([column], len(column)))
     ]
     if len(columns) < 2:
         return False
-    distinct, middle = _distinct(columns), (len(columns) + 1) // 2
-    if distinct < max(_DISTINCT_SHARE * len(sample), _DISTINCT_ROWS):
+    distinct, middle = _count_distinct(columns), (len(columns) + 1) // 2
+    if distinct < max(_MIN_DISTINCT_SHARE * len(sample), _MIN_DISTINCT_ROWS):
         return False
-    return max(_distinct(columns[:middle]), _distinct(columns[middle:])) >= _NEARLY_ALL * distinct
+    return (
+        max(_count_distinct(columns[:middle]), _count_distinct(columns[middle:]))
+        >= _MIN_SHARE_SEPARATED * distinct
+    )
 
 
 async def _check_identical(
-    pair: _Pair, same: Tally, features: list[str], labels: list[str], individual: bool
+    pair: _TrainTest, same: Tally, features: list[str], labels: list[str], high_cardinality: bool
 ) -> None:
     repeats = await pair.repeats(features + labels)
     trained, tested = await pair.rows()
     # Among few distinct rows, training may have escaped a repeat by luck.
-    expected = await pair.by_chance(repeats) + (0 if individual else tested / trained)
+    expected = await pair.expected_matches(repeats) + (0 if high_cardinality else tested / trained)
     severity: Severity
-    if _beyond(same.rows, expected):
+    if _exceeds_chance(same.rows, expected):
         severity = "error"
-    elif not individual:
+    elif not high_cardinality:
         return
-    elif same.rows >= _SIZEABLE * tested:
-        severity = "error" if same.rows >= _CERTAIN_ROWS else "warning"
+    elif same.rows >= _MIN_SHARE * tested:
+        severity = "error" if same.rows >= _MIN_ROWS_FOR_ERROR else "warning"
     else:
         severity = "note" if repeats else "warning"
     training = quote(pair.training.name)
     cause = f"No row repeats within {training}"
     if repeats:
         cause = f"{training} repeats {counted(repeats, 'row')} of its own"
-        cause += ", and rows are too varied to be equal by chance" if individual else ""
+        cause += ", and rows are too varied to be equal by chance" if high_cardinality else ""
     pair.dataset.report(
         "split-overlap",
         severity,
-        f"{training} also holds {await rows_of(pair.test, same.rows)}, equal in every "
+        f"{training} also holds {await describe_rows(pair.test, same.rows)}, equal in every "
         f"feature{' and label' if labels else ''}. {cause}.",
         snapshot=pair.test,
         tally=same,
@@ -138,22 +142,28 @@ async def _check_identical(
 
 
 async def _check_conflicts(
-    pair: _Pair, conflicts: Tally, features: list[str], labels: list[str], individual: bool
+    pair: _TrainTest,
+    conflicts: Tally,
+    features: list[str],
+    labels: list[str],
+    high_cardinality: bool,
 ) -> None:
     if not conflicts.rows:
         return
-    alike, same = await gather(pair.repeats(features), pair.repeats(features + labels))
-    # Where features repeat by chance, different labels are only what the model cannot know.
-    if not individual and not _beyond(conflicts.rows, await pair.by_chance(alike) + 1):
+    same_features, same = await gather(pair.repeats(features), pair.repeats(features + labels))
+    # Where features repeat by chance, different labels are ordinary label noise.
+    if not high_cardinality and not _exceeds_chance(
+        conflicts.rows, await pair.expected_matches(same_features) + 1
+    ):
         return
     _, tested = await pair.rows()
     # Training has such conflicts within itself too.
-    is_stray = conflicts.rows < _SIZEABLE * tested and alike > same
+    is_rare = conflicts.rows < _MIN_SHARE * tested and same_features > same
     pair.dataset.report(
         "conflicting-labels",
-        "note" if is_stray else "warning",
+        "note" if is_rare else "warning",
         f"{quote(pair.training.name)} has the features of "
-        f"{await rows_of(pair.test, conflicts.rows)}, but with another label.",
+        f"{await describe_rows(pair.test, conflicts.rows)}, but with another label.",
         snapshot=pair.test,
         columns=labels,
         tally=conflicts,
@@ -162,22 +172,28 @@ async def _check_conflicts(
     )
 
 
-def _without(alike: Tally, same: Tally) -> Tally:
-    """Tallies hold their first places only, so later ones cannot be told apart."""
+def _subtract(same_features: Tally, same: Tally) -> Tally:
+    """A tally keeps only its first row positions, so later ones cannot be subtracted."""
     known = same.places[-1] if same.rows > MOST_EXAMPLES else math.inf
-    places = tuple(place for place in alike.places if place < known and place not in same.places)
-    return Tally(alike.rows - same.rows, places)
+    places = tuple(
+        place for place in same_features.places if place < known and place not in same.places
+    )
+    return Tally(same_features.rows - same.rows, places)
 
 
-def _check_near(pair: _Pair, features: list[str], ours: Rows, theirs: Rows) -> None:
+def _check_near(
+    pair: _TrainTest, features: list[str], training_sample: Rows, test_sample: Rows
+) -> None:
     dataset, training, test = pair
-    near = count_near(ours.table.select(features), theirs.table.select(features))
-    found, searched = len(near.rows), len(theirs.places)
-    is_sizeable = found >= max(_NEAR_ROWS, _NEAR_SHARE * searched)
+    near = find_near_duplicates(
+        training_sample.table.select(features), test_sample.table.select(features)
+    )
+    found, searched = len(near.rows), len(test_sample.places)
+    is_common = found >= max(_MIN_NEAR_ROWS, _MIN_NEAR_SHARE * searched)
     # Twice chance, since that is itself only an estimate.
-    if not is_sizeable or not _beyond(found, 2 * near.chance * searched):
+    if not is_common or not _exceeds_chance(found, 2 * near.chance * searched):
         return
-    places = np.sort(theirs.places[near.rows])[:MOST_EXAMPLES]
+    places = np.sort(test_sample.places[near.rows])[:MOST_EXAMPLES]
     dataset.report(
         "near-duplicates",
         "warning",
