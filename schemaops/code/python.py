@@ -11,7 +11,7 @@ from schemaops.code.rules.context import Context
 from schemaops.code.sql.embedded import faults_in_strings
 
 # These start with a newline, not `^`, since a literal is searched for several times faster.
-_IMPORTS = re.compile(r"\n[ \t]*(?:from +(\w+)|import +([\w., ]+))")
+_IMPORTS = re.compile(r"\n[ \t]*(?:lazy +)?(?:from +(\w+)|import +([\w., ]+))")
 _RUNS = re.compile(r"\n(?:if __name__|for |with |[\w.]+\()")
 _DEFINES = re.compile(r"\n(?:def|class) ")
 _TEST_FILE = re.compile(r"(^|/)tests?/(.*/)?test_[^/]*\.py$")

@@ -10,6 +10,7 @@ from schemaops.code.ignores import Ignores
 from schemaops.code.modules import Modules
 from schemaops.code.sources import Source
 from schemaops.code.sql import rules as sql
+from schemaops.errors import SchemaopsError
 from schemaops.findings import Finding, Location
 from schemaops.rules import check_of
 from schemaops.text import quote
@@ -71,11 +72,16 @@ def _python_faults(source: Source, modules: Modules) -> list[Candidate]:
         return python.faults_in(source.body, source.lines, source.path, modules)
     except RecursionError:
         source.errors.append((1, "it is nested too deeply"))
-        return []
+    except SchemaopsError:
+        raise
+    except Exception as error:
+        # A newer Python may parse syntax that the analysis has never seen.
+        source.errors.append((1, f"the analysis failed on its syntax, with {error!r}"))
+    return []
 
 
 def _unparsed(line: int, reason: str, source: Source) -> Candidate:
-    message = f"This code does not parse, so it was not checked: {quote(reason)}."
+    message = f"This code could not be read, so it was not checked: {quote(reason)}."
     hint = "Fix the syntax. If it is newer than that Python, run schemaops on a newer one."
     return Candidate("unparsed-source", "", Site(line, source.cell_of(line)), message, hint)
 

@@ -1,5 +1,6 @@
 """Source files as they are really saved, and findings as the user gets them."""
 
+import ast
 import json
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from datetime import date
 
 import pytest
 
+from schemaops.code.flow import expressions
 from schemaops.code.suppress import add_ignore_comments
 from schemaops.errors import SchemaopsError
 
@@ -227,3 +229,43 @@ def test_each_script_depends_on_what_a_shared_module_imports(project):
 def test_a_hash_that_picks_rows_is_an_error(project):
     project.write("a.py", "import pandas\ntest = df[df.company.map(lambda c: hash(c) % 5 == 0)]\n")
     assert [f.severity for f in project.findings("determinism")] == ["error"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "set_seed",
+        "setSeed",
+        "seed_everything",
+        "seedAll",
+        "fix_all_seeds",
+        "set_experiment_seed",
+        "init_seeds",
+        "reseed",
+        "random_seed",
+        "make_deterministic",
+        "enable_reproducibility",
+        "set_random_state",
+        "_seed_torch",
+    ],
+)
+def test_unread_code_is_trusted_when_its_name_says_that_it_sets_a_seed(project, name):
+    script = "import ourlib, numpy as np\nourlib.{}(0)\nX = np.random.rand(9)\n"
+    project.write("seeded.py", script.format(name))
+    project.write("unseeded.py", script.format(f"log_{name}_counts"))
+    assert [f.locations[0].path for f in project.findings("determinism")] == ["unseeded.py"]
+
+
+def test_unknown_syntax_costs_only_its_file_and_is_reported(project, monkeypatch):
+    monkeypatch.delitem(expressions.HANDLERS, ast.DictComp)
+    project.write("new.py", "import numpy as np\nmerged = {k: k for k in np.arange(3)}\n")
+    project.write("old.py", "import numpy as np\nX = np.random.rand(9)\n")
+    found = {(f.locations[0].path, f.rule) for f in project.findings("determinism")}
+    assert found == {("new.py", "unparsed-source"), ("old.py", "unseeded-random")}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs Python 3.15")
+def test_unpacking_in_comprehensions_and_lazy_imports(project):
+    lines = ["lazy import numpy as np", "a = {**p for p in parts}", "b = [*p for p in parts]"]
+    project.write("new.py", "\n".join([*lines, "X = np.random.rand(9)\n"]))
+    assert [f.rule for f in project.findings("determinism")] == ["unseeded-random"]

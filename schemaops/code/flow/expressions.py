@@ -192,9 +192,9 @@ def _comprehension(flow: Interpreter, node: _Comprehension) -> Value:
         bind(flow, loop.target, element(source))
         for condition in loop.ifs:
             flow.evaluate(condition)
-    if isinstance(node, ast.DictComp):
-        flow.evaluate(node.key)
-    item = flow.evaluate(node.value if isinstance(node, ast.DictComp) else node.elt)
+    # The last part is the item. `{**part for part in parts}` has no separate value.
+    parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+    item = [flow.evaluate(part) for part in parts if part][-1]
     flow.context.loops -= 1
     flow.scope = outer
     result = derived_from([*sources, item], "dict" if isinstance(node, ast.DictComp) else "list")

@@ -12,8 +12,17 @@ from schemaops.code.values import A_DRAW, Call, Value
 from schemaops.text import quote
 
 _SEEDING_METHODS = words("seed manual_seed seed_instance setSeed set_state setstate")
+# The parts of a name that says it sets a seed, as `set_global_seed` and `seed_everything` do.
+_SETS = r"(?:(?:re)?set|setup|fix|init(?:iali[sz]e)?|apply|config(?:ure)?|enable|ensure|force|lock)"
+_SCOPE = (
+    r"(?:_?(?:all|every(?:thing|where)|global(?:ly)?|full|same|manual|random|rngs?|generators?"
+    r"|workers?|libs|libraries|env|python|numpy|np|(?:py)?torch|cuda|tf|tensorflow|mode|state"
+    r"|training|run|for|it))*"
+)
+_SEED = r"(?:(?:re)?seed(?:s|ed|ing)?|determinis(?:m|tic)|reproducib(?:le|ility))"
 _NAMED_FOR_SEEDING = re.compile(
-    r"(?!get|make_|derive|new_|use_).*(seed|determinis|reproducib|set_?random|fix_?random)"
+    rf"(?:\w+_and_)?(?:(?:{_SETS}(?:_\w+)?|make(?!\w*seed))?{_SCOPE}_?{_SEED}"
+    rf"|{_SETS}{_SCOPE}_?random(?:ness)?){_SCOPE}(?:_and_\w+)?"
 )
 
 
@@ -92,4 +101,5 @@ def mark_seeded(value: Value) -> None:
 
 @cache
 def _is_named_for_seeding(name: str) -> bool:
-    return _NAMED_FOR_SEEDING.match(name) is not None
+    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")
+    return _NAMED_FOR_SEEDING.fullmatch(snake_case) is not None
