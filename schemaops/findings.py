@@ -12,6 +12,7 @@ from schemaops.errors import NotPulledError, SchemaopsError
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+Symptom = Literal["missing", "changed"]
 # A value as JSON holds it. Dates, timestamps and decimals are text.
 Cell = bool | int | float | str | None
 # Where something stands in a schema file, such as ("columns", "fare", "minimum").
@@ -75,6 +76,11 @@ class Finding(Struct, kw_only=True):
     excerpt: str | None = None
     # Tells apart findings that agree in rule, dataset, snapshot, columns and slice.
     subject: str | None = None
+    # What is wrong with its columns, if other rules can see that too: see `runner.causes`.
+    symptom: Symptom | None = None
+    # For display: the fingerprint of the finding that explains this one, or that it repeats.
+    caused_by: str | None = None
+    repeat_of: str | None = None
     edits: list[Edit] = []
     # The reason given by the waiver that made this a note.
     waived: str | None = None

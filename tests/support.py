@@ -85,10 +85,10 @@ class Project:
             return run(self.tree(), Options(**options))
 
     def findings(self, *only, **options):
-        """Return the errors and warnings of a run in which everything could be checked."""
+        """Return the errors and warnings, one for each cause, of a run that checked everything."""
         result = self.check(*only, **options)
         assert result.exit_code() != 2, result.unchecked
-        return [finding for finding in result.findings if finding.severity != "note"]
+        return [f for f in result.findings if f.severity != "note" and not f.caused_by]
 
     def cli(self, *arguments, code=None, cwd="", env=None, input=None):
         """Run the real command. With `code`, insist on that exit code."""

@@ -15,7 +15,7 @@ def render(result: Result, style: Style) -> str:
     for item in result.unchecked:
         if item.cause != "skipped":
             levels["error"].append(command("error", item.message, "not checked", item.location))
-    for finding in without_repeats(result.failing(strict=True), style.strict):
+    for finding in without_repeats(result.failing(strict=True)):
         level = "error" if style.strict else finding.severity
         levels[level].append(_annotation(level, finding))
     shown = [line for lines in levels.values() for line in lines[:MOST_PER_LEVEL]]

@@ -43,7 +43,7 @@ class Page:
             filter(wording.is_current, faults), key=lambda f: SEVERITIES.index(f.severity)
         )
         shown, self.more_findings = _shown_and_folded(
-            without_repeats(self.current, self.strict), lambda f: (f.dataset, f.rule, f.severity)
+            without_repeats(self.current), lambda f: (f.dataset, f.rule, f.severity)
         )
         self.groups = self._by_dataset(shown)
         self.old = [f for f in faults if f.status == "old"]

@@ -30,7 +30,7 @@ def render(result: Result, style: Style) -> str:
     unchecked = [item for item in result.unchecked if item.cause != "skipped" or not style.quiet]
     if style.quiet and not faults and not unchecked:
         return ""
-    blocks = [list(printer.fault(finding)) for finding in without_repeats(faults, style.strict)]
+    blocks = [list(printer.fault(finding)) for finding in without_repeats(faults)]
     if not style.quiet:
         blocks.append(list(printer.changes(result)))
         notes = [f for f in current if f.severity == "note" and not f.waived]

@@ -10,9 +10,9 @@ from schemaops.findings import Fix, Result, Unchecked, Version
 from schemaops.repo.trees import RefTree, Tree
 from schemaops.reports.wording import EARLIER, looks_back
 from schemaops.review.baseline import compare_with_base
-from schemaops.review.causes import merge_look_backs
 from schemaops.review.change import Change
 from schemaops.runner import run
+from schemaops.runner.causes import group_by_cause
 from schemaops.runner.options import Options
 from schemaops.text import quote
 
@@ -39,7 +39,7 @@ def review(tree: Tree, options: Options) -> Result:
     change = Change(tree, options.base, options.paths)
     result = run(tree, replace(options, renamed=change.former_schemas))
     compare_with_base(result, change, options)
-    merge_look_backs(result)
+    group_by_cause(result.findings)
     if "validation" in options.only:
         _prepend(change.result_for({info.name for info in result.datasets}), result)
     result.base = options.base.commit

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from schemaops.findings import SEVERITIES, SHARE_GROWTH, Finding, Measurement, Result, Unchecked
 from schemaops.repo.paths import SCHEMA_SUFFIX
+from schemaops.reports.wording import looks_back
 from schemaops.review.change import HINTS, Change
 from schemaops.review.fixed import fixed_findings
 from schemaops.review.unversioned import rests_on, unversioned_files
@@ -41,6 +42,7 @@ def compare_with_base(result: Result, change: Change, options: Options) -> None:
             gone.append(before)
     result.findings += _new_ignore_comments(result, matches, change)
     result.findings += fixed_findings(gone, result, change, options)
+    _accept_repairs(result.findings)
 
     measured = (_with_present_names(measurement, change) for measurement in earlier.measurements)
     values = {_identity_of_measurement(m): m.value for m in measured}
@@ -132,6 +134,15 @@ def _is_worse(now: Finding, before: Finding) -> bool:
     if now.size is None or before.size is None:
         return False
     return now.size > tolerated_size(before.size)
+
+
+def _accept_repairs(findings: list[Finding]) -> None:
+    """A snapshot must change in order to agree with the baseline again."""
+    fixed = (f for f in findings if f.status == "fixed" and f.check == "skew")
+    repaired = {(f.dataset, f.snapshot, name) for f in fixed for name in f.columns}
+    for finding in filter(looks_back, findings):
+        if (finding.dataset, finding.snapshot, *finding.columns[:1]) in repaired:
+            finding.severity = "note"
 
 
 def _new_ignore_comments(result: Result, matches: list[Match], change: Change) -> list[Finding]:

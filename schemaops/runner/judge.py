@@ -106,10 +106,6 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
             _guarded(dataset, "validation", count_rows(s)) for s in dataset.snapshots.values()
         ]
     dataset.engine.run(gather(*tasks))
-    if "leakage" in only:
-        from schemaops.checks.leakage.causes import merge_causes
-
-        merge_causes(dataset.result)
     for finding in dataset.result.findings:
         if finding.count and (rows := info.rows.get(finding.snapshot or "")):
             finding.share = finding.count / rows

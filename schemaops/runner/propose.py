@@ -62,7 +62,7 @@ def _editable(findings: Iterable[Finding]) -> list[Finding]:
         finding
         for finding in findings
         if (finding.edits or finding.rule == "unexpected-column")
-        and not finding.waived
+        and not (finding.waived or finding.caused_by)
         and finding.status != "fixed"
     ]
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from schemaops.findings import SEVERITIES, Finding, Result
 from schemaops.rules import CHECKS
+from schemaops.runner.causes import group_by_cause
 from schemaops.settings import Settings
 from schemaops.waivers import Waivers
 
@@ -34,6 +35,7 @@ class Judged(Struct):
         )
         # Stable, so that each check's own order, likeliest cause first, is kept.
         result.findings.sort(key=lambda f: (SEVERITIES.index(f.severity), _rank(f.check)))
+        group_by_cause(result.findings)
         return result
 
 

@@ -23,7 +23,7 @@ def write(project, path, name, values, version=1, **keys):
 
 
 def faults(result):
-    return [(f.rule, f.columns) for f in result.failing(strict=True)]
+    return [(f.rule, f.columns) for f in result.failing(strict=True) if not f.caused_by]
 
 
 @pytest.mark.parametrize("path", ["train.csv", "train.jsonl", "train.parquet"])
@@ -103,7 +103,8 @@ def test_a_changed_baseline_is_named_by_the_skew_that_it_causes(project):
     write_both(project, 50, 50)
     project.commit()
     write_both(project, 150, 50)
-    (finding,) = reported(project).failing(strict=True)
+    finding, change = reported(project).failing(strict=True)
+    assert change.caused_by == finding.fingerprint
     assert finding.snapshot == "serving" and "`training` that changed" in finding.hint
 
 

@@ -29,6 +29,7 @@ from schemaops.findings import (
 )
 from schemaops.reports import FORMATS, Style, render
 from schemaops.reports.metrics import OF_THE_MODEL
+from schemaops.runner.causes import group_by_cause
 from schemaops.schema.model import METRICS
 from schemaops.text import quote
 
@@ -309,6 +310,7 @@ def test_changes_of_different_sizes_are_told_apart():
         Finding(severity="warning", message=f"Now {size:.0%}.", snapshot=name, size=size, **about)
         for name, size in {"training": 0.1, "test": 0.11, "serving": 0.9}.items()
     ]
+    group_by_cause(findings)
     page = render(Result(findings=findings))
     assert "Now 10%. Likewise in `test`.\n" in page and "Now 90%.\n" in page
 

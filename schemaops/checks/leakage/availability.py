@@ -8,7 +8,7 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.remedies import demotions, ways_out
 from schemaops.checks.leakage.variables import spaced
 from schemaops.engine.tasks import gather
-from schemaops.findings import MOST_EXAMPLES, Location, Severity
+from schemaops.findings import MOST_EXAMPLES, Location, Severity, Symptom
 from schemaops.stats.summary import Summary
 from schemaops.text import counted, percent, quote
 
@@ -31,6 +31,7 @@ class _Fault(NamedTuple):
     message: str
     size: float
     paths: tuple[str, ...] = ()
+    symptom: Symptom = "missing"
 
 
 async def check_serving(dataset: Dataset, training: Snapshot, serving: Snapshot) -> None:
@@ -84,7 +85,7 @@ def _stuck(
         f"{counted(new.filled, 'serving row')}, but in {'at most ' if old.frequent.error else ''}"
         f"{percent(usual)} of training rows. A default for a value not yet known looks like this."
     )
-    return _Fault("warning", message, share)
+    return _Fault("warning", message, share, symptom="changed")
 
 
 def _has_collapsed(before: float, after: float, rows: int, ratio: float) -> bool:
@@ -102,6 +103,7 @@ def _report(dataset: Dataset, serving: Snapshot, name: str, fault: _Fault) -> No
         snapshot=serving,
         columns=[name],
         size=round(fault.size, 2),
+        symptom=fault.symptom,
         locations=[Location(path) for path in fault.paths[:MOST_EXAMPLES]],
         hint=f"Supply it in serving. {ways_out([name])}",
         edits=demotions([name]),

@@ -24,13 +24,14 @@ def tasks(dataset: Dataset) -> Tasks:
 
 
 async def _compare(dataset: Dataset, snapshot: Snapshot) -> None:
-    """The most direct evidence goes first, and what follows does not repeat it."""
     baseline, looking_back = dataset.baseline, _observe_earlier(dataset, snapshot)
     if baseline and baseline.name != snapshot.name:
         pair = Pair(dataset, baseline, snapshot)
         answers: list[Any] = await gather(join(pair), observe(pair), looking_back)
         joined, observed, earlier = answers
-        judge(observed, explained=check_features(pair, joined) if joined else ())
+        if joined:
+            check_features(pair, joined)
+        judge(observed)
     else:
         earlier = await looking_back
     if earlier:

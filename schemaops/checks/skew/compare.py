@@ -1,6 +1,6 @@
 """Compare one snapshot with another, from the scan to the findings."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from schemaops.checks.skew.clock import clock_signal
 from schemaops.checks.skew.columns import column_signals
 from schemaops.checks.skew.copies import Sizes, effective_sizes
 from schemaops.checks.skew.drawing import draw
-from schemaops.checks.skew.explained import Reported
 from schemaops.checks.skew.limits import (
     Distances,
     check_limits,
@@ -54,8 +53,7 @@ async def observe(pair: Pair) -> Observed:
 
 # Data may hold numbers whose differences overflow, and those tests then find nothing.
 @np.errstate(over="ignore", invalid="ignore")
-def judge(observed: Observed, explained: Collection[str] = ()) -> None:
-    """`explained` are the columns whose change has been reported row by row."""
+def judge(observed: Observed) -> None:
     pair, sizes, contrasts, _, rows = observed
     if sizes[0]:
         check_row_ratio(pair, *sizes)
@@ -79,12 +77,9 @@ def judge(observed: Observed, explained: Collection[str] = ()) -> None:
             faulty[name] = unlimited
         elif own:
             excused[name] = faulty.pop(name)
-    reported = Reported(pair, sizes[1])
     for cause in find_causes(faulty, excused, found.joint, contrasts, rows):
         named += cause.columns
-        is_explained = cause.column in explained or reported.explains(cause.column, cause.signals)
-        if cause.swapped_with or not is_explained:
-            report_cause(pair, cause, contrasts, natures, rows)
+        report_cause(pair, cause, contrasts, natures, rows)
     if usual := [name for name in found.usual if name not in named]:
         note_usual(pair, usual)
     for name in _worth_drawing(pair, named, distances, natures):

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.checks.skew.explained import Reported
 from schemaops.checks.skew.limits import raised_limit
 from schemaops.checks.skew.mismatch import differences, distance_between, pattern
 from schemaops.checks.skew.pair import Pair
@@ -53,14 +52,13 @@ async def join(pair: Pair) -> Join | None:
     return joined._replace(ours=joined.ours._replace(table=joined.ours.table.select(shared)))
 
 
-def check_features(pair: Pair, joined: Join) -> list[str]:
-    """Return the columns that were reported."""
+def check_features(pair: Pair, joined: Join) -> None:
     dataset, key = pair.dataset, pair.dataset.schema.with_role("id")
     dataset.measured("joined-rows", joined.pairs, pair.after, key)
     _note_unjoined(pair, joined, key)
     names, compared = joined.ours.table.column_names, len(joined.ours.places)
     if not joined.pairs or not names:
-        return []
+        return
     skewed, differs = [], np.zeros(compared, np.bool_)
     for name in names:
         before, after = (whole(side.table.column(name)) for side in (joined.theirs, joined.ours))
@@ -81,11 +79,9 @@ def check_features(pair: Pair, joined: Join) -> list[str]:
         pair.report(
             "feature-skew", "warning", message, key, size=round(differs.mean(), 6), hint=hint
         )
-        return []
-    reported = Reported(pair, joined.pairs)
+        return
     for column in sorted(skewed, key=lambda column: -column.mask.sum()):
-        _report(pair, joined, column, reported)
-    return [column.name for column in skewed]
+        _report(pair, joined, column)
 
 
 def _note_unjoined(pair: Pair, joined: Join, key: list[str]) -> None:
@@ -114,7 +110,7 @@ def _note_unjoined(pair: Pair, joined: Join, key: list[str]) -> None:
         pair.report("unjoined-rows", "note", message, key, count=count)
 
 
-def _report(pair: Pair, joined: Join, column: _Differing, reported: Reported) -> None:
+def _report(pair: Pair, joined: Join, column: _Differing) -> None:
     name, share, compared = column.name, float(column.mask.mean()), len(column.mask)
     rows = np.flatnonzero(column.mask)
     rows = rows[np.argsort(joined.ours.places[rows])]
@@ -127,9 +123,6 @@ def _report(pair: Pair, joined: Join, column: _Differing, reported: Reported) ->
     examples = _examples(pair, column, rows[:MOST_EXAMPLES])
     if told := [f"{quote(_tidy(old))} became {quote(_tidy(new))}" for old, new in examples]:
         message += f" For example, {' and '.join(told[:_MOST_TOLD])}."
-    if same_cause := reported.about_cells(name, after):
-        same_cause.message += f" {message}"
-        return
     shown = _counts(column.after.take(rows), [new for _, new in examples])
     has_limit = pair.limits(name).max_mismatch is not None
     pair.report(
@@ -140,6 +133,7 @@ def _report(pair: Pair, joined: Join, column: _Differing, reported: Reported) ->
         count=len(rows) if is_whole else None,
         size=round(share, 6),
         distance=distance_between(before, after, column.before),
+        symptom="missing" if after.null_count == len(after) else "changed",
         shown=shown,
         more_values=sum(shown.values()) < len(rows),
         locations=pair.after.table.locate(joined.ours.places[rows[:MOST_EXAMPLES]].tolist()),

@@ -123,6 +123,8 @@ class Pair(NamedTuple):
         if self.looks_back:
             severity = "warning" if severity == "error" else severity
             fields["subject"] = EARLIER
+        if rule in ("null-rate-skew", "distribution-skew", "slice-skew"):
+            fields.setdefault("symptom", "missing" if rule == "null-rate-skew" else "changed")
         return self.dataset.report(
             rule, severity, message, snapshot=self.after, columns=columns, **fields
         )

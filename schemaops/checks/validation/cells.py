@@ -20,6 +20,9 @@ from schemaops.schema.section import InvalidError
 from schemaops.stats.tally import Tally
 from schemaops.text import listing, percent, quote
 
+# A cell of the wrong type is a null to the other checks.
+_NULL_RULES = ("null-value", "too-many-nulls", "wrong-type")
+
 
 class _Field(NamedTuple):
     """A column, or the items or a field somewhere inside it."""
@@ -137,6 +140,7 @@ class _Judge(NamedTuple):
             snapshot=self.snapshot,
             columns=[self.field.name],
             subject=self.field.label if self.field.steps else None,
+            symptom="missing" if rule in _NULL_RULES else "changed",
             at=(*self.field.keys, key),
             tally=rows,
             shown=self._shown(rows),

@@ -150,6 +150,7 @@ def _report_respelt(
         f"The schema has {quote(name)}, but the data spells it {quote(spelling)}.",
         snapshot=snapshot,
         columns=[name, spelling],
+        symptom="missing",
         locations=_locations(lacking),
         hint="Use one spelling in both.",
         edits=[Edit("rename", ("columns", name), spelling, summary, "code may use the old name")],
@@ -169,6 +170,7 @@ def _report_missing(
         f"{quote(name)} is in the schema but not in {where}.",
         snapshot=snapshot,
         columns=[name],
+        symptom="missing",
         locations=_locations(lacking),
         size=len(lacking) / len(layout.files),
         hint="Restore it, or declare it `deprecated` or `absent_in` this snapshot. If it is gone "

@@ -87,6 +87,7 @@ async def check_one_hot(dataset: Dataset, snapshot: Snapshot, at: Keys, names: l
             f"{rows_of(faulty, layout.rows)}.",
             snapshot=snapshot,
             columns=names,
+            symptom="changed",
             at=at,
             tally=faulty,
             hint="A row of zeros is often a category that the encoder has not seen.",

@@ -155,6 +155,7 @@ class _ProfiledColumn(NamedTuple):
             snapshot=self.snapshot,
             columns=[self.name],
             at=("columns", self.name, constraint.keys[0]),
+            symptom="changed",
             size=fewest,
             shown=shown,
             more_values=True,

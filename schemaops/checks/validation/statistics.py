@@ -233,6 +233,7 @@ async def _check_standardised(
         snapshot=snapshot,
         columns=[name],
         at=("columns", name, "standardised"),
+        symptom="changed",
         size=disclosure.amount(largest_gap),
         hint="Check that the scaler that was fitted to the training data was applied, once.",
     )
