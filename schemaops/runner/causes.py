@@ -8,7 +8,7 @@ from schemaops.reports.wording import is_current, looks_back, offers_waiver
 from schemaops.text import quote
 
 # A stray bad cell does not account for a change in many rows. This share of those rows does.
-_MIN_ROWS_EXPLAINED = 0.5
+_MIN_ROWS_EXPLAINED = 0.25
 
 
 def group_by_cause(findings: list[Finding]) -> None:

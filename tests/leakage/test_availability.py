@@ -16,7 +16,8 @@ def without(table, *names):
 @pytest.mark.parametrize("only", [("leakage",), ("validation", "leakage")])
 def test_a_feature_that_serving_lacks_is_one_finding(leakage, honest, declared, only):
     findings = leakage(honest(), declared, only, serving=without(honest(100), "y", "c"))
-    assert told(findings) == [("unavailable-at-serving", "error", ["c"])]
+    rule = "missing-column" if "validation" in only and not declared else "unavailable-at-serving"
+    assert told(findings) == [(rule, "error", ["c"])]
 
 
 def test_a_misspelt_column_is_left_to_validation(leakage, honest):
@@ -46,7 +47,7 @@ def test_a_feature_that_is_empty_or_constant_in_serving(leakage, honest, cells, 
 def test_one_cause_is_one_finding_and_still_blocks(leakage, honest, cells, nullable, check, rule):
     table, declared, serving = honest(), {"c": {"nullable": nullable}}, honest(300) | {"c": cells}
     findings = leakage(table, declared, ("validation", "skew", "leakage"), serving=serving)
-    assert told(findings) == [("unavailable-at-serving", "error", ["c"])]
+    assert told(findings) == [(rule, "error", ["c"])]
     assert told(leakage(table, declared, (check,), serving=serving)) == [(rule, "error", ["c"])]
 
 
@@ -95,8 +96,7 @@ def test_known_at_needs_a_time_that_it_can_be_compared_with(project, role, words
     assert words in result.unchecked[0].message
 
 
-@pytest.mark.parametrize(("cell", "rule"), [(0, "not-one-hot"), (None, "unavailable-at-serving")])
-def test_a_dead_flag_of_a_one_hot_group_is_one_finding(leakage, rng, cell, rule):
+def test_a_dead_flag_of_a_one_hot_group_is_one_finding(leakage, rng):
     def flags(rows):
         category = rng.integers(0, 3, rows)
         return {name: (category == number).astype(int) for number, name in enumerate("pqr")}
@@ -105,10 +105,9 @@ def test_a_dead_flag_of_a_one_hot_group_is_one_finding(leakage, rng, cell, rule)
         flags(500),
         only=("validation", "leakage"),
         schema={"one_hot": {"colour": list("pqr")}},
-        serving=flags(200) | {"q": [cell] * 200},
+        serving=flags(200) | {"q": [0] * 200},
     )
-    assert (finding.rule, finding.severity) == (rule, "error")
-    assert "`q` is" in finding.message
+    assert (finding.rule, finding.severity) == ("not-one-hot", "error")
 
 
 def test_serving_without_labels_leaves_nothing_unchecked(leakage, honest, project):

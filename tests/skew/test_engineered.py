@@ -36,7 +36,7 @@ def test_init_recognises_engineered_features_and_check_holds_them(project):
         "z": "not-standardised",
     }
     assert found["vector"].locations[0].row == 5
-    skewed = [f for f in project.check("validation", "skew").findings if f.check == "skew"]
+    skewed = [f for f in project.findings("validation", "skew") if f.check == "skew"]
     assert not [f for f in skewed if "colour_red" in f.columns]
 
 

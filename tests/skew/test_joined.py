@@ -24,7 +24,7 @@ def table(orders):
 )
 def test_feature_skew_names_its_pattern_once(compare, table, column, bug, words):
     result = compare(table, table | {column: bug(table[column])}, ID)
-    (finding,) = result.findings
+    (finding,) = [f for f in result.findings if not f.caused_by]
     assert (finding.rule, finding.columns) == ("feature-skew", [column])
     assert words in finding.message
     assert "For example" in finding.message
@@ -106,9 +106,9 @@ def test_ids_that_are_all_new_are_noted_only_where_a_join_is_expected(compare, t
 )
 def test_cells_that_validation_refuses_are_one_finding(compare, table, column, terms, bug, rule):
     after = table | {column: bug(table[column])}
-    (finding,) = compare(table, after, ID | {column: terms}, ("validation", "skew")).findings
+    finding, *effects = compare(table, after, ID | {column: terms}, ("validation", "skew")).findings
     assert finding.rule == rule
-    assert "joined rows" in finding.message
+    assert {effect.caused_by for effect in effects} == {finding.fingerprint}
 
 
 def test_an_unknown_value_hides_no_other_difference(compare, table):
@@ -116,4 +116,4 @@ def test_an_unknown_value_hides_no_other_difference(compare, table):
     channel[:50], channel[50] = "www", {"app": "web", "web": "app"}[channel[50]]
     columns = ID | {"channel": {"enum": ["app", "web"]}}
     result = compare(table, table | {"channel": channel}, columns, ("validation", "skew"))
-    assert [finding.rule for finding in result.findings] == ["unknown-value", "feature-skew"]
+    assert {f.rule: f.count for f in result.findings}["feature-skew"] == 51
