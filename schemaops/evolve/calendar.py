@@ -4,30 +4,36 @@ from contextlib import suppress
 
 import numpy as np
 
-from schemaops.checks.skew.nature import comes_in_stretches, is_calendar_name
+from schemaops.checks.skew.nature import comes_in_stretches
 from schemaops.checks.skew.rows import Rows
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.evolve import names as hints
 from schemaops.schema.column import SCALAR, Column
 from schemaops.schema.dataset import Schema
 from schemaops.schema.split import Split
-from schemaops.stats.summary import Summary
-from schemaops.text import words_of
 
 _SAMPLED = 10_000
 # This share of rows on either side may lie beyond the cut.
 _STRAY_SHARE = 0.02
-# A column that has been through all of its cycle has nothing new to bring.
-_CYCLES = {
-    "weekday": 7,
-    "dow": 7,
-    "dayofweek": 7,
-    "month": 12,
-    "mnth": 12,
-    "season": 4,
-    "quarter": 4,
-}
+_MIN_KEY_VALUES = 50
+
+
+async def recognise_keys(schema: Schema, table: Table) -> None:
+    """Mark the features whose values are keys, by their names and their many values."""
+    for name in schema.with_role("feature"):
+        column = schema.columns[name]
+        if column.type not in ("integer", "string") or column.enum is not None:
+            continue
+        summary = await table.summary(name)
+        _, counts, error = summary.frequent
+        if len(counts) < _MIN_KEY_VALUES and not error:
+            continue
+        if column.type == "integer" and counts.max(initial=1) == 1 and hints.is_counter_name(name):
+            column.advances = True
+        elif hints.is_id_name(name) or hints.is_entity_name(name):
+            column.open_ended = True
 
 
 async def recognise_time(schema: Schema, training: Table, later: Table | None) -> list[str]:
@@ -46,9 +52,14 @@ async def recognise_time(schema: Schema, training: Table, later: Table | None) -
         if _follows(Rows.of(ours.table.select(times[:1]), theirs.table), times[0]):
             schema.split = Split(by="time")
             in_order = ours.table.sort_by(times[0])
-            moving = [n for n in names if is_calendar_name(n) or comes_in_stretches(in_order, n)]
+            moving = [
+                n for n in names if hints.is_calendar_name(n) or comes_in_stretches(in_order, n)
+            ]
             for name in moving:
-                _loosen(name, schema.columns[name], await training.summary(name))
+                column = schema.columns[name]
+                is_named = hints.is_calendar_name(name) or hints.is_release_name(name)
+                column.advances = is_named or column.type != "number"
+                _loosen(column)
             return moving
     return []
 
@@ -63,13 +74,8 @@ def _follows(rows: Rows, time: str) -> bool:
     return bool(is_after and after.mean() > before.mean())
 
 
-def _loosen(name: str, column: Column, summary: Summary) -> None:
+def _loosen(column: Column) -> None:
     """Drop the limits that later rows are bound to pass."""
-    words, rows = words_of(name), summary.frequent.as_dict()
-    cycles = [_CYCLES[word] for word in words if word in _CYCLES]
-    is_flag = rows.keys() == {0, 1} and not words.isdisjoint({"is", "holiday", "weekend"})
-    if is_flag or cycles == [len(rows)]:
-        return
     column.enum = column.maximum = column.pattern = column.min_length = column.max_length = None
     column.tolerance = 0
     # The sine of a month turns negative; its number does not.

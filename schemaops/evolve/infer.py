@@ -14,17 +14,17 @@ from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import Answer, gather
 from schemaops.errors import SchemaopsError, UnanswerableError
-from schemaops.evolve.calendar import recognise_time
+from schemaops.evolve.calendar import recognise_keys, recognise_time
 from schemaops.evolve.engineered import recognise_engineered
+from schemaops.evolve.names import is_id_name
 from schemaops.privacy import looks_personal
 from schemaops.readers.block import Block
 from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
 from schemaops.stats.summary import Summary
-from schemaops.text import quote, words_of
+from schemaops.text import quote
 
 _EXAMPLES = 200
-_KEY_WORDS = ("id", "key", "uid", "uuid", "guid")
 _FEWEST_FOR_KEY = 50
 
 
@@ -55,6 +55,7 @@ async def infer_schema(
 ) -> Schema:
     """`later` is looked at only to see whether it follows `table` in time."""
     schema = Schema(schemaops=1, columns=await infer_columns(table, typed, declared, in_git))
+    await recognise_keys(schema, table)
     moving = await recognise_time(schema, table, later)
     await recognise_engineered(schema, table, moving)
     return schema
@@ -68,7 +69,7 @@ async def likely_ids(table: Table, typed: Mapping[str, Column], declared: Declar
     async def is_id(name: str) -> bool:
         asked_summary = table.summary(name)
         # A key's name is known at once, so its repeats can share the summary's scan.
-        is_named = not words_of(name).isdisjoint(_KEY_WORDS)
+        is_named = is_id_name(name)
         if is_named and (await table.repeats([name])).rows:
             return False
         summary = await asked_summary

@@ -9,6 +9,7 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.engine.profile.table import ProfileTable
 from schemaops.errors import SchemaopsError
+from schemaops.evolve.calendar import recognise_keys, recognise_time
 from schemaops.evolve.infer import Declared, infer_columns
 from schemaops.evolve.reading import infer_types
 from schemaops.evolve.renames import renamed_columns
@@ -50,11 +51,29 @@ def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
                 edits += [] if name in renamed else [drop]
             else:
                 edits.append(edit)
+    if any(f.rule in ("distribution-skew", "slice-skew") for f in findings):
+        edits += _expected_changes(dataset)
     # Of two edits that set one key, the first stands; checking again shows if more is needed.
     first: dict[object, Edit] = {}
     for edit in edits:
         first.setdefault((edit.keys, repr(edit.value) if edit.action == "insert" else None), edit)
     return list(first.values())
+
+
+def _expected_changes(dataset: Dataset) -> Iterator[Edit]:
+    """Offer the keys that `init` would write today, for columns that change by their nature."""
+    if not (baseline := dataset.baseline):
+        return
+    old = dataset.schema
+    new = replace(old, columns={name: replace(column) for name, column in old.columns.items()})
+    later = [s.table for kind in ("test", "serving") for s in dataset.of_kind(kind)]
+    dataset.engine.run(recognise_keys(new, baseline.table))
+    dataset.engine.run(recognise_time(new, baseline.table, next(iter(later), None)))
+    for name, column in new.columns.items():
+        for key in ("advances", "open_ended"):
+            if getattr(column, key) and not getattr(old.columns[name], key):
+                summary = f"Set `{key}` on {quote(name)}"
+                yield Edit("set", ("columns", name, key), True, summary, "it is a guess")
 
 
 def _lacks_column(finding: Finding) -> bool:

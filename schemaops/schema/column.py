@@ -32,7 +32,7 @@ _TYPES_BY_KEY = {
 }
 _WHOLE_COLUMN_KEYS = (
     "role", "absent_in", "known_at", "unique", "references", "stats", "skew", "standardised",
-    "one_hot",
+    "one_hot", "advances", "open_ended",
 )  # fmt: skip
 
 
@@ -47,6 +47,12 @@ class Column(Section, kw_only=True):
     sensitive: Annotated[bool, doc("Its values appear in no output, patch or cache.")] = False
     deprecated: Annotated[bool, doc("It may be absent, and its cells are not checked.")] = False
     absent_in: Annotated[list[str], doc("Snapshots, or kinds of them, that may lack it.")] = []
+    advances: Annotated[
+        bool, doc("It moves on with time, like a month, a serial number or a release.")
+    ] = False
+    open_ended: Annotated[
+        bool, doc("Its values name things, such as users or products, and new ones keep coming.")
+    ] = False
     known_at: Annotated[
         str | None, doc("The column that says when the value became known, or `outcome`.")
     ] = None

@@ -45,7 +45,7 @@ def test_rows_of_few_values_are_equal_by_chance(compare, orders):
     assert [finding.severity for finding in compare(before, after).findings] == ["error"]
 
 
-def test_a_user_id_makes_groups_without_being_declared(compare, orders):
+def test_an_open_ended_column_makes_groups(compare, orders):
     def visits(rows, users, seed):
         user = np.random.default_rng(seed).integers(0, users, rows)
         own = taken(orders(users, seed + 10), user)
@@ -53,8 +53,9 @@ def test_a_user_id_makes_groups_without_being_declared(compare, orders):
         return orders(rows, seed) | fixed | {"user_id": user + 1000 * (seed - 1)}
 
     before, after = visits(3000, 150, 1), visits(1000, 50, 2)
-    assert [finding.rule for finding in compare(before, after).findings] == ["usual-variation"]
-    findings = compare(before, after | {"price": after["price"] * 1.6}).findings
+    users = {"user_id": {"open_ended": True}}
+    assert [f.rule for f in compare(before, after, users).findings] == ["usual-variation"]
+    findings = compare(before, after | {"price": after["price"] * 1.6}, users).findings
     assert [f.columns for f in findings if f.severity == "error"] == [["price"]]
 
 

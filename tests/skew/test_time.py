@@ -65,4 +65,29 @@ def test_rows_of_one_group_do_not_count_as_independent(compare):
 def test_a_version_that_reads_as_a_number_may_move_on(compare):
     before = {"tick": list(range(1000)), "app_version": [1.0] * 600 + [1.1] * 400}
     after = {"tick": list(range(1000, 1300)), "app_version": [1.1] * 50 + [1.2] * 250}
-    assert not compare(before, after, {"tick": {"role": "time"}}, split={"by": "time"}).findings
+    columns = {"tick": {"role": "time"}, "app_version": {"advances": True}}
+    assert not compare(before, after, columns, split={"by": "time"}).findings
+
+
+@pytest.mark.parametrize("name", ["day_charge", "time_on_site", "month", "user_id", "x"])
+def test_a_name_changes_no_verdict(compare, name):
+    rng = np.random.default_rng(0)
+    before = {"tick": list(range(2000)), name: rng.normal(500, 100, 2000).round()}
+    after = {"tick": list(range(2000, 2500)), name: rng.normal(50_000, 10_000, 500).round()}
+    result = compare(before, after, {"tick": {"role": "time"}}, split={"by": "time"})
+    assert [f.columns for f in result.failing()] == [[name]]
+
+
+def test_init_writes_what_a_name_suggests(project):
+    for name, first in (("train", 0), ("serve", 5000)):
+        project.table(f"{name}.csv", {"user_id": [first + n % 200 for n in range(1000)]})
+    project.cli("init", "train.csv", "--serving", "serve.csv", code=0)
+    assert "open_ended: true" in project.read("schemas/train.schemaops.yaml")
+    assert not project.findings("skew")
+
+
+def test_propose_offers_the_key_that_an_older_schema_lacks(project, compare):
+    before, after = ({"user_id": [first + n % 200 for n in range(1000)]} for first in (0, 5000))
+    assert compare(before, after, {"user_id": {"type": "integer"}}).failing()
+    project.cli("propose", "--all", "--write")
+    assert not project.check("skew").failing()

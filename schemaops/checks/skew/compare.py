@@ -17,7 +17,7 @@ from schemaops.checks.skew.limits import (
     measure,
     without_limited,
 )
-from schemaops.checks.skew.nature import Nature, comes_in_stretches, is_release_name, nature_of
+from schemaops.checks.skew.nature import Nature, comes_in_stretches, nature_of
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.reporting import note_too_few_rows, note_usual, report_cause
 from schemaops.checks.skew.rows import Rows
@@ -92,14 +92,14 @@ def _natures(observed: Observed) -> dict[str, Nature]:
     natures: dict[str, Nature] = {}
     for name in pair.compared():
         if name in contrasts:
-            natures[name] = nature_of(name, schema.columns[name], contrasts[name], pair.by_time)
+            natures[name] = nature_of(schema.columns[name], contrasts[name])
         elif name in sampled:
             natures[name] = "opaque"
     times = [name for name in schema.with_role("time") if name in sampled]
     if pair.by_time and rows and times:
         in_order = rows.table.filter(rows.is_before).sort_by(times[0])
         for name in schema.with_role("feature"):
-            may_advance = name in natures and (natures[name] == "category" or is_release_name(name))
+            may_advance = natures.get(name) == "category"
             if may_advance and rows.has_flat(name) and comes_in_stretches(in_order, name):
                 natures[name] = "advancing"
     return natures

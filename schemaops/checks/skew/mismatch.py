@@ -138,10 +138,14 @@ def _numeric_pattern(old: Floats, new: Floats, sensitive: bool) -> str | None:
     for digits in range(-3, 7):
         unit = 10.0**-digits
         to = "whole numbers" if not digits else f"multiples of {number(unit)}"
-        if np.isclose(new / unit, np.round(new / unit), 0, 1e-3).all():
+        # Zero is a multiple of every unit, so a column of zeros shows none.
+        if (
+            np.abs(new).max() >= unit
+            and np.isclose(new / unit, np.round(new / unit), 0, 1e-3).all()
+        ):
             if fits(np.trunc(old / unit + 1e-9) * unit):
                 return f"it is cut down to {to} here"
-            if fits(old, unit / 2 * 1.001) and np.abs(new).max() >= unit:
+            if fits(old, unit / 2 * 1.001):
                 return f"it is rounded to {to} here"
     known = np.isfinite(new - old)
     if not known.any():

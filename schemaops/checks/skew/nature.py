@@ -10,7 +10,6 @@ from schemaops.schema.column import NUMERIC, Column
 from schemaops.stats.arrays import Mask, to_floats
 from schemaops.stats.contrast import Contrast
 from schemaops.stats.summary import MOST_VALUES, Summary
-from schemaops.text import words_of
 
 Nature = Literal[
     "number",
@@ -23,25 +22,6 @@ Nature = Literal[
     "opaque",
 ]
 
-_CALENDAR_WORDS = {
-    "year", "yr", "quarter", "qtr", "season", "semester", "month", "mnth", "mth", "week", "wk",
-    "woy", "weekofyear", "doy", "dayofyear", "yday", "dom", "dayofmonth", "mday", "day", "date",
-    "weekday", "dow", "dayofweek", "wday", "weekend", "holiday", "period", "yyyymm", "yyyymmdd",
-}  # fmt: skip
-# With one of these, the column is an amount: `hours_per_week`, `sales_last_month`.
-_AMOUNT_WORDS = {
-    "per", "last", "prev", "previous", "past", "next", "since", "avg", "mean", "total", "sum",
-    "count", "num", "n", "rate", "amount", "sales", "spend", "price", "revenue", "nights",
-}  # fmt: skip
-_ID_WORDS = {"id", "idx", "index", "key", "uid", "udi", "serial", "instant", "row", "seq", "no"}
-_KEY_WORDS = {
-    "id", "key", "uid", "uuid", "guid", "hash", "token", "session", "user", "customer", "account",
-    "order", "request", "batch", "date", "time", "timestamp",
-}  # fmt: skip
-_ENTITY_WORDS = {
-    "user", "customer", "client", "member", "account", "visitor", "patient", "person", "subject",
-    "student", "player", "household", "session", "order", "request", "transaction",
-}  # fmt: skip
 _MANY_VALUES = 50
 # Text is open if its values have fewer rows each, or a sketch leaves out this share of its rows.
 _ROWS_PER_CATEGORY, _MOST_UNLISTED = 8, 0.2
@@ -52,21 +32,6 @@ _YEAR_SECONDS, _DAYS_IN_LEAP_YEAR = 365.25 * 86_400, 366
 _EPOCH_YEARS, _MOST_YEARS_ON = (25, 80), 10
 # Since 1970: outside 1971 to 2200 lies what a failed parse or a default leaves behind.
 _REAL_DAYS = 365, 84_000
-
-
-def is_calendar_name(name: str) -> bool:
-    words = words_of(name)
-    return not words.isdisjoint(_CALENDAR_WORDS) and words.isdisjoint(_AMOUNT_WORDS)
-
-
-def is_entity_key(name: str) -> bool:
-    """Such as `user_id`: new ones keep coming, and rows that share one are alike."""
-    words = words_of(name) - {"id", "uid", "uuid", "key"}
-    return len(words) == 1 and words != words_of(name) and words <= _ENTITY_WORDS
-
-
-def is_release_name(name: str) -> bool:
-    return not words_of(name).isdisjoint({"version", "release", "build"})
 
 
 def comes_in_stretches(in_order: pa.Table, name: str) -> bool:
@@ -80,27 +45,23 @@ def comes_in_stretches(in_order: pa.Table, name: str) -> bool:
     return changes <= min(_MOST_STRETCHES_PER_VALUE * len(counts), len(values) / _STRETCH_ROWS)
 
 
-def nature_of(name: str, column: Column, contrast: Contrast, by_time: bool) -> Nature:
+def nature_of(column: Column, contrast: Contrast) -> Nature:
     before = contrast.before
     if column.role in ("id", "group") or not all(contrast.sizes):
         return "opaque"
-    if column.role == "time" or column.type in ("date", "timestamp"):
+    if column.advances or column.role == "time" or column.type in ("date", "timestamp"):
         return "advancing"
-    if by_time and is_calendar_name(name) and column.role != "label":
-        return "advancing"
+    if column.open_ended:
+        return "open"
     listed = before.frequent.counts
     if column.type in NUMERIC:
-        if _is_epoch_time(contrast) or _is_serial(name, contrast):
-            return "advancing"
-        many = len(listed) >= _MANY_VALUES or before.frequent.error > 0
-        return "open" if many and is_entity_key(name) else "number"
+        return "advancing" if _is_epoch_time(contrast) or _is_serial(contrast) else "number"
     if column.enum is not None or column.type == "boolean":
         return "category"
     if before.filled - listed.sum() > _MOST_UNLISTED * before.filled:
         return "open"
-    is_key = is_entity_key(name) or not words_of(name).isdisjoint(_KEY_WORDS)
     seldom_repeats = len(listed) * _ROWS_PER_CATEGORY >= before.filled
-    return "open" if len(listed) >= _MANY_VALUES and (is_key or seldom_repeats) else "category"
+    return "open" if len(listed) >= _MANY_VALUES and seldom_repeats else "category"
 
 
 def _is_epoch_time(contrast: Contrast) -> bool:
@@ -116,8 +77,8 @@ def _is_epoch_time(contrast: Contrast) -> bool:
     return False
 
 
-def _is_serial(name: str, contrast: Contrast) -> bool:
-    """Whether the numbers are whole, all differ, and either fill their range or are named ids."""
+def _is_serial(contrast: Contrast) -> bool:
+    """Whether the numbers are whole, all differ, and fill their range."""
     before, (_, counts, error) = contrast.before, contrast.before.frequent
     if not contrast.histograms or before.filled < _FEWEST_SERIALS or counts.max(initial=1) > 1:
         return False
@@ -127,8 +88,7 @@ def _is_serial(name: str, contrast: Contrast) -> bool:
     low, high = float(before.minimum), float(before.maximum)
     if not all(end.is_integer() for end in (low, high, float(contrast.after.maximum))):
         return False
-    has_room, is_dense = high - low + 1 >= 0.9 * before.filled, high - low < 1.1 * before.filled
-    return has_room and (is_dense or not words_of(name).isdisjoint(_ID_WORDS))
+    return 0.9 * before.filled <= high - low + 1 <= 1.1 * before.filled
 
 
 def is_default_value(values: pa.Array, baseline: Summary) -> Mask:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from schemaops.checks.skew import variation
 from schemaops.checks.skew.columns import column_signals, null_signal
 from schemaops.checks.skew.copies import Sizes, discount
-from schemaops.checks.skew.nature import Nature, is_entity_key
+from schemaops.checks.skew.nature import Nature
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.relations import relation_signals
 from schemaops.checks.skew.rounding import rounding_signal
@@ -81,9 +81,7 @@ class Search:
         entities = (
             name
             for name in self._sampled(rows, self._natures)
-            if self._natures[name] == "open"
-            and is_entity_key(name)
-            and variation.has_groups(rows, name)
+            if self._schema.columns[name].open_ended and variation.has_groups(rows, name)
         )
         for group in self._schema.with_role("group")[:1] or islice(entities, 1):
             if group in rows.types:

@@ -84,7 +84,7 @@ async def describe_selection(dataset: Dataset, snapshot: Snapshot, shown: str) -
         values, column = whole(table.column(name)), schema.columns[name]
         # Tested against the rows that were not shown, which are independent; told against all.
         tested = contrast_of(values, is_shown)
-        nature = nature_of(name, column, tested, by_time=False)
+        nature = nature_of(column, tested)
         if found := significant(column_signals(name, tested, nature), len(names)):
             told = Contrast(Summary.of(values), tested.after)
             if signals := sorted(column_signals(name, told, nature), key=lambda s: -s.z):
