@@ -106,6 +106,8 @@ def sample_priority(hashes: Hashes, occurrence: Integers) -> Hashes:
 class HashKeys(Measure[KeyHashes], frozen=True):
     columns: tuple[str, ...]
     nulls: bool
+    # Even with `nulls`, rows that are null in this one of the columns are left out.
+    filled: str | None = None
 
     def reads(self) -> Collection[str]:
         return self.columns
@@ -113,7 +115,11 @@ class HashKeys(Measure[KeyHashes], frozen=True):
     def scan(self, block: Block) -> KeyHashes:
         columns = [block.cells(name).values for name in self.columns]
         hashes, rows = hash_rows(columns, block.rows), None
-        gaps = [] if self.nulls else [to_mask(c.is_valid()) for c in columns if c.null_count]
+        gaps = [
+            to_mask(values.is_valid())
+            for name, values in zip(self.columns, columns, strict=True)
+            if values.null_count and (not self.nulls or name == self.filled)
+        ]
         if gaps:
             rows = np.flatnonzero(np.logical_and.reduce(gaps))
             hashes = hashes[rows]

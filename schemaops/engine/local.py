@@ -30,7 +30,7 @@ class LocalTable(Table):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self._kept: dict[int, list[Block]] | None = None
-        self._sampled: dict[tuple[tuple[str, ...], int], Integers] = {}
+        self._sampled: dict[tuple[HashKeys, int], Integers] = {}
         self._error: SchemaopsError | None = None
 
     def _scan(self, measures: list[Measure[Any]]) -> list[Any]:
@@ -136,8 +136,9 @@ class LocalTable(Table):
         pairs = len(paired)
         return Join(pairs, left, right, unmatched, (ours_shared - pairs, theirs_shared - pairs))
 
-    async def sample(self, columns: Sequence[str], most: int) -> Rows:
-        keys, asked = await self._keys(columns, True), (tuple(columns), most)
+    async def sample(self, columns: Sequence[str], most: int, filled: str | None = None) -> Rows:
+        hashing = HashKeys(tuple(columns), True, filled)
+        keys, asked = await self.measure(hashing), (hashing, most)
         if asked not in self._sampled:
             self._sampled[asked] = keys.sample(most)
         return await self.rows(self._sampled[asked], columns)

@@ -108,8 +108,11 @@ class Table(ABC):
     ) -> Join: ...
 
     @abstractmethod
-    async def sample(self, columns: Sequence[str], most: int) -> Rows:
-        """Up to `most` rows in a random order that does not depend on their order in the files."""
+    async def sample(self, columns: Sequence[str], most: int, filled: str | None = None) -> Rows:
+        """Up to `most` rows in a random order that does not depend on their order in the files.
+
+        With `filled`, one of the columns, only rows that have a value there are drawn.
+        """
 
 
 class Engine(ABC):

@@ -21,9 +21,10 @@ _MIN_KEY_VALUES = 50
 
 
 async def recognise_keys(schema: Schema, table: Table) -> None:
-    """Mark the features whose values are keys, by their names and their many values."""
+    """Mark the features that are named as calendar fields, or as keys and have many values."""
     for name in schema.with_role("feature"):
         column = schema.columns[name]
+        column.advances |= column.type in SCALAR and hints.is_calendar_name(name)
         if column.type not in ("integer", "string") or column.enum is not None:
             continue
         summary = await table.summary(name)

@@ -12,7 +12,8 @@ _ENTITY_WORDS = {
 _RELEASE_WORDS = {"version", "release", "build"}
 _CALENDAR_WORDS = {
     "year", "quarter", "season", "semester", "month", "week", "weekofyear", "day", "dayofyear",
-    "dayofmonth", "dayofweek", "weekday", "weekend", "holiday", "date", "period",
+    "dayofmonth", "dayofweek", "weekday", "weekend", "holiday", "date", "period", "yr", "qtr",
+    "mth", "wk", "dow", "doy",
 }  # fmt: skip
 # A calendar field's name holds nothing else, unlike `day_charge` or `hours_per_week`.
 _CALENDAR_FILLERS = {"of", "is", "the", "number", "name", "iso", "fiscal", "sin", "cos"}

@@ -51,7 +51,7 @@ def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
                 edits += [] if name in renamed else [drop]
             else:
                 edits.append(edit)
-    if any(f.rule in ("distribution-skew", "slice-skew") for f in findings):
+    if any(f.rule in ("distribution-skew", "unavailable-at-serving") for f in findings):
         edits += _expected_changes(dataset)
     # Of two edits that set one key, the first stands; checking again shows if more is needed.
     first: dict[object, Edit] = {}

@@ -19,6 +19,8 @@ from schemaops.yamltext.patch import unified_diff
 
 # One edit can uncover the next: cells that get a type may then be out of range.
 MOST_ROUNDS = 8
+# Findings that carry no edit, but that a column or a key inferred from the data may clear.
+_MAY_NEED_INFERENCE = ("unexpected-column", "distribution-skew", "unavailable-at-serving")
 
 
 class Proposal(Struct):
@@ -61,7 +63,7 @@ def _editable(findings: Iterable[Finding]) -> list[Finding]:
     return [
         finding
         for finding in findings
-        if (finding.edits or finding.rule == "unexpected-column")
+        if (finding.edits or finding.rule in _MAY_NEED_INFERENCE)
         and not (finding.waived or finding.caused_by)
         and finding.status != "fixed"
     ]

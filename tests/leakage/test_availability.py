@@ -61,7 +61,8 @@ def test_what_serving_may_lack_or_repeat(leakage, honest):
     training = honest() | {"pickupMonth": np.arange(2000) % 12, "rare": [1] * 20 + [None] * 1980}
     serving = {name: cells[100:200] for name, cells in without(training, "y", "c").items()}
     serving["pickupMonth"] = [3] * 100
-    assert leakage(training, {"c": {"role": "metadata"}}, serving=serving) == []
+    columns = {"c": {"role": "metadata"}, "pickupMonth": {"advances": True}}
+    assert leakage(training, columns, serving=serving) == []
 
 
 def test_a_column_known_with_the_outcome_may_not_be_a_feature(leakage, honest):

@@ -32,6 +32,11 @@ def test_feature_skew_names_its_pattern_once(compare, table, column, bug, words)
     assert [m.value for m in result.measurements if m.name == "skewed-features"] == [1]
 
 
+def test_a_flag_that_turned_to_zero_is_not_called_rounded(compare, table):
+    (finding,) = compare(table | {"flag": [0, 1] * 200}, table | {"flag": [0] * 400}, ID).findings
+    assert "multiples" not in finding.message
+
+
 def test_float32_and_a_rounding_boundary_are_forgiven(compare, table):
     table["vector"] = np.column_stack([table["price"], table["tax"]]).tolist()
     narrow = {"price": table["price"].astype(np.float32).astype(float)}

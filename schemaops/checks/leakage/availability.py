@@ -1,12 +1,10 @@
 """Will each feature be there when the prediction is made?"""
 
 import math
-import re
 from typing import NamedTuple
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.remedies import demotions, ways_out
-from schemaops.checks.leakage.variables import spaced
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Location, Severity, Symptom
 from schemaops.stats.summary import Summary
@@ -19,11 +17,6 @@ _SELDOM, _HARDLY_EVER = 0.25, 0.05
 _ONE_VALUE, _OTHERS_LEFT = 0.95, 0.1
 # A share can collapse if it was this large, and must fall by so many standard errors.
 _SIZEABLE, _STANDARD_ERRORS = 0.1, 4
-# A batch from one day has one date, month and season.
-_CALENDAR = re.compile(
-    r"\b(?:y(?:ea)?r|quarter|season|mo?nth|week(?:day|end)?|(?:working|holi)?day"
-    r"|dow|dayof\w+|date|h(?:ou)?r|time(?:stamp)?)\b"
-)
 
 
 class _Fault(NamedTuple):
@@ -69,7 +62,7 @@ def _stuck(
     dataset: Dataset, serving: Snapshot, name: str, old: Summary, new: Summary
 ) -> _Fault | None:
     is_time = dataset.schema.columns[name].type in ("date", "timestamp")
-    if not len(new.frequent.counts) or is_time or _CALENDAR.search(spaced(name)):
+    if not len(new.frequent.counts) or is_time or dataset.schema.columns[name].advances:
         return None
     top = int(new.frequent.counts.argmax())
     rows = int(new.frequent.counts[top])

@@ -51,7 +51,7 @@ class SparkTable(Table):
         self._partitions = partitions
         # Several checks may ask the same, and each shuffle is a pass over the rows.
         self._shuffled: dict[object, Any] = {}
-        self._sampled: dict[tuple[tuple[str, ...], int], Integers] = {}
+        self._sampled: dict[tuple[HashKeys, int], Integers] = {}
 
     def answer_pending(self) -> None:
         # A shuffle needs the sizes of its columns, and a scan that reads them anyway can tell.
@@ -110,8 +110,9 @@ class SparkTable(Table):
         unmatched = our_rows - ours_shared, their_rows - theirs_shared
         return Join(pairs, left, right, unmatched, (ours_shared - pairs, theirs_shared - pairs))
 
-    async def sample(self, columns: Sequence[str], most: int) -> Rows:
-        hashing, asked = HashKeys(tuple(columns), nulls=True), (tuple(columns), most)
+    async def sample(self, columns: Sequence[str], most: int, filled: str | None = None) -> Rows:
+        hashing = HashKeys(tuple(columns), True, filled)
+        asked = hashing, most
         least = await self._shuffle(keys.DrawSample(most), (self, hashing), exact=False)
         if asked not in self._sampled:
             chosen = least.pairs if least else np.zeros((0, 2), np.int64)
