@@ -29,6 +29,9 @@ inputs:
   working-directory:
     description: Where the repository was checked out.
     default: .
+  python-version:
+    description: The Python to install schemaops in. It must be able to parse the code.
+    default: 3.x
   python:
     description: A Python that has schemaops installed. By default, the Action installs its own.
     default: ''
@@ -36,13 +39,13 @@ inputs:
     description: Check nothing, and post the downloaded artifact in this folder. For workflow_run.
     default: ''
   token:
-    description: For fetching the base and for commenting.
+    description: For fetching the base and LFS data, and for commenting.
     default: ${{ github.token }}
 
 outputs:
   exit-code:
     description: 0 for a pass, 1 for errors, 2 if something could not be checked.
-    value: ${{ steps.review.outputs.exit-code }}
+    value: ${{ steps.review.outputs.exit-code || '2' }}
   errors:
     description: The number of new or worsened errors.
     value: ${{ steps.review.outputs.errors }}
@@ -64,17 +67,27 @@ outputs:
 
 runs:
   using: composite
+  # Only the last step can fail the job, so that everything is published first and `warn-only` holds.
   steps:
+    - name: Let git read the checkout
+      if: inputs.comment-from == ''
+      continue-on-error: true
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      run: bash "$GITHUB_ACTION_PATH/hooks/action-safe-directory.sh"
+
     - id: python
       if: inputs.python == ''
-      uses: actions/setup-python@v7 # zizmor: ignore[unpinned-uses] GitHub's own
+      continue-on-error: true
+      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
       with:
-        python-version: '3.13'
+        python-version: ${{ inputs.python-version }}
         update-environment: false
 
     - id: install
       name: Install schemaops
-      if: inputs.python == ''
+      if: steps.python.outcome == 'success'
+      continue-on-error: true
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
@@ -84,8 +97,7 @@ runs:
 
     - id: review
       name: Check
-      if: inputs.comment-from == ''
-      # The last step gives the verdict, once everything has been published.
+      if: inputs.comment-from == '' && (inputs.python || steps.install.outputs.python)
       continue-on-error: true
       shell: bash
       working-directory: ${{ inputs.working-directory }}
@@ -102,7 +114,7 @@ runs:
       name: Upload the report and the patch
       if: steps.review.outputs.folder != ''
       continue-on-error: true
-      uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses] GitHub's own
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: ${{ inputs.name }}
         path: ${{ steps.review.outputs.folder }}
@@ -122,9 +134,14 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/hooks/action-comment.sh"
 
     - name: Verdict
-      if: inputs.comment-from == '' && inputs.warn-only != 'true'
       shell: bash
       env:
-        # A check that crashed has set no output.
-        EXIT_CODE: ${{ steps.review.outputs.exit-code || '2' }}
-      run: exit "$EXIT_CODE"
+        EXIT_CODE: ${{ steps.review.outputs.exit-code }}
+        ONLY_COMMENTED: ${{ inputs.comment-from != '' && steps.comment.outcome != 'failure' }}
+        WARN_ONLY: ${{ inputs.warn-only == 'true' }}
+      run: |
+        if [ -z "$EXIT_CODE" ] && [ "$ONLY_COMMENTED" != true ]; then
+          echo "::warning::schemaops could not run. The log of an earlier step has the cause."
+          EXIT_CODE=2
+        fi
+        [ "$WARN_ONLY" = true ] || exit "${EXIT_CODE:-0}"

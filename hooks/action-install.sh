@@ -18,7 +18,8 @@ install() { "$python" -I -m pip install --quiet --disable-pip-version-check --no
 
 install "$GITHUB_ACTION_PATH"
 if [ -z "$COMMENT_FROM" ]; then
-  extras=$("$python" -I -m schemaops github extras)
+  # If the repository cannot be read, the next step reports why.
+  extras=$("$python" -I -m schemaops github extras) || true
   [ -z "$extras" ] || install "${GITHUB_ACTION_PATH}[$extras]"
 fi
 echo "python=$python" >> "$GITHUB_OUTPUT"

@@ -24,20 +24,23 @@ jobs:
       contents: read
       pull-requests: write # for the comment and the suggestions
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-#% if lfs
-          lfs: true
-#% endif
 #% if dvc
-      # Give this step the remote's credentials under `env`.
-      - name: Fetch the data
-        run: pipx run --spec 'dvc[all]' dvc pull
+      # The Action pulls what the schemas name. Give it the remote's credentials under `env`.
+      - name: Install DVC
+#% if warn_only
+        continue-on-error: true
+#% endif
+        run: pipx install 'dvc[all]'
 #% endif
 #% if url
       # Into .git, where the checks will not take its files for this repository's.
       - name: Fetch schemaops
+#% if warn_only
+        continue-on-error: true
+#% endif
         env:
           URL: <<url>>
           REVISION: <<revision>>
@@ -46,6 +49,9 @@ jobs:
           git -C .git/schemaops-action fetch --quiet --depth=1 -- "$URL" "$REVISION"
           git -C .git/schemaops-action checkout --quiet FETCH_HEAD
       - uses: ./.git/schemaops-action # zizmor: ignore[self-repository] it is not committed
+#% if warn_only
+        continue-on-error: true
+#% endif
 #% else
       - uses: <<action>>
 #% endif

@@ -30,7 +30,7 @@ jobs:
       actions: read # for the artifact
       pull-requests: write # for the comment
     steps:
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: schemaops
           path: ${{ runner.temp }}/schemaops-report

@@ -42,7 +42,11 @@ def schemaops() -> None:
 def run_command() -> int:
     """Run what the process's arguments ask for, and return the exit code."""
     try:
-        return schemaops.main(prog_name="schemaops", standalone_mode=False) or 0
+        # On Windows, click would expand even quoted globs, which belong in the schema as typed.
+        code = schemaops.main(
+            prog_name="schemaops", standalone_mode=False, windows_expand_args=False
+        )
+        return code or 0
     except click.ClickException as error:
         error.show()
         return 2

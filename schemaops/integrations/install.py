@@ -1,5 +1,6 @@
-"""Set a repository up: the pre-commit hook and the GitHub workflow."""
+"""Add the pre-commit hook and the GitHub workflow to a repository."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 
@@ -11,6 +12,8 @@ from schemaops.repo.trees import Tree
 from schemaops.text import quote
 
 WORKFLOW = ".github/workflows/schemaops.yml"
+_CHECKOUT = re.compile(r"uses: actions/checkout@.+")
+_REVISION = re.compile(r"(uses: [^@\s]+@|REVISION: ).+")
 
 
 def install(tree: Tree, url: str | None, revision: str | None, warn_only: bool) -> Iterator[str]:
@@ -18,9 +21,9 @@ def install(tree: Tree, url: str | None, revision: str | None, warn_only: bool) 
     before = tree.read(CONFIG) if tree.is_file(CONFIG) else b""
     config = Config(before)
     pinned = config.origin
-    # A team's pin stays until someone asks for another.
+    # An existing pin is kept unless `--repo` or `--rev` replaces it.
     kept_url, kept_revision = pinned or (None, None)
-    origin = find_origin(url or kept_url, revision or kept_revision)
+    origin = find_origin(tree.repo, url or kept_url, revision or kept_revision)
     after = config.with_hook(origin, warn_only)
     if after == before:
         yield f"{CONFIG} already has the hook."
@@ -39,21 +42,25 @@ def install(tree: Tree, url: str | None, revision: str | None, warn_only: bool) 
 
 def _write_workflow(tree: Tree, origin: Origin, pinned: Origin, warn_only: bool) -> str:
     branch = tree.repo.default_branch()
-    attributes = [path for path in tree.paths if path.endswith(".gitattributes")]
-    lfs = any(tree.is_file(path) and b"filter=lfs" in tree.read(path) for path in attributes)
     dvc = any(path.endswith((".dvc", "dvc.lock")) for path in tree.paths)
-    text = workflow_text(*origin, warn_only, lfs, dvc, branch)
+    text = workflow_text(*origin, warn_only, dvc, branch)
     if tree.is_file(WORKFLOW):
-        present = tree.read(WORKFLOW).replace(b"\r\n", b"\n")
-        if present == text.encode():
+        present = tree.read(WORKFLOW).decode(errors="replace").replace("\r\n", "\n")
+        if not _is_generated(present, pinned, branch):
+            advice = f" To match the hook, pin it to {quote(origin.revision)}."
+            advice = "" if origin.revision in present else advice
+            return f"{WORKFLOW} has edits of your own, so it was left as it is.{advice}"
+        # Dependabot may have updated this line.
+        checkout = _CHECKOUT.findall(present)[0]
+        text = _CHECKOUT.sub(lambda _: checkout, text)
+        if present == text:
             return f"{WORKFLOW} is up to date."
-        if present not in _unedited_workflows(pinned, branch):
-            return f"{WORKFLOW} has edits of your own, so it was left as it is."
     write_file(tree.local(WORKFLOW), text.encode())
     return f"Wrote {WORKFLOW}."
 
 
-def _unedited_workflows(pinned: Origin, branch: str) -> Iterator[bytes]:
-    """Yield every workflow that an earlier `install` may have written."""
-    for warn_only, lfs, dvc in product((False, True), repeat=3):
-        yield workflow_text(*pinned, warn_only, lfs, dvc, branch).encode()
+def _is_generated(workflow: str, pinned: Origin, branch: str) -> bool:
+    """Whether `install` could have written it. Revisions are ignored, since tools update them."""
+    options = product((False, True), repeat=2)
+    generated = (workflow_text(*pinned, warn_only, dvc, branch) for warn_only, dvc in options)
+    return _REVISION.sub(r"\1", workflow) in (_REVISION.sub(r"\1", text) for text in generated)

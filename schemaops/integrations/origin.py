@@ -1,6 +1,7 @@
-"""Where this copy of schemaops came from, so that hooks and workflows can pin the same one."""
+"""Find the git URL and revision of schemaops for the hook and the workflow to pin."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from importlib import metadata
@@ -10,6 +11,7 @@ from urllib.request import url2pathname
 
 from schemaops.errors import SchemaopsError
 from schemaops.repo.git import Repo
+from schemaops.text import quote
 
 
 class Origin(NamedTuple):
@@ -17,8 +19,8 @@ class Origin(NamedTuple):
     revision: str
 
 
-def find_origin(url: str | None, revision: str | None) -> Origin:
-    """What is given wins over what the installer recorded."""
+def find_origin(repo: Repo, url: str | None, revision: str | None) -> Origin:
+    """Return the URL and revision to pin. Whichever is not given comes from pip's record."""
     if not url or not revision:
         recorded = _recorded()
         if recorded is None:
@@ -27,8 +29,30 @@ def find_origin(url: str | None, revision: str | None) -> Origin:
                 "the hook comes from: `schemaops install --repo URL --rev COMMIT_OR_TAG`."
             )
         url, revision = url or recorded.url, revision or recorded.revision
+    if re.fullmatch("[0-9a-f]{4,39}", revision):
+        revision = _expand_short_hash(repo, url, revision)
     # A token that was used to install must not be committed.
     return Origin(re.sub(r"^(https?://)[^/]*@", r"\1", url), revision)
+
+
+def _expand_short_hash(repo: Repo, url: str, revision: str) -> str:
+    """GitHub refuses a short hash in `uses`, and `git fetch` cannot ask for one."""
+    recorded = _recorded()
+    if recorded and recorded.revision.startswith(revision):
+        return recorded.revision
+    with suppress(SchemaopsError):
+        if url.startswith("file:") or os.path.isdir(url):
+            return Repo(url2pathname(url.removeprefix("file://"))).commit(revision)
+        refs = os.fsdecode(repo.run("ls-remote", "--heads", "--tags", "--", url)).split()
+        # A tag such as 20260131 only looks like a hash.
+        if f"refs/tags/{revision}" in refs or f"refs/heads/{revision}" in refs:
+            return revision
+        if len(commits := {commit for commit in refs[::2] if commit.startswith(revision)}) == 1:
+            return commits.pop()
+    raise SchemaopsError(
+        f"{quote(revision)} looks like a short commit hash, which GitHub refuses. "
+        "Give `--rev` the full hash or a tag."
+    )
 
 
 def _recorded() -> Origin | None:

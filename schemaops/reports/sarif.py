@@ -14,8 +14,8 @@ _STATES = {"new": "new", "worsened": "updated", "old": "unchanged"}
 
 
 def render(result: Result, style: Style) -> str:
-    # Code scanning closes an alert when it no longer appears.
-    findings = [finding for finding in result.findings if finding.status != "fixed"]
+    # Code scanning opens an alert for every result, even one marked as suppressed or absent.
+    findings = [f for f in result.findings if f.status != "fixed" and not f.waived]
     rules = sorted({finding.rule for finding in findings})
     notifications = [
         {
@@ -67,8 +67,6 @@ def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
     }
     if finding.status:
         entry["baselineState"] = _STATES[finding.status]
-    if finding.waived:
-        entry["suppressions"] = [{"kind": "external", "justification": finding.waived}]
     return entry
 
 

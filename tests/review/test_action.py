@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -20,13 +21,16 @@ URL = "https://github.com/team/schemaops"
 # With a folder of wheels for the dependencies and hatchling, the Action installs itself.
 WHEELS = os.environ.get("SCHEMAOPS_TEST_WHEELS")
 needs_wheels = pytest.mark.skipif(not WHEELS, reason="set SCHEMAOPS_TEST_WHEELS to run it")
+USES = (ROOT / "action.yml").read_text() + (ROOT / "templates/workflow_run.yml").read_text()
 STUBS = {
-    "actions/setup-python@v7": """
+    "actions/setup-python": """
         inputs: {python-version: {description: x}, update-environment: {description: x}}
         outputs: {python-path: {description: x, value: '${{ env.STUB_PYTHON }}'}}
-        runs: {using: composite, steps: [{shell: bash, run: 'true'}]}
+        runs:
+          using: composite
+          steps: [{shell: bash, run: 'echo "Python ${{ inputs.python-version }}"'}]
     """,
-    "actions/upload-artifact@v7": """
+    "actions/upload-artifact": """
         inputs: {name: {description: x}, path: {description: x}, overwrite: {description: x}}
         outputs: {artifact-url: {description: x, value: 'https://github.invalid/artifacts/1'}}
         runs:
@@ -34,7 +38,7 @@ STUBS = {
           steps:
             - {shell: bash, run: 'rm -rf "$STUB_STORE"; cp -r "${{ inputs.path }}" "$STUB_STORE"'}
     """,
-    "actions/download-artifact@v8": """
+    "actions/download-artifact": """
         inputs: {name: {description: x}, path: {description: x}}
         runs:
           using: composite
@@ -62,7 +66,7 @@ class Runner:
         for name in ("action.yml", "pyproject.toml", "README.md"):
             shutil.copy(ROOT / name, action)
         for number, (name, text) in enumerate(STUBS.items()):
-            self.actions[name] = stub = folder / f"stub-{number}"
+            self.actions[re.search(rf"{name}@\w+", USES)[0]] = stub = folder / f"stub-{number}"
             stub.mkdir()
             (stub / "action.yml").write_text(f"        name: stub{text}")
         # This checkout's schemaops, which -I would hide.
@@ -208,7 +212,27 @@ def test_the_action_installs_itself_and_ignores_the_repositorys_modules(runner, 
     origin.commit()
     done = runner.pull_request(origin, install=True)
     assert done.returncode == 1 and "errors=1" in done.stdout, done.stdout
-    assert len(runner.state["comments"]) == 1
+    assert len(runner.state["comments"]) == 1 and "| Python 3.x" in done.stdout
+
+
+@pytest.mark.parametrize("warn_only", [True, False])
+def test_a_failed_installation_is_reported_and_warn_only_still_passes(runner, origin, warn_only):
+    (runner.actions["team/schemaops@v1"] / "pyproject.toml").unlink()
+    inputs = f"        with: {{python-version: '3.12', warn-only: {str(warn_only).lower()}}}\n"
+    event, workflow = merge_for_testing(origin), workflow_text(URL, "v1") + inputs
+    done = runner.run(origin, "pull_request", event, workflow)
+    assert done.returncode == (0 if warn_only else 1), done.stdout
+    assert "schemaops could not run" in done.stdout and "| Python 3.12" in done.stdout
+
+
+@pytest.mark.skipif(os.name == "nt" or os.getuid(), reason="only root can change a file's owner")
+def test_a_checkout_that_another_user_owns_is_checked(runner, origin):
+    as_in_a_container = "      - run: chown -R 1001 . && ! git status\n      - uses: team/"
+    workflow = workflow_text(URL, "v1").replace("      - uses: team/", as_in_a_container)
+    workflow += f"        with: {{python: {runner.python}}}\n"
+    done = runner.run(origin, "pull_request", merge_for_testing(origin), workflow)
+    assert "dubious ownership" in done.stdout
+    assert "brings 1 error" in runner.state["comments"][0]["body"], done.stdout
 
 
 @needs_wheels
@@ -236,7 +260,7 @@ def test_the_action_installs_the_model_extra_for_a_schema_that_needs_it(runner, 
 def workflows(tmp_path):
     texts = {
         "plain": workflow_text(URL, "v1"),
-        "full": workflow_text(URL, "a" * 40, warn_only=True, lfs=True, dvc=True, branch="1.0"),
+        "full": workflow_text(URL, "a" * 40, warn_only=True, dvc=True, branch="1.0"),
         "mirror": workflow_text("https://git.example.invalid/tools/schemaops.git", "v1"),
         "companion": (ROOT / "templates/workflow_run.yml").read_text(),
     }
@@ -260,8 +284,8 @@ def test_the_published_schemas_accept_the_action_and_workflows(workflows):
 
 
 def test_zizmor_accepts_the_action_and_workflows(workflows, tmp_path):
-    # A tag may stand for GitHub's own actions and for the revision that the user chose.
-    policies = {"actions/*": "ref-pin", "team/*": "ref-pin", "OWNER/*": "ref-pin"}
+    # Only the revision that the user chose may be a tag.
+    policies = {"*": "hash-pin", "team/*": "ref-pin", "OWNER/*": "ref-pin"}
     config = {"rules": {"unpinned-uses": {"config": {"policies": policies}}}}
     Path(tmp_path / "zizmor.json").write_text(json.dumps(config))
     options = ["--offline", "--strict-collection", "--config", tmp_path / "zizmor.json"]
@@ -281,7 +305,8 @@ def test_a_github_address_becomes_a_reference(url):
     assert workflow_text(url, "v1").endswith("- uses: team/schemaops@v1\n")
 
 
-def test_another_address_is_fetched_without_its_password():
-    text = workflow_text(*find_origin("https://name:secret@git.example.invalid/schemaops", "1.10"))
+def test_another_address_is_fetched_without_its_password(project):
+    url = "https://name:secret@git.example.invalid/schemaops"
+    text = workflow_text(*find_origin(project.tree().repo, url, "1.10"))
     assert "URL: https://git.example.invalid/schemaops\n" in text and "secret" not in text
     assert "REVISION: '1.10'" in text

@@ -14,12 +14,7 @@ _ON_GITHUB = re.compile(
 
 
 def workflow_text(
-    url: str,
-    revision: str,
-    warn_only: bool = False,
-    lfs: bool = False,
-    dvc: bool = False,
-    branch: str = "main",
+    url: str, revision: str, warn_only: bool = False, dvc: bool = False, branch: str = "main"
 ) -> str:
     """`url` and `revision` name the git repository that holds the Action."""
     # Other delimiters, since GitHub's expressions use Jinja's.
@@ -37,6 +32,5 @@ def workflow_text(
         revision=scalar(revision),
         branch=scalar(branch),
         warn_only=warn_only,
-        lfs=lfs,
         dvc=dvc,
     )
