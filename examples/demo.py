@@ -39,7 +39,7 @@ def main() -> None:
     step(
         repository,
         "4. Accept what is harmless.",
-        "schemaops propose | git apply && git --no-pager diff",
+        "schemaops propose --write && git --no-pager diff",
     )
     print(f"\nThe repository, with the schema and report.md, is in {repository}")
 

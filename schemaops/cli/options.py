@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import glob
 import os
 from collections.abc import Iterable
 
@@ -74,7 +75,9 @@ def inside(repo: Repo, typed: str) -> str:
 
 def existing(repo: Repo, typed: Iterable[str]) -> list[str] | None:
     """Return the paths to check, or None for all. A deleted file that git knows counts."""
-    paths = [inside(repo, path) for path in typed]
+    # Windows shells leave globs to the program.
+    matches = ([p] if os.path.lexists(p) else glob.glob(p, recursive=True) or [p] for p in typed)
+    paths = [inside(repo, path) for matched in matches for path in sorted(matched)]
     for path in paths:
         exists = os.path.lexists(os.path.join(repo.root, path))
         if not exists and not repo.names("ls-files", "--", path) and path not in repo.staged:

@@ -8,6 +8,7 @@ from typing import Any
 from schemaops.errors import SchemaopsError
 from schemaops.findings import DatasetInfo, Edit, Finding, Fix, Location, Result, Unchecked
 from schemaops.privacy import to_cell
+from schemaops.repo.atomic import write_file
 from schemaops.reports.wording import inert
 from schemaops.rules import check_of
 from schemaops.schema.load import SchemaFile, parse_schema
@@ -33,6 +34,7 @@ def fuzz(
     seed: int = 0,
     frame: Frame | None = None,
     snapshot: str | None = None,
+    write: bool = False,
 ) -> Result:
     """After each fault the schema is tightened in memory, so that one run finds the next too."""
     loaded, subject = load_with_references(os.fspath(schema), snapshot), Subject(function, frame)
@@ -54,17 +56,20 @@ def fuzz(
     result.datasets = [DatasetInfo(name=file.name, path=file.path, rows=drawn)]
     patch = unified_diff(file.path, file.document.content, search.file.document.content)
     result.patch = patch.decode(errors="replace")
+    if write and patch:
+        write_file(os.fspath(schema), search.file.document.content)
     summaries = (edit.summary for finding in result.findings for edit in finding.edits)
     result.fixes = [Fix(path=file.path, summary=summary) for summary in dict.fromkeys(summaries)]
     return result
 
 
-def patch_for_reading(result: Result) -> str:
+def patch_for_reading(result: Result, written: bool = False) -> str:
     """The patch under a heading, safe to print on a terminal."""
     if not result.patch:
         return ""
     lines = [inert(line.rstrip("\r")) for line in result.patch.split("\n")]
-    heading = "What the code assumes (`fuzz --patch | git apply` adopts it):"
+    advice = "now in the schema" if written else "`fuzz --write` adopts it"
+    heading = f"What the code assumes ({advice}):"
     return "\n".join(["", heading, "", *lines])
 
 

@@ -2,12 +2,13 @@
 
 import json
 
-from review.pull_requests import start
+from review.pull_requests import start, write_data
 
 
 def test_waived_and_ignored_findings_open_no_alert(project):
-    start(project, plans=["student"], ages=[-1])
+    start(project, plans=["student"])
     project.write("a.py", "import random\nrandom.random()  # schemaops: ignore[unseeded-random]\n")
-    project.cli("waive", "unknown-value", "--reason", "A pilot.", code=0)
+    project.cli("waive", "--only=validation", code=0)
+    write_data(project, plans=["student"], ages=[-1])
     (run,) = json.loads(project.cli("check", "--format=sarif", code=1).stdout)["runs"]
     assert [result["ruleId"] for result in run["results"]] == ["out-of-range"]

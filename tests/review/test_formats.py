@@ -236,7 +236,7 @@ def test_the_page_of_a_clean_change_folds_what_was_there_before():
     result.findings, result.unchecked = [f for f in result.findings if f.status == "old"], []
     page = render(result, "html")
     assert "What moved" not in page and "Proposed patch" not in page
-    assert "1 distribution that moved" in page and "schemaops propose | git apply" in page
+    assert "1 distribution that moved" in page and "schemaops propose --write" in page
 
 
 def test_the_report_leads_with_the_verdict_and_holds_the_patch(faulty):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--snapshot", metavar="NAME", help="Leave out the columns that it may lack.")
 @output.format_option
 @click.option("--patch", is_flag=True, help="Print only the patch to the schema, for `git apply`.")
+@click.option("--write", is_flag=True, help="Add the proposed constraints to the schema.")
 def command(
     schema: str,
     target: str,
@@ -33,6 +34,7 @@ def command(
     snapshot: str | None,
     format_: str,
     patch: bool,
+    write: bool,
 ) -> int:
     """Call a function with rows drawn from SCHEMA, and find the cells that break it.
 
@@ -47,11 +49,13 @@ def command(
     from schemaops.synth.subject import load_function
 
     function = load_function(target)
-    result = fuzz(schema, function, rows=rows, seed=seed, frame=frame, snapshot=snapshot)
+    result = fuzz(
+        schema, function, rows=rows, seed=seed, frame=frame, snapshot=snapshot, write=write
+    )
     if patch:
         sys.stdout.write(result.patch)
         return result.exit_code()
     code = output.show(result, format_)
     if format_ == "text":
-        sys.stdout.write(patch_for_reading(result))
+        sys.stdout.write(patch_for_reading(result, write))
     return code

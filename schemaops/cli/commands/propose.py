@@ -21,8 +21,8 @@ def command(
     """Print a patch that updates the schemas to fit the data.
 
     \b
-    Example, from the root of the repository:
-      schemaops propose | git apply
+    Example:
+      schemaops propose --write
     """
     from schemaops.runner.options import Options
     from schemaops.runner.propose import propose
