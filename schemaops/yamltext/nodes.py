@@ -43,8 +43,11 @@ class Node:
 
 
 class Document:
-    def __init__(self, content: bytes, path: str, aliases: bool = False) -> None:
-        """With `aliases`, an alias is read as opaque text; otherwise it is refused."""
+    def __init__(
+        self, content: bytes, path: str, aliases: bool = False, duplicate_keys: bool = False
+    ) -> None:
+        """The options allow aliases, read as opaque text, and duplicate keys: the last one wins."""
+        self._duplicate_keys = duplicate_keys
         self.content, self.path, self._aliases = content, path, aliases
         if len(content) > MOST_BYTES:
             raise SchemaopsError(f"The file is over the limit of {MOST_BYTES >> 20} MiB.", path)
@@ -68,7 +71,7 @@ class Document:
         return self._line_starts[self.line_at(index) - 1]
 
     def with_text(self, text: str) -> "Document":
-        return Document((self.bom + text).encode(), self.path, self._aliases)
+        return Document((self.bom + text).encode(), self.path, self._aliases, self._duplicate_keys)
 
     def line_of(self, keys: Keys) -> int:
         """Return the line of the key, or of the nearest one above it that is written."""
@@ -139,7 +142,7 @@ class Document:
                 key, child = child, self._node(next(events), events, depth + 1)
                 if key.kind != "scalar":
                     raise self.error("A key must be plain text: quote it.", key.start)
-                if key.text in node.entries:
+                if key.text in node.entries and not self._duplicate_keys:
                     first = self.line_at(node.entries[key.text][0].start)
                     message = f"{quote(key.text)} is given twice; it is also on line {first}."
                     raise self.error(message, key.start)

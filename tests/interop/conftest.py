@@ -8,10 +8,11 @@ from schemaops.cli.group import schemaops
 
 
 @pytest.fixture
-def convert(project):
+def convert(project, monkeypatch):
     """Run a command in this process, on a file with the given text."""
 
     def run(command, path, text, *options):
+        monkeypatch.chdir(project.root)
         arguments = [command, str(project.write(path, text.encode())), *options]
         return CliRunner().invoke(schemaops, arguments, catch_exceptions=False)
 

@@ -8,10 +8,9 @@ from schemaops.errors import SchemaopsError
     [
         ("tfdv", 'feature {\n  name: "a"\n', 2, "cut short"),
         ("tfdv", 'feature {\n  name: "a"\n  domain: "d"\n}', 3, "no domain"),
-        ("tfdv", 'feature { name: "a" }\nfeature { name: "a" }', 2, "twice"),
         ("tfdv", "a {" * 500, 1, "Nesting"),
         ("tfdv", "", 1, "no columns"),
-        ("pandera", "columns:\n  - a\n", 1, "keys with values"),
+        ("pandera", "columns:\n  - a\n", 2, "keys with values"),
         ("pandera", "a: 1\nb: !!python/name:os.getcwd ''\n", 2, "plain YAML"),
         ("pandera", "models: []", 1, "Is `--from` right"),
         ("dbt", "models: [{name: a}, {name: b}]", 1, "--table"),

@@ -23,9 +23,11 @@ def command(file: str, source: str, table: str | None) -> None:
     """
     if table is not None and source not in ("dbt", "odcs"):
         raise click.UsageError(f"`--table` is for dbt and odcs: a {source} file has one table.")
+    from schemaops.integrations.interop.references import reference_targets
+
     reader = import_module(f"schemaops.integrations.interop.from_{source}")
     draft = reader.read(Path(file).read_bytes(), file, *([table] if table is not None else []))
-    click.echo(draft.text().encode(), nl=False)
+    click.echo(draft.text(reference_targets()).encode(), nl=False)
     click.echo(draft.losses.listed(), err=True, nl=False)
     if "snapshots" not in draft.keys:
         click.echo("Name the data under `snapshots`, then run `schemaops check`.", err=True)

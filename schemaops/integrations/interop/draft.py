@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -38,16 +39,36 @@ _TYPES = {
 # Types that allow less than ours of the same kind.
 _NARROW = re.compile(r"^u.*int|int(8|16|32)$|tiny|small|short|(decimal|numeric|number)\d*\(|uuid")
 _BOUNDS = {">": "minimum", "<": "maximum"}
-_TIGHTER = {"minimum": max, "min_length": max, "maximum": min, "max_length": min}
+# The keys that say what type a column without one must have.
+_TYPED_KEYS = ("minimum", "maximum", "min_length", "max_length", "enum", "pattern")
+# How two values of one key combine into one that keeps both constraints.
+_COMBINE: dict[str, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys(("minimum", "min_length", "unique", "sensitive"), max),
+    **dict.fromkeys(("maximum", "max_length", "max_null_share", "tolerance", "nullable"), min),
+    "enum": lambda first, second: [value for value in first if value in second],
+    "missing_values": lambda first, second: list(dict.fromkeys(first + second)),
+    "description": lambda first, second: f"{first} {second}",
+}
 
 
 class ColumnDraft:
     def __init__(self, draft: "Draft", name: str, is_nested: bool = False) -> None:
         self.draft, self.name, self.is_nested = draft, name, is_nested
         self.keys: dict[str, Any] = {"type": "any"}
+        # The `TABLE.COLUMN` of each foreign key.
+        self.foreign_keys: list[str] = []
 
     def child(self, name: str) -> "ColumnDraft":
         return ColumnDraft(self.draft, f"{self.name}{name}", is_nested=True)
+
+    def field(
+        self, name: str, fields: dict[str, "ColumnDraft"]
+    ) -> AbstractContextManager["ColumnDraft"]:
+        """Describe one of this struct's `fields`."""
+        return _added(self.child(f".{name}"), name, fields)
+
+    def set_fields(self, fields: dict[str, "ColumnDraft"]) -> None:
+        self.set("columns", {name: field.keys for name, field in fields.items()} or None)
 
     def lose(self, what: str, why: str = "") -> None:
         self.draft.losses.add(what, self.name, why)
@@ -74,26 +95,59 @@ class ColumnDraft:
         if value is None:
             return
         keys = self.keys | {key: value}
-        if keys["type"] == "any" and key in (*_TIGHTER, "enum", "pattern"):
+        if keys["type"] == "any" and key in _TYPED_KEYS:
             keys["type"] = "string" if key.endswith("length") else _type_of(value)
         try:
-            column = msgspec.convert(keys, Column)
-            Pattern.of(column)
-            if key in self.keys and self.keys[key] != value:
-                keys[key] = self._narrowed(key, getattr(column, key))
-                msgspec.convert(keys, Column)
+            if key != "type" and self.keys.get(key, value) != value:
+                keys[key] = self._combined(key, value)
+            if keys.get("nullable") is False:
+                keys.pop("max_null_share", None)
+            Pattern.of(self._validated(keys))
         except (msgspec.ValidationError, ValueError) as error:
             self.lose(f"The {quote(key)}", str(error).partition(" - at ")[0].rstrip("."))
         else:
+            # In place, since a parent column may already hold this mapping.
+            self.keys.clear()
             self.keys.update(keys)
 
-    def _narrowed(self, key: str, value: Any) -> Any:
-        earlier = getattr(msgspec.convert(self.keys, Column), key)
-        if key == "pattern":
-            raise ValueError(f"a column has one pattern, so {quote(value)} is left out")
-        if key == "enum":
-            return [item for item in earlier if item in value]
-        return _TIGHTER[key](earlier, value) if key in _TIGHTER else value
+    def _validated(self, keys: dict[str, Any]) -> Column:
+        if self.is_nested:
+            msgspec.convert({"type": "list", "items": keys}, Column)
+        return msgspec.convert(keys, Column)
+
+    def _combined(self, key: str, value: Any) -> Any:
+        if key not in _COMBINE:
+            raise ValueError(f"a column has only one, so {quote(value)} is left out")
+        both = self._validated(self.keys), self._validated(self.keys | {key: value})
+        return _COMBINE[key](*(getattr(column, key) for column in both))
+
+    def merge(self, other: "ColumnDraft") -> None:
+        """Add a second description of the same column. Both must hold."""
+        if self.keys["type"] == "any":
+            self.set("type", other.keys["type"])
+        elif other.keys["type"] not in ("any", self.keys["type"]):
+            self.lose(f"The second type, {other.keys['type']},")
+        if "absent_in" not in other.keys:
+            self.keys.pop("absent_in", None)
+        if self.keys.get("nullable") and not other.keys.get("nullable"):
+            self.set("nullable", False)
+        for key, value in other.keys.items():
+            if key != "type" and (key in self.keys or key not in ("nullable", "absent_in")):
+                self.set(key, value)
+        self.foreign_keys += other.foreign_keys
+
+    def resolve_foreign_keys(self, targets: Mapping[str, Column]) -> None:
+        """`check` refuses a reference that it cannot follow, so such a one is listed instead."""
+        for reference in dict.fromkeys(self.foreign_keys):
+            what, target = f"The reference to {quote(reference)}", targets.get(reference)
+            if target is None:
+                key = quote(f"references: {reference}")
+                self.lose(what, f"add {key} once that table has a schema with a snapshot")
+            elif self.keys["type"] in ("any", target.type):
+                self.set("type", target.type)
+                self.set("references", reference)
+            else:
+                self.lose(what, f"both columns need the same type, and that one is {target.type}")
 
     def allow(self, values: Sequence[Any]) -> None:
         self.set("enum", [value for value in values if value is not None])
@@ -115,8 +169,9 @@ class ColumnDraft:
             self.require("above" if side == ">" else "below", f"{side} {self._literal(value)}")
 
     def forbid(self, values: Sequence[Any]) -> None:
+        values = [value for value in values if value is not None]
         if self.keys["type"] == "any":
-            self.keys["type"] = _type_of(list(values))
+            self.keys["type"] = _type_of(values)
         self.require("is_not", f"not in [{', '.join(map(self._literal, values))}]")
 
     def _literal(self, value: Any) -> str:
@@ -141,6 +196,14 @@ class ColumnDraft:
         assertions[unused_name(f"{self.name}_{suffix}", assertions)] = text
 
 
+@contextmanager
+def _added(column: ColumnDraft, name: str, known: dict[str, ColumnDraft]) -> Iterator[ColumnDraft]:
+    """Add the column once it has been described. Two descriptions under one name are merged."""
+    yield column
+    if known.setdefault(name, column) is not column:
+        known[name].merge(column)
+
+
 def _type_of(value: Any) -> str:
     """For a column whose file gives no type, the loosest one that its constraint fits."""
     values = value if isinstance(value, list) else [value]
@@ -162,11 +225,8 @@ class Draft:
         self.assertions: dict[str, str] = {}
         self.losses = Losses()
 
-    def column(self, name: str, fields: Fields) -> ColumnDraft:
-        if name in self.columns:
-            raise fields.error(f"The column {quote(name)} is described twice.")
-        self.columns[name] = ColumnDraft(self, name)
-        return self.columns[name]
+    def column(self, name: str) -> AbstractContextManager[ColumnDraft]:
+        return _added(ColumnDraft(self, name), name, self.columns)
 
     def lose_rest(self, fields: Fields, prefix: str = "") -> None:
         for key in fields.leftovers():
@@ -187,9 +247,17 @@ class Draft:
             if fits:
                 self.columns[name].set("role", "id")
 
-    def text(self) -> str:
+    def require_columns(self) -> None:
         if not self.columns:
             raise self._root.error("The file describes no columns. Is `--from` right?")
+
+    def text(self, targets: Mapping[str, Column]) -> str:
+        """`targets` holds the columns that can be referred to, by `DATASET.COLUMN`."""
+        for column in self.columns.values():
+            if "snapshots" in self.keys and column.foreign_keys:
+                # This is an exported schema coming back, with the references that it had.
+                column.set("references", column.foreign_keys.pop(0))
+            column.resolve_foreign_keys(targets)
         plain = {key: value for key, value in self.keys.items() if value is not None}
         columns = {name: column.keys for name, column in self.columns.items()}
         try:

@@ -1,5 +1,6 @@
 """A mapping in another tool's file. Keys are taken as they are used, so the rest can be listed."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -42,6 +43,9 @@ class Fields:
         value = self._left.pop(key, None)
         return default if value is None else value
 
+    def has_jinja(self) -> bool:
+        return re.search(r"\{[{%]", str(list(self._left.values()))) is not None
+
     def take_rest(self) -> dict[str, Any]:
         rest, self._left = self._left, {}
         return rest
@@ -52,9 +56,8 @@ class Fields:
             self.take(key)
 
     def text(self, key: str) -> str | None:
-        value = self.take(key)
-        if isinstance(value, list | dict):
-            raise self.error(f"{quote(key)} takes a single value.", key)
+        """A list or a mapping is not taken, so it is listed among the leftovers."""
+        value = None if isinstance(self._left.get(key), list | dict) else self.take(key)
         return None if value is None else str(value)
 
     def name(self) -> str:
@@ -63,10 +66,11 @@ class Fields:
         return name
 
     def number(self, key: str) -> float | None:
-        value: float | None = self.take(key)
-        if value is not None and not isinstance(value, int | float):
-            raise self.error(f"{quote(key)} takes a number.", key)
-        return value
+        value = self.take(key)
+        try:
+            return value if value is None or isinstance(value, int) else _parse_number(value)
+        except (TypeError, ValueError):
+            raise self.error(f"{quote(key)} takes a number.", key) from None
 
     def values(self, key: str) -> list[Any]:
         """A single value stands for a list of one."""
@@ -83,9 +87,14 @@ class Fields:
         return [self.within(item, key, number) for number, item in enumerate(self.values(key))]
 
 
+def _parse_number(value: Any) -> float:
+    """YAML 1.1 reads `1e3` and `"5"` as text."""
+    return int(number) if (number := float(value)).is_integer() else number
+
+
 def read_yaml(content: bytes, path: str) -> Fields:
-    """Values are typed by YAML 1.1, as the tools that own these files type them."""
-    document = Document(content, path, aliases=True)
+    """Read it as the tools that own these files do: as YAML 1.1, and the last duplicate wins."""
+    document = Document(content, path, aliases=True, duplicate_keys=True)
 
     def fault(message: str, keys: Keys) -> SchemaopsError:
         return SchemaopsError(message, path, document.line_of(keys))

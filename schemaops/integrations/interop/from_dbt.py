@@ -19,7 +19,6 @@ _BOOKKEEPING = (
     "meta",
     "store_failures",
     "limit",
-    "quote",
     "warn_if",
 )
 _SYNONYMS = {
@@ -36,9 +35,16 @@ _SYNONYMS = {
 def read(content: bytes, path: str, table: str | None = None) -> Draft:
     root = read_yaml(content, path)
     tables = [t for key in ("models", "seeds", "snapshots") for t in root.sections(key)]
-    sources = {t: source for source in root.sections("sources") for t in source.sections("tables")}
-    tables += sources
-    model = choose(root, [(fields.name(), fields) for fields in tables], table)
+    groups = [(source.text("name"), source) for source in root.sections("sources")]
+    sources = {t: (name, source) for name, source in groups for t in source.sections("tables")}
+    named = [(fields.name(), fields) for fields in [*tables, *sources]]
+    names = [name for name, _ in named]
+    for number, (name, fields) in enumerate(named):
+        # Sources may have tables of the same name, which `SOURCE.TABLE` tells apart.
+        qualified = f"{sources[fields][0]}.{name}" if fields in sources else name
+        if qualified == table or names.count(name) > 1:
+            named[number] = qualified, fields
+    model = choose(root, named, table)
     draft = Draft(root)
     draft.keys["description"] = model.text("description")
     config = model.section("config")
@@ -46,25 +52,35 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
         draft.keys["owner"] = meta.text("owner") or draft.keys.get("owner")
         draft.lose_rest(meta, f"{prefix}meta.")
     draft.lose_rest(config, "config.")
-    for fields in model.sections("columns"):
-        column = draft.column(fields.name(), fields)
-        column.set_type(fields.text("data_type"))
-        column.set("description", fields.text("description") or None)
-        # In dbt a column may hold nulls until a test says otherwise.
-        column.set("nullable", True)
-        for name, test in _tests(fields):
-            _read_test(draft, column, name, test)
-        fields.drop("quote")
-        column.lose_rest(fields)
+    _read_columns(draft, model)
     for name, test in _tests(model):
         _read_test(draft, draft.columns.get(test.text("column_name") or ""), name, test)
     draft.lose_rest(model)
-    if source := sources.get(model):
+    if model in sources:
         # A table inherits its source's settings, such as `freshness`.
-        source.drop("name")
-        draft.lose_rest(source, "source.")
+        draft.lose_rest(sources[model][1], "source.")
     draft.losses.add("Allowing unlisted columns", why="`schemaops propose` adds them")
     return draft
+
+
+def _read_columns(draft: Draft, model: Fields) -> None:
+    columns = [(fields.name(), fields) for fields in model.sections("columns")]
+    # Types come first, since a test may stand in another entry for the same column.
+    for name, fields in columns:
+        if "." in name and any(name.startswith(f"{parent}.") for parent, _ in columns):
+            draft.losses.add("The nested field", name, "describe it under its parent's `columns`")
+            continue
+        with draft.column(name) as column:
+            column.set_type(fields.text("data_type"))
+            column.set("description", fields.text("description") or None)
+            # In dbt a column may hold nulls until a test says otherwise.
+            column.set("nullable", True)
+    for name, fields in columns:
+        if name in draft.columns:
+            for test_name, test in _tests(fields):
+                _read_test(draft, draft.columns[name], test_name, test)
+            fields.drop("quote")
+            draft.columns[name].lose_rest(fields)
 
 
 def _tests(holder: Fields) -> Iterator[tuple[str, Fields]]:
@@ -88,9 +104,11 @@ def _read_test(draft: Draft, column: ColumnDraft | None, written: str, test: Fie
     name = written.rpartition(".")[2]
     name = _SYNONYMS.get(name, name)
     test.drop(*_BOOKKEEPING)
-    if test.take("enabled") is False:
-        return draft.losses.add(what, owner, "it is disabled")
-    if (test.text("severity") or "").lower() == "warn":
+    if name != "relationships" and test.has_jinja():
+        return draft.losses.add(what, owner, "it holds Jinja")
+    if "enabled" in test and test.take("enabled") is not True:
+        return draft.losses.add(what, owner, "it may be disabled")
+    if (test.text("severity") or "error").lower() != "error":
         return draft.losses.add(what, owner, "it only warns, and would be an error here")
     if condition := next((key for key in _CONDITIONS if key in test), None):
         return draft.losses.add(what, owner, f"it has {quote(condition)}")
@@ -119,21 +137,26 @@ def _apply_to_table(draft: Draft, name: str, test: Fields) -> bool:
 def _apply(column: ColumnDraft, name: str, test: Fields) -> bool:
     match name:
         case "not_null":
-            column.keys.pop("max_null_share", None)
             column.set("nullable", False)
         case "primary_key":
             column.set("role", "id")
             column.set("nullable", False)
         case "unique":
             column.set("unique", True)
-        case "accepted_values":
-            column.allow(test.values("values") + test.values("value_set"))
-        case "not_accepted_values":
-            column.forbid(test.values("values") + test.values("value_set"))
+        case "accepted_values" | "not_accepted_values":
+            values = test.values("values") + test.values("value_set")
+            if False in (test.take("quote"), test.take("quote_values")):
+                values = [_literal(value) for value in values]
+                if None in values:
+                    return False
+            (column.allow if name == "accepted_values" else column.forbid)(values)
         case "accepted_range":
             inclusive = test.take("inclusive", True) and not test.take("strictly")
             for side, key in ((">", "min_value"), ("<", "max_value")):
-                _bound(column, side, test.take(key), inclusive)
+                bound = test.take(key)
+                if bound is not None and _literal(bound) is None:
+                    column.lose(f"The bound {quote(bound)}", "it is SQL")
+                column.bound(side, _literal(bound), inclusive)
         case "not_null_proportion" if column.keys["nullable"]:
             column.set("max_null_share", rounded(1 - (test.number("at_least") or 0)))
         case "expect_column_values_to_match_regex" if "flags" not in test:
@@ -145,21 +168,21 @@ def _apply(column: ColumnDraft, name: str, test: Fields) -> bool:
             column.set("min_length", exact if shortest is None else shortest + margin)
             column.set("max_length", exact if longest is None else longest - margin)
         case "relationships":
-            targets = re.findall(r"""['"]([^'"]+)['"]""", test.text("to") or "")
+            # The table is the last name in `ref('package', 'model', v='2')` or `source(...)`.
+            call = re.sub(r"\b(v|version)\s*=[^,)]*", "", test.text("to") or "")
+            targets = re.findall(r"""['"]([^'"]+)['"]""", call)
             fields = test.values("field") + test.values("to_columns")
             if not targets or len(fields) != 1:
                 return False
-            column.set("references", f"{targets[-1]}.{fields[0]}")
+            column.foreign_keys.append(f"{targets[-1]}.{fields[0]}")
         case _:
             return False
     return True
 
 
-def _bound(column: ColumnDraft, side: str, value: object, inclusive: bool) -> None:
-    """A bound is SQL: a number, a quoted literal, or an expression that cannot be carried."""
-    if isinstance(value, str):
-        literal = re.fullmatch(r"'([^']*)'|(-?\d{1,38}(?:\.\d+)?)", value.strip())
-        if not literal:
-            return column.lose(f"The bound {quote(value)}", "it is SQL")
-        value = Decimal(literal[2]) if literal[2] else literal[1]
-    return column.bound(side, value, inclusive)
+def _literal(sql: object) -> object:
+    """Return the value of a SQL number or quoted string, and None for any other expression."""
+    if not isinstance(sql, str):
+        return sql
+    literal = re.fullmatch(r"'([^']*)'|(-?\d{1,38}(?:\.\d+)?)", sql.strip())
+    return literal and (Decimal(literal[2]) if literal[2] else literal[1])

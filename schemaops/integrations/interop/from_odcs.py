@@ -1,6 +1,8 @@
 """A contract in version 3 of the Open Data Contract Standard."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
@@ -15,6 +17,12 @@ _OPEN_CLASSIFICATIONS = ("", "public", "internal", "none")
 _VALUE_CONSTRAINTS = ("minimum", "maximum", "enum", "pattern", "min_length", "max_length")
 # These label a quality rule, and do not change what it allows.
 _RULE_LABELS = ("id", "name", "description", "dimension")
+
+_DIRECTIVES = {
+    "yyyy": "%Y", "uuuu": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m",
+    "dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S",
+    "SSS": "%f", "SSSSSS": "%f", "a": "%p", "Z": "%z", "X": "%z", "XXX": "%z",
+}  # fmt: skip
 
 
 def read(content: bytes, path: str, table: str | None = None) -> Draft:
@@ -38,12 +46,15 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
     else:
         draft.losses.add("`version`", why="it is a whole number here")
     for fields in chosen.sections("properties"):
-        _read_property(draft.column(fields.name(), fields), fields)
+        with draft.column(fields.name()) as column:
+            _read_property(column, fields)
     for rule in chosen.sections("quality"):
         metric, share = _metric(rule)
-        names = rule.section("arguments").values("properties")
+        arguments = rule.section("arguments")
+        names = arguments.values("properties")
         if metric == "duplicateValues" and share == 0 and names:
             draft.unique_together(names)
+            draft.lose_rest(arguments, f"{metric}.")
             draft.lose_rest(rule, f"{metric}.")
         else:
             draft.losses.add(f"The quality rule {quote(metric)}")
@@ -70,12 +81,7 @@ def _extension(fields: Fields) -> tuple[dict[str, Any], list[str | None]]:
 
 def _read_property(column: ColumnDraft, fields: Fields) -> None:
     extension, others = _extension(fields)
-    if logical := fields.text("logicalType"):
-        column.keys["type"] = _TYPES.get(logical, "any")
-        if logical not in _TYPES:
-            column.lose(f"The type {quote(logical)}", "it is `any` here")
-    else:
-        column.set_type(fields.text("physicalType"))
+    _read_type(column, fields)
     column.set("type", extension.pop("type", None))
     column.set("description", fields.text("description"))
     # `required` is about cells: every column of a contract is there.
@@ -92,7 +98,8 @@ def _read_property(column: ColumnDraft, fields: Fields) -> None:
     _read_children(column, fields, options.values("required"))
     _read_options(column, options)
     if "enum" in fields:
-        entries = fields.sections("enum")
+        given = [v if isinstance(v, dict) else {"value": v} for v in fields.values("enum")]
+        entries = [fields.within(entry, "enum", number) for number, entry in enumerate(given)]
         column.allow([entry.take("value") for entry in entries])
         for entry in entries:
             column.lose_rest(entry, "enum.")
@@ -104,17 +111,31 @@ def _read_property(column: ColumnDraft, fields: Fields) -> None:
     for relationship in fields.sections("relationships"):
         _read_relationship(column, relationship)
     for key, value in extension.items():
+        column.keys.pop(key, None)
         column.set(key, value)
     for name in others:
         column.lose(f"The custom property {quote(name)}")
     column.lose_rest(fields)
 
 
+def _read_type(column: ColumnDraft, fields: Fields) -> None:
+    logical = fields.text("logicalType")
+    if logical is None:
+        column.set_type(fields.text("physicalType"))
+    elif logical == "date" and "physicalType" in fields:
+        # Version 3.0 has no logical type for timestamps.
+        column.set_type(fields.text("physicalType"))
+        column.keys["type"] = "timestamp" if column.keys["type"] == "timestamp" else "date"
+    elif logical in _TYPES:
+        column.keys["type"] = _TYPES[logical]
+    else:
+        column.lose(f"The type {quote(logical)}", "it is `any` here")
+
+
 def _read_relationship(column: ColumnDraft, relationship: Fields) -> None:
     targets = [str(target) for target in relationship.values("to")]
-    is_plain = len(targets) == 1 and re.fullmatch(r"[^/#]+\.[^/#]+", targets[0])
-    if is_plain and "references" not in column.keys:
-        column.set("references", targets[0])
+    if len(targets) == 1 and re.fullmatch(r"[^/#]+\.[^/#]+", targets[0]) and not column.is_nested:
+        column.foreign_keys.append(targets[0])
         relationship.drop("type")
         column.lose_rest(relationship, "relationships.")
     else:
@@ -127,23 +148,31 @@ def _read_children(column: ColumnDraft, fields: Fields, required: list[Any]) -> 
         inner.drop("name")
         _read_property(item, inner)
         column.set("items", item.keys)
-    children = {}
+    children: dict[str, ColumnDraft] = {}
     for inner in fields.sections("properties"):
-        name = inner.name()
-        child = column.child(f".{name}")
-        _read_property(child, inner)
-        child.set("nullable", False if name in required else None)
-        children[name] = child.keys
-    column.set("columns", children or None)
+        with column.field(inner.name(), children) as child:
+            _read_property(child, inner)
+    for name in map(str, required):
+        if name in children:
+            children[name].set("nullable", False)
+        else:
+            column.lose(f"The required key {quote(name)}", "it is not among the `properties`")
+    column.set_fields(children)
 
 
 def _read_options(column: ColumnDraft, options: Fields) -> None:
+    if column.keys["type"] in ("date", "timestamp") and (written := options.text("format")):
+        _read_date_format(column, written)
     for side, key in ((">", "Minimum"), ("<", "Maximum")):
         # Version 3.0 has a switch where later ones have a bound.
         exclusive = options.take(f"exclusive{key}")
-        column.bound(side, options.take(key.lower()), inclusive=exclusive is not True)
-        column.bound(side, None if isinstance(exclusive, bool) else exclusive, inclusive=False)
-    dimensions = options.number("dimensions")
+        strict = None if isinstance(exclusive, bool) else exclusive
+        for value, inclusive in (
+            (options.take(key.lower()), exclusive is not True),
+            (strict, False),
+        ):
+            column.bound(side, _parsed(value, column), inclusive)
+    dimensions = options.number("dimensions") if column.keys["type"] == "list" else None
     for ours, theirs in LENGTHS.get(column.keys["type"], {}).items():
         column.set(ours, options.take(theirs, dimensions))
     if (pattern := options.text("pattern")) is not None:
@@ -156,6 +185,29 @@ def _read_options(column: ColumnDraft, options: Fields) -> None:
     column.lose_rest(options, "logicalTypeOptions.")
 
 
+def _read_date_format(column: ColumnDraft, written: str) -> None:
+    """Translate a pattern of Java's `DateTimeFormatter`."""
+    parts = [match[0] for match in re.finditer(r"'[^']*'|([A-Za-z])\1*|.", written)]
+    if any(part[0] in "Hh" for part in parts):
+        column.keys["type"] = "timestamp"
+    if written.startswith("yyyy-MM-dd") and "a" not in parts:
+        # ISO 8601 is read without a `format`.
+        return
+    letters = [part for part in parts if part.isalpha() and part.isascii() and part != "T"]
+    if all(part in _DIRECTIVES for part in letters):
+        column.set("format", "".join(_DIRECTIVES.get(p, p.strip("'")) for p in parts))
+    else:
+        column.lose(f"The format {quote(written)}", "write it as a `format` with `%` directives")
+
+
+def _parsed(value: Any, column: ColumnDraft) -> Any:
+    """A bound on dates may be written in the column's format."""
+    with suppress(KeyError, ValueError):
+        time = datetime.strptime(str(value), column.keys["format"])
+        return time.date() if column.keys["type"] == "date" else time
+    return value
+
+
 def _metric(rule: Fields) -> tuple[str, float | None]:
     """Return a rule's name and the share of rows that may break it, if it says just that."""
     rule.drop(*_RULE_LABELS)
@@ -163,7 +215,7 @@ def _metric(rule: Fields) -> tuple[str, float | None]:
     name = rule.text("metric") or rule.text("rule") or kind
     if kind != "library" or (rule.text("severity") or "error").lower() != "error":
         return name, None
-    in_percent = rule.text("unit") == "percent"
+    in_percent = (rule.text("unit") or "").lower() in ("percent", "%")
     exactly, most = rule.take("mustBe"), rule.number("mustBeLessOrEqualTo")
     below = rule.number("mustBeLessThan")
     if 0 in (exactly, most) or (below == 1 and not in_percent):

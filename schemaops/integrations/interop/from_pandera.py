@@ -1,7 +1,11 @@
 """The YAML that pandera's `to_yaml` writes, in its older layouts too."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, read_yaml
@@ -25,22 +29,22 @@ _SETTINGS = ("default", "metadata", "drop_invalid_rows", "parsers")
 
 def read(content: bytes, path: str) -> Draft:
     root = read_yaml(content, path)
-    draft = Draft(root)
+    draft, is_schema = Draft(root), "schema_type" in root
     # Cells are always read as their declared type, and column names are always unique.
     root.drop("schema_type", "version", "api", "coerce", "unique_column_names", "report_duplicates")
     draft.keys["description"] = _description(root)
-    shared_type, columns = root.text("dtype"), root.section("columns")
-    for index in root.sections("index"):
-        if "name" in index:
-            _read_column(draft.column(index.name(), index), index, None)
-        else:
-            draft.losses.add("The index", why="it has no name, so it is no column")
-    for name in columns.names():
-        fields = columns.section(name)
-        if fields.take("regex"):
+    shared_type, columns = root.text("dtype"), _columns(root)
+    indexes = [(index.text("name"), index, None) for index in root.sections("index")]
+    for name, fields, dtype in [*indexes, *((n, fields, shared_type) for n, fields in columns)]:
+        if name is None:
+            draft.losses.add("An index or column without a plain name")
+        elif fields.take("regex"):
             draft.losses.add(f"The columns matching {quote(name)}", why="list each by its name")
         else:
-            _read_column(draft.column(name, fields), fields, shared_type)
+            with draft.column(name) as column:
+                _read_column(column, fields, dtype)
+    if not (columns or indexes or is_schema):
+        draft.require_columns()
     keys = root.values("unique")
     for key in keys if keys and isinstance(keys[0], list) else [keys]:
         draft.unique_together(key if isinstance(key, list) else [key])
@@ -50,6 +54,16 @@ def read(content: bytes, path: str) -> Draft:
     return draft
 
 
+def _columns(root: Fields) -> list[tuple[str | None, Fields]]:
+    """Columns stand in a mapping, or in a list if any name is not text."""
+    given = root.take("columns", {})
+    if isinstance(given, list):
+        listed = [root.within(item, "columns", number) for number, item in enumerate(given)]
+        return [(fields.text("name"), fields) for fields in listed]
+    columns = root.within(given, "columns")
+    return [(name, columns.section(name)) for name in columns.names()]
+
+
 def _description(fields: Fields) -> str | None:
     return ": ".join(filter(None, [fields.text("title"), fields.text("description")])) or None
 
@@ -57,10 +71,15 @@ def _description(fields: Fields) -> str | None:
 def _read_column(column: ColumnDraft, fields: Fields, shared_type: str | None) -> None:
     fields.drop("coerce", "name", "report_duplicates")
     own_type = fields.text("dtype") or fields.text("pandas_dtype")
-    column.set_type(shared_type or own_type)
+    dtype = shared_type or own_type or ""
+    is_duration = dtype.lower().startswith(("timedelta", "duration"))
+    column.set_type("float" if is_duration else dtype)
+    if is_duration:
+        column.lose(f"The type {quote(dtype)}", "it is a number of seconds here")
     column.set("description", _description(fields))
     column.set("nullable", fields.take("nullable"))
-    column.set("unique", fields.take("unique") or fields.take("allow_duplicates") is False)
+    column.set("unique", fields.take("allow_duplicates") is False or None)
+    column.set("unique", fields.take("unique"))
     # `required` is about the column being there, and not about its cells.
     if not fields.take("required", True):
         column.set("absent_in", list(KINDS))
@@ -70,7 +89,9 @@ def _read_column(column: ColumnDraft, fields: Fields, shared_type: str | None) -
         check.drop(*_REPORTING)
         if check.take("raise_warning"):
             column.lose(f"The check {quote(name)}", "it only warns, and would be an error here")
-        elif _apply(column, name, check):
+        elif "groupby" in check:
+            column.lose(f"The check {quote(name)}", "it has `groupby`")
+        elif _apply(column, name, check, _to_seconds if is_duration else _in_zone_of(dtype)):
             if check.take("ignore_na") is False:
                 column.lose("`ignore_na: false`", "constraints pass over missing cells here")
             column.lose_rest(check, f"{name}.")
@@ -98,7 +119,8 @@ def _checks(fields: Fields) -> Iterator[tuple[str, Fields]]:
     else:
         holder = fields.within(listed, "checks")
         yield from named(holder, holder.names())
-    yield from named(fields, [key for key in fields.leftovers() if key not in _SETTINGS])
+    # `equal_to: false` and `not_equal_to: ""` are checks too, so `leftovers` would not do.
+    yield from named(fields, [key for key in fields.names() if key not in _SETTINGS])
 
 
 def _with_options(check: Fields) -> Fields:
@@ -106,10 +128,32 @@ def _with_options(check: Fields) -> Fields:
     return check.within(check.section("options").take_rest() | check.take_rest())
 
 
-def _apply(column: ColumnDraft, name: str, check: Fields) -> bool:
-    value: Any = next((check.take(key) for key in _ARGUMENTS if key in check), None)
-    values = value if isinstance(value, list) else [value]
-    low, high = check.take("min_value"), check.take("max_value")
+def _to_seconds(value: Any) -> Any:
+    """pandera writes nanoseconds, whatever the column's unit."""
+    return value / 10**9 if isinstance(value, int | float) else value
+
+
+def _in_zone_of(dtype: str) -> Callable[[Any], Any]:
+    """Older versions write a time without its offset, and mean the column's time zone."""
+    zone = re.fullmatch(r"datetime64\[\w+, *(.+)\]", dtype)
+
+    def convert(value: Any) -> Any:
+        if zone:
+            with suppress(ValueError, KeyError):
+                time = datetime.fromisoformat(str(value))
+                if re.match("UTC[+-]", zone[1]):
+                    return datetime.fromisoformat(f"{time}{zone[1][3:]}")
+                return time if time.tzinfo else time.replace(tzinfo=ZoneInfo(zone[1]))
+        return value
+
+    return convert
+
+
+def _apply(column: ColumnDraft, name: str, check: Fields, convert: Callable[[Any], Any]) -> bool:
+    """`convert` puts a value into the unit that the column has here."""
+    given = next((check.take(key) for key in _ARGUMENTS if key in check), None)
+    values = [convert(value) for value in (given if isinstance(given, list) else [given])]
+    value, low, high = map(convert, (given, check.take("min_value"), check.take("max_value")))
     match name:
         case _ if name in _COMPARISONS:
             side, inclusive = _COMPARISONS[name]

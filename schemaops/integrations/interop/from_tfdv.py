@@ -38,9 +38,10 @@ def read(content: bytes, path: str) -> Draft:
             domains[name] = kind, domain.take_rest()
     environments = [str(name) for name in root.values("default_environment")]
     for feature in root.sections("feature"):
-        column = draft.column(feature.name(), feature)
-        _read_environments(column, feature, environments)
-        _read_feature(column, feature, domains)
+        with draft.column(feature.name()) as column:
+            _read_environments(column, feature, environments)
+            _read_feature(column, feature, domains)
+    draft.require_columns()
     unserved = [c for c in draft.columns.values() if c.keys.get("absent_in") == ["serving"]]
     for column in unserved:
         if len(unserved) == 1:
@@ -100,6 +101,9 @@ def _value_counts(column: ColumnDraft, feature: Fields) -> list[_ValueCount]:
     if levels := holder.sections("value_count"):
         return [_ValueCount(level.number("min") or 0, level.number("max")) for level in levels]
     sizes = [dim.number("size") or 1 for dim in feature.section("shape").sections("dim")]
+    if min(sizes, default=1) < 0:
+        column.lose("The dimensions", "one has no fixed size, so it is a list of any length here")
+        return [_ValueCount(0, None)]
     if sum(size > 1 for size in sizes) > 1:
         column.lose("The dimensions", "it is one flat list here")
     return [_ValueCount(math.prod(sizes), math.prod(sizes))]
@@ -130,12 +134,14 @@ def _read_presence(column: ColumnDraft, presence: Fields) -> None:
         column.set("absent_in", list(KINDS))
     if count > 1:
         column.lose("`presence.min_count`")
+    column.lose_rest(presence, "presence.")
     if "tolerance" in column.keys and column.keys.get("nullable"):
         column.lose("`min_domain_mass`", "`tolerance` is a share of all rows, not of filled ones")
 
 
 def _read_distinct(column: ColumnDraft, unique: Fields) -> None:
     distinct = {"minimum": unique.number("min"), "maximum": unique.number("max")}
+    column.lose_rest(unique, "unique_constraints.")
     if not any(distinct.values()):
         return
     if column.keys["type"] == "list":
@@ -170,13 +176,11 @@ def _read_comparators(column: ColumnDraft, feature: Fields) -> None:
 
 def _read_domain(cell: ColumnDraft, feature: Fields, domains: _Domains) -> None:
     if "struct_domain" in feature:
-        domain, fields = feature.section("struct_domain"), {}
+        domain, fields = feature.section("struct_domain"), dict[str, ColumnDraft]()
         for inner in domain.sections("feature"):
-            name = inner.name()
-            field = cell.child(f".{name}")
-            _read_feature(field, inner, domains)
-            fields[name] = field.keys
-        cell.set("columns", fields or None)
+            with cell.field(inner.name(), fields) as field:
+                _read_feature(field, inner, domains)
+        cell.set_fields(fields)
         cell.lose_rest(domain, "struct_domain.")
     if (shared := feature.text("domain")) is not None:
         if shared not in domains:
@@ -186,7 +190,9 @@ def _read_domain(cell: ColumnDraft, feature: Fields, domains: _Domains) -> None:
     for kind in (*_SHARED_DOMAINS, "bool_domain", "time_domain"):
         if kind in feature:
             _apply(cell, kind, feature.section(kind))
-    mass = feature.section("distribution_constraints").number("min_domain_mass")
+    distribution = feature.section("distribution_constraints")
+    mass = distribution.number("min_domain_mass")
+    cell.lose_rest(distribution, "distribution_constraints.")
     if mass is not None and mass < 1:
         if cell.keys["type"] == "string":
             cell.set("tolerance", rounded(1 - mass))
@@ -206,12 +212,17 @@ def _apply(cell: ColumnDraft, kind: str, domain: Fields) -> None:
             cell.keys["type"] = "boolean"
         case "bool_domain":
             words = [domain.text(key) for key in ("false_value", "true_value")]
-            cell.allow(words if written_type == "string" else [0, 1])
+            if written_type != "string" or any(words):
+                cell.allow(words if written_type == "string" else [0, 1])
+            else:
+                cell.lose("The `bool_domain` without values")
         case "time_domain":
             if format_ := domain.text("string_format"):
                 cell.keys["type"] = "timestamp"
                 cell.set("format", format_)
                 cell.keys["type"] = "timestamp" if "format" in cell.keys else written_type
+            elif not domain.names():
+                cell.lose("The `time_domain` without a format")
         case _:
             if written_type == "string":
                 cell.keys["type"] = "integer" if kind == "int_domain" else "number"
