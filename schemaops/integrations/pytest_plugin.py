@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def _located(request: pytest.FixtureRequest, schema: "str | os.PathLike[str]") -> str:
-    """The same file whatever folder pytest was started in."""
+def _find_schema(request: pytest.FixtureRequest, schema: "str | os.PathLike[str]") -> str:
+    """Look for the schema above the test file, so that the current folder does not matter."""
     found = (folder / schema for folder in request.path.parents if (folder / schema).is_file())
     return str(next(found, schema))
 
@@ -31,7 +31,7 @@ def schemaops_fuzz(request: pytest.FixtureRequest) -> Callable[..., None]:
         from schemaops.reports import render
         from schemaops.synth.fuzz import fuzz, patch_for_reading
 
-        result = fuzz(_located(request, schema), function, **options)
+        result = fuzz(_find_schema(request, schema), function, **options)
         if result.exit_code():
             pytest.fail(render(result) + patch_for_reading(result), pytrace=False)
 
@@ -50,7 +50,7 @@ def schemaops_rows(request: pytest.FixtureRequest) -> Callable[..., "pa.Table"]:
     ) -> "pa.Table":
         from schemaops.synth.write import synthetic_table
 
-        table, unmet = synthetic_table(_located(request, schema), rows, seed, snapshot)
+        table, unmet = synthetic_table(_find_schema(request, schema), rows, seed, snapshot)
         for message in unmet:
             warnings.warn(message, stacklevel=2)
         return table

@@ -1,4 +1,4 @@
-"""Check Spark DataFrames where they are, without bringing their rows to the driver."""
+"""Check Spark DataFrames on the cluster, without collecting their rows."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -39,8 +39,7 @@ def check(
     with ExitStack() as cached:
 
         def open_frame(frame: Frame, columns: Mapping[str, Column], shown: str) -> Table:
-            partitions = FramePartitions(frame, shown, columns)
-            cached.callback(partitions.release)
+            partitions = cached.enter_context(FramePartitions(frame, shown, columns))
             return engine.adopt(SparkTable(partitions))
 
         return check_with(engine, open_frame, schema, snapshots, only, alone, as_of)

@@ -12,8 +12,8 @@ from review.stand_in import BOT, TOKEN, comment
 from schemaops.errors import SchemaopsError
 from schemaops.integrations.github import steps
 from schemaops.integrations.github.base import find_base
-from schemaops.integrations.github.client import Client, NoAnswerError
-from schemaops.integrations.github.comment import keep_comment
+from schemaops.integrations.github.client import Client, NoResponseError
+from schemaops.integrations.github.comment import upsert_comment
 from schemaops.integrations.github.job import Job
 from schemaops.rules import CHECKS
 
@@ -29,7 +29,7 @@ def github():
 
 def keep(github, report="report"):
     client = Client(github["url"], TOKEN, github["pauses"].append)
-    return keep_comment(client, "team/data", 7, "key", report, create=True)
+    return upsert_comment(client, "team/data", 7, "key", report, create=True)
 
 
 def test_our_comment_is_found_past_other_pages_and_pasted_markers(github):
@@ -90,7 +90,7 @@ def test_a_server_that_never_answers_is_given_up_on(monkeypatch, method, expecte
     pauses = []
     with socket.create_server(("127.0.0.1", 0)) as silent:
         client = Client(f"http://127.0.0.1:{silent.getsockname()[1]}", TOKEN, pauses.append)
-        with pytest.raises(NoAnswerError, match="TimeoutError"):
+        with pytest.raises(NoResponseError, match="TimeoutError"):
             client.call(method, "/anything")
     assert pauses == expected
 

@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 import sys
 
 import pytest
@@ -24,12 +25,14 @@ CLUSTER = {
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     "spark.executorEnv.PYTHONPATH": str(ROOT),
+    "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+    "spark.connect.grpc.binding.address": "127.0.0.1",
 }
 
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    """A cluster of two executor processes, on loopback."""
+    """A cluster of two executor processes and a Spark Connect server, on loopback."""
     pyspark = pytest.importorskip("pyspark", reason="install the `spark` extra to run it")
     if not shutil.which("java") and "JAVA_HOME" not in os.environ:
         pytest.skip("install Java to run it")
@@ -44,6 +47,8 @@ def spark(tmp_path_factory):
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("SPARK_LOCAL_HOSTNAME", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
-        session = pyspark.sql.SparkSession.builder.config(map=CLUSTER).getOrCreate()
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = {"spark.connect.grpc.binding.port": free.getsockname()[1]}
+        session = pyspark.sql.SparkSession.builder.config(map=CLUSTER | port).getOrCreate()
     yield session
     session.stop()

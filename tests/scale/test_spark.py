@@ -4,12 +4,15 @@ import datetime
 import decimal
 import json
 import os
+import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from scale.profiles import profile
+from support import ROOT
 
 import schemaops
 from schemaops.engine.local import LocalEngine
@@ -215,3 +218,62 @@ def test_sampled_model_metrics_are_the_local_ones(spark, project):
     local = project.check("model")
     assert_same(project.check("model", engine="spark"), local)
     assert (local.exit_code(), len(local.findings)) == (1, 1)
+
+
+def test_a_cluster_that_refuses_to_cache_is_checked_unless_its_rows_change(
+    spark, project, monkeypatch
+):
+    from pyspark.errors import AnalysisException
+
+    def refuse(*_):
+        raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] PERSIST TABLE is not supported")
+
+    frame = spark.range(100).selectExpr("id % 99 as n", "map('a', id) as tags")
+    for method in ("persist", "unpersist"):
+        monkeypatch.setattr(type(frame), method, refuse)
+    schema = project.schema({"n": {"type": "integer", "unique": True}}, {})
+    found = {f.rule: f for f in check(schema, only="validation", training=frame).findings}
+    assert found["duplicate-key"].locations[0].row == 100
+
+    changing = spark.range(3).selectExpr("reflect('java.lang.System', 'nanoTime') as n")
+    with pytest.raises(schemaops.SchemaopsError, match="changed between scans"):
+        check(schema, only="validation", training=changing)
+
+
+def test_spark_3_is_refused(project, monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("pyspark"), "__version__", "3.5.6")
+    for session in (None, SimpleNamespace(version="3.5.0-amzn-1")):
+        with pytest.raises(schemaops.SchemaopsError, match=r"Spark `3\.5.*needs 4\.0 or newer"):
+            SparkEngine(session)
+
+
+CLIENT_SCRIPT = """
+    import importlib.util
+    from pyspark.sql import SparkSession
+    from schemaops.integrations.spark import check
+
+    assert not importlib.util.find_spec("py4j")
+    frame = SparkSession.builder.getOrCreate().range(100).selectExpr("id % 99 as n")
+    result = check("data.schemaops.yaml", only="validation", training=frame)
+    print([(finding.rule, finding.locations[0].row) for finding in result.findings])
+"""
+
+
+def test_the_connect_client_needs_neither_java_nor_py4j(spark, project):
+    python = os.environ.get("SCHEMAOPS_TEST_SPARK_CLIENT")
+    if not python:
+        pytest.skip("set SCHEMAOPS_TEST_SPARK_CLIENT to a Python with pyspark-client to run it")
+    project.table("train.csv", {"n": [1, 2, 2]})
+    project.schema({"n": {"type": "integer", "unique": True}})
+    remote = {"SPARK_REMOTE": f"sc://127.0.0.1:{spark.conf.get('spark.connect.grpc.binding.port')}"}
+
+    def run(*arguments, **variables):
+        variables |= {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT)}
+        command = [python, *arguments]
+        done = subprocess.run(command, cwd=project.root, env=variables, capture_output=True)
+        return (done.stdout + done.stderr).decode()
+
+    command = ("-m", "schemaops", "check", "--engine=spark", "--only=validation")
+    assert "SPARK_REMOTE" in run(*command)
+    assert "[duplicate-key]" in run(*command, **remote)
+    assert "[('duplicate-key', 100)]" in run(project.write("job.py", CLIENT_SCRIPT), **remote)

@@ -1,7 +1,7 @@
 """The engine for a Spark cluster. It runs the local engine's readers and measures on executors."""
 
 from schemaops.engine.spark.files import FilePartitions
-from schemaops.engine.spark.session import Session, start_session
+from schemaops.engine.spark.session import Session, require_supported_version, start_session
 from schemaops.engine.spark.table import SparkTable
 from schemaops.engine.table import Engine, Table
 from schemaops.readers.source import Source
@@ -11,6 +11,7 @@ class SparkEngine(Engine):
     def __init__(self, session: Session | None = None) -> None:
         super().__init__()
         self._session = session or start_session()
+        require_supported_version(self._session.version)
 
     def _table(self, source: Source) -> Table:
         return SparkTable(FilePartitions(self._session, source), source)

@@ -1,4 +1,4 @@
-"""Share out a snapshot's files. Executors use our own readers, so dialects and lines agree."""
+"""Split a snapshot's files into Spark tasks, which read them with the local engine's readers."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.partitions import Partitions, Reading
-from schemaops.engine.spark.session import SHARES_PER_CORE, Session, collect, cores
+from schemaops.engine.spark.session import TASKS_PER_CORE, Session, collect, cores
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.block import PART_SHIFT, Block
@@ -21,20 +21,20 @@ from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
 TASK_BYTES = 128 * 2**20
-# Only reading text from its start tells where a record begins, so each task passes over all that
-# lies before its share. Beyond this many tasks to a file, that costs more than they save.
-MOST_TASKS_FOR_TEXT = 8
+# A text file's record boundaries are found only by reading from the start, so each task skips over
+# everything before its range. More tasks per file than this cost more than they save.
+MAX_TASKS_PER_TEXT_FILE = 8
 
 
 class _Span(NamedTuple):
-    """Some parts of one extent. Parts are numbered through the whole snapshot."""
+    """Consecutive parts of one file group. Parts are numbered through the whole snapshot."""
 
     files: list[DataFile]
-    first_in_extent: int
+    first_in_group: int
     parts: range
 
 
-class _Extent(NamedTuple):
+class _FileGroup(NamedTuple):
     """One file, or the small files that share one part."""
 
     files: list[DataFile]
@@ -55,18 +55,18 @@ class _Opener(NamedTuple):
 
 
 class _Locator:
-    """Finds rows in one extent, which the driver cuts into parts only as far as it has to."""
+    """Finds the lines of rows in one file group, reading no further than needed."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._uncut, self._cut = source, source.parts(), 0
+        self._source, self._unread, self._parts_read = source, source.parts(), 0
 
     def locate(self, part: int, places: list[int]) -> list[Location]:
-        while self._cut <= part:
-            read = next(self._uncut)
+        while self._parts_read <= part:
+            read = next(self._unread)
             if len(self._source.files) > 1:
-                # Only reading a shared part tells where each file's rows start.
+                # A part made of several files must be read to find where each file starts.
                 list(read(()))
-            self._cut += 1
+            self._parts_read += 1
         return self._source.locate(places)
 
 
@@ -77,38 +77,42 @@ class FilePartitions(Partitions):
         self._locators: dict[int, _Locator] = {}
 
     @cached_property
-    def _extents(self) -> list[_Extent]:
-        tasks = min(len(self._files), SHARES_PER_CORE * cores(self._session))
+    def _groups(self) -> list[_FileGroup]:
+        tasks = min(len(self._files), TASKS_PER_CORE * cores(self._session))
         counts = self._session.range(len(self._files), numPartitions=tasks).mapInArrow(
             partial(_count_parts, self._open, self._files), "file long, parts long, size long"
         )
-        singles = (_Extent([self._files[n]], *counted) for n, *counted in sorted(collect(counts)))
+        singles = (
+            _FileGroup([self._files[n]], *counted) for n, *counted in sorted(collect(counts))
+        )
         # As on one machine, since samples and the search for lags depend on the parts.
         groups = sharing_parts((one, one.size if one.is_small else None) for one in singles)
         return [
-            _Extent([one.files[0] for one in group], group[0].parts, sum(one.size for one in group))
+            _FileGroup(
+                [one.files[0] for one in group], group[0].parts, sum(one.size for one in group)
+            )
             for group in groups
         ]
 
     @cached_property
     def _first_parts(self) -> list[int]:
-        """The number of each extent's first part."""
-        return [0, *accumulate(extent.parts for extent in self._extents[:-1])]
+        """The number of each file group's first part."""
+        return [0, *accumulate(group.parts for group in self._groups[:-1])]
 
     @cached_property
     def _tasks(self) -> list[list[_Span]]:
-        """Runs of parts of about equal size, in the order of the files."""
-        total = sum(extent.size for extent in self._extents)
-        share = max(1, min(TASK_BYTES, total // cores(self._session)))
+        """The spans of each task. Tasks are of about equal size, and in file order."""
+        total = sum(group.size for group in self._groups)
+        task_bytes = max(1, min(TASK_BYTES, total // cores(self._session)))
         tasks: list[list[_Span]] = []
         room = 0
-        for first, extent in zip(self._first_parts, self._extents, strict=True):
-            spans = _spans(extent, first, round(extent.size / share))
-            size = extent.size // len(spans)
+        for first, group in zip(self._first_parts, self._groups, strict=True):
+            spans = _spans(group, first, round(group.size / task_bytes))
+            size = group.size // len(spans)
             for span in spans:
                 if not tasks or size > room:
                     tasks.append([])
-                    room = share
+                    room = task_bytes
                 tasks[-1].append(span)
                 room -= size
         return tasks
@@ -127,17 +131,17 @@ class FilePartitions(Partitions):
             number = bisect_right(self._first_parts, part) - 1
             first = self._first_parts[number]
             if number not in self._locators:
-                self._locators[number] = _Locator(self._open(self._extents[number].files))
+                self._locators[number] = _Locator(self._open(self._groups[number].files))
             within = [place - (first << PART_SHIFT) for place in group]
             locations += self._locators[number].locate(part - first, within)
         return locations
 
 
-def _spans(extent: _Extent, first: int, wanted: int) -> list[_Span]:
-    """Divide an extent's parts evenly into as many spans as are wanted, or as it allows."""
-    files, parts, _ = extent
+def _spans(group: _FileGroup, first: int, wanted: int) -> list[_Span]:
+    """Divide a file group's parts evenly into at most `wanted` spans."""
+    files, parts, _ = group
     is_parquet = suffixes(files[0].path)[0] in (".parquet", ".pq")
-    count = max(1, min(wanted, parts, parts if is_parquet else MOST_TASKS_FOR_TEXT))
+    count = max(1, min(wanted, parts, parts if is_parquet else MAX_TASKS_PER_TEXT_FILE))
     cuts = (first + parts * number // count for number in range(count + 1))
     return [_Span(files, first, range(start, end)) for start, end in pairwise(cuts)]
 
@@ -155,7 +159,7 @@ def _count_parts(open_: _Opener, files: Sequence[DataFile], batches: Batches) ->
             for _ in source.parts():
                 parts += 1
         except (SchemaopsError, OSError):
-            # With one more part, the scan meets the fault in its turn.
+            # Count the unreadable part, so that the scan reports its error in file order.
             parts += 1
         yield pa.record_batch({"file": [number], "parts": [parts], "size": [size]})
 

@@ -1,4 +1,4 @@
-"""Reduce a distributed table to one state: one for each partition, then merged in a tree."""
+"""Tree aggregation: compute a state for each partition, and merge the states in order."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,7 @@ State = TypeVar("State")
 Batches = Iterator[pa.RecordBatch]
 # The most states that one task merges, and that the driver receives.
 FAN_IN = 16
-MOST_COLLECTED = 4
+MAX_COLLECTED = 4
 STATES = "position long, state binary"
 
 
@@ -25,7 +25,7 @@ def fold(
     scan: Callable[[Batches], Iterable[State]],
     merge: Callable[[State, State], State],
 ) -> State | None:
-    """Merge what `scan` yields, in the order of the partitions, of which there are at most so many.
+    """Merge the states that `scan` yields, in partition order. `partitions` is an upper bound.
 
     As on one machine, the earliest `SchemaopsError` is raised.
     """
@@ -37,26 +37,26 @@ def merge_tree(
     states: Frame,
     positions: int,
     merge: Callable[[State, State], State],
-    most_collected: int = MOST_COLLECTED,
+    max_collected: int = MAX_COLLECTED,
 ) -> State | None:
-    """Merge `packed` states in the order of their positions, which are below `positions`."""
+    """Merge packed states in order of position. Every position is below `positions`."""
 
     def merge_group(parent: tuple[pa.Scalar], group: pa.Table) -> pa.Table:
-        ordered = _unpacked(state.as_py() for state in group.sort_by("position")["state"])
-        return pa.table(packed(parent[0].as_py(), _merged_or_error(merge, ordered)))
+        ordered = _unpack_states(state.as_py() for state in group.sort_by("position")["state"])
+        return pa.table(pack_state(parent[0].as_py(), _merged_or_error(merge, ordered)))
 
-    while positions > most_collected:
+    while positions > max_collected:
         grouped = states.selectExpr(f"position div {FAN_IN} as parent", "*").groupBy("parent")
         states = grouped.applyInArrow(merge_group, STATES)
         positions = ceil(positions / FAN_IN)
-    return _merged(merge, _unpacked(state for _, state in sorted(collect(states))))
+    return _merged(merge, _unpack_states(state for _, state in sorted(collect(states))))
 
 
-def packed(position: int, state: object) -> pa.RecordBatch:
+def pack_state(position: int, state: object) -> pa.RecordBatch:
     return pa.record_batch({"position": [position], "state": [pickle.dumps(state)]})
 
 
-def _unpacked(pickled: Iterable[bytes]) -> Iterator[Any]:
+def _unpack_states(pickled: Iterable[bytes]) -> Iterator[Any]:
     for state in map(pickle.loads, pickled):
         if isinstance(state, SchemaopsError):
             raise state
@@ -70,11 +70,11 @@ def _scan_partition(
 ) -> Batches:
     from pyspark import TaskContext
 
-    yield packed(TaskContext.get().partitionId(), _merged_or_error(merge, scan(batches)))
+    yield pack_state(TaskContext.get().partitionId(), _merged_or_error(merge, scan(batches)))
 
 
 def _merged_or_error(merge: Callable[[State, State], State], states: Iterable[State]) -> object:
-    """An error travels as a state, since Spark would retry the task and garble the message."""
+    """Return errors, since Spark retries a task that raises and garbles the message."""
     try:
         return _merged(merge, states)
     except SchemaopsError as error:

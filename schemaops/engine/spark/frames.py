@@ -1,14 +1,16 @@
-"""A DataFrame as a snapshot: each of its partitions is a part."""
+"""Read a Spark DataFrame as a snapshot, with one part for each partition."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
+from typing import Self
 
 import pyarrow as pa
 
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.partitions import Partitions, Reading
 from schemaops.engine.spark.session import Frame, collect
+from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers.batches import block_of
 from schemaops.readers.block import PART_SHIFT, Block
@@ -20,21 +22,46 @@ _ID_SHIFT = 33
 
 
 class FramePartitions(Partitions):
-    """Holds the frame in Spark's cache until `release`, so that every scan sees the same rows."""
+    """A context manager that caches the frame, so that every scan sees the same rows.
+
+    Where caching is refused, as on Databricks serverless, it checks that the rows did not change.
+    """
 
     def __init__(self, frame: Frame, label: str, declared: Mapping[str, Column]) -> None:
         self._names, self._label, self._declared = list(frame.columns), label, declared
         check_names(self._names, label)
         # Columns go by position, since Spark reads dots and backticks in names and ignores case.
         numbered = frame.toDF(*(f"c{number}" for number in range(len(self._names))))
-        self._frame = numbered.selectExpr("monotonically_increasing_id() as id", "*").persist()
+        self._frame = numbered.selectExpr("monotonically_increasing_id() as id", "*")
+        self._first_checksum: int | None = None
 
-    def release(self) -> None:
-        self._frame.unpersist()
+    def __enter__(self) -> Self:
+        from pyspark.errors import PySparkException
+
+        try:
+            self._frame.persist()
+        except PySparkException:
+            self._first_checksum = self._checksum()
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._first_checksum is None:
+            self._frame.unpersist()
+        elif not failure and self._checksum() != self._first_checksum:
+            raise SchemaopsError(
+                "This DataFrame cannot be cached here, and its rows or their order changed "
+                "between scans. Save it as a table, and check that.",
+                self._label,
+            )
+
+    def _checksum(self) -> int:
+        # The rows are hashed as JSON, since Spark refuses to hash a map.
+        hashed = self._frame.selectExpr("bit_xor(xxhash64(to_json(struct(*))))")
+        return collect(hashed)[0][0] or 0
 
     @cached_property
     def _starts(self) -> list[int]:
-        """The rows before each partition, and then all rows."""
+        """The number of rows before each partition, followed by the total."""
         parts = self._frame.selectExpr(f"shiftright(id, {_ID_SHIFT}) as part")
         rows = dict(map(tuple, collect(parts.groupBy("part").count())))
         return [0, *accumulate(rows.get(part, 0) for part in range(max(rows, default=0) + 1))]

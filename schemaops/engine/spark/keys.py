@@ -1,4 +1,4 @@
-"""Repeats, matches, joins and samples, each worked out one bucket of keys at a time."""
+"""Duplicates, key matches, joins and samples, computed one hash bucket at a time."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -15,7 +15,7 @@ from schemaops.stats.arrays import Hashes, Integers, Mask
 from schemaops.stats.tally import Tally
 
 # A few entries may stand for very many rows, so about this many are ranked at a time.
-_RANKED_ROWS = 2**20
+_RANKING_BATCH_ROWS = 2**20
 
 
 class FindRepeats(BucketMeasure[Tally], frozen=True):
@@ -35,33 +35,33 @@ class FindMatches(BucketMeasure[Matches], frozen=True):
         return Matches(*map(Tally.merge, left, right))
 
 
-class Least(NamedTuple):
-    """The `most` pairs of least rank, in order."""
+class BottomK(NamedTuple):
+    """A bottom-k sample: the `k` pairs with the lowest ranks, in order."""
 
-    most: int
+    k: int
     ranks: Hashes
     pairs: Integers
 
     @classmethod
-    def of(cls, most: int, ranks: Hashes, pairs: Integers) -> Self:
-        if most < len(ranks):
-            in_reach = ranks <= np.partition(ranks, most)[most]
-            ranks, pairs = ranks[in_reach], pairs[in_reach]
-        order = np.lexsort((pairs[:, 0], ranks))[:most]
-        return cls(most, ranks[order], pairs[order])
+    def of(cls, k: int, ranks: Hashes, pairs: Integers) -> Self:
+        if k < len(ranks):
+            candidates = ranks <= np.partition(ranks, k)[k]
+            ranks, pairs = ranks[candidates], pairs[candidates]
+        order = np.lexsort((pairs[:, 0], ranks))[:k]
+        return cls(k, ranks[order], pairs[order])
 
     def merge(self, other: Self) -> Self:
         ranks = np.concatenate([self.ranks, other.ranks])
-        return self.of(self.most, ranks, np.concatenate([self.pairs, other.pairs]))
+        return self.of(self.k, ranks, np.concatenate([self.pairs, other.pairs]))
 
 
-class Paired(NamedTuple):
+class JoinState(NamedTuple):
     pairs: int
     # The rows whose key both sides have.
     ours_shared: int
     theirs_shared: int
-    # Our place and theirs.
-    chosen: Least
+    # The row positions of each sampled pair.
+    chosen: BottomK
 
     def merge(self, other: Self) -> Self:
         return type(self)(
@@ -72,50 +72,50 @@ class Paired(NamedTuple):
         )
 
 
-class FindPairs(BucketMeasure[Paired], frozen=True):
-    most: int
+class FindPairs(BucketMeasure[JoinState], frozen=True):
+    k: int
 
-    def scan(self, bucket: Bucket) -> Paired:
+    def scan(self, bucket: Bucket) -> JoinState:
         our_rows, their_rows = (_rows_by_code(bucket, side) for side in (bucket.ours, ~bucket.ours))
-        once_each = (our_rows == 1) & (their_rows == 1)
-        theirs = np.flatnonzero(once_each[bucket.codes] & ~bucket.ours)
+        one_to_one = (our_rows == 1) & (their_rows == 1)
+        theirs = np.flatnonzero(one_to_one[bucket.codes] & ~bucket.ours)
         # Our entries come first, so the code of theirs is the position of ours.
         places = bucket.places[np.column_stack([bucket.codes[theirs], theirs])]
-        return Paired(
+        return JoinState(
             len(theirs),
             int(our_rows[their_rows > 0].sum()),
             int(their_rows[our_rows > 0].sum()),
-            Least.of(self.most, bucket.hashes[theirs], places),
+            BottomK.of(self.k, bucket.hashes[theirs], places),
         )
 
 
-class DrawSample(BucketMeasure[Least], frozen=True):
-    """Gives each chosen row as its entry's place and its number among that entry's rows."""
+class DrawSample(BucketMeasure[BottomK], frozen=True):
+    """Gives each chosen row as its entry's row position and its index among that entry's rows."""
 
-    most: int
+    k: int
 
-    def scan(self, bucket: Bucket) -> Least:
+    def scan(self, bucket: Bucket) -> BottomK:
         before = rows_before(bucket.codes, bucket.rows)
 
-        def least(entries: Integers) -> Least:
+        def bottom_k(entries: Integers) -> BottomK:
             rows = bucket.rows[entries]
             entry = np.repeat(entries, rows)
             within = np.arange(len(entry)) - np.repeat(rows.cumsum() - rows, rows)
             ranks = sample_priority(bucket.hashes[entry], before[entry] + within)
-            return Least.of(self.most, ranks, np.column_stack([bucket.places[entry], within]))
+            return BottomK.of(self.k, ranks, np.column_stack([bucket.places[entry], within]))
 
-        cuts = np.flatnonzero(np.diff(bucket.rows.cumsum() // _RANKED_ROWS)) + 1
-        return reduce(Least.merge, map(least, np.split(np.arange(len(before)), cuts)))
+        cuts = np.flatnonzero(np.diff(bucket.rows.cumsum() // _RANKING_BATCH_ROWS)) + 1
+        return reduce(BottomK.merge, map(bottom_k, np.split(np.arange(len(before)), cuts)))
 
 
 def sampled_places(reader: KeyReader, chosen: Integers, batches: Batches) -> Iterator[Integers]:
-    """Yield for each run the places of the rows that `DrawSample` chose, with 0 for the others."""
+    """Yield for each chunk the positions of the rows that `DrawSample` chose, or 0 if elsewhere."""
     entry_places, within = chosen.T
-    for run in reader.runs(batches):
-        places = run["place"].to_numpy()
+    for chunk in reader.chunks(batches):
+        places = chunk["place"].to_numpy()
         here = (places[0] <= entry_places) & (entry_places <= places[-1])
         # In this order, an entry's rows follow each other.
-        order = np.argsort(run["hash"].to_numpy(), kind="stable")
+        order = np.argsort(chunk["hash"].to_numpy(), kind="stable")
         positions = np.argsort(order)[places.searchsorted(entry_places[here])]
         found = np.zeros(len(chosen), np.int64)
         found[here] = places[order[positions + within[here]]]
@@ -133,7 +133,7 @@ def _tally(bucket: Bucket, among: Mask, with_values: bool = True) -> Tally:
     if with_values and bucket.keys.num_columns == 1:
         values = bucket.keys.column(0).take(from_numpy(entries)).combine_chunks()
     tally = Tally.of(places, values)
-    # It has counted entries, and some stand for several rows.
+    # The tally counted entries, but an entry may stand for several rows.
     rows = _rows_by_code(bucket, among)[bucket.codes[entries]]
     counted = {
         value: first._replace(rows=int(rows[places.searchsorted(first.first_place)]))

@@ -1,4 +1,4 @@
-"""What the Spark engine needs of a snapshot, be it files or a DataFrame."""
+"""The interface through which the Spark engine reads files and DataFrames."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -13,7 +13,7 @@ from schemaops.readers.block import Block
 class Reading(NamedTuple):
     frame: Frame
     partitions: int
-    # Runs on an executor: turns one partition of `frame` into blocks that know their places.
+    # Runs on an executor: turns one partition of `frame` into blocks with row positions.
     blocks: Callable[[Batches], Iterator[Block]]
 
 

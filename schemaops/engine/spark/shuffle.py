@@ -1,7 +1,7 @@
-"""Bring equal keys together on an executor.
+"""Hash-partition keys, so that equal keys meet on one executor.
 
-Spark is slow for each row that it moves. So keys are dealt into buckets by their hash, and travel
-in parcels: one Spark row holds, as Arrow bytes, all that a run of blocks has for one bucket.
+Spark's shuffle has a high cost per row. So keys move in bulk: one Spark row holds, as Arrow bytes,
+all the keys that one chunk of the input has for one bucket.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ import pyarrow as pa
 from msgspec import Struct
 
 from schemaops.engine.keys import HashKeys, is_among, repeated
-from schemaops.engine.spark.fold import FAN_IN, STATES, Batches, State, merge_tree, packed
+from schemaops.engine.spark.fold import FAN_IN, STATES, Batches, State, merge_tree, pack_state
 from schemaops.engine.spark.partitions import Reading
 from schemaops.engine.spark.session import Frame
 from schemaops.findings import MOST_EXAMPLES
@@ -23,32 +23,32 @@ from schemaops.readers.kernels import from_numpy
 from schemaops.stats.arrays import Hashes, Integers, Mask, group_codes
 
 # What a task holds in memory at a time, before the shuffle and after it.
-RUN_BYTES = 64 * 2**20
+CHUNK_BYTES = 64 * 2**20
 BUCKET_BYTES = 128 * 2**20
-# A place, a hash and a count of rows travel with each key.
+# Each key is sent with a row position, a hash and a row count.
 ENTRY_BYTES = 24
-_PARCELS = "bucket long, side long, first_place long, entries binary"
+_MESSAGES = "bucket long, side long, first_place long, entries binary"
 
 
 class KeyReader(NamedTuple):
-    """Runs on an executor, and turns one partition into runs of keys."""
+    """Runs on an executor, and turns one partition into chunks of keys."""
 
     blocks: Callable[[Batches], Iterator[Block]]
     hashing: HashKeys
-    # Without it, keys are taken to be equal if their hashes are, and their values stay behind.
+    # If false, only hashes are sent, and equal hashes count as equal keys.
     exact: bool
 
-    def runs(self, batches: Batches) -> Iterator[pa.Table]:
-        """Yield tables of each row's place and hash, and then the columns of its key."""
-        held, size = [], 0
+    def chunks(self, batches: Batches) -> Iterator[pa.Table]:
+        """Yield tables of each row's position and hash, and then the columns of its key."""
+        tables, size = [], 0
         for table in filter(len, map(self._keys, self.blocks(batches))):
-            held.append(table)
+            tables.append(table)
             size += table.nbytes
-            if size >= RUN_BYTES:
-                yield _concatenated(held)
-                held, size = [], 0
-        if held:
-            yield _concatenated(held)
+            if size >= CHUNK_BYTES:
+                yield _concatenated(tables)
+                tables, size = [], 0
+        if tables:
+            yield _concatenated(tables)
 
     def _keys(self, block: Block) -> pa.Table:
         hashed = self.hashing.scan(block)
@@ -62,10 +62,10 @@ class KeyReader(NamedTuple):
 
 
 class Bucket(NamedTuple):
-    """Entries, in the order of their tables and places. All that share a key are in one bucket.
+    """The entries of one hash bucket, ordered by table and row position.
 
-    An entry is one row. But so that a very common key cannot swamp its bucket, the last entry
-    that a run has for it also stands for the run's later rows with that key.
+    An entry is usually one row. To keep a hot key from filling its bucket, a chunk sends only the
+    key's first few rows, and the last of them carries the count of the rest.
     """
 
     places: Integers
@@ -79,7 +79,7 @@ class Bucket(NamedTuple):
 
 
 class BucketMeasure(Struct, Generic[State], frozen=True):
-    """As a `Measure` is for blocks. Buckets are in no useful order, so `merge` is commutative."""
+    """Like `Measure`, but over buckets. They have no order, so `merge` must be commutative."""
 
     def scan(self, bucket: Bucket) -> State:
         raise NotImplementedError
@@ -93,17 +93,17 @@ def shuffle(
     sides: Sequence[tuple[Reading, KeyReader]], buckets: int, measure: BucketMeasure[State]
 ) -> State | None:
     """Measure the keys of one or two tables. Return None if they have no keys at all."""
-    parcels: list[Frame] = [
-        reading.frame.mapInArrow(partial(_parcels, reader, side, buckets), _PARCELS)
+    messages: list[Frame] = [
+        reading.frame.mapInArrow(partial(_bucket_messages, reader, side, buckets), _MESSAGES)
         for side, (reading, reader) in enumerate(sides)
     ]
 
     def scan(bucket: tuple[pa.Scalar], group: pa.Table) -> pa.Table:
-        return pa.table(packed(bucket[0].as_py(), measure.scan(_unpacked(group))))
+        return pa.table(pack_state(bucket[0].as_py(), measure.scan(_read_bucket(group))))
 
-    states = reduce(lambda a, b: a.union(b), parcels).groupBy("bucket").applyInArrow(scan, STATES)
+    states = reduce(lambda a, b: a.union(b), messages).groupBy("bucket").applyInArrow(scan, STATES)
     # These states are small however many columns there are, so the driver can take more.
-    return merge_tree(states, buckets, measure.merge, most_collected=FAN_IN)
+    return merge_tree(states, buckets, measure.merge, max_collected=FAN_IN)
 
 
 def rows_before(codes: Integers, rows: Integers) -> Integers:
@@ -115,56 +115,56 @@ def rows_before(codes: Integers, rows: Integers) -> Integers:
     return before
 
 
-def _parcels(reader: KeyReader, side: int, buckets: int, batches: Batches) -> Batches:
-    for run in reader.runs(batches):
-        entries = _entries(run)
+def _bucket_messages(reader: KeyReader, side: int, buckets: int, batches: Batches) -> Batches:
+    for chunk in reader.chunks(batches):
+        entries = _entries(chunk)
         # numpy sorts narrow integers in linear time.
         bucket_of = (entries["hash"].to_numpy() % buckets).astype(np.min_scalar_type(buckets))
         entries = entries.take(from_numpy(np.argsort(bucket_of, kind="stable")))
         filled, sizes = np.unique(bucket_of, return_counts=True)
-        parcels = (entries[start:end] for start, end in pairwise([0, *sizes.cumsum()]))
+        messages = (entries[start:end] for start, end in pairwise([0, *sizes.cumsum()]))
         yield pa.record_batch(
             {
                 "bucket": filled.astype(np.int64),
                 "side": [side] * len(filled),
-                "first_place": [run["place"][0].as_py()] * len(filled),
-                "entries": list(map(_serialised, parcels)),
+                "first_place": [chunk["place"][0].as_py()] * len(filled),
+                "entries": list(map(_serialised, messages)),
             }
         )
 
 
-def _entries(run: pa.Table) -> pa.Table:
+def _entries(chunk: pa.Table) -> pa.Table:
     """Keep a key's first row and as many more as a finding shows, and count the rest."""
-    codes, rows = _key_codes(run), np.ones(len(run), np.int64)
+    codes, rows = _key_codes(chunk), np.ones(len(chunk), np.int64)
     totals = np.bincount(codes)
     if totals.max() <= MOST_EXAMPLES + 1:
-        return run.append_column("rows", from_numpy(rows))
+        return chunk.append_column("rows", from_numpy(rows))
     before = rows_before(codes, rows)
     rows = np.where(before == MOST_EXAMPLES, totals[codes] - before, 1)
-    return run.append_column("rows", from_numpy(rows)).filter(before <= MOST_EXAMPLES)
+    return chunk.append_column("rows", from_numpy(rows)).filter(before <= MOST_EXAMPLES)
 
 
-def _unpacked(parcels: pa.Table) -> Bucket:
-    parcels = parcels.sort_by([("side", "ascending"), ("first_place", "ascending")])
-    tables = [pa.ipc.open_stream(parcel.as_buffer()).read_all() for parcel in parcels["entries"]]
+def _read_bucket(messages: pa.Table) -> Bucket:
+    messages = messages.sort_by([("side", "ascending"), ("first_place", "ascending")])
+    tables = [pa.ipc.open_stream(message.as_buffer()).read_all() for message in messages["entries"]]
     entries = _concatenated(tables)
     return Bucket(
         places=entries["place"].to_numpy(),
         hashes=entries["hash"].to_numpy(),
         rows=entries["rows"].to_numpy(),
         codes=_key_codes(entries.drop_columns("rows")),
-        ours=np.repeat(parcels["side"].to_numpy() == 0, list(map(len, tables))),
+        ours=np.repeat(messages["side"].to_numpy() == 0, list(map(len, tables))),
         keys=entries.drop_columns(["place", "hash", "rows"]),
     )
 
 
-def _key_codes(run: pa.Table) -> Integers:
-    """Return the position of the first row with each row's key. Only equal hashes need a look."""
-    hashes, codes = run["hash"].to_numpy(), np.arange(len(run), dtype=np.int64)
-    suspects = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
-    groups = group_codes(run.drop_columns("place").take(from_numpy(suspects)))
+def _key_codes(chunk: pa.Table) -> Integers:
+    """Return the position of the first row with each row's key. Hashes narrow the search."""
+    hashes, codes = chunk["hash"].to_numpy(), np.arange(len(chunk), dtype=np.int64)
+    candidates = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
+    groups = group_codes(chunk.drop_columns("place").take(from_numpy(candidates)))
     _, firsts = np.unique(groups, return_index=True)
-    codes[suspects] = suspects[firsts[groups]]
+    codes[candidates] = candidates[firsts[groups]]
     return codes
 
 

@@ -1,4 +1,4 @@
-"""A snapshot on Spark. Whatever grows with the rows stays in the shuffle, off the driver."""
+"""A snapshot on Spark. Anything that grows with the row count stays on the executors."""
 
 import operator
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from schemaops.engine.scan import merge_all, union
 from schemaops.engine.spark import keys
 from schemaops.engine.spark.fold import Batches, State, fold
 from schemaops.engine.spark.partitions import Partitions, Reading
-from schemaops.engine.spark.session import SHARES_PER_CORE, cores
+from schemaops.engine.spark.session import TASKS_PER_CORE, cores
 from schemaops.engine.spark.shuffle import (
     BUCKET_BYTES,
     ENTRY_BYTES,
@@ -54,7 +54,7 @@ class SparkTable(Table):
         self._sampled: dict[tuple[HashKeys, int], Integers] = {}
 
     def answer_pending(self) -> None:
-        # A shuffle needs the sizes of its columns, and a scan that reads them anyway can tell.
+        # A shuffle needs the sizes of its columns, so measure them in a scan that reads them.
         for measure in list(self._pending):
             if isinstance(measure, ColumnMeasure) and measure.parts() is None:
                 self.measure(_CountBytes(measure.column))
@@ -113,14 +113,14 @@ class SparkTable(Table):
     async def sample(self, columns: Sequence[str], most: int, filled: str | None = None) -> Rows:
         hashing = HashKeys(tuple(columns), True, filled)
         asked = hashing, most
-        least = await self._shuffle(keys.DrawSample(most), (self, hashing), exact=False)
+        sampled = await self._shuffle(keys.DrawSample(most), (self, hashing), exact=False)
         if asked not in self._sampled:
-            chosen = least.pairs if least else np.zeros((0, 2), np.int64)
+            chosen = sampled.pairs if sampled else np.zeros((0, 2), np.int64)
             self._sampled[asked] = self._places_of(chosen, hashing)
         return await self.rows(self._sampled[asked], columns)
 
     def _places_of(self, chosen: Integers, hashing: HashKeys) -> Integers:
-        """It takes another pass only where very many rows are identical."""
+        """Return the sampled rows' positions. Many identical rows make this take another pass."""
         entry_places, within = chosen.T
         places: Integers | None = None
         if within.any():
@@ -141,8 +141,8 @@ class SparkTable(Table):
         sizes = await gather(*(t._key_bytes(k.columns if exact else ()) for t, k in sides))
         if (measure, sides) not in self._shuffled:
             readings = [table._read_keys(hashing, exact) for table, hashing in sides]
-            fewest = SHARES_PER_CORE * cores(readings[0][0].frame.sparkSession)
-            buckets = max(fewest, ceil(sum(sizes) / BUCKET_BYTES))
+            min_buckets = TASKS_PER_CORE * cores(readings[0][0].frame.sparkSession)
+            buckets = max(min_buckets, ceil(sum(sizes) / BUCKET_BYTES))
             self._shuffled[measure, sides] = shuffle(readings, buckets, measure)
         state: State | None = self._shuffled[measure, sides]
         return state

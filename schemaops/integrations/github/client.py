@@ -1,4 +1,4 @@
-"""GitHub's REST API, with paging, retries and time-outs. No message holds the token."""
+"""GitHub's REST API, with paging, retries and time-outs. Errors never show the token."""
 
 import json
 import re
@@ -16,10 +16,10 @@ from schemaops.errors import SchemaopsError
 from schemaops.text import quote
 
 TIMEOUT_SECONDS = 30
-MOST_TRIES = 4
-# In all. A comment is not worth holding a runner until the hour's limit is reset.
-MOST_WAIT_SECONDS = 180
-MOST_PAGES = 100
+MAX_ATTEMPTS = 4
+# The total over all requests. A comment is not worth waiting for the hourly rate limit.
+MAX_WAIT_SECONDS = 180
+MAX_PAGES = 100
 _HEADERS = {
     "Accept": "application/vnd.github+json",
     "Content-Type": "application/json",
@@ -28,11 +28,11 @@ _HEADERS = {
 }
 
 
-class RefusedError(SchemaopsError):
+class ForbiddenError(SchemaopsError):
     """The token may not do this, as on a pull request from a fork."""
 
 
-class NoAnswerError(SchemaopsError):
+class NoResponseError(SchemaopsError):
     """The request may or may not have been carried out."""
 
 
@@ -48,7 +48,7 @@ class Client:
 
     def pages(self, path: str) -> Iterator[Any]:
         url = f"{self._api_url}{path}?per_page=100"
-        for _ in range(MOST_PAGES):
+        for _ in range(MAX_PAGES):
             items, headers = self._send("GET", url, None)
             yield from items
             link = re.search(r'<([^>]+)>;\s*rel="next"', headers.get("Link", ""))
@@ -59,39 +59,39 @@ class Client:
                 raise SchemaopsError("The next page is on another server, so it was not read.")
 
     def login(self) -> str | None:
-        """Whom the token posts as. REST does not tell that to an app's token."""
+        """Return the token's user name. The REST API refuses this to an app's token."""
         url = f"{self._api_url.removesuffix('/v3')}/graphql"
         with suppress(SchemaopsError, KeyError, TypeError):
-            answer, _ = self._send("POST", url, {"query": "{ viewer { login } }"})
-            return str(answer["data"]["viewer"]["login"])
+            response, _ = self._send("POST", url, {"query": "{ viewer { login } }"})
+            return str(response["data"]["viewer"]["login"])
         return None
 
     def _send(self, method: str, url: str, body: object) -> tuple[Any, Message]:
         content = None if body is None else json.dumps(body).encode()
         request = Request(url, content, _HEADERS, method=method)
-        # So that a redirect cannot carry it elsewhere.
+        # The token must not follow a redirect.
         request.add_unredirected_header("Authorization", f"Bearer {self._token}")
-        for attempt in range(1, MOST_TRIES + 1):
+        for attempt in range(1, MAX_ATTEMPTS + 1):
             pause: float | None = None
             failure: SchemaopsError
             try:
                 with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
                     return json.load(response), response.headers
             except HTTPError as error:
-                said = self._reason(error)
-                message = f"GitHub answered {error.code}: {quote(said, 200)}."
-                pause = _rate_limit_pause(error, said, attempt)
+                reason = self._reason(error)
+                message = f"GitHub answered {error.code}: {quote(reason, 200)}."
+                pause = _rate_limit_pause(error, reason, attempt)
                 if pause is None and error.code < 500:
-                    kind = RefusedError if error.code == 403 else SchemaopsError
+                    kind = ForbiddenError if error.code == 403 else SchemaopsError
                     raise kind(message) from None
-                failure = NoAnswerError(message) if pause is None else SchemaopsError(message)
+                failure = NoResponseError(message) if pause is None else SchemaopsError(message)
             except (OSError, HTTPException, ValueError) as error:
-                failure = NoAnswerError(f"GitHub gave no answer ({type(error).__name__}).")
+                failure = NoResponseError(f"GitHub gave no answer ({type(error).__name__}).")
             # Posting again could post twice.
             if pause is None and method == "POST":
                 break
             pause = 2.0 ** (attempt - 1) if pause is None else pause
-            if attempt == MOST_TRIES or self._waited + pause > MOST_WAIT_SECONDS:
+            if attempt == MAX_ATTEMPTS or self._waited + pause > MAX_WAIT_SECONDS:
                 break
             self._waited += pause
             self._sleep(pause)
@@ -99,13 +99,13 @@ class Client:
 
     def _reason(self, error: HTTPError) -> str:
         with error, suppress(OSError, HTTPException, ValueError, KeyError, TypeError):
-            said = str(json.load(error)["message"])
-            return said.replace(self._token, "***") if self._token else said
+            reason = str(json.load(error)["message"])
+            return reason.replace(self._token, "***") if self._token else reason
         return "no reason given"
 
 
-def _rate_limit_pause(error: HTTPError, said: str, attempt: int) -> float | None:
-    """Return how long to wait, or None if this is no rate limit."""
+def _rate_limit_pause(error: HTTPError, reason: str, attempt: int) -> float | None:
+    """Return how long to wait, or None if the error is not a rate limit."""
     if error.code not in (403, 429):
         return None
     after, reset = (error.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
@@ -113,4 +113,4 @@ def _rate_limit_pause(error: HTTPError, said: str, attempt: int) -> float | None
         return float(after)
     if error.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(1.0, int(reset) - time.time())
-    return 60.0 * attempt if error.code == 429 or "rate limit" in said.lower() else None
+    return 60.0 * attempt if error.code == 429 or "rate limit" in reason.lower() else None

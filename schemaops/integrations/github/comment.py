@@ -4,15 +4,15 @@ from contextlib import suppress
 from functools import cache
 
 from schemaops.findings import Result
-from schemaops.integrations.github.client import Client, NoAnswerError
+from schemaops.integrations.github.client import Client, NoResponseError
 from schemaops.reports.metrics import is_of_the_model
 from schemaops.reports.wording import EARLIER
 
 _DEFAULT_LOGIN = "github-actions[bot]"
 
 
-def is_newsworthy(result: Result) -> bool:
-    """A pull request that has nothing to do with the data is spared a comment."""
+def needs_comment(result: Result) -> bool:
+    """A pull request that has nothing to do with the data gets no comment."""
     return bool(
         result.changes
         or result.exit_code() == 2
@@ -22,10 +22,10 @@ def is_newsworthy(result: Result) -> bool:
     )
 
 
-def keep_comment(
+def upsert_comment(
     client: Client, repository: str, number: int, key: str, report: str, create: bool
 ) -> str | None:
-    """Update the comment that has this key or, with `create`, add it. Return its address."""
+    """Update the comment that has this key or, with `create`, add it. Return its URL."""
     marker = f"<!-- schemaops {key} -->\n"
     body, comments = marker + report, f"/repos/{repository}/issues/{number}/comments"
     login = cache(client.login)
@@ -45,7 +45,7 @@ def keep_comment(
                 return str(comment["html_url"])
         return str(client.call("POST", comments, {"body": body})["html_url"]) if create else None
 
-    # Looking again shows whether a post that got no answer went through.
-    with suppress(NoAnswerError):
+    # A post that got no response may have succeeded, so list the comments again before retrying.
+    with suppress(NoResponseError):
         return update_or_create()
     return update_or_create()

@@ -1,4 +1,4 @@
-"""What the runner tells a step, and how the step answers."""
+"""Read the GitHub Actions environment, and write step outputs."""
 
 import hashlib
 import json
@@ -39,13 +39,13 @@ class Job(NamedTuple):
 
 
 def comment_key(name: str) -> str:
-    """Keeps the comments of different jobs apart."""
+    """Return an id that gives each job its own comment."""
     names = [os.environ.get("GITHUB_WORKFLOW"), os.environ.get("GITHUB_JOB"), name]
     return hashlib.sha256(ascii(names).encode()).hexdigest()[:12]
 
 
 def append_to(variable: str, text: str) -> None:
-    """Add to one of the files through which a step talks to the runner."""
+    """Append to the file that a variable such as GITHUB_OUTPUT names."""
     if path := os.environ.get(variable):
         with open(path, "ab") as file:
             file.write(text.encode(errors="replace"))

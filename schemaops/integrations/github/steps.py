@@ -1,4 +1,4 @@
-"""The Action's steps. They hand over through a folder, which is also uploaded as the artifact."""
+"""The Action's steps. They share a folder, which is also uploaded as the artifact."""
 
 import os
 import re
@@ -12,8 +12,8 @@ import msgspec
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Result, Unchecked
 from schemaops.integrations.github.base import find_base
-from schemaops.integrations.github.client import Client, RefusedError
-from schemaops.integrations.github.comment import is_newsworthy, keep_comment
+from schemaops.integrations.github.client import Client, ForbiddenError
+from schemaops.integrations.github.comment import needs_comment, upsert_comment
 from schemaops.integrations.github.job import Job, append_to, comment_key
 from schemaops.integrations.github.suggestions import suggest
 from schemaops.repo.atomic import write_file
@@ -27,7 +27,7 @@ from schemaops.runner.options import Options
 from schemaops.schema.load import parse_schema
 
 T = TypeVar("T")
-MOST_ARTIFACT_BYTES = 64 * 2**20
+MAX_ARTIFACT_BYTES = 64 * 2**20
 _RESULT, _RUN, _PATCH = "result.json", "run.json", "schemaops.patch"
 _PAGES = {"markdown": "report.md", "html": "report.html"}
 
@@ -52,7 +52,7 @@ def extras(tree: Tree) -> list[str]:
 def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: str) -> None:
     """Check, and publish all that needs no token. The verdict is an output, not the exit code."""
     job, style = Job.from_environment(), Style(strict)
-    # Taken out, so that no child process inherits it.
+    # Removed, so that no child process inherits it.
     token = os.environ.pop("SCHEMAOPS_TOKEN", "")
     try:
         tree = Tree(Repo())
@@ -86,7 +86,7 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
 
 
 def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:
-    """Comment on the pull request. Whatever goes wrong is told, and is no failure."""
+    """Comment on the pull request. An error becomes an annotation, and does not fail the job."""
     with _as_annotation("comment"):
         job = Job.from_environment()
         run, result = _read(folder / _RUN, Run), _read(folder / _RESULT, Result)
@@ -101,8 +101,8 @@ def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:
         if re.fullmatch(r"https?://[\w.:/-]{1,400}", artifact_url or ""):
             also = " and the patch as a file" if result.patch else ""
             text += f"\n<sub>[The report with charts{also}]({artifact_url})</sub>\n"
-        create = is_newsworthy(result)
-        if url := keep_comment(client, job.repository, run.pull_request, run.key, text, create):
+        create = needs_comment(result)
+        if url := upsert_comment(client, job.repository, run.pull_request, run.key, text, create):
             append_to("GITHUB_OUTPUT", f"comment-url={wording.inert(url)}\n")
         if with_suggestions and create and head:
             with _as_annotation("suggest edits"):
@@ -111,15 +111,15 @@ def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:
 
 def _read(path: Path, kind: type[T]) -> T:
     try:
-        if path.stat().st_size > MOST_ARTIFACT_BYTES:
-            raise SchemaopsError(f"This is over {MOST_ARTIFACT_BYTES >> 20} MiB.", path.name)
+        if path.stat().st_size > MAX_ARTIFACT_BYTES:
+            raise SchemaopsError(f"This is over {MAX_ARTIFACT_BYTES >> 20} MiB.", path.name)
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (OSError, msgspec.MsgspecError):
         raise SchemaopsError("This is missing, or not what the Action wrote.", path.name) from None
 
 
 def _verify(client: Client, job: Job, number: int) -> None:
-    """The artifact names its pull request, and could name anybody's."""
+    """Check the pull request that the artifact names, since a fork could name any."""
     head = client.call("GET", f"/repos/{job.repository}/pulls/{number}")["head"]
     checked = job.field("workflow_run", "head_sha"), job.field("workflow_run", "head_branch")
     source = job.field("workflow_run", "head_repository", "id")
@@ -132,7 +132,7 @@ def _as_annotation(task: str) -> Iterator[None]:
     """Turn a failure of the task into an annotation."""
     try:
         yield
-    except RefusedError:
+    except ForbiddenError:
         message = (
             f"The token may not {task}. That is usual for a fork or Dependabot; otherwise give "
             "the job `pull-requests: write`. The report is in the job summary."

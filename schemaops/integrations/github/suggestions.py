@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from schemaops.integrations.github.client import Client
 from schemaops.reports.markdown import fenced
 
-MOST_SUGGESTIONS = 30
+MAX_SUGGESTIONS = 30
 _HUNK = re.compile(r"^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@.*\n((?:[-+ \\].*(?:\n|\Z))*)", re.M)
 
 
@@ -40,7 +40,7 @@ def suggest(client: Client, repository: str, number: int, head: str, patch: str)
             "commit_id": head,
             "event": "COMMENT",
             "body": "If the data is right, these edits make the schema fit it.",
-            "comments": comments[:MOST_SUGGESTIONS],
+            "comments": comments[:MAX_SUGGESTIONS],
         }
         client.call("POST", f"{pull}/reviews", review)
 
@@ -56,7 +56,7 @@ def _suggestions(patch: str, pull_diff: str) -> Iterator[Suggestion]:
             # GitHub may drop a carriage return from a suggestion.
             continue
         checked = _numbered(int(start), body, "+")
-        # The test merge was checked, and its lines may stand elsewhere than the head's.
+        # The test merge was checked, and its lines may be numbered differently from the head's.
         agreeing = [
             hunk
             for hunk in visible
@@ -79,7 +79,7 @@ def _numbered(start: int, body: str, other_side: str) -> dict[int, str]:
 
 
 def _replacements(number: int, body: str, old: dict[int, str]) -> Iterator[list[Suggestion]]:
-    """Yield the ways to write each edit: added lines can hang on either neighbour."""
+    """Yield the ways to write each edit: added lines can attach to the line above or below."""
     for is_context, group in groupby(_lines(body), lambda line: line[0] == " "):
         lines = list(group)
         added = [line[1:] for line in lines if line[0] == "+"]
