@@ -132,6 +132,9 @@ class Inputs:
         self._note("suffix", suffix)
         return self.tree.ending_in(suffix)
 
+    def content_digest(self, path: str) -> str:
+        return self._answer(f"content {path}")
+
     def today(self) -> date:
         self._note("date", "")
         return self._as_of

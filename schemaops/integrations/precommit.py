@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from schemaops.findings import Edit, Keys
 from schemaops.integrations.origin import Origin
+from schemaops.repo.git import COMMIT_HOOKS
 from schemaops.resources import TEMPLATES
 from schemaops.yamltext.edit import apply_edits
 from schemaops.yamltext.meaning import plain
@@ -12,6 +13,7 @@ from schemaops.yamltext.write import dump
 
 CONFIG = ".pre-commit-config.yaml"
 _WARN_ONLY = "--warn-only"
+_HOOK_TYPES = "default_install_hook_types"
 
 
 class Config:
@@ -44,7 +46,7 @@ class Config:
     def with_hook(self, origin: Origin, warn_only: bool) -> bytes:
         document = self._document
         if self.has_hook:
-            return apply_edits(document, self._updates(origin, warn_only))
+            return apply_edits(document, [*self._updates(origin, warn_only), *self._hook_types()])
         template = (TEMPLATES / "pre-commit-entry.yaml").read_bytes()
         entry = plain(Document(template, "template").root)
         entry |= {"repo": origin.url, "rev": origin.revision}
@@ -52,8 +54,15 @@ class Config:
             entry["hooks"][0]["args"] = [_WARN_ONLY]
         if document.root.is_null:
             comments = document.content.rstrip() + b"\n" if document.content.strip() else b""
-            return comments + dump({"repos": [entry]}).encode()
-        return apply_edits(document, [Edit("insert", ("repos",), [entry])])
+            return comments + dump({_HOOK_TYPES: list(COMMIT_HOOKS), "repos": [entry]}).encode()
+        return apply_edits(document, [Edit("insert", ("repos",), [entry]), *self._hook_types()])
+
+    def _hook_types(self) -> list[Edit]:
+        """A clean merge runs `pre-merge-commit`, which pre-commit installs only if asked."""
+        types = self._document.root.child(_HOOK_TYPES)
+        given = [item.text for item in types.items] if types else []
+        missing = [name for name in COMMIT_HOOKS if name not in given]
+        return [Edit("insert", (_HOOK_TYPES,), missing)] if missing else []
 
     def _updates(self, origin: Origin, warn_only: bool) -> Iterator[Edit]:
         for keys, repo, hook in self._hooks():

@@ -1,4 +1,4 @@
-"""Data that git does not hold: DVC's, and ignored files."""
+"""Make sure that data which git does not hold is here, and is the version that DVC records."""
 
 import hashlib
 import json
@@ -6,35 +6,28 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
 
 from schemaops.cache import Inputs
-from schemaops.errors import NotPulledError, SchemaopsError
+from schemaops.errors import NotPulledError
+from schemaops.readers.dvc_files import Output, folder_listing, outputs, project_root
 from schemaops.repo.paths import covers, is_glob
 from schemaops.text import quote
-from schemaops.yamltext.nodes import Document, Node
-
-
-class _Output(NamedTuple):
-    """What a .dvc file or dvc.lock says of a file or folder."""
-
-    path: str
-    md5: str
-    # DVC 2 hashed text with its line ends changed, so only the size can be compared.
-    exact: bool
-    size: int | None
 
 
 def require_pulled(inputs: Inputs, pattern: str, paths: list[str]) -> None:
     """Raise `NotPulledError` unless the files that git does not hold are here and up to date."""
-    outside = [path for path in paths if not inputs.in_git(path)] or [pattern]
-    for output in _outputs(inputs):
-        if covers(pattern, output.path) or any(covers(output.path, path) for path in outside):
-            _compare(inputs, output)
-    if not paths and _is_ignored(inputs, pattern):
+    # A snapshot may be a link to DVC's data, which may be a link to DVC's cache.
+    patterns = set(inputs.tree.names_of(pattern))
+    names = {
+        name for path in paths if not inputs.in_git(path) for name in inputs.tree.names_of(path)
+    }
+    for output in outputs(inputs):
+        # A folder that is not pulled has no files to show that the snapshot lies in it.
+        is_named = any(covers(p, output.path) or covers(output.path, p) for p in patterns)
+        if is_named or any(covers(output.path, name) for name in names):
+            _compare(inputs, output, patterns | names)
+    if not paths and any(_is_ignored(inputs, name) for name in patterns):
         message = "Git ignores this data, and it is not on this machine. Fetch or build it."
         raise NotPulledError(message, pattern)
 
@@ -44,43 +37,17 @@ def _is_ignored(inputs: Inputs, pattern: str) -> bool:
     return inputs.tree.repo.ignores(example, f"{example}/")
 
 
-def _outputs(inputs: Inputs) -> Iterator[_Output]:
-    for path in [*inputs.ending_in(".dvc"), *inputs.ending_in("dvc.lock")]:
-        # Another dataset's damaged file is no reason to stop.
-        with suppress(SchemaopsError):
-            root = Document(inputs.read(path), path).root
-            stages = root.child("stages")
-            for stage in [node for _, node in stages.entries.values()] if stages else [root]:
-                yield from _outputs_of(stage, posixpath.dirname(path))
-
-
-def _outputs_of(stage: Node, folder: str) -> Iterator[_Output]:
-    outs = stage.child("outs")
-    for out in outs.items if outs else []:
-        path, md5, size = (_text(out, key) for key in ("path", "md5", "size"))
-        if path and md5:
-            yield _Output(
-                posixpath.normpath(posixpath.join(folder, _text(stage, "wdir"), path)),
-                md5,
-                exact=_text(out, "hash") == "md5",
-                size=int(size) if re.fullmatch("[0-9]{1,18}", size) else None,
-            )
-
-
-def _text(node: Node, key: str) -> str:
-    child = node.child(key)
-    return child.text if child and child.kind == "scalar" else ""
-
-
-def _compare(inputs: Inputs, output: _Output) -> None:
-    command = quote(f"dvc pull {shlex.quote(output.path)}", limit=1000)
-    paths = inputs.expand(output.path)
-    if not paths:
+def _compare(inputs: Inputs, output: Output, wanted: set[str]) -> None:
+    root = project_root(inputs, output.path)
+    dvc = f"dvc --cd {shlex.quote(root)}" if root else "dvc"
+    target = shlex.quote(posixpath.relpath(output.path, root or "."))
+    command = quote(f"{dvc} pull {target}", limit=1000)
+    if not inputs.expand(output.path):
         raise NotPulledError(f"DVC holds this data. Run {command}.", output.path)
     if output.md5.endswith(".dir"):
-        same = _same_folder(inputs, output, paths)
+        same = _same_folder(inputs, output, wanted)
     else:
-        local = inputs.local(paths[0])
+        local = inputs.local(output.path)
         same = output.size in (None, os.path.getsize(local))
         same = same and (not output.exact or _md5(local) == output.md5)
     if not same:
@@ -91,22 +58,35 @@ def _compare(inputs: Inputs, output: _Output) -> None:
         )
 
 
-def _same_folder(inputs: Inputs, output: _Output, paths: list[str]) -> bool:
-    top = inputs.tree.local(output.path)
-    found = {
-        os.path.relpath(os.path.join(folder, name), top).replace(os.sep, "/")
-        for folder, _, names in os.walk(top)
-        for name in names
-    }
-    # .dvcignore may leave out the hidden files that are no part of the data.
-    listed = {posixpath.relpath(path, output.path) for path in paths}
-    return _has_files(inputs, output, found) or (
-        listed != found and _has_files(inputs, output, listed)
-    )
+def _same_folder(inputs: Inputs, output: Output, wanted: set[str]) -> bool:
+    here = _files_in(inputs, output.path)
+    recorded = folder_listing(inputs, output) if output.exact else None
+    if recorded is None:
+        # Pulling a file brings the listing, which the cache does not look at.
+        inputs.forget()
+        return _same_whole_folder(inputs, output, here)
+    # Only the snapshot's own files matter, since the others need not have been pulled.
+    globs = [pattern for pattern in wanted if pattern not in here]
+    for path in sorted({*here, *recorded}):
+        is_wanted = path in wanted or any(covers(pattern, path) for pattern in globs)
+        if is_wanted and (path not in here or _md5(inputs.local(path)) != recorded.get(path)):
+            return False
+    return True
 
 
-def _has_files(inputs: Inputs, output: _Output, names: set[str]) -> bool:
-    files = {name: inputs.local(f"{output.path}/{name}") for name in sorted(names)}
+def _files_in(inputs: Inputs, folder: str) -> set[str]:
+    """Return the files that DVC sees. A .dvcignore has the syntax of git's, so git applies it."""
+    # Reading these tells the cache that the result depends on them.
+    for path in inputs.ending_in(".dvcignore"):
+        inputs.read(path)
+    real = inputs.tree.resolve(folder)
+    flags = "--cached", "--others", "--exclude-per-directory=.dvcignore"
+    listed = inputs.tree.repo.names("ls-files", *flags, "--", real)
+    return {path for name in listed if inputs.is_file(path := folder + name[len(real) :])}
+
+
+def _same_whole_folder(inputs: Inputs, output: Output, paths: set[str]) -> bool:
+    files = {posixpath.relpath(path, output.path): inputs.local(path) for path in sorted(paths)}
     if output.size not in (None, sum(map(os.path.getsize, files.values()))):
         return False
     if not output.exact:

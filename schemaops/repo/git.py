@@ -4,71 +4,77 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from schemaops.errors import SchemaopsError
 from schemaops.text import quote
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-
-def _git(
-    folder: str, *arguments: str, output: IO[bytes] | None = None, globs: bool = False
-) -> bytes:
-    if not os.path.isdir(folder):
-        raise SchemaopsError("No such folder.", folder)
-    pathspecs = "--no-literal-pathspecs" if globs else "--literal-pathspecs"
-    try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", pathspecs, *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=output or subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            check=False,
-        )
-    except FileNotFoundError:
-        raise SchemaopsError("git is not installed, or not on PATH.") from None
-    if done.returncode:
-        said = " ".join(done.stderr.decode(errors="replace").split())
-        raise SchemaopsError(f"`git {arguments[0]}` failed: {quote(said, 400)}")
-    return done.stdout
+LINK_MODE, SUBMODULE_MODE = "120000", "160000"
+COMMIT_HOOKS = ("pre-commit", "pre-merge-commit")
+# A file as git has it: (mode, object id).
+Entry = tuple[str, str]
+# In a hook, these would point git at the outer repository from inside a submodule.
+_LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+# A submodule's `ignore` setting must not hide that it moved to another commit.
+_DIFF = ("diff", "--name-status", "--no-renames", "--ignore-submodules=dirty")
 
 
 class Repo:
     """Paths are relative to the root and use `/`, here and in every Result."""
 
-    def __init__(self, folder: str = ".") -> None:
+    def __init__(self, folder: str = ".", is_submodule: bool = False) -> None:
+        if not os.path.isdir(folder):
+            raise SchemaopsError("No such folder.", folder)
+        self.root = folder
+        # What to change in git's environment. None removes a variable.
+        self.environment: dict[str, str | None] = (
+            dict.fromkeys(_LOCATING_VARIABLES) if is_submodule else {}
+        )
         try:
-            said = _git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir")
+            said = self.run("rev-parse", "--show-toplevel", "--absolute-git-dir")
         except SchemaopsError as error:
             if "not a git repository" in error.message:
                 raise SchemaopsError("This is not a git repository. Run `git init`.") from None
             raise
         # All later calls run at the root: with GIT_DIR set, git takes any folder for the root.
         self.root, self.git_dir = map(os.path.realpath, os.fsdecode(said).splitlines())
-        self._listing: Future[list[str]] | None = None
 
-    def run(self, *arguments: str, output: IO[bytes] | None = None) -> bytes:
-        return _git(self.root, *arguments, output=output)
+    def run(self, *arguments: str, output: IO[bytes] | None = None, globs: bool = False) -> bytes:
+        pathspecs = "--no-literal-pathspecs" if globs else "--literal-pathspecs"
+        variables = {**os.environ, **self.environment}
+        try:
+            done = subprocess.run(
+                ["git", "--no-optional-locks", pathspecs, *arguments],
+                cwd=self.root,
+                env={name: value for name, value in variables.items() if value is not None},
+                stdin=subprocess.DEVNULL,
+                stdout=output or subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                check=False,
+            )
+        except FileNotFoundError:
+            raise SchemaopsError("git is not installed, or not on PATH.") from None
+        # A search that finds nothing exits with 1.
+        is_search = arguments[0] in ("grep", "check-ignore", "config")
+        if done.returncode and not (is_search and done.returncode == 1):
+            said = " ".join(done.stderr.decode(errors="replace").split())
+            raise SchemaopsError(f"`git {arguments[0]}` failed: {quote(said, 400)}")
+        return done.stdout
 
     def names(self, command: str, *arguments: str, globs: bool = False) -> list[str]:
         """Run a command that lists paths."""
-        said = _git(self.root, command, "-z", *arguments, globs=globs)
-        return os.fsdecode(said).split("\0")[:-1]
+        return os.fsdecode(self.run(command, "-z", *arguments, globs=globs)).split("\0")[:-1]
 
     def ignores(self, *paths: str) -> bool:
         """Whether git ignores any of the paths, which need not exist."""
-        try:
+        # It fails on a path behind a link or in a submodule.
+        with suppress(SchemaopsError):
             # This command refuses literal pathspecs, so `./` keeps a leading `:` from being magic.
-            _git(self.root, "check-ignore", *(f"./{path}" for path in paths), globs=True)
-        except SchemaopsError:
-            # Git says no by failing.
-            return False
-        return True
+            return bool(self.run("check-ignore", *(f"./{path}" for path in paths), globs=True))
+        return False
 
     def relative(self, path: str) -> str | None:
         """Return the root-relative form of a path as typed, or None if it is outside."""
@@ -80,45 +86,65 @@ class Repo:
                 return os.path.relpath(real, self.root).replace(os.sep, "/")
         return None
 
-    def files(self) -> list[str]:
-        """Every file that git does not ignore, tracked or not. Some may have been deleted."""
-        return self._listing.result() if self._listing else self._list_files()
-
-    def start_listing_files(self) -> None:
-        """Let git look through a large work tree while Python is still importing."""
-        from concurrent.futures import ThreadPoolExecutor
-
-        pool = ThreadPoolExecutor(1)
-        self._listing = pool.submit(self._list_files)
-        pool.shutdown(wait=False)
-
-    def _list_files(self) -> list[str]:
-        return self.names("ls-files", "--cached", "--others", "--exclude-standard")
+    @cached_property
+    def _index_lines(self) -> list[str]:
+        """Each is `TAG MODE ID STAGE<tab>PATH`."""
+        return self.names("ls-files", "--stage", "-v")
 
     @cached_property
-    def staged(self) -> dict[str, str]:
-        """What the next commit adds, changes or deletes, with git's letter for which."""
-        said = self.names("diff", "--cached", "--name-status", "--no-renames")
-        return dict(zip(said[1::2], said[::2], strict=True))
+    def index(self) -> dict[str, Entry]:
+        rows = (line.split(" ", 3) for line in self._index_lines)
+        return {rest[2:]: (mode, blob) for _, mode, blob, rest in rows}
 
-    def unstaged(self, *globs: str) -> set[str]:
-        """The tracked files that differ from the index: all, or those that match a glob."""
-        return set(self.names("diff", "--name-only", "--no-renames", "--", *globs, globs=True))
+    def entries(self, commit: str) -> dict[str, Entry]:
+        rows = (line.partition("\t") for line in self.names("ls-tree", "-r", commit))
+        return {path: (about[:6], about.rpartition(" ")[2]) for about, _, path in rows}
 
-    def unwatched(self) -> list[str]:
+    @cached_property
+    def unwatched(self) -> set[str]:
         """The files marked assume-unchanged or skip-worktree, whose edits git does not report."""
-        tagged = self.names("ls-files", "-v")
-        paths = (line[2:] for line in tagged if line[0].islower() or line[0] == "S")
-        # A sparse checkout marks the files that it leaves out.
-        return [path for path in paths if os.path.lexists(os.path.join(self.root, path))]
+        return self._tagged("hSs") - self.outside_checkout
+
+    @cached_property
+    def outside_checkout(self) -> set[str]:
+        """The files that a sparse checkout leaves out."""
+        return {p for p in self._tagged("Ss") if not os.path.lexists(f"{self.root}/{p}")}
+
+    def _tagged(self, tags: str) -> set[str]:
+        return {line.partition("\t")[2] for line in self._index_lines if line[0] in tags}
 
     def untracked(self) -> list[str]:
         """The files that are neither in git nor ignored."""
         return self.names("ls-files", "--others", "--exclude-standard")
 
-    def changed(self, old: str, new: str) -> list[str]:
-        span = f"{self.commit(old)}...{self.commit(new)}"
-        return self.names("diff", "--name-only", "--no-renames", span)
+    def diff(self, *arguments: str, globs: bool = False) -> dict[str, str]:
+        """Return the files that were added, changed or deleted, with git's letter for which."""
+        said = self.names(*_DIFF, *arguments, globs=globs)
+        return dict(zip(said[1::2], said[::2], strict=True))
+
+    @cached_property
+    def staged(self) -> dict[str, str]:
+        return self.diff("--cached")
+
+    def fork_point(self, one: str, other: str) -> str | None:
+        """Return None if the histories do not meet, as may happen in a shallow clone."""
+        with suppress(SchemaopsError):
+            return self.run("merge-base", one, other).decode().strip()
+        return None
+
+    @cached_property
+    def is_partial_clone(self) -> bool:
+        keys = r"^(remote\..*\.promisor|extensions\.partialclone)$"
+        return bool(self.run("config", "--get-regexp", keys))
+
+    def files_with(self, words: Collection[str], globs: list[str], commit: str | None) -> list[str]:
+        """Return the files of the commit, or else of the index, that hold any of the words."""
+        # A partial clone would download all that its sparse checkout leaves out.
+        is_remote = self.outside_checkout and self.is_partial_clone
+        source = [] if is_remote else [commit or "--cached"]
+        flags = ["-lwF", "--no-color", "--no-recurse-submodules", *(f"-e{w}" for w in words)]
+        found = self.names("grep", *flags, *source, "--", *globs, globs=True)
+        return [path.removeprefix(f"{commit}:") for path in found]
 
     def remote_with(self, commit: str) -> str | None:
         """The URL of a remote that is known to hold the commit."""
@@ -137,8 +163,9 @@ class Repo:
         return "master" if b"master" in local and b"main" not in local else "main"
 
     def has_commit_hook(self) -> bool:
-        path = os.fsdecode(self.run("rev-parse", "--git-path", "hooks/pre-commit")).strip()
-        return os.path.exists(os.path.join(self.root, path))
+        """Whether git has a hook for commits, and one for the merges that it commits itself."""
+        folder = os.fsdecode(self.run("rev-parse", "--git-path", "hooks")).strip()
+        return all(os.path.exists(os.path.join(self.root, folder, name)) for name in COMMIT_HOOKS)
 
     def commit(self, ref: str) -> str:
         try:

@@ -7,6 +7,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.text import quote
 
 SCHEMA_SUFFIX = ".schemaops.yaml"
+SOURCE_SUFFIXES = (".py", ".ipynb", ".sql")
 
 
 def dataset_name(schema_path: str) -> str:
@@ -15,6 +16,12 @@ def dataset_name(schema_path: str) -> str:
 
 def is_glob(path: str) -> bool:
     return any(character in path for character in "*?[")
+
+
+def ancestors(path: str) -> list[str]:
+    """Return the folders above a path, from the root (the empty string) down."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(len(parts))]
 
 
 def is_forbidden(path: str) -> bool:
@@ -41,6 +48,14 @@ def covers(pattern: str, path: str) -> bool:
     if pattern in ("", ".") or path == pattern or path.startswith(f"{pattern}/"):
         return True
     return is_glob(pattern) and _matches(pattern.split("/"), path.split("/"))
+
+
+def leads_into(pattern: str, folder: str) -> bool:
+    """Whether `pattern` can name something below the folder."""
+    parts, below = pattern.split("/"), folder.split("/")
+    if "**" in parts[: len(below)]:
+        return _matches(parts[: parts.index("**")], below)
+    return len(parts) > len(below) and _matches(parts[: len(below)], below)
 
 
 def _matches(pattern: list[str], path: list[str]) -> bool:

@@ -2,68 +2,94 @@
 
 import os
 import posixpath
+import shlex
 from collections.abc import Collection
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from schemaops.errors import SchemaopsError
-from schemaops.repo.git import Repo
-from schemaops.repo.paths import SCHEMA_SUFFIX, is_forbidden, is_glob
+from schemaops.errors import NotPulledError, SchemaopsError
+from schemaops.repo.git import LINK_MODE, SUBMODULE_MODE, Entry, Repo
+from schemaops.repo.paths import SCHEMA_SUFFIX, SOURCE_SUFFIXES, is_forbidden, is_glob
+from schemaops.text import quote
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
-_SYMLINK_MODE = "120000"
 _CONFIGURATION = (SCHEMA_SUFFIX, "pyproject.toml")
-# A file as git has it: (mode, object id).
-Entry = tuple[str, str]
-Entries = dict[str, Entry]
+# Linux gives up on a path after this many.
+_MAX_LINKS = 40
 
 
 class Tree:
-    """The work tree. Subclasses lay git's version of some files over it."""
+    """The work tree. Git's version stands in for some files: in subclasses, for many."""
 
     # Keeps the cache entries of different kinds of tree apart.
     label = "work"
 
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
+        # Why git could not give a file. Callers may pass over an error, but a run must not.
+        self.read_error: SchemaopsError | None = None
+        self._routes: dict[str, tuple[str, ...]] = {"": ("",)}
+        self._opened: dict[str, Tree] = {}
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        return self.repo.index
 
     @cached_property
     def paths(self) -> frozenset[str]:
-        return frozenset(self.repo.files())
+        """Every file that git does not ignore, tracked or not. Some may have been deleted."""
+        return frozenset([*self.entries, *self.repo.untracked()])
 
     def ending_in(self, suffix: str) -> list[str]:
         return sorted(path for path in self.paths if path.endswith(suffix) and self.is_file(path))
 
     def with_folder_contents(self, paths: Collection[str]) -> frozenset[str]:
         """Return the paths, and the files that git does not ignore in those that are folders."""
-        folders = [path for path in paths if os.path.isdir(os.path.join(self.repo.root, path))]
+        folders = [path for path in paths if os.path.isdir(self._on_disk(path))]
         prefixes = tuple(posixpath.join(folder, "") for folder in folders)
         inside = [path for path in self.paths if path.startswith(prefixes)] if prefixes else []
         return frozenset([*paths, *inside])
 
     def in_git(self, path: str) -> bool:
         # A link in git says nothing of the data behind it.
-        return path in self.paths and self._followed(path) in self.paths
+        return self.resolve(path) in self.paths
+
+    def is_versioned(self, path: str) -> bool:
+        """Whether git reports a change to the file, and to each link on the way to it."""
+        owners = map(self._owner, self._route(path))
+        return all(inner in tree.paths for tree, inner in owners)
 
     def blob(self, path: str) -> str | None:
         """The id of the git object that stands in for the work tree's file, if one does."""
-        return None
+        tree, target = self._owner(self.resolve(path))
+        return tree.entries[target][1] if tree._comes_from_git(target) else None
 
     def is_file(self, path: str) -> bool:
-        return os.path.isfile(os.path.join(self.repo.root, path))
+        try:
+            tree, target = self._owner(self.resolve(path))
+        except NotPulledError:
+            return False
+        return tree._has_file(target)
 
     def local(self, path: str) -> str:
-        """Return a file on this machine that holds the content, under the same file name."""
-        if is_forbidden(self._followed(path)) and not self._is_dvc_link(path):
-            raise SchemaopsError("This link leads outside the repository or into .git.", path)
-        return os.path.join(self.repo.root, path)
+        """Return a file on this machine that holds the content."""
+        if self.resolve(path) in self.repo.outside_checkout:
+            raise NotPulledError(
+                "The sparse checkout leaves this out. Add its folder with `git sparse-checkout "
+                "add`, or to `sparse-checkout` in the workflow.",
+                path,
+            )
+        return self._file(path)
 
     def read(self, path: str) -> bytes:
+        """Read a schema, source file or the like, even from outside a sparse checkout."""
         try:
-            with open(self.local(path), "rb") as file:
+            with open(self._file(path), "rb") as file:
                 return file.read()
         except OSError as error:
             raise SchemaopsError(f"Cannot read the file: {error.strerror}.", path) from None
@@ -87,51 +113,126 @@ class Tree:
                 found = {posixpath.join(folder, part) for folder in found}
         return sorted(filter(self.is_file, self._below(found)))
 
-    def _followed(self, path: str) -> str:
-        real = os.path.realpath(os.path.join(self.repo.root, path))
-        inside = os.path.join(self.repo.root, "")
-        return real.removeprefix(inside).replace(os.sep, "/") if real.startswith(inside) else ".."
+    def resolve(self, path: str) -> str:
+        """Follow every link, as this tree has it. A path that ends up outside starts with `..`."""
+        return self._route(path)[-1]
 
-    def _is_dvc_link(self, path: str) -> bool:
-        """DVC can link data to a cache elsewhere. Git ignores that link, so no commit made it."""
-        target = os.path.realpath(os.path.join(self.repo.root, path)).split(os.sep)
-        folder = posixpath.dirname(path)
-        return (
-            target[-4:-2] == ["files", "md5"]
-            and path not in self.paths
-            and not (folder and is_forbidden(self._followed(folder)))
+    def names_of(self, path: str) -> set[str]:
+        """Return the path, and what it becomes as each link on the way is followed."""
+        names = {path}
+        for link in self._route(path)[:-1]:
+            if f"{path}/".startswith(f"{link}/"):
+                path = posixpath.normpath(f"{self.link_target(link)}{path[len(link) :]}")
+                names.add(path)
+        return names
+
+    def link_target(self, path: str) -> str | None:
+        """Return where a link points, from the root, or None for anything but a link."""
+        if text := self._link_text(path):
+            target = posixpath.join(posixpath.dirname(path), text.replace(os.sep, "/"))
+            if os.path.isabs(text) or is_forbidden(posixpath.normpath(target)):
+                return self.repo.relative(self._on_disk(target)) or self._outside(target)
+            return posixpath.normpath(target)
+        return None
+
+    # What subclasses decide.
+
+    def _comes_from_git(self, path: str) -> bool:
+        return path in self.repo.outside_checkout
+
+    def _has_file(self, path: str) -> bool:
+        if self._comes_from_git(path):
+            return self.entries[path][0] != SUBMODULE_MODE
+        return not self._hides(path) and os.path.isfile(self._on_disk(path))
+
+    def _hides(self, path: str) -> bool:
+        """Whether a file in the work tree is no part of this tree."""
+        return False
+
+    def _link_text(self, path: str) -> str | None:
+        if self._comes_from_git(path):
+            is_link = self.entries[path][0] == LINK_MODE
+            return os.fsdecode(Path(self._copy(path)).read_bytes()) if is_link else None
+        full = self._on_disk(path)
+        return os.readlink(full) if os.path.islink(full) and not self._hides(path) else None
+
+    def _listed_in_git(self) -> Collection[str]:
+        """The files that the work tree's folders may lack."""
+        return self.repo.outside_checkout
+
+    def _submodule_tree(self, work: "Tree", commit: str) -> "Tree":
+        return work
+
+    # Links and submodules.
+
+    def _route(self, path: str, depth: int = 0) -> tuple[str, ...]:
+        """Return the links that the path goes through, and then where it ends."""
+        if path not in self._routes:
+            if depth > _MAX_LINKS or path.startswith(("../", "/")) or os.path.isabs(path):
+                return (".." if depth > _MAX_LINKS else path,)
+            folder, name = posixpath.split(path)
+            *links, folder = self._route(folder, depth)
+            step = folder if name == "." else posixpath.join(folder, name)
+            target = self.link_target(step)
+            onward = self._route(target, depth + 1) if target else ()
+            self._routes[path] = (*links, step, *onward)
+        return self._routes[path]
+
+    def _outside(self, path: str) -> str:
+        real = os.path.splitdrive(os.path.realpath(self._on_disk(path)))[1]
+        return "../" * len(Path(self.repo.root).parents) + real.replace(os.sep, "/").lstrip("/")
+
+    @cached_property
+    def _submodules(self) -> list[str]:
+        return [path for path, entry in self.entries.items() if entry[0] == SUBMODULE_MODE]
+
+    def _owner(self, path: str) -> "tuple[Tree, str]":
+        """Return the tree of the submodule that holds the path, or this one, and the path there."""
+        for folder in self._submodules:
+            if f"{path}/".startswith(f"{folder}/"):
+                if folder not in self._opened:
+                    self._opened[folder] = self._open_submodule(folder)
+                return self._opened[folder]._owner(path[len(folder) + 1 :])
+        return self, path
+
+    def _open_submodule(self, folder: str) -> "Tree":
+        if os.path.exists(self._on_disk(f"{folder}/.git")):
+            with suppress(SchemaopsError):
+                work = Tree(Repo(self._on_disk(folder), is_submodule=True))
+                return self._submodule_tree(work, self.entries[folder][1])
+        command = quote(f"git submodule update --init {shlex.quote(folder)}", 1000)
+        raise NotPulledError(f"This submodule's commit is not here. Run {command}.", folder)
+
+    # Files and folders.
+
+    def _on_disk(self, path: str) -> str:
+        return os.path.join(self.repo.root, path)
+
+    def _file(self, path: str) -> str:
+        resolved = self._resolve_inside(path)
+        tree, target = self._owner(resolved)
+        if tree._comes_from_git(target):
+            try:
+                return tree._copy(target)
+            except SchemaopsError as error:
+                self.read_error = error
+                raise
+        # The name as written says what format the file has.
+        is_same = resolved == path or self._outside(resolved) == self._outside(path)
+        return self._on_disk(path if is_same else resolved)
+
+    def _resolve_inside(self, path: str) -> str:
+        *links, target = self._route(path)
+        # DVC can link data to a cache elsewhere. Git ignores that link, so no commit made it.
+        is_dvc_link = (
+            target.split("/")[-4:-2] == ["files", "md5"]
+            and links
+            and links[-1] not in self.paths
+            and not any(map(is_forbidden, links))
         )
-
-    def _below(self, tops: set[str]) -> set[str]:
-        """Return the paths and all that lies under them, entering no folder twice."""
-        found, waiting = set(tops), list(tops)
-        for path in waiting:
-            # Links to folders can form loops. Spark and Hive keep their own files under `_`.
-            if path in tops or not os.path.islink(os.path.join(self.repo.root, path)):
-                children = {c for c in self._children(path) if posixpath.basename(c)[0] != "_"}
-                waiting += children - found
-                found |= children
-        return found
-
-    def _children(self, folder: str) -> list[str]:
-        names = self._names_in(folder)
-        return [posixpath.join(folder, name) for name in names if not name.startswith(".")]
-
-    def _names_in(self, folder: str) -> set[str]:
-        full = os.path.join(self.repo.root, folder)
-        if not os.path.isdir(full):
-            return set()
-        return set(os.listdir(self.local(folder) if folder else full))
-
-
-class _Overlay(Tree):
-    """Git's version of each file in `_entries`, and the work tree's of the files not `_hidden`."""
-
-    _entries: Entries
-    _hidden: frozenset[str]
-
-    def _entry(self, path: str) -> Entry | None:
-        return self._entries.get(path)
+        if target and is_forbidden(target) and not is_dvc_link:
+            raise SchemaopsError("This link leads outside the repository or into .git.", path)
+        return target
 
     @cached_property
     def _scratch(self) -> "TemporaryDirectory[str]":
@@ -139,83 +240,127 @@ class _Overlay(Tree):
 
         return TemporaryDirectory(prefix="schemaops-")
 
-    @cached_property
-    def _folders(self) -> dict[str, set[str]]:
-        folders: dict[str, set[str]] = {}
-        for path in self._entries:
-            while path:
-                path, name = posixpath.split(path)
-                folders.setdefault(path, set()).add(name)
-        return folders
-
-    def _target(self, path: str) -> str:
-        mode, blob = self._entry(path) or ("", "")
-        if mode != _SYMLINK_MODE:
-            return path
-        link = os.fsdecode(self.repo.run("cat-file", "blob", blob))
-        return posixpath.normpath(posixpath.join(posixpath.dirname(path), link))
-
-    def _followed(self, path: str) -> str:
-        target = self._target(path)
-        return target if self._entry(target) else super()._followed(target)
-
-    def blob(self, path: str) -> str | None:
-        entry = self._entry(self._target(path))
-        return entry[1] if entry else None
-
-    def is_file(self, path: str) -> bool:
-        return bool(self._entry(path)) or (path not in self._hidden and super().is_file(path))
-
-    def local(self, path: str) -> str:
-        blob = self.blob(path)
-        if blob is None:
-            return super().local(self._target(path))
+    def _copy(self, path: str) -> str:
+        blob = self.entries[path][1]
         copy = os.path.join(self._scratch.name, blob, posixpath.basename(path))
         if not os.path.exists(copy):
             os.makedirs(os.path.dirname(copy), exist_ok=True)
-            with open(copy, "wb") as file:
+            # A copy that fails halfway must not be taken for the file later.
+            unfinished = f"{copy}.{os.urandom(4).hex()}"
+            with open(unfinished, "wb") as file:
                 self.repo.run("cat-file", "blob", blob, output=file)
+            os.replace(unfinished, copy)
         return copy
 
-    def _names_in(self, folder: str) -> set[str]:
-        return self._folders.get(folder, set()) | super()._names_in(folder)
+    def _below(self, tops: set[str]) -> set[str]:
+        """Return the paths and all that lies under them, entering no folder twice."""
+        found, waiting = set(tops), list(tops)
+        for path in waiting:
+            # Spark and Hive keep their own files under `_`.
+            children = [c for c in self._children(path) if posixpath.basename(c)[0] != "_"]
+            found.update(children)
+            # Links to folders can form loops.
+            waiting += [c for c in children if c not in tops and not self._is_link(c)]
+        return found
+
+    def _is_link(self, path: str) -> bool:
+        folder, name = posixpath.split(path)
+        return self.resolve(path) != posixpath.join(self.resolve(folder), name)
+
+    def _children(self, folder: str) -> list[str]:
+        tree, target = self._owner(self.resolve(folder))
+        names = tree._folders.get(target, set())
+        if os.path.isdir(full := tree._on_disk(target)):
+            self._resolve_inside(folder)
+            names = names.union(os.listdir(full))
+        return [posixpath.join(folder, name) for name in names if not name.startswith(".")]
+
+    @cached_property
+    def _folders(self) -> dict[str, set[str]]:
+        folders: dict[str, set[str]] = {}
+        for path in self._listed_in_git():
+            while path:
+                path, _, name = path.rpartition("/")
+                folders.setdefault(path, set()).add(name)
+        return folders
 
 
-def _entries(lines: list[str], id_field: int) -> Entries:
-    rows = ((line.partition("\t")[2], line.split(maxsplit=3)) for line in lines)
-    submodule = "160000"
-    return {path: (words[0], words[id_field]) for path, words in rows if words[0] != submodule}
+class _GitTree(Tree):
+    """Files as git has them. Those that are unchanged in the work tree are read in place."""
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(self.entries)
+
+    def _is_edited(self, path: str) -> bool:
+        raise NotImplementedError
+
+    def _comes_from_git(self, path: str) -> bool:
+        return path in self.entries and (self._is_edited(path) or super()._comes_from_git(path))
+
+    def _has_file(self, path: str) -> bool:
+        return path in self.entries or super()._has_file(path)
+
+    def _link_text(self, path: str) -> str | None:
+        # Answering from the mode spares git a look at the work tree.
+        is_plain = path in self.entries and self.entries[path][0] != LINK_MODE
+        return None if is_plain else super()._link_text(path)
+
+    def _submodule_tree(self, work: Tree, commit: str) -> Tree:
+        return RefTree(work, commit)
 
 
-class IndexTree(_Overlay):
-    """What is staged. Files that git has never seen come from the work tree, as in pre-commit."""
+class IndexTree(_GitTree):
+    """What is staged. Only data that git does not hold comes from the work tree."""
 
     label = "index"
 
-    def __init__(self, repo: Repo) -> None:
-        super().__init__(repo)
-        removed = [path for path, status in repo.staged.items() if status == "D"]
-        self._hidden = self.paths.intersection(removed)
+    def expand(self, pattern: str) -> list[str]:
+        found = super().expand(pattern)
+        if len(found) < 2 or all(self.resolve(path) in self.entries for path in found):
+            return found
+        # A snapshot of untracked files alone is checked, and the hook says that they are left out.
+        return [path for path in found if self.resolve(path) not in self._untracked] or found
 
     @cached_property
-    def _entries(self) -> Entries:  # type: ignore[override]
-        return self._staged_versions(self.repo.unstaged())
+    def entries(self) -> dict[str, Entry]:
+        # `git add --intent-to-add` makes an entry that the commit will not hold.
+        unstaged = [path for path, status in self._edited_configuration.items() if status == "A"]
+        entries = dict(self.repo.index)
+        for path in unstaged:
+            del entries[path]
+        return entries
 
     @cached_property
-    def _configuration_entries(self) -> Entries:
-        return self._staged_versions(self.repo.unstaged(*(f"*{end}" for end in _CONFIGURATION)))
+    def _untracked(self) -> set[str]:
+        return set(self.repo.untracked())
 
-    def _entry(self, path: str) -> Entry | None:
-        # Most commits need only these, which spares git a look at every file.
-        is_configuration = path.endswith(_CONFIGURATION)
-        return (self._configuration_entries if is_configuration else self._entries).get(path)
+    @cached_property
+    def _edited(self) -> dict[str, str]:
+        return self.repo.diff()
 
-    def _staged_versions(self, edited: set[str]) -> Entries:
-        staged = _entries(self.repo.names("ls-files", "--stage"), id_field=1) if edited else {}
-        return {path: staged[path] for path in edited if path in staged}
+    @cached_property
+    def _edited_configuration(self) -> dict[str, str]:
+        return self.repo.diff("--", *(f"*{end}" for end in _CONFIGURATION), globs=True)
+
+    def _is_edited(self, path: str) -> bool:
+        # Most commits need only the configuration, which spares git a look at every file.
+        edited = self._edited_configuration if path.endswith(_CONFIGURATION) else self._edited
+        return path in edited or path in self.repo.unwatched
+
+    def _hides(self, path: str) -> bool:
+        if path in self.entries:
+            return False
+        if path.endswith(_CONFIGURATION):
+            return True
+        is_left_out = path.endswith(SOURCE_SUFFIXES) or path in self.repo.staged
+        return is_left_out and os.path.lexists(self._on_disk(path)) and path in self._untracked
+
+    def _listed_in_git(self) -> Collection[str]:
+        return [*self._edited, *self.repo.outside_checkout]
 
 
-class RefTree(_Overlay):
+class RefTree(_GitTree):
     """A commit. Ignored data has no earlier version, so it comes from the work tree."""
 
     label = "ref"
@@ -223,19 +368,20 @@ class RefTree(_Overlay):
     def __init__(self, work: Tree, ref: str) -> None:
         super().__init__(work.repo)
         self.commit = work.repo.commit(ref)
-        self._entries = _entries(work.repo.names("ls-tree", "-r", self.commit), id_field=2)
-        self._hidden = work.paths
-        self.paths = frozenset(self._entries)
+        self.entries = work.repo.entries(self.commit)
+        self._work = work
 
     @cached_property
     def edited(self) -> frozenset[str]:
         """The tracked files that may differ in the work tree, were added to it or deleted."""
-        reported = self.repo.names("diff", "--name-only", "--no-renames", self.commit, "--")
-        return frozenset([*reported, *self.repo.unwatched()])
+        reported = self.repo.diff("--ignore-submodules=none", self.commit, "--")
+        return frozenset([*reported, *self.repo.unwatched])
 
-    def blob(self, path: str) -> str | None:
-        # Reading an unchanged file in place spares a call to git and a copy of the data.
-        target = self._target(path)
-        in_work_tree = os.path.join(self.repo.root, target)
-        is_unchanged = target not in self.edited and not os.path.islink(in_work_tree)
-        return None if is_unchanged and os.path.isfile(in_work_tree) else super().blob(path)
+    def _is_edited(self, path: str) -> bool:
+        return path in self.edited
+
+    def _hides(self, path: str) -> bool:
+        return path not in self.entries and path in self._work.paths
+
+    def _listed_in_git(self) -> Collection[str]:
+        return self.entries

@@ -22,14 +22,13 @@ _SHORT_COMMIT = 12
 def base_tree(tree: Tree, ref: str, warn: Callable[[str], object]) -> RefTree:
     """Return where HEAD parted from `ref`, so that later work there is not taken for undone."""
     commit = tree.repo.commit(ref)
-    try:
-        commit = tree.repo.run("merge-base", commit, "HEAD").decode().strip()
-    except SchemaopsError:
+    fork_point = tree.repo.fork_point(commit, "HEAD")
+    if not fork_point:
         warn(
             f"This clone does not show where HEAD parted from {quote(ref)}, so later work there "
             "will look undone. If it is shallow, run `git fetch --unshallow`."
         )
-    return RefTree(tree, commit)
+    return RefTree(tree, fork_point or commit)
 
 
 def review(tree: Tree, options: Options) -> Result:
@@ -43,6 +42,7 @@ def review(tree: Tree, options: Options) -> Result:
     if "validation" in options.only:
         _prepend(change.result_for({info.name for info in result.datasets}), result)
     result.base = options.base.commit
+    _require_readable(options.base, result)
     return result
 
 
@@ -67,6 +67,7 @@ def diff(tree: Tree, base: RefTree, cache: bool = True) -> Result:
         base=base.commit,
     )
     _prepend(change.result, result)
+    _require_readable(base, result)
     for finding in result.findings:
         finding.status = "new"
     return result
@@ -97,6 +98,12 @@ def _add_code_versions(result: Result, tree: Tree) -> None:
                 Version(dataset=dataset, part="code", value=head, before=base)
                 for dataset in unrecorded
             ]
+
+
+def _require_readable(base: RefTree, result: Result) -> None:
+    if base.read_error:
+        message = f"The base could not be read, so breaking changes are unknown. {base.read_error}"
+        result.unchecked.append(Unchecked(message=message))
 
 
 def _skipped_if_not_pulled(item: Unchecked) -> Unchecked:

@@ -1,12 +1,12 @@
 """Data that git does not hold, and that therefore has no earlier version."""
 
-import posixpath
 from datetime import date
 
 from schemaops.cache import Cache, Inputs
 from schemaops.findings import Finding, Result
+from schemaops.repo.paths import covers
 from schemaops.review.change import Change
-from schemaops.runner.selection import footprint
+from schemaops.runner.selection import files_here, footprint
 
 
 def unversioned_files(earlier: Result, change: Change) -> dict[str | None, list[str]]:
@@ -18,27 +18,23 @@ def unversioned_files(earlier: Result, change: Change) -> dict[str | None, list[
     found: dict[str | None, list[str]] = {}
     inputs = Inputs(base, Cache(None), date.min)
     for info in earlier.datasets:
-        patterns = footprint(inputs, info.path).patterns
-        files = [path for pattern in patterns for path in base.expand(pattern)]
-        if loose := [p for p in files if p not in base.paths and not _is_pinned(p, change)]:
+        files = files_here(base, footprint(inputs, info.path).patterns)
+        loose = [path for path in files if not base.is_versioned(path)]
+        if loose := loose and _not_pinned(loose, inputs, change):
             found[change.present_name(info.name)] = loose
     return found
 
 
-def _is_pinned(path: str, change: Change) -> bool:
-    """Whether DVC names the file's content in a file that the change left alone."""
-    parts = path.split("/")
-    folders = ["/".join(parts[:depth]) for depth in range(len(parts), -1, -1)]
-    for name in folders:
-        if f"{name}.dvc" in change.base.paths:
-            return f"{name}.dvc" not in change.paths
-    for folder in folders[1:]:
-        if (lock := posixpath.join(folder, "dvc.lock")) in change.base.paths:
-            lines = {line.strip(b" -\r") for line in change.base.read(lock).split(b"\n")}
-            relative = (name[len(folder) :].lstrip("/") for name in folders)
-            if any(f"path: {name}".encode() in lines for name in relative):
-                return lock not in change.paths
-    return False
+def _not_pinned(paths: list[str], base: Inputs, change: Change) -> list[str]:
+    """Leave out the files whose content DVC records alike at the base and today."""
+    from schemaops.readers.dvc_files import outputs
+
+    pinned = {*outputs(base)} & {*outputs(Inputs(change.tree, Cache(None), date.min))}
+    return [
+        p
+        for p in paths
+        if not any(covers(o.path, name) for name in base.tree.names_of(p) for o in pinned)
+    ]
 
 
 def rests_on(finding: Finding, files: list[str]) -> bool:

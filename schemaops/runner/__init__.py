@@ -7,7 +7,7 @@ from schemaops.cache import Cache, Inputs
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Result, Unchecked
 from schemaops.progress import PROGRESS
-from schemaops.repo.paths import dataset_name
+from schemaops.repo.paths import SOURCE_SUFFIXES, dataset_name
 from schemaops.repo.trees import Tree
 from schemaops.runner.ignored import IgnoredData
 from schemaops.runner.options import Options
@@ -19,10 +19,8 @@ from schemaops.runner.selection import (
 )
 from schemaops.runner.verdict import Judged, waivers_of, with_severities
 from schemaops.settings import Settings, load_settings
-from schemaops.text import no_such, quote
+from schemaops.text import listing, no_such, quote
 from schemaops.waivers import Waivers
-
-_SOURCE_SUFFIXES = (".py", ".ipynb", ".sql")
 
 
 def run(tree: Tree, options: Options) -> Result:
@@ -38,6 +36,8 @@ def run(tree: Tree, options: Options) -> Result:
     if options.code and not {"determinism", "leakage"}.isdisjoint(options.only):
         _check_code(inputs, options, settings, result)
     cache.close()
+    if tree.read_error and not result.exit_code():
+        result.unchecked.append(Unchecked.of(tree.read_error))
     return result
 
 
@@ -48,8 +48,8 @@ def _check_datasets(
     ignored = None
     if options.paths is not None:
         footprints = trace_footprints(inputs, schemas)
-        ignored = IgnoredData(inputs, footprints) if options.hook else None
-        changed = ignored.changed() if ignored else set()
+        ignored = IgnoredData(inputs, footprints, options, settings) if options.hook else None
+        changed = ignored.not_passed() if ignored else set()
         selected = select(inputs, footprints, options.paths, result, changed)
     selected = without_namesakes(selected, schemas, result)
     _check_data_targets(options, [dataset_name(path) for path in selected])
@@ -63,7 +63,7 @@ def _check_datasets(
         judged = inputs.remembered(key, Judged, compute, variant)
         settled = judged.settled(settings, today, options.only)
         result.extend(settled)
-        if not settled.failing() and all(item.cause != "failed" for item in settled.unchecked):
+        if settled.exit_code(options.strict) == 0:
             passed.append(path)
     if ignored:
         ignored.passed(passed)
@@ -88,7 +88,10 @@ def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
         return Judged(Result(unchecked=[Unchecked.of(error, dataset_name(path))]), Waivers())
     from schemaops.runner.judge import judge, open_dataset
 
-    return Judged(judge(open_dataset(file, inputs, options), options.only), waivers_of(file))
+    result = judge(open_dataset(file, inputs, options), options.only)
+    if inputs.tree.read_error or (options.base and options.base.read_error):
+        inputs.forget()
+    return Judged(result, waivers_of(file))
 
 
 def _check_code(inputs: Inputs, options: Options, settings: Settings, result: Result) -> None:
@@ -97,8 +100,13 @@ def _check_code(inputs: Inputs, options: Options, settings: Settings, result: Re
     sources = [
         path
         for path in named
-        if path.endswith(_SOURCE_SUFFIXES) and not settings.excludes(path) and tree.is_file(path)
+        if path.endswith(SOURCE_SUFFIXES) and not settings.excludes(path) and tree.is_file(path)
     ]
+    # Reading them all from git could download a whole repository.
+    if not options.hook and (absent := tree.repo.outside_checkout.intersection(sources)):
+        sources = [path for path in sources if path not in absent]
+        message = f"The sparse checkout leaves out {listing(sorted(absent), 3)}."
+        result.unchecked.append(Unchecked(message=message, check="determinism", cause="skipped"))
     if sources:
         from schemaops.code import check_sources
 

@@ -2,29 +2,96 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 
+from msgspec.structs import replace
+
 from schemaops.cache import Cache, Inputs
+from schemaops.errors import SchemaopsError
 from schemaops.findings import Result
-from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name
-from schemaops.repo.trees import Tree
+from schemaops.repo.git import Repo
+from schemaops.repo.links import with_aliases
+from schemaops.repo.paths import SCHEMA_SUFFIX, SOURCE_SUFFIXES, dataset_name
+from schemaops.repo.trees import IndexTree, RefTree, Tree
 from schemaops.runner import run
 from schemaops.runner.options import Options
-from schemaops.runner.selection import footprint
+from schemaops.runner.selection import files_here, footprint
+from schemaops.settings import SETTINGS_FILE, load_settings
 from schemaops.text import listing, quote
 
 
-def check_commit(tree: Tree, named: list[str], only: tuple[str, ...]) -> tuple[Result, list[str]]:
+def check_commit(
+    repo: Repo, named: list[str], staged: bool, options: Options
+) -> tuple[Result, list[str]]:
     """Return the result, and warnings about what the commit leaves behind."""
+    tree = _tree_to_judge(repo, named, staged)
     # pre-commit names no deleted files, and only those that the manifest's pattern knows.
     old, new = os.environ.get("PRE_COMMIT_FROM_REF"), os.environ.get("PRE_COMMIT_TO_REF")
-    touched = tree.repo.changed(old, new) if old and new else list(tree.repo.staged)
-    result = run(tree, Options(paths=[*touched, *named], only=only, hook=True))
-    warnings = list(_skipped_checks(result, [*touched, *named]))
+    if old and new:
+        old, new = repo.commit(old), repo.commit(new)
+        before = repo.fork_point(old, new) or old
+        touched = list(repo.diff(before, new, "--"))
+    elif isinstance(tree, RefTree):
+        # The whole history is being pushed.
+        before, touched = tree.commit, sorted(tree.paths)
+    else:
+        before, touched = "HEAD", list(repo.staged)
+    paths = [*touched, *named]
+    result = run(tree, replace(options, paths=paths, hook=True))
+    if affected := _affected(tree, touched, before, options) - {*paths}:
+        affected -= {dataset.path for dataset in result.datasets}
+        result.extend(_new_findings(tree, before, replace(options, paths=sorted(affected))))
+    warnings = list(_skipped_checks(result, paths))
     # With a hook for each check, only one of them should say it.
-    if "validation" in only:
+    if "validation" in options.only:
         warnings += [*_deleted_schemas(tree, touched), *_data_left_out(tree, result, touched)]
     return result, warnings
+
+
+def _tree_to_judge(repo: Repo, named: list[str], staged: bool) -> Tree:
+    variables = os.environ
+    pushed = variables.get("PRE_COMMIT_TO_REF") or variables.get("PRE_COMMIT_LOCAL_BRANCH")
+    if pushed and "PRE_COMMIT_REMOTE_NAME" in variables:
+        return RefTree(Tree(repo), pushed)
+    if staged or "GIT_INDEX_FILE" in variables:
+        return IndexTree(repo)
+    # A plain `pre-commit run` sets edits aside and names staged files. It must agree with a commit.
+    is_rehearsal = "PRE_COMMIT" in variables and {*named} <= {*repo.staged} and not repo.diff()
+    return IndexTree(repo) if is_rehearsal else Tree(repo)
+
+
+def _affected(tree: Tree, touched: list[str], before: str, options: Options) -> set[str]:
+    """Return the schemas and source files whose findings may change though they do not."""
+    paths = with_aliases(tree, set(touched))
+    if SETTINGS_FILE in paths:
+        # There may be no commit yet, or no valid settings.
+        with suppress(SchemaopsError):
+            if load_settings(RefTree(Tree(tree.repo), before)) != load_settings(tree):
+                return {p for p in tree.paths if p.endswith((SCHEMA_SUFFIX, *SOURCE_SUFFIXES))}
+    # A linked folder or a submodule may be a package.
+    modules = {p for p in paths if p.endswith(".py") or os.path.isdir(f"{tree.repo.root}/{p}")}
+    if not modules or {"determinism", "leakage"}.isdisjoint(options.only):
+        return set()
+    from schemaops.code.importers import importers
+
+    return importers(tree, modules)
+
+
+def _new_findings(tree: Tree, before: str, options: Options) -> Result:
+    """Leave out the faults that were there before, since the commit does not touch their files."""
+    now = run(tree, options)
+    findings = [finding for finding in now.findings if finding.severity != "note"]
+    if not findings:
+        return Result()
+    faulty = {finding.dataset for finding in findings}
+    paths = [dataset.path for dataset in now.datasets if dataset.name in faulty]
+    paths += [f.locations[0].path for f in findings if not f.dataset and f.locations]
+    with suppress(SchemaopsError):
+        earlier = run(RefTree(Tree(tree.repo), before), replace(options, paths=paths))
+        old = {(finding.fingerprint, finding.severity) for finding in earlier.findings}
+        findings = [f for f in findings if (f.fingerprint, f.severity) not in old]
+    return Result(findings=findings)
 
 
 def exit_code(result: Result, strict: bool) -> int:
@@ -62,10 +129,10 @@ def _data_left_out(tree: Tree, result: Result, touched: list[str]) -> Iterator[s
     untracked = set(tree.repo.untracked()) if committed else set()
     if not untracked:
         return
-    inputs = Inputs(tree, Cache(tree.repo.git_dir), date.min)
+    inputs, work = Inputs(tree, Cache(tree.repo.git_dir), date.min), Tree(tree.repo)
     for dataset in committed:
         patterns = footprint(inputs, dataset.path).patterns
-        if files := sorted(untracked.intersection(f for p in patterns for f in tree.expand(p))):
+        if files := sorted(untracked.intersection(files_here(work, patterns))):
             yield (
                 f"{quote(dataset.name)} reads {listing(files, 3)}, which git neither tracks nor "
                 "ignores. Add it to the commit, or other clones cannot run its checks."

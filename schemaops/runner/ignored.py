@@ -1,44 +1,51 @@
 """Notice changes to the data that git ignores, which no commit reports."""
 
 import os
+from contextlib import suppress
 
 from schemaops.cache import Inputs
 from schemaops.errors import SchemaopsError
-from schemaops.runner.selection import Footprint
-
-_CACHE_KEY = "ignored data"
+from schemaops.runner.options import Options
+from schemaops.runner.selection import Footprint, files_here
+from schemaops.settings import Settings
 
 
 class IgnoredData:
-    """Each dataset's ignored files, as they were when it last passed the hook."""
+    """Each dataset's ignored files and rules, as they were when it last passed this hook."""
 
-    def __init__(self, inputs: Inputs, footprints: dict[str, Footprint]) -> None:
-        self._inputs, self._footprints = inputs, footprints
-        self._seen = inputs.cache.load(_CACHE_KEY, dict[str, list[str]]) or {}
+    def __init__(
+        self, inputs: Inputs, footprints: dict[str, Footprint], options: Options, settings: Settings
+    ) -> None:
+        self._inputs = inputs
+        # Passing one hook says nothing of a hook that runs other checks.
+        self._key = f"ignored data {options.only} {options.strict}"
+        self._passed = inputs.cache.load(self._key, dict[str, list[str]]) or {}
+        own = {schema: self._signatures(traced) for schema, traced in footprints.items()}
+        # Taken before the checks run, so that a file that changes meanwhile has not passed.
+        self._now: dict[str, list[str]] = {}
+        for schema, traced in footprints.items():
+            referenced = filter(traced.refers_to, footprints if traced.references else [])
+            if files := [file for name in [schema, *referenced] for file in own[name]]:
+                self._now[schema] = [
+                    *files,
+                    inputs.content_digest(schema),
+                    ascii(settings.severity),
+                ]
 
-    def changed(self) -> set[str]:
-        now = {schema: self._signatures(schema) for schema in self._footprints}
-        self._store(
-            {schema: signatures for schema, signatures in now.items() if schema not in self._seen}
-        )
-        return {schema for schema, signatures in now.items() if signatures != self._seen[schema]}
+    def not_passed(self) -> set[str]:
+        return {schema for schema, now in self._now.items() if now != self._passed.get(schema)}
 
     def passed(self, schemas: list[str]) -> None:
-        self._store({schema: self._signatures(schema) for schema in schemas})
+        if newly := self.not_passed().intersection(schemas):
+            self._passed |= {schema: self._now[schema] for schema in newly}
+            self._inputs.cache.store(self._key, self._passed)
 
-    def _store(self, signatures: dict[str, list[str]]) -> None:
-        if self._seen | signatures != self._seen:
-            self._seen |= signatures
-            self._inputs.cache.store(_CACHE_KEY, self._seen)
-
-    def _signatures(self, schema: str) -> list[str]:
+    def _signatures(self, traced: Footprint) -> list[str]:
         tree, signatures = self._inputs.tree, []
-        for pattern in self._footprints[schema].patterns:
-            try:
-                files = [] if pattern in tree.paths else tree.expand(pattern)
-                for path in (path for path in files if path not in tree.paths):
+        for path in files_here(tree, traced.patterns):
+            with suppress(OSError, SchemaopsError):
+                if not tree.is_versioned(path):
                     stat = os.stat(tree.local(path))
-                    signatures.append(f"{path!a} {stat.st_size} {stat.st_mtime_ns}")
-            except (OSError, SchemaopsError):
-                signatures.append(f"{pattern!a} unreadable")
+                    times = f"{stat.st_mtime_ns} {stat.st_ctime_ns}"
+                    signatures.append(f"{path!a} {stat.st_size} {stat.st_ino} {times}")
         return signatures

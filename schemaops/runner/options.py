@@ -26,3 +26,5 @@ class Options(Struct, kw_only=True):
     engine: Literal["local", "spark"] = "local"
     # A commit is being checked: git does not report changes to ignored data, so look for them.
     hook: bool = False
+    # Whether the hook blocks on warnings too.
+    strict: bool = False

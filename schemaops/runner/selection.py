@@ -1,6 +1,7 @@
 """Find the schemas, and decide which datasets a set of paths belongs to."""
 
 import posixpath
+from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
@@ -8,10 +9,21 @@ from msgspec import Struct
 from schemaops.cache import Inputs
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location, Result, Unchecked
-from schemaops.repo.paths import SCHEMA_SUFFIX, beside, covers, dataset_name
+from schemaops.repo.links import with_aliases
+from schemaops.repo.paths import (
+    SCHEMA_SUFFIX,
+    ancestors,
+    beside,
+    covers,
+    dataset_name,
+    is_glob,
+    leads_into,
+)
 from schemaops.repo.trees import Tree
 from schemaops.settings import Settings
 from schemaops.text import quote
+
+_DVC_FILES = ("dvc.lock", "dvc.yaml", ".dvcignore")
 
 
 class Footprint(Struct):
@@ -21,6 +33,9 @@ class Footprint(Struct):
     references: list[str] = []
     # Why the schema does not load.
     fault: str | None = None
+
+    def refers_to(self, schema_path: str) -> bool:
+        return any(r.startswith(f"{dataset_name(schema_path)}.") for r in self.references)
 
 
 def find_schemas(tree: Tree, settings: Settings) -> list[str]:
@@ -71,26 +86,29 @@ def select(
     also: set[str],
 ) -> list[str]:
     """Return the schemas in `also`, those the paths belong to, and those that refer to these."""
+    tree = inputs.tree
     # A DVC file stands for its data.
-    named = {path.removesuffix(".dvc") for path in paths}
-    folders = {folder for path in named for folder in _ancestors(path)}
-    lock_folders = [posixpath.dirname(p) for p in paths if posixpath.basename(p) == "dvc.lock"]
+    named = with_aliases(tree, {path.removesuffix(".dvc") for path in paths})
+    folders = {folder for path in named for folder in ancestors(path)}
+    touches_dvc = any(posixpath.basename(path) in _DVC_FILES for path in paths)
 
     def is_touched(pattern: str) -> bool:
         return (
             pattern in named
             or pattern in folders
-            or not named.isdisjoint(_ancestors(pattern))
-            or (pattern not in inputs.tree.paths and any(covers(pattern, p) for p in named))
-            or (bool(lock_folders) and _has_ignored_files(inputs, pattern))
+            or not named.isdisjoint(ancestors(pattern))
+            or (pattern not in tree.paths and any(covers(pattern, path) for path in named))
+            # A link to a folder, a submodule or a folder of DVC's changes all that is below it.
+            or (
+                is_glob(pattern)
+                and any(leads_into(pattern, p) and not tree.is_file(p) for p in named)
+            )
+            or (touches_dvc and not _is_all_versioned(tree, pattern))
         )
 
     touched = also | {s for s, f in footprints.items() if any(map(is_touched, [s, *f.patterns]))}
-    changed = [*touched, *(path for path in paths if path.endswith(SCHEMA_SUFFIX))]
-    prefixes = tuple(f"{dataset_name(path)}." for path in changed)
-    touched |= {
-        s for s, f in footprints.items() if any(r.startswith(prefixes) for r in f.references)
-    }
+    changed = [*touched, *(path for path in named if path.endswith(SCHEMA_SUFFIX))]
+    touched |= {s for s, f in footprints.items() if f.references and any(map(f.refers_to, changed))}
     for schema, traced in footprints.items():
         if traced.fault and schema not in touched:
             message = f"This schema does not load, so its data was not checked: {traced.fault}"
@@ -100,13 +118,15 @@ def select(
     return [schema for schema in footprints if schema in touched]
 
 
-def _ancestors(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[:depth]) for depth in range(len(parts))]
+def _is_all_versioned(tree: Tree, pattern: str) -> bool:
+    files = files_here(tree, [pattern])
+    return bool(files) and all(map(tree.is_versioned, files))
 
 
-def _has_ignored_files(inputs: Inputs, pattern: str) -> bool:
-    if pattern in inputs.tree.paths:
-        return False
-    files = inputs.tree.expand(pattern)
-    return not files or not inputs.tree.paths.issuperset(files)
+def files_here(tree: Tree, patterns: list[str]) -> list[str]:
+    """Return the patterns' files. Why some cannot be listed is said when they are checked."""
+    files = []
+    for pattern in patterns:
+        with suppress(SchemaopsError, OSError):
+            files += tree.expand(pattern)
+    return files

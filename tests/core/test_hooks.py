@@ -168,7 +168,8 @@ def test_install_keeps_the_configuration_and_is_safe_to_repeat(project):
     added = (
         "- repo: https://github.com/team/schemaops.git\n  rev: v1\n  hooks:\n    - id: schemaops\n"
     )
-    assert first[0] == before.replace("ci:", f"{added}ci:")
+    types = "default_install_hook_types:\n  - pre-commit\n  - pre-merge-commit\n"
+    assert first[0] == before.replace("ci:", f"{added}ci:") + types
     assert "team/schemaops@v1" in first[1]
     project.cli("install", "--warn-only", code=0)
     assert all("warn-only" in project.read(name) for name in files)

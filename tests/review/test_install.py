@@ -17,6 +17,7 @@ from schemaops.integrations.origin import Origin
 from schemaops.integrations.precommit import CONFIG
 
 LOCAL = """\
+default_install_hook_types: [pre-commit, pre-merge-commit]
 repos:
   - repo: local
     hooks:

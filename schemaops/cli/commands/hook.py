@@ -5,7 +5,6 @@ import click
 from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
-from schemaops.repo.trees import IndexTree, Tree
 
 
 # pre-commit puts no `--` before the file names, and one may start with a dash.
@@ -16,7 +15,7 @@ from schemaops.repo.trees import IndexTree, Tree
 @options.only
 @options.strict
 @click.option("--warn-only", is_flag=True, help="Show findings, but never block the commit.")
-@click.option("--staged", is_flag=True, help="Judge what is staged, not the work tree.")
+@click.option("--staged", is_flag=True, help="Judge what is staged, as during a commit.")
 def command(
     files: tuple[str, ...], only: tuple[str, ...], strict: bool, warn_only: bool, staged: bool
 ) -> int:
@@ -30,14 +29,14 @@ def command(
         if name.startswith("-") and not os.path.lexists(name):
             raise click.NoSuchOption(name)
     repo = Repo()
-    repo.start_listing_files()
     from schemaops.cli import output
     from schemaops.reports.wording import inert
     from schemaops.runner.commit import check_commit, exit_code
+    from schemaops.runner.options import Options
 
     named = [options.inside(repo, name) for name in files]
     with progress_bar():
-        result, oversights = check_commit(IndexTree(repo) if staged else Tree(repo), named, only)
+        result, oversights = check_commit(repo, named, staged, Options(only=only, strict=strict))
     output.show(result, strict=strict, quiet=True)
     for oversight in oversights:
         output.warn(inert(oversight))

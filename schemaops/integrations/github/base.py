@@ -22,14 +22,16 @@ _NEVER_HANG = {
 
 def find_base(repo: Repo, job: Job, token: str, given: str) -> str | None:
     """Return None where the event has no base, so that every finding counts."""
-    history = _History(repo, job.server_url, token)
+    history = History(repo, job.server_url, token)
+    if repo.is_partial_clone:
+        history.sign_in()
     base = _base(history, job, given)
     if base:
         history.fetch_lfs(base)
     return base
 
 
-def _base(history: "_History", job: Job, given: str) -> str | None:
+def _base(history: "History", job: Job, given: str) -> str | None:
     if given:
         return history.fork_point(given)
     if job.event_name == "merge_group":
@@ -39,7 +41,7 @@ def _base(history: "_History", job: Job, given: str) -> str | None:
     return _base_of_push(history, job) if job.event_name == "push" else None
 
 
-def _base_of_pull_request(history: "_History", job: Job, head: str) -> str:
+def _base_of_pull_request(history: "History", job: Job, head: str) -> str:
     # On the test merge, the first parent is newer than `base.sha` may be.
     parents = history.parents()
     if parents[1:] == [head]:
@@ -54,7 +56,7 @@ def _base_of_pull_request(history: "_History", job: Job, head: str) -> str:
     return fork_point
 
 
-def _base_of_push(history: "_History", job: Job) -> str | None:
+def _base_of_push(history: "History", job: Job) -> str | None:
     # A new branch has zeros here, and a commit that was pushed over may be gone.
     before, default = job.field("before"), job.field("repository", "default_branch")
     if before and before.strip("0"):
@@ -65,9 +67,16 @@ def _base_of_push(history: "_History", job: Job) -> str | None:
     return None
 
 
-class _History:
+class History:
     def __init__(self, repo: Repo, server_url: str, token: str) -> None:
         self._repo, self._server_url, self._token = repo, server_url, token
+        repo.environment |= _NEVER_HANG
+
+    def sign_in(self) -> None:
+        """A partial clone fetches each file when it is read, so git must keep credentials."""
+        # If this fails, so does each read, with its own message.
+        with suppress(SchemaopsError):
+            self.run_remote("ls-remote", "origin", "HEAD")
 
     def parents(self) -> list[str]:
         """A shallow clone hides them from every command but this one."""
@@ -84,8 +93,8 @@ class _History:
     def fork_point(self, ref: str) -> str:
         other, head = self.commit(ref), self._repo.commit("HEAD")
         for depth in (*_DEPTHS, None):
-            with suppress(SchemaopsError):
-                return self._repo.run("merge-base", other, head).decode().strip()
+            if found := self._repo.fork_point(other, head):
+                return found
             if depth and self._is_shallow():
                 self._fetch([depth], other, head)
         raise SchemaopsError(f"{quote(ref)} shares no history with this commit.")
@@ -94,14 +103,14 @@ class _History:
         """Without the base's data its findings are unknown, and the report says so."""
         if os.path.isdir(os.path.join(self._repo.git_dir, "lfs", "objects")):
             with suppress(SchemaopsError):
-                self._remote("lfs", "fetch", "origin", commit)
+                self.run_remote("lfs", "fetch", "origin", commit)
 
     def _is_shallow(self) -> bool:
         return self._repo.run("rev-parse", "--is-shallow-repository").strip() == b"true"
 
     def _fetch(self, options: list[str], *refs: str) -> None:
         try:
-            self._remote(
+            self.run_remote(
                 "fetch", "--no-tags", "--no-recurse-submodules", *options, "--", "origin", *refs
             )
         except SchemaopsError as error:
@@ -109,8 +118,11 @@ class _History:
             message = f"The base {quote(refs[0])} could not be fetched. {error.message} {advice}"
             raise SchemaopsError(message) from None
 
-    def _remote(self, *arguments: str) -> None:
-        """Try the checkout's own credentials, then the token: a server refuses both at once."""
+    def run_remote(self, *arguments: str) -> None:
+        """Try the checkout's own credentials, then the token: a server refuses both at once.
+
+        The token is kept for later calls to git once it has worked.
+        """
         secret = b64encode(f"x-access-token:{self._token}".encode()).decode()
         number = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         # In the environment, the token is neither on disk nor in the list of processes.
@@ -119,14 +131,13 @@ class _History:
             f"GIT_CONFIG_KEY_{number}": f"http.{self._server_url}/.extraheader",
             f"GIT_CONFIG_VALUE_{number}": f"Authorization: Basic {secret}",
         }
-        saved = dict(os.environ)
-        try:
-            os.environ.update(_NEVER_HANG)
-            with suppress(SchemaopsError):
-                self._repo.run(*arguments)
-                return
-            os.environ.update(with_token if self._token else {})
+        with suppress(SchemaopsError):
             self._repo.run(*arguments)
-        finally:
-            os.environ.clear()
-            os.environ.update(saved)
+            return
+        before = self._repo.environment
+        self._repo.environment = before | with_token if self._token else before
+        try:
+            self._repo.run(*arguments)
+        except SchemaopsError:
+            self._repo.environment = before
+            raise
