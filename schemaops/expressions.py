@@ -16,8 +16,9 @@ from schemaops.text import no_such, quote
 
 MOST_CHARACTERS = 20_000
 MOST_DEPTH = 200
-# 0.1 + 0.2 == 0.3 is meant to hold, so computed floats this close count as equal.
-RELATIVE_TOLERANCE = 1e-9
+# 0.1 + 0.2 == 0.3 is meant to hold, so computed floats may differ by this share of their operands.
+# It covers rounding, in arithmetic and in files that keep 15 digits.
+RELATIVE_TOLERANCE = 1e-14
 
 Operand = Any  # An Arrow array or scalar.
 _STRING_OR_BACKTICKS = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]*)`""")
@@ -220,10 +221,35 @@ def _compare(
     if inexact:
         a, b = _real(a), _real(b)
         if any(isinstance(side, ast.BinOp | ast.Call) for side in (left, right)):
+            scale = pc.max_element_wise(_magnitude(left, value), _magnitude(right, value))
             gap = pc.abs(pc.subtract(a, b))
-            slack = pc.multiply(pc.min_element_wise(pc.abs(a), pc.abs(b)), RELATIVE_TOLERANCE)
-            a = pc.if_else(pc.less_equal(gap, pc.max_element_wise(slack, 1e-12)), b, a)
+            # Floats hold whole numbers exactly, however large a timestamp is.
+            is_exact = pc.and_(pc.equal(pc.floor(gap), gap), pc.less(scale, 2.0**53))
+            is_close = pc.less(
+                pc.divide(gap, pc.max_element_wise(scale, 1e-300)), RELATIVE_TOLERANCE
+            )
+            a = pc.if_else(pc.and_not(pc.and_(is_close, pc.is_finite(scale)), is_exact), b, a)
     return pc.call_function(_COMPARISONS.get(type(operator), "equal"), [a, b])
+
+
+def _magnitude(node: ast.expr, value: Callable[[ast.expr], Operand]) -> Operand:
+    """The size that rounding errors are in proportion to: `a - b` is no more exact than `a`."""
+    result = value(node)
+    if not pa.types.is_floating(_real(result).type):
+        return pa.scalar(0.0)
+    size = pc.abs(_real(result))
+    match node:
+        case ast.BinOp(left, ast.Mult(), right):
+            return pc.multiply(_magnitude(left, value), _magnitude(right, value))
+        case ast.BinOp(left, ast.Div(), right):
+            return _divide(_magnitude(left, value), pc.abs(value(right)))
+        case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+            return pc.max_element_wise(size, _magnitude(left, value), _magnitude(right, value))
+        case ast.UnaryOp(_, operand) | ast.Call(ast.Name("abs" | "round"), [operand, *_]):
+            return _magnitude(operand, value)
+        case ast.Call(ast.Name("log")):
+            return pc.add(size, 1.0)
+    return size
 
 
 def _alike(operand: Operand, other: Operand) -> Operand:

@@ -18,6 +18,7 @@ Cell = bool | int | float | str | None
 # Where something stands in a schema file, such as ("columns", "fare", "minimum").
 Keys = tuple[str | int, ...]
 MOST_EXAMPLES = 20
+MAX_ROW_HASHES = 100
 # A share of rows wavers whenever a snapshot is drawn again. By this factor, it has grown.
 SHARE_GROWTH = 1.25
 
@@ -47,6 +48,22 @@ class Edit(Struct, frozen=True):
     risk: str | None = None
 
 
+class FaultyRows(Struct):
+    """Which rows are at fault: a bottom-k sketch of the hashes of some of their cells."""
+
+    columns: list[str]
+    # Otherwise an edit to any of a row's cells makes it another row.
+    by_id: bool
+    # The smallest hashes in ascending order, between spaces.
+    hashes: str
+
+    def go_beyond(self, hashes: str, most: int = MAX_ROW_HASHES) -> bool:
+        """Whether a row is surely not among those of a sketch that keeps `most` hashes."""
+        known = hashes.split()
+        others = set(self.hashes.split()).difference(known)
+        return any(len(known) < most or other < max(known) for other in others)
+
+
 class Finding(Struct, kw_only=True):
     rule: str
     check: str
@@ -71,6 +88,7 @@ class Finding(Struct, kw_only=True):
     # Whether `values` leaves out any value at fault, for privacy or length.
     more_values: bool = False
     locations: list[Location] = []
+    rows: FaultyRows | None = None
     schema: Location | None = None
     # The offending line of code.
     excerpt: str | None = None
@@ -84,6 +102,8 @@ class Finding(Struct, kw_only=True):
     edits: list[Edit] = []
     # The reason given by the waiver that made this a note.
     waived: str | None = None
+    # Whether a waiver covered this until its date passed.
+    waiver_expired: bool = False
     # Set when the run has a base.
     status: Literal["new", "worsened", "old", "fixed"] | None = None
     # Its extent at the base, if it was there.
@@ -203,6 +223,8 @@ class DatasetInfo(Struct, kw_only=True):
     owner: str | None = None
     # Rows by snapshot, for those that were read.
     rows: dict[str, int] = {}
+    # By snapshot, the columns that it should have and lacks.
+    absent: dict[str, list[str]] = {}
 
 
 class Result(Struct, kw_only=True):

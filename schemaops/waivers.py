@@ -9,12 +9,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from schemaops.findings import SHARE_GROWTH, Finding, Location
+from schemaops.findings import SHARE_GROWTH, DatasetInfo, Finding, Location, Result
 from schemaops.rules import check_of, checks_by_rule
 from schemaops.text import did_you_mean, listing, quote, spell
 
 # A statistic varies whenever the data is refreshed. Counts of rows are compared exactly.
 _SIZE_TOLERANCE = 0.05
+_MAX_HASHES = 10
 # Findings by rule and column; under None, all of a rule's.
 _Index = dict[tuple[str, str | None], list[Finding]]
 
@@ -35,6 +36,12 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
     values: Annotated[list[str], Meta(description="Covers these values only.")] = []
     subject: Annotated[
         str | None, Meta(description="Covers only the finding with this `subject`.")
+    ] = None
+    exact: Annotated[
+        bool, Meta(description="Covers only a finding with just these columns, slice and subject.")
+    ] = False
+    rows: Annotated[
+        str | None, Meta(description="Covers these rows only: hashes that `waive` writes.")
     ] = None
     up_to: Annotated[
         float | None,
@@ -65,6 +72,7 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
         # The same number of rows is worse in a smaller snapshot.
         share = _rounded_up(SHARE_GROWTH * finding.share, 2) if finding.share else 1
         distance = finding.distance and _rounded_up(SHARE_GROWTH * finding.distance, 2)
+        rows = finding.rows if finding.size is None else None
         return cls(
             rule=finding.rule,
             columns=finding.columns,
@@ -72,6 +80,8 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
             slice=_slice_as_text(finding) or None,
             values=[] if finding.more_values else [spell(value) for value in finding.values],
             subject=finding.subject,
+            exact=True,
+            rows=" ".join(rows.hashes.split()[:_MAX_HASHES]) if rows and rows.by_id else None,
             up_to=finding.count
             if finding.size is None
             else _rounded_up(tolerated_size(finding.size), 3),
@@ -85,6 +95,9 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
     def is_about(self, finding: Finding, implied: Collection[str]) -> bool:
         """`implied` are the columns that the finding may name without the waiver having to."""
         named, waived = set(finding.columns), set(self.columns)
+        scope = waived, self.slice or {}, self.subject
+        if self.exact and scope != (named, _slice_as_text(finding), finding.subject):
+            return False
         has_columns = not named.isdisjoint(waived) and named <= waived.union(implied)
         return (
             self.rule == finding.rule
@@ -94,8 +107,13 @@ class Waiver(Struct, kw_only=True, omit_defaults=True):
             and (has_columns or not waived)
         )
 
+    def has_other_rows(self, finding: Finding) -> bool:
+        return bool(self.rows and finding.rows and finding.rows.go_beyond(self.rows, _MAX_HASHES))
+
     def is_outgrown_by(self, finding: Finding) -> bool:
         if self.up_to_severity and finding.severity == "error":
+            return True
+        if self.has_other_rows(finding):
             return True
         # Without a distance it is another fault, such as nulls where numbers were off.
         if self.up_to_distance is not None and finding.distance is None:
@@ -121,11 +139,13 @@ def _slice_as_text(finding: Finding) -> dict[str, str]:
     return {name: spell(value) for name, value in (finding.slice or {}).items()}
 
 
-def _may_be_hidden(waiver: Waiver, index: _Index) -> bool:
+def _may_be_hidden(waiver: Waiver, info: DatasetInfo) -> bool:
     """Whether the rows or the column that the waiver is about are not there to be judged."""
-    keys = [("empty-snapshot", None), *(("missing-column", name) for name in waiver.columns)]
-    absences = (finding for key in keys for finding in index.get(key, ()))
-    return any(waiver.snapshot in (None, finding.snapshot) for finding in absences)
+    return any(
+        not rows or not set(waiver.columns).isdisjoint(info.absent.get(snapshot, ()))
+        for snapshot, rows in info.rows.items()
+        if waiver.snapshot in (None, snapshot)
+    )
 
 
 def _outgrown_hint(waiver: Waiver, finding: Finding, location: Location) -> str:
@@ -136,6 +156,8 @@ def _outgrown_hint(waiver: Waiver, finding: Finding, location: Location) -> str:
     limits_rows = finding.size is None and waiver.up_to_share is not None
     if limits_rows and not replace(waiver, up_to=None).is_outgrown_by(finding):
         return f"{beyond} in rows, but not in share: to limit the share alone, remove its `up_to`."
+    if waiver.has_other_rows(finding):
+        return f"{beyond}, which is for other rows. To cover any, remove its `rows`."
     return f"{beyond}, which `schemaops waive` can widen."
 
 
@@ -147,11 +169,11 @@ class Waivers(Struct):
     # Columns that a finding may name without a waiver having to: the label.
     implied: list[str] = []
 
-    def apply(self, findings: list[Finding], today: date, ran: Collection[str]) -> list[Finding]:
+    def apply(self, result: Result, today: date, ran: Collection[str]) -> list[Finding]:
         """Turn waived findings into notes. Return findings about the waivers themselves."""
         problems = []
         index: _Index = {}
-        for finding in findings:
+        for finding in result.findings:
             for column in (None, *finding.columns):
                 index.setdefault((finding.rule, column), []).append(finding)
         for waiver, location in self.entries:
@@ -165,8 +187,10 @@ class Waivers(Struct):
                 message = f"{name} expired on {waiver.until}."
                 hint = "Remove it, or review it and set a later `until`."
                 problems.append(self._problem("expired-waiver", message, hint, waiver, location))
+                for finding in related:
+                    finding.waiver_expired = True
             elif not related:
-                if _may_be_hidden(waiver, index):
+                if any(_may_be_hidden(waiver, info) for info in result.datasets):
                     continue
                 message = f"{name} matches no finding."
                 hint = "Remove it, so that it cannot hide a later fault."
@@ -186,7 +210,8 @@ class Waivers(Struct):
         return Finding(
             rule=rule,
             check=check_of(waiver.rule),
-            severity="warning",
+            severity="error" if rule == "expired-waiver" else "warning",
+            waiver_expired=rule == "expired-waiver",
             message=message,
             hint=hint,
             dataset=self.dataset,

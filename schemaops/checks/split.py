@@ -32,14 +32,18 @@ def tasks(dataset: Dataset) -> Tasks:
         return
     yield _check_salt(dataset, split)
     if not split.shares:
-        dataset.skipped("The split has no `shares`, so the rows' assignment was not verified.")
+        dataset.skipped(
+            "The split has no `shares`, so the rows' assignment was not verified.", check="leakage"
+        )
     for part in split.shares:
         names = snapshots_of(dataset.schema, part) or [part]
         opened = [dataset.snapshots[name] for name in names if name in dataset.snapshots]
         for snapshot in opened:
             yield _check_assignment(dataset, split, snapshot, part)
         if not opened and (advice := did_you_mean(part, {*dataset.snapshots} - {*split.shares})):
-            dataset.skipped(f"The split's share {quote(part)} names no snapshot.{advice}")
+            dataset.skipped(
+                f"The split's share {quote(part)} names no snapshot.{advice}", check="leakage"
+            )
     if dataset.baseline:
         yield _check_repeated_keys(dataset, split, dataset.baseline)
 
@@ -100,7 +104,7 @@ async def _check_assignment(dataset: Dataset, split: Split, snapshot: Snapshot, 
             message = (
                 f"The rows' assignment was not verified: the split's key needs {listing(absent)}."
             )
-            dataset.skipped(message, snapshot.name)
+            dataset.skipped(message, snapshot.name, check="leakage")
         return
     misplaced = min(await asked, key=lambda found: found.rows)
     if not misplaced.rows:

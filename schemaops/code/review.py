@@ -35,12 +35,16 @@ class Reviewer:
         faults += self._own_faults(_python_faults(source, Modules(inputs, path)), path, inputs)
         faults += [_unparsed(line, reason, source) for line, reason in source.errors]
         ignores = Ignores(source)
-        waived = {fault: _reason_to_ignore(fault, ignores, inputs) for fault in faults}
+        expired: set[Candidate] = set()
+        waived = {fault: _reason_to_ignore(fault, ignores, inputs, expired) for fault in faults}
         # What could not be checked proves no comment unused.
         if not source.errors:
             faults += ignores.unused()
         subjects = Counter[str]()
-        return [_finding(f, source, waived.get(f), subjects) for f in _gravest_by_line(faults)]
+        return [
+            _finding(f, source, waived.get(f), f in expired, subjects)
+            for f in _gravest_by_line(faults)
+        ]
 
     def _own_faults(self, faults: list[Candidate], path: str, inputs: Inputs) -> list[Candidate]:
         """Leave out what is a fault of an imported module, whoever calls it."""
@@ -86,11 +90,14 @@ def _unparsed(line: int, reason: str, source: Source) -> Candidate:
     return Candidate("unparsed-source", "", Site(line, source.cell_of(line)), message, hint)
 
 
-def _reason_to_ignore(fault: Candidate, ignores: Ignores, inputs: Inputs) -> str | None:
+def _reason_to_ignore(
+    fault: Candidate, ignores: Ignores, inputs: Inputs, expired: set[Candidate]
+) -> str | None:
     reason = None
     for ignore in ignores.claim(fault):
         if ignore.last_day and ignore.last_day < inputs.today().isoformat():
             fault.message += f" Its `ignore` comment ran out on {ignore.last_day}."
+            expired.add(fault)
         else:
             reason = ignore.reason or "Ignored by a comment."
     return reason
@@ -105,7 +112,7 @@ def _gravest_by_line(faults: list[Candidate]) -> list[Candidate]:
 
 
 def _finding(
-    fault: Candidate, source: Source, waived: str | None, subjects: Counter[str]
+    fault: Candidate, source: Source, waived: str | None, expired: bool, subjects: Counter[str]
 ) -> Finding:
     """`subjects` counts those of the file so far, so that equal lines get distinct ones."""
     site, message = fault.site, fault.message
@@ -119,11 +126,12 @@ def _finding(
     return Finding(
         rule=fault.rule,
         check=check_of(fault.rule),
-        severity="note" if waived else fault.severity,
+        severity="note" if waived else "error" if expired else fault.severity,
         message=message,
         hint=fault.hint,
         locations=locations,
         excerpt=excerpt or None,
         subject=subject if subjects[key] == 1 else f"{subject} ({subjects[key]})",
         waived=waived,
+        waiver_expired=expired,
     )

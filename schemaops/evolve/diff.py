@@ -142,8 +142,8 @@ class Comparison(NamedTuple):
             subject = f"{quote(key)} of the {_waiver_name(new)}"
             covers_everything = found.of_items and not getattr(new, key)
             effect = Effect.WEAKENED if covers_everything else effect_of(found)
-            if key in ("values", "slice"):
-                # These may quote a sensitive column.
+            if key in ("values", "slice", "rows"):
+                # These may quote a sensitive column, or are only hashes.
                 yield self._change((*at, key), effect, f"{subject} changed.")
             elif not key.startswith("up_to") or effect != Effect.WEAKENED:
                 yield self._described(found, subject, effect)

@@ -68,7 +68,7 @@ def effect_of(found: Difference) -> Effect:
         weaker = bool(new)
     elif keys[0] == "waivers" and not key.startswith(_UPPER_LIMITS):
         # A waiver's other keys narrow it, so only adding one is sure to be stricter.
-        weaker = old is not None
+        weaker = old is not None and old is not False
     elif (keys[0], key) in (("snapshots", "kind"), ("model", "better"), ("model", "snapshots")):
         # What was checked one way is now checked another, or not at all.
         weaker = True

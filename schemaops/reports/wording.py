@@ -74,8 +74,8 @@ def since_base(result: Result) -> list[str]:
 
 
 def severities(findings: list[Finding]) -> list[str]:
-    """Return ["2 errors", "1 note"]."""
-    counts = Counter(finding.severity for finding in findings)
+    """Return ["2 errors", "1 note"]. A finding counts once with what it causes."""
+    counts = Counter(finding.severity for finding in findings if not finding.caused_by)
     return [counted(counts[name], name) for name in SEVERITIES if counts[name]]
 
 

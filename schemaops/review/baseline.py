@@ -35,7 +35,10 @@ def compare_with_base(result: Result, change: Change, options: Options) -> None:
         is_old_note = finding.severity == "note" and finding.dataset in untouched
         finding.status = "old" if is_old_note else "new"
     for finding, before in matches:
-        finding.status = "worsened" if _is_worse(finding, before) else "old"
+        # A fault that was accepted until some day is not accepted for having been there.
+        if finding.waived or not (finding.waiver_expired or before.waiver_expired):
+            is_worse = _is_worse(finding, before) or _has_other_rows(finding, before, change)
+            finding.status = "worsened" if is_worse else "old"
         finding.before = before.count if finding.size is None else before.size
         if finding.severity == "note" and not finding.waived:
             # It is now within tolerance.
@@ -91,15 +94,15 @@ def _matched(
 ) -> tuple[list[Match], list[Finding]]:
     """Return the findings that both sides have, and those that only the base has."""
     matches = []
-    # Editing or reformatting a line of code does not make its fault new, but an untouched line
-    # has the first claim.
-    for same_line in (True, False):
+    # A fault in code stays old when its line is edited or when it moves to another function, but
+    # not both. An untouched line has the first claim.
+    for kept in (("function", "line"), ("line", "message"), ("function", "message")):
         waiting: dict[Hashable, deque[Finding]] = defaultdict(deque)
         for finding in before:
-            waiting[_identity(finding, same_line, moved)].append(finding)
+            waiting[_identity(finding, kept, moved)].append(finding)
         unmatched = []
         for finding in now:
-            if candidates := waiting.get(_identity(finding, same_line, {})):
+            if candidates := waiting.get(_identity(finding, kept, {})):
                 matches.append((finding, candidates.popleft()))
             else:
                 unmatched.append(finding)
@@ -107,11 +110,13 @@ def _matched(
     return matches, before
 
 
-def _identity(finding: Finding, same_line: bool, moved: dict[str, str]) -> Hashable:
+def _identity(finding: Finding, kept: tuple[str, str], moved: dict[str, str]) -> Hashable:
     if finding.dataset or not finding.locations:
-        return finding.rule, finding.subject, _scope(finding)
+        return finding.rule, finding.subject, finding.symptom, _scope(finding)
     path = finding.locations[0].path
-    return finding.rule, finding.subject if same_line else finding.message, moved.get(path, path)
+    function, _, line = (finding.subject or "").partition(": ")
+    parts = {"function": function, "line": line, "message": finding.message}
+    return finding.rule, moved.get(path, path), *(parts[name] for name in kept)
 
 
 def _identity_of_measurement(measurement: Measurement) -> Hashable:
@@ -123,8 +128,10 @@ def _scope(item: Finding | Measurement) -> Hashable:
 
 
 def _is_worse(now: Finding, before: Finding) -> bool:
-    if now.severity != before.severity:
-        return SEVERITIES.index(now.severity) < SEVERITIES.index(before.severity)
+    if SEVERITIES.index(now.severity) < SEVERITIES.index(before.severity):
+        return True
+    if now.severity == "note" != before.severity:
+        return False
     if now.distance and before.distance and now.distance > SHARE_GROWTH * before.distance:
         return True
     if now.count is not None and now.size is None:
@@ -134,6 +141,18 @@ def _is_worse(now: Finding, before: Finding) -> bool:
     if now.size is None or before.size is None:
         return False
     return now.size > tolerated_size(before.size)
+
+
+def _has_other_rows(now: Finding, before: Finding, change: Change) -> bool:
+    """Whether a row or a file is at fault that was not at the base."""
+    if not now.dataset:
+        return False
+    renamed = change.renamed_columns.get(now.dataset, {})
+    ours, theirs = now.rows, before.rows
+    if ours and theirs and ours.columns == [renamed.get(name, name) for name in theirs.columns]:
+        return ours.go_beyond(theirs.hashes)
+    added = change.tree.paths - change.base.paths - set(change.moved.values())
+    return any(location.path in added for location in now.locations)
 
 
 def _accept_repairs(findings: list[Finding]) -> None:

@@ -13,7 +13,7 @@ from schemaops.yamltext.edit import apply_edits
 
 # These are about waivers, and the way past them is to remove the waiver.
 _NOT_WAIVABLE = ("expired-waiver", "unused-waiver", "unused-ignore")
-_LIMITS = ("up_to", "up_to_share", "up_to_distance", "up_to_severity", "values", "until")
+_LIMITS = ("up_to", "up_to_share", "up_to_distance", "up_to_severity", "values", "rows", "until")
 
 
 def waive_all(tree: Tree, result: Result, reason: str, until: date | None) -> dict[str, int]:

@@ -14,6 +14,7 @@ from schemaops.errors import AbsentError, SchemaopsError, UnanswerableError
 from schemaops.findings import DatasetInfo, Result
 from schemaops.repo.trees import Tree
 from schemaops.runner.options import Options
+from schemaops.schema.limits import inapplicable_limits
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -86,7 +87,8 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
 
 def judge(dataset: Dataset, only: Collection[str]) -> Result:
     """Return the findings before waivers and severity settings."""
-    dataset.only = only
+    for keys, message in inapplicable_limits(dataset.schema):
+        dataset.failed(dataset.file.error(message, *keys))
     info = DatasetInfo(name=dataset.name, path=dataset.file.path, owner=dataset.schema.owner)
     dataset.result.datasets.append(info)
     tasks = []
@@ -99,7 +101,13 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
                 dataset.failed(error)
 
     async def count_rows(snapshot: Snapshot) -> None:
-        info.rows[snapshot.name] = (await snapshot.table.layout()).rows
+        layout = await snapshot.table.layout()
+        info.rows[snapshot.name] = layout.rows
+        required = (
+            n for n in dataset.schema.columns if not dataset.schema.may_lack(snapshot.name, n)
+        )
+        if absent := [name for name in required if name not in layout.columns]:
+            info.absent[snapshot.name] = absent
 
     if tasks:
         tasks += [

@@ -30,9 +30,7 @@ class Judged(Struct):
         result.findings = with_severities(result.findings, settings)
         entries = self.waivers.entries
         self.waivers.entries = [e for e in entries if settings.severity.get(e[0].rule) != "off"]
-        result.findings += with_severities(
-            self.waivers.apply(result.findings, today, ran), settings
-        )
+        result.findings += with_severities(self.waivers.apply(result, today, ran), settings)
         # Stable, so that each check's own order, likeliest cause first, is kept.
         result.findings.sort(key=lambda f: (SEVERITIES.index(f.severity), _rank(f.check)))
         group_by_cause(result.findings)

@@ -11,6 +11,7 @@ from schemaops.readers.kernels import from_numpy
 from schemaops.stats.arrays import Integers, comparable
 
 MOST_TALLIED = 1000
+_MAX_PLACES = 5000
 
 
 class Tallied(NamedTuple):
@@ -26,11 +27,15 @@ class Tally(NamedTuple):
     values: dict[Any, Tallied] = {}
     complete: bool = True
     greatest: Any = None
+    # Every row's place, or none if there are too many.
+    all_places: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, places: Integers, values: pa.Array | None = None) -> Self:
         """`places` ascend, and `values` holds the cell at each."""
         tally = cls(len(places), tuple(places[:MOST_EXAMPLES].tolist()))
+        if len(places) <= _MAX_PLACES:
+            tally = tally._replace(all_places=tuple(places.tolist()))
         if values is None or values.null_count == len(values) or pa.types.is_nested(values.type):
             return tally
         if pa.types.is_dictionary(values.type):
@@ -66,6 +71,9 @@ class Tally(NamedTuple):
             {value: values[value] for value in sorted(values)[:MOST_TALLIED]},
             self.complete and other.complete and len(values) <= MOST_TALLIED,
             max((t.greatest for t in (self, other) if t.greatest is not None), default=None),
+            tuple(sorted(self.all_places + other.all_places))
+            if self.rows + other.rows <= _MAX_PLACES
+            else (),
         )
 
     def counts(self) -> dict[Any, int]:

@@ -61,7 +61,7 @@ def test_small_chunks_are_told(models):
     ("keys", "only", "code"),
     [
         ({}, (), 0),
-        ({}, ("model",), 2),
+        ({}, ("model",), 0),
         ({"concept_drift": True}, (), 2),
         ({"min_impact": 0.02}, (), 2),
     ],

@@ -16,7 +16,9 @@ async def check_age(dataset: Dataset, stage: str, age: Age) -> None:
     days = (dataset.inputs.today() - ran).days
     # A day's grace, for a stage that ran in a later time zone.
     if days < -1:
-        dataset.skipped(f"{quote(stage)} is dated {ran}, after today, so it has no age.")
+        dataset.skipped(
+            f"{quote(stage)} is dated {ran}, after today, so it has no age.", check="model"
+        )
         return
     dataset.result.measurements.append(
         Measurement(

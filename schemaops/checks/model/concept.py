@@ -74,8 +74,7 @@ async def check_concept(scored: Scored, chunks: list[Chunk], reference: Scored |
 def _was_asked_for(dataset: Dataset) -> bool:
     """It is on by default, so only the schema's text tells whether somebody chose it."""
     written = dataset.file.document.root.child("model")
-    is_configured = written and any(map(written.child, ("concept_drift", "min_impact")))
-    return bool(is_configured) or set(dataset.only) == {"model"}
+    return bool(written and any(map(written.child, ("concept_drift", "min_impact"))))
 
 
 async def _shared_features(scored: Scored, reference: Scored) -> list[str]:

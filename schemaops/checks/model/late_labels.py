@@ -67,7 +67,9 @@ class LateLabels(NamedTuple):
         path, name = quote(self.path), self.snapshot_name
         if disputed := int((label_counts > 1).sum()):
             message = f"{path} gives conflicting labels to {counted(disputed, 'row')}"
-            self.dataset.skipped(f"{message}, which metrics leave out.", name)
+            self.dataset.skipped(f"{message}, which metrics leave out.", name, check="model")
         elif not label_counts.any():
-            self.dataset.skipped(f"No id in {path} matches a row of {quote(name)}.", name)
+            self.dataset.skipped(
+                f"No id in {path} matches a row of {quote(name)}.", name, check="model"
+            )
         return served.append_column(label, labels)

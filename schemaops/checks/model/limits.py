@@ -65,7 +65,9 @@ def check_limits(
     if bounds.needs_base and not dataset.earlier:
         dataset.skipped(_NO_BASE, check="model")
     elif bounds.needs_base and measurement.before is None:
-        dataset.skipped(f"{what} has no value at the base to compare with.", measurement.snapshot)
+        dataset.skipped(
+            f"{what} has no value at the base to compare with.", measurement.snapshot, check="model"
+        )
     for key, excess, is_broken, breach in compare(measurement.value, bounds, measurement.before):
         reach = margin if key in ("minimum", "maximum") else change_margin
         is_in_doubt = abs(excess) < reach
@@ -86,4 +88,4 @@ def check_limits(
             )
         elif is_in_doubt:
             message = f"{what} is too near its `{key}` to tell. {doubt} {settle}"
-            dataset.skipped(message, measurement.snapshot)
+            dataset.skipped(message, measurement.snapshot, check="model")

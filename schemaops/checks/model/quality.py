@@ -27,11 +27,15 @@ from schemaops.schema.model import Model
 async def check_quality(dataset: Dataset, model: Model) -> None:
     roles = roles_of(dataset.file, model)
     if not roles.outputs and not model.track:
-        dataset.skipped("No column has `role: prediction` or `role: score` to measure.")
+        dataset.skipped(
+            "No column has `role: prediction` or `role: score` to measure.", check="model"
+        )
         return
     loaded = await _load_all(dataset, roles)
     if dataset.snapshots and not loaded:
-        dataset.skipped("No snapshot has the model's outputs, so no metric was measured.")
+        dataset.skipped(
+            "No snapshot has the model's outputs, so no metric was measured.", check="model"
+        )
     encoding = encoding_of(dataset.file, roles, [each.census for each in loaded])
     measured = await gather(*(_measure(dataset, e, encoding, roles.every_metric) for e in loaded))
     at_base = await _measure_base(dataset, roles)
@@ -57,7 +61,7 @@ async def _load_all(dataset: Dataset, roles: Roles) -> list[Loaded]:
         except SchemaopsError as error:
             dataset.failed(error)
         except UnanswerableError as error:
-            dataset.skipped(f"Metrics were not measured: {error}.", snapshot.name)
+            dataset.skipped(f"Metrics were not measured: {error}.", snapshot.name, check="model")
         return None
 
     return [*filter(None, await gather(*map(attempt, dataset.snapshots.values())))]

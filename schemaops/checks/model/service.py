@@ -158,4 +158,6 @@ async def _tell_of_gaps(
         raise SchemaopsError(f"{quote(column)} has no values to measure.", log.path)
     if left_out := (await table.layout()).rows - measured:
         requests = counted(left_out, "request")
-        dataset.skipped(f"{requests} in {quote(log.path)} had no finite {quote(column)}.")
+        dataset.skipped(
+            f"{requests} in {quote(log.path)} had no finite {quote(column)}.", check="model"
+        )

@@ -41,7 +41,7 @@ def _judge(
     if unread := [tensor for tensor in tensors if tensor.unread_type]:
         names = listing([tensor.name for tensor in unread])
         types = listing(sorted({str(tensor.unread_type) for tensor in unread}))
-        dataset.skipped(f"In {quote(path)}, {names} of type {types} went unread.")
+        dataset.skipped(f"In {quote(path)}, {names} of type {types} went unread.", check="model")
     tensors = [tensor for tensor in tensors if tensor.size and not tensor.unread_type]
     if not tensors:
         raise SchemaopsError("The file holds no numbers to check.", path)

@@ -56,7 +56,7 @@ async def check_assertions(
                 message = (
                     f"The assertion {quote(name)} was not checked: it needs {listing(absent)}."
                 )
-                dataset.skipped(message, snapshot.name)
+                dataset.skipped(message, snapshot.name, check="validation")
         elif (false := await asked[name]).rows:
             dataset.report(
                 "failed-assertion",

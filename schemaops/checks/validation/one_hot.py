@@ -78,7 +78,7 @@ async def check_one_hot(dataset: Dataset, snapshot: Snapshot, at: Keys, names: l
             message = (
                 f"The one-hot group {quote(at[1])} was not checked: it needs {listing(absent)}."
             )
-            dataset.skipped(message, snapshot.name)
+            dataset.skipped(message, snapshot.name, check="validation")
     elif (faulty := await asked).rows:
         dataset.report(
             "not-one-hot",

@@ -45,7 +45,7 @@ async def check_profile(
     left += [f"the values that it leaves out of {listing(undecided)}"] if undecided else []
     if left:
         message = f"A profile holds no rows, so validation skipped {'; '.join(left)}."
-        dataset.skipped(message, snapshot.name)
+        dataset.skipped(message, snapshot.name, check="validation")
     exposed = [
         name for name, column in schema.columns.items() if _exposes(table.stored(name), column)
     ]

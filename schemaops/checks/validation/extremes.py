@@ -1,0 +1,101 @@
+"""Notes on what a schema allows but is seldom meant: an empty column, and far outliers."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.engine.measures import ColumnMeasure
+from schemaops.readers.block import Block
+from schemaops.schema.column import NUMERIC
+from schemaops.stats.arrays import Floats, to_floats
+from schemaops.text import counted, quote
+
+# The values kept at each end. At most half of them can be outliers.
+_TAIL = 20
+# With fewer rows, a blank column or a gap is ordinary.
+_MIN_ROWS = 50
+# An outlier lies this many times the range of the other values beyond them, and this many times
+# the length of their tail, so that a heavy tail's largest values are none.
+_MIN_RANGES, _MIN_TAILS = 5, 50
+_SAMPLE_STEP = 64
+
+
+class Extremes(NamedTuple):
+    filled: int
+    # The largest values, and the negatives of the smallest, in descending order.
+    high: Floats = np.empty(0)
+    low: Floats = np.empty(0)
+
+    def merge(self, other: Self) -> Self:
+        high, low = np.append(self.high, other.high), np.append(self.low, other.low)
+        return type(self)(self.filled + other.filled, _largest(high), _largest(low))
+
+
+def _largest(values: Floats) -> Floats:
+    if len(values) > _TAIL * _SAMPLE_STEP:
+        # Only what exceeds a sample's largest values needs sorting.
+        floor = _largest(values[::_SAMPLE_STEP])[-1]
+        values = np.append(values[values > floor], np.full(_TAIL, floor))
+    return np.sort(values)[::-1][:_TAIL].copy()
+
+
+class FindExtremes(ColumnMeasure[Extremes], frozen=True):
+    def scan(self, block: Block) -> Extremes:
+        values, misfits = block.cells(self.column)
+        filled = len(values) - values.null_count + (misfits is not None)
+        if block.declared[self.column].type not in NUMERIC:
+            return Extremes(filled)
+        numbers = to_floats(values.drop_null())
+        numbers = numbers if (finite := np.isfinite(numbers)).all() else numbers[finite]
+        return Extremes(filled, _largest(numbers), _largest(-numbers))
+
+
+async def check_extremes(dataset: Dataset, snapshot: Snapshot, name: str) -> None:
+    column = dataset.schema.columns[name]
+    may_be_empty = column.nullable and not dataset.schema.may_lack(snapshot.name, name)
+    is_measure = column.type in NUMERIC and column.role in ("feature", "label") and not column.enum
+    is_unbounded = is_measure and None in (column.minimum, column.maximum)
+    if not (may_be_empty or is_unbounded):
+        return
+    asked = snapshot.table.measure(FindExtremes(name))
+    layout = await snapshot.table.layout()
+    filled, high, low = await asked
+    if may_be_empty and not filled and name in layout.columns and layout.rows >= _MIN_ROWS:
+        message = f"{quote(name)} is missing in all {counted(layout.rows, 'row')}."
+        hint = "Find where its values were lost, or declare it `deprecated`."
+        dataset.report(
+            "empty-column", "note", message, snapshot=snapshot, columns=[name], hint=hint
+        )
+    if is_unbounded and filled >= _MIN_ROWS and len(high) == _TAIL:
+        for key, sign, tail, other in (("maximum", 1, high, low), ("minimum", -1, low, high)):
+            if getattr(column, key) is None and (count := _outliers(tail, other)):
+                _report(dataset, snapshot, name, key, sign * tail[: count + 1])
+
+
+@np.errstate(over="ignore")
+def _outliers(tail: Floats, other_tail: Floats) -> int:
+    """Return how many of the largest values lie beyond a wide gap."""
+    rest = tail[1 : _TAIL // 2 + 1]
+    gaps, ranges = tail[: len(rest)] - rest, rest + other_tail[len(rest)]
+    is_wide = (ranges > 0) & (gaps > _MIN_RANGES * ranges) & (gaps > _MIN_TAILS * (rest - tail[-1]))
+    return int(np.flatnonzero(is_wide)[-1]) + 1 if is_wide.any() else 0
+
+
+def _report(dataset: Dataset, snapshot: Snapshot, name: str, key: str, ends: Floats) -> None:
+    """`ends` are the outliers, and then the nearest of the other values."""
+    farthest, nearest = (int(v) if v.is_integer() else v for v in ends[[0, -1]].tolist())
+    side = "above" if key == "maximum" else "below"
+    message = f"{quote(name)} is far {side} all its other values in {counted(len(ends) - 1, 'row')}"
+    if len(dataset.shown(name, {farthest: 1, nearest: 1}, snapshot)) == 2:
+        message += f": it reaches {quote(farthest)}, and they end at {quote(nearest)}"
+    dataset.report(
+        "far-outlier",
+        "note",
+        f"{message}.",
+        snapshot=snapshot,
+        columns=[name],
+        count=len(ends) - 1,
+        subject=side,
+        hint=f"Look for an error code or another unit. A `{key}` makes such values an error.",
+    )
