@@ -51,7 +51,7 @@ if __name__ == "__main__":
         heading("`synth` to Parquet", "Schema", *(f"{rows:,} rows" for rows in sizes))
         for name, keys in SCHEMAS.items():
             write_schema(folder, name, **keys)
-            command = f"synth {name}.schemaops.yaml -o rows.parquet --rows"
+            command = f"synth {name}.schemaops.yaml --force -o rows.parquet --rows"
             row(name, *(timed(folder, f"{command} {rows}")[0] for rows in sizes))
 
         heading("Wide schemas", "Command", "500 columns", "5,000 columns")
@@ -59,7 +59,7 @@ if __name__ == "__main__":
         for count in (500, 5_000):
             write_schema(folder, "wide", columns=wide(count))
             for command in (
-                "synth wide.schemaops.yaml --rows 1000 -o rows.parquet",
+                "synth wide.schemaops.yaml --rows 1000 --force -o rows.parquet",
                 "export wide.schemaops.yaml --to jsonschema",
                 "export wide.schemaops.yaml --to markdown",
                 "export wide.schemaops.yaml --to odcs",

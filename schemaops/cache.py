@@ -31,6 +31,12 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
+def without_partitions(path: str) -> str:
+    """Return a key for the path that leaves out `key=value` folders, whose values are data."""
+    above, sign, _ = path.partition("=")
+    return f"{os.path.dirname(above)}\0{_digest(path)}" if sign else path
+
+
 @cache
 def _program() -> str:
     """Identify our own code and libraries without importing them."""
@@ -82,7 +88,7 @@ class Cache:
     def file_digest(self, local: str) -> str:
         started, stat = time.time_ns(), os.stat(local)
         signature = f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {stat.st_ino}"
-        known = self._digests.get(local)
+        known = self._digests.get(key := without_partitions(local))
         if known and known[0] == signature:
             return known[1]
         with open(local, "rb") as file:
@@ -91,12 +97,13 @@ class Cache:
         changed = max(stat.st_mtime_ns, stat.st_ctime_ns)
         tick = 50_000_000 if changed % 1_000_000_000 else 2_000_000_000
         if changed + tick < started:
-            self._digests[local], self._digests_changed = (signature, digest), True
+            self._digests[key], self._digests_changed = (signature, digest), True
         return digest
 
     def close(self) -> None:
         if self._digests_changed:
-            self.store("digests", {k: v for k, v in self._digests.items() if os.path.exists(k)})
+            kept = {k: v for k, v in self._digests.items() if os.path.exists(k.partition("\0")[0])}
+            self.store("digests", kept)
 
 
 class Inputs:
@@ -106,6 +113,8 @@ class Inputs:
         self.tree, self.cache, self._as_of = tree, cache, as_of
         self._read: dict[str, str] = {}
         self._cacheable = cache.enabled
+        # The files that patterns have matched, by the keys that stand for them in the cache.
+        self._matched: dict[str, str] = {}
 
     def local(self, path: str) -> str:
         self._note("content", path)
@@ -169,7 +178,8 @@ class Inputs:
         return value
 
     def _note(self, kind: str, argument: str) -> None:
-        question = f"{kind} {argument}"
+        key = without_partitions(argument)
+        question = f"{kind} {key if key in self._matched else argument}"
         if self._cacheable and question not in self._read:
             self._read[question] = self._answer(question)
 
@@ -178,7 +188,7 @@ class Inputs:
 
     def _answer(self, question: str) -> str:
         kind, _, argument = question.partition(" ")
-        tree = self.tree
+        tree, argument = self.tree, self._matched.get(argument, argument)
         try:
             match kind:
                 case "content" if tree.is_file(argument):
@@ -186,7 +196,9 @@ class Inputs:
                 case "content" | "exists":
                     return str(tree.is_file(argument))
                 case "expand":
-                    return _digest("\0".join(tree.expand(argument)))
+                    paths = tree.expand(argument)
+                    self._matched |= {without_partitions(path): path for path in paths}
+                    return _digest("\0".join(paths))
                 case "suffix":
                     return _digest("\0".join(tree.ending_in(argument)))
                 case "in-git":

@@ -1,16 +1,44 @@
-"""The one place that decides whether a value from the data may be shown or stored."""
+"""The one place that decides whether a value from the data may be shown or stored.
+
+Besides cells, values occur in column names, object keys and the names of partition folders.
+"""
 
 import math
 import re
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import unquote
 
+from schemaops.errors import SchemaopsError
 from schemaops.findings import Cell
 from schemaops.text import spell
 
 # Text that this many rows share no longer points at one person.
 COMMON_ROWS = 10
+# Whole numbers this long may be account, card or phone numbers.
+MIN_ID_DIGITS = 9
+
+
+class DeclaredColumn(Protocol):
+    """What this module reads of a schema's column."""
+
+    @property
+    def type(self) -> str: ...
+    @property
+    def role(self) -> str: ...
+    @property
+    def enum(self) -> Sequence[Any] | None: ...
+    @property
+    def unique(self) -> bool: ...
+    @property
+    def references(self) -> str | None: ...
+    @property
+    def holds_sensitive(self) -> bool: ...
+
+
+Columns = Mapping[str, DeclaredColumn]
 
 
 class Disclosure(NamedTuple):
@@ -20,20 +48,119 @@ class Disclosure(NamedTuple):
     # A string column without an enum: names, addresses and notes live in those.
     free_text: bool
     in_git: bool
+    # A unique column or a foreign key, whose numbers identify rows as text does.
+    is_key: bool = False
 
     def allows(self, value: object, rows: int) -> bool:
         """Whether `value`, which `rows` rows share, may appear in output, patch or cache."""
         if self.sensitive or isinstance(value, bytes | list | dict):
             return False
-        if isinstance(value, str) and (self.free_text or not self.in_git):
-            return rows >= COMMON_ROWS
-        return True
+        if isinstance(value, str):
+            may_identify = self.free_text or not self.in_git
+        else:
+            may_identify = not self.in_git and (self.is_key or _is_long_whole_number(value))
+        return rows >= COMMON_ROWS or not may_identify
 
     def amount(self, excess: float) -> float:
-        """How far a bound is passed. Of a sensitive column, only the next power of ten is told."""
-        if self.sensitive and 0 < excess < 1e308:
+        """How far a bound is passed, as the next power of ten where it would give a value away."""
+        is_hidden = self.sensitive or not self.allows(round(min(excess, 1e308)), 1)
+        if is_hidden and 0 < excess < 1e308:
             return float(10 ** math.ceil(math.log10(excess)))
         return float(f"{excess:.6g}")
+
+
+def _is_long_whole_number(value: object) -> bool:
+    # pandas stores integers as floats once one is missing.
+    if not isinstance(value, int | float | Decimal) or not math.isfinite(value):
+        return False
+    return value == int(value) and abs(int(value)) >= 10 ** (MIN_ID_DIGITS - 1)
+
+
+def disclosure_of(column: DeclaredColumn, in_git: bool) -> Disclosure:
+    # An id points at one entity however many rows share it.
+    is_private_id = column.role in ("id", "group") and not in_git
+    return Disclosure(
+        sensitive=column.holds_sensitive or is_private_id,
+        free_text=column.type in ("string", "any", "list", "struct") and column.enum is None,
+        in_git=in_git,
+        is_key=column.unique or bool(column.references),
+    )
+
+
+def shown_paths(paths: Sequence[str], declared: Columns, in_git: bool) -> list[str]:
+    """Replace private values in `key=value` folders by numbers, which keep the paths distinct."""
+    numbers: dict[str, int] = {}
+
+    def shown(folder: re.Match[str]) -> str:
+        name, value = unquote(folder[1]), unquote(folder[2])
+        if _allows_partition(name, value, declared, in_git):
+            return folder[0]
+        return f"{folder[1]}=(hidden {numbers.setdefault(folder[0], len(numbers) + 1)})"
+
+    return [re.sub(r"([^/\\=]+)=([^/\\]+)(?=[/\\])", shown, path) for path in paths]
+
+
+def _allows_partition(name: str, value: str, declared: Columns, in_git: bool) -> bool:
+    column = next((c for other, c in declared.items() if _words(other) == _words(name)), None)
+    disclosure = disclosure_of(column, in_git) if column else Disclosure(False, True, in_git)
+    if disclosure.sensitive:
+        return False
+    if in_git or (column and value in (column.enum or ())):
+        return True
+    # A folder's rows are not yet counted, so only dates and short numbers are taken to be common.
+    is_date_or_number = re.fullmatch(r"\d{4}-\d\d(-\d\d([T ][\d:.Z-]+)?)?|\d{1,8}", value)
+    is_key = disclosure.is_key or looks_personal(name, [], True)
+    return bool(is_date_or_number) and not is_key
+
+
+def possibly_sensitive(present: Collection[str], declared: Columns) -> list[str]:
+    """Return the undeclared columns that may be a sensitive column, renamed or copied."""
+    sensitive = [name for name, column in declared.items() if column.holds_sensitive]
+    is_one_missing = any(name not in present for name in sensitive)
+    stems = [f"_{_words(name)}_" for name in sensitive]
+    return [
+        name
+        for name in present
+        if name not in declared
+        and (is_one_missing or any(stem in f"_{_words(name)}_" for stem in stems))
+    ]
+
+
+def private_names(present: Collection[str], declared: Columns, in_git: bool) -> set[str]:
+    """Return the undeclared column names of one file that may be values, and so are not shown."""
+    extra = [name for name in present if name not in declared]
+    if not extra:
+        return set()
+    disclosures = {name: disclosure_of(column, in_git) for name, column in declared.items()}
+    # A file without any declared column may lack its header, so that its names are a row.
+    is_unrelated = {*map(_words, present)}.isdisjoint(map(_words, declared))
+    if is_unrelated and not all(each.allows("", 1) for each in disclosures.values()):
+        return set(extra)
+    # Pivoting replaces one column by several, which are named after its values.
+    missing = [name for name in declared if name not in present]
+    if len(extra) > len(missing) and any(disclosures[name].sensitive for name in missing):
+        return set(extra)
+    private = {name for name in extra if looks_personal("", [name], False)}
+    for stem in (name for name, each in disclosures.items() if each.sensitive):
+        one_hot = [name for name in extra if _words(name).startswith(f"{_words(stem)}_")]
+        private.update(one_hot if len(one_hot) > 1 else ())
+    return private
+
+
+def refuse_private_names(
+    present: Collection[str], declared: Columns, rare_keys: Collection[str], path: str | None = None
+) -> None:
+    """Schemas and profiles list every column's name, so none may be a value."""
+    private = private_names(present, declared, in_git=False)
+    # A few rare keys are a record's optional fields.
+    private.update(rare_keys if 2 * len(rare_keys) > len(present) else ())
+    if positions := [number for number, name in enumerate(present, 1) if name in private]:
+        raise SchemaopsError(
+            f"The name of column {positions[0]} may be a private value, so nothing was written. "
+            "If the first row is data, give `--no-header`. Otherwise move the values from the "
+            "names into a column, or declare the names in a schema.",
+            path,
+        )
 
 
 def to_cell(value: object) -> Cell:
@@ -63,9 +190,14 @@ _PERSONAL_VALUE = (
 )
 
 
+def _words(name: str) -> str:
+    """Return the name in snake case."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
+
+
 def looks_personal(name: str, examples: list[object], varied: bool) -> bool:
     """Judge by a column's name, and by the form of some of its values."""
-    words = re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
+    words = _words(name)
     if re.search(_PERSONAL_NAME, words) or (varied and re.search(_MAYBE_PERSONAL_NAME, words)):
         return True
     texts = [value for value in examples if isinstance(value, str)]

@@ -1,6 +1,7 @@
 """Wording shared by all messages. Users' text enters a message only through `quote`."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
@@ -35,6 +36,12 @@ def quote(value: object, limit: int = LONGEST_QUOTE) -> str:
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     padding = " " if len(fence) > 1 or (text[0] == text[-1] == " " and text.strip()) else ""
     return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def command(*words: str) -> str:
+    """Return a command as a code span that is safe to paste into a shell, and never cut short."""
+    line = shlex.join(words)
+    return quote(line, len(line))
 
 
 def listing(values: Sequence[object], most: int = 5) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from schemaops.api.frames import Data, to_arrow
+from schemaops.checks.validation.layout import rare_keys
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.table import open_profile
@@ -15,6 +16,7 @@ from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_schema
 from schemaops.evolve.reading import Tell, infer_types, settle_reading
+from schemaops.privacy import refuse_private_names
 from schemaops.readers.files import files_anywhere
 from schemaops.readers.source import Source, source_of
 from schemaops.repo.atomic import write_file
@@ -104,6 +106,7 @@ def infer(
     engine = LocalEngine()
     notes: list[str] = []
     table, typed = _opened(engine, data, notes.append)
+    refuse_private_names(typed, {}, engine.run(rare_keys(table)))
     schema = engine.run(infer_schema(table, typed, declared, in_git=False))
     return Schema(schema_text(schema), notes=notes)
 

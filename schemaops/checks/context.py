@@ -16,8 +16,8 @@ from schemaops.findings import (
     Severity,
     Unchecked,
 )
-from schemaops.privacy import Disclosure, to_cell
-from schemaops.readers.files import files_anywhere, files_in_repository
+from schemaops.privacy import Disclosure, disclosure_of, to_cell
+from schemaops.readers.files import files_anywhere, files_in_repository, with_shown_paths
 from schemaops.readers.source import Source
 from schemaops.repo.paths import beside
 from schemaops.rules import check_of
@@ -91,6 +91,7 @@ class Dataset:
                 paths = [None if file.store else repo.relative(file.local) for file in files]
                 files = [f._replace(path=p or f.path) for f, p in zip(files, paths, strict=True)]
         in_git = all(path and self.inputs.in_git(path) for path in paths)
+        files = with_shown_paths(files, declared, in_git)
         if any(is_profile(file.path) for file in files):
             from schemaops.engine.profile.table import open_profile
 
@@ -102,6 +103,14 @@ class Dataset:
         """How far the column's values, as seen in these snapshots, may be shown."""
         declared = self.schema.columns.get(column) or Column(type="any")
         return disclosure_of(declared, all(snapshot.in_git for snapshot in snapshots))
+
+    def expected_columns(self, snapshot: Snapshot, present: Collection[str]) -> dict[str, Column]:
+        """Return the declared columns, less those that the snapshot may lack and does."""
+        return {
+            name: column
+            for name, column in self.schema.columns.items()
+            if name in present or not self.schema.may_lack(snapshot.name, name)
+        }
 
     def shown(self, column: str, counts: Mapping[Any, int], *snapshots: Snapshot) -> dict[Any, int]:
         """Keep the values that may be shown, given the rows that share each."""
@@ -190,8 +199,3 @@ class Dataset:
     def _unchecked(self, item: Unchecked) -> None:
         if item not in self.result.unchecked:
             self.result.unchecked.append(item)
-
-
-def disclosure_of(column: Column, in_git: bool) -> Disclosure:
-    free_text = column.type in ("string", "any", "list", "struct") and column.enum is None
-    return Disclosure(column.holds_sensitive, free_text, in_git)

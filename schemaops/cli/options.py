@@ -58,6 +58,9 @@ as_of = click.option(
     help="Judge waivers and ages as on this day.",
 )
 strict = click.option("--strict", is_flag=True, help="Fail on warnings too.")
+force = click.option(
+    "--force", is_flag=True, help="Replace an output even if git could not restore it."
+)
 no_cache = click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
 
 

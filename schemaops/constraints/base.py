@@ -31,6 +31,7 @@ class Breach(NamedTuple):
     tally: Tally
     # The values at fault that may be shown, and so written, with their rows.
     shown: dict[Any, int]
+    disclosure: Disclosure
 
 
 class Change(NamedTuple):

@@ -99,7 +99,7 @@ class Range(Constraint, frozen=True):
             ("minimum", low, self._is_below(low)),
             ("maximum", high, self._is_above(high)),
         ):
-            if broken and breach.shown:
+            if broken and breach.disclosure.allows(seen, breach.shown.get(seen, 1)):
                 yield Edit(
                     "set",
                     (*breach.keys, key),

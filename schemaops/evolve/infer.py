@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from schemaops.checks.context import disclosure_of
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Evidence
 from schemaops.engine.measures import ColumnMeasure
@@ -17,7 +16,7 @@ from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.evolve.calendar import recognise_keys, recognise_time
 from schemaops.evolve.engineered import recognise_engineered
 from schemaops.evolve.names import is_id_name
-from schemaops.privacy import looks_personal
+from schemaops.privacy import disclosure_of, looks_personal
 from schemaops.readers.block import Block
 from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema

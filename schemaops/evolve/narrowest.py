@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from schemaops.evolve.kinds import Seen
-from schemaops.privacy import looks_personal
+from schemaops.privacy import COMMON_ROWS, looks_personal
 from schemaops.readers.objects import MOST_FIELDS
 from schemaops.readers.times import ISO
 from schemaops.schema.column import Column, ColumnType
@@ -112,4 +112,6 @@ def _is_map(seen: Seen) -> bool:
     fields = len(seen.children)
     filled = sum(child.filled for child in seen.children.values())
     sparse = fields >= _FEWEST_KEYS and filled < _SPARSE_SHARE * fields * seen.filled
-    return sparse or looks_personal("", [*seen.children], False)
+    min_rows = min(COMMON_ROWS, seen.filled / 2)
+    rare = sum(0 < child.filled < min_rows for child in seen.children.values())
+    return sparse or 2 * rare > fields or looks_personal("", [*seen.children], False)

@@ -14,6 +14,7 @@ from schemaops.evolve.infer import Declared, infer_columns
 from schemaops.evolve.reading import infer_types
 from schemaops.evolve.renames import renamed_columns
 from schemaops.findings import Edit, Finding
+from schemaops.privacy import possibly_sensitive
 from schemaops.readers.source import Source
 from schemaops.schema.column import Column, Role
 from schemaops.schema.load import SchemaFile, parse_schema, to_plain
@@ -27,6 +28,9 @@ _SCORE_WORDS = {"prob", "proba", "probability"}
 def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
     """Return the findings' own edits, reconciled across snapshots, and the new columns."""
     findings = [finding for finding in findings if not finding.waived]
+    if any(finding.rule == "unexpected-column" and not finding.columns for finding in findings):
+        # Some names may be private values, which dropping the missing columns would uncover.
+        findings = [finding for finding in findings if not _lacks_column(finding)]
     lacking = Counter(f.columns[0] for f in findings if _lacks_column(f))
     renames = Counter((e.keys, e.value) for f in findings for e in f.edits if e.action == "rename")
     added = dict(_new_columns(dataset, findings))
@@ -103,14 +107,14 @@ def _rename(was: str, now: str) -> Edit:
 def _addition(name: str, column: Column, lacking: list[str]) -> Edit:
     role = "" if column.role == "feature" else f", as the model's {column.role}"
     risk = f"it may be {listing(lacking, 2)} under a new name" if lacking else None
-    summary = f"Add the column {quote(name)}{role}"
+    summary = f"Add the {'sensitive ' * column.sensitive}column {quote(name)}{role}"
     return Edit("set", ("columns", name), to_plain(column), summary, risk)
 
 
 def _new_columns(dataset: Dataset, findings: list[Finding]) -> Iterator[tuple[str, Column]]:
     having: dict[str, list[str | None]] = {}
     for finding in findings:
-        if finding.rule == "unexpected-column" and not finding.edits:
+        if finding.rule == "unexpected-column" and finding.columns and not finding.edits:
             having.setdefault(finding.columns[0], []).append(finding.snapshot)
     for snapshot in sorted(dataset.snapshots.values(), key=lambda s: s is not dataset.baseline):
         names = [name for name, snapshots in having.items() if snapshot.name in snapshots]
@@ -154,7 +158,10 @@ def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tu
         )
     else:
         return []
-    inferred = infer_columns(table, typed, Declared({}), snapshot.in_git)
+    present = dataset.engine.run(snapshot.table.layout()).columns
+    expected = dataset.expected_columns(snapshot, present)
+    sensitive = typed.keys() & possibly_sensitive(present, expected)
+    inferred = infer_columns(table, typed, Declared({}, sensitive), snapshot.in_git)
     return list(dataset.engine.run(inferred).items())
 
 

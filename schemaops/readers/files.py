@@ -3,10 +3,12 @@
 import glob
 import os
 import posixpath
+from collections.abc import Sequence
 from itertools import takewhile
 
 from schemaops.cache import Inputs
 from schemaops.errors import AbsentError
+from schemaops.privacy import Columns, shown_paths
 from schemaops.readers.lfs import lfs_content
 from schemaops.readers.reader import DataFile
 from schemaops.repo.paths import is_glob
@@ -32,6 +34,12 @@ def partition_of(relative: str) -> tuple[tuple[str, str], ...]:
 
     pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
     return tuple((unquote(key), unquote(value)) for key, sign, value in pairs if key and sign)
+
+
+def with_shown_paths(files: Sequence[DataFile], declared: Columns, in_git: bool) -> list[DataFile]:
+    """Hide the private values in the names of partition folders."""
+    paths = shown_paths([file.path for file in files], declared, in_git)
+    return [file._replace(path=path) for file, path in zip(files, paths, strict=True)]
 
 
 def _below(pattern: str, path: str) -> str:

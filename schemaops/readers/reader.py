@@ -12,7 +12,6 @@ from schemaops.findings import Location
 from schemaops.readers.block import Block
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.text import quote
 
 # Reads the named columns (None for all) of one piece of a file. Parts are read in parallel.
 Part = Callable[[Collection[str] | None], Iterator[Block]]
@@ -76,5 +75,6 @@ def check_names(names: Sequence[str], path: str, line: int | None = None) -> Non
     first: dict[str, int] = {}
     for position, name in enumerate(names, 1):
         if first.setdefault(name, position) != position:
-            message = f"Columns {first[name]} and {position} are both named {quote(name)}."
+            # Without a header the name is a cell, so it is not quoted.
+            message = f"Columns {first[name]} and {position} have the same name."
             raise SchemaopsError(f"{message} Rename one.", path, line)

@@ -2,12 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Collection, Sequence
+import warnings
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Finding, Location, Measurement, Result, Unchecked
+from schemaops.privacy import shown_paths
 from schemaops.replay.causes import Cause, find_causes
 from schemaops.replay.conditions import CONDITIONS
 from schemaops.replay.difference import Difference
@@ -26,12 +28,17 @@ def replay(
     explain: bool = True,
     keep: str | None = None,
     base: dict[str, str] | None = None,
+    warn: Callable[[str], None] = warnings.warn,
 ) -> Result:
     """Whatever happens, `paths` are left as they were. `base` is the command's environment."""
     varied = [name for name in CONDITIONS if name not in hold]
     if keep and os.path.lexists(keep):
         raise SchemaopsError("This exists already. Give `--keep` a new folder.", keep)
-    with ending_on_signals(), TemporaryDirectory() as scratch, Outputs(paths, keep) as outputs:
+    with (
+        ending_on_signals(),
+        TemporaryDirectory() as scratch,
+        Outputs(paths, keep, warn) as outputs,
+    ):
         runs = Runs(command, outputs, Path(scratch), dict(os.environ) if base is None else base)
         try:
             result = _compare_runs(runs, outputs, varied, explain)
@@ -57,7 +64,8 @@ def _compare_runs(runs: Runs, outputs: Outputs, varied: list[str], explain: bool
         except SchemaopsError as error:
             message = f"The cause was not found. {error.message}"
             result.unchecked.append(Unchecked(message=message, cause="skipped"))
-    result.findings = [_finding(path, found[path], causes.get(path)) for path in found]
+    shown = dict(zip(found, shown_paths([*found], {}, in_git=False), strict=True))
+    result.findings = [_finding(shown[path], found[path], causes.get(path)) for path in found]
     result.measurements = [Measurement(name="outputs-compared", dataset="", value=len(paths))]
     return result
 

@@ -1,4 +1,4 @@
-"""Set the user's outputs aside, take away what each run writes, and put the first ones back."""
+"""Move the user's output files aside during a replay, and restore them afterwards."""
 
 import errno
 import glob
@@ -6,16 +6,17 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Self
 
 from schemaops.errors import SchemaopsError
 from schemaops.replay.process import undisturbed
 from schemaops.replay.tables import has_no_rows
 from schemaops.repo.git import Repo
-from schemaops.text import quote
+from schemaops.text import counted, quote
 
 # Spark and Arrow put a fresh id in the name of each part of a table.
 _JOB_ID = re.compile(
@@ -26,7 +27,7 @@ _JOB_ID = re.compile(
 class Outputs:
     """Each run starts without them, so that neither a stale file nor a skipped step can pass."""
 
-    def __init__(self, typed: Sequence[str], keep: str | None) -> None:
+    def __init__(self, typed: Sequence[str], keep: str | None, warn: Callable[[str], None]) -> None:
         try:
             self._repo: Repo | None = Repo()
         except SchemaopsError:
@@ -46,13 +47,17 @@ class Outputs:
             for folder, _, _ in os.walk(path)
         ]
         self.existed = any(map(os.path.lexists, self._paths))
-        self._restoring = ExitStack()
+        self._restoring, self._warn = ExitStack(), warn
+        # Where each output is stored while the command runs.
+        self._stored: dict[Path, Path] = {}
+        self._runs = 0
 
     def __enter__(self) -> Self:
         with ExitStack() as restoring:
             with undisturbed():
                 for path in self._paths:
-                    restoring.callback(_put_back, path, self._set_aside(path))
+                    self._stored[path] = self._set_aside(path)
+                    restoring.callback(self._restore, path)
             self._restoring = restoring.pop_all()
         return self
 
@@ -83,10 +88,52 @@ class Outputs:
         return stored
 
     def prepare(self) -> None:
-        for path in self._paths:
-            _remove(path)
+        """Empty the outputs for the next run."""
+        with undisturbed():
+            for path in self._paths:
+                self._take_away(path)
+            self._runs += 1
         for folder in self._folders:
             folder.mkdir(parents=True, exist_ok=True)
+
+    def _after_run(self, path: Path, run: int) -> Path:
+        return self._stored[path].with_name(f"{path.name}.run-{run}")
+
+    def _take_away(self, path: Path) -> None:
+        if os.path.lexists(path):
+            _move(path, self._after_run(path, self._runs))
+
+    def _restore(self, path: Path) -> None:
+        stored = self._stored[path]
+        self._take_away(path)
+        if os.path.lexists(stored):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _move(stored, path)
+        self._keep_strays(path)
+        shutil.rmtree(stored.parent)
+
+    def _keep_strays(self, path: Path) -> None:
+        """Only a file that came back in every run is known to be the command's. Keep the others."""
+        found = [_files_in(self._after_run(path, run)) for run in range(self._runs + 1)]
+        names = [{_JOB_ID.sub("ID", f"/{name}") for name in files} for files in found[1:]]
+        own = set.intersection(*names) if len(names) > 1 else set()
+        strays = [
+            (run, name)
+            for run, files in enumerate(found)
+            for name in files
+            if not run or _JOB_ID.sub("ID", f"/{name}") not in own
+        ]
+        if not strays:
+            return
+        folder = Path(mkdtemp(prefix="schemaops-kept-", dir=self._storage))
+        for run, name in strays:
+            target = folder / f"run-{run}" / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _move(self._after_run(path, run) / name, target)
+        self._warn(
+            f"{counted(len(strays), 'file')} in {quote(self._shown(path))} may not have come from "
+            f"the command. Look in {quote(folder, 500)}, and then delete it."
+        )
 
     def collect(self, store: Path) -> dict[str, Path]:
         """Copy the files that a run wrote into `store`, and return them by their shown names."""
@@ -135,12 +182,11 @@ def _absolute(typed: str) -> Path:
     return path.parent.resolve() / path.name
 
 
-def _put_back(path: Path, stored: Path) -> None:
-    _remove(path)
-    if os.path.lexists(stored):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _move(stored, path)
-    stored.parent.rmdir()
+def _files_in(folder: Path) -> list[str]:
+    """Return the paths below a folder, except Hadoop's checksums. Links are not followed."""
+    below = folder.rglob("*") if folder.is_dir() and not folder.is_symlink() else ()
+    files = (path for path in below if path.is_symlink() or not path.is_dir())
+    return [file.relative_to(folder).as_posix() for file in files if not file.match(".*.crc")]
 
 
 def _move(source: Path, target: Path) -> None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.errors import SchemaopsError
+from schemaops.privacy import private_names
 from schemaops.readers.block import Block
 from schemaops.readers.formats import suffixes
 from schemaops.readers.reader import DataFile
@@ -86,7 +87,10 @@ def _read(name: str, path: Path) -> pa.Table:
 def _compare(one: pa.Table, other: pa.Table) -> Difference | None:
     names = one.column_names
     if lone := sorted({*names} ^ {*other.column_names}):
-        return _error(f"has {listing(lone)} in only one of two runs", lone)
+        # Without a header, or after a pivot, these names are values.
+        return _error(f"has {counted(len(lone), 'column name')} in only one of two runs")
+    if private_names(names, {}, in_git=False):
+        return None
     if names != other.column_names:
         return Difference("output-order", "error", "has its columns in another order in each run")
     if retyped := [name for name in names if one[name].type != other[name].type]:

@@ -19,7 +19,7 @@ from schemaops.runner.selection import (
 )
 from schemaops.runner.verdict import Judged, waivers_of, with_severities
 from schemaops.settings import Settings, load_settings
-from schemaops.text import listing, no_such, quote
+from schemaops.text import command, listing, no_such
 from schemaops.waivers import Waivers
 
 
@@ -72,7 +72,7 @@ def _check_datasets(
 def _check_data_targets(options: Options, names: list[str]) -> None:
     for name, snapshot in options.data:
         if name is None and len(names) != 1:
-            example = quote(f"--data {names[0] if names else 'DATASET'}:{snapshot}=FILE")
+            example = command("--data", f"{names[0] if names else 'DATASET'}:{snapshot}=FILE")
             raise SchemaopsError(f"There are {len(names)} datasets, so name one: {example}.")
         if name is not None and name not in names:
             raise SchemaopsError(no_such("dataset", name, names))

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from schemaops.cache import Inputs
+from schemaops.cache import Inputs, without_partitions
 from schemaops.errors import SchemaopsError
 from schemaops.runner.options import Options
 from schemaops.runner.selection import Footprint, files_here
@@ -47,5 +47,7 @@ class IgnoredData:
                 if not tree.is_versioned(path):
                     stat = os.stat(tree.local(path))
                     times = f"{stat.st_mtime_ns} {stat.st_ctime_ns}"
-                    signatures.append(f"{path!a} {stat.st_size} {stat.st_ino} {times}")
+                    signatures.append(
+                        f"{without_partitions(path)!a} {stat.st_size} {stat.st_ino} {times}"
+                    )
         return signatures

@@ -3,12 +3,14 @@
 import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from datetime import date
 
 from msgspec.structs import replace
 
 from schemaops.cache import Cache, Inputs
+from schemaops.checks.validation.layout import rare_keys
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.table import open_profile
@@ -16,13 +18,15 @@ from schemaops.engine.tasks import both
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_schema, likely_ids
 from schemaops.evolve.reading import Tell, settle_reading
-from schemaops.readers.files import files_in_repository
+from schemaops.privacy import refuse_private_names
+from schemaops.readers.files import files_in_repository, with_shown_paths
 from schemaops.readers.source import Source
 from schemaops.repo.atomic import write_file
 from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name, is_glob
 from schemaops.repo.trees import Tree
+from schemaops.schema.column import Column
 from schemaops.schema.dataset import Schema
-from schemaops.schema.load import schema_text
+from schemaops.schema.load import parse_schema, schema_text
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.text import listing, quote
 
@@ -41,6 +45,9 @@ def initialise(
     inputs = Inputs(tree, Cache(None), date.today())
     target = _target(inputs, name or _stem(paths["training"]))
     files = {snapshot: files_in_repository(inputs, path) for snapshot, path in paths.items()}
+    in_git = all(tree.in_git(file.path) for file in files["training"])
+    marked = dict.fromkeys(declared.sensitive, Column(type="any", sensitive=True))
+    files = {name: with_shown_paths(own, marked, in_git) for name, own in files.items()}
     engine = LocalEngine()
     if any(is_profile(file.path) for file in files["training"]):
         stored = open_profile(files["training"], {})
@@ -48,7 +55,9 @@ def initialise(
     else:
         spec, typed = settle_reading(files["training"], spec, tell)
         table = engine.open(Source(files["training"], spec, typed))
-    in_git = all(tree.in_git(file.path) for file in files["training"])
+    rare = () if in_git else engine.run(rare_keys(table))
+    refuse_private_names(typed, {}, rare, paths["training"])
+    declared = declared._replace(sensitive={*declared.sensitive, *_marked_elsewhere(tree, typed)})
     following = files.get("test") or files.get("serving") or []
     has_rows = following and not any(is_profile(file.path) for file in following)
     later = engine.open(Source(following, spec, typed)) if has_rows else None
@@ -69,6 +78,14 @@ def initialise(
         schema.snapshots[snapshot] = written if plain else replace(spec, path=written)
     write_file(os.path.join(tree.repo.root, target), schema_text(schema).encode())
     return target, schema
+
+
+def _marked_elsewhere(tree: Tree, names: Collection[str]) -> Iterator[str]:
+    """Yield the columns that another dataset's schema calls sensitive."""
+    for path in tree.ending_in(SCHEMA_SUFFIX):
+        with suppress(SchemaopsError):
+            columns = parse_schema(tree.read(path), path).schema.columns
+            yield from (name for name in names if name in columns and columns[name].sensitive)
 
 
 def _stem(path: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from schemaops.checks.validation.layout import rare_keys
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.export import CountOddities, export
 from schemaops.engine.profile.merge import merge_profiles
@@ -18,6 +19,8 @@ from schemaops.engine.tasks import gather
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_columns
 from schemaops.evolve.reading import infer_types, settle_reading
+from schemaops.privacy import MIN_ID_DIGITS, possibly_sensitive, refuse_private_names
+from schemaops.readers.files import with_shown_paths
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
 from schemaops.repo.trees import Tree
@@ -30,7 +33,6 @@ from schemaops.stats.summary import Summary
 from schemaops.text import words_of
 
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
-_ID_DIGITS = 9
 # In seconds, milliseconds, microseconds and nanoseconds.
 _TIME_DIGITS = (10, 13, 16, 19)
 _SENSITIVE = Column(type="any", sensitive=True)
@@ -58,6 +60,8 @@ def make_profile(
 ) -> Profiled:
     """Without a `chosen` schema, the one that fits is used. Any of them can mark a column."""
     marks = _marks(schemas, sensitive)
+    marked = {name: c for name, columns in marks.items() for c in columns if c.holds_sensitive}
+    files = with_shown_paths(files, marked, in_git=False)
     if any(is_profile(file.path) for file in files):
         profile = load_profile(files)
         require_columns(sensitive, profile.columns)
@@ -73,7 +77,11 @@ def make_profile(
     else:
         spec, typed = settle_reading(files, spec, engine=engine)
     table = engine.open(Source(files, spec, typed))
+    related = _related_columns(schemas, typed, chosen)
+    refuse_private_names(typed, related, engine.run(rare_keys(table, related)), files[0].path)
     require_columns(sensitive, typed)
+    for name in possibly_sensitive(typed, related | {n: marked[n] for n in marked if n in typed}):
+        marks[name].append(_SENSITIVE)
     profile = engine.run(_measure(table, typed, marks))
     if not profile.rows:
         raise SchemaopsError("There are no rows to profile.", files[0].path)
@@ -100,6 +108,19 @@ def _marks(schemas: Sequence[SchemaFile], sensitive: Collection[str]) -> Marks:
     return marks
 
 
+def _related_columns(
+    schemas: Sequence[SchemaFile], names: Collection[str], chosen: SchemaFile | None
+) -> dict[str, Column]:
+    """Return the columns to expect: those of the schemas of which the data has at least half."""
+    return {
+        name: column
+        for columns in (file.schema.columns for file in ([chosen] if chosen else schemas))
+        if chosen or 2 * len(columns.keys() & names) >= len(columns)
+        for name, column in columns.items()
+        if name in names or not column.absent_in
+    }
+
+
 def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
     """Production data is often profiled without a schema to say which columns identify."""
     if not summary.is_varied:
@@ -111,7 +132,7 @@ def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
     # Account, card and phone numbers are long and of one length. So are times since 1970.
     low, high = str(summary.minimum), str(summary.maximum)
     is_time = len(high) in _TIME_DIGITS and high.startswith("1")
-    return len(low) == len(high) >= _ID_DIGITS and not is_time
+    return len(low) == len(high) >= MIN_ID_DIGITS and not is_time
 
 
 def _fitting(schemas: Sequence[SchemaFile], names: Collection[str]) -> SchemaFile | None:

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 
 from schemaops.errors import SchemaopsError
+from schemaops.readers.files import with_shown_paths
 from schemaops.readers.reader import DataFile
+from schemaops.repo.overwrite import guarding
 from schemaops.sampling.delivery import Delivery
 from schemaops.sampling.hashed import Hashed, hashed_rows
 from schemaops.sampling.piece import Piece
@@ -81,8 +84,12 @@ def split(plan: Plan, shares: Mapping[str, float]) -> Outcome:
 
 
 def _run(plan: Plan, purpose: Purpose, choose: Callable[[Iterator[Hashed]], _Chosen]) -> Outcome:
-    with files_of(plan.source) as files, Delivery(plan, files) as delivery:
+    with ExitStack() as stack:
+        files = stack.enter_context(files_of(plan.source))
+        files = with_shown_paths(files, plan.declared, in_git=False)
         _spare_source(plan, files)
+        stack.enter_context(guarding(plan.outputs, [purpose, plan.source], plan.asked.force))
+        delivery = stack.enter_context(Delivery(plan, files))
         read = keyless = 0
 
         def source() -> Iterator[Hashed]:

@@ -30,6 +30,7 @@ class Asked(NamedTuple):
     mask: Sequence[str] = ()
     keep: Sequence[str] = ()
     encoding: str | None = None
+    force: bool = False
 
 
 class Plan(NamedTuple):

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import MOST_EXAMPLES
-from schemaops.privacy import looks_personal
+from schemaops.privacy import looks_personal, possibly_sensitive
 from schemaops.sampling.plan import Plan
 from schemaops.schema.column import require_columns
 from schemaops.stats.split_hash import key_text
@@ -36,11 +36,16 @@ class Protection:
         return name.casefold() in self._sensitive
 
     def guard(self, names: Sequence[str]) -> None:
+        # The dataset's own schema also shows which columns may be sensitive ones, renamed.
+        folded = {name.casefold(): column for name, column in self._plan.declared.items()}
+        present = [name.casefold() for name in names]
+        expected = {n: c for n, c in folded.items() if n in present or not c.absent_in}
+        self._sensitive.update(possibly_sensitive(present, expected))
         exposed = [name for name in self._unmentioned(names) if self._is_sensitive(name)]
         if exposed and self._plan.enters_git:
             raise SchemaopsError(
-                f"A schema marks {listing(exposed, MOST_EXAMPLES)} as sensitive, and git does not "
-                "ignore the output. Name each under `--drop`, `--mask` or `--keep`."
+                f"By the schemas, {listing(exposed, MOST_EXAMPLES)} may be sensitive, and git does "
+                "not ignore the output. Name each under `--drop`, `--mask` or `--keep`."
             )
 
     def review(self, names: Sequence[str]) -> list[str]:

@@ -30,6 +30,9 @@ _USUAL_LIST, _USUAL_TEXT = (2, 5), (5, 10)
 _LONG_LIST, _LONG_TEXT, _LONGEST_DRAWN = 20, 300, 2_000
 _PATTERN_LEEWAY, _ONE_HOT_LENGTH = 20, 4
 _MOST_TRIES = 1_000
+_MAX_WEIGHT = 1_000_000
+# Text that a spreadsheet would run. Signed numbers and phone numbers are harmless.
+FORMULA = r"^[=@\t\r]|^[+-].*[^0-9 ().-]"
 _AWKWARD_TEXT = (
     "0", "007", "-1.5", "two words", "a,b", 'say "hi"', "chef's", "É中🙂", "a\nb", "NA",
 )  # fmt: skip
@@ -37,10 +40,16 @@ _AWKWARD_TEXT = (
 
 class Domain:
     def __init__(
-        self, file: SchemaFile, column: Column, keys: Keys, pool: list[Any] | None = None
+        self,
+        file: SchemaFile,
+        column: Column,
+        keys: Keys,
+        pool: list[Any] | None = None,
+        avoid_formulas: bool = False,
     ) -> None:
         """`pool` holds the only values to choose from, as for a foreign key."""
         self._file, self.column, self.keys = file, column, keys
+        self._avoids_formulas = avoid_formulas and column.type in ("string", "any")
         self._constraints = constraints_of(file, column, keys)
         self.scale = Scale(column) if column.type in ORDERED else None
         self.type: pa.DataType
@@ -60,9 +69,14 @@ class Domain:
         self._pattern = parse_pattern(column.pattern or "[a-z]*")
         # Empty text is a missing cell.
         self.shortest = max(column.min_length or 0, 0 if self.items else 1, self._pattern.shortest)
-        self.longest = min(self._pattern.longest, max(self.shortest, _LONGEST_DRAWN))
+        # The larger its items, the shorter a list, or nesting would multiply the lengths.
+        room = max(1, _LONGEST_DRAWN // self.items.weight) if self.items else _LONGEST_DRAWN
+        self.longest = min(self._pattern.longest, max(self.shortest, room))
         if column.max_length is not None:
             self.longest = min(self.longest, column.max_length)
+        if self.weight > _MAX_WEIGHT:
+            message = f"One value of {quote(keys[1])} would hold over {_MAX_WEIGHT:,} numbers."
+            raise file.error(f"{message} That is too large to draw.", *keys)
         self.pool: pa.Array | None = None
         if pool is None:
             is_open_boolean = column.type == "boolean" and column.enum is None
@@ -77,11 +91,11 @@ class Domain:
         """Whether this is a list's item or a struct's field, rather than a whole column."""
         return len(self.keys) > 2
 
-    @property
+    @cached_property
     def weight(self) -> int:
         """Roughly how many numbers take as much memory as one value."""
         if self.items:
-            return max(self.shortest, _USUAL_LIST[1]) * self.items.weight
+            return max(self.shortest, min(self.longest, _USUAL_LIST[1]), 1) * self.items.weight
         return sum(field.weight for field in self.fields.values()) or 1 + self.shortest // 8
 
     @property
@@ -214,6 +228,8 @@ class Domain:
         elif pa.types.is_string(self.type) and self.column.enum is None:
             # Spaces around a cell would not survive CSV.
             fits = pc.and_(fits, pc.equal(values, pc.utf8_trim_whitespace(values)))
+        if self._avoids_formulas:
+            fits = pc.and_(fits, pc.invert(pc.match_substring_regex(values, FORMULA)))
         return to_mask(fits)
 
     def _unmet(self) -> SchemaopsError:
@@ -222,6 +238,8 @@ class Domain:
             wishes.append(f"occur in {quote(self.column.references)}")
         if self.column.missing_values:
             wishes.append("not be among its `missing_values`")
+        if self._avoids_formulas:
+            wishes.append("not be a formula to a spreadsheet, which only CSV and TSV demand")
         wanted = " and ".join(wishes) or f"be a {self.column.type}"
         message = f"Found no value for {quote(self.keys[1])} that would {wanted}."
         return self._file.error(message, *self.keys)

@@ -32,7 +32,7 @@ Row = dict[str, Any]
 Style = Literal["varied", "ordinary", "one edge"]
 _FEWEST_IN_BATCH = 32
 _CELLS_IN_TABLE = 1_000_000
-_FEWEST_IN_TABLE, _MOST_IN_TABLE = 1_000, 50_000
+_MOST_IN_TABLE = 50_000
 # Enough for a narrow bound on a share, and for the slack that a standardised column is given.
 _ROWS_IN_SHAPED_TABLE = 100_000
 _MOST_FRUITLESS_BATCHES = 6
@@ -48,6 +48,7 @@ class RowSource:
         seed: int,
         pools: Mapping[str, list[Any]],
         snapshot: str | None = None,
+        avoid_formulas: bool = False,
     ) -> None:
         """`pools` holds the values that foreign keys may take."""
         self.file, schema = file, file.schema
@@ -57,7 +58,7 @@ class RowSource:
         if not self.names:
             raise file.error("There are no columns to draw.", "columns")
         self.domains = {
-            name: Domain(file, column, ("columns", name), pools.get(name))
+            name: Domain(file, column, ("columns", name), pools.get(name), avoid_formulas)
             for name, column in schema.columns.items()
         }
         self._shaped = [
@@ -119,7 +120,7 @@ class RowSource:
     def _rows_in_table(self, count: int) -> int:
         if not self._shaped:
             weight = sum(domain.weight for domain in self.domains.values())
-            return min(_MOST_IN_TABLE, max(_FEWEST_IN_TABLE, _CELLS_IN_TABLE // weight))
+            return min(_MOST_IN_TABLE, max(_FEWEST_IN_BATCH, _CELLS_IN_TABLE // weight))
         keyed = {name for used in self._keys for name in used.names}
         if all(n not in keyed and holds_piecewise(self.domains[n].column) for n in self._shaped):
             return _ROWS_IN_SHAPED_TABLE

@@ -1,15 +1,19 @@
 """Synthetic rows as a file, or as a table."""
 
 import os
+import re
 
 import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
+from schemaops.repo.overwrite import guarding
 from schemaops.repo.paths import beside, covers
+from schemaops.schema.load import SchemaFile
+from schemaops.synth.domains import FORMULA
 from schemaops.synth.references import LoadedSchema, load_with_references
 from schemaops.synth.rows import RowSource
-from schemaops.text import quote
-from schemaops.writers import writing
+from schemaops.text import listing, quote
+from schemaops.writers import format_of, writing
 
 
 def synthetic_table(
@@ -28,11 +32,30 @@ def synthesise(
     loaded = load_with_references(schema, snapshot)
     if not force and os.path.exists(output):
         _refuse_snapshot(loaded, output)
-    source = RowSource(loaded.file, seed, loaded.pools, snapshot)
-    with writing(output, loaded.file.schema.columns) as writer:
+    is_csv = format_of(output) in ("csv", "tsv")
+    source = RowSource(loaded.file, seed, loaded.pools, snapshot, avoid_formulas=is_csv)
+    warnings = _formula_warnings(loaded.file, source.names) if is_csv else []
+    columns = loaded.file.schema.columns
+    with guarding([output], ["synth", schema], force), writing(output, columns) as writer:
         for table in source.tables(rows):
             writer.write(table)
-    return loaded.unmet
+    return loaded.unmet + warnings
+
+
+def _formula_warnings(file: SchemaFile, names: list[str]) -> list[str]:
+    """Name the enums whose values are left out of CSV. A column's own name cannot be."""
+    warnings = []
+    for name in names:
+        if re.search(FORMULA, name):
+            message = f"A spreadsheet would run the name {quote(name)} as a formula."
+            raise file.error(f"{message} Write JSON Lines or Parquet instead.", "columns", name)
+        enum = file.schema.columns[name].enum or []
+        if left_out := [v for v in enum if isinstance(v, str) and re.search(FORMULA, v)]:
+            warnings.append(
+                f"{quote(name)} is never {listing(left_out)}, which a spreadsheet would run as a "
+                "formula. JSON Lines and Parquet get every category."
+            )
+    return warnings
 
 
 def _refuse_snapshot(loaded: LoadedSchema, output: str) -> None:

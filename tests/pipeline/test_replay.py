@@ -231,3 +231,31 @@ def test_an_archives_timestamp_is_no_fault(project):
     result = replayed(project, textwrap.dedent(code), ["out"])
     assert [finding.rule for finding in result.findings] == ["output-encoding"] * 2
     assert result.exit_code() == 0
+
+
+@pytest.mark.parametrize("ending", ["pass", "exit(1)"])
+@pytest.mark.parametrize("name", ["new.txt", "old.txt"])
+def test_a_file_that_someone_saves_during_a_run_is_kept(project, name, ending):
+    project.write("out/old.txt", "old")
+    code = f"""
+        import os
+        open("out/a.csv", "w").write("x\\n1\\n")
+        if not os.path.exists("saved"):
+            open("saved", "w"), open("out/{name}", "w").write("notes")
+        {ending}
+    """
+    said = []
+    replayed(project, code, ["out"], explain=False, warn=said.append)
+    (kept,) = project.root.glob(f".git/schemaops-kept-*/run-1/{name}")
+    assert kept.read_text() == "notes" and kept.parts[-3] in said[0]
+    assert [file.read_text() for file in project.root.glob("out/*")] == ["old"]
+
+
+def test_no_value_is_quoted_from_a_partition_or_a_first_row(project):
+    code = """
+        import os
+        os.makedirs("out/who=canary")
+        open("out/who=canary/a.csv", "w").write(f"canary{hash('a')},b\\nc,d\\n")
+    """
+    result = replayed(project, code, ["out"], explain=False)
+    assert result.exit_code() == 1 and "canary" not in result.to_json()

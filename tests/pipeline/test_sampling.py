@@ -149,7 +149,7 @@ def test_memory_holds_neither_a_whole_row_group_nor_the_rows_of_every_file(proje
     )
     before = pa.total_allocated_bytes()
     for source in ("one.parquet", "days"):
-        run(project, f"sample {source} --key id --share 1 -o out.csv")
+        run(project, f"sample {source} --key id --share 1 -o out.csv --force")
     assert max(held) - before < table.nbytes / 2
 
 
@@ -179,7 +179,7 @@ def test_a_mistake_changes_no_file(project, content, line, words):
     project.write("a.csv", content)
     project.write("old.csv", "old")
     with pytest.raises(SchemaopsError, match=words):
-        run(project, line)
+        run(project, f"{line} --force")
     files = {path.name: path.read_text() for path in project.root.glob("*.*") if path.is_file()}
     assert files == {"a.csv": content, "old.csv": "old"}
 
@@ -187,12 +187,12 @@ def test_a_mistake_changes_no_file(project, content, line, words):
 def test_sensitive_columns_do_not_enter_git_unasked(project):
     project.table("export.csv", ROWS)
     project.schema(COLUMNS | {"user": {"type": "string", "sensitive": True}})
-    with pytest.raises(SchemaopsError, match="marks `user` as sensitive"):
+    with pytest.raises(SchemaopsError, match="`user` may be sensitive"):
         run(project, "sample export.csv --key id --share 1 -o elsewhere.csv")
     project.table("raw/a.csv", ROWS)
     project.write("raw/README.md", "")
     project.git("add", "raw/README.md")
-    with pytest.raises(SchemaopsError, match="as sensitive"):
+    with pytest.raises(SchemaopsError, match="may be sensitive"):
         run(project, "sample raw --key id --share 1 -o elsewhere.csv")
     words = ["--key", "id", "--share", 1, "-o", "project/train.csv"]
     assert "sensitive" in project.cli("sample", "project/raw", *words, cwd="..", code=2).stderr
@@ -278,7 +278,7 @@ def test_an_empty_sample_replaces_nothing(project):
     project.table("all.csv", ROWS)
     project.write("out.csv", "id\n1\n")
     with pytest.raises(SchemaopsError, match="None of 400 rows"):
-        run(project, "sample all.csv --key id --share 0.0000001 -o out.csv")
+        run(project, "sample all.csv --key id --share 0.0000001 -o out.csv --force")
     assert project.read("out.csv") == "id\n1\n"
 
 

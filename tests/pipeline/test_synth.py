@@ -334,3 +334,40 @@ def test_many_assertions(project, stride, count):
     columns = {f"c{n}": "number" for n in range(stride * count + 1)}
     ordered = {f"a{n}": f"c{stride * n} < c{stride * n + 1}" for n in range(count)}
     synth(project, columns, 20, assertions=ordered)
+
+
+def nested(depth, **keys):
+    return (
+        {"type": "list", "items": nested(depth - 1, **keys), **keys}
+        if depth
+        else {"type": "number"}
+    )
+
+
+@pytest.mark.parametrize("keys", [{}, {"max_length": 1000}, {"min_length": 1}])
+def test_nested_lists_stay_small(project, keys):
+    project.schema({"n": nested(12, **keys)}, {"training": "s.jsonl"})
+    project.cli("synth", "data.schemaops.yaml", "--rows", 20, "-o", "s.jsonl", code=0)
+    assert len(project.read("s.jsonl")) < 5_000_000
+    assert project.findings("validation") == []
+
+
+def test_a_value_that_must_be_huge_is_refused(project):
+    project.schema({"n": nested(4, min_length=1000)})
+    assert "too large" in project.cli("synth", "data.schemaops.yaml", code=2).stderr
+
+
+def test_csv_holds_no_formula(project):
+    columns = {
+        "a": {"type": "string", "enum": ["=1+1", "@SUM(1)", "-2+3", "ok"]},
+        "b": {"type": "string", "pattern": "[=+@x-][a-z]{3}"},
+        "phone": {"type": "string", "pattern": r"\+1-555-\d{4}"},
+    }
+    project.schema(columns)
+    done = project.cli("synth", "data.schemaops.yaml", code=0)
+    assert all(line.startswith("ok,x") for line in done.stdout.splitlines()[1:])
+    assert "`=1+1`" in done.stderr
+    for columns in ({"=a()": "integer"}, {"a": {"type": "string", "enum": ["=1"]}}):
+        project.schema(columns)
+        assert "formula" in project.cli("synth", "data.schemaops.yaml", code=2).stderr
+        project.cli("synth", "data.schemaops.yaml", "-o", "s.jsonl", code=0)

@@ -279,7 +279,7 @@ def test_a_new_column_is_proposed_from_a_profile(project):
 def test_a_folder_is_read_without_the_output_in_it(project):
     project.write("days/1.profile.json", VERSION_1.read_bytes())
     project.write("days/all.profile.json", VERSION_1.read_bytes())
-    project.cli("profile", "days", "-o", "days/all.profile.json", code=0)
+    project.cli("profile", "days", "-o", "days/all.profile.json", "--force", code=0)
     assert json.loads(project.read("days/all.profile.json"))["rows"] == 200
 
 

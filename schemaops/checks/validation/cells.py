@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from schemaops.checks.context import Dataset, Snapshot, disclosure_of
+from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.faults import Faults, FindFaults, Steps
 from schemaops.checks.validation.misfits import explain_misfits
 from schemaops.checks.validation.wording import LOST_UPSTREAM, holding, other_accents, rows_of
@@ -13,7 +13,7 @@ from schemaops.constraints.base import Breach, Constraint
 from schemaops.engine.layout import Layout
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys, Severity
-from schemaops.privacy import Disclosure
+from schemaops.privacy import Disclosure, disclosure_of, looks_personal
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import InvalidError
@@ -201,6 +201,7 @@ class _Judge(NamedTuple):
         disclosure = disclosure_of(Column(type="string", enum=[]), self.snapshot.in_git)
         private = field.private or field.column.sensitive
         names = [name for name, n in counts.items() if not private and disclosure.allows(name, n)]
+        names = [name for name in names if not looks_personal("", [name], False)]
         self._report(
             "unexpected-column",
             "columns",
@@ -256,7 +257,9 @@ class _Judge(NamedTuple):
             f" That is {'within' if tolerated else 'over'} the tolerance of {percent(tolerance)}."
         )
         shown, distance = self._shown(broken), constraint.distance(broken)
-        breach = Breach(self.field.label, self.field.column, self.field.keys, broken, shown)
+        breach = Breach(
+            self.field.label, self.field.column, self.field.keys, broken, shown, self._disclosure()
+        )
         edits = list(constraint.repair(breach))
         hint = "Correct the data, or widen the schema."
         if edits:

@@ -5,6 +5,7 @@ from schemaops.checks.validation.wording import holding, rows_of
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys
+from schemaops.privacy import disclosure_of
 from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.text import did_you_mean, listing, quote
@@ -69,7 +70,8 @@ async def check_references(dataset: Dataset, name: str, reference: str) -> None:
             await snapshot.table.matches([name], opened[other], [column], list_missing=True)
         ).missing
         if missing.rows:
-            shown = {} if theirs.sensitive else dataset.shown(name, missing.counts(), snapshot)
+            is_private = disclosure_of(theirs, snapshot.in_git).sensitive
+            shown = {} if is_private else dataset.shown(name, missing.counts(), snapshot)
             dataset.report(
                 "missing-reference",
                 "error",

@@ -1,12 +1,15 @@
 """Row counts, and which columns are there."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.engine.layout import Layout
+from schemaops.engine.table import Table
+from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Edit, Location
+from schemaops.privacy import COMMON_ROWS, private_names
 from schemaops.readers.block import Lines
 from schemaops.text import closest, counted, quote
 
@@ -24,12 +27,33 @@ async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
     if snapshot.name in dataset.schema.snapshots:
         _check_row_count(dataset, snapshot, layout)
     _report_oddities(dataset, snapshot, layout)
-    _check_columns(dataset, snapshot, layout)
+    _check_columns(dataset, snapshot, layout, await _private_names(dataset, snapshot, layout))
 
 
-def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
+async def _private_names(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> set[str]:
+    """Return the undeclared column names that may be values from the data."""
+    expected, private = dataset.expected_columns(snapshot, layout.columns), set()
+    for names in {tuple(names) for names in layout.files.values()}:
+        private |= private_names(names, expected, snapshot.in_git)
+    if not snapshot.in_git:
+        private |= await rare_keys(snapshot.table, expected)
+    return private
+
+
+async def rare_keys(table: Table, declared: Collection[str] = ()) -> set[str]:
+    """Return the undeclared JSON keys that few rows have. In a map, those are data."""
+    layout = await table.layout()
+    if not table.has_rows or not any(re.search(r"\.(nd)?json", path) for path in layout.files):
+        return set()
+    keys = [name for name in layout.columns if name not in declared]
+    summaries = await gather(*map(table.summary, keys))
+    min_rows = min(COMMON_ROWS, layout.rows / 2)
+    return {key for key, seen in zip(keys, summaries, strict=True) if 0 < seen.filled < min_rows}
+
+
+def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout, private: set[str]) -> None:
     schema, present = dataset.schema, layout.columns
-    extra = [name for name in present if name not in schema.columns]
+    extra = [name for name in present if name not in schema.columns and name not in private]
     for name, column in schema.columns.items():
         lacking = [path for path, names in layout.files.items() if names and name not in names]
         may_lack = schema.may_lack(snapshot.name, name)
@@ -39,6 +63,8 @@ def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None
             _report_respelt(dataset, snapshot, name, spelling, lacking)
         elif lacking and not may_lack:
             _report_missing(dataset, snapshot, name, lacking, layout)
+    if private:
+        _report_private_names(dataset, snapshot, layout, private)
     # While a column is missing, a new one may be it under another name.
     is_one_missing = any(
         name not in present and not schema.may_lack(snapshot.name, name) for name in schema.columns
@@ -54,6 +80,27 @@ def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None
             locations=_locations(path for path, names in layout.files.items() if name in names),
             hint=f"If it belongs there, `schemaops propose{flag}` adds it.",
         )
+
+
+def _report_private_names(
+    dataset: Dataset, snapshot: Snapshot, layout: Layout, private: set[str]
+) -> None:
+    files = {path: names for path, names in layout.files.items() if not private.isdisjoint(names)}
+    first = next(
+        n for names in files.values() for n, name in enumerate(names, 1) if name in private
+    )
+    dataset.report(
+        "unexpected-column",
+        "error",
+        f"The data has {counted(len(private), 'column')} that the schema lacks, starting at column "
+        f"{first}. The names are not shown, since they may be private values.",
+        snapshot=snapshot,
+        subject="hidden names",
+        size=len(private),
+        locations=_locations(files),
+        hint="If the first row is data, set the snapshot's `header: false`. If the columns belong "
+        "there, add them to the schema by hand.",
+    )
 
 
 def _locations(paths: Iterable[str]) -> list[Location]:

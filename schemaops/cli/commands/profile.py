@@ -3,10 +3,12 @@ from pathlib import Path
 
 import click
 
+from schemaops.cli import options
 from schemaops.cli.process import allow_pandas
 from schemaops.engine.profile import PROFILE_SUFFIX, is_profile
 from schemaops.repo.atomic import write_file
 from schemaops.repo.git import Repo
+from schemaops.repo.overwrite import guarding
 from schemaops.repo.trees import Tree
 from schemaops.text import counted, listing, printable, quote
 
@@ -35,6 +37,7 @@ from schemaops.text import counted, listing, printable, quote
     default="local",
     help="Where to scan.",
 )
+@options.force
 def command(
     files: tuple[str, ...],
     output: str,
@@ -43,6 +46,7 @@ def command(
     encoding: str,
     no_header: bool,
     engine: str,
+    force: bool,
 ) -> None:
     """Store statistics that stand in for a snapshot too large or too private to commit.
 
@@ -60,10 +64,10 @@ def command(
     from schemaops.readers.files import files_anywhere
     from schemaops.runner.judge import start_engine
     from schemaops.runner.profiling import make_profile, schemas_in
-    from schemaops.schema.load import parse_schema
+    from schemaops.sampling.workspace import Workspace
     from schemaops.schema.snapshot import SnapshotSpec
 
-    chosen = parse_schema(Path(schema).read_bytes(), schema) if schema else None
+    chosen = Workspace(["."]).schema(schema, [output, *files])
     schemas = [chosen] if chosen else []
     # Production data is often profiled where there is no repository.
     if any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
@@ -78,10 +82,13 @@ def command(
     if not found:
         raise click.UsageError("There is nothing to profile but the output itself.")
     spec = SnapshotSpec(path="", encoding=encoding, header=not no_header)
-    profile, used = make_profile(
-        start_engine(engine), list(found.values()), spec, schemas, chosen, sensitive
-    )
-    write_file(output, profile.encode())
+    # A profile that is merged into itself is updated, not lost.
+    is_update = os.path.realpath(output) in map(os.path.realpath, found)
+    with guarding([output], ["profile", *files], force or is_update):
+        profile, used = make_profile(
+            start_engine(engine), list(found.values()), spec, schemas, chosen, sensitive
+        )
+        write_file(output, profile.encode())
     size = f"{counted(profile.rows, 'row')} and {counted(len(profile.columns), 'column')}"
     read = f", read as {quote(used.path)} says" if used else ""
     click.echo(f"Wrote {printable(output)}: {size}{read}.")

@@ -62,5 +62,7 @@ def command(
     from schemaops.replay.conditions import outside_own_environment
 
     base = outside_own_environment() if from_hook else None
-    result = replay(words, outputs, hold=hold, explain=not twice, keep=keep, base=base)
+    result = replay(
+        words, outputs, hold=hold, explain=not twice, keep=keep, base=base, warn=output.warn
+    )
     return output.show(result, format_, strict)

@@ -1,5 +1,6 @@
 import click
 
+from schemaops.cli import options
 from schemaops.text import counted, printable
 
 
@@ -17,7 +18,7 @@ from schemaops.text import counted, printable
     type=click.Path(dir_okay=False, allow_dash=True),
     help="A .csv, .tsv, .jsonl, .parquet or .arrow file; by default CSV on standard output.",
 )
-@click.option("--force", is_flag=True, help="Write even over one of the schema's snapshots.")
+@options.force
 def command(
     schema: str, rows: int, seed: int, snapshot: str | None, output: str, force: bool
 ) -> None:
