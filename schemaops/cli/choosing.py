@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from schemaops.cli.options import comma_separated, force
+from schemaops.cli.options import comma_separated, escape_character, force, quote_character
 from schemaops.text import counted, listing, percent, printable
 
 if TYPE_CHECKING:
@@ -52,6 +52,8 @@ def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:
         _columns("--mask", "Write `***` or, with SCHEMAOPS_MASK_SECRET set, a pseudonym."),
         _columns("--keep", "Copy these although a schema marks them as sensitive."),
         click.option("--encoding", help="The encoding of a text source; by default UTF-8."),
+        quote_character,
+        escape_character,
         force,
     ]
     for option in reversed(options):

@@ -62,6 +62,12 @@ force = click.option(
     "--force", is_flag=True, help="Replace an output even if git could not restore it."
 )
 no_cache = click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")
+quote_character = click.option(
+    "--quote", type=click.Choice(['"', "'", "none"]), help="What encloses cells in delimited text."
+)
+escape_character = click.option(
+    "--escape", type=click.Choice(["\\"]), help="What escapes a quote or delimiter in a cell."
+)
 
 
 def inside(repo: Repo, typed: str) -> str:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from msgspec import Struct, field
 
 from schemaops.readers.cells import read_cells
-from schemaops.readers.kernels import Bytes, cast_all, matches, text_bytes, text_offsets
+from schemaops.readers.kernels import Bytes, cast_all, matches, text_bytes, text_offsets, trimmed
 from schemaops.readers.nested import inside
 from schemaops.readers.numbers import EITHER_WAY, Mark, mark_votes, parse_numbers
 from schemaops.readers.objects import DEEPEST, MOST_FIELDS
@@ -28,6 +28,16 @@ _PROBE = 16
 _MOST_BOOLEAN_SPELLINGS = 100
 _LONGEST_MARKER = max(map(len, MISSING_MARKERS))
 _NUMERIC = re.compile(r"[\d\s.,'\u2019\u2212+-]+([eE][+-]?\d+)?|(?i:[+-]?inf(inity)?)")
+_AMOUNT = r"[+\-\x{2212}]?[\d.,' \x{a0}\x{202f}]*\d[kKMB]?"
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł)"
+# Numbers with a sign that a reader would have to interpret. They stay strings.
+NOTATIONS = {
+    "amounts of money": rf"[(+-]?(?:{_CURRENCY}{_AMOUNT}|{_AMOUNT}[ \x{{a0}}]?{_CURRENCY})\)?",
+    "percentages": rf"{_AMOUNT}[ \x{{a0}}\x{{202f}}]?%",
+    "negative numbers in parentheses": r"\([\d.]+(?:,\d{3})*(?:\.\d+)?\)",
+}
+# A quick test for cells that may have one of them.
+_DECORATED = re.compile(r"\D{1,4}\d[\d\s.,']*\D{0,2}|[\d\s.,'+-]+\D{1,4}")
 
 
 class Seen(Struct):
@@ -47,6 +57,12 @@ class Seen(Struct):
 
     # How many cells are numbers, where most are.
     numerals: int = 0
+    # The same for dates.
+    dates: int = 0
+    # The most zeros that follow the decimal mark of a whole number, counted up to two.
+    trailing_zeros: int = 0
+    # The keys of `NOTATIONS` that its cells have.
+    notations: frozenset[str] = frozenset()
     # The decimal marks that its numbers were read with, and those that they speak for.
     marks: frozenset[Mark] = frozenset()
     votes: Counter[Mark] = field(default_factory=Counter)
@@ -96,6 +112,9 @@ class Seen(Struct):
             words=self.words | other.words,
             examples=(self.examples + other.examples)[:_PROBE],
             numerals=self.numerals + other.numerals,
+            dates=self.dates + other.dates,
+            trailing_zeros=max(self.trailing_zeros, other.trailing_zeros),
+            notations=self.notations | other.notations,
             marks=self.marks | other.marks,
             votes=self.votes + other.votes,
             doubtful=self.doubtful or other.doubtful,
@@ -122,7 +141,7 @@ class Seen(Struct):
     def _read_text(self, raw: pa.Array, mark: Mark) -> None:
         # What a typed file stores as text is no number or boolean, but may be a date.
         may_be_any_type = not self.typed or raw.type == UNTYPED
-        text = self._without_markers(raw)
+        text = self._without_markers(raw if self.typed else trimmed(raw.cast(pa.string())))
         if not len(text):
             return
         found = _readings("string")
@@ -134,6 +153,19 @@ class Seen(Struct):
             self.readings = found | _readings(*numeric)
         else:
             self.readings = found | _time_readings(text)
+            if self.readings == found:
+                self._count_near_misses(text)
+            else:
+                self.dates = len(text)
+
+    def _count_near_misses(self, text: pa.Array) -> None:
+        """Gather what `init` needs to say why a column is left as a string."""
+        if self.numerals or any(map(_DECORATED.fullmatch, _probe(text))):
+            self.notations = frozenset(
+                name for name, pattern in NOTATIONS.items() if matches(text, pattern).true_count
+            )
+        if formats := spellings_of(text, share=0.5):
+            self.dates = len(text) - parse_times(text, "timestamp", formats[0]).null_count
 
     def _without_markers(self, raw: pa.Array) -> pa.Array:
         """Of a typed file's dictionary, each value is returned once."""
@@ -169,6 +201,9 @@ class Seen(Struct):
         if pc.equal(pc.floor(numbers), numbers).false_count:
             return ("number",)
         if not parse_numbers(text, "integer", mark).null_count:
+            point = "," if mark is Mark.COMMA else "."
+            if (text_bytes(text) == ord(point)).any():
+                self.trailing_zeros = 1 + bool(pc.match_substring(text, f"{point}00").true_count)
             return ("integer", "number")
         # Digits too many for an integer are a code, which a number would round.
         return () if matches(text, r"-?\d{39,}").true_count else ("number",)
@@ -190,7 +225,12 @@ def _byte_of_each(text: pa.Array, position: int) -> Bytes:
 
 
 def _has_codes(text: pa.Array) -> bool:
-    """Zeros in front, and a phone number's plus sign, would be lost in a number."""
+    """A number would lose zeros in front, a phone number's plus sign, and the `E` of `12E3`."""
+    content = text_bytes(text)
+    # Programs write an exponent with a sign or after a fraction, and people as in `1e3`.
+    may_be_code = content.max(initial=0) > ord("9") and not (content == ord(".")).any()
+    if may_be_code and matches(text, r"\d+E\d+|\d\d+e\d+|\de\d{3,}").true_count:
+        return True
     first, second = _byte_of_each(text, 0), _byte_of_each(text, 1)
     is_long = np.diff(text_offsets(text)) > 1
     padded = (first == ord("0")) & (second != ord(".")) & is_long

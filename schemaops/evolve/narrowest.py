@@ -1,6 +1,6 @@
 """Choose a column's type: the narrowest that every one of its cells fits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from schemaops.privacy import COMMON_ROWS, looks_personal
 from schemaops.readers.objects import MOST_FIELDS
 from schemaops.readers.times import ISO
 from schemaops.schema.column import Column, ColumnType
-from schemaops.text import counted, quote
+from schemaops.text import counted, listing, quote
 
 # Is given a sentence for each thing that was passed over or left open.
 Tell = Callable[[str], None]
@@ -17,17 +17,44 @@ _NARROWEST_FIRST: tuple[ColumnType, ...] = (
     "boolean", "integer", "decimal", "number", "date", "timestamp", "list", "struct", "string",
     "binary", "any",
 )  # fmt: skip
-# With up to this share of other cells, a column was meant to hold numbers.
-_STRAY_SHARE = 0.1
 # Lists that all have the same length, of at least this, are vectors.
 _SHORTEST_VECTOR, _FEWEST_VECTORS = 8, 10
 # Objects with this many keys between them, of which each fills under this share, are maps.
 _FEWEST_KEYS, _SPARSE_SHARE = 12, 0.2
 
 
-def narrowest_column(seen: Seen, name: str, tell: Tell) -> Column:
-    """Return a column with only the keys that say how to read it."""
+def narrowest_columns(
+    seen: dict[str, Seen], tell: Tell, keys: Collection[str] = ()
+) -> dict[str, Column]:
+    """Return columns with only the keys that say how to read them. `keys` identify rows."""
+    columns = {name: _column(each, name, tell, name in keys) for name, each in seen.items()}
+    # What marks a missing number in a file marks missing text there too.
+    markers = {marker for column in columns.values() for marker in column.missing_values or ()}
+    shared = {
+        name: sorted(markers & seen[name].markers)
+        for name, column in columns.items()
+        if column.type == "string" and markers & seen[name].markers
+    }
+    for name, own in shared.items():
+        columns[name] = replace(columns[name], nullable=True, missing_values=own)
+    if shared:
+        tell(
+            f"{listing(sorted(set().union(*shared.values())))} is read as missing in "
+            f"{listing([*shared])}, as in other columns. If it is a value there, take it out of "
+            "`missing_values`."
+        )
+    return columns
+
+
+def _column(seen: Seen, name: str, tell: Tell, is_key: bool = False) -> Column:
     column = _typed_column(seen, name, tell)
+    if is_key and column.type == "number" and not seen.typed:
+        # As numbers, `1.10` and `1.1` would be the same key.
+        column = Column(type="string")
+    # pandas writes integers as `3.0` if some are missing. Otherwise zeros show a float.
+    elif column.type == "integer" and not is_key:
+        is_float = seen.trailing_zeros > bool(seen.nulls or seen.markers)
+        column = replace(column, type="number") if is_float else column
     return replace(column, nullable=bool(seen.nulls or column.missing_values))
 
 
@@ -54,21 +81,29 @@ def _typed_column(seen: Seen, name: str, tell: Tell) -> Column:
             f"first. Make it a {type_}, with `format` {' or '.join(map(quote, formats))}."
         )
         return Column(type="string")
-    return Column(type=type_, format=formats[0] or None, missing_values=sorted(seen.markers))
+    return Column(
+        type=type_, format=formats[0] or None, missing_values=sorted(seen.markers) or None
+    )
 
 
 def _tell_why_not_numbers(seen: Seen, name: str, tell: Tell) -> None:
-    strays = seen.filled - seen.numerals
+    fitting, type_ = max((seen.numerals, "number"), (seen.dates, "date"))
     if seen.doubtful:
         tell(
             f"{quote(name)} is left as a string: in a cell like `1,234` or `1.234` the mark "
             "may group thousands or start a fraction. Make it a number, and set the "
             "snapshot's `decimal_mark`."
         )
-    elif 0 < strays <= _STRAY_SHARE * seen.filled:
+    elif seen.notations:
         tell(
-            f"{quote(name)} is left as a string, though all but {counted(strays, 'cell')} are "
-            "numbers. Make it a number, and `check` gives the lines of the others."
+            f"{quote(name)} is left as a string: it has {' and '.join(sorted(seen.notations))}. "
+            "Write them as plain numbers to have their range and distribution checked."
+        )
+    elif seen.filled / 2 < fitting < seen.filled:
+        tell(
+            f"{quote(name)} is left as a string, though all but "
+            f"{counted(seen.filled - fitting, 'cell')} are {type_}s. Make it a {type_}, and "
+            "`check` gives the lines of the others. List any that mean missing in `missing_values`."
         )
 
 
@@ -102,7 +137,7 @@ def _struct_column(seen: Seen, name: str, tell: Tell) -> Column:
 
 
 def _inner_column(seen: Seen, label: str, key: str, tell: Tell) -> Column:
-    column = narrowest_column(seen, label, tell)
+    column = _column(seen, label, tell)
     sensitive = looks_personal(key, seen.examples, False)
     return replace(column, nullable=column.nullable or not seen.rows, sensitive=sensitive)
 

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -16,20 +18,23 @@ from schemaops.engine.table import Engine, Table
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.kinds import Seen
 from schemaops.evolve.narrowest import Tell as Tell
-from schemaops.evolve.narrowest import narrowest_column
+from schemaops.evolve.narrowest import narrowest_columns
+from schemaops.evolve.quoting import quoting_notes, read_with_quoting
 from schemaops.privacy import looks_personal
-from schemaops.readers.block import Block
+from schemaops.readers.block import SKIPPED_LINES, Block
 from schemaops.readers.cells import read_cells
 from schemaops.readers.dialect import no_header
-from schemaops.readers.numbers import Mark
+from schemaops.readers.numbers import Mark, parse_numbers
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
 from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.schema.values import MISSING_MARKERS
 from schemaops.text import counted
 
 # Up to so many columns are too few to be named for the steps of a scale, such as wavelengths.
 _FEW_COLUMNS = 9
+_UNNAMED = re.compile(r"column_\d+")
 
 
 class _See(Measure[dict[str, Seen]], frozen=True):
@@ -54,21 +59,31 @@ def settle_reading(
     spec: SnapshotSpec,
     tell: Tell = lambda _: None,
     engine: Engine | None = None,
+    keys: Collection[str] = (),
 ) -> tuple[SnapshotSpec, dict[str, Column]]:
     """Return `spec` completed, and each column with only the keys that say how to read it."""
     engine = engine or LocalEngine()
-    layout, seen = _survey(files, spec, engine)
+    given, survey = spec, partial(_survey, files, engine)
+    spec, (layout, seen) = read_with_quoting(survey, spec)
+    if not spec.quote and any(_has_apostrophes(*each) for each in seen.items()):
+        with suppress(SchemaopsError):
+            spec, (layout, seen) = read_with_quoting(survey, replace(spec, quote="'"))
+    for note in quoting_notes(given, spec, files[0].path):
+        tell(note)
     if not layout.rows or not seen:
         raise SchemaopsError("There are no rows to infer a schema from.", files[0].path)
     if late_mark := _mark_shown_late(seen.values()):
         spec = replace(spec, decimal_mark=late_mark)
-        layout, seen = _survey(files, spec, engine)
+        layout, seen = survey(spec)
     elif mark := _mark_that_matters(seen.values()):
         spec = replace(spec, decimal_mark=mark)
-    columns = {name: narrowest_column(column, name, tell) for name, column in seen.items()}
+    columns = narrowest_columns(seen, tell, keys)
     if spec.header and not any(column.typed for column in seen.values()):
-        _doubt_header(columns, seen, files[0].path, tell)
-    _tell_of_layout(layout, columns, tell)
+        titles = layout.oddities.get("title")
+        _doubt_header(
+            columns, seen, no_header(files[0].path, titles.size + 1 if titles else 1), tell
+        )
+    _tell_of_layout(layout, spec, columns, tell)
     return spec, columns
 
 
@@ -77,15 +92,22 @@ async def infer_types(
 ) -> dict[str, Column]:
     """Return how to read columns that the table's source does not declare; by default, all."""
     seen = await table.measure(_See(None if names is None else tuple(names)))
-    return {name: narrowest_column(column, name, tell) for name, column in seen.items()}
+    return narrowest_columns(seen, tell)
 
 
 def _survey(
-    files: Sequence[DataFile], spec: SnapshotSpec, engine: Engine
+    files: Sequence[DataFile], engine: Engine, spec: SnapshotSpec
 ) -> tuple[Layout, dict[str, Seen]]:
     table = engine.open(Source(files, spec, {}))
     layout, seen = table.layout(), table.measure(_See(None))
     return engine.run(layout), engine.run(seen)
+
+
+def _has_apostrophes(name: str, seen: Seen) -> bool:
+    """Whether a text file encloses the column's name, or each of its first cells, in them."""
+    enclosed = re.compile("'.*'", re.DOTALL).fullmatch
+    cells = [str(cell) for cell in seen.examples if str(cell).lower() not in MISSING_MARKERS]
+    return not seen.typed and bool(enclosed(name) or (cells and all(map(enclosed, cells))))
 
 
 def _mark_shown_late(columns: Collection[Seen]) -> Literal[".", ","] | None:
@@ -105,14 +127,21 @@ def _mark_that_matters(columns: Collection[Seen]) -> Literal[".", ","] | None:
     return "." if Mark.POINT in marks and any(column.grouped for column in columns) else None
 
 
-def _tell_of_layout(layout: Layout, columns: dict[str, Column], tell: Tell) -> None:
+def _tell_of_layout(
+    layout: Layout, spec: SnapshotSpec, columns: dict[str, Column], tell: Tell
+) -> None:
     if layout.rows == 1 and any(column.children for column in columns.values()):
         tell(
             "The file holds one row. If it is a table inside a JSON object, write an object for "
             'each row instead, as pandas does with `orient="records"`.'
         )
-    if titles := layout.oddities.get("title"):
-        tell(f"Passed over {counted(titles.size, 'title row')} above the table.")
+    for kind, noun in SKIPPED_LINES.items():
+        if skipped := layout.oddities.get(kind):
+            tell(f"Left out {counted(skipped.size, noun)}, from {skipped.locations[0]}.")
+    if "index" in layout.oddities:
+        tell("Left out the first column, which has no name and holds row numbers.")
+    elif spec.header and next(iter(columns)) == "column_1":
+        tell("The first column has no name, so it is called `column_1`.")
     if short := layout.oddities.get("short"):
         tell(f"Filled out {counted(short.size, 'short row')}, the first at {short.locations[0]}.")
 
@@ -123,18 +152,26 @@ def _is_like_its_cells(name: str, column: Column, seen: Seen) -> bool:
     return looks_personal("", [name], False) and looks_personal("", seen.examples, False)
 
 
-def _doubt_header(columns: dict[str, Column], seen: dict[str, Seen], path: str, tell: Tell) -> None:
+def _doubt_header(
+    columns: dict[str, Column], seen: dict[str, Seen], refusal: SchemaopsError, tell: Tell
+) -> None:
     """A row that is taken for the header would be lost, and written into the schema."""
     if any(_is_like_its_cells(name, column, seen[name]) for name, column in columns.items()):
-        raise no_header(path)
-    names = [name for name, column in columns.items() if column.type in NUMERIC]
-    if not names or not all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in names):
+        raise refusal
+    numeric = [name for name, column in columns.items() if column.type in NUMERIC]
+    # A missing cell in the first row shows nothing either way.
+    names = [n for n in numeric if n.lower() not in MISSING_MARKERS and not _UNNAMED.fullmatch(n)]
+    mark = Mark.COMMA if any(Mark.COMMA in each.marks for each in seen.values()) else Mark.POINT
+    numbers = parse_numbers(pa.array(names, pa.string()), "number", mark)
+    if numbers.null_count:
         return
     # Years, wavelengths and pandas' default names all run one way.
-    rises = {float(a) < float(b) for a, b in pairwise(names)}
-    if len(rises) > 1 or (1 < len(names) <= _FEW_COLUMNS and any("." in name for name in names)):
-        raise no_header(path)
-    tell(
-        "The first row was taken as the header, though it has a number above each column of "
-        "numbers. If it is data, start again with `--no-header`."
-    )
+    rises = {a < b for a, b in pairwise(numbers.to_pylist())}
+    has_fraction = any(not name.isdecimal() for name in names)
+    if len(rises) > 1 or (1 < len(names) <= _FEW_COLUMNS and has_fraction):
+        raise refusal
+    if names or all(name in seen[name].examples for name in columns if name not in numeric):
+        tell(
+            "The first row was taken as the header, though it looks like the rows below it. If it "
+            "is data, start again with `--no-header`."
+        )

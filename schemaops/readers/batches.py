@@ -29,7 +29,14 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 def names_of(schema: pa.Schema, path: str, declared: Collection[str]) -> list[str]:
     """Return the columns, without the row numbers that pandas stores beside them."""
     check_names(schema.names, path)
-    return [n for n in schema.names if n in declared or not _PANDAS_INDEX.fullmatch(n)]
+    return [
+        field.name
+        for field in schema
+        if field.name in declared
+        or not _PANDAS_INDEX.fullmatch(field.name)
+        # As in CSV, any other index is data unless a schema leaves it out.
+        or not (declared or pa.types.is_integer(field.type))
+    ]
 
 
 def block_of(

@@ -13,8 +13,10 @@ from schemaops.schema.column import Column
 # A record's place is `part << PART_SHIFT | row within the part`. Places follow the order of the
 # files, and a thread knows them without waiting for the rows before to be counted.
 PART_SHIFT = 32
-# Lines that were skipped as blank or as a title, and rows whose last cells were left out.
-Oddity = Literal["blank", "title", "short"]
+# Skipped lines, rows that lack their last cells, and a skipped first column that has no name:
+# an "index" of row numbers, or an "unnamed" one of anything else.
+Oddity = Literal["blank", "title", "footer", "short", "index", "unnamed"]
+SKIPPED_LINES: dict[Oddity, str] = {"blank": "blank row", "title": "title row", "footer": "footer"}
 
 
 class Lines(NamedTuple):

@@ -73,6 +73,8 @@ def _from_text(text: pa.Array, column: Column, mark: Mark) -> Cells:
 
 
 def without_markers(text: pa.Array, column: Column) -> pa.Array:
+    if column.keeps_empty:
+        return text
     if column.missing_values:
         return blank(text, pc.is_in(text, pa.array(["", *column.missing_values])))
     offsets = text_offsets(text)

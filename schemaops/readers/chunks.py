@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import pyarrow as pa
@@ -18,7 +18,7 @@ CHUNK_BYTES = 6 * 2**20
 # How much is looked at to learn how a file is written.
 HEAD_BYTES = 2**20
 LONGEST_ROW = 64 * 2**20
-_TAIL_BYTES = 4096
+_TAIL_BYTES, _RETRY_BYTES = 4096, 256
 _FEWEST_TO_TAPER = 8
 # How much larger than its file compressed text is taken to be.
 _EXPANSION = 16
@@ -26,6 +26,7 @@ _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"B
 # Given some text, and whether it starts where a record does, return where its last whole record
 # ends: 0 if there is none, or if that cannot be told.
 Cut = Callable[[bytes, bool], int]
+_Read = Callable[[int], bytes]
 
 
 def compression_of(file: pa.NativeFile) -> str | None:
@@ -134,9 +135,7 @@ class TextFile:
 
     def _streamed(self, cut: Cut, head: bytes, size: int) -> Generator[bytes, None, None]:
         with self._file.open() as file:
-            compression = compression_of(file)
-            stream = pa.CompressedInputStream(file, compression) if compression else file
-            read = stream.read if self._is_utf8 else self._as_utf8(stream)
+            read = partial(self._read_or_explain, self._decoder(file))
             data, given = b"", 0
             while len(data) < len(head) + len(codecs.BOM_UTF8) and (more := read(len(head) + 4)):
                 data += more
@@ -167,19 +166,41 @@ class TextFile:
                 raise self._undecodable(line) from None
         return data
 
-    def _as_utf8(self, stream: pa.NativeFile) -> Callable[[int], bytes]:
+    def _decoder(self, file: pa.NativeFile, errors: str = "surrogateescape") -> _Read:
         """Bytes that cannot be decoded stay invalid, so that `_validated` finds their line."""
-        text = io.TextIOWrapper(stream, self._encoding, "surrogateescape", newline="")
+        compression = compression_of(file)
+        stream = pa.CompressedInputStream(file, compression) if compression else file
+        if self._is_utf8:
+            return lambda size: stream.read(size)
+        text = io.TextIOWrapper(stream, self._encoding, errors, newline="")
+        return lambda size: text.read(size).encode(errors="surrogatepass")
 
-        def read(size: int) -> bytes:
-            try:
-                return text.read(size).encode(errors="surrogatepass")
-            except UnicodeError:
-                raise self._undecodable() from None
+    def _read_or_explain(self, read: _Read, size: int) -> bytes:
+        try:
+            return read(size)
+        except UnicodeError:
+            raise self._undecodable(self._last_readable_line()) from None
+        except OSError as error:
+            if error.errno:
+                raise
+            message = "The file is damaged or cut short at about this line."
+            raise SchemaopsError(message, self._file.path, self._last_readable_line()) from None
 
-        return read
+    def _last_readable_line(self) -> int | None:
+        """Read again in small steps, since a failed read does not say how far it got."""
+        if self._file.piped:
+            return None
+        line = 1
+        with self._file.open() as file, suppress(OSError, UnicodeError):
+            read = self._decoder(file, "replace")
+            while data := read(_RETRY_BYTES):
+                good, replacement, _ = data.partition(b"\0" if self._is_utf8 else "\ufffd".encode())
+                line += good.count(b"\n")
+                if replacement:
+                    break
+        return line
 
-    def _undecodable(self, line: int | None = None) -> SchemaopsError:
+    def _undecodable(self, line: int | None) -> SchemaopsError:
         return SchemaopsError(
             f"This is not valid {quote(self._encoding)}. Set the snapshot's `encoding` "
             "(`--encoding` for `init`), such as `cp1252` or `utf-16`.",

@@ -5,13 +5,15 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Block, Original
+from schemaops.readers.cells import UNDECLARED
 from schemaops.readers.chunks import HEAD_BYTES
 from schemaops.readers.dialect import Dialect, find_dialect
-from schemaops.readers.kernels import Bytes, text_bytes, trimmed, whole
+from schemaops.readers.kernels import Bytes, blank, text_bytes, trimmed, whole
 from schemaops.readers.line_breaks import (
     CR,
     after_last_line,
@@ -23,9 +25,10 @@ from schemaops.readers.line_breaks import (
 )
 from schemaops.readers.lines import LineReader, Parsed, slices
 from schemaops.readers.numbers import Mark
+from schemaops.readers.quoting import has_inner_quote
 from schemaops.readers.reader import Part
-from schemaops.readers.records import last_record_end, may_have_blank_rows
-from schemaops.readers.rows import Shape
+from schemaops.readers.records import Records, last_record_end, may_have_blank_rows
+from schemaops.readers.rows import FOOTER, FOOTER_BYTES, Shape
 from schemaops.readers.spelling import find_mark, starts_as_iso, unformatted, with_formats
 from schemaops.readers.times import TIMESTAMP
 from schemaops.schema.column import Column
@@ -69,7 +72,7 @@ class CsvReader(LineReader):
             if len(start) >= HEAD_BYTES // 2:
                 raise SchemaopsError("The file starts with nothing but blank rows.", path, 1)
             return False
-        self.dialect, self.title_lines = dialect, dialect.title_lines
+        self.dialect, self.head_oddities = dialect, dialect.skipped
         self.head = first_lines(start, dialect.head_lines)
         self._names = [name for name in dialect.names if name is not None]
         width, numbered = len(dialect.names), enumerate(dialect.names, 1)
@@ -79,7 +82,9 @@ class CsvReader(LineReader):
             for i, name in numbered
             if name and name in declared and not declared[name].allows_null
         ]
-        self._shape = Shape(path, dialect.syntax, width, max([width // 2 + 1, *required]))
+        min_cells = max([width // 2 + 1, *required])
+        may_be_unquoted = not self.spec.quote and not dialect.quotes_names
+        self._shape = Shape(path, dialect.syntax, width, min_cells, may_be_unquoted)
         # Columns in which Arrow's parser has met a cell that it cannot type.
         self._untypable: set[str] = set()
         self._learn_spelling(start[len(self.head) :])
@@ -139,7 +144,7 @@ class CsvReader(LineReader):
     def _parse_regular(self, data: bytes, wanted: list[str]) -> Parsed | None:
         """Parse text in which each record is a whole row. Return None for any other."""
         array, syntax = np.frombuffer(data, np.uint8), self.dialect.syntax
-        if not data or syntax.padded:
+        if not data or syntax.padded or FOOTER.search(data[-FOOTER_BYTES:]):
             return None
         try:
             raw, rows = self._typed(array, wanted, _may_have_hex(data))
@@ -157,9 +162,14 @@ class CsvReader(LineReader):
         return Parsed(self._block(raw, rows), records.lines(records.starts) + 1, {})
 
     def _has_a_row_a_line(self, data: bytes, raw: dict[str, pa.Array], rows: int) -> bool:
+        syntax = self.dialect.syntax
+        if syntax.escape or (syntax.quote in data and has_inner_quote(data, syntax)):
+            return False
         # A row can go on past its line only within quotes, and then a text cell holds the break.
         has_every_cell = len(raw) == self.width
-        if b'"' not in data or (has_every_cell and not any(map(_may_hold_breaks, raw.values()))):
+        if syntax.quote not in data or (
+            has_every_cell and not any(map(_may_hold_breaks, raw.values()))
+        ):
             return True
         # With as many rows as lines, only the last could leave a quote open.
         last = data[after_last_line(data, end=len(data) - 2) :].rstrip(b"\r\n") + b"\n"
@@ -186,7 +196,7 @@ class CsvReader(LineReader):
         if not column or self.verbatim or name in self._untypable:
             return pa.string()
         if column.type == "string":
-            return _CATEGORY if column.enum else pa.string()
+            return _CATEGORY if column.enum and not column.keeps_empty else pa.string()
         unusual = column.type == "number" and self._mark in (Mark.COMMA, Mark.DOUBTFUL)
         if (
             unusual
@@ -201,14 +211,17 @@ class CsvReader(LineReader):
         if not len(text):
             return {name: pa.array([], pa.string()) for name in types}, 0
         names = ["\0" if name is None else name for name in self.dialect.names]
-        read = types or {names[0]: pa.string()}
+        read, syntax = types or {names[0]: pa.string()}, self.dialect.syntax
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(text),
+            pa.py_buffer(syntax.for_parser(text.tobytes()) if syntax.escape else text),
             pyarrow.csv.ReadOptions(
                 use_threads=False, block_size=len(text) + 1, column_names=names
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=chr(self.dialect.syntax.delimiter), ignore_empty_lines=False
+                delimiter=chr(syntax.delimiter),
+                quote_char=syntax.quote_char or False,
+                escape_char="\\" if syntax.escape else False,
+                ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
@@ -220,8 +233,27 @@ class CsvReader(LineReader):
                 false_values=_FALSE,
             ),
         )
-        columns = zip(types.items(), map(whole, table.columns), strict=False)
-        return {n: trimmed(c) if kind in _TEXTUAL else c for (n, kind), c in columns}, len(table)
+        columns = dict(zip(types, map(whole, table.columns), strict=False))
+        return self._unpadded(columns, text), len(table)
+
+    def _unpadded(self, columns: dict[str, pa.Array], text: Bytes) -> dict[str, pa.Array]:
+        """Drop the spaces around unquoted cells. Within quotes they are part of the value."""
+        syntax = self.dialect.syntax
+        has_quotes = cache(lambda: syntax.quote in text)
+        quoted = cache(lambda: Records.of(text.tobytes(), syntax).quoted_cells(self.width))
+        for name, cells in columns.items():
+            column = self.declared.get(name, UNDECLARED)
+            bare = trimmed(cells) if cells.type in _TEXTUAL else cells
+            written = cells.fill_null("") if column.keeps_empty else cells
+            if column.keeps_empty:
+                # Many writers spell null and "" alike, so a column with no nulls has "".
+                bare = trimmed(written)
+                bare = blank(bare, pc.equal(bare, "")) if column.allows_null else bare
+            if bare is not written and has_quotes():
+                in_quotes = pa.array(quoted()[:, self.dialect.names.index(name)])
+                bare = pc.if_else(in_quotes, written.cast(pa.string()), bare)
+            columns[name] = bare
+        return columns
 
 
 def _may_hold_breaks(cells: pa.Array) -> bool:

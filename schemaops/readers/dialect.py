@@ -9,9 +9,10 @@ from itertools import islice, tee
 from typing import NamedTuple
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.line_breaks import refuse_conflict
+from schemaops.readers.block import Oddity
+from schemaops.readers.line_breaks import first_lines, refuse_conflict
 from schemaops.readers.reader import check_names
-from schemaops.readers.records import Syntax
+from schemaops.readers.records import NO_QUOTE, Syntax
 from schemaops.readers.titles import MOST_TITLE_ROWS, NUMERAL, Row, count_titles
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
@@ -24,17 +25,20 @@ _SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 20_000, 10
 _NONE = "\x1f"
 _KEPT_ROWS = 5
 _SEPARATORS = re.compile(r"[\s_-]+")
+# A cell of the line that psql, sqlcmd and Markdown draw below the header.
+_RULE = re.compile(r":?--[-+]*:?|")
 
 
 class Dialect(NamedTuple):
     syntax: Syntax
     # One for each cell of a row; None for pandas' index, which is not read.
     names: list[str | None]
-    # The lines before the first row, and those among them that are a title.
+    # The lines before the first row, and those among them where something is skipped.
     head_lines: int
-    title_lines: list[int]
+    skipped: dict[Oddity, list[int]]
     # The cells of the first few rows of data.
     first_rows: list[list[str]]
+    quotes_names: bool = False
 
 
 class _Candidate(NamedTuple):
@@ -53,7 +57,7 @@ def find_dialect(
 ) -> Dialect | None:
     """Return None if there is nothing but blank lines."""
     if b"\0" in head[:1024]:
-        message = "This is not text. If it is UTF-16, set the snapshot's `encoding` to `utf-16`."
+        message = "This has zero bytes. If it is UTF-16, set the snapshot's `encoding` to `utf-16`."
         raise SchemaopsError(message, path, 1)
     line_end = head.find(b"\n", _SAMPLED_BYTES)
     refuse_conflict(head[: max(line_end, _SAMPLED_BYTES)].partition(b'"')[0], path, 1)
@@ -67,11 +71,33 @@ def find_dialect(
     syntax, titles = _syntax(head, best, spec), [row.line for row in best.rows[: best.start]]
     if not spec.header:
         names = _positional([first, *later], declared, path)
-        return Dialect(syntax, names, first.line - 1, titles, _whole_rows([first, *later], names))
+        rows = _whole_rows([first, *later], names)
+        return Dialect(syntax, names, first.line - 1, {"title": titles}, rows)
     if declared and known.isdisjoint(map(_letters, first.cells)):
         _refuse_data_as_header(first, declared, path)
-    names = _named(first, declared, path)
-    return Dialect(syntax, names, first.last_line, titles, _whole_rows(later, names))
+    header = first_lines(head, first.last_line)[len(first_lines(head, first.line - 1)) :]
+    quotes_names, head_lines = header.lstrip().startswith(bytes([syntax.quote])), first.last_line
+    if later and "---" in "".join(later[0].cells) and all(map(_RULE.fullmatch, later[0].cells)):
+        titles.append(head_lines := later.pop(0).line)
+    if (quotes_names or best.delimiter == "\t") and _has_row_names(first, later):
+        first = first._replace(cells=["", *first.cells], span=first.span + 1)
+    names, skipped = _named(first, declared, path), dict[Oddity, list[int]](title=titles)
+    if first.cells[0] in ("", "Unnamed: 0") and names[0] not in declared and len(names) > 1:
+        # Row numbers are no data. Anything else is, unless the schema leaves it out.
+        is_index = all(re.fullmatch(r"\d*", row.cells[0]) for row in later if row.span > 1)
+        if is_index or declared:
+            names[0], skipped["index" if is_index else "unnamed"] = None, [first.line]
+    return Dialect(syntax, names, head_lines, skipped, _whole_rows(later, names), quotes_names)
+
+
+def _has_row_names(header: Row, rows: list[Row]) -> bool:
+    """R's `write.table` starts each row with its name, for which the header has no cell."""
+    width = len(header.cells) + 1
+    return (
+        all(len(row.cells) == width and row.cells[0] for row in rows)
+        and any(row.span == width for row in rows)
+        and len({row.cells[0] for row in rows}) == len(rows)
+    )
 
 
 def _whole_rows(rows: list[Row], names: list[str | None]) -> list[list[str]]:
@@ -84,10 +110,17 @@ def _syntax(head: bytes, best: _Candidate, spec: SnapshotSpec) -> Syntax:
         # In a file of one column, a comma is part of the cell if it can be part of a number.
         numeric = all(NUMERAL.fullmatch(delimiter.join(row.cells)) for row in later)
         delimiter = _NONE if numeric or delimiter != "," else delimiter
+    syntax = _stated_syntax(delimiter, spec)
     padded = delimiter != " " and any(
-        f'{delimiter}{spaces}"'.encode() in head[:_SAMPLED_BYTES] for spaces in (" ", "  ")
+        bytes([syntax.delimiter, *spaces, syntax.quote]) in head[:_SAMPLED_BYTES]
+        for spaces in (b" ", b"  ")
     )
-    return Syntax(ord(delimiter), padded)
+    return syntax._replace(padded=padded)
+
+
+def _stated_syntax(delimiter: str, spec: SnapshotSpec) -> Syntax:
+    quote = ord(spec.quote_char) if spec.quote_char else NO_QUOTE
+    return Syntax(ord(delimiter), quote=quote, escape=bool(spec.escape))
 
 
 def _letters(name: str) -> str:
@@ -96,9 +129,15 @@ def _letters(name: str) -> str:
 
 def _best_candidate(head: bytes, spec: SnapshotSpec, known: set[str]) -> _Candidate:
     offered = spec.delimiter or [d for d in "\t;|," if d.encode() in head] or ","
+    # R's `write.table` puts spaces between quoted names.
+    if not spec.delimiter and re.match(rb'"[^"\n]*"( "[^"\n]*")+\r?\n', head):
+        offered = " "
 
     def best_of(rows: int) -> _Candidate:
-        candidates = (_candidate(_sample(head, d, rows), d, spec, known) for d in offered)
+        candidates = (
+            _candidate(_sample(head, _stated_syntax(d, spec), rows), d, spec, known)
+            for d in offered
+        )
         return max(candidates, key=lambda candidate: (candidate.named, candidate.merit))
 
     # A first row with all the schema's names settles it, which counts with many small files.
@@ -109,10 +148,18 @@ def _best_candidate(head: bytes, spec: SnapshotSpec, known: set[str]) -> _Candid
     return best_of(_SAMPLED_ROWS)
 
 
-def _sample(head: bytes, delimiter: str, most: int) -> list[Row]:
+def _sample(head: bytes, syntax: Syntax, most: int) -> list[Row]:
+    delimiter, head = chr(syntax.delimiter), syntax.for_parser(head) if syntax.escape else head
     text = io.TextIOWrapper(io.BytesIO(head), "utf-8", newline="")
     lines, own_lines = tee(text)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    reader = csv.reader(
+        lines,
+        delimiter=delimiter,
+        quotechar=syntax.quote_char,
+        quoting=csv.QUOTE_MINIMAL if syntax.quote_char else csv.QUOTE_NONE,
+        escapechar="\\" if syntax.escape else None,
+        skipinitialspace=delimiter != " ",
+    )
     rows: list[Row] = []
     line, cells_seen = 1, 0
     # A cell beyond the csv module's size limit ends the sample.
@@ -183,12 +230,10 @@ def _named(header: Row, declared: Mapping[str, Column], path: str) -> list[str |
     if len(set(names)) < len(names) and any(map(NUMERAL.fullmatch, names)) and not declared:
         raise no_header(path, header.line)
     check_names(names, path, header.line)
-    if cells[0] in ("", "Unnamed: 0") and names[0] not in declared and len(names) > 1:
-        return [None, *names[1:]]
     return list(names)
 
 
-def no_header(path: str, line: int | None = None) -> SchemaopsError:
+def no_header(path: str, line: int) -> SchemaopsError:
     message = "The first row looks like data. Give the file a header, or pass `--no-header`."
     return SchemaopsError(message, path, line)
 

@@ -11,11 +11,12 @@ from schemaops.errors import AbsentError
 from schemaops.privacy import Columns, shown_paths
 from schemaops.readers.lfs import lfs_content
 from schemaops.readers.reader import DataFile
+from schemaops.readers.table_formats import refuse_table_format
 from schemaops.repo.paths import is_glob
 
 # What lies beside data in its folder.
 _NOT_DATA = (".dvc", ".crc", ".md", ".rst", ".yaml", ".yml", ".py", ".ipynb", ".lock", ".sha256")
-_NOT_DATA_NAMES = ("readme", "license", "licence")
+_NOT_DATA_NAMES = ("readme", "license", "licence", "dataset_infos.json")
 
 
 def is_data_file(relative: str) -> bool:
@@ -46,12 +47,19 @@ def _below(pattern: str, path: str) -> str:
     """Return the path from the part of the pattern that has no wildcard; `.` if they are equal."""
     if path == pattern:
         return "."
+    return posixpath.relpath(path, (_fixed_folders(pattern) or ["."])[-1])
+
+
+def _fixed_folders(pattern: str) -> list[str]:
+    """Return each leading part of the pattern that has no wildcard, the longest last."""
     fixed = takewhile(lambda part: not is_glob(part), pattern.split("/"))
-    return posixpath.relpath(path, "/".join(fixed) or ".")
+    return [folder or "/" for folder in accumulate(fixed, "{}/{}".format)]
 
 
 def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
     found = inputs.expand(pattern)
+    if found != [pattern]:
+        refuse_table_format(pattern, found, _fixed_folders(pattern), inputs.expand)
     paths = [path for path in found if path == pattern or is_data_file(_below(pattern, path))]
     if not paths or not all(map(inputs.in_git, paths)):
         from schemaops.readers.dvc import require_pulled
@@ -75,8 +83,10 @@ def files_anywhere(typed: str) -> list[DataFile]:
     if os.path.isfile(typed):
         return [DataFile(typed, os.path.abspath(typed))]
     pattern = os.path.join(glob.escape(typed), "**") if os.path.isdir(typed) else typed
-    files = []
-    for path in sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True))):
+    files, found = [], sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+    slashed = [path.replace(os.sep, "/") for path in found]
+    refuse_table_format(typed, slashed, _fixed_folders(pattern.replace(os.sep, "/")), glob.glob)
+    for path in found:
         below = _below(pattern.replace(os.sep, "/"), path.replace(os.sep, "/"))
         if is_data_file(below):
             files.append(DataFile(path, os.path.abspath(path), partition=partition_of(below)))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 
 import pyarrow as pa
 
@@ -9,23 +10,13 @@ from schemaops.errors import SchemaopsError
 from schemaops.readers.chunks import compression_of
 from schemaops.readers.lfs import LFS_POINTER_BYTES, refuse_lfs_pointer
 from schemaops.readers.reader import DataFile, Reader
+from schemaops.readers.signatures import unreadable_kind
 
 _TYPED = {".parquet": "Parquet", ".pq": "Parquet", ".arrow": "Arrow", ".feather": "Arrow"}
 _COMPRESSED = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
 _PARQUET = b"PAR1"
 # The file format and the stream format.
 _ARROW = (b"ARROW1\0", b"\xff\xff\xff\xff")
-_UNREAD = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet",
-    b"\xfd7zXZ": "compressed with xz",
-    b"SQLite format 3": "an SQLite database",
-    b"Obj\x01": "Avro",
-    b"\x89HDF": "HDF5",
-    b"\x93NUMPY": "a numpy array",
-    b"\x80\x04\x95": "a pickle",
-    b"\x80\x05\x95": "a pickle",
-}
 
 
 def suffixes(path: str) -> tuple[str, str | None]:
@@ -35,12 +26,15 @@ def suffixes(path: str) -> tuple[str, str | None]:
     return os.path.splitext(stem)[1] if compression else last, compression
 
 
-def reader_for(file: DataFile) -> type[Reader]:
+def reader_for(file: DataFile, encoding: str) -> type[Reader]:
     """Readers are imported on first use, since each of Arrow's libraries adds to start-up."""
     with file.open() as opened:
         compression = compression_of(opened)
         stream = pa.CompressedInputStream(opened, compression) if compression else opened
-        start = stream.read(LFS_POINTER_BYTES)
+        start = b""
+        # Damaged compression is reported, with its line, when the text is read.
+        with suppress(*([OSError] if compression else [])):
+            start = stream.read(LFS_POINTER_BYTES)
     refuse_lfs_pointer(start, file.path)
     suffix = suffixes(file.path)[0]
     # `PAR1` may also start the name of a column. In Parquet, the byte of a page header follows.
@@ -55,10 +49,9 @@ def reader_for(file: DataFile) -> type[Reader]:
         from schemaops.readers.batches import IpcReader
 
         return IpcReader
-    for magic, what in _UNREAD.items():
-        if start.startswith(magic):
-            message = f"This file is {what}. Export it as CSV, JSON Lines, Parquet or Arrow."
-            raise SchemaopsError(message, file.path)
+    if kind := unreadable_kind(start, encoding):
+        message = f"This file is {kind}. A snapshot is CSV, JSON, Parquet or Arrow."
+        raise SchemaopsError(message, file.path)
     if suffix in _TYPED:
         raise SchemaopsError(f"This is not a {_TYPED[suffix]} file. Export it again.", file.path)
     return _text_reader(start, suffix)

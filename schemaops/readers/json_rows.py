@@ -1,6 +1,7 @@
 """What the two JSON formats share: the objects of a chunk as a block."""
 
 import json
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
@@ -17,10 +18,12 @@ from schemaops.readers.line_breaks import count_lines, refuse_conflict
 from schemaops.readers.objects import DECODER, Record, RepeatedKeyError, from_objects
 from schemaops.readers.reader import check_names
 from schemaops.readers.spelling import ISO_PROBE, starts_as_iso, unformatted, with_formats
+from schemaops.readers.stored import to_text
 from schemaops.schema.column import Column
 
 _FIRST_SAMPLE, _SECOND_SAMPLE = 32, 512
 _MOST_CELLS = 50_000_000
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 class JsonRows(NamedTuple):
@@ -41,6 +44,8 @@ class JsonRows(NamedTuple):
         except (ValueError, RecursionError) as error:
             refuse_conflict(text, self.path, int(self.lines[row]))
             raise self._invalid(row, error) from None
+        if _SURROGATE.search(text) and re.search("[\ud800-\udfff]", str(to_text(record))):
+            raise self._error(row, "This row has half of a surrogate pair, which is not Unicode.")
         if type(record) is not dict:
             raise self._error(row, "Each row should be a JSON object, but this one is not.")
         return record
@@ -60,9 +65,9 @@ class JsonRows(NamedTuple):
             return Block(raw, rows, list(raw), self.path, declared)
         records = self.records()
         names = list(dict.fromkeys(chain.from_iterable(records)))
-        check_names(names, self.path)
+        check_names(names, self.path, 1)
         if len(names) * rows > _MOST_CELLS:
-            raise SchemaopsError("The rows have too few keys in common to form a table.", self.path)
+            raise self._error(0, "The rows from here have too few keys in common to form a table.")
         raw = {
             name: from_objects([record.get(name) for record in records], declared.get(name))
             for name in names

@@ -11,7 +11,7 @@ Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
 _PROBE = 16
 # Files that were joined end to end have a BOM at the start of some rows.
-_SPACES = " \t\u00a0\ufeff"
+PADDING = " \t\u00a0\ufeff"
 
 
 def blank(values: pa.Array, mask: pa.Array) -> pa.Array:
@@ -77,7 +77,7 @@ def trimmed(text: pa.Array) -> pa.Array:
     # As signed bytes, spaces and everything outside ASCII are the least.
     if text_bytes(text).view(np.int8).min(initial=127) > ord(" "):
         return text
-    shorter = pc.utf8_trim(text, _SPACES)
+    shorter = pc.utf8_trim(text, PADDING)
     return text if len(text_bytes(shorter)) == len(text_bytes(text)) else shorter
 
 

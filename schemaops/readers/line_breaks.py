@@ -22,10 +22,10 @@ def line_ends(data: bytes) -> Offsets:
     return np.flatnonzero(ends | (array == LF))
 
 
-def overlapping_pieces(data: bytes) -> Iterator[Bytes]:
-    """Yield pieces that stay in the processor's cache, each with the first byte of the next."""
+def overlapping_pieces(data: bytes, overlap: int = 1) -> Iterator[Bytes]:
+    """Yield pieces that stay in the processor's cache, each with the first bytes of the next."""
     array = np.frombuffer(data, np.uint8)
-    return (array[at : at + _CACHED_BYTES + 1] for at in range(0, len(array), _CACHED_BYTES))
+    return (array[at : at + _CACHED_BYTES + overlap] for at in range(0, len(array), _CACHED_BYTES))
 
 
 def count_lines(data: bytes) -> int:

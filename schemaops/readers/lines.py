@@ -30,9 +30,9 @@ class Parsed(NamedTuple):
 
 
 class LineReader(Reader):
-    # What precedes the first row, and the lines of it that are a title.
+    # What precedes the first row, and the lines of it where something is skipped.
     head = b""
-    title_lines: Sequence[int] = ()
+    head_oddities: Mapping[Oddity, Sequence[int]] = {}
     # The number of columns, where a header tells it.
     width = 0
 
@@ -84,8 +84,9 @@ class LineReader(Reader):
         for kind, odd in oddities.items():
             if len(odd):
                 block.oddities[kind] = self._noted(odd + self.text.lines_before(number))
-        if self.title_lines and not number:
-            block.oddities["title"] = self._noted(np.array(self.title_lines))
+        for kind, skipped in self.head_oddities.items():
+            if skipped and not number:
+                block.oddities[kind] = self._noted(np.array(skipped))
         yield block
 
     def locate(self, part: int, rows: list[int]) -> list[Location]:

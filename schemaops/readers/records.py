@@ -1,5 +1,6 @@
 """Find the records and cells of delimited text with numpy, by the rules of Arrow's parser."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ from schemaops.readers.kernels import Bytes, Offsets
 from schemaops.readers.line_breaks import CR, LF, after_last_line, line_ends
 
 Mask = NDArray[np.bool_]
-QUOTE, SPACE = ord('"'), ord(" ")
+SPACE = ord(" ")
+# UTF-8 never has this byte, so it stands for the quote of a file that has none.
+NO_QUOTE = 0xFF
 _GLANCED_BYTES = 64
 
 
@@ -17,6 +20,33 @@ class Syntax(NamedTuple):
     delimiter: int
     # Spaces may stand between a delimiter and an opening quote.
     padded: bool = False
+    quote: int = ord('"')
+    # A backslash escapes a quote, delimiter, line break or backslash. Any other is kept.
+    escape: bool = False
+
+    @property
+    def quote_char(self) -> str | None:
+        return None if self.quote == NO_QUOTE else chr(self.quote)
+
+    @property
+    def blanks(self) -> Mask:
+        """A look-up table for the bytes that an empty row may have."""
+        return self.table(bytes([*b" \t", self.quote]))
+
+    @property
+    def _escapable(self) -> bytes:
+        return re.escape(bytes([self.quote, self.delimiter, *b"\\\r\n"]))
+
+    def masked(self, data: bytes) -> bytes:
+        """Overwrite each escape sequence, so that only structural characters remain."""
+        if not self.escape:
+            return data
+        # The text's last line break always ends a record.
+        return re.sub(rb"\\[%b](?!\Z)" % self._escapable, b"__", data)
+
+    def for_parser(self, data: bytes) -> bytes:
+        """Double the backslashes that escape nothing, as in `\\N`, which parsers would drop."""
+        return re.sub(rb"(\\[%b](?!\Z))|(\\)" % self._escapable, rb"\1\2\2", data)
 
     def table(self, others: bytes) -> Mask:
         """A look-up table that is true for the delimiter, line breaks and the other bytes."""
@@ -39,7 +69,7 @@ class Quotes(NamedTuple):
 
     @classmethod
     def of(cls, array: Bytes, syntax: Syntax) -> "Quotes":
-        quotes = np.flatnonzero(array == QUOTE)
+        quotes = np.flatnonzero(array == syntax.quote)
         starts, ends = _odd_runs(quotes)
         padding = starts
         if syntax.padded:
@@ -71,11 +101,14 @@ def _odd_runs(positions: Offsets) -> tuple[Offsets, Offsets]:
 
 def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
     """See `chunks.Cut`. From any run of quotes that resets the parser, its state is known."""
+    if syntax.escape and not whole:
+        return 0
+    data = syntax.masked(data + b"_")[:-1] if syntax.escape else data
     end = after_last_line(data)
-    if data.find(b'"', 0, end) < 0:
-        return end if whole else 0
+    if data.find(syntax.quote, 0, end) < 0:
+        return end if whole or syntax.quote == NO_QUOTE else 0
     # Text that starts anywhere may start within a run of quotes or spaces.
-    start = 0 if whole else len(data) - len(data.lstrip(b'" '))
+    start = 0 if whole else len(data) - len(data.lstrip(bytes([syntax.quote, SPACE])))
     text = data[start:end]
     quotes, ends = Quotes.of(np.frombuffer(text, np.uint8), syntax), line_ends(text)
     if not whole:
@@ -87,7 +120,7 @@ def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
 
 def may_have_blank_rows(array: Bytes, ends: Offsets, syntax: Syntax) -> bool:
     """Look at the first bytes of each line. The text ends with a line break."""
-    empty, positions = syntax.table(b' \t"'), np.append(0, ends[:-1] + 1)
+    empty, positions = syntax.blanks, np.append(0, ends[:-1] + 1)
     for _ in range(_GLANCED_BYTES):
         found = array[positions]
         positions = positions[empty[found]] + 1
@@ -101,6 +134,7 @@ def may_have_blank_rows(array: Bytes, ends: Offsets, syntax: Syntax) -> bool:
 class Records(NamedTuple):
     """Every record of a text that ends with a line break."""
 
+    # With its escape sequences masked.
     array: Bytes
     syntax: Syntax
     quotes: Quotes
@@ -110,9 +144,10 @@ class Records(NamedTuple):
     stops: Offsets
 
     @classmethod
-    def of(cls, array: Bytes, ends: Offsets, syntax: Syntax) -> "Records":
+    def of(cls, data: bytes, syntax: Syntax) -> "Records":
+        array, ends = np.frombuffer(syntax.masked(data), np.uint8), line_ends(data)
         quotes = Quotes.of(array, syntax)
-        last = ends[quotes.outside(ends)]
+        last = ends[quotes.outside(ends) & (array[ends] <= CR)]
         starts = np.append(0, last + 1)[:-1]
         stops = last - ((array[last] == LF) & (array[last - 1] == CR) & (last > starts))
         return cls(array, syntax, quotes, ends, starts, stops)
@@ -121,19 +156,9 @@ class Records(NamedTuple):
         """Return how many lines precede each position."""
         return self.line_ends.searchsorted(positions)
 
-    def unclosed_quote(self) -> int | None:
-        """Return where a quote opens that is never closed, or only by a later row's opening one."""
-        quotes = self.quotes
-        opening = np.flatnonzero(quotes.within[1:-1])
-        # Those whose closing quote is not at the end of a cell.
-        opening = opening[~self.syntax.table(b" ")[self.array[quotes.ends[opening + 1]]]]
-        spans_lines = self.lines(quotes.starts[opening]) < self.lines(quotes.starts[opening + 1])
-        faulty = [*opening[spans_lines][:1], *([-1] if quotes.within[-1] else [])]
-        return int(quotes.starts[faulty[0]]) if faulty else None
-
     def blank(self, width: int) -> Mask:
         # `""` is how a file of one column writes a missing cell.
-        empty = self.syntax.table(b' \t"' if width > 1 else b" \t")
+        empty = self.syntax.blanks if width > 1 else self.syntax.table(b" \t")
         if not may_have_blank_rows(self.array, self.line_ends, self.syntax):
             return np.zeros(len(self.starts), np.bool_)
         filled = ~empty.take(self.array)
@@ -148,6 +173,16 @@ class Records(NamedTuple):
         if len(self.quotes.starts):
             positions = positions[self.quotes.outside(positions)]
         return positions, np.append(positions.searchsorted(self.starts), len(positions))
+
+    def quoted_cells(self, width: int) -> Mask:
+        """Return, by row and column, which cells are in quotes. Rows are `width` wide, or blank."""
+        positions, firsts = self.delimiters()
+        inner = np.append(positions, 0).take(firsts[:-1, None] + np.arange(width - 1), mode="clip")
+        firsts = np.column_stack([self.starts, inner + 1]).clip(max=len(self.array) - 1)
+        lasts = np.column_stack([inner, self.stops]) - 1
+        quote = self.syntax.quote
+        found: Mask = (self.array[firsts] == quote) & (self.array[lasts] == quote)
+        return found
 
     def padding(self) -> tuple[Offsets, Offsets]:
         """Return the spans of spaces before opening quotes."""

@@ -1,7 +1,9 @@
 """Files in an object store. Only a URL that the user typed leads here, never one in a schema."""
 
+import fnmatch
 import os
 import re
+from functools import partial
 from typing import Any
 from urllib.parse import quote as percent_encoded
 
@@ -10,6 +12,7 @@ import pyarrow as pa
 from schemaops.errors import SchemaopsError
 from schemaops.readers.files import is_data_file, partition_of
 from schemaops.readers.reader import DataFile
+from schemaops.readers.table_formats import refuse_table_format
 from schemaops.repo.paths import covers
 from schemaops.text import listing, quote
 
@@ -36,7 +39,7 @@ def files_at_url(url: str) -> list[DataFile]:
         raise SchemaopsError(message, f"{scheme}://")
     try:
         store, pattern = FileSystem.from_uri(percent_encoded(os.fsencode(url), _URL_SIGNS))
-        found = _matching(store, pattern.rstrip("/"))
+        found = _matching(store, pattern.rstrip("/"), shown)
     except (OSError, ValueError, pa.ArrowException) as error:
         # Arrow's own message quotes the whole URL.
         code = re.search(r"AWS Error ([A-Z_]+)", str(error))
@@ -48,7 +51,7 @@ def files_at_url(url: str) -> list[DataFile]:
     return [DataFile(f"{scheme}://{p}", p, store, partition_of(below)) for p, below in found]
 
 
-def _matching(store: Any, pattern: str) -> list[tuple[str, str]]:
+def _matching(store: Any, pattern: str, shown: str) -> list[tuple[str, str]]:
     """Return each file's path, and its path below the fixed part of the pattern."""
     from pyarrow.fs import FileSelector
 
@@ -57,4 +60,5 @@ def _matching(store: Any, pattern: str) -> list[tuple[str, str]]:
     folder = re.sub(r"/[^/]*[*[].*", "", pattern)
     listed = store.get_file_info(FileSelector(folder, allow_not_found=True, recursive=True))
     paths = sorted(entry.path for entry in listed if entry.is_file and covers(pattern, entry.path))
+    refuse_table_format(shown, paths, [folder], partial(fnmatch.filter, [e.path for e in listed]))
     return [(path, below) for path in paths if is_data_file(below := path[len(folder) + 1 :])]

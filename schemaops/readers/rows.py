@@ -1,5 +1,6 @@
 """Make delimited text regular: a row in each record, and the same number of cells in each row."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,15 @@ import numpy as np
 from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Oddity
 from schemaops.readers.kernels import Bytes, Offsets
-from schemaops.readers.line_breaks import line_ends, refuse_conflict
+from schemaops.readers.line_breaks import refuse_conflict
 from schemaops.readers.lines import positions_within
+from schemaops.readers.quoting import check_no_merged_rows, check_quotes_close, quoting_error
 from schemaops.readers.records import Mask, Records, Syntax
 from schemaops.text import counted
+
+# The row count that psql and sqlcmd print below a result.
+FOOTER = re.compile(rb"(?m)^\(\d+ rows?(?: affected)?\)\s*\Z")
+FOOTER_BYTES = 64
 
 
 class Rows(NamedTuple):
@@ -26,29 +32,32 @@ class Shape(NamedTuple):
     width: int
     # Spreadsheets leave out a row's last cells when they are empty.
     fewest_cells: int
+    # Neither the schema nor the header shows that the file uses quoting.
+    may_be_unquoted: bool
 
     def records(self, data: bytes) -> Records:
-        records = Records.of(np.frombuffer(data, np.uint8), line_ends(data), self.syntax)
-        if (position := records.unclosed_quote()) is not None:
-            message = "A quote opens on this line and is not closed. Is the file cut short?"
-            raise SchemaopsError(
-                message, self.path, int(records.line_ends.searchsorted(position)) + 1
-            )
+        records = Records.of(data, self.syntax)
+        check_quotes_close(records, data, self.path)
+        if self.may_be_unquoted:
+            check_no_merged_rows(records, self.width, self.path)
         return records
 
     def regularised(self, data: bytes, terminated: bool = True) -> Rows:
-        """Drop blank rows, trailing delimiters and padding, and fill out short rows."""
+        """Drop blank rows, a footer, trailing delimiters and padding, and fill out short rows."""
         records, width = self.records(data), self.width
-        array, starts, stops = records.array, records.starts, records.stops
+        array, starts, stops = np.frombuffer(data, np.uint8), records.starts, records.stops
         lines = records.lines(starts) + 1
         if not data:
             return Rows(array, lines, {})
         blank, (delimiters, firsts) = records.blank(width), records.delimiters()
-        cells = np.diff(firsts) + 1
+        footer = FOOTER.search(data, max(0, len(data) - FOOTER_BYTES))
+        is_footer = starts == (footer.start() if footer else -1)
+        oddities: dict[Oddity, Offsets] = {"blank": lines[blank], "footer": lines[is_footer]}
+        blank, cells = blank | is_footer, np.diff(firsts) + 1
         long, short = (cells > width) & ~blank, (cells < width) & ~blank
         # A long row's bytes after its last proper cell, which must all be punctuation.
         surplus = positions_within(delimiters[firsts[:-1][long] + width - 1], stops[long])
-        filled = surplus[~self.syntax.table(b' \t"')[array[surplus]]]
+        filled = surplus[~self.syntax.blanks[array[surplus]]]
         faulty: Mask = short & (cells < self.fewest_cells)
         faulty[starts.searchsorted(filled, "right") - 1] = True
         # If only the last row is short, and it lacks its line break, the file was cut off.
@@ -56,7 +65,9 @@ class Shape(NamedTuple):
         if short.any() or faulty.any():
             refuse_conflict(data, self.path)
         if faulty.any():
-            raise self._ragged(int(cells[faulty][0]), int(lines[faulty][0]))
+            first = np.flatnonzero(faulty)[0]
+            text = data[starts[first] : stops[first] + 1]
+            raise self._ragged(text, int(cells[first]), int(lines[first]))
         kept = np.ones(len(array), np.bool_)
         kept[surplus] = kept[positions_within(*records.padding())] = False
         kept[positions_within(starts[blank], np.append(starts[1:], len(array))[blank])] = False
@@ -64,9 +75,9 @@ class Shape(NamedTuple):
         gaps = np.repeat(stops[short], width - cells[short])
         if len(gaps):
             array, kept = np.insert(array, gaps, self.syntax.delimiter), np.insert(kept, gaps, True)
-        return Rows(array[kept], lines[~blank], {"blank": lines[blank], "short": lines[short]})
+        return Rows(array[kept], lines[~blank], oddities | {"short": lines[short]})
 
-    def _ragged(self, cells: int, line: int) -> SchemaopsError:
+    def _ragged(self, text: bytes, cells: int, line: int) -> SchemaopsError:
         cause = "Is a delimiter in a cell not quoted?" if cells > self.width else "Is it cut short?"
         message = f"This row has {counted(cells, 'cell')}, but there should be {self.width:,}."
-        return SchemaopsError(f"{message} {cause}", self.path, line)
+        return quoting_error(f"{message} {cause}", text, self.syntax, self.path, line)

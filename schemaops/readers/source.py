@@ -66,7 +66,8 @@ class Source:
             # Without a header, the declared columns name the file's by position.
             if file.renamed and self.spec.header:
                 declared = with_former_names(declared, file.renamed)
-            self._readers[index] = reader_for(file)(file, self.spec, declared, self._verbatim)
+            reader = reader_for(file, self.spec.encoding)
+            self._readers[index] = reader(file, self.spec, declared, self._verbatim)
         return self._readers[index]
 
     def parts(self) -> Iterator[Part]:

@@ -9,7 +9,7 @@ from schemaops.schema.values import MISSING_MARKERS
 
 MOST_TITLE_ROWS = 50
 # A number, or a date in digits.
-NUMERAL = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
+NUMERAL = re.compile(r"[+-]?[\d.,]*\d\.?([eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 # Below a header, at least so many rows must show a column to be one of numbers.
 _FEWEST_DATA_ROWS = 2

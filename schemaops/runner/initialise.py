@@ -17,9 +17,11 @@ from schemaops.engine.profile.table import open_profile
 from schemaops.engine.tasks import both
 from schemaops.errors import SchemaopsError
 from schemaops.evolve.infer import Declared, infer_schema, likely_ids
+from schemaops.evolve.quoting import quoting_notes, read_with_quoting
 from schemaops.evolve.reading import Tell, settle_reading
 from schemaops.privacy import refuse_private_names
 from schemaops.readers.files import files_in_repository, with_shown_paths
+from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
 from schemaops.repo.atomic import write_file
 from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name, is_glob
@@ -53,14 +55,24 @@ def initialise(
         stored = open_profile(files["training"], {})
         table, typed = engine.adopt(stored), stored.columns()
     else:
-        spec, typed = settle_reading(files["training"], spec, tell)
+        keys = [column for column, role in declared.roles.items() if role in ("id", "group")]
+        spec, typed = settle_reading(files["training"], spec, tell, keys=keys)
         table = engine.open(Source(files["training"], spec, typed))
     rare = () if in_git else engine.run(rare_keys(table))
     refuse_private_names(typed, {}, rare, paths["training"])
     declared = declared._replace(sensitive={*declared.sensitive, *_marked_elsewhere(tree, typed)})
-    following = files.get("test") or files.get("serving") or []
-    has_rows = following and not any(is_profile(file.path) for file in following)
-    later = engine.open(Source(following, spec, typed)) if has_rows else None
+    if spec.encoding.lower() in ("utf-8", "utf8"):
+        # msgspec leaves a default out only if it is the very same object.
+        spec = replace(spec, encoding=SnapshotSpec(path="").encoding)
+    specs = {
+        snapshot: _with_own_quoting(own, spec, typed, tell)
+        for snapshot, own in files.items()
+        if snapshot != "training" and not any(is_profile(file.path) for file in own)
+    }
+    following = "test" if "test" in files else "serving"
+    later = None
+    if following in specs:
+        later = engine.open(Source(files[following], specs[following], typed))
     schema, ids = engine.run(
         both(
             infer_schema(table, typed, declared, in_git, later), likely_ids(table, typed, declared)
@@ -69,13 +81,9 @@ def initialise(
     if ids:
         verb = "repeats" if len(ids) == 1 else "repeat"
         tell(f"{listing(ids)} never {verb}. Give a key `role: id`, so that it is not a feature.")
-    if spec.encoding.lower() in ("utf-8", "utf8"):
-        # msgspec leaves a default out only if it is the very same object.
-        spec = replace(spec, encoding=SnapshotSpec(path="").encoding)
     for snapshot, path in paths.items():
-        written = posixpath.relpath(f"/{path}", f"/{_FOLDER}")
-        plain = spec == SnapshotSpec(path=spec.path)
-        schema.snapshots[snapshot] = written if plain else replace(spec, path=written)
+        own = replace(specs.get(snapshot, spec), path=posixpath.relpath(f"/{path}", f"/{_FOLDER}"))
+        schema.snapshots[snapshot] = own.path if own == SnapshotSpec(path=own.path) else own
     write_file(os.path.join(tree.repo.root, target), schema_text(schema).encode())
     return target, schema
 
@@ -86,6 +94,23 @@ def _marked_elsewhere(tree: Tree, names: Collection[str]) -> Iterator[str]:
         with suppress(SchemaopsError):
             columns = parse_schema(tree.read(path), path).schema.columns
             yield from (name for name in names if name in columns and columns[name].sensitive)
+
+
+def _with_own_quoting(
+    files: list[DataFile], spec: SnapshotSpec, columns: Mapping[str, Column], tell: Tell
+) -> SnapshotSpec:
+    """A stray quote may occur in one snapshot alone. Any other fault is left to `check`."""
+
+    def read(attempt: SnapshotSpec) -> None:
+        engine = LocalEngine()
+        engine.run(engine.open(Source(files, attempt, columns)).layout())
+
+    found = spec
+    with suppress(SchemaopsError):
+        found, _ = read_with_quoting(read, spec)
+    for note in quoting_notes(spec, found, files[0].path):
+        tell(note)
+    return found
 
 
 def _stem(path: str) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from schemaops.engine.local import LocalEngine
 from schemaops.errors import SchemaopsError
@@ -17,7 +18,6 @@ from schemaops.sampling.piece import Piece
 from schemaops.sampling.plan import Plan
 from schemaops.sampling.protection import Protection
 from schemaops.schema.column import Column
-from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.text import quote
 from schemaops.writers import TableWriter
 
@@ -34,10 +34,8 @@ class Waiting(NamedTuple):
 
 
 def _source(waiting: Sequence[Waiting], plan: Plan, declared: Mapping[str, Column]) -> Source:
-    given = plan.spec
-    spec = SnapshotSpec(
-        path="", header=given.header, delimiter=given.delimiter, decimal_mark=given.decimal_mark
-    )
+    # The rows have been read once, so nothing about their quotes is in doubt.
+    spec = replace(plan.spec, encoding="utf-8", quote=plan.spec.quote or '"')
     return Source([each.file for each in waiting], spec, declared, verbatim=True)
 
 
@@ -57,9 +55,10 @@ class Converter(NamedTuple):
         first = self.waiting[0].empty
         declared = dict(self.plan.declared)
         if writer.format in ("csv", "tsv"):
-            if first.kind == writer.format == "csv" and first.original.head:
+            head = first.original.head.decode()
+            if first.kind == writer.format == "csv" and head and not writer.spec.delimiter:
                 # With another delimiter, a decimal comma would read differently.
-                writer.delimiter = max(",;|", key=first.original.head.decode().count)
+                writer.spec = replace(writer.spec, delimiter=max(",;|", key=head.count))
             from_text = None
         else:
             declared |= (from_text := self._types())

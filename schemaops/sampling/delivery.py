@@ -17,7 +17,7 @@ from schemaops.sampling.conversion import Converter, Waiting, blocks_of
 from schemaops.sampling.piece import Piece
 from schemaops.sampling.plan import Plan
 from schemaops.sampling.protection import Protection
-from schemaops.writers import TableWriter, writing
+from schemaops.writers import TableWriter, format_of, writing
 
 _KIND_OF_FORMAT = {"jsonl": "json", "parquet": "typed", "arrow": "typed"}
 
@@ -52,9 +52,10 @@ class Delivery(ExitStack):
         self.rows[output] += len(piece.original.rows)
         is_first = output not in self._writers
         if is_first:
-            self._writers[output] = self.enter_context(
-                writing(self._plan.outputs[output], self._plan.declared)
-            )
+            path, spec = self._plan.outputs[output], self._plan.output_specs[output]
+            # Unless a schema says how the output is written, it keeps the source's dialect.
+            spec = spec or (self._plan.spec if format_of(path) == piece.kind else None)
+            self._writers[output] = self.enter_context(writing(path, self._plan.declared, spec))
         writer = self._writers[output]
         if self._one_file and self._can_copy(piece, writer):
             self._copy(piece, writer, is_first)
@@ -63,7 +64,8 @@ class Delivery(ExitStack):
 
     def _can_copy(self, piece: Piece, writer: TableWriter) -> bool:
         same_format = piece.kind == _KIND_OF_FORMAT.get(writer.format, writer.format)
-        unchanged = piece.kind == "json" or not self._protection.changed
+        quoting = {(spec.quote_char, spec.escape) for spec in (self._plan.spec, writer.spec)}
+        unchanged = piece.kind == "json" or (len(quoting) == 1 and not self._protection.changed)
         return not piece.file.partition and (piece.kind == "typed" or (same_format and unchanged))
 
     def _copy(self, piece: Piece, writer: TableWriter, is_first: bool) -> None:

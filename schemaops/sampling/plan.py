@@ -11,7 +11,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.sampling.workspace import Workspace
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
-from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.schema.snapshot import Escape, Quote, SnapshotSpec
 from schemaops.schema.split import Split, fault_in_shares
 from schemaops.text import listing, quote
 from schemaops.writers import Format, format_of
@@ -31,6 +31,8 @@ class Asked(NamedTuple):
     keep: Sequence[str] = ()
     encoding: str | None = None
     force: bool = False
+    quote: Quote | None = None
+    escape: Escape | None = None
 
 
 class Plan(NamedTuple):
@@ -39,6 +41,8 @@ class Plan(NamedTuple):
     key: Sequence[str]
     salt: str
     spec: SnapshotSpec
+    # For each output, the schema's snapshot that it is, if any.
+    output_specs: list[SnapshotSpec | None]
     declared: Mapping[str, Column]
     # Columns that a schema marks as sensitive.
     sensitive: frozenset[str]
@@ -153,15 +157,24 @@ def _plan(workspace: Workspace, asked: Asked, outputs: list[str], file: SchemaFi
         for name, column in each.schema.columns.items()
         if column.holds_sensitive
     )
-    warnings = []
-    if file and not all(_is_utf8(workspace.spec_for(file, output)) for output in outputs):
+    warnings, output_specs = (
+        [],
+        [workspace.spec_for(file, path) if file else None for path in outputs],
+    )
+    if not all(map(_is_utf8, output_specs)):
         warnings.append("The rows are written in UTF-8. Take `encoding` out of the snapshot.")
     return Plan(
         asked,
         outputs,
         key,
         salt=declared_salt if asked.salt is None else asked.salt,
-        spec=replace(spec, encoding=asked.encoding or spec.encoding),
+        spec=replace(
+            spec,
+            encoding=asked.encoding or spec.encoding,
+            quote=asked.quote or spec.quote,
+            escape=asked.escape or spec.escape,
+        ),
+        output_specs=output_specs,
         declared=file.schema.columns if file else {},
         sensitive=sensitive,
         enters_git=workspace.enters_git(asked.source, outputs),

@@ -59,7 +59,10 @@ class Column(Section, kw_only=True):
     format: Annotated[str | None, doc("How dates are written, such as `%d/%m/%Y`.")] = None
     nullable: Annotated[bool, doc("Cells may be missing: null, empty or NaN.")] = False
     max_null_share: Annotated[Share | None, doc("The largest share of missing cells.")] = None
-    missing_values: Annotated[list[str], doc("Cells that mean missing, such as `NA`.")] = []
+    missing_values: Annotated[
+        list[str] | None,
+        doc("Cells that mean missing, such as `NA`. With `[]`, even an empty string is a value."),
+    ] = None
     unique: Annotated[bool, doc("No value repeats within a snapshot.")] = False
     references: Annotated[
         str | None, doc("`DATASET.COLUMN`: every value must occur in that column.")
@@ -126,6 +129,11 @@ class Column(Section, kw_only=True):
     @property
     def allows_null(self) -> bool:
         return self.nullable or self.max_null_share is not None
+
+    @property
+    def keeps_empty(self) -> bool:
+        """Whether an empty string is a value, not a missing cell."""
+        return self.missing_values == [] and self.type in ("string", "binary", "any")
 
     @property
     def children(self) -> dict[str | None, "Column"]:

@@ -6,6 +6,8 @@ from schemaops.schema.section import Count, InvalidError, Section, doc
 
 Kind = Literal["training", "test", "serving"]
 KINDS: tuple[Kind, ...] = ("training", "test", "serving")
+Quote = Literal['"', "'", "none"]
+Escape = Literal["\\"]
 
 
 class SnapshotSpec(Section, kw_only=True):
@@ -18,12 +20,24 @@ class SnapshotSpec(Section, kw_only=True):
     delimiter: Annotated[
         str | None, doc("What separates cells, if not a comma, semicolon, tab or pipe.")
     ] = None
+    quote: Annotated[
+        Quote | None,
+        doc('What encloses cells. Unset, it is `"`, and a file that reads two ways is refused.'),
+    ] = None
+    escape: Annotated[
+        Escape | None, doc("What stands before a quote or delimiter that is part of a cell.")
+    ] = None
     decimal_mark: Annotated[
         Literal[".", ","] | None,
         doc("What stands before the fraction, where the file's own numbers do not show it."),
     ] = None
     min_rows: Annotated[Count | None, doc("The fewest rows allowed.")] = None
     max_rows: Annotated[Count | None, doc("The most rows allowed.")] = None
+
+    @property
+    def quote_char(self) -> str:
+        """Empty if cells are never quoted."""
+        return "" if self.quote == "none" else self.quote or '"'
 
     def __post_init__(self) -> None:
         if self.delimiter == "\\t":
@@ -33,3 +47,5 @@ class SnapshotSpec(Section, kw_only=True):
             len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0' or mark.isalnum()
         ):
             raise InvalidError("`delimiter` is one ASCII character, such as `;`.", "delimiter")
+        if mark is not None and mark in (self.quote, self.escape):
+            raise InvalidError("`delimiter` must differ from `quote` and `escape`.", "delimiter")

@@ -7,12 +7,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Literal
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.formats import suffixes
 from schemaops.readers.kernels import text_bytes
 from schemaops.repo.atomic import replacing
 from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.writers.text import csv_lines, json_lines
 from schemaops.writers.typed import TypedWriter
 
@@ -45,9 +47,11 @@ def format_of(path: str) -> Format:
 
 
 class TableWriter:
-    def __init__(self, path: str, file: Any, declared: Mapping[str, Column]) -> None:
+    def __init__(
+        self, path: str, file: Any, declared: Mapping[str, Column], spec: SnapshotSpec
+    ) -> None:
         self.format, self._declared = format_of(path), declared
-        self.delimiter = "\t" if self.format == "tsv" else ","
+        self.spec = replace(spec, path=path)
         self._closing = ExitStack()
         compression = suffixes(path)[1]
         if compression == "gzip":
@@ -81,7 +85,8 @@ class TableWriter:
         if self.format == "jsonl":
             lines = json_lines(batch, declared)
         else:
-            lines = csv_lines(batch, declared, self.delimiter)
+            delimiter = self.spec.delimiter or ("\t" if self.format == "tsv" else ",")
+            lines = csv_lines(batch, declared, self.spec, delimiter)
         self.copy(text_bytes(lines).data)
 
     def finish(self) -> None:
@@ -97,13 +102,15 @@ class TableWriter:
 
 
 @contextmanager
-def writing(path: str, declared: Mapping[str, Column]) -> Iterator[TableWriter]:
-    """`declared` gives the formats of dates."""
+def writing(
+    path: str, declared: Mapping[str, Column], spec: SnapshotSpec | None = None
+) -> Iterator[TableWriter]:
+    """`declared` gives the formats of dates, and `spec` the dialect of delimited text."""
     # A bad name is refused before anything is created.
     format_of(path)
     with ExitStack() as stack:
         file = sys.stdout.buffer if path == "-" else stack.enter_context(replacing(path))
-        writer = TableWriter(path, file, declared)
+        writer = TableWriter(path, file, declared, spec or SnapshotSpec(path=path))
         stack.callback(writer.abandon)
         yield writer
         writer.finish()

@@ -9,29 +9,47 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.errors import SchemaopsError
 from schemaops.readers.cells import UNDECLARED
+from schemaops.readers.kernels import PADDING
 from schemaops.readers.stored import as_text, from_typed_file, is_text, plain
 from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
 
 
-def csv_lines(batch: pa.RecordBatch, declared: Mapping[str, Column], delimiter: str) -> pa.Array:
-    needs_quotes = rf'["\r\n\x{ord(delimiter):02x}]'
-    if batch.num_columns == 1:
+def csv_lines(
+    batch: pa.RecordBatch, declared: Mapping[str, Column], spec: SnapshotSpec, delimiter: str
+) -> pa.Array:
+    cells = []
+    for name, values in zip(batch.schema.names, batch.columns, strict=True):
+        text = _text(values, declared.get(name, UNDECLARED))
         # A lone cell would be a blank line if empty, and no header shows what its delimiter is.
-        needs_quotes += "|^$|[,;|\t]"
-    cells = [
-        _quoted(_text(values, declared.get(name, UNDECLARED)).fill_null(""), needs_quotes)
-        for name, values in zip(batch.schema.names, batch.columns, strict=True)
-    ]
+        if batch.num_columns == 1 and spec.quote_char:
+            cells.append(_quoted(text.fill_null(""), f"{delimiter},;|\t", spec))
+        else:
+            cells.append(_quoted(text, delimiter, spec).fill_null(""))
     return pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, delimiter), "\n", "")
 
 
-def _quoted(text: pa.Array, needs_quotes: str) -> pa.Array:
-    chosen = pc.match_substring_regex(text, needs_quotes)
+def _quoted(text: pa.Array, delimiters: str, spec: SnapshotSpec) -> pa.Array:
+    quote = spec.quote_char
+    special = "".join(rf"\x{ord(sign):02x}" for sign in f"{delimiters}{quote}\r\n")
+    if spec.escape:
+        escaped = rf"[\\{quote or special}]"
+        text = pc.replace_substring_regex(text, escaped, r"\\\0")
+    if not quote:
+        if not spec.escape and pc.match_substring_regex(text, f"[{special}]").true_count:
+            message = (
+                "A cell holds the delimiter or a line break, which `quote: none` cannot write."
+            )
+            raise SchemaopsError(message, spec.path)
+        return text
+    # Without quotes, a reader drops the spaces around a cell, and takes an empty one for null.
+    chosen = pc.match_substring_regex(text, f"[{special}]|^$|^[{PADDING}]|[{PADDING}]$")
     if not chosen.true_count:
         return text
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    return pc.if_else(chosen, quoted, text)
+    inner = text if spec.escape else pc.replace_substring(text, quote, 2 * quote)
+    return pc.if_else(chosen, pc.binary_join_element_wise(quote, inner, quote, ""), text)
 
 
 def json_lines(batch: pa.RecordBatch, declared: Mapping[str, Column]) -> pa.Array:

@@ -111,7 +111,7 @@ def test_the_encoding_is_stated_and_never_guessed(project, encoding):
         (b'a,b\n1,"secret\n2,x\n3,"y"\n', 2, "not closed"),
         (b"a,b\n1,2\n<<<<<<< HEAD\n3,4\n=======\n>>>>>>> x\n", 3, "conflict"),
         (b'a\n"1"\n<<<<<<< HEAD\n3\n=======\n>>>>>>> x\n', 3, "conflict"),
-        (gzip.compress(b"a,b\n" + b"1,secret\n" * 999)[:-20], None, "cut short"),
+        (gzip.compress(b"a,b\n1,secret\n")[:-10], 1, "cut short"),
         (b"PK\x03\x04secret", None, "spreadsheet"),
     ],
 )
@@ -219,8 +219,13 @@ def test_any_cut_gives_the_rows_and_lines_that_python_reads(
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_BYTES", size)
         patch.setattr(chunks, "_TAIL_BYTES", size // 2)
-        found, found_lines = read(path, declared), lines(path, declared)
-    expected = [tuple(cell.strip(" ") or None for cell in row) for row in rows]
+        found, found_lines = read(path, declared, quote='"'), lines(path, declared, quote='"')
+
+    def as_read(cell):
+        is_quoted = quoting == csv.QUOTE_ALL or set(cell) & set('",\r\n')
+        return (cell if is_quoted else cell.strip(" ")) or None
+
+    expected = [tuple(map(as_read, row)) for row in rows]
     assert list(zip(*found.values(), strict=True)) == expected
     assert found_lines == starts
 

@@ -85,6 +85,10 @@ def test_a_cell_reads_the_same_alone_among_others_and_through_arrows_parser(proj
         (["F", "T"], "string"),
         (["SUN", "MON"], "string"),
         (["3.0", "", "5.0"], "integer"),
+        (["3.0", "5.0"], "number"),
+        (["1.000", "", "0.000"], "number"),
+        (["12E3", "7E2"], "string"),
+        (["1e3", "2.5E3"], "number"),
         (["1", "18446744073709551615"], "integer"),
         (["1", "1" * 50], "string"),
         (["+4915112345678"], "string"),
@@ -98,14 +102,14 @@ def test_a_cell_reads_the_same_alone_among_others_and_through_arrows_parser(proj
 def test_the_inferred_type(project, cells, type_):
     path = project.table("a.csv", {"n": range(len(cells)), "x": cells})
     column = settle(path)[1]["x"]
-    assert (column.type, column.missing_values) == (type_, [])
+    assert (column.type, column.missing_values) == (type_, None)
 
 
 @pytest.mark.parametrize("marker", ["NA", "?", "NULL", " "])
 def test_a_marker_among_numbers_means_missing(project, marker):
     column = settle(project.write("a.csv", f"n,age\n1,31\n2,{marker}\n3,40\n"))[1]["age"]
     assert (column.type, column.nullable) == ("integer", True)
-    assert column.missing_values == marker.split()
+    assert column.missing_values == (marker.split() or None)
 
 
 def test_inference_reads_every_row(project, monkeypatch):
@@ -218,3 +222,31 @@ def test_an_odd_stored_type_is_a_misfit_and_no_crash(stored):
     for type_ in ("integer", "boolean", "date"):
         assert read_cells(stored, Column(type=type_)).misfits[0].is_valid
     assert read_cells(stored, Column(type="any")).values[0].is_valid
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        (["$1,000.50", "$7"], "money"),
+        (["12,50 €", "3 €"], "money"),
+        (["12%", "0.5%"], "percentages"),
+        (["1", "(2)", "3"], "parentheses"),
+        (["1", "2", "unknown", "4"], "all but 1 cell are numbers"),
+        (["2024-01-31", "0000-00-00", "2024-02-01"], "all but 1 cell are dates"),
+    ],
+)
+def test_init_says_why_a_column_is_left_as_a_string(project, cells, words):
+    _, columns, (note,) = settle(project.table("a.csv", {"n": range(len(cells)), "x": cells}))
+    assert (columns["x"].type, words in note) == ("string", True)
+
+
+def test_one_missing_marker_means_the_same_in_every_column(project):
+    path = project.write("a.csv", "age,job,land\n31,?,NA\n?,cook,DE\n")
+    markers = [column.missing_values for column in settle(path)[1].values()]
+    assert markers == [["?"], ["?"], None]
+
+
+def test_a_key_is_never_a_float(project):
+    project.write("a.csv", "version,n\n1.1,1\n1.10,2\n")
+    project.cli("init", "a.csv", "--id", "version", code=0)
+    assert "type: string" in project.read("schemas/a.schemaops.yaml")

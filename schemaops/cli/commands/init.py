@@ -1,4 +1,5 @@
 import os
+from typing import TYPE_CHECKING
 
 import click
 
@@ -7,6 +8,9 @@ from schemaops.cli.progress_bar import progress_bar
 from schemaops.repo.git import Repo
 from schemaops.repo.trees import Tree
 from schemaops.text import counted, listing, printable
+
+if TYPE_CHECKING:
+    from schemaops.schema.snapshot import Escape, Quote
 
 
 @click.command("init")
@@ -20,6 +24,8 @@ from schemaops.text import counted, listing, printable
 @click.option("--sensitive", metavar="COLUMN", multiple=True, help="Never show its values.")
 @click.option("--name", help="The dataset's name; by default the file's stem.")
 @click.option("--encoding", default="utf-8", help="The encoding of text files.")
+@options.quote_character
+@options.escape_character
 @click.option("--no-header", is_flag=True, help="The first row is data.")
 def command(
     training: str,
@@ -32,6 +38,8 @@ def command(
     sensitive: tuple[str, ...],
     name: str | None,
     encoding: str,
+    quote: "Quote | None",
+    escape: "Escape | None",
     no_header: bool,
 ) -> None:
     """Infer a schema from the TRAINING snapshot: a file, folder or quoted glob.
@@ -49,7 +57,9 @@ def command(
     tree = Tree(Repo())
     typed = {"training": training, "test": test, "serving": serving}
     paths = {kind: options.inside(tree.repo, path) for kind, path in typed.items() if path}
-    spec = SnapshotSpec(path=paths["training"], encoding=encoding, header=not no_header)
+    spec = SnapshotSpec(
+        path=paths["training"], encoding=encoding, header=not no_header, quote=quote, escape=escape
+    )
     notes: list[str] = []
     with progress_bar():
         path, schema = initialise(tree, paths, spec, declared, name, notes.append)

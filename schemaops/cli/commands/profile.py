@@ -1,8 +1,10 @@
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from schemaops import text
 from schemaops.cli import options
 from schemaops.cli.process import allow_pandas
 from schemaops.engine.profile import PROFILE_SUFFIX, is_profile
@@ -10,7 +12,10 @@ from schemaops.repo.atomic import write_file
 from schemaops.repo.git import Repo
 from schemaops.repo.overwrite import guarding
 from schemaops.repo.trees import Tree
-from schemaops.text import counted, listing, printable, quote
+from schemaops.text import counted, listing, printable
+
+if TYPE_CHECKING:
+    from schemaops.schema.snapshot import Escape, Quote
 
 
 @click.command("profile")
@@ -30,6 +35,8 @@ from schemaops.text import counted, listing, printable, quote
 )
 @click.option("--sensitive", metavar="COLUMN", multiple=True, help="Store none of its values.")
 @click.option("--encoding", default="utf-8", help="The encoding of text files.")
+@options.quote_character
+@options.escape_character
 @click.option("--no-header", is_flag=True, help="The first row is data.")
 @click.option(
     "--engine",
@@ -44,6 +51,8 @@ def command(
     schema: str | None,
     sensitive: tuple[str, ...],
     encoding: str,
+    quote: "Quote | None",
+    escape: "Escape | None",
     no_header: bool,
     engine: str,
     force: bool,
@@ -81,7 +90,9 @@ def command(
     }
     if not found:
         raise click.UsageError("There is nothing to profile but the output itself.")
-    spec = SnapshotSpec(path="", encoding=encoding, header=not no_header)
+    spec = SnapshotSpec(
+        path="", encoding=encoding, header=not no_header, quote=quote, escape=escape
+    )
     # A profile that is merged into itself is updated, not lost.
     is_update = os.path.realpath(output) in map(os.path.realpath, found)
     with guarding([output], ["profile", *files], force or is_update):
@@ -90,7 +101,7 @@ def command(
         )
         write_file(output, profile.encode())
     size = f"{counted(profile.rows, 'row')} and {counted(len(profile.columns), 'column')}"
-    read = f", read as {quote(used.path)} says" if used else ""
+    read = f", read as {text.quote(used.path)} says" if used else ""
     click.echo(f"Wrote {printable(output)}: {size}{read}.")
     if withheld := [name for name, column in profile.columns.items() if column.sensitive]:
         click.echo(f"It holds no values of {listing(withheld, 10)}, only how many are missing.")

@@ -34,7 +34,7 @@ class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         shape = Shape(
             type=column.type,
             format=column.format,
-            missing_values=column.missing_values,
+            missing_values=column.missing_values or [],
             nullable=column.allows_null,
         )
         children = {step: cls.of(child) for step, child in column.children.items()}
@@ -44,7 +44,7 @@ class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         return Column(
             type=self.type,
             format=self.format,
-            missing_values=self.missing_values,
+            missing_values=self.missing_values or None,
             nullable=self.nullable,
             sensitive=self.sensitive,
             items=self.items.column() if self.items else None,

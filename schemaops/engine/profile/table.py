@@ -58,10 +58,12 @@ def _format_differs(stored: ColumnProfile, column: Column, rows: int) -> bool:
 
 def _markers_differ(stored: ColumnProfile, column: Column, rows: int) -> bool:
     """Whether there is a sign of cells that only one of the two takes for missing."""
-    then, now = set(stored.missing_values), set(column.missing_values)
+    then, now = set(stored.missing_values), set(column.missing_values or ())
     seen = [stored.minimum, stored.maximum, *(value for value, _ in stored.values)]
     spelt = {str(value).removesuffix(".0") for value in seen if value is not None}
     added = {marker.removesuffix(".0") for marker in now - then}
+    if "" in spelt and not column.keeps_empty:
+        return True
     return bool((then - now and stored.missing) or (added and stored.wrong_type) or added & spelt)
 
 
