@@ -69,10 +69,11 @@ def find_dialect(
         return None
     first, *later = best.rows[best.start :]
     syntax, titles = _syntax(head, best, spec), [row.line for row in best.rows[: best.start]]
+    skipped: dict[Oddity, list[int]] = {"title": titles}
     if not spec.header:
         names = _positional([first, *later], declared, path)
         rows = _whole_rows([first, *later], names)
-        return Dialect(syntax, names, first.line - 1, {"title": titles}, rows)
+        return Dialect(syntax, names, first.line - 1, skipped, rows)
     if declared and known.isdisjoint(map(_letters, first.cells)):
         _refuse_data_as_header(first, declared, path)
     header = first_lines(head, first.last_line)[len(first_lines(head, first.line - 1)) :]
@@ -81,7 +82,7 @@ def find_dialect(
         titles.append(head_lines := later.pop(0).line)
     if (quotes_names or best.delimiter == "\t") and _has_row_names(first, later):
         first = first._replace(cells=["", *first.cells], span=first.span + 1)
-    names, skipped = _named(first, declared, path), dict[Oddity, list[int]](title=titles)
+    names = _named(first, declared, path)
     if first.cells[0] in ("", "Unnamed: 0") and names[0] not in declared and len(names) > 1:
         # Row numbers are no data. Anything else is, unless the schema leaves it out.
         is_index = all(re.fullmatch(r"\d*", row.cells[0]) for row in later if row.span > 1)

@@ -47,19 +47,14 @@ def _below(pattern: str, path: str) -> str:
     """Return the path from the part of the pattern that has no wildcard; `.` if they are equal."""
     if path == pattern:
         return "."
-    return posixpath.relpath(path, (_fixed_folders(pattern) or ["."])[-1])
-
-
-def _fixed_folders(pattern: str) -> list[str]:
-    """Return each leading part of the pattern that has no wildcard, the longest last."""
     fixed = takewhile(lambda part: not is_glob(part), pattern.split("/"))
-    return [folder or "/" for folder in accumulate(fixed, "{}/{}".format)]
+    return posixpath.relpath(path, "/".join(fixed) or ".")
 
 
 def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
     found = inputs.expand(pattern)
     if found != [pattern]:
-        refuse_table_format(pattern, found, _fixed_folders(pattern), inputs.expand)
+        refuse_table_format(pattern, found, inputs.expand)
     paths = [path for path in found if path == pattern or is_data_file(_below(pattern, path))]
     if not paths or not all(map(inputs.in_git, paths)):
         from schemaops.readers.dvc import require_pulled
@@ -84,8 +79,7 @@ def files_anywhere(typed: str) -> list[DataFile]:
         return [DataFile(typed, os.path.abspath(typed))]
     pattern = os.path.join(glob.escape(typed), "**") if os.path.isdir(typed) else typed
     files, found = [], sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
-    slashed = [path.replace(os.sep, "/") for path in found]
-    refuse_table_format(typed, slashed, _fixed_folders(pattern.replace(os.sep, "/")), glob.glob)
+    refuse_table_format(typed, [path.replace(os.sep, "/") for path in found], glob.glob)
     for path in found:
         below = _below(pattern.replace(os.sep, "/"), path.replace(os.sep, "/"))
         if is_data_file(below):

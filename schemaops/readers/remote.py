@@ -60,5 +60,5 @@ def _matching(store: Any, pattern: str, shown: str) -> list[tuple[str, str]]:
     folder = re.sub(r"/[^/]*[*[].*", "", pattern)
     listed = store.get_file_info(FileSelector(folder, allow_not_found=True, recursive=True))
     paths = sorted(entry.path for entry in listed if entry.is_file and covers(pattern, entry.path))
-    refuse_table_format(shown, paths, [folder], partial(fnmatch.filter, [e.path for e in listed]))
+    refuse_table_format(shown, paths, partial(fnmatch.filter, [e.path for e in listed]))
     return [(path, below) for path in paths if is_data_file(below := path[len(folder) + 1 :])]

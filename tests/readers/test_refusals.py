@@ -16,7 +16,7 @@ from schemaops.readers.files import files_anywhere
     [
         ("_delta_log/0.json", "Delta", ["t", "t/data", "t/**/*.parquet", "t*"]),
         ("metadata/v1.metadata.json", "Iceberg", ["t", "t/data"]),
-        (".hoodie/hoodie.properties", "Hudi", ["t"]),
+        (".hoodie/hoodie.properties", "Hudi", ["t", "t*"]),
         ("dataset_info.json", "Hugging Face", ["t"]),
     ],
 )
