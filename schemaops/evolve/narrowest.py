@@ -102,8 +102,8 @@ def _tell_why_not_numbers(seen: Seen, name: str, tell: Tell) -> None:
     elif seen.filled / 2 < fitting < seen.filled:
         tell(
             f"{quote(name)} is left as a string, though all but "
-            f"{counted(seen.filled - fitting, 'cell')} are {type_}s. Make it a {type_}, and "
-            "`check` gives the lines of the others. List any that mean missing in `missing_values`."
+            f"{counted(seen.filled - fitting, 'cell')} are {type_}s. As a {type_}, `check` gives "
+            "the lines of the others. List any that mean missing in `missing_values`."
         )
 
 
