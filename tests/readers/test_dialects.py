@@ -156,6 +156,9 @@ def test_what_psql_sqlcmd_and_r_write_is_read(project, content):
 def test_a_nameless_column_of_words_is_data(project):
     project.write("train.csv", ",x\nthe,1\nyou,2\n")
     assert types(project.root / "train.csv") == {"column_1": "string", "x": "integer"}
+    project.schema({"x": "integer"})
+    (note,) = project.check("validation").findings
+    assert note.message == "Skipped 1 unnamed column."
 
 
 @pytest.mark.parametrize("cell", [".28", "-.5", "1e-3", "5.", "?", ""])

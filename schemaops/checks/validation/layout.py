@@ -10,7 +10,7 @@ from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Edit, Location
 from schemaops.privacy import COMMON_ROWS, private_names
-from schemaops.readers.block import Lines
+from schemaops.readers.block import SKIPPED_LINES, Lines
 from schemaops.text import closest, counted, quote
 
 # So many short rows are how a spreadsheet writes, not a slip.
@@ -144,8 +144,8 @@ def _check_row_count(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> No
 def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
     empty = tuple(Location(path) for path, names in layout.files.items() if not names)
     skipped = {
-        "blank row": layout.oddities.get("blank"),
-        "title row": layout.oddities.get("title"),
+        **{noun: layout.oddities.get(kind) for kind, noun in SKIPPED_LINES.items()},
+        "unnamed column": layout.oddities.get("unnamed"),
         "empty file": Lines(len(empty), empty[:MOST_EXAMPLES]) if empty else None,
     }
     for noun, lines in skipped.items():
