@@ -50,6 +50,8 @@ class Handler(BaseHTTPRequestHandler):
         secret = b64encode(f"x-access-token:{TOKEN}".encode()).decode()
         if self.headers.get_all("Authorization") != [f"Basic {secret}"]:
             return self.answer(401, {}, {"WWW-Authenticate": "Basic"})
+        if "/info/lfs/" in url.path:
+            return self.serve_lfs(url, body)
         request = {
             "GIT_PROJECT_ROOT": self.server.state["repository"],
             "GIT_HTTP_EXPORT_ALL": "1",
@@ -63,6 +65,17 @@ class Handler(BaseHTTPRequestHandler):
             ["git", "http-backend"], input=body, env=os.environ | request
         )
         return self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer)
+
+    def serve_lfs(self, url, body):
+        if url.path.endswith("/batch"):
+            objects = json.loads(body)["objects"]
+            for item in objects:
+                href = f"http://{self.headers['Host']}/git/info/lfs/{item['oid']}"
+                item["actions"] = {"download": {"href": href}}
+            return self.answer(200, {"objects": objects}, {"Content-Type": "application/json"})
+        store = Path(self.server.state["repository"], ".git/lfs/objects")
+        (file,) = store.rglob(url.path.rpartition("/")[2])
+        return self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + file.read_bytes())
 
     def route(self, url, body):
         state = self.server.state

@@ -25,10 +25,7 @@ def find_base(repo: Repo, job: Job, token: str, given: str) -> str | None:
     history = History(repo, job.server_url, token)
     if repo.is_partial_clone:
         history.sign_in()
-    base = _base(history, job, given)
-    if base:
-        history.fetch_lfs(base)
-    return base
+    return _base(history, job, given)
 
 
 def _base(history: "History", job: Job, given: str) -> str | None:
@@ -98,12 +95,6 @@ class History:
             if depth and self._is_shallow():
                 self._fetch([depth], other, head)
         raise SchemaopsError(f"{quote(ref)} shares no history with this commit.")
-
-    def fetch_lfs(self, commit: str) -> None:
-        """Without the base's data its findings are unknown, and the report says so."""
-        if os.path.isdir(os.path.join(self._repo.git_dir, "lfs", "objects")):
-            with suppress(SchemaopsError):
-                self.run_remote("lfs", "fetch", "origin", commit)
 
     def _is_shallow(self) -> bool:
         return self._repo.run("rev-parse", "--is-shallow-repository").strip() == b"true"

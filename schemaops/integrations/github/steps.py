@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +12,8 @@ import msgspec
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Result, Unchecked
-from schemaops.integrations.github.base import find_base
+from schemaops.integrations.github import data
+from schemaops.integrations.github.base import History, find_base
 from schemaops.integrations.github.client import Client, ForbiddenError
 from schemaops.integrations.github.comment import needs_comment, upsert_comment
 from schemaops.integrations.github.job import Job, append_to, comment_key
@@ -19,7 +21,7 @@ from schemaops.integrations.github.suggestions import suggest
 from schemaops.repo.atomic import write_file
 from schemaops.repo.git import Repo
 from schemaops.repo.paths import SCHEMA_SUFFIX
-from schemaops.repo.trees import RefTree, Tree
+from schemaops.repo.trees import Tree
 from schemaops.reports import Style, render, wording
 from schemaops.reports.github import command
 from schemaops.review import report
@@ -57,7 +59,9 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
     try:
         tree = Tree(Repo())
         commit = find_base(tree.repo, job, token, base)
-        result = report(tree, Options(only=only, base=RefTree(tree, commit) if commit else None))
+        base_tree = data.BaseTree(tree, commit) if commit else None
+        _fetch_data(tree, base_tree, History(tree.repo, job.server_url, token), only)
+        result = report(tree, Options(only=only, base=base_tree))
     except SchemaopsError as error:
         result = Result(unchecked=[Unchecked.of(error)])
     result.measurements = [m for m in result.measurements if m.is_finite]
@@ -83,6 +87,24 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
     resume = os.urandom(16).hex()
     print(f"::stop-commands::{resume}\n{render(result, 'text', style)}::{resume}::")
     print(render(result, "github", style), end="")
+
+
+def _fetch_data(
+    tree: Tree, base: data.BaseTree | None, history: History, only: tuple[str, ...]
+) -> None:
+    """A failure is only a warning here, since the checks report whatever data they lack."""
+    trees = [tree, base] if base else [tree]
+    patterns = {path for version in trees for path in data.named_paths(version)}
+    # Notebooks are often kept in LFS, and the determinism check reads them.
+    code = {p for p in tree.paths if p.endswith(".ipynb")} if "determinism" in only else set()
+    for version in trees:
+        with _as_annotation("fetch data from Git LFS"):
+            data.fetch_lfs(version, patterns | code, history.run_remote)
+    if shutil.which("dvc"):
+        with _as_annotation("fetch data from DVC"):
+            data.pull_dvc(tree)
+            if base:
+                data.pull_base_dvc(base, tree)
 
 
 def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:
