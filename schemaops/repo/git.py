@@ -93,8 +93,9 @@ class Repo:
 
     @cached_property
     def index(self) -> dict[str, Entry]:
-        rows = (line.split(" ", 3) for line in self._index_lines)
-        return {rest[2:]: (mode, blob) for _, mode, blob, rest in rows}
+        # The fields have fixed widths, and slicing is quicker than splitting.
+        tab = self._index_lines[0].index("\t") if self._index_lines else 0
+        return {line[tab + 1 :]: (line[2:8], line[9 : tab - 2]) for line in self._index_lines}
 
     def entries(self, commit: str) -> dict[str, Entry]:
         rows = (line.partition("\t") for line in self.names("ls-tree", "-r", commit))

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import shlex
+from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -277,11 +278,13 @@ class Tree:
 
     @cached_property
     def _folders(self) -> dict[str, set[str]]:
-        folders: dict[str, set[str]] = {}
-        for path in self._listed_in_git():
-            while path:
-                path, _, name = path.rpartition("/")
-                folders.setdefault(path, set()).add(name)
+        folders: dict[str, set[str]] = defaultdict(set)
+        waiting = list(self._listed_in_git())
+        for path in waiting:
+            folder, _, name = path.rpartition("/")
+            if folder and folder not in folders:
+                waiting.append(folder)
+            folders[folder].add(name)
         return folders
 
 
@@ -305,6 +308,9 @@ class _GitTree(Tree):
         # Answering from the mode spares git a look at the work tree.
         is_plain = path in self.entries and self.entries[path][0] != LINK_MODE
         return None if is_plain else super()._link_text(path)
+
+    def _listed_in_git(self) -> Collection[str]:
+        return self.entries
 
     def _submodule_tree(self, work: Tree, commit: str) -> Tree:
         return RefTree(work, commit)
@@ -356,9 +362,6 @@ class IndexTree(_GitTree):
         is_left_out = path.endswith(SOURCE_SUFFIXES) or path in self.repo.staged
         return is_left_out and os.path.lexists(self._on_disk(path)) and path in self._untracked
 
-    def _listed_in_git(self) -> Collection[str]:
-        return [*self._edited, *self.repo.outside_checkout]
-
 
 class RefTree(_GitTree):
     """A commit. Ignored data has no earlier version, so it comes from the work tree."""
@@ -382,6 +385,3 @@ class RefTree(_GitTree):
 
     def _hides(self, path: str) -> bool:
         return path not in self.entries and path in self._work.paths
-
-    def _listed_in_git(self) -> Collection[str]:
-        return self.entries

@@ -1,6 +1,7 @@
 """Find the schemas, and decide which datasets a set of paths belongs to."""
 
 import posixpath
+import re
 from contextlib import suppress
 from functools import partial
 
@@ -75,7 +76,18 @@ def _trace(path: str, inputs: Inputs) -> Footprint:
         references = [column.references for column in schema.columns.values() if column.references]
         return Footprint([beside(path, pattern) for pattern in written], references)
     except SchemaopsError as error:
-        return Footprint(fault=str(error))
+        return Footprint(_possible_paths(path, inputs), fault=str(error))
+
+
+def _possible_paths(path: str, inputs: Inputs) -> list[str]:
+    """Take each value of a schema that does not load for a path, so its data cannot slip by."""
+    patterns = []
+    with suppress(SchemaopsError):
+        text = re.sub(r"(?m)(^|\s)#.*", "", inputs.read(path).decode(errors="replace"))
+        for value in re.findall(r":[ \t]+[\"']?([^\"',{}\r\n]*\w[*/]*)", text):
+            with suppress(SchemaopsError):
+                patterns.append(beside(path, value))
+    return patterns
 
 
 def select(

@@ -294,3 +294,15 @@ def test_data_in_a_submodule_has_versions(hooked, tmp_path, snapshot):
     assert [item.cause for item in hooked.check(cache=True).unchecked] == ["not-pulled"]
     code, said = commit(hooked)
     assert (code, "git submodule update --init sub" in said) == (0, True)
+
+
+@pytest.mark.parametrize("snapshots", ["{training: data/t.csv}", "\n  training:\n    path: 'data'"])
+def test_a_broken_schema_blocks_its_own_data_and_nothing_else(hooked, snapshots):
+    hooked.write("data/t.csv", GOOD)
+    hooked.write("data.schemaops.yaml", f"snapshots: {snapshots}\ncolumns: [\n".encode())
+    hooked.commit()
+    hooked.write("notes.txt", "")
+    hooked.git("add", "-A")
+    assert commit(hooked) == (0, "")
+    hooked.write("data/t.csv", BAD)
+    assert_blocked(hooked, "data.schemaops.yaml", "-a")
