@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from schemaops.rules import CHECKS, checks_by_rule, manual_page, summary
-from schemaops.schema.json_schema import generated_definitions
+from schemaops.schema.dataset import Schema
 
 NOTICE = "<!-- Written by docs/generate.py from {}. -->\n"
 WORDS = {"string": "text", "boolean": "true or false", "integer": "whole number"}
@@ -32,8 +34,8 @@ def takes(shape: dict[str, Any]) -> str:
         return f"[{name}](#{name.lower()})"
     if "anyOf" in shape:
         return " or ".join(takes(s) for s in shape["anyOf"] if s.get("type") != "null")
-    if "enum" in shape:
-        return ", ".join(f"`{choice}`" for choice in shape["enum"] if choice is not None)
+    if "enum" in shape or "const" in shape:
+        return ", ".join(f"`{choice}`" for choice in shape.get("enum") or [shape["const"]])
     if shape.get("type") == "array":
         return f"list of {takes(shape.get('items') or {})}"
     if shape.get("type") == "object":
@@ -44,13 +46,14 @@ def takes(shape: dict[str, Any]) -> str:
 
 def keys_page() -> str:
     lines = [NOTICE.format("schemaops/schema"), "# Keys of the schema file"]
-    for name, section in generated_definitions().items():
+    root = TypeAdapter(Schema).json_schema()
+    for name, section in ({"Schema": root} | root["$defs"]).items():
         lines += [f"\n## {name}\n\n{section['description']}\n"]
         lines += ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
         for key, shape in section["properties"].items():
             default = shape.get("default")
             shown = "" if default in (None, [], {}) else f"`{str(default).lower()}`"
-            shown = "required" if key in section["required"] else shown
+            shown = "required" if key in section.get("required", ()) else shown
             lines.append(f"| `{key}` | {takes(shape)} | {shown} | {shape['description']} |")
     return "\n".join(lines) + "\n"
 

@@ -17,7 +17,7 @@ from schemaops.repo.atomic import write_file
 from schemaops.repo.trees import Tree
 
 T = TypeVar("T")
-_LIBRARIES = ("pyarrow", "numpy", "pyyaml", "msgspec", "scikit_learn")
+_LIBRARIES = ("pyarrow", "numpy", "pyyaml", "msgspec", "pydantic", "scikit_learn")
 
 
 class _Entry(msgspec.Struct, Generic[T]):
@@ -81,6 +81,14 @@ class Cache:
                 content = msgspec.json.encode(value)
                 checksum = hashlib.sha256(content).hexdigest().encode()
                 write_file(self._file(key), checksum + b"\n" + content)
+
+    def load_derived(self, key: str) -> str | None:
+        """Return text that depends only on its key and on this program."""
+        program, text = self.load(f"{sys.prefix} {key}", tuple[str, str]) or ("", "")
+        return text if text and program == _program() else None
+
+    def store_derived(self, key: str, text: str) -> None:
+        self.store(f"{sys.prefix} {key}", (_program(), text))
 
     def _file(self, key: str) -> str:
         return f"{self._folder}/{_digest(key)}"

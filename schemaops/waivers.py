@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import date
 from decimal import ROUND_CEILING, Context
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec import Struct
 
 from schemaops.findings import SHARE_GROWTH, DatasetInfo, Finding, Location, Result
 from schemaops.rules import check_of, checks_by_rule
+from schemaops.schema.section import Section, Share, constrain, doc
 from schemaops.text import did_you_mean, listing, quote, spell
 
 # A statistic varies whenever the data is refreshed. Counts of rows are compared exactly.
@@ -26,40 +27,33 @@ def tolerated_size(size: float) -> float:
     return min(size + _SIZE_TOLERANCE * abs(size), 1 if size <= 1 else sys.float_info.max)
 
 
-class Waiver(Struct, kw_only=True, omit_defaults=True):
+class Waiver(Section):
     """A finding that was reviewed and accepted. Every key narrows what it covers."""
 
-    rule: Annotated[str, Meta(description="The rule whose finding is accepted.")]
-    columns: Annotated[list[str], Meta(description="Covers findings about these columns.")] = []
-    snapshot: Annotated[str | None, Meta(description="Covers this snapshot only.")] = None
-    slice: Annotated[dict[str, str] | None, Meta(description="Covers this slice only.")] = None
-    values: Annotated[list[str], Meta(description="Covers these values only.")] = []
-    subject: Annotated[
-        str | None, Meta(description="Covers only the finding with this `subject`.")
-    ] = None
+    rule: Annotated[str, doc("The rule whose finding is accepted.")]
+    columns: Annotated[list[str], doc("Covers findings about these columns.")] = []
+    snapshot: Annotated[str | None, doc("Covers this snapshot only.")] = None
+    slice: Annotated[dict[str, str] | None, doc("Covers this slice only.")] = None
+    values: Annotated[list[str], doc("Covers these values only.")] = []
+    subject: Annotated[str | None, doc("Covers only the finding with this `subject`.")] = None
     exact: Annotated[
-        bool, Meta(description="Covers only a finding with just these columns, slice and subject.")
+        bool, doc("Covers only a finding with just these columns, slice and subject.")
     ] = False
-    rows: Annotated[
-        str | None, Meta(description="Covers these rows only: hashes that `waive` writes.")
-    ] = None
+    rows: Annotated[str | None, doc("Covers these rows only: hashes that `waive` writes.")] = None
     up_to: Annotated[
-        float | None,
-        Meta(description="The largest `size`, or else `count` of rows, that is accepted."),
+        float | None, doc("The largest `size`, or else `count` of rows, that is accepted.")
     ] = None
-    up_to_share: Annotated[
-        Annotated[float, Meta(ge=0, le=1)] | None,
-        Meta(description="The largest share of rows that is accepted."),
-    ] = None
+    up_to_share: Annotated[Share | None, doc("The largest share of rows that is accepted.")] = None
     up_to_distance: Annotated[
-        Annotated[float, Meta(ge=0)] | None,
-        Meta(description="The largest `distance`, how far off the values are, that is accepted."),
+        float | None,
+        constrain(ge=0),
+        doc("The largest `distance`, how far off the values are, that is accepted."),
     ] = None
     up_to_severity: Annotated[
-        Literal["warning"] | None, Meta(description="Covers the finding until it is an error.")
+        Literal["warning"] | None, doc("Covers the finding until it is an error.")
     ] = None
-    reason: Annotated[str, Meta(description="Why this is acceptable.", min_length=1)]
-    until: Annotated[date | None, Meta(description="The last day on which it applies.")] = None
+    reason: Annotated[str, constrain(min_length=1), doc("Why this is acceptable.")]
+    until: Annotated[date | None, doc("The last day on which it applies.")] = None
 
     def __post_init__(self) -> None:
         if self.rule not in checks_by_rule():

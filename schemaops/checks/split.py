@@ -156,7 +156,9 @@ def _datasets_with_salt(dataset: Dataset, salt: str) -> list[str]:
             # Another schema's errors are reported when it is checked itself.
             with suppress(SchemaopsError):
                 content = inputs.read(path)
-                split = parse_schema(content, path).schema.split if b"salt" in content else None
+                split = (
+                    b"salt" in content and parse_schema(content, path, inputs.cache).schema.split
+                )
                 if split and split.salt == salt:
                     others.append(path)
     if others and inputs.is_file(SETTINGS_FILE):

@@ -6,16 +6,14 @@ from collections.abc import Collection, Iterator, Mapping
 from copy import copy
 from typing import Any, NamedTuple
 
-from msgspec import Struct
-from msgspec.structs import asdict
-
 from schemaops.constraints import CONSTRAINTS
 from schemaops.evolve.differences import Difference, differences, missing_from
 from schemaops.evolve.effects import Effect, effect_of, effect_on_column
 from schemaops.evolve.renames import renamed_columns
 from schemaops.findings import Keys, SchemaChange
 from schemaops.schema.column import Column
-from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.section import Section, as_dict, to_plain
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.text import listing, quote
 from schemaops.waivers import Waiver
@@ -178,7 +176,7 @@ def _key_changes(old: Column, new: Column) -> Iterator[tuple[Difference, Effect]
     nested = {key for key in ("columns", "items") if getattr(old, key) and getattr(new, key)}
     apart = nested.union(*(kind.keys for kind in CONSTRAINTS))
     was, now = (
-        {key: value for key, value in asdict(column).items() if key not in apart}
+        {key: value for key, value in as_dict(column).items() if key not in apart}
         for column in (old, new)
     )
     for found in differences(was, now):
@@ -219,16 +217,16 @@ def _written(value: Any) -> str:
         return f"[{', '.join(map(_written, value))}]"
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key}: {_written(item)}' for key, item in value.items())}}}"
-    if isinstance(value, Struct):
+    if isinstance(value, Section):
         return _written(to_plain(value))
     return value if isinstance(value, str) else scalar(value)
 
 
 def _rooted(value: Any, file: SchemaFile, paths: Collection[str]) -> Any:
     """Make these paths root-relative wherever they stand, so that a schema can move."""
-    if isinstance(value, Struct):
+    if isinstance(value, Section):
         section = copy(value)
-        for key, item in asdict(value).items():
+        for key, item in as_dict(value).items():
             setattr(section, key, _rooted(item, file, paths))
         return section
     if isinstance(value, dict):
@@ -242,7 +240,7 @@ def _rooted(value: Any, file: SchemaFile, paths: Collection[str]) -> Any:
 
 def _other_sections(file: SchemaFile) -> dict[str, Any]:
     schema = file.schema
-    sections = {key: value for key, value in asdict(schema).items() if key not in _COMPARED_APART}
+    sections = {key: value for key, value in as_dict(schema).items() if key not in _COMPARED_APART}
     return sections | {"model": schema.model and _rooted(schema.model, file, schema.model.paths())}
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from msgspec import Struct, structs
-
 from schemaops.findings import Keys
+from schemaops.schema.section import Section, as_dict
 
 # Everywhere else a list is a set: the order of key columns changes their hash.
 _ORDERED_LISTS = (("split", "key"),)
@@ -42,7 +41,7 @@ def differences(old: Any, new: Any, keys: Keys = ()) -> Iterator[Difference]:
 
 def _item_differences(old: list[Any], new: list[Any], keys: Keys) -> Iterator[Difference]:
     lost, gained = missing_from(new, old), missing_from(old, new)
-    for item in [item for item in gained if isinstance(item, Struct)]:
+    for item in [item for item in gained if isinstance(item, Section)]:
         if before := next((was for was in lost if _identity(was) == _identity(item)), None):
             lost.remove(before)
             gained.remove(item)
@@ -55,8 +54,8 @@ def _item_differences(old: list[Any], new: list[Any], keys: Keys) -> Iterator[Di
 
 def _identity(item: Any) -> list[Any]:
     """A section in a list is known by the names that it must have, such as its file."""
-    fields = structs.fields(item) if isinstance(item, Struct) else ()
-    required = (getattr(item, field.name) for field in fields if field.required)
+    keys = as_dict(item) if isinstance(item, Section) else {}
+    required = (value for key, value in keys.items() if key not in item.DEFAULTS)
     return [type(item), *(value for value in required if isinstance(value, str))]
 
 
@@ -68,8 +67,8 @@ def missing_from(items: list[Any], wanted: list[Any]) -> list[Any]:
 
 def _meaning(value: Any) -> Any:
     """Return a form that is the same whatever the order of keys and items."""
-    if isinstance(value, Struct):
-        value = structs.asdict(value)
+    if isinstance(value, Section):
+        value = as_dict(value)
     if isinstance(value, dict):
         return frozenset((key, _meaning(item)) for key, item in value.items())
     if isinstance(value, list):
@@ -80,13 +79,8 @@ def _meaning(value: Any) -> Any:
 
 def _entries(value: Any, other: Any) -> dict[str, Any] | None:
     """Return a section's keys. One that is absent has its defaults, if all its keys have one."""
-    if isinstance(value, Struct):
-        return structs.asdict(value)
-    if value is None and isinstance(other, Struct):
-        fields = structs.fields(other)
-        if not any(field.required for field in fields):
-            return {
-                f.name: f.default_factory() if callable(f.default_factory) else f.default
-                for f in fields
-            }
+    if isinstance(value, Section):
+        return as_dict(value)
+    if value is None and isinstance(other, Section):
+        return other.DEFAULTS if len(other.DEFAULTS) == len(as_dict(other)) else None
     return value if isinstance(value, dict) else None

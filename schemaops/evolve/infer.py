@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
-
-from msgspec.structs import replace
 
 from schemaops.constraints import CONSTRAINTS
 from schemaops.constraints.base import Evidence

@@ -1,8 +1,7 @@
 """Choose a column's type: the narrowest that every one of its cells fits."""
 
 from collections.abc import Callable, Collection
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from schemaops.evolve.kinds import Seen
 from schemaops.privacy import COMMON_ROWS, looks_personal

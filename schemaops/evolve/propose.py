@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.assertions import parse_assertions
@@ -17,7 +16,8 @@ from schemaops.findings import Edit, Finding
 from schemaops.privacy import possibly_sensitive
 from schemaops.readers.source import Source
 from schemaops.schema.column import Column, Role
-from schemaops.schema.load import SchemaFile, parse_schema, to_plain
+from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.section import to_plain
 from schemaops.text import listing, quote, words_of
 from schemaops.yamltext.edit import apply_edits
 

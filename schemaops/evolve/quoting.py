@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
-
-from msgspec.structs import replace
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.quoting import QuotingError
@@ -23,7 +22,7 @@ def read_with_quoting(
         for settings in error.alternatives:
             if not any(getattr(spec, key) for key in settings):
                 with suppress(SchemaopsError):
-                    return read_with_quoting(read, replace(spec, **settings))
+                    return read_with_quoting(read, replace(spec, **cast(Any, settings)))
         raise
 
 

@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Literal
 
 import pyarrow as pa
-from msgspec.structs import replace
 
 from schemaops.engine.layout import Layout
 from schemaops.engine.local import LocalEngine

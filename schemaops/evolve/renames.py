@@ -8,7 +8,8 @@ from itertools import product
 
 from schemaops.repo.paths import dataset_name
 from schemaops.schema.column import Column
-from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.section import to_plain
 
 # Beyond this many pairs of columns, only the likeliest candidates are scored.
 _MOST_PAIRS = 10_000

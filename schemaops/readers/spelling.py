@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import pyarrow as pa
-from msgspec.structs import replace
 
 from schemaops.readers.cells import without_markers
 from schemaops.readers.numbers import Mark, mark_votes

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from msgspec import to_builtins
-
 from schemaops.findings import SEVERITIES, Finding, Location, Result, SchemaChange
 from schemaops.rules import checks_by_rule
+from schemaops.schema.section import to_plain
 from schemaops.text import counted, figure, printable
 from schemaops.waivers import Waiver
 
@@ -121,4 +120,4 @@ def waiver(finding: Finding, strict: bool = False) -> str | None:
     from schemaops.yamltext.write import scalar
 
     # The schema refuses an empty reason, so nobody can paste this without giving one.
-    return f"- {scalar(to_builtins(Waiver.fitting(finding, '')))}"
+    return f"- {scalar(to_plain(Waiver.fitting(finding, '')))}"

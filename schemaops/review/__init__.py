@@ -35,7 +35,7 @@ def review(tree: Tree, options: Options) -> Result:
     """Run the checks. With a base, give each finding a status and add the schemas' changes."""
     if options.base is None:
         return run(tree, options)
-    change = Change(tree, options.base, options.paths)
+    change = Change(tree, options.base, options.paths, options.cache)
     result = run(tree, replace(options, renamed=change.former_schemas))
     compare_with_base(result, change, options)
     group_by_cause(result.findings)
@@ -48,7 +48,7 @@ def review(tree: Tree, options: Options) -> Result:
 
 def diff(tree: Tree, base: RefTree, cache: bool = True) -> Result:
     """Return the schemas' changes, and how each snapshot differs from its own earlier version."""
-    change = Change(tree, base, None)
+    change = Change(tree, base, None, cache)
     options = Options(
         paths=sorted(change.paths),
         only=("skew",),

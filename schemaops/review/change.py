@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from schemaops.cache import Cache
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Finding, Keys, Location, Result, SchemaChange, Severity, Unchecked
 from schemaops.repo.paths import SCHEMA_SUFFIX, covers, dataset_name
@@ -35,7 +36,8 @@ class ChangedSchema(NamedTuple):
 
 
 class Change:
-    def __init__(self, tree: Tree, base: RefTree, within: list[str] | None) -> None:
+    def __init__(self, tree: Tree, base: RefTree, within: list[str] | None, cache: bool) -> None:
+        self.cache = Cache(tree.repo.git_dir if cache else None)
         self.tree, self.base, self._within = tree, base, within
         self._unchecked: list[Unchecked] = []
         self.settings, self.base_settings = load_settings(tree), _settings_or_defaults(base)
@@ -146,7 +148,7 @@ class Change:
         from schemaops.schema.load import parse_schema
 
         try:
-            return parse_schema(tree.read(path), path)
+            return parse_schema(tree.read(path), path, self.cache)
         except SchemaopsError as error:
             item = Unchecked.of(error, dataset_name(path))
             if tree is self.base:

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from schemaops.cache import Cache, Inputs
+from schemaops.cache import Inputs
 from schemaops.findings import Finding, Result
 from schemaops.repo.paths import covers
 from schemaops.review.change import Change
@@ -16,7 +16,7 @@ def unversioned_files(earlier: Result, change: Change) -> dict[str | None, list[
     """
     base = change.base
     found: dict[str | None, list[str]] = {}
-    inputs = Inputs(base, Cache(None), date.min)
+    inputs = Inputs(base, change.cache, date.min)
     for info in earlier.datasets:
         files = files_here(base, footprint(inputs, info.path).patterns)
         loose = [path for path in files if not base.is_versioned(path)]
@@ -29,7 +29,7 @@ def _not_pinned(paths: list[str], base: Inputs, change: Change) -> list[str]:
     """Leave out the files whose content DVC records alike at the base and today."""
     from schemaops.readers.dvc_files import outputs
 
-    pinned = {*outputs(base)} & {*outputs(Inputs(change.tree, Cache(None), date.min))}
+    pinned = {*outputs(base)} & {*outputs(Inputs(change.tree, change.cache, date.min))}
     return [
         p
         for p in paths

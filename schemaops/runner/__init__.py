@@ -82,7 +82,7 @@ def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
     from schemaops.schema.load import parse_schema
 
     try:
-        file = parse_schema(inputs.read(path), path)
+        file = parse_schema(inputs.read(path), path, inputs.cache)
     except SchemaopsError as error:
         inputs.forget()
         return Judged(Result(unchecked=[Unchecked.of(error, dataset_name(path))]), Waivers())

@@ -7,7 +7,8 @@ from datetime import date
 from schemaops.findings import Edit, Finding, Keys, Result
 from schemaops.repo.atomic import write_file
 from schemaops.repo.trees import Tree
-from schemaops.schema.load import parse_schema, to_plain
+from schemaops.schema.load import parse_schema
+from schemaops.schema.section import to_plain
 from schemaops.waivers import Waiver
 from schemaops.yamltext.edit import apply_edits
 

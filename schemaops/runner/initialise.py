@@ -5,9 +5,8 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
-
-from msgspec.structs import replace
 
 from schemaops.cache import Cache, Inputs
 from schemaops.checks.validation.layout import rare_keys
@@ -62,8 +61,7 @@ def initialise(
     refuse_private_names(typed, {}, rare, paths["training"])
     declared = declared._replace(sensitive={*declared.sensitive, *_marked_elsewhere(tree, typed)})
     if spec.encoding.lower() in ("utf-8", "utf8"):
-        # msgspec leaves a default out only if it is the very same object.
-        spec = replace(spec, encoding=SnapshotSpec(path="").encoding)
+        spec = replace(spec, encoding="utf-8")
     specs = {
         snapshot: _with_own_quoting(own, spec, typed, tell)
         for snapshot, own in files.items()

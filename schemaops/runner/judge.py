@@ -74,7 +74,7 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
     if base.is_file(path):
         with suppress(SchemaopsError):
             earlier = Dataset(dataset.file, dataset.engine, inputs)
-            file = parse_schema(inputs.read(path), path)
+            file = parse_schema(inputs.read(path), path, dataset.inputs.cache)
             earlier.renamed = comparable_renames(file.schema.columns, dataset.schema.columns)
             open_snapshots(earlier, file, {}, file.schema.snapshots)
             if any(item.cause == "not-pulled" for item in earlier.result.unchecked):

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from schemaops.checks.validation.layout import rare_keys
 from schemaops.engine.profile import is_profile

@@ -70,7 +70,7 @@ def _trace(path: str, inputs: Inputs) -> Footprint:
     from schemaops.schema.load import parse_schema
 
     try:
-        schema = parse_schema(inputs.read(path), path).schema
+        schema = parse_schema(inputs.read(path), path, inputs.cache).schema
         written = [schema.snapshot(name).path for name in schema.snapshots]
         written += schema.model.paths() if schema.model else []
         references = [column.references for column in schema.columns.values() if column.references]

@@ -1,12 +1,12 @@
 """Turn the rows that waited in temporary files into tables with one set of columns and types."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import replace
 
 from schemaops.engine.local import LocalEngine
 from schemaops.errors import SchemaopsError

@@ -7,7 +7,7 @@ from schemaops.schema.section import InvalidError, Section, doc
 from schemaops.text import quote
 
 
-class Bounds(Section, kw_only=True):
+class Bounds(Section):
     """Limits on one number."""
 
     minimum: Annotated[float | None, doc("The smallest value allowed.")] = None

@@ -36,7 +36,7 @@ _WHOLE_COLUMN_KEYS = (
 )  # fmt: skip
 
 
-class Column(Section, kw_only=True):
+class Column(Section):
     """What a column holds, and what it is for."""
 
     type: Annotated[ColumnType, doc("How cells are read.")]

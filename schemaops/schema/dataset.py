@@ -17,7 +17,7 @@ from schemaops.waivers import Waiver
 FORMAT_VERSION = 1
 
 
-class Schema(Section, kw_only=True):
+class Schema(Section):
     """One dataset: its snapshots, its columns and what is expected of them."""
 
     schemaops: Annotated[Literal[1], doc("The version of this file format.")]

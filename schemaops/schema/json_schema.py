@@ -2,70 +2,54 @@
 
 from typing import Any
 
-import msgspec
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from schemaops.rules import checks_by_rule
 from schemaops.schema.dataset import Schema
 
-Shape = dict[str, Any]
-_NULL: Shape = {"type": "null"}
-# What the loader also takes for a type: it keeps `010` as text, and reads `yes` as true.
-_OTHER_SPELLINGS: dict[str, list[Shape]] = {
-    "string": [{"type": ["number", "boolean", "null"]}],
-    "boolean": [{"enum": ["yes", "no", "on", "off"]}],
-}
 
+class _ForEditors(GenerateJsonSchema):
+    """Allows all that the loader allows, but suggests only the usual spelling."""
 
-def generated_definitions() -> dict[str, Any]:
-    definitions: dict[str, Any] = msgspec.json.schema(Schema)["$defs"]
-    return definitions
+    def _tolerating(self, usual: JsonSchemaValue, other: JsonSchemaValue) -> JsonSchemaValue:
+        # The double negation changes no verdict, but editors take no suggestions from inside it.
+        about = {"description": usual.pop("description")} if "description" in usual else {}
+        return about | self.get_union_of_schemas([usual, {"not": {"not": other}}])
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        # The loader keeps `010` as text.
+        return self._tolerating(super().str_schema(schema), {"type": ["number", "boolean", "null"]})
+
+    def bool_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._tolerating(super().bool_schema(schema), {"enum": ["yes", "no", "on", "off"]})
+
+    def list_schema(self, schema: Any) -> JsonSchemaValue:
+        usual = super().list_schema(schema)
+        if "$ref" in usual["items"]:
+            return usual
+        # One item stands for a list of one.
+        return self._tolerating(usual, {"type": ["string", "number", "boolean"]})
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        # An editor would write a default in, but a key is typed in order to change it.
+        return self._tolerating(self.generate_inner(schema["schema"]), {"type": "null"})
+
+    def dataclass_schema(self, schema: Any) -> JsonSchemaValue:
+        # The title and description are a class's, and would hide the key's own in an editor.
+        section = super().dataclass_schema(schema)
+        kept = {key: section[key] for key in ("type", "properties", "required") if key in section}
+        return kept | {"additionalProperties": False}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
 
 
 def json_schema() -> dict[str, Any]:
-    definitions = generated_definitions()
-    waiver = definitions["Waiver"]["properties"]
+    generated = TypeAdapter(Schema).json_schema(schema_generator=_ForEditors)
+    waiver = generated["$defs"]["Waiver"]["properties"]
     waiver["rule"] = {"description": waiver["rule"]["description"], "enum": list(checks_by_rule())}
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "$ref": "#/$defs/Schema",
-        "$defs": {name: _section(shape) for name, shape in definitions.items()},
-    }
-
-
-def _section(section: Shape) -> Shape:
-    """Titles are left out, since they name classes that the user never sees."""
-    keys = {
-        key: _value(shape, may_be_empty=key not in section["required"])
-        for key, shape in section["properties"].items()
-    }
-    return {
-        "type": "object",
-        "properties": keys,
-        "required": section["required"],
-        "additionalProperties": False,
-    }
-
-
-def _value(shape: Shape, may_be_empty: bool = False) -> Shape:
-    """Allow all that the loader allows, but suggest only the usual spelling.
-
-    Defaults are left out: an editor would write them in, and a key is typed to change its default.
-    """
-    usual: list[Shape] = []
-    tolerated = [_NULL] if may_be_empty else []
-    for member in shape.get("anyOf", [shape]):
-        member = {k: v for k, v in member.items() if k not in ("default", "description")}
-        if member == _NULL:
-            continue
-        tolerated += _OTHER_SPELLINGS.get(member.get("type", ""), [])
-        if member.get("type") == "array" and "$ref" not in member.get("items", {}):
-            # One item stands for a list of one.
-            tolerated.append({"type": ["string", "number", "boolean"]})
-        for inner in ("items", "additionalProperties"):
-            if inner in member:
-                member[inner] = _value(member[inner])
-        usual.append(member)
-    # The double negation changes no verdict, but editors take no suggestions from inside it.
-    members = [*usual, {"not": {"not": {"anyOf": tolerated}}}] if tolerated else usual
-    about = {"description": shape["description"]} if "description" in shape else {}
-    return about | (members[0] if len(members) == 1 else {"anyOf": members})
+    return {"$schema": _ForEditors.schema_dialect, **generated}

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from schemaops.findings import Keys
 from schemaops.schema.column import ORDERED, SCALAR, Column
 from schemaops.schema.dataset import Schema
-from schemaops.schema.load import to_plain
 from schemaops.schema.model import Model
+from schemaops.schema.section import to_plain
 from schemaops.schema.skew import StatBounds
 from schemaops.schema.slices import cuts_by_column
 from schemaops.schema.snapshot import KINDS

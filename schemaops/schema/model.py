@@ -2,11 +2,9 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
-
 from schemaops.schema.bounds import Bounds
 from schemaops.schema.operations import Age, Budget, ServingLog
-from schemaops.schema.section import InvalidError, Section, Share, doc
+from schemaops.schema.section import InvalidError, Section, Share, constrain, doc
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.text import did_you_mean, quote
 
@@ -22,7 +20,7 @@ METRICS: dict[Task, tuple[str, ...]] = {
 }
 
 
-class MetricBounds(Bounds, kw_only=True):
+class MetricBounds(Bounds):
     """Limits on one metric of the model."""
 
     snapshots: Annotated[
@@ -33,13 +31,13 @@ class MetricBounds(Bounds, kw_only=True):
     ] = False
 
 
-class Tracked(MetricBounds, kw_only=True):
+class Tracked(MetricBounds):
     """A column whose mean is a real-world measure of the model, such as revenue."""
 
     better: Annotated[Literal["higher", "lower"], doc("Which way is good.")] = "higher"
 
 
-class Model(Section, kw_only=True):
+class Model(Section):
     """What is expected of the model."""
 
     task: Annotated[Task | None, doc("What is predicted.")] = None
@@ -56,7 +54,7 @@ class Model(Section, kw_only=True):
         str | None, doc("The column whose rows are ranked together. Default: the `group` column.")
     ] = None
     top_k: Annotated[
-        Annotated[int, Meta(ge=1)] | None, doc("Ranking metrics look at this many places.")
+        int | None, constrain(ge=1), doc("Ranking metrics look at this many rows.")
     ] = None
     labels: Annotated[
         str | SnapshotSpec | None, doc("A file of labels that arrived late, joined by `id`.")
@@ -64,7 +62,7 @@ class Model(Section, kw_only=True):
     metrics: Annotated[dict[str, MetricBounds], doc("The metrics to watch, with any limits.")] = {}
     sample_rows: Annotated[
         int,
-        Meta(ge=1000),
+        constrain(ge=1000),
         doc("Beyond this many labelled rows, or unlabelled ones, some figures come from a sample."),
     ] = 1_000_000
     track: Annotated[dict[str, Tracked], doc("Columns to watch as real-world metrics.")] = {}
@@ -75,7 +73,9 @@ class Model(Section, kw_only=True):
         Share, doc("How much worse than the other rows a slice must be to count as weak.")
     ] = 0.05
     chunks: Annotated[
-        int, Meta(ge=1, le=1000), doc("How many parts a serving snapshot is cut into, by time.")
+        int,
+        constrain(ge=1, le=1000),
+        doc("How many periods a serving snapshot is cut into."),
     ] = 10
     min_decline: Annotated[
         Share, doc("The smallest decline over time, or from one version to another, to report.")

@@ -3,20 +3,18 @@
 import re
 from typing import Annotated, Literal
 
-from msgspec import Meta
-
 from schemaops.schema.bounds import Bounds
-from schemaops.schema.section import InvalidError, Section, doc
+from schemaops.schema.section import InvalidError, Section, constrain, doc
 from schemaops.text import did_you_mean, quote
 
 RATES = ("queries_per_second", "peak_queries_per_second")
 VERSIONED_PARTS: tuple[Literal["code", "data", "model"], ...] = ("code", "data", "model")
 
 
-class Age(Section, kw_only=True):
+class Age(Section):
     """How long ago training, or a stage of the pipeline, may last have run."""
 
-    max_days: Annotated[float, Meta(ge=0), doc("The most days since it last ran.")]
+    max_days: Annotated[float, constrain(ge=0), doc("The most days since it last ran.")]
     file: Annotated[
         str | None, doc("A JSON or YAML file that says when it ran, or holds only that date.")
     ] = None
@@ -28,7 +26,7 @@ class Age(Section, kw_only=True):
             raise InvalidError("Say when it last ran with either `file` or `ran`.")
 
 
-class Budget(Section, kw_only=True):
+class Budget(Section):
     """Limits on the numbers that a run wrote to its metrics file."""
 
     file: Annotated[str, doc("A JSON or YAML metrics file, relative to the schema file.")]
@@ -45,7 +43,7 @@ class Budget(Section, kw_only=True):
                 raise InvalidError(message, "versions", part)
 
 
-class ServingLog(Section, kw_only=True):
+class ServingLog(Section):
     """A table with a row for each request served."""
 
     path: Annotated[str, doc("A file, folder or glob, relative to the schema file.")]

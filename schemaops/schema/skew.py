@@ -2,15 +2,13 @@
 
 from typing import Annotated
 
-from msgspec import Meta
-
-from schemaops.schema.section import InvalidError, Section, Share, doc
+from schemaops.schema.section import InvalidError, Section, Share, constrain, doc
 from schemaops.text import quote
 
-Distance = Annotated[float, Meta(ge=0)]
+Distance = Annotated[float, constrain(ge=0)]
 
 
-class SkewLimits(Section, kw_only=True):
+class SkewLimits(Section):
     """How far a column may differ from the baseline."""
 
     max_change: Annotated[
@@ -33,7 +31,7 @@ class SkewLimits(Section, kw_only=True):
     ignore: Annotated[bool, doc("It is expected to change, and is not compared.")] = False
 
 
-class StatBounds(Section, kw_only=True):
+class StatBounds(Section):
     """Bounds on one statistic."""
 
     minimum: Annotated[float | None, doc("The smallest value allowed.")] = None
@@ -52,7 +50,7 @@ class StatBounds(Section, kw_only=True):
         return None
 
 
-class SkewSettings(Section, kw_only=True):
+class SkewSettings(Section):
     """How snapshots are compared with the baseline."""
 
     row_ratio: Annotated[
@@ -63,7 +61,7 @@ class SkewSettings(Section, kw_only=True):
     ] = None
 
 
-class Statistics(Section, kw_only=True):
+class Statistics(Section):
     """Bounds on statistics of a column, which hold in every snapshot. Nulls are left out."""
 
     mean: Annotated[StatBounds | None, doc("Bounds on the mean.")] = None

@@ -10,7 +10,7 @@ Quote = Literal['"', "'", "none"]
 Escape = Literal["\\"]
 
 
-class SnapshotSpec(Section, kw_only=True):
+class SnapshotSpec(Section):
     """A file, folder or glob of rows."""
 
     path: Annotated[str, doc("A file, folder or glob, relative to the schema file.")]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from schemaops.schema.section import InvalidError, Section, Share, doc
 
 
-class Split(Section, kw_only=True):
+class Split(Section):
     """How rows are divided between snapshots."""
 
     by: Annotated[Literal["hash", "time"], doc("With `time`, test follows training.")]

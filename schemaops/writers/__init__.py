@@ -4,10 +4,10 @@ import gzip
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Any, Literal
 
 import pyarrow as pa
-from msgspec.structs import replace
 
 from schemaops.errors import SchemaopsError
 from schemaops.readers.formats import suffixes

@@ -18,6 +18,10 @@ _ENDS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
+class Null(str):
+    """The text of a scalar that YAML reads as null. In a list of values, it stays text."""
+
+
 class Node:
     __slots__ = ("end", "entries", "items", "kind", "start", "style", "text")
 
@@ -35,6 +39,14 @@ class Node:
     @property
     def is_null(self) -> bool:
         return self.kind == "scalar" and not self.style and self.text in ("", "~", "null")
+
+    def to_python(self) -> Any:
+        """Return dicts, lists and text. The model, and not YAML, says what type a scalar has."""
+        if self.kind == "mapping":
+            return {key: value.to_python() for key, (_, value) in self.entries.items()}
+        if self.kind == "list":
+            return [item.to_python() for item in self.items]
+        return Null(self.text) if self.is_null else self.text
 
     def child(self, key: str | int) -> "Node | None":
         if isinstance(key, int):

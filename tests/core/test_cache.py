@@ -121,3 +121,26 @@ def test_the_keys_of_a_sensitive_object_stay_out_of_the_schema(project):
     project.cli("init", "train.jsonl", "--sensitive=seen", code=0)
     assert "ada" not in project.read("schemas/train.schemaops.yaml")
     assert project.findings("validation") == []
+
+
+@pytest.mark.parametrize(
+    "arguments", [["check"], ["hook", "--staged"], ["check", "--base", "HEAD"]]
+)
+def test_known_schema_text_needs_no_pydantic_even_when_the_data_changed(project, arguments):
+    project.table("users.csv", {"id": [1, 2]})
+    project.schema({"id": "integer"}, {"training": "users.csv"}, name="users")
+    project.table("train.csv", {"a": [1]})
+    project.schema({"a": {"type": "integer", "references": "users.id"}})
+    project.commit()
+    project.schema({"a": {"type": "integer", "references": "users.id", "description": "A user."}})
+    script = (
+        "import sys\nfrom schemaops.cli.group import schemaops\n"
+        "code = schemaops(sys.argv[1:], standalone_mode=False)\n"
+        "print(code or 0, 'pyarrow' in sys.modules, 'pydantic' in sys.modules)"
+    )
+    for rows, expected in (([1, 2], "0 True True"), ([2, 1, 1], "0 True False")):
+        project.table("train.csv", {"a": rows})
+        project.git("add", "-A")
+        command = [sys.executable, "-c", script, *arguments]
+        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+        assert done.stdout.splitlines()[-1:] == [expected], done.stderr

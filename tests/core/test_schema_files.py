@@ -6,6 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from schemaops.cache import Cache
 from schemaops.errors import SchemaopsError
 from schemaops.schema.json_schema import json_schema
 from schemaops.schema.load import parse_schema, schema_text
@@ -66,9 +67,23 @@ def test_however_it_is_saved_it_means_the_same(saved):
     assert load(saved(SCHEMA)) == load(SCHEMA)
 
 
+def test_a_cached_schema_equals_the_validated_one(tmp_path, monkeypatch):
+    exact = "  price: {type: decimal, enum: [1.10]}\n  x: {type: number, maximum: inf}\nassertions"
+    content = SCHEMA.replace("assertions", exact).encode()
+    validated = parse_schema(content, "a", Cache(str(tmp_path))).schema
+    monkeypatch.delattr("schemaops.schema.validation.validate")
+    assert repr(parse_schema(content, "a", Cache(str(tmp_path))).schema) == repr(validated)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "line", "words"),
     [
+        ("min_rows: 10", "min_rows: ten", 5, "`min_rows` cannot be `ten`"),
+        ("min_rows: 10", "min_row: 10", 5, "Did you mean `min_rows`?"),
+        ("maximum: 1e3", "maximum: [1]", 14, "`maximum` takes a single value, not a list"),
+        ("[country]", "\n  - country\n  -", 25, "`slices` has an empty item"),
+        ("[country]", "\n  - fare: [1, x]", 24, "`fare` cannot be `x`"),
+        ("train.csv", "[a, b]", 4, "a single value or keys with values, not a list"),
         ("nullable", "nulable", 13, "Did you mean `nullable`?"),
         ("type: number", "type: nubmer", 12, "Did you mean `number`?"),
         ("type: number", "type: float", 12, "Did you mean `number`?"),
@@ -77,7 +92,7 @@ def test_however_it_is_saved_it_means_the_same(saved):
         ("maximum: 1e3", "maximum: lots", 14, "not a valid number"),
         ("maximum: 1e3", "pattern: x", 14, "does not apply"),
         ("nullable: yes", "minimum: 2000", 13, "above `maximum`"),
-        ("tolerance: .01", "tolerance: 5", 9, "<= 1"),
+        ("tolerance: .01", "tolerance: 5", 9, "less than or equal to 1"),
         ("    nullable", "\tnullable", 13, "tabs"),
         ("pricing", "*other", 2, "aliases"),
         ("pricing", "[" * 100, 2, "limit"),

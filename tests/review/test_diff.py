@@ -4,11 +4,11 @@ import copy
 import json
 
 import pytest
-from msgspec import Struct, structs
 from review.pull_requests import SCHEMA, since_head, start
 
 from schemaops.evolve.diff import Comparison
 from schemaops.schema.load import parse_schema
+from schemaops.schema.section import Section, as_dict
 from schemaops.schema.snapshot import SnapshotSpec
 
 BEFORE = {
@@ -123,9 +123,9 @@ _OF_SECTIONS = ("waivers", "slices", "items", "columns", "budgets")
 
 
 def sections(value):
-    if isinstance(value, Struct):
+    if isinstance(value, Section):
         yield value
-        value = structs.asdict(value)
+        value = as_dict(value)
     if isinstance(value, dict | list):
         for child in value.values() if isinstance(value, dict) else value:
             yield from sections(child)
@@ -134,8 +134,8 @@ def sections(value):
 def test_no_key_of_the_model_can_change_unreported():
     old, new, tried = file_of(BEFORE), file_of(BEFORE), 0
     for section in sections(new.schema):
-        for key, was in structs.asdict(section).items():
-            if isinstance(was, dict | Struct) or key in _OF_SECTIONS:
+        for key, was in as_dict(section).items():
+            if isinstance(was, dict | Section) or key in _OF_SECTIONS:
                 continue
             if isinstance(was, list) or key == "enum":
                 now = [*(was or []), "other"]

@@ -7,7 +7,8 @@ import yaml
 
 from schemaops.engine.profile.model import decode
 from schemaops.engine.profile.restore import restore
-from schemaops.schema.load import parse_schema, to_plain
+from schemaops.schema.load import parse_schema
+from schemaops.schema.section import to_plain
 
 HERE = Path(__file__).parent
 VERSION_1 = HERE / "version-1.profile.json"

@@ -96,8 +96,9 @@ def reference_target(dataset: Dataset, reference: str, at: Keys) -> tuple[Schema
         suggestion = did_you_mean(reference.partition(".")[0], paths)
         message = f"{quote(reference)} should be DATASET.COLUMN, but names no dataset.{suggestion}"
         raise dataset.file.error(message, *at)
-    own = name == dataset.name
-    target = dataset.file if own else parse_schema(dataset.inputs.read(paths[name]), paths[name])
+    target = dataset.file
+    if name != dataset.name:
+        target = parse_schema(dataset.inputs.read(paths[name]), paths[name], dataset.inputs.cache)
     column, known = reference[len(name) + 1 :], target.schema.columns
     if column not in known:
         message = f"{quote(name)} has no column {quote(column)}.{did_you_mean(column, known)}"

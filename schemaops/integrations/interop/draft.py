@@ -8,8 +8,6 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-import msgspec
-
 from schemaops.constraints.pattern import Pattern
 from schemaops.expressions import Expression, ExpressionError
 from schemaops.integrations.interop.fields import Fields
@@ -17,6 +15,8 @@ from schemaops.integrations.interop.losses import Losses
 from schemaops.schema.column import Column
 from schemaops.schema.dataset import FORMAT_VERSION, Schema
 from schemaops.schema.load import schema_text
+from schemaops.schema.section import InvalidError
+from schemaops.schema.validation import validate
 from schemaops.schema.values import typed_value
 from schemaops.synth.naming import column_term, unused_name
 from schemaops.text import quote, spell
@@ -103,8 +103,8 @@ class ColumnDraft:
             if keys.get("nullable") is False:
                 keys.pop("max_null_share", None)
             Pattern.of(self._validated(keys))
-        except (msgspec.ValidationError, ValueError) as error:
-            self.lose(f"The {quote(key)}", str(error).partition(" - at ")[0].rstrip("."))
+        except ValueError as error:
+            self.lose(f"The {quote(key)}", str(error).rstrip("."))
         else:
             # In place, since a parent column may already hold this mapping.
             self.keys.clear()
@@ -112,8 +112,8 @@ class ColumnDraft:
 
     def _validated(self, keys: dict[str, Any]) -> Column:
         if self.is_nested:
-            msgspec.convert({"type": "list", "items": keys}, Column)
-        return msgspec.convert(keys, Column)
+            validate(Column, {"type": "list", "items": keys})
+        return validate(Column, keys)
 
     def _combined(self, key: str, value: Any) -> Any:
         if key not in _COMBINE:
@@ -188,7 +188,7 @@ class ColumnDraft:
         try:
             if self.is_nested:
                 raise ExpressionError("an assertion cannot look inside a column")
-            Expression(text, {self.name: msgspec.convert(self.keys, Column)})
+            Expression(text, {self.name: validate(Column, self.keys)})
         except ExpressionError as error:
             self.lose(f"The condition {quote(condition)}", str(error).rstrip("."))
             return
@@ -261,10 +261,8 @@ class Draft:
         plain = {key: value for key, value in self.keys.items() if value is not None}
         columns = {name: column.keys for name, column in self.columns.items()}
         try:
-            schema = msgspec.convert(
-                plain | {"schemaops": FORMAT_VERSION, "columns": columns}, Schema
-            )
-        except msgspec.ValidationError as error:
+            schema = validate(Schema, plain | {"schemaops": FORMAT_VERSION, "columns": columns})
+        except InvalidError as error:
             raise self._root.error(f"This does not make a valid schema: {error}") from None
         schema.assertions |= self.assertions
         return self.losses.listed("# ") + schema_text(schema)

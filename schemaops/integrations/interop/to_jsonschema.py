@@ -8,7 +8,8 @@ from schemaops.integrations.interop.losses import Losses
 from schemaops.integrations.interop.odcs import LOGICAL_TYPES
 from schemaops.integrations.interop.plain import take_bounds, take_enum, take_lengths_and_pattern
 from schemaops.schema.column import NUMERIC
-from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.section import to_plain
 from schemaops.text import quote
 
 _TYPES = LOGICAL_TYPES | dict.fromkeys(("date", "timestamp", "binary"), "string")

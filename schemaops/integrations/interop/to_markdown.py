@@ -5,7 +5,8 @@ from typing import Any
 
 from schemaops.integrations.interop.losses import Losses
 from schemaops.reports.markdown import code_span, fenced, plain_text
-from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.section import to_plain
 from schemaops.text import percent
 from schemaops.yamltext.write import block_lines, scalar
 

@@ -14,7 +14,8 @@ from schemaops.integrations.interop.plain import (
     take_lengths_and_pattern,
 )
 from schemaops.schema.dataset import Schema
-from schemaops.schema.load import SchemaFile, to_plain
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.section import to_plain
 from schemaops.text import quote
 from schemaops.yamltext.write import dump
 
