@@ -45,8 +45,8 @@ class Dataset:
         self.snapshots: dict[str, Snapshot] = {}
         # The same dataset's snapshots as of `--base`, read with today's columns.
         self.earlier: Dataset | None = None
-        # The checks that this run makes.
-        self.only: Collection[str] = ()
+        # The findings that know all their rows, with the places of those.
+        self.faulty_rows: list[tuple[Snapshot, Finding, tuple[int, ...]]] = []
         # Set on `earlier`: the columns that have since been renamed, as (former, present).
         self.renamed: tuple[tuple[str, str], ...] = ()
         self.result = Result()
@@ -162,6 +162,8 @@ class Dataset:
             **fields,
         )
         self.result.findings.append(finding)
+        if snapshot and tally and 0 < len(tally.all_places) == finding.count:
+            self.faulty_rows.append((snapshot, finding, tally.all_places))
         return finding
 
     def measured(

@@ -14,14 +14,14 @@ def without_repeats(findings: Sequence[Finding]) -> list[Finding]:
     present = {finding.fingerprint for finding in findings}
     leads, followers = [], defaultdict(list)
     for finding in findings:
-        if (lead := finding.caused_by or finding.repeat_of) in present:
+        if (lead := finding.caused_by or finding.repeat_of or "") in present:
             followers[lead].append(finding)
         else:
             leads.append(finding)
     return [_with_followers(lead, followers) for lead in leads]
 
 
-def _with_followers(lead: Finding, followers: dict[str | None, list[Finding]]) -> Finding:
+def _with_followers(lead: Finding, followers: dict[str, list[Finding]]) -> Finding:
     message = lead.message
     repeats = [f for f in followers[lead.fingerprint] if f.repeat_of]
     if repeats:

@@ -134,10 +134,11 @@ def _is_worse(now: Finding, before: Finding) -> bool:
         return False
     if now.distance and before.distance and now.distance > SHARE_GROWTH * before.distance:
         return True
+    if not before.more_values and not {*now.values} <= {*before.values}:
+        return True
     if now.count is not None and now.size is None:
-        has_new_value = not before.more_values and not {*now.values} <= {*before.values}
         has_spread = (now.share or 0) > SHARE_GROWTH * (before.share or 1)
-        return now.count > (before.count or 0) or has_new_value or has_spread
+        return now.count > (before.count or 0) or has_spread
     if now.size is None or before.size is None:
         return False
     return now.size > tolerated_size(before.size)

@@ -14,6 +14,7 @@ from schemaops.errors import AbsentError, SchemaopsError, UnanswerableError
 from schemaops.findings import DatasetInfo, Result
 from schemaops.repo.trees import Tree
 from schemaops.runner.options import Options
+from schemaops.runner.row_hashes import hash_faulty_rows
 from schemaops.schema.limits import inapplicable_limits
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
@@ -114,6 +115,8 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
             _guarded(dataset, "validation", count_rows(s)) for s in dataset.snapshots.values()
         ]
     dataset.engine.run(gather(*tasks))
+    hashing = (hash_faulty_rows(dataset, *faulty) for faulty in dataset.faulty_rows)
+    dataset.engine.run(gather(*(_guarded(dataset, "validation", task) for task in hashing)))
     for finding in dataset.result.findings:
         if finding.count and (rows := info.rows.get(finding.snapshot or "")):
             finding.share = finding.count / rows

@@ -1,13 +1,13 @@
 """Laws of the verdict, held on seeded random datasets with planted faults."""
 
 import random
+import re
 
 import pytest
 from review.pull_requests import reported
 
 from schemaops.rules import CHECKS
 from schemaops.runner.adopt import waive_all
-from schemaops.runner.commit import check_commit
 
 ROWS = 240
 SNAPSHOTS = {name: f"{name}.csv" for name in ("training", "test", "serving")}
@@ -28,6 +28,7 @@ FAULTS = {
     "lost": ("serving", lambda t: {"n": None}),
     "stuck": ("serving", lambda t: {"n": [0] * ROWS}),
     "respelt": ("test", lambda t: {"c": [c.upper() for c in t["c"]]}),
+    "misspelt": ("test", lambda t: {"b": None, "B": t["b"]}),
     "stray": ("test", lambda t: {"a": [None, *t["a"][1:]]}),
     "leak": ("training", lambda t: {"y": [int(n > 60) for n in t["n"]]}),
 }
@@ -49,7 +50,8 @@ def write(project, faults, names=None, **keys):
         changes = [change(table) for at, change in map(FAULTS.get, faults) if at == snapshot]
         for change in changes:
             table |= change
-        project.table(path, {names[name]: cells for name, cells in table.items() if cells})
+        spelt = names | {"B": names["b"].upper()}
+        project.table(path, {spelt[name]: cells for name, cells in table.items() if cells})
     project.schema({names[name]: column for name, column in COLUMNS.items()}, SNAPSHOTS, **keys)
 
 
@@ -74,6 +76,7 @@ def test_renaming_columns_changes_no_verdict(project, fault):
     plain = project.check()
     names = dict(zip(COLUMNS, random.Random(fault).sample(SUGGESTIVE, len(COLUMNS)), strict=True))
     write(project, with_another(fault), names)
+    names["B"] = names["b"].upper()
     assert verdicts(project.check()) == verdicts(plain, names) != set()
 
 
@@ -94,15 +97,14 @@ def test_a_full_run_is_the_sum_of_its_checks_whatever_is_off_or_waived(project, 
 
 
 @cases
-def test_the_hook_and_the_pull_request_agree(project, fault, monkeypatch):
+def test_the_hook_and_the_pull_request_agree(project, fault):
     write(project, [])
     project.commit()
     write(project, with_another(fault))
     project.git("add", "-A")
-    monkeypatch.chdir(project.root)
-    hook, pull_request = check_commit(project.tree(), [], CHECKS)[0], reported(project)
-    assert hook.exit_code() == pull_request.exit_code() == 1
-    assert verdicts(hook) <= verdicts(pull_request)
+    said, pull_request = project.cli("hook", "--staged", code=1).stdout, reported(project)
+    causes = {f.rule for f in pull_request.failing() if not f.caused_by}
+    assert set(re.findall(r"error\[(.+?)\]", said)) == causes != set()
 
 
 @pytest.mark.parametrize("only", [CHECKS, ("validation",), ("skew",), ("leakage",)])
@@ -114,6 +116,13 @@ def test_a_snapshot_that_cannot_be_read_is_said_and_never_passes(project, path, 
     result = project.check(*only)
     assert result.exit_code() == 2 and path in repr(result.unchecked)
     assert "unused-waiver" not in [finding.rule for finding in result.findings]
+
+
+def test_a_misspelt_column_is_unexpected_even_if_it_may_be_missing(project):
+    write(project, ["misspelt"])
+    assert [finding.rule for finding in project.findings("validation")] == ["missing-column"]
+    project.write("pyproject.toml", '[tool.schemaops.severity]\nmissing-column = "off"\n')
+    assert [finding.rule for finding in project.findings("validation")] == ["unexpected-column"]
 
 
 def test_one_cause_is_shown_once_and_every_finding_is_kept(project):

@@ -54,12 +54,15 @@ async def rare_keys(table: Table, declared: Collection[str] = ()) -> set[str]:
 def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout, private: set[str]) -> None:
     schema, present = dataset.schema, layout.columns
     extra = [name for name in present if name not in schema.columns and name not in private]
+    respelt: list[str] = []
     for name, column in schema.columns.items():
         lacking = [path for path, names in layout.files.items() if names and name not in names]
         may_lack = schema.may_lack(snapshot.name, name)
         is_gone = name not in present and not column.deprecated
-        if is_gone and (spelling := _respelling(name, extra, may_lack)):
-            extra.remove(spelling)
+        if is_gone and (
+            spelling := _respelling(name, [n for n in extra if n not in respelt], may_lack)
+        ):
+            respelt.append(spelling)
             _report_respelt(dataset, snapshot, name, spelling, lacking)
         elif lacking and not may_lack:
             _report_missing(dataset, snapshot, name, lacking, layout)
@@ -78,6 +81,9 @@ def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout, private
             snapshot=snapshot,
             columns=[name],
             locations=_locations(path for path, names in layout.files.items() if name in names),
+            # So that it is shown under the `missing-column` that names both spellings.
+            symptom="missing" if name in respelt else None,
+            size=1 if name in respelt else None,
             hint=f"If it belongs there, `schemaops propose{flag}` adds it.",
         )
 
