@@ -264,9 +264,7 @@ class _Judge(NamedTuple):
         hint = "Correct the data, or widen the schema."
         if edits:
             flag = " --all" if any(edit.risk for edit in edits) else ""
-            hint = (
-                f"Correct the data or, if it is right, run `schemaops propose{flag} | git apply`."
-            )
+            hint = f"Correct the data or, if it is right, run `schemaops propose{flag} --write`."
         self._report(
             constraint.rule,
             constraint.broken_key(broken),
