@@ -7,8 +7,8 @@ from schemaops.integrations.origin import Origin
 from schemaops.repo.git import COMMIT_HOOKS
 from schemaops.resources import TEMPLATES
 from schemaops.yamltext.edit import apply_edits
-from schemaops.yamltext.meaning import plain
 from schemaops.yamltext.nodes import Document, Node
+from schemaops.yamltext.semantics import plain
 from schemaops.yamltext.write import dump
 
 CONFIG = ".pre-commit-config.yaml"

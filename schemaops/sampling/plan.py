@@ -11,7 +11,7 @@ from schemaops.sampling.workspace import Workspace
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.snapshot import Escape, Quote, SnapshotSpec
-from schemaops.schema.split import Split, fault_in_shares
+from schemaops.schema.split import Split, shares_error
 from schemaops.text import listing, quote
 from schemaops.writers import Format, format_of
 
@@ -77,7 +77,7 @@ def plan_split(
     file = workspace.schema(asked.schema, [*likely, asked.source])
     declared = _hash_split(file)
     shares = shares or (declared.shares if declared else None) or DEFAULT_SHARES
-    if fault := fault_in_shares(shares):
+    if fault := shares_error(shares):
         raise SchemaopsError(fault)
     if unknown := sorted(named.keys() - shares.keys()):
         raise SchemaopsError(f"There is no share {listing(unknown)}, only {listing([*shares])}.")

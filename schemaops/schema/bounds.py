@@ -1,4 +1,4 @@
-"""Limits on a number: fixed, and against its value at the base ref."""
+"""Limits on a metric: a minimum, a maximum, and the largest change from the base ref."""
 
 import math
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""One column of a dataset."""
+"""A column's type, role and constraints, as the schema declares them."""
 
 from collections.abc import Collection, Iterable
 from typing import Annotated, Literal
@@ -70,12 +70,12 @@ class Column(Section):
     minimum: Annotated[Value, doc("The smallest value allowed.")] = None
     maximum: Annotated[Value, doc("The largest value allowed.")] = None
     pattern: Annotated[str | None, doc("An RE2 expression that the whole value matches.")] = None
-    min_length: Annotated[Count | None, doc("The fewest characters, bytes or items.")] = None
-    max_length: Annotated[Count | None, doc("The most characters, bytes or items.")] = None
+    min_length: Annotated[Count | None, doc("Minimum characters, bytes or items.")] = None
+    max_length: Annotated[Count | None, doc("Maximum characters, bytes or items.")] = None
     tolerance: Annotated[Share, doc("The share of rows that may break its value constraints.")] = 0
     enum: Annotated[list[Value] | None, doc("The values allowed.")] = None
     one_hot: Annotated[bool, doc("Each list holds one 1, and otherwise 0.")] = False
-    standardised: Annotated[bool, doc("Mean 0 and deviation 1, within sampling error.")] = False
+    standardised: Annotated[bool, doc("Mean 0 and variance 1, within sampling error.")] = False
     stats: Annotated[Statistics | None, doc("Bounds on statistics of the column.")] = None
     skew: Annotated[SkewLimits | None, doc("How far it may differ from the baseline.")] = None
     items: Annotated["Column | None", doc("What each item of a list holds.")] = None
@@ -112,8 +112,10 @@ class Column(Section):
             raise InvalidError(message, "one_hot")
         if self.standardised and self.type not in NUMERIC:
             raise InvalidError("`standardised` applies only to numbers.", "standardised")
-        if self.stats and (unfit := self.stats.misfit(self.type in NUMERIC, self.type == "string")):
-            raise InvalidError(f"`{unfit}` does not apply to type {self.type}.", "stats", unfit)
+        if self.stats and (
+            stat := self.stats.inapplicable_key(self.type in NUMERIC, self.type == "string")
+        ):
+            raise InvalidError(f"`{stat}` does not apply to type {self.type}.", "stats", stat)
 
     def _typed(self, value: object, *keys: str | int) -> object:
         try:

@@ -1,4 +1,4 @@
-"""A whole schema file."""
+"""The top level of a schema file, which describes one dataset."""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal
@@ -8,7 +8,7 @@ from schemaops.schema.column import NUMERIC, Column, Role
 from schemaops.schema.model import Model
 from schemaops.schema.section import Count, InvalidError, Section, doc
 from schemaops.schema.skew import SkewSettings
-from schemaops.schema.slices import SliceSpec, cuts_by_column, fault_in
+from schemaops.schema.slices import SliceSpec, cuts_by_column, slice_error
 from schemaops.schema.snapshot import KINDS, Kind, SnapshotSpec
 from schemaops.schema.split import Split
 from schemaops.text import did_you_mean, no_such, quote
@@ -55,8 +55,8 @@ class Schema(Section):
                 raise InvalidError(no_such(noun, word, known), *keys)
         numeric = [name for name, column in self.columns.items() if column.type in NUMERIC]
         for number, spec in enumerate(self.slices):
-            if fault := fault_in(spec, numeric):
-                raise InvalidError(fault, "slices", number)
+            if problem := slice_error(spec, numeric):
+                raise InvalidError(problem, "slices", number)
 
     def _mentions(self) -> Iterator[tuple[str, str, Keys]]:
         for name, column in self.columns.items():

@@ -1,4 +1,4 @@
-"""What is expected of the model that is trained on a dataset."""
+"""The schema's `model` section: the task, and limits on the model's metrics."""
 
 from typing import Annotated, Literal
 
@@ -84,7 +84,7 @@ class Model(Section):
         Share, doc("How far the mean prediction may be from the mean label, beyond noise.")
     ] = 0.05
     max_calibration_error: Annotated[
-        Share, doc("How far scores may be, on average, from the rates that they promise.")
+        Share, doc("How far scores may be, on average, from the observed rates.")
     ] = 0.05
     concept_drift: Annotated[
         bool, doc("Estimate concept drift. Write `true` to make a lack of scikit-learn an error.")

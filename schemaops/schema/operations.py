@@ -1,4 +1,4 @@
-"""What is expected of a model's training runs, its age and its service."""
+"""Schema sections that limit model staleness, training run metrics and serving latency."""
 
 import re
 from typing import Annotated, Literal
@@ -14,11 +14,11 @@ VERSIONED_PARTS: tuple[Literal["code", "data", "model"], ...] = ("code", "data",
 class Age(Section):
     """How long ago training, or a stage of the pipeline, may last have run."""
 
-    max_days: Annotated[float, constrain(ge=0), doc("The most days since it last ran.")]
+    max_days: Annotated[float, constrain(ge=0), doc("The maximum days since it last ran.")]
     file: Annotated[
         str | None, doc("A JSON or YAML file that says when it ran, or holds only that date.")
     ] = None
-    key: Annotated[str | None, doc("Where the date stands in `file`, such as `run.ended`.")] = None
+    key: Annotated[str | None, doc("The key of the date in `file`, such as `run.ended`.")] = None
     ran: Annotated[str | None, doc("The date itself, in place of `file`.")] = None
 
     def __post_init__(self) -> None:

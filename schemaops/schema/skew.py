@@ -1,4 +1,4 @@
-"""Limits on a column's statistics, and on how far they may move."""
+"""Schema sections that bound a column's statistics and its distance from the baseline."""
 
 from typing import Annotated
 
@@ -23,7 +23,7 @@ class SkewLimits(Section):
     ] = None
     max_psi: Annotated[Distance | None, doc("The largest population stability index.")] = None
     max_wasserstein: Annotated[
-        Distance | None, doc("The largest Wasserstein distance, in the baseline's deviations.")
+        Distance | None, doc("The largest Wasserstein distance, in baseline standard deviations.")
     ] = None
     max_mismatch: Annotated[
         Share | None, doc("The largest share of joined rows in which it may differ.")
@@ -70,7 +70,7 @@ class Statistics(Section):
         dict[str, StatBounds], doc("Bounds by percentile, from 0 to 100. The median is 50.")
     ] = {}
     max_z_score: Annotated[
-        Distance | None, doc("No value is more deviations than this from the mean.")
+        Distance | None, doc("No value is more standard deviations than this from the mean.")
     ] = None
     distinct: Annotated[StatBounds | None, doc("Bounds on the number of different values.")] = None
     shares: Annotated[dict[str, StatBounds], doc("By value: bounds on its share of rows.")] = {}
@@ -83,7 +83,7 @@ class Statistics(Section):
                 message = f"{quote(key)} is not a percentile: a number from 0 to 100."
                 raise InvalidError(message, "percentiles", key)
 
-    def misfit(self, numeric: bool, text: bool) -> str | None:
+    def inapplicable_key(self, numeric: bool, text: bool) -> str | None:
         """Return a key that is set but does not apply to such a column."""
         keys = [] if numeric else ["mean", "deviation", "percentiles", "max_z_score"]
         keys += [] if text else ["most_frequent_word"]

@@ -1,4 +1,4 @@
-"""Declared slices: a column, a column cut into ranges, or a cross of those."""
+"""The schema's `slices`: subsets of rows by a column's value, its range, or several columns."""
 
 import math
 from itertools import pairwise
@@ -18,7 +18,7 @@ def cuts_by_column(spec: SliceSpec) -> Ranges:
     return cuts
 
 
-def fault_in(spec: SliceSpec, numeric: list[str]) -> str | None:
+def slice_error(spec: SliceSpec, numeric: list[str]) -> str | None:
     """Say why the slice cannot be made, given the names of the numeric columns."""
     crossed = cuts_by_column(spec)
     for name, cuts in crossed.items():

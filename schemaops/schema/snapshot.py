@@ -1,4 +1,4 @@
-"""Where a snapshot is, and how its files are written."""
+"""A snapshot's entry in the schema: the path of its data and the options for reading it."""
 
 from typing import Annotated, Literal
 
@@ -16,7 +16,7 @@ class SnapshotSpec(Section):
     path: Annotated[str, doc("A file, folder or glob, relative to the schema file.")]
     kind: Annotated[Kind | None, doc("Needed unless the snapshot is named after its kind.")] = None
     encoding: Annotated[str, doc("The encoding of text files.")] = "utf-8"
-    header: Annotated[bool, doc("If false, columns stand in the schema's order.")] = True
+    header: Annotated[bool, doc("If false, columns are in the schema's order.")] = True
     delimiter: Annotated[
         str | None, doc("What separates cells, if not a comma, semicolon, tab or pipe.")
     ] = None
@@ -29,10 +29,10 @@ class SnapshotSpec(Section):
     ] = None
     decimal_mark: Annotated[
         Literal[".", ","] | None,
-        doc("What stands before the fraction, where the file's own numbers do not show it."),
+        doc("The decimal separator, if the file's own numbers do not show it."),
     ] = None
-    min_rows: Annotated[Count | None, doc("The fewest rows allowed.")] = None
-    max_rows: Annotated[Count | None, doc("The most rows allowed.")] = None
+    min_rows: Annotated[Count | None, doc("The minimum number of rows.")] = None
+    max_rows: Annotated[Count | None, doc("The maximum number of rows.")] = None
 
     @property
     def quote_char(self) -> str:

@@ -1,4 +1,4 @@
-"""How a dataset's rows were divided between training and test."""
+"""The schema's `split` section: how rows are divided between training and test."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal
@@ -21,10 +21,10 @@ class Split(Section):
         elif not self.key:
             message = "A split by `hash` needs a `key`: the columns that are hashed."
             raise InvalidError(message, "by")
-        if self.shares and (fault := fault_in_shares(self.shares)):
-            raise InvalidError(fault, "shares")
+        if self.shares and (problem := shares_error(self.shares)):
+            raise InvalidError(problem, "shares")
 
 
-def fault_in_shares(shares: Mapping[str, float]) -> str | None:
+def shares_error(shares: Mapping[str, float]) -> str | None:
     total = sum(shares.values())
     return None if abs(total - 1) < 1e-6 else f"The shares should add up to 1, not {total:.6g}."

@@ -62,6 +62,8 @@ def _for_yaml(schema: Any) -> Any:
             _shape_taken(member["schema"] if "function" in member else member): member
             for member in schema["choices"]
         }
+        if len(members) < len(schema["choices"]):
+            return schema
         tagged = core_schema.tagged_union_schema(members, _shape_of)
         return core_schema.no_info_before_validator_function(partial(_shaped, [*members]), tagged)
     if schema["type"] in ("dataclass", "dict", "list", *_SCALAR_TYPES):

@@ -1,4 +1,4 @@
-"""Read a value that is written in a schema as its column's type."""
+"""Convert a bound or an allowed value in a schema to its column's type, and parse date formats."""
 
 import math
 import re
@@ -35,7 +35,7 @@ def format_pattern(format_: str) -> str:
     """Turn a `strftime` format into an RE2 expression with a named group for each directive."""
     format_ = re.sub("%.", lambda match: _SHORTHANDS.get(match[0], match[0]), format_)
     pieces, seen = re.findall("%-?.?|[^%]", format_, re.DOTALL), set()
-    # With nothing between them, only their width tells fields apart.
+    # With nothing between them, only a fixed width separates fields.
     packed = re.search("%[YymdHMS]%[YymdHMS]", format_)
     pattern = ""
     for piece in pieces:
@@ -47,7 +47,7 @@ def format_pattern(format_: str) -> str:
             field = r"\d\d" if packed and key in "mdHMS" else DATE_DIRECTIVES[key]
             pattern += f"(?P<{key}>{field})"
         else:
-            raise ValueError(f"{quote(piece)} is unknown in a `format`, or stands there twice.")
+            raise ValueError(f"{quote(piece)} is unknown in a `format`, or is there twice.")
     if not seen:
         raise ValueError("A `format` is made of directives, as in `%d/%m/%Y`.")
     return pattern

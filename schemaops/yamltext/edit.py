@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Edit, Keys
-from schemaops.yamltext.meaning import edited_meaning, meaning, plain, written
 from schemaops.yamltext.nodes import Document, Node
+from schemaops.yamltext.semantics import as_text, content_of, expected_content, plain
 from schemaops.yamltext.write import block_lines, is_block, scalar
 
 _LINE_END = re.compile(r"\r\n?|\n|\Z")
@@ -23,19 +23,19 @@ class _Splice(NamedTuple):
 
 def apply_edits(document: Document, edits: Iterable[Edit]) -> bytes:
     """Return the edited file, after checking that it means what the edits say and no more."""
-    waiting = list(edits)
-    expected = edited_meaning(document.root, waiting)
+    pending = list(edits)
+    expected = expected_content(document.root, pending)
     refusal = SchemaopsError(
         "The way this file is written keeps it from being edited safely. Edit it by hand.",
         document.path,
     )
-    while waiting:
-        text, waiting = _Editor(document).apply_independent(waiting)
+    while pending:
+        text, pending = _Editor(document).apply_independent(pending)
         try:
             document = document.with_text(text)
         except SchemaopsError:
             raise refusal from None
-    if meaning(document.root) != expected:
+    if content_of(document.root) != expected:
         raise refusal
     return document.content
 
@@ -82,33 +82,33 @@ class _Editor:
         return edit.keys[: 2 if section and section.entries and not moves_entry else 1]
 
     def _splices(self, edit: Edit) -> Iterator[_Splice]:
-        trail = [self._document.root]
+        ancestors = [self._document.root]
         for key in edit.keys:
-            if (child := trail[-1].child(key)) is None:
+            if (child := ancestors[-1].child(key)) is None:
                 break
-            trail.append(child)
-        node, missing = trail[-1], edit.keys[len(trail) - 1 :]
+            ancestors.append(child)
+        node, missing = ancestors[-1], edit.keys[len(ancestors) - 1 :]
         if edit.action in ("remove", "rename") and missing:
             return
         if edit.action == "remove":
-            yield self._remove(trail[-2], edit.keys[-1])
+            yield self._remove(ancestors[-2], edit.keys[-1])
         elif edit.action == "rename":
-            key_node = trail[-2].entries[str(edit.keys[-1])][0]
-            yield self._replace(key_node, edit.value, trail[-2].style == "flow")
+            key_node = ancestors[-2].entries[str(edit.keys[-1])][0]
+            yield self._replace(key_node, edit.value, ancestors[-2].style == "flow")
         elif edit.action == "insert" and not missing and node.items:
             yield from self._insert(node, edit.value)
         else:
             value = edit.value
             if edit.action == "insert":
                 # A single value in a list's place is a list of one.
-                lone = [node.text] if not missing and node.text and not node.is_null else []
-                value = _without_repeats([*lone, *value])
+                single = [node.text] if not missing and node.text and not node.is_null else []
+                value = _deduplicated([*single, *value])
             for key in reversed(missing):
                 value = {key: value}
             if missing and node.entries:
                 yield self._add_entry(node, value)
-            elif len(trail) > 1:
-                yield from self._set(trail[-2], edit.keys[len(trail) - 2], value)
+            elif len(ancestors) > 1:
+                yield from self._set(ancestors[-2], edit.keys[len(ancestors) - 2], value)
             else:
                 yield _Splice(node.start, node.end, scalar(value))
 
@@ -143,7 +143,7 @@ class _Editor:
             return _Splice(end, end, f",{self._gap(entries[-1][0])}{text}")
         last = len(entries) - 1
         if not any(map(is_block, entry.values())):
-            # A single fact reads best above a long list, not below it.
+            # A scalar reads best above a long list, not below it.
             blocks = [i for i, (_, v) in enumerate(entries) if v.kind != "scalar" and not v.style]
             last = blocks[0] - 1 if blocks and blocks[0] else last
         indent = self._column(first_key.start)
@@ -157,7 +157,7 @@ class _Editor:
     def _insert(self, sequence: Node, values: Sequence[Any]) -> Iterator[_Splice]:
         items = sequence.items
         known = {repr(plain(item)) for item in items}
-        values = [value for value in _without_repeats(values) if repr(written(value)) not in known]
+        values = [value for value in _deduplicated(values) if repr(as_text(value)) not in known]
         styles = {item.style for item in items}
         # Keep to the list's quotes, unless its few items merely need them.
         quoted = styles in ({"'"}, {'"'}) and any(scalar(i.text) == i.text for i in items)
@@ -254,22 +254,22 @@ def _depth(text: str) -> int:
     return len(text) - len(text.lstrip())
 
 
-def _without_repeats(values: Iterable[Any]) -> list[Any]:
-    return list({repr(written(value)): value for value in values}.values())
+def _deduplicated(values: Iterable[Any]) -> list[Any]:
+    return list({repr(as_text(value)): value for value in values}.values())
 
 
 def _positions(items: list[Node], values: list[Any]) -> list[tuple[int, Any]]:
-    """Give each value its place in the order that the list is in; at the end if it is in none."""
+    """Return the index at which each value keeps a sorted list sorted, or else the end."""
     orders: tuple[Callable[[str], Any], ...] = (float, str, str.casefold, _natural)
     if all(item.kind == "scalar" for item in items) and not any(map(is_block, values)):
         for order in orders:
             try:
                 keys = [order(item.text) for item in items]
-                ranked = sorted(values, key=lambda value: order(written(value)))
+                ranked = sorted(values, key=lambda value: order(as_text(value)))
             except ValueError:
                 continue
             if all(a <= b for a, b in pairwise(keys)):
-                return [(bisect_right(keys, order(written(value))), value) for value in ranked]
+                return [(bisect_right(keys, order(as_text(value))), value) for value in ranked]
     return [(len(items), value) for value in values]
 
 

@@ -1,4 +1,4 @@
-"""Parse YAML into nodes that keep each scalar's text and position. Nothing is retyped."""
+"""Parse YAML into nodes that keep each scalar's position and its text, unconverted."""
 
 import re
 from bisect import bisect_right
@@ -12,8 +12,8 @@ from schemaops.errors import SchemaopsError
 from schemaops.findings import Keys
 from schemaops.text import quote
 
-MOST_BYTES = 16 * 2**20
-MOST_DEPTH = 64
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 64
 _ENDS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -61,8 +61,8 @@ class Document:
         """The options allow aliases, read as opaque text, and duplicate keys: the last one wins."""
         self._duplicate_keys = duplicate_keys
         self.content, self.path, self._aliases = content, path, aliases
-        if len(content) > MOST_BYTES:
-            raise SchemaopsError(f"The file is over the limit of {MOST_BYTES >> 20} MiB.", path)
+        if len(content) > MAX_BYTES:
+            raise SchemaopsError(f"The file is over the limit of {MAX_BYTES >> 20} MiB.", path)
         try:
             # Without the BOM, which PyYAML's two parsers count differently.
             self.text = content.decode("utf-8-sig")
@@ -142,8 +142,8 @@ class Document:
             node = Node("scalar", start, getattr(event, "style", None) or "")
             node.text, node.end = getattr(event, "value", "*"), end
             return node
-        if depth >= MOST_DEPTH:
-            raise self.error(f"Nesting is over the limit of {MOST_DEPTH} levels.", start)
+        if depth >= MAX_DEPTH:
+            raise self.error(f"Nesting is over the limit of {MAX_DEPTH} levels.", start)
         is_list = isinstance(event, yaml.SequenceStartEvent)
         node = Node("list" if is_list else "mapping", start, "flow" if event.flow_style else "")
         while type(event := next(events)) not in _ENDS:

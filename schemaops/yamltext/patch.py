@@ -1,20 +1,20 @@
-"""Patches that `git apply` accepts, whatever the file's line ends."""
+"""Write unified diffs that `git apply` accepts, whatever the file's line endings."""
 
 import io
 import os
 from difflib import Match, SequenceMatcher
 
 _CONTEXT = 3
-_MOST_SEARCHED_LINES = 200
+_MAX_SEARCHED_LINES = 200
 
 
 class _LineMatcher(SequenceMatcher[bytes]):
-    """Halve a long stretch at a line that stands once, since difflib's search is quadratic."""
+    """Split a long range at a unique line, since difflib's search is quadratic."""
 
     def find_longest_match(
         self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
     ) -> Match:
-        if ahi and bhi and ahi - alo > _MOST_SEARCHED_LINES:
+        if ahi and bhi and ahi - alo > _MAX_SEARCHED_LINES:
             for index in range((alo + ahi) // 2, ahi):
                 places = self.b2j.get(self.a[index], ())  # type: ignore[attr-defined]
                 if len(places) == 1 and blo <= places[0] < bhi:

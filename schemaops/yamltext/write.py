@@ -1,4 +1,4 @@
-"""Write YAML for review: one fact a line, block lists, and text that stays text in any parser."""
+"""Write YAML that diffs well: one value per line, with strings quoted where they are ambiguous."""
 
 import json
 import re

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from schemaops.findings import Edit
 from schemaops.yamltext.edit import apply_edits
-from schemaops.yamltext.meaning import plain
 from schemaops.yamltext.nodes import Document
 from schemaops.yamltext.patch import unified_diff
+from schemaops.yamltext.semantics import plain
 from schemaops.yamltext.write import dump
 
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from open_data_contract_standard.model import OpenDataContractStandard
 
-from schemaops.integrations.interop.patterns import anchored, whole
+from schemaops.integrations.interop.patterns import anchored, to_full_match
 from schemaops.schema.load import parse_schema
 
 STANDARD = json.loads(files("open_data_contract_standard").joinpath("schema.json").read_bytes())
@@ -210,5 +210,5 @@ def test_the_dictionary_renders_whole_and_text_stays_text(exported):
 def test_a_searched_pattern_keeps_its_meaning_there_and_back(pattern):
     for text in ("a", "b", "ab", "ba", "xax", "a$", "|", "x\na"):
         found = bool(re.search(pattern, text))
-        assert bool(re.fullmatch(whole(pattern), text)) == found
-        assert bool(re.search(anchored(whole(pattern)), text)) == found
+        assert bool(re.fullmatch(to_full_match(pattern), text)) == found
+        assert bool(re.search(anchored(to_full_match(pattern)), text)) == found

@@ -54,3 +54,26 @@ def test_a_version_1_profile_still_opens(project):
     assert project.findings() == []
     fare = restore(decode(VERSION_1.read_bytes(), "").columns["fare"], 200, "number")
     assert [edges[0] for edges in fare.histogram.edges()] == [4.0, np.nextafter(5.0, 0)]
+
+
+def test_waivers_and_a_profile_from_the_first_release_mean_the_same(project):
+    """`profile`, `init` and `waive` wrote these files at commit baeab9c. Never regenerate them."""
+    stored = HERE / "first-release"
+    for name in ("train.profile.json", "serving.csv"):
+        project.write(name, (stored / name).read_bytes())
+    project.write("schemas/train.schemaops.yaml", (stored / "schema.yaml").read_bytes())
+    profile = (stored / "train.profile.json").read_bytes()
+    assert decode(profile, "").encode() == profile
+    result = project.check()
+    assert result.datasets[0].rows == {"training": 400, "serving": 38}
+    assert not [f for f in result.findings if f.check == "validation" and not f.waived]
+    waived = {(f.rule, f.columns[0], f.count) for f in result.findings if f.waived}
+    assert {
+        ("out-of-range", "fare", 1),
+        ("null-value", "seats", 1),
+        ("unknown-value", "city", 6),
+    } == waived
+    worse = "-4.00,1,Lima,2024-01-05\n9.00,,Oslo,2024-01-06\n9.50,2,Kyiv,2024-01-07\n"
+    project.write("serving.csv", project.read("serving.csv") + worse)
+    failing = {f.rule for f in project.check().failing() if f.check == "validation"}
+    assert failing == {"out-of-range", "null-value", "unknown-value"}

@@ -1,4 +1,4 @@
-"""A schema being imported. Each fact is tried as it comes, and one that does not fit is listed."""
+"""Build a schema during an import, adding each constraint or reporting why it cannot be added."""
 
 import math
 import re
@@ -73,8 +73,8 @@ class ColumnDraft:
     def lose(self, what: str, why: str = "") -> None:
         self.draft.losses.add(what, self.name, why)
 
-    def lose_rest(self, fields: Fields, prefix: str = "") -> None:
-        for key in fields.leftovers():
+    def report_unused(self, fields: Fields, prefix: str = "") -> None:
+        for key in fields.unused():
             self.lose(quote(f"{prefix}{key}"))
 
     def set_type(self, written: str | None) -> None:
@@ -228,8 +228,8 @@ class Draft:
     def column(self, name: str) -> AbstractContextManager[ColumnDraft]:
         return _added(ColumnDraft(self, name), name, self.columns)
 
-    def lose_rest(self, fields: Fields, prefix: str = "") -> None:
-        for key in fields.leftovers():
+    def report_unused(self, fields: Fields, prefix: str = "") -> None:
+        for key in fields.unused():
             self.losses.add(quote(f"{prefix}{key}"))
 
     def unique_together(self, names: Sequence[Any]) -> None:

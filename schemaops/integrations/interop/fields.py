@@ -1,4 +1,4 @@
-"""A mapping in another tool's file. Keys are taken as they are used, so the rest can be listed."""
+"""Read a mapping in another tool's file, and track which keys the import has not used."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,19 +9,19 @@ import yaml
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Keys
 from schemaops.text import did_you_mean, listing, quote
-from schemaops.yamltext.nodes import MOST_DEPTH, Document
+from schemaops.yamltext.nodes import MAX_DEPTH, Document
 
-Fault = Callable[[str, Keys], SchemaopsError]
+MakeError = Callable[[str, Keys], SchemaopsError]
 _SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Fields:
-    def __init__(self, mapping: object, fault: Fault, keys: Keys = ()) -> None:
-        self._fault, self._keys = fault, keys
+    def __init__(self, mapping: object, make_error: MakeError, keys: Keys = ()) -> None:
+        self._make_error, self._keys = make_error, keys
         if not isinstance(mapping, dict):
             raise self.error("Expected keys with values here.")
-        if len(keys) > MOST_DEPTH:
-            raise self.error(f"Nesting is over the limit of {MOST_DEPTH} levels.")
+        if len(keys) > MAX_DEPTH:
+            raise self.error(f"Nesting is over the limit of {MAX_DEPTH} levels.")
         self._left = {str(key): value for key, value in mapping.items()}
 
     def __contains__(self, key: str) -> bool:
@@ -31,13 +31,13 @@ class Fields:
         """The keys not yet taken."""
         return list(self._left)
 
-    def leftovers(self) -> list[str]:
-        """The keys not yet taken that say anything."""
+    def unused(self) -> list[str]:
+        """Return the keys not yet taken, except those that are empty or false."""
         silent: tuple[object, ...] = (None, [], {}, "")
         return [k for k, v in self._left.items() if v is not False and v not in silent]
 
     def error(self, message: str, *keys: str | int) -> SchemaopsError:
-        return self._fault(message, (*self._keys, *keys))
+        return self._make_error(message, (*self._keys, *keys))
 
     def take(self, key: str, default: Any = None) -> Any:
         value = self._left.pop(key, None)
@@ -56,7 +56,7 @@ class Fields:
             self.take(key)
 
     def text(self, key: str) -> str | None:
-        """A list or a mapping is not taken, so it is listed among the leftovers."""
+        """A list or a mapping is not taken, so it is listed as unused."""
         value = None if isinstance(self._left.get(key), list | dict) else self.take(key)
         return None if value is None else str(value)
 
@@ -73,12 +73,12 @@ class Fields:
             raise self.error(f"{quote(key)} takes a number.", key) from None
 
     def values(self, key: str) -> list[Any]:
-        """A single value stands for a list of one."""
+        """A single value counts as a list of one."""
         value = self.take(key, [])
         return value if isinstance(value, list) else [value]
 
     def within(self, mapping: object, *keys: str | int) -> Self:
-        return type(self)(mapping, self._fault, (*self._keys, *keys))
+        return type(self)(mapping, self._make_error, (*self._keys, *keys))
 
     def section(self, key: str) -> Self:
         return self.within(self.take(key, {}), key)
@@ -96,11 +96,11 @@ def read_yaml(content: bytes, path: str) -> Fields:
     """Read it as the tools that own these files do: as YAML 1.1, and the last duplicate wins."""
     document = Document(content, path, aliases=True, duplicate_keys=True)
 
-    def fault(message: str, keys: Keys) -> SchemaopsError:
+    def make_error(message: str, keys: Keys) -> SchemaopsError:
         return SchemaopsError(message, path, document.line_of(keys))
 
     try:
-        return Fields(yaml.load(document.text, _SAFE_LOADER), fault)
+        return Fields(yaml.load(document.text, _SAFE_LOADER), make_error)
     except yaml.MarkedYAMLError as error:
         index = error.problem_mark.index if error.problem_mark else 0
         raise document.error(f"This is not plain YAML: {error.problem}.", index) from None

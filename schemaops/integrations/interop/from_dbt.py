@@ -1,4 +1,4 @@
-"""A dbt properties file: one model, seed, snapshot or source table, with its tests."""
+"""Import a model, seed, snapshot or source table, with its tests, from a dbt properties file."""
 
 import re
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from decimal import Decimal
 
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, choose, read_yaml
-from schemaops.integrations.interop.patterns import whole
-from schemaops.integrations.interop.plain import rounded
+from schemaops.integrations.interop.json_values import rounded
+from schemaops.integrations.interop.patterns import to_full_match
 from schemaops.text import quote
 
 # With any of these, a test no longer says that every row must pass.
@@ -50,22 +50,22 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
     config = model.section("config")
     for prefix, meta in (("", model.section("meta")), ("config.", config.section("meta"))):
         draft.keys["owner"] = meta.text("owner") or draft.keys.get("owner")
-        draft.lose_rest(meta, f"{prefix}meta.")
-    draft.lose_rest(config, "config.")
+        draft.report_unused(meta, f"{prefix}meta.")
+    draft.report_unused(config, "config.")
     _read_columns(draft, model)
     for name, test in _tests(model):
         _read_test(draft, draft.columns.get(test.text("column_name") or ""), name, test)
-    draft.lose_rest(model)
+    draft.report_unused(model)
     if model in sources:
         # A table inherits its source's settings, such as `freshness`.
-        draft.lose_rest(sources[model][1], "source.")
+        draft.report_unused(sources[model][1], "source.")
     draft.losses.add("Allowing unlisted columns", why="`schemaops propose` adds them")
     return draft
 
 
 def _read_columns(draft: Draft, model: Fields) -> None:
     columns = [(fields.name(), fields) for fields in model.sections("columns")]
-    # Types come first, since a test may stand in another entry for the same column.
+    # Types come first, since a test may be in another entry for the same column.
     for name, fields in columns:
         if "." in name and any(name.startswith(f"{parent}.") for parent, _ in columns):
             draft.losses.add("The nested field", name, "describe it under its parent's `columns`")
@@ -80,7 +80,7 @@ def _read_columns(draft: Draft, model: Fields) -> None:
             for test_name, test in _tests(fields):
                 _read_test(draft, draft.columns[name], test_name, test)
             fields.drop("quote")
-            draft.columns[name].lose_rest(fields)
+            draft.columns[name].report_unused(fields)
 
 
 def _tests(holder: Fields) -> Iterator[tuple[str, Fields]]:
@@ -114,7 +114,7 @@ def _read_test(draft: Draft, column: ColumnDraft | None, written: str, test: Fie
         return draft.losses.add(what, owner, f"it has {quote(condition)}")
     if not (_apply(column, name, test) if column else _apply_to_table(draft, name, test)):
         return draft.losses.add(what, owner)
-    for key in test.leftovers():
+    for key in test.unused():
         draft.losses.add(quote(f"{written}.{key}"), owner)
     return None
 
@@ -161,7 +161,7 @@ def _apply(column: ColumnDraft, name: str, test: Fields) -> bool:
             column.set("max_null_share", rounded(1 - (test.number("at_least") or 0)))
         case "expect_column_values_to_match_regex" if "flags" not in test:
             test.drop("is_raw")
-            column.set("pattern", whole(test.text("regex") or ""))
+            column.set("pattern", to_full_match(test.text("regex") or ""))
         case "expect_column_value_lengths_to_be_between" | "expect_column_value_lengths_to_equal":
             exact, margin = test.number("value"), 1 if test.take("strictly") else 0
             shortest, longest = test.number("min_value"), test.number("max_value")

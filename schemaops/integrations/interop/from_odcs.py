@@ -1,4 +1,4 @@
-"""A contract in version 3 of the Open Data Contract Standard."""
+"""Import a contract in version 3 of the Open Data Contract Standard."""
 
 import re
 from contextlib import suppress
@@ -7,9 +7,9 @@ from typing import Any
 
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, choose, read_yaml
+from schemaops.integrations.interop.json_values import LENGTHS, rounded
 from schemaops.integrations.interop.odcs import EXTENSION, LOGICAL_TYPES
-from schemaops.integrations.interop.patterns import whole
-from schemaops.integrations.interop.plain import LENGTHS, rounded
+from schemaops.integrations.interop.patterns import to_full_match
 from schemaops.text import quote
 
 _TYPES = {theirs: ours for ours, theirs in LOGICAL_TYPES.items()} | {"vector": "list"}
@@ -34,11 +34,11 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
     chosen = choose(root, [(fields.name(), fields) for fields in root.sections("schema")], table)
     draft, about = Draft(root), root.section("description")
     draft.keys["description"] = chosen.text("description") or about.text("purpose")
-    draft.lose_rest(about, "description.")
+    draft.report_unused(about, "description.")
     if isinstance(team := root.take("team"), dict):
         members = root.within(team, "team")
         draft.keys["owner"] = members.text("name")
-        draft.lose_rest(members, "team.")
+        draft.report_unused(members, "team.")
     elif team:
         draft.losses.add("`team`")
     if major := re.fullmatch(r"v?(\d{1,9})(\..*)?", root.text("version") or "1"):
@@ -54,8 +54,8 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
         names = arguments.values("properties")
         if metric == "duplicateValues" and share == 0 and names:
             draft.unique_together(names)
-            draft.lose_rest(arguments, f"{metric}.")
-            draft.lose_rest(rule, f"{metric}.")
+            draft.report_unused(arguments, f"{metric}.")
+            draft.report_unused(rule, f"{metric}.")
         else:
             draft.losses.add(f"The quality rule {quote(metric)}")
     chosen.drop("logicalType")
@@ -63,8 +63,8 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
     draft.keys |= extension
     for name in others:
         draft.losses.add(f"The custom property {quote(name)}")
-    draft.lose_rest(chosen, "schema.")
-    draft.lose_rest(root)
+    draft.report_unused(chosen, "schema.")
+    draft.report_unused(root)
     return draft
 
 
@@ -102,7 +102,7 @@ def _read_property(column: ColumnDraft, fields: Fields) -> None:
         entries = [fields.within(entry, "enum", number) for number, entry in enumerate(given)]
         column.allow([entry.take("value") for entry in entries])
         for entry in entries:
-            column.lose_rest(entry, "enum.")
+            column.report_unused(entry, "enum.")
     for rule in fields.sections("quality"):
         _read_rule(column, rule)
     constraints = [key for key in _VALUE_CONSTRAINTS if key in column.keys]
@@ -115,7 +115,7 @@ def _read_property(column: ColumnDraft, fields: Fields) -> None:
         column.set(key, value)
     for name in others:
         column.lose(f"The custom property {quote(name)}")
-    column.lose_rest(fields)
+    column.report_unused(fields)
 
 
 def _read_type(column: ColumnDraft, fields: Fields) -> None:
@@ -137,7 +137,7 @@ def _read_relationship(column: ColumnDraft, relationship: Fields) -> None:
     if len(targets) == 1 and re.fullmatch(r"[^/#]+\.[^/#]+", targets[0]) and not column.is_nested:
         column.foreign_keys.append(targets[0])
         relationship.drop("type")
-        column.lose_rest(relationship, "relationships.")
+        column.report_unused(relationship, "relationships.")
     else:
         column.lose("A relationship", "only one `table.column` can be referred to")
 
@@ -176,13 +176,13 @@ def _read_options(column: ColumnDraft, options: Fields) -> None:
     for ours, theirs in LENGTHS.get(column.keys["type"], {}).items():
         column.set(ours, options.take(theirs, dimensions))
     if (pattern := options.text("pattern")) is not None:
-        column.set("pattern", whole(pattern))
+        column.set("pattern", to_full_match(pattern))
     if (step := options.number("multipleOf")) is not None:
         if column.keys["type"] == "integer" and isinstance(step, int):
             column.require("step", f"% {step} == 0")
         else:
             column.lose("`logicalTypeOptions.multipleOf`")
-    column.lose_rest(options, "logicalTypeOptions.")
+    column.report_unused(options, "logicalTypeOptions.")
 
 
 def _read_date_format(column: ColumnDraft, written: str) -> None:
@@ -240,10 +240,10 @@ def _read_rule(column: ColumnDraft, rule: Fields) -> None:
         if "validValues" in arguments:
             column.allow(arguments.values("validValues"))
         if (pattern := arguments.text("pattern")) is not None:
-            column.set("pattern", whole(pattern))
+            column.set("pattern", to_full_match(pattern))
         column.set("tolerance", share or None)
     else:
         column.lose(f"The quality rule {quote(metric)}")
         return
-    column.lose_rest(arguments, f"{metric}.")
-    column.lose_rest(rule, f"{metric}.")
+    column.report_unused(arguments, f"{metric}.")
+    column.report_unused(rule, f"{metric}.")

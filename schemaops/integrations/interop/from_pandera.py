@@ -1,4 +1,4 @@
-"""The YAML that pandera's `to_yaml` writes, in its older layouts too."""
+"""Import the YAML that pandera's `to_yaml` writes, including its older layouts."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, read_yaml
-from schemaops.integrations.interop.patterns import whole
+from schemaops.integrations.interop.patterns import to_full_match
 from schemaops.schema.snapshot import KINDS
 from schemaops.text import quote
 
@@ -23,7 +23,7 @@ _COMPARISONS = {
 _ARGUMENTS = ("value", "allowed_values", "forbidden_values", "pattern", "string")
 # These only shape pandera's own reports.
 _REPORTING = ("n_failure_cases", "error", "name", "title", "description", "report_duplicates")
-# Keys of a column that are no checks, and that nothing here stands for.
+# Keys of a column that are not checks and have no equivalent here.
 _SETTINGS = ("default", "metadata", "drop_invalid_rows", "parsers")
 
 
@@ -50,12 +50,12 @@ def read(content: bytes, path: str) -> Draft:
         draft.unique_together(key if isinstance(key, list) else [key])
     if root.take("strict") is not True:
         draft.losses.add("Allowing other columns", why="each is an `unexpected-column` here")
-    draft.lose_rest(root)
+    draft.report_unused(root)
     return draft
 
 
 def _columns(root: Fields) -> list[tuple[str | None, Fields]]:
-    """Columns stand in a mapping, or in a list if any name is not text."""
+    """Columns are in a mapping, or in a list if any name is not text."""
     given = root.take("columns", {})
     if isinstance(given, list):
         listed = [root.within(item, "columns", number) for number, item in enumerate(given)]
@@ -94,14 +94,14 @@ def _read_column(column: ColumnDraft, fields: Fields, shared_type: str | None) -
         elif _apply(column, name, check, _to_seconds if is_duration else _in_zone_of(dtype)):
             if check.take("ignore_na") is False:
                 column.lose("`ignore_na: false`", "constraints pass over missing cells here")
-            column.lose_rest(check, f"{name}.")
+            column.report_unused(check, f"{name}.")
         else:
             column.lose(f"The check {quote(name)}")
-    column.lose_rest(fields)
+    column.report_unused(fields)
 
 
 def _checks(fields: Fields) -> Iterator[tuple[str, Fields]]:
-    """Checks stand in a list, in a mapping, or among the column's own keys."""
+    """Checks are in a list, in a mapping, or among the column's own keys."""
 
     def named(holder: Fields, names: list[str]) -> Iterator[tuple[str, Fields]]:
         for name in names:
@@ -119,12 +119,12 @@ def _checks(fields: Fields) -> Iterator[tuple[str, Fields]]:
     else:
         holder = fields.within(listed, "checks")
         yield from named(holder, holder.names())
-    # `equal_to: false` and `not_equal_to: ""` are checks too, so `leftovers` would not do.
+    # `equal_to: false` and `not_equal_to: ""` are checks too, so `unused` would not do.
     yield from named(fields, [key for key in fields.names() if key not in _SETTINGS])
 
 
 def _with_options(check: Fields) -> Fields:
-    """A check's options stand beside its arguments, or in a mapping of their own."""
+    """A check's options are beside its arguments, or in a mapping of their own."""
     return check.within(check.section("options").take_rest() | check.take_rest())
 
 
@@ -166,7 +166,7 @@ def _apply(column: ColumnDraft, name: str, check: Fields, convert: Callable[[Any
         case "notin" | "not_equal_to":
             column.forbid(values)
         case "str_matches" | "str_contains":
-            column.set("pattern", whole(str(value), from_start=name == "str_matches"))
+            column.set("pattern", to_full_match(str(value), from_start=name == "str_matches"))
         case "str_startswith" | "str_endswith":
             method = name.removeprefix("str_")
             column.keys["type"] = column.keys["type"].replace("any", "string")

@@ -1,4 +1,4 @@
-"""TensorFlow Data Validation's `schema.pbtxt`."""
+"""Import TensorFlow Data Validation's `schema.pbtxt`."""
 
 import math
 import re
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields
+from schemaops.integrations.interop.json_values import rounded
 from schemaops.integrations.interop.pbtxt import read_pbtxt
-from schemaops.integrations.interop.plain import rounded
 from schemaops.schema.column import NUMERIC
 from schemaops.schema.snapshot import KINDS
 from schemaops.text import quote
@@ -24,8 +24,8 @@ _Domains = dict[str, tuple[str, dict[str, Any]]]
 
 
 class _ValueCount(NamedTuple):
-    fewest: float
-    most: float | None
+    minimum: float
+    maximum: float | None
 
 
 def read(content: bytes, path: str) -> Draft:
@@ -50,12 +50,12 @@ def read(content: bytes, path: str) -> Draft:
         else:
             column.lose("The role", "a feature that serving lacks is a leak, so give each its own")
     limits = root.section("dataset_constraints")
-    for key in limits.leftovers():
+    for key in limits.unused():
         advice = "set `row_ratio` under `skew`"
         if key in _ROW_COUNTS:
             advice = f"set `{_ROW_COUNTS[key]}: {limits.number(key)}` on each snapshot"
         draft.losses.add(quote(key), why=advice)
-    draft.lose_rest(root)
+    draft.report_unused(root)
     return draft
 
 
@@ -89,14 +89,14 @@ def _read_feature(column: ColumnDraft, feature: Fields, domains: _Domains) -> No
     _read_comparators(column, feature)
     annotation = feature.section("annotation")
     column.set("description", " ".join(map(str, annotation.values("comment"))) or None)
-    column.lose_rest(annotation, "annotation.")
+    column.report_unused(annotation, "annotation.")
     # An empty message, such as `image_domain {}`, is a constraint too.
     for key in feature.names():
         column.lose(quote(key))
 
 
 def _value_counts(column: ColumnDraft, feature: Fields) -> list[_ValueCount]:
-    """For each level of nesting. Without a word on it, a cell holds one value."""
+    """Return the count for each level of nesting. By default, a cell holds one value."""
     holder = feature.section("value_counts") if "value_counts" in feature else feature
     if levels := holder.sections("value_count"):
         return [_ValueCount(level.number("min") or 0, level.number("max")) for level in levels]
@@ -112,13 +112,13 @@ def _value_counts(column: ColumnDraft, feature: Fields) -> list[_ValueCount]:
 def _read_values(column: ColumnDraft, feature: Fields, domains: _Domains) -> None:
     """Every feature is a list in TFDV. A list of at most one value is a plain cell here."""
     cell, counts = column, _value_counts(column, feature)
-    if len(counts) == 1 and counts[0].most in (0, 1):
-        column.set("nullable", not counts[0].fewest)
+    if len(counts) == 1 and counts[0].maximum in (0, 1):
+        column.set("nullable", not counts[0].minimum)
     else:
-        for fewest, most in counts:
+        for minimum, maximum in counts:
             cell.keys["type"] = "list"
-            cell.set("min_length", fewest or None)
-            cell.set("max_length", most)
+            cell.set("min_length", minimum or None)
+            cell.set("max_length", maximum)
             items = cell.child("[]")
             cell.keys["items"], cell = items.keys, items
     cell.keys["type"] = _TYPES.get(feature.text("type") or "", "any")
@@ -134,14 +134,14 @@ def _read_presence(column: ColumnDraft, presence: Fields) -> None:
         column.set("absent_in", list(KINDS))
     if count > 1:
         column.lose("`presence.min_count`")
-    column.lose_rest(presence, "presence.")
+    column.report_unused(presence, "presence.")
     if "tolerance" in column.keys and column.keys.get("nullable"):
         column.lose("`min_domain_mass`", "`tolerance` is a share of all rows, not of filled ones")
 
 
 def _read_distinct(column: ColumnDraft, unique: Fields) -> None:
     distinct = {"minimum": unique.number("min"), "maximum": unique.number("max")}
-    column.lose_rest(unique, "unique_constraints.")
+    column.report_unused(unique, "unique_constraints.")
     if not any(distinct.values()):
         return
     if column.keys["type"] == "list":
@@ -158,19 +158,19 @@ def _read_comparators(column: ColumnDraft, feature: Fields) -> None:
         for theirs, ours in _DISTANCES.items():
             distance = comparator.section(theirs)
             threshold = distance.number("threshold")
-            column.lose_rest(distance, f"{key}.{theirs}.")
+            column.report_unused(distance, f"{key}.{theirs}.")
             if threshold is None:
                 continue
             if is_numeric and theirs == "infinity_norm":
                 column.lose(quote(theirs), "it compares categories, and this column holds numbers")
                 continue
             if is_numeric:
-                column.lose(f"The bins for {quote(theirs)}", "they are the baseline's tenths here")
+                column.lose(f"The bins for {quote(theirs)}", "they are the baseline's deciles here")
             if limits.get(ours, threshold) != threshold:
                 why = "one limit serves both skew and drift here, so the lower is kept"
                 column.lose(f"The second {quote(theirs)}", why)
             limits[ours] = min(threshold, limits.get(ours, threshold))
-        column.lose_rest(comparator, f"{key}.")
+        column.report_unused(comparator, f"{key}.")
     column.set("skew", limits or None)
 
 
@@ -181,7 +181,7 @@ def _read_domain(cell: ColumnDraft, feature: Fields, domains: _Domains) -> None:
             with cell.field(inner.name(), fields) as field:
                 _read_feature(field, inner, domains)
         cell.set_fields(fields)
-        cell.lose_rest(domain, "struct_domain.")
+        cell.report_unused(domain, "struct_domain.")
     if (shared := feature.text("domain")) is not None:
         if shared not in domains:
             raise feature.error(f"There is no domain {quote(shared)}.", "domain")
@@ -192,7 +192,7 @@ def _read_domain(cell: ColumnDraft, feature: Fields, domains: _Domains) -> None:
             _apply(cell, kind, feature.section(kind))
     distribution = feature.section("distribution_constraints")
     mass = distribution.number("min_domain_mass")
-    cell.lose_rest(distribution, "distribution_constraints.")
+    cell.report_unused(distribution, "distribution_constraints.")
     if mass is not None and mass < 1:
         if cell.keys["type"] == "string":
             cell.set("tolerance", rounded(1 - mass))
@@ -230,7 +230,7 @@ def _apply(cell: ColumnDraft, kind: str, domain: Fields) -> None:
             cell.bound("<", domain.number("max"))
             # Infinity is always a finding here.
             domain.drop("disallow_inf")
-    cell.lose_rest(domain, f"{kind}.")
+    cell.report_unused(domain, f"{kind}.")
 
 
 def _allow_strings(cell: ColumnDraft, values: list[Any]) -> None:

@@ -1,4 +1,4 @@
-"""What a conversion could not carry over, or had to change."""
+"""Collect what an import or export had to drop or change, to report it."""
 
 from schemaops.text import listing, printable
 

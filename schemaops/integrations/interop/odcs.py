@@ -1,6 +1,6 @@
-"""What import and export both know of the Open Data Contract Standard."""
+"""Names from the Open Data Contract Standard that its import and export share."""
 
-# The custom property that holds what the standard has no words for.
+# The custom property that holds what the standard cannot express.
 EXTENSION = "schemaops"
 LOGICAL_TYPES = {
     "integer": "integer",

@@ -1,4 +1,4 @@
-"""A `pattern` matches the whole value. Other tools search for theirs, or match the start."""
+"""Convert regular expressions between our full matches and other tools' searches."""
 
 import re
 
@@ -16,7 +16,7 @@ def _outline(pattern: str) -> str:
     return outline
 
 
-def whole(pattern: str, from_start: bool = False) -> str:
+def to_full_match(pattern: str, from_start: bool = False) -> str:
     """Turn a pattern that is searched for, or matched at the start, into one for whole values."""
     outline, to_end = _outline(pattern), False
     if "|" in outline:

@@ -1,4 +1,4 @@
-"""Protocol buffers' text format, read into mappings. A field that repeats becomes a list."""
+"""Parse protocol buffers' text format into mappings. A repeated field becomes a list."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ from schemaops.errors import SchemaopsError
 from schemaops.findings import Keys
 from schemaops.integrations.interop.fields import Fields
 from schemaops.text import quote
-from schemaops.yamltext.nodes import MOST_DEPTH
+from schemaops.yamltext.nodes import MAX_DEPTH
 
 _TOKEN = re.compile(r"""#.*|("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[\w.+/-]+|\S)""")
 _ESCAPE = re.compile(
@@ -24,11 +24,11 @@ def read_pbtxt(content: bytes, path: str) -> Fields:
     except UnicodeDecodeError:
         raise SchemaopsError("This is not UTF-8 text, as `schema.pbtxt` is.", path) from None
 
-    def fault(message: str, keys: Keys) -> SchemaopsError:
+    def make_error(message: str, keys: Keys) -> SchemaopsError:
         above = (keys[:length] for length in range(len(keys), 0, -1))
         return SchemaopsError(message, path, next(filter(None, map(parser.lines.get, above)), 1))
 
-    return Fields(parser.message("", ()), fault)
+    return Fields(parser.message("", ()), make_error)
 
 
 class _Parser:
@@ -55,8 +55,8 @@ class _Parser:
         return SchemaopsError(message, self._path, self._line)
 
     def message(self, closer: str, keys: Keys) -> dict[str, Any]:
-        if len(keys) > MOST_DEPTH:
-            raise self._error(f"Nesting is over the limit of {MOST_DEPTH} levels.")
+        if len(keys) > MAX_DEPTH:
+            raise self._error(f"Nesting is over the limit of {MAX_DEPTH} levels.")
         fields: dict[str, list[Any]] = {}
         while self._peek() != closer:
             name = self._next()

@@ -4,9 +4,13 @@ import json
 import re
 from typing import Any
 
+from schemaops.integrations.interop.json_values import (
+    take_bounds,
+    take_enum,
+    take_lengths_and_pattern,
+)
 from schemaops.integrations.interop.losses import Losses
 from schemaops.integrations.interop.odcs import LOGICAL_TYPES
-from schemaops.integrations.interop.plain import take_bounds, take_enum, take_lengths_and_pattern
 from schemaops.schema.column import NUMERIC
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import to_plain

@@ -30,7 +30,7 @@ def write(file: SchemaFile, losses: Losses) -> str:
     del keys["schemaops"]
     blocks = [f"# {_prose(file.name)}"]
     if "description" in keys:
-        # After a word of ours, so that its first characters cannot open a list or a heading.
+        # After a fixed prefix, so that its first characters cannot open a list or a heading.
         blocks.append(f"**About:** {_prose(keys.pop('description'))}")
     if "owner" in keys:
         blocks.append(f"**Owner:** {_prose(keys.pop('owner'))}")

@@ -5,14 +5,14 @@ from typing import Any
 
 import msgspec
 
-from schemaops.integrations.interop.losses import Losses
-from schemaops.integrations.interop.odcs import EXTENSION, LOGICAL_TYPES
-from schemaops.integrations.interop.plain import (
+from schemaops.integrations.interop.json_values import (
     rounded,
     take_bounds,
     take_enum,
     take_lengths_and_pattern,
 )
+from schemaops.integrations.interop.losses import Losses
+from schemaops.integrations.interop.odcs import EXTENSION, LOGICAL_TYPES
 from schemaops.schema.dataset import Schema
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import to_plain
@@ -20,7 +20,7 @@ from schemaops.text import quote
 from schemaops.yamltext.write import dump
 
 _NEAREST_TYPES = {"decimal": "number", "binary": "string", "any": "string"}
-_ASIDE = f"kept in the custom property `{EXTENSION}`, which other tools do not enforce"
+_NOT_ENFORCED = f"kept in the custom property `{EXTENSION}`, which other tools do not enforce"
 
 
 def write(file: SchemaFile, losses: Losses) -> str:
@@ -49,7 +49,7 @@ def write(file: SchemaFile, losses: Losses) -> str:
         "description": keys.pop("description", None),
         "properties": properties,
     }
-    contract["schema"] = [_filled(table | _put_aside(keys, None, losses))]
+    contract["schema"] = [_filled(table | _as_custom_property(keys, None, losses))]
     return losses.listed("# ") + dump(_filled(contract))
 
 
@@ -65,9 +65,9 @@ def _filled(mapping: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in mapping.items() if v is not False and v not in (None, [], {})}
 
 
-def _put_aside(keys: dict[str, Any], column: str | None, losses: Losses) -> dict[str, Any]:
+def _as_custom_property(keys: dict[str, Any], column: str | None, losses: Losses) -> dict[str, Any]:
     for key in keys:
-        losses.add(quote(key), column, _ASIDE)
+        losses.add(quote(key), column, _NOT_ENFORCED)
     if keys.get("type") == "decimal":
         # As text, since a YAML number would be read back as a float.
         keys = msgspec.to_builtins(keys)
@@ -96,7 +96,7 @@ def _property(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]
     }
     if re.fullmatch(r"[A-Za-z_]\w*\.[A-Za-z_]\w*", keys.get("references", ""), re.ASCII):
         written["relationships"] = [{"to": keys.pop("references")}]
-    return _filled(written | _put_aside(keys, name, losses))
+    return _filled(written | _as_custom_property(keys, name, losses))
 
 
 def _quality(keys: dict[str, Any]) -> list[dict[str, Any]]:

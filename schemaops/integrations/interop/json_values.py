@@ -1,4 +1,4 @@
-"""Values and constraints in the forms that JSON has.
+"""Convert a column's values and constraints to their JSON forms, for exports.
 
 Each `take_` function removes from a column's keys those that it can write, so the rest is the loss.
 """

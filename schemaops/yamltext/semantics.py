@@ -1,4 +1,4 @@
-"""What a document says, and what it should say after some edits: the editor's safety net."""
+"""Compute the content that a YAML document should have after edits, to verify the editor."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,16 +8,16 @@ from schemaops.yamltext.nodes import Node
 from schemaops.yamltext.write import scalar
 
 
-def written(value: object) -> Any:
+def as_text(value: object) -> Any:
     """Return the value with each scalar as the text that reading it back gives."""
     if isinstance(value, Mapping):
-        return {written(key): written(child) for key, child in value.items()}
+        return {as_text(key): as_text(child) for key, child in value.items()}
     if isinstance(value, list | tuple):
-        return [written(item) for item in value]
+        return [as_text(item) for item in value]
     return value if value is None or isinstance(value, str) else scalar(value)
 
 
-def meaning(node: Node) -> Any:
+def content_of(node: Node) -> Any:
     return _unordered(plain(node))
 
 
@@ -30,7 +30,7 @@ def plain(node: Node) -> Any:
 
 
 def _unordered(value: Any) -> Any:
-    """Where an item was put in a list of plain values is a matter of looks."""
+    """Sort lists of scalars, since their order does not change what a schema means."""
     if isinstance(value, dict):
         return {key: _unordered(child) for key, child in value.items()}
     if isinstance(value, list):
@@ -39,7 +39,7 @@ def _unordered(value: Any) -> Any:
     return value
 
 
-def edited_meaning(root: Node, edits: Iterable[Edit]) -> Any:
+def expected_content(root: Node, edits: Iterable[Edit]) -> Any:
     top = {"": plain(root)}
     for edit in edits:
         creates = edit.action in ("set", "insert")
@@ -52,7 +52,7 @@ def edited_meaning(root: Node, edits: Iterable[Edit]) -> Any:
                 if creates:
                     parent[last] = child
             parent, last = child, key
-        value = written(edit.value)
+        value = as_text(edit.value)
         if edit.action == "set":
             parent[last] = value
         elif edit.action == "insert":
