@@ -35,7 +35,7 @@ def read(path, declared=None, **spec):
 
 def lines(path, declared=None, **spec):
     opened = source(path, declared, **spec)
-    places = [b.first_place + row for b in blocks(opened) for row in range(b.rows)]
+    places = [b.first_position + row for b in blocks(opened) for row in range(b.rows)]
     return [location.line or location.row for location in opened.locate(places)]
 
 

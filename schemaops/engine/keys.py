@@ -18,7 +18,7 @@ _FEW_HASHES = 16
 class _Run(NamedTuple):
     """The hashes of one block."""
 
-    first_place: int
+    first_position: int
     hashes: Hashes
     # The block's rows that have a hash; None for all.
     rows: Integers | None
@@ -55,7 +55,7 @@ class KeyHashes(NamedTuple):
         return type(self)([run.where(is_among(run.hashes, wanted) != invert) for run in self.runs])
 
     def places(self) -> Integers:
-        return np.concatenate([run.row_numbers() + run.first_place for run in self.runs])
+        return np.concatenate([run.row_numbers() + run.first_position for run in self.runs])
 
     def integers(self) -> Integers | None:
         """Return the keys themselves, if that needs no second look at the files."""
@@ -124,4 +124,4 @@ class HashKeys(Measure[KeyHashes], frozen=True):
             rows = np.flatnonzero(np.logical_and.reduce(gaps))
             hashes = hashes[rows]
         reversible = not self.nulls and [c.type for c in columns] == [pa.int64()]
-        return KeyHashes([_Run(block.first_place, hashes, rows, reversible)])
+        return KeyHashes([_Run(block.first_position, hashes, rows, reversible)])

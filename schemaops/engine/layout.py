@@ -4,14 +4,14 @@ from collections.abc import Collection
 from typing import NamedTuple, Self
 
 from schemaops.engine.measures import Measure
-from schemaops.readers.block import Block, Lines, Oddity
+from schemaops.readers.block import Block, Irregularity, LineSample
 
 
 class Layout(NamedTuple):
     rows: int
     # Path -> the file's columns, in order.
     files: dict[str, dict[str, None]]
-    oddities: dict[Oddity, Lines] = {}
+    irregularities: dict[Irregularity, LineSample] = {}
 
     @property
     def columns(self) -> dict[str, None]:
@@ -21,10 +21,10 @@ class Layout(NamedTuple):
     def merge(self, other: Self) -> Self:
         for path, names in other.files.items():
             self.files.setdefault(path, {}).update(names)
-        oddities = self.oddities | other.oddities
-        for kind in self.oddities.keys() & other.oddities.keys():
-            oddities[kind] = self.oddities[kind].merge(other.oddities[kind])
-        return self._replace(rows=self.rows + other.rows, oddities=oddities)
+        irregularities = self.irregularities | other.irregularities
+        for kind in self.irregularities.keys() & other.irregularities.keys():
+            irregularities[kind] = self.irregularities[kind].merge(other.irregularities[kind])
+        return self._replace(rows=self.rows + other.rows, irregularities=irregularities)
 
 
 class Survey(Measure[Layout], frozen=True):
@@ -33,4 +33,4 @@ class Survey(Measure[Layout], frozen=True):
 
     def scan(self, block: Block) -> Layout:
         files = {path: dict.fromkeys(block.names) for path in block.paths}
-        return Layout(block.rows, files, block.oddities)
+        return Layout(block.rows, files, block.irregularities)

@@ -58,7 +58,7 @@ def tally(block: Block, mask: pa.Array | None, values: pa.Array | None = None) -
     if mask is None or not mask.true_count:
         return Tally()
     rows = pc.indices_nonzero(mask)
-    places = rows.to_numpy().astype(np.int64) + block.first_place
+    places = rows.to_numpy().astype(np.int64) + block.first_position
     return Tally.of(places, None if values is None else values.take(rows))
 
 
@@ -85,8 +85,10 @@ class Fetch(Measure[list[pa.Table]], frozen=True):
         return np.flatnonzero(np.bincount(self._places >> PART_SHIFT)).tolist() or [0]
 
     def scan(self, block: Block) -> list[pa.Table]:
-        start, end = self._places.searchsorted([block.first_place, block.first_place + block.rows])
-        rows = from_numpy(self._places[start:end] - block.first_place)
+        start, end = self._places.searchsorted(
+            [block.first_position, block.first_position + block.rows]
+        )
+        rows = from_numpy(self._places[start:end] - block.first_position)
         taken = (block.cells(name).values.take(rows) for name in self.columns)
         plain = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in taken]
         return [pa.table(plain, names=self.columns)]

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct, field
 
+from schemaops.readers.arrow_types import UNTYPED, is_list, is_text, plain
 from schemaops.readers.cells import read_cells
+from schemaops.readers.json_values import MAX_DEPTH, MAX_FIELDS
 from schemaops.readers.kernels import Bytes, cast_all, matches, text_bytes, text_offsets, trimmed
 from schemaops.readers.nested import inside
-from schemaops.readers.numbers import EITHER_WAY, Mark, mark_votes, parse_numbers
-from schemaops.readers.objects import DEEPEST, MOST_FIELDS
-from schemaops.readers.stored import UNTYPED, is_list, is_text, plain
-from schemaops.readers.times import parse_times, spellings_of
+from schemaops.readers.numbers import AMBIGUOUS_NUMBER, DecimalMark, count_marks, parse_numbers
+from schemaops.readers.times import matching_formats, parse_times
 from schemaops.schema.column import Column, ColumnType
 from schemaops.schema.values import MISSING_MARKERS
 
@@ -64,8 +64,8 @@ class Seen(Struct):
     # The keys of `NOTATIONS` that its cells have.
     notations: frozenset[str] = frozenset()
     # The decimal marks that its numbers were read with, and those that they speak for.
-    marks: frozenset[Mark] = frozenset()
-    votes: Counter[Mark] = field(default_factory=Counter)
+    marks: frozenset[DecimalMark] = frozenset()
+    votes: Counter[DecimalMark] = field(default_factory=Counter)
     # Some cell is like `1,234`, and nothing settles it.
     doubtful: bool = False
     # Some number has a comma.
@@ -82,10 +82,10 @@ class Seen(Struct):
         return self.rows - self.nulls
 
     @classmethod
-    def of(cls, raw: pa.Array, typed: bool, mark: Mark, depth: int = 0) -> Self:
+    def of(cls, raw: pa.Array, typed: bool, mark: DecimalMark, depth: int = 0) -> Self:
         raw = plain(raw)
         seen = cls(rows=len(raw), nulls=raw.null_count, typed=typed)
-        if pa.types.is_nested(raw.type) and not pa.types.is_union(raw.type) and depth < DEEPEST:
+        if pa.types.is_nested(raw.type) and not pa.types.is_union(raw.type) and depth < MAX_DEPTH:
             seen._look_inside(raw, depth)
         elif is_text(raw.type) or raw.type == UNTYPED:
             seen._read_text(raw.drop_null(), mark)
@@ -121,7 +121,7 @@ class Seen(Struct):
             grouped=self.grouped or other.grouped,
             lengths=self.lengths | other.lengths,
             fixed_length=self.fixed_length and other.fixed_length,
-            children=dict(list(children.items())[: MOST_FIELDS + 1]),
+            children=dict(list(children.items())[: MAX_FIELDS + 1]),
         )
 
     def _look_inside(self, raw: pa.Array, depth: int) -> None:
@@ -135,10 +135,11 @@ class Seen(Struct):
             self.readings = _readings("struct")
             children = {name: inside(raw, name)[0] for name in raw.type.names}
         self.children = {
-            step: Seen.of(values, True, Mark.UNSEEN, depth + 1) for step, values in children.items()
+            step: Seen.of(values, True, DecimalMark.UNKNOWN, depth + 1)
+            for step, values in children.items()
         }
 
-    def _read_text(self, raw: pa.Array, mark: Mark) -> None:
+    def _read_text(self, raw: pa.Array, mark: DecimalMark) -> None:
         # What a typed file stores as text is no number or boolean, but may be a date.
         may_be_any_type = not self.typed or raw.type == UNTYPED
         text = self._without_markers(raw if self.typed else trimmed(raw.cast(pa.string())))
@@ -164,7 +165,7 @@ class Seen(Struct):
             self.notations = frozenset(
                 name for name, pattern in NOTATIONS.items() if matches(text, pattern).true_count
             )
-        if formats := spellings_of(text, share=0.5):
+        if formats := matching_formats(text, share=0.5):
             self.dates = len(text) - parse_times(text, "timestamp", formats[0]).null_count
 
     def _without_markers(self, raw: pa.Array) -> pa.Array:
@@ -184,14 +185,18 @@ class Seen(Struct):
         self.markers = frozenset(markers.to_pylist()) - {""}
         return text.filter(pc.invert(pc.is_in(text, markers))) if len(markers) else text
 
-    def _numeric_types(self, text: pa.Array, mark: Mark) -> tuple[ColumnType, ...]:
+    def _numeric_types(self, text: pa.Array, mark: DecimalMark) -> tuple[ColumnType, ...]:
         numeric = sum(bool(_NUMERIC.fullmatch(cell)) for cell in _probe(text))
         if 2 * numeric < min(len(text), _PROBE) or _has_codes(text):
             return ()
         commas = bool((text_bytes(text) == ord(",")).any())
-        if mark is Mark.DOUBTFUL or (mark is Mark.UNSEEN and commas):
-            self.votes = mark_votes(text)
-            doubted = EITHER_WAY if mark is Mark.DOUBTFUL else EITHER_WAY.replace("[.,]", ",")
+        if mark is DecimalMark.AMBIGUOUS or (mark is DecimalMark.UNKNOWN and commas):
+            self.votes = count_marks(text)
+            doubted = (
+                AMBIGUOUS_NUMBER
+                if mark is DecimalMark.AMBIGUOUS
+                else AMBIGUOUS_NUMBER.replace("[.,]", ",")
+            )
             self.doubtful = bool(matches(text, doubted).true_count)
         numbers = parse_numbers(text, "number", mark)
         self.numerals = len(numbers) - numbers.null_count
@@ -201,7 +206,7 @@ class Seen(Struct):
         if pc.equal(pc.floor(numbers), numbers).false_count:
             return ("number",)
         if not parse_numbers(text, "integer", mark).null_count:
-            point = "," if mark is Mark.COMMA else "."
+            point = "," if mark is DecimalMark.COMMA else "."
             if (text_bytes(text) == ord(point)).any():
                 self.trailing_zeros = 1 + bool(pc.match_substring(text, f"{point}00").true_count)
             return ("integer", "number")
@@ -245,7 +250,7 @@ def _readings(*types: ColumnType) -> frozenset[Reading]:
 
 
 def _time_readings(text: pa.Array) -> set[Reading]:
-    formats = spellings_of(text)
+    formats = matching_formats(text)
     found: set[Reading] = {("timestamp", format_) for format_ in formats}
     if formats and not (text_bytes(text) == ord(":")).any():
         found |= {("date", f) for f in formats if not parse_times(text, "date", f).null_count}
@@ -274,4 +279,4 @@ def _stored_types(raw: pa.Array) -> list[ColumnType]:
         types = ["decimal", "number"] if kind.scale else ["integer", "number"]
     elif pa.types.is_temporal(kind):
         types = ["date", "timestamp"] if pa.types.is_date(kind) else ["timestamp"]
-    return [type_ for type_ in types if read_cells(raw, Column(type=type_)).misfits is None]
+    return [type_ for type_ in types if read_cells(raw, Column(type=type_)).type_errors is None]

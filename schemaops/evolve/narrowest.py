@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from schemaops.evolve.kinds import Seen
 from schemaops.privacy import COMMON_ROWS, looks_personal
-from schemaops.readers.objects import MOST_FIELDS
+from schemaops.readers.json_values import MAX_FIELDS
 from schemaops.readers.times import ISO
 from schemaops.schema.column import Column, ColumnType
 from schemaops.text import counted, listing, quote
@@ -122,7 +122,7 @@ def _list_column(seen: Seen, name: str, tell: Tell) -> Column:
 
 
 def _struct_column(seen: Seen, name: str, tell: Tell) -> Column:
-    if len(seen.children) > MOST_FIELDS:
+    if len(seen.children) > MAX_FIELDS:
         return Column(type="any")
     if _is_map(seen):
         tell(f"The fields of {quote(name)} are not listed, since their names look like data.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.quoting import QuotingError
+from schemaops.readers.csv_quoting import QuotingError
 from schemaops.schema.snapshot import SnapshotSpec
 
 T = TypeVar("T")

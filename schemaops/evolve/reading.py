@@ -23,8 +23,8 @@ from schemaops.evolve.quoting import quoting_notes, read_with_quoting
 from schemaops.privacy import looks_personal
 from schemaops.readers.block import SKIPPED_LINES, Block
 from schemaops.readers.cells import read_cells
-from schemaops.readers.dialect import no_header
-from schemaops.readers.numbers import Mark, parse_numbers
+from schemaops.readers.csv_dialect import no_header
+from schemaops.readers.numbers import DecimalMark, parse_numbers
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
 from schemaops.schema.column import NUMERIC, Column
@@ -79,7 +79,7 @@ def settle_reading(
         spec = replace(spec, decimal_mark=mark)
     columns = narrowest_columns(seen, tell, keys)
     if spec.header and not any(column.typed for column in seen.values()):
-        titles = layout.oddities.get("title")
+        titles = layout.irregularities.get("title")
         _doubt_header(
             columns, seen, no_header(files[0].path, titles.size + 1 if titles else 1), tell
         )
@@ -112,19 +112,19 @@ def _has_apostrophes(name: str, seen: Seen) -> bool:
 
 def _mark_shown_late(columns: Collection[Seen]) -> Literal[".", ","] | None:
     """Return the decimal mark, if only rows far into the file showed it."""
-    votes = sum((column.votes for column in columns), Counter[Mark]())
-    read_with_point = any(Mark.POINT in column.marks for column in columns)
-    if read_with_point or bool(votes[Mark.POINT]) == bool(votes[Mark.COMMA]):
+    votes = sum((column.votes for column in columns), Counter[DecimalMark]())
+    read_with_point = any(DecimalMark.POINT in column.marks for column in columns)
+    if read_with_point or bool(votes[DecimalMark.POINT]) == bool(votes[DecimalMark.COMMA]):
         return None
-    return "," if votes[Mark.COMMA] else "."
+    return "," if votes[DecimalMark.COMMA] else "."
 
 
 def _mark_that_matters(columns: Collection[Seen]) -> Literal[".", ","] | None:
     """Return the decimal mark, if another file of these numbers could be in doubt without it."""
     marks = {mark for column in columns for mark in column.marks}
-    if Mark.COMMA in marks:
+    if DecimalMark.COMMA in marks:
         return ","
-    return "." if Mark.POINT in marks and any(column.grouped for column in columns) else None
+    return "." if DecimalMark.POINT in marks and any(column.grouped for column in columns) else None
 
 
 def _tell_of_layout(
@@ -136,19 +136,19 @@ def _tell_of_layout(
             'each row instead, as pandas does with `orient="records"`.'
         )
     for kind, noun in SKIPPED_LINES.items():
-        if skipped := layout.oddities.get(kind):
+        if skipped := layout.irregularities.get(kind):
             tell(f"Left out {counted(skipped.size, noun)}, from {skipped.locations[0]}.")
-    if "index" in layout.oddities:
+    if "index" in layout.irregularities:
         tell("Left out the first column, which has no name and holds row numbers.")
     elif spec.header and next(iter(columns)) == "column_1":
         tell("The first column has no name, so it is called `column_1`.")
-    if short := layout.oddities.get("short"):
+    if short := layout.irregularities.get("short"):
         tell(f"Filled out {counted(short.size, 'short row')}, the first at {short.locations[0]}.")
 
 
 def _is_like_its_cells(name: str, column: Column, seen: Seen) -> bool:
     if column.type in ("date", "timestamp"):
-        return read_cells(pa.array([name]), column).misfits is None
+        return read_cells(pa.array([name]), column).type_errors is None
     return looks_personal("", [name], False) and looks_personal("", seen.examples, False)
 
 
@@ -161,7 +161,11 @@ def _doubt_header(
     numeric = [name for name, column in columns.items() if column.type in NUMERIC]
     # A missing cell in the first row shows nothing either way.
     names = [n for n in numeric if n.lower() not in MISSING_MARKERS and not _UNNAMED.fullmatch(n)]
-    mark = Mark.COMMA if any(Mark.COMMA in each.marks for each in seen.values()) else Mark.POINT
+    mark = (
+        DecimalMark.COMMA
+        if any(DecimalMark.COMMA in each.marks for each in seen.values())
+        else DecimalMark.POINT
+    )
     numbers = parse_numbers(pa.array(names, pa.string()), "number", mark)
     if numbers.null_count:
         return

@@ -1,1 +1,1 @@
-"""Turn files into blocks of typed Arrow columns."""
+"""Read data files as blocks of typed Arrow columns."""

@@ -1,4 +1,4 @@
-"""Arrow record batches as blocks: what Parquet, Arrow files and tables in memory share."""
+"""Read Arrow IPC files and in-memory tables, and turn any Arrow record batch into a block."""
 
 import re
 from abc import abstractmethod
@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.findings import Location
+from schemaops.readers.arrow_types import from_typed_file
 from schemaops.readers.block import Block, Original
 from schemaops.readers.kernels import stored_as
 from schemaops.readers.reader import DataFile, Part, Reader, check_names
-from schemaops.readers.stored import from_typed_file
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -43,14 +43,14 @@ def block_of(
     batch: pa.RecordBatch,
     declared: Mapping[str, Column],
     path: str = "data",
-    first_place: int = 0,
+    first_position: int = 0,
     names: list[str] | None = None,
 ) -> Block:
     """`names` are the file's columns, where the batch has only some."""
     names = names_of(batch.schema, path, declared) if names is None else names
     stored = dict(zip(batch.schema.names, batch.columns, strict=True))
     raw = {name: _unsliced(from_typed_file(stored[name])) for name in names if name in stored}
-    return Block(raw, len(batch), names, path, declared, first_place)
+    return Block(raw, len(batch), names, path, declared, first_position)
 
 
 def _unsliced(values: pa.Array) -> pa.Array:
@@ -65,17 +65,17 @@ def rows_per_block(rows: int, size: int) -> int:
     return max(1, min(BLOCK_ROWS, BLOCK_BYTES * rows // max(size, 1)))
 
 
-def is_worth_a_part(rows: int, size: int) -> bool:
-    """Less than a quarter of a block is gathered with what follows it."""
+def is_large_enough(rows: int, size: int) -> bool:
+    """Less than a quarter of a block is combined with the next batch."""
     return rows >= BLOCK_ROWS // 4 or size >= BLOCK_BYTES // 4
 
 
 class BatchReader(Reader):
-    """Reads batches that can be iterated again. Small ones are gathered, and large ones cut."""
+    """Reads batches that can be iterated again. Small ones are combined, and large ones split."""
 
     @cached_property
     def _rows_before(self) -> dict[int, int]:
-        """For each part that has been cut."""
+        """The number of rows before each part."""
         return {}
 
     @abstractmethod
@@ -85,7 +85,7 @@ class BatchReader(Reader):
         schema, batches = self.batches()
         names = names_of(schema, self.file.path, self.declared)
         rows = 0
-        for number, batch in enumerate(_evened(schema, batches)):
+        for number, batch in enumerate(_rebatched(schema, batches)):
             self._rows_before[number] = rows
             rows += len(batch)
             yield partial(self._read, batch, names)
@@ -119,7 +119,7 @@ def _with_size(batch: pa.RecordBatch) -> _Sized:
     return batch, sum(map(_bytes_of, batch.columns))
 
 
-def _evened(schema: pa.Schema, batches: Iterable[_Sized]) -> Iterator[pa.RecordBatch]:
+def _rebatched(schema: pa.Schema, batches: Iterable[_Sized]) -> Iterator[pa.RecordBatch]:
     """Yield at least one batch. All but the last are about the size of a block."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
@@ -130,7 +130,7 @@ def _evened(schema: pa.Schema, batches: Iterable[_Sized]) -> Iterator[pa.RecordB
             piece = batch.slice(start, step)
             held.append(piece)
             rows, size = rows + len(piece), size + batch_size * len(piece) // len(batch)
-            if is_worth_a_part(rows, size):
+            if is_large_enough(rows, size):
                 yield held[0] if len(held) == 1 else pa.concat_batches(held)
                 held, rows, size, any_given = [], 0, 0, True
     if held or not any_given:
@@ -155,7 +155,7 @@ class IpcReader(BatchReader):
 
     @property
     def size(self) -> int:
-        # Its buffers may be compressed, which only reading them tells.
+        # Its buffers may be compressed, which is known only after reading them.
         return _LIKELY_COMPRESSION * self.file.size
 
     def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]:

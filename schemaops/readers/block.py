@@ -1,4 +1,4 @@
-"""A run of rows, which is all that a measure ever sees of a snapshot."""
+"""A block: consecutive rows of a snapshot, as Arrow columns. Checks scan one at a time."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, Self
@@ -7,20 +7,25 @@ import pyarrow as pa
 
 from schemaops.findings import MOST_EXAMPLES, Location
 from schemaops.readers.cells import UNDECLARED, Cells, read_cells
-from schemaops.readers.numbers import Mark
+from schemaops.readers.nested import containers
+from schemaops.readers.numbers import DecimalMark
 from schemaops.schema.column import Column
 
-# A record's place is `part << PART_SHIFT | row within the part`. Places follow the order of the
-# files, and a thread knows them without waiting for the rows before to be counted.
+# A row's position is `part << PART_SHIFT | row within the part`. Positions follow the order of
+# the files, and a thread knows them without waiting for the rows before to be counted.
 PART_SHIFT = 32
 # Skipped lines, rows that lack their last cells, and a skipped first column that has no name:
 # an "index" of row numbers, or an "unnamed" one of anything else.
-Oddity = Literal["blank", "title", "footer", "short", "index", "unnamed"]
-SKIPPED_LINES: dict[Oddity, str] = {"blank": "blank row", "title": "title row", "footer": "footer"}
+Irregularity = Literal["blank", "title", "footer", "short", "index", "unnamed"]
+SKIPPED_LINES: dict[Irregularity, str] = {
+    "blank": "blank row",
+    "title": "title row",
+    "footer": "footer",
+}
 
 
-class Lines(NamedTuple):
-    """How many lines are odd in some way, and the first of them."""
+class LineSample(NamedTuple):
+    """How many lines have some irregularity, and the locations of the first few."""
 
     size: int
     locations: tuple[Location, ...]
@@ -31,7 +36,7 @@ class Lines(NamedTuple):
 
 
 class Original(NamedTuple):
-    """A block as it stands in its file, for copying rows unchanged."""
+    """A block as it is stored in its file, for copying rows unchanged."""
 
     # What precedes the first row of a text file. Like the rows, it is in UTF-8.
     head: bytes
@@ -47,18 +52,18 @@ class Block:
         names: list[str],
         path: str,
         declared: Mapping[str, Column],
-        first_place: int = 0,
+        first_position: int = 0,
     ) -> None:
         self.raw, self.rows = raw, rows
         # Every column that the file has here, whether or not it was read.
         self.names = names
-        self.path, self.declared, self.first_place = path, declared, first_place
-        # Small files that are alike share a block, whose `path` is the first one's.
+        self.path, self.declared, self.first_position = path, declared, first_position
+        # Small files with the same columns share a block, whose `path` is the first one's.
         self.paths = [path]
-        # Whether the format tells text from numbers, as all but CSV do.
+        # Whether the format distinguishes text from numbers, as all but CSV do.
         self.typed = True
-        self.mark = Mark.UNSEEN
-        self.oddities: dict[Oddity, Lines] = {}
+        self.mark = DecimalMark.UNKNOWN
+        self.irregularities: dict[Irregularity, LineSample] = {}
         # Set only by a `Source` that is `verbatim`.
         self.original: Original | None = None
         self._cells: dict[str, Cells] = {}
@@ -66,23 +71,21 @@ class Block:
         self._decoded: dict[str, pa.Array] = {}
 
     def stored(self, name: str) -> pa.Array:
-        """A column that the file lacks is all null here; `Layout` tells the two apart."""
+        """Return a column before conversion to its type. One that the file lacks is all null."""
         return self.raw[name] if name in self.raw else pa.nulls(self.rows)
 
     def cells(self, name: str) -> Cells:
         if name not in self._cells:
             column = self.declared.get(name, UNDECLARED)
             if column.type in ("list", "struct"):
-                values, misfits = self.containers(name)
-                self._cells[name] = Cells(read_cells(values, column).values, misfits)
+                values, type_errors = self.containers(name)
+                self._cells[name] = Cells(read_cells(values, column).values, type_errors)
             else:
                 self._cells[name] = read_cells(self.stored(name), column, self.mark)
         return self._cells[name]
 
     def containers(self, name: str) -> Cells:
         """Return lists or structs with their contents as stored. Text is parsed only once."""
-        from schemaops.readers.nested import containers
-
         if name not in self._containers:
             self._containers[name] = Cells(*containers(self.stored(name), self.declared[name]))
         return self._containers[name]

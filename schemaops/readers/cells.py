@@ -1,4 +1,4 @@
-"""Read a column as its declared type. Which cells fit does not depend on the file format."""
+"""Convert a column to its declared type, and find type errors, the same way in every format."""
 
 from typing import Any, NamedTuple
 
@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.readers.kernels import blank, cast_all, keep, surely_finite, text_offsets, trimmed
-from schemaops.readers.numbers import DECIMAL, Mark, float32_as_written, parse_numbers
-from schemaops.readers.stored import as_text, outline, plain
+from schemaops.readers.arrow_types import as_text, placeholders, plain, without_markers
+from schemaops.readers.kernels import cast_all, null_unless, null_where, surely_finite, trimmed
+from schemaops.readers.nested import containers, list_lengths
+from schemaops.readers.numbers import DECIMAL, DecimalMark, float32_as_written, parse_numbers
 from schemaops.readers.times import DAY, TIMESTAMP, as_time, parse_times
 from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS
@@ -29,22 +30,20 @@ ARROW_TYPES = {
 # How a column is read that the schema does not have.
 UNDECLARED = Column(type="any")
 # Far beyond the year 9999, yet within int64 as microseconds.
-_MOST_DAYS = 10**7
+_MAX_DAYS = 10**7
 
 
 class Cells(NamedTuple):
     # Null where a cell is missing or does not fit. Strings may be dictionary-encoded.
     values: pa.Array
     # The text of each cell that does not fit the type, null elsewhere; None if all fit.
-    misfits: pa.Array | None = None
+    type_errors: pa.Array | None = None
 
 
-def read_cells(raw: pa.Array, column: Column, mark: Mark = Mark.UNSEEN) -> Cells:
+def read_cells(raw: pa.Array, column: Column, mark: DecimalMark = DecimalMark.UNKNOWN) -> Cells:
     raw, target = plain(raw), ARROW_TYPES.get(column.type)
     if target is None:
-        from schemaops.readers.nested import read_nested
-
-        return Cells(*read_nested(raw, column))
+        return _read_nested(raw, column)
     if raw.null_count == len(raw):
         return Cells(pa.nulls(len(raw), target))
     if pa.types.is_dictionary(raw.type):
@@ -55,41 +54,61 @@ def read_cells(raw: pa.Array, column: Column, mark: Mark = Mark.UNSEEN) -> Cells
     if pa.types.is_floating(raw.type):
         raw = _without_nan(_widened(raw, column))
     if raw.type != pa.string() and (values := _converted(raw, column)) is not None:
-        return _without_stored_markers(_with_misfits(values, raw), column)
+        return _without_stored_markers(_with_type_errors(values, raw), column)
     if pa.types.is_nested(raw.type) and column.type != "any":
-        return Cells(pa.nulls(len(raw), target), outline(raw))
+        return Cells(pa.nulls(len(raw), target), placeholders(raw))
     if column.type == "string" and raw.type == pa.binary():
         return _strings_from_bytes(raw, column)
     if target in (pa.string(), pa.binary()):
         return Cells(without_markers(as_text(raw), column).cast(target))
-    return _from_text(as_text(raw), column, mark)
+    return _parse_text(as_text(raw), column, mark)
 
 
-def _from_text(text: pa.Array, column: Column, mark: Mark) -> Cells:
+def _read_nested(raw: pa.Array, column: Column) -> Cells:
+    """The Arrow type depends only on the schema, so that it is the same in every block."""
+    values, type_errors = containers(raw, column)
+    missing = values.is_null() if values.null_count else None
+    if column.type == "list":
+        offsets = pa.array(np.append(0, list_lengths(values).cumsum()), pa.int32())
+        items = _contents(values.flatten(), column.items)
+        return Cells(pa.ListArray.from_arrays(offsets, items, mask=missing), type_errors)
+    if not column.columns:
+        # With no fields declared, only its JSON text has the same type in every block.
+        text = as_text(values)
+        return Cells(pa.StructArray.from_arrays([text], ["json"], mask=missing), type_errors)
+    stored = dict(zip(values.type.names, values.flatten(), strict=True))
+    fields = [
+        _contents(stored.get(name, pa.nulls(len(values))), field)
+        for name, field in column.columns.items()
+    ]
+    return Cells(
+        pa.StructArray.from_arrays(fields, list(column.columns), mask=missing), type_errors
+    )
+
+
+def _contents(raw: pa.Array, column: Column | None) -> pa.Array:
+    # Vectors are long, and nothing compares these items with a stated value.
+    if pa.types.is_floating(raw.type) and (column is None or column.type == "number"):
+        return raw.cast(pa.float64())
+    values = read_cells(raw, column or UNDECLARED).values
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def _parse_text(text: pa.Array, column: Column, mark: DecimalMark) -> Cells:
     text = without_markers(trimmed(text), column)
-    values, misfits = _with_misfits(_parsed(text, column, mark), text)
-    cells = Cells(_without_nan(values) if column.type == "number" else values, misfits)
+    values, type_errors = _with_type_errors(_parsed(text, column, mark), text)
+    cells = Cells(_without_nan(values) if column.type == "number" else values, type_errors)
     return _without_stored_markers(cells, column)
 
 
-def without_markers(text: pa.Array, column: Column) -> pa.Array:
-    if column.keeps_empty:
-        return text
-    if column.missing_values:
-        return blank(text, pc.is_in(text, pa.array(["", *column.missing_values])))
-    offsets = text_offsets(text)
-    empty = offsets[1:] == offsets[:-1]
-    return blank(text, pa.array(empty)) if empty.any() else text
-
-
-def _with_misfits(values: pa.Array, raw: pa.Array) -> Cells:
+def _with_type_errors(values: pa.Array, raw: pa.Array) -> Cells:
     if values.null_count == raw.null_count:
         return Cells(values)
-    return Cells(values, as_text(keep(raw, values.is_null())))
+    return Cells(values, as_text(null_unless(raw, values.is_null())))
 
 
 def _without_nan(values: pa.Array) -> pa.Array:
-    return values if surely_finite(values) else blank(values, pc.is_nan(values))
+    return values if surely_finite(values) else null_where(values, pc.is_nan(values))
 
 
 def _widened(floats: pa.Array, column: Column) -> pa.Array:
@@ -98,7 +117,7 @@ def _widened(floats: pa.Array, column: Column) -> pa.Array:
         return floats
     stated = [v for v in (column.minimum, column.maximum, *(column.enum or ())) if v is not None]
     if column.type == "number" and floats.type == pa.float16():
-        return _halves_as_stated(floats, stated)
+        return _widened_float16(floats, stated)
     floats = floats.cast(pa.float32())
     if column.type == "number" and all(float(f"{value:.6g}") == value for value in stated):
         return float32_as_written(floats)
@@ -107,8 +126,8 @@ def _widened(floats: pa.Array, column: Column) -> pa.Array:
     return floats.cast(pa.string()).cast(pa.float64())
 
 
-def _halves_as_stated(halves: pa.Array, stated: list[Any]) -> pa.Array:
-    """Half floats are too coarse for any rule but this: a stated value equals its rounding."""
+def _widened_float16(halves: pa.Array, stated: list[Any]) -> pa.Array:
+    """Map each float16 to the bound or enum value that rounds to it, if there is one."""
     with np.errstate(over="ignore"):
         rounded = pa.array(np.array(stated, np.float16).astype(np.float64))
     wide, in_range = halves.cast(pa.float64()), pc.is_finite(rounded)
@@ -129,14 +148,14 @@ def _converted(raw: pa.Array, column: Column) -> pa.Array | None:
         return cast_all(raw, target)
     if column.type == "integer" and pa.types.is_floating(stored):
         exact = pc.and_(pc.equal(pc.floor(raw), raw), pc.less(pc.abs(raw), 2.0**63))
-        return keep(raw, exact).cast(target, safe=False)
+        return null_unless(raw, exact).cast(target, safe=False)
     return None
 
 
 def _converted_times(raw: pa.Array, type_: str) -> pa.Array | None:
     if pa.types.is_date(raw.type):
         days = raw.cast(pa.date32(), safe=False).view(pa.int32()).cast(pa.int64())
-        return as_time(pc.multiply(keep(days, pc.less(pc.abs(days), _MOST_DAYS)), DAY), type_)
+        return as_time(pc.multiply(null_unless(days, pc.less(pc.abs(days), _MAX_DAYS)), DAY), type_)
     if not pa.types.is_timestamp(raw.type):
         return None
     if raw.type.tz and type_ == "date":
@@ -145,17 +164,17 @@ def _converted_times(raw: pa.Array, type_: str) -> pa.Array | None:
 
 
 def _without_stored_markers(cells: Cells, column: Column) -> Cells:
-    """A marker such as `-999` stands for that value however it is stored or spelt."""
+    """A marker such as `-999` matches by value, whether stored as a number or as text."""
     if not column.missing_values:
         return cells
-    values, misfits = cells
+    values, type_errors = cells
     markers = pa.array(column.missing_values)
     if column.type == "binary":
-        return Cells(blank(values, pc.is_in(values, markers.cast(pa.binary()))))
-    stored = _parsed(markers, column, Mark.POINT).drop_null()
+        return Cells(null_where(values, pc.is_in(values, markers.cast(pa.binary()))))
+    stored = _parsed(markers, column, DecimalMark.POINT).drop_null()
     if stored.type == values.type:
-        values = blank(values, pc.is_in(values, stored))
-    return Cells(values, None if misfits is None else without_markers(misfits, column))
+        values = null_where(values, pc.is_in(values, stored))
+    return Cells(values, None if type_errors is None else without_markers(type_errors, column))
 
 
 def _strings_from_bytes(raw: pa.Array, column: Column) -> Cells:
@@ -165,7 +184,7 @@ def _strings_from_bytes(raw: pa.Array, column: Column) -> Cells:
     return Cells(without_markers(text, column))
 
 
-def _parsed(text: pa.Array, column: Column, mark: Mark) -> pa.Array:
+def _parsed(text: pa.Array, column: Column, mark: DecimalMark) -> pa.Array:
     if column.type in NUMERIC:
         return parse_numbers(text, column.type, mark)
     if column.type == "boolean":

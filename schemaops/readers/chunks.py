@@ -1,4 +1,4 @@
-"""A text file as UTF-8, in chunks that end where a record does."""
+"""Decompress and decode a text file, and split it into UTF-8 chunks of whole records."""
 
 import codecs
 import io
@@ -15,16 +15,16 @@ from schemaops.readers.reader import DataFile
 from schemaops.text import quote
 
 CHUNK_BYTES = 6 * 2**20
-# How much is looked at to learn how a file is written.
+# How much of a file is sampled to detect its dialect and formats.
 HEAD_BYTES = 2**20
-LONGEST_ROW = 64 * 2**20
+MAX_ROW_BYTES = 64 * 2**20
 _TAIL_BYTES, _RETRY_BYTES = 4096, 256
-_FEWEST_TO_TAPER = 8
+_MIN_CHUNKS_TO_TAPER = 8
 # How much larger than its file compressed text is taken to be.
 _EXPANSION = 16
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9]1AY&SY"}
 # Given some text, and whether it starts where a record does, return where its last whole record
-# ends: 0 if there is none, or if that cannot be told.
+# ends: 0 if there is none, or if that is unknown.
 Cut = Callable[[bytes, bool], int]
 _Read = Callable[[int], bytes]
 
@@ -36,12 +36,12 @@ def compression_of(file: pa.NativeFile) -> str | None:
 
 
 def too_long(path: str, line: int) -> SchemaopsError:
-    message = f"This row is over {LONGEST_ROW >> 20} MB. Is a quote left open?"
+    message = f"This row is over {MAX_ROW_BYTES >> 20} MB. Is a quote left open?"
     return SchemaopsError(message, path, line)
 
 
 def _cut_in_tail(cut: Cut, tail: bytes, size: int) -> int:
-    """The last few lines of a chunk usually show where to cut, which spares a look at the rest."""
+    """Find the last record boundary from a chunk's last lines, to avoid scanning all of it."""
     end = cut(tail, False)
     return end and size - len(tail) + end
 
@@ -79,7 +79,9 @@ class TextFile:
         with self._file.open() as file:
             if self._is_utf8 and not self._file.piped and not compression_of(file):
                 start = len(head) + len(codecs.BOM_UTF8) * (file.read(3) == codecs.BOM_UTF8)
-                yield from (partial(self._read, n) for n in self._planned(file, cut, start, size))
+                yield from (
+                    partial(self._read, n) for n in self._plan_chunks(file, cut, start, size)
+                )
                 return
         for number, data in enumerate(self._streamed(cut, head, size)):
             self.note_lines(number, data)
@@ -91,7 +93,7 @@ class TextFile:
             self._lines[number] = count_lines(data) if count is None else count
 
     def lines_before(self, number: int) -> int:
-        """Asked only where there is something to report, so chunks need not wait for each other."""
+        """Count the lines before a chunk. This is lazy, so that chunks can be read in parallel."""
         known = next(n for n in range(number, -1, -1) if n in self._lines_before)
         for n in range(known, number):
             if n not in self._lines:
@@ -99,7 +101,7 @@ class TextFile:
             self._lines_before[n + 1] = self._lines_before[n] + self._lines[n]
         return self._lines_before[number]
 
-    def _planned(self, file: pa.NativeFile, cut: Cut, start: int, size: int) -> Iterator[int]:
+    def _plan_chunks(self, file: pa.NativeFile, cut: Cut, start: int, size: int) -> Iterator[int]:
         """Yield each chunk's number once its span is known, and leave the reading to threads."""
         number = 0
         while not number or start < file.size():
@@ -111,14 +113,14 @@ class TextFile:
 
     def _next_size(self, file: pa.NativeFile, cut: Cut, start: int, size: int) -> int:
         left = file.size() - start
-        if file.size() > _FEWEST_TO_TAPER * size and left > size // 2:
+        if file.size() > _MIN_CHUNKS_TO_TAPER * size and left > size // 2:
             # Chunks shrink towards the end of a large file, so that threads finish together.
             size = min(size, max(size // 4, left // 3))
         while size < left:
             tail = file.read_at(min(size, _TAIL_BYTES), start + max(0, size - _TAIL_BYTES))
             if end := _cut_in_tail(cut, tail, size) or cut(file.read_at(size, start), True):
                 return end
-            self._refuse_long(size, len(self._spans))
+            self._check_row_size(size, len(self._spans))
             size *= 2
         return int(left)
 
@@ -149,12 +151,12 @@ class TextFile:
                     yield data[:end]
                     data, given = data[end:], given + 1
                 else:
-                    self._refuse_long(len(data), given)
+                    self._check_row_size(len(data), given)
             if data or not given:
                 yield data
 
-    def _refuse_long(self, size: int, number: int) -> None:
-        if size >= LONGEST_ROW:
+    def _check_row_size(self, size: int, number: int) -> None:
+        if size >= MAX_ROW_BYTES:
             raise too_long(self._file.path, self.lines_before(number) + 1)
 
     def _validated(self, data: bytes, lines_before: Callable[[], int]) -> bytes:

@@ -1,4 +1,4 @@
-"""Delimited text."""
+"""Read CSV, TSV and other delimited text with Arrow's parser."""
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
@@ -12,8 +12,11 @@ from schemaops.errors import SchemaopsError
 from schemaops.readers.block import Block, Original
 from schemaops.readers.cells import UNDECLARED
 from schemaops.readers.chunks import HEAD_BYTES
-from schemaops.readers.dialect import Dialect, find_dialect
-from schemaops.readers.kernels import Bytes, blank, text_bytes, trimmed, whole
+from schemaops.readers.csv_dialect import Dialect, find_dialect
+from schemaops.readers.csv_quoting import has_inner_quote
+from schemaops.readers.csv_records import Records, last_record_end, may_have_blank_rows
+from schemaops.readers.csv_rows import FOOTER, FOOTER_BYTES, RowParser
+from schemaops.readers.kernels import Bytes, null_where, text_bytes, trimmed, whole
 from schemaops.readers.line_breaks import (
     CR,
     after_last_line,
@@ -23,18 +26,15 @@ from schemaops.readers.line_breaks import (
     overlapping_pieces,
     refuse_conflict,
 )
-from schemaops.readers.lines import LineReader, Parsed, slices
-from schemaops.readers.numbers import Mark
-from schemaops.readers.quoting import has_inner_quote
+from schemaops.readers.locale_formats import find_mark, starts_as_iso, unformatted, with_formats
+from schemaops.readers.numbers import DecimalMark
 from schemaops.readers.reader import Part
-from schemaops.readers.records import Records, last_record_end, may_have_blank_rows
-from schemaops.readers.rows import FOOTER, FOOTER_BYTES, Shape
-from schemaops.readers.spelling import find_mark, starts_as_iso, unformatted, with_formats
+from schemaops.readers.text_reader import Parsed, TextReader, slices
 from schemaops.readers.times import TIMESTAMP
 from schemaops.schema.column import Column
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS
 
-# Arrow's parser takes no cell as one of these that the grammar would read otherwise, hex aside.
+# For these types, Arrow's parser agrees with ours on every cell that it accepts, except for hex.
 _PARSED = {
     "integer": pa.int64(),
     "number": pa.float64(),
@@ -51,28 +51,28 @@ _TRUE, _FALSE = (
 _LOWER_CASE_BIT = 32
 
 
-class CsvReader(LineReader):
+class CsvReader(TextReader):
     dialect: Dialect
     _is_empty: bool | None = None
-    _mark: Mark
+    _mark: DecimalMark
     _columns: Mapping[str, Column]
 
     def parts(self) -> Iterator[Part]:
         if self._is_empty is None:
-            self._is_empty = not self._learn_dialect()
+            self._is_empty = not self._detect_dialect()
         if self._is_empty:
             return iter([lambda _: iter([Block({}, 0, [], self.file.path, self.declared)])])
         return super().parts()
 
-    def _learn_dialect(self) -> bool:
-        """Settle how the file is written, before any thread reads it. Say if it has any text."""
+    def _detect_dialect(self) -> bool:
+        """Detect the dialect, before any thread reads the file. Return whether it has any text."""
         path, declared, start = self.file.path, self.declared, self.text.head(HEAD_BYTES)
         dialect = find_dialect(start, path, self.spec, declared)
         if dialect is None:
             if len(start) >= HEAD_BYTES // 2:
                 raise SchemaopsError("The file starts with nothing but blank rows.", path, 1)
             return False
-        self.dialect, self.head_oddities = dialect, dialect.skipped
+        self.dialect, self.head_irregularities = dialect, dialect.skipped
         self.head = first_lines(start, dialect.head_lines)
         self._names = [name for name in dialect.names if name is not None]
         width, numbered = len(dialect.names), enumerate(dialect.names, 1)
@@ -84,13 +84,13 @@ class CsvReader(LineReader):
         ]
         min_cells = max([width // 2 + 1, *required])
         may_be_unquoted = not self.spec.quote and not dialect.quotes_names
-        self._shape = Shape(path, dialect.syntax, width, min_cells, may_be_unquoted)
+        self._rows = RowParser(path, dialect.syntax, width, min_cells, may_be_unquoted)
         # Columns in which Arrow's parser has met a cell that it cannot type.
         self._untypable: set[str] = set()
-        self._learn_spelling(start[len(self.head) :])
+        self._detect_formats(start[len(self.head) :])
         return True
 
-    def _learn_spelling(self, body: bytes) -> None:
+    def _detect_formats(self, body: bytes) -> None:
         dialect, declared = self.dialect, self.declared
         as_text = cache(lambda: self._as_text(body))
         self._mark = find_mark(body, chr(dialect.syntax.delimiter), self.spec, declared, as_text)
@@ -107,9 +107,9 @@ class CsvReader(LineReader):
         """Parse the whole rows at the start of the file, without typing them."""
         text = body + b"\n"
         try:
-            rows = self._shape.regularised(text[: self.cut(text, True)]).text
+            rows = self._rows.normalise(text[: self.cut(text, True)]).text
         except SchemaopsError:
-            # It is told, with its line, when the rows are read.
+            # The error is reported, with its line, when the rows are read.
             rows = np.zeros(0, np.uint8)
         return self._arrow(rows, dict.fromkeys(self._names, pa.string()))[0]
 
@@ -120,16 +120,16 @@ class CsvReader(LineReader):
         terminated = not data or data.endswith((b"\n", b"\r"))
         if not terminated:
             data += b"\r\n" if self.head.endswith(b"\r\n") else b"\n"
-        if self._shape.width == 1:
+        if self._rows.width == 1:
             refuse_conflict(data, self.file.path)
         wanted = [name for name in self._names if columns is None or name in columns]
         parsed = self._parse_regular(data, wanted)
         if parsed is None:
-            text, lines, oddities = self._shape.regularised(data, terminated)
+            text, lines, irregularities = self._rows.normalise(data, terminated)
             raw, _ = self._typed(text, wanted, _may_have_hex(data))
-            parsed = Parsed(self._block(raw, len(lines)), lines, oddities)
+            parsed = Parsed(self._block(raw, len(lines)), lines, irregularities)
         if self.verbatim:
-            records = self._shape.records(data)
+            records = self._rows.records(data)
             rows = slices(data, records.starts)
             if parsed.lines is not None:
                 rows = rows.take(records.lines(records.starts).searchsorted(parsed.lines - 1))
@@ -156,7 +156,7 @@ class CsvReader(LineReader):
             return None
         if self._has_a_row_a_line(data, raw, rows):
             return Parsed(self._block(raw, rows), None, {})
-        records = self._shape.records(data)
+        records = self._rows.records(data)
         if rows != len(records.starts):
             return None
         return Parsed(self._block(raw, rows), records.lines(records.starts) + 1, {})
@@ -176,11 +176,11 @@ class CsvReader(LineReader):
         return rows == count_lines(data) and bool(self.cut(last, True))
 
     def _typed(
-        self, text: Bytes, wanted: list[str], hexed: bool
+        self, text: Bytes, wanted: list[str], has_hex: bool
     ) -> tuple[dict[str, pa.Array], int]:
-        """Let Arrow type the columns that it can, which spares a copy of their text."""
+        """Let Arrow type the columns that it can, which avoids a copy of their text."""
         while True:
-            types = {name: self._parsed_type(name, hexed) for name in wanted}
+            types = {name: self._parsed_type(name, has_hex) for name in wanted}
             try:
                 return self._arrow(text, types)
             except pa.ArrowInvalid as error:
@@ -191,18 +191,21 @@ class CsvReader(LineReader):
                 # With many such columns, finding each would cost more than it saves.
                 self._untypable.update(self._names if len(self._untypable) > 2 else [name])
 
-    def _parsed_type(self, name: str, hexed: bool) -> pa.DataType:
+    def _parsed_type(self, name: str, has_hex: bool) -> pa.DataType:
         column = self._columns.get(name)
         if not column or self.verbatim or name in self._untypable:
             return pa.string()
         if column.type == "string":
             return _CATEGORY if column.enum and not column.keeps_empty else pa.string()
-        unusual = column.type == "number" and self._mark in (Mark.COMMA, Mark.DOUBTFUL)
+        unusual = column.type == "number" and self._mark in (
+            DecimalMark.COMMA,
+            DecimalMark.AMBIGUOUS,
+        )
         if (
             unusual
             or column.missing_values
             or column.format
-            or (hexed and column.type == "integer")
+            or (has_hex and column.type == "integer")
         ):
             return pa.string()
         return _PARSED.get(column.type, pa.string())
@@ -248,7 +251,7 @@ class CsvReader(LineReader):
             if column.keeps_empty:
                 # Many writers spell null and "" alike, so a column with no nulls has "".
                 bare = trimmed(written)
-                bare = blank(bare, pc.equal(bare, "")) if column.allows_null else bare
+                bare = null_where(bare, pc.equal(bare, "")) if column.allows_null else bare
             if bare is not written and has_quotes():
                 in_quotes = pa.array(quoted()[:, self.dialect.names.index(name)])
                 bare = pc.if_else(in_quotes, written.cast(pa.string()), bare)

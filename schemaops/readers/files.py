@@ -9,32 +9,10 @@ from itertools import takewhile
 from schemaops.cache import Inputs
 from schemaops.errors import AbsentError
 from schemaops.privacy import Columns, shown_paths
+from schemaops.readers.folders import is_data_file, partition_of, refuse_table_format
 from schemaops.readers.lfs import lfs_content
 from schemaops.readers.reader import DataFile
-from schemaops.readers.table_formats import refuse_table_format
 from schemaops.repo.paths import is_glob
-
-# What lies beside data in its folder.
-_NOT_DATA = (".dvc", ".crc", ".md", ".rst", ".yaml", ".yml", ".py", ".ipynb", ".lock", ".sha256")
-_NOT_DATA_NAMES = ("readme", "license", "licence", "dataset_infos.json")
-
-
-def is_data_file(relative: str) -> bool:
-    """Judge a file that a folder or glob brought up, by its path below the folder."""
-    *folders, name = relative.lower().split("/")
-    hidden = any(part.startswith((".", "_")) and "=" not in part for part in [*folders, name])
-    beside = name.endswith(_NOT_DATA) or name.removesuffix(".txt") in _NOT_DATA_NAMES
-    return not hidden and not beside and name not in ("thumbs.db", "desktop.ini")
-
-
-def partition_of(relative: str) -> tuple[tuple[str, str], ...]:
-    """Read Hive's `key=value` folders."""
-    if "=" not in relative:
-        return ()
-    from urllib.parse import unquote
-
-    pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
-    return tuple((unquote(key), unquote(value)) for key, sign, value in pairs if key and sign)
 
 
 def with_shown_paths(files: Sequence[DataFile], declared: Columns, in_git: bool) -> list[DataFile]:

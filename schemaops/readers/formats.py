@@ -1,4 +1,4 @@
-"""Tell a file's format from its first bytes and its name."""
+"""Detect a file's format from its first bytes and its name, and choose its reader."""
 
 import os
 import re

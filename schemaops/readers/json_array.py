@@ -1,4 +1,4 @@
-"""A JSON array of objects, or objects that each take several lines.
+"""Read a JSON array of objects, or a sequence of pretty-printed objects.
 
 Braces outside strings show where the objects are. With the commas between them blanked out, the
 text is parsed as JSON Lines is.
@@ -17,34 +17,34 @@ import pyarrow.compute as pc
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
 from schemaops.readers import chunks
+from schemaops.readers.arrow_types import to_text
 from schemaops.readers.block import Block, Original
 from schemaops.readers.json_rows import JsonRows, with_date_formats
+from schemaops.readers.json_values import DECODER
 from schemaops.readers.kernels import Offsets
 from schemaops.readers.line_breaks import LF, count_lines, line_ends, refuse_conflict
-from schemaops.readers.lines import LineReader, Parsed, positions_within, slices
-from schemaops.readers.objects import DECODER
 from schemaops.readers.reader import Part
-from schemaops.readers.stored import to_text
+from schemaops.readers.text_reader import Parsed, TextReader, positions_within, slices
 from schemaops.schema.column import Column
 
 _SPACES = b" \t\r\n"
-_LONGEST_TOKEN = len(r"\ud83d\ude00")
+_MAX_TOKEN_LENGTH = len(r"\ud83d\ude00")
 
 
-class JsonArrayReader(LineReader):
+class JsonArrayReader(TextReader):
     _columns: Mapping[str, Column]
     _is_array: bool
     _is_one_line: bool
 
     @cached_property
     def _row_counts(self) -> dict[int, int]:
-        """For each part that has been read."""
+        """The number of rows in each part that has been read."""
         return {}
 
     def parts(self) -> Iterator[Part]:
         reads = self.text.chunks(self.cut)
         read = next(reads)
-        self._learn(read()[: chunks.HEAD_BYTES])
+        self._detect_layout(read()[: chunks.HEAD_BYTES])
         for number, following in enumerate(chain(reads, [None])):
             parse = partial(self.parse, first=not number, last=following is None)
             yield partial(self._counted, number, partial(self.read_chunk, number, read, parse))
@@ -56,7 +56,7 @@ class JsonArrayReader(LineReader):
         yield block
 
     def locate(self, part: int, rows: list[int]) -> list[Location]:
-        """In a file of one line, as most libraries write it, only a row's number can find it."""
+        """Most libraries write the array on one line, so such a file gets row numbers."""
         if not self._is_one_line:
             return super().locate(part, rows)
         if unread := set(range(part)) - self._row_counts.keys():
@@ -67,13 +67,13 @@ class JsonArrayReader(LineReader):
         before = sum(self._row_counts[number] for number in range(part))
         return [Location(self.file.path, row=before + row + 1) for row in rows]
 
-    def _learn(self, head: bytes) -> None:
+    def _detect_layout(self, head: bytes) -> None:
         self._is_array = head.lstrip(_SPACES).startswith(b"[")
         self._is_one_line = not count_lines(head.strip(_SPACES))
         self._columns = with_date_formats(self.declared, partial(self._rows, head, first=True))
 
     def cut(self, data: bytes, whole: bool) -> int:
-        """Text that holds no whole object and never will is cut anywhere, for `parse` to refuse."""
+        """Text that cannot become a whole object is cut anywhere, so that `parse` reports it."""
         if not whole:
             return 0
         starts, stops = object_spans(data)
@@ -81,7 +81,7 @@ class JsonArrayReader(LineReader):
             return int(stops[-1])
         start = starts[0] if len(starts) else len(data)
         may_be_a_row = len(data[:start].strip(_SPACES)) <= 1 and _is_unfinished(data[start:])
-        if may_be_a_row and len(data) - start <= chunks.LONGEST_ROW:
+        if may_be_a_row and len(data) - start <= chunks.MAX_ROW_BYTES:
             return 0
         return codecs.utf_8_decode(data, "replace", False)[1]
 
@@ -94,7 +94,7 @@ class JsonArrayReader(LineReader):
     ) -> Parsed:
         """`first` and `last` say where in the file the chunk lies."""
         rows = self._rows(data, first)
-        if len(too_long := rows.lines[rows.stops - rows.starts > chunks.LONGEST_ROW]):
+        if len(too_long := rows.lines[rows.stops - rows.starts > chunks.MAX_ROW_BYTES]):
             raise chunks.too_long(self.file.path, int(too_long[0]))
         block = self._without_punctuation(rows, first, last).block(self._columns, columns)
         if self.verbatim:
@@ -112,7 +112,7 @@ class JsonArrayReader(LineReader):
     def _without_punctuation(self, rows: JsonRows, first: bool, last: bool) -> JsonRows:
         """Check what stands before, between and after the objects, and blank it out."""
         starts, stops = np.append(0, rows.stops), np.append(rows.starts, len(rows.data))
-        expected = self._expected_signs(len(rows.starts), first, last)
+        expected = self._expected_punctuation(len(rows.starts), first, last)
         # Gaps and objects alternate.
         pieces = slices(rows.data, np.column_stack([starts, stops]).ravel()[:-1])
         gaps = pieces.take(np.arange(len(starts)) * 2).view(pa.string())
@@ -126,8 +126,8 @@ class JsonArrayReader(LineReader):
         content[in_gaps[content[in_gaps] > ord(" ")]] = ord(" ")
         return rows._replace(data=content.tobytes())
 
-    def _expected_signs(self, objects: int, first: bool, last: bool) -> list[bytes]:
-        """Return what should stand before each object of a chunk, and after them all."""
+    def _expected_punctuation(self, objects: int, first: bool, last: bool) -> list[bytes]:
+        """Return the punctuation expected before each object of a chunk, and after the last."""
         opening, comma, closing = (b"[", b",", b"]") if self._is_array else (b"", b"", b"")
         expected = [comma] * objects + [closing if last else b""]
         if first:
@@ -137,7 +137,7 @@ class JsonArrayReader(LineReader):
     def _check_gap(self, data: bytes, start: int, stop: int, expected: bytes) -> None:
         if data[start:stop].translate(None, _SPACES) == expected:
             return
-        # Pass over the sign that may stand here, to the first thing that may not.
+        # Skip the punctuation that is allowed here, to point at the first unexpected character.
         position = _after_spaces(data, start)
         if self._is_array and data[position : position + 1] in (b",", expected[:1]):
             position = _after_spaces(data, position + 1)
@@ -176,7 +176,7 @@ def _is_unfinished(row: bytes) -> bool:
     try:
         DECODER.raw_decode(text)
     except json.JSONDecodeError as error:
-        return error.msg.startswith("Unterminated") or error.pos >= len(text) - _LONGEST_TOKEN
+        return error.msg.startswith("Unterminated") or error.pos >= len(text) - _MAX_TOKEN_LENGTH
     except (ValueError, RecursionError):
         pass
     return False

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from schemaops.readers.arrow_types import UNTYPED, JsonNumber
+from schemaops.readers.json_values import MAX_DEPTH, MAX_FIELDS, Record, is_map
 from schemaops.readers.kernels import whole
-from schemaops.readers.objects import DEEPEST, MOST_FIELDS, Record, is_map
-from schemaops.readers.stored import UNTYPED, Numeral
 from schemaops.schema.column import Column
 
 _DECLARED_TYPES: dict[str | None, pa.DataType] = {
@@ -28,14 +28,14 @@ _SCALAR_TYPES: dict[type, pa.DataType] = {int: pa.int64(), bool: pa.bool_(), str
 _BARE_VALUE = r"(?:-?(?:0|[1-9]\d*)\.\d+|-?[1-9]\d*|0)(?:[eE][+-]?\d+)?|true|false"
 
 
-class UnsuitedError(Exception):
+class NoArrowTypeError(Exception):
     """No Arrow type keeps these values as they are written."""
 
 
 def parse_with_arrow(
     data: bytes, rows: int, sample: list[Record], declared: Mapping[str, Column]
 ) -> dict[str, pa.Array] | None:
-    """`data` has only white space between its objects. Return None if the sample misled."""
+    """`data` has only white space between its objects. Return None if the sampled types fail."""
     plan = _Plan(sample, declared)
     try:
         content = plan.rewritten(data)
@@ -52,9 +52,9 @@ def parse_with_arrow(
         return None
     columns = dict(zip(table.column_names, map(whole, table.columns), strict=True))
     for name in columns.keys() - set(chain(*sample)):
-        # Arrow does not tell a key that is always null from one that is never there.
+        # Arrow does not distinguish a key that is always null from one that is never there.
         if columns[name].null_count == rows:
-            if any(key.encode() in data for key in _spellings(name)):
+            if any(key.encode() in data for key in _encoded_keys(name)):
                 return None
             del columns[name]
     return columns
@@ -70,7 +70,7 @@ class _Plan:
         self.schema = pa.schema(self._fields(sample, declared, 0))
         # A key is found by its text alone, so whatever its depth.
         if self._as_text & self._typed or not all(re.match(r"\w", key) for key in self._as_text):
-            raise UnsuitedError
+            raise NoArrowTypeError
 
     def rewritten(self, data: bytes) -> pa.Buffer:
         content = pa.py_buffer(data)
@@ -78,7 +78,7 @@ class _Plan:
         if re.search(b"NaN", data):
             content = _replace_values(content, r'"\w[^"\\]*"', "NaN", "null")
         if self._as_text:
-            keys = "|".join(re.escape(key) for name in self._as_text for key in _spellings(name))
+            keys = "|".join(re.escape(key) for name in self._as_text for key in _encoded_keys(name))
             content = _replace_values(content, keys, _BARE_VALUE, r'"\2"')
         return content
 
@@ -86,8 +86,8 @@ class _Plan:
         self, records: list[Record], declared: Mapping[str, Column], depth: int
     ) -> list[pa.Field]:
         names, fields = dict.fromkeys(chain(*records, declared)), []
-        if depth and len(names) > MOST_FIELDS + len(declared):
-            raise UnsuitedError
+        if depth and len(names) > MAX_FIELDS + len(declared):
+            raise NoArrowTypeError
         for name in names:
             kind = self._type([record.get(name) for record in records], declared.get(name), depth)
             (self._as_text if kind == UNTYPED else self._typed).add(name)
@@ -101,7 +101,7 @@ class _Plan:
         is_struct = kinds == {dict} if kinds else declared == "struct"
         if not is_list and not is_struct and kinds.isdisjoint({list, dict}):
             return _scalar_type(values, declared)
-        if depth < DEEPEST and declared != "any":
+        if depth < MAX_DEPTH and declared != "any":
             if is_struct and not (column and is_map(column)):
                 fields = (column and column.columns) or {}
                 return pa.struct(self._fields(values, fields, depth + 1))
@@ -110,14 +110,14 @@ class _Plan:
                 # Items have no key to be found by.
                 if items != UNTYPED:
                     return pa.list_(items)
-        raise UnsuitedError
+        raise NoArrowTypeError
 
 
 def _scalar_type(values: list[Any], declared: str | None) -> pa.DataType:
     kinds = set(map(type, values))
     if not kinds:
         return _DECLARED_TYPES.get(declared, pa.string())
-    if kinds <= {int, Numeral}:
+    if kinds <= {int, JsonNumber}:
         # Without a declared type, a column of `3.0` may be one of integers.
         has_fraction = any(float(value) % 1 for value in values if type(value) is not int)
         if declared == "number" or (declared is None and has_fraction):
@@ -127,8 +127,8 @@ def _scalar_type(values: list[Any], declared: str | None) -> pa.DataType:
     return _SCALAR_TYPES.get(kinds.pop(), UNTYPED) if len(kinds) == 1 else UNTYPED
 
 
-def _spellings(name: str) -> set[str]:
-    """The ways in which JSON's writers spell a key."""
+def _encoded_keys(name: str) -> set[str]:
+    """Return each way that JSON libraries encode a key."""
     keys = {json.dumps(name), json.dumps(name, ensure_ascii=False)}
     return keys | {key.replace("/", r"\/") for key in keys}
 

@@ -1,4 +1,4 @@
-"""What the two JSON formats share: the objects of a chunk as a block."""
+"""Parse a chunk of JSON objects into a block, for both JSON Lines and JSON arrays."""
 
 import json
 import re
@@ -11,18 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
+from schemaops.readers.arrow_types import to_text
 from schemaops.readers.block import Block
-from schemaops.readers.json_arrow import UnsuitedError, parse_with_arrow
+from schemaops.readers.json_arrow import NoArrowTypeError, parse_with_arrow
+from schemaops.readers.json_values import DECODER, Record, RepeatedKeyError, from_objects
 from schemaops.readers.kernels import Bytes, Offsets
 from schemaops.readers.line_breaks import count_lines, refuse_conflict
-from schemaops.readers.objects import DECODER, Record, RepeatedKeyError, from_objects
+from schemaops.readers.locale_formats import ISO_PROBE, starts_as_iso, unformatted, with_formats
 from schemaops.readers.reader import check_names
-from schemaops.readers.spelling import ISO_PROBE, starts_as_iso, unformatted, with_formats
-from schemaops.readers.stored import to_text
 from schemaops.schema.column import Column
 
 _FIRST_SAMPLE, _SECOND_SAMPLE = 32, 512
-_MOST_CELLS = 50_000_000
+_MAX_CELLS = 50_000_000
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -54,7 +54,7 @@ class JsonRows(NamedTuple):
         return [self.record(row) for row in range(len(self.starts))]
 
     def readable_records(self) -> Iterator[Record]:
-        """A broken row is told when the rows are read."""
+        """Skip invalid rows, which are reported when the whole chunk is parsed."""
         for row in range(len(self.starts)):
             with suppress(SchemaopsError):
                 yield self.record(row)
@@ -66,7 +66,7 @@ class JsonRows(NamedTuple):
         records = self.records()
         names = list(dict.fromkeys(chain.from_iterable(records)))
         check_names(names, self.path, 1)
-        if len(names) * rows > _MOST_CELLS:
+        if len(names) * rows > _MAX_CELLS:
             raise self._error(0, "The rows from here have too few keys in common to form a table.")
         raw = {
             name: from_objects([record.get(name) for record in records], declared.get(name))
@@ -80,11 +80,11 @@ class JsonRows(NamedTuple):
         # Arrow would take `null` for a row.
         if rows <= _FIRST_SAMPLE or (self._bytes()[self.starts] != ord("{")).any():
             return None
-        # The plain path tells the first fault, which a sample may pass over.
-        with suppress(UnsuitedError, SchemaopsError):
+        # The Python parser reports the first error, which a sample may miss.
+        with suppress(NoArrowTypeError, SchemaopsError):
             for chosen in self._samples():
                 sample = [self.record(row) for row in chosen]
-                if len(set(chain(*sample))) * rows > _MOST_CELLS:
+                if len(set(chain(*sample))) * rows > _MAX_CELLS:
                     break
                 if (raw := parse_with_arrow(self.data, rows, sample, declared)) is not None:
                     return raw

@@ -1,4 +1,4 @@
-"""JSON Lines: an object on each line."""
+"""Read JSON Lines: one object on each line."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -11,12 +11,12 @@ from schemaops.readers.chunks import HEAD_BYTES
 from schemaops.readers.json_rows import JsonRows, with_date_formats
 from schemaops.readers.kernels import Offsets
 from schemaops.readers.line_breaks import after_last_line, line_ends
-from schemaops.readers.lines import LineReader, Parsed, slices
 from schemaops.readers.reader import Part
+from schemaops.readers.text_reader import Parsed, TextReader, slices
 from schemaops.schema.column import Column
 
 
-class JsonLinesReader(LineReader):
+class JsonLinesReader(TextReader):
     _columns: Mapping[str, Column] | None = None
 
     def parts(self) -> Iterator[Part]:

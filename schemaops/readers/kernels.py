@@ -1,4 +1,4 @@
-"""Small operations on Arrow arrays that the grammars share."""
+"""Small, fast operations on Arrow arrays."""
 
 from typing import Any
 
@@ -14,14 +14,14 @@ _PROBE = 16
 PADDING = " \t\u00a0\ufeff"
 
 
-def blank(values: pa.Array, mask: pa.Array) -> pa.Array:
+def null_where(values: pa.Array, mask: pa.Array) -> pa.Array:
     """Return the values with null where the mask is true."""
     return pc.if_else(mask, pa.scalar(None, values.type), values) if mask.true_count else values
 
 
-def keep(values: pa.Array, mask: pa.Array) -> pa.Array:
+def null_unless(values: pa.Array, mask: pa.Array) -> pa.Array:
     """Return the values with null where the mask is false."""
-    return blank(values, pc.invert(mask))
+    return null_where(values, pc.invert(mask))
 
 
 def matches(text: pa.Array, pattern: str) -> pa.Array:
@@ -31,7 +31,7 @@ def matches(text: pa.Array, pattern: str) -> pa.Array:
 def cast_all(text: pa.Array, target: pa.DataType) -> pa.Array | None:
     """Return None unless every cell can be cast."""
     try:
-        # Arrow words an error for each bad cell, which is slow when all are bad.
+        # Arrow formats an error for each bad cell, which is slow when all are bad.
         if len(text) > _PROBE:
             text[:_PROBE].cast(target)
         return text.cast(target)
@@ -54,7 +54,7 @@ def stored_as(values: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def surely_finite(floats: pa.Array) -> bool:
-    """A shortcut: numpy tells several times sooner than Arrow's kernels."""
+    """A fast pre-check with numpy. It may say False because of a value under a null."""
     return bool(np.isfinite(stored_as(floats, f"f{floats.type.byte_width}")).all())
 
 
@@ -74,8 +74,12 @@ def trimmed(text: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(text.type):
         words = text.dictionary
         return text if trimmed(words) is words else trimmed(text.dictionary_decode())
-    # As signed bytes, spaces and everything outside ASCII are the least.
+    # As signed bytes, spaces and everything outside ASCII are the smallest.
     if text_bytes(text).view(np.int8).min(initial=127) > ord(" "):
+        return text
+    offsets, content = text_offsets(text), text_bytes(text).view(np.int8)
+    starts = offsets - offsets[0]
+    if min(content.take(edge, mode="clip").min() for edge in (starts, starts - 1)) > ord(" "):
         return text
     shorter = pc.utf8_trim(text, PADDING)
     return text if len(text_bytes(shorter)) == len(text_bytes(text)) else shorter

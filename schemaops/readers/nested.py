@@ -1,4 +1,4 @@
-"""Lists and structs. A map is a list of structs with a `key` and a `value`."""
+"""Parse and flatten list and struct columns. A map is a list of `key` and `value` structs."""
 
 import ast
 import json
@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.readers.cells import UNDECLARED, read_cells, without_markers
-from schemaops.readers.kernels import Offsets, keep
-from schemaops.readers.objects import DECODER, from_objects, is_map
-from schemaops.readers.stored import as_text, is_list, outline, plain
+from schemaops.readers.arrow_types import as_text, is_list, placeholders, plain, without_markers
+from schemaops.readers.json_values import DECODER, from_objects, is_map
+from schemaops.readers.kernels import Offsets, null_unless
 from schemaops.schema.column import Column
 
 _PYTHON_TOKEN = re.compile(
@@ -26,7 +25,7 @@ _PYTHON_TOKEN = re.compile(
     | , (?= \s*[\])}] )   # As in (1,)
     """
 )
-_JSON_SPELLINGS = {
+_JSON_TOKENS = {
     "None": "null",
     "True": "true",
     "False": "false",
@@ -44,21 +43,23 @@ def containers(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None
     raw, wants_list = plain(raw), column.type == "list"
     if is_list(raw.type) if wants_list else pa.types.is_struct(raw.type):
         return raw, None
-    # A struct may stand for a map; any other stored container of the wrong kind is a misfit.
+    # A struct may stand for a map; any other stored container of the wrong kind is a type error.
     wrong_kind = pa.types.is_nested(raw.type) and not is_map(column)
-    text = outline(raw) if wrong_kind else without_markers(as_text(raw), column)
+    text = placeholders(raw) if wrong_kind else without_markers(as_text(raw), column)
     values = pa.nulls(len(raw)) if wrong_kind else _from_text(text, column)
     if not pa.types.is_nested(values.type):
         values = pa.nulls(len(raw), pa.list_(pa.null()) if wants_list else pa.struct([]))
-    return values, keep(text, values.is_null()) if values.null_count > text.null_count else None
+    return values, null_unless(
+        text, values.is_null()
+    ) if values.null_count > text.null_count else None
 
 
 def _from_text(text: pa.Array, column: Column) -> pa.Array:
-    """Return null where a cell does not spell the container that the column holds."""
+    """Return null where a cell is not the text of the column's kind of container."""
     kinds: set[type] = {list if column.type == "list" else dict}
     if is_map(column):
         kinds.add(dict)
-    candidates = keep(text, pc.match_substring_regex(text, r"^\s*[\[{]"))
+    candidates = null_unless(text, pc.match_substring_regex(text, r"^\s*[\[{]"))
     decoded = (cell and _decoded(cell) for cell in candidates.to_pylist())
     return from_objects([value if type(value) in kinds else None for value in decoded], column)
 
@@ -77,14 +78,14 @@ def _as_json(token: re.Match[str]) -> str:
     text = token[0]
     if token.lastgroup == "string":
         return json.dumps(ast.literal_eval(text) if "\\" in text else text[1:-1])
-    spelt = _JSON_SPELLINGS.get(text, text)
-    return f'"{spelt}"' if token.lastgroup == "key" else spelt
+    replaced = _JSON_TOKENS.get(text, text)
+    return f'"{replaced}"' if token.lastgroup == "key" else replaced
 
 
 def inside(values: pa.Array, step: str | None) -> tuple[pa.Array, Offsets]:
     """Return the items of lists, or a field of structs, and the position that each came from."""
     if step is None:
-        return values.flatten(), np.repeat(np.arange(len(values)), _lengths(values))
+        return values.flatten(), np.repeat(np.arange(len(values)), list_lengths(values))
     present = np.flatnonzero(values.is_valid().to_numpy(zero_copy_only=False))
     if values.type.get_field_index(step) < 0:
         return pa.nulls(len(present)), present
@@ -92,34 +93,6 @@ def inside(values: pa.Array, step: str | None) -> tuple[pa.Array, Offsets]:
     return field.take(present) if values.null_count else field, present
 
 
-def read_nested(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None]:
-    """The result's type follows from the schema, so that blocks agree in it."""
-    values, misfits = containers(raw, column)
-    missing = values.is_null() if values.null_count else None
-    if column.type == "list":
-        offsets = pa.array(np.append(0, _lengths(values).cumsum()), pa.int32())
-        items = _contents(values.flatten(), column.items)
-        return pa.ListArray.from_arrays(offsets, items, mask=missing), misfits
-    if not column.columns:
-        # With no fields declared, the blocks agree only on its text.
-        text = as_text(values)
-        return pa.StructArray.from_arrays([text], ["json"], mask=missing), misfits
-    stored = dict(zip(values.type.names, values.flatten(), strict=True))
-    fields = [
-        _contents(stored.get(name, pa.nulls(len(values))), field)
-        for name, field in column.columns.items()
-    ]
-    return pa.StructArray.from_arrays(fields, list(column.columns), mask=missing), misfits
-
-
-def _lengths(lists: pa.Array) -> Offsets:
+def list_lengths(lists: pa.Array) -> Offsets:
     lengths: Offsets = pc.list_value_length(lists).fill_null(0).to_numpy()
     return lengths
-
-
-def _contents(raw: pa.Array, column: Column | None) -> pa.Array:
-    # Vectors are long, and nothing compares these items with a stated value.
-    if pa.types.is_floating(raw.type) and (column is None or column.type == "number"):
-        return raw.cast(pa.float64())
-    values = read_cells(raw, column or UNDECLARED).values
-    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values

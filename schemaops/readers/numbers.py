@@ -1,4 +1,4 @@
-"""The grammar of integers, numbers and decimals."""
+"""Parse integers, floats and decimals, with thousands separators and either decimal mark."""
 
 from collections import Counter
 from enum import Enum
@@ -7,86 +7,96 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.readers.kernels import blank, cast_all, keep, matches, text_bytes
+from schemaops.readers.kernels import cast_all, matches, null_unless, null_where, text_bytes
 
 # Only blocks that hold an integer beyond 64 bits have this type.
 WIDE_INTEGER = pa.decimal128(38, 0)
 DECIMAL = pa.decimal128(38, 18)
 
 
-class Mark(Enum):
-    """What a file's numbers have before the fraction."""
+class DecimalMark(Enum):
+    """A file's decimal separator."""
 
     POINT = "."
     COMMA = ","
-    # Nothing shows which. `1.234` is taken as a fraction, and `1,234` is in doubt.
-    UNSEEN = "unseen"
-    # The same in a file with semicolons, where `1.234` is in doubt too.
-    DOUBTFUL = "doubtful"
+    # Nothing shows which. `1.234` is taken as a fraction, and `1,234` is ambiguous.
+    UNKNOWN = "unknown"
+    # The same in a file with semicolons, where `1.234` is ambiguous too.
+    AMBIGUOUS = "ambiguous"
 
 
-_SPACERS = " '\u2019\u00a0\u202f\u2009"
+_GROUP_SEPARATORS = " '\u2019\u00a0\u202f\u2009"
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _NUMBER = rf"[+-]?(?:(?:\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity|nan(?:\(\w*\))?))"
-EITHER_WAY = r"[+\-\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
+AMBIGUOUS_NUMBER = r"[+\-\x{2212}]?[1-9]\d{0,2}[.,]\d{3}"
 
 
-def _written(point: str, group: str) -> str:
+def _number_pattern(point: str, group: str) -> str:
     # The second form is India's lakhs and crores.
-    grouped = (
-        rf"[1-9]\d{{0,2}}(?:[{group}{_SPACERS}]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
-    )
+    thousands = rf"[1-9]\d{{0,2}}(?:[{group}{_GROUP_SEPARATORS}]\d{{3}})+"
+    grouped = rf"{thousands}|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
     return rf"[+\-\x{{2212}}]?(?:(?:{grouped}|\d+)(?:[{point}]\d*)?|[{point}]\d+){_EXPONENT}"
 
 
-_WRITTEN = {Mark.POINT: _written(".", ","), Mark.COMMA: _written(",", ".")}
+_PATTERNS = {
+    DecimalMark.POINT: _number_pattern(".", ","),
+    DecimalMark.COMMA: _number_pattern(",", "."),
+}
 
 
-def parse_numbers(text: pa.Array, type_: str, mark: Mark) -> pa.Array:
+def parse_numbers(text: pa.Array, type_: str, mark: DecimalMark) -> pa.Array:
     """Return null where a cell does not fit."""
     values, content = None, text_bytes(text)
     # Arrow would take `0x1F` for 31.
     if type_ == "integer" and content.max(initial=0) <= ord("9"):
         values = cast_all(text, pa.int64())
-    elif type_ == "number" and mark in (Mark.POINT, Mark.UNSEEN):
+    elif type_ == "number" and mark in (DecimalMark.POINT, DecimalMark.UNKNOWN):
         values = cast_all(text, pa.float64())
     elif type_ == "number" and not (content == ord(".")).any():
-        pointed = pc.replace_substring(text, ",", ".") if mark is Mark.COMMA else text
+        pointed = pc.replace_substring(text, ",", ".") if mark is DecimalMark.COMMA else text
         values = cast_all(pointed, pa.float64())
     if values is not None:
         return values
-    text = _plainly(text, type_, mark)
+    text = _normalised(text, type_, mark)
     if type_ == "number":
-        return keep(text, matches(text, _NUMBER)).cast(pa.float64())
+        return null_unless(text, matches(text, _NUMBER)).cast(pa.float64())
     return _integers(text) if type_ == "integer" else _decimals(text)
 
 
-def _plainly(text: pa.Array, type_: str, mark: Mark) -> pa.Array:
+def _normalised(text: pa.Array, type_: str, mark: DecimalMark) -> pa.Array:
     """Rewrite with a decimal point and no groups."""
-    if mark in (Mark.POINT, Mark.UNSEEN):
+    if mark in (DecimalMark.POINT, DecimalMark.UNKNOWN):
         used = np.bincount(text_bytes(text), minlength=256)
         if not used[128:].any() and not used[list(b", '")].any():
             return text
-    if mark is Mark.DOUBTFUL and type_ == "integer":
-        groups = matches(text, EITHER_WAY)
+    if mark is DecimalMark.AMBIGUOUS and type_ == "integer":
+        groups = matches(text, AMBIGUOUS_NUMBER)
         text = pc.if_else(groups, pc.replace_substring(text, ".", ","), text)
-    elif mark in (Mark.UNSEEN, Mark.DOUBTFUL) and type_ != "integer":
-        doubted = EITHER_WAY if mark is Mark.DOUBTFUL else EITHER_WAY.replace("[.,]", ",")
-        text = blank(text, matches(text, doubted))
-    comma = mark is Mark.COMMA
-    written = matches(text, _WRITTEN[Mark.COMMA if comma else Mark.POINT])
-    plain = pc.replace_substring_regex(text, f"[{'.' if comma else ','}{_SPACERS}]", "")
+    elif mark in (DecimalMark.UNKNOWN, DecimalMark.AMBIGUOUS) and type_ != "integer":
+        ambiguous = (
+            AMBIGUOUS_NUMBER
+            if mark is DecimalMark.AMBIGUOUS
+            else AMBIGUOUS_NUMBER.replace("[.,]", ",")
+        )
+        text = null_where(text, matches(text, ambiguous))
+    comma = mark is DecimalMark.COMMA
+    written = matches(text, _PATTERNS[DecimalMark.COMMA if comma else DecimalMark.POINT])
+    plain = pc.replace_substring_regex(text, f"[{'.' if comma else ','}{_GROUP_SEPARATORS}]", "")
     plain = pc.replace_substring(pc.replace_substring(plain, "\u2212", "-"), ",", ".")
-    return pc.if_else(written, plain, blank(text, pc.match_substring(text, ".")) if comma else text)
+    return pc.if_else(
+        written, plain, null_where(text, pc.match_substring(text, ".")) if comma else text
+    )
 
 
 def _integers(text: pa.Array) -> pa.Array:
     short = matches(text, r"-?\d{1,18}")
-    values = keep(text, short).cast(pa.int64())
+    values = null_unless(text, short).cast(pa.int64())
     others = pc.invert(short).fill_null(False)
     rest = text.filter(others)
     # R writes 100000 as `1e+05`. With more digits, it is a spreadsheet's rounding of an id.
-    rest = keep(rest, matches(rest, r"[+-]?(?:0*\d{1,38}(?:\.0*)?|\d[eE]\+?(?:0?\d|1[0-5]))"))
+    rest = null_unless(
+        rest, matches(rest, r"[+-]?(?:0*\d{1,38}(?:\.0*)?|\d[eE]\+?(?:0?\d|1[0-5]))")
+    )
     if rest.null_count == len(rest):
         return values
     wide = pc.replace_substring_regex(rest, r"\.0*$", "").cast(WIDE_INTEGER)
@@ -104,9 +114,9 @@ def _decimals(text: pa.Array) -> pa.Array:
     if scientific.true_count:
         from decimal import Decimal
 
-        spelt = [f"{Decimal(cell):f}" for cell in text.filter(scientific).to_pylist()]
-        text = pc.replace_with_mask(text, scientific, pa.array(spelt))
-    text = keep(text, matches(text, r"[+-]?(?:0*\d{1,20}(?:\.\d{0,18}0*)?|\.\d{1,18}0*)"))
+        expanded = [f"{Decimal(cell):f}" for cell in text.filter(scientific).to_pylist()]
+        text = pc.replace_with_mask(text, scientific, pa.array(expanded))
+    text = null_unless(text, matches(text, r"[+-]?(?:0*\d{1,20}(?:\.\d{0,18}0*)?|\.\d{1,18}0*)"))
     return pc.replace_substring_regex(text, r"(\.\d{18})0+$", r"\1").cast(DECIMAL)
 
 
@@ -125,17 +135,19 @@ def float32_as_written(values: pa.Array) -> pa.Array:
 _POWERS = np.array([float(10**power) for power in range(23)])
 
 
-def mark_votes(text: pa.Array) -> Counter[Mark]:
-    """Count the cells of a column that only one mark explains, and those that both do."""
+def count_marks(text: pa.Array) -> Counter[DecimalMark]:
+    """Count the cells that are numbers with only one decimal mark, and those that are with both."""
     marked = text.filter(pc.match_substring_regex(text, r"\d[.,]\d"))
-    point, comma = (matches(marked, _WRITTEN[mark]) for mark in (Mark.POINT, Mark.COMMA))
+    point, comma = (
+        matches(marked, _PATTERNS[mark]) for mark in (DecimalMark.POINT, DecimalMark.COMMA)
+    )
     if pc.or_(point, comma).true_count < 0.9 * len(marked):
         return Counter()
     both = pc.and_(point, comma)
     return Counter(
         {
-            Mark.POINT: point.true_count - both.true_count,
-            Mark.COMMA: comma.true_count - both.true_count,
-            Mark.DOUBTFUL: pc.match_substring(marked.filter(both), ".").true_count,
+            DecimalMark.POINT: point.true_count - both.true_count,
+            DecimalMark.COMMA: comma.true_count - both.true_count,
+            DecimalMark.AMBIGUOUS: pc.match_substring(marked.filter(both), ".").true_count,
         }
     )

@@ -1,4 +1,4 @@
-"""Parquet: a part is a row group, or a run of small ones."""
+"""Read Parquet, one row group at a time, or several small ones together."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
@@ -6,20 +6,18 @@ from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow as pa
-
-# `pyarrow.parquet` also imports every file system, which takes longer than a small check.
-from pyarrow._parquet import FileMetaData
-from pyarrow._parquet import ParquetReader as ArrowReader
+from pyarrow.parquet import FileMetaData
+from pyarrow.parquet import ParquetReader as ArrowReader
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
-from schemaops.readers.batches import block_of, is_worth_a_part, names_of, rows_per_block
+from schemaops.readers.arrow_types import UNTYPED, is_text
+from schemaops.readers.batches import block_of, is_large_enough, names_of, rows_per_block
 from schemaops.readers.block import Block, Original
 from schemaops.readers.reader import Part, Reader
-from schemaops.readers.stored import UNTYPED, is_text
 
 _BUFFER_BYTES = 2**18
-_FEW_COLUMNS = 100
+_MAX_COLUMNS_READ_SINGLY = 100
 _TINY_GROUP_ROWS = 8192
 # What a value takes in memory. An item of a list is also copied, and given the number of its row.
 _VALUE_BYTES, _ITEM_BYTES = 8, 32
@@ -36,7 +34,7 @@ class _Footer(NamedTuple):
     repeated: list[int]
 
 
-class _Run(NamedTuple):
+class _GroupRange(NamedTuple):
     groups: range
     rows_before: int
     rows: int = 0
@@ -64,13 +62,13 @@ class ParquetReader(Reader):
         return names_of(self._footer.schema, self.file.path, self.declared)
 
     @cached_property
-    def _runs(self) -> list[_Run]:
+    def _ranges(self) -> list[_GroupRange]:
         metadata, _, leaves, repeated = self._footer
-        runs = [_Run(range(0), 0)]
+        runs = [_GroupRange(range(0), 0)]
         for number in range(metadata.num_row_groups):
             run, group = runs[-1], metadata.row_group(number)
-            if is_worth_a_part(run.rows, run.size):
-                runs.append(run := _Run(range(number, number), run.rows_before + run.rows))
+            if is_large_enough(run.rows, run.size):
+                runs.append(run := _GroupRange(range(number, number), run.rows_before + run.rows))
             value_bytes = max(group.total_byte_size, _VALUE_BYTES * len(leaves) * group.num_rows)
             items = sum(group.column(leaf).num_values for leaf in repeated)
             runs[-1] = run._replace(
@@ -83,16 +81,16 @@ class ParquetReader(Reader):
 
     @property
     def size(self) -> int:
-        return sum(run.size for run in self._runs)
+        return sum(run.size for run in self._ranges)
 
     def parts(self) -> Iterator[Part]:
-        return (partial(self._read, run) for run in self._runs)
+        return (partial(self._read, run) for run in self._ranges)
 
     def locate(self, part: int, rows: list[int]) -> list[Location]:
-        before = self._runs[part].rows_before
+        before = self._ranges[part].rows_before
         return [Location(self.file.path, row=before + row + 1) for row in rows]
 
-    def _read(self, run: _Run, columns: Collection[str] | None) -> Iterator[Block]:
+    def _read(self, run: _GroupRange, columns: Collection[str] | None) -> Iterator[Block]:
         path, declared, names = self.file.path, self.declared, self._names
         wanted = {name for name in names if columns is None or name in columns}
         leaves = [i for i, n in enumerate(self._footer.leaves) if n in wanted or self.verbatim]
@@ -114,7 +112,7 @@ class ParquetReader(Reader):
             raise SchemaopsError(message, path)
 
     def _batches(
-        self, file: pa.NativeFile, run: _Run, leaves: list[int]
+        self, file: pa.NativeFile, run: _GroupRange, leaves: list[int]
     ) -> Iterable[pa.RecordBatch]:
         footer, reader, groups = self._footer, ArrowReader(), list(run.groups)
         size = run.value_bytes * len(leaves) // len(footer.leaves)
@@ -126,7 +124,9 @@ class ParquetReader(Reader):
         reader.open(
             file,
             metadata=footer.metadata,
-            read_dictionary=None if tiny_groups or self.verbatim else self._categories(run, leaves),
+            read_dictionary=None
+            if tiny_groups or self.verbatim
+            else self._dictionary_columns(run, leaves),
             # Either would otherwise hold all of a huge row group's bytes.
             buffer_size=_BUFFER_BYTES if streamed else 0,
             pre_buffer=bool(self.file.store) and not streamed,
@@ -135,13 +135,13 @@ class ParquetReader(Reader):
             coerce_int96_timestamp_unit="us",
         )
         batches: Iterable[pa.RecordBatch]
-        if streamed or len(leaves) > _FEW_COLUMNS:
+        if streamed or len(leaves) > _MAX_COLUMNS_READ_SINGLY:
             batches = reader.iter_batches(step, groups, leaves, use_threads=False)
         else:
             batches = _column_by_column(reader, groups, leaves, footer.leaves).to_batches(step)
         return batches
 
-    def _categories(self, run: _Run, leaves: list[int]) -> list[int]:
+    def _dictionary_columns(self, run: _GroupRange, leaves: list[int]) -> list[int]:
         """Return the text columns that are smaller and quicker to check as dictionaries."""
         footer, found = self._footer, []
         for leaf in leaves:

@@ -1,4 +1,4 @@
-"""What a file format has to provide."""
+"""The interface that each file format implements, and the file that it reads."""
 
 import os
 from abc import ABC, abstractmethod
@@ -15,11 +15,11 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 # Reads the named columns (None for all) of one piece of a file. Parts are read in parallel.
 Part = Callable[[Collection[str] | None], Iterator[Block]]
-MOST_COLUMNS = 100_000
+MAX_COLUMNS = 100_000
 
 
 class DataFile(NamedTuple):
-    """Every data file is opened through this."""
+    """A data file, local or remote. Every reader opens its file through this."""
 
     # As it is shown to the user.
     path: str
@@ -31,7 +31,7 @@ class DataFile(NamedTuple):
     partition: tuple[tuple[str, str], ...] = ()
     # A pipe: past its first megabytes, it can be read only once, and in order.
     piped: bool = False
-    # In a base's file: the columns that have since been renamed, as (former, present).
+    # In the base commit's file: the columns that have since been renamed, as (former, present).
     renamed: tuple[tuple[str, str], ...] = ()
 
     def open(self) -> pa.NativeFile:
@@ -62,16 +62,16 @@ class Reader(ABC):
 
     @abstractmethod
     def parts(self) -> Iterator[Part]:
-        """Cut the file by size alone, the same way each time, into at least one part."""
+        """Split the file deterministically, by size alone, into at least one part."""
 
     @abstractmethod
     def locate(self, part: int, rows: list[int]) -> list[Location]:
-        """Say where rows of a part that has been read stand in the file."""
+        """Return the file locations of rows in a part that has been read."""
 
 
 def check_names(names: Sequence[str], path: str, line: int | None = None) -> None:
-    if len(names) > MOST_COLUMNS:
-        raise SchemaopsError(f"There are more than {MOST_COLUMNS:,} columns.", path, line)
+    if len(names) > MAX_COLUMNS:
+        raise SchemaopsError(f"There are more than {MAX_COLUMNS:,} columns.", path, line)
     first: dict[str, int] = {}
     for position, name in enumerate(names, 1):
         if first.setdefault(name, position) != position:

@@ -1,4 +1,4 @@
-"""Files in an object store. Only a URL that the user typed leads here, never one in a schema."""
+"""List files in S3, GCS or Azure. Only URLs on the command line are read, none in a schema."""
 
 import fnmatch
 import os
@@ -10,9 +10,8 @@ from urllib.parse import quote as percent_encoded
 import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.files import is_data_file, partition_of
+from schemaops.readers.folders import is_data_file, partition_of, refuse_table_format
 from schemaops.readers.reader import DataFile
-from schemaops.readers.table_formats import refuse_table_format
 from schemaops.repo.paths import covers
 from schemaops.text import listing, quote
 

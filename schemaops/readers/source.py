@@ -1,4 +1,4 @@
-"""A snapshot's files as one run of parts."""
+"""Read all the files of a snapshot as one sequence of parts, which can be scanned in parallel."""
 
 import os
 from bisect import bisect_right
@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
+from schemaops.readers.arrow_types import UNTYPED
 from schemaops.readers.block import PART_SHIFT, Block
 from schemaops.readers.formats import reader_for
-from schemaops.readers.joining import joined
 from schemaops.readers.reader import DataFile, Part, Reader
-from schemaops.readers.renamed import renamed_blocks, with_former_names
-from schemaops.readers.stored import UNTYPED
+from schemaops.readers.renamed_columns import renamed_blocks, with_former_names
+from schemaops.readers.small_files import joined
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -48,7 +48,7 @@ class Source:
         self._readers: dict[int, Reader] = {}
         # For each part, the readers of its pieces, and their own numbers for them.
         self._owners: dict[int, list[tuple[Reader, int]]] = {}
-        # For each part that files share, the row that each starts at. Reading it tells that.
+        # For each part that files share, the row that each starts at. It is known once read.
         self._first_rows: dict[int, list[int]] = {}
 
     @cached_property
@@ -97,21 +97,23 @@ class Source:
             sizes = (sum(block.rows for block in own) for own in by_file)
             self._first_rows[number] = [0, *accumulate(sizes)]
             blocks = joined(chain.from_iterable(by_file))
-        place = number << PART_SHIFT
+        position = number << PART_SHIFT
         for block in blocks:
-            block.first_place = place
-            place += block.rows
+            block.first_position = position
+            position += block.rows
             yield block
 
-    def locate(self, places: Sequence[int]) -> list[Location]:
+    def locate(self, positions: Sequence[int]) -> list[Location]:
         locations = []
-        for (reader, number), group in groupby(map(self._origin, places), lambda found: found[0]):
+        for (reader, number), group in groupby(
+            map(self._origin, positions), lambda found: found[0]
+        ):
             locations += reader.locate(number, [row for _, row in group])
         return locations
 
-    def _origin(self, place: int) -> tuple[tuple[Reader, int], int]:
-        """Return the owner of the piece that a place lies in, and its row there."""
-        part, row = divmod(place, 1 << PART_SHIFT)
+    def _origin(self, position: int) -> tuple[tuple[Reader, int], int]:
+        """Return the reader and part number that hold a position, and its row in that part."""
+        part, row = divmod(position, 1 << PART_SHIFT)
         first_rows = self._first_rows.get(part, [0])
         piece = bisect_right(first_rows, row) - 1
         return self._owners[part][piece], row - first_rows[piece]

@@ -1,4 +1,4 @@
-"""The grammar of dates and timestamps. It does not depend on the locale or the system."""
+"""Parse dates and timestamps, independently of the locale and the system."""
 
 import re
 from functools import cache
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schemaops.readers.kernels import Offsets, cast_all, keep, matches, text_bytes
+from schemaops.readers.kernels import Offsets, cast_all, matches, null_unless, text_bytes
 from schemaops.schema.values import DATE_DIRECTIVES, MONTHS, format_pattern
 
 TIMESTAMP = pa.timestamp("us")
@@ -30,17 +30,17 @@ _NUMERIC_DAYS = [
     for order in (("%d", "%m", year), ("%m", "%d", year))
     if (separator, order[0]) != (".", "%m")
 ]
-SPELLINGS = (
+DATE_FORMATS = (
     *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", *_NUMERIC_DAYS, "%d %b %Y", "%d-%b-%Y", "%d-%b-%y"),
     *("%b %d, %Y", "%b %d %Y", "%d%b%Y", "%a, %d %b %Y", "%a, %b %d, %Y"),
 )
-# Every spelling has this. Most text lacks it, and is spared a pattern for each.
+# A pre-filter that every format matches, so that most text is not tried against each.
 _DATE_LIKE = rf"\d[-/.]\d+[-/.]\d|\d[- ]*(?:{DATE_DIRECTIVES['b']})|(?:{DATE_DIRECTIVES['b']}) +\d"
 _PROBE = 64
 # `%y` stands for this year and the 99 after it.
 _FIRST_SHORT_YEAR = 1969
 _Mask = NDArray[np.bool_]
-# Stands for ISO 8601 among spellings.
+# Stands for ISO 8601 among formats.
 ISO = ""
 
 
@@ -55,22 +55,26 @@ def as_time(moments: pa.Array, type_: str) -> pa.Array:
     ticks = moments.view(pa.int64())
     low, high = pc.min_max(ticks).as_py().values()
     if low is not None and (low < EARLIEST or high > LATEST):
-        ticks = keep(
+        ticks = null_unless(
             ticks, pc.and_(pc.greater_equal(ticks, EARLIEST), pc.less_equal(ticks, LATEST))
         )
     if type_ == "timestamp":
         return ticks.view(TIMESTAMP)
     days = pc.divide(ticks, DAY)
-    return keep(days, pc.equal(pc.multiply(days, DAY), ticks)).cast(pa.int32()).view(pa.date32())
+    return (
+        null_unless(days, pc.equal(pc.multiply(days, DAY), ticks))
+        .cast(pa.int32())
+        .view(pa.date32())
+    )
 
 
-def spellings_of(text: pa.Array, share: float = 1) -> list[str]:
+def matching_formats(text: pa.Array, share: float = 1) -> list[str]:
     """Return the formats that fit the most cells, if that is `share` of them. No nulls."""
     first = text[:_PROBE]
     if not pc.match_substring_regex(first, _DATE_LIKE).true_count:
         return []
     fitting = {}
-    for format_ in (ISO, *SPELLINGS):
+    for format_ in (ISO, *DATE_FORMATS):
         probe = matches(first, _pattern(format_) if format_ else _ISO)
         if format_ == "%d.%m.%y":
             # `1.2.10` is more often a version.
@@ -94,7 +98,7 @@ def _iso(text: pa.Array) -> pa.Array:
         if (moments := cast_all(text, target)) is not None:
             return moments
     usual = matches(text, _USUAL_ISO)
-    moments = cast_all(keep(text, usual), TIMESTAMP)
+    moments = cast_all(null_unless(text, usual), TIMESTAMP)
     if moments is None:
         return _by_pattern(text, _ISO)
     others = pc.invert(usual).fill_null(False)
@@ -104,7 +108,7 @@ def _iso(text: pa.Array) -> pa.Array:
 def _by_pattern(text: pa.Array, pattern: str) -> pa.Array:
     encoded = text.dictionary_encode()
     # Testing is far quicker than capturing.
-    words = keep(encoded.dictionary, matches(encoded.dictionary, pattern))
+    words = null_unless(encoded.dictionary, matches(encoded.dictionary, pattern))
     found = pc.extract_regex(words, f"^(?:{pattern})$")
     texts = {f.name: a.fill_null("") for f, a in zip(found.type, found.flatten(), strict=True)}
     ticks, valid = _Fields(texts, len(words)).microseconds()

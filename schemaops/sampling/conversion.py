@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from schemaops.engine.local import LocalEngine
 from schemaops.errors import SchemaopsError
+from schemaops.readers.arrow_types import as_text, plain
 from schemaops.readers.block import Block
 from schemaops.readers.reader import DataFile
 from schemaops.readers.source import Source
-from schemaops.readers.stored import as_text, plain
 from schemaops.sampling.piece import Piece
 from schemaops.sampling.plan import Plan
 from schemaops.sampling.protection import Protection
@@ -120,7 +120,7 @@ class Converter(NamedTuple):
             if name in stored:
                 columns.append(block.stored(name).cast(stored[name]))
             elif from_text and name in from_text:
-                if block.cells(name).misfits is not None:
+                if block.cells(name).type_errors is not None:
                     raise SchemaopsError(
                         f"Some cells of {quote(name)} are no {from_text[name].type}, and would be "
                         "lost. Write the source's own format, and `check` will find them.",

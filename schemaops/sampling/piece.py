@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from schemaops.readers.arrow_types import from_typed_file, plain
 from schemaops.readers.block import Block, Original
 from schemaops.readers.formats import suffixes
 from schemaops.readers.reader import DataFile
-from schemaops.readers.stored import from_typed_file, plain
 from schemaops.stats.arrays import Mask
 
 Kind = Literal["csv", "tsv", "json", "typed"]

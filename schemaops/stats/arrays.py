@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schemaops.readers.kernels import from_numpy, keep
+from schemaops.readers.kernels import from_numpy, null_unless
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -63,7 +63,7 @@ def _joined_fields(structs: pa.Array) -> pa.Array:
         length = pc.binary_length(content).cast(pa.string()).cast(pa.binary())
         pieces.append(pc.binary_join_element_wise(ascii(name).encode(), length, content, b":"))
     joined = pc.binary_join_element_wise(*pieces, b"", null_handling="replace")
-    return keep(joined, structs.is_valid())
+    return null_unless(joined, structs.is_valid())
 
 
 def group_codes(table: pa.Table) -> Integers:

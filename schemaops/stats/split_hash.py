@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.readers.arrow_types import as_text, plain
 from schemaops.readers.kernels import trimmed
-from schemaops.readers.stored import as_text, plain
 from schemaops.stats.arrays import Floats, Integers
 
 try:

@@ -15,7 +15,7 @@ _MAX_PLACES = 5000
 
 
 class Tallied(NamedTuple):
-    first_place: int
+    first_position: int
     rows: int
 
 
@@ -63,7 +63,7 @@ class Tally(NamedTuple):
         for value in self.values.keys() & other.values.keys():
             ours, theirs = self.values[value], other.values[value]
             values[value] = Tallied(
-                min(ours.first_place, theirs.first_place), ours.rows + theirs.rows
+                min(ours.first_position, theirs.first_position), ours.rows + theirs.rows
             )
         return type(self)(
             self.rows + other.rows,

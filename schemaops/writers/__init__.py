@@ -1,4 +1,4 @@
-"""Write a table in the format that a file's name gives, whole or not at all."""
+"""Write a table atomically, in the format that the file's suffix names."""
 
 import gzip
 import sys

@@ -1,4 +1,4 @@
-"""Rows as lines of CSV or JSON, spelt so that the readers give the same values back."""
+"""Format rows as CSV or JSON Lines, so that the readers give the same values back."""
 
 import json
 from collections.abc import Mapping
@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.errors import SchemaopsError
+from schemaops.readers.arrow_types import as_text, from_typed_file, is_text, plain
 from schemaops.readers.cells import UNDECLARED
 from schemaops.readers.kernels import PADDING
-from schemaops.readers.stored import as_text, from_typed_file, is_text, plain
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -78,11 +78,11 @@ def _json_text(values: pa.Array, column: Column) -> pa.Array:
 def _text(values: pa.Array, column: Column) -> pa.Array:
     values = plain(from_typed_file(values))
     kind = values.type
-    is_moment = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-    if pa.types.is_nested(kind) or pa.types.is_decimal(kind) or (is_moment and column.format):
-        spell = _to_json if pa.types.is_nested(kind) else _spelt
+    is_datetime = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    if pa.types.is_nested(kind) or pa.types.is_decimal(kind) or (is_datetime and column.format):
+        to_text = _to_json if pa.types.is_nested(kind) else _scalar_text
         return pa.array(
-            [v if v is None else spell(v, column) for v in values.to_pylist()], pa.string()
+            [v if v is None else to_text(v, column) for v in values.to_pylist()], pa.string()
         )
     if pa.types.is_floating(kind):
         # `3` would be inferred as an integer.
@@ -93,7 +93,7 @@ def _text(values: pa.Array, column: Column) -> pa.Array:
     return as_text(values)
 
 
-def _spelt(value: Any, column: Column) -> str:
+def _scalar_text(value: Any, column: Column) -> str:
     if isinstance(value, Decimal):
         digits = f"{value:f}"
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
@@ -120,7 +120,7 @@ def _to_json(value: Any, column: Column = UNDECLARED) -> str:
     if isinstance(value, list | tuple):
         return f"[{','.join(_to_json(item, column.items or UNDECLARED) for item in value)}]"
     if isinstance(value, Decimal):
-        return _spelt(value, column)
+        return _scalar_text(value, column)
     if value is not None and not isinstance(value, str | int | float):
-        value = _spelt(value, column)
+        value = _scalar_text(value, column)
     return json.dumps(value, ensure_ascii=False)

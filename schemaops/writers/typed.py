@@ -1,4 +1,4 @@
-"""Parquet and Arrow files, written a group of rows at a time."""
+"""Write Parquet and Arrow files, one row group at a time."""
 
 from typing import Any
 
@@ -7,32 +7,32 @@ import pyarrow as pa
 from schemaops.errors import SchemaopsError
 
 _GROUP_ROWS, _GROUP_BYTES = 256 * 1024, 64 * 2**20
-# Each column of each waiting table takes memory, however few its rows.
-_MOST_WAITING = 16
+# Each column of each buffered table takes memory, however few its rows.
+_MAX_BUFFERED = 16
 
 
 class TypedWriter:
     def __init__(self, path: str, file: Any, is_parquet: bool) -> None:
         self._path, self._file, self._is_parquet = path, file, is_parquet
-        self._waiting: list[pa.Table] = []
+        self._buffered: list[pa.Table] = []
         self._rows = self._bytes = 0
-        # The first group settles the types, and only then can the file be begun.
+        # The first group fixes the types, and only then can the file be opened.
         self._schema: pa.Schema | None = None
         self._writer: Any = None
 
     def write(self, table: pa.Table) -> None:
-        self._waiting.append(table)
+        self._buffered.append(table)
         self._rows += len(table)
         self._bytes += table.nbytes
         if self._rows >= _GROUP_ROWS or self._bytes >= _GROUP_BYTES:
             self.flush()
-        elif len(self._waiting) >= _MOST_WAITING:
-            self._waiting = [self._joined()]
+        elif len(self._buffered) >= _MAX_BUFFERED:
+            self._buffered = [self._joined()]
 
     def flush(self) -> None:
-        if self._waiting:
+        if self._buffered:
             group = self._joined()
-            self._waiting, self._rows, self._bytes = [], 0, 0
+            self._buffered, self._rows, self._bytes = [], 0, 0
             if self._writer is None:
                 self._schema, self._writer = group.schema, self._open(group.schema)
             self._writer.write_table(group)
@@ -40,7 +40,7 @@ class TypedWriter:
     def _joined(self) -> pa.Table:
         try:
             schema = self._widest_schema() if self._schema is None else self._schema
-            alike = (t if t.schema == schema else t.cast(schema) for t in self._waiting)
+            alike = (t if t.schema == schema else t.cast(schema) for t in self._buffered)
             return pa.concat_tables(alike).combine_chunks()
         except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
             message = "A column outgrows the type of its first rows. Declare it as a string."
@@ -48,7 +48,7 @@ class TypedWriter:
 
     def _widest_schema(self) -> pa.Schema:
         """Integers are stored wider if some need it."""
-        schemas = [table.schema for table in self._waiting]
+        schemas = [table.schema for table in self._buffered]
         if not self._is_parquet:
             schemas = [pa.schema(map(_without_dictionary, s), s.metadata) for s in schemas]
         return pa.unify_schemas(schemas, promote_options="permissive")

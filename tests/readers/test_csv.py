@@ -124,7 +124,7 @@ def test_a_broken_file_gets_its_line_and_cause_and_leaks_nothing(project, conten
 
 def test_a_row_beyond_the_limit_is_refused(project, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 64)
-    monkeypatch.setattr(chunks, "LONGEST_ROW", 1000)
+    monkeypatch.setattr(chunks, "MAX_ROW_BYTES", 1000)
     assert read(project.write("a.csv", f"a,b\n1,{'x' * 900}\n"))["b"] == ["x" * 900]
     with pytest.raises(SchemaopsError, match=r"a.csv:3: .*quote left open"):
         read(project.write("a.csv", 'a,b\n1,2\n3,"\n' + "4,5\n" * 999))

@@ -72,7 +72,7 @@ def test_a_comma_after_the_last_row_is_named(project):
 @pytest.mark.parametrize("size", [1001, 2000])
 def test_the_limit_on_a_row_of_an_array_is_exact(project, monkeypatch, size):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 96)
-    monkeypatch.setattr(chunks, "LONGEST_ROW", 1000)
+    monkeypatch.setattr(chunks, "MAX_ROW_BYTES", 1000)
 
     def write(row_bytes):
         row = '{"a":"' + "x" * (row_bytes - 8) + '"}'

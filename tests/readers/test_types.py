@@ -220,7 +220,7 @@ def test_a_files_own_dates_show_their_order(project, name):
 )
 def test_an_odd_stored_type_is_a_misfit_and_no_crash(stored):
     for type_ in ("integer", "boolean", "date"):
-        assert read_cells(stored, Column(type=type_)).misfits[0].is_valid
+        assert read_cells(stored, Column(type=type_)).type_errors[0].is_valid
     assert read_cells(stored, Column(type="any")).values[0].is_valid
 
 

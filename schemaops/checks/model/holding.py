@@ -58,7 +58,7 @@ class _Hold(Measure[list[HeldRows]], frozen=True):
 
     def scan(self, block: Block) -> list[HeldRows]:
         table = pa.table({name: block.column(name) for name in self.columns})
-        places, rates = block.first_place + np.arange(block.rows), np.ones(block.rows)
+        places, rates = block.first_position + np.arange(block.rows), np.ones(block.rows)
         if isinstance(self.choice, Ids):
             chosen = self.choice.rows_in(block)
         elif self.choice and not self.choice.holds_all:

@@ -31,7 +31,7 @@ _MOST_SECONDS = 1e11
 
 class _Misfits(ColumnMeasure[Tally], frozen=True):
     def scan(self, block: Block) -> Tally:
-        misfits = block.cells(self.column).misfits
+        misfits = block.cells(self.column).type_errors
         return tally(block, None if misfits is None else misfits.is_valid())
 
 

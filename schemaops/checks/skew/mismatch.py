@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from schemaops.checks.skew.rows import is_number
 from schemaops.checks.skew.wording import number
-from schemaops.readers.stored import is_list
+from schemaops.readers.arrow_types import is_list
 from schemaops.stats.arrays import Floats, Mask, comparable, to_floats, to_mask
 from schemaops.stats.contrast import displacement
 from schemaops.stats.vectors import numbers_in

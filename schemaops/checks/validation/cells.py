@@ -163,7 +163,7 @@ class _Judge(NamedTuple):
 
     def _may_hold_shifted_cells(self) -> bool:
         """A short row may have lost an early cell, which moves private ones to the left."""
-        if "short" not in self.layout.oddities:
+        if "short" not in self.layout.irregularities:
             return False
         names, declared = list(self.layout.columns), self.dataset.schema.columns
         later = names[names.index(self.field.name) :] if self.field.name in names else []

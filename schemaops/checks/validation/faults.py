@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from schemaops.constraints.base import Constraint
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.findings import MOST_EXAMPLES
+from schemaops.readers.arrow_types import is_text
 from schemaops.readers.block import Block
 from schemaops.readers.cells import Cells, read_cells
 from schemaops.readers.kernels import surely_finite
-from schemaops.readers.stored import is_text
 from schemaops.schema.column import Column
 from schemaops.stats.arrays import Integers, group_codes, to_mask
 from schemaops.stats.tally import Tally
@@ -72,7 +72,7 @@ class _Level(NamedTuple):
         if self.rows is None or mask is None or not mask.true_count:
             return tally(self.block, mask, values)
         chosen = np.flatnonzero(to_mask(mask))
-        places = self.rows[chosen] + self.block.first_place
+        places = self.rows[chosen] + self.block.first_position
         rows = Tally.of(np.unique(places))
         if values is None or pa.types.is_nested(values.type):
             return rows

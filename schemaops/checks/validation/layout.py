@@ -10,7 +10,7 @@ from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Edit, Location
 from schemaops.privacy import COMMON_ROWS, private_names
-from schemaops.readers.block import SKIPPED_LINES, Lines
+from schemaops.readers.block import SKIPPED_LINES, LineSample
 from schemaops.text import closest, counted, quote
 
 # So many short rows are how a spreadsheet writes, not a slip.
@@ -26,7 +26,7 @@ async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
         return
     if snapshot.name in dataset.schema.snapshots:
         _check_row_count(dataset, snapshot, layout)
-    _report_oddities(dataset, snapshot, layout)
+    _report_irregularities(dataset, snapshot, layout)
     _check_columns(dataset, snapshot, layout, await _private_names(dataset, snapshot, layout))
 
 
@@ -147,12 +147,12 @@ def _check_row_count(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> No
     )
 
 
-def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
+def _report_irregularities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
     empty = tuple(Location(path) for path, names in layout.files.items() if not names)
     skipped = {
-        **{noun: layout.oddities.get(kind) for kind, noun in SKIPPED_LINES.items()},
-        "unnamed column": layout.oddities.get("unnamed"),
-        "empty file": Lines(len(empty), empty[:MOST_EXAMPLES]) if empty else None,
+        **{noun: layout.irregularities.get(kind) for kind, noun in SKIPPED_LINES.items()},
+        "unnamed column": layout.irregularities.get("unnamed"),
+        "empty file": LineSample(len(empty), empty[:MOST_EXAMPLES]) if empty else None,
     }
     for noun, lines in skipped.items():
         if lines:
@@ -165,7 +165,7 @@ def _report_oddities(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> No
                 count=lines.size,
                 locations=list(lines.locations),
             )
-    if short := layout.oddities.get("short"):
+    if short := layout.irregularities.get("short"):
         dataset.report(
             "short-row",
             "note" if short.size >= _HABITUAL else "warning",

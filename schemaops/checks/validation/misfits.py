@@ -8,8 +8,8 @@ import pyarrow as pa
 from schemaops.checks.validation.wording import LOST_UPSTREAM
 from schemaops.findings import Edit, Keys
 from schemaops.readers.kernels import matches
-from schemaops.readers.numbers import EITHER_WAY, Mark, parse_numbers
-from schemaops.readers.times import ISO, spellings_of
+from schemaops.readers.numbers import AMBIGUOUS_NUMBER, DecimalMark, parse_numbers
+from schemaops.readers.times import ISO, matching_formats
 from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.values import MISSING_MARKERS
 from schemaops.stats.tally import Tally
@@ -53,12 +53,14 @@ def explain_misfits(
 
 
 def _explain_numbers(text: pa.Array, column: Column) -> Explanation | None:
-    if column.type != "integer" and not matches(text, EITHER_WAY).false_count:
+    if column.type != "integer" and not matches(text, AMBIGUOUS_NUMBER).false_count:
         cause = " The file does not show whether that mark groups thousands or starts a fraction."
         return Explanation(
             cause, f"Set the snapshot's `decimal_mark` to `.` or `,`.{_TYPED_FILE_HINT}"
         )
-    fit_with_point, fit_with_comma = (_are_numbers(text, m) for m in (Mark.POINT, Mark.COMMA))
+    fit_with_point, fit_with_comma = (
+        _are_numbers(text, m) for m in (DecimalMark.POINT, DecimalMark.COMMA)
+    )
     if fit_with_comma and not fit_with_point:
         hint = (
             "Write all numbers one way. If that is with a comma, set the snapshot's `decimal_mark`."
@@ -74,7 +76,7 @@ def _explain_numbers(text: pa.Array, column: Column) -> Explanation | None:
 
 
 def _explain_dates(text: pa.Array, column: Column) -> Explanation | None:
-    formats = [f for f in spellings_of(text) if f not in (ISO, "%Y-%m-%d", column.format)]
+    formats = [f for f in matching_formats(text) if f not in (ISO, "%Y-%m-%d", column.format)]
     if not formats:
         return None
     choice = " or ".join(map(quote, formats))
@@ -83,7 +85,7 @@ def _explain_dates(text: pa.Array, column: Column) -> Explanation | None:
     return Explanation("", f"Write all dates one way. If it is this way, set `format` to {choice}.")
 
 
-def _are_numbers(text: pa.Array, mark: Mark) -> bool:
+def _are_numbers(text: pa.Array, mark: DecimalMark) -> bool:
     return not parse_numbers(text, "number", mark).null_count
 
 
@@ -105,8 +107,12 @@ def _type_edits(name: str, column: Column, keys: Keys, text: pa.Array) -> Iterat
 
 
 def _wider_type(column: Column, text: pa.Array) -> str:
-    if len(text) and column.type in ("integer", "decimal") and _are_numbers(text, Mark.POINT):
+    if (
+        len(text)
+        and column.type in ("integer", "decimal")
+        and _are_numbers(text, DecimalMark.POINT)
+    ):
         return "number"
-    if len(text) and column.type == "date" and spellings_of(text):
+    if len(text) and column.type == "date" and matching_formats(text):
         return "timestamp"
     return "any" if column.type in ("string", "list", "struct") else "string"

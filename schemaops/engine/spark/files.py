@@ -176,5 +176,5 @@ def _blocks(
             for number, part in zip(range(first, numbers.stop), open_(files).parts(), strict=False):
                 if number in numbers and (wanted is None or number in wanted):
                     for block in part(columns):
-                        block.first_place += first << PART_SHIFT
+                        block.first_position += first << PART_SHIFT
                         yield block

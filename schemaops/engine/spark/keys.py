@@ -136,7 +136,7 @@ def _tally(bucket: Bucket, among: Mask, with_values: bool = True) -> Tally:
     # The tally counted entries, but an entry may stand for several rows.
     rows = _rows_by_code(bucket, among)[bucket.codes[entries]]
     counted = {
-        value: first._replace(rows=int(rows[places.searchsorted(first.first_place)]))
+        value: first._replace(rows=int(rows[places.searchsorted(first.first_position)]))
         for value, first in tally.values.items()
     }
     return tally._replace(rows=int(bucket.rows[entries].sum()), values=counted)

@@ -27,7 +27,7 @@ CHUNK_BYTES = 64 * 2**20
 BUCKET_BYTES = 128 * 2**20
 # Each key is sent with a row position, a hash and a row count.
 ENTRY_BYTES = 24
-_MESSAGES = "bucket long, side long, first_place long, entries binary"
+_MESSAGES = "bucket long, side long, first_position long, entries binary"
 
 
 class KeyReader(NamedTuple):
@@ -54,7 +54,7 @@ class KeyReader(NamedTuple):
         hashed = self.hashing.scan(block)
         places = hashed.places()
         columns = {"place": from_numpy(places), "hash": from_numpy(hashed.hashes())}
-        rows = from_numpy(places - block.first_place)
+        rows = from_numpy(places - block.first_position)
         for number, name in enumerate(self.hashing.columns if self.exact else ()):
             values = block.column(name)
             columns[f"key{number}"] = values.take(rows) if len(rows) < len(values) else values
@@ -127,7 +127,7 @@ def _bucket_messages(reader: KeyReader, side: int, buckets: int, batches: Batche
             {
                 "bucket": filled.astype(np.int64),
                 "side": [side] * len(filled),
-                "first_place": [chunk["place"][0].as_py()] * len(filled),
+                "first_position": [chunk["place"][0].as_py()] * len(filled),
                 "entries": list(map(_serialised, messages)),
             }
         )
@@ -145,7 +145,7 @@ def _entries(chunk: pa.Table) -> pa.Table:
 
 
 def _read_bucket(messages: pa.Table) -> Bucket:
-    messages = messages.sort_by([("side", "ascending"), ("first_place", "ascending")])
+    messages = messages.sort_by([("side", "ascending"), ("first_position", "ascending")])
     tables = [pa.ipc.open_stream(message.as_buffer()).read_all() for message in messages["entries"]]
     entries = _concatenated(tables)
     return Bucket(

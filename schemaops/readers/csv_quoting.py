@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from schemaops.errors import SchemaopsError
+from schemaops.readers.csv_records import Records, Syntax
 from schemaops.readers.line_breaks import CR, overlapping_pieces
-from schemaops.readers.records import Records, Syntax
 
 
 class QuotingError(SchemaopsError):

@@ -13,7 +13,7 @@ Mask = NDArray[np.bool_]
 SPACE = ord(" ")
 # UTF-8 never has this byte, so it stands for the quote of a file that has none.
 NO_QUOTE = 0xFF
-_GLANCED_BYTES = 64
+_MAX_PROBED_BYTES = 64
 
 
 class Syntax(NamedTuple):
@@ -121,7 +121,7 @@ def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
 def may_have_blank_rows(array: Bytes, ends: Offsets, syntax: Syntax) -> bool:
     """Look at the first bytes of each line. The text ends with a line break."""
     empty, positions = syntax.blanks, np.append(0, ends[:-1] + 1)
-    for _ in range(_GLANCED_BYTES):
+    for _ in range(_MAX_PROBED_BYTES):
         found = array[positions]
         positions = positions[empty[found]] + 1
         if not len(positions):

@@ -1,4 +1,4 @@
-"""Find a delimited file's delimiter and header: by the schema's names, or else by its shape."""
+"""Detect a delimited file's delimiter and header: by the schema's names, or else by its shape."""
 
 import csv
 import io
@@ -9,21 +9,21 @@ from itertools import islice, tee
 from typing import NamedTuple
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.block import Oddity
+from schemaops.readers.block import Irregularity
+from schemaops.readers.csv_records import NO_QUOTE, Syntax
+from schemaops.readers.csv_titles import MAX_TITLE_ROWS, NUMERAL, Row, count_titles
 from schemaops.readers.line_breaks import first_lines, refuse_conflict
 from schemaops.readers.reader import check_names
-from schemaops.readers.records import NO_QUOTE, Syntax
-from schemaops.readers.titles import MOST_TITLE_ROWS, NUMERAL, Row, count_titles
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
-_SAMPLED_ROWS = 2 * MOST_TITLE_ROWS
+_SAMPLED_ROWS = 2 * MAX_TITLE_ROWS
 _SAMPLED_BYTES = 32 * 1024
 # A wide table's sample ends at so many cells, once it has so many rows.
-_SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 20_000, 10
+_SAMPLED_CELLS, _MIN_SAMPLED_ROWS = 20_000, 10
 # Stands for the delimiter of a file that has one column.
-_NONE = "\x1f"
-_KEPT_ROWS = 5
+_NO_DELIMITER = "\x1f"
+_FIRST_ROWS = 5
 _SEPARATORS = re.compile(r"[\s_-]+")
 # A cell of the line that psql, sqlcmd and Markdown draw below the header.
 _RULE = re.compile(r":?--[-+]*:?|")
@@ -35,7 +35,7 @@ class Dialect(NamedTuple):
     names: list[str | None]
     # The lines before the first row, and those among them where something is skipped.
     head_lines: int
-    skipped: dict[Oddity, list[int]]
+    skipped: dict[Irregularity, list[int]]
     # The cells of the first few rows of data.
     first_rows: list[list[str]]
     quotes_names: bool = False
@@ -47,21 +47,21 @@ class _Candidate(NamedTuple):
     # Which row is the header or, without one, the first of the data.
     start: int
     # How many of the schema's names that row has.
-    named: int = 0
-    # Compared after `named`.
-    merit: tuple[float, ...] = ()
+    matched: int = 0
+    # Compared after `matched`.
+    score: tuple[float, ...] = ()
 
 
 def find_dialect(
     head: bytes, path: str, spec: SnapshotSpec, declared: Mapping[str, Column]
 ) -> Dialect | None:
     """Return None if there is nothing but blank lines."""
-    if b"\0" in head[:1024]:
-        message = "This has zero bytes. If it is UTF-16, set the snapshot's `encoding` to `utf-16`."
+    if re.match(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}", head):
+        message = "This looks like UTF-16. Set the snapshot's `encoding` to `utf-16`."
         raise SchemaopsError(message, path, 1)
     line_end = head.find(b"\n", _SAMPLED_BYTES)
     refuse_conflict(head[: max(line_end, _SAMPLED_BYTES)].partition(b'"')[0], path, 1)
-    known = {_letters(name) for name in declared}
+    known = {_folded(name) for name in declared}
     best = _best_candidate(head, spec, known)
     if not best.rows:
         if re.search(rb'[^\s,;|"]', head):
@@ -69,12 +69,12 @@ def find_dialect(
         return None
     first, *later = best.rows[best.start :]
     syntax, titles = _syntax(head, best, spec), [row.line for row in best.rows[: best.start]]
-    skipped: dict[Oddity, list[int]] = {"title": titles}
+    skipped: dict[Irregularity, list[int]] = {"title": titles}
     if not spec.header:
         names = _positional([first, *later], declared, path)
         rows = _whole_rows([first, *later], names)
         return Dialect(syntax, names, first.line - 1, skipped, rows)
-    if declared and known.isdisjoint(map(_letters, first.cells)):
+    if declared and known.isdisjoint(map(_folded, first.cells)):
         _refuse_data_as_header(first, declared, path)
     header = first_lines(head, first.last_line)[len(first_lines(head, first.line - 1)) :]
     quotes_names, head_lines = header.lstrip().startswith(bytes([syntax.quote])), first.last_line
@@ -82,7 +82,7 @@ def find_dialect(
         titles.append(head_lines := later.pop(0).line)
     if (quotes_names or best.delimiter == "\t") and _has_row_names(first, later):
         first = first._replace(cells=["", *first.cells], span=first.span + 1)
-    names = _named(first, declared, path)
+    names = _header_names(first, declared, path)
     if first.cells[0] in ("", "Unnamed: 0") and names[0] not in declared and len(names) > 1:
         # Row numbers are no data. Anything else is, unless the schema leaves it out.
         is_index = all(re.fullmatch(r"\d*", row.cells[0]) for row in later if row.span > 1)
@@ -102,7 +102,7 @@ def _has_row_names(header: Row, rows: list[Row]) -> bool:
 
 
 def _whole_rows(rows: list[Row], names: list[str | None]) -> list[list[str]]:
-    return [row.cells for row in rows[:_KEPT_ROWS] if len(row.cells) == len(names)]
+    return [row.cells for row in rows[:_FIRST_ROWS] if len(row.cells) == len(names)]
 
 
 def _syntax(head: bytes, best: _Candidate, spec: SnapshotSpec) -> Syntax:
@@ -110,7 +110,7 @@ def _syntax(head: bytes, best: _Candidate, spec: SnapshotSpec) -> Syntax:
     if len(first.cells) == 1 and not spec.delimiter:
         # In a file of one column, a comma is part of the cell if it can be part of a number.
         numeric = all(NUMERAL.fullmatch(delimiter.join(row.cells)) for row in later)
-        delimiter = _NONE if numeric or delimiter != "," else delimiter
+        delimiter = _NO_DELIMITER if numeric or delimiter != "," else delimiter
     syntax = _stated_syntax(delimiter, spec)
     padded = delimiter != " " and any(
         bytes([syntax.delimiter, *spaces, syntax.quote]) in head[:_SAMPLED_BYTES]
@@ -124,7 +124,7 @@ def _stated_syntax(delimiter: str, spec: SnapshotSpec) -> Syntax:
     return Syntax(ord(delimiter), quote=quote, escape=bool(spec.escape))
 
 
-def _letters(name: str) -> str:
+def _folded(name: str) -> str:
     return _SEPARATORS.sub("", name.casefold())
 
 
@@ -139,17 +139,17 @@ def _best_candidate(head: bytes, spec: SnapshotSpec, known: set[str]) -> _Candid
             _candidate(_sample(head, _stated_syntax(d, spec), rows), d, spec, known)
             for d in offered
         )
-        return max(candidates, key=lambda candidate: (candidate.named, candidate.merit))
+        return max(candidates, key=lambda candidate: (candidate.matched, candidate.score))
 
-    # A first row with all the schema's names settles it, which counts with many small files.
+    # A first row with all the schema's names decides at once, which saves time on many small files.
     if spec.header and len(known) > 1:
-        best = best_of(1 + _KEPT_ROWS)
-        if best.named == len(known) and not best.start:
+        best = best_of(1 + _FIRST_ROWS)
+        if best.matched == len(known) and not best.start:
             return best
     return best_of(_SAMPLED_ROWS)
 
 
-def _sample(head: bytes, syntax: Syntax, most: int) -> list[Row]:
+def _sample(head: bytes, syntax: Syntax, max_rows: int) -> list[Row]:
     delimiter, head = chr(syntax.delimiter), syntax.for_parser(head) if syntax.escape else head
     text = io.TextIOWrapper(io.BytesIO(head), "utf-8", newline="")
     lines, own_lines = tee(text)
@@ -173,8 +173,8 @@ def _sample(head: bytes, syntax: Syntax, most: int) -> list[Row]:
                 spaced = written.count(f"{delimiter} ") >= span - 1 > 0
                 rows.append(Row(line, reader.line_num, cells, filled, span, spaced))
             line, cells_seen = reader.line_num + 1, cells_seen + len(cells)
-            enough_cells = cells_seen > _SAMPLED_CELLS and len(rows) > _FEWEST_SAMPLED_ROWS
-            if len(rows) == most or enough_cells:
+            enough_cells = cells_seen > _SAMPLED_CELLS and len(rows) > _MIN_SAMPLED_ROWS
+            if len(rows) == max_rows or enough_cells:
                 break
     return rows
 
@@ -182,33 +182,33 @@ def _sample(head: bytes, syntax: Syntax, most: int) -> list[Row]:
 def _candidate(rows: list[Row], delimiter: str, spec: SnapshotSpec, known: set[str]) -> _Candidate:
     if not rows:
         return _Candidate(delimiter, rows, 0)
-    start, named = count_titles(rows, spec.header), 0
+    start, matched = count_titles(rows, spec.header), 0
     if spec.header and known:
-        start, named = _row_with_names(rows, known, start)
+        start, matched = _row_with_names(rows, known, start)
     first = rows[start]
     width = len(first.cells)
     if not spec.header:
-        named = len(known) in (width, first.span)
+        matched = len(known) in (width, first.span)
     agreeing = sum(len(row.cells) in (width, first.span, width + 1) for row in rows[start:])
     # Commas also stand within numbers, so in a tie without a header they lose.
     tie = width if spec.header else 0
-    return _Candidate(delimiter, rows, start, named, (width > 1, agreeing / len(rows), tie))
+    return _Candidate(delimiter, rows, start, matched, (width > 1, agreeing / len(rows), tie))
 
 
 def _row_with_names(rows: list[Row], known: set[str], by_shape: int) -> tuple[int, int]:
     """Return the row that has the most of the schema's names, and how many."""
-    start, named = by_shape, 0
-    for number, row in enumerate(rows[: MOST_TITLE_ROWS + 1]):
-        found = len(known.intersection(map(_letters, row.cells)))
-        # Rows as full as this one may be data, which must not be passed over.
+    start, matched = by_shape, 0
+    for number, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+        found = len(known.intersection(map(_folded, row.cells)))
+        # Rows as full as this one may be data, which must not be skipped.
         below_titles = number == by_shape or all(
             above.filled < max(row.filled, 2) for above in rows[:number]
         )
-        if found > named and (not number or (below_titles and 2 * found >= row.filled)):
-            start, named = number, found
-        if named == len(known) or named >= max(2, row.filled):
+        if found > matched and (not number or (below_titles and 2 * found >= row.filled)):
+            start, matched = number, found
+        if matched == len(known) or matched >= max(2, row.filled):
             break
-    return start, named
+    return start, matched
 
 
 def _refuse_data_as_header(row: Row, declared: Mapping[str, Column], path: str) -> None:
@@ -223,11 +223,11 @@ def _refuse_data_as_header(row: Row, declared: Mapping[str, Column], path: str) 
         raise SchemaopsError(message, path, row.line)
 
 
-def _named(header: Row, declared: Mapping[str, Column], path: str) -> list[str | None]:
+def _header_names(header: Row, declared: Mapping[str, Column], path: str) -> list[str | None]:
     cells = header.cells[: header.span]
     # A name may be declared with the spaces that the file has around it.
-    spelt = {name.strip(): name for name in declared if name.strip() not in declared}
-    names = [spelt.get(cell, cell) or f"column_{i}" for i, cell in enumerate(cells, 1)]
+    padded_names = {name.strip(): name for name in declared if name.strip() not in declared}
+    names = [padded_names.get(cell, cell) or f"column_{i}" for i, cell in enumerate(cells, 1)]
     if len(set(names)) < len(names) and any(map(NUMERAL.fullmatch, names)) and not declared:
         raise no_header(path, header.line)
     check_names(names, path, header.line)

@@ -1,4 +1,4 @@
-"""Reduce the many ways that Arrow can store a value to a few."""
+"""Normalise Arrow's many physical types to a few, and convert any of them to text."""
 
 import json
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.readers.kernels import cast_all, keep
+from schemaops.readers.kernels import cast_all, null_unless, null_where, text_offsets
+from schemaops.schema.column import Column
 
 # Text that stands for values of any type: a JSON field whose types vary, or a folder's name.
 # Readers turn real large strings into `string` first.
@@ -16,7 +17,7 @@ _BINARIES = (pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixe
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-class Numeral(str):
+class JsonNumber(str):
     """A JSON number as it was written."""
 
 
@@ -79,8 +80,8 @@ def as_text(values: pa.Array) -> pa.Array:
             return pa.array([to_text(value) for value in values.to_pylist()], pa.string())
         except (OverflowError, ValueError):
             # It holds a time that Python's types cannot.
-            return outline(values)
-    # Neither may show the unit that it was stored in, which each library chooses for itself.
+            return placeholders(values)
+    # The text of a time or duration must not depend on its unit, which varies between libraries.
     if pa.types.is_time(values.type):
         return pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$|(\.\d+?)0+$", r"\1")
     if pa.types.is_duration(values.type):
@@ -93,6 +94,17 @@ def as_text(values: pa.Array) -> pa.Array:
     return text
 
 
+def without_markers(text: pa.Array, column: Column) -> pa.Array:
+    """Replace empty strings and the column's `missing_values` with null."""
+    if column.keeps_empty:
+        return text
+    if column.missing_values:
+        return null_where(text, pc.is_in(text, pa.array(["", *column.missing_values])))
+    offsets = text_offsets(text)
+    empty = offsets[1:] == offsets[:-1]
+    return null_where(text, pa.array(empty)) if empty.any() else text
+
+
 def _seconds(durations: pa.Array) -> pa.Array:
     ticks, per_second = durations.view(pa.int64()), _TICKS_PER_SECOND[durations.type.unit]
     # Long ones have more nanoseconds than a float can count, so the whole seconds are taken out.
@@ -101,10 +113,10 @@ def _seconds(durations: pa.Array) -> pa.Array:
     return pc.add(whole.cast(pa.float64(), safe=False), fraction)
 
 
-def outline(nested: pa.Array) -> pa.Array:
-    """Stand in for lists or structs where they are at fault: their contents may be private."""
+def placeholders(nested: pa.Array) -> pa.Array:
+    """Return a placeholder for each list or struct in a finding: the contents may be private."""
     shape = "[…]" if is_list(nested.type) else "{…}"
-    return keep(pa.repeat(shape, len(nested)), nested.is_valid())
+    return null_unless(pa.repeat(shape, len(nested)), nested.is_valid())
 
 
 def to_text(value: Any) -> str | None:
@@ -117,4 +129,4 @@ def _to_json(value: Any) -> str:
         return f"{{{','.join(pairs)}}}"
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_to_json, value))}]"
-    return value if type(value) is Numeral else _ENCODER.encode(value)
+    return value if type(value) is JsonNumber else _ENCODER.encode(value)

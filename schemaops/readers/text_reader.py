@@ -1,4 +1,4 @@
-"""What the formats that are read line by line share."""
+"""The base class of text readers: it reads chunks in parallel and tracks line numbers."""
 
 import zlib
 from abc import abstractmethod
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from schemaops.errors import SchemaopsError
 from schemaops.findings import MOST_EXAMPLES, Location
-from schemaops.readers.block import Block, Lines, Oddity
+from schemaops.readers.block import Block, Irregularity, LineSample
 from schemaops.readers.chunks import TextFile
 from schemaops.readers.kernels import Offsets
 from schemaops.readers.reader import DataFile, Part, Reader
@@ -26,14 +26,14 @@ class Parsed(NamedTuple):
     block: Block
     # The line that each row starts on; None if there is a row on each.
     lines: Offsets | None
-    oddities: dict[Oddity, Offsets]
+    irregularities: dict[Irregularity, Offsets]
 
 
-class LineReader(Reader):
+class TextReader(Reader):
     # What precedes the first row, and the lines of it where something is skipped.
     head = b""
-    head_oddities: Mapping[Oddity, Sequence[int]] = {}
-    # The number of columns, where a header tells it.
+    head_irregularities: Mapping[Irregularity, Sequence[int]] = {}
+    # The number of columns, where a header gives it.
     width = 0
 
     def __init__(
@@ -73,7 +73,7 @@ class LineReader(Reader):
     ) -> Iterator[Block]:
         data = read()
         try:
-            block, lines, oddities = parse(data, columns)
+            block, lines, irregularities = parse(data, columns)
         except SchemaopsError as error:
             error.line = error.line and error.line + self.text.lines_before(number)
             raise
@@ -81,12 +81,12 @@ class LineReader(Reader):
         # It would otherwise be held for as long as the block is scanned.
         del data
         self._row_lines[number] = None if lines is None else _packed(lines)
-        for kind, odd in oddities.items():
+        for kind, odd in irregularities.items():
             if len(odd):
-                block.oddities[kind] = self._noted(odd + self.text.lines_before(number))
-        for kind, skipped in self.head_oddities.items():
+                block.irregularities[kind] = self._line_sample(odd + self.text.lines_before(number))
+        for kind, skipped in self.head_irregularities.items():
             if skipped and not number:
-                block.oddities[kind] = self._noted(np.array(skipped))
+                block.irregularities[kind] = self._line_sample(np.array(skipped))
         yield block
 
     def locate(self, part: int, rows: list[int]) -> list[Location]:
@@ -98,9 +98,9 @@ class LineReader(Reader):
         before = self.text.lines_before(part)
         return [Location(self.file.path, before + line) for line in lines.tolist()]
 
-    def _noted(self, lines: Offsets) -> Lines:
+    def _line_sample(self, lines: Offsets) -> LineSample:
         examples = (Location(self.file.path, line) for line in lines[:MOST_EXAMPLES].tolist())
-        return Lines(len(lines), tuple(examples))
+        return LineSample(len(lines), tuple(examples))
 
 
 def slices(data: bytes, starts: Offsets) -> pa.Array:
@@ -117,7 +117,7 @@ def positions_within(starts: Offsets, stops: Offsets) -> Offsets:
 
 
 def _packed(lines: Offsets) -> bytes:
-    """The steps from row to row repeat, so they compress to next to nothing."""
+    """Delta-encode and compress line numbers, whose steps mostly repeat."""
     return zlib.compress(np.diff(lines, prepend=0).astype(np.int32).tobytes(), 1)
 
 

@@ -1,4 +1,4 @@
-"""Recognise folders that are a table format, whose metadata says which files hold the rows."""
+"""Interpret a folder of data: sidecar files, Hive partitions, and table formats such as Delta."""
 
 import posixpath
 from collections.abc import Callable
@@ -14,6 +14,27 @@ _METADATA = {
 }
 # What `save_to_disk` writes beside the rows, among which `map` may have left its caches.
 _HUGGING_FACE = ("dataset_dict.json", "dataset_info.json")
+# Sidecar files, which share a folder with data.
+_NOT_DATA = (".dvc", ".crc", ".md", ".rst", ".yaml", ".yml", ".py", ".ipynb", ".lock", ".sha256")
+_NOT_DATA_NAMES = ("readme", "license", "licence", "dataset_infos.json")
+
+
+def is_data_file(relative: str) -> bool:
+    """Whether a file matched by a folder or glob is data, from its path below the folder."""
+    *folders, name = relative.lower().split("/")
+    hidden = any(part.startswith((".", "_")) and "=" not in part for part in [*folders, name])
+    beside = name.endswith(_NOT_DATA) or name.removesuffix(".txt") in _NOT_DATA_NAMES
+    return not hidden and not beside and name not in ("thumbs.db", "desktop.ini")
+
+
+def partition_of(relative: str) -> tuple[tuple[str, str], ...]:
+    """Read Hive's `key=value` folders."""
+    if "=" not in relative:
+        return ()
+    from urllib.parse import unquote
+
+    pairs = (folder.partition("=") for folder in relative.split("/")[:-1])
+    return tuple((unquote(key), unquote(value)) for key, sign, value in pairs if key and sign)
 
 
 def refuse_table_format(shown: str, paths: list[str], expand: Callable[[str], list[str]]) -> None:

@@ -1,4 +1,4 @@
-"""Make delimited text regular: a row in each record, and the same number of cells in each row."""
+"""Normalise irregular delimited text, so that each record is a row of the same width."""
 
 import re
 from typing import NamedTuple
@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from schemaops.errors import SchemaopsError
-from schemaops.readers.block import Oddity
+from schemaops.readers.block import Irregularity
+from schemaops.readers.csv_quoting import check_no_merged_rows, check_quotes_close, quoting_error
+from schemaops.readers.csv_records import Mask, Records, Syntax
 from schemaops.readers.kernels import Bytes, Offsets
 from schemaops.readers.line_breaks import refuse_conflict
-from schemaops.readers.lines import positions_within
-from schemaops.readers.quoting import check_no_merged_rows, check_quotes_close, quoting_error
-from schemaops.readers.records import Mask, Records, Syntax
+from schemaops.readers.text_reader import positions_within
 from schemaops.text import counted
 
 # The row count that psql and sqlcmd print below a result.
@@ -23,15 +23,17 @@ class Rows(NamedTuple):
     text: Bytes
     # The line that each row starts on, from 1.
     lines: Offsets
-    oddities: dict[Oddity, Offsets]
+    irregularities: dict[Irregularity, Offsets]
 
 
-class Shape(NamedTuple):
+class RowParser(NamedTuple):
+    """Splits the text of one file into rows of a known width."""
+
     path: str
     syntax: Syntax
     width: int
     # Spreadsheets leave out a row's last cells when they are empty.
-    fewest_cells: int
+    min_cells: int
     # Neither the schema nor the header shows that the file uses quoting.
     may_be_unquoted: bool
 
@@ -42,7 +44,7 @@ class Shape(NamedTuple):
             check_no_merged_rows(records, self.width, self.path)
         return records
 
-    def regularised(self, data: bytes, terminated: bool = True) -> Rows:
+    def normalise(self, data: bytes, terminated: bool = True) -> Rows:
         """Drop blank rows, a footer, trailing delimiters and padding, and fill out short rows."""
         records, width = self.records(data), self.width
         array, starts, stops = np.frombuffer(data, np.uint8), records.starts, records.stops
@@ -52,13 +54,16 @@ class Shape(NamedTuple):
         blank, (delimiters, firsts) = records.blank(width), records.delimiters()
         footer = FOOTER.search(data, max(0, len(data) - FOOTER_BYTES))
         is_footer = starts == (footer.start() if footer else -1)
-        oddities: dict[Oddity, Offsets] = {"blank": lines[blank], "footer": lines[is_footer]}
+        irregularities: dict[Irregularity, Offsets] = {
+            "blank": lines[blank],
+            "footer": lines[is_footer],
+        }
         blank, cells = blank | is_footer, np.diff(firsts) + 1
         long, short = (cells > width) & ~blank, (cells < width) & ~blank
         # A long row's bytes after its last proper cell, which must all be punctuation.
         surplus = positions_within(delimiters[firsts[:-1][long] + width - 1], stops[long])
         filled = surplus[~self.syntax.blanks[array[surplus]]]
-        faulty: Mask = short & (cells < self.fewest_cells)
+        faulty: Mask = short & (cells < self.min_cells)
         faulty[starts.searchsorted(filled, "right") - 1] = True
         # If only the last row is short, and it lacks its line break, the file was cut off.
         faulty[-1] |= short[-1] and not terminated and short.sum() == 1
@@ -75,7 +80,7 @@ class Shape(NamedTuple):
         gaps = np.repeat(stops[short], width - cells[short])
         if len(gaps):
             array, kept = np.insert(array, gaps, self.syntax.delimiter), np.insert(kept, gaps, True)
-        return Rows(array[kept], lines[~blank], oddities | {"short": lines[short]})
+        return Rows(array[kept], lines[~blank], irregularities | {"short": lines[short]})
 
     def _ragged(self, text: bytes, cells: int, line: int) -> SchemaopsError:
         cause = "Is a delimiter in a cell not quoted?" if cells > self.width else "Is it cut short?"

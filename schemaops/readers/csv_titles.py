@@ -1,4 +1,4 @@
-"""Tell the title rows of a delimited file from its header, by their shape alone."""
+"""Detect title rows above a delimited file's header, from the shape of the rows alone."""
 
 import re
 from collections import Counter
@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from schemaops.schema.values import MISSING_MARKERS
 
-MOST_TITLE_ROWS = 50
+MAX_TITLE_ROWS = 50
 # A number, or a date in digits.
 NUMERAL = re.compile(r"[+-]?[\d.,]*\d\.?([eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 # Below a header, at least so many rows must show a column to be one of numbers.
-_FEWEST_DATA_ROWS = 2
+_MIN_DATA_ROWS = 2
 
 
 class Row(NamedTuple):
@@ -32,7 +32,7 @@ def count_titles(rows: list[Row], has_header: bool) -> int:
     """Return how many rows stand above the header or, without one, above the data."""
     usual = Counter(row.span for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
     narrow = 0
-    for row, following in pairwise(rows[: MOST_TITLE_ROWS + 1]):
+    for row, following in pairwise(rows[: MAX_TITLE_ROWS + 1]):
         if not _is_narrow_title(row, following, usual, has_header):
             break
         narrow += 1
@@ -64,7 +64,7 @@ def _below_wide_titles(rows: list[Row], start: int) -> int:
     Such a row has words above each column of numbers. So has a row of units, or of data that is
     all missing: each row above must therefore show some sign of being a title.
     """
-    for number in range(start + 1, min(len(rows) - _FEWEST_DATA_ROWS, MOST_TITLE_ROWS + 1)):
+    for number in range(start + 1, min(len(rows) - _MIN_DATA_ROWS, MAX_TITLE_ROWS + 1)):
         row = rows[number]
         if _looks_like_names(row) and _heads_numbers(row, rows[number + 1 :]):
             titles = pairwise(rows[start : number + 1])
@@ -85,7 +85,7 @@ def _heads_numbers(row: Row, below: list[Row]) -> bool:
     for column in range(row.span):
         cells = [other.cells[column] for other in below if other.span > column]
         cells = [cell for cell in cells if cell.lower() not in ("", *MISSING_MARKERS)]
-        if len(cells) >= _FEWEST_DATA_ROWS and all(map(NUMERAL.fullmatch, cells)):
+        if len(cells) >= _MIN_DATA_ROWS and all(map(NUMERAL.fullmatch, cells)):
             return True
     return False
 

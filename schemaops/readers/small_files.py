@@ -1,4 +1,4 @@
-"""Join the blocks of small files, since much of what a block costs does not depend on its size."""
+"""Concatenate the blocks of small files, since each block has a fixed overhead."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -31,7 +31,7 @@ def _concatenated(blocks: list[Block]) -> Block:
     whole.typed, whole.mark = first.typed, first.mark
     whole.paths = [block.path for block in blocks]
     for block in blocks:
-        for kind, lines in block.oddities.items():
-            earlier = whole.oddities.get(kind)
-            whole.oddities[kind] = earlier.merge(lines) if earlier else lines
+        for kind, lines in block.irregularities.items():
+            earlier = whole.irregularities.get(kind)
+            whole.irregularities[kind] = earlier.merge(lines) if earlier else lines
     return whole

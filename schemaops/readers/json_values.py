@@ -1,4 +1,4 @@
-"""JSON values as Arrow arrays, with no digit lost and no type forced on them."""
+"""Convert decoded JSON values to Arrow arrays, without losing digits or coercing types."""
 
 import json
 from contextlib import suppress
@@ -7,12 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from schemaops.readers.stored import UNTYPED, Numeral, to_text
+from schemaops.readers.arrow_types import UNTYPED, JsonNumber, to_text
 from schemaops.schema.column import Column
 
 # An object with more keys than this is a map of data, not a record with fields.
-MOST_FIELDS = 256
-DEEPEST = 32
+MAX_FIELDS = 256
+MAX_DEPTH = 32
 Record = dict[str, Any]
 
 
@@ -28,9 +28,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 # NaN is a missing cell, whatever the column's type.
-_CONSTANTS = {"NaN": None, "Infinity": Numeral("Infinity"), "-Infinity": Numeral("-Infinity")}
+_CONSTANTS = {"NaN": None, "Infinity": JsonNumber("Infinity"), "-Infinity": JsonNumber("-Infinity")}
 DECODER = json.JSONDecoder(
-    parse_float=Numeral, parse_constant=_CONSTANTS.get, object_pairs_hook=_object
+    parse_float=JsonNumber, parse_constant=_CONSTANTS.get, object_pairs_hook=_object
 )
 
 
@@ -44,9 +44,9 @@ def from_objects(values: list[Any], column: Column | None, depth: int = 0) -> pa
     if kinds == {int}:
         with suppress(OverflowError):
             return pa.array(values, pa.int64())
-    elif kinds <= {int, Numeral} and declared == "number":
+    elif kinds <= {int, JsonNumber} and declared == "number":
         return pa.array([v if v is None else float(str(v)) for v in values], pa.float64())
-    elif declared != "any" and depth < DEEPEST:
+    elif declared != "any" and depth < MAX_DEPTH:
         if column and is_map(column):
             values = [_entries(value) if type(value) is dict else value for value in values]
             kinds = kinds_of(values)
@@ -78,10 +78,10 @@ def _lists(values: list[Any], items: Column | None, depth: int) -> pa.Array:
 def _structs(values: list[Any], column: Column | None, depth: int) -> pa.Array | None:
     names = list(dict.fromkeys(chain.from_iterable(filter(None, values))))
     declared = (column and column.columns) or {}
-    if len(names) > MOST_FIELDS + len(declared):
+    if len(names) > MAX_FIELDS + len(declared):
         if not column or column.type != "struct":
             return None
-        names = list(dict.fromkeys([*declared, *names[:MOST_FIELDS]]))
+        names = list(dict.fromkeys([*declared, *names[:MAX_FIELDS]]))
     if not names:
         return pa.array(values, pa.struct([]))
     fields = [
