@@ -18,7 +18,7 @@ _MIN_ROWS = 50
 # An outlier lies this many times the range of the other values beyond them, and this many times
 # the length of their tail, so that a heavy tail's largest values are none.
 _MIN_RANGES, _MIN_TAILS = 5, 50
-_SAMPLE_STEP = 64
+_SAMPLE_STEP = 32
 
 
 class Extremes(NamedTuple):
@@ -33,11 +33,17 @@ class Extremes(NamedTuple):
 
 
 def _largest(values: Floats) -> Floats:
-    if len(values) > _TAIL * _SAMPLE_STEP:
-        # Only what exceeds a sample's largest values needs sorting.
-        floor = _largest(values[::_SAMPLE_STEP])[-1]
-        values = np.append(values[values > floor], np.full(_TAIL, floor))
     return np.sort(values)[::-1][:_TAIL].copy()
+
+
+def _candidates(values: Floats) -> Floats:
+    """Return few values with the same extremes: only those beyond a sample's can matter."""
+    sample = np.sort(values[::_SAMPLE_STEP])
+    sample = sample[np.isfinite(sample)]
+    if len(sample) >= 2 * _TAIL:
+        low, high = sample[_TAIL - 1], sample[-_TAIL]
+        values = np.append(values[(values < low) | (values > high)], np.repeat([low, high], _TAIL))
+    return values[np.isfinite(values)]
 
 
 class FindExtremes(ColumnMeasure[Extremes], frozen=True):
@@ -46,8 +52,7 @@ class FindExtremes(ColumnMeasure[Extremes], frozen=True):
         filled = len(values) - values.null_count + (misfits is not None)
         if block.declared[self.column].type not in NUMERIC:
             return Extremes(filled)
-        numbers = to_floats(values.drop_null())
-        numbers = numbers if (finite := np.isfinite(numbers)).all() else numbers[finite]
+        numbers = _candidates(to_floats(values))
         return Extremes(filled, _largest(numbers), _largest(-numbers))
 
 
