@@ -158,4 +158,5 @@ def _shared_codes(left: pa.Table, right: pa.Table) -> tuple[Integers, Integers]:
 def _tally(rows: Rows, chosen: Integers) -> Tally:
     single = rows.table.num_columns == 1
     values = rows.table.column(0).combine_chunks().take(from_numpy(chosen)) if single else None
-    return Tally.of(rows.places[chosen], values)
+    # A shuffle keeps only a few places for each key, and the engines must agree.
+    return Tally.of(rows.places[chosen], values)._replace(all_places=())

@@ -21,7 +21,7 @@ BLOCK_ROWS, BUCKETS = 100, 3
 
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
-    monkeypatch.setattr(shuffle, "RUN_BYTES", 10_000)
+    monkeypatch.setattr(shuffle, "CHUNK_BYTES", 10_000)
     monkeypatch.setattr(keys, "_RANKED_ROWS", 200)
 
 

@@ -139,4 +139,4 @@ def _tally(bucket: Bucket, among: Mask, with_values: bool = True) -> Tally:
         value: first._replace(rows=int(rows[places.searchsorted(first.first_position)]))
         for value, first in tally.values.items()
     }
-    return tally._replace(rows=int(bucket.rows[entries].sum()), values=counted)
+    return tally._replace(rows=int(bucket.rows[entries].sum()), values=counted, all_places=())
