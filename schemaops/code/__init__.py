@@ -1,17 +1,17 @@
-"""Rules about source code: Python, notebooks and SQL.
+"""Static checks of Python, notebooks and SQL, for nondeterminism and for leakage.
 
-| Module                 | Job                                                              |
-|------------------------|------------------------------------------------------------------|
-| `review`               | Takes one file from its bytes to findings. Start reading here.   |
-| `sources`              | Cuts a file or a notebook into Python and SQL                    |
-| `python`               | Decides how deeply a Python file needs to be followed            |
-| `flow`                 | Follows it in the order it would run, without running it         |
-| `modules`              | Finds the repository's modules that it imports                   |
-| `values`, `candidates` | What is known of each value, and the possible faults it carries  |
-| `rules`                | See each library call, and confirm or dismiss candidates         |
-| `facts`                | What libraries do, as tables                                     |
-| `sql`                  | The same rules for SQL, on tokens                                |
-| `ignores`, `suppress`  | Read and write `ignore` comments                                 |
+| Module                   | Job                                                               |
+|--------------------------|-------------------------------------------------------------------|
+| `analyzer`               | Takes one file from its bytes to findings. Start reading here.    |
+| `sources`                | Extracts the Python and SQL from a file or a notebook             |
+| `python`                 | Decides how deeply a Python file needs to be analyzed             |
+| `flow`                   | Data-flow analysis: interprets the code without running it        |
+| `modules`                | Finds the repository's modules that a file imports                |
+| `values`, `candidates`   | What is known of each value, and the possible findings it carries |
+| `rules`                  | See each library call, and confirm or dismiss candidates          |
+| `facts`                  | Tables of what each library's functions do                        |
+| `sql`                    | The determinism rules for SQL, on tokens                          |
+| `ignores`, `add_ignores` | Read and write `ignore` comments                                  |
 """
 
 import os
@@ -23,8 +23,8 @@ from schemaops.cache import Inputs
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Finding, Result, Unchecked
 
-# Fewer files than this are checked before another process would have paid for itself.
-_FILES_PER_PROCESS = 100
+# With fewer files than this, starting a worker process costs more than it saves.
+_MIN_FILES_PER_PROCESS = 100
 
 
 class _NotCachedError(Exception):
@@ -33,41 +33,41 @@ class _NotCachedError(Exception):
 
 def check_sources(inputs: Inputs, paths: list[str]) -> Result:
     found: dict[str, Result] = {}
-    waiting = []
+    uncached = []
     for path in paths:
         try:
-            found[path] = _check(inputs, _refuse, path)
+            found[path] = _check(inputs, _cached_only, path)
         except _NotCachedError:
-            waiting.append(path)
-    if waiting:
+            uncached.append(path)
+    if uncached:
         # A run that is wholly cached never imports the analysis.
-        from schemaops.code.review import Reviewer
+        from schemaops.code.analyzer import Analyzer
 
-        check = partial(_check, inputs, Reviewer().review)
-        found |= zip(waiting, _check_all(check, waiting), strict=True)
+        check = partial(_check, inputs, Analyzer().analyze)
+        found |= zip(uncached, _check_all(check, uncached), strict=True)
     result = Result()
     for path in paths:
         result.extend(found[path])
     return result
 
 
-def _check(inputs: Inputs, review: Callable[[str, Inputs], list[Finding]], path: str) -> Result:
+def _check(inputs: Inputs, analyze: Callable[[str, Inputs], list[Finding]], path: str) -> Result:
     try:
-        findings = inputs.remembered(f"code {path}", list[Finding], partial(review, path))
+        findings = inputs.remembered(f"code {path}", list[Finding], partial(analyze, path))
     except SchemaopsError as error:
         return Result(unchecked=[Unchecked.of(error)])
     return Result(findings=findings, source_files=1)
 
 
-def _refuse(path: str, inputs: Inputs) -> list[Finding]:
-    """Stands in for the analysis, to get only what the cache holds."""
+def _cached_only(path: str, inputs: Inputs) -> list[Finding]:
+    """Replace the analysis in the first pass, which only collects cached results."""
     raise _NotCachedError
 
 
 def _check_all(check: Callable[[str], Result], paths: list[str]) -> list[Result]:
     # Elsewhere a new process would import the caller's main module again, and so run it.
     if sys.platform == "linux":
-        processes = min(len(os.sched_getaffinity(0)), len(paths) // _FILES_PER_PROCESS)
+        processes = min(len(os.sched_getaffinity(0)), len(paths) // _MIN_FILES_PER_PROCESS)
         if processes > 1:
             from schemaops.code.workers import in_processes
 

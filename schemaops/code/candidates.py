@@ -1,4 +1,4 @@
-"""Possible faults, which the rules confirm or dismiss as they see what becomes of a value."""
+"""Candidate findings, which the rules confirm or dismiss once they see how a value is used."""
 
 from typing import Literal
 
@@ -6,21 +6,21 @@ from msgspec import Struct
 
 from schemaops.findings import Severity
 
-# Which rows a value holds: a number for where they were loaded, then one for each selection that
-# narrowed them. So rows are a part of other rows if their lineage starts with the other's.
+# Which rows a value holds: an id for the call that loaded them, then one for each selection since.
+# One set of rows is a subset of another if its lineage starts with the other's.
 Lineage = tuple[int, ...]
 # The selection of a single row.
 ONE_ROW = -1
 
-# What a candidate is about, which decides what can confirm or dismiss it. Some change topic.
-Topic = Literal[
+# A candidate's category decides what can confirm or dismiss it. It may change along the way.
+Category = Literal[
     "",
     # unseeded-random
     "draw",  # Random numbers, drawn at once.
     "scalar",  # One number from the standard library, which may only be a delay or an id.
     "generator",  # A generator object that was made without a seed.
     "entropy",  # A value that cannot be seeded, such as a UUID.
-    "weights",  # A layer's first weights, which matter only if it is trained.
+    "weights",  # A layer's initial weights, which matter only if it is trained.
     "estimator",  # This and the next three draw when they are used, not when they are made.
     "splitter",
     "loader",
@@ -28,7 +28,7 @@ Topic = Literal[
     # unstable-hash
     "hash",  # A hash function that differs between runs.
     "digest",  # A stable hash function of a key that differs between runs.
-    "id",  # Either of those, where it may differ: in a token, or in a set for lookups.
+    "id",  # Either of those, where it is allowed to differ: a token, or a key for lookups.
     "bucket",  # Any of those, once it has picked a bucket or seeded a generator.
     # unstable-order
     "set",
@@ -37,15 +37,15 @@ Topic = Literal[
     "reshuffled",  # A `tf.data` set that is shuffled anew on each pass.
     # fit-before-split
     "fitted",  # A step that has learned from rows, but has not changed any yet.
-    "statistic",  # Likewise, a mean or a similar figure.
+    "statistic",  # Likewise, an aggregate such as a mean.
     "group mean",
-    "ranking",  # Likewise, scores by which columns may be chosen.
+    "ranking",  # Likewise, scores for feature selection.
     "applied",  # Any of those, once it has changed data.
 ]
 
 
 class Site(Struct, frozen=True):
-    """A place in the checked file."""
+    """The position of a candidate in the analyzed file."""
 
     line: int
     # The first and last lines on which an `ignore` comment counts.
@@ -61,10 +61,10 @@ class Site(Struct, frozen=True):
 
 
 class Candidate(Struct, eq=False):
-    """A possible fault. It is reported if it ends up confirmed and not dismissed."""
+    """A possible finding. It is reported if it ends up confirmed and not dismissed."""
 
     rule: str
-    topic: Topic
+    category: Category
     site: Site
     message: str
     hint: str
@@ -77,5 +77,5 @@ class Candidate(Struct, eq=False):
     rows: frozenset[Lineage] = frozenset()
     # The columns that a fit has changed, or none if that is not known.
     columns: frozenset[object] = frozenset()
-    # Other unstable orders that are kept if this one is.
+    # Other unstable orders that are confirmed together with this one.
     linked: "tuple[Candidate, ...]" = ()

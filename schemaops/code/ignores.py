@@ -1,4 +1,4 @@
-"""`schemaops: ignore[RULE]` comments."""
+"""Read `schemaops: ignore[RULE]` comments, and match them to findings."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from schemaops.code.candidates import Candidate, Site
 from schemaops.code.sources import Source
-from schemaops.code.sql.tokens import TOKEN
+from schemaops.code.sql.tokens import LEXEME
 from schemaops.text import did_you_mean, quote
 
 _MARKER = "schemaops:"
@@ -32,7 +32,7 @@ class Ignores:
     """The comments of one file."""
 
     def __init__(self, source: Source) -> None:
-        # A comment speaks of its own line or, if it stands alone, of the next one with code.
+        # A comment applies to its own line or, if it stands alone, of the next one with code.
         self._by_target: defaultdict[int, list[Ignore]] = defaultdict(list)
         lines = source.lines
         marked = [number for number, line in enumerate(lines, 1) if _MARKER in line]
@@ -44,8 +44,8 @@ class Ignores:
                     Ignore(rule.strip(), number, reason) for rule in (comment[1] or "").split(",")
                 ]
 
-    def claim(self, fault: Candidate) -> list[Ignore]:
-        """Return the comments that speak of the fault, which now count as used."""
+    def matching(self, fault: Candidate) -> list[Ignore]:
+        """Return the comments that apply to the fault, and mark them as used."""
         first, last = fault.site.span
         lines = range(first, last + 1) if self._by_target else ()
         near = [ignore for line in lines for ignore in self._by_target.get(line, ())]
@@ -70,7 +70,7 @@ def _next_code_line(lines: list[str], number: int) -> int:
 def _marked_lines_in_strings(source: Source) -> set[int]:
     lines = set()
     for lines_before, query in source.queries:
-        for token in TOKEN.finditer(query):
+        for token in LEXEME.finditer(query):
             if token.lastgroup == "text" and _MARKER in token[0]:
                 position = token.start() + token[0].index(_MARKER)
                 lines.add(lines_before + 1 + query.count("\n", 0, position))

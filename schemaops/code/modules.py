@@ -1,4 +1,4 @@
-"""Find and parse the repository's own modules, looking only through `Inputs`."""
+"""Resolve imports to the repository's own modules, and parse those modules."""
 
 import ast
 import posixpath
@@ -16,7 +16,7 @@ from schemaops.errors import SchemaopsError
 _TOP_LEVEL_SEEDING = re.compile(rb"^(?!def |from |import |[\s#]).*seed\w*\(", re.MULTILINE)
 
 
-class Outline(NamedTuple):
+class ParsedModule(NamedTuple):
     # The functions and classes, which need not be defined until they are used.
     definitions: dict[str, Value]
     # The rest, which runs on import.
@@ -52,8 +52,8 @@ class Modules:
     def seeds_on_import(self, module: Module) -> bool:
         return _seeds_at_top_level(self.source(module.path))
 
-    def outline(self, module: Module) -> Outline:
-        return _outline(self.source(module.path), module.path)
+    def parsed(self, module: Module) -> ParsedModule:
+        return _parse_module(self.source(module.path), module.path)
 
     def source(self, path: str) -> bytes:
         if path not in self._sources:
@@ -64,8 +64,8 @@ class Modules:
                 self._sources[path] = b""
         return self._sources[path]
 
-    def agrees_with(self, earlier: "Modules") -> bool:
-        """Whether each file that `earlier` looked at is as it was. Those looks become ours."""
+    def is_unchanged_since(self, earlier: "Modules") -> bool:
+        """Whether the files that `earlier` read are unchanged. They become cache inputs too."""
         return all(self._is_file(p) == known for p, known in earlier._exists.items()) and all(
             self.source(path) == known for path, known in earlier._sources.items()
         )
@@ -85,20 +85,20 @@ class Modules:
 
 # Many scripts import the same few modules, so what depends on a module alone is kept.
 @lru_cache(maxsize=64)
-def _outline(source: bytes, path: str) -> Outline:
+def _parse_module(source: bytes, path: str) -> ParsedModule:
     try:
         body = parse(source)
     except PARSE_ERRORS:
         body = []
-    # What is bound twice must be bound in order.
+    # A name that is bound twice cannot be defined lazily, since the order matters.
     times_bound = Counter(name for node in body for name in _names_bound_by(node))
-    outline = Outline({}, [])
+    parsed = ParsedModule({}, [])
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef) and times_bound[node.name] == 1:
-            outline.definitions[node.name] = Value(code=LazyDefinition(node, path))
+            parsed.definitions[node.name] = Value(code=LazyDefinition(node, path))
         else:
-            outline.statements.append(node)
-    return outline
+            parsed.statements.append(node)
+    return parsed
 
 
 def _names_bound_by(node: ast.AST) -> list[str]:

@@ -1,10 +1,10 @@
-"""Check Python source, from a file or a notebook, as deeply as its text calls for."""
+"""Analyze the Python of a file or notebook. A text search first skips what cannot have faults."""
 
 import ast
 import re
 
 from schemaops.code.candidates import Candidate
-from schemaops.code.facts.kinds import DATA_LIBRARIES
+from schemaops.code.facts.return_types import DATA_LIBRARIES
 from schemaops.code.flow.program import follow
 from schemaops.code.modules import Modules
 from schemaops.code.rules.context import Context
@@ -12,12 +12,12 @@ from schemaops.code.sql.embedded import faults_in_strings
 
 # These start with a newline, not `^`, since a literal is searched for several times faster.
 _IMPORTS = re.compile(r"\n[ \t]*(?:lazy +)?(?:from +(\w+)|import +([\w., ]+))")
-_RUNS = re.compile(r"\n(?:if __name__|for |with |[\w.]+\()")
-_DEFINES = re.compile(r"\n(?:def|class) ")
+_TOP_LEVEL_CODE = re.compile(r"\n(?:if __name__|for |with |[\w.]+\()")
+_DEFINITION = re.compile(r"\n(?:def|class) ")
 _TEST_FILE = re.compile(r"(^|/)tests?/(.*/)?test_[^/]*\.py$")
-# One of these, or two of the next, show that a file handles data without a library for it.
+# A file that imports no data library is data code if it has one data word, or two weak ones.
 _DATA_WORDS = ("train", "vocab", "dataset", "corpus", "holdout")
-_DATA_HINTS = ("csv", "jsonl", "shard", "sample", "label_", "feature_", "image", "shuffle")
+_WEAK_DATA_WORDS = ("csv", "jsonl", "shard", "sample", "label_", "feature_", "image", "shuffle")
 # Without one of these, a module that runs nothing and handles no data holds no fault.
 _TRIGGERS = ("andom", "hash(", "hashlib", "seed", "enumerate(set", "zip(set", "listdir", "glob(")
 
@@ -27,9 +27,13 @@ def faults_in(
 ) -> list[Candidate]:
     text = "\n".join(["", *lines])
     lowered, libraries = text.lower(), _imported_packages(text)
-    is_data_code = not DATA_LIBRARIES.isdisjoint(libraries) or _speaks_of_data(lowered)
-    defines = _DEFINES.search(text) is not None
-    runs = path.endswith(".ipynb") or _RUNS.search(text) or not (defines or "__init__" in path)
+    is_data_code = not DATA_LIBRARIES.isdisjoint(libraries) or _mentions_data(lowered)
+    defines = _DEFINITION.search(text) is not None
+    runs = (
+        path.endswith(".ipynb")
+        or _TOP_LEVEL_CODE.search(text)
+        or not (defines or "__init__" in path)
+    )
     if not (is_data_code or runs or any(word in text for word in _TRIGGERS)):
         return []
     is_script = runs and (is_data_code or "\nif __name__" in text or not defines)
@@ -54,9 +58,9 @@ def _imported_packages(text: str) -> frozenset[str]:
     return frozenset(name.replace(".", " ").split()[0] for name in modules if name.strip(" ."))
 
 
-def _speaks_of_data(text: str) -> bool:
+def _mentions_data(text: str) -> bool:
     def starts_a_word(word: str) -> bool:
         # The look-behind comes last, so that the literal is searched for first.
         return word in text and re.search(f"{word}(?<![a-z]{word})", text) is not None
 
-    return any(map(starts_a_word, _DATA_WORDS)) or sum(map(starts_a_word, _DATA_HINTS)) >= 2
+    return any(map(starts_a_word, _DATA_WORDS)) or sum(map(starts_a_word, _WEAK_DATA_WORDS)) >= 2

@@ -1,4 +1,4 @@
-"""Turn a file into the pieces of code that it holds."""
+"""Extract the Python and SQL from a source file or a Jupyter notebook."""
 
 import ast
 import io
@@ -44,7 +44,7 @@ class _Notebook(msgspec.Struct):
 
 
 class Source:
-    """A file's code. A notebook's cells are laid end to end, and lines count over them all."""
+    """A file's code. A notebook's cells are concatenated, and lines are numbered across them."""
 
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path

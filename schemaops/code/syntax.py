@@ -1,10 +1,10 @@
-"""Parsing, and what the way that code is written tells of it."""
+"""Parse Python, and answer questions about the syntax tree that need no data flow."""
 
 import ast
 import warnings
 from collections.abc import Iterator
 
-from schemaops.code.facts.orders import JOINS, LOGS
+from schemaops.code.facts.orders import CONCATENATIONS, LOGS
 
 Node = ast.expr | ast.stmt
 ForLoop = ast.For | ast.AsyncFor
@@ -13,7 +13,7 @@ PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 def parse(source: str | bytes) -> list[ast.stmt]:
     with warnings.catch_warnings():
-        # Such as a bad escape in a string, which is for a linter to tell.
+        # Such as a bad escape in a string, which is a linter's job to report.
         warnings.simplefilter("ignore")
         return ast.parse(source).body
 
@@ -30,7 +30,7 @@ def last_name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
-def spelled(node: ast.Call) -> str:
+def callee_text(node: ast.Call) -> str:
     """Return the callee as it is written, without what a method is called on if that is long."""
     parts, callee = [], node.func
     while isinstance(callee, ast.Attribute):
@@ -53,13 +53,13 @@ def only_logs(node: ast.AST) -> bool:
 
 def appends_to_itself(node: ast.Assign) -> bool:
     """Whether this is like `whole = concat([whole, part])`."""
-    if not isinstance(node.value, ast.Call) or last_name(node.value.func) not in JOINS:
+    if not isinstance(node.value, ast.Call) or last_name(node.value.func) not in CONCATENATIONS:
         return False
     target = ast.unparse(node.targets[0])
     return any(ast.unparse(part) == target for part in ast.walk(node.value))
 
 
-def hands_out_ids(value: ast.expr, target: ast.Subscript, counters: set[str]) -> bool:
+def assigns_ids(value: ast.expr, target: ast.Subscript, counters: set[str]) -> bool:
     """Whether this is like `ids[word] = len(ids)`, or stores one of the counters."""
     if f"len({ast.unparse(target.value)})" in ast.unparse(value):
         return True
@@ -75,7 +75,7 @@ def uses_position(loop: ForLoop) -> bool:
 
 
 def counters_of(loop: ForLoop, numbered: bool) -> set[str]:
-    """Return the names that count the loop's rounds."""
+    """Return the variables that count the loop's iterations."""
     names = {
         node.target.id
         for node in ast.walk(loop)

@@ -1,4 +1,4 @@
-"""What is known of a value without running the code."""
+"""Abstract values: what the analysis knows of a Python value without running the code."""
 
 import ast
 import re
@@ -9,15 +9,15 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from schemaops.code.candidates import ONE_ROW, Candidate, Lineage, Topic
+from schemaops.code.candidates import ONE_ROW, Candidate, Category, Lineage
 
 UNKNOWN: Any = object()
-# What `Value.volatile` says of a random number.
-A_DRAW = "a random draw"
-# Stands for the rows of a polars expression, which has none of its own.
+# The `Value.volatile` of a random number.
+RANDOM_NUMBER = "a random draw"
+# A placeholder for the rows of a polars expression, which is not bound to a frame yet.
 EXPRESSION_ROWS = frozenset[Lineage]([(-2,)])
 # These bound the work of one step, whatever the code.
-_MOST_LINEAGES, _MOST_ITEMS = 8, 12
+_MAX_LINEAGES, _MAX_ITEMS = 8, 12
 _NUMBER_TYPE = re.compile(r"(\w+\.)?(u?int|float|long)\d*$", re.IGNORECASE)
 
 # A rough type, or "" if it is not known.
@@ -27,7 +27,7 @@ Kind = Literal[
     "pandas", "polars", "spark", "dask", "datasets", "stream", "tfdata",
     "scipy", "torch", "distribution", "generator", "faker", "digest", "model", "parser",
     "mask",  # The result of a comparison.
-    "statistic",  # A mean or a similar figure of many rows.
+    "statistic",  # An aggregate of many rows, such as a mean.
     "numbered",  # The result of `enumerate` or `zip`.
     "walk",  # The result of `os.walk`.
     "training index", "test index",  # What a splitter yields.
@@ -46,32 +46,32 @@ Role = Literal["", Learns, "search", "grouped", "window"]
 
 
 class Value(Struct, eq=False):
-    """Every field is empty unless something is known."""
+    """An abstract value. Each field is empty unless the analysis knows something about it."""
 
     const: Any = UNKNOWN
     # The dotted name, when this is a library's module, function or class.
     ref: str = ""
     kind: Kind = ""
-    # One of the objects in `flow.scopes`, when the repository defines it.
+    # The function, class, instance or module (see `flow.scopes`), if the repository defines it.
     code: Any = None
-    # Any one element; each element; the entries with constant keys.
+    # A typical element; all the elements, in order; the dict entries with constant keys.
     item: "Value | None" = None
     items: "tuple[Value, ...] | None" = None
     fields: "dict[str, Value] | None" = None
     # What makes it differ from run to run, such as "the clock".
     volatile: str = ""
-    # Whether it is volatile on some paths only.
+    # Whether it is volatile only on some paths, as in `seed or time.time()`.
     fallback: bool = False
-    # The possible faults that it was computed from.
+    # The candidates that it was computed from, as in taint analysis.
     taints: frozenset[Candidate] = frozenset()
     # Set when the elements come in no fixed order.
     order: Candidate | None = None
-    # How many loops over something unordered were under way when it was made.
+    # The number of enclosing loops over unordered collections when it was created.
     depth: int = 0
     # The rows that it holds, and the column if it is a single one.
     rows: frozenset[Lineage] = frozenset()
     column: str = ""
-    # Whether it was just picked out of more rows.
+    # Whether it is the direct result of selecting rows, as `df[mask]` is.
     selected: bool = False
     trait: Trait = ""
     role: Role = ""
@@ -79,8 +79,8 @@ class Value(Struct, eq=False):
     def tainted(self, candidate: Candidate) -> "Value":
         return replace(self, taints=self.taints | {candidate})
 
-    def taints_of(self, *topics: Topic) -> list[Candidate]:
-        return [taint for taint in self.taints if taint.topic in topics]
+    def taints_of(self, *categories: Category) -> list[Candidate]:
+        return [taint for taint in self.taints if taint.category in categories]
 
     def with_parts(self) -> list["Value"]:
         return [self, *(self.items or ()), *(self.fields or {}).values()]
@@ -97,7 +97,7 @@ NUMBER = Value(kind="number")
 
 
 class Call(Struct):
-    """A call of something that the repository does not define."""
+    """A call of a library's function or method, with its evaluated arguments."""
 
     node: ast.Call
     # `numpy.random.rand` for a function; `polars:sample` for a method, by the receiver's kind.
@@ -154,7 +154,7 @@ def derived_from(values: Iterable[Value], kind: Kind = "") -> Value:
 
 
 def either(one: Value, other: Value) -> Value:
-    """Return what holds of a value that may be the one or the other."""
+    """Join two values: return what is known of a value that may be either of them."""
     if one is other:
         return one
     # None and an empty collection are placeholders, so the other value says more.
@@ -178,7 +178,7 @@ def either(one: Value, other: Value) -> Value:
         # `if ordered: names = sorted(names)` is a choice that its author has made.
         order=None if "sorted" in (one.trait, other.trait) else one.order or other.order,
         depth=one.depth,
-        rows=one.rows | other.rows if len(one.rows) < _MOST_LINEAGES else one.rows,
+        rows=one.rows | other.rows if len(one.rows) < _MAX_LINEAGES else one.rows,
         selected=one.selected and other.selected,
         role=one.role if one.kind == other.kind == "model" else "",
     )
@@ -195,8 +195,8 @@ def sequence(values: Sequence[Value], kind: Kind) -> Value:
 
 
 def element(value: Value) -> Value:
-    """Return any one of the things that iterating over the value gives."""
-    if value.items and len(value.items) <= _MOST_ITEMS:
+    """Return a typical element of an iterable value."""
+    if value.items and len(value.items) <= _MAX_ITEMS:
         return reduce(either, value.items)
     rows = value.rows and frozenset([(*lineage, ONE_ROW) for lineage in value.rows])
     if item := value.item:

@@ -1,4 +1,4 @@
-"""Check files in forked processes."""
+"""Analyze source files in parallel, in forked processes."""
 
 import gc
 import multiprocessing

@@ -39,7 +39,7 @@ def _with_waivers(
     content: bytes, path: str, findings: list[Finding], reason: str, until: date | None
 ) -> bytes:
     if findings[0].dataset is None:
-        from schemaops.code.suppress import add_ignore_comments
+        from schemaops.code.add_ignores import add_ignore_comments
 
         return add_ignore_comments(path, content, findings, reason=reason, until=until)
     file = parse_schema(content, path)

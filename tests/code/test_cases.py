@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from schemaops.code.review import Reviewer
+from schemaops.code.analyzer import Analyzer
 
 RULES = {
     "unseeded": "unseeded-random",
@@ -57,6 +57,6 @@ def test_case(title, text):
         for word in re.findall(r" !([a-z]+)", line)
     }
     inputs = Files({path: re.sub(r" +![a-z]+", "", content) for path, content in files.items()})
-    review = Reviewer().review
-    found = {(p, f.locations[0].line, f.rule) for p in files for f in review(p, inputs)}
+    analyze = Analyzer().analyze
+    found = {(p, f.locations[0].line, f.rule) for p in files for f in analyze(p, inputs)}
     assert found == expected

@@ -8,8 +8,8 @@ from datetime import date
 
 import pytest
 
+from schemaops.code.add_ignores import add_ignore_comments
 from schemaops.code.flow import expressions
-from schemaops.code.suppress import add_ignore_comments
 from schemaops.errors import SchemaopsError
 
 DRAW = "import numpy as np\nrows = np.random.permutation(9)"
@@ -137,9 +137,9 @@ def test_what_a_run_imports(project):
         subprocess.run(command, cwd=project.root, capture_output=True, text=True).stderr
         for _ in range(2)
     )
-    assert "schemaops.code.review" in first
+    assert "schemaops.code.analyzer" in first
     assert not any(name in first for name in ("pyarrow", "pydantic", "numpy"))
-    assert "schemaops.code.review" not in second
+    assert "schemaops.code.analyzer" not in second
 
 
 def test_many_files_give_the_same_findings_in_order(project):

@@ -1,1 +1,1 @@
-"""What libraries do, as tables. Adding a library is adding rows."""
+"""Tables of what each library's functions do. To support a library, add rows to them."""

@@ -1,4 +1,4 @@
-"""Which steps learn from the rows they are given, and which calls hold rows out."""
+"""The preprocessing steps that learn from data, and the calls that split off a test set."""
 
 from schemaops.code.facts.tables import Table, entries, words
 from schemaops.code.values import UNKNOWN, Call, Learns

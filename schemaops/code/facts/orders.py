@@ -1,10 +1,10 @@
-"""Which calls give things in no fixed order, and which depend on the order they are given."""
+"""The library calls whose results have no fixed order, and those that depend on order."""
 
 from typing import Literal
 
 from schemaops.code.facts.tables import Table, entries, words
 
-# These return a list, so the order is frozen at once. The other listings are lazy.
+# These return a list, so the order is materialized at once. The other listings are lazy.
 LISTS = words("os.listdir glob.glob")
 LISTINGS = LISTS | words("os.scandir os.walk glob.iglob")
 LISTING_METHODS = words("glob rglob iterdir")
@@ -12,20 +12,20 @@ SET_ALGEBRA = words("union intersection difference symmetric_difference copy")
 
 # What a function does with the order of its argument.
 Use = Literal[
-    "passes",  # The result is as unordered as the argument.
-    "freezes",  # The result holds that order, which matters if it is used.
+    "lazy",  # The result is as unordered as the argument.
+    "materializes",  # The result holds that order, which matters if it is used.
     "stacks",  # The result is a table with its rows in that order.
-    "numbers",  # Positions are handed out in that order.
-    "decides",  # The order decides which rows or numbers come out.
+    "enumerates",  # Positions are handed out in that order.
+    "selects",  # The order decides which rows or numbers come out.
 ]
 USES: Table[Use] = Table(
     {
-        **entries("builtins.", "iter map filter reversed", "passes"),
+        **entries("builtins.", "iter map filter reversed", "lazy"),
         **entries(
-            "", "itertools.chain itertools.chain.from_iterable tqdm.**.tqdm tqdm.tqdm", "passes"
+            "", "itertools.chain itertools.chain.from_iterable tqdm.**.tqdm tqdm.tqdm", "lazy"
         ),
-        **entries("itertools.", "combinations permutations product", "passes"),
-        **entries("builtins.", "list tuple dict dict.fromkeys", "freezes"),
+        **entries("itertools.", "combinations permutations product", "lazy"),
+        **entries("builtins.", "list tuple dict dict.fromkeys", "materializes"),
         **entries(
             "numpy.",
             "array asarray fromiter stack vstack hstack concatenate column_stack",
@@ -36,12 +36,12 @@ USES: Table[Use] = Table(
         **entries(
             "", "polars.concat polars.DataFrame torch.cat torch.stack torch.tensor", "stacks"
         ),
-        **entries("", "builtins.zip builtins.enumerate", "numbers"),
-        **entries("", "itertools.islice itertools.batched numpy.array_split", "decides"),
-        **entries("", "random.* numpy.random.* sklearn.**.train_test_split", "decides"),
+        **entries("", "builtins.zip builtins.enumerate", "enumerates"),
+        **entries("", "itertools.islice itertools.batched numpy.array_split", "selects"),
+        **entries("", "random.* numpy.random.* sklearn.**.train_test_split", "selects"),
     }
 )
-# The rest go by a function's or method's last name.
+# The remaining tables match the last part of a function's or method's name.
 SORTS = words("sort sort_values sort_index sorted natsorted")
 # These give the same result for any order.
 REDUCTIONS = SORTS | words(
@@ -52,13 +52,13 @@ REDUCTIONS = SORTS | words(
 # Arguments that are only looked up in.
 LOOKUPS = words("stop_words stopwords exclude ignore usecols")
 # These use a collection without keeping its order.
-INDIFFERENT = REDUCTIONS | words(
+ORDER_INSENSITIVE = REDUCTIONS | words(
     """len bool isinstance type print pprint update difference_update intersection_update drop
     dropna drop_duplicates remove discard unlink rmtree debug info warning warn error exception
     critical log echo assertCountEqual remove_columns"""
 )
-# These put one table or array after another.
-JOINS = words("concat concatenate vstack hstack append cat")
+# These concatenate tables or arrays.
+CONCATENATIONS = words("concat concatenate vstack hstack append cat")
 WRITES = words("write writerow writerows writelines")
 # Methods of a polars frame that keep the order of its rows, or choose by it.
 POLARS_USES = words(

@@ -1,4 +1,4 @@
-"""Which calls seed which generators, and where a value that cannot be repeated comes from."""
+"""The library calls that seed global generators, and those that read the clock or entropy."""
 
 from schemaops.code.facts.tables import Table, entries
 

@@ -1,8 +1,8 @@
-"""An abstract interpreter: it follows Python in the order it would run, without running it.
+"""An abstract interpreter: it walks Python in execution order, without running it.
 
 Each expression evaluates to a `Value`, which holds what is known of it. Each statement runs once,
 a loop's body too, and both sides of an unknown branch are run and their variables merged. Calls
-of the repository's own code are followed. Calls of libraries are shown to the rules.
+of the repository's own code are followed. Calls of libraries are passed to the rules.
 
 Each module imports only those listed after it.
 
@@ -18,6 +18,6 @@ Each module imports only those listed after it.
 | `names`       | Looks up variables, attributes and imports                          |
 | `functions`   | Defines and enters the repository's functions and classes           |
 | `interpreter` | The state that they all share                                       |
-| `budget`      | Which calls are worth following                                     |
+| `budget`      | Limits on which calls are followed                                  |
 | `scopes`      | Variables, and the objects that the repository's code defines       |
 """

@@ -1,11 +1,11 @@
-"""Bind values to variables, attributes and entries."""
+"""Interpret assignments to variables, attributes and subscripts."""
 
 import ast
 
 from msgspec.structs import replace
 
 from schemaops.code import syntax
-from schemaops.code.facts.kinds import FAMILIES
+from schemaops.code.facts.return_types import SELF_RETURNING
 from schemaops.code.flow.interpreter import Interpreter
 from schemaops.code.flow.scopes import Class, Instance, Module
 from schemaops.code.rules.leaks import on_columns_written
@@ -39,7 +39,7 @@ def bind(flow: Interpreter, target: ast.expr, value: Value) -> None:
 
 
 def update(flow: Interpreter, target: ast.expr, value: Value) -> None:
-    """Note that what `target` holds has changed in place, and with it whatever holds that."""
+    """Record that `target` has changed in place, and so has the object that contains it."""
     if isinstance(target, ast.Name):
         scope = flow.scope.holder(target.id) or flow.scope
         before = scope.names.get(target.id, ANY)
@@ -67,7 +67,7 @@ def update(flow: Interpreter, target: ast.expr, value: Value) -> None:
 
 
 def _named(flow: Interpreter, name: str, value: Value) -> Value:
-    """Show the rules the value's new name, and return the value as that name reveals it."""
+    """Pass the value's new name to the rules, and refine the value by that name."""
     rules = flow.rules
     rules.on_named(name, value)
     if value.kind == "set":
@@ -85,13 +85,13 @@ def _store_entry(flow: Interpreter, target: ast.Subscript, value: Value) -> None
     holder, key = flow.evaluate(target.value), flow.evaluate(target.slice)
     if holder.ref or holder.code:
         return
-    if isinstance(key.const, str) and holder.kind not in FAMILIES:
+    if isinstance(key.const, str) and holder.kind not in SELF_RETURNING:
         rules.on_named(key.const, value)
     rules.on_stored(value)
     if syntax.last_name(target.value) == "loc":
         rules.leaks.on_adjusted(holder, value)
     on_columns_written(holder, key, value)
-    # In a table, other taints were judged as they were stored, and say nothing of other columns.
+    # In a table, other taints were checked as they were stored, and say nothing of other columns.
     kept = value.taints if holder.kind == "dict" else value.taints_of("applied")
     changed = replace(holder, taints=holder.taints.union(kept), items=None)
     if holder.kind == "dict" and holder.fields is not None:
@@ -105,7 +105,7 @@ def _store_in_unordered_loop(
     flow: Interpreter, target: ast.Subscript, holder: Value, key: Value
 ) -> None:
     ordering, statement = flow.rules.ordering, flow.context.frames[-1].statement
-    if isinstance(statement, ast.Assign) and syntax.hands_out_ids(
+    if isinstance(statement, ast.Assign) and syntax.assigns_ids(
         statement.value, target, flow.loop_counters
     ):
         ordering.confirm(ordering.loops[-1], decides=True)

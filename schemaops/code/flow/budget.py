@@ -1,4 +1,4 @@
-"""Which calls are worth following. These limits keep the time linear in the size of the code."""
+"""Limits on which calls are followed, which keep the analysis linear in the size of the code."""
 
 import ast
 import re
@@ -8,11 +8,11 @@ from schemaops.code.flow.scopes import Function
 from schemaops.code.rules.context import Context
 from schemaops.code.rules.seeding import Seeding
 
-MOST_MODULES = 20
-_MOST_VISITS, _MOST_FRAMES = 6, 12
+MAX_MODULES = 20
+_MAX_VISITS, _MAX_FRAMES = 6, 12
 # For functions of other modules than the checked file.
-_MOST_EXTERNAL_VISITS, _MOST_EXTERNAL_LINES = 2, 1500
-# What has such a name may set or hold a seed, and is always worth a look.
+_MAX_EXTERNAL_VISITS, _MAX_EXTERNAL_LINES = 2, 1500
+# A function or module with such a name may set or hold a seed, so it is always followed.
 ABOUT_SEEDS = re.compile(r"seed|random|rng|conf|cfg|settings", re.IGNORECASE)
 
 
@@ -22,17 +22,17 @@ class Budget:
         self.visits: Counter[ast.AST] = Counter()
         self._external_lines = 0
 
-    def admits(self, function: Function) -> bool:
+    def allows(self, function: Function) -> bool:
         """Return whether to follow this call, and count it if so."""
         node, context = function.node, self._context
         visits = self.visits.get(node, 0)
         external = function.scope.path != context.path and not ABOUT_SEEDS.search(function.name)
-        if visits >= (_MOST_EXTERNAL_VISITS if external else _MOST_VISITS):
+        if visits >= (_MAX_EXTERNAL_VISITS if external else _MAX_VISITS):
             return False
-        if external and (context.imports or not context.from_entry):
+        if external and (context.imports or not context.is_executed):
             return False
-        spent = external and self._external_lines > _MOST_EXTERNAL_LINES
-        if spent or len(context.frames) > _MOST_FRAMES:
+        spent = external and self._external_lines > _MAX_EXTERNAL_LINES
+        if spent or len(context.frames) > _MAX_FRAMES:
             if not visits:
                 # Code that is never followed may seed anything.
                 self._seeding.assume_all_seeded()

@@ -1,4 +1,4 @@
-"""Make calls: of the repository's code, of libraries, and of functions handed to libraries."""
+"""Interpret calls: of the repository's code, of libraries, and of callbacks passed to them."""
 
 import ast
 
@@ -178,7 +178,7 @@ def _call_back(flow: Interpreter, call: Call, function: Value) -> Value:
         arguments.positional = [not_constant(element(call.args[-1] if call.args[1:] else data))]
         context.loops += 1
     in_worker = call.name == "joblib.delayed" and flow.rules.randomness.has_joblib_workers
-    if in_worker and context.from_entry:
+    if in_worker and context.is_executed:
         seeding.seeded = set()
     result = _apply(flow, call.node, function, None, arguments)
     context.loops = loops
@@ -188,7 +188,7 @@ def _call_back(flow: Interpreter, call: Call, function: Value) -> Value:
 
 
 def _receiver_after(flow: Interpreter, call: Call, receiver: Value, result: Value) -> Value | None:
-    """Return what a method makes of the object that it is called on, if it changes it."""
+    """Return the object that a method is called on, if the method changes it in place."""
     in_place = call.is_true("inplace")
     if call.last == "sort" or (in_place and call.last.startswith("sort_")):
         flow.rules.ordering.on_used(receiver)
@@ -216,5 +216,5 @@ def _grown(flow: Interpreter, call: Call, collection: Value) -> Value:
         flow.rules.on_stored(added)
         grown.order = ordering.after_adding_to(collection)
         if adds_many or added.kind not in ("set", "dict"):
-            grown.order = grown.order or ordering.freeze(added, call.node)
+            grown.order = grown.order or ordering.materialize(added, call.node)
     return grown

@@ -1,11 +1,11 @@
-"""Evaluate each kind of expression to what is known of it."""
+"""Interpret expressions: evaluate each kind of expression to an abstract value."""
 
 import ast
 
 from msgspec.structs import replace
 
 from schemaops.code.candidates import ONE_ROW
-from schemaops.code.facts.kinds import FAMILIES
+from schemaops.code.facts.return_types import SELF_RETURNING
 from schemaops.code.flow import names
 from schemaops.code.flow.assignments import bind
 from schemaops.code.flow.calls import evaluate_call
@@ -31,7 +31,7 @@ from schemaops.code.values import (
 _SET_OPERATORS = (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor)
 _BUCKETING_OPERATORS = (ast.Mod, ast.BitAnd, ast.Div, ast.FloorDiv, ast.RShift)
 # An operator's result is of its operand's kind, if that is one of these.
-_CONTAGIOUS_KINDS = FAMILIES | {"text", "list", "mask"}
+_PRESERVED_KINDS = SELF_RETURNING | {"text", "list", "mask"}
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
@@ -60,7 +60,9 @@ def operate(
     if result.kind in ("list", "text"):
         result.rows = left.rows | right.rows
         result.item = left.item or right.item
-        result.order = rules.ordering.freeze(left, node) or rules.ordering.freeze(right, node)
+        result.order = rules.ordering.materialize(left, node) or rules.ordering.materialize(
+            right, node
+        )
     return result
 
 
@@ -79,9 +81,9 @@ def _kind_of_result(left: Value, operator: ast.operator, right: Value) -> Kind:
             return left.kind
         case "", "number" if isinstance(operator, ast.Mod | ast.FloorDiv):
             return "number" if all(rows[-1] == ONE_ROW for rows in left.rows) else ""
-    if left.kind in _CONTAGIOUS_KINDS:
+    if left.kind in _PRESERVED_KINDS:
         return left.kind
-    return right.kind if right.kind in _CONTAGIOUS_KINDS else ""
+    return right.kind if right.kind in _PRESERVED_KINDS else ""
 
 
 def _binary_operation(flow: Interpreter, node: ast.BinOp) -> Value:
@@ -147,7 +149,7 @@ def _display(flow: Interpreter, node: ast.Tuple | ast.List | ast.Set) -> Value:
         if isinstance(part, ast.Starred):
             result.items, result.item = None, element(value)
             if not isinstance(node, ast.Set):
-                result.order = result.order or flow.rules.ordering.freeze(value, node)
+                result.order = result.order or flow.rules.ordering.materialize(value, node)
     return as_set(result) if isinstance(node, ast.Set) else result
 
 
@@ -187,7 +189,7 @@ def _comprehension(flow: Interpreter, node: _Comprehension) -> Value:
     for loop in node.generators:
         sources.append(source := iterated(flow, loop.iter))
         if source.order and not isinstance(node, ast.SetComp):
-            order = order or ordering.freeze(source, loop.iter)
+            order = order or ordering.materialize(source, loop.iter)
             numbered |= source.kind == "numbered"
         bind(flow, loop.target, element(source))
         for condition in loop.ifs:

@@ -1,11 +1,11 @@
-"""Define and enter the repository's own functions and classes."""
+"""Interpret the definitions and calls of the repository's own functions and classes."""
 
 import ast
 from functools import reduce
 
 from msgspec.structs import replace
 
-from schemaops.code.facts import kinds
+from schemaops.code.facts import return_types
 from schemaops.code.flow.interpreter import Interpreter
 from schemaops.code.flow.scopes import Arguments, Class, Function, FunctionNode, Instance, Scope
 from schemaops.code.rules.context import Frame
@@ -60,7 +60,7 @@ def define_class(flow: Interpreter, node: ast.ClassDef) -> None:
 
 def invoke(flow: Interpreter, function: Function, arguments: Arguments) -> Value:
     node, context = function.node, flow.context
-    if node in flow.calls_under_way or not flow.budget.admits(function):
+    if node in flow.calls_in_progress or not flow.budget.allows(function):
         last = flow.last_returned.get(node, ANY)
         return Value(kind=last.kind, code=last.code, rows=context.new_rows())
     outer, scope = flow.scope, Scope(function.scope.path, function.scope, function)
@@ -72,7 +72,7 @@ def invoke(flow: Interpreter, function: Function, arguments: Arguments) -> Value
         frame.passes_seed_on = any(value.volatile for value in given)
     if isinstance(node, ast.Lambda) and scope.path == outer.path:
         frame.statement = context.frames[-1].statement
-    flow.calls_under_way.add(node)
+    flow.calls_in_progress.add(node)
     context.frames.append(frame)
     if isinstance(node, ast.Lambda):
         scope.returned.append(flow.evaluate(node.body))
@@ -81,7 +81,7 @@ def invoke(flow: Interpreter, function: Function, arguments: Arguments) -> Value
     result = reduce(either, scope.returned) if scope.returned else ANY
     flow.rules.on_named(context.function_name, result)
     context.frames.pop()
-    flow.calls_under_way.remove(node)
+    flow.calls_in_progress.remove(node)
     flow.scope, flow.last_returned[node] = outer, result
     return result
 
@@ -95,7 +95,7 @@ def invoke_method(
 def construct(flow: Interpreter, of: Class, arguments: Arguments) -> Value:
     instance = Instance(of)
     value = Value(code=instance)
-    if flow.context.from_entry:
+    if flow.context.is_executed:
         flow.instances.append(value)
     if initialiser := of.method("__init__"):
         invoke_method(flow, initialiser, value, arguments)
@@ -108,7 +108,7 @@ def construct(flow: Interpreter, of: Class, arguments: Arguments) -> Value:
         if not default.code
     ]
     if arguments.incomplete:
-        instance.names = {name: _like(of.find(name) or ANY) for name in fields}
+        instance.names = {name: _unknown_like(of.find(name) or ANY) for name in fields}
     instance.names |= dict(zip(fields, arguments.positional, strict=False)) | arguments.keywords
     if post_init := of.method("__post_init__"):
         invoke(flow, post_init, Arguments([value]))
@@ -129,7 +129,7 @@ def annotated(flow: Interpreter, value: Value, annotation: ast.expr | None) -> V
             outer.item = annotated(flow, ANY, annotation.slice)
         return as_set(outer) if outer.kind == "set" else outer
     name = flow.evaluate(annotation).ref if isinstance(annotation, ast.Name | ast.Attribute) else ""
-    kind = kinds.ANNOTATIONS.get(name) or kinds.RETURNS[name] or ""
+    kind = return_types.ANNOTATIONS.get(name) or return_types.RETURNS[name] or ""
     return as_set(value) if kind == "set" else replace(value, kind=kind)
 
 
@@ -142,7 +142,7 @@ def _bind_parameters(flow: Interpreter, function: Function, arguments: Arguments
         value = by_position.get(parameter) or keywords.pop(parameter.arg, None)
         if value is None:
             default = function.defaults.get(parameter.arg)
-            value = default if default and not incomplete else _like(default or ANY)
+            value = default if default and not incomplete else _unknown_like(default or ANY)
         is_unknown = not (value.kind or value.code or value.ref) and value.const is UNKNOWN
         if is_unknown and (parameter.annotation or not value.rows):
             value = annotated(flow, value, parameter.annotation)
@@ -155,8 +155,8 @@ def _bind_parameters(flow: Interpreter, function: Function, arguments: Arguments
         names[spec.kwarg.arg] = Value(kind="dict", fields=None if incomplete else keywords)
 
 
-def _like(default: Value) -> Value:
-    """A default stands for what a caller out of sight would pass, but only in its kind."""
+def _unknown_like(default: Value) -> Value:
+    """Return what an unknown caller may pass: any value of the default's type."""
     if default.const is None:
         return ANY
     return replace(default, const=UNKNOWN, items=None, fields=None, fallback=True)

@@ -1,4 +1,4 @@
-"""The state of one file's analysis, which every handler is given as `flow`."""
+"""The interpreter's state while it analyzes one file. Every handler is given it as `flow`."""
 
 import ast
 from collections.abc import Callable, Mapping
@@ -29,25 +29,25 @@ class Interpreter:
         self.rules = Rules(context)
         self.budget = Budget(context, self.rules.seeding)
 
-        # Where the flow stands.
+        # The current position.
         self.scope = Scope(context.path)
         self.class_being_defined: Class | None = None
-        self.calls_under_way: set[ast.AST] = set()
-        # The variables that count the rounds of the innermost unordered loop.
+        self.calls_in_progress: set[ast.AST] = set()
+        # The variables that count the iterations of the innermost unordered loop.
         self.loop_counters: set[str] = set()
 
-        # What may be called from out of sight: the checked file's functions, the functions that
-        # were handed to a library, and the methods of the instances made.
+        # What may be called by unknown code: the analyzed file's functions, the functions that
+        # were passed to a library, and the methods of the instances that were created.
         self.functions: dict[ast.AST, Function] = {}
         self.callbacks: list[Function] = []
         self.instances: list[Value] = []
 
         self.module_scopes: dict[str, Scope] = {}
-        # The module attributes being looked up, so that modules which import each other end.
-        self.lookups_under_way: set[tuple[str, str]] = set()
+        # The module attributes being looked up, to stop at circular imports.
+        self.lookups_in_progress: set[tuple[str, str]] = set()
         # What each function last returned, for the calls of it that are not followed.
         self.last_returned: dict[ast.AST, Value] = {}
-        # What has become of each table or list that a function changed in place.
+        # The new value of each table or list that a function changed in place.
         self.changed_in_place: dict[Value, Value] = {}
 
     def evaluate(self, node: ast.expr) -> Value:

@@ -1,10 +1,10 @@
-"""What a library's function or method returns, before the rules have seen the call."""
+"""Infer the value that a library's function or method returns."""
 
 import re
 
 from msgspec.structs import replace
 
-from schemaops.code.facts import kinds, seeds
+from schemaops.code.facts import return_types, seeds
 from schemaops.code.facts.tables import words
 from schemaops.code.rules.context import Context
 from schemaops.code.values import (
@@ -29,20 +29,20 @@ def result_of(call: Call, context: Context) -> Value:
     result = (
         _of_method(call, call.receiver, context) if call.receiver else _of_function(call, context)
     )
-    if call.last in kinds.NUMBERS or (call.last in _CHOOSES and _chooses_numbers(call)):
+    if call.last in return_types.NUMBERS or (call.last in _CHOOSES and _chooses_numbers(call)):
         return replace(result, item=NUMBER)
     return result
 
 
 def _of_function(call: Call, context: Context) -> Value:
     name, last, inputs = call.name, call.last, call.values
-    kind = kinds.RETURNS[name] or ""
+    kind = return_types.RETURNS[name] or ""
     if source := seeds.VOLATILE[name] or (_reads_clock(call) and "the clock"):
         return Value(kind=kind, volatile=source)
     if call.first.fields and name in ("builtins.str", "json.dumps", "builtins.repr"):
         inputs = [*inputs, *call.first.fields.values()]
     result = derived_from(inputs, kind)
-    if result.volatile and not name.startswith(kinds.PURE):
+    if result.volatile and not name.startswith(return_types.PURE):
         result.volatile = ""
     if kind == "faker":
         return result
@@ -56,7 +56,7 @@ def _of_function(call: Call, context: Context) -> Value:
     if replacement := _without_new_rows(call, result):
         return replacement
     _add_details(call, result)
-    if not result.rows and (not result.kind or result.kind in kinds.FAMILIES):
+    if not result.rows and (not result.kind or result.kind in return_types.SELF_RETURNING):
         result.rows = context.new_rows()
     return result
 
@@ -111,8 +111,8 @@ def _of_method(call: Call, receiver: Value, context: Context) -> Value:
         return receiver.fields[first.const]
     if last == "copy":
         return replace(receiver)
-    family = receiver.kind if receiver.kind in kinds.FAMILIES else ""
-    kind = kinds.METHOD_RETURNS.get(last, family)
+    family = receiver.kind if receiver.kind in return_types.SELF_RETURNING else ""
+    kind = return_types.METHOD_RETURNS.get(last, family)
     if last in ("csv", "parquet", "table", "sql") or (not family and _LOADS.match(last)):
         return _loaded(kind, context)
     result = derived_from([receiver, *call.values], kind)

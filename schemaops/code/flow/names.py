@@ -10,8 +10,8 @@ import sys
 
 from msgspec.structs import replace
 
-from schemaops.code.facts.kinds import ALIASES, DATA_LIBRARIES, FAMILIES, NUMBERS
-from schemaops.code.flow.budget import ABOUT_SEEDS, MOST_MODULES
+from schemaops.code.facts.return_types import ALIASES, DATA_LIBRARIES, NUMBERS, SELF_RETURNING
+from schemaops.code.flow.budget import ABOUT_SEEDS, MAX_MODULES
 from schemaops.code.flow.functions import invoke
 from schemaops.code.flow.interpreter import Interpreter
 from schemaops.code.flow.scopes import (
@@ -46,7 +46,7 @@ def variable(flow: Interpreter, node: ast.Name) -> Value:
             return Value(ref=f"{module.ref}.{name}")
         if found := _member(flow, module, name):
             return found
-    # It comes from out of sight, as after a notebook's `%run`, and may be a table.
+    # It is defined elsewhere, as after a notebook's `%run`, and may be a table.
     unknown = Value(rows=flow.context.new_rows())
     flow.scope.module.assign(name, unknown)
     return unknown
@@ -68,7 +68,7 @@ def attribute(flow: Interpreter, base: Value, name: str) -> Value:
         return replace(base, kind="array")
     # As in `df.age`.
     result = derived_from(
-        [base], base.kind if base.kind in FAMILIES or base.kind == "faker" else ""
+        [base], base.kind if base.kind in SELF_RETURNING or base.kind == "faker" else ""
     )
     result.column = name
     if name in NUMBERS:
@@ -120,12 +120,12 @@ def _module(flow: Interpreter, name: str, level: int = 0) -> Value:
 def _load(flow: Interpreter, module: Module) -> Scope:
     if module.scope is None:
         flow.module_scopes[module.path] = module.scope = Scope(module.path)
-        if len(flow.module_scopes) > MOST_MODULES:
+        if len(flow.module_scopes) > MAX_MODULES:
             flow.rules.seeding.assume_all_seeded()
         elif flow.modules and module.path != flow.context.path:
-            outline = flow.modules.outline(module)
-            module.scope.names = outline.definitions | {"__name__": constant(module.path)}
-            _run_on_import(flow, outline.statements, module.scope)
+            parsed = flow.modules.parsed(module)
+            module.scope.names = parsed.definitions | {"__name__": constant(module.path)}
+            _run_on_import(flow, parsed.statements, module.scope)
     return module.scope
 
 
@@ -169,19 +169,19 @@ def _member(flow: Interpreter, value: Value, name: str) -> Value | None:
 
 
 def _module_member(flow: Interpreter, module: Module, name: str) -> Value | None:
-    if not (module.scope or flow.context.from_entry or ABOUT_SEEDS.search(module.path + name)):
+    if not (module.scope or flow.context.is_executed or ABOUT_SEEDS.search(module.path + name)):
         # Where nothing is known to run, only seeds are asked of other modules.
         return Value(ref=f".{name}")
     scope, lookup = _load(flow, module), (module.path, name)
-    if lookup in flow.lookups_under_way:
+    if lookup in flow.lookups_in_progress:
         return _submodule(flow, module, name)
-    flow.lookups_under_way.add(lookup)
+    flow.lookups_in_progress.add(lookup)
     if found := scope.names.get(name):
         scope.assign(name, found := _resolved(flow, found))
     if not found or found.ref.startswith("."):
         starred = (_member(flow, star, name) for star in scope.star_imports)
         found = _submodule(flow, module, name) or next(filter(None, starred), found)
-    flow.lookups_under_way.remove(lookup)
+    flow.lookups_in_progress.remove(lookup)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Follow one file: from its top, then what frameworks call, and then what nothing called."""
+"""Interpret one file: its top level, then what frameworks call, then its uncalled functions."""
 
 import ast
 
@@ -29,17 +29,17 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
     _follow_frameworks(flow)
     rules.randomness.finish()
     rules.ordering.finish()
-    context.from_entry = False
+    context.is_executed = False
     _follow_uncalled(flow)
     for value in flow.scope.names.values():
-        rules.ordering.on_left_over(value)
+        rules.ordering.on_exported(value)
     rules.ordering.finish()
     rules.leaks.finish()
     return [found for found in context.candidates if found.confirmed and not found.dismissed]
 
 
 def _follow_frameworks(flow: Interpreter) -> None:
-    """These run when the file does, though no line of it calls them."""
+    """Interpret the commands, callbacks and methods that a library calls when the file runs."""
     rules, visits = flow.rules, flow.budget.visits
     for function in list(flow.functions.values()):
         if function.is_command and not visits[function.node]:
@@ -57,7 +57,7 @@ def _follow_frameworks(flow: Interpreter) -> None:
 
 
 def _follow_uncalled(flow: Interpreter) -> None:
-    """Their callers may have seeded any global generator, and may pass anything."""
+    """Interpret the uncalled functions. Their callers may seed anything and pass anything."""
     visits, tried = flow.budget.visits, set[ast.AST]()
     instances: dict[Class, Value] = {}
     # Following a function defines those nested in it, so there may be several rounds.
@@ -70,11 +70,11 @@ def _follow_uncalled(flow: Interpreter) -> None:
             receiver = _receiver_for(flow, function, instances)
             if not visits[function.node]:
                 result = invoke(flow, function, Arguments(receiver, incomplete=True))
-                _return_out_of_sight(flow, function, result)
+                _return_to_unknown_caller(flow, function, result)
             flow.rules.randomness.finish()
     for instance in instances.values():
         for value in instance.code.names.values():
-            flow.rules.ordering.on_left_over(value)
+            flow.rules.ordering.on_exported(value)
 
 
 def _is_private(function: Function) -> bool:
@@ -95,7 +95,7 @@ def _receiver_for(
     return [Value(code=owner) if "classmethod" in function.decorators else instances[owner]]
 
 
-def _return_out_of_sight(flow: Interpreter, function: Function, result: Value) -> None:
+def _return_to_unknown_caller(flow: Interpreter, function: Function, result: Value) -> None:
     # A cache's key is needed only within the process.
     if "cache" not in function.name.lower():
         flow.rules.hashing.on_kept(result)

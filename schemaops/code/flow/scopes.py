@@ -1,4 +1,4 @@
-"""Variables, and the objects that the repository's own code defines (`Value.code`)."""
+"""Variable scopes, and the modules, classes and functions that the repository defines."""
 
 import ast
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class Scope:
         # The modules of `from ... import *`.
         self.star_imports: list[Value] = []
         self.returned: list[Value] = []
-        # For each branch under way, what the names that it has assigned held before.
+        # For each open branch, the earlier values of the variables that it has assigned.
         self._branches: list[dict[str, Value | None]] = []
 
     @property
@@ -123,7 +123,7 @@ class Function(Struct, eq=False):
 class Arguments(Struct):
     positional: list[Value] = []
     keywords: dict[str, Value] = {}
-    # Whether more may be passed than is known: by `*` or `**`, or by a caller out of sight.
+    # Whether more may be passed than is known: by `*` or `**`, or by an unknown caller.
     incomplete: bool = False
 
 

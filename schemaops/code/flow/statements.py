@@ -1,4 +1,4 @@
-"""Run each kind of statement: a loop's body once, and both sides of an unknown branch."""
+"""Interpret statements. A loop's body runs once, and both sides of an unknown branch run."""
 
 import ast
 from functools import reduce
@@ -8,10 +8,10 @@ from schemaops.code.flow import functions, names
 from schemaops.code.flow.assignments import bind
 from schemaops.code.flow.expressions import iterated, operate
 from schemaops.code.flow.interpreter import Interpreter, StatementHandlers
-from schemaops.code.rules.harmless import dismiss
+from schemaops.code.rules.non_data import dismiss
 from schemaops.code.values import ANY, NONE, TEXT, UNKNOWN, Value, either, element, not_constant
 
-_MOST_UNROLLED = 6
+_MAX_UNROLLED = 6
 
 
 def _assign(flow: Interpreter, node: ast.Assign) -> None:
@@ -60,7 +60,7 @@ def _if(flow: Interpreter, node: ast.If) -> bool:
         rest = clause.body if holds else clause.orelse
         if holds:
             break
-    return _run_any_of(flow, [*branches, rest]) if branches else flow.run(rest)
+    return _merge_branches(flow, [*branches, rest]) if branches else flow.run(rest)
 
 
 def _test(flow: Interpreter, clause: ast.If) -> bool | None:
@@ -75,19 +75,19 @@ def _test(flow: Interpreter, clause: ast.If) -> bool | None:
 
 def _match(flow: Interpreter, node: ast.Match) -> bool:
     flow.evaluate(node.subject)
-    return _run_any_of(flow, [*(case.body for case in node.cases), []])
+    return _merge_branches(flow, [*(case.body for case in node.cases), []])
 
 
-def _run_any_of(flow: Interpreter, branches: list[list[ast.stmt]]) -> bool:
-    """Run each branch from the same state, and merge the variables of those that go on."""
+def _merge_branches(flow: Interpreter, branches: list[list[ast.stmt]]) -> bool:
+    """Run each branch from the same state, and merge the variables of those that fall through."""
     scope, seeding = flow.scope, flow.rules.seeding
     seeded_before, seeded_after, outcomes = seeding.seeded, set[str](), []
     for branch in branches:
         seeding.seeded = set(seeded_before)
-        goes_on, assigned = _try_out(flow, branch)
+        falls_through, assigned = _run_branch(flow, branch)
         # A seed set on any branch is trusted, as in `if seed is not None`.
         seeded_after |= seeding.seeded
-        if goes_on:
+        if falls_through:
             outcomes.append(assigned)
     seeding.seeded = seeded_after
     for name in {name: None for assigned in outcomes for name in assigned}:
@@ -96,7 +96,7 @@ def _run_any_of(flow: Interpreter, branches: list[list[ast.stmt]]) -> bool:
     return bool(outcomes)
 
 
-def _try_out(flow: Interpreter, body: list[ast.stmt]) -> tuple[bool, dict[str, Value]]:
+def _run_branch(flow: Interpreter, body: list[ast.stmt]) -> tuple[bool, dict[str, Value]]:
     """Return whether control reaches the body's end, and its assignments, which are undone."""
     if not body:
         return True, {}
@@ -108,10 +108,10 @@ def _for(flow: Interpreter, node: syntax.ForLoop) -> None:
     ordering, source = flow.rules.ordering, iterated(flow, node.iter)
     if source.items and source.items[0].ref:
         # Each function in `for seed in (random.seed, np.random.seed)` does something else.
-        for function in source.items[1:_MOST_UNROLLED]:
+        for function in source.items[1:_MAX_UNROLLED]:
             bind(flow, node.target, function)
             _run_loop(flow, node)
-    order, item = ordering.freeze(source, node.iter), not_constant(element(source))
+    order, item = ordering.materialize(source, node.iter), not_constant(element(source))
     if source.kind == "walk":
         order = None if syntax.sorts_folders(node) else order
         entries = Value(kind="list", item=TEXT, order=order)
@@ -137,7 +137,7 @@ def _while(flow: Interpreter, node: ast.While) -> None:
 
 def _run_loop(flow: Interpreter, node: syntax.ForLoop | ast.While) -> None:
     flow.context.loops += 1
-    _, assigned = _try_out(flow, node.body)
+    _, assigned = _run_branch(flow, node.body)
     flow.context.loops -= 1
     for name, value in assigned.items():
         # The body may run many times or never, so a constant that it changes is one no longer.
@@ -156,15 +156,15 @@ def _with(flow: Interpreter, node: ast.With | ast.AsyncWith) -> bool:
 
 
 def _try(flow: Interpreter, node: ast.Try | ast.TryStar) -> bool:
-    """A handler is checked too, but its assignments count only if the body cannot go on."""
-    goes_on = flow.run([*node.body, *node.orelse])
+    """A handler is checked too, but its assignments count only if the body always raises."""
+    falls_through = flow.run([*node.body, *node.orelse])
     for handler in node.handlers:
-        recovers, assigned = _try_out(flow, handler.body)
-        if recovers and not goes_on:
-            goes_on = True
+        recovers, assigned = _run_branch(flow, handler.body)
+        if recovers and not falls_through:
+            falls_through = True
             for name, value in assigned.items():
                 flow.scope.assign(name, value)
-    return flow.run(node.finalbody) and goes_on
+    return flow.run(node.finalbody) and falls_through
 
 
 HANDLERS: StatementHandlers = {

@@ -1,11 +1,11 @@
-"""Which element, rows or columns `base[key]` holds."""
+"""Interpret `base[key]`: which element, rows or columns it selects."""
 
 import ast
 import re
 
 from msgspec.structs import replace
 
-from schemaops.code.facts.kinds import FAMILIES
+from schemaops.code.facts.return_types import SELF_RETURNING
 from schemaops.code.flow.interpreter import Interpreter
 from schemaops.code.rules.leaks import Leaks, taints_of_columns
 from schemaops.code.values import ANY, Value, derived_from, element
@@ -30,7 +30,7 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         flow.rules.ordering.keep(key, node)
     if base.kind in ("list", "dict") and not is_slice:
         return element(base)
-    part = derived_from([base], base.kind if is_slice or base.kind in FAMILIES else "")
+    part = derived_from([base], base.kind if is_slice or base.kind in SELF_RETURNING else "")
     part.taints = taints_of_columns(base, key)
     # A part of a part is still fresh from its selection only within one expression.
     part.selected = base.selected and not isinstance(node.value, ast.Name)

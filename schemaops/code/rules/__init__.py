@@ -1,4 +1,4 @@
-"""The rules for Python. The flow shows them each call of a library, and what becomes of values.
+"""The rules for Python. The interpreter passes them each library call, and each use of a value.
 
 A rule that sees a possible fault adds a `Candidate`, and attaches it to the call's result: as a
 taint, or as the value's order. Whatever is computed from that value carries it along, until

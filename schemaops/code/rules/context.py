@@ -1,23 +1,23 @@
-"""What the rules share: what kind of file this is, where the flow stands, and the candidates."""
+"""The state that the rules share: the kind of file, the call stack, and the candidates so far."""
 
 import ast
 from itertools import count
 
 from msgspec import Struct
 
-from schemaops.code.candidates import Candidate, Lineage, Site, Topic
-from schemaops.code.facts.kinds import DATA_LIBRARIES
+from schemaops.code.candidates import Candidate, Category, Lineage, Site
+from schemaops.code.facts.return_types import DATA_LIBRARIES
 from schemaops.code.syntax import Node, line_of
 
 
 class Frame(Struct):
-    """A module or function under way."""
+    """A frame of the call stack: a module or function that is being interpreted."""
 
     path: str
     # The function's dotted name, or "" for a module.
     function: str = ""
     statement: ast.stmt | None = None
-    # The call that it is waiting for.
+    # The call that it is making.
     call: ast.Call | None = None
     # Whether it is a seeding helper that was handed a volatile value.
     passes_seed_on: bool = False
@@ -31,9 +31,9 @@ class Context:
         self.frames = [Frame(path)]
         self.candidates: list[Candidate] = []
         # True in what runs when the file is run. False in a function that nothing here calls,
-        # whose callers are out of sight.
-        self.from_entry = True
-        # How many imports and how many loops are under way.
+        # whose callers are unknown.
+        self.is_executed = True
+        # How deeply imports and loops are nested at this point.
         self.imports = self.loops = 0
         self._numbers = count()
 
@@ -44,7 +44,7 @@ class Context:
     @property
     def handles_data(self) -> bool:
         """Whether what is stored here counts as data: it does in data code, and in a script."""
-        return self.is_data_code or self.from_entry
+        return self.is_data_code or self.is_executed
 
     def new_rows(self) -> frozenset[Lineage]:
         return frozenset([(next(self._numbers),)])
@@ -53,8 +53,8 @@ class Context:
         selection = next(self._numbers)
         return frozenset([(*lineage, selection) for lineage in rows])
 
-    def add(self, rule: str, topic: Topic, node: Node, message: str, hint: str) -> Candidate:
-        candidate = Candidate(rule, topic, self._site(node, self.frames), message, hint)
+    def add(self, rule: str, category: Category, node: Node, message: str, hint: str) -> Candidate:
+        candidate = Candidate(rule, category, self._site(node, self.frames), message, hint)
         # What a module does as it is imported is reported when that module is checked.
         if not self.imports:
             self.candidates.append(candidate)
@@ -76,7 +76,7 @@ class Context:
         statement = frame.statement or node
         first, last = statement.lineno, statement.end_lineno or statement.lineno
         if body := getattr(frame.statement, "body", None):
-            # The header alone, so that a comment in the body does not speak for it.
+            # The header alone, so that a comment in the body does not apply to it.
             last = max(first, body[0].lineno - 1)
         line = line_of(node)
         return Site(line, (min(first, line), max(last, line)), frame.function, external)

@@ -1,15 +1,15 @@
-"""`fit-before-split`, the recognising half: which calls learn from rows, and which split them."""
+"""`fit-before-split`: recognize the calls that fit a step on rows, and those that split rows."""
 
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from schemaops.code.candidates import ONE_ROW, Candidate, Topic
+from schemaops.code.candidates import ONE_ROW, Candidate, Category
 from schemaops.code.facts import learners
 from schemaops.code.facts.tables import words
 from schemaops.code.rules.context import Context
 from schemaops.code.rules.leaks import Leaks, same_rows
-from schemaops.code.syntax import spelled
+from schemaops.code.syntax import callee_text
 from schemaops.code.values import ANY, EXPRESSION_ROWS, Call, Learns, Role, Value, sequence
 from schemaops.text import quote
 
@@ -124,8 +124,8 @@ class Fitting:
             fit = self._add(call, data, "statistic", "features")
             fit.about = call.last
             return replace(result.tainted(fit), kind="statistic")
-        topic: Topic = "applied" if call.last == "transform" else "group mean"
-        fit = self._add(call, data, topic, "labels")
+        category: Category = "applied" if call.last == "transform" else "group mean"
+        fit = self._add(call, data, category, "labels")
         # A group's mean of a feature is often known in advance.
         fit.about, fit.severity = data.column, "warning"
         self._leaks.only_if_label(fit)
@@ -162,11 +162,11 @@ class Fitting:
         parts = [part for table in tables for part in self._leaks.split(table)]
         return sequence(parts, call.receiver.kind if call.receiver else "tuple")
 
-    def _add(self, call: Call, data: Value, topic: Topic, learns: Learns) -> Candidate:
-        step = quote(spelled(call.node))
+    def _add(self, call: Call, data: Value, category: Category, learns: Learns) -> Candidate:
+        step = quote(callee_text(call.node))
         what = "the labels of rows" if learns == "labels" else "rows"
         message = f"{step} learns from {what} that are later held out, so their score is too good."
-        fit = self._context.add("fit-before-split", topic, call.node, message, _HINTS[learns])
+        fit = self._context.add("fit-before-split", category, call.node, message, _HINTS[learns])
         fit.rows = data.rows
         if learns == "labels":
             fit.severity = "error"
@@ -190,6 +190,6 @@ def _what_steps_learn(steps: Value) -> set[Learns]:
     return own.union(*map(_what_steps_learn, steps.items or ()))
 
 
-def _mark_applied(value: Value, topic: Topic) -> None:
-    for fit in value.taints_of(topic):
-        fit.topic = "applied"
+def _mark_applied(value: Value, category: Category) -> None:
+    for fit in value.taints_of(category):
+        fit.category = "applied"

@@ -1,21 +1,21 @@
-"""`unstable-hash`: hashes that change between runs, where they decide something."""
+"""`unstable-hash`: find hashes that change between runs and are stored or assign buckets."""
 
 import re
 
 from msgspec.structs import replace
 
-from schemaops.code.candidates import Candidate, Topic
+from schemaops.code.candidates import Candidate, Category
 from schemaops.code.facts import seeds
-from schemaops.code.facts.kinds import DIGESTS
+from schemaops.code.facts.return_types import DIGESTS
 from schemaops.code.facts.tables import words
 from schemaops.code.flow.scopes import Instance
 from schemaops.code.rules.context import Context
-from schemaops.code.rules.harmless import dismiss
-from schemaops.code.syntax import spelled
+from schemaops.code.rules.non_data import dismiss
+from schemaops.code.syntax import callee_text
 from schemaops.code.values import Call, Value, derived_from
 from schemaops.text import quote
 
-_TOPICS: tuple[Topic, ...] = ("hash", "digest", "id", "bucket")
+_CATEGORIES: tuple[Category, ...] = ("hash", "digest", "id", "bucket")
 _MEANT_TO_DIFFER = re.compile(
     r"(^|_)(nonce|token|secret|password|csrf|etag|boundary|signature|tmp|temp|scratch|run|request|"
     r"trace|span|job|correlation|experiment|invocation|upload|lock)(_|$)|session_?(id|key)",
@@ -41,7 +41,7 @@ class Hashing:
         if call.name == "digest:update" or DIGESTS[call.name]:
             return self._digest(call, result)
         for value in call.values:
-            if value.taints and value.taints_of(*_TOPICS):
+            if value.taints and value.taints_of(*_CATEGORIES):
                 self._on_passed(call, value)
         return result
 
@@ -52,15 +52,15 @@ class Hashing:
 
     def on_bucketed(self, value: Value) -> None:
         """The value picks a bucket or seeds a generator, whatever it has been named."""
-        for candidate in value.taints_of(*_TOPICS):
-            candidate.topic, candidate.confirmed = "bucket", True
+        for candidate in value.taints_of(*_CATEGORIES):
+            candidate.category, candidate.confirmed = "bucket", True
             if candidate.about != "polars" and self._context.uses_data_library:
                 candidate.severity = "error"
 
     def on_named(self, name: str, value: Value) -> None:
         for candidate in value.taints_of("digest"):
             if _MEANT_TO_DIFFER.search(name.replace("-", "_")):
-                candidate.topic, candidate.confirmed = "id", False
+                candidate.category, candidate.confirmed = "id", False
 
     def _on_passed(self, call: Call, value: Value) -> None:
         last, keywords = call.last, call.keywords
@@ -72,7 +72,7 @@ class Hashing:
         elif call.name in ("builtins.set", "builtins.frozenset"):
             # A set of hashes is for looking things up within the process.
             for candidate in value.taints_of("hash"):
-                candidate.topic, candidate.confirmed = "id", False
+                candidate.category, candidate.confirmed = "id", False
 
     def _builtin_hash(self, call: Call, result: Value) -> Value:
         key, context = call.first, self._context
@@ -94,10 +94,10 @@ class Hashing:
     def _digest(self, call: Call, result: Value) -> Value:
         key = derived_from(call.values)
         result = replace(result, kind=result.kind or "digest")
-        if not key.volatile or key.taints_of(*_TOPICS):
+        if not key.volatile or key.taints_of(*_CATEGORIES):
             return result
         message = (
-            f"The key of {quote(spelled(call.node))} holds a value from {key.volatile}, "
+            f"The key of {quote(callee_text(call.node))} holds a value from {key.volatile}, "
             "so it differs between runs."
         )
         hint = "Hash only the record's own fields and a constant salt."
@@ -109,8 +109,8 @@ class Hashing:
         self.on_named(self._context.function_name, result)
         return result
 
-    def _add(self, topic: Topic, call: Call, message: str, hint: str) -> Candidate:
-        return self._context.add("unstable-hash", topic, call.node, message, hint)
+    def _add(self, category: Category, call: Call, message: str, hint: str) -> Candidate:
+        return self._context.add("unstable-hash", category, call.node, message, hint)
 
 
 def _has_stable_hash(value: Value) -> bool:

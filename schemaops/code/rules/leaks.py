@@ -1,4 +1,4 @@
-"""`fit-before-split`, the judging half: whether a fit learned from rows that are held out.
+"""`fit-before-split`: decide whether a fitted step learned from rows that are held out.
 
 A fit is a candidate that knows the rows it learned from. It taints the data that it changes, and
 is confirmed when such data is split, or when it changes rows that were held out before.
@@ -84,7 +84,7 @@ class Leaks:
 
     def on_transformed(self, fit: Candidate, data: Value) -> None:
         """The fit changes the data, which may be one side of an earlier split."""
-        fit.topic = "applied"
+        fit.category = "applied"
         ancestors = (rows[:end] for rows in data.rows for end in range(1, len(rows) + 1))
         for side in ancestors:
             if side in self._held_out or side in self._training:
@@ -131,7 +131,7 @@ def taints_of_columns(table: Value, key: Value) -> frozenset[Candidate]:
                 fit.about = key.const
     for fit in key.taints_of("ranking"):
         if fit not in table.taints:
-            fit.topic = "applied"
+            fit.category = "applied"
     picked = _column_names(key)
     if not picked:
         return table.taints | key.taints

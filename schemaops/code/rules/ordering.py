@@ -1,8 +1,8 @@
-"""`unstable-order`: sets and directory listings, where their order is kept.
+"""`unstable-order`: find code whose output depends on the order of a set or directory listing.
 
-An order goes through three stages. A set or a lazy listing is only *unordered*. `list(...)` or a
-loop *freezes* its order, and that line is where a finding would stand. The finding is confirmed
-when the frozen order is *kept*: written, numbered, sliced or handed to code out of sight.
+A set or a lazy listing is harmless in itself. `list(...)` or a loop materializes its order, and a
+candidate is added on that line. The candidate is confirmed when the order is kept: written,
+enumerated, sliced, or passed to code that the analysis cannot read.
 """
 
 import ast
@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from schemaops.code.candidates import Candidate
 from schemaops.code.facts import orders
-from schemaops.code.facts.draws import DRAWS
+from schemaops.code.facts.random_calls import RANDOM_CALLS
 from schemaops.code.rules.context import Context
-from schemaops.code.rules.sets import NOWHERE, SORT_IT, as_set, set_named
+from schemaops.code.rules.sets import NO_SITE, SORT_HINT, as_set, set_named
 from schemaops.code.syntax import Node, last_name
 from schemaops.code.values import ANY, NUMBER, TEXT, Call, Value, element, instance_of
 
@@ -21,9 +21,9 @@ _RULE = "unstable-order"
 _LISTING = Candidate(
     _RULE,
     "listing",
-    NOWHERE,
+    NO_SITE,
     "A directory listing's order is kept here, and it differs between disks.",
-    SORT_IT,
+    SORT_HINT,
 )
 _POLARS = (
     "polars gives these rows in another order on each run, and that order is kept.",
@@ -38,44 +38,44 @@ _RESHUFFLED = (
 class Ordering:
     def __init__(self, context: Context) -> None:
         self._context = context
-        # The orders of the loops under way over something unordered.
+        # The orders of the enclosing loops over unordered collections.
         self.loops: list[Candidate] = []
-        # The orders of tables and arrays, which count unless they are sorted or summed up.
+        # The orders of tables and arrays, which count unless they are sorted or aggregated.
         self._of_tables: set[Candidate] = set()
         self._used: set[Candidate] = set()
 
-    def freeze(self, value: Value, node: Node) -> Candidate | None:
-        """Return the value's order, which is frozen at this node unless it was before."""
+    def materialize(self, value: Value, node: Node) -> Candidate | None:
+        """Return the value's order, which is materialized at this node unless it was before."""
         order = value.order
-        if order is None or order.site is not NOWHERE:
+        if order is None or order.site is not NO_SITE:
             return order
-        return self._context.add(_RULE, order.topic, node, order.message, order.hint)
+        return self._context.add(_RULE, order.category, node, order.message, order.hint)
 
     def keep(self, value: Value, node: Node, decides: bool = False) -> None:
-        if order := self.freeze(value, node):
+        if order := self.materialize(value, node):
             self.confirm(order, decides)
 
     def confirm(self, order: Candidate, decides: bool = False) -> None:
-        """With `decides`, the order does not only stay: it decides ids, samples or splits."""
+        """Report the order. `decides` means that it determines ids, samples or splits."""
         context = self._context
         in_other_module = context.frames[-1].path != context.path
         for kept in (order, *order.linked):
             if decides:
                 kept.confirmed = True
-                if context.uses_data_library and kept.topic == "listing":
+                if context.uses_data_library and kept.category == "listing":
                     kept.severity = "error"
-            elif kept.topic != "id set" and not (kept.site.external and in_other_module):
+            elif kept.category != "id set" and not (kept.site.external and in_other_module):
                 kept.confirmed |= context.handles_data
 
     def after_adding_to(self, collection: Value) -> Candidate | None:
         """Return the collection's order, with that of the loops begun since it was made."""
         found = [order for order in (collection.order, *self.loops[collection.depth :]) if order]
-        if found and found[0].site is not NOWHERE:
+        if found and found[0].site is not NO_SITE:
             found[0].linked = tuple({*found[0].linked, *found[1:]})
         return found[0] if found else None
 
     def after_stacking(self, before: Value, table: Value) -> Value:
-        """A table grows with each round of a loop, as in `whole = concat([whole, part])`."""
+        """A table grows with each iteration, as in `whole = concat([whole, part])`."""
         if order := self.after_adding_to(before):
             self._of_tables.add(order)
         return replace(table, order=order or table.order, depth=before.depth)
@@ -85,15 +85,15 @@ class Ordering:
             self._used.add(value.order)
 
     def on_escape(self, value: Value, node: Node) -> None:
-        """The value goes out of sight. A set is still a set there."""
+        """The value is passed to unknown code. A set is harmless there, since it stays a set."""
         for part in value.with_parts():
             if part.order and part.kind not in ("set", "dict", "polars"):
                 self.keep(part, node)
 
-    def on_left_over(self, value: Value) -> None:
-        """A variable or attribute that nothing here uses is there for other modules."""
+    def on_exported(self, value: Value) -> None:
+        """A variable or attribute that this file never uses is meant for other modules."""
         order = value.order
-        is_unused = order and order.site is not NOWHERE and order not in self._used
+        is_unused = order and order.site is not NO_SITE and order not in self._used
         if order and is_unused and value.kind in ("list", "tuple"):
             self.confirm(order)
 
@@ -102,7 +102,7 @@ class Ordering:
             self.confirm(order)
 
     def on_call(self, call: Call, result: Value) -> Value:
-        if made := self._source_of_disorder(call, result):
+        if made := self._unordered_result(call, result):
             return made
         receiver = call.receiver
         if self.loops:
@@ -119,7 +119,7 @@ class Ordering:
                 return self._passed_collections(call, result)
         return result
 
-    def _source_of_disorder(self, call: Call, result: Value) -> Value | None:
+    def _unordered_result(self, call: Call, result: Value) -> Value | None:
         name, receiver = call.name, call.receiver
         may_be_path = receiver and receiver.kind in ("", "path")
         if name in orders.LISTINGS or (may_be_path and call.last in orders.LISTING_METHODS):
@@ -144,11 +144,11 @@ class Ordering:
         item = Value(kind="path") if call.receiver else TEXT
         listing = Value(kind="list", item=item, order=_LISTING)
         if call.name in orders.LISTS:
-            listing.order = self.freeze(listing, call.node)
+            listing.order = self.materialize(listing, call.node)
         return listing
 
     def _call_in_loop(self, call: Call, result: Value) -> None:
-        """Each round of an unordered loop may take the next id, line or random number."""
+        """Each iteration of an unordered loop may take the next id, line or random number."""
         if call.last == "setdefault" and "len(" in ast.unparse(call.node):
             self.confirm(self.loops[-1], decides=True)
         advances = call.last in orders.WRITES or call.name.startswith(
@@ -157,7 +157,9 @@ class Ordering:
         if advances and call.receiver:
             for order in self.loops[call.receiver.depth :]:
                 self.confirm(order)
-        draw = DRAWS[call.name] if call.name.startswith(("random.", "numpy.random.")) else None
+        draw = (
+            RANDOM_CALLS[call.name] if call.name.startswith(("random.", "numpy.random.")) else None
+        )
         is_seeded_draw = draw and draw.generator and not result.volatile
         for order in self.loops if is_seeded_draw else ():
             self.confirm(order, decides=True)
@@ -167,7 +169,7 @@ class Ordering:
         if receiver.kind == "set":
             return replace(receiver, items=None) if last in orders.SET_ALGEBRA else result
         by_group = receiver.kind == "polars" and receiver.role == "grouped"
-        if last in orders.INDIFFERENT and not (last.startswith("drop") or by_group):
+        if last in orders.ORDER_INSENSITIVE and not (last.startswith("drop") or by_group):
             self._on_order_ignored(receiver, last)
             return replace(result, trait="sorted")
         if receiver.kind == "polars":
@@ -189,14 +191,14 @@ class Ordering:
                 self.on_used(value)
             else:
                 values.append(value)
-        if last in orders.INDIFFERENT or last.endswith(("Error", "Exception", "Warning")):
+        if last in orders.ORDER_INSENSITIVE or last.endswith(("Error", "Exception", "Warning")):
             for value in values:
                 self._on_order_ignored(value, last)
             return result
         if call.name == "builtins.dict" and not call.args:
             # `dict(words=words)` only holds its arguments, as `{"words": words}` does.
             return result
-        use = "decides" if call.name.startswith("generator:") else orders.USES[call.name]
+        use = "selects" if call.name.startswith("generator:") else orders.USES[call.name]
         if unordered := next((value for value in values if value.order), None):
             return self._passed_unordered(call, unordered, use, result)
         if not use and last != "append":
@@ -212,26 +214,26 @@ class Ordering:
             # The usual way to take the only member, or the only file that matches.
             return result
         if call.name == "builtins.dict" and unordered.kind == "numbered":
-            use = "decides"
+            use = "selects"
         elif last == "join" and call.receiver and call.receiver.kind == "text":
-            use = "freezes"
+            use = "materializes"
         elif call.name in ("polars:select", "polars:with_columns"):
             return replace(result, order=unordered.order)
         elif _converts_to_numbers(call, unordered):
             self.on_used(unordered)
             return result
         match use:
-            case "passes":
+            case "lazy":
                 item = None if last == "map" else element(unordered)
                 return replace(result, order=unordered.order, item=item)
-            case "freezes":
-                return replace(result, order=self.freeze(unordered, node))
-            case "stacks" if order := self.freeze(unordered, node):
+            case "materializes":
+                return replace(result, order=self.materialize(unordered, node))
+            case "stacks" if order := self.materialize(unordered, node):
                 self._of_tables.add(order)
                 return replace(result, order=order)
-            case "numbers":
-                return replace(result, order=self.freeze(unordered, node), kind="numbered")
-            case "decides":
+            case "enumerates":
+                return replace(result, order=self.materialize(unordered, node), kind="numbered")
+            case "selects":
                 self.keep(unordered, node, decides=True)
             case _ if last in orders.WRITES:
                 self.keep(unordered, node)
@@ -252,6 +254,6 @@ def _converts_to_numbers(call: Call, unordered: Value) -> bool:
         return False
     match call.node.args:
         case [ast.Call(func=ast.Name(id="list"), args=[ast.Name() | ast.Attribute()]), *_]:
-            # Frozen by this very `list`, so that it holds the set's own members.
+            # Materialized by this `list` call, so it holds the set's own members.
             return order.site.line >= call.node.lineno
     return unordered.kind == "set"

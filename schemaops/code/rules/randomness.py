@@ -1,23 +1,23 @@
-"""`unseeded-random`: draws from a generator that no seed has reached."""
+"""`unseeded-random`: find the calls that draw from a random generator that has no seed."""
 
 import re
 
 from msgspec.structs import replace
 
-from schemaops.code.candidates import Candidate, Topic
-from schemaops.code.facts import draws, seeds
-from schemaops.code.facts.draws import Draw
+from schemaops.code.candidates import Candidate, Category
+from schemaops.code.facts import random_calls, seeds
 from schemaops.code.facts.learners import SEARCHES, VALIDATORS
+from schemaops.code.facts.random_calls import RandomCall
 from schemaops.code.facts.tables import words
-from schemaops.code.rules import harmless
+from schemaops.code.rules import non_data
 from schemaops.code.rules.context import Context
 from schemaops.code.rules.seeding import Seeding, mark_seeded
-from schemaops.code.syntax import spelled
-from schemaops.code.values import A_DRAW, Call, Value
+from schemaops.code.syntax import callee_text
+from schemaops.code.values import RANDOM_NUMBER, Call, Value
 from schemaops.text import quote
 
 # These draw when they are used, so a seed that comes after they are made is in time.
-_DEFERRED: tuple[Topic, ...] = ("estimator", "splitter", "loader", "faker")
+_DEFERRED: tuple[Category, ...] = ("estimator", "splitter", "loader", "faker")
 _LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
 _TRAINS = words("fit backward step train train_on_batch apply_gradients")
 _RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
@@ -31,55 +31,57 @@ class Randomness:
         self._context, self._seeding = context, seeding
         # Deferred draws that have not been seen in use yet.
         self._unused: set[Candidate] = set()
-        # The first weights of layers, and the draws that became an `nn.Parameter`.
+        # The initial weights of layers, and the draws that became an `nn.Parameter`.
         self._weights: list[Candidate] = []
         self._parameters: list[Candidate] = []
-        # Rows' ids that cannot be seeded, and count if they are stored.
+        # Unseedable values that are drawn for each row, which are reported if they are stored.
         self._per_row: set[Candidate] = set()
         self._trains = self._loads_weights = False
         self.has_loader_workers = self.has_joblib_workers = False
 
     def on_call(self, call: Call, result: Value) -> Value:
         self._note_setup(call)
-        harmless.dismiss_arguments(call)
+        non_data.dismiss_arguments(call)
         self._note_use(call)
         if seeds.UNSEEDABLE[call.name]:
             return self._unseedable(call, result)
-        draw = draws.DRAWS[self._name_of(call) if call.receiver else call.name]
+        draw = random_calls.RANDOM_CALLS[self._name_of(call) if call.receiver else call.name]
         if result.kind == "model":
-            if call.name.startswith(draws.ENSEMBLES) and _seed_of(call, Draw("", "random_state")):
+            if call.name.startswith(random_calls.ENSEMBLES) and _seed_of(
+                call, RandomCall("", "random_state")
+            ):
                 _seed_members(call)
             if any(".mutual_info_" in value.ref for value in call.values):
-                draw = Draw("numpy", topic="estimator")
+                draw = RandomCall("numpy", category="estimator")
         if draw is None or (draw.when and not draw.when(call)):
             return result
         return self._draw(call, draw, result)
 
     def on_named(self, name: str, value: Value) -> None:
-        harmless.dismiss_by_name(name, value)
+        non_data.dismiss_by_name(name, value)
 
     def on_decision(self, value: Value) -> None:
         for candidate in value.taints_of("entropy"):
             candidate.confirmed |= self._context.handles_data
 
     def on_stored(self, value: Value) -> None:
-        """A fresh id for each row makes other data, where one for the whole run does not."""
+        """A random id for each row changes the data, whereas one id for the whole run does not."""
         for candidate in self._per_row & value.taints:
             candidate.confirmed = True
 
-    def on_used(self, value: Value, *topics: Topic) -> None:
-        """Deferred draws happen now."""
+    def on_used(self, value: Value, *categories: Category) -> None:
+        """Check the seed of estimators, splitters and loaders, which draw when they are used."""
         for candidate in self._unused & value.taints:
-            if candidate.topic in topics:
+            if candidate.category in categories:
                 self._unused.remove(candidate)
                 candidate.confirmed = candidate.about not in self._seeding.seeded
 
     def finish(self) -> None:
-        """Judge what was made and never seen in use, now that all seeding is known."""
+        """Decide on the objects that were created but never used, now that all seeds are known."""
         for candidate in self._unused:
             unseeded = candidate.about not in self._seeding.seeded
-            candidate.confirmed = unseeded and candidate.topic != "faker"
-            if candidate.topic == "estimator":
+            candidate.confirmed = unseeded and candidate.category != "faker"
+            if candidate.category == "estimator":
                 candidate.severity = "warning"
         weights_matter = self._trains and not self._loads_weights
         if self._weights and weights_matter:
@@ -90,12 +92,12 @@ class Randomness:
         self._unused, self._weights, self._parameters = set(), [], []
 
     def _name_of(self, method: Call) -> str:
-        """Return the method's key in `DRAWS`, with a guess at the receiver's kind if need be."""
+        """Return the key in `RANDOM_CALLS`, guessing the receiver's kind if need be."""
         if not method.name.startswith((":", "array:")):
             return method.name
         if method.last == "sample":
             return f"{_sampled_kind(method, self._context.libraries)}:sample"
-        return f"{draws.METHOD_OWNERS.get(method.last, '')}:{method.last}"
+        return f"{random_calls.METHOD_OWNERS.get(method.last, '')}:{method.last}"
 
     def _note_setup(self, call: Call) -> None:
         """Note whether a model is trained, and whether work goes to other processes."""
@@ -112,7 +114,7 @@ class Randomness:
             self.has_joblib_workers = _has_workers(call) and not may_use_threads
 
     def _note_use(self, call: Call) -> None:
-        """Judge the earlier candidates that this call puts to use."""
+        """Decide on the estimators, splitters and fakers that this call uses."""
         last, receiver = call.last, call.receiver
         if "key" in call.keywords and last in ("sorted", "sort", "sort_values"):
             self.on_decision(call.keywords["key"])
@@ -135,13 +137,15 @@ class Randomness:
         if not call.last.startswith(("seed", "add_provider")):
             self.on_used(faker, "faker")
         if _RELATIVE_TO_NOW.search(call.last):
-            message = f"{quote(spelled(call.node))} counts from today, so no seed makes it repeat."
+            message = (
+                f"{quote(callee_text(call.node))} counts from today, so no seed makes it repeat."
+            )
             hint = "Use `date_between` or `date_time_between` with two fixed dates."
-            self._add("", call, message, hint).confirmed = self._context.from_entry
+            self._add("", call, message, hint).confirmed = self._context.is_executed
 
     def _fit_in_workers(self, estimator: Value) -> None:
         for candidate in estimator.taints_of("estimator"):
-            if candidate.about in self._seeding.seeded and self._context.from_entry:
+            if candidate.about in self._seeding.seeded and self._context.is_executed:
                 what = candidate.message.partition(", and ")[0]
                 candidate.message = f"{what}, in worker processes that no global seed reaches."
                 candidate.hint, candidate.confirmed = "Pass `random_state=0`.", True
@@ -149,68 +153,74 @@ class Randomness:
 
     def _unseedable(self, call: Call, result: Value) -> Value:
         context = self._context
-        message = f"{quote(spelled(call.node))} cannot be seeded, and its value reaches the data."
+        message = (
+            f"{quote(callee_text(call.node))} cannot be seeded, and its value reaches the data."
+        )
         hint = "Use a seeded generator, or derive the value from the row's key (`uuid.uuid5`)."
         candidate = self._add("entropy", call, message, hint)
-        makes_data = context.from_entry and (context.is_data_code or bool(self._seeding.seeded))
+        makes_data = context.is_executed and (context.is_data_code or bool(self._seeding.seeded))
         if makes_data and context.loops:
             self._per_row.add(candidate)
         chooses = call.last in ("choice", "randbelow", "SystemRandom")
-        if chooses and not harmless.is_alphabet(call.first):
+        if chooses and not non_data.is_alphabet(call.first):
             candidate.confirmed = context.uses_data_library or makes_data
         result = result.tainted(candidate)
-        harmless.dismiss_by_name(context.function_name, result)
+        non_data.dismiss_by_name(context.function_name, result)
         return result
 
-    def _draw(self, call: Call, draw: Draw, result: Value) -> Value:
+    def _draw(self, call: Call, draw: RandomCall, result: Value) -> Value:
         context, seed = self._context, _seed_of(call, draw)
         if seed or (call.incomplete and draw.keyword):
             if seed:
                 self._seeding.check(call, seed)
-            if draw.topic == "estimator":
+            if draw.category == "estimator":
                 _seed_members(call)
             return result
-        if draw.generator in self._seeding.seeded and draw.topic not in _DEFERRED:
-            # Where the callers are out of sight, the seed is only assumed.
-            return result if context.from_entry else replace(result, volatile=A_DRAW)
+        if draw.generator in self._seeding.seeded and draw.category not in _DEFERRED:
+            # Where the callers are unknown, the seed is only assumed.
+            return result if context.is_executed else replace(result, volatile=RANDOM_NUMBER)
         candidate = self._add_draw(call, draw)
-        if draw.topic == "weights":
+        if draw.category == "weights":
             self._weights.append(candidate)
             return result
         result = result.tainted(candidate)
-        if draw.topic in _DEFERRED and draw.generator:
+        if draw.category in _DEFERRED and draw.generator:
             self._unused.add(candidate)
             return result
         if context.handles_data or not call.name.startswith("random."):
-            candidate.confirmed = not harmless.is_only_shown(call, context.frames[-1].statement)
-        if candidate.topic in ("scalar", "generator"):
-            harmless.dismiss_by_name(context.function_name, result)
-            if harmless.is_alphabet(call.first) or "backoff" in context.function_name:
+            candidate.confirmed = not non_data.is_only_shown(call, context.frames[-1].statement)
+        if candidate.category in ("scalar", "generator"):
+            non_data.dismiss_by_name(context.function_name, result)
+            if non_data.is_alphabet(call.first) or "backoff" in context.function_name:
                 candidate.dismissed = True
-        return replace(result, volatile=A_DRAW)
+        return replace(result, volatile=RANDOM_NUMBER)
 
-    def _add_draw(self, call: Call, draw: Draw) -> Candidate:
-        is_standard_library, topic = call.name.startswith("random."), draw.topic
+    def _add_draw(self, call: Call, draw: RandomCall) -> Candidate:
+        is_standard_library, category = call.name.startswith("random."), draw.category
         if is_standard_library and call.last not in ("shuffle", "sample"):
-            topic = "scalar"
+            category = "scalar"
         elif not draw.generator and call.last.endswith(("Random", "rng", "State")):
-            topic = "generator"
-        candidate = self._add(topic, call, *_message_and_hint(call, draw))
+            category = "generator"
+        candidate = self._add(category, call, *_message_and_hint(call, draw))
         candidate.about = draw.generator
         context = self._context
-        in_sight = context.from_entry or not (draw.generator or candidate.site.external)
-        if in_sight and not draw.likely and (context.is_data_code or not is_standard_library):
+        seeding_is_known = context.is_executed or not (draw.generator or candidate.site.external)
+        if (
+            seeding_is_known
+            and not draw.uncertain
+            and (context.is_data_code or not is_standard_library)
+        ):
             candidate.severity = "error"
         return candidate
 
-    def _add(self, topic: Topic, call: Call, message: str, hint: str) -> Candidate:
-        return self._context.add("unseeded-random", topic, call.node, message, hint)
+    def _add(self, category: Category, call: Call, message: str, hint: str) -> Candidate:
+        return self._context.add("unseeded-random", category, call.node, message, hint)
 
 
-def _message_and_hint(call: Call, draw: Draw) -> tuple[str, str]:
-    what, hint = quote(spelled(call.node)), draw.hint
+def _message_and_hint(call: Call, draw: RandomCall) -> tuple[str, str]:
+    what, hint = quote(callee_text(call.node)), draw.hint
     if draw.generator:
-        verb = "may draw" if draw.likely and draw.topic != "weights" else "draws"
+        verb = "may draw" if draw.uncertain and draw.category != "weights" else "draws"
         generator, seeder = seeds.GENERATORS[draw.generator]
         message = f"{what} {verb} random numbers, and {generator} has no seed yet."
         hint = f"Call `{seeder}` before this line runs."
@@ -234,12 +244,12 @@ def _sampled_kind(call: Call, imported: frozenset[str]) -> str:
     else:
         return ""
     is_frame = call.receiver and call.receiver.trait == "frame"
-    if not (keywords or is_frame or _FRAME_NAME.search(spelled(call.node))):
+    if not (keywords or is_frame or _FRAME_NAME.search(callee_text(call.node))):
         return ""
     return next((kind for library, kind in libraries.items() if library in imported), "")
 
 
-def _seed_of(call: Call, draw: Draw) -> Value | None:
+def _seed_of(call: Call, draw: RandomCall) -> Value | None:
     given = [call.given(draw.keyword, draw.position)]
     if draw.keyword:
         given += [call.keywords.get(word) for word in ("rng", "seed", "generator")]

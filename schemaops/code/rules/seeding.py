@@ -1,4 +1,4 @@
-"""Which global generators have a seed at this point, and `volatile-seed`."""
+"""Track which global generators are seeded, and report `volatile-seed` for seeds that vary."""
 
 import ast
 import re
@@ -7,8 +7,8 @@ from functools import cache
 from schemaops.code.facts import seeds
 from schemaops.code.facts.tables import words
 from schemaops.code.rules.context import Context
-from schemaops.code.syntax import spelled
-from schemaops.code.values import A_DRAW, Call, Value
+from schemaops.code.syntax import callee_text
+from schemaops.code.values import RANDOM_NUMBER, Call, Value
 from schemaops.text import quote
 
 _SEEDING_METHODS = words("seed manual_seed seed_instance setSeed set_state setstate")
@@ -53,7 +53,7 @@ class Seeding:
             if seed and seed.const is not None:
                 mark_seeded(call.receiver)
         elif _is_named_for_seeding(call.last) and not call.name.startswith(seeds.FULLY_LISTED):
-            # Its code is out of sight, so its name is trusted.
+            # Its code cannot be read, so its name is trusted.
             self.assume_all_seeded()
         elif call.name not in seeds.KEY_MAKERS:
             return
@@ -65,14 +65,14 @@ class Seeding:
 
     def check(self, call: Call, seed: Value) -> None:
         """Report the seed if it is volatile."""
-        # A hash or a draw that makes a seed is reported where it stands.
-        if seed.volatile in ("", A_DRAW) or seed.taints_of("hash", "digest", "bucket"):
+        # A hash or a draw that makes a seed is reported on its own line.
+        if seed.volatile in ("", RANDOM_NUMBER) or seed.taints_of("hash", "digest", "bucket"):
             return
         for source in seed.taints_of("entropy"):
             source.dismissed = True
         context, verb = self._context, "may come" if seed.fallback else "comes"
         message = (
-            f"The seed of {quote(spelled(call.node))} {verb} from {seed.volatile}, "
+            f"The seed of {quote(callee_text(call.node))} {verb} from {seed.volatile}, "
             "so no run can be repeated."
         )
         hint = "Use a constant, or a value from the configuration."
@@ -94,7 +94,7 @@ class Seeding:
 
 
 def mark_seeded(value: Value) -> None:
-    """An object that was made without a seed is given one afterwards."""
+    """Dismiss the candidates of an object that is given its seed after it was created."""
     for candidate in value.taints_of("scalar", "generator", "estimator", "splitter", "faker"):
         candidate.dismissed = True
 

@@ -1,4 +1,4 @@
-"""Which sets iterate in another order in each process."""
+"""Decide whether a set's iteration order differs between processes, from its element type."""
 
 import re
 
@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from schemaops.code.candidates import Candidate, Site
 from schemaops.code.values import NUMBER, Value, element
 
-# The site of an order that is not frozen yet: a set as such is no fault.
-NOWHERE = Site.of_line(0)
-SORT_IT = "Wrap it in `sorted(...)`."
+# The site of an order that is not materialized yet: a set as such is no fault.
+NO_SITE = Site.of_line(0)
+SORT_HINT = "Wrap it in `sorted(...)`."
 _MESSAGE = "A set's order is kept here, and for text it differs in every process."
-_SET = Candidate("unstable-order", "set", NOWHERE, _MESSAGE, SORT_IT)
-_ID_SET = replace(_SET, topic="id set")
+_SET = Candidate("unstable-order", "set", NO_SITE, _MESSAGE, SORT_HINT)
+_ID_SET = replace(_SET, category="id set")
 _NUMBERS_NAME = re.compile(r"(^|_)(idxs?|index(es)?|indices|positions|years?|nums|numbers)(_|$)")
 _IDS_NAME = re.compile(r"(^|_)[iu]?ids?$|[a-z](Id|ID)s?$")
 
@@ -27,7 +27,7 @@ def as_set(value: Value) -> Value:
 
 
 def set_named(name: str, value: Value) -> Value:
-    """Tell what a set holds from its name, where nothing else does."""
+    """Guess a set's element type from its name, if the type is unknown."""
     if value.order is None or element(value).kind:
         return value
     if _NUMBERS_NAME.search(name):

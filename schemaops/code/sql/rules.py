@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from schemaops.code.candidates import Candidate, Site
 from schemaops.code.facts.tables import words
-from schemaops.code.sql.tokens import CLAUSES, CLOCK, JINJA, VOLATILE_KEY, Part, statements_in
+from schemaops.code.sql.tokens import CLAUSES, CLOCK, JINJA, VOLATILE_KEY, Token, statements_in
 from schemaops.text import quote
 
 _RANDOM = words("RAND RANDOM RANDN RANDCANONICAL")
@@ -29,59 +29,59 @@ _FOR_READING = re.compile(
 _COMMENTS = re.compile(r"--.*|/\*[^*]*")
 _NOT_A_MODEL = re.compile(r"(^|/)(analys[ei]s|tests)/")
 # The most rows that one would ask for just to read them, and the same in a file about training.
-_PREVIEW_ROWS, _PREVIEW_ROWS_OF_DATA = 50, 20
+_MAX_PREVIEW_ROWS, _MAX_PREVIEW_ROWS_OF_DATA = 50, 20
 # The most rows that a console asks for by itself.
-_CONSOLE_ROWS = 1000
-_LONGEST_SAMPLE_CLAUSE = 12
+_MAX_CONSOLE_ROWS = 1000
+_MAX_SAMPLE_CLAUSE_WORDS = 12
 _BY_HASH = "Choose rows by a hash of a stable key and a constant salt."
 
 
 def faults_in(text: str, lines_before: int, path: str) -> list[Candidate]:
     # The file's name and comments tell what its queries are for.
-    said = " ".join([path, *_COMMENTS.findall(text)]).lower()
-    for_reading = _FOR_READING.search(said) is not None
-    for_data = not for_reading and _FOR_DATA.search(said) is not None
+    description = " ".join([path, *_COMMENTS.findall(text)]).lower()
+    for_reading = _FOR_READING.search(description) is not None
+    for_data = not for_reading and _FOR_DATA.search(description) is not None
     is_model = _DBT_MODEL.search(text) and not _NOT_A_MODEL.search(path)
     faults, seeded, variables = [], False, set[str]()
     for statement in statements_in(text, lines_before):
-        parts = statement.descendants()
+        tokens = statement.descendants()
         seeded |= "SETSEED" in statement.words or statement.words[:2] == ["SET", "SEED"]
         stored = bool(is_model) or not _STORES.isdisjoint(statement.words)
         is_preview = not stored and (for_reading or _asks_for_few_rows(statement, for_data))
-        _follow_clock(statement, parts, variables)
+        _follow_clock(statement, tokens, variables)
         check = _StatementCheck(is_kept=stored or for_data, is_preview=is_preview, seeded=seeded)
-        for part in parts:
-            check.visit(part)
+        for token in tokens:
+            check.visit(token)
         faults += check.faults
     return faults
 
 
-def _asks_for_few_rows(statement: Part, for_data: bool) -> bool:
-    most = _PREVIEW_ROWS_OF_DATA if for_data else _PREVIEW_ROWS
+def _asks_for_few_rows(statement: Token, for_data: bool) -> bool:
+    limit = _MAX_PREVIEW_ROWS_OF_DATA if for_data else _MAX_PREVIEW_ROWS
     return any(
-        word in ("LIMIT", "TOP", "FIRST") and count.isdecimal() and float(count) <= most
+        word in ("LIMIT", "TOP", "FIRST") and count.isdecimal() and float(count) <= limit
         for word, count in pairwise(statement.words)
     )
 
 
-def _follow_clock(statement: Part, parts: list[Part], variables: set[str]) -> None:
+def _follow_clock(statement: Token, tokens: list[Token], variables: set[str]) -> None:
     """Read as the clock each use of a variable, or of a selected salt, that was set from it."""
     names = set(variables)
-    for clock in filter(_is_clock, parts):
+    for clock in filter(_is_clock, tokens):
         if statement.words[0] in ("DECLARE", "SET") and "SELECT" not in statement.word_set:
             variables.update(word.lstrip("@$") for word in statement.words[1:2])
         elif _SALT_NAME.search(alias := _alias(clock)):
             names.add(alias)
-    for part in parts if names else ():
-        if part.word.lstrip("@$") in names and part.previous != "AS":
-            part.word = CLOCK
+    for token in tokens if names else ():
+        if token.word.lstrip("@$") in names and token.previous != "AS":
+            token.word = CLOCK
 
 
-def _is_clock(part: Part) -> bool:
-    if part.word not in _CLOCK_CALLS:
-        return part.word in _CLOCK_WORDS
+def _is_clock(token: Token) -> bool:
+    if token.word not in _CLOCK_CALLS:
+        return token.word in _CLOCK_WORDS
     # A number asks for digits of a second. A column is a time to convert.
-    return any(p.word == "(" and all(map(str.isdecimal, p.words)) for p in part.following(1))
+    return any(p.word == "(" and all(map(str.isdecimal, p.words)) for p in token.following(1))
 
 
 class _StatementCheck:
@@ -91,88 +91,91 @@ class _StatementCheck:
         self._is_kept, self._is_preview, self._seeded = is_kept, is_preview, seeded
         self.faults: list[Candidate] = []
 
-    def visit(self, part: Part) -> None:
-        word = part.word
-        if (word in _RANDOM and _is_bare_call(part)) or word in ("DBMS_RANDOM", "CRYPT_GEN_RANDOM"):
+    def visit(self, token: Token) -> None:
+        word = token.word
+        if (word in _RANDOM and _is_bare_call(token)) or word in (
+            "DBMS_RANDOM",
+            "CRYPT_GEN_RANDOM",
+        ):
             if not self._seeded:
-                self._random_value(part, is_number=True)
-        elif word in _UUIDS and _is_bare_call(part):
-            self._random_value(part, is_number=False)
-        elif _is_clock(part):
-            self._clock(part)
-        elif word == VOLATILE_KEY and not _names_an_id(part):
-            self._volatile_key(part, "the clock")
-        elif word == "TABLESAMPLE" or (word == "SAMPLE" and _is_sample_clause(part)):
-            self._sample(part)
-        elif word in ("LIMIT", "OFFSET", "TOP", "FETCH") and part.parent:
-            self._limit(part, part.parent)
+                self._random_value(token, is_number=True)
+        elif word in _UUIDS and _is_bare_call(token):
+            self._random_value(token, is_number=False)
+        elif _is_clock(token):
+            self._clock(token)
+        elif word == VOLATILE_KEY and not _names_an_id(token):
+            self._volatile_key(token, "the clock")
+        elif word == "TABLESAMPLE" or (word == "SAMPLE" and _is_sample_clause(token)):
+            self._sample(token)
+        elif word in ("LIMIT", "OFFSET", "TOP", "FETCH") and token.parent:
+            self._limit(token, token.parent)
 
-    def _report(self, rule: str, part: Part, message: str, hint: str) -> None:
-        fault = Candidate(rule, "", Site.of_line(part.line), message, hint, confirmed=True)
+    def _report(self, rule: str, token: Token, message: str, hint: str) -> None:
+        fault = Candidate(rule, "", Site.of_line(token.line), message, hint, confirmed=True)
         # A table may well be stored in order, so a bare `LIMIT` is never a certain fault.
         if self._is_kept and rule != "unstable-order":
             fault.severity = "error"
         self.faults.append(fault)
 
-    def _random_value(self, part: Part, is_number: bool) -> None:
-        what = quote(f"{part.word}()")
-        if self._is_preview or _names_an_id(part) or part.previous == "DEFAULT":
+    def _random_value(self, token: Token, is_number: bool) -> None:
+        what = quote(f"{token.word}()")
+        if self._is_preview or _names_an_id(token) or token.previous == "DEFAULT":
             return
-        if any("SLEEP" in outer.previous for outer in part.enclosing()):
+        if any("SLEEP" in outer.previous for outer in token.enclosing()):
             return
-        if any(_HASH.search(outer.previous) for outer in part.enclosing()):
-            self._volatile_key(part, what)
-        elif is_number or _chooses_rows(part):
+        if any(_HASH.search(outer.previous) for outer in token.enclosing()):
+            self._volatile_key(token, what)
+        elif is_number or _chooses_rows(token):
             message = f"{what} gives other values on each run, and so other rows."
-            self._report("unseeded-random", part, message, _BY_HASH)
+            self._report("unseeded-random", token, message, _BY_HASH)
 
-    def _clock(self, part: Part) -> None:
-        for outer in takewhile(lambda outer: "SELECT" not in outer.word_set, part.enclosing()):
+    def _clock(self, token: Token) -> None:
+        for outer in takewhile(lambda outer: "SELECT" not in outer.word_set, token.enclosing()):
             if outer.previous in _SEEDS:
                 message = f"The seed of {quote(outer.previous)} comes from the clock."
-                self._report("volatile-seed", part, message, "Use a constant.")
-            elif _HASH.search(outer.previous) and not _names_an_id(part):
-                self._volatile_key(part, "the clock")
+                self._report("volatile-seed", token, message, "Use a constant.")
+            elif _HASH.search(outer.previous) and not _names_an_id(token):
+                self._volatile_key(token, "the clock")
 
-    def _volatile_key(self, part: Part, source: str) -> None:
+    def _volatile_key(self, token: Token, source: str) -> None:
         message = f"This hash's key holds a value from {source}, so it differs between runs."
         hint = "Hash only the record's own fields, such as its logged date, and a constant salt."
-        self._report("unstable-hash", part, message, hint)
+        self._report("unstable-hash", token, message, hint)
 
-    def _sample(self, part: Part) -> None:
-        following = part.following(_LONGEST_SAMPLE_CLAUSE)
+    def _sample(self, token: Token) -> None:
+        following = token.following(_MAX_SAMPLE_CLAUSE_WORDS)
         clause = takewhile(lambda other: other.word not in CLAUSES, following)
         # DuckDB takes a seed after the method, and Hive's buckets are by hash.
         seeded = any(
             p.word in ("REPEATABLE", "SEED") or {",", "BUCKET"} & {*p.words} for p in clause
         )
         if not seeded and not self._is_preview:
-            message = f"{quote(part.word)} has no seed, so it picks other rows on each run."
+            message = f"{quote(token.word)} has no seed, so it picks other rows on each run."
             hint = f"{_BY_HASH} Or add `REPEATABLE (0)`, where the database has it."
-            self._report("unseeded-random", part, message, hint)
+            self._report("unseeded-random", token, message, hint)
 
-    def _limit(self, part: Part, query: Part) -> None:
-        count = _row_count(part)
-        if count is None or count == "0" or self._is_preview or not _keeps_any_rows(part, query):
+    def _limit(self, token: Token, query: Token) -> None:
+        count = _row_count(token)
+        if count is None or count == "0" or self._is_preview or not _keeps_any_rows(token, query):
             return
-        many = count.isdecimal() and float(count) > _CONSOLE_ROWS
+        many = count.isdecimal() and float(count) > _MAX_CONSOLE_ROWS
         if self._is_kept or many or "OFFSET" in query.word_set:
-            message = f"{quote(part.word)} without `ORDER BY` keeps whichever rows come first."
-            self._report("unstable-order", part, message, "Add `ORDER BY` on a unique key.")
+            message = f"{quote(token.word)} without `ORDER BY` keeps whichever rows come first."
+            self._report("unstable-order", token, message, "Add `ORDER BY` on a unique key.")
 
 
-def _is_bare_call(part: Part) -> bool:
-    return any(brackets.word == "(" and not brackets.parts for brackets in part.following(1))
+def _is_bare_call(token: Token) -> bool:
+    return any(brackets.word == "(" and not brackets.children for brackets in token.following(1))
 
 
-def _row_count(limit: Part) -> str | None:
+def _row_count(limit: Token) -> str | None:
     """Return how many rows are asked for, or None if the word is only a column's name."""
     following = limit.following(2)
     if not following:
         return None
     if limit.word == "FETCH":
         is_clause = following[0].word in ("FIRST", "NEXT")
-        return "".join(part.word for part in following[1:]) if is_clause else None
+        return "".join(token.word for token in following[1:]) if is_clause else None
     if limit.word == "TOP":
         is_clause = limit.previous in ("SELECT", "DISTINCT")
     else:
@@ -183,7 +186,7 @@ def _row_count(limit: Part) -> str | None:
     return count if is_clause and is_count else None
 
 
-def _keeps_any_rows(limit: Part, query: Part) -> bool:
+def _keeps_any_rows(limit: Token, query: Token) -> bool:
     """Whether nothing orders the rows that the limit cuts off."""
     own_words = limit.words_until("SELECT", step=1 if limit.word == "TOP" else -1)
     if "FROM" not in own_words or not {"ORDER", "SORT", "DELETE"}.isdisjoint(own_words):
@@ -195,36 +198,36 @@ def _keeps_any_rows(limit: Part, query: Part) -> bool:
     return not (in_exists or query.reads_ordered_rows)
 
 
-def _is_sample_clause(part: Part) -> bool:
+def _is_sample_clause(token: Token) -> bool:
     """Tell the clause from a table or column of that name."""
-    sized = any(p.word in ("(", "BERNOULLI", "SYSTEM", "BLOCK", "ROW") for p in part.following(1))
-    after_table = part.clause in ("FROM", "JOIN") and part.previous not in (
+    sized = any(p.word in ("(", "BERNOULLI", "SYSTEM", "BLOCK", "ROW") for p in token.following(1))
+    after_table = token.clause in ("FROM", "JOIN") and token.previous not in (
         *CLAUSES,
         "AS",
         ".",
         ",",
     )
-    return part.previous == "USING" or (sized and after_table)
+    return token.previous == "USING" or (sized and after_table)
 
 
-def _chooses_rows(part: Part) -> bool:
+def _chooses_rows(token: Token) -> bool:
     """Whether this stands in a condition or an order."""
-    if part.clause in ("ORDER", "WHERE", "QUALIFY", "HAVING"):
+    if token.clause in ("ORDER", "WHERE", "QUALIFY", "HAVING"):
         return True
     return any(
         inner.parent and "WHEN" in inner.parent.words[max(inner.index - 2, 0) : inner.index]
-        for inner in (part, *part.enclosing())
+        for inner in (token, *token.enclosing())
     )
 
 
-def _names_an_id(part: Part) -> bool:
+def _names_an_id(token: Token) -> bool:
     """Whether this makes the id of a run or of a new record, which is meant to differ."""
-    return _ID_NAME.search(_alias(part)) is not None or part.clause == "VALUES"
+    return _ID_NAME.search(_alias(token)) is not None or token.clause == "VALUES"
 
 
-def _alias(part: Part) -> str:
+def _alias(token: Token) -> str:
     """Return the last word of the selected expression that holds this."""
-    for inner in (part, *part.enclosing()):
+    for inner in (token, *token.enclosing()):
         if inner.parent and inner.clause == "SELECT" and "SELECT" in inner.parent.word_set:
             return inner.words_until(",", "FROM")[-1]
     return ""

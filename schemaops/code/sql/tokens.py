@@ -1,4 +1,4 @@
-"""Cut SQL of any dialect, with dbt's Jinja, into statements of words and brackets."""
+"""Tokenize SQL of any dialect, with dbt's Jinja, into statements of nested brackets and words."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from schemaops.code.facts.tables import words
 TEXT, JINJA, CLOCK, VOLATILE_KEY = "''", "{{}}", "{{CLOCK}}", "{{VOLATILE KEY}}"
 CLAUSES = words("SELECT FROM WHERE GROUP HAVING QUALIFY ORDER LIMIT ON SET VALUES JOIN")
 
-TOKEN = re.compile(
+LEXEME = re.compile(
     r"""(?P<development>\{%-?\s*if\s+target\.name\s*(?:==\s*.dev|!=\s*.prod).*?\{%-?\s*e(?:nd|l).*?%\})
     |(?P<comment>--[^\n]*|\#\s[^\n]*|/\*.*?\*/|\{\#.*?\#\}|\{%.*?%\})
     |(?P<jinja>\{\{.*?\}\})
@@ -23,30 +23,30 @@ _JINJA_CLOCK = r"run_started_at|invocation_id|current_(timestamp|date)|\.(now|to
 _JINJA_SET = re.compile(r"\{%-?\s*set\s+(\w+)\s*=(.*?)%\}")
 
 
-class Part:
-    """A word, or a statement or opening bracket with the parts inside it."""
+class Token:
+    """A word, or a statement or opening bracket with the children inside it."""
 
-    def __init__(self, parent: "Part | None", word: str, line: int) -> None:
+    def __init__(self, parent: "Token | None", word: str, line: int) -> None:
         self.parent, self.word, self.line = parent, word, line
-        self.parts: list[Part] = []
-        # The words of the parts.
+        self.children: list[Token] = []
+        # The words of the children.
         self.words: list[str] = []
         # The clause that it stands in, the word before it, and its place in its parent.
         self.clause: str = parent.last_clause if parent else ""
         self.previous: str = parent.words[-1] if parent and parent.words else ""
         self.index: int = len(parent.words) if parent else 0
-        # The clause that the last of its parts stands in.
+        # The clause that the last of its children stands in.
         self.last_clause: str = self.clause
 
     @cached_property
     def word_set(self) -> frozenset[str]:
-        """The words of the parts. Ask only once the statement has been read to its end."""
+        """The words of the children. Ask only once the statement has been read to its end."""
         return frozenset(self.words)
 
     @cached_property
     def reads_ordered_rows(self) -> bool:
         """Whether this selects from a subquery with `ORDER BY`."""
-        return any(part.previous == "FROM" and "ORDER" in part.words for part in self.parts)
+        return any(child.previous == "FROM" and "ORDER" in child.words for child in self.children)
 
     def words_until(self, *ends: str, step: int = 1) -> list[str]:
         """Return this word and those after it (before it, with a step of -1), up to an end."""
@@ -56,42 +56,42 @@ class Part:
             index += step
         return found
 
-    def following(self, count: int) -> list["Part"]:
-        return self.parent.parts[self.index + 1 : self.index + 1 + count] if self.parent else []
+    def following(self, count: int) -> list["Token"]:
+        return self.parent.children[self.index + 1 : self.index + 1 + count] if self.parent else []
 
-    def descendants(self) -> list["Part"]:
-        parts = list(self.parts)
-        for part in parts:
-            parts += part.parts
-        return parts
+    def descendants(self) -> list["Token"]:
+        children = list(self.children)
+        for child in children:
+            children += child.children
+        return children
 
-    def enclosing(self) -> Iterator["Part"]:
+    def enclosing(self) -> Iterator["Token"]:
         outer = self.parent
         while outer:
             yield outer
             outer = outer.parent
 
 
-def statements_in(text: str, lines_before: int) -> list[Part]:
+def statements_in(text: str, lines_before: int) -> list[Token]:
     line, position = lines_before + 1, 0
-    statements = [group := Part(None, "", line)]
+    statements = [group := Token(None, "", line)]
     clock = _jinja_clock(text)
-    for token in TOKEN.finditer(text):
+    for token in LEXEME.finditer(text):
         # A limit that applies only in development is there for speed, and ships nothing.
         if token.lastgroup in ("comment", "development"):
             continue
         line += text.count("\n", position, token.start())
         position, word = token.start(), _word(token, clock)
         if word in (";", "GO"):
-            statements.append(group := Part(None, "", line))
+            statements.append(group := Token(None, "", line))
         elif word == ")":
             group = group.parent or group
         else:
             if word in CLAUSES:
                 group.last_clause = word
-            group.parts.append(part := Part(group, word, line))
+            group.children.append(child := Token(group, word, line))
             group.words.append(word)
-            group = part if word == "(" else group
+            group = child if word == "(" else group
     return statements
 
 

@@ -1,12 +1,12 @@
-"""Tell the random values that are meant to differ, and never reach the data."""
+"""Recognize random values that never reach the data, such as retry delays and request ids."""
 
 import ast
 import re
 
-from schemaops.code.candidates import Topic
+from schemaops.code.candidates import Category
 from schemaops.code.facts.orders import LOGS
 from schemaops.code.facts.tables import words
-from schemaops.code.syntax import spelled
+from schemaops.code.syntax import callee_text
 from schemaops.code.values import Call, Value, derived_from
 
 _NOT_DATA = re.compile(
@@ -23,11 +23,11 @@ _DISCARDS = words("sleep wait call_later Timer retry trace export add_graph summ
 # What `print` and `log` are given may be a script's result.
 _LOGGER_METHODS = LOGS - {"print", "log"}
 _SHOWS = ("print()", "display()", ".show()", ".head()")
-_SHORTEST_ALPHABET = 10
+_MIN_ALPHABET_LENGTH = 10
 
 
-def dismiss(value: Value, *topics: Topic) -> None:
-    for candidate in value.taints_of(*topics):
+def dismiss(value: Value, *categories: Category) -> None:
+    for candidate in value.taints_of(*categories):
         candidate.dismissed = True
 
 
@@ -50,16 +50,16 @@ def dismiss_arguments(call: Call) -> None:
 
 def is_alphabet(choices: Value) -> bool:
     """Whether a draw from this gives characters, as for a password or a name."""
-    if isinstance(choices.const, str) and len(choices.const) >= _SHORTEST_ALPHABET:
+    if isinstance(choices.const, str) and len(choices.const) >= _MIN_ALPHABET_LENGTH:
         return True
     return choices.ref.startswith("string.") or choices.trait == "letters"
 
 
 def is_only_shown(call: Call, statement: ast.stmt | None) -> bool:
-    """Whether this is a look at a few rows, as in `df.sample(5)` on a line of its own."""
+    """Whether this is a preview of a few rows, as in `df.sample(5)` on a line of its own."""
     if not isinstance(statement, ast.Expr) or call.last.endswith(("shuffle", "_")):
         return False
     shown = statement.value
     if call.last == "sample" and call.receiver and isinstance(shown, ast.Call):
-        return shown is call.node or spelled(shown).endswith(_SHOWS)
+        return shown is call.node or callee_text(shown).endswith(_SHOWS)
     return shown is call.node and call.name.startswith(("numpy.", "torch."))

@@ -1,4 +1,4 @@
-"""Check one file, and turn its faults into findings."""
+"""Analyze one source file, apply its `ignore` comments, and return its findings."""
 
 from collections import Counter
 
@@ -15,47 +15,51 @@ from schemaops.findings import Finding, Location
 from schemaops.rules import check_of
 from schemaops.text import quote
 
-_LONGEST_EXCERPT = 200
+_MAX_EXCERPT_LENGTH = 200
 
 
-class Reviewer:
-    """One serves a whole run, so that a module is judged once for all the scripts that use it."""
+class Analyzer:
+    """One instance serves a whole run, so a module is analyzed once for all its importers."""
 
     def __init__(self) -> None:
         # By a module's path: the rule and line of each of its faults, and what they depend on.
-        self._judged: dict[str, tuple[set[tuple[str, int]], Modules]] = {}
+        self._analyzed: dict[str, tuple[set[tuple[str, int]], Modules]] = {}
 
-    def review(self, path: str, inputs: Inputs) -> list[Finding]:
+    def analyze(self, path: str, inputs: Inputs) -> list[Finding]:
         source = Source(path, inputs.read(path))
         faults = [
             fault
             for lines_before, query in source.queries
             for fault in sql.faults_in(query, lines_before, path)
         ]
-        faults += self._own_faults(_python_faults(source, Modules(inputs, path)), path, inputs)
+        faults += self._without_module_faults(
+            _python_faults(source, Modules(inputs, path)), path, inputs
+        )
         faults += [_unparsed(line, reason, source) for line, reason in source.errors]
         ignores = Ignores(source)
         expired: set[Candidate] = set()
         waived = {fault: _reason_to_ignore(fault, ignores, inputs, expired) for fault in faults}
-        # What could not be checked proves no comment unused.
+        # A comment may refer to code that did not parse, so it is not reported as unused.
         if not source.errors:
             faults += ignores.unused()
         subjects = Counter[str]()
         return [
             _finding(f, source, waived.get(f), f in expired, subjects)
-            for f in _gravest_by_line(faults)
+            for f in _most_severe_by_line(faults)
         ]
 
-    def _own_faults(self, faults: list[Candidate], path: str, inputs: Inputs) -> list[Candidate]:
-        """Leave out what is a fault of an imported module, whoever calls it."""
-        own, theirs = [], dict[str, set[tuple[str, int]]]()
+    def _without_module_faults(
+        self, faults: list[Candidate], path: str, inputs: Inputs
+    ) -> list[Candidate]:
+        """Drop the faults that are already reported in the imported module that holds them."""
+        own, by_module = [], dict[str, set[tuple[str, int]]]()
         for fault in faults:
             # A global generator is always the caller's to seed.
             if fault.site.external and fault.about not in GENERATORS:
                 module, line = fault.site.external
-                if module not in theirs:
-                    theirs[module] = self._faults_of_module(module, inputs)
-                if (fault.rule, line) in theirs[module]:
+                if module not in by_module:
+                    by_module[module] = self._faults_of_module(module, inputs)
+                if (fault.rule, line) in by_module[module]:
                     continue
             own.append(fault)
         return own
@@ -63,10 +67,10 @@ class Reviewer:
     def _faults_of_module(self, path: str, inputs: Inputs) -> set[tuple[str, int]]:
         modules = Modules(inputs, path)
         # Looking at the same files again also tells the cache that this script depends on them.
-        if path not in self._judged or not modules.agrees_with(self._judged[path][1]):
+        if path not in self._analyzed or not modules.is_unchanged_since(self._analyzed[path][1]):
             faults = _python_faults(Source(path, modules.source(path)), modules)
-            self._judged[path] = {(fault.rule, fault.site.line) for fault in faults}, modules
-        return self._judged[path][0]
+            self._analyzed[path] = {(fault.rule, fault.site.line) for fault in faults}, modules
+        return self._analyzed[path][0]
 
 
 def _python_faults(source: Source, modules: Modules) -> list[Candidate]:
@@ -94,7 +98,7 @@ def _reason_to_ignore(
     fault: Candidate, ignores: Ignores, inputs: Inputs, expired: set[Candidate]
 ) -> str | None:
     reason = None
-    for ignore in ignores.claim(fault):
+    for ignore in ignores.matching(fault):
         if ignore.last_day and ignore.last_day < inputs.today().isoformat():
             fault.message += f" Its `ignore` comment ran out on {ignore.last_day}."
             expired.add(fault)
@@ -103,7 +107,7 @@ def _reason_to_ignore(
     return reason
 
 
-def _gravest_by_line(faults: list[Candidate]) -> list[Candidate]:
+def _most_severe_by_line(faults: list[Candidate]) -> list[Candidate]:
     """Return one fault for each rule on each line, in the order of the lines."""
     kept: dict[tuple[int, str], Candidate] = {}
     for fault in sorted(faults, key=lambda f: (f.site.line, f.rule, f.severity != "error")):
@@ -114,9 +118,9 @@ def _gravest_by_line(faults: list[Candidate]) -> list[Candidate]:
 def _finding(
     fault: Candidate, source: Source, waived: str | None, expired: bool, subjects: Counter[str]
 ) -> Finding:
-    """`subjects` counts those of the file so far, so that equal lines get distinct ones."""
+    """`subjects` counts the file's subjects so far, to number those of identical lines."""
     site, message = fault.site, fault.message
-    excerpt = "".join(source.lines[site.line - 1 : site.line]).strip()[:_LONGEST_EXCERPT]
+    excerpt = "".join(source.lines[site.line - 1 : site.line]).strip()[:_MAX_EXCERPT_LENGTH]
     subject = f"{site.function}: {' '.join(excerpt.split())}"
     subjects[key := f"{fault.rule} {subject}"] += 1
     locations = [source.location(site.line)]

@@ -1,51 +1,53 @@
-"""Which calls draw random numbers, and from which generator."""
+"""The library calls that draw random numbers, and how each of them is seeded."""
 
 import re
 from collections.abc import Callable
 
 from msgspec import Struct
 
-from schemaops.code.candidates import Topic
+from schemaops.code.candidates import Category
 from schemaops.code.facts.tables import Table, entries
 from schemaops.code.values import UNKNOWN, Call, Kind
 
 Condition = Callable[[Call], bool]
 
 
-class Draw(Struct, frozen=True):
-    """How a call gets its random numbers."""
+class RandomCall(Struct, frozen=True):
+    """Which generator a call draws from, and which argument seeds it."""
 
     # The global generator used when no seed is passed. Empty if only the argument helps.
     generator: str
-    # The argument that takes a seed, and its place if it may be passed without its name.
+    # The argument that takes a seed, and its position if it may be passed without its name.
     keyword: str = ""
     position: int | None = None
     # Set if it draws only with certain arguments.
     when: Condition | None = None
-    # Whether it draws on some data only.
-    likely: bool = False
-    topic: Topic = "draw"
+    # Whether the draw affects the result only on some data, so the finding is a warning.
+    uncertain: bool = False
+    category: Category = "draw"
     # How to seed it, where neither the argument nor the generator says.
     hint: str = ""
 
 
 def _with(keyword: str, *values: object, position: int | None = None) -> Condition:
-    """The argument is known to have one of these values."""
+    """Return a condition: the argument is known to have one of these values."""
     return lambda call: (
         (given := call.given(keyword, position)) is not None and given.const in values
     )
 
 
 def _unless(keyword: str, *values: object) -> Condition:
-    """The argument is left out, or is known to have none of these values."""
+    """Return a condition: the argument is left out, or is known to have none of these values."""
     return lambda call: (
         keyword not in call.keywords or call.keywords[keyword].const not in (UNKNOWN, *values)
     )
 
 
-def _random_state(topic: Topic, when: Condition | None = None, likely: bool = False) -> Draw:
+def _random_state(
+    category: Category, when: Condition | None = None, uncertain: bool = False
+) -> RandomCall:
     """The convention of scikit-learn: `random_state=`, or else numpy's global generator."""
-    return Draw("numpy", "random_state", None, when, likely, topic)
+    return RandomCall("numpy", "random_state", None, when, uncertain, category)
 
 
 def _both_tasks(names: str) -> str:
@@ -75,7 +77,7 @@ _AUGMENTATIONS = """RandomHorizontalFlip RandomVerticalFlip RandomCrop RandomRes
     RandomRotation RandomAffine RandomErasing ColorJitter RandAugment"""
 # Given a seed, these pass it on to their members, even if they draw nothing themselves.
 ENSEMBLES = ("sklearn.ensemble.", "imblearn.ensemble.")
-# Methods that only one family has, and so tell what an unknown object is.
+# Methods that only one library has, which identify an object of unknown type.
 METHOD_OWNERS: dict[str, Kind] = {
     "randomSplit": "spark",
     "sampleBy": "spark",
@@ -85,16 +87,16 @@ METHOD_OWNERS: dict[str, Kind] = {
 }
 
 # None marks an exception to a `*` key.
-_DRAWS: dict[str, Draw | None] = {
+_RANDOM_CALLS: dict[str, RandomCall | None] = {
     **entries(
         "random.",
         """random randint randrange choice choices sample shuffle uniform gauss normalvariate
         triangular betavariate expovariate gammavariate lognormvariate paretovariate getrandbits
         vonmisesvariate weibullvariate binomialvariate randbytes""",
-        Draw("random"),
+        RandomCall("random"),
     ),
-    "random.Random": Draw("", "x", 0),
-    "numpy.random.*": Draw("numpy"),
+    "random.Random": RandomCall("", "x", 0),
+    "numpy.random.*": RandomCall("numpy"),
     **entries(
         "numpy.random.",
         "seed get_state set_state Generator BitGenerator get_bit_generator",
@@ -103,56 +105,60 @@ _DRAWS: dict[str, Draw | None] = {
     **entries(
         "numpy.random.",
         "default_rng RandomState PCG64 PCG64DXSM MT19937 SFC64",
-        Draw("", "seed", 0),
+        RandomCall("", "seed", 0),
     ),
-    "numpy.random.Philox": Draw("", "seed", 0, lambda call: "key" not in call.keywords),
-    "numpy.random.SeedSequence": Draw("", "entropy", 0),
-    "cupy.random.*": Draw("cupy"),
-    **entries("cupy.random.", "default_rng RandomState", Draw("", "seed", 0)),
-    **entries("scipy", ".**.rvs :rvs .sparse.random .sparse.rand", Draw("numpy", "random_state")),
-    **entries("scipy.stats.", "bootstrap permutation_test", Draw("numpy", "random_state")),
+    "numpy.random.Philox": RandomCall("", "seed", 0, lambda call: "key" not in call.keywords),
+    "numpy.random.SeedSequence": RandomCall("", "entropy", 0),
+    "cupy.random.*": RandomCall("cupy"),
+    **entries("cupy.random.", "default_rng RandomState", RandomCall("", "seed", 0)),
     **entries(
-        "scipy.**.", "differential_evolution dual_annealing basinhopping", Draw("numpy", "seed")
+        "scipy", ".**.rvs :rvs .sparse.random .sparse.rand", RandomCall("numpy", "random_state")
+    ),
+    **entries("scipy.stats.", "bootstrap permutation_test", RandomCall("numpy", "random_state")),
+    **entries(
+        "scipy.**.",
+        "differential_evolution dual_annealing basinhopping",
+        RandomCall("numpy", "seed"),
     ),
     **entries(
         "scipy.stats.qmc.",
         "Sobol Halton LatinHypercube",
-        Draw("", "seed", when=_unless("scramble", False)),
+        RandomCall("", "seed", when=_unless("scramble", False)),
     ),
-    "scipy:resample": Draw("numpy", "seed", 1),
+    "scipy:resample": RandomCall("numpy", "seed", 1),
     **entries(
         "scipy.cluster.vq.",
         "kmeans kmeans2",
-        Draw("numpy", "seed", when=_unless("minit", "matrix")),
+        RandomCall("numpy", "seed", when=_unless("minit", "matrix")),
     ),
-    "pandas:sample": Draw("numpy", "random_state", 4),
-    **entries("polars:", "sample shuffle", Draw("polars", "seed")),
-    "dask:sample": Draw("", "random_state"),
-    "dask:random_split": Draw("", "random_state", 1),
-    "dask.array.random.*": Draw("dask"),
+    "pandas:sample": RandomCall("numpy", "random_state", 4),
+    **entries("polars:", "sample shuffle", RandomCall("polars", "seed")),
+    "dask:sample": RandomCall("", "random_state"),
+    "dask:random_split": RandomCall("", "random_state", 1),
+    "dask.array.random.*": RandomCall("dask"),
     **entries("", "dask.array.random.seed cupy.random.seed", None),
-    **entries("dask.array.random.", "default_rng RandomState", Draw("", "seed", 0)),
+    **entries("dask.array.random.", "default_rng RandomState", RandomCall("", "seed", 0)),
     "dask_ml.**.train_test_split": _random_state("draw", _unless("shuffle", False)),
-    "datasets:shuffle": Draw("numpy", "seed", 0),
-    "datasets:train_test_split": Draw("numpy", "seed", when=_unless("shuffle", False)),
-    "stream:shuffle": Draw("", "seed", 0),
-    "spark:sample": Draw("random", "seed", 2),
-    "spark:randomSplit": Draw("", "seed", 1),
-    **entries("spark:", "sampleBy takeSample", Draw("", "seed", 2)),
-    **entries("pyspark.sql.functions.", "rand randn", Draw("", "seed", 0)),
+    "datasets:shuffle": RandomCall("numpy", "seed", 0),
+    "datasets:train_test_split": RandomCall("numpy", "seed", when=_unless("shuffle", False)),
+    "stream:shuffle": RandomCall("", "seed", 0),
+    "spark:sample": RandomCall("random", "seed", 2),
+    "spark:randomSplit": RandomCall("", "seed", 1),
+    **entries("spark:", "sampleBy takeSample", RandomCall("", "seed", 2)),
+    **entries("pyspark.sql.functions.", "rand randn", RandomCall("", "seed", 0)),
     **entries(
         "",
         "pyspark.sql.functions.expr spark:filter spark:where spark:selectExpr",
-        Draw("", when=_has_unseeded_sql, hint="Give it a seed, as in `rand(0)`."),
+        RandomCall("", when=_has_unseeded_sql, hint="Give it a seed, as in `rand(0)`."),
     ),
     # These default to the builtin `hash()` of their class name.
     **entries(
         "pyspark.**.",
         f"""{_both_tasks("RandomForest")} KMeans BisectingKMeans GaussianMixture LDA ALS Word2Vec
         CrossValidator TrainValidationSplit MultilayerPerceptronClassifier""",
-        Draw("", "seed", likely=True, topic="estimator"),
+        RandomCall("", "seed", uncertain=True, category="estimator"),
     ),
-    "faker.**.Faker": Draw("faker", topic="faker"),
+    "faker.**.Faker": RandomCall("faker", category="faker"),
     _SKLEARN + "train_test_split": _random_state("draw", _unless("shuffle", False)),
     **entries(
         _SKLEARN,
@@ -209,9 +215,9 @@ _DRAWS: dict[str, Draw | None] = {
         _SKLEARN,
         f"""{_both_tasks("DecisionTree GradientBoosting HistGradientBoosting")} QuantileTransformer
         NMF MDS""",
-        _random_state("estimator", likely=True),
+        _random_state("estimator", uncertain=True),
     ),
-    _SKLEARN + "PCA": _random_state("estimator", _may_approximate, likely=True),
+    _SKLEARN + "PCA": _random_state("estimator", _may_approximate, uncertain=True),
     **entries(
         "imblearn.**.",
         """SMOTE SMOTENC SMOTEN BorderlineSMOTE SVMSMOTE KMeansSMOTE ADASYN RandomOverSampler
@@ -222,84 +228,89 @@ _DRAWS: dict[str, Draw | None] = {
     **entries(
         "torchvision.transforms.",
         " ".join(f"{version}{name}" for version in ("", "v2.") for name in _AUGMENTATIONS.split()),
-        Draw("torch", likely=True, topic="loader"),
+        RandomCall("torch", uncertain=True, category="loader"),
     ),
     "umap.**.UMAP": _random_state("estimator"),
-    **entries("optuna.**.", "TPESampler RandomSampler CmaEsSampler", Draw("", "seed")),
+    **entries("optuna.**.", "TPESampler RandomSampler CmaEsSampler", RandomCall("", "seed")),
     **entries(
         "torch.",
         """rand randn randint randperm rand_like randn_like randint_like bernoulli multinomial
         normal poisson""",
-        Draw("torch", "generator"),
+        RandomCall("torch", "generator"),
     ),
     **entries(
         "torch:",
         "uniform_ normal_ bernoulli_ random_ exponential_",
-        Draw("torch", "generator", likely=True, topic="weights"),
+        RandomCall("torch", "generator", uncertain=True, category="weights"),
     ),
-    **entries("distribution:", "sample rsample", Draw("torch")),
-    "torch.nn.functional.gumbel_softmax": Draw("torch"),
-    # A new head, which a `Trainer` made later seeds too late.
-    "transformers.**.from_pretrained": Draw(
-        "torch", when=lambda call: "num_labels" in call.keywords, likely=True, topic="weights"
+    **entries("distribution:", "sample rsample", RandomCall("torch")),
+    "torch.nn.functional.gumbel_softmax": RandomCall("torch"),
+    # A new classification head. A `Trainer` that is created afterwards seeds too late for it.
+    "transformers.**.from_pretrained": RandomCall(
+        "torch",
+        when=lambda call: "num_labels" in call.keywords,
+        uncertain=True,
+        category="weights",
     ),
-    "torch.**.random_split": Draw("torch", "generator", 2),
-    "torch.**.DataLoader": Draw(
-        "torch", "generator", None, _with("shuffle", True, position=2), topic="loader"
+    "torch.**.random_split": RandomCall("torch", "generator", 2),
+    "torch.**.DataLoader": RandomCall(
+        "torch", "generator", None, _with("shuffle", True, position=2), category="loader"
     ),
     **entries(
         "torch.**.",
         "RandomSampler SubsetRandomSampler WeightedRandomSampler",
-        Draw("torch", "generator", topic="loader"),
+        RandomCall("torch", "generator", category="loader"),
     ),
     **entries(
         "torch.nn.init.",
         """uniform_ normal_ trunc_normal_ xavier_uniform_ xavier_normal_ kaiming_uniform_
         kaiming_normal_ orthogonal_""",
-        Draw("torch", "generator", likely=True, topic="weights"),
+        RandomCall("torch", "generator", uncertain=True, category="weights"),
     ),
     **entries(
         "torch.nn.",
         """Linear Bilinear Conv1d Conv2d Conv3d ConvTranspose2d Embedding EmbeddingBag LSTM GRU RNN
         MultiheadAttention Transformer TransformerEncoderLayer TransformerDecoderLayer""",
-        Draw("torch", likely=True, topic="weights"),
+        RandomCall("torch", uncertain=True, category="weights"),
     ),
     **entries(
         "tensorflow.random.",
         "normal uniform truncated_normal shuffle categorical gamma poisson",
-        Draw("tensorflow", "seed"),
+        RandomCall("tensorflow", "seed"),
     ),
     **entries(
         "tensorflow.image.random_",
         "flip_left_right flip_up_down brightness contrast crop hue saturation",
-        Draw("tensorflow", "seed"),
+        RandomCall("tensorflow", "seed"),
     ),
-    "tensorflow.nn.dropout": Draw("tensorflow", "seed"),
-    "tensorflow.random.Generator.from_non_deterministic_state": Draw(
+    "tensorflow.nn.dropout": RandomCall("tensorflow", "seed"),
+    "tensorflow.random.Generator.from_non_deterministic_state": RandomCall(
         "", hint="Use `from_seed(0)`."
     ),
-    "tensorflow.data.Dataset.list_files": Draw("tensorflow", "seed", 2, _unless("shuffle", False)),
-    "keras.utils.split_dataset": Draw("keras", "seed", when=_with("shuffle", True)),
-    "tfdata:shuffle": Draw("tensorflow", "seed", 1),
+    "tensorflow.data.Dataset.list_files": RandomCall(
+        "tensorflow", "seed", 2, _unless("shuffle", False)
+    ),
+    "keras.utils.split_dataset": RandomCall("keras", "seed", when=_with("shuffle", True)),
+    "tfdata:shuffle": RandomCall("tensorflow", "seed", 1),
     **entries(
         "keras.random.",
         "normal uniform truncated_normal shuffle randint dropout categorical",
-        Draw("keras", "seed"),
+        RandomCall("keras", "seed"),
     ),
     **entries(
         "keras.**.",
         "image_dataset_from_directory text_dataset_from_directory",
-        Draw("numpy", "seed", when=_unless("shuffle", False)),
+        RandomCall("numpy", "seed", when=_unless("shuffle", False)),
     ),
     **entries(
         "keras.layers.",
         "Dense Conv1D Conv2D Conv3D Embedding LSTM GRU SimpleRNN",
-        Draw(
+        RandomCall(
             "keras",
             when=lambda call: not any("initializer" in k for k in call.keywords),
-            likely=True,
-            topic="weights",
+            uncertain=True,
+            category="weights",
         ),
     ),
 }
-DRAWS = Table(_DRAWS)
+RANDOM_CALLS = Table(_RANDOM_CALLS)

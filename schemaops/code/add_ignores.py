@@ -9,7 +9,7 @@ from datetime import date
 import msgspec
 
 from schemaops.code.sources import Source
-from schemaops.code.sql.tokens import TOKEN
+from schemaops.code.sql.tokens import LEXEME
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Finding, Location
 
@@ -33,24 +33,24 @@ def add_ignore_comments(
     path: str, content: bytes, findings: list[Finding], reason: str = "", until: date | None = None
 ) -> bytes:
     """Return the content with a comment for each finding."""
-    note, meaning = _note(path, reason, until), _meaning(path, content)
+    note, code = _note(path, reason, until), _code_of(path, content)
 
-    def keeps_meaning(changed: bytes) -> bool:
-        return _meaning(path, changed) == meaning
+    def keeps_code(changed: bytes) -> bool:
+        return _code_of(path, changed) == code
 
     def add_all(accepts: Callable[[bytes], bool]) -> bytes:
         changed = content
         for finding in findings:
-            accepted = next(filter(accepts, _ways_to_add(path, changed, finding, note)), None)
+            accepted = next(filter(accepts, _placements(path, changed, finding, note)), None)
             if accepted is None:
                 message = "No comment can be added here without changing the code."
                 raise _error(f"{message} Exclude the file instead.", finding.locations[0])
             changed = accepted
         return changed
 
-    # The first way nearly always works, and trying out each one means parsing the whole file.
-    hoped = add_all(lambda _: True)
-    return hoped if keeps_meaning(hoped) else add_all(keeps_meaning)
+    # The first placement nearly always works, and trying out each one means parsing the whole file.
+    attempt = add_all(lambda _: True)
+    return attempt if keeps_code(attempt) else add_all(keeps_code)
 
 
 def _note(path: str, reason: str, until: date | None) -> bytes:
@@ -62,7 +62,7 @@ def _note(path: str, reason: str, until: date | None) -> bytes:
     return msgspec.json.encode(note)[1:-1] if path.endswith(".ipynb") else note.encode()
 
 
-def _ways_to_add(path: str, content: bytes, finding: Finding, note: bytes) -> Iterator[bytes]:
+def _placements(path: str, content: bytes, finding: Finding, note: bytes) -> Iterator[bytes]:
     """Yield the content with the comment in each place where it may go, the best first."""
     rule = finding.rule.encode()
     for start, end in _lines_to_try(path, content, finding):
@@ -99,10 +99,10 @@ def _error(message: str, place: Location) -> SchemaopsError:
     return SchemaopsError(message, place.path, None if place.cell else place.line)
 
 
-def _meaning(path: str, content: bytes) -> list[str]:
-    """Return what a comment must leave unchanged."""
+def _code_of(path: str, content: bytes) -> list[str]:
+    """Return the file's syntax trees and SQL tokens, which a comment must leave unchanged."""
     source = Source(path, content)
-    tokens = [token for _, query in source.queries for token in TOKEN.finditer(query)]
+    tokens = [token for _, query in source.queries for token in LEXEME.finditer(query)]
     words = [token[0] for token in tokens if not token[0].startswith("--")]
     return [*map(ast.dump, source.body), *words, str(len(source.errors))]
 

@@ -1,9 +1,9 @@
-"""What kind of value a call returns."""
+"""The types that library calls return, as far as the rules need to know them."""
 
 from schemaops.code.facts.tables import Table, entries, words
 from schemaops.code.values import Kind
 
-# Importing one of these makes a file data code, in which a lesser doubt is worth a report.
+# Importing one of these makes a file data code, where the rules report more.
 DATA_LIBRARIES = words(
     """numpy scipy pandas polars sklearn imblearn torch torchvision tensorflow keras jax datasets
     transformers lightning pytorch_lightning pyspark dask xgboost lightgbm catboost pyarrow duckdb
@@ -19,7 +19,7 @@ ALIASES = {
     "torch.random": "torch",
 }
 # Kinds whose methods, attributes and parts are taken to be of the same kind.
-FAMILIES = words("pandas polars spark dask datasets stream tfdata scipy array path")
+SELF_RETURNING = words("pandas polars spark dask datasets stream tfdata scipy array path")
 
 RETURNS: Table[Kind] = Table(
     {
@@ -100,7 +100,7 @@ ANNOTATIONS: dict[str, Kind] = {
     **entries("typing.", "List Sequence Iterable Collection", "list"),
     **entries("collections.abc.", "Sequence Iterable Collection", "list"),
 }
-# Calls and attributes, by their last name, that give many numbers.
+# Calls and attributes, by their last name, that give a collection of numbers.
 NUMBERS = words(
     """range arange randint integers randrange flatnonzero nonzero argsort argmax argmin argwhere
     argpartition digitize searchsorted fit_predict labels_ index codes year month day hour
