@@ -14,8 +14,7 @@ class _ForEditors(GenerateJsonSchema):
 
     def _tolerating(self, usual: JsonSchemaValue, other: JsonSchemaValue) -> JsonSchemaValue:
         # The double negation changes no verdict, but editors take no suggestions from inside it.
-        about = {"description": usual.pop("description")} if "description" in usual else {}
-        return about | self.get_union_of_schemas([usual, {"not": {"not": other}}])
+        return {"anyOf": [*usual.get("anyOf", [usual]), {"not": {"not": other}}]}
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
         # The loader keeps `010` as text.
@@ -36,7 +35,9 @@ class _ForEditors(GenerateJsonSchema):
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
         # An editor would write a default in, but a key is typed in order to change it.
-        return self._tolerating(self.generate_inner(schema["schema"]), {"type": "null"})
+        usual = self.generate_inner(schema["schema"])
+        about = {"description": usual.pop("description")} if "description" in usual else {}
+        return about | self._tolerating(usual, {"type": "null"})
 
     def dataclass_schema(self, schema: Any) -> JsonSchemaValue:
         # The title and description are a class's, and would hide the key's own in an editor.
