@@ -1,9 +1,10 @@
 """The command line's entry point, and the one exit for errors."""
 
+import gc
 import os
 import sys
 
-from schemaops.cli.process import leave, prepare_process
+from schemaops.cli.process import prepare_process
 from schemaops.errors import SchemaopsError
 
 
@@ -30,7 +31,9 @@ def main() -> None:
             f"schemaops crashed with {type(error).__name__}. This is a bug; "
             "run it again with SCHEMAOPS_DEBUG=1 to see where."
         )
-    leave(code)
+    # Otherwise Python searches all of numpy and Arrow for garbage as it exits.
+    gc.freeze()
+    sys.exit(code)
 
 
 def _fail(message: str, code: int = 2) -> int:

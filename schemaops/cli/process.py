@@ -1,50 +1,28 @@
 """Settings for a process that runs schemaops alone. Library code never touches these."""
 
-import atexit
 import gc
 import io
 import os
 import sys
-from collections import defaultdict
-from contextlib import ExitStack, suppress
-from types import ModuleType
-from typing import NoReturn
+from contextlib import ExitStack
 
 _undo = ExitStack()
-_alone = True
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-class _ImportWatch:
+class _HidePandasFromArrow:
+    """Arrow imports pandas whenever it is installed, which takes longer than a whole check.
+
+    Any other library that imports it, or asks whether it is there, still finds it.
+    """
+
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
-            # Arrow imports it whenever it is installed, which takes longer than a whole check.
-            raise ModuleNotFoundError("pandas is not used here", name=name)
-        if name == "numpy":
-            _skip_module("numpy._core._add_newdocs")
-            _skip_module("numpy._core._add_newdocs_scalars")
-        if name == "pyarrow":
-            _skip_module(
-                "pyarrow.vendored.docscrape", NumpyDocString=lambda *_, **__: defaultdict(list)
-            )
-            _keep_freed_memory()
-
-
-def _skip_module(name: str, **contents: object) -> None:
-    """Stand in for a module that only builds help text, which takes a tenth of a small run."""
-    module = ModuleType(name)
-    vars(module).update(contents)
-    sys.modules.setdefault(name, module)
-
-
-def _keep_freed_memory() -> None:
-    """Otherwise glibc gives each block's memory back, and the next pays to fault it in again."""
-    with suppress(ImportError, OSError, AttributeError, TypeError):
-        import ctypes
-
-        tune = ctypes.CDLL(None).mallopt
-        tune(_M_TRIM_THRESHOLD, 64 * 2**20)
-        tune(_M_MMAP_THRESHOLD, 16 * 2**20)
+            frame = sys._getframe(1)
+            while frame.f_back and "importlib._bootstrap" in frame.f_code.co_filename:
+                frame = frame.f_back
+            # Arrow's compiled code has no frames, so the importer seems to be whoever called it.
+            if frame.f_globals.get("__name__", "").startswith(("pyarrow.", "schemaops.")):
+                raise ModuleNotFoundError("pandas is not used here", name=name)
 
 
 def prepare_process() -> None:
@@ -54,7 +32,7 @@ def prepare_process() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # The same bytes in every locale and on every system.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-    finder = _ImportWatch()
+    finder = _HidePandasFromArrow()
     sys.meta_path.insert(0, finder)
     _undo.callback(sys.meta_path.remove, finder)
     # Imports make many objects and no garbage.
@@ -70,17 +48,4 @@ def prepare_process() -> None:
 
 def allow_pandas() -> None:
     """Make this an ordinary process again, before running the user's code or Spark."""
-    global _alone
-    _alone = False
     _undo.close()
-
-
-def leave(code: int) -> NoReturn:
-    """Exit without taking numpy and Arrow apart, which costs a tenth of a small run."""
-    if not _alone:
-        sys.exit(code)
-    atexit._run_exitfuncs()
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with suppress(OSError):
-            stream.flush()
-    os._exit(code)
