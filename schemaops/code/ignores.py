@@ -9,12 +9,12 @@ from msgspec import Struct
 from schemaops.code.candidates import Candidate, Site
 from schemaops.code.sources import Source
 from schemaops.code.sql.tokens import LEXEME
+from schemaops.rules import checks_by_rule, has_trait
 from schemaops.text import did_you_mean, quote
 
 _MARKER = "schemaops:"
 _COMMENT = re.compile(r"(?:#|--|/\*)\s*schemaops:\s*ignore\b(?:\[([^\]]*)\])?(.*)")
 _UNTIL = re.compile(r"until (\d{4}-\d\d-\d\d)\b")
-_RULES = ("unseeded-random", "volatile-seed", "unstable-hash", "unstable-order", "fit-before-split")
 
 
 class Ignore(Struct):
@@ -82,11 +82,12 @@ def _marked_lines_in_strings(source: Source) -> set[int]:
 
 def _unused(ignore: Ignore) -> Candidate:
     rule = ignore.rule
-    if rule in (*_RULES, "unparsed-source"):
+    known = [name for name in checks_by_rule() if has_trait(name, "in-code")]
+    if rule in known:
         message = f"This comment ignores {quote(rule)}, which is not found here."
         hint = "Remove the comment."
     else:
         named = f"{quote(rule)}, which is no rule for code" if rule else "no rule"
-        message = f"This comment names {named}.{did_you_mean(rule, _RULES)}"
+        message = f"This comment names {named}.{did_you_mean(rule, known)}"
         hint = "Name the rule, as in `schemaops: ignore[unseeded-random]`."
     return Candidate("unused-ignore", "", Site.of_line(ignore.line), message, hint)

@@ -15,6 +15,7 @@ from schemaops.evolve.renames import renamed_columns
 from schemaops.findings import Edit, Finding
 from schemaops.privacy import possibly_sensitive
 from schemaops.readers.source import Source
+from schemaops.rules import has_trait
 from schemaops.schema.column import Column, Role
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.section import to_plain
@@ -55,7 +56,7 @@ def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
                 edits += [] if name in renamed else [drop]
             else:
                 edits.append(edit)
-    if any(f.rule in ("distribution-skew", "unavailable-at-serving") for f in findings):
+    if any(has_trait(f.rule, "expected-change") for f in findings):
         edits += _expected_changes(dataset)
     # Of two edits that set one key, the first stands; checking again shows if more is needed.
     first: dict[object, Edit] = {}

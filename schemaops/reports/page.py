@@ -9,6 +9,7 @@ from schemaops.findings import SEVERITIES, Distribution, Finding, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import Metrics
 from schemaops.reports.repeats import without_repeats
+from schemaops.rules import has_trait
 from schemaops.text import counted
 
 T = TypeVar("T")
@@ -17,7 +18,6 @@ MOST_UNFOLDED, MOST_OF_A_KIND = 12, 3
 # A distribution has moved if this share of its rows changed bins.
 LEAST_MOVED = 0.05
 _AUDIENCES = ("consumers", "checks", "producers", None)
-_SERIOUS_CHANGES = ("column-removed", "type-changed", "schema-removed", "check-weakened")
 
 
 class Verdict(NamedTuple):
@@ -55,7 +55,7 @@ class Page:
         changes = wording.other_changes(result)
         is_all = len(changes) == len(result.changes)
         self.changes_title = "Schema changes" if is_all else "Other schema changes"
-        changes.sort(key=lambda c: (c.rule not in _SERIOUS_CHANGES, _AUDIENCES.index(c.affects)))
+        changes.sort(key=lambda c: (not has_trait(c.rule, "serious"), _AUDIENCES.index(c.affects)))
         self.changes, self.more_changes = _shown_and_folded(changes, lambda c: (c.dataset, c.rule))
 
         self.applied = [fix for fix in result.fixes if not fix.risk]

@@ -10,6 +10,7 @@ from schemaops.findings import Finding, Keys, Location, Result, SchemaChange, Se
 from schemaops.repo.paths import SCHEMA_SUFFIX, covers, dataset_name
 from schemaops.repo.trees import RefTree, Tree
 from schemaops.review.settings import settings_changes
+from schemaops.rules import has_trait
 from schemaops.runner.verdict import with_severities
 from schemaops.settings import SETTINGS_FILE, Settings, load_settings
 from schemaops.text import quote
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from schemaops.schema.dataset import Schema
     from schemaops.schema.load import SchemaFile
 
-_BREAKING = ("column-removed", "type-changed")
 HINTS = {
     "check-weakened": "Make sure that this is meant: the checks now catch less.",
     "schema-removed": "Restore it, unless the dataset is gone too.",
@@ -228,7 +228,7 @@ def _change_of_file(rule: str, message: str, old: str | None, new: str | None) -
 def _finding(change: SchemaChange, version_to_accept: int | None) -> Finding:
     hint = HINTS.get(change.rule)
     severity: Severity = "warning" if hint else "note"
-    if change.rule in _BREAKING and version_to_accept is not None:
+    if has_trait(change.rule, "breaking") and version_to_accept is not None:
         severity = "error"
         hint = f"This breaks its consumers. If it is meant, set `version: {version_to_accept}`."
     snapshot, columns = None, []

@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from schemaops.findings import Finding, Result, SchemaChange
 from schemaops.reports.wording import looks_back
 from schemaops.review.change import Change
+from schemaops.rules import has_trait
 from schemaops.runner.options import Options
 from schemaops.text import listing
 
-# The changes after which the same data may pass.
-_RELAXING = ("column-removed", "type-changed", "constraint-loosened", "check-weakened")
 # The checks that a section of the schema steers.
 _CHECKS_OF_SECTION = {
     "skew": ("skew",),
@@ -20,8 +19,6 @@ _CHECKS_OF_SECTION = {
     "split": ("skew", "leakage"),
     "model": ("model",),
 }
-# Taking the feature away from the model is the cure for these.
-_LEAKS = ("label-leak", "unavailable-at-serving", "future-value")
 
 
 def fixed_findings(
@@ -46,7 +43,9 @@ class _Coverage:
             f.locations[0].path for f in result.findings if f.rule == "unparsed-source"
         }
         self._short_of_rows = {
-            (f.dataset, f.snapshot, f.check) for f in result.findings if "too-few-" in f.rule
+            (f.dataset, f.snapshot, f.check)
+            for f in result.findings
+            if has_trait(f.rule, "small-sample")
         }
         self._newly_faulty = {
             (f.dataset, f.snapshot, name)
@@ -57,7 +56,7 @@ class _Coverage:
         # By dataset and column; under None, those that may bear on any column.
         self._relaxed: dict[tuple[str | None, str | None], list[SchemaChange]] = defaultdict(list)
         for item in change.result.changes:
-            if item.rule in _RELAXING and not change.is_rename(item):
+            if has_trait(item.rule, "relaxing") and not change.is_rename(item):
                 self._relaxed[item.dataset, self._column_of(item)].append(item)
 
     def includes(self, finding: Finding) -> bool:
@@ -122,7 +121,8 @@ class _Coverage:
     def _excuses(self, item: SchemaChange, finding: Finding) -> bool:
         match item.keys:
             case ("columns", _) | ("columns", _, "role") if self._former_role(item) == "feature":
-                return finding.rule not in _LEAKS or item.new not in (None, "metadata")
+                is_leak = has_trait(finding.rule, "leaky-feature")
+                return not is_leak or item.new not in (None, "metadata")
             case ("columns", name, *_):
                 return name in finding.columns or finding.check != "validation"
             case ("snapshots", name, *_):

@@ -7,13 +7,12 @@ from datetime import date
 from schemaops.findings import Edit, Finding, Keys, Result
 from schemaops.repo.atomic import write_file
 from schemaops.repo.trees import Tree
+from schemaops.rules import has_trait
 from schemaops.schema.load import parse_schema
 from schemaops.schema.section import to_plain
 from schemaops.waivers import Waiver
 from schemaops.yamltext.edit import apply_edits
 
-# These are about waivers, and the way past them is to remove the waiver.
-_NOT_WAIVABLE = ("expired-waiver", "unused-waiver", "unused-ignore")
 _LIMITS = ("up_to", "up_to_share", "up_to_distance", "up_to_severity", "values", "rows", "until")
 
 
@@ -22,7 +21,7 @@ def waive_all(tree: Tree, result: Result, reason: str, until: date | None) -> di
     schemas = {info.name: info.path for info in result.datasets}
     by_path: dict[str, list[Finding]] = {}
     for finding in result.failing(strict=True):
-        if finding.rule not in _NOT_WAIVABLE:
+        if not has_trait(finding.rule, "about-waivers"):
             path = schemas[finding.dataset] if finding.dataset else finding.locations[0].path
             by_path.setdefault(path, []).append(finding)
     # All are edited before any is written, so that one refusal leaves every file as it was.

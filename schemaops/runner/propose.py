@@ -11,6 +11,7 @@ from schemaops.cache import Cache, Inputs
 from schemaops.findings import Edit, Finding, Result, Unchecked
 from schemaops.repo.atomic import write_file
 from schemaops.repo.trees import Tree
+from schemaops.rules import has_trait
 from schemaops.runner import run
 from schemaops.runner.options import Options
 from schemaops.runner.verdict import Judged, waivers_of
@@ -19,8 +20,6 @@ from schemaops.yamltext.patch import unified_diff
 
 # One edit can uncover the next: cells that get a type may then be out of range.
 MOST_ROUNDS = 8
-# Findings that carry no edit, but that a column or a key inferred from the data may clear.
-_MAY_NEED_INFERENCE = ("unexpected-column", "distribution-skew", "unavailable-at-serving")
 
 
 class Proposal(Struct):
@@ -63,10 +62,15 @@ def _editable(findings: Iterable[Finding]) -> list[Finding]:
     return [
         finding
         for finding in findings
-        if (finding.edits or finding.rule in _MAY_NEED_INFERENCE)
+        if (finding.edits or _may_need_inference(finding.rule))
         and not (finding.waived or finding.caused_by)
         and finding.status != "fixed"
     ]
+
+
+def _may_need_inference(rule: str) -> bool:
+    """Whether a column or a key that is inferred from the data may clear its findings."""
+    return rule == "unexpected-column" or has_trait(rule, "expected-change")
 
 
 def _fit(

@@ -14,6 +14,7 @@ from schemaops.engine.layout import Layout
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys, Severity
 from schemaops.privacy import Disclosure, disclosure_of, looks_personal
+from schemaops.rules import has_trait
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import InvalidError
@@ -21,7 +22,6 @@ from schemaops.stats.tally import Tally
 from schemaops.text import listing, percent, quote
 
 # A cell of the wrong type is a null to the other checks.
-_NULL_RULES = ("null-value", "too-many-nulls", "wrong-type")
 
 
 class _Field(NamedTuple):
@@ -140,7 +140,7 @@ class _Judge(NamedTuple):
             snapshot=self.snapshot,
             columns=[self.field.name],
             subject=self.field.label if self.field.steps else None,
-            symptom="missing" if rule in _NULL_RULES else "changed",
+            symptom="missing" if has_trait(rule, "missing-values") else "changed",
             at=(*self.field.keys, key),
             tally=rows,
             shown=self._shown(rows),
