@@ -145,6 +145,10 @@ class Measurement(Struct, kw_only=True):
     max_decrease: str | None = None
     max_increase: str | None = None
     breaks_limit: bool = False
+    # The keys of the limits that it breaks.
+    broken_limits: list[str] = []
+    # A less used metric that the schema does not list. Only the JSON shows it.
+    secondary: bool = False
     # Its value at the base.
     before: float | None = None
 

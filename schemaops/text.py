@@ -72,6 +72,23 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{value:,.{digits}g}"
 
 
+def exact_figure(value: float) -> str:
+    """Write a number with all of its digits."""
+    return f"{float(value):,}".removesuffix(".0")
+
+
+def distinct_figure(value: float, *others: float | None) -> str:
+    """Write a value with enough digits to tell it from the others that are shown beside it."""
+    # A number with this few digits was probably typed so.
+    if float(f"{value:.6g}") == value:
+        return exact_figure(value)
+    different = [other for other in others if other is not None and other != value]
+    for digits in range(3, 17):
+        if all(figure(value, digits) != figure(other, digits) for other in different):
+            break
+    return figure(value, digits)
+
+
 def words_of(name: str) -> set[str]:
     """Return the words and numbers in a column's name, in lower case: `userID2` has three."""
     return set(re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))

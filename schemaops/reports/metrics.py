@@ -1,13 +1,12 @@
 """Sort a Result's measurements into what a report draws: tables, lines and matrices."""
 
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from schemaops.findings import Measurement
 from schemaops.reports.wording import scope
-from schemaops.text import figure, spell
+from schemaops.text import distinct_figure, exact_figure, spell
 
 # These name the label among their columns, but are about the whole model.
 OF_THE_MODEL = re.compile(
@@ -16,9 +15,13 @@ OF_THE_MODEL = re.compile(
     r"|sampled-rows)"
     r"(?:_macro|_weighted)?"
 )
-MOST_CLASSES = 12
-# A number with no more digits than this was probably written so, and is shown as it is.
-_WRITTEN_DIGITS = 6
+MAX_CLASSES = 12
+_RELATIONS = {
+    "minimum": "≥",
+    "maximum": "≤",
+    "max_decrease": "≥ base -",
+    "max_increase": "≤ base +",
+}
 
 
 class Series(NamedTuple):
@@ -55,7 +58,7 @@ class Confusion(NamedTuple):
 
 class Metrics:
     def __init__(self, measurements: list[Measurement]) -> None:
-        measurements = [m for m in measurements if m.is_finite]
+        measurements = [m for m in measurements if m.is_finite and not m.secondary]
         overall = [m for m in measurements if m.chunk is None]
         self.limits = [_limit_row(m) for m in overall if _limits_of(m) or m.snapshot is None]
         unlimited = [m for m in overall if m.snapshot is not None and not _limits_of(m)]
@@ -100,28 +103,18 @@ def extent(points: list[Measurement]) -> list[float]:
 
 
 def _limits_of(measured: Measurement) -> str:
-    """Return its limits in words, such as "≥ 0.8, ≥ base - 5%", or nothing."""
-    fixed = (("≥", measured.minimum), ("≤", measured.maximum))
-    relative = (("≥ base -", measured.max_decrease), ("≤ base +", measured.max_increase))
-    limits = [f"{sign} {limit_figure(limit)}" for sign, limit in fixed if limit is not None]
-    limits += [f"{sign} {written}" for sign, written in relative if written is not None]
-    return ", ".join(limits)
-
-
-def limit_figure(limit: float) -> str:
-    """Write a limit in full."""
-    return f"{float(limit):,}".removesuffix(".0")
-
-
-def figure_beside(value: float, *others: float | None) -> str:
-    """Write a value with enough digits to tell it from the limits or values that it is beside."""
-    if float(f"{value:.{_WRITTEN_DIGITS}g}") == value:
-        return limit_figure(value)
-    different = [other for other in others if other is not None and other != value]
-    for digits in range(3, sys.float_info.dig + 2):
-        if all(figure(value, digits) != figure(other, digits) for other in different):
-            break
-    return figure(value, digits)
+    """Return its limits in words, such as "missed: ≥ base - 5%; met: ≥ 0.8", or nothing."""
+    by_outcome: dict[str, list[str]] = {"missed": [], "met": [], "not checked": []}
+    for key, relation in _RELATIONS.items():
+        if (limit := getattr(measured, key)) is None:
+            continue
+        is_fixed = not isinstance(limit, str)
+        if measured.breaks_limit and key in (measured.broken_limits or _RELATIONS):
+            outcome = "missed"
+        else:
+            outcome = "met" if is_fixed or measured.before is not None else "not checked"
+        by_outcome[outcome].append(f"{relation} {exact_figure(limit) if is_fixed else limit}")
+    return "; ".join(f"{name}: {', '.join(texts)}" for name, texts in by_outcome.items() if texts)
 
 
 def _limit_row(measured: Measurement) -> LimitRow:
@@ -130,8 +123,8 @@ def _limit_row(measured: Measurement) -> LimitRow:
     return LimitRow(
         measured,
         where=f"{where}: {spell(measured.culprit)}" if measured.culprit else where,
-        now=figure_beside(value, measured.minimum, measured.maximum, before),
-        base="" if before is None else figure_beside(before, value),
+        now=distinct_figure(value, measured.minimum, measured.maximum, before),
+        base="" if before is None else distinct_figure(before, value),
         limits=_limits_of(measured),
     )
 
@@ -157,10 +150,10 @@ def _series(measurements: Iterable[Measurement]) -> list[Series]:
         series = found.setdefault((m.dataset, m.snapshot, name), Series([], []))
         (series.estimates if m.name.startswith("estimated.") else series.points).append(m)
     lines = [s if len(s.points) > 1 else Series(s.estimates, []) for s in found.values()]
-    return sorted((line for line in lines if len(line.points) > 1), key=_interest)
+    return sorted((line for line in lines if len(line.points) > 1), key=_display_order)
 
 
-def _interest(series: Series) -> tuple[bool, bool]:
+def _display_order(series: Series) -> tuple[bool, bool]:
     name = series.points[0].name
     return not OF_THE_MODEL.fullmatch(name), not name.startswith("concept-impact.")
 
@@ -173,7 +166,7 @@ def _confusions(cells: list[Measurement]) -> list[Confusion]:
     found = []
     for (dataset, snapshot), table in tables.items():
         classes = sorted({name for key in table for name in key})
-        if len(classes) <= MOST_CLASSES:
-            rows = [[table.get((actual, said), 0) for said in classes] for actual in classes]
+        if len(classes) <= MAX_CLASSES:
+            rows = [[table.get((actual, other), 0) for other in classes] for actual in classes]
             found.append(Confusion(dataset, snapshot, classes, rows))
     return found

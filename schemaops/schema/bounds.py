@@ -1,4 +1,4 @@
-"""Limits on a metric: a minimum, a maximum, and the largest change from the base ref."""
+"""Limits on a number: a minimum, a maximum, and the largest change from the base ref."""
 
 import math
 from typing import Annotated
@@ -8,10 +8,30 @@ from schemaops.text import quote
 
 
 class Bounds(Section):
-    """Limits on one number."""
+    """Fixed limits on one number."""
 
     minimum: Annotated[float | None, doc("The smallest value allowed.")] = None
     maximum: Annotated[float | None, doc("The largest value allowed.")] = None
+
+    def __post_init__(self) -> None:
+        for key in ("minimum", "maximum"):
+            if math.isnan(getattr(self, key) or 0):
+                raise InvalidError(f"`{key}` must be a number.", key)
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise InvalidError("`minimum` is above `maximum`, so no value can pass.", "minimum")
+
+    def broken_by(self, value: float) -> tuple[str, float] | None:
+        """Return the key and the bound that the value breaks."""
+        if self.minimum is not None and value < self.minimum:
+            return "minimum", self.minimum
+        if self.maximum is not None and value > self.maximum:
+            return "maximum", self.maximum
+        return None
+
+
+class Limits(Bounds):
+    """Limits on one number, and on its change from the base."""
+
     max_decrease: Annotated[
         str | None, doc("How far it may fall below its value at `--base`: `0.01`, or `5%` of it.")
     ] = None
@@ -20,13 +40,9 @@ class Bounds(Section):
     ] = None
 
     def __post_init__(self) -> None:
-        for key in ("minimum", "maximum"):
-            if math.isnan(getattr(self, key) or 0):
-                raise InvalidError(f"`{key}` must be a number.", key)
-        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
-            raise InvalidError("`minimum` is above `maximum`, so no value can pass.", "minimum")
+        super().__post_init__()
         for key in ("max_decrease", "max_increase"):
-            if (written := getattr(self, key)) is not None and not _is_allowance(written):
+            if (written := getattr(self, key)) is not None and not _is_change(written):
                 message = f"`{key}` takes a size such as `0.01` or `5%`, not {quote(written)}."
                 raise InvalidError(message, key)
 
@@ -39,14 +55,14 @@ class Bounds(Section):
         return self.needs_base or self.minimum is not None or self.maximum is not None
 
 
-def allowance(written: str, before: float) -> float:
+def allowed_change(written: str, before: float) -> float:
     """Return the change that `0.01` or `5%` allows from this value."""
     size = float(written.removesuffix("%"))
     return size * abs(before) / 100 if written.endswith("%") else size
 
 
-def _is_allowance(written: str) -> bool:
+def _is_change(written: str) -> bool:
     try:
-        return allowance(written, 1) >= 0
+        return allowed_change(written, 1) >= 0
     except ValueError:
         return False

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 
 from schemaops.findings import Keys
+from schemaops.schema.bounds import Bounds
 from schemaops.schema.column import ORDERED, SCALAR, Column
 from schemaops.schema.dataset import Schema
 from schemaops.schema.model import Model
 from schemaops.schema.section import to_plain
-from schemaops.schema.skew import StatBounds
 from schemaops.schema.slices import cuts_by_column
 from schemaops.schema.snapshot import KINDS
 from schemaops.text import no_such, quote
@@ -59,7 +59,7 @@ def _of_values(column: Column, at: Keys) -> _Faults:
         yield from _of_values(child, (*at, "items") if field is None else (*at, "columns", field))
 
 
-def _of_bounds(bounds: StatBounds | None, at: Keys, is_share: bool = False) -> _Faults:
+def _of_bounds(bounds: Bounds | None, at: Keys, is_share: bool = False) -> _Faults:
     for key, bound in to_plain(bounds).items() if bounds else ():
         if math.isnan(bound):
             yield (*at, key), "it is not a number."

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from schemaops.schema.bounds import Bounds
+from schemaops.schema.bounds import Limits
 from schemaops.schema.operations import Age, Budget, ServingLog
 from schemaops.schema.section import InvalidError, Section, Share, constrain, doc
 from schemaops.schema.snapshot import SnapshotSpec
@@ -20,7 +20,7 @@ METRICS: dict[Task, tuple[str, ...]] = {
 }
 
 
-class MetricBounds(Bounds):
+class MetricLimits(Limits):
     """Limits on one metric of the model."""
 
     snapshots: Annotated[
@@ -31,7 +31,7 @@ class MetricBounds(Bounds):
     ] = False
 
 
-class Tracked(MetricBounds):
+class Tracked(MetricLimits):
     """A column whose mean is a real-world measure of the model, such as revenue."""
 
     better: Annotated[Literal["higher", "lower"], doc("Which way is good.")] = "higher"
@@ -59,7 +59,7 @@ class Model(Section):
     labels: Annotated[
         str | SnapshotSpec | None, doc("A file of labels that arrived late, joined by `id`.")
     ] = None
-    metrics: Annotated[dict[str, MetricBounds], doc("The metrics to watch, with any limits.")] = {}
+    metrics: Annotated[dict[str, MetricLimits], doc("The metrics to watch, with any limits.")] = {}
     sample_rows: Annotated[
         int,
         constrain(ge=1000),

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from schemaops.schema.bounds import Bounds
+from schemaops.schema.bounds import Limits
 from schemaops.schema.section import InvalidError, Section, constrain, doc
 from schemaops.text import did_you_mean, quote
 
@@ -30,7 +30,7 @@ class Budget(Section):
     """Limits on the numbers that a run wrote to its metrics file."""
 
     file: Annotated[str, doc("A JSON or YAML metrics file, relative to the schema file.")]
-    limits: Annotated[dict[str, Bounds], doc("Limits by key. Nested keys are joined with dots.")]
+    limits: Annotated[dict[str, Limits], doc("Limits by key. Nested keys are joined with dots.")]
     versions: Annotated[
         dict[str, str],
         doc("The keys under which the run recorded its `code`, `data` and `model` versions."),
@@ -50,7 +50,7 @@ class ServingLog(Section):
     latency: Annotated[str | None, doc("The column of latencies. Limits are in its unit.")] = None
     time: Annotated[str | None, doc("The column of timestamps, or of seconds since 1970.")] = None
     limits: Annotated[
-        dict[str, Bounds],
+        dict[str, Limits],
         doc("Limits on a percentile such as `p99`, and on `[peak_]queries_per_second`."),
     ] = {}
 

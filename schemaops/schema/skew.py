@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from schemaops.schema.bounds import Bounds
 from schemaops.schema.section import InvalidError, Section, Share, constrain, doc
 from schemaops.text import quote
 
@@ -31,30 +32,11 @@ class SkewLimits(Section):
     ignore: Annotated[bool, doc("It is expected to change, and is not compared.")] = False
 
 
-class StatBounds(Section):
-    """Bounds on one statistic."""
-
-    minimum: Annotated[float | None, doc("The smallest value allowed.")] = None
-    maximum: Annotated[float | None, doc("The largest value allowed.")] = None
-
-    def __post_init__(self) -> None:
-        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
-            raise InvalidError("`minimum` is above `maximum`, so nothing can pass.", "minimum")
-
-    def broken_by(self, value: float) -> tuple[str, float] | None:
-        """Return the key and the bound that the value breaks."""
-        if self.minimum is not None and value < self.minimum:
-            return "minimum", self.minimum
-        if self.maximum is not None and value > self.maximum:
-            return "maximum", self.maximum
-        return None
-
-
 class SkewSettings(Section):
     """How snapshots are compared with the baseline."""
 
     row_ratio: Annotated[
-        dict[str, StatBounds], doc("By snapshot: bounds on its rows divided by the baseline's.")
+        dict[str, Bounds], doc("By snapshot: bounds on its rows divided by the baseline's.")
     ] = {}
     shown: Annotated[
         str | None, doc("The column that is true, or 1, where a scored row was shown.")
@@ -64,16 +46,16 @@ class SkewSettings(Section):
 class Statistics(Section):
     """Bounds on statistics of a column, which hold in every snapshot. Nulls are left out."""
 
-    mean: Annotated[StatBounds | None, doc("Bounds on the mean.")] = None
-    deviation: Annotated[StatBounds | None, doc("Bounds on the standard deviation.")] = None
+    mean: Annotated[Bounds | None, doc("Bounds on the mean.")] = None
+    deviation: Annotated[Bounds | None, doc("Bounds on the standard deviation.")] = None
     percentiles: Annotated[
-        dict[str, StatBounds], doc("Bounds by percentile, from 0 to 100. The median is 50.")
+        dict[str, Bounds], doc("Bounds by percentile, from 0 to 100. The median is 50.")
     ] = {}
     max_z_score: Annotated[
         Distance | None, doc("No value is more standard deviations than this from the mean.")
     ] = None
-    distinct: Annotated[StatBounds | None, doc("Bounds on the number of different values.")] = None
-    shares: Annotated[dict[str, StatBounds], doc("By value: bounds on its share of rows.")] = {}
+    distinct: Annotated[Bounds | None, doc("Bounds on the number of different values.")] = None
+    shares: Annotated[dict[str, Bounds], doc("By value: bounds on its share of rows.")] = {}
     most_frequent: Annotated[str | None, doc("The value that most rows hold.")] = None
     most_frequent_word: Annotated[str | None, doc("The commonest word, whatever its case.")] = None
 

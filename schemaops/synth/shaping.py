@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.schema.bounds import Bounds
 from schemaops.schema.column import NUMERIC, SCALAR, Column
-from schemaops.schema.skew import StatBounds, Statistics
+from schemaops.schema.skew import Statistics
 from schemaops.schema.values import typed_value
 from schemaops.stats.arrays import Floats, Integers, to_floats, to_mask
 from schemaops.stats.words import split_words
@@ -171,11 +172,11 @@ class Shape:
             yield ("standardised",), max(abs(mean) - slack, 0) + max(abs(deviation - 1) - slack, 0)
 
 
-def _ends(*bounds: StatBounds | None) -> list[float]:
+def _ends(*bounds: Bounds | None) -> list[float]:
     return [end for b in bounds if b for end in (b.minimum, b.maximum) if end is not None]
 
 
-def _outside(value: float, bounds: StatBounds | None) -> float:
+def _outside(value: float, bounds: Bounds | None) -> float:
     """Rounded as `check` rounds it."""
     broken = bounds and bounds.broken_by(float(f"{value:.12g}"))
     return abs(value - broken[1]) if broken else 0

@@ -8,6 +8,7 @@ from sklearn import metrics as sk
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes
 from schemaops.repo.trees import RefTree
+from schemaops.reports.metrics import Metrics
 from schemaops.schema.model import METRICS
 
 BINARY = {"task": "binary"}
@@ -155,6 +156,27 @@ def test_a_limit_against_the_base(models, project):
         models.run(base=RefTree(project.tree(), "HEAD"))
         assert len(models.found()) == failures
     assert "0.9, down from 1 at the base" in models.found()[0].message
+
+
+def test_a_report_says_which_limit_was_missed(models, project):
+    model = BINARY | {"metrics": {"accuracy": {"minimum": 0.85, "max_decrease": 0.01}}}
+    models.write(model, test={"y": [0, 1] * 10, "guess": [0, 1] * 10})
+    project.commit()
+    models.write(model, test={"y": [0, 1] * 10, "guess": [1, 1] + [0, 1] * 9})
+    (row,) = Metrics(models.run(base=RefTree(project.tree(), "HEAD")).measurements).limits
+    assert row.limits == "missed: ≥ base - 0.01; met: ≥ 0.85"
+    (row,) = Metrics(models.run().measurements).limits
+    assert row.limits == "met: ≥ 0.85; not checked: ≥ base - 0.01"
+
+
+def test_a_report_shows_the_usual_and_the_listed_metrics_and_the_json_has_all(models):
+    result = models.check(BINARY | {"metrics": {"log_loss": {}}}, test=models.calibrated(500))
+    (grid,) = Metrics(result.measurements).grids
+    assert set(grid.rows) == {
+        *("accuracy", "precision", "recall", "f1", "roc_auc", "log_loss"),
+        *("prediction-bias", "calibration-error"),
+    }
+    assert {"f1_macro", "pr_auc_weighted"} <= models.values().keys()
 
 
 def test_ignored_data_is_not_compared_with_itself(models, project):

@@ -110,8 +110,8 @@ def test_the_table_of_limits_has_every_budget_in_the_figures_of_its_finding(mode
     result = models.run(base=RefTree(project.tree(), "HEAD"))
     metrics = Metrics(result.measurements)
     assert [(row.measured.name, row.measured.breaks_limit, *row[1:]) for row in metrics.limits] == [
-        ("train.seconds", True, "data: m.json", "82.55", "75", "≤ base + 10%"),
-        ("loss", True, "data: m.json", "0.30004", "0.212", "≤ 0.3"),
+        ("train.seconds", True, "data: m.json", "82.55", "75", "missed: ≤ base + 10%"),
+        ("loss", True, "data: m.json", "0.30004", "0.212", "missed: ≤ 0.3"),
         ("steps", False, "data: m.json", "9", "9", ""),
     ]
     assert not metrics.grids

@@ -5,12 +5,12 @@ import math
 from contextlib import suppress
 
 from schemaops.checks.context import Dataset
-from schemaops.checks.model.limits import check_limits
+from schemaops.checks.limits import check_limits
 from schemaops.checks.model.records import Record, read_record
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Keys, Measurement, Version
 from schemaops.repo.paths import beside
-from schemaops.schema.bounds import Bounds
+from schemaops.schema.bounds import Limits
 from schemaops.schema.operations import VERSIONED_PARTS, Budget
 from schemaops.text import printable, quote
 
@@ -48,7 +48,7 @@ async def check_budget(dataset: Dataset, number: int, budget: Budget) -> None:
 
 
 def _check_number(
-    dataset: Dataset, record: Record, base_record: Record | None, key: str, bounds: Bounds, at: Keys
+    dataset: Dataset, record: Record, base_record: Record | None, key: str, bounds: Limits, at: Keys
 ) -> None:
     value = _number(record, key)
     measurement = Measurement(name=key, dataset=dataset.name, value=value, culprit=record.path)
@@ -63,7 +63,7 @@ def _check_number(
         at,
         what=f"{quote(key)} in {quote(record.path)}",
         hint="Find the change that costs this or, if it is worth it, change the limit.",
-        subject_of=lambda limit: f"run.{key} {limit} {record.path}",
+        file=record.path,
         locations=[record.entry(key).location],
     )
 

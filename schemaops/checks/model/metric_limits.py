@@ -3,7 +3,7 @@
 import math
 
 from schemaops.checks.context import Dataset
-from schemaops.checks.model.limits import check_limits
+from schemaops.checks.limits import check_limits
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.overall import Overall

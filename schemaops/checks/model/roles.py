@@ -6,10 +6,11 @@ from schemaops.checks.model.metrics import TRACKED, Metric
 from schemaops.errors import SchemaopsError
 from schemaops.schema.column import NUMERIC, Role
 from schemaops.schema.load import SchemaFile
-from schemaops.schema.model import METRICS, MetricBounds, Model
+from schemaops.schema.model import METRICS, MetricLimits, Model
 from schemaops.schema.snapshot import KINDS
 from schemaops.text import listing, no_such, quote
 
+_HEADLINE_METRICS = ("accuracy", "precision", "recall", "f1", "roc_auc")
 _NUMBER_TYPES = (*NUMERIC, "boolean")
 
 
@@ -75,13 +76,18 @@ class Roles(NamedTuple):
         others = [metric for metric in self.every_metric if not metric.name.endswith(left_out)]
         return [*dict.fromkeys([*self.watched, *others])]
 
+    def is_secondary(self, metric: Metric) -> bool:
+        """Whether reports leave the metric to the JSON."""
+        name = metric.name if self.model.task == "binary" else metric.name.removesuffix("_macro")
+        return self.classifies and name not in _HEADLINE_METRICS and metric not in self.watched
+
     def keys_of(self, metric: Metric) -> tuple[str, str, str]:
         """Where the metric stands, or would stand, in the schema."""
         return "model", "track" if metric.is_tracked else "metrics", _own_name(metric)
 
-    def bounds_of(self, metric: Metric) -> MetricBounds:
+    def bounds_of(self, metric: Metric) -> MetricLimits:
         declared = self.model.track if metric.is_tracked else self.model.metrics
-        return declared.get(_own_name(metric)) or MetricBounds()
+        return declared.get(_own_name(metric)) or MetricLimits()
 
     def columns_of(self, metric: Metric) -> list[str]:
         return [_own_name(metric)] if metric.is_tracked else self.label_columns

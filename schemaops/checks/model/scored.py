@@ -13,7 +13,7 @@ from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.roles import Roles
 from schemaops.findings import Measurement, Severity
 from schemaops.privacy import COMMON_ROWS
-from schemaops.schema.model import MetricBounds
+from schemaops.schema.model import MetricLimits
 from schemaops.stats.arrays import Integers
 from schemaops.stats.estimate import Estimate
 from schemaops.stats.tails import normal_threshold
@@ -56,14 +56,14 @@ class Scored(NamedTuple):
     def counted_rows(self, count: int) -> str:
         return counted(count, "sampled row" if self.is_sampled else "row")
 
-    def limits_on(self, metric: Metric) -> MetricBounds:
+    def limits_on(self, metric: Metric) -> MetricLimits:
         """Return the metric's limits if they hold in this snapshot, and else none."""
         bounds, schema = self.roles.bounds_of(metric), self.dataset.schema
         kinds = set(map(schema.kind_of, [*schema.snapshots, *self.dataset.snapshots]))
         by_default = kinds if kinds == {"training"} else {"test", "serving"}
         where = bounds.snapshots or by_default
         applies = self.snapshot.name in where or self.snapshot.kind in where
-        return bounds if applies else MetricBounds()
+        return bounds if applies else MetricLimits()
 
     async def fetch(self, rows: Integers, columns: list[str]) -> pa.Table:
         """Read more columns of some of the rows."""
@@ -84,6 +84,7 @@ class Scored(NamedTuple):
             columns=self.roles.columns_of(metric),
             value=estimate.value,
             interval=(low, high) if math.isfinite(high - low) else None,
+            secondary=self.roles.is_secondary(metric),
             **fields,
         )
 

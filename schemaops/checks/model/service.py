@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset
+from schemaops.checks.limits import check_limits
 from schemaops.checks.model.files import named_at
-from schemaops.checks.model.limits import check_limits
 from schemaops.checks.model.percentiles import Between, percentile
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.engine.table import Table
@@ -16,7 +16,7 @@ from schemaops.engine.tasks import gather
 from schemaops.errors import SchemaopsError
 from schemaops.findings import Measurement
 from schemaops.readers.block import Block
-from schemaops.schema.bounds import Bounds
+from schemaops.schema.bounds import Limits
 from schemaops.schema.column import NUMERIC, Column, require_columns
 from schemaops.schema.operations import RATES, ServingLog
 from schemaops.schema.snapshot import SnapshotSpec
@@ -90,7 +90,7 @@ async def check_service(dataset: Dataset, log: ServingLog) -> None:
             dataset,
             "over-budget",
             measurement,
-            log.limits.get(name, Bounds()),
+            log.limits.get(name, Limits()),
             ("model", "serving_log", "limits", name),
             what=quote(name) if name in RATES else f"{quote(name)} of {quote(log.latency)}",
             hint="See what changed in the model or the traffic. If it is expected, move the limit.",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemaops.checks.model.limits import compare
+from schemaops.checks.limits import describe_breach, limits_of
 from schemaops.checks.model.metrics import Metric, estimates
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z
 from schemaops.checks.slices import Partition, Slice, declared_columns, partitions
@@ -154,18 +154,17 @@ def _report_broken_limits(
     for metric, estimate in found.items():
         bounds = scored.limits_on(metric)
         low, high = estimate.interval(metric.is_share, z)
-        for key, excess, is_broken, breach in compare(estimate.value, bounds):
-            noise = high - estimate.value if key == "minimum" else estimate.value - low
-            if bounds.in_slices and is_broken and excess > noise:
+        for limit in limits_of(bounds):
+            if bounds.in_slices and limit.is_broken_by(low) and limit.is_broken_by(high):
                 any_broken = True
                 scored.report(
                     "weak-slice",
                     "error",
                     f"In the {scored.counted_rows(slice_.rows)} where {slice_}, "
-                    f"{quote(metric.name)} is {breach}.",
+                    f"{quote(metric.name)} is {describe_breach(limit, estimate.value, bounds)}.",
                     metric,
                     columns=list(slice_.labels),
                     slice=slice_.labels,
-                    size=excess,
+                    size=limit.excess(estimate.value),
                 )
     return any_broken

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
+from schemaops.checks.limits import Limit, limits_of
 from schemaops.checks.validation.one_hot import check_one_hot, one_hot_groups
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys
 from schemaops.readers.block import Block
+from schemaops.schema.bounds import Bounds
 from schemaops.schema.column import SCALAR
-from schemaops.schema.skew import StatBounds, Statistics
+from schemaops.schema.skew import Statistics
 from schemaops.schema.values import typed_value
 from schemaops.stats.summary import Frequent, Summary
 from schemaops.stats.words import split_words
@@ -41,7 +43,7 @@ class _Figure(NamedTuple):
 
     keys: Keys
     noun: str
-    bounds: StatBounds
+    bounds: Bounds
     interval: _Interval
     # False where it only counts them, or compares them with each other.
     reveals_values: bool = True
@@ -75,7 +77,7 @@ async def _check_bounds(dataset: Dataset, snapshot: Snapshot, name: str, stats: 
     if not summary.filled:
         return
     for figure in _figures(dataset, name, stats, summary):
-        _judge(dataset, snapshot, name, figure)
+        _check_statistic(dataset, snapshot, name, figure)
     if stats.most_frequent is not None:
         expected = _typed(dataset, name, stats.most_frequent, "most_frequent")
         _check_commonest(dataset, snapshot, name, "most_frequent", expected, summary.frequent)
@@ -92,7 +94,7 @@ def _figures(dataset: Dataset, name: str, stats: Statistics, summary: Summary) -
         ends = _percentile(summary, float(key))
         yield _Figure(("percentiles", key), f"percentile {key}", bounds, ends)
     if stats.max_z_score is not None:
-        bounds, ends = StatBounds(maximum=stats.max_z_score), _largest_z_score(summary)
+        bounds, ends = Bounds(maximum=stats.max_z_score), _largest_z_score(summary)
         yield _Figure(("max_z_score",), "largest z-score", bounds, ends, reveals_values=False)
     if stats.distinct:
         ends = _distinct_count(summary)
@@ -131,18 +133,18 @@ def _distinct_count(summary: Summary) -> _Interval:
     return max(listed, fewest_with_unlisted_rows), listed + unlisted_rows
 
 
-def _judge(dataset: Dataset, snapshot: Snapshot, name: str, figure: _Figure) -> None:
-    # Summing floats leaves a mean of 0.1s a hair off 0.1.
-    low, high = (float(f"{end:.12g}") for end in figure.interval)
-    broken = figure.bounds.broken_by(low)
-    if broken != figure.bounds.broken_by(high) or (broken is None and math.isinf(high)):
-        message = f"The {figure.noun} of {quote(name)} is not known exactly enough to check."
-        dataset.skipped(message, snapshot.name, "validation")
-        return
-    if not broken:
-        return
-    key, bound = broken
-    seen = high if key == "minimum" else low
+def _check_statistic(dataset: Dataset, snapshot: Snapshot, name: str, figure: _Figure) -> None:
+    low, high = figure.interval
+    for limit in limits_of(figure.bounds):
+        if limit.is_between(low, high):
+            message = f"The {figure.noun} of {quote(name)} is not known exactly enough to check."
+            dataset.skipped(message, snapshot.name, "validation")
+        elif limit.is_broken_by(low):
+            _report(dataset, snapshot, name, figure, limit)
+
+
+def _report(dataset: Dataset, snapshot: Snapshot, name: str, figure: _Figure, limit: Limit) -> None:
+    key, bound, seen = limit.key, limit.threshold, min(figure.interval, key=limit.excess)
     keys: Keys = "columns", name, "stats", *figure.keys
     if figure.keys != ("max_z_score",):
         keys += (key,)
