@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
-from schemaops.runner import run
-from schemaops.runner.options import Options
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
+from schemaops.run import run
+from schemaops.run.options import Options
 
 # Each gives the log-odds of the label, from the features and the amount of drift.
 CONCEPTS = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from schemaops.rules import CHECKS, checks_by_rule, manual_page, summary
+from schemaops.core.rules import CHECKS, checks_by_rule, manual_page, summary
 from schemaops.schema.dataset import Schema
 
 NOTICE = "<!-- Written by docs/generate.py from {}. -->\n"

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from schemaops.errors import NotPulledError, SchemaopsError
+from schemaops.core.errors import NotPulledError, SchemaopsError
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")

@@ -1,12 +1,12 @@
 """Ways to read a file directly, for the tests of the readers."""
 
-from schemaops.evolve.infer import Declared
-from schemaops.evolve.reading import settle_reading
-from schemaops.readers.reader import DataFile
-from schemaops.readers.source import Source
-from schemaops.runner.initialise import initialise
+from schemaops.data.readers.reader import DataFile
+from schemaops.data.readers.source import Source
+from schemaops.run.initialise import initialise
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.tools.infer.reading import settle_reading
+from schemaops.tools.infer.schema import Declared
 
 
 def source(path, declared=None, verbatim=False, **spec):

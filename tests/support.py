@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
-from schemaops.runner import run
-from schemaops.runner.options import Options
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
+from schemaops.run import run
+from schemaops.run.options import Options
 
 ROOT = Path(__file__).parent.parent
 # Public tables that may not be copied into the project.

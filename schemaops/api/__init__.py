@@ -3,6 +3,6 @@
 from schemaops.api.checking import check
 from schemaops.api.result import CheckFailedError, Result
 from schemaops.api.schemas import Schema, infer, load
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
 
 __all__ = ["CheckFailedError", "Result", "Schema", "SchemaopsError", "check", "infer", "load"]

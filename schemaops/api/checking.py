@@ -10,16 +10,16 @@ from msgspec.structs import asdict
 from schemaops.api.frames import Data, to_arrow
 from schemaops.api.result import Result
 from schemaops.api.schemas import Schema, listed, load
-from schemaops.cache import Cache, Inputs
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.rules import CHECKS, checks_named
+from schemaops.data.readers.source import source_of
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.table import Engine, Table
-from schemaops.errors import SchemaopsError
-from schemaops.readers.source import source_of
-from schemaops.repo.trees import Tree
-from schemaops.rules import CHECKS, checks_named
-from schemaops.runner.judge import judge, open_snapshots
-from schemaops.runner.verdict import Judged, waivers_of
+from schemaops.git.cache import Cache, Inputs
+from schemaops.git.trees import Tree
+from schemaops.run.judge import judge, open_snapshots
+from schemaops.run.verdict import Judged, waivers_of
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from schemaops.errors import SchemaopsError
-from schemaops.text import quote
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import quote
 
 
 class Frame(Protocol):

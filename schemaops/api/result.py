@@ -4,7 +4,7 @@ import html
 from typing import Self
 
 from schemaops import findings
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
 from schemaops.reports import Style, render
 
 

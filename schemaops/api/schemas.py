@@ -9,24 +9,24 @@ from typing import NamedTuple
 
 from schemaops.api.frames import Data, to_arrow
 from schemaops.checks.validation.layout import rare_keys
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import SCHEMA_SUFFIX
+from schemaops.core.privacy import refuse_private_names
+from schemaops.core.settings import Settings, load_settings
+from schemaops.data.readers.files import files_anywhere
+from schemaops.data.readers.source import Source, source_of
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.table import open_profile
 from schemaops.engine.table import Engine, Table
-from schemaops.errors import SchemaopsError
-from schemaops.evolve.infer import Declared, infer_schema
-from schemaops.evolve.reading import Tell, infer_types, settle_reading
-from schemaops.privacy import refuse_private_names
-from schemaops.readers.files import files_anywhere
-from schemaops.readers.source import Source, source_of
-from schemaops.repo.atomic import write_file
-from schemaops.repo.git import Repo
-from schemaops.repo.paths import SCHEMA_SUFFIX
-from schemaops.repo.trees import Tree
+from schemaops.git.atomic import write_file
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile, parse_schema, schema_text
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.settings import Settings, load_settings
+from schemaops.tools.infer.reading import Tell, infer_types, settle_reading
+from schemaops.tools.infer.schema import Declared, infer_schema
 
 
 class Home(NamedTuple):

@@ -3,10 +3,15 @@
 from collections.abc import Awaitable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from schemaops.cache import Inputs
+from schemaops.core.errors import SchemaopsError, UnanswerableError
+from schemaops.core.paths import beside
+from schemaops.core.privacy import Disclosure, disclosure_of, to_cell
+from schemaops.core.rules import check_of
+from schemaops.data.readers.files import files_anywhere, files_in_repository, with_shown_paths
+from schemaops.data.readers.source import Source
 from schemaops.engine.profile import is_profile
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Table
-from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.findings import (
     MOST_EXAMPLES,
     Finding,
@@ -16,15 +21,10 @@ from schemaops.findings import (
     Severity,
     Unchecked,
 )
-from schemaops.privacy import Disclosure, disclosure_of, to_cell
-from schemaops.readers.files import files_anywhere, files_in_repository, with_shown_paths
-from schemaops.readers.source import Source
-from schemaops.repo.paths import beside
-from schemaops.rules import check_of
+from schemaops.git.cache import Inputs
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.snapshot import Kind, SnapshotSpec
-from schemaops.stats.tally import Tally
 
 Tasks = Iterator[Awaitable[None]]
 

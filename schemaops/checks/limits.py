@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from schemaops.checks.context import Dataset
+from schemaops.core.text import distinct_figure, exact_figure, figure, quote
 from schemaops.findings import Keys, Measurement
 from schemaops.schema.bounds import Bounds, Limits, allowed_change
-from schemaops.text import distinct_figure, exact_figure, figure, quote
 
 # A value that is exactly at its limit must not fail on the rounding of a sum.
 _TOLERANCE = 1e-12

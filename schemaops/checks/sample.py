@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure, Rows
 from schemaops.engine.tasks import gather
-from schemaops.readers.block import Block
 
 _MOST_ROWS = 20_000
 # A wide table gets fewer rows, but never so few that a rare value vanishes.

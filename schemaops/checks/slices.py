@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.core.privacy import to_cell
+from schemaops.core.text import quote, spell
+from schemaops.engine.stats.arrays import Integers, Mask, comparable, to_floats
 from schemaops.findings import Cell
-from schemaops.privacy import to_cell
 from schemaops.schema.column import NUMERIC, SCALAR
 from schemaops.schema.slices import cuts_by_column
-from schemaops.stats.arrays import Integers, Mask, comparable, to_floats
-from schemaops.text import quote, spell
 
 # Stands for a value that may not be shown.
 HIDDEN = "(hidden)"

@@ -8,17 +8,17 @@ import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.validation.wording import rows_of
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import SCHEMA_SUFFIX, dataset_name
+from schemaops.core.settings import SETTINGS_FILE, load_settings
+from schemaops.core.text import did_you_mean, listing, percent, quote
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure, tally
-from schemaops.errors import SchemaopsError
-from schemaops.readers.block import Block
-from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name
+from schemaops.engine.stats.split_hash import key_text, part_numbers
+from schemaops.engine.stats.tally import Tally
 from schemaops.schema.dataset import Schema
 from schemaops.schema.load import parse_schema
 from schemaops.schema.split import Split
-from schemaops.settings import SETTINGS_FILE, load_settings
-from schemaops.stats.split_hash import key_text, part_numbers
-from schemaops.stats.tally import Tally
-from schemaops.text import did_you_mean, listing, percent, quote
 
 # Fewer repeats than this are accidental duplicates, not an entity that recurs.
 _MIN_REPEAT_SHARE = 0.05

@@ -5,7 +5,7 @@ import os
 import sys
 
 from schemaops.cli.process import prepare_process
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
 
 
 def main() -> None:
@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def _fail(message: str, code: int = 2) -> int:
-    from schemaops.text import printable
+    from schemaops.core.text import printable
 
     print(f"error: {printable(message)}", file=sys.stderr)
     return code

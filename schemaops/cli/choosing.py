@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from schemaops.cli.options import comma_separated, escape_character, force, quote_character
-from schemaops.text import counted, listing, percent, printable
+from schemaops.core.text import counted, listing, percent, printable
 
 if TYPE_CHECKING:
-    from schemaops.sampling import Outcome
-    from schemaops.sampling.plan import Plan
+    from schemaops.tools.sampling import Outcome
+    from schemaops.tools.sampling.plan import Plan
 
 
 def share(text: str) -> float:

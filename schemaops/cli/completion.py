@@ -5,7 +5,7 @@ import os
 
 import click
 
-from schemaops.rules import CHECKS
+from schemaops.core.rules import CHECKS
 
 
 def complete_checks(_: click.Context, __: click.Parameter, typed: str) -> list[str]:

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 import click
 
 from schemaops.cli.completion import complete_checks, complete_data
-from schemaops.errors import SchemaopsError
-from schemaops.repo.git import Repo
-from schemaops.rules import CHECKS, checks_named
-from schemaops.text import quote
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.rules import CHECKS, checks_named
+from schemaops.core.text import quote
+from schemaops.git.repo import Repo
 
 
 def comma_separated(given: Iterable[str]) -> list[str]:

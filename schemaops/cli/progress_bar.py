@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from schemaops.progress import PROGRESS
-from schemaops.text import printable
+from schemaops.core.progress import PROGRESS
+from schemaops.core.text import printable
 
 PATIENCE_SECONDS = 1.0
 

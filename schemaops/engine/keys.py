@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure
-from schemaops.readers.block import Block
-from schemaops.stats.arrays import Hashes, Integers, Mask, to_mask
-from schemaops.stats.hashing import GOLDEN, hash_rows, mix, unhash_integers
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask, to_mask
+from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix, unhash_integers
 
 # Up to this many, comparing with each is quicker than searching.
 _FEW_HASHES = 16

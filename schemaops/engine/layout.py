@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
+from schemaops.data.readers.block import Block, Irregularity, LineSample
 from schemaops.engine.measures import Measure
-from schemaops.readers.block import Block, Irregularity, LineSample
 
 
 class Layout(NamedTuple):

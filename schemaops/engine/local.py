@@ -6,19 +6,19 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from schemaops.core.errors import SchemaopsError
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import from_numpy
+from schemaops.data.readers.reader import Part
+from schemaops.data.readers.source import Source
 from schemaops.engine.keys import HashKeys, KeyHashes, ascending_among, repeated
 from schemaops.engine.measures import Measure, Rows
 from schemaops.engine.scan import map_in_order, merge_all, scan_blocks, union
+from schemaops.engine.stats.arrays import Integers, group_codes
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Join, Matches, Table
 from schemaops.engine.tasks import Answer, gather
-from schemaops.errors import SchemaopsError
 from schemaops.findings import MOST_EXAMPLES, Location
-from schemaops.readers.block import Block
-from schemaops.readers.kernels import from_numpy
-from schemaops.readers.reader import Part
-from schemaops.readers.source import Source
-from schemaops.stats.arrays import Integers, group_codes
-from schemaops.stats.tally import Tally
 
 # Snapshots up to this many bytes on disk stay in memory between scans.
 KEPT_BYTES = 16 * 2**20

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
-from schemaops.readers.block import PART_SHIFT, Block
-from schemaops.readers.kernels import from_numpy
-from schemaops.stats.arrays import Integers
-from schemaops.stats.summary import Summary
-from schemaops.stats.tally import Tally
+from schemaops.data.readers.block import PART_SHIFT, Block
+from schemaops.data.readers.kernels import from_numpy
+from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.stats.tally import Tally
 
 State = TypeVar("State")
 

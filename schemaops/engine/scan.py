@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from schemaops.core.progress import PROGRESS
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure
-from schemaops.progress import PROGRESS
-from schemaops.readers.block import Block
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from schemaops.data.readers.kernels import from_numpy
+from schemaops.data.readers.source import Source
 from schemaops.engine.layout import Layout, Survey
 from schemaops.engine.measures import Fetch, Measure, Rows, State, Summarise
+from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import Answer, drive
 from schemaops.findings import Location
-from schemaops.readers.kernels import from_numpy
-from schemaops.readers.source import Source
-from schemaops.stats.arrays import Integers
-from schemaops.stats.summary import Summary
-from schemaops.stats.tally import Tally
 
 T = TypeVar("T")
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
+from schemaops.core.text import quote
+from schemaops.git.atomic import write_file
+from schemaops.git.trees import Tree
 from schemaops.integrations.github.workflow import workflow_text
 from schemaops.integrations.origin import Origin, find_origin
 from schemaops.integrations.precommit import CONFIG, Config
-from schemaops.repo.atomic import write_file
-from schemaops.repo.trees import Tree
-from schemaops.text import quote
 
 WORKFLOW = ".github/workflows/schemaops.yml"
 _CHECKOUT = re.compile(r"uses: actions/checkout@.+")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from schemaops.errors import SchemaopsError
-from schemaops.repo.git import Repo
-from schemaops.text import quote
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import quote
+from schemaops.git.repo import Repo
 
 
 class Origin(NamedTuple):

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from schemaops.core.resources import TEMPLATES
 from schemaops.findings import Edit, Keys
+from schemaops.git.repo import COMMIT_HOOKS
 from schemaops.integrations.origin import Origin
-from schemaops.repo.git import COMMIT_HOOKS
-from schemaops.resources import TEMPLATES
-from schemaops.yamltext.edit import apply_edits
-from schemaops.yamltext.nodes import Document, Node
-from schemaops.yamltext.semantics import plain
-from schemaops.yamltext.write import dump
+from schemaops.schema.yamltext.edit import apply_edits
+from schemaops.schema.yamltext.nodes import Document, Node
+from schemaops.schema.yamltext.semantics import plain
+from schemaops.schema.yamltext.write import dump
 
 CONFIG = ".pre-commit-config.yaml"
 _WARN_ONLY = "--warn-only"

@@ -29,7 +29,7 @@ def schemaops_fuzz(request: pytest.FixtureRequest) -> Callable[..., None]:
         schema: "str | os.PathLike[str]", function: Callable[[Any], object], **options: Any
     ) -> None:
         from schemaops.reports import render
-        from schemaops.synth.fuzz import fuzz, patch_for_reading
+        from schemaops.tools.synth.fuzz import fuzz, patch_for_reading
 
         result = fuzz(_find_schema(request, schema), function, **options)
         if result.exit_code():
@@ -48,7 +48,7 @@ def schemaops_rows(request: pytest.FixtureRequest) -> Callable[..., "pa.Table"]:
         seed: int = 0,
         snapshot: str | None = None,
     ) -> "pa.Table":
-        from schemaops.synth.write import synthetic_table
+        from schemaops.tools.synth.write import synthetic_table
 
         table, unmet = synthetic_table(_find_schema(request, schema), rows, seed, snapshot)
         for message in unmet:

@@ -7,15 +7,15 @@ from datetime import date
 
 from schemaops.api.checking import SchemaOrPath, check_with
 from schemaops.api.result import Result
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.rules import CHECKS
+from schemaops.core.text import quote
 from schemaops.engine.spark import SparkEngine
 from schemaops.engine.spark.frames import FramePartitions
 from schemaops.engine.spark.session import Frame
 from schemaops.engine.spark.table import SparkTable
 from schemaops.engine.table import Table
-from schemaops.errors import SchemaopsError
-from schemaops.rules import CHECKS
 from schemaops.schema.column import Column
-from schemaops.text import quote
 
 
 def check(

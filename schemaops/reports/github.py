@@ -1,9 +1,9 @@
 """Workflow commands that GitHub shows as annotations on the lines at fault."""
 
+from schemaops.core.text import counted
 from schemaops.findings import Finding, Location, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.repeats import without_repeats
-from schemaops.text import counted
 
 # GitHub drops what a step prints beyond these.
 MOST_PER_LEVEL = 10

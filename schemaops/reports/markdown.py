@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection
 
+from schemaops.core.text import quote
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import extent
 from schemaops.reports.page import Page
 from schemaops.reports.templating import load_template
-from schemaops.text import quote
 
 # GitHub refuses a comment of over 65,536 characters, and whoever posts this adds a few.
 MOST_CHARACTERS = 64_000

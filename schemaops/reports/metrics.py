@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from schemaops.core.text import distinct_figure, exact_figure, spell
 from schemaops.findings import Measurement
 from schemaops.reports.wording import scope
-from schemaops.text import distinct_figure, exact_figure, spell
 
 # These name the label among their columns, but are about the whole model.
 OF_THE_MODEL = re.compile(

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
+from schemaops.core.rules import has_trait
+from schemaops.core.text import counted
 from schemaops.findings import SEVERITIES, Distribution, Finding, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import Metrics
 from schemaops.reports.repeats import without_repeats
-from schemaops.rules import has_trait
-from schemaops.text import counted
 
 T = TypeVar("T")
 # Findings and changes beyond these are folded away.

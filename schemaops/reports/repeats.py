@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from schemaops.core.text import counted, listing, quote
 from schemaops.findings import Finding
-from schemaops.text import counted, listing, quote
 
 
 def without_repeats(findings: Sequence[Finding]) -> list[Finding]:

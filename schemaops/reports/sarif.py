@@ -5,10 +5,10 @@ from typing import Any
 from urllib.parse import quote as url_quote
 
 from schemaops import __version__
+from schemaops.core.rules import check_of, checks_by_rule, manual_page, summary
+from schemaops.core.text import printable
 from schemaops.findings import Finding, Location, Result, to_json
 from schemaops.reports import Style, wording
-from schemaops.rules import check_of, checks_by_rule, manual_page, summary
-from schemaops.text import printable
 
 _STATES = {"new": "new", "worsened": "updated", "old": "unchanged"}
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
+from schemaops.core.resources import TEMPLATES
+from schemaops.core.text import counted, figure, percent, quote
 from schemaops.findings import Finding, SchemaChange
 from schemaops.reports import metrics, wording
 from schemaops.reports.repeats import without_repeats
-from schemaops.resources import TEMPLATES
-from schemaops.text import counted, figure, percent, quote
 
 
 def load_template(name: str, **filters: Callable[..., Any]) -> Template:

@@ -5,11 +5,11 @@ from itertools import groupby
 
 import click
 
+from schemaops.core.text import counted, quote, spell
 from schemaops.findings import Finding, Result, Unchecked
 from schemaops.reports import Style, wording
 from schemaops.reports.repeats import without_repeats
 from schemaops.reports.wording import inert
-from schemaops.text import counted, quote, spell
 
 MOST_PLACES = 4
 MOST_BRIEF = 10

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from schemaops.core.rules import checks_by_rule
+from schemaops.core.text import counted, figure, printable
 from schemaops.findings import SEVERITIES, Finding, Location, Result, SchemaChange
-from schemaops.rules import checks_by_rule
 from schemaops.schema.section import to_plain
-from schemaops.text import counted, figure, printable
-from schemaops.waivers import Waiver
+from schemaops.schema.waivers import Waiver
 
 _SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 # A runner acts on `::name` at the start of a line, and on `##[name]` anywhere.
@@ -117,7 +117,7 @@ def waiver(finding: Finding, strict: bool = False) -> str | None:
     """Return an item for `waivers` that covers this finding and no bigger one."""
     if not offers_waiver(finding, strict):
         return None
-    from schemaops.yamltext.write import scalar
+    from schemaops.schema.yamltext.write import scalar
 
     # The schema refuses an empty reason, so nobody can paste this without giving one.
     return f"- {scalar(to_plain(Waiver.fitting(finding, '')))}"

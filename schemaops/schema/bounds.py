@@ -3,8 +3,8 @@
 import math
 from typing import Annotated
 
+from schemaops.core.text import quote
 from schemaops.schema.section import InvalidError, Section, doc
-from schemaops.text import quote
 
 
 class Bounds(Section):

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable
 from typing import Annotated, Literal
 
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import no_such
 from schemaops.schema.section import Count, InvalidError, Section, Share, Value, doc
 from schemaops.schema.skew import SkewLimits, Statistics
 from schemaops.schema.values import format_pattern, typed_value
-from schemaops.text import no_such
 
 ColumnType = Literal[
     "integer", "number", "decimal", "string", "boolean", "date", "timestamp", "binary", "list",

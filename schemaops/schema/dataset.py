@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
+from schemaops.core.text import did_you_mean, no_such, quote
 from schemaops.findings import Keys
 from schemaops.schema.column import NUMERIC, Column, Role
 from schemaops.schema.model import Model
@@ -11,8 +12,7 @@ from schemaops.schema.skew import SkewSettings
 from schemaops.schema.slices import SliceSpec, cuts_by_column, slice_error
 from schemaops.schema.snapshot import KINDS, Kind, SnapshotSpec
 from schemaops.schema.split import Split
-from schemaops.text import did_you_mean, no_such, quote
-from schemaops.waivers import Waiver
+from schemaops.schema.waivers import Waiver
 
 FORMAT_VERSION = 1
 

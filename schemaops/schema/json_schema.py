@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from schemaops.rules import checks_by_rule
+from schemaops.core.rules import checks_by_rule
 from schemaops.schema.dataset import Schema
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from schemaops.core.text import no_such, quote
 from schemaops.findings import Keys
 from schemaops.schema.bounds import Bounds
 from schemaops.schema.column import ORDERED, SCALAR, Column
@@ -11,7 +12,6 @@ from schemaops.schema.model import Model
 from schemaops.schema.section import to_plain
 from schemaops.schema.slices import cuts_by_column
 from schemaops.schema.snapshot import KINDS
-from schemaops.text import no_such, quote
 
 # Where a key stands, and why it cannot apply.
 _Faults = Iterator[tuple[Keys, str]]

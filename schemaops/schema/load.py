@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from schemaops.cache import Cache
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import dataset_name
+from schemaops.core.text import no_such
 from schemaops.findings import Location
-from schemaops.repo.paths import dataset_name
+from schemaops.git.cache import Cache
 from schemaops.schema.dataset import FORMAT_VERSION, Schema
 from schemaops.schema.section import InvalidError, to_plain
 from schemaops.schema.snapshot import KINDS
-from schemaops.text import no_such
-from schemaops.yamltext.nodes import Document
-from schemaops.yamltext.write import dump
+from schemaops.schema.yamltext.nodes import Document
+from schemaops.schema.yamltext.write import dump
 
 
 class SchemaFile(NamedTuple):

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal
 
+from schemaops.core.text import did_you_mean, quote
 from schemaops.schema.bounds import Limits
 from schemaops.schema.operations import Age, Budget, ServingLog
 from schemaops.schema.section import InvalidError, Section, Share, constrain, doc
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.text import did_you_mean, quote
 
 Task = Literal["binary", "multiclass", "regression", "ranking"]
 _BY_CLASS = ("precision", "recall", "false_positive_rate", "f1", "roc_auc", "pr_auc")

@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Literal
 
+from schemaops.core.text import did_you_mean, quote
 from schemaops.schema.bounds import Limits
 from schemaops.schema.section import InvalidError, Section, constrain, doc
-from schemaops.text import did_you_mean, quote
 
 RATES = ("queries_per_second", "peak_queries_per_second")
 VERSIONED_PARTS: tuple[Literal["code", "data", "model"], ...] = ("code", "data", "model")

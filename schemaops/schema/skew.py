@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
+from schemaops.core.text import quote
 from schemaops.schema.bounds import Bounds
 from schemaops.schema.section import InvalidError, Section, Share, constrain, doc
-from schemaops.text import quote
 
 Distance = Annotated[float, constrain(ge=0)]
 

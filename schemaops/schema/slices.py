@@ -3,7 +3,7 @@
 import math
 from itertools import pairwise
 
-from schemaops.text import quote
+from schemaops.core.text import quote
 
 # `age: [18, 65]` cuts a number into below 18, 18 up to 65, and 65 or more.
 Ranges = dict[str, list[float]]

@@ -14,9 +14,9 @@ from pydantic_core import (
     core_schema,
 )
 
+from schemaops.core.text import did_you_mean, quote
 from schemaops.schema.section import InvalidError, Section
-from schemaops.text import did_you_mean, quote
-from schemaops.yamltext.nodes import Null
+from schemaops.schema.yamltext.nodes import Null
 
 S = TypeVar("S", bound=Section)
 # What other tools call the same things.

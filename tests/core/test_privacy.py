@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from schemaops.cli.group import schemaops
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
 from schemaops.reports import FORMATS, Style, render
 
 CANARIES = ("canary", "77710")

@@ -1,6 +1,6 @@
 from typing import get_args
 
-from schemaops.rules import Trait, checks_by_rule, manual_page, traits_of
+from schemaops.core.rules import Trait, checks_by_rule, manual_page, traits_of
 
 
 def test_pages_use_every_trait_and_no_other_and_do_not_show_them():

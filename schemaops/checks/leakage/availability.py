@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.remedies import demotions, ways_out
+from schemaops.core.text import counted, percent, quote
+from schemaops.engine.stats.summary import Summary
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Location, Severity, Symptom
-from schemaops.stats.summary import Summary
-from schemaops.text import counted, percent, quote
 
 _FEWEST_ROWS = 20
 # A feature is unavailable if it is filled this share as often as in training; certainly at this.

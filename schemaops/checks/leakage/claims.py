@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.leakage.values import as_numbers, as_scalars
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import from_numpy
 from schemaops.engine.measures import Measure
-from schemaops.readers.block import Block
-from schemaops.readers.kernels import from_numpy
-from schemaops.stats.arrays import Floats, Integers, Mask, to_mask
+from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_mask
 
 
 class Counts(NamedTuple):

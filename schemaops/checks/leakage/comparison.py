@@ -4,7 +4,7 @@ import numpy as np
 
 from schemaops.checks.leakage.claims import Exceeds
 from schemaops.checks.leakage.search import Search, extent
-from schemaops.text import quote
+from schemaops.core.text import quote
 
 # The rows of each class that every pair of columns is tried on, and how many may disagree.
 _TRIED, _STRAYS = 20, 1

@@ -11,13 +11,13 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.near_duplicates import find_near_duplicates
 from schemaops.checks.leakage.overlap import check_ids, describe_rows
 from schemaops.checks.sample import sample_of
+from schemaops.core.text import counted, percent, quote
+from schemaops.data.readers.kernels import whole
 from schemaops.engine.measures import Rows
+from schemaops.engine.stats.hashing import hash_rows
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Severity
-from schemaops.readers.kernels import whole
-from schemaops.stats.hashing import hash_rows
-from schemaops.stats.tally import Tally
-from schemaops.text import counted, percent, quote
 
 # Duplicates that existed before the split are reported from this share of the test rows,
 # and are an error from this many rows.

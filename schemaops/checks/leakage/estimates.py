@@ -4,8 +4,8 @@ import numpy as np
 
 from schemaops.checks.leakage.search import MOST_SUSPECTS, RESEMBLES, Search
 from schemaops.checks.leakage.variables import Variable, correlation, unfitted_skill
-from schemaops.stats.arrays import Floats
-from schemaops.text import listing, percent, quote
+from schemaops.core.text import listing, percent, quote
+from schemaops.engine.stats.arrays import Floats
 
 # Rank correlations with the label: of a noisy copy, and of the rows' places in a trend.
 _NEARLY_THE_LABEL, _TRENDING = 0.998, 0.99

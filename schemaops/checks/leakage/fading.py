@@ -12,9 +12,9 @@ from schemaops.checks.leakage.target import SCORED_CLASSES, Classes, Quantity, T
 from schemaops.checks.leakage.values import as_numbers, as_scalars
 from schemaops.checks.leakage.variables import Variable
 from schemaops.checks.sample import sample_of
-from schemaops.readers.kernels import whole
-from schemaops.stats.arrays import Floats
-from schemaops.text import percent, quote
+from schemaops.core.text import percent, quote
+from schemaops.data.readers.kernels import whole
+from schemaops.engine.stats.arrays import Floats
 
 _FEWEST_ROWS = 40
 _MOST_FADED = 3

@@ -9,8 +9,8 @@ from schemaops.checks.leakage.claims import Computes, terms_of
 from schemaops.checks.leakage.search import Search, extent
 from schemaops.checks.leakage.values import as_numbers
 from schemaops.checks.leakage.variables import Variable, correlation
-from schemaops.stats.arrays import Floats, Integers
-from schemaops.text import listing, quote
+from schemaops.core.text import listing, quote
+from schemaops.engine.stats.arrays import Floats, Integers
 
 _FEW_TERMS, _MOST_TERMS, _SHORTLIST = 5, 8, 14
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_A_TERM = 15, 4000, 5

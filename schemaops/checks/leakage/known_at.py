@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.leakage.remedies import demotions
+from schemaops.core.text import counted, listing, percent, quote
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure, tally
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import gather
-from schemaops.readers.block import Block
 from schemaops.schema.column import NUMERIC, ORDERED
-from schemaops.stats.tally import Tally
-from schemaops.text import counted, listing, percent, quote
 
 
 class FindLate(Measure[Tally], frozen=True):

@@ -13,7 +13,7 @@ from schemaops.checks.leakage.presence import find_other_marks, find_whole_marks
 from schemaops.checks.leakage.search import Search, independent_rows
 from schemaops.checks.leakage.strength import find_dominant
 from schemaops.checks.sample import sample_of
-from schemaops.text import counted, quote
+from schemaops.core.text import counted, quote
 
 _FEWEST_ROWS = 30
 # Rows without the commonest label: for any search, and for those that go by scores alone.

@@ -9,10 +9,10 @@ from schemaops.checks.leakage.search import STRONG, Search
 from schemaops.checks.leakage.target import are_twins
 from schemaops.checks.leakage.values import as_numbers
 from schemaops.checks.leakage.variables import Variable, correlation, unfitted_skill
+from schemaops.data.readers.block import Block
+from schemaops.engine.stats.arrays import Floats, Mask
 from schemaops.engine.tasks import gather
-from schemaops.readers.block import Block
 from schemaops.schema.column import ORDERED
-from schemaops.stats.arrays import Floats, Mask
 
 # The rows of a block that vote on how far away the label stands.
 _VOTERS = 32

@@ -8,9 +8,9 @@ import numpy as np
 from schemaops.checks.leakage.claims import Counts
 from schemaops.checks.leakage.search import Search
 from schemaops.checks.leakage.variables import MOST_CLASSES, Variable
+from schemaops.engine.stats.arrays import Mask
+from schemaops.engine.stats.tails import fisher_tail
 from schemaops.schema.values import FALSE_WORDS, MISSING_MARKERS
-from schemaops.stats.arrays import Mask
-from schemaops.stats.tails import fisher_tail
 
 # A mark is whole if it is on this share of one outcome's rows, and at most this of the others',
 # and if the outcome has this many times more of the marked rows than the others have.

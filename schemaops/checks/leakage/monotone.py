@@ -9,8 +9,8 @@ from schemaops.checks.leakage.rule import ENOUGH, EXACT, FEWEST, NEAR, Rule
 from schemaops.checks.leakage.search import Search
 from schemaops.checks.leakage.values import as_numbers
 from schemaops.checks.leakage.variables import MOST_CLASSES, Codes, Variable, correlation
-from schemaops.stats.arrays import Integers
-from schemaops.text import quote
+from schemaops.core.text import quote
+from schemaops.engine.stats.arrays import Integers
 
 # Most columns explain less than this, and are spared the work. A threshold for a rare class
 # explains little more, since the bins blur it.

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.leakage.values import as_numbers, as_scalars
-from schemaops.readers.kernels import from_numpy
-from schemaops.stats.arrays import Floats, Hashes, Integers, Mask
-from schemaops.stats.hashing import GOLDEN, hash_rows, mix
+from schemaops.data.readers.kernels import from_numpy
+from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask
+from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix
 
 # The columns with the most distinct values in the first rows are compared.
 _MIN_COLUMNS, _MAX_COLUMNS, _MAX_CANDIDATES, _CARDINALITY_ROWS = 4, 48, 192, 2000

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from schemaops.checks.leakage.search import Search
 from schemaops.checks.leakage.variables import MOST_CLASSES, Variable, correlation
-from schemaops.text import listing, percent, quote
+from schemaops.core.text import listing, percent, quote
 
 # The share of the label that must be explained: less where the model is given the column.
 _AS_FEATURE, _OTHERWISE = 0.15, 0.5

@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.leakage.known_at import time_column
+from schemaops.core.text import counted, listing, percent, quote
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure, tally
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import gather
 from schemaops.findings import Severity
-from schemaops.readers.block import Block
-from schemaops.stats.tally import Tally
-from schemaops.text import counted, listing, percent, quote
 
 
 def overlap_tasks(dataset: Dataset, training: Snapshot, test: Snapshot) -> Tasks:

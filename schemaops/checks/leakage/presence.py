@@ -6,8 +6,8 @@ from schemaops.checks.leakage.claims import Counts, Marks
 from schemaops.checks.leakage.marks import MOST_CATEGORIES, Mark, is_partial, is_pure, is_whole
 from schemaops.checks.leakage.search import Search
 from schemaops.checks.leakage.variables import Variable
+from schemaops.core.text import listing, percent, quote
 from schemaops.engine.tasks import gather
-from schemaops.text import listing, percent, quote
 
 # An error takes this many rows on either side and, of an OR, this share of the outcome.
 _CERTAIN_ROWS, _CERTAIN_SHARE = 50, 0.95

@@ -8,7 +8,7 @@ from schemaops.checks.leakage.claims import Recodes
 from schemaops.checks.leakage.rule import NEAR, Rule
 from schemaops.checks.leakage.search import Search
 from schemaops.checks.leakage.variables import MOST_CLASSES, Codes, Variable
-from schemaops.text import quote
+from schemaops.core.text import quote
 
 # A column with one value for each label may make more mistakes than other rules.
 _NEAR_COPY = 0.06

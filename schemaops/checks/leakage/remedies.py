@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from schemaops.core.text import quote
 from schemaops.findings import Edit
-from schemaops.text import quote
 
 
 def ways_out(names: Sequence[str]) -> str:

@@ -10,12 +10,12 @@ from schemaops.checks.leakage.claims import Claim, Counts
 from schemaops.checks.leakage.remedies import demotions, ways_out
 from schemaops.checks.leakage.target import are_twins, target_of
 from schemaops.checks.leakage.variables import Variable, correlation, unfitted_skill
+from schemaops.core.text import counted, percent, quote
+from schemaops.data.readers.kernels import from_numpy, whole
 from schemaops.engine.measures import Rows
+from schemaops.engine.stats.arrays import to_mask
+from schemaops.engine.stats.hashing import hash_rows
 from schemaops.findings import Severity
-from schemaops.readers.kernels import from_numpy, whole
-from schemaops.stats.arrays import to_mask
-from schemaops.stats.hashing import hash_rows
-from schemaops.text import counted, percent, quote
 
 # Where a second column explains this much, the problem may simply be an easy one.
 STRONG = 0.4

@@ -7,7 +7,7 @@ import numpy as np
 from schemaops.checks.leakage.search import MOST_SUSPECTS, Search
 from schemaops.checks.leakage.target import are_twins
 from schemaops.checks.leakage.variables import Variable, correlation
-from schemaops.text import listing, percent, quote
+from schemaops.core.text import listing, percent, quote
 
 _TOO_STRONG, _TIMES_THE_NEXT = 0.5, 3
 # Beside a strong honest feature, what is left unexplained tells more than what is explained.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from schemaops.checks.leakage.variables import Codes, Variable, correlation
-from schemaops.stats.arrays import Floats
+from schemaops.engine.stats.arrays import Floats
 
 # The classes beyond the commonest are scored as one.
 SCORED_CLASSES = 50

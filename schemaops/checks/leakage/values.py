@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.stats.arrays import Floats, comparable, to_floats
+from schemaops.engine.stats.arrays import Floats, comparable, to_floats
 
 
 def as_scalars(values: pa.Array) -> pa.Array:

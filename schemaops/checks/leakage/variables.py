@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schemaops.checks.leakage.values import as_numbers, as_scalars
-from schemaops.readers.kernels import from_numpy, whole
-from schemaops.stats.arrays import Floats, Integers, Mask
+from schemaops.data.readers.kernels import from_numpy, whole
+from schemaops.engine.stats.arrays import Floats, Integers, Mask
 
 # A number with more distinct values than this is a quantity.
 MOST_CLASSES = 20

@@ -5,9 +5,9 @@ from datetime import UTC, date, datetime
 
 from schemaops.checks.context import Dataset
 from schemaops.checks.model.records import Entry, read_record
+from schemaops.core.text import counted, quote, spell
 from schemaops.findings import Measurement
 from schemaops.schema.operations import Age
-from schemaops.text import counted, quote, spell
 
 
 async def check_age(dataset: Dataset, stage: str, age: Age) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 from schemaops.checks.model.chunks import Chunk, span
 from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z
-from schemaops.stats.calibration import Miscalibration, miscalibration
-from schemaops.stats.estimate import Derived, Estimate
-from schemaops.text import figure, quote
+from schemaops.core.text import figure, quote
+from schemaops.engine.stats.calibration import Miscalibration, miscalibration
+from schemaops.engine.stats.estimate import Derived, Estimate
 
 
 class _Fault(NamedTuple):

@@ -7,12 +7,12 @@ from contextlib import suppress
 from schemaops.checks.context import Dataset
 from schemaops.checks.limits import check_limits
 from schemaops.checks.model.records import Record, read_record
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import beside
+from schemaops.core.text import printable, quote
 from schemaops.findings import Keys, Measurement, Version
-from schemaops.repo.paths import beside
 from schemaops.schema.bounds import Limits
 from schemaops.schema.operations import VERSIONED_PARTS, Budget
-from schemaops.text import printable, quote
 
 # Where runs commonly record a version, when the schema does not say.
 _VERSION_KEYS = {

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
 
+from schemaops.data.readers.block import Block
 from schemaops.engine.keys import is_among
 from schemaops.engine.measures import Measure
-from schemaops.readers.block import Block
-from schemaops.stats.arrays import Mask, to_floats, to_mask
-from schemaops.stats.hashing import hash_rows
+from schemaops.engine.stats.arrays import Mask, to_floats, to_mask
+from schemaops.engine.stats.hashing import hash_rows
 
 MOST_CLASSES = 100_000
 

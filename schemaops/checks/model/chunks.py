@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from schemaops.checks.model.scored import Scored
+from schemaops.core.text import quote
+from schemaops.engine.stats.arrays import Integers
 from schemaops.schema.column import ORDERED
-from schemaops.stats.arrays import Integers
-from schemaops.text import quote
 
 
 class Chunk(NamedTuple):

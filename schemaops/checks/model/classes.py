@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from schemaops.checks.model.census import MOST_CLASSES, Census
 from schemaops.checks.model.encoding import Encoding, class_name
 from schemaops.checks.model.roles import Roles
+from schemaops.core.text import quote, spell
 from schemaops.schema.column import ColumnType
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS, typed_value
-from schemaops.text import quote, spell
 
 # Each class as the data has it, by its `class_name`.
 _Classes = dict[str, object]

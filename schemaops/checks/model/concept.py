@@ -13,12 +13,12 @@ from schemaops.checks.model.features import feature_matrix
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, subsample
+from schemaops.core.errors import UnanswerableError
+from schemaops.core.text import figure, percent, quote
+from schemaops.engine.stats.arrays import Floats
+from schemaops.engine.stats.estimate import Estimate
 from schemaops.engine.tasks import gather
-from schemaops.errors import UnanswerableError
 from schemaops.schema.column import NUMERIC
-from schemaops.stats.arrays import Floats
-from schemaops.stats.estimate import Estimate
-from schemaops.text import figure, percent, quote
 
 LEAST_ROWS = 100
 MOST_REFERENCE_ROWS = 30_000

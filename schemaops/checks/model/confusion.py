@@ -8,9 +8,9 @@ import numpy as np
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored
 from schemaops.checks.model.totals import Confusion
-from schemaops.privacy import to_cell
-from schemaops.stats.estimate import Z_95, Estimate
-from schemaops.text import figure, percent, quote
+from schemaops.core.privacy import to_cell
+from schemaops.core.text import figure, percent, quote
+from schemaops.engine.stats.estimate import Z_95, Estimate
 
 MOST_MATRIX_CLASSES = 50
 # A majority this large makes accuracy a poor guide.

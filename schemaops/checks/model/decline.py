@@ -7,9 +7,9 @@ import numpy as np
 from schemaops.checks.model.chunks import Chunk, describe
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z
-from schemaops.stats.arrays import Floats
-from schemaops.stats.estimate import Estimate, is_beyond_noise
-from schemaops.text import figure, quote
+from schemaops.core.text import figure, quote
+from schemaops.engine.stats.arrays import Floats
+from schemaops.engine.stats.estimate import Estimate, is_beyond_noise
 
 # The test snapshot, which has no chunk, comes first.
 Series = list[tuple[Chunk | None, Estimate]]

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.roles import Roles
+from schemaops.core.text import spell
+from schemaops.engine.stats.arrays import Floats, group_codes, to_floats, to_mask
 from schemaops.schema.column import ColumnType
 from schemaops.schema.values import typed_value
-from schemaops.stats.arrays import Floats, group_codes, to_floats, to_mask
-from schemaops.text import spell
 
 DEFAULT_THRESHOLD = 0.5
 

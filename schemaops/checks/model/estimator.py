@@ -6,9 +6,9 @@ from schemaops.checks.model.fractional import FractionalLabels
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.scored import subsample
-from schemaops.stats.arrays import Floats
-from schemaops.stats.calibration import Calibration
-from schemaops.stats.estimate import Estimate
+from schemaops.engine.stats.arrays import Floats
+from schemaops.engine.stats.calibration import Calibration
+from schemaops.engine.stats.estimate import Estimate
 
 # An estimate has no label noise, so this many rows of a chunk settle it.
 MOST_ESTIMATED_ROWS = 50_000

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from schemaops.stats.arrays import Floats, to_floats
+from schemaops.engine.stats.arrays import Floats, to_floats
 
 MOST_CATEGORIES = 16
 LEAST_CATEGORY_ROWS = 20

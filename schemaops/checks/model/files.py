@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from schemaops.checks.context import Dataset
-from schemaops.errors import AbsentError, NotPulledError, SchemaopsError
+from schemaops.core.errors import AbsentError, NotPulledError, SchemaopsError
+from schemaops.core.paths import beside
+from schemaops.core.text import quote
+from schemaops.data.readers.files import files_in_repository
+from schemaops.data.readers.reader import DataFile
 from schemaops.findings import Keys
-from schemaops.readers.files import files_in_repository
-from schemaops.readers.reader import DataFile
-from schemaops.repo.paths import beside
-from schemaops.text import quote
 
 
 @contextmanager

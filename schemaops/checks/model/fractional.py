@@ -6,8 +6,8 @@ import numpy as np
 
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes
-from schemaops.stats.arrays import Floats
-from schemaops.stats.estimate import Derived
+from schemaops.engine.stats.arrays import Floats
+from schemaops.engine.stats.estimate import Derived
 
 # How many labels stand in for a row's whole distribution.
 DRAWS = 8

@@ -10,9 +10,9 @@ import numpy as np
 
 from schemaops.checks.model.outcomes import Outcomes, probability_of
 from schemaops.checks.model.scored import LEAST_SUPPORT, critical_z
+from schemaops.engine.stats.arrays import Floats, Integers, Mask
+from schemaops.engine.stats.estimate import Derived
 from schemaops.findings import Severity
-from schemaops.stats.arrays import Floats, Integers, Mask
-from schemaops.stats.estimate import Derived
 
 # Ratios of one mean loss to another: what is clearly worse, and what is far worse.
 CLEARLY = 1.25

@@ -8,11 +8,11 @@ import pyarrow as pa
 from msgspec import Struct
 
 from schemaops.checks.model.census import Ids, Labelled
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure
+from schemaops.engine.stats.arrays import Floats, Integers, to_mask
+from schemaops.engine.stats.hashing import hash_rows
 from schemaops.engine.table import Table
-from schemaops.readers.block import Block
-from schemaops.stats.arrays import Floats, Integers, to_mask
-from schemaops.stats.hashing import hash_rows
 
 
 class HeldRows(NamedTuple):

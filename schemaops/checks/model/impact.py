@@ -12,9 +12,9 @@ from schemaops.checks.model.learner import fit_predict
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes, probability_of
 from schemaops.checks.model.scored import subsample
+from schemaops.engine.stats.arrays import Floats, Mask
+from schemaops.engine.stats.estimate import Estimate, effective_rows
 from schemaops.schema.model import Task
-from schemaops.stats.arrays import Floats, Mask
-from schemaops.stats.estimate import Estimate, effective_rows
 
 # Inputs that are this many times rarer in the chunk than in the reference are not covered.
 RARITY = 20

@@ -11,10 +11,10 @@ from schemaops.checks.model.census import Ids
 from schemaops.checks.model.files import named_at
 from schemaops.checks.model.holding import hold_rows
 from schemaops.checks.model.roles import Roles
+from schemaops.core.text import counted, quote
+from schemaops.engine.stats.arrays import group_codes, to_mask
 from schemaops.engine.table import Table
 from schemaops.schema.column import require_columns
-from schemaops.stats.arrays import group_codes, to_mask
-from schemaops.text import counted, quote
 
 
 class LateLabels(NamedTuple):

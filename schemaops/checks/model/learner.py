@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from schemaops.stats.arrays import Floats, Integers
+from schemaops.engine.stats.arrays import Floats, Integers
 
 FOLDS = 2
 # A class with fewer rows cannot be learnt, only counted.

@@ -8,8 +8,8 @@ from schemaops.checks.model.estimator import Estimator
 from schemaops.checks.model.metrics import Metric, estimates
 from schemaops.checks.model.outcomes import filled
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored
-from schemaops.stats.estimate import Estimate
-from schemaops.text import quote
+from schemaops.core.text import quote
+from schemaops.engine.stats.estimate import Estimate
 
 
 def check_live(scored: Scored, chunks: list[Chunk], reference: Scored | None) -> None:

@@ -8,7 +8,7 @@ from schemaops.checks.model.holding import HeldRows, Sampling, hold_rows
 from schemaops.checks.model.late_labels import LateLabels
 from schemaops.checks.model.roles import Roles
 from schemaops.checks.slices import declared_columns
-from schemaops.errors import UnanswerableError
+from schemaops.core.errors import UnanswerableError
 
 
 class Loaded(NamedTuple):

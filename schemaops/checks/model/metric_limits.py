@@ -9,7 +9,7 @@ from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.overall import Overall
 from schemaops.checks.model.roles import Roles
 from schemaops.checks.model.scored import Scored
-from schemaops.text import counted, quote
+from schemaops.core.text import counted, quote
 
 
 def check_metric_limits(scored: Scored, overall: Overall, at_base: Overall | None) -> None:

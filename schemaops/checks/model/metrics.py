@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from schemaops.checks.model.outcomes import Outcomes, filled, probability_of
-from schemaops.stats import classification, regression
-from schemaops.stats.arrays import Floats
-from schemaops.stats.estimate import Derived, Estimate
-from schemaops.stats.ranking import Ranking
+from schemaops.engine.stats import classification, regression
+from schemaops.engine.stats.arrays import Floats
+from schemaops.engine.stats.estimate import Derived, Estimate
+from schemaops.engine.stats.ranking import Ranking
 
 # What the name of a tracked column's metric starts with.
 TRACKED = "mean."

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from schemaops.stats.arrays import Floats, Integers, Mask
+from schemaops.engine.stats.arrays import Floats, Integers, Mask
 
 
 class Outcomes(NamedTuple):

@@ -9,7 +9,7 @@ from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes, filled
 from schemaops.checks.model.scored import critical_z
 from schemaops.checks.model.totals import AddUp, Totals
-from schemaops.stats.estimate import Estimate
+from schemaops.engine.stats.estimate import Estimate
 
 
 class Overall(NamedTuple):

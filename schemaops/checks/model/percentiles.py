@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
+from schemaops.engine.stats.arrays import to_floats
+from schemaops.engine.stats.summary import Histogram
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
-from schemaops.readers.block import Block
-from schemaops.stats.arrays import to_floats
-from schemaops.stats.summary import Histogram
 
 
 class Between(ColumnMeasure[Histogram], frozen=True):

@@ -19,8 +19,8 @@ from schemaops.checks.model.scored import Scored
 from schemaops.checks.model.search import search_slices
 from schemaops.checks.model.slicing import check_declared_slices
 from schemaops.checks.model.versions import check_versions
+from schemaops.core.errors import SchemaopsError, UnanswerableError
 from schemaops.engine.tasks import gather
-from schemaops.errors import SchemaopsError, UnanswerableError
 from schemaops.schema.model import Model
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from schemaops.checks.context import Dataset
 from schemaops.checks.model.files import find_files
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import did_you_mean, quote, spell
 from schemaops.findings import Keys, Location
-from schemaops.text import did_you_mean, quote, spell
-from schemaops.yamltext.nodes import Document, Node
+from schemaops.schema.yamltext.nodes import Document, Node
 
 
 class Entry(NamedTuple):

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from schemaops.checks.model.metrics import TRACKED, Metric
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import listing, no_such, quote
 from schemaops.schema.column import NUMERIC, Role
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.model import METRICS, MetricLimits, Model
 from schemaops.schema.snapshot import KINDS
-from schemaops.text import listing, no_such, quote
 
 _HEADLINE_METRICS = ("accuracy", "precision", "recall", "f1", "roc_auc")
 _NUMBER_TYPES = (*NUMERIC, "boolean")

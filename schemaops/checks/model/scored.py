@@ -11,13 +11,13 @@ from schemaops.checks.model.holding import HeldRows
 from schemaops.checks.model.metrics import Metric
 from schemaops.checks.model.outcomes import Outcomes
 from schemaops.checks.model.roles import Roles
+from schemaops.core.privacy import COMMON_ROWS
+from schemaops.core.text import counted
+from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.estimate import Estimate
+from schemaops.engine.stats.tails import normal_threshold
 from schemaops.findings import Measurement, Severity
-from schemaops.privacy import COMMON_ROWS
 from schemaops.schema.model import MetricLimits
-from schemaops.stats.arrays import Integers
-from schemaops.stats.estimate import Estimate
-from schemaops.stats.tails import normal_threshold
-from schemaops.text import counted
 
 # The chance that one rule cries wolf on one snapshot, however many comparisons it makes.
 FALSE_ALARMS = 0.005

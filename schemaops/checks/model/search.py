@@ -10,8 +10,8 @@ from schemaops.checks.model.metrics import estimates
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z, subsample
 from schemaops.checks.model.slicing import report_weakness, weakness_in
 from schemaops.checks.slices import Partition, Slice, partitions
+from schemaops.engine.stats.arrays import Floats, Integers, Mask
 from schemaops.schema.column import SCALAR
-from schemaops.stats.arrays import Floats, Integers, Mask
 
 LEAST_ROWS = 4 * LEAST_SUPPORT
 MOST_ROWS = 50_000

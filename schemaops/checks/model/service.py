@@ -10,19 +10,19 @@ from schemaops.checks.context import Dataset
 from schemaops.checks.limits import check_limits
 from schemaops.checks.model.files import named_at
 from schemaops.checks.model.percentiles import Between, percentile
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import counted, quote
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure, tally
+from schemaops.engine.stats.arrays import Floats, to_floats
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
-from schemaops.errors import SchemaopsError
 from schemaops.findings import Measurement
-from schemaops.readers.block import Block
 from schemaops.schema.bounds import Limits
 from schemaops.schema.column import NUMERIC, Column, require_columns
 from schemaops.schema.operations import RATES, ServingLog
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.stats.arrays import Floats, to_floats
-from schemaops.stats.tally import Tally
-from schemaops.text import counted, quote
 
 USUAL_PERCENTILES = ("p50", "p95", "p99")
 # As seconds since 1970 this is past the year 5000, so a larger time counts milliseconds.

@@ -9,10 +9,10 @@ from schemaops.checks.limits import describe_breach, limits_of
 from schemaops.checks.model.metrics import Metric, estimates
 from schemaops.checks.model.scored import LEAST_SUPPORT, Scored, critical_z
 from schemaops.checks.slices import Partition, Slice, declared_columns, partitions
+from schemaops.core.text import counted, figure, listing, quote
+from schemaops.engine.stats.arrays import Integers, Mask
+from schemaops.engine.stats.estimate import Estimate, is_beyond_noise
 from schemaops.findings import Severity
-from schemaops.stats.arrays import Integers, Mask
-from schemaops.stats.estimate import Estimate, is_beyond_noise
-from schemaops.text import counted, figure, listing, quote
 
 MOST_SLICES = 200
 # A slice with no more than this share of the rows hardly moves the metric of the whole.

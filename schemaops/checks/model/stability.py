@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from schemaops.cache import Inputs
 from schemaops.checks.context import Dataset
 from schemaops.checks.model.files import find_files
 from schemaops.checks.model.tensors import SUFFIXES, Tensor, read_tensors
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import counted, listing, percent, quote
+from schemaops.data.readers.reader import DataFile
 from schemaops.findings import Keys, Location, Measurement
-from schemaops.readers.reader import DataFile
-from schemaops.text import counted, listing, percent, quote
+from schemaops.git.cache import Inputs
 
 
 async def check_stability(

@@ -15,9 +15,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from schemaops.errors import SchemaopsError
-from schemaops.readers.reader import DataFile
-from schemaops.text import quote
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import quote
+from schemaops.data.readers.reader import DataFile
 
 SUFFIXES = (".safetensors", ".npz", ".npy")
 PIECE_BYTES = 2**20

@@ -9,10 +9,10 @@ import pyarrow as pa
 from schemaops.checks.model.encoding import Encoding
 from schemaops.checks.model.metrics import TRACKED, Metric
 from schemaops.checks.model.outcomes import Outcomes, filled, probability_of
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure
-from schemaops.readers.block import Block
-from schemaops.stats.arrays import Floats, Integers
-from schemaops.stats.classification import log_losses
+from schemaops.engine.stats.arrays import Floats, Integers
+from schemaops.engine.stats.classification import log_losses
 
 # A cell of the confusion matrix is numbered `actual * _CELL_BASE + predicted`.
 _CELL_BASE = 2**31

@@ -8,10 +8,10 @@ from schemaops.checks.model.metrics import estimates
 from schemaops.checks.model.scored import Scored, critical_z
 from schemaops.checks.model.slicing import MOST_SLICES, shortfall
 from schemaops.checks.slices import HIDDEN
+from schemaops.core.privacy import to_cell
+from schemaops.core.text import figure, quote
+from schemaops.engine.stats.arrays import Integers
 from schemaops.findings import Cell
-from schemaops.privacy import to_cell
-from schemaops.stats.arrays import Integers
-from schemaops.text import figure, quote
 
 # A version that served nothing in this last share of the rows has been retired.
 RECENT = 0.1

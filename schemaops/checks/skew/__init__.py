@@ -8,8 +8,8 @@ from schemaops.checks.skew.compare import Observed, judge, observe
 from schemaops.checks.skew.features import check_features, join
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.shown import check_labels, describe_selection
+from schemaops.core.errors import SchemaopsError
 from schemaops.engine.tasks import gather
-from schemaops.errors import SchemaopsError
 
 
 def tasks(dataset: Dataset) -> Tasks:

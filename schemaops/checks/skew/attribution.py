@@ -7,9 +7,9 @@ import numpy as np
 
 from schemaops.checks.skew.rows import Change, Rows
 from schemaops.checks.skew.signals import LEAST_EFFECT, NOTABLE_Z, VALUE_KINDS, Signal, cohens_h
-from schemaops.stats.arrays import Mask
-from schemaops.stats.contrast import Contrast
-from schemaops.stats.tails import share_scores
+from schemaops.engine.stats.arrays import Mask
+from schemaops.engine.stats.contrast import Contrast
+from schemaops.engine.stats.tails import share_scores
 
 # Swapping two columns back leaves at most this share of the lesser one's change.
 _MOST_AFTER_SWAP = 0.3

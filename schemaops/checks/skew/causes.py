@@ -13,7 +13,7 @@ from schemaops.checks.skew.attribution import (
 )
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.signals import Signal, goes_beyond_nulls
-from schemaops.stats.contrast import Contrast
+from schemaops.engine.stats.contrast import Contrast
 
 # Only the strongest causes are tried as swaps, and as the explanation of every other change.
 _MOST_EXPLAINING = 20

@@ -8,8 +8,8 @@ import pyarrow as pa
 from schemaops.checks.skew.columns import order_signals
 from schemaops.checks.skew.rows import Rows, contrast_of
 from schemaops.checks.skew.signals import LEAST_EFFECT, Signal
-from schemaops.readers.kernels import from_numpy
-from schemaops.stats.arrays import Floats, Mask
+from schemaops.data.readers.kernels import from_numpy
+from schemaops.engine.stats.arrays import Floats, Mask
 
 # The tests of one text or vector column, among which its part of the budget is divided.
 TESTS = 5

@@ -14,12 +14,12 @@ from schemaops.checks.skew.signals import (
     two_sided_z,
 )
 from schemaops.checks.skew.wording import moved
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
-from schemaops.readers.block import Block
-from schemaops.stats.arrays import Floats, Integers
-from schemaops.stats.contrast import Contrast
-from schemaops.stats.summary import Summary
-from schemaops.stats.tails import kuiper_tail
+from schemaops.engine.stats.arrays import Floats, Integers
+from schemaops.engine.stats.contrast import Contrast
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.stats.tails import kuiper_tail
 
 SHIFT_KIND = "content:time shift"
 # Half hours, since some time zones are offset by one.

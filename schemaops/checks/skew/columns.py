@@ -20,8 +20,8 @@ from schemaops.checks.skew.signals import (
     share_signal,
     strongest_share,
 )
-from schemaops.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
-from schemaops.stats.contrast import Contrast, Counts, cuts_near, round_fractions
+from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
+from schemaops.engine.stats.contrast import Contrast, Counts, cuts_near, round_fractions
 
 _TAILS = np.array([0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4])
 _CUTS = np.concatenate([_TAILS, [0.5], 1 - _TAILS])

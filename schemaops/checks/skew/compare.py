@@ -23,9 +23,9 @@ from schemaops.checks.skew.reporting import note_too_few_rows, note_usual, repor
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.search import Search
 from schemaops.checks.skew.signals import VALUE_KINDS, Signal, detectable_change
+from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.tasks import gather
-from schemaops.stats.arrays import Integers
-from schemaops.stats.contrast import Contrast
 
 # If only larger changes in a share than this can be seen, silence means little.
 _TOO_COARSE = 0.25

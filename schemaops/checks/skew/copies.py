@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.signals import VALUE_KINDS, Signal, chi_squared_z, noise_variance
-from schemaops.stats.arrays import Integers, Mask
-from schemaops.stats.hashing import hash_rows, mix
-from schemaops.stats.tails import share_scores
+from schemaops.engine.stats.arrays import Integers, Mask
+from schemaops.engine.stats.hashing import hash_rows, mix
+from schemaops.engine.stats.tails import share_scores
 
 Sizes = tuple[float, float]
 

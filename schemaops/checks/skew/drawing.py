@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from schemaops.checks.skew.pair import EARLIER, Pair
 from schemaops.checks.slices import range_labels, round_cuts
+from schemaops.core.text import spell
+from schemaops.engine.stats.arrays import to_floats
+from schemaops.engine.stats.contrast import Contrast, Counts
 from schemaops.findings import Distribution
-from schemaops.stats.arrays import to_floats
-from schemaops.stats.contrast import Contrast, Counts
-from schemaops.text import spell
 
 _MOST_BINS = 7
 _LEAST_BIN = 0.04

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from schemaops.checks.skew.limits import raised_limit
 from schemaops.checks.skew.mismatch import differences, distance_between, pattern
 from schemaops.checks.skew.pair import Pair
+from schemaops.core.errors import UnanswerableError
+from schemaops.core.text import counted, listing, percent, quote
+from schemaops.data.readers.kernels import whole
+from schemaops.engine.stats.arrays import Integers, Mask
 from schemaops.engine.table import Join
-from schemaops.errors import UnanswerableError
 from schemaops.findings import MOST_EXAMPLES
-from schemaops.readers.kernels import whole
-from schemaops.stats.arrays import Integers, Mask
-from schemaops.text import counted, listing, percent, quote
 
 MOST_PAIRS = 100_000
 # A wide table gets fewer pairs.

@@ -8,11 +8,11 @@ from schemaops.checks.skew.nature import Nature
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.signals import FEWEST_ROWS, NOTABLE_Z, Signal
 from schemaops.checks.skew.wording import describe, moved
+from schemaops.core.privacy import to_cell
+from schemaops.core.text import counted, percent, quote
+from schemaops.engine.stats.contrast import Contrast
+from schemaops.engine.stats.tails import share_scores
 from schemaops.findings import Edit
-from schemaops.privacy import to_cell
-from schemaops.stats.contrast import Contrast
-from schemaops.stats.tails import share_scores
-from schemaops.text import counted, percent, quote
 
 # By key: the measurement that it limits, and how a message leads up to the figure.
 _LIMITS = {

@@ -6,10 +6,10 @@ import pyarrow.compute as pc
 
 from schemaops.checks.skew.rows import is_number
 from schemaops.checks.skew.wording import number
-from schemaops.readers.arrow_types import is_list
-from schemaops.stats.arrays import Floats, Mask, comparable, to_floats, to_mask
-from schemaops.stats.contrast import displacement
-from schemaops.stats.vectors import numbers_in
+from schemaops.data.readers.arrow_types import is_list
+from schemaops.engine.stats.arrays import Floats, Mask, comparable, to_floats, to_mask
+from schemaops.engine.stats.contrast import displacement
+from schemaops.engine.stats.vectors import numbers_in
 
 # A few roundings to float32, whose own step is 1.2e-7.
 _RELATIVE_TOLERANCE = 1e-6

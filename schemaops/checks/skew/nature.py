@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.engine.stats.arrays import Mask, to_floats
+from schemaops.engine.stats.contrast import Contrast
+from schemaops.engine.stats.summary import MOST_VALUES, Summary
 from schemaops.schema.column import NUMERIC, Column
-from schemaops.stats.arrays import Mask, to_floats
-from schemaops.stats.contrast import Contrast
-from schemaops.stats.summary import MOST_VALUES, Summary
 
 Nature = Literal[
     "number",

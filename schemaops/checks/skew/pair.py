@@ -10,14 +10,14 @@ from schemaops.checks.sample import sample_of
 from schemaops.checks.skew.clock import CountTimesOfDay
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.slices import declared_columns
+from schemaops.core.privacy import Disclosure
+from schemaops.core.text import quote
+from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.tasks import gather
 from schemaops.findings import Finding, Severity
-from schemaops.privacy import Disclosure
 from schemaops.schema.column import SCALAR
 from schemaops.schema.skew import SkewLimits
-from schemaops.stats.arrays import Integers
-from schemaops.stats.contrast import Contrast
-from schemaops.text import quote
 
 # The `subject` of findings, and the `baseline` of distributions, that look back at `--base`.
 EARLIER = "earlier"

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from schemaops.checks.skew.nature import Nature
 from schemaops.checks.skew.pair import Pair
+from schemaops.core.text import listing, percent
 from schemaops.engine.profile.table import ProfileTable
-from schemaops.text import listing, percent
 
 
 def note_what_profiles_lack(pair: Pair, natures: Mapping[str, Nature]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.signals import FEWEST_ROWS, NOTABLE_Z, RowScores, Signal
-from schemaops.stats.arrays import Floats, Mask
+from schemaops.engine.stats.arrays import Floats, Mask
 
 # In Fisher's z: from 0 to 0.15, from 0.8 to 0.74, from 0.99 to 0.986.
 _LEAST_EFFECT = 0.15

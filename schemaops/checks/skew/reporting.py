@@ -12,9 +12,9 @@ from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.rows import Rows, contrast_of
 from schemaops.checks.skew.signals import NOTABLE_Z, Signal
 from schemaops.checks.skew.wording import Description, describe, moved
+from schemaops.core.text import counted, listing, quote
+from schemaops.engine.stats.contrast import Contrast
 from schemaops.findings import Finding
-from schemaops.stats.contrast import Contrast
-from schemaops.text import counted, listing, quote
 
 # A category that the schema lists and the baseline lacks only warns, up to this share of rows.
 _MOST_ANNOUNCED = 0.05

@@ -6,7 +6,7 @@ import numpy as np
 
 from schemaops.checks.skew.rows import Rows, count_by_side
 from schemaops.checks.skew.signals import FEWEST_ROWS, Signal, strongest_share
-from schemaops.stats.arrays import Floats, Mask
+from schemaops.engine.stats.arrays import Floats, Mask
 
 # Powers of ten, down from the column's spread. Finer steps make no difference to a model.
 _STEPS = 4

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from schemaops.readers.kernels import whole
-from schemaops.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
-from schemaops.stats.contrast import Contrast, round_fractions
-from schemaops.stats.summary import Summary
+from schemaops.data.readers.kernels import whole
+from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
+from schemaops.engine.stats.contrast import Contrast, round_fractions
+from schemaops.engine.stats.summary import Summary
 
 # A value with this share of the rows is a stratum by itself. Other numbers fall into equal ranges.
 _COMMON_SHARE = 0.01

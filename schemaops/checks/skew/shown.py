@@ -14,16 +14,16 @@ from schemaops.checks.skew.nature import nature_of
 from schemaops.checks.skew.rows import contrast_of
 from schemaops.checks.skew.signals import significant
 from schemaops.checks.skew.wording import describe
+from schemaops.core.text import counted, percent, quote
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import whole
 from schemaops.engine.measures import Measure, tally
-from schemaops.readers.block import Block
-from schemaops.readers.kernels import whole
+from schemaops.engine.stats.arrays import to_mask
+from schemaops.engine.stats.contrast import Contrast
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.stats.tally import Tally
 from schemaops.schema.column import SCALAR
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS
-from schemaops.stats.arrays import to_mask
-from schemaops.stats.contrast import Contrast
-from schemaops.stats.summary import Summary
-from schemaops.stats.tally import Tally
-from schemaops.text import counted, percent, quote
 
 _MOST_DESCRIBED = 3
 

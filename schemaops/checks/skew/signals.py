@@ -9,8 +9,13 @@ import numpy as np
 
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.slices import Slice
-from schemaops.stats.arrays import Floats, Integers, Mask
-from schemaops.stats.tails import chi_squared_tail, normal_tail, normal_threshold, share_scores
+from schemaops.engine.stats.arrays import Floats, Integers, Mask
+from schemaops.engine.stats.tails import (
+    chi_squared_tail,
+    normal_tail,
+    normal_threshold,
+    share_scores,
+)
 
 # A bound on the chance of any false alarm in one comparison. Most tests are on counts and cannot
 # use up their part, so the real rate is several times lower.

@@ -9,8 +9,8 @@ from schemaops.checks.skew.nature import Nature
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.signals import LEAST_EFFECT, RowScores, Signal, cohens_h
 from schemaops.checks.slices import Partition
-from schemaops.stats.arrays import Floats, Integers, Mask
-from schemaops.stats.tails import fisher_tail, normal_threshold, share_scores
+from schemaops.engine.stats.arrays import Floats, Integers, Mask
+from schemaops.engine.stats.tails import fisher_tail, normal_threshold, share_scores
 
 # Twice what a whole column needs, since some slice of real traffic is always a little off.
 _LEAST_SLICE_EFFECT = 2 * LEAST_EFFECT

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from schemaops.checks.skew.cells import LEAST_CONTENT_EFFECT, TESTS, filled_cells, quantity_signals
 from schemaops.checks.skew.rows import Rows, count_by_side
 from schemaops.checks.skew.signals import FEWEST_ROWS, Signal, share_signal, strongest_share
-from schemaops.stats.arrays import Mask, to_floats, to_mask
-from schemaops.stats.words import split_words
-from schemaops.text import percent
+from schemaops.core.text import percent
+from schemaops.engine.stats.arrays import Mask, to_floats, to_mask
+from schemaops.engine.stats.words import split_words
 
 _LONGEST_TEXT = 2000
 _THREE_WORDS = r"\S\s+\S+\s+\S"

@@ -11,8 +11,8 @@ import numpy as np
 
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.signals import FEWEST_ROWS, NOTABLE_Z, Signal, strongest_first
-from schemaops.stats.arrays import Integers
-from schemaops.stats.hashing import hash_rows
+from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.hashing import hash_rows
 
 _FEWEST_PIECES, _MOST_PIECES = 4, 16
 # The next period may well differ more than any of the few that were seen.

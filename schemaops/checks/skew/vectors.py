@@ -15,8 +15,8 @@ from schemaops.checks.skew.signals import (
     share_signal,
 )
 from schemaops.checks.skew.wording import moved
-from schemaops.stats.arrays import Floats, Mask, to_floats
-from schemaops.stats.vectors import numbers_in
+from schemaops.engine.stats.arrays import Floats, Mask, to_floats
+from schemaops.engine.stats.vectors import numbers_in
 
 _MOST_DIRECTIONS = 128
 # A shift of this many deviations, over all directions together.

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from schemaops.checks.skew.signals import VALUE_KINDS, Signal
-from schemaops.privacy import Disclosure
-from schemaops.stats.arrays import Floats, to_floats
-from schemaops.stats.contrast import Contrast
-from schemaops.text import closest, percent, quote, spell
+from schemaops.core.privacy import Disclosure
+from schemaops.core.text import closest, percent, quote, spell
+from schemaops.engine.stats.arrays import Floats, to_floats
+from schemaops.engine.stats.contrast import Contrast
 
 _SHARES = np.linspace(0.02, 0.98, 49)
 # A factor or an offset is fitted to at least this many different quantiles.

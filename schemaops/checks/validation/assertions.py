@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import rows_of
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import listing, quote
+from schemaops.data.readers.block import Block
+from schemaops.engine.expressions import Expression, ExpressionError
 from schemaops.engine.measures import Measure, tally
-from schemaops.errors import SchemaopsError
-from schemaops.expressions import Expression, ExpressionError
-from schemaops.readers.block import Block
+from schemaops.engine.stats.tally import Tally
 from schemaops.schema.load import SchemaFile
-from schemaops.stats.tally import Tally
-from schemaops.text import listing, quote
 
 
 def parse_assertions(file: SchemaFile) -> dict[str, Expression]:

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.validation.constraints import CONSTRAINTS
+from schemaops.checks.validation.constraints.base import Breach, Constraint
 from schemaops.checks.validation.faults import Faults, FindFaults, Steps
 from schemaops.checks.validation.misfits import explain_misfits
 from schemaops.checks.validation.wording import LOST_UPSTREAM, holding, other_accents, rows_of
-from schemaops.constraints import CONSTRAINTS
-from schemaops.constraints.base import Breach, Constraint
+from schemaops.core.privacy import Disclosure, disclosure_of, looks_personal
+from schemaops.core.rules import has_trait
+from schemaops.core.text import listing, percent, quote
 from schemaops.engine.layout import Layout
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys, Severity
-from schemaops.privacy import Disclosure, disclosure_of, looks_personal
-from schemaops.rules import has_trait
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import InvalidError
-from schemaops.stats.tally import Tally
-from schemaops.text import listing, percent, quote
 
 # A cell of the wrong type is a null to the other checks.
 

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.core.text import counted, quote
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
-from schemaops.readers.block import Block
+from schemaops.engine.stats.arrays import Floats, to_floats
 from schemaops.schema.column import NUMERIC
-from schemaops.stats.arrays import Floats, to_floats
-from schemaops.text import counted, quote
 
 # The values kept at each end. At most half of them can be outliers.
 _TAIL = 20

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.constraints.base import Constraint
+from schemaops.checks.validation.constraints.base import Constraint
+from schemaops.data.readers.arrow_types import is_text
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.cells import Cells, read_cells
+from schemaops.data.readers.kernels import surely_finite
 from schemaops.engine.measures import ColumnMeasure, tally
+from schemaops.engine.stats.arrays import Integers, group_codes, to_mask
+from schemaops.engine.stats.tally import Tally
 from schemaops.findings import MOST_EXAMPLES
-from schemaops.readers.arrow_types import is_text
-from schemaops.readers.block import Block
-from schemaops.readers.cells import Cells, read_cells
-from schemaops.readers.kernels import surely_finite
 from schemaops.schema.column import Column
-from schemaops.stats.arrays import Integers, group_codes, to_mask
-from schemaops.stats.tally import Tally
 
 # The way into a column: a field's name, or None for a list's items.
 Steps = tuple[str | None, ...]
@@ -122,7 +122,7 @@ class FindFaults(ColumnMeasure[Faults], frozen=True):
             stored = block.containers(self.column).values
         if not self.steps:
             return _Level(block, column, stored, block.cells(self.column), None)
-        from schemaops.readers.nested import containers, inside
+        from schemaops.data.readers.nested import containers, inside
 
         rows = np.arange(block.rows)
         for step in self.steps:
@@ -135,7 +135,7 @@ class FindFaults(ColumnMeasure[Faults], frozen=True):
 
 
 def _strangers(level: _Level) -> dict[str, Tally]:
-    from schemaops.readers.nested import containers
+    from schemaops.data.readers.nested import containers
 
     structs = containers(level.stored, level.column)[0]
     return {

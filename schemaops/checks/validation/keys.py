@@ -2,13 +2,13 @@
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import holding, rows_of
+from schemaops.core.paths import SCHEMA_SUFFIX, dataset_name
+from schemaops.core.privacy import disclosure_of
+from schemaops.core.text import did_you_mean, listing, quote
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys
-from schemaops.privacy import disclosure_of
-from schemaops.repo.paths import SCHEMA_SUFFIX, dataset_name
 from schemaops.schema.load import SchemaFile, parse_schema
-from schemaops.text import did_you_mean, listing, quote
 
 
 async def check_keys(dataset: Dataset, snapshot: Snapshot) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.core.privacy import COMMON_ROWS, private_names
+from schemaops.core.text import closest, counted, quote
+from schemaops.data.readers.block import SKIPPED_LINES, LineSample
 from schemaops.engine.layout import Layout
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Edit, Location
-from schemaops.privacy import COMMON_ROWS, private_names
-from schemaops.readers.block import SKIPPED_LINES, LineSample
-from schemaops.text import closest, counted, quote
 
 # So many short rows are how a spreadsheet writes, not a slip.
 _HABITUAL = 10

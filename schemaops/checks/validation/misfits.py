@@ -6,14 +6,14 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from schemaops.checks.validation.wording import LOST_UPSTREAM
+from schemaops.core.text import listing, quote
+from schemaops.data.readers.kernels import matches
+from schemaops.data.readers.numbers import AMBIGUOUS_NUMBER, DecimalMark, parse_numbers
+from schemaops.data.readers.times import ISO, matching_formats
+from schemaops.engine.stats.tally import Tally
 from schemaops.findings import Edit, Keys
-from schemaops.readers.kernels import matches
-from schemaops.readers.numbers import AMBIGUOUS_NUMBER, DecimalMark, parse_numbers
-from schemaops.readers.times import ISO, matching_formats
 from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.values import MISSING_MARKERS
-from schemaops.stats.tally import Tally
-from schemaops.text import listing, quote
 
 _USUAL_HINT = "Correct the cells. If they stand for missing, list them under `missing_values`."
 # `decimal_mark` is about delimited text alone.

@@ -8,15 +8,15 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import rows_of
+from schemaops.core.text import listing, quote
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure, tally
+from schemaops.engine.stats.arrays import Floats, to_floats, to_mask
+from schemaops.engine.stats.tally import Tally
+from schemaops.engine.stats.vectors import numbers_in
 from schemaops.findings import Keys
-from schemaops.readers.block import Block
 from schemaops.schema.column import NUMERIC, Column
 from schemaops.schema.load import SchemaFile
-from schemaops.stats.arrays import Floats, to_floats, to_mask
-from schemaops.stats.tally import Tally
-from schemaops.stats.vectors import numbers_in
-from schemaops.text import listing, quote
 
 
 def can_be_flag(column: Column) -> bool:

@@ -9,21 +9,21 @@ import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.cells import judge_cells
+from schemaops.checks.validation.constraints.base import Constraint
+from schemaops.checks.validation.constraints.enum import Enum
+from schemaops.checks.validation.constraints.range import Range
 from schemaops.checks.validation.faults import Faults
-from schemaops.constraints.base import Constraint
-from schemaops.constraints.enum import Enum
-from schemaops.constraints.range import Range
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import counted, listing, percent, quote
 from schemaops.engine.layout import Layout
 from schemaops.engine.profile.model import ColumnProfile
 from schemaops.engine.profile.restore import as_array
 from schemaops.engine.profile.shape import field_names
 from schemaops.engine.profile.table import ProfileTable
-from schemaops.errors import SchemaopsError
+from schemaops.engine.stats.arrays import Mask, to_floats, to_mask
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.stats.tally import Tallied, Tally
 from schemaops.schema.column import Column
-from schemaops.stats.arrays import Mask, to_floats, to_mask
-from schemaops.stats.summary import Summary
-from schemaops.stats.tally import Tallied, Tally
-from schemaops.text import counted, listing, percent, quote
 
 
 async def check_profile(

@@ -10,17 +10,17 @@ import numpy as np
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.limits import Limit, limits_of
 from schemaops.checks.validation.one_hot import check_one_hot, one_hot_groups
+from schemaops.core.text import quote
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
+from schemaops.engine.stats.summary import Frequent, Summary
+from schemaops.engine.stats.words import split_words
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys
-from schemaops.readers.block import Block
 from schemaops.schema.bounds import Bounds
 from schemaops.schema.column import SCALAR
 from schemaops.schema.skew import Statistics
 from schemaops.schema.values import typed_value
-from schemaops.stats.summary import Frequent, Summary
-from schemaops.stats.words import split_words
-from schemaops.text import quote
 
 # Standard errors by which a standardised column's mean or deviation may be off.
 _MOST_ERRORS = 4.5

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from unicodedata import normalize
 
-from schemaops.stats.tally import Tally
-from schemaops.text import counted, listing, percent
+from schemaops.core.text import counted, listing, percent
+from schemaops.engine.stats.tally import Tally
 
 # The risk of any edit that lets cells be missing.
 LOST_UPSTREAM = "the values may have been lost upstream"

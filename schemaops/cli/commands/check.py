@@ -5,10 +5,10 @@ import click
 
 from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
-from schemaops.runner import run
-from schemaops.runner.options import Options
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
+from schemaops.run import run
+from schemaops.run.options import Options
 
 
 @click.command("check")
@@ -53,7 +53,7 @@ def command(
         if base is None:
             result = run(tree, asked)
         else:
-            from schemaops.review import base_tree, review
+            from schemaops.run.review import base_tree, review
 
             asked.base = base_tree(tree, base, output.warn)
             result = review(tree, asked)

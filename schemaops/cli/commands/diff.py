@@ -2,8 +2,8 @@ import click
 
 from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 
 
 @click.command("diff")
@@ -20,7 +20,7 @@ def command(ref: str, format_: str, strict: bool, no_cache: bool) -> int:
     Example:
       schemaops diff origin/main
     """
-    from schemaops.review import base_tree, diff
+    from schemaops.run.review import base_tree, diff
 
     tree = Tree(Repo())
     with progress_bar():

@@ -1,7 +1,7 @@
 import click
 
-from schemaops.rules import checks_by_rule, manual_page, summary
-from schemaops.text import did_you_mean, quote
+from schemaops.core.rules import checks_by_rule, manual_page, summary
+from schemaops.core.text import did_you_mean, quote
 
 
 def _complete(_: click.Context, __: click.Parameter, start: str) -> list[str]:

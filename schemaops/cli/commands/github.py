@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from schemaops.cli import options
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 
 _FOLDER = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 

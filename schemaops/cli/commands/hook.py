@@ -4,7 +4,7 @@ import click
 
 from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
-from schemaops.repo.git import Repo
+from schemaops.git.repo import Repo
 
 
 # pre-commit puts no `--` before the file names, and one may start with a dash.
@@ -31,8 +31,8 @@ def command(
     repo = Repo()
     from schemaops.cli import output
     from schemaops.reports.wording import inert
-    from schemaops.runner.commit import check_commit, exit_code
-    from schemaops.runner.options import Options
+    from schemaops.run.commit import check_commit, exit_code
+    from schemaops.run.options import Options
 
     named = [options.inside(repo, name) for name in files]
     with progress_bar():

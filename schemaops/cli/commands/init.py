@@ -5,9 +5,9 @@ import click
 
 from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
-from schemaops.text import counted, listing, printable
+from schemaops.core.text import counted, listing, printable
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 
 if TYPE_CHECKING:
     from schemaops.schema.snapshot import Escape, Quote
@@ -49,9 +49,9 @@ def command(
       schemaops init data/train.csv --test data/test.csv --label churned --id customer
     """
     from schemaops.engine.profile import is_profile
-    from schemaops.evolve.infer import Declared
-    from schemaops.runner.initialise import initialise
+    from schemaops.run.initialise import initialise
     from schemaops.schema.snapshot import SnapshotSpec
+    from schemaops.tools.infer.schema import Declared
 
     declared = Declared.of(sensitive, ids, label=label, group=group, time=time)
     tree = Tree(Repo())

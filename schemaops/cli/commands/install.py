@@ -1,8 +1,8 @@
 import click
 
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
-from schemaops.text import printable
+from schemaops.core.text import printable
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 
 
 @click.command("install")

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from schemaops import text
 from schemaops.cli import options
 from schemaops.cli.process import allow_pandas
+from schemaops.core import text
+from schemaops.core.text import counted, listing, printable
 from schemaops.engine.profile import PROFILE_SUFFIX, is_profile
-from schemaops.repo.atomic import write_file
-from schemaops.repo.git import Repo
-from schemaops.repo.overwrite import guarding
-from schemaops.repo.trees import Tree
-from schemaops.text import counted, listing, printable
+from schemaops.git.atomic import write_file
+from schemaops.git.overwrite import guarding
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 
 if TYPE_CHECKING:
     from schemaops.schema.snapshot import Escape, Quote
@@ -70,11 +70,11 @@ def command(
         raise click.UsageError(f"`--output` must be a local file named NAME{PROFILE_SUFFIX}.")
     if engine == "spark":
         allow_pandas()
-    from schemaops.readers.files import files_anywhere
-    from schemaops.runner.judge import start_engine
-    from schemaops.runner.profiling import make_profile, schemas_in
-    from schemaops.sampling.workspace import Workspace
+    from schemaops.data.readers.files import files_anywhere
+    from schemaops.run.judge import start_engine
+    from schemaops.run.profiling import make_profile, schemas_in
     from schemaops.schema.snapshot import SnapshotSpec
+    from schemaops.tools.sampling.workspace import Workspace
 
     chosen = Workspace(["."]).schema(schema, [output, *files])
     schemas = [chosen] if chosen else []

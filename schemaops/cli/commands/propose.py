@@ -5,9 +5,9 @@ import click
 
 from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
-from schemaops.text import printable
+from schemaops.core.text import printable
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 
 
 @click.command("propose")
@@ -24,8 +24,8 @@ def command(
     Example:
       schemaops propose --write
     """
-    from schemaops.runner.options import Options
-    from schemaops.runner.propose import propose
+    from schemaops.run.options import Options
+    from schemaops.run.propose import propose
 
     tree = Tree(Repo())
     asked = Options(paths=options.existing(tree.repo, paths), data=data, code=False)

@@ -58,8 +58,8 @@ def command(
       schemaops replay --output data/train.csv -- python prepare.py
     """
     allow_pandas()
-    from schemaops.replay import replay
-    from schemaops.replay.conditions import outside_own_environment
+    from schemaops.tools.replay import replay
+    from schemaops.tools.replay.conditions import outside_own_environment
 
     base = outside_own_environment() if from_hook else None
     result = replay(

@@ -5,9 +5,9 @@ import click
 
 from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
-from schemaops.runner.options import Options
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
+from schemaops.run.options import Options
 
 
 @click.command("report")
@@ -41,7 +41,7 @@ def command(
     Example:
       schemaops report --base origin/main --format html > report.html
     """
-    from schemaops.review import base_tree, report
+    from schemaops.run.review import base_tree, report
 
     tree = Tree(Repo())
     earlier = None if base is None else base_tree(tree, base, output.warn)

@@ -27,8 +27,8 @@ def command(output: str, share: float | None, rows: int | None, **asked: Any) ->
     """
     if (share is None) == (rows is None):
         raise click.UsageError("Give either --share or --rows.")
-    from schemaops.sampling import sample_rows, sample_share
-    from schemaops.sampling.plan import Asked, plan_sample
+    from schemaops.tools.sampling import sample_rows, sample_share
+    from schemaops.tools.sampling.plan import Asked, plan_sample
 
     plan = plan_sample(Asked(**asked), output)
     choosing.tell(plan, sample_rows(plan, rows) if rows else sample_share(plan, share or 0))

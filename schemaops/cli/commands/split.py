@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from schemaops.cli import choosing
-from schemaops.text import quote
+from schemaops.core.text import quote
 
 
 def _shares(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
@@ -44,8 +44,8 @@ def command(outputs: tuple[str, ...], shares: dict[str, float], **asked: Any) ->
       schemaops split trips.csv --key trip_id --salt tips --share training=0.9,test=0.1 -o data
       schemaops split trips.csv --schema schemas/taxi.schemaops.yaml
     """
-    from schemaops.sampling import split
-    from schemaops.sampling.plan import Asked, plan_split
+    from schemaops.tools.sampling import split
+    from schemaops.tools.sampling.plan import Asked, plan_split
 
     plan, settled = plan_split(Asked(**asked), shares, outputs)
     choosing.tell(plan, split(plan, settled))

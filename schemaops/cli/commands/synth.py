@@ -1,7 +1,7 @@
 import click
 
 from schemaops.cli import options
-from schemaops.text import counted, printable
+from schemaops.core.text import counted, printable
 
 
 @click.command("synth")
@@ -28,7 +28,7 @@ def command(
     Example:
       schemaops synth schemas/taxi.schemaops.yaml --rows 500 --seed 1 -o tests/taxi.parquet
     """
-    from schemaops.synth.write import synthesise
+    from schemaops.tools.synth.write import synthesise
 
     for message in synthesise(schema, output, rows, seed, snapshot, force):
         click.echo(f"warning: {printable(message)}", err=True)

@@ -3,10 +3,10 @@ from datetime import date, datetime
 import click
 
 from schemaops.cli import options
-from schemaops.errors import SchemaopsError
-from schemaops.repo.git import Repo
-from schemaops.repo.trees import Tree
-from schemaops.text import counted, printable
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import counted, printable
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 
 
 @click.command("waive")
@@ -25,9 +25,9 @@ def command(
     Example:
       schemaops waive --reason "To fix after the launch" --until 2030-06-30
     """
-    from schemaops.runner import run
-    from schemaops.runner.adopt import waive_all
-    from schemaops.runner.options import Options
+    from schemaops.run import run
+    from schemaops.run.adopt import waive_all
+    from schemaops.run.options import Options
 
     if not reason.strip():
         raise click.UsageError("A waiver needs a reason.")

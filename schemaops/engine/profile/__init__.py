@@ -4,7 +4,7 @@ import types
 from collections.abc import Generator
 from typing import NoReturn
 
-from schemaops.errors import UnanswerableError
+from schemaops.core.errors import UnanswerableError
 
 NO_ROWS = "a profile has no rows"
 PROFILE_SUFFIX = ".profile.json"

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from schemaops.core.privacy import COMMON_ROWS, Disclosure, to_cell
+from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.profile.model import ColumnProfile
 from schemaops.engine.profile.shape import Shape
-from schemaops.privacy import COMMON_ROWS, Disclosure, to_cell
-from schemaops.readers.block import Block
+from schemaops.engine.stats.summary import Histogram, Summary
 from schemaops.schema.column import ORDERED, SCALAR
-from schemaops.stats.summary import Histogram, Summary
 
 MOST_VALUES = 256
 MOST_BINS = 256

@@ -5,14 +5,14 @@ from functools import reduce
 
 import numpy as np
 
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import listing, quote
 from schemaops.engine.profile.export import Oddities, export
 from schemaops.engine.profile.model import ColumnProfile, Profile
 from schemaops.engine.profile.restore import restore
 from schemaops.engine.profile.shape import Shape, converts
-from schemaops.errors import SchemaopsError
+from schemaops.engine.stats.summary import Histogram, Summary
 from schemaops.schema.column import ORDERED
-from schemaops.stats.summary import Histogram, Summary
-from schemaops.text import listing, quote
 
 
 def merge_profiles(profiles: Iterable[Profile]) -> Profile:

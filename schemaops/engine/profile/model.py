@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from schemaops.core.errors import SchemaopsError
 from schemaops.engine.profile.shape import Shape
-from schemaops.errors import SchemaopsError
 
 VERSION = 1
 Count = Annotated[int, Meta(ge=0, le=2**53)]

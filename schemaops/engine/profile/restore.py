@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from schemaops.data.readers.cells import ARROW_TYPES, read_cells
 from schemaops.engine.profile.model import ColumnProfile
 from schemaops.engine.profile.shape import converts
-from schemaops.readers.cells import ARROW_TYPES, read_cells
+from schemaops.engine.stats.arrays import Floats, Integers, to_floats
+from schemaops.engine.stats.summary import Frequent, Histogram, Moments, Summary
 from schemaops.schema.column import ORDERED, Column, ColumnType
 from schemaops.schema.values import typed_value
-from schemaops.stats.arrays import Floats, Integers, to_floats
-from schemaops.stats.summary import Frequent, Histogram, Moments, Summary
 
 
 def as_array(values: list[Any], type_: ColumnType) -> pa.Array:

@@ -5,6 +5,11 @@ from typing import Any, NoReturn
 
 import pyarrow as pa
 
+from schemaops.core.errors import SchemaopsError, UnanswerableError
+from schemaops.core.text import listing
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.reader import DataFile
+from schemaops.data.readers.source import Source
 from schemaops.engine.layout import Survey
 from schemaops.engine.local import LocalTable
 from schemaops.engine.measures import Measure, Summarise
@@ -13,15 +18,10 @@ from schemaops.engine.profile.merge import merge_profiles
 from schemaops.engine.profile.model import ColumnProfile, Profile, decode
 from schemaops.engine.profile.restore import restore
 from schemaops.engine.profile.shape import converts
-from schemaops.errors import SchemaopsError, UnanswerableError
+from schemaops.engine.stats.summary import Summary
 from schemaops.findings import Location
-from schemaops.readers.block import Block
-from schemaops.readers.reader import DataFile
-from schemaops.readers.source import Source
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.stats.summary import Summary
-from schemaops.text import listing
 
 
 def load_profile(files: Sequence[DataFile]) -> Profile:

@@ -1,10 +1,10 @@
 """The engine for a Spark cluster. It runs the local engine's readers and measures on executors."""
 
+from schemaops.data.readers.source import Source
 from schemaops.engine.spark.files import FilePartitions
 from schemaops.engine.spark.session import Session, require_supported_version, start_session
 from schemaops.engine.spark.table import SparkTable
 from schemaops.engine.table import Engine, Table
-from schemaops.readers.source import Source
 
 
 class SparkEngine(Engine):

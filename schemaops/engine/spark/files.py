@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from schemaops.core.errors import SchemaopsError
+from schemaops.data.readers.block import PART_SHIFT, Block
+from schemaops.data.readers.formats import suffixes
+from schemaops.data.readers.reader import DataFile
+from schemaops.data.readers.source import SMALL_FILE_BYTES, Source, sharing_parts
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.partitions import Partitions, Reading
 from schemaops.engine.spark.session import TASKS_PER_CORE, Session, collect, cores
-from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
-from schemaops.readers.block import PART_SHIFT, Block
-from schemaops.readers.formats import suffixes
-from schemaops.readers.reader import DataFile
-from schemaops.readers.source import SMALL_FILE_BYTES, Source, sharing_parts
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 

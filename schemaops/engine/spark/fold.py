@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from schemaops.core.errors import SchemaopsError
 from schemaops.engine.spark.session import Frame, collect
-from schemaops.errors import SchemaopsError
 
 State = TypeVar("State")
 Batches = Iterator[pa.RecordBatch]

@@ -7,14 +7,14 @@ from typing import Self
 
 import pyarrow as pa
 
+from schemaops.core.errors import SchemaopsError
+from schemaops.data.readers.batches import block_of
+from schemaops.data.readers.block import PART_SHIFT, Block
+from schemaops.data.readers.reader import check_names
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.partitions import Partitions, Reading
 from schemaops.engine.spark.session import Frame, collect
-from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
-from schemaops.readers.batches import block_of
-from schemaops.readers.block import PART_SHIFT, Block
-from schemaops.readers.reader import check_names
 from schemaops.schema.column import Column
 
 # Spark's row ids are `partition << 33 | row within the partition`.

@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from schemaops.data.readers.kernels import from_numpy
 from schemaops.engine.keys import sample_priority
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.shuffle import Bucket, BucketMeasure, KeyReader, rows_before
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Matches
-from schemaops.readers.kernels import from_numpy
-from schemaops.stats.arrays import Hashes, Integers, Mask
-from schemaops.stats.tally import Tally
 
 # A few entries may stand for very many rows, so about this many are ranked at a time.
 _RANKING_BATCH_ROWS = 2**20

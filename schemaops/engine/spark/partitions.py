@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from schemaops.data.readers.block import Block
 from schemaops.engine.spark.fold import Batches
 from schemaops.engine.spark.session import Frame
 from schemaops.findings import Location
-from schemaops.readers.block import Block
 
 
 class Reading(NamedTuple):

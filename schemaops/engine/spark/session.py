@@ -6,8 +6,8 @@ import re
 import sys
 from typing import Any, TypeAlias
 
-from schemaops.errors import SchemaopsError
-from schemaops.text import quote
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import quote
 
 # pyspark is an extra, so its types cannot be named where it may be absent.
 Session: TypeAlias = Any

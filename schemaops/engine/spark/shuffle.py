@@ -13,14 +13,14 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import from_numpy
 from schemaops.engine.keys import HashKeys, is_among, repeated
 from schemaops.engine.spark.fold import FAN_IN, STATES, Batches, State, merge_tree, pack_state
 from schemaops.engine.spark.partitions import Reading
 from schemaops.engine.spark.session import Frame
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask, group_codes
 from schemaops.findings import MOST_EXAMPLES
-from schemaops.readers.block import Block
-from schemaops.readers.kernels import from_numpy
-from schemaops.stats.arrays import Hashes, Integers, Mask, group_codes
 
 # What a task holds in memory at a time, before the shuffle and after it.
 CHUNK_BYTES = 64 * 2**20

@@ -9,6 +9,9 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from schemaops.core.errors import SchemaopsError
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.source import Source
 from schemaops.engine.keys import HashKeys
 from schemaops.engine.measures import ColumnMeasure, Measure, Rows
 from schemaops.engine.profile import refuse_rows
@@ -24,14 +27,11 @@ from schemaops.engine.spark.shuffle import (
     KeyReader,
     shuffle,
 )
+from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Join, Matches, Table
 from schemaops.engine.tasks import gather
-from schemaops.errors import SchemaopsError
 from schemaops.findings import Location
-from schemaops.readers.block import Block
-from schemaops.readers.source import Source
-from schemaops.stats.arrays import Integers
-from schemaops.stats.tally import Tally
 
 
 class _CountBytes(ColumnMeasure[int], frozen=True):

@@ -5,10 +5,10 @@ import re
 from base64 import b64encode
 from contextlib import suppress
 
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import quote
+from schemaops.git.repo import Repo
 from schemaops.integrations.github.job import Job
-from schemaops.repo.git import Repo
-from schemaops.text import quote
 
 # Each is tried in turn, until the history reaches the fork point.
 _DEPTHS = ("--depth=50", "--depth=1000", "--unshallow")

@@ -12,8 +12,8 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from schemaops import __version__
-from schemaops.errors import SchemaopsError
-from schemaops.text import quote
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import quote
 
 TIMEOUT_SECONDS = 30
 MAX_ATTEMPTS = 4

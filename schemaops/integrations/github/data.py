@@ -14,15 +14,15 @@ from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from schemaops.cache import Cache, Inputs
-from schemaops.errors import NotPulledError, SchemaopsError
-from schemaops.readers.dvc_files import Output, outputs, project_root
-from schemaops.readers.lfs import lfs_content
-from schemaops.repo.paths import covers, is_glob
-from schemaops.repo.trees import RefTree, Tree
-from schemaops.runner.selection import files_here, find_schemas, footprint
-from schemaops.settings import load_settings
-from schemaops.text import quote
+from schemaops.core.errors import NotPulledError, SchemaopsError
+from schemaops.core.paths import covers, is_glob
+from schemaops.core.settings import load_settings
+from schemaops.core.text import quote
+from schemaops.data.readers.dvc_files import Output, outputs, project_root
+from schemaops.data.readers.lfs import lfs_content
+from schemaops.git.cache import Cache, Inputs
+from schemaops.git.trees import RefTree, Tree
+from schemaops.run.selection import files_here, find_schemas, footprint
 
 # Command lines have a limit, which is lowest on Windows.
 MAX_PATHS_PER_CALL = 100

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
 
 
 class Job(NamedTuple):

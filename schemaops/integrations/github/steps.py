@@ -10,22 +10,22 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import SCHEMA_SUFFIX
 from schemaops.findings import Result, Unchecked
+from schemaops.git.atomic import write_file
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 from schemaops.integrations.github import data
 from schemaops.integrations.github.base import History, find_base
 from schemaops.integrations.github.client import Client, ForbiddenError
 from schemaops.integrations.github.comment import needs_comment, upsert_comment
 from schemaops.integrations.github.job import Job, append_to, comment_key
 from schemaops.integrations.github.suggestions import suggest
-from schemaops.repo.atomic import write_file
-from schemaops.repo.git import Repo
-from schemaops.repo.paths import SCHEMA_SUFFIX
-from schemaops.repo.trees import Tree
 from schemaops.reports import Style, render, wording
 from schemaops.reports.github import command
-from schemaops.review import report
-from schemaops.runner.options import Options
+from schemaops.run.options import Options
+from schemaops.run.review import report
 from schemaops.schema.load import parse_schema
 
 T = TypeVar("T")

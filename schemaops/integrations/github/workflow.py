@@ -4,8 +4,8 @@ import re
 
 from jinja2 import Environment, StrictUndefined
 
-from schemaops.resources import TEMPLATES
-from schemaops.yamltext.write import scalar
+from schemaops.core.resources import TEMPLATES
+from schemaops.schema.yamltext.write import scalar
 
 _ON_GITHUB = re.compile(
     r"(?:\w+://)?(?:[^@/]+@)?(?:github\.[\w.-]+|[\w.-]+\.ghe\.com)(?::\d+)?[:/]"

@@ -8,8 +8,9 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from schemaops.constraints.pattern import Pattern
-from schemaops.expressions import Expression, ExpressionError
+from schemaops.checks.validation.constraints.pattern import Pattern
+from schemaops.core.text import quote, spell
+from schemaops.engine.expressions import Expression, ExpressionError
 from schemaops.integrations.interop.fields import Fields
 from schemaops.integrations.interop.losses import Losses
 from schemaops.schema.column import Column
@@ -18,8 +19,7 @@ from schemaops.schema.load import schema_text
 from schemaops.schema.section import InvalidError
 from schemaops.schema.validation import validate
 from schemaops.schema.values import typed_value
-from schemaops.synth.naming import column_term, unused_name
-from schemaops.text import quote, spell
+from schemaops.tools.synth.naming import column_term, unused_name
 
 # By the names that pandas, polars, Spark and SQL databases give them, in lower case.
 _TYPES = {

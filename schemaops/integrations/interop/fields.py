@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import yaml
 
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import did_you_mean, listing, quote
 from schemaops.findings import Keys
-from schemaops.text import did_you_mean, listing, quote
-from schemaops.yamltext.nodes import MAX_DEPTH, Document
+from schemaops.schema.yamltext.nodes import MAX_DEPTH, Document
 
 MakeError = Callable[[str, Keys], SchemaopsError]
 _SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
+from schemaops.core.text import quote
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, choose, read_yaml
 from schemaops.integrations.interop.json_values import rounded
 from schemaops.integrations.interop.patterns import to_full_match
-from schemaops.text import quote
 
 # With any of these, a test no longer says that every row must pass.
 _CONDITIONS = ("where", "row_condition", "error_if", "fail_calc", "group_by_columns", "group_by")

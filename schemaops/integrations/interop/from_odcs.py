@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from schemaops.core.text import quote
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, choose, read_yaml
 from schemaops.integrations.interop.json_values import LENGTHS, rounded
 from schemaops.integrations.interop.odcs import EXTENSION, LOGICAL_TYPES
 from schemaops.integrations.interop.patterns import to_full_match
-from schemaops.text import quote
 
 _TYPES = {theirs: ours for ours, theirs in LOGICAL_TYPES.items()} | {"vector": "list"}
 _OPEN_CLASSIFICATIONS = ("", "public", "internal", "none")

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from schemaops.core.text import quote
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, read_yaml
 from schemaops.integrations.interop.patterns import to_full_match
 from schemaops.schema.snapshot import KINDS
-from schemaops.text import quote
 
 _COMPARISONS = {
     "greater_than": (">", False),

@@ -4,13 +4,13 @@ import math
 import re
 from typing import Any, NamedTuple
 
+from schemaops.core.text import quote
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields
 from schemaops.integrations.interop.json_values import rounded
 from schemaops.integrations.interop.pbtxt import read_pbtxt
 from schemaops.schema.column import NUMERIC
 from schemaops.schema.snapshot import KINDS
-from schemaops.text import quote
 
 _TYPES = {"BYTES": "string", "INT": "integer", "FLOAT": "number", "STRUCT": "struct"}
 # How the name of an environment starts, for each kind of snapshot.

@@ -7,8 +7,8 @@ import math
 from decimal import Decimal
 from typing import Any
 
+from schemaops.core.privacy import to_cell
 from schemaops.integrations.interop.patterns import anchored
-from schemaops.privacy import to_cell
 
 # JSON Schema's names, which the Open Data Contract Standard has taken over.
 LENGTHS = {

@@ -1,6 +1,6 @@
 """Collect what an import or export had to drop or change, to report it."""
 
-from schemaops.text import listing, printable
+from schemaops.core.text import listing, printable
 
 
 class Losses:

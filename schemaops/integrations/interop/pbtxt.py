@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from schemaops.errors import SchemaopsError
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import quote
 from schemaops.findings import Keys
 from schemaops.integrations.interop.fields import Fields
-from schemaops.text import quote
-from schemaops.yamltext.nodes import MAX_DEPTH
+from schemaops.schema.yamltext.nodes import MAX_DEPTH
 
 _TOKEN = re.compile(r"""#.*|("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[\w.+/-]+|\S)""")
 _ESCAPE = re.compile(

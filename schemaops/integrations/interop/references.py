@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from schemaops.errors import SchemaopsError
-from schemaops.repo.git import Repo
-from schemaops.repo.paths import SCHEMA_SUFFIX
-from schemaops.repo.trees import Tree
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import SCHEMA_SUFFIX
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
 from schemaops.schema.column import Column
 from schemaops.schema.load import parse_schema
 

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from schemaops.core.text import quote
 from schemaops.integrations.interop.json_values import (
     take_bounds,
     take_enum,
@@ -14,7 +15,6 @@ from schemaops.integrations.interop.odcs import LOGICAL_TYPES
 from schemaops.schema.column import NUMERIC
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import to_plain
-from schemaops.text import quote
 
 _TYPES = LOGICAL_TYPES | dict.fromkeys(("date", "timestamp", "binary"), "string")
 _TYPES["decimal"] = "number"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from schemaops.core.text import percent
 from schemaops.integrations.interop.losses import Losses
 from schemaops.reports.markdown import code_span, fenced, plain_text
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import to_plain
-from schemaops.text import percent
-from schemaops.yamltext.write import block_lines, scalar
+from schemaops.schema.yamltext.write import block_lines, scalar
 
 _HEADINGS = ("Column", "Type", "Role", "May be missing", "Values", "Description")
 _PHRASES = {

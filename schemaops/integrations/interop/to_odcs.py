@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from schemaops.core.text import quote
 from schemaops.integrations.interop.json_values import (
     rounded,
     take_bounds,
@@ -16,8 +17,7 @@ from schemaops.integrations.interop.odcs import EXTENSION, LOGICAL_TYPES
 from schemaops.schema.dataset import Schema
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import to_plain
-from schemaops.text import quote
-from schemaops.yamltext.write import dump
+from schemaops.schema.yamltext.write import dump
 
 _NEAREST_TYPES = {"decimal": "number", "binary": "string", "any": "string"}
 _NOT_ENFORCED = f"kept in the custom property `{EXTENSION}`, which other tools do not enforce"

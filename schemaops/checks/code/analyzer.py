@@ -1,0 +1,141 @@
+"""Analyze one source file, apply its `ignore` comments, and return its findings."""
+
+from collections import Counter
+
+from schemaops.checks.code import python
+from schemaops.checks.code.candidates import Candidate, Site
+from schemaops.checks.code.facts.seeds import GENERATORS
+from schemaops.checks.code.ignores import Ignores
+from schemaops.checks.code.modules import Modules
+from schemaops.checks.code.sources import Source
+from schemaops.checks.code.sql import rules as sql
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.rules import check_of
+from schemaops.core.text import quote
+from schemaops.findings import Finding, Location
+from schemaops.git.cache import Inputs
+
+_MAX_EXCERPT_LENGTH = 200
+
+
+class Analyzer:
+    """One instance serves a whole run, so a module is analyzed once for all its importers."""
+
+    def __init__(self) -> None:
+        # By a module's path: the rule and line of each of its faults, and what they depend on.
+        self._analyzed: dict[str, tuple[set[tuple[str, int]], Modules]] = {}
+
+    def analyze(self, path: str, inputs: Inputs) -> list[Finding]:
+        source = Source(path, inputs.read(path))
+        faults = [
+            fault
+            for lines_before, query in source.queries
+            for fault in sql.faults_in(query, lines_before, path)
+        ]
+        faults += self._without_module_faults(
+            _python_faults(source, Modules(inputs, path)), path, inputs
+        )
+        faults += [_unparsed(line, reason, source) for line, reason in source.errors]
+        ignores = Ignores(source)
+        expired: set[Candidate] = set()
+        waived = {fault: _reason_to_ignore(fault, ignores, inputs, expired) for fault in faults}
+        # A comment may refer to code that did not parse, so it is not reported as unused.
+        if not source.errors:
+            faults += ignores.unused()
+        subjects = Counter[str]()
+        return [
+            _finding(f, source, waived.get(f), f in expired, subjects)
+            for f in _most_severe_by_line(faults)
+        ]
+
+    def _without_module_faults(
+        self, faults: list[Candidate], path: str, inputs: Inputs
+    ) -> list[Candidate]:
+        """Drop the faults that are already reported in the imported module that holds them."""
+        own, by_module = [], dict[str, set[tuple[str, int]]]()
+        for fault in faults:
+            # A global generator is always the caller's to seed.
+            if fault.site.external and fault.about not in GENERATORS:
+                module, line = fault.site.external
+                if module not in by_module:
+                    by_module[module] = self._faults_of_module(module, inputs)
+                if (fault.rule, line) in by_module[module]:
+                    continue
+            own.append(fault)
+        return own
+
+    def _faults_of_module(self, path: str, inputs: Inputs) -> set[tuple[str, int]]:
+        modules = Modules(inputs, path)
+        # Looking at the same files again also tells the cache that this script depends on them.
+        if path not in self._analyzed or not modules.is_unchanged_since(self._analyzed[path][1]):
+            faults = _python_faults(Source(path, modules.source(path)), modules)
+            self._analyzed[path] = {(fault.rule, fault.site.line) for fault in faults}, modules
+        return self._analyzed[path][0]
+
+
+def _python_faults(source: Source, modules: Modules) -> list[Candidate]:
+    if not source.body:
+        return []
+    try:
+        return python.faults_in(source.body, source.lines, source.path, modules)
+    except RecursionError:
+        source.errors.append((1, "it is nested too deeply"))
+    except SchemaopsError:
+        raise
+    except Exception as error:
+        # A newer Python may parse syntax that the analysis has never seen.
+        source.errors.append((1, f"the analysis failed on its syntax, with {error!r}"))
+    return []
+
+
+def _unparsed(line: int, reason: str, source: Source) -> Candidate:
+    message = f"This code could not be read, so it was not checked: {quote(reason)}."
+    hint = "Fix the syntax. If it is newer than that Python, run schemaops on a newer one."
+    return Candidate("unparsed-source", "", Site(line, source.cell_of(line)), message, hint)
+
+
+def _reason_to_ignore(
+    fault: Candidate, ignores: Ignores, inputs: Inputs, expired: set[Candidate]
+) -> str | None:
+    reason = None
+    for ignore in ignores.matching(fault):
+        if ignore.last_day and ignore.last_day < inputs.today().isoformat():
+            fault.message += f" Its `ignore` comment ran out on {ignore.last_day}."
+            expired.add(fault)
+        else:
+            reason = ignore.reason or "Ignored by a comment."
+    return reason
+
+
+def _most_severe_by_line(faults: list[Candidate]) -> list[Candidate]:
+    """Return one fault for each rule on each line, in the order of the lines."""
+    kept: dict[tuple[int, str], Candidate] = {}
+    for fault in sorted(faults, key=lambda f: (f.site.line, f.rule, f.severity != "error")):
+        kept.setdefault((fault.site.line, fault.rule), fault)
+    return list(kept.values())
+
+
+def _finding(
+    fault: Candidate, source: Source, waived: str | None, expired: bool, subjects: Counter[str]
+) -> Finding:
+    """`subjects` counts the file's subjects so far, to number those of identical lines."""
+    site, message = fault.site, fault.message
+    excerpt = "".join(source.lines[site.line - 1 : site.line]).strip()[:_MAX_EXCERPT_LENGTH]
+    subject = f"{site.function}: {' '.join(excerpt.split())}"
+    subjects[key := f"{fault.rule} {subject}"] += 1
+    locations = [source.location(site.line)]
+    if site.external:
+        locations.append(Location(*site.external))
+        message += f" It is reached from here, at {quote(locations[-1])}."
+    return Finding(
+        rule=fault.rule,
+        check=check_of(fault.rule),
+        severity="note" if waived else "error" if expired else fault.severity,
+        message=message,
+        hint=fault.hint,
+        locations=locations,
+        excerpt=excerpt or None,
+        subject=subject if subjects[key] == 1 else f"{subject} ({subjects[key]})",
+        waived=waived,
+        waiver_expired=expired,
+    )

@@ -1,0 +1,88 @@
+"""The preprocessing steps that learn from data, and the calls that split off a test set."""
+
+from schemaops.checks.code.facts.tables import Table, entries, words
+from schemaops.checks.code.values import UNKNOWN, Call, Learns
+
+_SKLEARN = "sklearn.**."
+
+LEARNERS: Table[Learns] = Table(
+    {
+        **entries(
+            _SKLEARN,
+            """StandardScaler MinMaxScaler MaxAbsScaler RobustScaler QuantileTransformer
+            PowerTransformer KBinsDiscretizer SimpleImputer KNNImputer IterativeImputer PCA
+            KernelPCA IncrementalPCA TruncatedSVD NMF FastICA FactorAnalysis
+            LatentDirichletAllocation TfidfVectorizer TfidfTransformer CountVectorizer
+            VarianceThreshold""",
+            "features",
+        ),
+        **entries(
+            "pyspark.**.",
+            "StandardScaler MinMaxScaler Imputer PCA IDF QuantileDiscretizer",
+            "features",
+        ),
+        **entries(
+            _SKLEARN,
+            """SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe GenericUnivariateSelect
+            RFE RFECV SelectFromModel SequentialFeatureSelector TargetEncoder
+            LinearDiscriminantAnalysis""",
+            "labels",
+        ),
+        **entries("imblearn.", "over_sampling.* under_sampling.* combine.*", "labels"),
+        **entries(
+            "category_encoders.**.",
+            """TargetEncoder CatBoostEncoder LeaveOneOutEncoder WOEEncoder MEstimateEncoder
+            JamesSteinEncoder""",
+            "labels",
+        ),
+    }
+)
+# Functions that learn and transform at once.
+LEARNING_FUNCTIONS: Table[Learns] = Table(
+    {
+        **entries(
+            _SKLEARN,
+            "scale minmax_scale maxabs_scale robust_scale quantile_transform power_transform",
+            "features",
+        ),
+        "scipy.stats.zscore": "features",
+    }
+)
+# These learn what their steps learn.
+COMPOSITES = words(
+    "Pipeline make_pipeline ColumnTransformer make_column_transformer FeatureUnion make_union"
+)
+STATISTICS = words("mean median std var min max mode quantile nanmean nanmedian nanstd")
+# Scores by which columns are chosen, from the labels.
+RANKINGS = words(
+    "corr corrwith mutual_info_classif mutual_info_regression f_classif f_regression chi2"
+)
+SPLITS = words("train_test_split random_split randomSplit")
+# These split the data at position 1, and fit in worker processes when `n_jobs` asks for it.
+VALIDATORS = words(
+    """cross_val_score cross_validate cross_val_predict learning_curve validation_curve
+    permutation_test_score"""
+)
+# These do the same, with a data set of their own kind.
+BOOSTER_VALIDATORS = words("xgboost.cv lightgbm.cv")
+# These change values by the statistics that they are given.
+FILLS = words("fillna fill_null fill_nan nan_to_num where clip replace sub div")
+# These split the data that they are fitted on.
+SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
+# Methods that pick some of the rows.
+SELECTIONS = words("sample head tail query filter where take skip slice")
+
+
+def is_by_row(call: Call) -> bool:
+    """Whether it works within each row, as `mean(axis=1)` does, and so learns from no other."""
+    axis = call.keywords.get("axis") or call.keywords.get("dim")
+    if call.last in ("mean", "std", "max", "min"):
+        axis = axis or call.given("axis", 0 if call.receiver else 1)
+    if axis and axis.items:
+        return all(part.const != 0 for part in axis.items)
+    return axis is not None and axis.const not in (0, None, "index")
+
+
+def drops_rows(call: Call) -> bool:
+    by_column = "columns" in call.keywords or "axis" in call.keywords
+    return not by_column and call.first.const is UNKNOWN and call.first.items is None

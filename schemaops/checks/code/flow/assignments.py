@@ -1,0 +1,117 @@
+"""Interpret assignments to variables, attributes and subscripts."""
+
+import ast
+
+from msgspec.structs import replace
+
+from schemaops.checks.code import syntax
+from schemaops.checks.code.facts.return_types import SELF_RETURNING
+from schemaops.checks.code.flow.interpreter import Interpreter
+from schemaops.checks.code.flow.scopes import Class, Instance, Module
+from schemaops.checks.code.rules.leaks import on_columns_written
+from schemaops.checks.code.rules.seeding import mark_seeded
+from schemaops.checks.code.rules.sets import set_named
+from schemaops.checks.code.values import ANY, UNKNOWN, Value, derived_from, element, not_constant
+
+
+def bind(flow: Interpreter, target: ast.expr, value: Value) -> None:
+    """Do `target = value`."""
+    if isinstance(target, ast.Name):
+        scope = flow.scope
+        if target.id in scope.outer_names and scope.parent:
+            scope = scope.parent.holder(target.id) or scope.module
+        scope.assign(target.id, _named(flow, target.id, value))
+    elif isinstance(target, ast.Attribute):
+        value = _named(flow, target.attr, value)
+        if target.attr == "random_state" and value.const is not None:
+            mark_seeded(flow.evaluate(target.value))
+        update(flow, target, value)
+    elif isinstance(target, ast.Subscript):
+        _store_entry(flow, target, value)
+    elif isinstance(target, ast.Starred):
+        bind(flow, target.value, derived_from([value], "list"))
+    elif isinstance(target, ast.Tuple | ast.List):
+        items = value.items
+        if items is None or len(items) != len(target.elts):
+            items = tuple(not_constant(element(value)) for _ in target.elts)
+        for part, item in zip(target.elts, items, strict=True):
+            bind(flow, part, item)
+
+
+def update(flow: Interpreter, target: ast.expr, value: Value) -> None:
+    """Record that `target` has changed in place, and so has the object that contains it."""
+    if isinstance(target, ast.Name):
+        scope = flow.scope.holder(target.id) or flow.scope
+        before = scope.names.get(target.id, ANY)
+        scope.assign(target.id, value)
+        if flow.scope.function and (before.rows or before.kind == "list") and before is not value:
+            flow.changed_in_place[before] = value
+        return
+    # Evaluating a call a second time would repeat its effects.
+    if not isinstance(target, ast.Attribute | ast.Subscript) or isinstance(target.value, ast.Call):
+        return
+    holder = flow.evaluate(target.value)
+    name = target.attr if isinstance(target, ast.Attribute) else None
+    if holder.code:
+        if name and isinstance(holder.code, Instance):
+            holder.code.names[name] = value
+        elif name and isinstance(holder.code, Class | Module) and holder.code.scope:
+            holder.code.scope.assign(name, value)
+    elif name in ("loc", "iloc"):
+        update(flow, target.value, value)
+    elif not holder.ref:
+        changed = replace(holder, taints=holder.taints | value.taints)
+        if name:
+            changed.fields = (holder.fields or {}) | {name: value}
+        update(flow, target.value, changed)
+
+
+def _named(flow: Interpreter, name: str, value: Value) -> Value:
+    """Pass the value's new name to the rules, and refine the value by that name."""
+    rules = flow.rules
+    rules.on_named(name, value)
+    if value.kind == "set":
+        value = set_named(name, value)
+    if value.rows:
+        rules.leaks.on_named(name, value)
+    if rules.ordering.loops and (value.items == () or value.fields == {} or value.const == ""):
+        # An empty collection that is made inside a loop does not take on that loop's order.
+        value = replace(value, depth=len(rules.ordering.loops))
+    return value
+
+
+def _store_entry(flow: Interpreter, target: ast.Subscript, value: Value) -> None:
+    rules = flow.rules
+    holder, key = flow.evaluate(target.value), flow.evaluate(target.slice)
+    if holder.ref or holder.code:
+        return
+    if isinstance(key.const, str) and holder.kind not in SELF_RETURNING:
+        rules.on_named(key.const, value)
+    rules.on_stored(value)
+    if syntax.last_name(target.value) == "loc":
+        rules.leaks.on_adjusted(holder, value)
+    on_columns_written(holder, key, value)
+    # In a table, other taints were checked as they were stored, and say nothing of other columns.
+    kept = value.taints if holder.kind == "dict" else value.taints_of("applied")
+    changed = replace(holder, taints=holder.taints.union(kept), items=None)
+    if holder.kind == "dict" and holder.fields is not None:
+        changed.fields = holder.fields | {key.const: value} if isinstance(key.const, str) else None
+    if rules.ordering.loops:
+        _store_in_unordered_loop(flow, target, changed, key)
+    update(flow, target.value, changed)
+
+
+def _store_in_unordered_loop(
+    flow: Interpreter, target: ast.Subscript, holder: Value, key: Value
+) -> None:
+    ordering, statement = flow.rules.ordering, flow.context.frames[-1].statement
+    if isinstance(statement, ast.Assign) and syntax.assigns_ids(
+        statement.value, target, flow.loop_counters
+    ):
+        ordering.confirm(ordering.loops[-1], decides=True)
+    if len(ordering.loops) > holder.depth and key.const is UNKNOWN:
+        if holder.kind == "dict":
+            holder.order = ordering.after_adding_to(holder)
+        elif holder.kind == "pandas" and isinstance(target.slice, ast.JoinedStr):
+            # New columns, in the order of the loop.
+            ordering.confirm(ordering.loops[-1])

@@ -1,0 +1,228 @@
+"""Interpret calls: of the repository's code, of libraries, and of callbacks passed to them."""
+
+import ast
+
+from msgspec.structs import replace
+
+from schemaops.checks.code.facts.tables import words
+from schemaops.checks.code.flow import library
+from schemaops.checks.code.flow.assignments import update
+from schemaops.checks.code.flow.functions import construct, forget_constants, invoke, invoke_method
+from schemaops.checks.code.flow.interpreter import Interpreter
+from schemaops.checks.code.flow.names import attribute
+from schemaops.checks.code.flow.scopes import Arguments, Class, Function, Instance, Partial, Super
+from schemaops.checks.code.rules.sets import as_set
+from schemaops.checks.code.syntax import last_name
+from schemaops.checks.code.values import (
+    ANY,
+    UNKNOWN,
+    Call,
+    Value,
+    derived_from,
+    element,
+    not_constant,
+)
+
+_GROWS = words("append extend insert add update appendleft")
+# These call a function on each element.
+_MAPS = words("map apply applymap map_elements filter sorted sort sort_values min max imap")
+# These call a function on the whole table.
+_PIPES = words("pipe assign transform")
+# All that call a function before they return. Others keep it for later.
+_CALLS_BACK = _MAPS | _PIPES | words("agg run optimize spawn Fire submit starmap delayed minimize")
+
+
+def evaluate_call(flow: Interpreter, node: ast.Call) -> Value:
+    func, receiver = node.func, None
+    if isinstance(func, ast.Attribute):
+        base = flow.evaluate(func.value)
+        callee = attribute(flow, base, func.attr) if base.ref or base.code else ANY
+        if not (callee.ref or callee.code):
+            receiver = base
+    else:
+        callee = flow.evaluate(func)
+    arguments = _arguments(flow, node)
+    flow.context.frames[-1].call = node
+    result = _apply(flow, node, callee, receiver, arguments)
+    if callee.code:
+        # What the callee changed in place is changed for the caller too.
+        changed = flow.changed_in_place
+        for argument, value in zip(node.args, arguments.positional, strict=False):
+            if value in changed and isinstance(argument, ast.Name):
+                while value in changed:
+                    value = changed.pop(value)
+                update(flow, argument, value)
+    return result
+
+
+def _arguments(flow: Interpreter, node: ast.Call) -> Arguments:
+    arguments = Arguments()
+    for argument in node.args:
+        value = flow.evaluate(argument)
+        if not isinstance(argument, ast.Starred):
+            arguments.positional.append(value)
+        elif value.items is not None:
+            arguments.positional += value.items
+        else:
+            arguments.incomplete = True
+    for keyword in node.keywords:
+        value = flow.evaluate(keyword.value)
+        if keyword.arg:
+            arguments.keywords[keyword.arg] = value
+        else:
+            arguments.keywords |= value.fields or {}
+            arguments.incomplete |= value.fields is None or value.kind != "dict"
+    return arguments
+
+
+def _apply(
+    flow: Interpreter, node: ast.Call, callee: Value, receiver: Value | None, arguments: Arguments
+) -> Value:
+    """`receiver` is set for a method that the repository does not define."""
+    if callee.code and (result := _apply_own(flow, node, callee, arguments)):
+        return result
+    if callee.ref:
+        name, last = callee.ref, callee.ref.rpartition(".")[2]
+    else:
+        last = last_name(node.func)
+        name = f"{receiver.kind if receiver else '?'}:{last}"
+    args, keywords = arguments.positional, arguments.keywords
+    values = [*args, *keywords.values()] if keywords else args
+    first = values[0] if values else ANY
+    call = Call(node, name, last, receiver, args, keywords, arguments.incomplete, values, first)
+    return _language_feature(flow, call) or _apply_library(flow, call)
+
+
+def _apply_own(
+    flow: Interpreter, node: ast.Call, callee: Value, arguments: Arguments
+) -> Value | None:
+    code = callee.code
+    if isinstance(code, Function):
+        incomplete = arguments.incomplete or code.is_command
+        return invoke(flow, code, replace(arguments, incomplete=incomplete))
+    if isinstance(code, Partial):
+        positional = code.arguments.positional + arguments.positional
+        keywords = code.arguments.keywords | arguments.keywords
+        together = Arguments(positional, keywords, arguments.incomplete)
+        return _apply(flow, node, code.callee, None, together)
+    if isinstance(code, Class):
+        return construct(flow, code, arguments)
+    if isinstance(code, Instance):
+        # torch and Keras call the last two.
+        for name in ("__call__", "forward", "call"):
+            if method := code.of.method(name):
+                return invoke_method(flow, method, callee, arguments)
+    return None
+
+
+def _language_feature(flow: Interpreter, call: Call) -> Value | None:
+    """Return the result of the library calls that act on the repository's own objects."""
+    match call.name:
+        case "functools.partial" if call.args:
+            return Value(code=Partial(call.first, Arguments(call.args[1:], call.keywords)))
+        case "numpy.vectorize" if call.args:
+            return call.first
+        case "builtins.super":
+            function, variables = flow.scope.function, flow.scope.names.values()
+            if function and function.owner and variables:
+                return Value(code=Super(function.owner, receiver=next(iter(variables))))
+        case "builtins.setattr" if isinstance(instance := call.first.code, Instance):
+            forget_constants(instance)
+        case "dataclasses.field":
+            if factory := call.keywords.get("default_factory"):
+                return _apply(flow, call.node, factory, None, Arguments())
+            return call.keywords.get("default", ANY)
+    return None
+
+
+def _apply_library(flow: Interpreter, call: Call) -> Value:
+    returned = []
+    for value in call.values:
+        if value.code or value.ref == "builtins.hash":
+            returned = _run_callbacks(flow, call)
+            break
+    if returned and call.last == "pipe":
+        return returned[0]
+    result = library.result_of(call, flow.context)
+    for value in returned:
+        result = replace(result, taints=result.taints | value.taints)
+        if call.last in ("map", "apply"):
+            result.item = replace(value, const=UNKNOWN, rows=frozenset())
+    result = flow.rules.on_call(call, result)
+    func, receiver = call.node.func, call.receiver
+    changed = receiver and _receiver_after(flow, call, receiver, result)
+    if changed and isinstance(func, ast.Attribute):
+        update(flow, func.value, changed)
+    return result
+
+
+def _run_callbacks(flow: Interpreter, call: Call) -> list[Value]:
+    """Call the functions among the arguments if the library would, and return their results."""
+    returned = []
+    for keyword, value in [*enumerate(call.args), *call.keywords.items()]:
+        if value.ref != "builtins.hash" and not isinstance(value.code, Function | Partial):
+            continue
+        if call.last in _CALLS_BACK or keyword == "worker_init_fn":
+            returned.append(result := _call_back(flow, call, value))
+            if keyword == "key":
+                # The rules ask what the rows are sorted by.
+                call.keywords["key"] = result
+                call.values = [*call.args, *call.keywords.values()]
+            else:
+                flow.rules.on_stored(result)
+        elif isinstance(value.code, Function):
+            flow.callbacks.append(value.code)
+    return returned
+
+
+def _call_back(flow: Interpreter, call: Call, function: Value) -> Value:
+    context, seeding = flow.context, flow.rules.seeding
+    data = call.receiver or next((value for value in call.args if value is not function), ANY)
+    by_column = call.last == "apply" and not data.column and "axis" not in call.keywords
+    arguments, loops, seeded = Arguments(incomplete=not function.ref), context.loops, seeding.seeded
+    if by_column or call.last in _PIPES:
+        arguments.positional = [data]
+    elif call.last in _MAPS:
+        arguments.positional = [not_constant(element(call.args[-1] if call.args[1:] else data))]
+        context.loops += 1
+    in_worker = call.name == "joblib.delayed" and flow.rules.randomness.has_joblib_workers
+    if in_worker and context.is_executed:
+        seeding.seeded = set()
+    result = _apply(flow, call.node, function, None, arguments)
+    context.loops = loops
+    if in_worker:
+        seeding.seeded = seeded
+    return result
+
+
+def _receiver_after(flow: Interpreter, call: Call, receiver: Value, result: Value) -> Value | None:
+    """Return the object that a method is called on, if the method changes it in place."""
+    in_place = call.is_true("inplace")
+    if call.last == "sort" or (in_place and call.last.startswith("sort_")):
+        flow.rules.ordering.on_used(receiver)
+        return replace(receiver, order=None, trait="sorted")
+    if in_place:
+        return replace(receiver, taints=result.taints)
+    if call.last in _GROWS and call.values and not receiver.code:
+        return _grown(flow, call, receiver)
+    return None
+
+
+def _grown(flow: Interpreter, call: Call, collection: Value) -> Value:
+    added, adds_many = call.values[-1], call.last in ("extend", "update")
+    grown = derived_from([collection, added], collection.kind)
+    grown.item = not_constant(element(added) if adds_many else added)
+    grown.depth, grown.order = collection.depth, collection.order
+    if collection.kind == "set":
+        return as_set(grown)
+    if collection.kind == "dict":
+        grown.volatile = ""
+        if collection.fields is not None and not call.args:
+            grown.fields = collection.fields | call.keywords
+    elif call.last not in ("add", "update"):
+        ordering = flow.rules.ordering
+        flow.rules.on_stored(added)
+        grown.order = ordering.after_adding_to(collection)
+        if adds_many or added.kind not in ("set", "dict"):
+            grown.order = grown.order or ordering.materialize(added, call.node)
+    return grown

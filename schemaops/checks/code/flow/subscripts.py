@@ -1,0 +1,65 @@
+"""Interpret `base[key]`: which element, rows or columns it selects."""
+
+import ast
+import re
+
+from msgspec.structs import replace
+
+from schemaops.checks.code.facts.return_types import SELF_RETURNING
+from schemaops.checks.code.flow.interpreter import Interpreter
+from schemaops.checks.code.rules.leaks import Leaks, taints_of_columns
+from schemaops.checks.code.values import ANY, Value, derived_from, element
+
+_PICKS_ROWS = ("mask", "training index", "test index", "array")
+_ROWS_NAME = re.compile(r"idx|index|indices|mask|rows|^is_|^in_", re.IGNORECASE)
+
+
+def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
+    base, key = flow.evaluate(node.value), flow.evaluate(node.slice)
+    if base.ref:
+        return ANY
+    if base.fields and isinstance(key.const, str) and key.const in base.fields:
+        return base.fields[key.const]
+    if base.items and isinstance(key.const, int) and abs(key.const) < len(base.items):
+        return base.items[key.const]
+    is_slice = isinstance(node.slice, ast.Slice)
+    by_position = base.kind == "list" or is_slice or key.kind == "number"
+    if base.order and base.kind != "dict" and by_position:
+        flow.rules.ordering.keep(base, node, decides=is_slice and base.kind == "list")
+    if key.order and key.kind == "list":
+        flow.rules.ordering.keep(key, node)
+    if base.kind in ("list", "dict") and not is_slice:
+        return element(base)
+    part = derived_from([base], base.kind if is_slice or base.kind in SELF_RETURNING else "")
+    part.taints = taints_of_columns(base, key)
+    # A part of a part is still fresh from its selection only within one expression.
+    part.selected = base.selected and not isinstance(node.value, ast.Name)
+    if base.kind == "polars":
+        part.order = base.order
+    if isinstance(key.const, str):
+        part.column = key.const
+        if base.role in ("grouped", "window"):
+            part.role = base.role
+        return part
+    index = node.slice
+    if isinstance(index, ast.Tuple) and key.items:
+        # In `X[rows, columns]`, the first picks the rows.
+        index, key = index.elts[0], key.items[0]
+    if isinstance(index, ast.Slice):
+        part.item = base.item
+        return flow.rules.leaks.select(part) if index.lower or index.upper else part
+    return _rows_picked(flow.rules.leaks, part, index, key)
+
+
+def _rows_picked(leaks: Leaks, table: Value, index: ast.expr, key: Value) -> Value:
+    if key.kind == "number":
+        return replace(table, rows=element(table).rows)
+    named_for_rows = isinstance(index, ast.Name) and not key.items and _ROWS_NAME.search(index.id)
+    if not (key.kind in _PICKS_ROWS or named_for_rows or (key.selected and key.kind != "list")):
+        return table
+    picked = leaks.select(table)
+    if key.kind == "mask":
+        picked.trait = "frame"
+    elif key.kind == "test index":
+        leaks.on_held_out(picked)
+    return picked

@@ -1,0 +1,66 @@
+"""Analyze the Python of a file or notebook. A text search first skips what cannot have faults."""
+
+import ast
+import re
+
+from schemaops.checks.code.candidates import Candidate
+from schemaops.checks.code.facts.return_types import DATA_LIBRARIES
+from schemaops.checks.code.flow.program import follow
+from schemaops.checks.code.modules import Modules
+from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.sql.embedded import faults_in_strings
+
+# These start with a newline, not `^`, since a literal is searched for several times faster.
+_IMPORTS = re.compile(r"\n[ \t]*(?:lazy +)?(?:from +(\w+)|import +([\w., ]+))")
+_TOP_LEVEL_CODE = re.compile(r"\n(?:if __name__|for |with |[\w.]+\()")
+_DEFINITION = re.compile(r"\n(?:def|class) ")
+_TEST_FILE = re.compile(r"(^|/)tests?/(.*/)?test_[^/]*\.py$")
+# A file that imports no data library is data code if it has one data word, or two weak ones.
+_DATA_WORDS = ("train", "vocab", "dataset", "corpus", "holdout")
+_WEAK_DATA_WORDS = ("csv", "jsonl", "shard", "sample", "label_", "feature_", "image", "shuffle")
+# Without one of these, a module that runs nothing and handles no data holds no fault.
+_TRIGGERS = ("andom", "hash(", "hashlib", "seed", "enumerate(set", "zip(set", "listdir", "glob(")
+
+
+def faults_in(
+    body: list[ast.stmt], lines: list[str], path: str, modules: Modules
+) -> list[Candidate]:
+    text = "\n".join(["", *lines])
+    lowered, libraries = text.lower(), _imported_packages(text)
+    is_data_code = not DATA_LIBRARIES.isdisjoint(libraries) or _mentions_data(lowered)
+    defines = _DEFINITION.search(text) is not None
+    runs = (
+        path.endswith(".ipynb")
+        or _TOP_LEVEL_CODE.search(text)
+        or not (defines or "__init__" in path)
+    )
+    if not (is_data_code or runs or any(word in text for word in _TRIGGERS)):
+        return []
+    is_script = runs and (is_data_code or "\nif __name__" in text or not defines)
+    # Other modules matter to a script, where a seed may come from them, and to confirm a fault.
+    needs_modules = is_script or (is_data_code and "seed" in lowered)
+    faults = []
+    if needs_modules or follow(body, Context(path, is_data_code, libraries), None):
+        faults = follow(body, Context(path, is_data_code, libraries), modules)
+    if _TEST_FILE.search(path):
+        # A unit test's score is not one that anybody relies on.
+        faults = [fault for fault in faults if fault.rule != "fit-before-split"]
+    if path.endswith("setup.py") and not libraries.isdisjoint(("setuptools", "distutils")):
+        # The files that a package is built from are not its data.
+        faults = [fault for fault in faults if fault.rule != "unstable-order"]
+    if (is_data_code or is_script) and "select" in lowered:
+        faults += faults_in_strings(body, lines, path)
+    return faults
+
+
+def _imported_packages(text: str) -> frozenset[str]:
+    modules = [name for found in _IMPORTS.findall(text) for name in "".join(found).split(",")]
+    return frozenset(name.replace(".", " ").split()[0] for name in modules if name.strip(" ."))
+
+
+def _mentions_data(text: str) -> bool:
+    def starts_a_word(word: str) -> bool:
+        # The look-behind comes last, so that the literal is searched for first.
+        return word in text and re.search(f"{word}(?<![a-z]{word})", text) is not None
+
+    return any(map(starts_a_word, _DATA_WORDS)) or sum(map(starts_a_word, _WEAK_DATA_WORDS)) >= 2

@@ -1,0 +1,82 @@
+"""The state that the rules share: the kind of file, the call stack, and the candidates so far."""
+
+import ast
+from itertools import count
+
+from msgspec import Struct
+
+from schemaops.checks.code.candidates import Candidate, Category, Lineage, Site
+from schemaops.checks.code.facts.return_types import DATA_LIBRARIES
+from schemaops.checks.code.syntax import Node, line_of
+
+
+class Frame(Struct):
+    """A frame of the call stack: a module or function that is being interpreted."""
+
+    path: str
+    # The function's dotted name, or "" for a module.
+    function: str = ""
+    statement: ast.stmt | None = None
+    # The call that it is making.
+    call: ast.Call | None = None
+    # Whether it is a seeding helper that was handed a volatile value.
+    passes_seed_on: bool = False
+
+
+class Context:
+    def __init__(self, path: str, is_data_code: bool, libraries: frozenset[str]) -> None:
+        # The checked file, whether it handles data, and the packages that it imports.
+        self.path, self.is_data_code, self.libraries = path, is_data_code, libraries
+        self.uses_data_library = not DATA_LIBRARIES.isdisjoint(libraries)
+        self.frames = [Frame(path)]
+        self.candidates: list[Candidate] = []
+        # True in what runs when the file is run. False in a function that nothing here calls,
+        # whose callers are unknown.
+        self.is_executed = True
+        # How deeply imports and loops are nested at this point.
+        self.imports = self.loops = 0
+        self._numbers = count()
+
+    @property
+    def function_name(self) -> str:
+        return self.frames[-1].function.rpartition(".")[2]
+
+    @property
+    def handles_data(self) -> bool:
+        """Whether what is stored here counts as data: it does in data code, and in a script."""
+        return self.is_data_code or self.is_executed
+
+    def new_rows(self) -> frozenset[Lineage]:
+        return frozenset([(next(self._numbers),)])
+
+    def part_of(self, rows: frozenset[Lineage]) -> frozenset[Lineage]:
+        selection = next(self._numbers)
+        return frozenset([(*lineage, selection) for lineage in rows])
+
+    def add(self, rule: str, category: Category, node: Node, message: str, hint: str) -> Candidate:
+        candidate = Candidate(rule, category, self._site(node, self.frames), message, hint)
+        # What a module does as it is imported is reported when that module is checked.
+        if not self.imports:
+            self.candidates.append(candidate)
+        return candidate
+
+    def seeding_site(self, node: ast.Call) -> Site:
+        """Return where the seed was chosen: at the call of a helper that only passes it on."""
+        frames = self.frames
+        while frames[-1].passes_seed_on and (call := frames[-2].call):
+            frames, node = frames[:-1], call
+        return self._site(node, frames)
+
+    def _site(self, node: Node, frames: list[Frame]) -> Site:
+        frame, external = frames[-1], None
+        if frame.path != self.path:
+            external = (frame.path, line_of(node))
+            frame = next(outer for outer in reversed(frames) if outer.path == self.path)
+            node = frame.call or frame.statement or node
+        statement = frame.statement or node
+        first, last = statement.lineno, statement.end_lineno or statement.lineno
+        if body := getattr(frame.statement, "body", None):
+            # The header alone, so that a comment in the body does not apply to it.
+            last = max(first, body[0].lineno - 1)
+        line = line_of(node)
+        return Site(line, (min(first, line), max(last, line)), frame.function, external)

@@ -1,0 +1,195 @@
+"""`fit-before-split`: recognize the calls that fit a step on rows, and those that split rows."""
+
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from schemaops.checks.code.candidates import ONE_ROW, Candidate, Category
+from schemaops.checks.code.facts import learners
+from schemaops.checks.code.facts.tables import words
+from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.leaks import Leaks, same_rows
+from schemaops.checks.code.syntax import callee_text
+from schemaops.checks.code.values import ANY, EXPRESSION_ROWS, Call, Learns, Role, Value, sequence
+from schemaops.core.text import quote
+
+_FITS = words("fit fit_transform fit_resample fit_sample partial_fit")
+_SCORES = words("score predict predict_proba evaluate")
+_HINTS = {
+    "features": "Split first and learn from the training rows alone, or use a `Pipeline`.",
+    "labels": "Split first and apply it to the training rows alone, or use a `Pipeline`.",
+}
+_FOLD = Value(items=(Value(kind="training index"), Value(kind="test index")))
+
+
+class Fitting:
+    def __init__(self, context: Context, leaks: Leaks) -> None:
+        self._context, self._leaks = context, leaks
+
+    def on_call(self, call: Call, result: Value) -> Value:
+        last, receiver, leaks = call.last, call.receiver, self._leaks
+        if role := _role_of(call):
+            return replace(result, role=role)
+        if (learns := learners.LEARNING_FUNCTIONS[call.name]) and not learners.is_by_row(call):
+            return result.tainted(self._add(call, call.first, "applied", learns))
+        if last in learners.SPLITS:
+            return self._split(call)
+        if last in learners.VALIDATORS or call.name in learners.BOOSTER_VALIDATORS:
+            leaks.on_labels(call.given("y", 2))
+            leaks.on_split(call.given("X", 1) or ANY)
+        elif last in learners.STATISTICS and (receiver or call.name.startswith("numpy.")):
+            return self._statistic(call, receiver or call.first, result)
+        elif last in learners.FILLS:
+            self._fill(call, result)
+        elif call.name == "numpy.split" and not learners.is_by_row(call):
+            return replace(result, item=leaks.select(same_rows(call.first)))
+        elif last in learners.RANKINGS:
+            fit = self._add(call, receiver or call.first, "ranking", "labels")
+            if last == "corr":
+                leaks.only_if_label(fit)
+            return result.tainted(fit)
+        elif call.name in ("sklearn.utils.resample", "pandas:sample"):
+            return self._resample(call, result)
+        elif receiver:
+            return self._model_method(call, receiver) or self._table_method(call, receiver, result)
+        return result
+
+    def _model_method(self, call: Call, model: Value) -> Value | None:
+        last, data = call.last, call.first
+        if last in _FITS:
+            return self._fit(call, model)
+        if last == "transform" and data.rows:
+            fits = model.taints_of("fitted", "applied") if _learns(model) else []
+            for fit in fits:
+                self._leaks.on_transformed(fit, data)
+            return replace(same_rows(data), taints=data.taints.union(fits))
+        if last == "split" and data.rows and model.kind in ("model", ""):
+            self._leaks.on_split(data)
+            return Value(item=_FOLD)
+        if last in _SCORES:
+            self._leaks.on_scored(data)
+        elif last == "get_support":
+            _mark_applied(model, "fitted")
+        elif model.kind == "model" and last.startswith("set_"):
+            return model
+        return None
+
+    def _table_method(self, call: Call, table: Value, result: Value) -> Value:
+        last, first = call.last, call.first
+        if last in ("groupby", "group_by"):
+            return replace(result, role="grouped")
+        if last in ("transform", "agg") and table.role == "grouped":
+            if first.const in learners.STATISTICS:
+                return self._statistic(call, table, result)
+            match [part.const for part in first.items or ()]:
+                # As in `agg(rate=("label", "mean"))`.
+                case [str(column), function] if function in learners.STATISTICS:
+                    return self._statistic(call, replace(table, column=column), result)
+        elif last in ("to_csv", "to_parquet") and isinstance(first.const, str):
+            self._leaks.on_named(PurePosixPath(first.const).stem, table)
+        elif last in ("map", "merge", "join"):
+            _mark_applied(first, "group mean")
+        elif call.name == "polars:with_columns":
+            # An expression learns from the frame that it is given to.
+            for fit in result.taints_of("applied"):
+                if fit.rows == EXPRESSION_ROWS:
+                    fit.rows = table.rows
+        elif last in learners.SELECTIONS or (last == "drop" and learners.drops_rows(call)):
+            return self._leaks.select(result)
+        return result
+
+    def _fit(self, call: Call, model: Value) -> Value:
+        data = call.first
+        self._leaks.on_labels(call.given("y", 1))
+        if model.role == "search" or "validation_split" in call.keywords:
+            self._leaks.on_split(data, for_tuning=True)
+        learns = _learns(model)
+        if not learns:
+            self._leaks.on_trained(data)
+            return replace(model, rows=frozenset()) if call.last == "fit" else same_rows(data)
+        also_transforms = call.last.startswith("fit_")
+        fit = self._add(call, data, "applied" if also_transforms else "fitted", learns)
+        # In place, as the library does it. Fitting again forgets the earlier fit.
+        model.taints = frozenset([fit, *(t for t in model.taints if t.rule != fit.rule)])
+        if not also_transforms:
+            return model
+        output = same_rows(data).tainted(fit)
+        return sequence([output, same_rows(data)], "tuple") if "sample" in call.last else output
+
+    def _statistic(self, call: Call, data: Value, result: Value) -> Value:
+        is_one_row = all(rows[-1] == ONE_ROW for rows in data.rows)
+        if is_one_row or data.role == "window" or learners.is_by_row(call):
+            return result
+        if data.role != "grouped":
+            fit = self._add(call, data, "statistic", "features")
+            fit.about = call.last
+            return replace(result.tainted(fit), kind="statistic")
+        category: Category = "applied" if call.last == "transform" else "group mean"
+        fit = self._add(call, data, category, "labels")
+        # A group's mean of a feature is often known in advance.
+        fit.about, fit.severity = data.column, "warning"
+        self._leaks.only_if_label(fit)
+        return result.tainted(fit)
+
+    def _fill(self, call: Call, result: Value) -> None:
+        for value in call.values:
+            if call.last.startswith("fill"):
+                # A group's mean that fills gaps counts, whichever column it is of.
+                for fit in value.taints_of("applied"):
+                    fit.dismissed = False
+            self._leaks.on_adjusted(result, value)
+
+    def _resample(self, call: Call, result: Value) -> Value:
+        """Copies of some rows, as of the rarer class, land on both sides of a later split."""
+        if call.receiver:
+            data, copies = call.receiver, call.is_true("replace")
+            result = self._leaks.select(result)
+        else:
+            replaces = "replace" not in call.keywords or call.is_true("replace")
+            data, copies = call.first, replaces and "n_samples" in call.keywords
+        if not copies or all(len(rows) == 1 for rows in data.rows):
+            return result
+        whole = replace(data, rows=frozenset(rows[:-1] or rows for rows in data.rows))
+        return result.tainted(self._add(call, whole, "applied", "labels"))
+
+    def _split(self, call: Call) -> Value:
+        if call.receiver:
+            tables = [call.receiver]
+        else:
+            tables = call.args if call.last == "train_test_split" else call.args[:1]
+        self._leaks.on_labels(call.keywords.get("stratify"))
+        self._leaks.on_labels(tables[1] if len(tables) > 1 else None)
+        parts = [part for table in tables for part in self._leaks.split(table)]
+        return sequence(parts, call.receiver.kind if call.receiver else "tuple")
+
+    def _add(self, call: Call, data: Value, category: Category, learns: Learns) -> Candidate:
+        step = quote(callee_text(call.node))
+        what = "the labels of rows" if learns == "labels" else "rows"
+        message = f"{step} learns from {what} that are later held out, so their score is too good."
+        fit = self._context.add("fit-before-split", category, call.node, message, _HINTS[learns])
+        fit.rows = data.rows
+        if learns == "labels":
+            fit.severity = "error"
+        return fit
+
+
+def _role_of(call: Call) -> Role:
+    """Return what the object that this call makes will do with rows."""
+    if call.last in learners.COMPOSITES:
+        found = {learns for value in call.values for learns in _what_steps_learn(value)}
+        return "labels" if "labels" in found else "features" if found else ""
+    return "search" if call.last in learners.SEARCHES else learners.LEARNERS[call.name] or ""
+
+
+def _learns(model: Value) -> Learns | None:
+    return model.role if model.role in ("features", "labels") else None
+
+
+def _what_steps_learn(steps: Value) -> set[Learns]:
+    own = {learns} if (learns := _learns(steps)) else set()
+    return own.union(*map(_what_steps_learn, steps.items or ()))
+
+
+def _mark_applied(value: Value, category: Category) -> None:
+    for fit in value.taints_of(category):
+        fit.category = "applied"

@@ -1,0 +1,105 @@
+"""Track which global generators are seeded, and report `volatile-seed` for seeds that vary."""
+
+import ast
+import re
+from functools import cache
+
+from schemaops.checks.code.facts import seeds
+from schemaops.checks.code.facts.tables import words
+from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.syntax import callee_text
+from schemaops.checks.code.values import RANDOM_NUMBER, Call, Value
+from schemaops.core.text import quote
+
+_SEEDING_METHODS = words("seed manual_seed seed_instance setSeed set_state setstate")
+# The parts of a name that says it sets a seed, as `set_global_seed` and `seed_everything` do.
+_SETS = r"(?:(?:re)?set|setup|fix|init(?:iali[sz]e)?|apply|config(?:ure)?|enable|ensure|force|lock)"
+_SCOPE = (
+    r"(?:_?(?:all|every(?:thing|where)|global(?:ly)?|full|same|manual|random|rngs?|generators?"
+    r"|workers?|libs|libraries|env|python|numpy|np|(?:py)?torch|cuda|tf|tensorflow|mode|state"
+    r"|training|run|for|it))*"
+)
+_SEED = r"(?:(?:re)?seed(?:s|ed|ing)?|determinis(?:m|tic)|reproducib(?:le|ility))"
+_NAMED_FOR_SEEDING = re.compile(
+    rf"(?:\w+_and_)?(?:(?:{_SETS}(?:_\w+)?|make(?!\w*seed))?{_SCOPE}_?{_SEED}"
+    rf"|{_SETS}{_SCOPE}_?random(?:ness)?){_SCOPE}(?:_and_\w+)?"
+)
+
+
+class Seeding:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        # Keys of `seeds.GENERATORS`.
+        self.seeded: set[str] = set()
+
+    def on_call(self, call: Call) -> None:
+        options = call.keywords
+        if call.first.fields and call.name.startswith(seeds.BOOSTERS):
+            options = options | call.first.fields
+        for keyword in seeds.KEYWORDS if options else ():
+            if keyword in options:
+                self.check(call, options[keyword])
+        seed = call.first if call.values else None
+        if by_default := seeds.DEFAULT_SEEDERS[call.name]:
+            self.seeded.update(by_default)
+        elif call.name == "torch.seed":
+            self.seeded.add("torch")
+            # Code that keeps the seed it drew, as when it is given none, can log and reuse it.
+            is_kept = not isinstance(self._context.frames[-1].statement, ast.Expr)
+            seed = Value(volatile="system entropy", fallback=is_kept)
+        elif (generators := seeds.SEEDERS[call.name]) is not None:
+            self._set_global_seed(call, generators, seed)
+        elif call.last in _SEEDING_METHODS and call.receiver:
+            if seed and seed.const is not None:
+                mark_seeded(call.receiver)
+        elif _is_named_for_seeding(call.last) and not call.name.startswith(seeds.FULLY_LISTED):
+            # Its code cannot be read, so its name is trusted.
+            self.assume_all_seeded()
+        elif call.name not in seeds.KEY_MAKERS:
+            return
+        if seed:
+            self.check(call, seed)
+
+    def assume_all_seeded(self) -> None:
+        self.seeded.update(seeds.GENERATORS)
+
+    def check(self, call: Call, seed: Value) -> None:
+        """Report the seed if it is volatile."""
+        # A hash or a draw that makes a seed is reported on its own line.
+        if seed.volatile in ("", RANDOM_NUMBER) or seed.taints_of("hash", "digest", "bucket"):
+            return
+        for source in seed.taints_of("entropy"):
+            source.dismissed = True
+        context, verb = self._context, "may come" if seed.fallback else "comes"
+        message = (
+            f"The seed of {quote(callee_text(call.node))} {verb} from {seed.volatile}, "
+            "so no run can be repeated."
+        )
+        hint = "Use a constant, or a value from the configuration."
+        candidate = context.add("volatile-seed", "", call.node, message, hint)
+        candidate.confirmed, candidate.site = True, context.seeding_site(call.node)
+        if context.uses_data_library and not seed.fallback:
+            candidate.severity = "error"
+
+    def _set_global_seed(self, call: Call, generators: tuple[str, ...], seed: Value | None) -> None:
+        # `seed()` and `seed(None)` undo an earlier seed.
+        undoes = seed.const is None if seed else not call.incomplete
+        if undoes:
+            self.seeded.difference_update(generators)
+            return
+        self.seeded.update(generators)
+        # `tf.keras` may be Keras 2, which TensorFlow's seed reaches.
+        if "tensorflow" in generators and "keras" not in self._context.libraries:
+            self.seeded.add("keras")
+
+
+def mark_seeded(value: Value) -> None:
+    """Dismiss the candidates of an object that is given its seed after it was created."""
+    for candidate in value.taints_of("scalar", "generator", "estimator", "splitter", "faker"):
+        candidate.dismissed = True
+
+
+@cache
+def _is_named_for_seeding(name: str) -> bool:
+    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")
+    return _NAMED_FOR_SEEDING.fullmatch(snake_case) is not None

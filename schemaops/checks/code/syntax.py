@@ -1,0 +1,105 @@
+"""Parse Python, and answer questions about the syntax tree that need no data flow."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+from schemaops.checks.code.facts.orders import CONCATENATIONS, LOGS
+
+Node = ast.expr | ast.stmt
+ForLoop = ast.For | ast.AsyncFor
+PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+
+
+def parse(source: str | bytes) -> list[ast.stmt]:
+    with warnings.catch_warnings():
+        # Such as a bad escape in a string, which is a linter's job to report.
+        warnings.simplefilter("ignore")
+        return ast.parse(source).body
+
+
+def line_of(node: Node) -> int:
+    # In a chain of methods over several lines, the line of this method.
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        return node.func.end_lineno or node.lineno
+    return node.lineno
+
+
+def last_name(node: ast.expr) -> str:
+    """Return `c` for `a.b.c`, and "" for what is not a name."""
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def callee_text(node: ast.Call) -> str:
+    """Return the callee as it is written, without what a method is called on if that is long."""
+    parts, callee = [], node.func
+    while isinstance(callee, ast.Attribute):
+        parts.append(callee.attr)
+        callee = callee.value
+    return ".".join([last_name(callee), *reversed(parts)]) + "()"
+
+
+def called_names(node: ast.AST) -> Iterator[str]:
+    return (last_name(part.func) for part in ast.walk(node) if isinstance(part, ast.Call))
+
+
+def only_logs(node: ast.AST) -> bool:
+    if isinstance(node, ast.If):
+        return all(map(only_logs, [*node.body, *node.orelse]))
+    if not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Call):
+        return False
+    return last_name(node.value.func) in LOGS
+
+
+def appends_to_itself(node: ast.Assign) -> bool:
+    """Whether this is like `whole = concat([whole, part])`."""
+    if not isinstance(node.value, ast.Call) or last_name(node.value.func) not in CONCATENATIONS:
+        return False
+    target = ast.unparse(node.targets[0])
+    return any(ast.unparse(part) == target for part in ast.walk(node.value))
+
+
+def assigns_ids(value: ast.expr, target: ast.Subscript, counters: set[str]) -> bool:
+    """Whether this is like `ids[word] = len(ids)`, or stores one of the counters."""
+    if f"len({ast.unparse(target.value)})" in ast.unparse(value):
+        return True
+    return any(isinstance(part, ast.Name) and part.id in counters for part in ast.walk(value))
+
+
+def uses_position(loop: ForLoop) -> bool:
+    """Whether the number that `enumerate` gives does more than show progress."""
+    position = _position(loop)
+    if position in ("", "_"):
+        return False
+    return any(position in _names_outside_logging(statement) for statement in loop.body)
+
+
+def counters_of(loop: ForLoop, numbered: bool) -> set[str]:
+    """Return the variables that count the loop's iterations."""
+    names = {
+        node.target.id
+        for node in ast.walk(loop)
+        if isinstance(node, ast.AugAssign)
+        and isinstance(node.target, ast.Name)
+        and isinstance(node.value, ast.Constant)
+    }
+    return names | {_position(loop)} if numbered else names
+
+
+def sorts_folders(loop: ForLoop) -> bool:
+    """Whether a loop over `os.walk` sorts the folders that it will enter, or the files it finds."""
+    return any(name.endswith(("sort", "sorted")) for name in called_names(loop))
+
+
+def _position(loop: ForLoop) -> str:
+    """Return `i` for `for i, x in ...`."""
+    target = loop.target
+    return last_name(target.elts[0]) if isinstance(target, ast.Tuple) and target.elts else ""
+
+
+def _names_outside_logging(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Name):
+        yield node.id
+    elif not only_logs(node):
+        for child in ast.iter_child_nodes(node):
+            yield from _names_outside_logging(child)

@@ -1,0 +1,91 @@
+"""What a kind of constraint provides."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple, Self
+
+import pyarrow as pa
+from msgspec import Struct
+
+from schemaops.core.privacy import Disclosure
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.stats.tally import Tally
+from schemaops.findings import Edit, Keys
+from schemaops.schema.column import Column
+
+
+class Evidence(NamedTuple):
+    """What inference knows of a column. `column` holds what has been settled so far."""
+
+    column: Column
+    summary: Summary
+    disclosure: Disclosure
+
+
+class Breach(NamedTuple):
+    """What a repair starts from."""
+
+    name: str
+    column: Column
+    # Where the column stands in the schema.
+    keys: Keys
+    tally: Tally
+    # The values at fault that may be shown, and so written, with their rows.
+    shown: dict[Any, int]
+    disclosure: Disclosure
+
+
+class Change(NamedTuple):
+    """How a constraint differs between two versions of a column."""
+
+    key: str
+    # True if it now refuses values that it allowed; False if it allows more.
+    tighter: bool
+    old: Any
+    new: Any
+
+
+class Constraint(Struct, frozen=True, dict=True):
+    rule: ClassVar[str]
+    # The keys of `Column` that it reads.
+    keys: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def of(cls, column: Column) -> Self | None:
+        """Return the column's constraint of this kind. Raise `InvalidError` if it cannot work."""
+        raise NotImplementedError
+
+    def breaks(self, values: pa.Array) -> pa.Array | None:
+        """Return a mask of the values at fault, or None if there are none. Nulls are not."""
+        raise NotImplementedError
+
+    def expectation(self) -> str:
+        """Complete the sentence "`fare` should ..."."""
+        raise NotImplementedError
+
+    def broken_key(self, tally: Tally) -> str:
+        return self.keys[0]
+
+    def distance(self, tally: Tally) -> float | None:
+        """How far off the worst value at fault is, where that can be said."""
+        return None
+
+    def repair(self, breach: Breach) -> Iterator[Edit]:
+        raise NotImplementedError
+
+    @classmethod
+    def infer(cls, evidence: Evidence) -> dict[str, Any]:
+        """Return the keys to add: those that fresh rows of the same table are sure to meet."""
+        return {}
+
+    @classmethod
+    def changes(cls, old: Column, new: Column) -> Iterator[Change]:
+        """Compare two columns of one type."""
+        raise NotImplementedError
+
+
+def bound_changes(old: Column, new: Column, low: str, high: str) -> Iterator[Change]:
+    for key in (low, high):
+        was, now = getattr(old, key), getattr(new, key)
+        if was != now:
+            tighter = was is None or (now is not None and (now > was) == (key == low))
+            yield Change(key, tighter, was, now)

@@ -1,0 +1,38 @@
+"""A shortcut for patterns: codes of one shape, such as `ab-123` and `cd-456`, fare alike."""
+
+import re
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.data.readers.kernels import matches, text_bytes, text_offsets
+
+_COUNT = "(?:0|[1-9][0-9]{0,2})"
+_STRUCTURE = rf"\{{{_COUNT}(?:,{_COUNT}?)?\}}|\(\?:|\((?!\?)|[)|*+?^$]"
+_ESCAPE = r"\\(?:[^A-Za-z0-9]|[dwsDWS])"
+# What matches one character. Flags, `\b`, `\p` and the like are no token, and get no shortcut.
+_ATOM = rf"\[\^?+(?:{_ESCAPE}|[^\[\]\\])+\]|{_ESCAPE}|[^\\\[({{]"
+_TOKEN = f"{_STRUCTURE}|({_ATOM})"
+
+
+def have_one_shape(text: pa.Array, pattern: str) -> bool:
+    """Whether the pattern can tell none of the cells from the first. They must not be null."""
+    lengths = np.diff(text_offsets(text))
+    if lengths.min() != lengths.max() or (stand_ins := _stand_ins(pattern)) is None:
+        return False
+    shapes = text_bytes(text).tobytes().translate(stand_ins)
+    # Each cell equals the next one.
+    return shapes.startswith(memoryview(shapes)[lengths[0] :])
+
+
+@cache
+def _stand_ins(pattern: str) -> bytes | None:
+    """Map each ASCII byte to the first that every atom of the pattern treats in the same way."""
+    if re.sub(_TOKEN, "", pattern):
+        return None
+    characters = pa.array(list(map(chr, range(128))))
+    atoms = {atom for atom in re.findall(_TOKEN, pattern) if atom}
+    verdicts = [matches(characters, atom).to_pylist() for atom in atoms]
+    by_byte = [[verdict[byte] for verdict in verdicts] for byte in range(128)]
+    return bytes([*map(by_byte.index, by_byte), *range(128, 256)])

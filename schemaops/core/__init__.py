@@ -1,0 +1,1 @@
+"""What every part shares: errors, rules, privacy, settings, paths and wording."""

@@ -1,0 +1,83 @@
+"""The registry of rules. All that is known of a rule is on its page, `manual/CHECK/RULE.md`.
+
+A page may end with a line such as `<!-- traits: in-code -->`, which other code asks about.
+"""
+
+import os
+from collections.abc import Collection
+from functools import cache
+from typing import Literal
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import did_you_mean, quote
+
+CHECKS = ("validation", "skew", "leakage", "determinism", "model")
+_MANUAL = os.path.join(os.path.dirname(__file__), "manual")
+Trait = Literal[
+    # It is found in source code, so a comment can ignore it.
+    "in-code",
+    # It is about a waiver, so it cannot be waived itself.
+    "about-waivers",
+    # It counts cells that have no usable value.
+    "missing-values",
+    # It says that there were too few rows to judge.
+    "small-sample",
+    # Taking the feature away from the model cures it.
+    "leaky-feature",
+    # It may go away once the schema says that the column changes by its nature.
+    "expected-change",
+    # A change to a schema that needs a new `version`.
+    "breaking",
+    # A change to a schema after which the same data may pass.
+    "relaxing",
+    # A change to a schema that a report lists first.
+    "serious",
+]
+
+
+def checks_named(names: Collection[str]) -> tuple[str, ...]:
+    """Return the named checks in their usual order, refusing an unknown name."""
+    for name in names:
+        if name not in CHECKS:
+            advice = did_you_mean(name, CHECKS) or f" Choose from {', '.join(CHECKS)}."
+            raise SchemaopsError(f"There is no check {quote(name)}.{advice}")
+    return tuple(check for check in CHECKS if check in names)
+
+
+@cache
+def checks_by_rule() -> dict[str, str]:
+    return {
+        page.removesuffix(".md"): check
+        for check in sorted(os.listdir(_MANUAL))
+        if "." not in check
+        for page in sorted(os.listdir(os.path.join(_MANUAL, check)))
+    }
+
+
+def check_of(rule: str) -> str:
+    return checks_by_rule()[rule]
+
+
+@cache
+def _read(rule: str) -> tuple[str, list[str]]:
+    with open(os.path.join(_MANUAL, check_of(rule), f"{rule}.md"), encoding="utf-8") as page:
+        text, _, traits = page.read().partition("\n<!-- traits:")
+    return text, traits.partition("-->")[0].split()
+
+
+def manual_page(rule: str) -> str:
+    """Return Markdown whose first paragraph is a one-sentence summary."""
+    return _read(rule)[0]
+
+
+def traits_of(rule: str) -> list[str]:
+    """A result that another version wrote may name a rule that this one lacks."""
+    return _read(rule)[1] if rule in checks_by_rule() else []
+
+
+def has_trait(rule: str, trait: Trait) -> bool:
+    return trait in traits_of(rule)
+
+
+def summary(rule: str) -> str:
+    return " ".join(manual_page(rule).partition("\n\n")[0].split())

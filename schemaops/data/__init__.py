@@ -1,0 +1,1 @@
+"""Reading data files into typed Arrow blocks, and writing them."""

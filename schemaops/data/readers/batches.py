@@ -1,0 +1,177 @@
+"""Read Arrow IPC files and in-memory tables, and turn any Arrow record batch into a block."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.data.readers.arrow_types import from_typed_file
+from schemaops.data.readers.block import Block, Original
+from schemaops.data.readers.kernels import stored_as
+from schemaops.data.readers.reader import DataFile, Part, Reader, check_names
+from schemaops.findings import Location
+from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
+
+BLOCK_ROWS = 128 * 1024
+BLOCK_BYTES = 24 * 2**20
+_LIKELY_COMPRESSION = 4
+_VIEW_TYPES = (pa.string_view(), pa.binary_view())
+_VIEW = np.dtype([("length", np.uint32), ("text_or_address", "V12")])
+# A batch, and the bytes that it takes in memory.
+_Sized = tuple[pa.RecordBatch, int]
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def names_of(schema: pa.Schema, path: str, declared: Collection[str]) -> list[str]:
+    """Return the columns, without the row numbers that pandas stores beside them."""
+    check_names(schema.names, path)
+    return [
+        field.name
+        for field in schema
+        if field.name in declared
+        or not _PANDAS_INDEX.fullmatch(field.name)
+        # As in CSV, any other index is data unless a schema leaves it out.
+        or not (declared or pa.types.is_integer(field.type))
+    ]
+
+
+def block_of(
+    batch: pa.RecordBatch,
+    declared: Mapping[str, Column],
+    path: str = "data",
+    first_position: int = 0,
+    names: list[str] | None = None,
+) -> Block:
+    """`names` are the file's columns, where the batch has only some."""
+    names = names_of(batch.schema, path, declared) if names is None else names
+    stored = dict(zip(batch.schema.names, batch.columns, strict=True))
+    raw = {name: _unsliced(from_typed_file(stored[name])) for name in names if name in stored}
+    return Block(raw, len(batch), names, path, declared, first_position)
+
+
+def _unsliced(values: pa.Array) -> pa.Array:
+    """`if_else` in pyarrow 21 garbles text that does not begin at the start of its buffer."""
+    may_hold_text = not pa.types.is_primitive(values.type) and not pa.types.is_dictionary(
+        values.type
+    )
+    return pa.concat_arrays([values]) if values.offset and may_hold_text else values
+
+
+def rows_per_block(rows: int, size: int) -> int:
+    return max(1, min(BLOCK_ROWS, BLOCK_BYTES * rows // max(size, 1)))
+
+
+def is_large_enough(rows: int, size: int) -> bool:
+    """Less than a quarter of a block is combined with the next batch."""
+    return rows >= BLOCK_ROWS // 4 or size >= BLOCK_BYTES // 4
+
+
+class BatchReader(Reader):
+    """Reads batches that can be iterated again. Small ones are combined, and large ones split."""
+
+    @cached_property
+    def _rows_before(self) -> dict[int, int]:
+        """The number of rows before each part."""
+        return {}
+
+    @abstractmethod
+    def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]: ...
+
+    def parts(self) -> Iterator[Part]:
+        schema, batches = self.batches()
+        names = names_of(schema, self.file.path, self.declared)
+        rows = 0
+        for number, batch in enumerate(_rebatched(schema, batches)):
+            self._rows_before[number] = rows
+            rows += len(batch)
+            yield partial(self._read, batch, names)
+
+    def _read(
+        self, batch: pa.RecordBatch, names: list[str], columns: Collection[str] | None
+    ) -> Iterator[Block]:
+        wanted = batch if columns is None else batch.select([n for n in names if n in columns])
+        block = block_of(wanted, self.declared, self.file.path, names=names)
+        block.rows = len(batch)
+        block.original = Original(b"", batch) if self.verbatim else None
+        yield block
+
+    def locate(self, part: int, rows: list[int]) -> list[Location]:
+        return [Location(self.file.path, row=self._rows_before[part] + row + 1) for row in rows]
+
+
+def _bytes_of(values: pa.Array) -> int:
+    if values.type in _VIEW_TYPES and len(values):
+        # `nbytes` would count all the text of the frame that these rows were sliced from.
+        views = stored_as(values, _VIEW)
+        return views.nbytes + int(views["length"].sum(dtype=np.int64))
+    try:
+        return int(values.nbytes)
+    except pa.ArrowTypeError:
+        # pyarrow 21 cannot measure anything that has views inside.
+        return int(values.get_total_buffer_size())
+
+
+def _with_size(batch: pa.RecordBatch) -> _Sized:
+    return batch, sum(map(_bytes_of, batch.columns))
+
+
+def _rebatched(schema: pa.Schema, batches: Iterable[_Sized]) -> Iterator[pa.RecordBatch]:
+    """Yield at least one batch. All but the last are about the size of a block."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    any_given = False
+    for batch, batch_size in batches:
+        step = rows_per_block(len(batch), batch_size)
+        for start in range(0, len(batch), step):
+            piece = batch.slice(start, step)
+            held.append(piece)
+            rows, size = rows + len(piece), size + batch_size * len(piece) // len(batch)
+            if is_large_enough(rows, size):
+                yield held[0] if len(held) == 1 else pa.concat_batches(held)
+                held, rows, size, any_given = [], 0, 0, True
+    if held or not any_given:
+        yield pa.concat_batches(held) if held else pa.RecordBatch.from_pylist([], schema)
+
+
+class MemoryReader(BatchReader):
+    def __init__(self, table: pa.Table, path: str, declared: Mapping[str, Column]) -> None:
+        super().__init__(DataFile(path, ""), SnapshotSpec(path=path), declared)
+        self._schema, self._batches = table.schema, list(map(_with_size, table.to_batches()))
+
+    @property
+    def size(self) -> int:
+        return sum(size for _, size in self._batches)
+
+    def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]:
+        return self._schema, self._batches
+
+
+class IpcReader(BatchReader):
+    """Arrow's file format, also called Feather, and its stream format."""
+
+    @property
+    def size(self) -> int:
+        # Its buffers may be compressed, which is known only after reading them.
+        return _LIKELY_COMPRESSION * self.file.size
+
+    def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]:
+        file = self.file.open()
+        is_stream = file.read(6) != b"ARROW1"
+        file.seek(0)
+        reader = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(file)
+
+        def read() -> Iterator[pa.RecordBatch]:
+            with file:
+                stored = (
+                    reader if is_stream else map(reader.get_batch, range(reader.num_record_batches))
+                )
+                for batch in stored:
+                    # Arrow trusts the offsets in these files, and would crash on damaged ones.
+                    batch.validate(full=True)
+                    yield batch
+
+        return reader.schema, map(_with_size, read())

@@ -1,0 +1,104 @@
+"""Refuse delimited text whose quotes would garble a cell or merge rows, and name the fix."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.data.readers.csv_records import Records, Syntax
+from schemaops.data.readers.line_breaks import CR, overlapping_pieces
+
+
+class QuotingError(SchemaopsError):
+    """A read error that a snapshot's `quote` or `escape` may settle."""
+
+    # The settings under which the file may be well formed, for `init` to try.
+    alternatives: Sequence[dict[str, str]] = ()
+
+
+def quoting_error(message: str, text: bytes, syntax: Syntax, path: str, line: int) -> QuotingError:
+    """Add to the message each setting that `text`, the faulty row, shows a sign of."""
+    alternatives, delimiter = [], re.escape(bytes([syntax.delimiter]))
+    escaped = not syntax.escape and re.search(rb"\\(?:[\"'\r\n]|%b)" % delimiter, text)
+    if escaped:
+        alternatives.append({"escape": "\\"})
+        message += " If backslashes escape characters, set the snapshot's `escape: \\`."
+    if syntax.quote != ord("'") and re.search(rb"(?:^|%b) *'" % delimiter, text):
+        alternatives.append({"quote": "'"})
+        message += " If apostrophes enclose cells, set the snapshot's `quote: \"'\"`."
+    if syntax.quote in text:
+        # A CSV file is far more often damaged than written without quoting.
+        if syntax.delimiter != ord(","):
+            alternatives.append({"quote": "none"})
+        message += " If quotes are ordinary characters here, set the snapshot's `quote: none`."
+    error = QuotingError(message, path, line)
+    error.alternatives = alternatives
+    return error
+
+
+def has_inner_quote(data: bytes, syntax: Syntax) -> bool:
+    """A quick test for a lone quote in the middle of a cell, which well-formed text lacks."""
+    for piece in overlapping_pieces(data, 2):
+        quotes = piece == syntax.quote
+        ordinary = piece != syntax.delimiter
+        ordinary &= piece > CR
+        np.greater(ordinary, quotes, out=ordinary)
+        inner = quotes[1:-1]
+        inner &= ordinary[2:]
+        inner &= ordinary[:-2]
+        if inner.any():
+            return True
+    return False
+
+
+def check_quotes_close(records: Records, data: bytes, path: str) -> None:
+    """Raise unless every quoted cell ends at its closing quote."""
+    quotes, array = records.quotes, records.array
+    opening = np.flatnonzero(quotes.within[1:-1])
+    after = quotes.ends[opening + 1]
+    while (spaces := (array[after] == ord(" ")) & (records.syntax.delimiter != ord(" "))).any():
+        after = after + spaces
+    faulty = opening[~records.syntax.table(b"")[array[after]]]
+    if not len(faulty) and not quotes.within[-1]:
+        return
+    positions = quotes.starts[faulty[0] :][:2] if len(faulty) else quotes.starts[-1:]
+    lines = records.lines(positions)
+    if len(faulty) and lines[0] == lines[1]:
+        message = "A cell goes on after its closing quote. Double each quote inside a cell."
+    else:
+        message = "A quote opens on this line and is not closed. Is the file cut short?"
+    start = records.line_ends[lines[0] - 1] + 1 if lines[0] else 0
+    text = data[start : records.line_ends[lines[-1]]]
+    raise quoting_error(message, text, records.syntax, path, int(lines[0]) + 1)
+
+
+def check_no_merged_rows(records: Records, width: int, path: str) -> None:
+    """Raise if lines that quotes join into one row are each a whole row without those quotes."""
+    ends = records.line_ends
+    if len(records.starts) == len(ends) or width == 1:
+        return
+    delimiters = np.flatnonzero(records.array == records.syntax.delimiter)
+    cells = np.diff(delimiters.searchsorted(ends), prepend=0) + 1
+    is_row, is_blank = cells == width, np.diff(ends, prepend=-1) <= len(b"\r\n")
+    first_lines = records.lines(records.starts)
+    rows = np.add.reduceat(is_row, first_lines, dtype=np.int64)
+    needs_quotes = np.logical_or.reduceat(~is_row & ~is_blank, first_lines)
+    # One short row among many whole ones does not make them text.
+    spans = np.diff(first_lines, append=len(ends))
+    merged = (rows > 1) & (~needs_quotes | (rows > 0.9 * spans))
+    # Prose has the right number of commas by chance, but then other rows show that quotes count:
+    # they enclose a delimiter, a line break or a doubled quote.
+    is_quote = records.array == records.syntax.quote
+    doubled = np.flatnonzero(is_quote[:-1] & is_quote[1:])
+    enclosing = ~merged & ((needs_quotes & (spans > 1)) | (cells[first_lines] > width))
+    evidence = np.count_nonzero(enclosing) + np.count_nonzero(~records.quotes.outside(doubled))
+    if (rows[merged] - 1).sum() > evidence:
+        first = np.flatnonzero(merged)[0]
+        raise QuotingError(
+            f"A quote here joins {spans[first]:,} lines into one row, though each looks like a row "
+            "of its own. Set the snapshot's `quote: none` if quotes are ordinary characters, or "
+            "`quote: '\"'` if this is one row.",
+            path,
+            int(first_lines[first]) + 1,
+        )

@@ -1,0 +1,80 @@
+"""The interface that each file format implements, and the file that it reads."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.data.readers.block import Block
+from schemaops.findings import Location
+from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
+
+# Reads the named columns (None for all) of one piece of a file. Parts are read in parallel.
+Part = Callable[[Collection[str] | None], Iterator[Block]]
+MAX_COLUMNS = 100_000
+
+
+class DataFile(NamedTuple):
+    """A data file, local or remote. Every reader opens its file through this."""
+
+    # As it is shown to the user.
+    path: str
+    # Where it can be opened: on this machine, or in `store`.
+    local: str
+    # A `pyarrow.fs.FileSystem`.
+    store: Any = None
+    # The folders named `key=value` that it lies in, below the snapshot's own path.
+    partition: tuple[tuple[str, str], ...] = ()
+    # A pipe: past its first megabytes, it can be read only once, and in order.
+    piped: bool = False
+    # In the base commit's file: the columns that have since been renamed, as (former, present).
+    renamed: tuple[tuple[str, str], ...] = ()
+
+    def open(self) -> pa.NativeFile:
+        if self.store:
+            return self.store.open_input_file(self.local)
+        return pa.OSFile(os.fsencode(self.local) if os.name == "posix" else self.local)
+
+    @property
+    def size(self) -> int:
+        with self.open() as file:
+            return int(file.size())
+
+
+class Reader(ABC):
+    def __init__(
+        self,
+        file: DataFile,
+        spec: SnapshotSpec,
+        declared: Mapping[str, Column],
+        verbatim: bool = False,
+    ) -> None:
+        self.file, self.spec, self.declared, self.verbatim = file, spec, declared, verbatim
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """Roughly the bytes that its rows take in memory."""
+
+    @abstractmethod
+    def parts(self) -> Iterator[Part]:
+        """Split the file deterministically, by size alone, into at least one part."""
+
+    @abstractmethod
+    def locate(self, part: int, rows: list[int]) -> list[Location]:
+        """Return the file locations of rows in a part that has been read."""
+
+
+def check_names(names: Sequence[str], path: str, line: int | None = None) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise SchemaopsError(f"There are more than {MAX_COLUMNS:,} columns.", path, line)
+    first: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        if first.setdefault(name, position) != position:
+            # Without a header the name is a cell, so it is not quoted.
+            message = f"Columns {first[name]} and {position} have the same name."
+            raise SchemaopsError(f"{message} Rename one.", path, line)

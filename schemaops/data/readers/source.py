@@ -1,0 +1,176 @@
+"""Read all the files of a snapshot as one sequence of parts, which can be scanned in parallel."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from itertools import accumulate, chain, groupby, islice
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.data.readers.arrow_types import UNTYPED
+from schemaops.data.readers.block import PART_SHIFT, Block
+from schemaops.data.readers.formats import reader_for
+from schemaops.data.readers.reader import DataFile, Part, Reader
+from schemaops.data.readers.renamed_columns import renamed_blocks, with_former_names
+from schemaops.data.readers.small_files import joined
+from schemaops.findings import Location
+from schemaops.schema.column import Column
+from schemaops.schema.snapshot import SnapshotSpec
+
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Files up to the first size share a part, which is closed at the second.
+SMALL_FILE_BYTES, _SHARED_PART_BYTES = 2**20, 4 * 2**20
+Item = TypeVar("Item")
+
+
+class _Piece(NamedTuple):
+    """One of a reader's own parts."""
+
+    reader: Reader
+    number: int
+    part: Part
+
+
+class Source:
+    def __init__(
+        self,
+        files: Sequence[DataFile],
+        spec: SnapshotSpec,
+        declared: Mapping[str, Column],
+        verbatim: bool = False,
+    ) -> None:
+        """With `verbatim`, each block also has its `original`, and CSV cells stay text in `raw`."""
+        self.files, self.spec, self.declared, self._verbatim = files, spec, declared, verbatim
+        self._readers: dict[int, Reader] = {}
+        # For each part, the readers of its pieces, and their own numbers for them.
+        self._owners: dict[int, list[tuple[Reader, int]]] = {}
+        # For each part that files share, the row that each starts at. It is known once read.
+        self._first_rows: dict[int, list[int]] = {}
+
+    @cached_property
+    def size(self) -> int:
+        """Roughly the bytes that its rows take in memory."""
+        size = 0
+        for index, file in enumerate(self.files):
+            with _reading(file):
+                size += self._reader(index).size
+        return size
+
+    def _reader(self, index: int) -> Reader:
+        if index not in self._readers:
+            file, declared = self.files[index], self.declared
+            # Without a header, the declared columns name the file's by position.
+            if file.renamed and self.spec.header:
+                declared = with_former_names(declared, file.renamed)
+            reader = reader_for(file, self.spec.encoding)
+            self._readers[index] = reader(file, self.spec, declared, self._verbatim)
+        return self._readers[index]
+
+    def parts(self) -> Iterator[Part]:
+        for number, pieces in enumerate(sharing_parts(self._pieces())):
+            self._owners[number] = [(piece.reader, piece.number) for piece in pieces]
+            yield partial(self._read, number, pieces)
+
+    def _pieces(self) -> Iterator[tuple[_Piece, int | None]]:
+        """Yield each piece, and its size if it is the whole of a small file."""
+        may_share = len(self.files) > 1 and not self._verbatim
+        for index, file in enumerate(self.files):
+            with _reading(file):
+                reader = self._reader(index)
+                parts, is_small = reader.parts(), may_share and reader.size <= SMALL_FILE_BYTES
+                if is_small:
+                    first = list(islice(parts, 2))
+                    parts, is_small = chain(first, parts), len(first) == 1
+                for number, part in enumerate(parts):
+                    yield _Piece(reader, number, part), reader.size if is_small else None
+
+    def _read(
+        self, number: int, pieces: list[_Piece], columns: Collection[str] | None
+    ) -> Iterator[Block]:
+        blocks = _blocks(pieces[0], columns)
+        if len(pieces) > 1:
+            by_file = [list(_blocks(piece, columns)) for piece in pieces]
+            sizes = (sum(block.rows for block in own) for own in by_file)
+            self._first_rows[number] = [0, *accumulate(sizes)]
+            blocks = joined(chain.from_iterable(by_file))
+        position = number << PART_SHIFT
+        for block in blocks:
+            block.first_position = position
+            position += block.rows
+            yield block
+
+    def locate(self, positions: Sequence[int]) -> list[Location]:
+        locations = []
+        for (reader, number), group in groupby(
+            map(self._origin, positions), lambda found: found[0]
+        ):
+            locations += reader.locate(number, [row for _, row in group])
+        return locations
+
+    def _origin(self, position: int) -> tuple[tuple[Reader, int], int]:
+        """Return the reader and part number that hold a position, and its row in that part."""
+        part, row = divmod(position, 1 << PART_SHIFT)
+        first_rows = self._first_rows.get(part, [0])
+        piece = bisect_right(first_rows, row) - 1
+        return self._owners[part][piece], row - first_rows[piece]
+
+
+def sharing_parts(items: Iterable[tuple[Item, int | None]]) -> Iterator[list[Item]]:
+    """Group small files, which come with their sizes, into parts. Other items stand alone."""
+    small: list[Item] = []
+    filled = 0
+    for item, size in items:
+        if small and (size is None or filled >= _SHARED_PART_BYTES):
+            yield small
+            small, filled = [], 0
+        if size is None:
+            yield [item]
+        else:
+            small.append(item)
+            filled += size
+    if small:
+        yield small
+
+
+def source_of(
+    data: pa.Table | pa.RecordBatch, declared: Mapping[str, Column], path: str = "data"
+) -> Source:
+    """Return a source of rows that are in memory. `path` names them in findings."""
+    from schemaops.data.readers.batches import MemoryReader
+
+    reader = MemoryReader(pa.table(data), path, declared)
+    source = Source([reader.file], reader.spec, declared)
+    source._readers[0] = reader
+    return source
+
+
+def _blocks(piece: _Piece, columns: Collection[str] | None) -> Iterator[Block]:
+    part, file = piece.part, piece.reader.file
+    with _reading(file):
+        for block in renamed_blocks(part, file.renamed, columns) if file.renamed else part(columns):
+            for key, value in file.partition:
+                if block.names and key not in block.names:
+                    cell = pa.scalar(None if value == _HIVE_NULL else value, UNTYPED)
+                    block.raw = {**block.raw, key: pa.repeat(cell, block.rows)}
+                    block.names = [*block.names, key]
+            yield block
+
+
+@contextmanager
+def _reading(file: DataFile) -> Iterator[None]:
+    """A library's own message may quote a row, so it is never passed on."""
+    try:
+        yield
+    except UnicodeError:
+        message = "The file holds text that is not valid Unicode. Export it again."
+        raise SchemaopsError(message, file.path) from None
+    except (OSError, pa.ArrowException) as error:
+        code = getattr(error, "errno", None)
+        cause = os.strerror(code) if code else "it is damaged or cut short"
+        if isinstance(error, pa.ArrowNotImplementedError | pa.ArrowCapacityError | MemoryError):
+            cause = "it uses a feature or a size that Arrow cannot read"
+        raise SchemaopsError(f"Cannot read the file: {cause}.", file.path) from None

@@ -1,0 +1,76 @@
+"""Between Arrow and numpy."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from schemaops.data.readers.kernels import from_numpy, null_unless
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+
+def to_mask(mask: pa.Array) -> Mask:
+    """Null counts as false."""
+    found: Mask = (mask.fill_null(False) if mask.null_count else mask).to_numpy(False)
+    return found
+
+
+def to_floats(values: pa.Array) -> Floats:
+    """Null becomes NaN; dates count days, and timestamps microseconds, since 1970."""
+    if pa.types.is_date32(values.type):
+        values = values.view(pa.int32())
+    elif pa.types.is_timestamp(values.type):
+        values = values.view(pa.int64())
+    floats: Floats = values.cast(pa.float64(), safe=False).to_numpy(False)
+    return floats
+
+
+def comparable(values: pa.Array) -> pa.Array:
+    """Return a flat array in which equal values, and only those, have equal bytes."""
+    if pa.types.is_list(values.type) and values.type.value_type in (pa.float64(), pa.int64()):
+        return _packed(values)
+    if pa.types.is_struct(values.type) and values.type.num_fields:
+        return _joined_fields(values)
+    if pa.types.is_nested(values.type):
+        return pa.array([v if v is None else repr(v) for v in values.to_pylist()], pa.string())
+    # Adding zero turns -0.0 into 0.0.
+    return pc.add(values, 0.0) if pa.types.is_floating(values.type) else values
+
+
+def _packed(lists: pa.Array) -> pa.Array:
+    """Each item as its 8 bytes and one that says whether it is there."""
+    items = comparable(lists.flatten())
+    packed = np.empty(len(items), [("value", "<i8"), ("valid", "?")])
+    packed["value"] = items.view(pa.int64()).fill_null(0).to_numpy()
+    packed["valid"] = to_mask(items.is_valid())
+    ends = np.append(0, pc.list_value_length(lists).fill_null(0).to_numpy().cumsum())
+    offsets = pa.py_buffer(ends.astype(np.int64) * packed.itemsize)
+    buffers = [lists.is_valid().buffers()[1], offsets, pa.py_buffer(packed.view(np.uint8))]
+    return pa.Array.from_buffers(pa.large_binary(), len(lists), buffers)
+
+
+def _joined_fields(structs: pa.Array) -> pa.Array:
+    """Each filled field as its name, length and content, in the order of the names."""
+    fields, pieces = dict(zip(structs.type.names, structs.flatten(), strict=True)), []
+    for name in sorted(fields):
+        content = comparable(fields[name])
+        is_bytes = content.type in (pa.binary(), pa.large_binary())
+        content = (content if is_bytes else content.cast(pa.string(), safe=False)).cast(pa.binary())
+        length = pc.binary_length(content).cast(pa.string()).cast(pa.binary())
+        pieces.append(pc.binary_join_element_wise(ascii(name).encode(), length, content, b":"))
+    joined = pc.binary_join_element_wise(*pieces, b"", null_handling="replace")
+    return null_unless(joined, structs.is_valid())
+
+
+def group_codes(table: pa.Table) -> Integers:
+    """Give equal rows equal numbers, from 0. Nulls equal each other."""
+    codes = np.zeros(len(table), np.int64)
+    for column in table.columns:
+        encoded = comparable(column.combine_chunks()).dictionary_encode("encode")
+        crossed = codes * len(encoded.dictionary) + encoded.indices.to_numpy()
+        codes = from_numpy(crossed).dictionary_encode().indices.to_numpy().astype(np.int64)
+    return codes

@@ -1,0 +1,75 @@
+"""A number measured on rows, and how far chance could have moved it."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from schemaops.engine.stats.arrays import Floats
+
+# A 95% interval reaches this many standard errors to each side.
+Z_95 = 1.959963984540054
+_ROUNDING = 1e-12
+
+
+class Derived(NamedTuple):
+    """A metric with each row's influence: the first-order change that the row makes to it.
+
+    Squared and summed, the influences give the variance of any smooth metric without resampling.
+    """
+
+    value: float
+    influence: Floats
+    # How many equally weighted rows it rests on, such as the positives for recall.
+    support: float
+
+    @classmethod
+    def mean(cls, values: Floats, weights: Floats) -> Self:
+        total = weights.sum()
+        value = (values * weights).sum() / total
+        return cls(float(value), weights * (values - value) / total, effective_rows(weights))
+
+    def estimate(self) -> "Estimate":
+        return Estimate(self.value, math.sqrt(np.square(self.influence).sum()), self.support)
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+    support: float
+
+    def interval(self, is_share: bool, z: float = Z_95) -> tuple[float, float]:
+        """Shares get Wilson's interval, which stays wide when a few rows all agree."""
+        value = self.value
+        if not is_share:
+            return value - z * self.error, value + z * self.error
+        spread = max(value * (1 - value), 0)
+        # The number of trials at which a plain proportion would have this error.
+        rows = spread / self.error**2 if min(spread, self.error) > _ROUNDING else self.support
+        if not rows:
+            return 0.0, 1.0
+        centre, scale = value + z * z / (2 * rows), 1 + z * z / rows
+        reach = z * math.sqrt(spread / rows + z * z / (4 * rows * rows))
+        low, high = (centre - reach) / scale, (centre + reach) / scale
+        return min(max(low, 0.0), value), max(min(high, 1.0), value)
+
+    def shrunk(self) -> float:
+        """The value drawn towards zero by its noise, which errs less where it is often truly zero.
+
+        This is the non-negative garrote: zero within one standard error, and little changed beyond
+        three.
+        """
+        return self.value - self.error**2 / self.value if abs(self.value) > self.error else 0.0
+
+    def variance_beside(self, other: "Estimate") -> float:
+        """Its variance, but at least what the other would have with as few rows."""
+        return max(self.error**2, other.error**2 * other.support / self.support)
+
+
+def effective_rows(weights: Floats) -> float:
+    squares = np.square(weights).sum()
+    return float(weights.sum() ** 2 / squares) if squares else 0.0
+
+
+def is_beyond_noise(gap: float, variance: float, z: float) -> bool:
+    return gap > z * math.sqrt(variance)

@@ -1,0 +1,81 @@
+"""Rank encoding and quantile bins of a column of sampled rows."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
+
+from schemaops.data.readers.kernels import from_numpy, whole
+from schemaops.engine.stats.arrays import Floats, Integers, comparable
+
+
+class Ranked:
+    """A column's distinct values, numbered in ascending order. Null has the last code.
+
+    Of a list or struct, only whether it is null is kept.
+    """
+
+    def __init__(self, values: pa.Array | pa.ChunkedArray) -> None:
+        self.values: pa.Array = _flat(values if isinstance(values, pa.Array) else whole(values))
+        codes, self.distinct = _encode(self.values)
+        # Narrow, since a wide table keeps the codes of every column.
+        self.codes: NDArray[np.int32] = codes.astype(np.int32)
+
+    @cached_property
+    def counts(self) -> Integers:
+        """The rows of each code."""
+        return np.bincount(self.codes, minlength=self.distinct + 1)
+
+    @cached_property
+    def levels(self) -> pa.Array:
+        """The distinct values, by code."""
+        row_of_code = np.zeros(self.distinct + 1, np.int64)
+        row_of_code[self.codes] = np.arange(len(self.codes))
+        return self.values.take(from_numpy(row_of_code[:-1]))
+
+    def ranks(self, null: float = np.nan) -> Floats:
+        """Return each row's rank from 0 to 1. Ties share their middle rank."""
+        counts = self.counts[:-1]
+        middles = (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
+        return np.append(middles, null)[self.codes]
+
+    def bins(self, shares: int | ArrayLike) -> Integers:
+        """Return each row's quantile bin, as `quantile_bins` cuts them. Null has the last."""
+        bin_of_code = quantile_bins(self.counts[:-1], shares)
+        return np.append(bin_of_code, bin_of_code.max(initial=-1) + 1)[self.codes]
+
+
+def quantile_bins(counts: Integers, shares: int | ArrayLike) -> Integers:
+    """Return the bin of each ascending value, given its rows.
+
+    `shares` is a number of equal bins, or the cumulative shares at which to cut. A value that is
+    frequent enough to fill the widest bin, such as a default, gets a bin of its own.
+    """
+    cuts = np.arange(1, shares) / shares if isinstance(shares, int) else np.sort(shares)
+    rows, widest = counts.sum(), np.diff(cuts, prepend=0, append=1).max()
+    opens_bin = np.zeros(len(counts) + 2, np.bool_)
+    opens_bin[counts.cumsum().searchsorted(cuts * rows) + 1] = True
+    frequent = np.flatnonzero(counts >= widest * rows)
+    opens_bin[frequent] = opens_bin[frequent + 1] = True
+    opens_bin[0] = False
+    return opens_bin[: len(counts)].cumsum()
+
+
+def _flat(values: pa.Array) -> pa.Array:
+    if pa.types.is_nested(values.type) or pa.types.is_null(values.type):
+        return pc.if_else(values.is_valid(), True, pa.scalar(None, pa.bool_()))
+    return comparable(values)
+
+
+def _encode(values: pa.Array) -> tuple[Integers, int]:
+    if values.type in (pa.float64(), pa.int64()) and not values.null_count:
+        # The usual column of a wide table, on which numpy takes a fraction of Arrow's time.
+        levels, codes = np.unique(values.to_numpy(), return_inverse=True)
+        return codes, len(levels)
+    encoded = values.dictionary_encode()
+    distinct = len(encoded.dictionary)
+    places = np.full(distinct + 1, distinct)
+    places[pc.sort_indices(encoded.dictionary).to_numpy()] = np.arange(distinct)
+    return places[encoded.indices.fill_null(distinct).to_numpy()], distinct

@@ -1,1 +1,0 @@
-"""Changing schemas: inferring one, proposing edits to it, and telling two versions apart."""

@@ -1,0 +1,387 @@
+"""The repository's files as of the work tree, the index or a commit."""
+
+import os
+import posixpath
+import shlex
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from schemaops.core.errors import NotPulledError, SchemaopsError
+from schemaops.core.paths import SCHEMA_SUFFIX, SOURCE_SUFFIXES, is_forbidden, is_glob
+from schemaops.core.text import quote
+from schemaops.git.repo import LINK_MODE, SUBMODULE_MODE, Entry, Repo
+
+if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+_CONFIGURATION = (SCHEMA_SUFFIX, "pyproject.toml")
+# Linux gives up on a path after this many.
+_MAX_LINKS = 40
+
+
+class Tree:
+    """The work tree. Git's version stands in for some files: in subclasses, for many."""
+
+    # Keeps the cache entries of different kinds of tree apart.
+    label = "work"
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        # Why git could not give a file. Callers may pass over an error, but a run must not.
+        self.read_error: SchemaopsError | None = None
+        self._routes: dict[str, tuple[str, ...]] = {"": ("",)}
+        self._opened: dict[str, Tree] = {}
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        return self.repo.index
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        """Every file that git does not ignore, tracked or not. Some may have been deleted."""
+        return frozenset([*self.entries, *self.repo.untracked()])
+
+    def ending_in(self, suffix: str) -> list[str]:
+        return sorted(path for path in self.paths if path.endswith(suffix) and self.is_file(path))
+
+    def with_folder_contents(self, paths: Collection[str]) -> frozenset[str]:
+        """Return the paths, and the files that git does not ignore in those that are folders."""
+        folders = [path for path in paths if os.path.isdir(self._on_disk(path))]
+        prefixes = tuple(posixpath.join(folder, "") for folder in folders)
+        inside = [path for path in self.paths if path.startswith(prefixes)] if prefixes else []
+        return frozenset([*paths, *inside])
+
+    def in_git(self, path: str) -> bool:
+        # A link in git says nothing of the data behind it.
+        return self.resolve(path) in self.paths
+
+    def is_versioned(self, path: str) -> bool:
+        """Whether git reports a change to the file, and to each link on the way to it."""
+        owners = map(self._owner, self._route(path))
+        return all(inner in tree.paths for tree, inner in owners)
+
+    def blob(self, path: str) -> str | None:
+        """The id of the git object that stands in for the work tree's file, if one does."""
+        tree, target = self._owner(self.resolve(path))
+        return tree.entries[target][1] if tree._comes_from_git(target) else None
+
+    def is_file(self, path: str) -> bool:
+        try:
+            tree, target = self._owner(self.resolve(path))
+        except NotPulledError:
+            return False
+        return tree._has_file(target)
+
+    def local(self, path: str) -> str:
+        """Return a file on this machine that holds the content."""
+        if self.resolve(path) in self.repo.outside_checkout:
+            raise NotPulledError(
+                "The sparse checkout leaves this out. Add its folder with `git sparse-checkout "
+                "add`, or to `sparse-checkout` in the workflow.",
+                path,
+            )
+        return self._file(path)
+
+    def read(self, path: str) -> bytes:
+        """Read a schema, source file or the like, even from outside a sparse checkout."""
+        try:
+            with open(self._file(path), "rb") as file:
+                return file.read()
+        except OSError as error:
+            raise SchemaopsError(f"Cannot read the file: {error.strerror}.", path) from None
+
+    def expand(self, pattern: str) -> list[str]:
+        """Return the files that a path, folder or glob names, ignored ones included."""
+        if self.is_file(pattern):
+            return [pattern]
+        found = {""}
+        for part in pattern.split("/"):
+            if part == "**":
+                found = self._below(found)
+            elif is_glob(part):
+                found = {
+                    child
+                    for folder in found
+                    for child in self._children(folder)
+                    if fnmatchcase(name := posixpath.basename(child), part) or name == part
+                }
+            elif part != ".":
+                found = {posixpath.join(folder, part) for folder in found}
+        return sorted(filter(self.is_file, self._below(found)))
+
+    def resolve(self, path: str) -> str:
+        """Follow every link, as this tree has it. A path that ends up outside starts with `..`."""
+        return self._route(path)[-1]
+
+    def names_of(self, path: str) -> set[str]:
+        """Return the path, and what it becomes as each link on the way is followed."""
+        names = {path}
+        for link in self._route(path)[:-1]:
+            if f"{path}/".startswith(f"{link}/"):
+                path = posixpath.normpath(f"{self.link_target(link)}{path[len(link) :]}")
+                names.add(path)
+        return names
+
+    def link_target(self, path: str) -> str | None:
+        """Return where a link points, from the root, or None for anything but a link."""
+        if text := self._link_text(path):
+            target = posixpath.join(posixpath.dirname(path), text.replace(os.sep, "/"))
+            if os.path.isabs(text) or is_forbidden(posixpath.normpath(target)):
+                return self.repo.relative(self._on_disk(target)) or self._outside(target)
+            return posixpath.normpath(target)
+        return None
+
+    # What subclasses decide.
+
+    def _comes_from_git(self, path: str) -> bool:
+        return path in self.repo.outside_checkout
+
+    def _has_file(self, path: str) -> bool:
+        if self._comes_from_git(path):
+            return self.entries[path][0] != SUBMODULE_MODE
+        return not self._hides(path) and os.path.isfile(self._on_disk(path))
+
+    def _hides(self, path: str) -> bool:
+        """Whether a file in the work tree is no part of this tree."""
+        return False
+
+    def _link_text(self, path: str) -> str | None:
+        if self._comes_from_git(path):
+            is_link = self.entries[path][0] == LINK_MODE
+            return os.fsdecode(Path(self._copy(path)).read_bytes()) if is_link else None
+        full = self._on_disk(path)
+        return os.readlink(full) if os.path.islink(full) and not self._hides(path) else None
+
+    def _listed_in_git(self) -> Collection[str]:
+        """The files that the work tree's folders may lack."""
+        return self.repo.outside_checkout
+
+    def _submodule_tree(self, work: "Tree", commit: str) -> "Tree":
+        return work
+
+    # Links and submodules.
+
+    def _route(self, path: str, depth: int = 0) -> tuple[str, ...]:
+        """Return the links that the path goes through, and then where it ends."""
+        if path not in self._routes:
+            if depth > _MAX_LINKS or path.startswith(("../", "/")) or os.path.isabs(path):
+                return (".." if depth > _MAX_LINKS else path,)
+            folder, name = posixpath.split(path)
+            *links, folder = self._route(folder, depth)
+            step = folder if name == "." else posixpath.join(folder, name)
+            target = self.link_target(step)
+            onward = self._route(target, depth + 1) if target else ()
+            self._routes[path] = (*links, step, *onward)
+        return self._routes[path]
+
+    def _outside(self, path: str) -> str:
+        real = os.path.splitdrive(os.path.realpath(self._on_disk(path)))[1]
+        return "../" * len(Path(self.repo.root).parents) + real.replace(os.sep, "/").lstrip("/")
+
+    @cached_property
+    def _submodules(self) -> list[str]:
+        return [path for path, entry in self.entries.items() if entry[0] == SUBMODULE_MODE]
+
+    def _owner(self, path: str) -> "tuple[Tree, str]":
+        """Return the tree of the submodule that holds the path, or this one, and the path there."""
+        for folder in self._submodules:
+            if f"{path}/".startswith(f"{folder}/"):
+                if folder not in self._opened:
+                    self._opened[folder] = self._open_submodule(folder)
+                return self._opened[folder]._owner(path[len(folder) + 1 :])
+        return self, path
+
+    def _open_submodule(self, folder: str) -> "Tree":
+        if os.path.exists(self._on_disk(f"{folder}/.git")):
+            with suppress(SchemaopsError):
+                work = Tree(Repo(self._on_disk(folder), is_submodule=True))
+                return self._submodule_tree(work, self.entries[folder][1])
+        command = quote(f"git submodule update --init {shlex.quote(folder)}", 1000)
+        raise NotPulledError(f"This submodule's commit is not here. Run {command}.", folder)
+
+    # Files and folders.
+
+    def _on_disk(self, path: str) -> str:
+        return os.path.join(self.repo.root, path)
+
+    def _file(self, path: str) -> str:
+        resolved = self._resolve_inside(path)
+        tree, target = self._owner(resolved)
+        if tree._comes_from_git(target):
+            try:
+                return tree._copy(target)
+            except SchemaopsError as error:
+                self.read_error = error
+                raise
+        # The name as written says what format the file has.
+        is_same = resolved == path or self._outside(resolved) == self._outside(path)
+        return self._on_disk(path if is_same else resolved)
+
+    def _resolve_inside(self, path: str) -> str:
+        *links, target = self._route(path)
+        # DVC can link data to a cache elsewhere. Git ignores that link, so no commit made it.
+        is_dvc_link = (
+            target.split("/")[-4:-2] == ["files", "md5"]
+            and links
+            and links[-1] not in self.paths
+            and not any(map(is_forbidden, links))
+        )
+        if target and is_forbidden(target) and not is_dvc_link:
+            raise SchemaopsError("This link leads outside the repository or into .git.", path)
+        return target
+
+    @cached_property
+    def _scratch(self) -> "TemporaryDirectory[str]":
+        from tempfile import TemporaryDirectory
+
+        return TemporaryDirectory(prefix="schemaops-")
+
+    def _copy(self, path: str) -> str:
+        blob = self.entries[path][1]
+        copy = os.path.join(self._scratch.name, blob, posixpath.basename(path))
+        if not os.path.exists(copy):
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            # A copy that fails halfway must not be taken for the file later.
+            unfinished = f"{copy}.{os.urandom(4).hex()}"
+            with open(unfinished, "wb") as file:
+                self.repo.run("cat-file", "blob", blob, output=file)
+            os.replace(unfinished, copy)
+        return copy
+
+    def _below(self, tops: set[str]) -> set[str]:
+        """Return the paths and all that lies under them, entering no folder twice."""
+        found, waiting = set(tops), list(tops)
+        for path in waiting:
+            # Spark and Hive keep their own files under `_`.
+            children = [c for c in self._children(path) if posixpath.basename(c)[0] != "_"]
+            found.update(children)
+            # Links to folders can form loops.
+            waiting += [c for c in children if c not in tops and not self._is_link(c)]
+        return found
+
+    def _is_link(self, path: str) -> bool:
+        folder, name = posixpath.split(path)
+        return self.resolve(path) != posixpath.join(self.resolve(folder), name)
+
+    def _children(self, folder: str) -> list[str]:
+        tree, target = self._owner(self.resolve(folder))
+        names = tree._folders.get(target, set())
+        if os.path.isdir(full := tree._on_disk(target)):
+            self._resolve_inside(folder)
+            names = names.union(os.listdir(full))
+        return [posixpath.join(folder, name) for name in names if not name.startswith(".")]
+
+    @cached_property
+    def _folders(self) -> dict[str, set[str]]:
+        folders: dict[str, set[str]] = defaultdict(set)
+        waiting = list(self._listed_in_git())
+        for path in waiting:
+            folder, _, name = path.rpartition("/")
+            if folder and folder not in folders:
+                waiting.append(folder)
+            folders[folder].add(name)
+        return folders
+
+
+class _GitTree(Tree):
+    """Files as git has them. Those that are unchanged in the work tree are read in place."""
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(self.entries)
+
+    def _is_edited(self, path: str) -> bool:
+        raise NotImplementedError
+
+    def _comes_from_git(self, path: str) -> bool:
+        return path in self.entries and (self._is_edited(path) or super()._comes_from_git(path))
+
+    def _has_file(self, path: str) -> bool:
+        return path in self.entries or super()._has_file(path)
+
+    def _link_text(self, path: str) -> str | None:
+        # Answering from the mode spares git a look at the work tree.
+        is_plain = path in self.entries and self.entries[path][0] != LINK_MODE
+        return None if is_plain else super()._link_text(path)
+
+    def _listed_in_git(self) -> Collection[str]:
+        return self.entries
+
+    def _submodule_tree(self, work: Tree, commit: str) -> Tree:
+        return RefTree(work, commit)
+
+
+class IndexTree(_GitTree):
+    """What is staged. Only data that git does not hold comes from the work tree."""
+
+    label = "index"
+
+    def expand(self, pattern: str) -> list[str]:
+        found = super().expand(pattern)
+        if len(found) < 2 or all(self.resolve(path) in self.entries for path in found):
+            return found
+        # A snapshot of untracked files alone is checked, and the hook says that they are left out.
+        return [path for path in found if self.resolve(path) not in self._untracked] or found
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        # `git add --intent-to-add` makes an entry that the commit will not hold.
+        unstaged = [path for path, status in self._edited_configuration.items() if status == "A"]
+        entries = dict(self.repo.index)
+        for path in unstaged:
+            del entries[path]
+        return entries
+
+    @cached_property
+    def _untracked(self) -> set[str]:
+        return set(self.repo.untracked())
+
+    @cached_property
+    def _edited(self) -> dict[str, str]:
+        return self.repo.diff()
+
+    @cached_property
+    def _edited_configuration(self) -> dict[str, str]:
+        return self.repo.diff("--", *(f"*{end}" for end in _CONFIGURATION), globs=True)
+
+    def _is_edited(self, path: str) -> bool:
+        # Most commits need only the configuration, which spares git a look at every file.
+        edited = self._edited_configuration if path.endswith(_CONFIGURATION) else self._edited
+        return path in edited or path in self.repo.unwatched
+
+    def _hides(self, path: str) -> bool:
+        if path in self.entries:
+            return False
+        if path.endswith(_CONFIGURATION):
+            return True
+        is_left_out = path.endswith(SOURCE_SUFFIXES) or path in self.repo.staged
+        return is_left_out and os.path.lexists(self._on_disk(path)) and path in self._untracked
+
+
+class RefTree(_GitTree):
+    """A commit. Ignored data has no earlier version, so it comes from the work tree."""
+
+    label = "ref"
+
+    def __init__(self, work: Tree, ref: str) -> None:
+        super().__init__(work.repo)
+        self.commit = work.repo.commit(ref)
+        self.entries = work.repo.entries(self.commit)
+        self._work = work
+
+    @cached_property
+    def edited(self) -> frozenset[str]:
+        """The tracked files that may differ in the work tree, were added to it or deleted."""
+        reported = self.repo.diff("--ignore-submodules=none", self.commit, "--")
+        return frozenset([*reported, *self.repo.unwatched])
+
+    def _is_edited(self, path: str) -> bool:
+        return path in self.edited
+
+    def _hides(self, path: str) -> bool:
+        return path not in self.entries and path in self._work.paths

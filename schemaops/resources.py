@@ -1,7 +1,0 @@
-"""Where the templates are."""
-
-from pathlib import Path
-
-_PACKAGE = Path(__file__).parent
-# A wheel holds them inside the package; a checkout, beside it.
-TEMPLATES = next(filter(Path.is_dir, [_PACKAGE / "templates", _PACKAGE.parent / "templates"]))

@@ -1,0 +1,134 @@
+"""Open one dataset's snapshots and run its checks. This is what the cache spares."""
+
+from collections.abc import Awaitable, Collection, Iterable, Mapping
+from contextlib import suppress
+from datetime import date
+from importlib import import_module
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.core.errors import AbsentError, SchemaopsError, UnanswerableError
+from schemaops.engine.local import LocalEngine
+from schemaops.engine.table import Engine
+from schemaops.engine.tasks import gather
+from schemaops.findings import DatasetInfo, Result
+from schemaops.git.cache import Cache, Inputs
+from schemaops.git.trees import Tree
+from schemaops.run.options import Options
+from schemaops.run.row_hashes import hash_faulty_rows
+from schemaops.schema.limits import inapplicable_limits
+from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.snapshot import SnapshotSpec
+
+_DATA_CHECKS = ("validation", "skew", "leakage", "model")
+
+
+def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
+    dataset = Dataset(file, start_engine(options.engine), inputs)
+    typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
+    open_snapshots(dataset, file, typed, {**file.schema.snapshots, **typed})
+    if options.base:
+        dataset.earlier = _open_earlier(
+            dataset, options.base, options.renamed.get(file.path, file.path)
+        )
+    return dataset
+
+
+def start_engine(name: str) -> Engine:
+    if name == "spark":
+        from schemaops.engine.spark import SparkEngine
+
+        return SparkEngine()
+    return LocalEngine()
+
+
+def open_snapshots(
+    dataset: Dataset,
+    naming: SchemaFile,
+    typed: Mapping[str, str],
+    names: Iterable[str],
+    may_be_absent: bool = False,
+) -> None:
+    """Open snapshots at the paths that `naming` gives, or at those typed in their place."""
+    schema = naming.schema
+    for name in names:
+        try:
+            naming.require_snapshot(name)
+            spec = schema.snapshot(name) if name in schema.snapshots else SnapshotSpec(path="")
+            table, in_git = dataset.open(
+                spec, dataset.schema.columns, schema_path=naming.path, typed=typed.get(name)
+            )
+            dataset.snapshots[name] = Snapshot(name, schema.kind_of(name), table, in_git)
+        except SchemaopsError as error:
+            if may_be_absent and isinstance(error, AbsentError):
+                message = "Its files are not here, so it was neither checked nor compared."
+                dataset.skipped(message, name)
+                continue
+            if error.path == naming.path and not error.line:
+                error.line = naming.location("snapshots", name).line
+            dataset.failed(error)
+
+
+def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
+    from schemaops.tools.diff.renames import comparable_renames
+
+    inputs = Inputs(base, Cache(None), date.min)
+    if base.is_file(path):
+        with suppress(SchemaopsError):
+            earlier = Dataset(dataset.file, dataset.engine, inputs)
+            file = parse_schema(inputs.read(path), path, dataset.inputs.cache)
+            earlier.renamed = comparable_renames(file.schema.columns, dataset.schema.columns)
+            open_snapshots(earlier, file, {}, file.schema.snapshots)
+            if any(item.cause == "not-pulled" for item in earlier.result.unchecked):
+                dataset.skipped("The base's data is not pulled, so it was not compared with.")
+                # Pulling it changes nothing that the cache looks at.
+                dataset.inputs.forget()
+            return earlier
+    return None
+
+
+def judge(dataset: Dataset, only: Collection[str]) -> Result:
+    """Return the findings before waivers and severity settings."""
+    for keys, message in inapplicable_limits(dataset.schema):
+        dataset.failed(dataset.file.error(message, *keys))
+    info = DatasetInfo(name=dataset.name, path=dataset.file.path, owner=dataset.schema.owner)
+    dataset.result.datasets.append(info)
+    tasks = []
+    for check in _DATA_CHECKS:
+        if check in only and (check != "model" or dataset.schema.model):
+            try:
+                for task in import_module(f"schemaops.checks.{check}").tasks(dataset):
+                    tasks.append(_guarded(dataset, check, task))
+            except SchemaopsError as error:
+                dataset.failed(error)
+
+    async def count_rows(snapshot: Snapshot) -> None:
+        layout = await snapshot.table.layout()
+        info.rows[snapshot.name] = layout.rows
+        required = (
+            n for n in dataset.schema.columns if not dataset.schema.may_lack(snapshot.name, n)
+        )
+        if absent := [name for name in required if name not in layout.columns]:
+            info.absent[snapshot.name] = absent
+
+    if tasks:
+        tasks += [
+            _guarded(dataset, "validation", count_rows(s)) for s in dataset.snapshots.values()
+        ]
+    dataset.engine.run(gather(*tasks))
+    hashing = (hash_faulty_rows(dataset, *faulty) for faulty in dataset.faulty_rows)
+    dataset.engine.run(gather(*(_guarded(dataset, "validation", task) for task in hashing)))
+    for finding in dataset.result.findings:
+        if finding.count and (rows := info.rows.get(finding.snapshot or "")):
+            finding.share = finding.count / rows
+    if not (dataset.schema.snapshots or dataset.snapshots or dataset.result.unchecked):
+        dataset.skipped("The schema names no snapshots, so no data was checked.")
+    return dataset.result
+
+
+async def _guarded(dataset: Dataset, check: str, task: Awaitable[None]) -> None:
+    try:
+        await task
+    except SchemaopsError as error:
+        dataset.failed(error)
+    except UnanswerableError as error:
+        dataset.skipped(f"Some {check} checks were skipped: {error}.", check=check)

@@ -1,0 +1,30 @@
+"""What one run is asked to do."""
+
+from datetime import date
+from typing import Literal
+
+from msgspec import Struct
+
+from schemaops.core.rules import CHECKS
+from schemaops.git.trees import RefTree
+
+
+class Options(Struct, kw_only=True):
+    # Root-relative files and folders whose datasets and code are checked; None for all.
+    paths: list[str] | None = None
+    only: tuple[str, ...] = CHECKS
+    # Whether source code is checked as well as data.
+    code: bool = True
+    # (dataset or None for the only one, snapshot) -> a path to read in its place, as typed.
+    data: dict[tuple[str | None, str], str] = {}
+    # What the checks may compare snapshots and metrics with.
+    base: RefTree | None = None
+    # Schema path -> its path at the base, where it has moved.
+    renamed: dict[str, str] = {}
+    as_of: date | None = None
+    cache: bool = True
+    engine: Literal["local", "spark"] = "local"
+    # A commit is being checked: git does not report changes to ignored data, so look for them.
+    hook: bool = False
+    # Whether the hook blocks on warnings too.
+    strict: bool = False

@@ -1,0 +1,161 @@
+"""Make the profile of a snapshot, or of several profiles together."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+from schemaops.checks.validation.layout import rare_keys
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.privacy import MIN_ID_DIGITS, possibly_sensitive, refuse_private_names
+from schemaops.core.settings import load_settings
+from schemaops.core.text import words_of
+from schemaops.data.readers.files import with_shown_paths
+from schemaops.data.readers.reader import DataFile
+from schemaops.data.readers.source import Source
+from schemaops.engine.profile import is_profile
+from schemaops.engine.profile.export import CountOddities, export
+from schemaops.engine.profile.merge import merge_profiles
+from schemaops.engine.profile.model import ColumnProfile, Profile
+from schemaops.engine.profile.shape import Shape
+from schemaops.engine.profile.table import load_profile
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.table import Engine, Table
+from schemaops.engine.tasks import gather
+from schemaops.git.trees import Tree
+from schemaops.run.selection import find_schemas
+from schemaops.schema.column import Column, require_columns
+from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.tools.infer.reading import infer_types, settle_reading
+from schemaops.tools.infer.schema import Declared, infer_columns
+
+_ID_WORDS = {"id", "uid", "uuid", "guid"}
+# In seconds, milliseconds, microseconds and nanoseconds.
+_TIME_DIGITS = (10, 13, 16, 19)
+_SENSITIVE = Column(type="any", sensitive=True)
+# For each column, the declarations that may call it, or something inside it, sensitive.
+Marks = defaultdict[str, list[Column]]
+
+
+class Profiled(NamedTuple):
+    profile: Profile
+    # The schema whose types the cells were read with.
+    schema: SchemaFile | None
+
+
+def schemas_in(tree: Tree) -> list[SchemaFile]:
+    return [parse_schema(tree.read(path), path) for path in find_schemas(tree, load_settings(tree))]
+
+
+def make_profile(
+    engine: Engine,
+    files: Sequence[DataFile],
+    spec: SnapshotSpec,
+    schemas: Sequence[SchemaFile],
+    chosen: SchemaFile | None,
+    sensitive: Collection[str],
+) -> Profiled:
+    """Without a `chosen` schema, the one that fits is used. Any of them can mark a column."""
+    marks = _marks(schemas, sensitive)
+    marked = {name: c for name, columns in marks.items() for c in columns if c.holds_sensitive}
+    files = with_shown_paths(files, marked, in_git=False)
+    if any(is_profile(file.path) for file in files):
+        profile = load_profile(files)
+        require_columns(sensitive, profile.columns)
+        for name, stored in profile.columns.items():
+            profile.columns[name] = reduce(ColumnProfile.marked_like, marks[name], stored)
+        # Merging exports each column again, which drops the values of those just marked.
+        return Profiled(merge_profiles([profile]), None)
+    if not chosen and schemas and spec.header:
+        layout = engine.run(engine.open(Source(files[:1], spec, {})).layout())
+        chosen = _fitting(schemas, layout.columns)
+    if chosen:
+        typed = _read_as(engine, files, spec, chosen.schema.columns)
+    else:
+        spec, typed = settle_reading(files, spec, engine=engine)
+    table = engine.open(Source(files, spec, typed))
+    related = _related_columns(schemas, typed, chosen)
+    refuse_private_names(typed, related, engine.run(rare_keys(table, related)), files[0].path)
+    require_columns(sensitive, typed)
+    for name in possibly_sensitive(typed, related | {n: marked[n] for n in marked if n in typed}):
+        marks[name].append(_SENSITIVE)
+    profile = engine.run(_measure(table, typed, marks))
+    if not profile.rows:
+        raise SchemaopsError("There are no rows to profile.", files[0].path)
+    return Profiled(profile, chosen)
+
+
+def _read_as(
+    engine: Engine, files: Sequence[DataFile], spec: SnapshotSpec, declared: Mapping[str, Column]
+) -> dict[str, Column]:
+    """Return the data's columns. The types of those that are not declared are inferred."""
+    table = engine.open(Source(files, spec, declared))
+    names = engine.run(table.layout()).columns
+    extra = [name for name in names if name not in declared]
+    inferred = engine.run(infer_types(table, extra)) if extra else {}
+    return {name: declared.get(name) or inferred[name] for name in names}
+
+
+def _marks(schemas: Sequence[SchemaFile], sensitive: Collection[str]) -> Marks:
+    marks: Marks = defaultdict(list, {name: [_SENSITIVE] for name in sensitive})
+    for file in schemas:
+        for name, column in file.schema.columns.items():
+            # An identifier's bounds and commonest values each point at someone.
+            marks[name].append(_SENSITIVE if column.role in ("id", "group") else column)
+    return marks
+
+
+def _related_columns(
+    schemas: Sequence[SchemaFile], names: Collection[str], chosen: SchemaFile | None
+) -> dict[str, Column]:
+    """Return the columns to expect: those of the schemas of which the data has at least half."""
+    return {
+        name: column
+        for columns in (file.schema.columns for file in ([chosen] if chosen else schemas))
+        if chosen or 2 * len(columns.keys() & names) >= len(columns)
+        for name, column in columns.items()
+        if name in names or not column.absent_in
+    }
+
+
+def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
+    """Production data is often profiled without a schema to say which columns identify."""
+    if not summary.is_varied:
+        return False
+    if column.type in ("integer", "string") and words_of(name) & _ID_WORDS:
+        return True
+    if column.type != "integer" or summary.minimum is None:
+        return False
+    # Account, card and phone numbers are long and of one length. So are times since 1970.
+    low, high = str(summary.minimum), str(summary.maximum)
+    is_time = len(high) in _TIME_DIGITS and high.startswith("1")
+    return len(low) == len(high) >= MIN_ID_DIGITS and not is_time
+
+
+def _fitting(schemas: Sequence[SchemaFile], names: Collection[str]) -> SchemaFile | None:
+    """Return the schema most like the data, if they agree in over half their columns."""
+
+    def likeness(file: SchemaFile) -> float:
+        declared = file.schema.columns.keys()
+        return len(declared & names) / max(1, len(declared | names))
+
+    best = max(schemas, key=likeness, default=None)
+    return best if best and likeness(best) > 0.5 else None
+
+
+async def _measure(table: Table, typed: Mapping[str, Column], marks: Marks) -> Profile:
+    layout = table.layout()
+    oddities = {name: table.measure(CountOddities(name)) for name in typed}
+    # Inference knows which columns look personal. Without roles it does not look for keys.
+    plain = {name: replace(column, role="feature") for name, column in typed.items()}
+    inferred = await infer_columns(table, plain, Declared({}), in_git=False)
+    summaries = await gather(*map(table.summary, typed))
+    columns = {}
+    for (name, column), summary in zip(typed.items(), summaries, strict=True):
+        shape = reduce(Shape.marked_like, marks[name], Shape.of(column))
+        if inferred[name].sensitive or _looks_like_id(name, column, summary):
+            shape = shape.withheld()
+        columns[name] = export(shape, summary, await oddities[name])
+    return Profile(rows=(await layout).rows, columns=columns)

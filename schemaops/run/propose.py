@@ -1,0 +1,117 @@
+"""Edit schemas in memory, and check them again, until they fit their data."""
+
+import os
+from collections.abc import Iterable
+from datetime import date
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schemaops.core.rules import has_trait
+from schemaops.core.settings import load_settings
+from schemaops.findings import Edit, Finding, Result, Unchecked
+from schemaops.git.atomic import write_file
+from schemaops.git.cache import Cache, Inputs
+from schemaops.git.trees import Tree
+from schemaops.run import run
+from schemaops.run.options import Options
+from schemaops.run.verdict import Judged, waivers_of
+from schemaops.schema.yamltext.patch import unified_diff
+
+# One edit can uncover the next: cells that get a type may then be out of range.
+MOST_ROUNDS = 8
+
+
+class Proposal(Struct):
+    # Path -> (before, after)
+    files: dict[str, tuple[bytes, bytes]] = {}
+    # Each with the path of its schema.
+    applied: list[tuple[str, Edit]] = []
+    withheld: list[tuple[str, Edit]] = []
+    # Edits that would leave the schema invalid, or that its layout does not allow.
+    impossible: list[tuple[str, Edit]] = []
+    unchecked: list[Unchecked] = []
+
+    @property
+    def patch(self) -> bytes:
+        return b"".join(unified_diff(path, *texts) for path, texts in self.files.items())
+
+    def write(self, tree: Tree) -> None:
+        for path, (_, after) in self.files.items():
+            write_file(os.path.join(tree.repo.root, path), after)
+
+
+def propose(
+    tree: Tree, options: Options, everything: bool, result: Result | None = None
+) -> Proposal:
+    """`everything` includes the edits that may bless a bug. `result` spares running the checks."""
+    result = result or run(tree, options)
+    proposal = Proposal(unchecked=[item for item in result.unchecked if item.cause != "skipped"])
+    by_dataset: dict[str | None, list[Finding]] = {}
+    for finding in _editable(result.findings):
+        by_dataset.setdefault(finding.dataset, []).append(finding)
+    # A snapshot that was not read may hold just what an edit would drop.
+    unread = {item.dataset for item in proposal.unchecked}
+    for info in result.datasets:
+        if info.name in by_dataset and info.name not in unread:
+            _fit(tree, info.path, by_dataset[info.name], options, everything, proposal)
+    return proposal
+
+
+def _editable(findings: Iterable[Finding]) -> list[Finding]:
+    return [
+        finding
+        for finding in findings
+        if (finding.edits or _may_need_inference(finding.rule))
+        and not (finding.waived or finding.caused_by)
+        and finding.status != "fixed"
+    ]
+
+
+def _may_need_inference(rule: str) -> bool:
+    """Whether a column or a key that is inferred from the data may clear its findings."""
+    return rule == "unexpected-column" or has_trait(rule, "expected-change")
+
+
+def _fit(
+    tree: Tree,
+    path: str,
+    findings: list[Finding],
+    options: Options,
+    everything: bool,
+    proposal: Proposal,
+) -> None:
+    from schemaops.run.judge import judge, open_dataset
+    from schemaops.schema.load import parse_schema
+    from schemaops.tools.propose import edited, edits_for
+
+    today, settings = options.as_of or date.today(), load_settings(tree)
+    inputs, options = Inputs(tree, Cache(None), today), replace(options, base=None)
+    checks = {"validation", *(finding.check for finding in findings)}
+    before = tree.read(path)
+    file = original = parse_schema(before, path)
+    dataset = open_dataset(file, inputs, options)
+    withheld: list[Edit] = []
+    tried: list[Edit] = []
+    for _ in range(MOST_ROUNDS):
+        wanted, withheld = [], []
+        for edit in edits_for(dataset, findings):
+            # A column that this patch adds has no reviewed constraints to protect.
+            refines_new = len(edit.keys) > 2 and edit.keys[0] == "columns"
+            refines_new = refines_new and edit.keys[1] not in original.schema.columns
+            if edit.risk and not everything and not refines_new:
+                withheld.append(edit)
+            elif edit not in tried:
+                wanted.append(edit)
+        tried += wanted
+        file, made = edited(file, wanted) if wanted else (file, [])
+        proposal.applied += [(path, edit) for edit in made]
+        proposal.impossible += [(path, edit) for edit in wanted if edit not in made]
+        if not made:
+            break
+        dataset = open_dataset(file, inputs, options)
+        judged = Judged(judge(dataset, checks), waivers_of(file))
+        findings = _editable(judged.settled(settings, today, checks).findings)
+    proposal.withheld += [(path, edit) for edit in withheld]
+    if file is not original:
+        proposal.files[path] = before, file.document.content

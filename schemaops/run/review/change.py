@@ -1,0 +1,252 @@
+"""What differs between the base and the files at hand."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import SCHEMA_SUFFIX, covers, dataset_name
+from schemaops.core.rules import has_trait
+from schemaops.core.settings import SETTINGS_FILE, Settings, load_settings
+from schemaops.core.text import quote
+from schemaops.findings import Finding, Keys, Location, Result, SchemaChange, Severity, Unchecked
+from schemaops.git.cache import Cache
+from schemaops.git.trees import RefTree, Tree
+from schemaops.run.review.settings import settings_changes
+from schemaops.run.verdict import with_severities
+
+if TYPE_CHECKING:
+    from schemaops.schema.column import Column
+    from schemaops.schema.dataset import Schema
+    from schemaops.schema.load import SchemaFile
+
+HINTS = {
+    "check-weakened": "Make sure that this is meant: the checks now catch less.",
+    "schema-removed": "Restore it, unless the dataset is gone too.",
+}
+
+
+class ChangedSchema(NamedTuple):
+    # Its path at the base and now; None where it does not exist.
+    old_path: str | None
+    new_path: str | None
+    # None also where it does not load.
+    before: "SchemaFile | None"
+    after: "SchemaFile | None"
+
+
+class Change:
+    def __init__(self, tree: Tree, base: RefTree, within: list[str] | None, cache: bool) -> None:
+        self.cache = Cache(tree.repo.git_dir if cache else None)
+        self.tree, self.base, self._within = tree, base, within
+        self._unchecked: list[Unchecked] = []
+        self.settings, self.base_settings = load_settings(tree), _settings_or_defaults(base)
+        # Every file that was added, edited, deleted or renamed. Git's diff omits untracked ones.
+        self.paths = base.edited | (tree.paths - base.paths)
+        self.moved = _moved_files(base)
+        self.schemas = self._changed_schemas()
+        # Schemas that were renamed: new path -> old path.
+        self.former_schemas = {
+            new: old for old, new, _, _ in self.schemas if old and new and old != new
+        }
+        self._present_names: dict[str | None, str] = {
+            dataset_name(old): dataset_name(new) for new, old in self.former_schemas.items()
+        }
+
+    def concerns(self, path: str) -> bool:
+        """Whether it is among the paths that the run was asked about."""
+        return self._within is None or any(covers(given, path) for given in self._within)
+
+    def has(self, path: str) -> bool:
+        """Whether the file is there today, and neither ignored nor excluded."""
+        tree = self.tree
+        return path in tree.paths and tree.is_file(path) and not self.settings.excludes(path)
+
+    def present_name(self, dataset: str | None) -> str | None:
+        return self._present_names.get(dataset, dataset)
+
+    @staticmethod
+    def is_rename(item: SchemaChange) -> bool:
+        """Whether it tells of a renamed column of the table, as opposed to a nested field."""
+        return item.rule == "column-removed" and item.new is not None and len(item.keys) == 2
+
+    @cached_property
+    def renamed_columns(self) -> dict[str | None, dict[str, str]]:
+        """By dataset: old name -> new name."""
+        renamed: dict[str | None, dict[str, str]] = {}
+        for item in filter(self.is_rename, self.result.changes):
+            renamed.setdefault(item.dataset, {})[str(item.old)] = str(item.new)
+        return renamed
+
+    @cached_property
+    def base_schemas(self) -> "dict[str, Schema]":
+        """What each changed schema was at the base, by today's path."""
+        return {new: before.schema for _, new, before, _ in self.schemas if new and before}
+
+    @cached_property
+    def newly_sensitive(self) -> set[str]:
+        """The datasets with a sensitive column that the base did not know as one."""
+        return {
+            after.name
+            for _, _, before, after in self.schemas
+            if before and after
+            if {*_sensitive(after.schema.columns)} - {*_sensitive(before.schema.columns)}
+        }
+
+    @cached_property
+    def result(self) -> Result:
+        """The changes to schemas and settings, and a finding for each."""
+        result = Result(unchecked=self._unchecked)
+        for schema in self.schemas:
+            changes = list(self._changes(schema))
+            findings = [_finding(change, _version_to_accept(schema)) for change in changes]
+            result.changes += changes
+            result.findings += with_severities(findings, self.settings)
+        if SETTINGS_FILE in self.paths:
+            changes = list(settings_changes(self.base_settings, self.settings, self.tree))
+            result.changes += changes
+            # By the base's settings, or a change could silence the report of itself.
+            findings = [_finding(change, None) for change in changes]
+            result.findings += with_severities(findings, self.base_settings)
+        return result
+
+    def result_for(self, datasets: set[str]) -> Result:
+        """Keep to the paths that were asked about, and to the datasets that those belong to."""
+
+        def is_asked(dataset: str | None, place: Location | None) -> bool:
+            return dataset in datasets or self.concerns(place.path if place else "")
+
+        return Result(
+            findings=[f for f in self.result.findings if is_asked(f.dataset, f.schema)],
+            changes=[c for c in self.result.changes if is_asked(c.dataset, c.location)],
+            unchecked=[u for u in self.result.unchecked if is_asked(u.dataset, u.location)],
+        )
+
+    def _changed_schemas(self) -> list[ChangedSchema]:
+        changed = sorted(path for path in self.paths if path.endswith(SCHEMA_SUFFIX))
+        old = {
+            path: self._load(self.base, path)
+            for path in changed
+            if path in self.base.paths and not self.base_settings.excludes(path)
+        }
+        new = {path: self._load(self.tree, path) for path in changed if self.has(path)}
+        gone = {path: file for path, file in old.items() if path not in new}
+        added = {path: file for path, file in new.items() if path not in old}
+        successors = {path: path for path in old if path in new}
+        if gone and added:
+            from schemaops.tools.diff.renames import renamed_schemas
+
+            successors |= renamed_schemas(gone, added)
+        schemas = []
+        for path, before in old.items():
+            successor = successors.get(path)
+            after = new.pop(successor) if successor else None
+            schemas.append(ChangedSchema(path, successor, before, after))
+        return schemas + [ChangedSchema(None, path, None, after) for path, after in new.items()]
+
+    def _load(self, tree: Tree, path: str) -> "SchemaFile | None":
+        from schemaops.schema.load import parse_schema
+
+        try:
+            return parse_schema(tree.read(path), path, self.cache)
+        except SchemaopsError as error:
+            item = Unchecked.of(error, dataset_name(path))
+            if tree is self.base:
+                message = f"The base's schema does not load, so it was not compared: {error}"
+                item = Unchecked(message=message, dataset=item.dataset, cause="skipped")
+            self._unchecked.append(item)
+            return None
+
+    def _changes(self, schema: ChangedSchema) -> Iterator[SchemaChange]:
+        old, new, before, after = schema
+        if old and new and old != new:
+            message = f"The schema was renamed from {quote(old)} to {quote(new)}."
+            yield _change_of_file("schema-changed", message, old, new)
+        elif new and not old:
+            message = f"The dataset {quote(dataset_name(new))} was added."
+            yield _change_of_file("schema-added", message, None, new)
+        elif old and not new:
+            name, fate = dataset_name(old), "excluded" if self.tree.is_file(old) else "deleted"
+            message = f"The schema of {quote(name)} was {fate}, and its checks with it."
+            if before and before.schema.owner:
+                message += f" Its owner was {quote(before.schema.owner)}."
+            yield _change_of_file("schema-removed", message, old, None)
+        if before and after:
+            from schemaops.tools.diff.schemas import Comparison
+
+            yield from Comparison(before, after, self.moved).changes()
+
+
+def _moved_files(base: RefTree) -> dict[str, str]:
+    """Return the files that git takes for renamed: old path -> new path."""
+    if base.edited <= base.paths:
+        # No file was added.
+        return {}
+    arguments = "--name-status", "--find-renames", "--diff-filter=R", base.commit, "--"
+    words = base.repo.names("diff", *arguments)
+    return dict(zip(words[1::3], words[2::3], strict=True))
+
+
+def _sensitive(columns: "Mapping[str, Column]", at: Keys = ()) -> Iterator[Keys]:
+    for name, column in columns.items():
+        if column.sensitive:
+            yield (*at, name)
+        inner = {"": column.items} if column.items else column.columns or {}
+        yield from _sensitive(inner, (*at, name))
+
+
+def _settings_or_defaults(base: RefTree) -> Settings:
+    try:
+        return load_settings(base)
+    except SchemaopsError:
+        # Mending them must not fail for their having been broken.
+        return Settings()
+
+
+def _version_to_accept(schema: ChangedSchema) -> int | None:
+    """Return the version that would accept a breaking change, unless it is there already."""
+    before, after = schema.before, schema.after
+    if before and after and after.schema.version <= before.schema.version:
+        return before.schema.version + 1
+    return None
+
+
+def _change_of_file(rule: str, message: str, old: str | None, new: str | None) -> SchemaChange:
+    path = new or old or ""
+    return SchemaChange(
+        dataset=dataset_name(path),
+        keys=(),
+        rule=rule,
+        affects=None if old and new else "checks",
+        message=message,
+        old=old,
+        new=new,
+        location=Location(path),
+    )
+
+
+def _finding(change: SchemaChange, version_to_accept: int | None) -> Finding:
+    hint = HINTS.get(change.rule)
+    severity: Severity = "warning" if hint else "note"
+    if has_trait(change.rule, "breaking") and version_to_accept is not None:
+        severity = "error"
+        hint = f"This breaks its consumers. If it is meant, set `version: {version_to_accept}`."
+    snapshot, columns = None, []
+    match change.keys:
+        case ("snapshots", str(name), *_):
+            snapshot = name
+        case ("columns", str(name), *_):
+            columns = [name, str(change.new)] if Change.is_rename(change) else [name]
+    return Finding(
+        rule=change.rule,
+        check="diff",
+        severity=severity,
+        message=change.message,
+        hint=hint,
+        dataset=change.dataset,
+        snapshot=snapshot,
+        columns=columns,
+        subject=change.message,
+        schema=change.location,
+        status="new",
+    )

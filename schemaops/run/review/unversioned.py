@@ -1,0 +1,44 @@
+"""Data that git does not hold, and that therefore has no earlier version."""
+
+from datetime import date
+
+from schemaops.core.paths import covers
+from schemaops.findings import Finding, Result
+from schemaops.git.cache import Inputs
+from schemaops.run.review.change import Change
+from schemaops.run.selection import files_here, footprint
+
+
+def unversioned_files(earlier: Result, change: Change) -> dict[str | None, list[str]]:
+    """Return the files that the base was checked on but that are today's, by today's dataset.
+
+    A fault in those shows on both sides, though the change may well have caused it.
+    """
+    base = change.base
+    found: dict[str | None, list[str]] = {}
+    inputs = Inputs(base, change.cache, date.min)
+    for info in earlier.datasets:
+        files = files_here(base, footprint(inputs, info.path).patterns)
+        loose = [path for path in files if not base.is_versioned(path)]
+        if loose := loose and _not_pinned(loose, inputs, change):
+            found[change.present_name(info.name)] = loose
+    return found
+
+
+def _not_pinned(paths: list[str], base: Inputs, change: Change) -> list[str]:
+    """Leave out the files whose content DVC records alike at the base and today."""
+    from schemaops.data.readers.dvc_files import outputs
+
+    pinned = {*outputs(base)} & {*outputs(Inputs(change.tree, change.cache, date.min))}
+    return [
+        p
+        for p in paths
+        if not any(covers(o.path, name) for name in base.tree.names_of(p) for o in pinned)
+    ]
+
+
+def rests_on(finding: Finding, files: list[str]) -> bool:
+    """Whether the finding may be due to one of these files of its dataset."""
+    if finding.check == "validation" and finding.locations and finding.rule != "missing-reference":
+        return any(place.path in files for place in finding.locations)
+    return bool(files)

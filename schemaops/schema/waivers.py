@@ -1,0 +1,216 @@
+"""The reviewed way past a finding. Waivers depend on the date, so they apply after the cache."""
+
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import date
+from decimal import ROUND_CEILING, Context
+from typing import Annotated, Literal
+
+from msgspec import Struct
+
+from schemaops.core.rules import check_of, checks_by_rule
+from schemaops.core.text import did_you_mean, listing, quote, spell
+from schemaops.findings import SHARE_GROWTH, DatasetInfo, Finding, Location, Result
+from schemaops.schema.section import Section, Share, constrain, doc
+
+# A statistic varies whenever the data is refreshed. Counts of rows are compared exactly.
+_SIZE_TOLERANCE = 0.05
+_MAX_HASHES = 10
+# Findings by rule and column; under None, all of a rule's.
+_Index = dict[tuple[str, str | None], list[Finding]]
+
+
+def tolerated_size(size: float) -> float:
+    """Return the largest `size` that is no worse than this one, to a waiver and to `--base`."""
+    # What may be a share stays one.
+    return min(size + _SIZE_TOLERANCE * abs(size), 1 if size <= 1 else sys.float_info.max)
+
+
+class Waiver(Section):
+    """A finding that was reviewed and accepted. Every key narrows what it covers."""
+
+    rule: Annotated[str, doc("The rule whose finding is accepted.")]
+    columns: Annotated[list[str], doc("Covers findings about these columns.")] = []
+    snapshot: Annotated[str | None, doc("Covers this snapshot only.")] = None
+    slice: Annotated[dict[str, str] | None, doc("Covers this slice only.")] = None
+    values: Annotated[list[str], doc("Covers these values only.")] = []
+    subject: Annotated[str | None, doc("Covers only the finding with this `subject`.")] = None
+    exact: Annotated[
+        bool, doc("Covers only a finding with just these columns, slice and subject.")
+    ] = False
+    rows: Annotated[str | None, doc("Covers these rows only: hashes that `waive` writes.")] = None
+    up_to: Annotated[
+        float | None, doc("The largest `size`, or else `count` of rows, that is accepted.")
+    ] = None
+    up_to_share: Annotated[Share | None, doc("The largest share of rows that is accepted.")] = None
+    up_to_distance: Annotated[
+        float | None,
+        constrain(ge=0),
+        doc("The largest `distance`, how far off the values are, that is accepted."),
+    ] = None
+    up_to_severity: Annotated[
+        Literal["warning"] | None, doc("Covers the finding until it is an error.")
+    ] = None
+    reason: Annotated[str, constrain(min_length=1), doc("Why this is acceptable.")]
+    until: Annotated[date | None, doc("The last day on which it applies.")] = None
+
+    def __post_init__(self) -> None:
+        if self.rule not in checks_by_rule():
+            suggestion = did_you_mean(self.rule, checks_by_rule())
+            raise ValueError(f"Unknown rule {quote(self.rule)}.{suggestion}")
+
+    @classmethod
+    def fitting(cls, finding: Finding, reason: str, until: date | None = None) -> "Waiver":
+        """Return the narrowest waiver of the finding: one that anything worse outgrows."""
+        # The same number of rows is worse in a smaller snapshot.
+        share = _rounded_up(SHARE_GROWTH * finding.share, 2) if finding.share else 1
+        distance = finding.distance and _rounded_up(SHARE_GROWTH * finding.distance, 2)
+        rows = finding.rows if finding.size is None else None
+        return cls(
+            rule=finding.rule,
+            columns=finding.columns,
+            snapshot=finding.snapshot,
+            slice=_slice_as_text(finding) or None,
+            values=[] if finding.more_values else [spell(value) for value in finding.values],
+            subject=finding.subject,
+            exact=True,
+            rows=" ".join(rows.hashes.split()[:_MAX_HASHES]) if rows and rows.by_id else None,
+            up_to=finding.count
+            if finding.size is None
+            else _rounded_up(tolerated_size(finding.size), 3),
+            up_to_share=share if share < 1 else None,
+            up_to_distance=distance,
+            up_to_severity="warning" if finding.severity == "warning" else None,
+            reason=reason,
+            until=until,
+        )
+
+    def is_about(self, finding: Finding, implied: Collection[str]) -> bool:
+        """`implied` are the columns that the finding may name without the waiver having to."""
+        named, waived = set(finding.columns), set(self.columns)
+        scope = waived, self.slice or {}, self.subject
+        if self.exact and scope != (named, _slice_as_text(finding), finding.subject):
+            return False
+        has_columns = not named.isdisjoint(waived) and named <= waived.union(implied)
+        return (
+            self.rule == finding.rule
+            and self.snapshot in (None, finding.snapshot)
+            and self.subject in (None, finding.subject)
+            and self.slice in (None, _slice_as_text(finding))
+            and (has_columns or not waived)
+        )
+
+    def has_other_rows(self, finding: Finding) -> bool:
+        return bool(self.rows and finding.rows and finding.rows.go_beyond(self.rows, _MAX_HASHES))
+
+    def is_outgrown_by(self, finding: Finding) -> bool:
+        if self.up_to_severity and finding.severity == "error":
+            return True
+        if self.has_other_rows(finding):
+            return True
+        # Without a distance it is another fault, such as nulls where numbers were off.
+        if self.up_to_distance is not None and finding.distance is None:
+            return True
+        for limit, seen in (
+            (self.up_to, finding.extent),
+            (self.up_to_share, finding.share),
+            (self.up_to_distance, finding.distance),
+        ):
+            if limit is not None and seen is not None and seen > limit:
+                return True
+        values = {spell(value) for value in finding.values}
+        are_listed = bool(values) and not finding.more_values and values <= set(self.values)
+        return bool(self.values) and not are_listed
+
+
+def _rounded_up(number: float, digits: int) -> float:
+    rounded = Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(number))
+    return min(float(rounded), sys.float_info.max)
+
+
+def _slice_as_text(finding: Finding) -> dict[str, str]:
+    return {name: spell(value) for name, value in (finding.slice or {}).items()}
+
+
+def _may_be_hidden(waiver: Waiver, info: DatasetInfo) -> bool:
+    """Whether the rows or the column that the waiver is about are not there to be judged."""
+    return any(
+        not rows or not set(waiver.columns).isdisjoint(info.absent.get(snapshot, ()))
+        for snapshot, rows in info.rows.items()
+        if waiver.snapshot in (None, snapshot)
+    )
+
+
+def _outgrown_hint(waiver: Waiver, finding: Finding, location: Location) -> str:
+    beyond = f"This goes beyond the waiver on line {location.line}"
+    unlisted = [value for value in finding.values if spell(value) not in waiver.values]
+    if waiver.values and unlisted:
+        return f"{beyond}, which does not list {listing(unlisted)}."
+    limits_rows = finding.size is None and waiver.up_to_share is not None
+    if limits_rows and not replace(waiver, up_to=None).is_outgrown_by(finding):
+        return f"{beyond} in rows, but not in share: to limit the share alone, remove its `up_to`."
+    if waiver.has_other_rows(finding):
+        return f"{beyond}, which is for other rows. To cover any, remove its `rows`."
+    return f"{beyond}, which `schemaops waive` can widen."
+
+
+class Waivers(Struct):
+    """A dataset's waivers."""
+
+    dataset: str = ""
+    entries: list[tuple[Waiver, Location]] = []
+    # Columns that a finding may name without a waiver having to: the label.
+    implied: list[str] = []
+
+    def apply(self, result: Result, today: date, ran: Collection[str]) -> list[Finding]:
+        """Turn waived findings into notes. Return findings about the waivers themselves."""
+        problems = []
+        index: _Index = {}
+        for finding in result.findings:
+            for column in (None, *finding.columns):
+                index.setdefault((finding.rule, column), []).append(finding)
+        for waiver, location in self.entries:
+            columns: Sequence[str | None] = waiver.columns or [None]
+            candidates = {id(f): f for name in columns for f in index.get((waiver.rule, name), ())}
+            related = [f for f in candidates.values() if waiver.is_about(f, self.implied)]
+            name = f"The waiver of {quote(waiver.rule)}"
+            if check_of(waiver.rule) not in ran and not related:
+                continue
+            if waiver.until and waiver.until < today:
+                message = f"{name} expired on {waiver.until}."
+                hint = "Remove it, or review it and set a later `until`."
+                problems.append(self._problem("expired-waiver", message, hint, waiver, location))
+                for finding in related:
+                    finding.waiver_expired = True
+            elif not related:
+                if any(_may_be_hidden(waiver, info) for info in result.datasets):
+                    continue
+                message = f"{name} matches no finding."
+                hint = "Remove it, so that it cannot hide a later fault."
+                problems.append(self._problem("unused-waiver", message, hint, waiver, location))
+            else:
+                for finding in related:
+                    if not waiver.is_outgrown_by(finding):
+                        finding.severity, finding.waived = "note", waiver.reason
+                    elif not finding.waived:
+                        beyond = _outgrown_hint(waiver, finding, location)
+                        finding.hint = f"{beyond} {finding.hint or ''}".strip()
+        return problems
+
+    def _problem(
+        self, rule: str, message: str, hint: str, waiver: Waiver, location: Location
+    ) -> Finding:
+        return Finding(
+            rule=rule,
+            check=check_of(waiver.rule),
+            severity="error" if rule == "expired-waiver" else "warning",
+            waiver_expired=rule == "expired-waiver",
+            message=message,
+            hint=hint,
+            dataset=self.dataset,
+            snapshot=waiver.snapshot,
+            columns=waiver.columns,
+            subject=f"{waiver.rule}: {waiver.reason}",
+            schema=location,
+        )

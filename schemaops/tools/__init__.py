@@ -1,0 +1,1 @@
+"""What the commands other than `check` do: infer, propose, diff, sample, synth and replay."""

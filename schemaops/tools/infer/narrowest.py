@@ -1,0 +1,151 @@
+"""Choose a column's type: the narrowest that every one of its cells fits."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from schemaops.core.privacy import COMMON_ROWS, looks_personal
+from schemaops.core.text import counted, listing, quote
+from schemaops.data.readers.json_values import MAX_FIELDS
+from schemaops.data.readers.times import ISO
+from schemaops.schema.column import Column, ColumnType
+from schemaops.tools.infer.kinds import Seen
+
+# Is given a sentence for each thing that was passed over or left open.
+Tell = Callable[[str], None]
+_NARROWEST_FIRST: tuple[ColumnType, ...] = (
+    "boolean", "integer", "decimal", "number", "date", "timestamp", "list", "struct", "string",
+    "binary", "any",
+)  # fmt: skip
+# Lists that all have the same length, of at least this, are vectors.
+_SHORTEST_VECTOR, _FEWEST_VECTORS = 8, 10
+# Objects with this many keys between them, of which each fills under this share, are maps.
+_FEWEST_KEYS, _SPARSE_SHARE = 12, 0.2
+
+
+def narrowest_columns(
+    seen: dict[str, Seen], tell: Tell, keys: Collection[str] = ()
+) -> dict[str, Column]:
+    """Return columns with only the keys that say how to read them. `keys` identify rows."""
+    columns = {name: _column(each, name, tell, name in keys) for name, each in seen.items()}
+    # What marks a missing number in a file marks missing text there too.
+    markers = {marker for column in columns.values() for marker in column.missing_values or ()}
+    shared = {
+        name: sorted(markers & seen[name].markers)
+        for name, column in columns.items()
+        if column.type == "string" and markers & seen[name].markers
+    }
+    for name, own in shared.items():
+        columns[name] = replace(columns[name], nullable=True, missing_values=own)
+    if shared:
+        tell(
+            f"{listing(sorted(set().union(*shared.values())))} is read as missing in "
+            f"{listing([*shared])}, as in other columns. If it is a value there, take it out of "
+            "`missing_values`."
+        )
+    return columns
+
+
+def _column(seen: Seen, name: str, tell: Tell, is_key: bool = False) -> Column:
+    column = _typed_column(seen, name, tell)
+    if is_key and column.type == "number" and not seen.typed:
+        # As numbers, `1.10` and `1.1` would be the same key.
+        column = Column(type="string")
+    # pandas writes integers as `3.0` if some are missing. Otherwise zeros show a float.
+    elif column.type == "integer" and not is_key:
+        is_float = seen.trailing_zeros > bool(seen.nulls or seen.markers)
+        column = replace(column, type="number") if is_float else column
+    return replace(column, nullable=bool(seen.nulls or column.missing_values))
+
+
+def _typed_column(seen: Seen, name: str, tell: Tell) -> Column:
+    if seen.readings is None:
+        return Column(type="string" if seen.markers else "any")
+    types = {type_ for type_, _ in seen.readings}
+    # `NO` alone is as likely to be Norway.
+    if seen.words in ({"no"}, {"yes"}):
+        types.discard("boolean")
+    type_ = next(type_ for type_ in _NARROWEST_FIRST if type_ in types)
+    if type_ == "list":
+        return _list_column(seen, name, tell)
+    if type_ == "struct":
+        return _struct_column(seen, name, tell)
+    if type_ == "string":
+        _tell_why_not_numbers(seen, name, tell)
+    if type_ in ("string", "binary", "any"):
+        return Column(type=type_)
+    formats = sorted(format_ for kind, format_ in seen.readings if kind == type_)
+    if len(formats) > 1 and ISO not in formats:
+        tell(
+            f"{quote(name)} is left as a string: its dates may have the day or the month "
+            f"first. Make it a {type_}, with `format` {' or '.join(map(quote, formats))}."
+        )
+        return Column(type="string")
+    return Column(
+        type=type_, format=formats[0] or None, missing_values=sorted(seen.markers) or None
+    )
+
+
+def _tell_why_not_numbers(seen: Seen, name: str, tell: Tell) -> None:
+    fitting, type_ = max((seen.numerals, "number"), (seen.dates, "date"))
+    if seen.doubtful:
+        tell(
+            f"{quote(name)} is left as a string: in a cell like `1,234` or `1.234` the mark "
+            "may group thousands or start a fraction. Make it a number, and set the "
+            "snapshot's `decimal_mark`."
+        )
+    elif seen.notations:
+        tell(
+            f"{quote(name)} is left as a string: it has {' and '.join(sorted(seen.notations))}. "
+            "Write them as plain numbers to have their range and distribution checked."
+        )
+    elif seen.filled / 2 < fitting < seen.filled:
+        tell(
+            f"{quote(name)} is left as a string, though all but "
+            f"{counted(seen.filled - fitting, 'cell')} are {type_}s. As a {type_}, `check` gives "
+            "the lines of the others. List any that mean missing in `missing_values`."
+        )
+
+
+def _list_column(seen: Seen, name: str, tell: Tell) -> Column:
+    items = _inner_column(seen.children[None], f"{name}[]", "", tell)
+    length = min(seen.lengths) if len(seen.lengths) == 1 else None
+    is_vector = seen.fixed_length or (
+        items.type == "number"
+        and (length or 0) >= _SHORTEST_VECTOR
+        and seen.filled >= _FEWEST_VECTORS
+    )
+    length = length if is_vector else None
+    has_items = seen.children[None].rows > 0
+    return Column(
+        type="list", items=items if has_items else None, min_length=length, max_length=length
+    )
+
+
+def _struct_column(seen: Seen, name: str, tell: Tell) -> Column:
+    if len(seen.children) > MAX_FIELDS:
+        return Column(type="any")
+    if _is_map(seen):
+        tell(f"The fields of {quote(name)} are not listed, since their names look like data.")
+        return Column(type="struct")
+    fields = {}
+    for key, child in seen.children.items():
+        field = _inner_column(child, f"{name}.{key}", str(key), tell)
+        # Some blocks lacked it altogether.
+        fields[str(key)] = replace(field, nullable=True) if child.rows < seen.filled else field
+    return Column(type="struct", columns=fields or None)
+
+
+def _inner_column(seen: Seen, label: str, key: str, tell: Tell) -> Column:
+    column = _column(seen, label, tell)
+    sensitive = looks_personal(key, seen.examples, False)
+    return replace(column, nullable=column.nullable or not seen.rows, sensitive=sensitive)
+
+
+def _is_map(seen: Seen) -> bool:
+    """JSON writes a map as it does a record."""
+    fields = len(seen.children)
+    filled = sum(child.filled for child in seen.children.values())
+    sparse = fields >= _FEWEST_KEYS and filled < _SPARSE_SHARE * fields * seen.filled
+    min_rows = min(COMMON_ROWS, seen.filled / 2)
+    rare = sum(0 < child.filled < min_rows for child in seen.children.values())
+    return sparse or 2 * rare > fields or looks_personal("", [*seen.children], False)

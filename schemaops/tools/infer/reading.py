@@ -1,0 +1,181 @@
+"""Settle how a snapshot is written, and the type of each of its columns, from every row."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Literal
+
+import pyarrow as pa
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.privacy import looks_personal
+from schemaops.core.text import counted
+from schemaops.data.readers.block import SKIPPED_LINES, Block
+from schemaops.data.readers.cells import read_cells
+from schemaops.data.readers.csv_dialect import no_header
+from schemaops.data.readers.numbers import DecimalMark, parse_numbers
+from schemaops.data.readers.reader import DataFile
+from schemaops.data.readers.source import Source
+from schemaops.engine.layout import Layout
+from schemaops.engine.local import LocalEngine
+from schemaops.engine.measures import Measure
+from schemaops.engine.table import Engine, Table
+from schemaops.schema.column import NUMERIC, Column
+from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.schema.values import MISSING_MARKERS
+from schemaops.tools.infer.kinds import Seen
+from schemaops.tools.infer.narrowest import Tell as Tell
+from schemaops.tools.infer.narrowest import narrowest_columns
+from schemaops.tools.infer.quoting import quoting_notes, read_with_quoting
+
+# Up to so many columns are too few to be named for the steps of a scale, such as wavelengths.
+_FEW_COLUMNS = 9
+_UNNAMED = re.compile(r"column_\d+")
+
+
+class _See(Measure[dict[str, Seen]], frozen=True):
+    # None for all.
+    columns: tuple[str, ...] | None
+
+    def reads(self) -> tuple[str, ...] | None:
+        return self.columns
+
+    def scan(self, block: Block) -> dict[str, Seen]:
+        names = block.names if self.columns is None else self.columns
+        return {name: Seen.of(block.stored(name), block.typed, block.mark) for name in names}
+
+    def merge(self, left: dict[str, Seen], right: dict[str, Seen]) -> dict[str, Seen]:
+        for name, seen in right.items():
+            left[name] = left[name].merge(seen) if name in left else seen
+        return left
+
+
+def settle_reading(
+    files: Sequence[DataFile],
+    spec: SnapshotSpec,
+    tell: Tell = lambda _: None,
+    engine: Engine | None = None,
+    keys: Collection[str] = (),
+) -> tuple[SnapshotSpec, dict[str, Column]]:
+    """Return `spec` completed, and each column with only the keys that say how to read it."""
+    engine = engine or LocalEngine()
+    given, survey = spec, partial(_survey, files, engine)
+    spec, (layout, seen) = read_with_quoting(survey, spec)
+    if not spec.quote and any(_has_apostrophes(*each) for each in seen.items()):
+        with suppress(SchemaopsError):
+            spec, (layout, seen) = read_with_quoting(survey, replace(spec, quote="'"))
+    for note in quoting_notes(given, spec, files[0].path):
+        tell(note)
+    if not layout.rows or not seen:
+        raise SchemaopsError("There are no rows to infer a schema from.", files[0].path)
+    if late_mark := _mark_shown_late(seen.values()):
+        spec = replace(spec, decimal_mark=late_mark)
+        layout, seen = survey(spec)
+    elif mark := _mark_that_matters(seen.values()):
+        spec = replace(spec, decimal_mark=mark)
+    columns = narrowest_columns(seen, tell, keys)
+    if spec.header and not any(column.typed for column in seen.values()):
+        titles = layout.irregularities.get("title")
+        _doubt_header(
+            columns, seen, no_header(files[0].path, titles.size + 1 if titles else 1), tell
+        )
+    _tell_of_layout(layout, spec, columns, tell)
+    return spec, columns
+
+
+async def infer_types(
+    table: Table, names: Sequence[str] | None = None, tell: Tell = lambda _: None
+) -> dict[str, Column]:
+    """Return how to read columns that the table's source does not declare; by default, all."""
+    seen = await table.measure(_See(None if names is None else tuple(names)))
+    return narrowest_columns(seen, tell)
+
+
+def _survey(
+    files: Sequence[DataFile], engine: Engine, spec: SnapshotSpec
+) -> tuple[Layout, dict[str, Seen]]:
+    table = engine.open(Source(files, spec, {}))
+    layout, seen = table.layout(), table.measure(_See(None))
+    return engine.run(layout), engine.run(seen)
+
+
+def _has_apostrophes(name: str, seen: Seen) -> bool:
+    """Whether a text file encloses the column's name, or each of its first cells, in them."""
+    enclosed = re.compile("'.*'", re.DOTALL).fullmatch
+    cells = [str(cell) for cell in seen.examples if str(cell).lower() not in MISSING_MARKERS]
+    return not seen.typed and bool(enclosed(name) or (cells and all(map(enclosed, cells))))
+
+
+def _mark_shown_late(columns: Collection[Seen]) -> Literal[".", ","] | None:
+    """Return the decimal mark, if only rows far into the file showed it."""
+    votes = sum((column.votes for column in columns), Counter[DecimalMark]())
+    read_with_point = any(DecimalMark.POINT in column.marks for column in columns)
+    if read_with_point or bool(votes[DecimalMark.POINT]) == bool(votes[DecimalMark.COMMA]):
+        return None
+    return "," if votes[DecimalMark.COMMA] else "."
+
+
+def _mark_that_matters(columns: Collection[Seen]) -> Literal[".", ","] | None:
+    """Return the decimal mark, if another file of these numbers could be in doubt without it."""
+    marks = {mark for column in columns for mark in column.marks}
+    if DecimalMark.COMMA in marks:
+        return ","
+    return "." if DecimalMark.POINT in marks and any(column.grouped for column in columns) else None
+
+
+def _tell_of_layout(
+    layout: Layout, spec: SnapshotSpec, columns: dict[str, Column], tell: Tell
+) -> None:
+    if layout.rows == 1 and any(column.children for column in columns.values()):
+        tell(
+            "The file holds one row. If it is a table inside a JSON object, write an object for "
+            'each row instead, as pandas does with `orient="records"`.'
+        )
+    for kind, noun in SKIPPED_LINES.items():
+        if skipped := layout.irregularities.get(kind):
+            tell(f"Left out {counted(skipped.size, noun)}, from {skipped.locations[0]}.")
+    if "index" in layout.irregularities:
+        tell("Left out the first column, which has no name and holds row numbers.")
+    elif spec.header and next(iter(columns)) == "column_1":
+        tell("The first column has no name, so it is called `column_1`.")
+    if short := layout.irregularities.get("short"):
+        tell(f"Filled out {counted(short.size, 'short row')}, the first at {short.locations[0]}.")
+
+
+def _is_like_its_cells(name: str, column: Column, seen: Seen) -> bool:
+    if column.type in ("date", "timestamp"):
+        return read_cells(pa.array([name]), column).type_errors is None
+    return looks_personal("", [name], False) and looks_personal("", seen.examples, False)
+
+
+def _doubt_header(
+    columns: dict[str, Column], seen: dict[str, Seen], refusal: SchemaopsError, tell: Tell
+) -> None:
+    """A row that is taken for the header would be lost, and written into the schema."""
+    if any(_is_like_its_cells(name, column, seen[name]) for name, column in columns.items()):
+        raise refusal
+    numeric = [name for name, column in columns.items() if column.type in NUMERIC]
+    # A missing cell in the first row shows nothing either way.
+    names = [n for n in numeric if n.lower() not in MISSING_MARKERS and not _UNNAMED.fullmatch(n)]
+    mark = (
+        DecimalMark.COMMA
+        if any(DecimalMark.COMMA in each.marks for each in seen.values())
+        else DecimalMark.POINT
+    )
+    numbers = parse_numbers(pa.array(names, pa.string()), "number", mark)
+    if numbers.null_count:
+        return
+    # Years, wavelengths and pandas' default names all run one way.
+    rises = {a < b for a, b in pairwise(numbers.to_pylist())}
+    has_fraction = any(not name.isdecimal() for name in names)
+    if len(rises) > 1 or (1 < len(names) <= _FEW_COLUMNS and has_fraction):
+        raise refusal
+    if names or all(name in seen[name].examples for name in columns if name not in numeric):
+        tell(
+            "The first row was taken as the header, though it looks like the rows below it. If it "
+            "is data, start again with `--no-header`."
+        )

@@ -1,0 +1,147 @@
+"""Infer what is sure to hold for fresh rows of a table, not what happens to hold for these."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import compress
+from typing import Any, NamedTuple
+
+from schemaops.checks.validation.constraints import CONSTRAINTS
+from schemaops.checks.validation.constraints.base import Evidence
+from schemaops.core.errors import SchemaopsError, UnanswerableError
+from schemaops.core.privacy import disclosure_of, looks_personal
+from schemaops.core.text import quote
+from schemaops.data.readers.block import Block
+from schemaops.engine.measures import ColumnMeasure
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.table import Table
+from schemaops.engine.tasks import Answer, gather
+from schemaops.schema.column import Column, Role, require_columns
+from schemaops.schema.dataset import Schema
+from schemaops.tools.infer.calendar import recognise_keys, recognise_time
+from schemaops.tools.infer.engineered import recognise_engineered
+from schemaops.tools.infer.names import is_id_name
+
+_EXAMPLES = 200
+_FEWEST_FOR_KEY = 50
+
+
+class Declared(NamedTuple):
+    """What the user says of the columns."""
+
+    roles: Mapping[str, Role]
+    sensitive: Collection[str] = ()
+
+    @classmethod
+    def of(
+        cls, sensitive: Collection[str], ids: Collection[str], **single: str | None
+    ) -> "Declared":
+        """`single` names the column of each role that only one column has."""
+        roles: dict[str, Any] = dict.fromkeys(ids, "id")
+        for role, name in single.items():
+            if name is not None and roles.setdefault(name, role) != role:
+                raise SchemaopsError(f"{quote(name)} cannot be both {roles[name]} and {role}.")
+        return cls(roles, sensitive)
+
+
+async def infer_schema(
+    table: Table,
+    typed: Mapping[str, Column],
+    declared: Declared,
+    in_git: bool,
+    later: Table | None = None,
+) -> Schema:
+    """`later` is looked at only to see whether it follows `table` in time."""
+    schema = Schema(schemaops=1, columns=await infer_columns(table, typed, declared, in_git))
+    await recognise_keys(schema, table)
+    moving = await recognise_time(schema, table, later)
+    await recognise_engineered(schema, table, moving)
+    return schema
+
+
+async def likely_ids(table: Table, typed: Mapping[str, Column], declared: Declared) -> list[str]:
+    """Where no id is declared, return the features that look like one and never repeat."""
+    if not table.has_rows or "id" in declared.roles.values():
+        return []
+
+    async def is_id(name: str) -> bool:
+        asked_summary = table.summary(name)
+        # A key's name is known at once, so its repeats can share the summary's scan.
+        is_named = is_id_name(name)
+        if is_named and (await table.repeats([name])).rows:
+            return False
+        summary = await asked_summary
+        if summary.rows < _FEWEST_FOR_KEY or summary.nulls:
+            return False
+        is_serial = (
+            typed[name].type == "integer" and summary.maximum - summary.minimum == summary.rows - 1
+        )
+        return is_named or (is_serial and not (await table.repeats([name])).rows)
+
+    names = [
+        name
+        for name, column in typed.items()
+        if column.type in ("integer", "string")
+        and declared.roles.get(name, column.role) == "feature"
+    ]
+    return list(compress(names, await gather(*map(is_id, names))))
+
+
+async def infer_columns(
+    table: Table, typed: Mapping[str, Column], declared: Declared, in_git: bool
+) -> dict[str, Column]:
+    """Complete columns of which only the way to read them is known."""
+    require_columns([*declared.roles, *declared.sensitive], typed)
+    firsts = {n: table.measure(_FirstValues(n)) for n, c in typed.items() if c.type == "string"}
+    asked = {name: table.summary(name) for name in typed}
+    roles = {name: declared.roles.get(name, column.role) for name, column in typed.items()}
+    unique_id = await _unique_id(table, roles)
+    summaries = {name: await answer for name, answer in asked.items()}
+    examples = await _examples(firsts, summaries)
+    columns = {}
+    for name, summary in summaries.items():
+        column = replace(
+            typed[name],
+            role=roles[name],
+            unique=name == unique_id,
+            nullable=summary.nulls > 0,
+            sensitive=typed[name].sensitive
+            or name in declared.sensitive
+            or looks_personal(name, examples.get(name, []), summary.is_varied),
+        )
+        if column.sensitive:
+            # The keys of its objects may be the very values to hide.
+            column = replace(column, items=None, columns=None)
+        for kind in CONSTRAINTS:
+            evidence = Evidence(column, summary, disclosure_of(column, in_git))
+            column = replace(column, **kind.infer(evidence))
+        columns[name] = column
+    return columns
+
+
+async def _unique_id(table: Table, roles: Mapping[str, Role]) -> str | None:
+    """Return the id column, if it is the whole key and never repeats."""
+    key = [name for name, role in roles.items() if role in ("id", "time")]
+    if not table.has_rows or [roles[name] for name in key] != ["id"]:
+        return None
+    return None if (await table.repeats(key)).rows else key[0]
+
+
+class _FirstValues(ColumnMeasure[list[object]], frozen=True):
+    def scan(self, block: Block) -> list[object]:
+        return list(block.cells(self.column).values.drop_null()[:_EXAMPLES].to_pylist())
+
+    def merge(self, left: list[object], right: list[object]) -> list[object]:
+        return (left + right)[:_EXAMPLES]
+
+
+async def _examples(
+    firsts: Mapping[str, Answer[list[object]]], summaries: Mapping[str, Summary]
+) -> dict[str, list[object]]:
+    """Return some values of each string column."""
+    examples = {name: summaries[name].frequent.values[:_EXAMPLES].to_pylist() for name in firsts}
+    # A summary keeps only frequent values, and personal ones are all different.
+    with suppress(UnanswerableError):
+        for name, answer in firsts.items():
+            examples[name] += await answer
+    return examples

@@ -1,0 +1,183 @@
+"""Turn a dataset's findings into the edits that would make its schema fit its data."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.validation.assertions import parse_assertions
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.privacy import possibly_sensitive
+from schemaops.core.rules import has_trait
+from schemaops.core.text import listing, quote, words_of
+from schemaops.data.readers.source import Source
+from schemaops.engine.profile.table import ProfileTable
+from schemaops.findings import Edit, Finding
+from schemaops.schema.column import Column, Role
+from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.section import to_plain
+from schemaops.schema.yamltext.edit import apply_edits
+from schemaops.tools.diff.renames import renamed_columns
+from schemaops.tools.infer.calendar import recognise_keys, recognise_time
+from schemaops.tools.infer.reading import infer_types
+from schemaops.tools.infer.schema import Declared, infer_columns
+
+_PREDICTION_WORDS = {"pred", "preds", "predicted", "prediction", "predictions", "yhat"}
+_SCORE_WORDS = {"prob", "proba", "probability"}
+
+
+def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
+    """Return the findings' own edits, reconciled across snapshots, and the new columns."""
+    findings = [finding for finding in findings if not finding.waived]
+    if any(finding.rule == "unexpected-column" and not finding.columns for finding in findings):
+        # Some names may be private values, which dropping the missing columns would uncover.
+        findings = [finding for finding in findings if not _lacks_column(finding)]
+    lacking = Counter(f.columns[0] for f in findings if _lacks_column(f))
+    renames = Counter((e.keys, e.value) for f in findings for e in f.edits if e.action == "rename")
+    added = dict(_new_columns(dataset, findings))
+    dropped = [name for name in lacking if lacking[name] >= _snapshots_needing(dataset, name) > 0]
+    renamed = _likely_renames(dataset, dropped, added)
+    edits = [_rename(was, now) for was, now in renamed.items()]
+    edits += [
+        _addition(name, column, [other for other in lacking if other not in renamed])
+        for name, column in added.items()
+        if name not in renamed.values()
+    ]
+    for finding in findings:
+        name = finding.columns[0] if finding.columns else ""
+        everywhere = _lacks_column(finding) and _snapshots_needing(dataset, name)
+        for edit in finding.edits:
+            if edit.action == "rename":
+                # While some snapshot has the old name, a rename only moves the finding there.
+                edits += [edit] if renames[edit.keys, edit.value] >= everywhere else []
+            elif everywhere and name in dropped:
+                summary, risk = f"Drop {quote(name)}", "the model may need the column"
+                drop = Edit("remove", ("columns", name), None, summary, risk)
+                edits += [] if name in renamed else [drop]
+            else:
+                edits.append(edit)
+    if any(has_trait(f.rule, "expected-change") for f in findings):
+        edits += _expected_changes(dataset)
+    # Of two edits that set one key, the first stands; checking again shows if more is needed.
+    first: dict[object, Edit] = {}
+    for edit in edits:
+        first.setdefault((edit.keys, repr(edit.value) if edit.action == "insert" else None), edit)
+    return list(first.values())
+
+
+def _expected_changes(dataset: Dataset) -> Iterator[Edit]:
+    """Offer the keys that `init` would write today, for columns that change by their nature."""
+    if not (baseline := dataset.baseline):
+        return
+    old = dataset.schema
+    new = replace(old, columns={name: replace(column) for name, column in old.columns.items()})
+    later = [s.table for kind in ("test", "serving") for s in dataset.of_kind(kind)]
+    dataset.engine.run(recognise_keys(new, baseline.table))
+    dataset.engine.run(recognise_time(new, baseline.table, next(iter(later), None)))
+    for name, column in new.columns.items():
+        for key in ("advances", "open_ended"):
+            if getattr(column, key) and not getattr(old.columns[name], key):
+                summary = f"Set `{key}` on {quote(name)}"
+                yield Edit("set", ("columns", name, key), True, summary, "it is a guess")
+
+
+def _lacks_column(finding: Finding) -> bool:
+    return finding.rule in ("missing-column", "unavailable-at-serving") and bool(finding.edits)
+
+
+def _snapshots_needing(dataset: Dataset, name: str) -> int:
+    return sum(not dataset.schema.may_lack(snapshot, name) for snapshot in dataset.snapshots)
+
+
+def _likely_renames(
+    dataset: Dataset, dropped: list[str], added: dict[str, Column]
+) -> dict[str, str]:
+    """Dropping a column and inferring it anew would lose its role, `sensitive` and its limits."""
+    old = dataset.schema.columns
+    kept = {name: column for name, column in old.items() if name not in dropped}
+    renamed = renamed_columns(old, kept | added)
+    # Nor may a new column that looks personal take the place of one that is shown.
+    return {was: now for was, now in renamed.items() if old[was].sensitive >= added[now].sensitive}
+
+
+def _rename(was: str, now: str) -> Edit:
+    summary = f"Rename {quote(was)} to {quote(now)}"
+    return Edit("rename", ("columns", was), now, summary, "it may be another column")
+
+
+def _addition(name: str, column: Column, lacking: list[str]) -> Edit:
+    role = "" if column.role == "feature" else f", as the model's {column.role}"
+    risk = f"it may be {listing(lacking, 2)} under a new name" if lacking else None
+    summary = f"Add the {'sensitive ' * column.sensitive}column {quote(name)}{role}"
+    return Edit("set", ("columns", name), to_plain(column), summary, risk)
+
+
+def _new_columns(dataset: Dataset, findings: list[Finding]) -> Iterator[tuple[str, Column]]:
+    having: dict[str, list[str | None]] = {}
+    for finding in findings:
+        if finding.rule == "unexpected-column" and finding.columns and not finding.edits:
+            having.setdefault(finding.columns[0], []).append(finding.snapshot)
+    for snapshot in sorted(dataset.snapshots.values(), key=lambda s: s is not dataset.baseline):
+        names = [name for name, snapshots in having.items() if snapshot.name in snapshots]
+        for name, column in _inferred(dataset, snapshot, names) if names else ():
+            absent = [other for other in dataset.snapshots if other not in having[name]]
+            del having[name]
+            if role := _output_role(dataset, snapshot, name, column):
+                # The next model may put out values that this one did not.
+                column = replace(
+                    column, role=role, enum=None, minimum=None, maximum=None, tolerance=0
+                )
+                absent = [other for other in absent if dataset.schema.kind_of(other) != "training"]
+            yield name, replace(column, absent_in=absent)
+
+
+def _output_role(dataset: Dataset, first: Snapshot, name: str, column: Column) -> Role | None:
+    """A column that training lacks is no feature, and its name may show that a model wrote it."""
+    if first.kind == "training" or not dataset.of_kind("training"):
+        return None
+    words = words_of(name)
+    role: Role
+    # `churn_score` is a model's, and `credit_score` a feature that serving got first.
+    beside_label = words.difference(*map(words_of, dataset.schema.with_role("label")), {"model"})
+    if column.type == "number" and (words & _SCORE_WORDS or beside_label in ({"score"}, {"p"})):
+        role = "score"
+    elif words & _PREDICTION_WORDS:
+        role = "prediction"
+    else:
+        return None
+    return None if dataset.schema.with_role(role) else role
+
+
+def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tuple[str, Column]]:
+    table, source = snapshot.table, snapshot.table.source
+    if isinstance(table, ProfileTable):
+        typed = {name: column for name, column in table.columns().items() if name in names}
+    elif source:
+        typed = dataset.engine.run(infer_types(table, names))
+        table = dataset.engine.open(
+            Source(source.files, source.spec, dataset.schema.columns | typed)
+        )
+    else:
+        return []
+    present = dataset.engine.run(snapshot.table.layout()).columns
+    expected = dataset.expected_columns(snapshot, present)
+    sensitive = typed.keys() & possibly_sensitive(present, expected)
+    inferred = infer_columns(table, typed, Declared({}, sensitive), snapshot.in_git)
+    return list(dataset.engine.run(inferred).items())
+
+
+def edited(file: SchemaFile, edits: list[Edit]) -> tuple[SchemaFile, list[Edit]]:
+    """Return the schema with the edits made, and those that were: all that leave it valid."""
+    try:
+        changed = parse_schema(apply_edits(file.document, edits), file.path)
+        parse_assertions(changed)
+        return changed, edits
+    except SchemaopsError:
+        # Such as dropping a column that an assertion names. A column's edits stand together.
+        owners = list(dict.fromkeys(edit.keys[:2] for edit in edits))
+        if len(owners) == 1:
+            return file, []
+    half = set(owners[: len(owners) // 2])
+    file, made = edited(file, [edit for edit in edits if edit.keys[:2] in half])
+    file, more = edited(file, [edit for edit in edits if edit.keys[:2] not in half])
+    return file, made + more

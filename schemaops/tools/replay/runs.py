@@ -1,0 +1,44 @@
+"""Run the user's command in chosen conditions, and compare what two runs wrote."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.tools.replay.compare import compare
+from schemaops.tools.replay.conditions import CONDITIONS, environment
+from schemaops.tools.replay.difference import Difference
+from schemaops.tools.replay.outputs import Outputs
+from schemaops.tools.replay.process import run_command
+
+# The files that one run wrote: their names as shown, and where they are now.
+Written = dict[str, Path]
+
+
+class Runs:
+    def __init__(
+        self, command: Sequence[str], outputs: Outputs, scratch: Path, base: dict[str, str]
+    ) -> None:
+        self._command, self._outputs, self._scratch, self._base = command, outputs, scratch, base
+        self._count = 0
+
+    def run(self, varied: Collection[str] = (), steady_clock: bool = False) -> Written:
+        """The files of the Nth run are kept in the folder `run-N` of the scratch folder."""
+        self._count += 1
+        self._outputs.prepare()
+        if code := run_command(self._command, environment(self._base, varied, steady_clock)):
+            failure = f"The command exited with {code} in run {self._count}"
+            raise SchemaopsError(f"{failure}{self._likely_reason(varied)}.")
+        return self._outputs.collect(self._scratch / f"run-{self._count}")
+
+    def _likely_reason(self, varied: Collection[str]) -> str:
+        if varied:
+            nouns = ", ".join(CONDITIONS[name].noun for name in varied)
+            return f", with {nouns} changed. `--hold` keeps a condition as it is"
+        if self._count == 1 and self._outputs.existed:
+            return ". It ran without what was in `--output`, which must hold no inputs"
+        return ""
+
+
+def differences(first: Written, second: Written, paths: Collection[str]) -> dict[str, Difference]:
+    found = {path: compare(path, first.get(path), second.get(path)) for path in sorted(paths)}
+    return {path: difference for path, difference in found.items() if difference}

@@ -1,0 +1,74 @@
+"""Standard input as a data file."""
+
+import io
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.data.readers.files import files_anywhere
+from schemaops.data.readers.reader import DataFile
+
+NAME = "standard input"
+# The readers look at a file's start several times before they read it through.
+_REMEMBERED_BYTES = 16 * 2**20
+
+
+@contextmanager
+def files_of(source: str) -> Iterator[list[DataFile]]:
+    if source != "-":
+        yield files_anywhere(source)
+        return
+    if sys.stdin.isatty():
+        raise SchemaopsError("Pipe rows into `-`, or name a file.")
+    pipe = _Pipe(sys.stdin.buffer)
+    if not pipe.start.startswith((b"PAR1", b"ARROW1")):
+        yield [DataFile(NAME, "", pipe, piped=True)]
+        return
+    # These formats keep their index at the end.
+    with TemporaryDirectory() as folder:
+        with open(os.path.join(folder, "input"), "wb") as file:
+            shutil.copyfileobj(_Reading(pipe), file)
+        yield [DataFile(NAME, file.name)]
+
+
+class _Pipe:
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream, self.start = stream, stream.read(_REMEMBERED_BYTES)
+        self.position = len(self.start)
+
+    def open_input_file(self, _: str) -> pa.NativeFile:
+        return pa.PythonFile(_Reading(self), "r")
+
+
+class _Reading(io.RawIOBase):
+    def __init__(self, pipe: _Pipe) -> None:
+        self._pipe, self._position = pipe, 0
+
+    def read(self, size: int = -1) -> bytes:
+        pipe = self._pipe
+        content = pipe.start[self._position : None if size < 0 else self._position + size]
+        if size < 0 or len(content) < size:
+            if self._position + len(content) != pipe.position:
+                raise SchemaopsError("The first rows are too long for a pipe. Use a file.", NAME)
+            more = pipe.stream.read(size if size < 0 else size - len(content))
+            pipe.position += len(more)
+            content += more
+        self._position += len(content)
+        return content
+
+    def seek(self, offset: int, *_: Any) -> int:
+        self._position = offset
+        return offset
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position

@@ -1,0 +1,185 @@
+"""What `sample` or `split` is to do: the options, completed from the dataset's schema."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from schemaops.checks.split import snapshots_of
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import listing, quote
+from schemaops.data.writers import Format, format_of
+from schemaops.schema.column import Column
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.snapshot import Escape, Quote, SnapshotSpec
+from schemaops.schema.split import Split, shares_error
+from schemaops.tools.sampling.workspace import Workspace
+
+DEFAULT_SHARES = {"training": 0.8, "test": 0.2}
+
+
+class Asked(NamedTuple):
+    """The options that both commands have."""
+
+    source: str
+    key: Sequence[str] = ()
+    salt: str | None = None
+    schema: str | None = None
+    drop: Sequence[str] = ()
+    mask: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    encoding: str | None = None
+    force: bool = False
+    quote: Quote | None = None
+    escape: Escape | None = None
+
+
+class Plan(NamedTuple):
+    asked: Asked
+    outputs: list[str]
+    key: Sequence[str]
+    salt: str
+    spec: SnapshotSpec
+    # For each output, the schema's snapshot that it is, if any.
+    output_specs: list[SnapshotSpec | None]
+    declared: Mapping[str, Column]
+    # Columns that a schema marks as sensitive.
+    sensitive: frozenset[str]
+    # Whether the rows would be committed for the first time; None if that cannot be known.
+    enters_git: bool | None
+    warnings: list[str]
+
+    @property
+    def source(self) -> str:
+        return self.asked.source
+
+
+def plan_sample(asked: Asked, output: str) -> Plan:
+    workspace = Workspace([output, asked.schema or "."])
+    return _plan(workspace, asked, [output], workspace.schema(asked.schema, [output, asked.source]))
+
+
+def plan_split(
+    asked: Asked, shares: Mapping[str, float], typed: Sequence[str]
+) -> tuple[Plan, Mapping[str, float]]:
+    """`typed` holds `NAME=FILE`, or a folder, or a path with `{}` in the place of the name."""
+    named = dict(text.split("=", 1) for text in typed if _names_part(text))
+    patterns = [_pattern(text, asked.source) for text in typed if not _names_part(text)]
+    if len(patterns) > 1:
+        raise SchemaopsError("Give `-o` one folder, or `NAME=FILE` for each share.")
+
+    def typed_outputs(names: Mapping[str, float]) -> dict[str, str]:
+        return {name: each.replace("{}", name) for each in patterns for name in names} | named
+
+    # The outputs lead to the schema, which may then name other shares.
+    likely = [*named.values(), *typed_outputs(shares or DEFAULT_SHARES).values()]
+    workspace = Workspace([*likely, asked.schema or "."])
+    file = workspace.schema(asked.schema, [*likely, asked.source])
+    declared = _hash_split(file)
+    shares = shares or (declared.shares if declared else None) or DEFAULT_SHARES
+    if fault := shares_error(shares):
+        raise SchemaopsError(fault)
+    if unknown := sorted(named.keys() - shares.keys()):
+        raise SchemaopsError(f"There is no share {listing(unknown)}, only {listing([*shares])}.")
+    given = typed_outputs(shares)
+    outputs = [given.get(name) or _snapshot_of(workspace, file, name) for name in sorted(shares)]
+    if len({os.path.realpath(output) for output in outputs}) < len(outputs) or "-" in outputs:
+        raise SchemaopsError("Each share needs a file of its own.")
+    plan = _plan(workspace, asked, outputs, file)
+    plan.warnings.extend(_split_warnings(plan, shares, declared))
+    return plan, shares
+
+
+def _split_warnings(
+    plan: Plan, shares: Mapping[str, float], declared: Split | None
+) -> Iterator[str]:
+    if not plan.salt:
+        yield "Without `--salt`, this holds out the same keys as any other such split."
+    if declared is None:
+        return
+    has_its_hash = [*plan.key] == declared.key and plan.salt == (declared.salt or "")
+    if not has_its_hash or shares != (declared.shares or shares):
+        yield "This is not the split that the schema declares, so `check` will fail."
+    elif not {*plan.key}.isdisjoint([*plan.asked.drop, *plan.asked.mask]):
+        yield "Without its key as it was, `check` cannot confirm this split."
+
+
+def _names_part(text: str) -> bool:
+    """A folder such as `day=1/{}.csv` or `out/day=1` names none."""
+    name, sign, path = text.partition("=")
+    return (
+        bool(sign and os.path.splitext(path)[1]) and "{}" not in text and not os.path.dirname(name)
+    )
+
+
+def _pattern(typed: str, source: str) -> str:
+    """In a folder, the files get the source's format, or else CSV."""
+    if "{}" in typed:
+        return typed
+    if not typed or _format_named(typed):
+        raise SchemaopsError("`-o` takes a folder, `NAME=FILE`, or a path such as `data/{}.csv`.")
+    example = max(os.listdir(source), default="") if os.path.isdir(source) else source
+    return os.path.join(typed, f"{{}}.{_format_named(example) or 'csv'}")
+
+
+def _format_named(path: str) -> Format | None:
+    try:
+        return format_of(path)
+    except SchemaopsError:
+        return None
+
+
+def _snapshot_of(workspace: Workspace, file: SchemaFile | None, share: str) -> str:
+    names = snapshots_of(file.schema, share) if file else []
+    if file and len(names) == 1 and (path := workspace.snapshot_file(file, names[0])):
+        return path
+    raise SchemaopsError(f"Say where {quote(share)} goes: `-o FOLDER`, or `-o NAME=FILE`.")
+
+
+def _hash_split(file: SchemaFile | None) -> Split | None:
+    split = file.schema.split if file else None
+    return split if split and split.by == "hash" else None
+
+
+def _plan(workspace: Workspace, asked: Asked, outputs: list[str], file: SchemaFile | None) -> Plan:
+    for output in outputs:
+        format_of(output)
+    split = _hash_split(file)
+    key = asked.key or (split.key if split else file.schema.with_role("id") if file else [])
+    if not key:
+        raise SchemaopsError("Name the columns that identify a row, or an entity, with `--key`.")
+    declared_salt = split.salt if split and split.salt else ""
+    spec = (file and workspace.spec_for(file, asked.source)) or SnapshotSpec(path=asked.source)
+    sensitive = frozenset(
+        name
+        for each in filter(None, [*workspace.schemas, file])
+        for name, column in each.schema.columns.items()
+        if column.holds_sensitive
+    )
+    warnings, output_specs = (
+        [],
+        [workspace.spec_for(file, path) if file else None for path in outputs],
+    )
+    if not all(map(_is_utf8, output_specs)):
+        warnings.append("The rows are written in UTF-8. Take `encoding` out of the snapshot.")
+    return Plan(
+        asked,
+        outputs,
+        key,
+        salt=declared_salt if asked.salt is None else asked.salt,
+        spec=replace(
+            spec,
+            encoding=asked.encoding or spec.encoding,
+            quote=asked.quote or spec.quote,
+            escape=asked.escape or spec.escape,
+        ),
+        output_specs=output_specs,
+        declared=file.schema.columns if file else {},
+        sensitive=sensitive,
+        enters_git=workspace.enters_git(asked.source, outputs),
+        warnings=warnings,
+    )
+
+
+def _is_utf8(spec: SnapshotSpec | None) -> bool:
+    return spec is None or spec.encoding.lower().replace("-", "") in ("utf8", "utf8sig")

@@ -1,0 +1,85 @@
+"""What the repository around a sample knows: its schemas, and what git would track."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import SCHEMA_SUFFIX, beside, covers, is_glob
+from schemaops.data.readers.files import files_anywhere
+from schemaops.git.repo import Repo
+from schemaops.git.trees import Tree
+from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.snapshot import SnapshotSpec
+
+
+class Workspace:
+    def __init__(self, paths: Sequence[str]) -> None:
+        """The repository is that of the first path that lies in one, or else the current one."""
+        self._tree: Tree | None = None
+        for path in map(Path, map(os.path.abspath, [*paths, "."])):
+            folder = next(filter(Path.is_dir, [path, *path.parents]))
+            with suppress(SchemaopsError):
+                self._tree = Tree(Repo(str(folder)))
+                break
+
+    def _relative(self, typed: str) -> str | None:
+        return self._tree.repo.relative(typed) if self._tree and typed != "-" else None
+
+    @cached_property
+    def schemas(self) -> list[SchemaFile]:
+        tree = self._tree
+        if tree is None:
+            return []
+        found = []
+        for path in sorted(path for path in tree.paths if path.endswith(SCHEMA_SUFFIX)):
+            if tree.is_file(path):
+                content = tree.read(path)
+                try:
+                    found.append(parse_schema(content, path))
+                except SchemaopsError:
+                    # Another dataset's fault is no obstacle, unless it may hide what is protected.
+                    if b"sensitive" in content:
+                        raise
+        return found
+
+    def spec_for(self, file: SchemaFile, typed: str) -> SnapshotSpec | None:
+        """The schema's snapshot that this path belongs to."""
+        path = self._relative(typed)
+        if path is None:
+            return None
+        for spec in map(file.schema.snapshot, file.schema.snapshots):
+            with suppress(SchemaopsError):
+                if covers(beside(file.path, spec.path), path):
+                    return spec
+        return None
+
+    def schema(self, named: str | None, paths: Sequence[str]) -> SchemaFile | None:
+        """The one that was named, or else the first that has one of the paths as a snapshot."""
+        if named:
+            return parse_schema(Path(named).read_bytes(), self._relative(named) or named)
+        return next((f for path in paths for f in self.schemas if self.spec_for(f, path)), None)
+
+    def snapshot_file(self, file: SchemaFile, name: str) -> str | None:
+        """The snapshot's path from the current folder, if it is a single file."""
+        written = file.schema.snapshot(name).path
+        if self._tree and not os.path.isabs(file.path) and not file.path.startswith(".."):
+            path = os.path.join(self._tree.repo.root, beside(file.path, written))
+        else:
+            path = os.path.join(os.path.dirname(file.path), written)
+        return None if is_glob(written) or os.path.isdir(path) else os.path.relpath(path)
+
+    def enters_git(self, source: str, outputs: list[str]) -> bool | None:
+        """Whether the rows would be committed for the first time; None if that cannot be known."""
+        if self._tree is None:
+            return False
+        repo = self._tree.repo
+        if source != "-":
+            origins = {self._relative(file.local) for file in files_anywhere(source)}
+            if None not in origins and origins <= {*repo.names("ls-files")}:
+                return False
+        if outputs == ["-"]:
+            return None
+        return any(path and not repo.ignores(path) for path in map(self._relative, outputs))

@@ -1,0 +1,165 @@
+"""The constraints that span columns or rows, and which of the drawn rows meet them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import counted, listing, quote
+from schemaops.engine.stats.arrays import Integers, Mask, to_mask
+from schemaops.engine.stats.split_hash import part_numbers
+from schemaops.schema.load import SchemaFile
+from schemaops.tools.synth.arrays import Columns, row_count, to_array
+from schemaops.tools.synth.domains import Domain
+from schemaops.tools.synth.keys import KeySet
+from schemaops.tools.synth.solver import Solver
+
+# How many rows each constraint refused, by its place in the schema or by `key` and its columns.
+Refusals = Counter[tuple[str, ...]]
+
+
+class Ledger(NamedTuple):
+    """What the rows that were kept so far mean for the next."""
+
+    keys: list[KeySet]
+    # By column: how many more cells may be null.
+    spare_nulls: dict[str, int]
+    # By column that refers to another of its own table: the values that it may take.
+    referable: Columns
+
+
+class Acceptance:
+    def __init__(
+        self,
+        file: SchemaFile,
+        domains: Mapping[str, Domain],
+        solver: Solver,
+        names: list[str],
+        snapshot: str | None,
+    ) -> None:
+        """`names` are the columns that the snapshot has."""
+        self._file, self._domains, self._solver = file, domains, solver
+        self._names, self._snapshot = names, snapshot
+        self.parents = own_references(file)
+
+    def new_ledger(self, keys: list[KeySet], count: int) -> Ledger:
+        """For a table of `count` rows, which meets its null limits and references by itself."""
+        limits = {name: domain.column.max_null_share for name, domain in self._domains.items()}
+        spare = {name: int(limit * count) for name, limit in limits.items() if limit is not None}
+        return Ledger(keys, spare, {n: pa.nulls(0, self._domains[n].type) for n in self.parents})
+
+    def entered(self, ledger: Ledger, rows: Columns) -> Ledger:
+        every_row = np.arange(row_count(rows))
+        return Ledger(
+            [used.extended(rows, every_row) for used in ledger.keys],
+            {name: spare - rows[name].null_count for name, spare in ledger.spare_nulls.items()},
+            {name: self.referable(ledger, rows, name) for name in self.parents},
+        )
+
+    def referable(self, ledger: Ledger, rows: Columns, name: str) -> pa.Array:
+        """The earlier values that the column may refer to, and then one for each of the rows."""
+        parents, type_ = rows[self.parents[name]], self._domains[name].type
+        if parents.type != type_:
+            parents = to_array(parents.to_pylist(), type_)
+        return pa.concat_arrays([ledger.referable[name], parents])
+
+    def passing(
+        self, rows: Columns, ledger: Ledger, order: Integers, most: int
+    ) -> tuple[Integers, Refusals]:
+        """Return at most so many rows that can stand together. In a clash, `order` decides."""
+        schema, refusals = self._file.schema, Refusals()
+
+        def refuse(at_fault: Mask, *constraint: str) -> None:
+            nonlocal order
+            if count := int(at_fault[order].sum()):
+                refusals[constraint] += count
+                order = order[~at_fault[order]]
+
+        for name, is_false in zip(schema.assertions, self._solver.broken(rows), strict=True):
+            refuse(is_false, "assertions", name)
+        refuse(self._are_blank(rows), "columns", self._names[0], "nullable")
+        for group, names in schema.one_hot.items():
+            if names:
+                refuse(~self._are_one_hot(rows, names), "one_hot", group)
+        refuse(~self._are_in_snapshot(rows), "split")
+        for used in ledger.keys:
+            refuse(used.repeats(rows, order), "key", *used.names)
+        for name, spare in ledger.spare_nulls.items():
+            nulls = order[to_mask(rows[name].is_null())[order]]
+            refuse(
+                np.isin(np.arange(row_count(rows)), nulls[spare:]),
+                "columns",
+                name,
+                "max_null_share",
+            )
+        order = order[:most]
+        # A row that is refused takes with it those that refer to it.
+        before = None
+        while self.parents and before != len(order):
+            before = len(order)
+            for name in self.parents:
+                refuse(self._are_dangling(rows, ledger, order, name), "columns", name, "references")
+        return order, refusals
+
+    def _are_blank(self, rows: Columns) -> Mask:
+        """In CSV, a row of nothing but nulls would be a spreadsheet's padding and no row."""
+        blank = np.full(row_count(rows), len(self._names) > 1)
+        for name in self._names:
+            if not blank.any():
+                break
+            blank &= to_mask(rows[name].is_null())
+        return blank
+
+    def _are_one_hot(self, rows: Columns, names: list[str]) -> Mask:
+        ones, fit = np.zeros(row_count(rows), np.int64), np.ones(row_count(rows), bool)
+        for name in names:
+            domain = self._domains[name]
+            flag = pc.index_in(rows[name], domain.flags(np.array([False, True])))
+            ones += flag.fill_null(0).to_numpy()
+            fit &= to_mask(flag.is_valid()) & domain.allows(rows[name])
+        verdicts: Mask = fit & (ones == 1)
+        return verdicts
+
+    def _are_in_snapshot(self, rows: Columns) -> Mask:
+        split = self._file.schema.split
+        if not split or self._snapshot not in split.shares:
+            return np.ones(row_count(rows), bool)
+        parts = part_numbers([rows[name] for name in split.key], split.salt or "", split.shares)
+        verdicts: Mask = parts == sorted(split.shares).index(self._snapshot)
+        return verdicts
+
+    def _are_dangling(self, rows: Columns, ledger: Ledger, kept: Integers, name: str) -> Mask:
+        parent, cells = self.parents[name], rows[name]
+        known = self.referable(ledger, {parent: rows[parent].take(kept)}, name)
+        is_found = to_mask(pc.or_(cells.is_null(), pc.is_in(cells, known)))
+        return ~(is_found & self._domains[name].allows(cells))
+
+    def shortfall(self, refusals: Refusals, found: int, count: int) -> SchemaopsError:
+        """Name the constraint that refused the most rows."""
+        (kind, *names), _ = refusals.most_common(1)[0]
+        start = f"Found {f'only {found:,}' if found else 'none'} of {counted(count, 'row')}"
+        if kind == "key":
+            unique = f"{listing(names)} {'is' if len(names) == 1 else 'are'} unique"
+            message = f"{start} in which {unique}. Ask for fewer, or allow more values."
+            return self._file.error(message, "columns", names[0])
+        if kind == "assertions":
+            rivals = [key[1] for key in refusals if key[0] == kind and key[1] != names[0]]
+            others = f"{listing(rivals)} and " if rivals else ""
+            what = (
+                f"the assertion {quote(names[0])} along with {others}the columns' own constraints"
+            )
+        else:
+            key = names[1] if kind == "columns" else kind
+            what = f"`{key}` of {quote(names[0])}" if names else f"`{key}`"
+        return self._file.error(f"{start} that meet {what}.", kind, *names)
+
+
+def own_references(file: SchemaFile) -> dict[str, str]:
+    """Map each column that refers to another of the same dataset to that other."""
+    targets = {f"{file.name}.{name}": name for name in file.schema.columns}
+    references = {name: column.references for name, column in file.schema.columns.items()}
+    return {name: targets[target] for name, target in references.items() if target in targets}

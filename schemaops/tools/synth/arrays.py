@@ -1,0 +1,72 @@
+"""Rows are drawn a column at a time. These are the operations on columns that Arrow lacks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from schemaops.engine.stats.arrays import Integers
+
+Columns = dict[str, pa.Array]
+# numpy's older generator, because it alone promises the same numbers in every version.
+Random = np.random.RandomState
+
+
+def seeded(text: str) -> Random:
+    return Random(list(text.encode(errors="replace")))
+
+
+def whole_numbers(random: Random, count: int, low: ArrayLike, high: ArrayLike) -> Integers:
+    """Both ends are included, and either may differ from row to row."""
+    choices = np.subtract(high, low) + 1
+    drawn: Integers = np.add(low, (random.random_sample(count) * choices).astype(np.int64))
+    return drawn
+
+
+def picked(random: Random, count: int, values: pa.Array) -> pa.Array:
+    return values.take(whole_numbers(random, count, 0, len(values) - 1))
+
+
+def to_array(values: Sequence[Any], type_: pa.DataType) -> pa.Array:
+    """A value that the type cannot hold becomes null."""
+    try:
+        return pa.array(values, type_)
+    except (pa.ArrowException, OverflowError):
+        if len(values) == 1:
+            return pa.nulls(1, type_)
+        return pa.concat_arrays([to_array([value], type_) for value in values])
+
+
+def to_lists(items: pa.Array, lengths: Integers) -> pa.Array:
+    return pa.ListArray.from_arrays(pa.array(np.append(0, lengths.cumsum()), pa.int32()), items)
+
+
+def interleaved(choices: Integers, makers: Sequence[Callable[[Integers], pa.Array]]) -> pa.Array:
+    """Give each row a value from the maker that it chose, which is told the rows' numbers."""
+    groups = [np.flatnonzero(choices == number) for number in range(len(makers))]
+    parts = [make(rows) for make, rows in zip(makers, groups, strict=True) if len(rows)]
+    sources = np.empty(len(choices), np.int64)
+    sources[np.concatenate(groups)] = np.arange(len(choices))
+    return pa.concat_arrays(parts or [makers[0](groups[0])]).take(sources)
+
+
+def replaced(values: pa.Array, rows: Integers, new: pa.Array) -> pa.Array:
+    sources = np.arange(len(values))
+    sources[rows] = len(values) + np.arange(len(rows))
+    return pa.concat_arrays([values, new]).take(sources)
+
+
+def with_rows(columns: Columns, rows: Integers, new: Mapping[str, pa.Array]) -> Columns:
+    """Replace those rows, in the columns that `new` has."""
+    return columns | {name: replaced(columns[name], rows, cells) for name, cells in new.items()}
+
+
+def take_rows(columns: Mapping[str, pa.Array], rows: Integers) -> Columns:
+    indices = pa.array(rows)
+    return {name: cells.take(indices) for name, cells in columns.items()}
+
+
+def row_count(columns: Mapping[str, pa.Array]) -> int:
+    return len(next(iter(columns.values())))

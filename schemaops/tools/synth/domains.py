@@ -1,0 +1,252 @@
+"""The values that one column allows: its edges, ordinary ones, and a verdict on any."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.checks.validation.cells import constraints_of
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import quote
+from schemaops.data.readers.cells import ARROW_TYPES, read_cells
+from schemaops.engine.stats.arrays import Integers, Mask, to_mask
+from schemaops.findings import Keys
+from schemaops.schema.column import ORDERED, Column
+from schemaops.schema.load import SchemaFile
+from schemaops.schema.values import typed_value
+from schemaops.tools.synth.arrays import (
+    Random,
+    interleaved,
+    picked,
+    to_array,
+    to_lists,
+    whole_numbers,
+)
+from schemaops.tools.synth.patterns import parse_pattern
+from schemaops.tools.synth.scales import Scale
+
+# Draws so many values, which the column may or may not allow.
+Maker = Callable[[Random, int], pa.Array]
+# Of the cells in a varied column. The rest are ordinary.
+_NULL_SHARE, _EDGE_SHARE, _ANYWHERE_SHARE = 0.1, 0.3, 0.15
+# Lengths, where the schema leaves them open.
+_USUAL_LIST, _USUAL_TEXT = (2, 5), (5, 10)
+_LONG_LIST, _LONG_TEXT, _LONGEST_DRAWN = 20, 300, 2_000
+_PATTERN_LEEWAY, _ONE_HOT_LENGTH = 20, 4
+_MOST_TRIES = 1_000
+_MAX_WEIGHT = 1_000_000
+# Text that a spreadsheet would run. Signed numbers and phone numbers are harmless.
+FORMULA = r"^[=@\t\r]|^[+-].*[^0-9 ().-]"
+_AWKWARD_TEXT = (
+    "0", "007", "-1.5", "two words", "a,b", 'say "hi"', "chef's", "É中🙂", "a\nb", "NA",
+)  # fmt: skip
+
+
+class Domain:
+    def __init__(
+        self,
+        file: SchemaFile,
+        column: Column,
+        keys: Keys,
+        pool: list[Any] | None = None,
+        avoid_formulas: bool = False,
+    ) -> None:
+        """`pool` holds the only values to choose from, as for a foreign key."""
+        self._file, self.column, self.keys = file, column, keys
+        self._avoids_formulas = avoid_formulas and column.type in ("string", "any")
+        self._constraints = constraints_of(file, column, keys)
+        self.scale = Scale(column) if column.type in ORDERED else None
+        self.type: pa.DataType
+        self.items: Domain | None = None
+        self.fields: dict[str, Domain] = {}
+        if column.type == "list":
+            items = column.items or Column(type="integer" if column.one_hot else "any")
+            self.items = Domain(file, items, (*keys, "items"))
+            self.type = pa.list_(self.items.type)
+        elif column.type == "struct":
+            # Parquet cannot store a struct without fields.
+            for name, field in (column.columns or {"value": Column(type="integer")}).items():
+                self.fields[name] = Domain(file, field, (*keys, "columns", name))
+            self.type = pa.struct({name: field.type for name, field in self.fields.items()})
+        else:
+            self.type = self.scale.type if self.scale else ARROW_TYPES[column.type]
+        self._pattern = parse_pattern(column.pattern or "[a-z]*")
+        # Empty text is a missing cell.
+        self.shortest = max(column.min_length or 0, 0 if self.items else 1, self._pattern.shortest)
+        # The larger its items, the shorter a list, or nesting would multiply the lengths.
+        room = max(1, _LONGEST_DRAWN // self.items.weight) if self.items else _LONGEST_DRAWN
+        self.longest = min(self._pattern.longest, max(self.shortest, room))
+        if column.max_length is not None:
+            self.longest = min(self.longest, column.max_length)
+        if self.weight > _MAX_WEIGHT:
+            message = f"One value of {quote(keys[1])} would hold over {_MAX_WEIGHT:,} numbers."
+            raise file.error(f"{message} That is too large to draw.", *keys)
+        self.pool: pa.Array | None = None
+        if pool is None:
+            is_open_boolean = column.type == "boolean" and column.enum is None
+            pool = [False, True] if is_open_boolean else column.enum
+        if pool is not None:
+            self.pool = self.allowed(to_array(pool, self.type).drop_null())
+            if not len(self.pool):
+                raise self._unmet()
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether this is a list's item or a struct's field, rather than a whole column."""
+        return len(self.keys) > 2
+
+    @cached_property
+    def weight(self) -> int:
+        """Roughly how many numbers take as much memory as one value."""
+        if self.items:
+            return max(self.shortest, min(self.longest, _USUAL_LIST[1]), 1) * self.items.weight
+        return sum(field.weight for field in self.fields.values()) or 1 + self.shortest // 8
+
+    @property
+    def _null_share(self) -> float:
+        limit = self.column.max_null_share
+        if limit is None:
+            return _NULL_SHARE if self.column.nullable else 0
+        # Only whole columns have their nulls counted as rows are kept.
+        return 0 if self.is_nested else min(_NULL_SHARE, limit / 2)
+
+    @cached_property
+    def edges(self) -> pa.Array:
+        """The values that code is likeliest to trip over."""
+        filled = self.pool
+        if filled is None:
+            filled = self.allowed(to_array(self._edges(), self.type).drop_null())
+        return pa.concat_arrays([filled, pa.nulls(1 if self._null_share else 0, self.type)])
+
+    def _edges(self) -> list[Any]:
+        if self.scale:
+            return self.scale.edges()
+        random = Random(0)
+        plain = self.ordinary(random, 1)[0].as_py()
+        if self.column.one_hot:
+            return [plain]
+        if self.fields:
+            fields = self.fields.items()
+            return [plain | {name: edge} for name, f in fields for edge in f.edges.to_pylist()]
+        shortest, longest = self.shortest, self.longest
+        if self.column.max_length is None:
+            longest = min(longest, shortest + (_LONG_LIST if self.items else _LONG_TEXT))
+        lengths = np.array([shortest, min(longest, shortest + 1), longest])
+        found: list[Any] = self.of_lengths(random, lengths).to_pylist()
+        if self.items:
+            return found + [[edge, *found[0][1:]] for edge in self.items.edges.to_pylist()]
+        return [*found, *_AWKWARD_TEXT]
+
+    def of_lengths(self, random: Random, lengths: Integers) -> pa.Array:
+        if not self.items:
+            return self._pattern.draw(random, lengths).cast(self.type)
+        if not self.column.one_hot:
+            return to_lists(self.items.ordinary(random, int(lengths.sum())), lengths)
+        # Every row has the same length, as an encoding does.
+        length = max(self.shortest, min(self.longest, _ONE_HOT_LENGTH), 1)
+        is_hot = whole_numbers(random, len(lengths), 0, length - 1)[:, None] == np.arange(length)
+        return to_lists(self.items.flags(is_hot.ravel()), np.full(len(lengths), length))
+
+    def flags(self, is_set: Mask) -> pa.Array:
+        """Return 1 and 0 as the column's type writes them."""
+        zero_and_one = [typed_value(flag, self.column.type) for flag in (0, 1)]
+        return pa.array(zero_and_one, self.type).take(is_set.astype(np.int64))
+
+    def ordinary(self, random: Random, count: int) -> pa.Array:
+        """Values that any code should cope with."""
+        if self.pool is not None:
+            return picked(random, count, self.pool)
+        if self.scale:
+            return self.scale.between(random, count, *self.scale.usual())
+        if self.fields:
+            fields = [field.ordinary(random, count) for field in self.fields.values()]
+            return pa.StructArray.from_arrays(fields, list(self.fields))
+        low, high = _USUAL_LIST if self.items else _USUAL_TEXT
+        if self.column.pattern:
+            low, high = self.shortest, self.shortest + _PATTERN_LEEWAY
+        low = min(self.longest, max(self.shortest, low))
+        high = max(low, min(self.longest, high))
+        return self.of_lengths(random, whole_numbers(random, count, low, high))
+
+    def anywhere(self, random: Random, count: int, room: int = 0) -> pa.Array:
+        """Values from all that is allowed, with `room` or more to choose from if there are."""
+        scale = self.scale
+        if self.pool is not None or not scale:
+            return self.ordinary(random, count)
+        high = min(scale.most, max(scale.high, scale.low + room))
+        return scale.between(random, count, max(scale.least, min(scale.low, high - room)), high)
+
+    def varied(self, random: Random, count: int) -> pa.Array:
+        """Nulls, edges, values from anywhere and ordinary ones, mixed."""
+        edges = self.edges.drop_null()
+        shares = [self._null_share, _EDGE_SHARE if len(edges) else 0, _ANYWHERE_SHARE]
+        makers: list[Callable[[Integers], pa.Array]] = [
+            lambda rows: pa.nulls(len(rows), self.type),
+            lambda rows: picked(random, len(rows), edges),
+            lambda rows: self.anywhere(random, len(rows)),
+            lambda rows: self.ordinary(random, len(rows)),
+        ]
+        return interleaved(np.digitize(random.random_sample(count), np.cumsum(shares)), makers)
+
+    def draw(self, random: Random, count: int, make: Maker) -> pa.Array:
+        """Call `make` until it has given so many allowed values."""
+        parts = [pa.nulls(0, self.type)]
+        found = tried = 0
+        while found < count:
+            if not found and tried > _MOST_TRIES:
+                raise self._unmet()
+            # As many as should be enough, going by the share that was allowed so far.
+            size = min((count - found) * (tried + 1) // (found + 1), count + _MOST_TRIES)
+            parts.append(self.allowed(make(random, size)))
+            found, tried = found + len(parts[-1]), tried + size
+        return pa.concat_arrays(parts)[:count]
+
+    def allowed(self, values: pa.Array) -> pa.Array:
+        verdicts = self.allows(values)
+        return values if verdicts.all() else values.filter(verdicts)
+
+    def allows(self, values: pa.Array) -> Mask:
+        """Judge as `check` does, by the readers' grammar and the constraints themselves."""
+        is_null = to_mask(values.is_null())
+        if is_null.all():
+            return is_null & self.column.allows_null
+        good = self._fits_type(values)
+        if self.column.references and self.pool is not None:
+            good = good & to_mask(pc.is_in(values, self.pool))
+        for constraint in self._constraints:
+            if (broken := constraint.breaks(values)) is not None:
+                good = good & ~to_mask(broken)
+        return np.where(is_null, self.column.allows_null, good)
+
+    def _fits_type(self, values: pa.Array) -> Mask:
+        if self.items:
+            holders = np.arange(len(values)).repeat(values.value_lengths().fill_null(0))
+            return ~np.isin(np.arange(len(values)), holders[~self.items.allows(values.flatten())])
+        if self.fields:
+            fields = zip(self.fields.values(), values.flatten(), strict=True)
+            all_fit: Mask = np.logical_and.reduce([field.allows(cells) for field, cells in fields])
+            return all_fit
+        fits = read_cells(values, self.column).values.is_valid()
+        if self.column.type == "number":
+            fits = pc.and_(fits, pc.is_finite(values))
+        elif pa.types.is_string(self.type) and self.column.enum is None:
+            # Spaces around a cell would not survive CSV.
+            fits = pc.and_(fits, pc.equal(values, pc.utf8_trim_whitespace(values)))
+        if self._avoids_formulas:
+            fits = pc.and_(fits, pc.invert(pc.match_substring_regex(values, FORMULA)))
+        return to_mask(fits)
+
+    def _unmet(self) -> SchemaopsError:
+        wishes = [constraint.expectation() for constraint in self._constraints]
+        if self.column.references:
+            wishes.append(f"occur in {quote(self.column.references)}")
+        if self.column.missing_values:
+            wishes.append("not be among its `missing_values`")
+        if self._avoids_formulas:
+            wishes.append("not be a formula to a spreadsheet, which only CSV and TSV demand")
+        wanted = " and ".join(wishes) or f"be a {self.column.type}"
+        message = f"Found no value for {quote(self.keys[1])} that would {wanted}."
+        return self._file.error(message, *self.keys)

@@ -1,0 +1,171 @@
+"""The changes to a row that may make an assertion hold, read off the assertion's syntax."""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.data.readers.block import Block
+from schemaops.engine.expressions import Expression
+from schemaops.engine.stats.arrays import Floats, Mask, to_mask
+from schemaops.schema.values import typed_value
+from schemaops.tools.synth.arrays import Columns, Random, replaced, row_count, to_array
+from schemaops.tools.synth.domains import Domain
+from schemaops.tools.synth.newton import Equation, meeting_points, positions_of
+from schemaops.tools.synth.scales import Scale
+
+_CHANCE_OF_LEAVING_BOUND = 0.8
+
+
+class Move(NamedTuple):
+    reads: list[str]
+    # Given those columns of some rows, return new cells for one or more of them.
+    offer: Callable[[Columns], Columns]
+
+
+class Moves:
+    def __init__(
+        self, assertions: Sequence[Expression], domains: Mapping[str, Domain], random: Random
+    ) -> None:
+        self._domains, self._random = domains, random
+        self._declared = {name: domain.column for name, domain in domains.items()}
+        self._equations = [found for e in assertions for found in _equations(e, e.root)]
+
+    def block(self, rows: Columns) -> Block:
+        return Block(rows, row_count(rows), list(rows), "", self._declared)
+
+    def for_assertion(self, expression: Expression) -> list[Move]:
+        names = expression.columns
+        moves = [Move([name], partial(self._redraw, name)) for name in names]
+        for side, other in _compared_sides(expression.root):
+            moves += [Move(names, offer) for offer in self._towards(expression, side, other)]
+        linked = [e for e in self._equations if {*e.expression.columns} & {*names}]
+        reads = list(dict.fromkeys(name for e in linked for name in e.expression.columns))
+        if len(linked) > 1 and any(self._domains[name].scale for name in reads):
+            moves.append(Move(reads, partial(self._solve_together, linked)))
+        return moves
+
+    def _towards(
+        self, expression: Expression, side: ast.expr, other: ast.expr
+    ) -> Iterator[Callable[[Columns], Columns]]:
+        """Yield the ways to bring `side` to `other`, or near it."""
+        if isinstance(side, ast.List | ast.Tuple | ast.Set):
+            return
+        targets = other.elts if isinstance(other, ast.List | ast.Tuple | ast.Set) else [other]
+        named = (_column_name(node) for node in ast.walk(side))
+        for name in dict.fromkeys(name for name in named if name and name in expression.columns):
+            domain = self._domains[name]
+            for target in targets:
+                if _column_name(side) == name or domain.type == pa.string():
+                    yield partial(self._copy, expression, name, target)
+                if domain.scale:
+                    yield partial(self._solve, Equation(expression, side, target), name)
+                elif domain.column.type in ("string", "list"):
+                    yield partial(self._resize, expression, name, target)
+
+    def _redraw(self, name: str, rows: Columns) -> Columns:
+        domain = self._domains[name]
+        values = domain.varied(self._random, row_count(rows))
+        # A null satisfies any comparison, and as the easy way out it would fill the column.
+        return {name: self._filled(name, values, self._random.random_sample(len(values)) < 0.5)}
+
+    def _filled(self, name: str, values: pa.Array, also: Mask | bool = False) -> pa.Array:
+        """Put ordinary values in place of the nulls, and of the cells that `also` marks."""
+        places = np.flatnonzero(to_mask(values.is_null()) | also)
+        return replaced(values, places, self._domains[name].ordinary(self._random, len(places)))
+
+    def _copy(self, expression: Expression, name: str, target: ast.expr, rows: Columns) -> Columns:
+        domain, values = self._domains[name], expression.part(target, self.block(rows))
+        if values.type == domain.type and domain.type != pa.string() and not domain.column.format:
+            return {name: values}
+        pairs = zip(values.to_pylist(), rows[name].to_pylist(), strict=True)
+        return {name: to_array([self._like(domain, *pair) for pair in pairs], domain.type)}
+
+    def _like(self, domain: Domain, value: Any, old: Any) -> Any:
+        """Return the value as the column would hold it. Text may also start or end with it."""
+        if value is None or isinstance(value, list | dict | bytes):
+            return value
+        if isinstance(value, str) and isinstance(old, str):
+            size = len(value)
+            spliced = [value + old[size:], old[: -size or None] + value, value + old, old + value]
+            options = spliced + [value] * len(spliced)
+            return options[int(self._random.random_sample() * len(options))]
+        try:
+            value = typed_value(value, domain.column.type)
+        except ValueError:
+            return old
+        scale = domain.scale
+        return scale.value(scale.position(value)) if scale and domain.column.format else value
+
+    def _resize(
+        self, expression: Expression, name: str, target: ast.expr, rows: Columns
+    ) -> Columns:
+        domain, random = self._domains[name], self._random
+        lengths = positions_of(expression.part(target, self.block(rows)))
+        usable = np.flatnonzero((lengths >= 0) & (lengths <= domain.longest))
+        near = lengths[usable].astype(np.int64) + random.choice([-1, 0, 0, 1], len(usable))
+        resized = domain.of_lengths(random, near.clip(min=0))
+        return {name: replaced(domain.ordinary(random, len(lengths)), usable, resized)}
+
+    def _solve(self, equation: Equation, name: str, rows: Columns) -> Columns:
+        """Find where the sides meet, and stop there or to either side."""
+        scale = self._domains[name].scale
+        assert scale
+        start = rows | {name: self._filled(name, rows[name])}
+        (found,) = meeting_points([equation], {name: scale}, start, self.block).T
+        return {name: scale.values(self._near(found, scale))}
+
+    def _solve_together(self, equations: list[Equation], rows: Columns) -> Columns:
+        """Equations that share columns undo each other when they are solved in turn."""
+        scales = {name: scale for name in rows if (scale := self._domains[name].scale)}
+        start = rows | {name: self._filled(name, rows[name]) for name in scales}
+        found = meeting_points(equations, scales, start, self.block).T
+        return {name: scales[name].values(at) for name, at in zip(scales, found, strict=True)}
+
+    def _near(self, positions: Floats, scale: Scale) -> Floats:
+        random, count, (low, high) = self._random, len(positions), scale.usual()
+        # From a ten-thousandth of the usual range to all of it.
+        orders = random.choice([1e-3, 1e-2, 1e-1, 1], count)
+        leaps = float(high - low) * orders * random.uniform(0.1, 1, count)
+        distances = np.choose(random.choice(3, count), [0, scale.step, leaps])
+        shifts = random.choice([-1, 0, 1], count) * distances
+        # At a bound the sides may not have met. Stopping short leaves other columns some room.
+        inwards = 1 * (positions == float(scale.least)) - (positions == float(scale.most))
+        leaves = (inwards != 0) & (random.random_sample(count) < _CHANCE_OF_LEAVING_BOUND)
+        moved: Floats = positions + np.where(leaves, inwards * leaps, shifts)
+        # Short numbers read better, but an equality may need every digit.
+        return np.where(random.random_sample(count) < 0.5, moved.round(scale.digits), moved)
+
+
+def _column_name(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(name) | ast.Call(ast.Name("col"), [ast.Constant(str(name))]):
+            return name
+    return None
+
+
+def _compared_sides(root: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Yield each part that could be changed, with the part that it is compared with."""
+    for node in ast.walk(root):
+        match node:
+            case ast.Compare(first, _, others):
+                for left, right in zip([first, *others], others, strict=False):
+                    yield left, right
+                    yield right, left
+            case ast.Call(ast.Name("startswith" | "endswith"), [subject, text]):
+                yield subject, text
+            case ast.Call(ast.Attribute(subject, "startswith" | "endswith"), [text]):
+                yield subject, text
+
+
+def _equations(expression: Expression, node: ast.expr) -> Iterator[Equation]:
+    """Yield the equalities that must hold whatever else does."""
+    match node:
+        case ast.BoolOp(ast.And(), operands):
+            for operand in operands:
+                yield from _equations(expression, operand)
+        case ast.Compare(left, [ast.Eq()], [right]):
+            yield Equation(expression, left, right)

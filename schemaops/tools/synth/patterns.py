@@ -1,0 +1,148 @@
+"""Draw text that matches an RE2 pattern. RE2 itself says which characters each class holds."""
+
+import re
+from functools import cache, partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.engine.stats.arrays import Integers
+from schemaops.tools.synth.arrays import Random, interleaved, picked, to_lists, whole_numbers
+
+_UNBOUNDED = 10**9
+_TOKEN = re.compile(
+    r"""(?P<flags>\(\?[imsU-]+\)) | (?P<open>\((?:\?P?<\w+>|\?[imsU-]*:)?) | (?P<close>\))
+    | (?P<bar>\|) | (?P<anchor>[$^]|\\[AzbB]) | \\Q(?P<quoted>.*?)(?:\\E|$)
+    | (?P<repeat>[*+?]|\{\d+(?:,\d*)?\})\??
+    | (?P<atom>\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]\\])*\]
+        | \\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]{1,3} | \\. | .)""",
+    re.VERBOSE | re.DOTALL,
+)
+_REPEATS = {"*": (0, _UNBOUNDED), "+": (1, _UNBOUNDED), "?": (0, 1)}
+_USUAL = [*map(chr, range(32, 127)), *"éÜß中"]
+
+
+class Node:
+    """A part of a pattern, with the fewest and the most characters that it can match."""
+
+    shortest: int
+    longest: int
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        """Return a text for each length, as close to it as is easy. The caller verifies."""
+        raise NotImplementedError
+
+
+class _Letter(Node):
+    shortest = longest = 1
+
+    def __init__(self, allowed: str) -> None:
+        self._allowed = pa.array(list(allowed) or [""])
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        return picked(random, len(lengths), self._allowed)
+
+
+class _Sequence(Node):
+    def __init__(self, parts: list[Node]) -> None:
+        self._parts = parts
+        self.shortest = sum(part.shortest for part in parts)
+        self.longest = sum(part.longest for part in parts)
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        pieces = [pa.repeat("", len(lengths))]
+        rest_shortest, rest_longest = self.shortest, self.longest
+        for part in self._parts:
+            rest_shortest -= part.shortest
+            rest_longest -= part.longest
+            low = (lengths - rest_longest).clip(part.shortest, part.longest)
+            high = (lengths - rest_shortest).clip(low, part.longest)
+            pieces.append(part.draw(random, whole_numbers(random, len(lengths), low, high)))
+            lengths = lengths - pc.utf8_length(pieces[-1]).to_numpy()
+        return pc.binary_join_element_wise(*pieces, "")
+
+
+class _Choice(Node):
+    def __init__(self, options: list[Node]) -> None:
+        self._options = options
+        self.shortest = min(option.shortest for option in options)
+        self.longest = max(option.longest for option in options)
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        def draw_option(option: Node, rows: Integers) -> pa.Array:
+            return option.draw(random, lengths[rows])
+
+        fits = np.array([(o.shortest <= lengths) & (lengths <= o.longest) for o in self._options])
+        # Any option that fits comes before any that does not.
+        choices = (fits + random.random_sample(fits.shape)).argmax(axis=0)
+        return interleaved(choices, [partial(draw_option, option) for option in self._options])
+
+
+class _Repeat(Node):
+    def __init__(self, part: Node, written: str) -> None:
+        low, comma, high = written.strip("{}").partition(",")
+        limits = _REPEATS.get(written) or (int(low), int(high or (_UNBOUNDED if comma else low)))
+        self._part, (self._fewest, self._most) = part, limits
+        self.shortest = part.shortest * self._fewest
+        self.longest = min(_UNBOUNDED, part.longest * self._most)
+
+    def draw(self, random: Random, lengths: Integers) -> pa.Array:
+        part = self._part
+        needed = np.ceil(lengths / max(part.longest, 1)).astype(np.int64)
+        fewest = needed.clip(self._fewest, self._most)
+        most = (lengths // max(part.shortest, 1)).clip(fewest, self._most)
+        counts = whole_numbers(random, len(lengths), fewest, most)
+        if part.shortest == part.longest:
+            shares = np.full(counts.sum(), part.shortest)
+        else:
+            # Each text's length is shared evenly among its repeats.
+            places = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+            shares = (lengths.repeat(counts) + places) // counts.repeat(counts)
+        return pc.binary_join(to_lists(part.draw(random, shares), counts), "")
+
+
+@cache
+def parse_pattern(pattern: str) -> Node:
+    """The pattern is known to be valid."""
+    # For each open group, its alternatives so far.
+    groups: list[list[list[Node]]] = [[[]]]
+    for token in _TOKEN.finditer(pattern):
+        current = groups[-1][-1]
+        match token.lastgroup:
+            case "open":
+                groups.append([[]])
+            case "close":
+                closed = _either(groups.pop())
+                groups[-1][-1].append(closed)
+            case "bar":
+                groups[-1].append([])
+            case "anchor":
+                current.append(_Sequence([]))
+            case "quoted":
+                current += map(_Letter, token["quoted"])
+            case "atom":
+                current.append(_Letter(_letters(token["atom"])))
+            case "repeat" if current:
+                current.append(_Repeat(current.pop(), token["repeat"]))
+    return _either(groups[0])
+
+
+def _either(alternatives: list[list[Node]]) -> Node:
+    options = [parts[0] if len(parts) == 1 else _Sequence(parts) for parts in alternatives]
+    return options[0] if len(options) == 1 else _Choice(options)
+
+
+@cache
+def _letters(atom: str) -> str:
+    if len(atom) == 1 and atom != ".":
+        return atom
+    if usual := _matching(atom, [*_USUAL, *atom]):
+        return usual
+    # Unicode's first two planes, without the surrogates.
+    return _matching(atom, [chr(code) for code in (*range(1, 0xD800), *range(0xE000, 0x20000))])
+
+
+def _matching(atom: str, candidates: list[str]) -> str:
+    letters = pa.array(candidates).unique()
+    return "".join(letters.filter(pc.match_substring_regex(letters, f"^{atom}$")).to_pylist())

@@ -1,0 +1,237 @@
+"""Whole rows: drawn column by column, mended for the assertions, and kept if all else holds."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.checks.validation.assertions import parse_assertions
+from schemaops.core.text import counted, quote
+from schemaops.engine.stats.arrays import Integers, Mask, to_mask
+from schemaops.schema.load import SchemaFile
+from schemaops.tools.synth.acceptance import Acceptance, Ledger, Refusals
+from schemaops.tools.synth.arrays import (
+    Columns,
+    replaced,
+    row_count,
+    seeded,
+    take_rows,
+    whole_numbers,
+    with_rows,
+)
+from schemaops.tools.synth.domains import Domain
+from schemaops.tools.synth.keys import KeySet, without_repeats
+from schemaops.tools.synth.shaping import Shape, holds_piecewise
+from schemaops.tools.synth.solver import Solver
+
+Row = dict[str, Any]
+# A row with one edge shows it even to code that drops every row with a null.
+Style = Literal["varied", "ordinary", "one edge"]
+_FEWEST_IN_BATCH = 32
+_CELLS_IN_TABLE = 1_000_000
+_MOST_IN_TABLE = 50_000
+# Enough for a narrow bound on a share, and for the slack that a standardised column is given.
+_ROWS_IN_SHAPED_TABLE = 100_000
+_MOST_FRUITLESS_BATCHES = 6
+_MOST_SHAPING_ROUNDS = 20
+
+
+class RowSource:
+    """Keys stay unique over all the rows that one source gives."""
+
+    def __init__(
+        self,
+        file: SchemaFile,
+        seed: int,
+        pools: Mapping[str, list[Any]],
+        snapshot: str | None = None,
+        avoid_formulas: bool = False,
+    ) -> None:
+        """`pools` holds the values that foreign keys may take."""
+        self.file, schema = file, file.schema
+        if snapshot is not None:
+            file.require_snapshot(snapshot)
+        self.names = [n for n in schema.columns if not (snapshot and schema.may_lack(snapshot, n))]
+        if not self.names:
+            raise file.error("There are no columns to draw.", "columns")
+        self.domains = {
+            name: Domain(file, column, ("columns", name), pools.get(name), avoid_formulas)
+            for name, column in schema.columns.items()
+        }
+        self._shaped = [
+            name
+            for name in self.names
+            if (column := schema.columns[name]).stats or column.standardised
+            if not column.deprecated and column.type not in ("list", "struct")
+        ]
+        # A generator for each column, so that a new column leaves the others' values alone, and
+        # for each snapshot, so that test rows are no copies of training rows.
+        self._randoms = {name: seeded(f"{seed} {snapshot} {name}") for name in schema.columns}
+        self._solver = Solver(parse_assertions(file), self.domains, seeded(f"{seed} {snapshot}"))
+        self._acceptance = Acceptance(file, self.domains, self._solver, self.names, snapshot)
+        self._keys = [KeySet(names) for names in map(tuple, schema.keys())]
+        # Each column starts with its edges, so that none is left to chance.
+        self._edges = {
+            name: domain.edges.take(self._randoms[name].permutation(len(domain.edges)))
+            for name, domain in self.domains.items()
+        }
+        self._edges_given = self._lone_edges_given = 0
+
+    @property
+    def edge_count(self) -> int:
+        return sum(len(self._edges[name]) for name in self.names)
+
+    def tables(self, count: int) -> Iterator[pa.Table]:
+        """Yield `count` varied rows that also meet `stats` and `standardised`, piece by piece."""
+        pieces = math.ceil(count / self._rows_in_table(count))
+        for piece in range(pieces):
+            done = count * piece // pieces
+            size = count * (piece + 1) // pieces - done
+            ledger = self._acceptance.new_ledger(self._keys, size)
+            rows, refusals = self._draw(size, "varied", ledger)
+            if row_count(rows) < size:
+                raise self._acceptance.shortfall(refusals, done + row_count(rows), count)
+            rows = self._meeting_statistics(rows, ledger, count)
+            self._keys = self._acceptance.entered(ledger, rows).keys
+            yield pa.table({name: rows[name] for name in self.names})
+
+    def rows(self, count: int, style: Style) -> list[Row]:
+        """Statistics are not heeded, and if the unique keys run out there are fewer rows."""
+        ledger = self._acceptance.new_ledger(self._keys, count)
+        rows, refusals = self._draw(count, style, ledger)
+        if row_count(rows) < count and all(kind != "key" for kind, *_ in refusals):
+            raise self._acceptance.shortfall(refusals, row_count(rows), count)
+        self._keys = self._acceptance.entered(ledger, rows).keys
+        drawn: list[Row] = pa.table(rows).to_pylist()
+        return drawn
+
+    def table(self, rows: list[Row]) -> pa.Table:
+        return pa.table(self._columns(rows, self.names))
+
+    def breaks_assertion(self, row: Row) -> bool:
+        return bool(self._solver.broken(self._columns([row], list(row))).any())
+
+    def _columns(self, rows: list[Row], names: list[str]) -> Columns:
+        return {n: pa.array([row[n] for row in rows], self.domains[n].type) for n in names}
+
+    def _rows_in_table(self, count: int) -> int:
+        if not self._shaped:
+            weight = sum(domain.weight for domain in self.domains.values())
+            return min(_MOST_IN_TABLE, max(_FEWEST_IN_BATCH, _CELLS_IN_TABLE // weight))
+        keyed = {name for used in self._keys for name in used.names}
+        if all(n not in keyed and holds_piecewise(self.domains[n].column) for n in self._shaped):
+            return _ROWS_IN_SHAPED_TABLE
+        return max(count, 1)
+
+    def _draw(self, count: int, style: Style, ledger: Ledger) -> tuple[Columns, Refusals]:
+        """Return the rows and, if they are too few, what stood in the way."""
+        parts = [self._columns([], list(self.domains))]
+        needed, fruitless, refusals = count, 0, Refusals()
+        while needed and fruitless < _MOST_FRUITLESS_BATCHES:
+            size = min(_MOST_IN_TABLE, max(needed, _FEWEST_IN_BATCH << fruitless))
+            rows = self._solver.mend(self._batch(size, min(size, needed), style, ledger))
+            kept, refused = self._acceptance.passing(rows, ledger, np.arange(size), needed)
+            if len(kept):
+                parts.append(take_rows(rows, kept))
+                ledger = self._acceptance.entered(ledger, parts[-1])
+                needed, fruitless, refusals = needed - len(kept), 0, Refusals()
+            else:
+                fruitless, refusals = fruitless + 1, refusals + refused
+        return {n: pa.concat_arrays([part[n] for part in parts]) for n in self.domains}, refusals
+
+    def _batch(self, size: int, needed: int, style: Style, ledger: Ledger) -> Columns:
+        """The first `needed` rows are the ones meant to be kept, and the rest are spares."""
+        rows = {}
+        for name, domain in self.domains.items():
+            random = self._randoms[name]
+            if style == "varied":
+                edges = self._edges[name][self._edges_given :][:needed]
+                rest = domain.draw(random, size - len(edges), domain.varied)
+                rows[name] = pa.concat_arrays([edges, rest])
+            else:
+                rows[name] = domain.draw(random, size, domain.ordinary)
+        if style == "varied":
+            self._edges_given += needed
+        elif style == "one edge":
+            self._place_lone_edges(rows, needed)
+        rows = self._with_one_hot_groups(rows)
+        for used in ledger.keys:
+            rows = without_repeats(rows, needed, used, self.domains, self._randoms[used.names[0]])
+        for name in self._acceptance.parents:
+            # Each row refers to itself or to an earlier one.
+            referable = self._acceptance.referable(ledger, rows, name)
+            own_places = np.arange(len(referable) - size, len(referable))
+            places = whole_numbers(self._randoms[name], size, 0, own_places)
+            rows[name] = referable.take(pa.array(places, mask=to_mask(rows[name].is_null())))
+        return rows
+
+    def _place_lone_edges(self, rows: Columns, count: int) -> None:
+        """Every column's first edge comes before any column's second."""
+        ranked = sorted((n, name) for name in self.names for n in range(len(self._edges[name])))
+        for row, (number, name) in enumerate(ranked[self._lone_edges_given :][:count]):
+            rows[name] = replaced(rows[name], np.array([row]), self._edges[name].slice(number, 1))
+        self._lone_edges_given += count
+
+    def _with_one_hot_groups(self, rows: Columns, before: Columns | None = None) -> Columns:
+        """Set one column of each group. With `before`, keep what was changed since, if possible."""
+        rows, count = dict(rows), row_count(rows)
+        for names in filter(None, self.file.schema.one_hot.values()):
+            claims = self._randoms[names[0]].random_sample((len(names), count))
+            if before:
+                now, earlier = self._are_set(rows, names), self._are_set(before, names)
+                # Newly set comes first, then still set, still clear and newly cleared.
+                claims += 3 * now - earlier
+            winners = claims.argmax(axis=0)
+            rows |= {n: self.domains[n].flags(winners == place) for place, n in enumerate(names)}
+        return rows
+
+    def _are_set(self, rows: Columns, names: list[str]) -> Mask:
+        ones = (self.domains[name].flags(np.array([True])) for name in names)
+        return np.array(
+            [to_mask(pc.is_in(rows[n], one)) for n, one in zip(names, ones, strict=True)]
+        )
+
+    def _meeting_statistics(self, rows: Columns, ledger: Ledger, total: int) -> Columns:
+        for _ in range(_MOST_SHAPING_ROUNDS + 1):
+            shapes = {
+                name: Shape(self.domains[name], rows[name], self._randoms[name])
+                for name in self._shaped
+                if rows[name].null_count < len(rows[name])
+            }
+            unmet = {name: keys for name, shape in shapes.items() if (keys := shape.unmet())}
+            if not unmet:
+                return rows
+            fitted = {name: shapes[name].fitted() for name in unmet}
+            differ = [to_mask(pc.not_equal(cells, rows[name])) for name, cells in fitted.items()]
+            changed = np.flatnonzero(np.logical_or.reduce(differ))
+            if not len(changed):
+                break
+            rows = self._adopted(rows, rows | fitted, changed, ledger)
+        name, keys = next(iter(unmet.items()))
+        message = (
+            f"Found no table of {counted(total, 'row')} that meets {quote('.'.join(keys))} "
+            f"of {quote(name)} along with the other constraints."
+        )
+        raise self.file.error(message, "columns", name, *keys)
+
+    def _adopted(self, old: Columns, new: Columns, changed: Integers, ledger: Ledger) -> Columns:
+        """Adopt those of the changed rows that, once mended, still meet all else."""
+        count, before = row_count(old), take_rows(old, changed)
+        after = self._with_one_hot_groups(take_rows(new, changed), before)
+        # Other columns give way first, since a change to a shaped one undoes the shaping.
+        after = self._solver.mend(self._solver.mend(after, fixed=self._shaped))
+        adopted = np.ones(len(changed), bool)
+        for parent in self._acceptance.parents.values():
+            # Other rows may refer to it.
+            adopted &= to_mask(pc.equal(before[parent], after[parent]))
+        while True:
+            rows = with_rows(old, changed[adopted], take_rows(after, np.flatnonzero(adopted)))
+            # Unchanged rows go first, so that they win any clash.
+            order = np.isin(np.arange(count), changed[adopted]).argsort(kind="stable")
+            passes = np.isin(changed, self._acceptance.passing(rows, ledger, order, count)[0])
+            if passes[adopted].all():
+                return rows
+            adopted &= passes
