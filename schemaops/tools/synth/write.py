@@ -36,7 +36,9 @@ def synthesise(
     source = RowSource(loaded.file, seed, loaded.pools, snapshot, avoid_formulas=is_csv)
     warnings = _formula_warnings(loaded.file, source.names) if is_csv else []
     columns = loaded.file.schema.columns
-    with guarding([output], ["synth", schema], force), writing(output, columns) as writer:
+    is_declared = snapshot in loaded.file.schema.snapshots
+    spec = loaded.file.schema.snapshot(snapshot) if snapshot and is_declared else None
+    with guarding([output], ["synth", schema], force), writing(output, columns, spec) as writer:
         for table in source.tables(rows):
             writer.write(table)
     return loaded.unmet + warnings
