@@ -47,7 +47,8 @@ class Dataset:
         self.earlier: Dataset | None = None
         # The findings that know all their rows, with the places of those.
         self.faulty_rows: list[tuple[Snapshot, Finding, tuple[int, ...]]] = []
-        # Set on `earlier`: the columns that have since been renamed, as (former, present).
+        # Set on `earlier`: its own schema, and the columns since renamed, as (former, present).
+        self.base_file: SchemaFile | None = None
         self.renamed: tuple[tuple[str, str], ...] = ()
         self.result = Result()
 

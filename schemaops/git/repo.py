@@ -133,6 +133,25 @@ class Repo:
             return self.run("merge-base", one, other).decode().strip()
         return None
 
+    def last_change(self, commit: str, patterns: list[str]) -> tuple[str, str | None]:
+        """Return the latest commit up to this one that touched a path or glob, and its parent."""
+        specs = [f":({kind}){p}" for p in patterns for kind in ("literal", "glob")]
+        said = self.run("rev-list", "--first-parent", "-1", commit, "--", *specs, globs=True)
+        found = said.decode().strip()
+        if not found:
+            return commit, None
+        # With paths, git would name the last parent that touched them, not the real one.
+        _, *parents = self.run("rev-list", "--parents", "-1", found).decode().split()
+        return found, next(iter(parents), None)
+
+    def renames(self, old: str, new: str) -> dict[str, str]:
+        """Map each file that was renamed between two commits to its new path."""
+        said = self.names("diff", "--name-status", "--find-renames", "--diff-filter=R", old, new)
+        return dict(zip(said[1::3], said[2::3], strict=True))
+
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+
     @cached_property
     def is_partial_clone(self) -> bool:
         keys = r"^(remote\..*\.promisor|extensions\.partialclone)$"

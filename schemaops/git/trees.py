@@ -371,8 +371,11 @@ class RefTree(_GitTree):
     def __init__(self, work: Tree, ref: str) -> None:
         super().__init__(work.repo)
         self.commit = work.repo.commit(ref)
-        self.entries = work.repo.entries(self.commit)
         self._work = work
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        return self.repo.entries(self.commit)
 
     @cached_property
     def edited(self) -> frozenset[str]:
@@ -385,3 +388,10 @@ class RefTree(_GitTree):
 
     def _hides(self, path: str) -> bool:
         return path not in self.entries and path in self._work.paths
+
+
+def base_or_none(repo: Repo, ref: str) -> RefTree | None:
+    """Return the commit to compare with, unless the repository has none yet."""
+    with suppress(SchemaopsError):
+        return RefTree(Tree(repo), ref)
+    return None

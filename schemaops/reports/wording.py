@@ -51,7 +51,7 @@ def is_current(finding: Finding) -> bool:
 
 def looks_back(finding: Finding) -> bool:
     """Whether it compares a snapshot with its own earlier version."""
-    return finding.check == "skew" and finding.subject == EARLIER
+    return finding.rule == "unusual-change" or (finding.check, finding.subject) == ("skew", EARLIER)
 
 
 def findings_to_tell(result: Result) -> list[Finding]:

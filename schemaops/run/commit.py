@@ -15,7 +15,7 @@ from schemaops.findings import Result
 from schemaops.git.cache import Cache, Inputs
 from schemaops.git.links import with_aliases
 from schemaops.git.repo import Repo
-from schemaops.git.trees import IndexTree, RefTree, Tree
+from schemaops.git.trees import IndexTree, RefTree, Tree, base_or_none
 from schemaops.run import run
 from schemaops.run.options import Options
 from schemaops.run.selection import files_here, footprint
@@ -38,7 +38,7 @@ def check_commit(
     else:
         before, touched = "HEAD", list(repo.staged)
     paths = [*touched, *named]
-    result = run(tree, replace(options, paths=paths, hook=True))
+    result = run(tree, replace(options, paths=paths, hook=True, base=base_or_none(repo, before)))
     if affected := _affected(tree, touched, before, options) - {*paths}:
         affected -= {dataset.path for dataset in result.datasets}
         result.extend(_new_findings(tree, before, replace(options, paths=sorted(affected))))
@@ -111,7 +111,7 @@ def _skipped_checks(result: Result, touched: list[str]) -> Iterator[str]:
     moved = {dataset_name(p) for p in touched if p.endswith(SCHEMA_SUFFIX) and p not in paths}
     committed = {dataset_name(path) for path in paths.intersection(touched)} - moved
     for item in result.unchecked:
-        if item.cause == "skipped" and item.dataset in committed:
+        if item.cause == "skipped" and (item.dataset in committed or item.check == "history"):
             where = "/".join(filter(None, [item.dataset, item.snapshot]))
             yield f"Not checked in {quote(where)}: {item.message}"
 

@@ -19,7 +19,14 @@ from schemaops.schema.limits import inapplicable_limits
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
-_DATA_CHECKS = ("validation", "skew", "leakage", "model")
+# Each package under `checks` that judges data, and the check that it is a part of.
+_PACKAGES = {
+    "validation": "validation",
+    "skew": "skew",
+    "history": "skew",
+    "leakage": "leakage",
+    "model": "model",
+}
 
 
 def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
@@ -76,6 +83,7 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
         with suppress(SchemaopsError):
             earlier = Dataset(dataset.file, dataset.engine, inputs)
             file = parse_schema(inputs.read(path), path, dataset.inputs.cache)
+            earlier.base_file = file
             earlier.renamed = comparable_renames(file.schema.columns, dataset.schema.columns)
             open_snapshots(earlier, file, {}, file.schema.snapshots)
             if any(item.cause == "not-pulled" for item in earlier.result.unchecked):
@@ -93,10 +101,10 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
     info = DatasetInfo(name=dataset.name, path=dataset.file.path, owner=dataset.schema.owner)
     dataset.result.datasets.append(info)
     tasks = []
-    for check in _DATA_CHECKS:
+    for package, check in _PACKAGES.items():
         if check in only and (check != "model" or dataset.schema.model):
             try:
-                for task in import_module(f"schemaops.checks.{check}").tasks(dataset):
+                for task in import_module(f"schemaops.checks.{package}").tasks(dataset):
                     tasks.append(_guarded(dataset, check, task))
             except SchemaopsError as error:
                 dataset.failed(error)

@@ -7,7 +7,7 @@ from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.core.text import printable
 from schemaops.git.repo import Repo
-from schemaops.git.trees import Tree
+from schemaops.git.trees import Tree, base_or_none
 
 
 @click.command("propose")
@@ -28,7 +28,9 @@ def command(
     from schemaops.run.propose import propose
 
     tree = Tree(Repo())
-    asked = Options(paths=options.existing(tree.repo, paths), data=data, code=False)
+    # The hook compares with the last commit, so the patch must answer that comparison too.
+    base = None if data else base_or_none(tree.repo, "HEAD")
+    asked = Options(paths=options.existing(tree.repo, paths), data=data, code=False, base=base)
     with progress_bar():
         proposal = propose(tree, asked, everything)
     if write:

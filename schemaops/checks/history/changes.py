@@ -1,0 +1,277 @@
+"""Measure how one version of a snapshot differs from another: in all rows, and in the new ones."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from schemaops.checks.history.estimates import MIN_VALUES, Estimate, Values
+from schemaops.checks.history.statistics import column_statistics
+from schemaops.data.readers.block import Block
+from schemaops.engine.keys import HashKeys
+from schemaops.engine.measures import ColumnMeasure
+from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask, group_codes, to_floats
+from schemaops.engine.stats.summary import Summary
+from schemaops.engine.table import Table
+from schemaops.engine.tasks import both, gather
+from schemaops.schema.dataset import Schema
+
+# A sample of this size measures a share to within a percentage point.
+SAMPLE_ROWS = 20_000
+MAX_SAMPLE_CELLS = 2_000_000
+Scope = Literal["all", "new"]
+Columns = dict[str, Values]
+
+
+class Change(Struct, frozen=True, array_like=True):
+    """One statistic's change. It holds no value from the data, so it may be cached."""
+
+    statistic: str
+    column: str | None
+    scope: Scope
+    amount: float
+    # False where sampling noise could explain it.
+    is_significant: bool
+    # For the message: the share or the number of rows afterwards.
+    after: float = 0
+
+    @property
+    def key(self) -> tuple[str, str | None, Scope]:
+        return self.statistic, self.column, self.scope
+
+
+class Step(Struct, dict=True):
+    """All that changed from one version to the next."""
+
+    changes: list[Change]
+    new_rows: int = 0
+    # Where the first of the new rows stand in the later version.
+    places: list[int] = []
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it only reordered or reformatted the rows, or compared nothing."""
+        return not self.new_rows and not any(change.amount for change in self.changes)
+
+    def find(self, like: Change) -> Change | None:
+        """Return the change in the same statistic of the same column."""
+        return self._by_key.get(like.key)
+
+    @cached_property
+    def _by_key(self) -> dict[object, Change]:
+        return {change.key: change for change in self.changes}
+
+
+class SummariseLengths(ColumnMeasure[Summary], frozen=True):
+    def scan(self, block: Block) -> Summary:
+        return Summary.of(_lengths(block.column(self.column)))
+
+
+def _lengths(values: pa.Array) -> pa.Array:
+    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    return (pc.utf8_length if is_text else pc.list_value_length)(values).cast(pa.int64())
+
+
+class _RowHashes(NamedTuple):
+    """A version's rows in the order of their hashes, so that equal rows stand together."""
+
+    hashes: Hashes
+    # Each one's position in the files, and how many equal rows come before it there.
+    positions: Integers
+    occurrence: Integers
+    # By position.
+    places: Integers
+
+    @classmethod
+    async def of(cls, table: Table, names: Sequence[str]) -> "_RowHashes":
+        keys = await table.measure(HashKeys(tuple(names), True))
+        hashes = keys.hashes()
+        positions = np.argsort(hashes, kind="stable")
+        hashes = hashes[positions]
+        occurrence = np.arange(len(hashes)) - hashes.searchsorted(hashes)
+        return cls(hashes, positions, occurrence, keys.places())
+
+    def absent_from(self, other: "_RowHashes") -> Mask:
+        """By position: the rows that the other version lacks, or has fewer times."""
+        there = other.hashes.searchsorted(self.hashes, "right")
+        there -= other.hashes.searchsorted(self.hashes)
+        return self._by_position(self.occurrence >= there)
+
+    def repeats(self) -> Mask:
+        return self._by_position(self.occurrence > 0)
+
+    def sample(self, chosen: Mask, size: int) -> Integers:
+        """The places of the chosen rows with the least hashes."""
+        positions = self.positions[chosen[self.positions]][:size]
+        return self.places[positions]
+
+    def _by_position(self, by_hash: Mask) -> Mask:
+        mask = np.empty_like(by_hash)
+        mask[self.positions] = by_hash
+        return mask
+
+
+async def measure_step(schema: Schema, earlier: Table, later: Table) -> Step:
+    was, now = await gather(earlier.layout(), later.layout())
+    # A column that only one version has is a change to the schema, which is judged elsewhere.
+    names = [
+        name
+        for name, column in schema.columns.items()
+        if name in was.columns and name in now.columns and not column.deprecated
+    ]
+    step = Step([])
+    if not was.rows or not now.rows or not names:
+        return step
+    has_rows = earlier.has_rows and later.has_rows
+    sized = [n for n in names if has_rows and schema.columns[n].type in ("string", "list")]
+    summaries = gather(_summarise(earlier, names, sized), _summarise(later, names, sized))
+    hashes = gather(*(_RowHashes.of(table, names) for table in (earlier, later) if has_rows))
+    (before, after), rows = await both(summaries, hashes)
+    for name in names:
+        step.changes += _compare(schema, name, "all", before[name], after[name], [])
+    growth = math.log(now.rows / was.rows)
+    if has_rows:
+        old, new = rows
+        step.changes += _repeats("all", new.repeats(), [old.repeats()])
+        if not new.repeats().any():
+            # Dropping repeats loses nothing.
+            growth = max(growth, min(0, math.log(now.rows / (~old.repeats()).sum())))
+        await both(
+            _add_new_rows(step, schema, (earlier, later), (old, new), before, sized),
+            _add_edits(step, earlier, later, schema, before),
+        )
+    step.changes += [
+        Change("rows-lost", None, "all", -growth, True, now.rows),
+        Change("rows-gained", None, "all", growth, True, now.rows),
+    ]
+    return step
+
+
+async def _summarise(table: Table, names: Sequence[str], sized: Collection[str]) -> Columns:
+    lengths = {name: table.measure(SummariseLengths(name)) for name in sized}
+    summaries = await gather(*map(table.summary, names))
+    return {
+        name: Values(summary, await lengths[name] if name in lengths else None)
+        for name, summary in zip(names, summaries, strict=True)
+    }
+
+
+async def _add_new_rows(
+    step: Step,
+    schema: Schema,
+    tables: tuple[Table, Table],
+    hashes: tuple[_RowHashes, _RowHashes],
+    before: Columns,
+    sized: Collection[str],
+) -> None:
+    """Compare the added and edited rows with each set of rows that they might well resemble."""
+    (earlier, later), (old, new) = tables, hashes
+    added, removed = new.absent_from(old), old.absent_from(new)
+    step.new_rows, step.places = int(added.sum()), new.places[added][:20].tolist()
+    if step.new_rows < MIN_VALUES:
+        return
+    # In a file that is kept in time order, those are the latest rows, at one end or the other.
+    latest = np.zeros_like(removed)
+    is_appended = np.flatnonzero(added).mean() >= (len(added) - 1) / 2
+    latest[slice(-step.new_rows, None) if is_appended else slice(step.new_rows)] = True
+    baselines = [rows for rows in (removed, latest) if rows.sum() >= MIN_VALUES]
+    repeats = old.repeats()
+    step.changes += _repeats(
+        "new", new.repeats()[added], [repeats, *(repeats[rows] for rows in baselines)]
+    )
+    size = min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(before))
+
+    async def summarise(table: Table, places: Integers) -> Columns:
+        sample = (await table.rows(places, list(before))).table
+        columns = {name: sample[name].combine_chunks() for name in before}
+        return {
+            name: Values(Summary.of(c), Summary.of(_lengths(c)) if name in sized else None)
+            for name, c in columns.items()
+        }
+
+    after, *others = await gather(
+        summarise(later, new.sample(added, size)),
+        *(summarise(earlier, old.sample(rows, size)) for rows in baselines),
+    )
+    for name, whole in before.items():
+        step.changes += _compare(schema, name, "new", whole, after[name], [o[name] for o in others])
+
+
+def _compare(
+    schema: Schema,
+    name: str,
+    scope: Scope,
+    earlier: Values,
+    later: Values,
+    others: Sequence[Values],
+) -> Iterator[Change]:
+    for statistic, estimate in column_statistics(schema.columns[name], earlier, later):
+        yield from _change(
+            statistic, name, scope, estimate(later), list(map(estimate, [earlier, *others]))
+        )
+
+
+def _repeats(scope: Scope, later: Mask, baselines: Sequence[Mask]) -> Iterator[Change]:
+    after, *before = (Estimate.of_share(int(m.sum()), len(m)) for m in (later, *baselines))
+    return _change("repeats", None, scope, after, before)
+
+
+def _change(
+    statistic: str,
+    column: str | None,
+    scope: Scope,
+    after: Estimate | None,
+    baselines: Sequence[Estimate | None],
+) -> Iterator[Change]:
+    """The change is the distance from the nearest baseline, and 0 between two of them."""
+    values = [baseline.value for baseline in baselines if baseline]
+    if after and values:
+        nearest = min(max(after.value, min(values)), max(values))
+        is_significant = not after.low <= nearest <= after.high
+        is_size = statistic in ("median", "upper-decile", "length")
+        amount = after.value - nearest
+        yield Change(
+            statistic, column, scope, amount, is_significant, 0 if is_size else abs(after.value)
+        )
+
+
+async def _add_edits(
+    step: Step, earlier: Table, later: Table, schema: Schema, before: Columns
+) -> None:
+    """Compare the rows that kept their id: values can move while no distribution does."""
+    key = schema.with_role("id")
+    names = [name for name in before if name not in key]
+    if not key or not names or not before.keys() >= set(key):
+        return
+    joined = await later.join(key, earlier, names, min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(names)))
+    pairs, edited = len(joined.ours.places), {}
+    if pairs < MIN_VALUES:
+        return
+    for name in names:
+        sides = [side.table.select([name]) for side in (joined.ours, joined.theirs)]
+        codes = group_codes(pa.concat_tables(sides, promote_options="permissive"))
+        edited[name] = share = float((codes[:pairs] != codes[pairs:]).mean())
+        step.changes.append(Change("edits", name, "all", share, True, share))
+    for name in names:
+        # A refresh moves many columns. One that moves alone, and by a constant, was shifted.
+        moves_alone = sum(edited.values()) < 1.5 * edited[name]
+        if before[name].is_measurement:
+            now, was = (
+                to_floats(s.table[name].combine_chunks()) for s in (joined.ours, joined.theirs)
+            )
+            shift = _share_shifted(now - was) if moves_alone else 0
+            step.changes.append(Change("offset", name, "all", shift, True, abs(shift)))
+
+
+def _share_shifted(differences: Floats) -> float:
+    """The share of rows that moved by the most common amount, with the sign of that amount."""
+    moved = differences[np.isfinite(differences) & (differences != 0)].astype(np.float32)
+    amounts, counts = np.unique(moved, return_counts=True)
+    if not len(amounts):
+        return 0
+    return math.copysign(counts.max() / len(differences), amounts[counts.argmax()])

@@ -1,0 +1,92 @@
+"""One column's statistics in one set of rows, each with its confidence interval."""
+
+import math
+from collections.abc import Callable, Collection
+from functools import cached_property
+from numbers import Number
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from schemaops.engine.stats.arrays import Floats, Integers, Mask
+from schemaops.engine.stats.summary import Summary
+
+Z_SCORE = 3.0
+# Fewer values than this have no distribution to speak of.
+MIN_VALUES = 10
+
+
+class Estimate(NamedTuple):
+    low: float
+    value: float
+    high: float
+
+    @classmethod
+    def of_share(cls, hits: int, rows: int) -> Self | None:
+        """Wilson's score interval. Two odd rows are no pattern, however few rows there are."""
+        if not rows:
+            return None
+        squared = Z_SCORE**2
+        centre = (hits + squared / 2) / (rows + squared)
+        margin = Z_SCORE * math.sqrt(hits * (1 - hits / rows) + squared / 4) / (rows + squared)
+        return cls(centre - margin if hits > 2 else 0, hits / rows, centre + margin)
+
+
+class Values:
+    def __init__(self, summary: Summary, lengths: Summary | None = None) -> None:
+        """`lengths` summarises how long its texts or lists are."""
+        self.summary = summary
+        self.lengths = Values(lengths) if lengths else None
+
+    @cached_property
+    def counts(self) -> dict[Any, int]:
+        return self.summary.frequent.as_dict()
+
+    @property
+    def distinct(self) -> float:
+        return math.inf if self.summary.frequent.error else len(self.summary.frequent.counts)
+
+    @property
+    def is_measurement(self) -> bool:
+        """Whether it holds quantities, as opposed to text, times, flags or a few codes."""
+        return bool(len(self._bins[0])) and self.distinct >= MIN_VALUES
+
+    @cached_property
+    def _bins(self) -> tuple[Floats, Integers]:
+        histogram = self.summary.histogram
+        # A profile withholds the minimum of a sensitive column, and its histogram too.
+        if histogram is None or not isinstance(self.summary.minimum, Number):
+            return np.zeros(0), np.zeros(0, np.int64)
+        low, high = histogram.edges()
+        return np.where(low < 0, high, low), histogram.counts
+
+    def null_share(self) -> Estimate | None:
+        return Estimate.of_share(self.summary.nulls, self.summary.rows)
+
+    def mode_share(self) -> Estimate | None:
+        hits = int(self.summary.frequent.counts.max(initial=0))
+        return Estimate.of_share(hits, self.summary.filled)
+
+    def share_among(self, values: Collection[Any]) -> Estimate | None:
+        hits = sum(self.counts.get(value, 0) for value in values)
+        return Estimate.of_share(hits, self.summary.filled)
+
+    def share_where(self, test: Callable[[Floats], Mask]) -> Estimate | None:
+        numbers, counts = self._bins
+        return Estimate.of_share(int(counts[test(numbers)].sum()), int(counts.sum()))
+
+    def log_quantile(self, quantile: float) -> Estimate | None:
+        """Of the absolute values other than 0. The interval comes from order statistics."""
+        numbers, counts = self._bins
+        order = np.argsort(np.abs(numbers))
+        order = order[numbers[order] != 0]
+        sizes, ranks = np.abs(numbers[order]), counts[order].cumsum()
+        if not len(ranks) or ranks[-1] < MIN_VALUES:
+            return None
+        margin = Z_SCORE * math.sqrt(quantile * (1 - quantile) / ranks[-1])
+        shares = np.clip([quantile - margin, quantile, quantile + margin], 0, 1)
+        low, value, high = sizes[ranks.searchsorted(shares * ranks[-1])]
+        if (sizes == sizes.round()).all():
+            # Whole numbers cannot move by less than 1, so a step from 1 to 2 is no doubling.
+            low, high = max(low - 1, 1), high + 1
+        return Estimate(math.log(low), math.log(value), math.log(high))

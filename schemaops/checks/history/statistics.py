@@ -1,0 +1,95 @@
+"""The statistics that are followed from version to version, and the least change that matters.
+
+A change in a share is a difference. A change in a size is the logarithm of a ratio.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from schemaops.checks.history.estimates import Estimate, Values
+from schemaops.schema.column import Column
+
+# A value is an outlier this many times the width of the earlier range outside that range.
+OUTLIER_RANGES = 4
+NEVER = math.inf
+
+
+class Limits(NamedTuple):
+    # The least change that can be an error: in all rows, and in the new rows alone.
+    floor: float
+    floor_in_new_rows: float
+    # The change that is an error even where there is too little history to say what is usual.
+    gross: float
+    # A fall in nulls or repeats mends the data, so only a rise counts.
+    direction: Literal["rise", "either"] = "rise"
+
+
+_SCALE = Limits(math.log(1.5), math.log(3), math.log(4), "either")
+# In order of precedence: where several changed in one column, the first names the cause best.
+LIMITS = {
+    "repeats": Limits(0.05, 0.2, 0.25),
+    "rows-lost": Limits(math.log(10 / 9), NEVER, math.log(4 / 3)),
+    "rows-gained": Limits(math.log(1.9), NEVER, NEVER),
+    "nulls": Limits(0.05, 0.2, 0.25),
+    "zeros": Limits(0.1, 0.2, 0.25),
+    "spelling": Limits(0.05, 0.1, 0.1, "either"),
+    "median": _SCALE,
+    "outliers": Limits(0.02, 0.1, 0.1),
+    "upper-decile": _SCALE,
+    "mode": Limits(0.25, 0.5, 0.5),
+    "negatives": Limits(0.25, NEVER, 0.75, "either"),
+    "length": _SCALE,
+    "offset": Limits(0.5, NEVER, 0.5, "either"),
+    "edits": Limits(0.5, NEVER, NEVER),
+}
+Statistic = Callable[[Values], Estimate | None]
+
+
+def column_statistics(
+    column: Column, earlier: Values, later: Values
+) -> Iterator[tuple[str, Statistic]]:
+    """Yield the statistics that mean something for a column with these values."""
+    yield "nulls", Values.null_share
+    # A month or a year has one value for as long as it lasts.
+    if not column.advances and column.role != "time":
+        yield "mode", Values.mode_share
+    yield "length", lambda values: values.lengths and values.lengths.log_quantile(0.5)
+    if pa.types.is_string(later.summary.frequent.values.type):
+        respelled = _respelled(earlier, later)
+        yield "spelling", lambda values: _spelling_share(values, respelled)
+    if not earlier.is_measurement:
+        return
+    low, high = float(earlier.summary.minimum), float(earlier.summary.maximum)
+    margin = OUTLIER_RANGES * (high - low)
+    yield "outliers", lambda v: v.share_where(lambda x: (x < low - margin) | (x > high + margin))
+    yield "negatives", lambda values: values.share_where(lambda x: x < 0)
+    # Where most values are 0, as with rainfall, a run of zeros is ordinary.
+    if earlier.counts.get(0, 0) < earlier.summary.filled / 2:
+        yield "zeros", lambda values: values.share_where(lambda x: x == 0)
+    # One value for a whole batch, such as the day of the month, says nothing of the unit.
+    if later.distinct > 1:
+        yield "median", lambda values: values.log_quantile(0.5)
+        yield "upper-decile", lambda values: values.log_quantile(0.9)
+
+
+def _respelled(earlier: Values, later: Values) -> dict[str, str]:
+    """Map each new text to the earlier one from which it differs only in case or spacing."""
+    unseen = later.counts.keys() - earlier.counts.keys()
+    known = {_folded(value): value for value in earlier.counts} if unseen else {}
+    return {value: known[_folded(value)] for value in unseen if _folded(value) in known}
+
+
+def _folded(text: str) -> str:
+    return "".join(text.casefold().split())
+
+
+def _spelling_share(values: Values, respelled: dict[str, str]) -> Estimate | None:
+    """The sign tells a respelling from the change that reverses it."""
+    share = values.share_among(respelled)
+    first = min(respelled, key=_folded, default="")
+    if share is None or first >= respelled.get(first, ""):
+        return share
+    return Estimate(-share.high, -share.value, -share.low)

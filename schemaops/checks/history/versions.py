@@ -1,0 +1,117 @@
+"""Walk back through the commits that changed a snapshot, following renames."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import beside, is_glob
+from schemaops.git.trees import RefTree, Tree
+from schemaops.schema.load import parse_schema
+from schemaops.schema.snapshot import SnapshotSpec
+
+# Commits that only edit the schema count towards this, so that the walk always ends soon.
+MAX_COMMITS = 50
+
+
+class Version(NamedTuple):
+    """A snapshot as of one commit."""
+
+    tree: RefTree
+    # Its path is from the root of the repository.
+    spec: SnapshotSpec
+    # The schema's `version` then, if there was a schema.
+    schema_version: int | None
+
+    def files(self) -> list[str]:
+        with suppress(SchemaopsError):
+            return self.tree.expand(self.spec.path)
+        return []
+
+    def object_ids(self) -> list[object]:
+        """What git holds of the data: the files themselves, or else DVC's records of them."""
+        entries = self.tree.entries
+        held = [entries.get(self.tree.resolve(path)) for path in self.files()]
+        if held and all(held):
+            return [*held]
+        return [entries.get(path) for path in _dvc_files(self.spec.path)]
+
+
+class Revision(NamedTuple):
+    """One commit's change to a snapshot."""
+
+    commit: str
+    before: Version
+    after: Version
+
+    @property
+    def was_accepted(self) -> bool:
+        """Whether the commit raised the schema's `version`, and so declared a meant change."""
+        was, now = self.before.schema_version, self.after.schema_version
+        return was is not None and now is not None and now > was
+
+
+def version_at(tree: RefTree, schema_path: str, snapshot: str) -> Version | None:
+    """Return the snapshot as the schema of that commit names it."""
+    with suppress(SchemaopsError):
+        schema = parse_schema(tree.read(schema_path), schema_path).schema
+        if snapshot in schema.snapshots:
+            spec = schema.snapshot(snapshot)
+            return Version(tree, _at(spec, beside(schema_path, spec.path)), schema.version)
+    return None
+
+
+def revisions(version: Version, schema_path: str, snapshot: str) -> Iterator[Revision]:
+    """Yield the changes that led to a version, newest first. A merge counts as one."""
+    repo = version.tree.repo
+    work = Tree(repo)
+    for _ in range(MAX_COMMITS):
+        watched = [schema_path, *_paths_to_watch(version)]
+        commit, parent = repo.last_change(version.tree.commit, watched)
+        if not parent:
+            return
+        tree = RefTree(work, parent)
+        before = version_at(tree, schema_path, snapshot) or Version(tree, version.spec, None)
+        if not any(before.object_ids()):
+            before = before._replace(spec=_at(before.spec, _former_path(version, commit, parent)))
+        if not any(before.object_ids()):
+            return
+        if before.object_ids() != version.object_ids():
+            yield Revision(commit, before, version)
+        version = before
+
+
+def _at(spec: SnapshotSpec, path: str) -> SnapshotSpec:
+    return replace(spec, path=path)
+
+
+def _fixed_part(pattern: str) -> str:
+    return "/".join(takewhile(lambda part: not is_glob(part), pattern.split("/")))
+
+
+def _dvc_files(pattern: str) -> list[str]:
+    parts = _fixed_part(pattern).split("/")
+    paths = ["/".join(parts[:depth]) for depth in range(len(parts) + 1)]
+    return [*(f"{p}.dvc" for p in paths[1:]), *(posixpath.join(p, "dvc.lock") for p in paths)]
+
+
+def _paths_to_watch(version: Version) -> list[str]:
+    """The snapshot's own paths, the links on the way to it, and DVC's records."""
+    tree, pattern = version.tree, version.spec.path
+    names = {name for path in version.files() for name in tree.names_of(path) if name != path}
+    return sorted({*tree.names_of(pattern), *names, *_dvc_files(pattern)})
+
+
+def _former_path(version: Version, commit: str, parent: str) -> str:
+    """Return the path that the snapshot had before the commit renamed its file or its folder."""
+    pattern = version.spec.path
+    fixed = _fixed_part(pattern)
+    for old, new in version.tree.repo.renames(parent, commit).items():
+        below = new.removeprefix(fixed)
+        if below != new and below[:1] in ("", "/", ".") and old.endswith(below):
+            return old.removesuffix(below) + pattern.removeprefix(fixed)
+    return pattern
