@@ -1,5 +1,6 @@
 """What a check sees of a dataset, and how it reports."""
 
+import filecmp
 from collections.abc import Awaitable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -69,6 +70,18 @@ class Dataset:
     def of_kind(self, kind: Kind) -> list[Snapshot]:
         found = [snapshot for snapshot in self.snapshots.values() if snapshot.kind == kind]
         return sorted(found, key=lambda snapshot: snapshot.name != kind)
+
+    def has_changed(self, snapshot: Snapshot) -> bool:
+        """Whether its files differ from those at the base. Without a base, they may."""
+        earlier = self.earlier.snapshots.get(snapshot.name) if self.earlier else None
+        old, new = earlier and earlier.table.source, snapshot.table.source
+        if not old or not new or len(old.files) != len(new.files):
+            return True
+        return not all(
+            not now.store
+            and (was.local == now.local or filecmp.cmp(was.local, now.local, shallow=False))
+            for was, now in zip(old.files, new.files, strict=True)
+        )
 
     def open(
         self,

@@ -1,6 +1,6 @@
 """`[tool.schemaops]` in the repository's pyproject.toml."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
@@ -8,7 +8,9 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import covers
 from schemaops.core.rules import checks_by_rule
 from schemaops.core.text import did_you_mean, quote
-from schemaops.git.trees import Tree
+
+if TYPE_CHECKING:
+    from schemaops.git.trees import Tree
 
 SETTINGS_FILE = "pyproject.toml"
 
@@ -27,7 +29,7 @@ class Settings(msgspec.Struct, frozen=True):
         )
 
 
-def load_settings(tree: Tree) -> Settings:
+def load_settings(tree: "Tree") -> Settings:
     content = tree.read(SETTINGS_FILE) if tree.is_file(SETTINGS_FILE) else b""
     if b"schemaops" not in content:
         return Settings()

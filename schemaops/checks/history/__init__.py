@@ -4,7 +4,6 @@
 measure the earlier `versions` too, from which `usual` sets the limit.
 """
 
-import filecmp
 from collections.abc import Iterable
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
@@ -24,19 +23,8 @@ _RISK = "it accepts a change to the data that is far outside the usual"
 def tasks(dataset: Dataset) -> Tasks:
     if base := dataset.earlier:
         for name, snapshot in dataset.snapshots.items():
-            if name in base.snapshots and has_changed(base.snapshots[name], snapshot):
+            if name in base.snapshots and dataset.has_changed(snapshot):
                 yield _check_change(dataset, base, snapshot)
-
-
-def has_changed(earlier: Snapshot, snapshot: Snapshot) -> bool:
-    old, new = earlier.table.source, snapshot.table.source
-    if not old or not new or len(old.files) != len(new.files):
-        return True
-    return not all(
-        not now.store
-        and (was.local == now.local or filecmp.cmp(was.local, now.local, shallow=False))
-        for was, now in zip(old.files, new.files, strict=True)
-    )
 
 
 async def _check_change(dataset: Dataset, base: Dataset, snapshot: Snapshot) -> None:
@@ -54,7 +42,7 @@ async def _check_change(dataset: Dataset, base: Dataset, snapshot: Snapshot) -> 
     tree, file = base.inputs.tree, base.base_file
     if not suspects or not isinstance(tree, RefTree) or not file:
         return None
-    last = version_at(tree, file.path, snapshot.name)
+    last = version_at(tree, file.path, snapshot.name, dataset.inputs.cache)
     assert last
     past = Past(dataset, base, snapshot, last)
     # Read back until the changes have proved usual, or the history ends.

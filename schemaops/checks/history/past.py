@@ -28,7 +28,7 @@ class Past:
         size = snapshot.table.source.size if snapshot.table.source else 0
         self.limit = min(MAX_VERSIONS, max(MIN_VERSIONS, MAX_BYTES // max(size, 1)))
         assert base.base_file
-        found = revisions(last, base.base_file.path, snapshot.name)
+        found = revisions(last, base.base_file.path, snapshot.name, dataset.inputs.cache)
         self._unread = self._measure(islice(found, self.limit))
 
     def read_one_more(self) -> bool:

@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import beside, is_glob
+from schemaops.git.cache import Cache
 from schemaops.git.trees import RefTree, Tree
 from schemaops.schema.load import parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
@@ -55,17 +55,19 @@ class Revision(NamedTuple):
         return was is not None and now is not None and now > was
 
 
-def version_at(tree: RefTree, schema_path: str, snapshot: str) -> Version | None:
+def version_at(tree: RefTree, schema_path: str, snapshot: str, cache: Cache) -> Version | None:
     """Return the snapshot as the schema of that commit names it."""
     with suppress(SchemaopsError):
-        schema = parse_schema(tree.read(schema_path), schema_path).schema
+        schema = parse_schema(tree.read(schema_path), schema_path, cache).schema
         if snapshot in schema.snapshots:
             spec = schema.snapshot(snapshot)
-            return Version(tree, _at(spec, beside(schema_path, spec.path)), schema.version)
+            return Version(tree, replace(spec, path=beside(schema_path, spec.path)), schema.version)
     return None
 
 
-def revisions(version: Version, schema_path: str, snapshot: str) -> Iterator[Revision]:
+def revisions(
+    version: Version, schema_path: str, snapshot: str, cache: Cache
+) -> Iterator[Revision]:
     """Yield the changes that led to a version, newest first. A merge counts as one."""
     repo = version.tree.repo
     work = Tree(repo)
@@ -75,18 +77,15 @@ def revisions(version: Version, schema_path: str, snapshot: str) -> Iterator[Rev
         if not parent:
             return
         tree = RefTree(work, parent)
-        before = version_at(tree, schema_path, snapshot) or Version(tree, version.spec, None)
+        before = version_at(tree, schema_path, snapshot, cache) or Version(tree, version.spec, None)
         if not any(before.object_ids()):
-            before = before._replace(spec=_at(before.spec, _former_path(version, commit, parent)))
+            former = _former_path(version, commit, parent)
+            before = before._replace(spec=replace(before.spec, path=former))
         if not any(before.object_ids()):
             return
         if before.object_ids() != version.object_ids():
             yield Revision(commit, before, version)
         version = before
-
-
-def _at(spec: SnapshotSpec, path: str) -> SnapshotSpec:
-    return replace(spec, path=path)
 
 
 def _fixed_part(pattern: str) -> str:
