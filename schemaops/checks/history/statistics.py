@@ -56,7 +56,7 @@ def column_statistics(
     # A month or a year has one value for as long as it lasts.
     if not column.advances and column.role != "time":
         yield "mode", Values.mode_share
-    yield "length", lambda values: values.lengths and values.lengths.log_quantile(0.5)
+    yield "length", lambda values: values.lengths.log_quantile(0.5) if values.lengths else None
     if pa.types.is_string(later.summary.frequent.values.type):
         respelled = _respelled(earlier, later)
         yield "spelling", lambda values: _spelling_share(values, respelled)
