@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 LONGEST_QUOTE = 120
+# A runner acts on `::name` at the start of a line, and on `##[name]` anywhere.
+_COMMAND = re.compile(r"^\s*::|##(?=\w*\[)")
 
 
 def printable(text: str) -> str:
@@ -13,6 +15,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def inert(line: str) -> str:
+    """Return one line that neither a terminal nor a CI runner's commands can act on."""
+    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):x}", printable(line))
 
 
 def spell(value: object) -> str:

@@ -1,6 +1,6 @@
 """Workflow commands that GitHub shows as annotations on the lines at fault."""
 
-from schemaops.core.text import counted
+from schemaops.core.text import counted, inert
 from schemaops.findings import Finding, Location, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.repeats import without_repeats
@@ -57,4 +57,4 @@ def command(
 
 
 def _escaped(text: str) -> str:
-    return wording.inert(text).replace("%", "%25")
+    return inert(text).replace("%", "%25")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
+from schemaops.core.text import inert
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import Series, extent
@@ -35,14 +36,12 @@ def render(result: Result, style: Style) -> str:
 
 
 def _code(value: object) -> Markup:
-    return Markup("<code>{}</code>").format(wording.inert(str(value)))
+    return Markup("<code>{}</code>").format(inert(str(value)))
 
 
 def _text(message: str) -> Markup:
     parts = wording.spans(message)
-    return Markup().join(
-        _code(part) if is_code else escape(wording.inert(part)) for is_code, part in parts
-    )
+    return Markup().join(_code(part) if is_code else escape(inert(part)) for is_code, part in parts)
 
 
 def _chart(series: Series) -> Chart:

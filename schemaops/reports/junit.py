@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from schemaops.core.text import inert
 from schemaops.findings import Finding, Result
 from schemaops.reports import Style
-from schemaops.reports.wording import inert
 
 _CODE = "source code"
 _OUTCOMES = {"failure": "failures", "error": "errors", "skipped": "skipped"}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from schemaops.core.text import quote
+from schemaops.core.text import inert, quote
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import extent
@@ -72,7 +72,7 @@ def _fits(text: str) -> bool:
 
 
 def code_span(value: object, in_table: bool = True) -> str:
-    span = wording.inert(quote(value, LONGEST_SPAN))
+    span = inert(quote(value, LONGEST_SPAN))
     return span.replace("|", "\\|") if in_table else span
 
 

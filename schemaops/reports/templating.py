@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from schemaops.core.resources import TEMPLATES
-from schemaops.core.text import counted, figure, percent, quote
+from schemaops.core.text import counted, figure, inert, percent, quote
 from schemaops.findings import Finding, SchemaChange
 from schemaops.reports import metrics, wording
 from schemaops.reports.repeats import without_repeats
@@ -26,7 +26,7 @@ def load_template(name: str, **filters: Callable[..., Any]) -> Template:
         "counted": counted,
         "figure": figure,
         "growth": wording.growth,
-        "inert": wording.inert,
+        "inert": inert,
         "patch_lines": _patch_lines,
         "percent": percent,
         "place": wording.place,
@@ -54,4 +54,4 @@ def _percentage_points(change: float) -> str:
 
 
 def _patch_lines(patch: str) -> list[str]:
-    return [wording.inert(line.removesuffix("\r")) for line in patch.split("\n")[:-1]]
+    return [inert(line.removesuffix("\r")) for line in patch.split("\n")[:-1]]

@@ -5,11 +5,10 @@ from itertools import groupby
 
 import click
 
-from schemaops.core.text import counted, quote, spell
+from schemaops.core.text import counted, inert, quote, spell
 from schemaops.findings import Finding, Result, Unchecked
 from schemaops.reports import Style, wording
 from schemaops.reports.repeats import without_repeats
-from schemaops.reports.wording import inert
 
 MOST_PLACES = 4
 MOST_BRIEF = 10

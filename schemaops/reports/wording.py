@@ -12,8 +12,6 @@ from schemaops.schema.section import to_plain
 from schemaops.schema.waivers import Waiver
 
 _SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
-# A runner acts on `::name` at the start of a line, and on `##[name]` anywhere.
-_COMMAND = re.compile(r"^\s*::|##(?=\w*\[)")
 _JUDGEMENT_CALLS = ("skew", "leakage", "model")
 # The `baseline` of distributions, and the `subject` of findings, that compare with the base.
 EARLIER = "earlier"
@@ -29,11 +27,6 @@ def spans(message: str) -> Iterator[tuple[bool, str]]:
         if code:
             is_padded = code[0] == code[-1] == " " and code.strip()
             yield True, code[1:-1] if is_padded else code
-
-
-def inert(line: str) -> str:
-    """Return one line that neither a terminal nor a CI runner's commands can act on."""
-    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):x}", printable(line))
 
 
 def place(finding: Finding) -> Location | None:

@@ -30,7 +30,7 @@ def command(
             raise click.NoSuchOption(name)
     repo = Repo()
     from schemaops.cli import output
-    from schemaops.reports.wording import inert
+    from schemaops.core.text import inert
     from schemaops.run.commit import check_commit, exit_code
     from schemaops.run.options import Options
 

@@ -12,6 +12,7 @@ import msgspec
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import SCHEMA_SUFFIX
+from schemaops.core.text import inert
 from schemaops.findings import Result, Unchecked
 from schemaops.git.atomic import write_file
 from schemaops.git.repo import Repo
@@ -22,7 +23,7 @@ from schemaops.integrations.github.client import Client, ForbiddenError
 from schemaops.integrations.github.comment import needs_comment, upsert_comment
 from schemaops.integrations.github.job import Job, append_to, comment_key
 from schemaops.integrations.github.suggestions import suggest
-from schemaops.reports import Style, render, wording
+from schemaops.reports import Style, render
 from schemaops.reports.github import command
 from schemaops.run.options import Options
 from schemaops.run.review import report
@@ -125,7 +126,7 @@ def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:
             text += f"\n<sub>[The report with charts{also}]({artifact_url})</sub>\n"
         create = needs_comment(result)
         if url := upsert_comment(client, job.repository, run.pull_request, run.key, text, create):
-            append_to("GITHUB_OUTPUT", f"comment-url={wording.inert(url)}\n")
+            append_to("GITHUB_OUTPUT", f"comment-url={inert(url)}\n")
         if with_suggestions and create and head:
             with _as_annotation("suggest edits"):
                 suggest(client, job.repository, run.pull_request, head, result.patch)

@@ -8,10 +8,9 @@ from typing import Any
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.privacy import to_cell
 from schemaops.core.rules import check_of
-from schemaops.core.text import counted, quote
+from schemaops.core.text import counted, inert, quote
 from schemaops.findings import DatasetInfo, Edit, Finding, Fix, Location, Result, Unchecked
 from schemaops.git.atomic import write_file
-from schemaops.reports.wording import inert
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.yamltext.edit import apply_edits
 from schemaops.schema.yamltext.patch import unified_diff
