@@ -79,7 +79,7 @@ class Acceptance:
                 refusals[constraint] += count
                 order = order[~at_fault[order]]
 
-        for name, is_false in zip(schema.assertions, self._solver.broken(rows), strict=True):
+        for name, is_false in zip(schema.assertions, self._solver.violations(rows), strict=True):
             refuse(is_false, "assertions", name)
         refuse(self._are_blank(rows), "columns", self._names[0], "nullable")
         for group, names in schema.one_hot.items():

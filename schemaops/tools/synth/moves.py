@@ -1,9 +1,9 @@
 """The changes to a row that may make an assertion hold, read off the assertion's syntax."""
 
 import ast
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,52 +11,52 @@ import pyarrow as pa
 from schemaops.data.readers.block import Block
 from schemaops.engine.expressions import Expression
 from schemaops.engine.stats.arrays import Floats, Mask, to_mask
+from schemaops.schema.column import NUMERIC
 from schemaops.schema.values import typed_value
 from schemaops.tools.synth.arrays import Columns, Random, replaced, row_count, to_array
 from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.newton import Equation, meeting_points, positions_of
 from schemaops.tools.synth.scales import Scale
 
-_CHANCE_OF_LEAVING_BOUND = 0.8
-
-
-class Move(NamedTuple):
-    reads: list[str]
-    # Given those columns of some rows, return new cells for one or more of them.
-    offer: Callable[[Columns], Columns]
+# Given some rows, return new values for one or more of their columns.
+Move = Callable[[Columns], Columns]
 
 
 class Moves:
-    def __init__(
-        self, assertions: Sequence[Expression], domains: Mapping[str, Domain], random: Random
-    ) -> None:
+    def __init__(self, domains: Mapping[str, Domain], random: Random) -> None:
         self._domains, self._random = domains, random
         self._declared = {name: domain.column for name, domain in domains.items()}
-        self._equations = [found for e in assertions for found in _equations(e, e.root)]
 
     def block(self, rows: Columns) -> Block:
         return Block(rows, row_count(rows), list(rows), "", self._declared)
 
-    def for_assertion(self, expression: Expression) -> list[Move]:
-        names = expression.columns
-        moves = [Move([name], partial(self._redraw, name)) for name in names]
-        for side, other in _compared_sides(expression.root):
-            moves += [Move(names, offer) for offer in self._towards(expression, side, other)]
-        linked = [e for e in self._equations if {*e.expression.columns} & {*names}]
-        reads = list(dict.fromkeys(name for e in linked for name in e.expression.columns))
-        if len(linked) > 1 and any(self._domains[name].scale for name in reads):
-            moves.append(Move(reads, partial(self._solve_together, linked)))
+    def for_assertion(
+        self,
+        assertion: Expression,
+        neighbours: Sequence[Expression],
+        movable: list[str],
+        fixed: Collection[str],
+    ) -> list[Move]:
+        """Each move changes a `movable` column, except the one that solves equations together."""
+        moves: list[Move] = [partial(self._redraw, name) for name in movable]
+        for side, other in _compared_sides(assertion.root):
+            moves += self._towards(assertion, side, other, movable)
+        equations = [e for each in (assertion, *neighbours) for e in _equations(each, each.root)]
+        read = dict.fromkeys(name for e in equations for name in e.expression.columns)
+        unknowns = [name for name in read if self._domains[name].scale and name not in fixed]
+        if len(equations) > 1 and unknowns:
+            moves.append(partial(self._solve_together, equations, unknowns))
         return moves
 
     def _towards(
-        self, expression: Expression, side: ast.expr, other: ast.expr
-    ) -> Iterator[Callable[[Columns], Columns]]:
+        self, expression: Expression, side: ast.expr, other: ast.expr, movable: list[str]
+    ) -> Iterator[Move]:
         """Yield the ways to bring `side` to `other`, or near it."""
         if isinstance(side, ast.List | ast.Tuple | ast.Set):
             return
         targets = other.elts if isinstance(other, ast.List | ast.Tuple | ast.Set) else [other]
         named = (_column_name(node) for node in ast.walk(side))
-        for name in dict.fromkeys(name for name in named if name and name in expression.columns):
+        for name in dict.fromkeys(name for name in named if name and name in movable):
             domain = self._domains[name]
             for target in targets:
                 if _column_name(side) == name or domain.type == pa.string():
@@ -114,13 +114,23 @@ class Moves:
         """Find where the sides meet, and stop there or to either side."""
         scale = self._domains[name].scale
         assert scale
-        start = rows | {name: self._filled(name, rows[name])}
-        (found,) = meeting_points([equation], {name: scale}, start, self.block).T
+        if _column_name(equation.left) == name and self._domains[name].column.type in NUMERIC:
+            # The other side is the solution, so the commonest case needs no iteration.
+            found = np.nan_to_num(
+                positions_of(equation.expression.part(equation.right, self.block(rows))),
+                posinf=0,
+                neginf=0,
+            )
+        else:
+            start = rows | {name: self._filled(name, rows[name])}
+            (found,) = meeting_points([equation], {name: scale}, start, self.block).T
         return {name: scale.values(self._near(found, scale))}
 
-    def _solve_together(self, equations: list[Equation], rows: Columns) -> Columns:
+    def _solve_together(
+        self, equations: list[Equation], names: list[str], rows: Columns
+    ) -> Columns:
         """Equations that share columns undo each other when they are solved in turn."""
-        scales = {name: scale for name in rows if (scale := self._domains[name].scale)}
+        scales = {name: scale for name in names if (scale := self._domains[name].scale)}
         start = rows | {name: self._filled(name, rows[name]) for name in scales}
         found = meeting_points(equations, scales, start, self.block).T
         return {name: scales[name].values(at) for name, at in zip(scales, found, strict=True)}
@@ -128,14 +138,9 @@ class Moves:
     def _near(self, positions: Floats, scale: Scale) -> Floats:
         random, count, (low, high) = self._random, len(positions), scale.usual()
         # From a ten-thousandth of the usual range to all of it.
-        orders = random.choice([1e-3, 1e-2, 1e-1, 1], count)
-        leaps = float(high - low) * orders * random.uniform(0.1, 1, count)
-        distances = np.choose(random.choice(3, count), [0, scale.step, leaps])
-        shifts = random.choice([-1, 0, 1], count) * distances
-        # At a bound the sides may not have met. Stopping short leaves other columns some room.
-        inwards = 1 * (positions == float(scale.least)) - (positions == float(scale.most))
-        leaves = (inwards != 0) & (random.random_sample(count) < _CHANCE_OF_LEAVING_BOUND)
-        moved: Floats = positions + np.where(leaves, inwards * leaps, shifts)
+        leaps = float(high - low) * 10 ** random.uniform(-4, 0, count)
+        offsets = np.choose(random.choice(5, count), [0, scale.step, -scale.step, leaps, -leaps])
+        moved: Floats = positions + offsets
         # Short numbers read better, but an equality may need every digit.
         return np.where(random.random_sample(count) < 0.5, moved.round(scale.digits), moved)
 

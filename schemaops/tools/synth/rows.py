@@ -112,7 +112,7 @@ class RowSource:
         return pa.table(self._columns(rows, self.names))
 
     def breaks_assertion(self, row: Row) -> bool:
-        return bool(self._solver.broken(self._columns([row], list(row))).any())
+        return bool(self._solver.violations(self._columns([row], list(row))).any())
 
     def _columns(self, rows: list[Row], names: list[str]) -> Columns:
         return {n: pa.array([row[n] for row in rows], self.domains[n].type) for n in names}
@@ -132,7 +132,7 @@ class RowSource:
         needed, fruitless, refusals = count, 0, Refusals()
         while needed and fruitless < _MOST_FRUITLESS_BATCHES:
             size = min(_MOST_IN_TABLE, max(needed, _FEWEST_IN_BATCH << fruitless))
-            rows = self._solver.mend(self._batch(size, min(size, needed), style, ledger))
+            rows = self._solver.repair(self._batch(size, min(size, needed), style, ledger))
             kept, refused = self._acceptance.passing(rows, ledger, np.arange(size), needed)
             if len(kept):
                 parts.append(take_rows(rows, kept))
@@ -222,7 +222,7 @@ class RowSource:
         count, before = row_count(old), take_rows(old, changed)
         after = self._with_one_hot_groups(take_rows(new, changed), before)
         # Other columns give way first, since a change to a shaped one undoes the shaping.
-        after = self._solver.mend(self._solver.mend(after, fixed=self._shaped))
+        after = self._solver.repair(self._solver.repair(after, fixed=self._shaped))
         adopted = np.ones(len(changed), bool)
         for parent in self._acceptance.parents.values():
             # Other rows may refer to it.

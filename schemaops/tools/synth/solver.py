@@ -1,6 +1,7 @@
-"""Mend rows until the assertions hold: a local search, run on all the rows at once."""
+"""Repair rows until the assertions hold, by min-conflicts local search on all the rows at once."""
 
-from collections.abc import Collection, Mapping
+from bisect import bisect
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from schemaops.tools.synth.arrays import Columns, Random, row_count, take_rows, 
 from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.moves import Move, Moves
 
-_MOST_ROUNDS = 60
-_MOST_FRUITLESS_ROUNDS = 10
-# A move costs about the same for one row as for this many, so few rows get several tries each.
-_TRIES_IN_STEP, _MOST_TRIES_FOR_ROW = 2_000, 16
-# A step back now and then gets a row out of a dead end.
-_CHANCE_OF_STEP_BACK = 0.1
+_MAX_SWEEPS, _MAX_STALLED_SWEEPS = 60, 5
+# A move costs about the same for one row as for this many, so a few rows get several tries each.
+_TRIES_PER_STEP, _MAX_TRIES_PER_ROW = 4_000, 64
+# A move is scored against at most so many of a column's assertions, which keeps a sweep linear.
+_MAX_NEIGHBOURS = 16
 
 
 class Solver:
@@ -23,65 +23,73 @@ class Solver:
         self, assertions: Mapping[str, Expression], domains: Mapping[str, Domain], random: Random
     ) -> None:
         self._assertions, self._domains, self._random = list(assertions.values()), domains, random
-        moves = Moves(self._assertions, domains, random)
-        self._block = moves.block
-        self._moves = [moves.for_assertion(expression) for expression in self._assertions]
-        # For each assertion, those that its moves can make or break.
-        self._affected: list[list[int]] = []
-        for own in self._moves:
-            touched = {name for move in own for name in move.reads}
-            self._affected.append(
-                [n for n, other in enumerate(self._assertions) if touched & {*other.columns}]
-            )
+        self._moves = Moves(domains, random)
+        # By column, the indices of the assertions that read it.
+        self._readers: dict[str, list[int]] = {}
+        for index, assertion in enumerate(self._assertions):
+            for name in assertion.columns:
+                self._readers.setdefault(name, []).append(index)
 
-    def broken(self, rows: Columns, numbers: list[int] | None = None) -> Mask:
-        """Return for each assertion, or for each of `numbers`, the rows in which it is false."""
-        chosen = self._assertions if numbers is None else [self._assertions[n] for n in numbers]
-        block = self._block(rows)
-        broken = np.zeros((len(chosen), block.rows), bool)
-        for place, expression in enumerate(chosen):
-            broken[place] = ~to_mask(expression.evaluate(block).fill_null(True))
-        return broken
+    def violations(self, rows: Columns, assertions: Sequence[Expression] | None = None) -> Mask:
+        """Return a mask with a line for each assertion, set in the rows where it is false."""
+        assertions = self._assertions if assertions is None else assertions
+        block = self._moves.block(rows)
+        masks = [~to_mask(each.evaluate(block).fill_null(True)) for each in assertions]
+        return np.array(masks, bool).reshape(len(assertions), block.rows)
 
-    def mend(self, rows: Columns, fixed: Collection[str] = ()) -> Columns:
-        """Return the rows, with as many mended as the search could without changing `fixed`."""
-        broken = self.broken(rows)
-        fewest, fruitless = broken.sum(), 0
-        for _ in range(_MOST_ROUNDS):
-            if not fewest or fruitless == _MOST_FRUITLESS_ROUNDS:
+    def repair(self, rows: Columns, fixed: Collection[str] = ()) -> Columns:
+        """Sweep over the assertions while that helps, and never change the `fixed` columns."""
+        rows, best, stalled = dict(rows), np.inf, 0
+        for _ in range(_MAX_SWEEPS):
+            indices = range(len(self._assertions))
+            found = sum(self._step(rows, index, fixed, stalled > 0) for index in indices)
+            best, stalled = (found, 0) if found < best else (best, stalled + 1)
+            if not found or stalled == _MAX_STALLED_SWEEPS:
                 break
-            for number, moves in enumerate(self._moves):
-                if moves and broken[number].any():
-                    rows = self._step(rows, broken, number, fixed)
-            left = broken.sum()
-            fewest, fruitless = (left, 0) if left < fewest else (fewest, fruitless + 1)
         return rows
 
-    def _step(self, rows: Columns, broken: Mask, number: int, fixed: Collection[str]) -> Columns:
-        """Move the rows in which one assertion is false, and bring `broken` up to date."""
-        waiting, affected = np.flatnonzero(broken[number]), self._affected[number]
-        tries = min(_MOST_TRIES_FOR_ROW, max(1, _TRIES_IN_STEP // len(waiting)))
-        involved = {name: rows[name] for n in affected for name in self._assertions[n].columns}
-        tried = self._moved(take_rows(involved, waiting.repeat(tries)), self._moves[number], fixed)
-        now = self.broken(tried, affected)
-        # Of two equally good tries, the one that mends this assertion at least moves the fault on.
-        costs = (now.sum(axis=0) + now[affected.index(number)] / 2).reshape(-1, tries)
-        steps_back = self._random.random_sample(len(waiting)) < _CHANCE_OF_STEP_BACK
-        chosen = np.arange(len(waiting)) * tries + np.where(steps_back, 0, costs.argmin(axis=1))
-        is_no_worse = now[:, chosen].sum(axis=0) <= broken[affected][:, waiting].sum(axis=0)
-        waiting, chosen = waiting[is_no_worse | steps_back], chosen[is_no_worse | steps_back]
-        broken[np.array(affected)[:, None], waiting] = now[:, chosen]
-        return with_rows(rows, waiting, take_rows(tried, chosen))
+    def _step(self, rows: Columns, index: int, fixed: Collection[str], is_stalled: bool) -> int:
+        """Make the best move in each row that violates one assertion. Return how many did."""
+        assertion = self._assertions[index]
+        own = {name: rows[name] for name in assertion.columns}
+        violating = np.flatnonzero(self.violations(own or rows, [assertion]))
+        movable = [name for name in own if name not in fixed]
+        if not is_stalled:
+            # A change to a column that many assertions read cannot be scored in full.
+            movable = [n for n in movable if len(self._readers[n]) <= _MAX_NEIGHBOURS] or movable
+        if not len(violating) or not movable:
+            return len(violating)
+        neighbours = self._neighbours(index, movable)
+        scored = [assertion, *(self._assertions[other] for other in neighbours)]
+        involved = {name: rows[name] for each in scored for name in each.columns}
+        tries = min(_MAX_TRIES_PER_ROW, max(1, _TRIES_PER_STEP // len(violating)))
+        moves = self._moves.for_assertion(assertion, scored[1:], movable, fixed)
+        tried = self._apply(take_rows(involved, violating.repeat(tries)), moves)
+        # Passing a violation on counts as progress, above all to an assertion yet to be swept.
+        weights = np.array([1.5, *(1 if other < index else 0.5 for other in neighbours)])
+        costs = (weights @ self.violations(tried, scored)).reshape(-1, tries)
+        before = weights @ self.violations(take_rows(involved, violating), scored)
+        accepted = np.flatnonzero(costs.min(axis=1) <= before)
+        best = accepted * tries + costs.argmin(axis=1)[accepted]
+        rows |= with_rows(involved, violating[accepted], take_rows(tried, best))
+        return len(violating)
 
-    def _moved(self, rows: Columns, moves: list[Move], fixed: Collection[str]) -> Columns:
-        """Make one of the moves in each row, where the columns allow the cells that it offers."""
+    def _neighbours(self, index: int, names: list[str]) -> list[int]:
+        """Return the other assertions that read these columns; of many, the nearest in order."""
+        found = set()
+        for readers in (self._readers[name] for name in names):
+            start = min(bisect(readers, index) + _MAX_NEIGHBOURS // 2, len(readers))
+            start = max(0, start - _MAX_NEIGHBOURS)
+            found.update(readers[start : start + _MAX_NEIGHBOURS])
+        return sorted(found - {index})
+
+    def _apply(self, rows: Columns, moves: list[Move]) -> Columns:
+        """Make a random one of the moves in each row, unless a column rejects its new value."""
         choices = self._random.choice(len(moves), row_count(rows))
         for choice in np.unique(choices):
-            move, numbers = moves[choice], np.flatnonzero(choices == choice)
-            offered = move.offer(take_rows({name: rows[name] for name in move.reads}, numbers))
-            if any(name in fixed for name in offered):
-                continue
-            verdicts = [self._domains[name].allows(cells) for name, cells in offered.items()]
+            indices = np.flatnonzero(choices == choice)
+            proposed = moves[choice](take_rows(rows, indices))
+            verdicts = [self._domains[name].allows(cells) for name, cells in proposed.items()]
             allowed = np.flatnonzero(np.logical_and.reduce(verdicts))
-            rows = with_rows(rows, numbers[allowed], take_rows(offered, allowed))
+            rows = with_rows(rows, indices[allowed], take_rows(proposed, allowed))
         return rows
