@@ -12,11 +12,12 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.tools.synth.write import synthetic_table
 
 AMOUNT, PERCENT = {"type": "number", "minimum": 0}, {"minimum": 0, "maximum": 100}
+INTEGER, TIME = {"type": "integer"}, {"type": "timestamp"}
 COLUMNS = {
     **dict.fromkeys(["a", "b", "total"], AMOUNT),
-    **dict.fromkeys(["p", "q", "r"], {"type": "integer"} | PERCENT),
-    **dict.fromkeys(["n", "m"], {"type": "integer"}),
-    **dict.fromkeys(["start", "end"], {"type": "timestamp"}),
+    **dict.fromkeys(["p", "q", "r"], INTEGER | PERCENT),
+    **dict.fromkeys(["n", "m"], INTEGER),
+    **dict.fromkeys(["start", "end"], TIME),
     "kind": {"type": "string", "enum": ["x", "y", "z"]},
     "note": {"type": "string"},
 }

@@ -10,7 +10,6 @@ from schemaops.checks.validation.layout import rare_keys
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.privacy import MIN_ID_DIGITS, possibly_sensitive, refuse_private_names
 from schemaops.core.settings import load_settings
-from schemaops.core.text import words_of
 from schemaops.data.readers.files import with_shown_paths
 from schemaops.data.readers.reader import DataFile
 from schemaops.data.readers.source import Source
@@ -28,10 +27,10 @@ from schemaops.run.selection import find_schemas
 from schemaops.schema.column import Column, require_columns
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.tools.infer.names import is_id_name
 from schemaops.tools.infer.reading import infer_types, settle_reading
 from schemaops.tools.infer.schema import Declared, infer_columns
 
-_ID_WORDS = {"id", "uid", "uuid", "guid"}
 # In seconds, milliseconds, microseconds and nanoseconds.
 _TIME_DIGITS = (10, 13, 16, 19)
 _SENSITIVE = Column(type="any", sensitive=True)
@@ -124,7 +123,7 @@ def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
     """Production data is often profiled without a schema to say which columns identify."""
     if not summary.is_varied:
         return False
-    if column.type in ("integer", "string") and words_of(name) & _ID_WORDS:
+    if column.type in ("integer", "string") and is_id_name(name):
         return True
     if column.type != "integer" or summary.minimum is None:
         return False

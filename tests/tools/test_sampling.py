@@ -12,8 +12,8 @@ import pytest
 from schemaops.cli.group import schemaops
 from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers import chunks
-from schemaops.tools.sampling import piped
-from schemaops.tools.sampling.delivery import Delivery
+from schemaops.tools.sampling import stdin
+from schemaops.tools.sampling.output import OutputWriter
 
 ROWS = {"id": list(range(400)), "user": [f"u{n % 40}" for n in range(400)], "x": [0.5] * 400}
 SPLIT = {"by": "hash", "key": ["id"], "salt": "s", "shares": {"training": 0.7, "test": 0.3}}
@@ -120,7 +120,7 @@ def test_rows_keeps_whole_keys_whatever_the_order(project, monkeypatch):
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "gz"])
 def test_standard_input(project, monkeypatch, suffix):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 500)
-    monkeypatch.setattr(piped, "_REMEMBERED_BYTES", 2000)
+    monkeypatch.setattr(stdin, "_BUFFERED_BYTES", 2000)
     for reader in ("csv", "jsonl"):
         monkeypatch.setattr(f"schemaops.data.readers.{reader}.HEAD_BYTES", 500)
     text = project.table("all.csv", ROWS).read_bytes()
@@ -143,9 +143,9 @@ def test_memory_holds_neither_a_whole_row_group_nor_the_rows_of_every_file(proje
             table.slice(day * 2000, 2000), project.write(f"days/day={day}/a.parquet", b"")
         )
     monkeypatch.setattr("schemaops.data.readers.batches.BLOCK_BYTES", 2**20)
-    held, add = [], Delivery.add
+    held, add = [], OutputWriter.add
     monkeypatch.setattr(
-        Delivery, "add", lambda *given: (held.append(pa.total_allocated_bytes()), add(*given))
+        OutputWriter, "add", lambda *given: (held.append(pa.total_allocated_bytes()), add(*given))
     )
     before = pa.total_allocated_bytes()
     for source in ("one.parquet", "days"):

@@ -14,7 +14,7 @@ from schemaops.schema.column import Column
 from schemaops.tools.synth import rows as drawing
 from schemaops.tools.synth.arrays import Random
 from schemaops.tools.synth.patterns import parse_pattern
-from schemaops.tools.synth.scales import Scale
+from schemaops.tools.synth.ranges import OrderedRange
 from schemaops.tools.synth.write import synthesise
 
 COLUMNS = [
@@ -291,7 +291,7 @@ def test_snapshots_do_not_copy_each_other(project):
     "column", [c for c in COLUMNS if c["type"] in ("integer", "number", "date", "timestamp")]
 )
 def test_many_positions_give_the_values_that_each_gives_alone(column):
-    scale = Scale(Column(**column))
+    scale = OrderedRange(Column(**column))
     positions = np.array(
         [scale.low, scale.high, -0.0, 0.5, 1.5, -3.2, 19_000.4, 1.7e9, 1e12], float
     )
@@ -300,8 +300,8 @@ def test_many_positions_give_the_values_that_each_gives_alone(column):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(drawing, "_MOST_IN_TABLE", 100)
-    monkeypatch.setattr(drawing, "_ROWS_IN_SHAPED_TABLE", 700)
+    monkeypatch.setattr(drawing, "_MAX_CHUNK_ROWS", 100)
+    monkeypatch.setattr(drawing, "_FITTED_CHUNK_ROWS", 700)
 
 
 def test_rows_drawn_in_pieces_are_valid_as_a_whole(project, small_pieces):

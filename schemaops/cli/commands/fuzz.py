@@ -7,7 +7,7 @@ from schemaops.cli import output
 from schemaops.cli.process import allow_pandas
 
 if TYPE_CHECKING:
-    from schemaops.tools.synth.subject import Frame
+    from schemaops.tools.synth.function import Frame
 
 
 @click.command("fuzz")
@@ -45,8 +45,8 @@ def command(
       schemaops fuzz schemas/taxi.schemaops.yaml features:prepare
     """
     allow_pandas()
+    from schemaops.tools.synth.function import load_function
     from schemaops.tools.synth.fuzz import fuzz, patch_for_reading
-    from schemaops.tools.synth.subject import load_function
 
     function = load_function(target)
     result = fuzz(

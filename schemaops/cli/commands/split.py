@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from schemaops.cli import choosing
+from schemaops.cli import sampling_options
 from schemaops.core.text import quote
 
 
@@ -12,7 +12,7 @@ def _shares(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
         name, _, share = text.strip().partition("=")
         if not name or not share or name in shares:
             raise click.BadParameter(f"Write NAME=SHARE, once for each name, not {quote(text)}.")
-        shares[name] = choosing.share(share)
+        shares[name] = sampling_options.share(share)
     return shares
 
 
@@ -33,8 +33,8 @@ def _shares(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
     callback=_shares,
     help="By default the schema's shares, or else training=0.8,test=0.2.",
 )
-@choosing.shared_options
-def command(outputs: tuple[str, ...], shares: dict[str, float], **asked: Any) -> None:
+@sampling_options.shared_options
+def command(outputs: tuple[str, ...], shares: dict[str, float], **options: Any) -> None:
     """Divide SOURCE into training and test sets by a stable hash of its key.
 
     SOURCE is a file, a folder, a quoted glob, or - for standard input.
@@ -45,7 +45,7 @@ def command(outputs: tuple[str, ...], shares: dict[str, float], **asked: Any) ->
       schemaops split trips.csv --schema schemas/taxi.schemaops.yaml
     """
     from schemaops.tools.sampling import split
-    from schemaops.tools.sampling.plan import Asked, plan_split
+    from schemaops.tools.sampling.plan import SamplingOptions, plan_split
 
-    plan, settled = plan_split(Asked(**asked), shares, outputs)
-    choosing.tell(plan, split(plan, settled))
+    plan, resolved = plan_split(SamplingOptions(**options), shares, outputs)
+    sampling_options.print_summary(plan, split(plan, resolved))

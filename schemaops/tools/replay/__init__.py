@@ -16,7 +16,7 @@ from schemaops.tools.replay.causes import Cause, find_causes
 from schemaops.tools.replay.conditions import CONDITIONS
 from schemaops.tools.replay.difference import Difference
 from schemaops.tools.replay.outputs import Outputs
-from schemaops.tools.replay.process import ending_on_signals
+from schemaops.tools.replay.process import interrupting_on_signals
 from schemaops.tools.replay.runs import Runs, differences
 
 
@@ -35,7 +35,7 @@ def replay(
     if keep and os.path.lexists(keep):
         raise SchemaopsError("This exists already. Give `--keep` a new folder.", keep)
     with (
-        ending_on_signals(),
+        interrupting_on_signals(),
         TemporaryDirectory() as scratch,
         Outputs(paths, keep, warn) as outputs,
     ):

@@ -1,4 +1,4 @@
-"""Name what an output depends on, by running again with one condition changed at a time."""
+"""Find why an output differs, by running again with one condition changed at a time."""
 
 from typing import NamedTuple
 
@@ -11,18 +11,20 @@ class Cause(NamedTuple):
     hint: str
 
 
-_CHANCE = Cause(
+_RANDOMNESS = Cause(
     "It changes even when nothing else does.",
     "Look for a generator without a seed, a fresh id, or threads that race. "
     "`schemaops check --only determinism` finds most.",
 )
-_NO_SINGLE_CAUSE = Cause("No one condition changes it: it takes several, or chance.", _CHANCE.hint)
+_NO_SINGLE_CAUSE = Cause(
+    "No one condition changes it: it takes several, or chance.", _RANDOMNESS.hint
+)
 
 
 def find_causes(runs: Runs, first: Written, paths: set[str], varied: list[str]) -> dict[str, Cause]:
     """`paths` differed between the `first` run and one with all of `varied` changed."""
     always_differ = _differing(first, runs.run(), paths)
-    causes = dict.fromkeys(always_differ, _CHANCE)
+    causes = dict.fromkeys(always_differ, _RANDOMNESS)
     if always_differ and "clock" in varied:
         # Time passes between any two runs, so only a clock that repeats tells it from chance.
         one, other = runs.run(steady_clock=True), runs.run(steady_clock=True)

@@ -1,4 +1,4 @@
-"""What differs between two runs on purpose, and the environment that brings it about."""
+"""The conditions that differ between runs, and the environment variables that set them."""
 
 import os
 import sys

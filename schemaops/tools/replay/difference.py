@@ -1,4 +1,4 @@
-"""How two versions of one output differ. No value is ever quoted: outputs have no schema."""
+"""A difference between two versions of an output. It never quotes a value."""
 
 from typing import NamedTuple
 

@@ -15,7 +15,7 @@ from typing import Self
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import counted, quote
 from schemaops.git.repo import Repo
-from schemaops.tools.replay.process import undisturbed
+from schemaops.tools.replay.process import deferring_interrupts
 from schemaops.tools.replay.tables import has_no_rows
 
 # Spark and Arrow put a fresh id in the name of each part of a table.
@@ -37,7 +37,7 @@ class Outputs:
         paths = {_absolute(path): path for path in typed}
         needed = [Path.cwd(), self._storage, *([_absolute(keep)] if keep else [])]
         for path, as_typed in paths.items():
-            _check_can_be_set_aside(path, as_typed, needed)
+            _check_can_be_moved(path, as_typed, needed)
         # An output inside another goes with that one.
         self._paths = [path for path in paths if paths.keys().isdisjoint(path.parents)]
         # A pipeline may count on the folders that are there.
@@ -54,18 +54,18 @@ class Outputs:
 
     def __enter__(self) -> Self:
         with ExitStack() as restoring:
-            with undisturbed():
+            with deferring_interrupts():
                 for path in self._paths:
-                    self._stored[path] = self._set_aside(path)
+                    self._stored[path] = self._back_up(path)
                     restoring.callback(self._restore, path)
             self._restoring = restoring.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with undisturbed():
+        with deferring_interrupts():
             self._restoring.close()
 
-    def _set_aside(self, path: Path) -> Path:
+    def _back_up(self, path: Path) -> Path:
         digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
         stored = self._storage / f".schemaops-replay-{digest}" / path.name
         try:
@@ -89,9 +89,9 @@ class Outputs:
 
     def prepare(self) -> None:
         """Empty the outputs for the next run."""
-        with undisturbed():
+        with deferring_interrupts():
             for path in self._paths:
-                self._take_away(path)
+                self._move_out(path)
             self._runs += 1
         for folder in self._folders:
             folder.mkdir(parents=True, exist_ok=True)
@@ -99,39 +99,39 @@ class Outputs:
     def _after_run(self, path: Path, run: int) -> Path:
         return self._stored[path].with_name(f"{path.name}.run-{run}")
 
-    def _take_away(self, path: Path) -> None:
+    def _move_out(self, path: Path) -> None:
         if os.path.lexists(path):
             _move(path, self._after_run(path, self._runs))
 
     def _restore(self, path: Path) -> None:
         stored = self._stored[path]
-        self._take_away(path)
+        self._move_out(path)
         if os.path.lexists(stored):
             path.parent.mkdir(parents=True, exist_ok=True)
             _move(stored, path)
-        self._keep_strays(path)
+        self._keep_unknown_files(path)
         shutil.rmtree(stored.parent)
 
-    def _keep_strays(self, path: Path) -> None:
+    def _keep_unknown_files(self, path: Path) -> None:
         """Only a file that came back in every run is known to be the command's. Keep the others."""
         found = [_files_in(self._after_run(path, run)) for run in range(self._runs + 1)]
         names = [{_JOB_ID.sub("ID", f"/{name}") for name in files} for files in found[1:]]
         own = set.intersection(*names) if len(names) > 1 else set()
-        strays = [
+        unknown = [
             (run, name)
             for run, files in enumerate(found)
             for name in files
             if not run or _JOB_ID.sub("ID", f"/{name}") not in own
         ]
-        if not strays:
+        if not unknown:
             return
         folder = Path(mkdtemp(prefix="schemaops-kept-", dir=self._storage))
-        for run, name in strays:
+        for run, name in unknown:
             target = folder / f"run-{run}" / name
             target.parent.mkdir(parents=True, exist_ok=True)
             _move(self._after_run(path, run) / name, target)
         self._warn(
-            f"{counted(len(strays), 'file')} in {quote(self._shown(path))} may not have come from "
+            f"{counted(len(unknown), 'file')} in {quote(self._shown(path))} may not have come from "
             f"the command. Look in {quote(folder, 500)}, and then delete it."
         )
 
@@ -166,9 +166,9 @@ class Outputs:
         return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
-def _check_can_be_set_aside(path: Path, as_typed: str, needed: list[Path]) -> None:
+def _check_can_be_moved(path: Path, as_typed: str, needed: list[Path]) -> None:
     if ".git" in path.parts or any(other.is_relative_to(path.resolve()) for other in needed):
-        message = "This cannot be set aside during the runs. Name the outputs inside it."
+        message = "This cannot be moved aside during the runs. Name the outputs inside it."
         raise SchemaopsError(message, as_typed)
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise SchemaopsError("This is neither a file nor a folder.", as_typed)

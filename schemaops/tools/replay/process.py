@@ -1,4 +1,4 @@
-"""Run the user's command so that none of it lives on to write over what is restored."""
+"""Run the user's command, and stop all its child processes before outputs are restored."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import quote
 
-_ENDING = [
+_STOP_SIGNALS = [
     getattr(signal, name)
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
     if hasattr(signal, name)
@@ -25,8 +25,8 @@ _STANDARD_ERROR = 2
 def _handling(handler: Callable[..., object]) -> Iterator[None]:
     in_main_thread = threading.current_thread() is threading.main_thread()
     # A signal that is ignored, as under `nohup`, stays so.
-    heeded = [n for n in _ENDING if in_main_thread and signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, handler) for number in heeded}
+    handled = [n for n in _STOP_SIGNALS if in_main_thread and signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in handled}
     try:
         yield
     finally:
@@ -34,13 +34,13 @@ def _handling(handler: Callable[..., object]) -> Iterator[None]:
             signal.signal(number, earlier)
 
 
-def ending_on_signals() -> AbstractContextManager[None]:
+def interrupting_on_signals() -> AbstractContextManager[None]:
     """Treat a request to stop, such as a cancelled CI job's, like Ctrl-C."""
     return _handling(signal.default_int_handler)
 
 
 @contextmanager
-def undisturbed() -> Iterator[None]:
+def deferring_interrupts() -> Iterator[None]:
     """Put off Ctrl-C until the block has ended."""
     interruptions = []
     with _handling(lambda *_: interruptions.append(True)):
@@ -53,7 +53,7 @@ def run_command(command: Sequence[str], environment: dict[str, str]) -> int:
     program = shutil.which(command[0], path=environment.get("PATH")) or command[0]
     process = None
     try:
-        with undisturbed():
+        with deferring_interrupts():
             # Standard output is kept for the result.
             process = subprocess.Popen(
                 [program, *command[1:]],
@@ -68,7 +68,7 @@ def run_command(command: Sequence[str], environment: dict[str, str]) -> int:
         raise SchemaopsError(f"Cannot run {quote(command[0])}: {error.strerror}.{advice}") from None
     finally:
         if process:
-            with undisturbed():
+            with deferring_interrupts():
                 _end(process)
 
 

@@ -21,16 +21,16 @@ from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.tools.replay.difference import Difference
 
 # Adding in another order moves the last few digits; single precision has only seven.
-_NOISE = 1e-6
-_SINGLE_PRECISION_NOISE = 1e-5
+_RELATIVE_TOLERANCE = 1e-6
+_FLOAT32_TOLERANCE = 1e-5
 # From here on single precision has no fractions, and a millionth may be minutes of a Unix time.
-_BEYOND_SINGLE_PRECISION = 2**24
+_MAX_FLOAT32_FRACTION = 2**24
 # What is left of a sum that should be zero, as a share of the column's largest value.
-_CANCELLED = 1e-12
+_CANCELLATION_TOLERANCE = 1e-12
 _REORDERED = "has the same rows in another order in each run"
 
 
-class _Codes(NamedTuple):
+class _RowCodes(NamedTuple):
     """A number for each row of each run, which is the same for rows with the same values."""
 
     first: Integers
@@ -86,9 +86,9 @@ def _read(name: str, path: Path) -> pa.Table:
 
 def _compare(one: pa.Table, other: pa.Table) -> Difference | None:
     names = one.column_names
-    if lone := sorted({*names} ^ {*other.column_names}):
+    if unshared := sorted({*names} ^ {*other.column_names}):
         # Without a header, or after a pivot, these names are values.
-        return _error(f"has {counted(len(lone), 'column name')} in only one of two runs")
+        return _error(f"has {counted(len(unshared), 'column name')} in only one of two runs")
     if private_names(names, {}, in_git=False):
         return None
     if names != other.column_names:
@@ -131,7 +131,7 @@ def _compare_values(both: pa.Table) -> Difference:
     return _error(words, rows=whole.unmatched)
 
 
-def _compare_by_key(both: pa.Table, key: list[str], whole: _Codes) -> Difference | None:
+def _compare_by_key(both: pa.Table, key: list[str], whole: _RowCodes) -> Difference | None:
     """Rows may have both moved and changed: pair them by the columns that kept their values."""
     keys, rows = _codes(both.select(key)), len(both) // 2
     if not keys.varies or keys.unmatched:
@@ -147,8 +147,8 @@ def _compare_by_key(both: pa.Table, key: list[str], whole: _Codes) -> Difference
     return None
 
 
-def _codes(both: pa.Table) -> _Codes:
-    return _Codes(*np.split(group_codes(both), 2))
+def _codes(both: pa.Table) -> _RowCodes:
+    return _RowCodes(*np.split(group_codes(both), 2))
 
 
 def _error(words: str, columns: list[str] | None = None, rows: int | None = None) -> Difference:
@@ -168,10 +168,10 @@ def _is_noise(cells: pa.ChunkedArray, pairs: Integers) -> bool:
     if numbers is None:
         return False
     first, second = np.split(numbers[pairs], 2)
-    tolerance = _SINGLE_PRECISION_NOISE if cells.type == pa.float32() else _NOISE
-    is_double = (np.abs(second) > _BEYOND_SINGLE_PRECISION) & (second != second.round())
+    tolerance = _FLOAT32_TOLERANCE if cells.type == pa.float32() else _RELATIVE_TOLERANCE
+    is_double = (np.abs(second) > _MAX_FLOAT32_FRACTION) & (second != second.round())
     finite: Mask = np.isfinite(numbers)
-    floor = _CANCELLED * np.abs(numbers[finite]).max(initial=0)
+    floor = _CANCELLATION_TOLERANCE * np.abs(numbers[finite]).max(initial=0)
     return bool(
         np.isclose(first, second, rtol=tolerance * ~is_double, atol=floor, equal_nan=True).all()
     )

@@ -14,110 +14,114 @@ from schemaops.data.readers.reader import DataFile
 from schemaops.engine.stats.split_hash import Purpose, parts_at
 from schemaops.git.overwrite import guarding
 from schemaops.schema.column import require_columns
-from schemaops.tools.sampling.delivery import Delivery
-from schemaops.tools.sampling.hashed import Hashed, hashed_rows
-from schemaops.tools.sampling.piece import Piece
-from schemaops.tools.sampling.piped import files_of
+from schemaops.tools.sampling.batches import RawBatch
+from schemaops.tools.sampling.hashing import HashedBatch, hashed_rows
+from schemaops.tools.sampling.output import OutputWriter
 from schemaops.tools.sampling.plan import Plan
+from schemaops.tools.sampling.stdin import files_of
 
 
-class Outcome(NamedTuple):
+class RowCounts(NamedTuple):
     read: int
     # Rows by output.
     written: dict[str, int]
     warnings: list[str]
 
 
-# Pieces, each with the number of the output that it goes to.
-_Chosen = Iterator[tuple[int, Piece]]
+# Batches, each with the number of the output that it goes to.
+_Selected = Iterator[tuple[int, RawBatch]]
 
 
-def sample_share(plan: Plan, share: float) -> Outcome:
-    def choose(source: Iterator[Hashed]) -> _Chosen:
+def sample_share(plan: Plan, share: float) -> RowCounts:
+    def select(source: Iterator[HashedBatch]) -> _Selected:
         for hashed in source:
-            yield 0, hashed.piece.where(hashed.positions < share)
+            yield 0, hashed.batch.where(hashed.positions < share)
 
-    return _run(plan, "sample", choose)
+    return _run(plan, "sample", select)
 
 
-def sample_rows(plan: Plan, most: int) -> Outcome:
-    """Keep the keys with the least hashes, each with all its rows, for as long as they fit."""
+def sample_rows(plan: Plan, max_rows: int) -> RowCounts:
+    """Keep the keys with the smallest hashes, each with all its rows, for as long as they fit."""
 
-    def choose(source: Iterator[Hashed]) -> _Chosen:
-        kept: list[Hashed] = []
+    def select(source: Iterator[HashedBatch]) -> _Selected:
+        kept: list[HashedBatch] = []
         limit, held = 1.0, 0
         for hashed in source:
             kept += _below([hashed], limit)
             held += int((hashed.positions < limit).sum())
-            if held > 2 * most:
-                limit = _limit_for(kept, most, limit)
-                kept, held = _below(kept, limit), most
-        kept = _below(kept, _limit_for(kept, most, limit))
+            if held > 2 * max_rows:
+                limit = _limit_for(kept, max_rows, limit)
+                kept, held = _below(kept, limit), max_rows
+        kept = _below(kept, _limit_for(kept, max_rows, limit))
         if not kept:
-            message = f"The first key alone has more than {counted(most, 'row')}."
+            message = f"The first key alone has more than {counted(max_rows, 'row')}."
             raise SchemaopsError(f"{message} Ask for more, or choose a key that repeats less.")
-        return ((0, hashed.piece) for hashed in kept)
+        return ((0, hashed.batch) for hashed in kept)
 
-    return _run(plan, "sample", choose)
+    return _run(plan, "sample", select)
 
 
-def _limit_for(kept: list[Hashed], most: int, limit: float) -> float:
-    """Lower the limit until at most so many rows are below it."""
-    if sum(len(hashed.positions) for hashed in kept) <= most:
+def _limit_for(kept: list[HashedBatch], max_rows: int, limit: float) -> float:
+    """Lower the limit until at most `max_rows` rows are below it."""
+    if sum(len(hashed.positions) for hashed in kept) <= max_rows:
         return limit
-    return float(np.partition(np.concatenate([hashed.positions for hashed in kept]), most)[most])
+    return float(
+        np.partition(np.concatenate([hashed.positions for hashed in kept]), max_rows)[max_rows]
+    )
 
 
-def _below(pieces: list[Hashed], limit: float) -> list[Hashed]:
-    return [each.where(mask) for each in pieces if (mask := each.positions < limit).any()]
+def _below(batches: list[HashedBatch], limit: float) -> list[HashedBatch]:
+    return [each.where(mask) for each in batches if (mask := each.positions < limit).any()]
 
 
-def split(plan: Plan, shares: Mapping[str, float]) -> Outcome:
+def split(plan: Plan, shares: Mapping[str, float]) -> RowCounts:
     """The plan's outputs are in the order of the sorted names."""
 
-    def choose(source: Iterator[Hashed]) -> _Chosen:
+    def select(source: Iterator[HashedBatch]) -> _Selected:
         for hashed in source:
             parts = parts_at(hashed.positions, shares)
-            yield from ((part, hashed.piece.where(parts == part)) for part in range(len(shares)))
+            yield from ((part, hashed.batch.where(parts == part)) for part in range(len(shares)))
 
-    return _run(plan, "split", choose)
+    return _run(plan, "split", select)
 
 
-def _run(plan: Plan, purpose: Purpose, choose: Callable[[Iterator[Hashed]], _Chosen]) -> Outcome:
+def _run(
+    plan: Plan, purpose: Purpose, select: Callable[[Iterator[HashedBatch]], _Selected]
+) -> RowCounts:
     with ExitStack() as stack:
         files = stack.enter_context(files_of(plan.source))
         files = with_shown_paths(files, plan.declared, in_git=False)
-        _spare_source(plan, files)
-        stack.enter_context(guarding(plan.outputs, [purpose, plan.source], plan.asked.force))
-        delivery = stack.enter_context(Delivery(plan, files))
-        read = keyless = 0
+        _refuse_source_as_output(plan, files)
+        stack.enter_context(guarding(plan.outputs, [purpose, plan.source], plan.options.force))
+        output_writer = stack.enter_context(OutputWriter(plan, files))
+        read = empty_keys = 0
 
-        def source() -> Iterator[Hashed]:
-            nonlocal read, keyless
+        def source() -> Iterator[HashedBatch]:
+            nonlocal read, empty_keys
             for hashed in hashed_rows(plan, files, purpose):
-                read, keyless = read + len(hashed.positions), keyless + hashed.keyless
-                delivery.notice(hashed.piece)
+                read, empty_keys = read + len(hashed.positions), empty_keys + hashed.empty_keys
+                output_writer.check_columns(hashed.batch)
                 yield hashed
             if not read:
                 raise SchemaopsError("There are no rows, so nothing was written.", plan.source)
-            require_columns(plan.key, delivery.names, plan.source)
-            if keyless == read:
+            require_columns(plan.key, output_writer.names, plan.source)
+            if empty_keys == read:
                 message = f"The key {listing(plan.key)} is empty in every row."
                 raise SchemaopsError(message, plan.source)
 
-        for output, piece in choose(source()):
-            delivery.add(output, piece)
-        if not any(delivery.rows):
+        for output, batch in select(source()):
+            output_writer.add(output, batch)
+        if not any(output_writer.rows):
             message = f"None of {counted(read, 'row')} was chosen, so nothing was written."
             raise SchemaopsError(f"{message} Ask for a larger share.", plan.source)
-        written, warnings = delivery.finish()
-    if keyless:
-        warnings.append(f"The key is empty in {counted(keyless, 'row')}, which all share one fate.")
-    warnings += [f"No row fell to {quote(path)}." for path, rows in written.items() if not rows]
-    return Outcome(read, written, warnings)
+        written, warnings = output_writer.finish()
+    if empty_keys:
+        warnings.append(f"The key is empty in {counted(empty_keys, 'row')}, which all go one way.")
+    warnings += [f"No row went to {quote(path)}." for path, rows in written.items() if not rows]
+    return RowCounts(read, written, warnings)
 
 
-def _spare_source(plan: Plan, files: Sequence[DataFile]) -> None:
+def _refuse_source_as_output(plan: Plan, files: Sequence[DataFile]) -> None:
     read = [os.fstat(0)] if plan.source == "-" else [os.stat(file.local) for file in files]
     for output in plan.outputs:
         if os.path.exists(output) and any(os.path.samestat(os.stat(output), stat) for stat in read):

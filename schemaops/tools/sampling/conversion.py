@@ -1,4 +1,4 @@
-"""Turn the rows that waited in temporary files into tables with one set of columns and types."""
+"""Convert rows from temporary files to tables with one set of columns and types."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,42 +17,42 @@ from schemaops.data.readers.source import Source
 from schemaops.data.writers import TableWriter
 from schemaops.engine.local import LocalEngine
 from schemaops.schema.column import Column
-from schemaops.tools.sampling.piece import Piece
+from schemaops.tools.sampling.batches import RawBatch
+from schemaops.tools.sampling.masking import Masker
 from schemaops.tools.sampling.plan import Plan
-from schemaops.tools.sampling.protection import Protection
 
 _OFFSET = r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$"
 
 
-class Waiting(NamedTuple):
+class SpillFile(NamedTuple):
     """A temporary file of rows for one output."""
 
     output: int
     file: DataFile
     # How its rows were written in the source.
-    empty: Piece
+    empty: RawBatch
 
 
-def _source(waiting: Sequence[Waiting], plan: Plan, declared: Mapping[str, Column]) -> Source:
+def _source(spills: Sequence[SpillFile], plan: Plan, declared: Mapping[str, Column]) -> Source:
     # The rows have been read once, so nothing about their quotes is in doubt.
     spec = replace(plan.spec, encoding="utf-8", quote=plan.spec.quote or '"')
-    return Source([each.file for each in waiting], spec, declared, verbatim=True)
+    return Source([each.file for each in spills], spec, declared, verbatim=True)
 
 
 def blocks_of(
-    waiting: Sequence[Waiting], plan: Plan, declared: Mapping[str, Column]
+    spills: Sequence[SpillFile], plan: Plan, declared: Mapping[str, Column]
 ) -> Iterator[Block]:
-    return (block for part in _source(waiting, plan, declared).parts() for block in part(None))
+    return (block for part in _source(spills, plan, declared).parts() for block in part(None))
 
 
 class Converter(NamedTuple):
     plan: Plan
-    waiting: list[Waiting]
+    spills: list[SpillFile]
     names: list[str]
-    protection: Protection
+    masker: Masker
 
-    def convert(self, own: list[Waiting], writer: TableWriter) -> None:
-        first = self.waiting[0].empty
+    def convert(self, own: list[SpillFile], writer: TableWriter) -> None:
+        first = self.spills[0].empty
         declared = dict(self.plan.declared)
         if writer.format in ("csv", "tsv"):
             head = first.original.head.decode()
@@ -63,29 +63,29 @@ class Converter(NamedTuple):
         else:
             declared |= (from_text := self._types())
         types = self._stored_types()
-        zoned = self._zoned(from_text or {})
+        zoned = self._columns_with_offset(from_text or {})
         # An output without rows still gets its columns.
         for block in chain([Block({}, 0, [], "", declared)], blocks_of(own, self.plan, declared)):
             writer.write(self._table(block, from_text, types, zoned))
 
-    def _zoned(self, from_text: Mapping[str, Column]) -> set[str]:
+    def _columns_with_offset(self, from_text: Mapping[str, Column]) -> set[str]:
         """The columns of times with an offset, which are read as UTC and must say so."""
         names = [name for name, column in from_text.items() if column.type == "timestamp"]
         if not names:
             return set()
         return {
             name
-            for block in blocks_of(self.waiting, self.plan, self.plan.declared)
+            for block in blocks_of(self.spills, self.plan, self.plan.declared)
             for name in names
             if pc.match_substring_regex(as_text(plain(block.stored(name))), _OFFSET).true_count
         }
 
     def _stored_types(self) -> dict[str, pa.DataType]:
         """The columns' types, if every file is of a format that has them."""
-        if any(each.empty.kind != "typed" for each in self.waiting):
+        if any(each.empty.kind != "typed" for each in self.spills):
             return {}
         try:
-            schemas = [each.empty.original.rows.schema for each in self.waiting]
+            schemas = [each.empty.original.rows.schema for each in self.spills]
             return {f.name: f.type for f in pa.unify_schemas(schemas, promote_options="permissive")}
         except pa.ArrowException:
             message = "A column has types in different files that cannot be joined."
@@ -97,16 +97,16 @@ class Converter(NamedTuple):
 
         stored, declared = self._stored_types(), self.plan.declared
         names = [name for name in self.names if name not in stored]
-        unknown = [n for n in names if n not in declared and n not in self.protection.changed]
+        unknown = [n for n in names if n not in declared and n not in self.masker.changed]
         engine = LocalEngine()
-        table = engine.open(_source(self.waiting, self.plan, declared))
+        table = engine.open(_source(self.spills, self.plan, declared))
         inferred = engine.run(infer_types(table, unknown)) if unknown else {}
         # A key keeps its spelling, which is what was hashed.
         for name in self.plan.key:
             if name in inferred and (inferred[name].format or inferred[name].missing_values):
                 del inferred[name]
         known = {**inferred, **declared}
-        return {n: known[n] for n in names if n in known and n not in self.protection.changed}
+        return {n: known[n] for n in names if n in known and n not in self.masker.changed}
 
     def _table(
         self,
@@ -130,4 +130,4 @@ class Converter(NamedTuple):
                 columns.append(cells.cast(pa.timestamp("us", "UTC")) if name in zoned else cells)
             else:
                 columns.append(as_text(plain(block.stored(name))))
-        return self.protection.apply(pa.table(columns, names=self.names))
+        return self.masker.apply(pa.table(columns, names=self.names))

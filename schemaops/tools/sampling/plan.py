@@ -1,4 +1,4 @@
-"""What `sample` or `split` is to do: the options, completed from the dataset's schema."""
+"""Resolve the options of `sample` and `split`, with defaults from the dataset's schema."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ from schemaops.tools.sampling.workspace import Workspace
 DEFAULT_SHARES = {"training": 0.8, "test": 0.2}
 
 
-class Asked(NamedTuple):
+class SamplingOptions(NamedTuple):
     """The options that both commands have."""
 
     source: str
@@ -35,7 +35,7 @@ class Asked(NamedTuple):
 
 
 class Plan(NamedTuple):
-    asked: Asked
+    options: SamplingOptions
     outputs: list[str]
     key: Sequence[str]
     salt: str
@@ -51,20 +51,22 @@ class Plan(NamedTuple):
 
     @property
     def source(self) -> str:
-        return self.asked.source
+        return self.options.source
 
 
-def plan_sample(asked: Asked, output: str) -> Plan:
-    workspace = Workspace([output, asked.schema or "."])
-    return _plan(workspace, asked, [output], workspace.schema(asked.schema, [output, asked.source]))
+def plan_sample(options: SamplingOptions, output: str) -> Plan:
+    workspace = Workspace([output, options.schema or "."])
+    return _plan(
+        workspace, options, [output], workspace.schema(options.schema, [output, options.source])
+    )
 
 
 def plan_split(
-    asked: Asked, shares: Mapping[str, float], typed: Sequence[str]
+    options: SamplingOptions, shares: Mapping[str, float], typed: Sequence[str]
 ) -> tuple[Plan, Mapping[str, float]]:
     """`typed` holds `NAME=FILE`, or a folder, or a path with `{}` in the place of the name."""
-    named = dict(text.split("=", 1) for text in typed if _names_part(text))
-    patterns = [_pattern(text, asked.source) for text in typed if not _names_part(text)]
+    named = dict(text.split("=", 1) for text in typed if _is_name_and_file(text))
+    patterns = [_pattern(text, options.source) for text in typed if not _is_name_and_file(text)]
     if len(patterns) > 1:
         raise SchemaopsError("Give `-o` one folder, or `NAME=FILE` for each share.")
 
@@ -73,8 +75,8 @@ def plan_split(
 
     # The outputs lead to the schema, which may then name other shares.
     likely = [*named.values(), *typed_outputs(shares or DEFAULT_SHARES).values()]
-    workspace = Workspace([*likely, asked.schema or "."])
-    file = workspace.schema(asked.schema, [*likely, asked.source])
+    workspace = Workspace([*likely, options.schema or "."])
+    file = workspace.schema(options.schema, [*likely, options.source])
     declared = _hash_split(file)
     shares = shares or (declared.shares if declared else None) or DEFAULT_SHARES
     if fault := shares_error(shares):
@@ -85,7 +87,7 @@ def plan_split(
     outputs = [given.get(name) or _snapshot_of(workspace, file, name) for name in sorted(shares)]
     if len({os.path.realpath(output) for output in outputs}) < len(outputs) or "-" in outputs:
         raise SchemaopsError("Each share needs a file of its own.")
-    plan = _plan(workspace, asked, outputs, file)
+    plan = _plan(workspace, options, outputs, file)
     plan.warnings.extend(_split_warnings(plan, shares, declared))
     return plan, shares
 
@@ -100,11 +102,11 @@ def _split_warnings(
     has_its_hash = [*plan.key] == declared.key and plan.salt == (declared.salt or "")
     if not has_its_hash or shares != (declared.shares or shares):
         yield "This is not the split that the schema declares, so `check` will fail."
-    elif not {*plan.key}.isdisjoint([*plan.asked.drop, *plan.asked.mask]):
+    elif not {*plan.key}.isdisjoint([*plan.options.drop, *plan.options.mask]):
         yield "Without its key as it was, `check` cannot confirm this split."
 
 
-def _names_part(text: str) -> bool:
+def _is_name_and_file(text: str) -> bool:
     """A folder such as `day=1/{}.csv` or `out/day=1` names none."""
     name, sign, path = text.partition("=")
     return (
@@ -141,15 +143,17 @@ def _hash_split(file: SchemaFile | None) -> Split | None:
     return split if split and split.by == "hash" else None
 
 
-def _plan(workspace: Workspace, asked: Asked, outputs: list[str], file: SchemaFile | None) -> Plan:
+def _plan(
+    workspace: Workspace, options: SamplingOptions, outputs: list[str], file: SchemaFile | None
+) -> Plan:
     for output in outputs:
         format_of(output)
     split = _hash_split(file)
-    key = asked.key or (split.key if split else file.schema.with_role("id") if file else [])
+    key = options.key or (split.key if split else file.schema.with_role("id") if file else [])
     if not key:
         raise SchemaopsError("Name the columns that identify a row, or an entity, with `--key`.")
     declared_salt = split.salt if split and split.salt else ""
-    spec = (file and workspace.spec_for(file, asked.source)) or SnapshotSpec(path=asked.source)
+    spec = (file and workspace.spec_for(file, options.source)) or SnapshotSpec(path=options.source)
     sensitive = frozenset(
         name
         for each in filter(None, [*workspace.schemas, file])
@@ -163,20 +167,20 @@ def _plan(workspace: Workspace, asked: Asked, outputs: list[str], file: SchemaFi
     if not all(map(_is_utf8, output_specs)):
         warnings.append("The rows are written in UTF-8. Take `encoding` out of the snapshot.")
     return Plan(
-        asked,
+        options,
         outputs,
         key,
-        salt=declared_salt if asked.salt is None else asked.salt,
+        salt=declared_salt if options.salt is None else options.salt,
         spec=replace(
             spec,
-            encoding=asked.encoding or spec.encoding,
-            quote=asked.quote or spec.quote,
-            escape=asked.escape or spec.escape,
+            encoding=options.encoding or spec.encoding,
+            quote=options.quote or spec.quote,
+            escape=options.escape or spec.escape,
         ),
         output_specs=output_specs,
         declared=file.schema.columns if file else {},
         sensitive=sensitive,
-        enters_git=workspace.enters_git(asked.source, outputs),
+        enters_git=workspace.enters_git(options.source, outputs),
         warnings=warnings,
     )
 

@@ -1,4 +1,4 @@
-"""What the repository around a sample knows: its schemas, and what git would track."""
+"""Find the schemas that apply to a file, and whether git would track the file."""
 
 import os
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""Draw rows from a schema, and drive training code with them."""
+"""Generate rows that satisfy a schema, and fuzz a function with them."""

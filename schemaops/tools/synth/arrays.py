@@ -1,4 +1,4 @@
-"""Rows are drawn a column at a time. These are the operations on columns that Arrow lacks."""
+"""Random draws and row replacement on Arrow arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -18,15 +18,15 @@ def seeded(text: str) -> Random:
     return Random(list(text.encode(errors="replace")))
 
 
-def whole_numbers(random: Random, count: int, low: ArrayLike, high: ArrayLike) -> Integers:
+def random_integers(random: Random, count: int, low: ArrayLike, high: ArrayLike) -> Integers:
     """Both ends are included, and either may differ from row to row."""
     choices = np.subtract(high, low) + 1
     drawn: Integers = np.add(low, (random.random_sample(count) * choices).astype(np.int64))
     return drawn
 
 
-def picked(random: Random, count: int, values: pa.Array) -> pa.Array:
-    return values.take(whole_numbers(random, count, 0, len(values) - 1))
+def random_choice(random: Random, count: int, values: pa.Array) -> pa.Array:
+    return values.take(random_integers(random, count, 0, len(values) - 1))
 
 
 def to_array(values: Sequence[Any], type_: pa.DataType) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Work out the constraint that failing code took for granted, by trying values near the fault."""
+"""Infer the constraint that failing code assumed, by trying values near the failing one."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -12,11 +12,11 @@ from schemaops.schema.column import NUMERIC, ORDERED
 from schemaops.schema.yamltext.write import scalar
 from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.naming import column_term, unused_name
+from schemaops.tools.synth.ranges import OrderedRange
 from schemaops.tools.synth.rows import Row
-from schemaops.tools.synth.scales import Scale
 from schemaops.tools.synth.shrink import Shrinker
 
-_MOST_CATEGORIES = 300
+_MAX_CATEGORIES = 300
 # The weakest comes first.
 _RELATIONS: dict[str, Callable[[Any, Any], bool]] = {
     "!=": operator.ne,
@@ -46,16 +46,18 @@ class _Probe(NamedTuple):
         return [Edit("set", (*self.domain.keys, key), to_cell(value), summary)]
 
 
-def assumed(shrinker: Shrinker, row: Row, names: list[str], drawn: list[Row]) -> list[Edit]:
+def infer_constraint(
+    shrinker: Shrinker, row: Row, names: list[str], drawn: list[Row]
+) -> list[Edit]:
     """Return the edits that would rule out the row, whose cells in `names` make it fail."""
     if len(names) == 2:
         return _relation(shrinker, row, names, drawn)
     if len(names) != 1:
         return []
     (name,) = names
-    domain, donor = shrinker.source.domains[name], shrinker.donor
+    domain, base_row = shrinker.source.domains[name], shrinker.base_row
     return _explain(
-        _Probe(shrinker, domain, name, row[name], donor[name], lambda v: donor | {name: v})
+        _Probe(shrinker, domain, name, row[name], base_row[name], lambda v: base_row | {name: v})
     )
 
 
@@ -69,8 +71,8 @@ def _explain(probe: _Probe) -> list[Edit]:
         return []
     if domain.pool is not None:
         return _categories(probe, domain.pool.to_pylist())
-    if domain.scale:
-        return _bound(probe, domain.scale)
+    if domain.value_range:
+        return _bound(probe, domain.value_range)
     inner = next((part for part in _parts(probe) if part.fails(part.bad)), None)
     if inner:
         return _explain(inner)
@@ -96,23 +98,27 @@ def _parts(probe: _Probe) -> Iterator[_Probe]:
 
 
 def _categories(probe: _Probe, pool: list[Any]) -> list[Edit]:
-    tried = pool if len(pool) <= _MOST_CATEGORIES else [probe.bad]
-    refused = [value for value in tried if probe.fails(value)]
+    tried = pool if len(pool) <= _MAX_CATEGORIES else [probe.bad]
+    rejected = [value for value in tried if probe.fails(value)]
     listed = probe.domain.column.enum
-    if listed is None or not refused:
+    if listed is None or not rejected:
         return []
-    summary = f"Take {listing(refused)} out of the `enum` of {quote(probe.name)}"
-    places = [number for number, value in enumerate(listed) if value in refused]
-    return [Edit("remove", (*probe.domain.keys, "enum", n), None, summary) for n in places[::-1]]
+    summary = f"Take {listing(rejected)} out of the `enum` of {quote(probe.name)}"
+    indices = [number for number, value in enumerate(listed) if value in rejected]
+    return [Edit("remove", (*probe.domain.keys, "enum", n), None, summary) for n in indices[::-1]]
 
 
-def _bound(probe: _Probe, scale: Scale) -> list[Edit]:
+def _bound(probe: _Probe, value_range: OrderedRange) -> list[Edit]:
     def at(steps: int) -> Any:
-        return scale.value(round(steps * scale.step, scale.digits))
+        return value_range.value(round(steps * value_range.step, value_range.digits))
 
-    bad, good = (round(scale.position(value) / scale.step) for value in (probe.bad, probe.good))
-    key, end = ("minimum", scale.low) if probe.bad < probe.good else ("maximum", scale.high)
-    if not probe.fails(scale.value(end)):
+    bad, good = (
+        round(value_range.position(value) / value_range.step) for value in (probe.bad, probe.good)
+    )
+    key, end = (
+        ("minimum", value_range.low) if probe.bad < probe.good else ("maximum", value_range.high)
+    )
+    if not probe.fails(value_range.value(end)):
         # Values beyond it pass again, as when dividing by zero.
         if probe.domain.is_nested:
             return []

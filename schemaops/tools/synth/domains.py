@@ -1,4 +1,4 @@
-"""The values that one column allows: its edges, ordinary ones, and a verdict on any."""
+"""Generate and validate the values of one column: edge cases, ordinary values and nulls."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -20,27 +20,27 @@ from schemaops.schema.values import typed_value
 from schemaops.tools.synth.arrays import (
     Random,
     interleaved,
-    picked,
+    random_choice,
+    random_integers,
     to_array,
     to_lists,
-    whole_numbers,
 )
 from schemaops.tools.synth.patterns import parse_pattern
-from schemaops.tools.synth.scales import Scale
+from schemaops.tools.synth.ranges import OrderedRange
 
-# Draws so many values, which the column may or may not allow.
-Maker = Callable[[Random, int], pa.Array]
+# Draws a given number of values, which the column may or may not allow.
+Generator = Callable[[Random, int], pa.Array]
 # Of the cells in a varied column. The rest are ordinary.
-_NULL_SHARE, _EDGE_SHARE, _ANYWHERE_SHARE = 0.1, 0.3, 0.15
+_NULL_SHARE, _EDGE_SHARE, _UNIFORM_SHARE = 0.1, 0.3, 0.15
 # Lengths, where the schema leaves them open.
 _USUAL_LIST, _USUAL_TEXT = (2, 5), (5, 10)
-_LONG_LIST, _LONG_TEXT, _LONGEST_DRAWN = 20, 300, 2_000
+_LONG_LIST, _LONG_TEXT, _MAX_LENGTH = 20, 300, 2_000
 _PATTERN_LEEWAY, _ONE_HOT_LENGTH = 20, 4
-_MOST_TRIES = 1_000
+_MAX_TRIES = 1_000
 _MAX_WEIGHT = 1_000_000
 # Text that a spreadsheet would run. Signed numbers and phone numbers are harmless.
 FORMULA = r"^[=@\t\r]|^[+-].*[^0-9 ().-]"
-_AWKWARD_TEXT = (
+_EDGE_TEXT = (
     "0", "007", "-1.5", "two words", "a,b", 'say "hi"', "chef's", "É中🙂", "a\nb", "NA",
 )  # fmt: skip
 
@@ -58,7 +58,7 @@ class Domain:
         self._file, self.column, self.keys = file, column, keys
         self._avoids_formulas = avoid_formulas and column.type in ("string", "any")
         self._constraints = constraints_of(file, column, keys)
-        self.scale = Scale(column) if column.type in ORDERED else None
+        self.value_range = OrderedRange(column) if column.type in ORDERED else None
         self.type: pa.DataType
         self.items: Domain | None = None
         self.fields: dict[str, Domain] = {}
@@ -72,15 +72,17 @@ class Domain:
                 self.fields[name] = Domain(file, field, (*keys, "columns", name))
             self.type = pa.struct({name: field.type for name, field in self.fields.items()})
         else:
-            self.type = self.scale.type if self.scale else ARROW_TYPES[column.type]
+            self.type = self.value_range.type if self.value_range else ARROW_TYPES[column.type]
         self._pattern = parse_pattern(column.pattern or "[a-z]*")
         # Empty text is a missing cell.
-        self.shortest = max(column.min_length or 0, 0 if self.items else 1, self._pattern.shortest)
+        self.min_length = max(
+            column.min_length or 0, 0 if self.items else 1, self._pattern.min_length
+        )
         # The larger its items, the shorter a list, or nesting would multiply the lengths.
-        room = max(1, _LONGEST_DRAWN // self.items.weight) if self.items else _LONGEST_DRAWN
-        self.longest = min(self._pattern.longest, max(self.shortest, room))
+        room = max(1, _MAX_LENGTH // self.items.weight) if self.items else _MAX_LENGTH
+        self.max_length = min(self._pattern.max_length, max(self.min_length, room))
         if column.max_length is not None:
-            self.longest = min(self.longest, column.max_length)
+            self.max_length = min(self.max_length, column.max_length)
         if self.weight > _MAX_WEIGHT:
             message = f"One value of {quote(keys[1])} would hold over {_MAX_WEIGHT:,} numbers."
             raise file.error(f"{message} That is too large to draw.", *keys)
@@ -91,7 +93,7 @@ class Domain:
         if pool is not None:
             self.pool = self.allowed(to_array(pool, self.type).drop_null())
             if not len(self.pool):
-                raise self._unmet()
+                raise self._unsatisfiable_error()
 
     @property
     def is_nested(self) -> bool:
@@ -102,8 +104,8 @@ class Domain:
     def weight(self) -> int:
         """Roughly how many numbers take as much memory as one value."""
         if self.items:
-            return max(self.shortest, min(self.longest, _USUAL_LIST[1]), 1) * self.items.weight
-        return sum(field.weight for field in self.fields.values()) or 1 + self.shortest // 8
+            return max(self.min_length, min(self.max_length, _USUAL_LIST[1]), 1) * self.items.weight
+        return sum(field.weight for field in self.fields.values()) or 1 + self.min_length // 8
 
     @property
     def _null_share(self) -> float:
@@ -115,15 +117,15 @@ class Domain:
 
     @cached_property
     def edges(self) -> pa.Array:
-        """The values that code is likeliest to trip over."""
+        """Edge cases: the values that are likeliest to break code."""
         filled = self.pool
         if filled is None:
             filled = self.allowed(to_array(self._edges(), self.type).drop_null())
         return pa.concat_arrays([filled, pa.nulls(1 if self._null_share else 0, self.type)])
 
     def _edges(self) -> list[Any]:
-        if self.scale:
-            return self.scale.edges()
+        if self.value_range:
+            return self.value_range.edges()
         random = Random(0)
         plain = self.ordinary(random, 1)[0].as_py()
         if self.column.one_hot:
@@ -131,14 +133,14 @@ class Domain:
         if self.fields:
             fields = self.fields.items()
             return [plain | {name: edge} for name, f in fields for edge in f.edges.to_pylist()]
-        shortest, longest = self.shortest, self.longest
+        min_length, max_length = self.min_length, self.max_length
         if self.column.max_length is None:
-            longest = min(longest, shortest + (_LONG_LIST if self.items else _LONG_TEXT))
-        lengths = np.array([shortest, min(longest, shortest + 1), longest])
+            max_length = min(max_length, min_length + (_LONG_LIST if self.items else _LONG_TEXT))
+        lengths = np.array([min_length, min(max_length, min_length + 1), max_length])
         found: list[Any] = self.of_lengths(random, lengths).to_pylist()
         if self.items:
             return found + [[edge, *found[0][1:]] for edge in self.items.edges.to_pylist()]
-        return [*found, *_AWKWARD_TEXT]
+        return [*found, *_EDGE_TEXT]
 
     def of_lengths(self, random: Random, lengths: Integers) -> pa.Array:
         if not self.items:
@@ -146,8 +148,8 @@ class Domain:
         if not self.column.one_hot:
             return to_lists(self.items.ordinary(random, int(lengths.sum())), lengths)
         # Every row has the same length, as an encoding does.
-        length = max(self.shortest, min(self.longest, _ONE_HOT_LENGTH), 1)
-        is_hot = whole_numbers(random, len(lengths), 0, length - 1)[:, None] == np.arange(length)
+        length = max(self.min_length, min(self.max_length, _ONE_HOT_LENGTH), 1)
+        is_hot = random_integers(random, len(lengths), 0, length - 1)[:, None] == np.arange(length)
         return to_lists(self.items.flags(is_hot.ravel()), np.full(len(lengths), length))
 
     def flags(self, is_set: Mask) -> pa.Array:
@@ -158,48 +160,50 @@ class Domain:
     def ordinary(self, random: Random, count: int) -> pa.Array:
         """Values that any code should cope with."""
         if self.pool is not None:
-            return picked(random, count, self.pool)
-        if self.scale:
-            return self.scale.between(random, count, *self.scale.usual())
+            return random_choice(random, count, self.pool)
+        if self.value_range:
+            return self.value_range.between(random, count, *self.value_range.usual())
         if self.fields:
             fields = [field.ordinary(random, count) for field in self.fields.values()]
             return pa.StructArray.from_arrays(fields, list(self.fields))
         low, high = _USUAL_LIST if self.items else _USUAL_TEXT
         if self.column.pattern:
-            low, high = self.shortest, self.shortest + _PATTERN_LEEWAY
-        low = min(self.longest, max(self.shortest, low))
-        high = max(low, min(self.longest, high))
-        return self.of_lengths(random, whole_numbers(random, count, low, high))
+            low, high = self.min_length, self.min_length + _PATTERN_LEEWAY
+        low = min(self.max_length, max(self.min_length, low))
+        high = max(low, min(self.max_length, high))
+        return self.of_lengths(random, random_integers(random, count, low, high))
 
-    def anywhere(self, random: Random, count: int, room: int = 0) -> pa.Array:
-        """Values from all that is allowed, with `room` or more to choose from if there are."""
-        scale = self.scale
-        if self.pool is not None or not scale:
+    def uniform(self, random: Random, count: int, room: int = 0) -> pa.Array:
+        """Draw evenly from the column's range, widened to `room` values if it may be."""
+        value_range = self.value_range
+        if self.pool is not None or not value_range:
             return self.ordinary(random, count)
-        high = min(scale.most, max(scale.high, scale.low + room))
-        return scale.between(random, count, max(scale.least, min(scale.low, high - room)), high)
+        high = min(value_range.maximum, max(value_range.high, value_range.low + room))
+        return value_range.between(
+            random, count, max(value_range.minimum, min(value_range.low, high - room)), high
+        )
 
     def varied(self, random: Random, count: int) -> pa.Array:
-        """Nulls, edges, values from anywhere and ordinary ones, mixed."""
+        """Nulls, edges, uniform values and ordinary ones, mixed."""
         edges = self.edges.drop_null()
-        shares = [self._null_share, _EDGE_SHARE if len(edges) else 0, _ANYWHERE_SHARE]
+        shares = [self._null_share, _EDGE_SHARE if len(edges) else 0, _UNIFORM_SHARE]
         makers: list[Callable[[Integers], pa.Array]] = [
             lambda rows: pa.nulls(len(rows), self.type),
-            lambda rows: picked(random, len(rows), edges),
-            lambda rows: self.anywhere(random, len(rows)),
+            lambda rows: random_choice(random, len(rows), edges),
+            lambda rows: self.uniform(random, len(rows)),
             lambda rows: self.ordinary(random, len(rows)),
         ]
         return interleaved(np.digitize(random.random_sample(count), np.cumsum(shares)), makers)
 
-    def draw(self, random: Random, count: int, make: Maker) -> pa.Array:
-        """Call `make` until it has given so many allowed values."""
+    def draw(self, random: Random, count: int, make: Generator) -> pa.Array:
+        """Rejection sampling: call `make` until it has given `count` valid values."""
         parts = [pa.nulls(0, self.type)]
         found = tried = 0
         while found < count:
-            if not found and tried > _MOST_TRIES:
-                raise self._unmet()
+            if not found and tried > _MAX_TRIES:
+                raise self._unsatisfiable_error()
             # As many as should be enough, going by the share that was allowed so far.
-            size = min((count - found) * (tried + 1) // (found + 1), count + _MOST_TRIES)
+            size = min((count - found) * (tried + 1) // (found + 1), count + _MAX_TRIES)
             parts.append(self.allowed(make(random, size)))
             found, tried = found + len(parts[-1]), tried + size
         return pa.concat_arrays(parts)[:count]
@@ -209,7 +213,7 @@ class Domain:
         return values if verdicts.all() else values.filter(verdicts)
 
     def allows(self, values: pa.Array) -> Mask:
-        """Judge as `check` does, by the readers' grammar and the constraints themselves."""
+        """Return a mask of the valid values, by the same parsers and constraints as `check`."""
         is_null = to_mask(values.is_null())
         if is_null.all():
             return is_null & self.column.allows_null
@@ -239,14 +243,14 @@ class Domain:
             fits = pc.and_(fits, pc.invert(pc.match_substring_regex(values, FORMULA)))
         return to_mask(fits)
 
-    def _unmet(self) -> SchemaopsError:
-        wishes = [constraint.expectation() for constraint in self._constraints]
+    def _unsatisfiable_error(self) -> SchemaopsError:
+        requirements = [constraint.expectation() for constraint in self._constraints]
         if self.column.references:
-            wishes.append(f"occur in {quote(self.column.references)}")
+            requirements.append(f"occur in {quote(self.column.references)}")
         if self.column.missing_values:
-            wishes.append("not be among its `missing_values`")
+            requirements.append("not be among its `missing_values`")
         if self._avoids_formulas:
-            wishes.append("not be a formula to a spreadsheet, which only CSV and TSV demand")
-        wanted = " and ".join(wishes) or f"be a {self.column.type}"
+            requirements.append("not be a formula to a spreadsheet, which only CSV and TSV demand")
+        wanted = " and ".join(requirements) or f"be a {self.column.type}"
         message = f"Found no value for {quote(self.keys[1])} that would {wanted}."
         return self._file.error(message, *self.keys)

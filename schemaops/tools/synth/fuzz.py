@@ -1,4 +1,4 @@
-"""Drive a function with rows drawn from a schema, and say what it assumed of them."""
+"""Call a function with rows generated from a schema, and report the values that break it."""
 
 import linecache
 import os
@@ -14,15 +14,15 @@ from schemaops.git.atomic import write_file
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.yamltext.edit import apply_edits
 from schemaops.schema.yamltext.patch import unified_diff
-from schemaops.tools.synth.assumptions import assumed
+from schemaops.tools.synth.assumptions import infer_constraint
+from schemaops.tools.synth.function import Failure, Frame, FunctionUnderTest
 from schemaops.tools.synth.references import LoadedSchema, load_with_references
 from schemaops.tools.synth.rows import Row, RowSource
 from schemaops.tools.synth.shrink import Shrinker
-from schemaops.tools.synth.subject import Failure, Frame, Subject
 
 _ORDINARY_ROWS = 40
-_MOST_FAULTS = 20
-_MOST_CELLS_SHOWN = 5
+_MAX_FAULTS = 20
+_MAX_CELLS_SHOWN = 5
 
 
 def fuzz(
@@ -36,17 +36,20 @@ def fuzz(
     write: bool = False,
 ) -> Result:
     """After each fault the schema is tightened in memory, so that one run finds the next too."""
-    loaded, subject = load_with_references(os.fspath(schema), snapshot), Subject(function, frame)
+    loaded, subject = (
+        load_with_references(os.fspath(schema), snapshot),
+        FunctionUnderTest(function, frame),
+    )
     search = _Search(loaded, subject, rows, seed, snapshot)
     result, file = search.result, loaded.file
     for message in loaded.unmet:
         search.skip(message)
     try:
-        for _ in range(_MOST_FAULTS):
+        for _ in range(_MAX_FAULTS):
             if not search.find_fault():
                 break
         else:
-            search.skip(f"The search stopped after {_MOST_FAULTS} faults.")
+            search.skip(f"The search stopped after {_MAX_FAULTS} faults.")
     except SchemaopsError as error:
         if not result.findings:
             raise
@@ -74,9 +77,14 @@ def patch_for_reading(result: Result, written: bool = False) -> str:
 
 class _Search:
     def __init__(
-        self, loaded: LoadedSchema, subject: Subject, rows: int, seed: int, snapshot: str | None
+        self,
+        loaded: LoadedSchema,
+        subject: FunctionUnderTest,
+        rows: int,
+        seed: int,
+        snapshot: str | None,
     ) -> None:
-        self._loaded, self._subject = loaded, subject
+        self._loaded, self._function = loaded, subject
         self._rows, self._seed, self._snapshot = rows, seed, snapshot
         self.file: SchemaFile = loaded.file
         self.result, self.rows_drawn = Result(), 0
@@ -92,7 +100,7 @@ class _Search:
         """Report one fault, and say whether it is worth looking for another."""
         source = RowSource(self.file, self._seed, self._loaded.pools, self._snapshot)
         ordinary, varied = self._draw(source)
-        shrinker = Shrinker(self._subject, source)
+        shrinker = Shrinker(self._function, source)
         failure = shrinker.run(ordinary + varied) if ordinary + varied else None
         if failure is None:
             return False
@@ -103,9 +111,9 @@ class _Search:
             failure = shrinker.run(ordinary) or failure
             self._report(failure, "on every table that was tried, even of ordinary values")
             return False
-        passing = {id(row) for row in [*shrinker.background, shrinker.donor]}
+        passing = {id(row) for row in [*shrinker.background, shrinker.base_row]}
         rows = [row for row in ordinary + varied if id(row) not in passing]
-        rows = shrinker.fewest_rows(rows) if shrinker.run(rows) else rows
+        rows = shrinker.minimal_rows(rows) if shrinker.run(rows) else rows
         alone = shrinker.run(rows) if len(rows) == 1 else None
         if alone is None:
             self._report(failure, f"on {counted(len(rows), 'row')} together, or not every time")
@@ -124,17 +132,20 @@ class _Search:
 
     def _explain(self, shrinker: Shrinker, row: Row, failure: Failure, varied: list[Row]) -> bool:
         """Report the cells that make the row fail. False if there are none."""
-        names = shrinker.fewest_columns(row, failure)
+        names = shrinker.minimal_columns(row, failure)
         if not names:
             self._report(failure, "on a repeated row")
             return False
         row = shrinker.with_cells(row, names)
         names = shrinker.with_equal_column(row, names)
-        edits = assumed(shrinker, row, names, varied)
+        edits = infer_constraint(shrinker, row, names, varied)
         if not (edits and self._tighten(edits)):
             edits = []
             self._unexplained.append({name: row[name] for name in names})
-        cells = [f"{quote(name)} is {self._spelt(name, row)}" for name in names[:_MOST_CELLS_SHOWN]]
+        cells = [
+            f"{quote(name)} is {self._describe_cell(name, row)}"
+            for name in names[:_MAX_CELLS_SHOWN]
+        ]
         self._report(failure, f"when {' and '.join(cells)}", {n: row[n] for n in names}, edits)
         return True
 
@@ -153,7 +164,7 @@ class _Search:
         """Foreign keys are the only cells that come from real rows."""
         return name not in self._loaded.pools and not self.file.schema.columns[name].sensitive
 
-    def _spelt(self, name: str, row: Row) -> str:
+    def _describe_cell(self, name: str, row: Row) -> str:
         if row[name] is None:
             return "missing"
         return quote(row[name], 60) if self._may_show(name) else "a certain value"
@@ -165,18 +176,18 @@ class _Search:
         names = list(cells)
         hint = "Make the code cope with it, or say in the schema that it cannot happen."
         if edits:
-            wish = edits[0].summary[0].lower() + edits[0].summary[1:]
-            hint = f"Make the code cope with it or, if real data never has it, {wish}."
+            change = edits[0].summary[0].lower() + edits[0].summary[1:]
+            hint = f"Make the code cope with it or, if real data never has it, {change}."
         elif not names:
             hint = (
-                f"Check that it expects a {self._subject.frame} table with this schema's columns."
+                f"Check that it expects a {self._function.frame} table with this schema's columns."
             )
         path = failure.path if failure.path and os.path.isfile(failure.path) else None
         finding = Finding(
             rule=failure.rule,
             check=check_of(failure.rule),
             severity="error",
-            message=f"{quote(self._subject.name)} {failure.words} {when}.",
+            message=f"{quote(self._function.name)} {failure.words} {when}.",
             hint=hint,
             dataset=file.name,
             columns=names,
@@ -184,7 +195,7 @@ class _Search:
             locations=[Location(self._loaded.shown(path), failure.line)] if path else [],
             excerpt=linecache.getline(path, failure.line or 0).strip() if path else None,
             schema=file.location("columns", *names[:1]),
-            subject=" ".join([self._subject.name, *(str(e.keys[-1]) for e in edits[:1])]),
+            subject=" ".join([self._function.name, *(str(e.keys[-1]) for e in edits[:1])]),
             edits=list(edits),
         )
         earlier = next(

@@ -13,7 +13,7 @@ from schemaops.tools.synth.domains import Domain
 
 # An open range is widened to so many values for each key, so that few draws are repeats.
 _ROOM_PER_KEY = 4
-_FEWEST_CANDIDATES, _MOST_CANDIDATES = 256, 100_000
+_MIN_CANDIDATES, _MAX_CANDIDATES = 256, 100_000
 
 
 class KeySet(NamedTuple):
@@ -57,16 +57,16 @@ def without_repeats(
     waiting = np.flatnonzero(repeated)
     used = used.extended(rows, np.flatnonzero(~repeated))
     room = _ROOM_PER_KEY * (sum(map(len, used.runs)) + len(waiting))
-    size, failed_tries = max(len(waiting), _FEWEST_CANDIDATES), 0
+    size, failed_tries = max(len(waiting), _MIN_CANDIDATES), 0
     # The last free key of N takes about N tries to find.
-    while len(waiting) and failed_tries < 2 * room + _FEWEST_CANDIDATES:
+    while len(waiting) and failed_tries < 2 * room + _MIN_CANDIDATES:
         candidates = {
-            name: domains[name].draw(random, size, partial(domains[name].anywhere, room=room))
+            name: domains[name].draw(random, size, partial(domains[name].uniform, room=room))
             for name in used.names
         }
         free = np.flatnonzero(~used.repeats(candidates, np.arange(size)))[: len(waiting)]
         rows = with_rows(rows, waiting[: len(free)], take_rows(candidates, free))
         used, waiting = used.extended(candidates, free), waiting[len(free) :]
         failed_tries = 0 if len(free) else failed_tries + size
-        size = min(2 * size, _MOST_CANDIDATES)
+        size = min(2 * size, _MAX_CANDIDATES)
     return rows

@@ -1,4 +1,4 @@
-"""The changes to a row that may make an assertion hold, read off the assertion's syntax."""
+"""Propose changes to a row that may satisfy an assertion, from the assertion's syntax."""
 
 import ast
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -15,8 +15,8 @@ from schemaops.schema.column import NUMERIC
 from schemaops.schema.values import typed_value
 from schemaops.tools.synth.arrays import Columns, Random, replaced, row_count, to_array
 from schemaops.tools.synth.domains import Domain
-from schemaops.tools.synth.newton import Equation, meeting_points, positions_of
-from schemaops.tools.synth.scales import Scale
+from schemaops.tools.synth.newton import Equation, positions_of, solve_equations
+from schemaops.tools.synth.ranges import OrderedRange
 
 # Given some rows, return new values for one or more of their columns.
 Move = Callable[[Columns], Columns]
@@ -40,18 +40,18 @@ class Moves:
         """Each move changes a `movable` column, except the one that solves equations together."""
         moves: list[Move] = [partial(self._redraw, name) for name in movable]
         for side, other in _compared_sides(assertion.root):
-            moves += self._towards(assertion, side, other, movable)
+            moves += self._moves_towards(assertion, side, other, movable)
         equations = [e for each in (assertion, *neighbours) for e in _equations(each, each.root)]
         read = dict.fromkeys(name for e in equations for name in e.expression.columns)
-        unknowns = [name for name in read if self._domains[name].scale and name not in fixed]
+        unknowns = [name for name in read if self._domains[name].value_range and name not in fixed]
         if len(equations) > 1 and unknowns:
             moves.append(partial(self._solve_together, equations, unknowns))
         return moves
 
-    def _towards(
+    def _moves_towards(
         self, expression: Expression, side: ast.expr, other: ast.expr, movable: list[str]
     ) -> Iterator[Move]:
-        """Yield the ways to bring `side` to `other`, or near it."""
+        """Yield the moves that make `side` equal to `other`, or close to it."""
         if isinstance(side, ast.List | ast.Tuple | ast.Set):
             return
         targets = other.elts if isinstance(other, ast.List | ast.Tuple | ast.Set) else [other]
@@ -61,7 +61,7 @@ class Moves:
             for target in targets:
                 if _column_name(side) == name or domain.type == pa.string():
                     yield partial(self._copy, expression, name, target)
-                if domain.scale:
+                if domain.value_range:
                     yield partial(self._solve, Equation(expression, side, target), name)
                 elif domain.column.type in ("string", "list"):
                     yield partial(self._resize, expression, name, target)
@@ -74,17 +74,17 @@ class Moves:
 
     def _filled(self, name: str, values: pa.Array, also: Mask | bool = False) -> pa.Array:
         """Put ordinary values in place of the nulls, and of the cells that `also` marks."""
-        places = np.flatnonzero(to_mask(values.is_null()) | also)
-        return replaced(values, places, self._domains[name].ordinary(self._random, len(places)))
+        indices = np.flatnonzero(to_mask(values.is_null()) | also)
+        return replaced(values, indices, self._domains[name].ordinary(self._random, len(indices)))
 
     def _copy(self, expression: Expression, name: str, target: ast.expr, rows: Columns) -> Columns:
         domain, values = self._domains[name], expression.part(target, self.block(rows))
         if values.type == domain.type and domain.type != pa.string() and not domain.column.format:
             return {name: values}
         pairs = zip(values.to_pylist(), rows[name].to_pylist(), strict=True)
-        return {name: to_array([self._like(domain, *pair) for pair in pairs], domain.type)}
+        return {name: to_array([self._converted(domain, *pair) for pair in pairs], domain.type)}
 
-    def _like(self, domain: Domain, value: Any, old: Any) -> Any:
+    def _converted(self, domain: Domain, value: Any, old: Any) -> Any:
         """Return the value as the column would hold it. Text may also start or end with it."""
         if value is None or isinstance(value, list | dict | bytes):
             return value
@@ -97,23 +97,27 @@ class Moves:
             value = typed_value(value, domain.column.type)
         except ValueError:
             return old
-        scale = domain.scale
-        return scale.value(scale.position(value)) if scale and domain.column.format else value
+        value_range = domain.value_range
+        return (
+            value_range.value(value_range.position(value))
+            if value_range and domain.column.format
+            else value
+        )
 
     def _resize(
         self, expression: Expression, name: str, target: ast.expr, rows: Columns
     ) -> Columns:
         domain, random = self._domains[name], self._random
         lengths = positions_of(expression.part(target, self.block(rows)))
-        usable = np.flatnonzero((lengths >= 0) & (lengths <= domain.longest))
+        usable = np.flatnonzero((lengths >= 0) & (lengths <= domain.max_length))
         near = lengths[usable].astype(np.int64) + random.choice([-1, 0, 0, 1], len(usable))
         resized = domain.of_lengths(random, near.clip(min=0))
         return {name: replaced(domain.ordinary(random, len(lengths)), usable, resized)}
 
     def _solve(self, equation: Equation, name: str, rows: Columns) -> Columns:
-        """Find where the sides meet, and stop there or to either side."""
-        scale = self._domains[name].scale
-        assert scale
+        """Solve for the column, and return the solution or a value to either side of it."""
+        value_range = self._domains[name].value_range
+        assert value_range
         if _column_name(equation.left) == name and self._domains[name].column.type in NUMERIC:
             # The other side is the solution, so the commonest case needs no iteration.
             found = np.nan_to_num(
@@ -123,26 +127,30 @@ class Moves:
             )
         else:
             start = rows | {name: self._filled(name, rows[name])}
-            (found,) = meeting_points([equation], {name: scale}, start, self.block).T
-        return {name: scale.values(self._near(found, scale))}
+            (found,) = solve_equations([equation], {name: value_range}, start, self.block).T
+        return {name: value_range.values(self._perturbed(found, value_range))}
 
     def _solve_together(
         self, equations: list[Equation], names: list[str], rows: Columns
     ) -> Columns:
         """Equations that share columns undo each other when they are solved in turn."""
-        scales = {name: scale for name in names if (scale := self._domains[name].scale)}
-        start = rows | {name: self._filled(name, rows[name]) for name in scales}
-        found = meeting_points(equations, scales, start, self.block).T
-        return {name: scales[name].values(at) for name, at in zip(scales, found, strict=True)}
+        ranges = {
+            name: value_range for name in names if (value_range := self._domains[name].value_range)
+        }
+        start = rows | {name: self._filled(name, rows[name]) for name in ranges}
+        found = solve_equations(equations, ranges, start, self.block).T
+        return {name: ranges[name].values(at) for name, at in zip(ranges, found, strict=True)}
 
-    def _near(self, positions: Floats, scale: Scale) -> Floats:
-        random, count, (low, high) = self._random, len(positions), scale.usual()
+    def _perturbed(self, positions: Floats, value_range: OrderedRange) -> Floats:
+        random, count, (low, high) = self._random, len(positions), value_range.usual()
         # From a ten-thousandth of the usual range to all of it.
         leaps = float(high - low) * 10 ** random.uniform(-4, 0, count)
-        offsets = np.choose(random.choice(5, count), [0, scale.step, -scale.step, leaps, -leaps])
+        offsets = np.choose(
+            random.choice(5, count), [0, value_range.step, -value_range.step, leaps, -leaps]
+        )
         moved: Floats = positions + offsets
         # Short numbers read better, but an equality may need every digit.
-        return np.where(random.random_sample(count) < 0.5, moved.round(scale.digits), moved)
+        return np.where(random.random_sample(count) < 0.5, moved.round(value_range.digits), moved)
 
 
 def _column_name(node: ast.AST) -> str | None:

@@ -1,4 +1,4 @@
-"""The names in an assertion that schemaops writes itself."""
+"""Write column names and assertion names for generated assertions."""
 
 import keyword
 from collections.abc import Container

@@ -1,4 +1,4 @@
-"""Newton's method for assertions, with every row as a problem of its own."""
+"""Solve the equations in assertions by Newton's method, separately for each row."""
 
 import ast
 import math
@@ -13,10 +13,10 @@ from schemaops.data.readers.block import Block
 from schemaops.engine.expressions import Expression
 from schemaops.engine.stats.arrays import Floats, to_floats
 from schemaops.tools.synth.arrays import Columns
-from schemaops.tools.synth.scales import Scale
+from schemaops.tools.synth.ranges import OrderedRange
 
-_MOST_STEPS = 6
-_CLOSED_GAP = 1e-12
+_MAX_STEPS = 6
+_TOLERANCE = 1e-12
 # Slopes are measured over this share of a value.
 _RELATIVE_STEP = 1e-4
 _SIGNIFICANT_DIGITS = 13
@@ -32,48 +32,50 @@ class Equation(NamedTuple):
         return positions_of(left) - positions_of(right)
 
 
-def meeting_points(
+def solve_equations(
     equations: Sequence[Equation],
-    scales: Mapping[str, Scale],
+    ranges: Mapping[str, OrderedRange],
     rows: Columns,
     block_of: Callable[[Columns], Block],
 ) -> Floats:
-    """Return for each row, and each column in `scales`, the position that best closes the gaps."""
+    """Return for each row, and each column in `ranges`, the least-squares solution."""
 
-    def gaps(points: Floats) -> Floats:
-        moved = {name: scales[name].values(at) for name, at in zip(scales, points.T, strict=True)}
+    def residuals(points: Floats) -> Floats:
+        moved = {name: ranges[name].values(at) for name, at in zip(ranges, points.T, strict=True)}
         block = block_of(rows | moved)
         return _zero_unless_finite(np.column_stack([e.gap(block) for e in equations]))
 
-    points = np.column_stack([scale.positions(rows[name]) for name, scale in scales.items()])
-    traits = [(scale.least, scale.most, scale.nudge, scale.whole) for scale in scales.values()]
-    least, most, nudge, whole = np.array(traits, np.float64).T
+    points = np.column_stack([each.positions(rows[name]) for name, each in ranges.items()])
+    traits = [(r.minimum, r.maximum, r.resolution, r.is_discrete) for r in ranges.values()]
+    minimum, maximum, resolution, is_discrete = np.array(traits, np.float64).T
     with np.errstate(all="ignore"):
-        for _ in range(_MOST_STEPS):
-            gap = gaps(points)
-            if np.abs(gap).max() <= _CLOSED_GAP:
+        for _ in range(_MAX_STEPS):
+            gap = residuals(points)
+            if np.abs(gap).max() <= _TOLERANCE:
                 break
-            step = np.where(whole, nudge, np.maximum(np.abs(points) * _RELATIVE_STEP, nudge))
-            step = np.where(points + step > most, -step, step)
+            step = np.where(
+                is_discrete, resolution, np.maximum(np.abs(points) * _RELATIVE_STEP, resolution)
+            )
+            step = np.where(points + step > maximum, -step, step)
             slopes = [
-                (gaps(points + step * unit) - gap) / step[:, [number]]
-                for number, unit in enumerate(np.eye(len(scales)))
+                (residuals(points + step * unit) - gap) / step[:, [number]]
+                for number, unit in enumerate(np.eye(len(ranges)))
             ]
-            better = (points - _least_squares(np.stack(slopes, axis=2), gap)).clip(least, most)
+            better = (points - _least_squares(np.stack(slopes, axis=2), gap)).clip(minimum, maximum)
             better = np.where(np.isfinite(better), better, points)
-            better = np.where(whole, better.round(), _without_last_digits(better))
+            better = np.where(is_discrete, better.round(), _without_last_digits(better))
             if np.array_equal(better, points):
                 break
             points = better
     return points
 
 
-def _least_squares(slopes: Floats, gaps: Floats) -> Floats:
-    """For each row, the smallest change that would close its gaps if the slopes held."""
+def _least_squares(slopes: Floats, residuals: Floats) -> Floats:
+    """For each row, the smallest change that would zero its residuals if they were linear."""
     slopes = _zero_unless_finite(slopes)
     if slopes.shape[1:] == (1, 1):
-        return _zero_unless_finite(gaps / slopes[:, 0])
-    changes: Floats = (np.linalg.pinv(slopes) @ gaps[:, :, None])[:, :, 0]
+        return _zero_unless_finite(residuals / slopes[:, 0])
+    changes: Floats = (np.linalg.pinv(slopes) @ residuals[:, :, None])[:, :, 0]
     return changes
 
 
@@ -90,7 +92,7 @@ def _without_last_digits(numbers: Floats) -> Floats:
 
 
 def positions_of(values: pa.Array) -> Floats:
-    """Any moment counts seconds, so that dates compare with timestamps; NaN if it is no number."""
+    """Return floats: seconds for dates, timestamps and durations, and NaN for other text."""
     try:
         if pa.types.is_duration(values.type):
             return to_floats(values.cast(pa.duration("us")).cast(pa.int64())) / 1e6

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_DEEPEST = 6
+_MAX_DEPTH = 6
 
 
 class NonFinite(NamedTuple):
@@ -22,7 +22,7 @@ def find_non_finite(
 ) -> NonFinite | None:
     """pandas spells null as NaN, so a column that was given with `nulls` may keep as many."""
     library = type(result).__module__.partition(".")[0]
-    if depth > _DEEPEST or result is None or isinstance(result, str | bytes | int):
+    if depth > _MAX_DEPTH or result is None or isinstance(result, str | bytes | int):
         return None
     if isinstance(result, float | complex | Decimal | np.generic):
         return _in_numbers(

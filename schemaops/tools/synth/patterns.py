@@ -1,4 +1,4 @@
-"""Draw text that matches an RE2 pattern. RE2 itself says which characters each class holds."""
+"""Generate text that matches a regular expression (RE2)."""
 
 import re
 from functools import cache, partial
@@ -8,7 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.engine.stats.arrays import Integers
-from schemaops.tools.synth.arrays import Random, interleaved, picked, to_lists, whole_numbers
+from schemaops.tools.synth.arrays import (
+    Random,
+    interleaved,
+    random_choice,
+    random_integers,
+    to_lists,
+)
 
 _UNBOUNDED = 10**9
 _TOKEN = re.compile(
@@ -26,8 +32,8 @@ _USUAL = [*map(chr, range(32, 127)), *"éÜß中"]
 class Node:
     """A part of a pattern, with the fewest and the most characters that it can match."""
 
-    shortest: int
-    longest: int
+    min_length: int
+    max_length: int
 
     def draw(self, random: Random, lengths: Integers) -> pa.Array:
         """Return a text for each length, as close to it as is easy. The caller verifies."""
@@ -35,45 +41,47 @@ class Node:
 
 
 class _Letter(Node):
-    shortest = longest = 1
+    min_length = max_length = 1
 
     def __init__(self, allowed: str) -> None:
         self._allowed = pa.array(list(allowed) or [""])
 
     def draw(self, random: Random, lengths: Integers) -> pa.Array:
-        return picked(random, len(lengths), self._allowed)
+        return random_choice(random, len(lengths), self._allowed)
 
 
 class _Sequence(Node):
     def __init__(self, parts: list[Node]) -> None:
         self._parts = parts
-        self.shortest = sum(part.shortest for part in parts)
-        self.longest = sum(part.longest for part in parts)
+        self.min_length = sum(part.min_length for part in parts)
+        self.max_length = sum(part.max_length for part in parts)
 
     def draw(self, random: Random, lengths: Integers) -> pa.Array:
-        pieces = [pa.repeat("", len(lengths))]
-        rest_shortest, rest_longest = self.shortest, self.longest
+        chunks = [pa.repeat("", len(lengths))]
+        rest_min, rest_max = self.min_length, self.max_length
         for part in self._parts:
-            rest_shortest -= part.shortest
-            rest_longest -= part.longest
-            low = (lengths - rest_longest).clip(part.shortest, part.longest)
-            high = (lengths - rest_shortest).clip(low, part.longest)
-            pieces.append(part.draw(random, whole_numbers(random, len(lengths), low, high)))
-            lengths = lengths - pc.utf8_length(pieces[-1]).to_numpy()
-        return pc.binary_join_element_wise(*pieces, "")
+            rest_min -= part.min_length
+            rest_max -= part.max_length
+            low = (lengths - rest_max).clip(part.min_length, part.max_length)
+            high = (lengths - rest_min).clip(low, part.max_length)
+            chunks.append(part.draw(random, random_integers(random, len(lengths), low, high)))
+            lengths = lengths - pc.utf8_length(chunks[-1]).to_numpy()
+        return pc.binary_join_element_wise(*chunks, "")
 
 
 class _Choice(Node):
     def __init__(self, options: list[Node]) -> None:
         self._options = options
-        self.shortest = min(option.shortest for option in options)
-        self.longest = max(option.longest for option in options)
+        self.min_length = min(option.min_length for option in options)
+        self.max_length = max(option.max_length for option in options)
 
     def draw(self, random: Random, lengths: Integers) -> pa.Array:
         def draw_option(option: Node, rows: Integers) -> pa.Array:
             return option.draw(random, lengths[rows])
 
-        fits = np.array([(o.shortest <= lengths) & (lengths <= o.longest) for o in self._options])
+        fits = np.array(
+            [(o.min_length <= lengths) & (lengths <= o.max_length) for o in self._options]
+        )
         # Any option that fits comes before any that does not.
         choices = (fits + random.random_sample(fits.shape)).argmax(axis=0)
         return interleaved(choices, [partial(draw_option, option) for option in self._options])
@@ -83,22 +91,22 @@ class _Repeat(Node):
     def __init__(self, part: Node, written: str) -> None:
         low, comma, high = written.strip("{}").partition(",")
         limits = _REPEATS.get(written) or (int(low), int(high or (_UNBOUNDED if comma else low)))
-        self._part, (self._fewest, self._most) = part, limits
-        self.shortest = part.shortest * self._fewest
-        self.longest = min(_UNBOUNDED, part.longest * self._most)
+        self._part, (self._min_count, self._max_count) = part, limits
+        self.min_length = part.min_length * self._min_count
+        self.max_length = min(_UNBOUNDED, part.max_length * self._max_count)
 
     def draw(self, random: Random, lengths: Integers) -> pa.Array:
         part = self._part
-        needed = np.ceil(lengths / max(part.longest, 1)).astype(np.int64)
-        fewest = needed.clip(self._fewest, self._most)
-        most = (lengths // max(part.shortest, 1)).clip(fewest, self._most)
-        counts = whole_numbers(random, len(lengths), fewest, most)
-        if part.shortest == part.longest:
-            shares = np.full(counts.sum(), part.shortest)
+        needed = np.ceil(lengths / max(part.max_length, 1)).astype(np.int64)
+        min_counts = needed.clip(self._min_count, self._max_count)
+        max_counts = (lengths // max(part.min_length, 1)).clip(min_counts, self._max_count)
+        counts = random_integers(random, len(lengths), min_counts, max_counts)
+        if part.min_length == part.max_length:
+            shares = np.full(counts.sum(), part.min_length)
         else:
             # Each text's length is shared evenly among its repeats.
-            places = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
-            shares = (lengths.repeat(counts) + places) // counts.repeat(counts)
+            indices = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+            shares = (lengths.repeat(counts) + indices) // counts.repeat(counts)
         return pc.binary_join(to_lists(part.draw(random, shares), counts), "")
 
 

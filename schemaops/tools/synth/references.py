@@ -13,9 +13,9 @@ from schemaops.git.cache import Cache, Inputs
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
 from schemaops.schema.load import SchemaFile, parse_schema
-from schemaops.tools.synth.acceptance import own_references
+from schemaops.tools.synth.row_filter import own_references
 
-_MOST_REFERENCED = 100_000
+_MAX_REFERENCED = 100_000
 
 
 class LoadedSchema(NamedTuple):
@@ -68,5 +68,5 @@ def _referenced(repo: Repo | None, file: SchemaFile, name: str, snapshot: str | 
     table, in_git = dataset.open(spec, declared, schema_path=target.path)
     if declared[column].sensitive or file.schema.columns[name].sensitive or not in_git:
         raise SchemaopsError("Values that are sensitive or kept out of git are not copied.")
-    rows = dataset.engine.run(table.sample([column], _MOST_REFERENCED))
+    rows = dataset.engine.run(table.sample([column], _MAX_REFERENCED))
     return sorted(rows.table.column(0).drop_null().unique().to_pylist())

@@ -1,4 +1,4 @@
-"""Whole rows: drawn column by column, mended for the assertions, and kept if all else holds."""
+"""Generate rows: sample each column, repair the assertions, and reject rows that are invalid."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,31 +12,31 @@ from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.core.text import counted, quote
 from schemaops.engine.stats.arrays import Integers, Mask, to_mask
 from schemaops.schema.load import SchemaFile
-from schemaops.tools.synth.acceptance import Acceptance, Ledger, Refusals
 from schemaops.tools.synth.arrays import (
     Columns,
+    random_integers,
     replaced,
     row_count,
     seeded,
     take_rows,
-    whole_numbers,
     with_rows,
 )
 from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.keys import KeySet, without_repeats
-from schemaops.tools.synth.shaping import Shape, holds_piecewise
+from schemaops.tools.synth.row_filter import Rejections, RowFilter, TableState
 from schemaops.tools.synth.solver import Solver
+from schemaops.tools.synth.statistics import StatisticsFitter, holds_per_chunk
 
 Row = dict[str, Any]
 # A row with one edge shows it even to code that drops every row with a null.
 Style = Literal["varied", "ordinary", "one edge"]
-_FEWEST_IN_BATCH = 32
-_CELLS_IN_TABLE = 1_000_000
-_MOST_IN_TABLE = 50_000
+_MIN_BATCH_ROWS = 32
+_CELLS_PER_CHUNK = 1_000_000
+_MAX_CHUNK_ROWS = 50_000
 # Enough for a narrow bound on a share, and for the slack that a standardised column is given.
-_ROWS_IN_SHAPED_TABLE = 100_000
-_MOST_FRUITLESS_BATCHES = 6
-_MOST_SHAPING_ROUNDS = 20
+_FITTED_CHUNK_ROWS = 100_000
+_MAX_EMPTY_BATCHES = 6
+_MAX_FITTING_ROUNDS = 20
 
 
 class RowSource:
@@ -61,7 +61,7 @@ class RowSource:
             name: Domain(file, column, ("columns", name), pools.get(name), avoid_formulas)
             for name, column in schema.columns.items()
         }
-        self._shaped = [
+        self._with_statistics = [
             name
             for name in self.names
             if (column := schema.columns[name]).stats or column.standardised
@@ -71,7 +71,7 @@ class RowSource:
         # for each snapshot, so that test rows are no copies of training rows.
         self._randoms = {name: seeded(f"{seed} {snapshot} {name}") for name in schema.columns}
         self._solver = Solver(parse_assertions(file), self.domains, seeded(f"{seed} {snapshot}"))
-        self._acceptance = Acceptance(file, self.domains, self._solver, self.names, snapshot)
+        self._filter = RowFilter(file, self.domains, self._solver, self.names, snapshot)
         self._keys = [KeySet(names) for names in map(tuple, schema.keys())]
         # Each column starts with its edges, so that none is left to chance.
         self._edges = {
@@ -85,26 +85,26 @@ class RowSource:
         return sum(len(self._edges[name]) for name in self.names)
 
     def tables(self, count: int) -> Iterator[pa.Table]:
-        """Yield `count` varied rows that also meet `stats` and `standardised`, piece by piece."""
-        pieces = math.ceil(count / self._rows_in_table(count))
-        for piece in range(pieces):
-            done = count * piece // pieces
-            size = count * (piece + 1) // pieces - done
-            ledger = self._acceptance.new_ledger(self._keys, size)
-            rows, refusals = self._draw(size, "varied", ledger)
+        """Yield `count` varied rows that also meet `stats` and `standardised`, in chunks."""
+        chunks = math.ceil(count / self._chunk_rows(count))
+        for chunk in range(chunks):
+            done = count * chunk // chunks
+            size = count * (chunk + 1) // chunks - done
+            state = self._filter.initial_state(self._keys, size)
+            rows, rejections = self._draw(size, "varied", state)
             if row_count(rows) < size:
-                raise self._acceptance.shortfall(refusals, done + row_count(rows), count)
-            rows = self._meeting_statistics(rows, ledger, count)
-            self._keys = self._acceptance.entered(ledger, rows).keys
+                raise self._filter.too_few_rows_error(rejections, done + row_count(rows), count)
+            rows = self._fit_statistics(rows, state, count)
+            self._keys = self._filter.updated_state(state, rows).keys
             yield pa.table({name: rows[name] for name in self.names})
 
     def rows(self, count: int, style: Style) -> list[Row]:
-        """Statistics are not heeded, and if the unique keys run out there are fewer rows."""
-        ledger = self._acceptance.new_ledger(self._keys, count)
-        rows, refusals = self._draw(count, style, ledger)
-        if row_count(rows) < count and all(kind != "key" for kind, *_ in refusals):
-            raise self._acceptance.shortfall(refusals, row_count(rows), count)
-        self._keys = self._acceptance.entered(ledger, rows).keys
+        """Statistics are ignored, and if the unique keys run out there are fewer rows."""
+        state = self._filter.initial_state(self._keys, count)
+        rows, rejections = self._draw(count, style, state)
+        if row_count(rows) < count and all(kind != "key" for kind, *_ in rejections):
+            raise self._filter.too_few_rows_error(rejections, row_count(rows), count)
+        self._keys = self._filter.updated_state(state, rows).keys
         drawn: list[Row] = pa.table(rows).to_pylist()
         return drawn
 
@@ -117,32 +117,35 @@ class RowSource:
     def _columns(self, rows: list[Row], names: list[str]) -> Columns:
         return {n: pa.array([row[n] for row in rows], self.domains[n].type) for n in names}
 
-    def _rows_in_table(self, count: int) -> int:
-        if not self._shaped:
+    def _chunk_rows(self, count: int) -> int:
+        if not self._with_statistics:
             weight = sum(domain.weight for domain in self.domains.values())
-            return min(_MOST_IN_TABLE, max(_FEWEST_IN_BATCH, _CELLS_IN_TABLE // weight))
+            return min(_MAX_CHUNK_ROWS, max(_MIN_BATCH_ROWS, _CELLS_PER_CHUNK // weight))
         keyed = {name for used in self._keys for name in used.names}
-        if all(n not in keyed and holds_piecewise(self.domains[n].column) for n in self._shaped):
-            return _ROWS_IN_SHAPED_TABLE
+        if all(
+            n not in keyed and holds_per_chunk(self.domains[n].column)
+            for n in self._with_statistics
+        ):
+            return _FITTED_CHUNK_ROWS
         return max(count, 1)
 
-    def _draw(self, count: int, style: Style, ledger: Ledger) -> tuple[Columns, Refusals]:
-        """Return the rows and, if they are too few, what stood in the way."""
+    def _draw(self, count: int, style: Style, state: TableState) -> tuple[Columns, Rejections]:
+        """Return the rows and, if they are too few, the constraints that rejected the others."""
         parts = [self._columns([], list(self.domains))]
-        needed, fruitless, refusals = count, 0, Refusals()
-        while needed and fruitless < _MOST_FRUITLESS_BATCHES:
-            size = min(_MOST_IN_TABLE, max(needed, _FEWEST_IN_BATCH << fruitless))
-            rows = self._solver.repair(self._batch(size, min(size, needed), style, ledger))
-            kept, refused = self._acceptance.passing(rows, ledger, np.arange(size), needed)
+        needed, empty_batches, rejections = count, 0, Rejections()
+        while needed and empty_batches < _MAX_EMPTY_BATCHES:
+            size = min(_MAX_CHUNK_ROWS, max(needed, _MIN_BATCH_ROWS << empty_batches))
+            rows = self._solver.repair(self._batch(size, min(size, needed), style, state))
+            kept, rejected = self._filter.passing(rows, state, np.arange(size), needed)
             if len(kept):
                 parts.append(take_rows(rows, kept))
-                ledger = self._acceptance.entered(ledger, parts[-1])
-                needed, fruitless, refusals = needed - len(kept), 0, Refusals()
+                state = self._filter.updated_state(state, parts[-1])
+                needed, empty_batches, rejections = needed - len(kept), 0, Rejections()
             else:
-                fruitless, refusals = fruitless + 1, refusals + refused
-        return {n: pa.concat_arrays([part[n] for part in parts]) for n in self.domains}, refusals
+                empty_batches, rejections = empty_batches + 1, rejections + rejected
+        return {n: pa.concat_arrays([part[n] for part in parts]) for n in self.domains}, rejections
 
-    def _batch(self, size: int, needed: int, style: Style, ledger: Ledger) -> Columns:
+    def _batch(self, size: int, needed: int, style: Style, state: TableState) -> Columns:
         """The first `needed` rows are the ones meant to be kept, and the rest are spares."""
         rows = {}
         for name, domain in self.domains.items():
@@ -158,14 +161,14 @@ class RowSource:
         elif style == "one edge":
             self._place_lone_edges(rows, needed)
         rows = self._with_one_hot_groups(rows)
-        for used in ledger.keys:
+        for used in state.keys:
             rows = without_repeats(rows, needed, used, self.domains, self._randoms[used.names[0]])
-        for name in self._acceptance.parents:
+        for name in self._filter.parents:
             # Each row refers to itself or to an earlier one.
-            referable = self._acceptance.referable(ledger, rows, name)
-            own_places = np.arange(len(referable) - size, len(referable))
-            places = whole_numbers(self._randoms[name], size, 0, own_places)
-            rows[name] = referable.take(pa.array(places, mask=to_mask(rows[name].is_null())))
+            referable = self._filter.referable(state, rows, name)
+            own_indices = np.arange(len(referable) - size, len(referable))
+            indices = random_integers(self._randoms[name], size, 0, own_indices)
+            rows[name] = referable.take(pa.array(indices, mask=to_mask(rows[name].is_null())))
         return rows
 
     def _place_lone_edges(self, rows: Columns, count: int) -> None:
@@ -179,12 +182,12 @@ class RowSource:
         """Set one column of each group. With `before`, keep what was changed since, if possible."""
         rows, count = dict(rows), row_count(rows)
         for names in filter(None, self.file.schema.one_hot.values()):
-            claims = self._randoms[names[0]].random_sample((len(names), count))
+            priorities = self._randoms[names[0]].random_sample((len(names), count))
             if before:
                 now, earlier = self._are_set(rows, names), self._are_set(before, names)
                 # Newly set comes first, then still set, still clear and newly cleared.
-                claims += 3 * now - earlier
-            winners = claims.argmax(axis=0)
+                priorities += 3 * now - earlier
+            winners = priorities.argmax(axis=0)
             rows |= {n: self.domains[n].flags(winners == place) for place, n in enumerate(names)}
         return rows
 
@@ -194,22 +197,22 @@ class RowSource:
             [to_mask(pc.is_in(rows[n], one)) for n, one in zip(names, ones, strict=True)]
         )
 
-    def _meeting_statistics(self, rows: Columns, ledger: Ledger, total: int) -> Columns:
-        for _ in range(_MOST_SHAPING_ROUNDS + 1):
-            shapes = {
-                name: Shape(self.domains[name], rows[name], self._randoms[name])
-                for name in self._shaped
+    def _fit_statistics(self, rows: Columns, state: TableState, total: int) -> Columns:
+        for _ in range(_MAX_FITTING_ROUNDS + 1):
+            fitters = {
+                name: StatisticsFitter(self.domains[name], rows[name], self._randoms[name])
+                for name in self._with_statistics
                 if rows[name].null_count < len(rows[name])
             }
-            unmet = {name: keys for name, shape in shapes.items() if (keys := shape.unmet())}
+            unmet = {name: keys for name, fitter in fitters.items() if (keys := fitter.unmet())}
             if not unmet:
                 return rows
-            fitted = {name: shapes[name].fitted() for name in unmet}
+            fitted = {name: fitters[name].fitted() for name in unmet}
             differ = [to_mask(pc.not_equal(cells, rows[name])) for name, cells in fitted.items()]
             changed = np.flatnonzero(np.logical_or.reduce(differ))
             if not len(changed):
                 break
-            rows = self._adopted(rows, rows | fitted, changed, ledger)
+            rows = self._apply_valid_changes(rows, rows | fitted, changed, state)
         name, keys = next(iter(unmet.items()))
         message = (
             f"Found no table of {counted(total, 'row')} that meets {quote('.'.join(keys))} "
@@ -217,21 +220,23 @@ class RowSource:
         )
         raise self.file.error(message, "columns", name, *keys)
 
-    def _adopted(self, old: Columns, new: Columns, changed: Integers, ledger: Ledger) -> Columns:
-        """Adopt those of the changed rows that, once mended, still meet all else."""
+    def _apply_valid_changes(
+        self, old: Columns, new: Columns, changed: Integers, state: TableState
+    ) -> Columns:
+        """Keep each changed row that, once repaired, meets the other constraints."""
         count, before = row_count(old), take_rows(old, changed)
         after = self._with_one_hot_groups(take_rows(new, changed), before)
-        # Other columns give way first, since a change to a shaped one undoes the shaping.
-        after = self._solver.repair(self._solver.repair(after, fixed=self._shaped))
-        adopted = np.ones(len(changed), bool)
-        for parent in self._acceptance.parents.values():
+        # Other columns change first, since a change to a fitted one undoes the fit.
+        after = self._solver.repair(self._solver.repair(after, fixed=self._with_statistics))
+        accepted = np.ones(len(changed), bool)
+        for parent in self._filter.parents.values():
             # Other rows may refer to it.
-            adopted &= to_mask(pc.equal(before[parent], after[parent]))
+            accepted &= to_mask(pc.equal(before[parent], after[parent]))
         while True:
-            rows = with_rows(old, changed[adopted], take_rows(after, np.flatnonzero(adopted)))
+            rows = with_rows(old, changed[accepted], take_rows(after, np.flatnonzero(accepted)))
             # Unchanged rows go first, so that they win any clash.
-            order = np.isin(np.arange(count), changed[adopted]).argsort(kind="stable")
-            passes = np.isin(changed, self._acceptance.passing(rows, ledger, order, count)[0])
-            if passes[adopted].all():
+            order = np.isin(np.arange(count), changed[accepted]).argsort(kind="stable")
+            passes = np.isin(changed, self._filter.passing(rows, state, order, count)[0])
+            if passes[accepted].all():
                 return rows
-            adopted &= passes
+            accepted &= passes

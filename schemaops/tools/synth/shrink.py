@@ -1,33 +1,33 @@
-"""From a failing table to the row and the columns at fault.
+"""Shrink a failing table to the row and the columns that cause the failure.
 
-Training code often needs company: one row has no deviation, and only one class. So a suspect is
-always tried beside a background of rows that are known to pass.
+Training code often fails on a lone row, which has no variance and only one class. So each
+candidate is tested together with background rows that are known to pass.
 """
 
+from schemaops.tools.synth.function import Failure, FunctionUnderTest
 from schemaops.tools.synth.rows import Row, RowSource
-from schemaops.tools.synth.subject import Failure, Subject
 
-_MOST_CALLS_FOR_BACKGROUND = 200
-_ENOUGH_BACKGROUND = 32
-# If more runs than this are all needed for a failure, no single row is at fault.
-_MOST_NEEDED_RUNS = 16
+_MAX_CALLS_FOR_BACKGROUND = 200
+_BACKGROUND_ROWS = 32
+# If more chunks than this are all needed for a failure, no single row is at fault.
+_MAX_FAILING_CHUNKS = 16
 
 
 class Shrinker:
-    def __init__(self, subject: Subject, source: RowSource) -> None:
-        self._subject, self.source = subject, source
+    def __init__(self, subject: FunctionUnderTest, source: RowSource) -> None:
+        self._function_under_test, self.source = subject, source
         self.background: list[Row] = []
-        # A row that passes, and lends its cells to suspects.
-        self.donor: Row = {}
+        # A passing row, into which the cells under suspicion are copied.
+        self.base_row: Row = {}
 
     def run(self, rows: list[Row]) -> Failure | None:
-        return self._subject.call(self.source.table([*self.background, *rows]))
+        return self._function_under_test.call(self.source.table([*self.background, *rows]))
 
     def find_background(self, ordinary: list[Row], varied: list[Row]) -> bool:
-        """Find the background and the donor. False if no rows pass at all."""
+        """Find the background and the base row. False if no rows pass at all."""
         waiting = [varied, ordinary]
-        for _ in range(_MOST_CALLS_FOR_BACKGROUND):
-            if not waiting or len(self.background) >= _ENOUGH_BACKGROUND:
+        for _ in range(_MAX_CALLS_FOR_BACKGROUND):
+            if not waiting or len(self.background) >= _BACKGROUND_ROWS:
                 break
             rows = waiting.pop()
             if self.run(rows) is None:
@@ -36,14 +36,14 @@ class Shrinker:
                 waiting += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
         if not self.background:
             return False
-        self.donor = self.background.pop()
-        # The background may need the donor to pass, as when it is the only row of its class.
+        self.base_row = self.background.pop()
+        # The background may need the base row to pass, as when it is the only row of its class.
         if self.background and self.run([]):
-            self.background.append(self.donor)
+            self.background.append(self.base_row)
         return True
 
-    def fewest_rows(self, rows: list[Row]) -> list[Row]:
-        """`rows` fail. Drop ever smaller runs of them for as long as the rest still does."""
+    def minimal_rows(self, rows: list[Row]) -> list[Row]:
+        """`rows` fail. Delta debugging: drop ever smaller chunks while the rest still fails."""
         size = len(rows)
         while size > 1 and len(rows) > 1:
             size = (min(size, len(rows)) + 1) // 2
@@ -56,13 +56,13 @@ class Shrinker:
                     start += size
                 if len(rows) <= size:
                     break
-            if len(rows) > _MOST_NEEDED_RUNS * size:
+            if len(rows) > _MAX_FAILING_CHUNKS * size:
                 break
         return rows
 
-    def fewest_columns(self, row: Row, failure: Failure) -> list[str]:
+    def minimal_columns(self, row: Row, failure: Failure) -> list[str]:
         """Return the columns whose cells must stay for the row to fail in the same way."""
-        at_fault = [name for name in self.source.names if row[name] != self.donor[name]]
+        at_fault = [name for name in self.source.names if row[name] != self.base_row[name]]
         # A row that breaks an assertion may fail for that reason, so those are tried last.
         for must_hold in (True, False):
             size = len(at_fault)
@@ -78,18 +78,18 @@ class Shrinker:
         return at_fault
 
     def with_equal_column(self, row: Row, names: list[str]) -> list[str]:
-        """A lone culprit may fail only because it happens to equal another of the donor's cells."""
+        """Add a second column if the one cell fails only because it equals that column's."""
         if len(names) != 1 or row[names[0]] is None:
             return names
         (culprit,) = names
         value, order = row[culprit], self.source.names
         for name in order:
-            if name != culprit and self.source.domains[name].scale and row[name] == value:
+            if name != culprit and self.source.domains[name].value_range and row[name] == value:
                 other = next((r for r in self.background if r[name] not in (None, value)), None)
                 if other and self.run([row | {name: other[name]}]) is None:
                     return sorted([name, culprit], key=order.index)
         return names
 
     def with_cells(self, row: Row, names: list[str]) -> Row:
-        """Return the donor, with the row's cells in those columns."""
-        return self.donor | {name: row[name] for name in names}
+        """Return the base row, with the row's cells in those columns."""
+        return self.base_row | {name: row[name] for name in names}

@@ -1,4 +1,4 @@
-"""Synthetic rows as a file, or as a table."""
+"""Write synthetic rows to a file, or return them as a table."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Bring the chosen rows to their files: byte for byte where the format stays, else converted.
+"""Write the selected rows: byte for byte if the format is the same, otherwise converted.
 
 Converting needs the columns and types of all the chosen rows, so those wait in temporary files.
 """
@@ -14,24 +14,24 @@ import pyarrow as pa
 from schemaops.data.readers.kernels import text_bytes
 from schemaops.data.readers.reader import DataFile
 from schemaops.data.writers import TableWriter, format_of, writing
-from schemaops.tools.sampling.conversion import Converter, Waiting, blocks_of
-from schemaops.tools.sampling.piece import Piece
+from schemaops.tools.sampling.batches import RawBatch
+from schemaops.tools.sampling.conversion import Converter, SpillFile, blocks_of
+from schemaops.tools.sampling.masking import Masker
 from schemaops.tools.sampling.plan import Plan
-from schemaops.tools.sampling.protection import Protection
 
 _KIND_OF_FORMAT = {"jsonl": "json", "parquet": "typed", "arrow": "typed"}
 
 
-class Delivery(ExitStack):
+class OutputWriter(ExitStack):
     def __init__(self, plan: Plan, files: Sequence[DataFile]) -> None:
         super().__init__()
-        self._plan, self._protection = plan, Protection(plan)
+        self._plan, self._masker = plan, Masker(plan)
         self._one_file = len(files) == 1 and not files[0].partition
         self._names: dict[str, None] = {}
         self.rows = [0] * len(plan.outputs)
         self._writers: dict[int, TableWriter] = {}
         self._folder: str | None = None
-        self._waiting: list[Waiting] = []
+        self._spills: list[SpillFile] = []
         # For each output, the layout of its last temporary file, and what writes to that.
         self._open: dict[int, tuple[object, Any]] = {}
 
@@ -39,66 +39,66 @@ class Delivery(ExitStack):
     def names(self) -> list[str]:
         return list(self._names)
 
-    def notice(self, piece: Piece) -> None:
-        if self._names.keys() >= {*piece.names}:
+    def check_columns(self, batch: RawBatch) -> None:
+        if self._names.keys() >= {*batch.names}:
             return
-        self._names |= dict.fromkeys(piece.names)
-        self._protection.guard(piece.names)
-        if self._one_file and piece.kind != "json":
-            # The header is all there is to know, so a slip is told before anything is written.
-            self._protection.review(piece.names)
+        self._names |= dict.fromkeys(batch.names)
+        self._masker.refuse_sensitive(batch.names)
+        if self._one_file and batch.kind != "json":
+            # The header has every column, so a misspelt one is reported before any writing.
+            self._masker.final_warnings(batch.names)
 
-    def add(self, output: int, piece: Piece) -> None:
-        self.rows[output] += len(piece.original.rows)
+    def add(self, output: int, batch: RawBatch) -> None:
+        self.rows[output] += len(batch.original.rows)
         is_first = output not in self._writers
         if is_first:
             path, spec = self._plan.outputs[output], self._plan.output_specs[output]
             # Unless a schema says how the output is written, it keeps the source's dialect.
-            spec = spec or (self._plan.spec if format_of(path) == piece.kind else None)
+            spec = spec or (self._plan.spec if format_of(path) == batch.kind else None)
             self._writers[output] = self.enter_context(writing(path, self._plan.declared, spec))
         writer = self._writers[output]
-        if self._one_file and self._can_copy(piece, writer):
-            self._copy(piece, writer, is_first)
+        if self._one_file and self._can_copy(batch, writer):
+            self._copy(batch, writer, is_first)
         else:
-            self._set_aside(output, piece)
+            self._spill(output, batch)
 
-    def _can_copy(self, piece: Piece, writer: TableWriter) -> bool:
-        same_format = piece.kind == _KIND_OF_FORMAT.get(writer.format, writer.format)
+    def _can_copy(self, batch: RawBatch, writer: TableWriter) -> bool:
+        same_format = batch.kind == _KIND_OF_FORMAT.get(writer.format, writer.format)
         quoting = {(spec.quote_char, spec.escape) for spec in (self._plan.spec, writer.spec)}
-        unchanged = piece.kind == "json" or (len(quoting) == 1 and not self._protection.changed)
-        return not piece.file.partition and (piece.kind == "typed" or (same_format and unchanged))
+        unchanged = batch.kind == "json" or (len(quoting) == 1 and not self._masker.changed)
+        return not batch.file.partition and (batch.kind == "typed" or (same_format and unchanged))
 
-    def _copy(self, piece: Piece, writer: TableWriter, is_first: bool) -> None:
-        head, rows = piece.original
-        if piece.kind == "typed":
+    def _copy(self, batch: RawBatch, writer: TableWriter, is_first: bool) -> None:
+        head, rows = batch.original
+        if batch.kind == "typed":
             table = pa.table(rows)
             is_text = _KIND_OF_FORMAT.get(writer.format) != "typed"
-            writer.write(self._protection.apply(table.select(piece.names) if is_text else table))
-        elif self._protection.changed:
-            writer.copy(self._protection.apply_to_json(rows))
+            writer.write(self._masker.apply(table.select(batch.names) if is_text else table))
+        elif self._masker.changed:
+            writer.copy(self._masker.apply_to_json(rows))
         else:
             writer.copy(head if is_first else b"")
             writer.copy(text_bytes(rows).data)
 
-    def _set_aside(self, output: int, piece: Piece) -> None:
+    def _spill(self, output: int, batch: RawBatch) -> None:
         layout, sink = self._open.get(output, (None, None))
-        if layout != piece.layout:
+        if layout != batch.layout:
             if sink:
                 sink.close()
-            sink = self._start_file(output, piece)
-            self._open[output] = piece.layout, sink
-        rows = piece.original.rows
-        sink.write(rows if piece.kind == "typed" else text_bytes(rows).data)
+            sink = self._start_file(output, batch)
+            self._open[output] = batch.layout, sink
+        rows = batch.original.rows
+        sink.write(rows if batch.kind == "typed" else text_bytes(rows).data)
 
-    def _start_file(self, output: int, piece: Piece) -> Any:
+    def _start_file(self, output: int, batch: RawBatch) -> Any:
         self._folder = self._folder or self.enter_context(TemporaryDirectory())
-        local = os.path.join(self._folder, str(len(self._waiting)))
-        suffix = {"typed": "arrows", "json": "jsonl"}.get(piece.kind, piece.kind)
-        shown = f"{piece.file.path} (chosen rows).{suffix}"
-        file = DataFile(shown, local, None, piece.file.partition)
-        self._waiting.append(Waiting(output, file, piece.emptied()))
-        head, rows = piece.original
-        if piece.kind == "typed":
+        local = os.path.join(self._folder, str(len(self._spills)))
+        suffix = {"typed": "arrows", "json": "jsonl"}.get(batch.kind, batch.kind)
+        shown = f"{batch.file.path} (chosen rows).{suffix}"
+        file = DataFile(shown, local, None, batch.file.partition)
+        self._spills.append(SpillFile(output, file, batch.emptied()))
+        head, rows = batch.original
+        if batch.kind == "typed":
             options = pa.ipc.IpcWriteOptions(compression="lz4")
             return self.enter_context(pa.ipc.new_stream(local, rows.schema, options=options))
         sink = self.enter_context(pa.OSFile(local, "wb"))
@@ -107,13 +107,13 @@ class Delivery(ExitStack):
 
     def finish(self) -> tuple[dict[str, int], list[str]]:
         """Complete every file before any takes the place of an old one."""
-        warnings = [*self._plan.warnings, *self._protection.review(self.names)]
+        warnings = [*self._plan.warnings, *self._masker.final_warnings(self.names)]
         for _, sink in self._open.values():
             sink.close()
-        alike = all(each.empty.layout == self._waiting[0].empty.layout for each in self._waiting)
-        converter = Converter(self._plan, self._waiting, self.names, self._protection)
+        alike = all(each.empty.layout == self._spills[0].empty.layout for each in self._spills)
+        converter = Converter(self._plan, self._spills, self.names, self._masker)
         for output, writer in self._writers.items():
-            own = [waiting for waiting in self._waiting if waiting.output == output]
+            own = [spills for spills in self._spills if spills.output == output]
             if own and alike and self._can_copy(own[0].empty, writer):
                 self._copy_back(own, writer)
             elif own:
@@ -121,7 +121,7 @@ class Delivery(ExitStack):
             writer.finish()
         return dict(zip(self._plan.outputs, self.rows, strict=True)), warnings
 
-    def _copy_back(self, own: list[Waiting], writer: TableWriter) -> None:
+    def _copy_back(self, own: list[SpillFile], writer: TableWriter) -> None:
         """Several files have turned out alike, so their rows need no converting."""
         empty = own[0].empty
         self._copy(empty, writer, is_first=True)

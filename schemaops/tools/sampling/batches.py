@@ -1,4 +1,4 @@
-"""Rows of a source, kept as they were written."""
+"""A batch of source rows in their original bytes or Arrow types."""
 
 from typing import Literal, NamedTuple, Self
 
@@ -14,8 +14,8 @@ from schemaops.engine.stats.arrays import Mask
 Kind = Literal["csv", "tsv", "json", "typed"]
 
 
-class Piece(NamedTuple):
-    """Some rows as they stand in their file."""
+class RawBatch(NamedTuple):
+    """Rows exactly as their file stores them."""
 
     file: DataFile
     names: list[str]
@@ -33,7 +33,7 @@ class Piece(NamedTuple):
 
     @property
     def layout(self) -> object:
-        """Pieces with equal layouts can follow each other in a file."""
+        """Batches with equal layouts can follow each other in a file."""
         head, rows = self.original
         return self.kind, self.file.partition, rows.schema if self.kind == "typed" else head
 

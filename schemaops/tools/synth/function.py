@@ -1,4 +1,4 @@
-"""The user's function under test: how it is found, what it is handed, and how a call ended."""
+"""Load the function under test, call it with a table, and describe how it failed."""
 
 import importlib
 import importlib.util
@@ -68,7 +68,7 @@ def load_function(target: str) -> Callable[[Any], object]:
     return function
 
 
-class Subject:
+class FunctionUnderTest:
     def __init__(self, function: Callable[[Any], object], frame: Frame | None) -> None:
         self._function = function
         self.name = getattr(function, "__qualname__", type(function).__name__)
@@ -102,7 +102,7 @@ class Subject:
             # A panic in polars is no Exception, and neither is `sys.exit`.
             if isinstance(error, KeyboardInterrupt):
                 raise
-            path, line = self._place_of(error)
+            path, line = self._source_line(error)
             words = f"raises {_describe(error)}"
             return Failure("code-exception", words, path, line, (type(error), path, line))
         nulls = {name: table[name].null_count for name in table.column_names}
@@ -111,7 +111,7 @@ class Subject:
         if found is None:
             return None
         words = f"returns {found.kind}" + (f" in {quote(found.part)}" if found.part else "")
-        return Failure("non-finite-result", words, *self._place_of(None), (found.part,))
+        return Failure("non-finite-result", words, *self._source_line(None), (found.part,))
 
     def _convert(self, table: pa.Table) -> object:
         if self.frame == "pandas":
@@ -120,8 +120,8 @@ class Subject:
             return importlib.import_module("polars").from_arrow(table)
         return table
 
-    def _place_of(self, error: BaseException | None) -> tuple[str | None, int | None]:
-        """The innermost line that is the user's own, or else the function's first."""
+    def _source_line(self, error: BaseException | None) -> tuple[str | None, int | None]:
+        """Return the innermost traceback line in the user's code, or the function's first."""
         own = self._code.co_filename if self._code else None
         for frame in reversed(traceback.extract_tb(error.__traceback__) if error else []):
             path = frame.filename

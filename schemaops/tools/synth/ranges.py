@@ -1,4 +1,4 @@
-"""Ordered types as lines of numbers, so that one piece of code draws, solves and bisects all."""
+"""Map a column's numbers, dates or timestamps to floats, for sampling, solving and bisection."""
 
 import math
 from datetime import date, datetime, timedelta
@@ -27,7 +27,7 @@ def _days(year: int, month: int = 1, day: int = 1) -> int:
 
 
 # What a value of each type can be at all, and how far one is drawn when the schema sets no bound.
-# The reach is modest on purpose: every product overflows at 1e308, and nobody needs to be told.
+# The default is modest on purpose: every product overflows at 1e308.
 _LIMITS: dict[str, tuple[float, float]] = {
     "number": (-1e300, 1e300),
     "decimal": (-1e19, 1e19),
@@ -39,15 +39,15 @@ _INTEGER_LIMITS = {
     pa.uint64(): (0, 2**64 - 1),
     WIDE_INTEGER: (1 - 10**38, 10**38 - 1),
 }
-_REACH = {"date": (0, _days(2037, 12, 31)), "timestamp": (0, _days(2037, 12, 31) * _DAY)}
-_NUMBER_REACH = (-(10**6), 10**6)
-_STANDARDISED_REACH = (-6, 6)
+_DEFAULT_RANGE = {"date": (0, _days(2037, 12, 31)), "timestamp": (0, _days(2037, 12, 31) * _DAY)}
+_DEFAULT_NUMBER_RANGE = (-(10**6), 10**6)
+_STANDARDISED_RANGE = (-6, 6)
 _USUAL: dict[str, tuple[float, float]] = {
     "date": (_days(2020), _days(2024, 12, 31)),
     "timestamp": (_days(2020) * _DAY, _days(2024, 12, 31) * _DAY),
 }
 # A leap day, a day of ISO week 53, the ends of a year, and an hour that Europe's clocks skip.
-_AWKWARD_MOMENTS = ("2024-02-29", "2021-01-01", "2023-12-31T23:59:59", "2024-03-31T02:30")
+_EDGE_TIMES = ("2024-02-29", "2021-01-01", "2023-12-31T23:59:59", "2024-03-31T02:30")
 
 
 def _integer_type(column: Column) -> pa.DataType:
@@ -55,40 +55,42 @@ def _integer_type(column: Column) -> pa.DataType:
     named = [n for n in (column.minimum, column.maximum, *(column.enum or ())) if n is not None]
     fitting = (
         type_
-        for type_, (least, most) in _INTEGER_LIMITS.items()
-        if all(least <= n <= most for n in named)
+        for type_, (minimum, maximum) in _INTEGER_LIMITS.items()
+        if all(minimum <= n <= maximum for n in named)
     )
     return next(fitting, WIDE_INTEGER)
 
 
-class Scale:
+class OrderedRange:
     """A position counts days for a date, seconds for a timestamp, and is otherwise the value."""
 
     def __init__(self, column: Column) -> None:
         self._column = column
         self.type = _integer_type(column) if column.type == "integer" else ARROW_TYPES[column.type]
-        reach = _REACH.get(column.type, _NUMBER_REACH)
-        reach = _STANDARDISED_REACH if column.standardised else reach
-        span = reach[1] - reach[0]
-        least, most = _LIMITS.get(column.type) or _INTEGER_LIMITS[self.type]
+        default = _DEFAULT_RANGE.get(column.type, _DEFAULT_NUMBER_RANGE)
+        default = _STANDARDISED_RANGE if column.standardised else default
+        span = default[1] - default[0]
+        minimum, maximum = _LIMITS.get(column.type) or _INTEGER_LIMITS[self.type]
         low, high = (b if b is None else self.position(b) for b in (column.minimum, column.maximum))
         # What the schema allows.
-        self.least = least if low is None else min(most, max(least, low))
-        self.most = most if high is None else max(least, min(most, high))
+        self.minimum = minimum if low is None else min(maximum, max(minimum, low))
+        self.maximum = maximum if high is None else max(minimum, min(maximum, high))
         # What is drawn.
-        self.low = self.least
-        if low is None or low < least:
-            self.low = reach[0] if self.most > reach[0] else max(least, self.most - span)
-        self.high = self.most
-        if high is None or high > most:
-            self.high = reach[1] if self.low < reach[1] else min(most, self.low + span)
-        self.whole = column.type not in ("number", "decimal")
+        self.low = self.minimum
+        if low is None or low < minimum:
+            self.low = (
+                default[0] if self.maximum > default[0] else max(minimum, self.maximum - span)
+            )
+        self.high = self.maximum
+        if high is None or high > maximum:
+            self.high = default[1] if self.low < default[1] else min(maximum, self.low + span)
+        self.is_discrete = column.type not in ("number", "decimal")
         width = self.high - self.low
         self.digits = max(6, 3 - math.floor(math.log10(width))) if width else 6
         # The smallest difference that is worth telling apart.
-        self.step = 1 if self.whole else 10.0**-self.digits
+        self.step = 1 if self.is_discrete else 10.0**-self.digits
         # A change that survives the column's format.
-        self.nudge = _DAY if column.type == "timestamp" and column.format else self.step
+        self.resolution = _DAY if column.type == "timestamp" and column.format else self.step
 
     def position(self, value: Any) -> float:
         if isinstance(value, datetime):
@@ -104,7 +106,7 @@ class Scale:
     def value(self, position: float) -> Any:
         """Return the allowed value that is nearest to the position."""
         column = self._column
-        position = min(self.most, max(self.least, position))
+        position = min(self.maximum, max(self.minimum, position))
         match column.type:
             case "integer":
                 return round(position)
@@ -124,10 +126,14 @@ class Scale:
 
     def values(self, positions: Floats) -> pa.Array:
         """`value` of each position, which for plain columns is a matter of casting."""
-        kind, inside = self._column.type, positions.clip(float(self.least), float(self.most))
+        kind, inside = self._column.type, positions.clip(float(self.minimum), float(self.maximum))
         if kind == "number":
             return pa.array(inside + 0.0)
-        is_plain = self.whole and not self._column.format and self.least % 1 == self.most % 1 == 0
+        is_plain = (
+            self.is_discrete
+            and not self._column.format
+            and self.minimum % 1 == self.maximum % 1 == 0
+        )
         if not is_plain or np.abs(inside).max(initial=0) >= _EXACT_FLOATS:
             return to_array([self.value(position) for position in positions.tolist()], self.type)
         unit = {"date": "datetime64[D]", "timestamp": "datetime64[s]"}.get(kind, "int64")
@@ -136,7 +142,7 @@ class Scale:
     def between(self, random: Random, count: int, low: float, high: float) -> pa.Array:
         """Draw evenly between two positions."""
         shares = random.random_sample(count)
-        if not self.whole:
+        if not self.is_discrete:
             digits = 2 if high - low > 10 else self.digits
             return self.values((low + shares * (high - low)).round(digits))
         low, high = round(low), round(high)
@@ -146,7 +152,7 @@ class Scale:
         return to_array([self.value(low + int(offset)) for offset in offsets], self.type)
 
     def usual(self) -> tuple[float, float]:
-        """Return a stretch of unremarkable positions: inside the bounds, and positive if it can."""
+        """Return the range of ordinary values: inside the bounds, and positive if possible."""
         low, high = _USUAL.get(self._column.type, (0, 2) if self._column.standardised else (2, 100))
         if self._column.minimum is not None and self._column.maximum is not None:
             low, high = (max(self.low, 0) if self.high > 0 else self.low), self.high
@@ -156,14 +162,14 @@ class Scale:
             low, high = self.high - high + low, self.high
         low, high = max(low, self.low), min(high, self.high)
         # Whole, since a float cannot tell large integers apart.
-        margin = (high - low) // 20 if self.whole else (high - low) / 20
+        margin = (high - low) // 20 if self.is_discrete else (high - low) / 20
         margin = max(margin, self.step if high - low > 2 * self.step else 0)
         return low + margin, high - margin
 
     def edges(self) -> list[Any]:
         positions = [self.low, self.high, self.low + self.step, self.high - self.step]
-        if self._column.type in _REACH:
-            moments = [self.position(datetime.fromisoformat(m)) for m in _AWKWARD_MOMENTS]
+        if self._column.type in _DEFAULT_RANGE:
+            moments = [self.position(datetime.fromisoformat(m)) for m in _EDGE_TIMES]
             positions += (
                 moments if self._column.type == "timestamp" else [m // _DAY for m in moments]
             )

@@ -1,4 +1,4 @@
-"""The constraints that span columns or rows, and which of the drawn rows meet them."""
+"""Reject generated rows that break a constraint over several columns or rows."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -18,21 +18,21 @@ from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.keys import KeySet
 from schemaops.tools.synth.solver import Solver
 
-# How many rows each constraint refused, by its place in the schema or by `key` and its columns.
-Refusals = Counter[tuple[str, ...]]
+# How many rows each constraint rejected, by its place in the schema or by `key` and its columns.
+Rejections = Counter[tuple[str, ...]]
 
 
-class Ledger(NamedTuple):
-    """What the rows that were kept so far mean for the next."""
+class TableState(NamedTuple):
+    """What the rows kept so far leave available: keys, nulls and values to refer to."""
 
     keys: list[KeySet]
     # By column: how many more cells may be null.
-    spare_nulls: dict[str, int]
+    nulls_left: dict[str, int]
     # By column that refers to another of its own table: the values that it may take.
     referable: Columns
 
 
-class Acceptance:
+class RowFilter:
     def __init__(
         self,
         file: SchemaFile,
@@ -46,64 +46,66 @@ class Acceptance:
         self._names, self._snapshot = names, snapshot
         self.parents = own_references(file)
 
-    def new_ledger(self, keys: list[KeySet], count: int) -> Ledger:
+    def initial_state(self, keys: list[KeySet], count: int) -> TableState:
         """For a table of `count` rows, which meets its null limits and references by itself."""
         limits = {name: domain.column.max_null_share for name, domain in self._domains.items()}
         spare = {name: int(limit * count) for name, limit in limits.items() if limit is not None}
-        return Ledger(keys, spare, {n: pa.nulls(0, self._domains[n].type) for n in self.parents})
-
-    def entered(self, ledger: Ledger, rows: Columns) -> Ledger:
-        every_row = np.arange(row_count(rows))
-        return Ledger(
-            [used.extended(rows, every_row) for used in ledger.keys],
-            {name: spare - rows[name].null_count for name, spare in ledger.spare_nulls.items()},
-            {name: self.referable(ledger, rows, name) for name in self.parents},
+        return TableState(
+            keys, spare, {n: pa.nulls(0, self._domains[n].type) for n in self.parents}
         )
 
-    def referable(self, ledger: Ledger, rows: Columns, name: str) -> pa.Array:
+    def updated_state(self, state: TableState, rows: Columns) -> TableState:
+        every_row = np.arange(row_count(rows))
+        return TableState(
+            [used.extended(rows, every_row) for used in state.keys],
+            {name: spare - rows[name].null_count for name, spare in state.nulls_left.items()},
+            {name: self.referable(state, rows, name) for name in self.parents},
+        )
+
+    def referable(self, state: TableState, rows: Columns, name: str) -> pa.Array:
         """The earlier values that the column may refer to, and then one for each of the rows."""
         parents, type_ = rows[self.parents[name]], self._domains[name].type
         if parents.type != type_:
             parents = to_array(parents.to_pylist(), type_)
-        return pa.concat_arrays([ledger.referable[name], parents])
+        return pa.concat_arrays([state.referable[name], parents])
 
     def passing(
-        self, rows: Columns, ledger: Ledger, order: Integers, most: int
-    ) -> tuple[Integers, Refusals]:
-        """Return at most so many rows that can stand together. In a clash, `order` decides."""
-        schema, refusals = self._file.schema, Refusals()
+        self, rows: Columns, state: TableState, order: Integers, max_rows: int
+    ) -> tuple[Integers, Rejections]:
+        """Return up to `max_rows` rows that are valid together. Earlier ones in `order` win."""
+        schema, rejections = self._file.schema, Rejections()
 
-        def refuse(at_fault: Mask, *constraint: str) -> None:
+        def reject(at_fault: Mask, *constraint: str) -> None:
             nonlocal order
             if count := int(at_fault[order].sum()):
-                refusals[constraint] += count
+                rejections[constraint] += count
                 order = order[~at_fault[order]]
 
         for name, is_false in zip(schema.assertions, self._solver.violations(rows), strict=True):
-            refuse(is_false, "assertions", name)
-        refuse(self._are_blank(rows), "columns", self._names[0], "nullable")
+            reject(is_false, "assertions", name)
+        reject(self._are_blank(rows), "columns", self._names[0], "nullable")
         for group, names in schema.one_hot.items():
             if names:
-                refuse(~self._are_one_hot(rows, names), "one_hot", group)
-        refuse(~self._are_in_snapshot(rows), "split")
-        for used in ledger.keys:
-            refuse(used.repeats(rows, order), "key", *used.names)
-        for name, spare in ledger.spare_nulls.items():
+                reject(~self._are_one_hot(rows, names), "one_hot", group)
+        reject(~self._are_in_snapshot(rows), "split")
+        for used in state.keys:
+            reject(used.repeats(rows, order), "key", *used.names)
+        for name, spare in state.nulls_left.items():
             nulls = order[to_mask(rows[name].is_null())[order]]
-            refuse(
+            reject(
                 np.isin(np.arange(row_count(rows)), nulls[spare:]),
                 "columns",
                 name,
                 "max_null_share",
             )
-        order = order[:most]
-        # A row that is refused takes with it those that refer to it.
+        order = order[:max_rows]
+        # Rejecting a row also rejects those that refer to it.
         before = None
         while self.parents and before != len(order):
             before = len(order)
             for name in self.parents:
-                refuse(self._are_dangling(rows, ledger, order, name), "columns", name, "references")
-        return order, refusals
+                reject(self._are_dangling(rows, state, order, name), "columns", name, "references")
+        return order, rejections
 
     def _are_blank(self, rows: Columns) -> Mask:
         """In CSV, a row of nothing but nulls would be a spreadsheet's padding and no row."""
@@ -132,23 +134,23 @@ class Acceptance:
         verdicts: Mask = parts == sorted(split.shares).index(self._snapshot)
         return verdicts
 
-    def _are_dangling(self, rows: Columns, ledger: Ledger, kept: Integers, name: str) -> Mask:
+    def _are_dangling(self, rows: Columns, state: TableState, kept: Integers, name: str) -> Mask:
         parent, cells = self.parents[name], rows[name]
-        known = self.referable(ledger, {parent: rows[parent].take(kept)}, name)
+        known = self.referable(state, {parent: rows[parent].take(kept)}, name)
         is_found = to_mask(pc.or_(cells.is_null(), pc.is_in(cells, known)))
         return ~(is_found & self._domains[name].allows(cells))
 
-    def shortfall(self, refusals: Refusals, found: int, count: int) -> SchemaopsError:
-        """Name the constraint that refused the most rows."""
-        (kind, *names), _ = refusals.most_common(1)[0]
+    def too_few_rows_error(self, rejections: Rejections, found: int, count: int) -> SchemaopsError:
+        """Name the constraint that rejected the most rows."""
+        (kind, *names), _ = rejections.most_common(1)[0]
         start = f"Found {f'only {found:,}' if found else 'none'} of {counted(count, 'row')}"
         if kind == "key":
             unique = f"{listing(names)} {'is' if len(names) == 1 else 'are'} unique"
             message = f"{start} in which {unique}. Ask for fewer, or allow more values."
             return self._file.error(message, "columns", names[0])
         if kind == "assertions":
-            rivals = [key[1] for key in refusals if key[0] == kind and key[1] != names[0]]
-            others = f"{listing(rivals)} and " if rivals else ""
+            conflicting = [key[1] for key in rejections if key[0] == kind and key[1] != names[0]]
+            others = f"{listing(conflicting)} and " if conflicting else ""
             what = (
                 f"the assertion {quote(names[0])} along with {others}the columns' own constraints"
             )

@@ -1,4 +1,4 @@
-"""What `sample` and `split` share."""
+"""The options and the summary that `sample` and `split` share."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from schemaops.cli.options import comma_separated, escape_character, force, quot
 from schemaops.core.text import counted, listing, percent, printable
 
 if TYPE_CHECKING:
-    from schemaops.tools.sampling import Outcome
+    from schemaops.tools.sampling import RowCounts
     from schemaops.tools.sampling.plan import Plan
 
 
@@ -36,7 +36,7 @@ def _columns(flag: str, help_: str) -> Callable[[Any], Any]:
 
 
 def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """These are the fields of `sampling.plan.Asked`."""
+    """These are the fields of `sampling.plan.SamplingOptions`."""
     options = [
         click.argument("source", type=click.Path(allow_dash=True)),
         _columns("--key", "The columns to hash; by default the schema's split key, or its ids."),
@@ -61,12 +61,12 @@ def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def tell(plan: "Plan", outcome: "Outcome") -> None:
+def print_summary(plan: "Plan", counts: "RowCounts") -> None:
     """On standard error, since the rows may be on standard output."""
-    lines = [f"warning: {warning}" for warning in outcome.warnings]
+    lines = [f"warning: {warning}" for warning in counts.warnings]
     lines += [
-        f"Wrote {rows:,} of {counted(outcome.read, 'row')} ({percent(rows / outcome.read)}) to "
+        f"Wrote {rows:,} of {counted(counts.read, 'row')} ({percent(rows / counts.read)}) to "
         f"{'standard output' if path == '-' else path}, by {listing(plan.key)}."
-        for path, rows in outcome.written.items()
+        for path, rows in counts.written.items()
     ]
     click.echo("\n".join(map(printable, lines)), err=True)

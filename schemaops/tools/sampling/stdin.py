@@ -1,4 +1,4 @@
-"""Standard input as a data file."""
+"""Read standard input as a data file."""
 
 import io
 import os
@@ -17,7 +17,7 @@ from schemaops.data.readers.reader import DataFile
 
 NAME = "standard input"
 # The readers look at a file's start several times before they read it through.
-_REMEMBERED_BYTES = 16 * 2**20
+_BUFFERED_BYTES = 16 * 2**20
 
 
 @contextmanager
@@ -34,20 +34,20 @@ def files_of(source: str) -> Iterator[list[DataFile]]:
     # These formats keep their index at the end.
     with TemporaryDirectory() as folder:
         with open(os.path.join(folder, "input"), "wb") as file:
-            shutil.copyfileobj(_Reading(pipe), file)
+            shutil.copyfileobj(_PipeReader(pipe), file)
         yield [DataFile(NAME, file.name)]
 
 
 class _Pipe:
     def __init__(self, stream: BinaryIO) -> None:
-        self.stream, self.start = stream, stream.read(_REMEMBERED_BYTES)
+        self.stream, self.start = stream, stream.read(_BUFFERED_BYTES)
         self.position = len(self.start)
 
     def open_input_file(self, _: str) -> pa.NativeFile:
-        return pa.PythonFile(_Reading(self), "r")
+        return pa.PythonFile(_PipeReader(self), "r")
 
 
-class _Reading(io.RawIOBase):
+class _PipeReader(io.RawIOBase):
     def __init__(self, pipe: _Pipe) -> None:
         self._pipe, self._position = pipe, 0
 
@@ -70,5 +70,5 @@ class _Reading(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def tell(self) -> int:
+    def print_summary(self) -> int:
         return self._position

@@ -1,4 +1,4 @@
-"""Change some of a column's values until, taken together, they meet `stats` and `standardised`."""
+"""Change a column's values by hill climbing until they meet `stats` and `standardised`."""
 
 import math
 from collections.abc import Iterator
@@ -18,36 +18,36 @@ from schemaops.schema.values import typed_value
 from schemaops.tools.synth.arrays import Random, replaced, to_array
 from schemaops.tools.synth.domains import Domain
 
-_MOST_MOVES, _MOVES_TO_WIDEN = 1_500, 200
-_FEWEST_SPARE_VALUES = 300
+_MAX_MOVES, _MOVES_TO_WIDEN = 1_500, 200
+_MIN_SPARE_VALUES = 300
 # A little less than `check` allows a standardised column however many rows it has.
 _SLACK = 0.04
-# A statistic's place below its column in the schema, and how far it is from being met.
-_Gap = tuple[tuple[str, ...], float]
+# A statistic's keys below its column in the schema, and how far it is from being met.
+_Violation = tuple[tuple[str, ...], float]
 
 
-def holds_piecewise(column: Column) -> bool:
+def holds_per_chunk(column: Column) -> bool:
     """Whether tables that each meet the column's statistics still do when they are joined."""
     stats = column.stats or Statistics()
     widest = stats.deviation.maximum if stats.deviation else None
     return widest is None and stats.max_z_score is None and stats.distinct is None
 
 
-class Shape:
-    """A search over which of a fixed list of allowed values each filled cell holds."""
+class StatisticsFitter:
+    """Assigns each non-null cell one of a fixed list of valid values."""
 
     def __init__(self, domain: Domain, cells: pa.Array, random: Random) -> None:
         self._domain, self._cells, self._random = domain, cells, random
         self._stats = stats = domain.column.stats or Statistics()
         self._is_numeric = domain.column.type in NUMERIC
         # The numbers that the schema names, and a distance that is large beside them.
-        marks = _ends(stats.mean, *stats.percentiles.values())
-        self._marks = marks or ([0.0] if domain.column.standardised else [])
-        spreads = _ends(stats.deviation) or [float(np.ptp(marks)) if marks else 0]
-        self._spread = max(spreads) or max([1, *map(abs, self._marks)])
+        targets = _ends(stats.mean, *stats.percentiles.values())
+        self._targets = targets or ([0.0] if domain.column.standardised else [])
+        spreads = _ends(stats.deviation) or [float(np.ptp(targets)) if targets else 0]
+        self._spread = max(spreads) or max([1, *map(abs, self._targets)])
         texts = [t for t in (*stats.shares, stats.most_frequent, stats.most_frequent_word) if t]
         named = to_array([self._typed(text) for text in texts], domain.type)
-        spare = domain.allowed(pa.concat_arrays([named, self._spare_values()]))
+        spare = domain.allowed(pa.concat_arrays([named, self._candidate_values()]))
         self._values = pa.concat_arrays([cells, spare]).drop_null().unique().sort()
         self._numbers = to_floats(self._values) if self._is_numeric else np.zeros(0)
         # A code is a place in the sorted values.
@@ -61,25 +61,25 @@ class Shape:
             self._favoured += self._holders[self._words[1:] == self._words[0]].tolist()
 
     def unmet(self) -> tuple[str, ...] | None:
-        return next((keys for keys, gap in self._gaps(self._codes) if gap > 0), None)
+        return next((keys for keys, gap in self._violations(self._codes) if gap > 0), None)
 
     def fitted(self) -> pa.Array:
         """Return the cells, as near to meeting everything as the search came."""
         codes, cost = self._codes, self._cost(self._codes)
-        for move in range(_MOST_MOVES):
+        for move in range(_MAX_MOVES):
             if not cost:
                 break
-            # Small moves come first, so that as many edges as can stay do.
+            # Small moves come first, to keep as many edge cases as possible.
             reach = min(1, 0.5 + move / _MOVES_TO_WIDEN)
             count = round(len(codes) ** (reach * self._random.random_sample()))
             tried = codes.copy()
-            tried[self._leaving(codes, count)] = self._arriving(codes, count)
+            tried[self._cells_to_change(codes, count)] = self._new_values(codes, count)
             if (now := self._cost(tried)) < cost:
                 codes, cost = tried, now
         filled = np.flatnonzero(to_mask(self._cells.is_valid()))
         return replaced(self._cells, filled, self._values.take(codes))
 
-    def _leaving(self, codes: Integers, count: int) -> Integers:
+    def _cells_to_change(self, codes: Integers, count: int) -> Integers:
         """Choose cells: by chance, from either end, the rarest, or the farthest from the middle."""
         ranks: Any
         match self._random.choice(5 if self._is_numeric else 4):
@@ -92,7 +92,7 @@ class Shape:
             case 3:
                 ranks = np.bincount(codes)[codes]
             case _:
-                middle = np.median(self._marks or self._numbers[codes])
+                middle = np.median(self._targets or self._numbers[codes])
                 # The values are sorted, so a stable sort has only two runs to merge.
                 nearest_first = np.abs(self._numbers - middle).argsort(kind="stable")
                 ranks = np.empty_like(nearest_first)
@@ -102,7 +102,7 @@ class Shape:
         ranks = ranks + self._random.random_sample(len(codes))
         return np.flatnonzero(ranks <= np.partition(ranks, count - 1)[count - 1])[:count]
 
-    def _arriving(self, codes: Integers, count: int) -> Any:
+    def _new_values(self, codes: Integers, count: int) -> Any:
         """Choose one value that the schema names, one that is in use, or a run of neighbours."""
         random, size = self._random, len(self._values)
         chance = random.random_sample()
@@ -118,26 +118,26 @@ class Shape:
             return typed_value(text, type_ if type_ in SCALAR else "string")
         return None
 
-    def _spare_values(self) -> pa.Array:
-        domain, random, scale = self._domain, self._random, self._domain.scale
+    def _candidate_values(self) -> pa.Array:
+        domain, random, value_range = self._domain, self._random, self._domain.value_range
         if domain.pool is not None:
             return domain.pool
-        count = max(_FEWEST_SPARE_VALUES, len(self._cells))
-        if not (scale and self._is_numeric and (self._marks or self._stats.deviation)):
-            return domain.anywhere(random, count, room=count)
-        centres = self._marks or [sum(scale.usual()) / 2]
+        count = max(_MIN_SPARE_VALUES, len(self._cells))
+        if not (value_range and self._is_numeric and (self._targets or self._stats.deviation)):
+            return domain.uniform(random, count, room=count)
+        centres = self._targets or [sum(value_range.usual()) / 2]
         spreads = self._spread * random.choice([0.1, 0.5, 1, 1, 2], count)
         near = random.normal(random.choice(centres, count), spreads)
-        return scale.values(np.append(centres, near).round(scale.digits))
+        return value_range.values(np.append(centres, near).round(value_range.digits))
 
     def _cost(self, codes: Integers) -> float:
         is_unique = self._domain.column.unique
         repeats = len(codes) - np.count_nonzero(np.bincount(codes)) if is_unique else 0
-        return sum(math.log1p(gap) for _, gap in self._gaps(codes)) + int(repeats)
+        return sum(math.log1p(gap) for _, gap in self._violations(codes)) + int(repeats)
 
-    def _gaps(self, codes: Integers) -> Iterator[_Gap]:
+    def _violations(self, codes: Integers) -> Iterator[_Violation]:
         if self._is_numeric:
-            yield from self._numeric_gaps(self._numbers[codes])
+            yield from self._numeric_violations(self._numbers[codes])
         stats, rows = self._stats, len(codes)
         if not (self._named or stats.distinct):
             return
@@ -152,7 +152,7 @@ class Shape:
             uses = np.bincount(self._words, np.append(0, counts[self._holders]))
             yield ("stats", "most_frequent_word"), (uses.max() - uses[self._words[0]]) / rows
 
-    def _numeric_gaps(self, numbers: Floats) -> Iterator[_Gap]:
+    def _numeric_violations(self, numbers: Floats) -> Iterator[_Violation]:
         stats, rows = self._stats, len(numbers)
         mean, deviation = numbers.mean(), numbers.std()
         yield ("stats", "mean"), _outside(mean, stats.mean) / self._spread

@@ -21,42 +21,44 @@ _MASK = "***"
 _PSEUDONYM_BYTES = 16
 
 
-class Protection:
+class Masker:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._asked = plan, plan.asked
-        self.changed = {*plan.asked.drop, *plan.asked.mask}
+        self._plan, self._options = plan, plan.options
+        self.changed = {*plan.options.drop, *plan.options.mask}
         self._sensitive = {name.casefold() for name in plan.sensitive}
         self._secret = os.fsencode(os.environ.get(SECRET_VARIABLE, ""))
 
-    def _unmentioned(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if name not in self.changed and name not in self._asked.keep]
+    def _unhandled(self, names: Sequence[str]) -> list[str]:
+        return [
+            name for name in names if name not in self.changed and name not in self._options.keep
+        ]
 
     def _is_sensitive(self, name: str) -> bool:
         """A warehouse may export `email` as `EMAIL`."""
         return name.casefold() in self._sensitive
 
-    def guard(self, names: Sequence[str]) -> None:
+    def refuse_sensitive(self, names: Sequence[str]) -> None:
         # The dataset's own schema also shows which columns may be sensitive ones, renamed.
         folded = {name.casefold(): column for name, column in self._plan.declared.items()}
         present = [name.casefold() for name in names]
         expected = {n: c for n, c in folded.items() if n in present or not c.absent_in}
         self._sensitive.update(possibly_sensitive(present, expected))
-        exposed = [name for name in self._unmentioned(names) if self._is_sensitive(name)]
+        exposed = [name for name in self._unhandled(names) if self._is_sensitive(name)]
         if exposed and self._plan.enters_git:
             raise SchemaopsError(
                 f"By the schemas, {listing(exposed, MOST_EXAMPLES)} may be sensitive, and git does "
                 "not ignore the output. Name each under `--drop`, `--mask` or `--keep`."
             )
 
-    def review(self, names: Sequence[str]) -> list[str]:
+    def final_warnings(self, names: Sequence[str]) -> list[str]:
         """Once all the columns are known, refuse a misspelt one and return any warning."""
         require_columns(sorted(self.changed), names)
-        if {*names} <= {*self._asked.drop}:
+        if {*names} <= {*self._options.drop}:
             raise SchemaopsError("Every column would be dropped.")
         plan = self._plan
         personal = [
             name
-            for name in self._unmentioned(names)
+            for name in self._unhandled(names)
             if self._is_sensitive(name)
             or (name not in plan.declared and looks_personal(name, [], False))
         ]
@@ -66,9 +68,11 @@ class Protection:
         return [f"Copied {copied}, which may be personal. See `--drop` and `--mask`."]
 
     def apply(self, table: pa.Table) -> pa.Table:
-        table = table.select([name for name in table.column_names if name not in self._asked.drop])
+        table = table.select(
+            [name for name in table.column_names if name not in self._options.drop]
+        )
         for number, name in enumerate(table.column_names):
-            if name in self._asked.mask:
+            if name in self._options.mask:
                 table = table.set_column(number, name, self._masked(table[name].combine_chunks()))
         # pandas' metadata describes the columns as they were.
         return table.replace_schema_metadata() if self.changed else table
@@ -80,7 +84,7 @@ class Protection:
         records = [decoder.decode(line.decode()) for line in lines.cast(pa.binary()).to_pylist()]
         for name in self.changed:
             having = [record for record in records if name in record]
-            if name in self._asked.drop:
+            if name in self._options.drop:
                 for record in having:
                     del record[name]
                 continue
