@@ -18,6 +18,7 @@ from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.newton import Equation, positions_of, solve_equations
 from schemaops.tools.synth.ranges import OrderedRange
 
+_CHANCE_OF_LEAVING_BOUND = 0.8
 # Given some rows, return new values for one or more of their columns.
 Move = Callable[[Columns], Columns]
 
@@ -148,7 +149,11 @@ class Moves:
         offsets = np.choose(
             random.choice(5, count), [0, value_range.step, -value_range.step, leaps, -leaps]
         )
-        moved: Floats = positions + offsets
+        # A solution that was clipped to a bound is none. Moving inside leaves other columns room.
+        low, high = float(value_range.minimum), float(value_range.maximum)
+        inwards = 1 * (positions == low) - (positions == high)
+        leaves = (inwards != 0) & (random.random_sample(count) < _CHANCE_OF_LEAVING_BOUND)
+        moved: Floats = positions + np.where(leaves, inwards * leaps, offsets)
         # Short numbers read better, but an equality may need every digit.
         return np.where(random.random_sample(count) < 0.5, moved.round(value_range.digits), moved)
 
