@@ -22,7 +22,7 @@ BLOCK_ROWS, BUCKETS = 100, 3
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
     monkeypatch.setattr(shuffle, "CHUNK_BYTES", 10_000)
-    monkeypatch.setattr(keys, "_RANKED_ROWS", 200)
+    monkeypatch.setattr(keys, "_RANKING_BATCH_ROWS", 200)
 
 
 def skewed_keys(seed, rows):
