@@ -182,7 +182,7 @@ class _Judge(NamedTuple):
             )
             message = f"be {kind}{written}, but {self._holding(misfits, 'something else')}.{cause}"
             self._report("wrong-type", "type", misfits, message, hint=hint, edits=list(edits))
-        if as_text.rows:
+        elif as_text.rows:
             self._report(
                 "stored-as-text",
                 "type",
