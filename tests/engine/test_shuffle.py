@@ -40,10 +40,14 @@ def reader_of(table, nulls=False, exact=True):
 
 
 def buckets_of(*readers):
-    sent = [p for side, r in enumerate(readers) for p in shuffle._parcels(r, side, BUCKETS, None)]
+    sent = [
+        p
+        for side, r in enumerate(readers)
+        for p in shuffle._bucket_messages(r, side, BUCKETS, None)
+    ]
     parcels = pa.Table.from_batches(sent[::-1])
     groups = (parcels.filter(pc.field("bucket") == number) for number in range(BUCKETS))
-    return [shuffle._unpacked(group) for group in groups if len(group)]
+    return [shuffle._read_bucket(group) for group in groups if len(group)]
 
 
 def measured(measure, *readers):
