@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.leakage.remedies import demotions, ways_out
+from schemaops.checks.leakage.remedies import demotion_hint, demotions
 from schemaops.core.text import counted, percent, quote
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.tasks import gather
@@ -98,6 +98,6 @@ def _report(dataset: Dataset, serving: Snapshot, name: str, fault: _Fault) -> No
         size=round(fault.size, 2),
         symptom=fault.symptom,
         locations=[Location(path) for path in fault.paths[:MOST_EXAMPLES]],
-        hint=f"Supply it in serving. {ways_out([name])}",
+        hint=f"Supply it in serving. {demotion_hint([name])}",
         edits=demotions([name]),
     )

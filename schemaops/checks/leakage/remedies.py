@@ -6,7 +6,7 @@ from schemaops.core.text import quote
 from schemaops.findings import Edit
 
 
-def ways_out(names: Sequence[str]) -> str:
+def demotion_hint(names: Sequence[str]) -> str:
     subject, them = ("it is", "it") if len(names) == 1 else ("they are", "them")
     return (
         f"If {subject} not known when the prediction is made, give {them} `role: metadata` and "

@@ -56,7 +56,7 @@ SHAPES = {
     "copy with noise": (
         "regression",
         "warning",
-        "nearly",
+        "own units",
         lambda y, rng: y * rng.normal(1, 0.02, len(y)),
     ),
     "estimate": (
