@@ -86,7 +86,12 @@ def find_estimates(search: Search) -> list[Leak]:
         skills = {feature.name: _skill_as_probability(search, feature) for feature in features}
     else:
         leaks, form = _find_partial_copies(label, features), "in the label's own units"
-        skills = {feature.name: _skill_as_quantity(search, feature) for feature in features}
+        min_score = _MIN_SHARE_OF_BEST * max(
+            map(search.scores.__getitem__, search.features), default=0
+        )
+        strong = [feature for feature in features if search.scores[feature.name] >= min_score]
+        skills = {f.name: unfitted_r2(f.numbers, label.numbers) for f in strong}
+        skills = {name: r2 for name, r2 in skills.items() if r2 >= MIN_ESTIMATE_R2}
     names = [name for name, skill in skills.items() if skill and name not in search.like_lags]
     if 0 < len(names) <= max(MAX_SUSPECTS, label.distinct if label.is_categorical else 0):
         best = max(names, key=skills.__getitem__)
@@ -98,15 +103,6 @@ def find_estimates(search: Search) -> list[Leak]:
         message += f" Much the same holds for {listing(others)}." if others else ""
         leaks.append(Leak("estimate", names, message, skills[best]))
     return leaks
-
-
-def _skill_as_quantity(search: Search, feature: SampledColumn) -> float:
-    """The unfitted R², or 0 if it is too low or another feature is clearly better."""
-    r2 = unfitted_r2(feature.numbers, search.label.numbers)
-    if r2 < MIN_ESTIMATE_R2:
-        return 0
-    best = max(search.scores[name] for name in search.features)
-    return r2 if search.scores[feature.name] >= _MIN_SHARE_OF_BEST * best else 0
 
 
 def _skill_as_probability(search: Search, feature: SampledColumn) -> float:

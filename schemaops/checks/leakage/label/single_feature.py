@@ -220,8 +220,8 @@ def _longest_rising_curve(x: Integers, y: Floats, max_dropped: float) -> Integer
     """Return the most rows on which y is a non-decreasing function of x, in the order of x."""
     # Equal x come with y descending, so that a non-decreasing subsequence takes just one y.
     order = np.lexsort((-y, x))
-    # Most features end here: dropping a row removes at most two descents.
-    if np.count_nonzero(np.diff(y[order]) < 0) > 2 * max_dropped:
+    # Most features end here: each descent costs at least one row.
+    if np.count_nonzero(np.diff(y[order]) < 0) > max_dropped:
         return None
     tails: list[float] = []
     lengths = []
