@@ -1,4 +1,4 @@
-"""Can the model learn something that it will not have in production?
+"""Leakage checks: find what a model could learn in training but will not have in production.
 
 Each part is imported only for a schema that calls for it, since start-up is most of a small run.
 """

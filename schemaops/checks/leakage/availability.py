@@ -1,4 +1,4 @@
-"""Will each feature be there when the prediction is made?"""
+"""Find features that are absent, mostly null or constant in serving."""
 
 import math
 from typing import NamedTuple
@@ -10,13 +10,13 @@ from schemaops.engine.stats.summary import Summary
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Location, Severity, Symptom
 
-_FEWEST_ROWS = 20
-# A feature is unavailable if it is filled this share as often as in training; certainly at this.
-_SELDOM, _HARDLY_EVER = 0.25, 0.05
-# It is stuck if this share of it is one value, and other values are this share as common as before.
-_ONE_VALUE, _OTHERS_LEFT = 0.95, 0.1
-# A share can collapse if it was this large, and must fall by so many standard errors.
-_SIZEABLE, _STANDARD_ERRORS = 0.1, 4
+_MIN_ROWS = 20
+# A feature is unavailable if it is filled at most this share as often as in training.
+_MAX_FILL_RATIO, _MAX_FILL_RATIO_FOR_ERROR = 0.25, 0.05
+# It is constant if this share of it is one value, and other values are this share as common.
+_MIN_CONSTANT_SHARE, _MAX_OTHER_VALUES_RATIO = 0.95, 0.1
+# A share must have been this large in training, and fall by so many standard errors.
+_MIN_TRAINING_SHARE, _MIN_Z_SCORE = 0.1, 4
 
 
 class _Fault(NamedTuple):
@@ -30,35 +30,40 @@ class _Fault(NamedTuple):
 async def check_serving(dataset: Dataset, training: Snapshot, serving: Snapshot) -> None:
     names = dataset.schema.with_role("feature")
     summaries = {n: (training.table.summary(n), serving.table.summary(n)) for n in names}
-    ours, theirs = await gather(training.table.layout(), serving.table.layout())
-    if not theirs.rows:
+    training_layout, serving_layout = await gather(training.table.layout(), serving.table.layout())
+    if not serving_layout.rows:
         return
+    in_training, in_serving = training_layout.columns, serving_layout.columns
     for name in names:
-        if name not in ours.columns or dataset.schema.columns[name].known_at == "outcome":
+        if name not in in_training or dataset.schema.columns[name].known_at == "outcome":
             continue
-        if name not in theirs.columns:
+        if name not in in_serving:
             message = f"{quote(name)} is a feature in training, but serving does not have it."
-            _report(dataset, serving, name, _Fault("error", message, 1.0, tuple(theirs.files)))
+            _report(
+                dataset, serving, name, _Fault("error", message, 1.0, tuple(serving_layout.files))
+            )
             continue
         old, new = await gather(*summaries[name])
         if old.filled and (
-            fault := _emptied(name, old, new) or _stuck(dataset, serving, name, old, new)
+            fault := _mostly_null(name, old, new) or _constant(dataset, serving, name, old, new)
         ):
             _report(dataset, serving, name, fault)
 
 
-def _emptied(name: str, old: Summary, new: Summary) -> _Fault | None:
+def _mostly_null(name: str, old: Summary, new: Summary) -> _Fault | None:
     before, after = old.filled / old.rows, new.filled / new.rows
-    if not _has_collapsed(before, after, new.rows, _SELDOM):
+    if not _has_dropped(before, after, new.rows, _MAX_FILL_RATIO):
         return None
     message = (
         f"{quote(name)} is filled in {percent(before)} of training rows, but in "
         f"{percent(after) if after else 'none'} of {counted(new.rows, 'serving row')}."
     )
-    return _Fault("error" if after <= _HARDLY_EVER * before else "warning", message, 1 - after)
+    return _Fault(
+        "error" if after <= _MAX_FILL_RATIO_FOR_ERROR * before else "warning", message, 1 - after
+    )
 
 
-def _stuck(
+def _constant(
     dataset: Dataset, serving: Snapshot, name: str, old: Summary, new: Summary
 ) -> _Fault | None:
     is_time = dataset.schema.columns[name].type in ("date", "timestamp")
@@ -66,11 +71,11 @@ def _stuck(
         return None
     top = int(new.frequent.counts.argmax())
     rows = int(new.frequent.counts[top])
-    if (share := rows / new.filled) < _ONE_VALUE:
+    if (share := rows / new.filled) < _MIN_CONSTANT_SHARE:
         return None
     value = new.frequent.values[top].as_py()
     usual = (old.frequent.as_dict().get(value, 0) + old.frequent.error) / old.filled
-    if not _has_collapsed(1 - usual, 1 - share, new.filled, _OTHERS_LEFT):
+    if not _has_dropped(1 - usual, 1 - share, new.filled, _MAX_OTHER_VALUES_RATIO):
         return None
     shown = dataset.shown(name, {value: rows}, serving)
     message = (
@@ -81,11 +86,11 @@ def _stuck(
     return _Fault("warning", message, share, symptom="changed")
 
 
-def _has_collapsed(before: float, after: float, rows: int, ratio: float) -> bool:
-    """Whether a sizeable share fell to `ratio` of itself, by more than chance on so few rows."""
-    if rows < _FEWEST_ROWS or before < _SIZEABLE or after > ratio * before:
+def _has_dropped(before: float, after: float, rows: int, ratio: float) -> bool:
+    """Whether a share fell to `ratio` of itself, by more than chance on so few rows."""
+    if rows < _MIN_ROWS or before < _MIN_TRAINING_SHARE or after > ratio * before:
         return False
-    return before - after > _STANDARD_ERRORS * math.sqrt(before * (1 - before) / rows)
+    return before - after > _MIN_Z_SCORE * math.sqrt(before * (1 - before) / rows)
 
 
 def _report(dataset: Dataset, serving: Snapshot, name: str, fault: _Fault) -> None:

@@ -1,4 +1,4 @@
-"""Hold features to the time at which the schema says that they are known."""
+"""Check point-in-time correctness: no feature may become known after its row's time."""
 
 from collections.abc import Collection
 
@@ -15,7 +15,7 @@ from schemaops.engine.tasks import gather
 from schemaops.schema.column import NUMERIC, ORDERED
 
 
-class FindLate(Measure[Tally], frozen=True):
+class FindFutureValues(Measure[Tally], frozen=True):
     """The rows in which some feature has a value that was stamped after the row's time."""
 
     features: tuple[str, ...]
@@ -39,42 +39,46 @@ class FindLate(Measure[Tally], frozen=True):
 
 def declared_tasks(dataset: Dataset) -> Tasks:
     schema = dataset.schema
-    by_stamp: dict[str, list[str]] = {}
+    by_timestamp: dict[str, list[str]] = {}
     for name in schema.with_role("feature"):
         if stamp := schema.columns[name].known_at:
-            by_stamp.setdefault(stamp, []).append(name)
-    for name in by_stamp.pop("outcome", []):
+            by_timestamp.setdefault(stamp, []).append(name)
+    for name in by_timestamp.pop("outcome", []):
         dataset.report(
             "label-leak",
             "error",
             f"{quote(name)} is a feature, but is declared to be known only with the outcome.",
             columns=[name],
+            subject="declared",
             at=("columns", name, "known_at"),
             hint="Give it `role: metadata` and train without it.",
             edits=demotions([name]),
         )
-    for stamp, names in by_stamp.items():
-        yield _check_stamp(dataset, stamp, names)
+    for stamp, names in by_timestamp.items():
+        yield _check_timestamp(dataset, stamp, names)
 
 
-def time_column(dataset: Dataset, asker: str, *at: str) -> str:
+def time_column(dataset: Dataset, needed_by: str, *at: str) -> str:
     times = dataset.schema.with_role("time")
     if len(times) != 1 or dataset.schema.columns[times[0]].type not in ORDERED:
-        message = f"{asker} needs one column with `role: time`, of dates, timestamps or numbers."
+        message = (
+            f"{needed_by} needs one column with `role: time`, of dates, timestamps or numbers."
+        )
         raise dataset.file.error(message, *at)
     return times[0]
 
 
-async def _check_stamp(dataset: Dataset, stamp: str, names: list[str]) -> None:
+async def _check_timestamp(dataset: Dataset, stamp: str, names: list[str]) -> None:
     at = ("columns", names[0], "known_at")
     time = time_column(dataset, "`known_at`", *at)
-    ours, theirs = (dataset.schema.columns[name].type for name in (stamp, time))
-    if ours not in ORDERED or (ours in NUMERIC) != (theirs in NUMERIC):
-        message = f"{quote(stamp)} ({ours}) cannot be compared with {quote(time)} ({theirs})."
+    stamp_type, time_type = (dataset.schema.columns[name].type for name in (stamp, time))
+    if stamp_type not in ORDERED or (stamp_type in NUMERIC) != (time_type in NUMERIC):
+        message = f"{quote(stamp)} ({stamp_type}) cannot be compared with "
+        message += f"{quote(time)} ({time_type})."
         raise dataset.file.error(message, *at)
 
     async def check(snapshot: Snapshot) -> None:
-        asked = snapshot.table.measure(FindLate(tuple(names), stamp, time))
+        asked = snapshot.table.measure(FindFutureValues(tuple(names), stamp, time))
         layout, late = await snapshot.table.layout(), await asked
         absent = [name for name in (stamp, time) if name not in layout.columns]
         if absent and snapshot.kind != "serving":

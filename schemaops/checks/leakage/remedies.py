@@ -1,4 +1,4 @@
-"""The ways out of a leak: take the column from the model, or accept it with a reason."""
+"""The hint and the schema edits that remove a leaking feature from the model."""
 
 from collections.abc import Sequence
 

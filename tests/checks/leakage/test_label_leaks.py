@@ -397,3 +397,37 @@ def test_labels_flipped_in_test_are_not_blamed_on_an_encoding(leakage, honest):
     for table in (training, test):
         table |= {f"{name}_band": np.where(table[name] > 0, "high", "low") for name in "ab"}
     assert told(leakage(training, test=test | {"y": 1 - test["y"]})) == []
+
+
+def test_a_waiver_does_not_cover_another_kind_of_leak(leakage, honest, rng):
+    table = honest()
+    [finding] = leakage(table | {"leak": table["y"]})
+    waivers = [entry | {"reason": "Known"} for entry in yaml.safe_load(waiver(finding))]
+    filled = where(table["y"], rng.random(2000))
+    findings = leakage(table | {"leak": filled}, schema={"waivers": waivers})
+    assert [f.subject for f in findings if f.rule == "label-leak"] == ["missingness"]
+
+
+def test_text_is_never_called_an_identifier(leakage, honest, rng):
+    table = honest()
+    openings = np.array(["play the song", "book a table"])[table["y"]]
+    assert leakage(table | {"text": [f"{o} {n}" for n, o in enumerate(openings)]}) == []
+    question = rng.integers(0, 400, 2000)
+    table |= {"text": [f"what is {n}?" for n in question], "y": rng.integers(0, 2, 400)[question]}
+    [finding] = leakage(table)
+    assert finding.rule == "order-leak"
+    assert not re.search("identifier|role: id|do not train", finding.message + finding.hint)
+
+
+def test_a_column_declared_open_ended_is_judged_as_an_identifier(leakage, honest, rng):
+    user = rng.integers(0, 100, 2000) ** 2
+    table = honest() | {"user": user, "y": user > 2500}
+    assert told(leakage(table)) == [("label-leak", "error", ["user"])]
+    findings = leakage(table, {"user": {"open_ended": True}})
+    assert told(findings) == [("order-leak", "warning", ["user"])]
+
+
+def test_a_formula_is_an_error_though_its_parts_are_zero_with_the_label(leakage, honest, rng):
+    p, q = rng.integers(1, 100, (2, 2000)) * (rng.random(2000) < 0.5)
+    findings = leakage(honest() | {"p": p, "q": q, "y": p + q})
+    assert told(findings) == [("label-leak", "error", ["p", "q"])]
