@@ -151,7 +151,7 @@ class Dataset:
         if tally is not None and snapshot:
             fields = {
                 "count": tally.rows,
-                "locations": snapshot.table.locate(tally.places),
+                "locations": snapshot.table.locate(tally.positions),
             } | fields
         examples = list((shown or {}).items())[:MOST_EXAMPLES]
         if tally is not None and (len(examples) < len(tally.values) or not tally.complete):
@@ -176,8 +176,8 @@ class Dataset:
             **fields,
         )
         self.result.findings.append(finding)
-        if snapshot and tally and 0 < len(tally.all_places) == finding.count:
-            self.faulty_rows.append((snapshot, finding, tally.all_places))
+        if snapshot and tally and 0 < len(tally.all_positions) == finding.count:
+            self.faulty_rows.append((snapshot, finding, tally.all_positions))
         return finding
 
     def measured(

@@ -14,8 +14,8 @@ from schemaops.data.readers.block import Block
 from schemaops.schema.column import Column
 from schemaops.schema.values import typed_value
 
-MOST_CHARACTERS = 20_000
-MOST_DEPTH = 200
+MAX_CHARACTERS = 20_000
+MAX_DEPTH = 200
 # 0.1 + 0.2 == 0.3 is meant to hold, so computed floats may differ by this share of their operands.
 # It covers rounding, in arithmetic and in files that keep 15 digits.
 RELATIVE_TOLERANCE = 1e-14
@@ -115,8 +115,8 @@ class Expression:
     """As in SQL, a comparison with a missing cell is null: neither true nor false."""
 
     def __init__(self, text: str, declared: Mapping[str, Column]) -> None:
-        if len(text) > MOST_CHARACTERS:
-            raise ExpressionError(f"It is over the limit of {MOST_CHARACTERS:,} characters.")
+        if len(text) > MAX_CHARACTERS:
+            raise ExpressionError(f"It is over the limit of {MAX_CHARACTERS:,} characters.")
         self._declared = declared
         # Python has no backticks, so `unit price` is parsed as col("unit price").
         source = _STRING_OR_BACKTICKS.sub(lambda m: m[1] or f"col({m[2]!r})", text)
@@ -145,8 +145,8 @@ class Expression:
         return pa.repeat(value, block.rows) if isinstance(value, pa.Scalar) else value
 
     def _value(self, node: ast.expr, block: Block, depth: int) -> Operand:
-        if depth > MOST_DEPTH:
-            raise ExpressionError(f"It is nested deeper than the limit of {MOST_DEPTH}.")
+        if depth > MAX_DEPTH:
+            raise ExpressionError(f"It is nested deeper than the limit of {MAX_DEPTH}.")
         value = cache(lambda child: self._value(child, block, depth + 1))
         try:
             try:

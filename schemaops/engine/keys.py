@@ -54,24 +54,24 @@ class KeyHashes(NamedTuple):
         """Keep the rows whose hash is among some sorted ones or, with `invert`, is not."""
         return type(self)([run.where(is_among(run.hashes, wanted) != invert) for run in self.runs])
 
-    def places(self) -> Integers:
+    def positions(self) -> Integers:
         return np.concatenate([run.row_numbers() + run.first_position for run in self.runs])
 
     def integers(self) -> Integers | None:
         """Return the keys themselves, if that needs no second look at the files."""
         return unhash_integers(self.hashes()) if all(run.reversible for run in self.runs) else None
 
-    def sample(self, most: int) -> Integers:
-        """Return the places of the rows of least priority, least first."""
+    def sample(self, size: int) -> Integers:
+        """Return the positions of the rows of least priority, least first."""
         hashes = self.hashes()
         occurrence = np.zeros(len(hashes), np.int64)
         twins = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
         twins = twins[np.argsort(hashes[twins], kind="stable")]
         occurrence[twins] = np.arange(len(twins)) - hashes[twins].searchsorted(hashes[twins])
         priority = sample_priority(hashes, occurrence)
-        limit = np.partition(priority, most)[most] if most < len(priority) else None
+        limit = np.partition(priority, size)[size] if size < len(priority) else None
         least = np.arange(len(priority)) if limit is None else np.flatnonzero(priority < limit)
-        chosen: Integers = self.places()[least[np.argsort(priority[least])]]
+        chosen: Integers = self.positions()[least[np.argsort(priority[least])]]
         return chosen
 
 
@@ -99,7 +99,7 @@ def repeated(ascending: Hashes) -> Hashes:
 
 
 def sample_priority(hashes: Hashes, occurrence: Integers) -> Hashes:
-    """Identical rows share a hash, so each is told apart by how many came before it."""
+    """Identical rows share a hash, so each is distinguished by how many came before it."""
     return mix(hashes + (occurrence.astype(np.uint64) + np.uint64(1)) * GOLDEN)
 
 

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
         return self._replace(rows=self.rows + other.rows, irregularities=irregularities)
 
 
-class Survey(Measure[Layout], frozen=True):
+class ReadLayout(Measure[Layout], frozen=True):
     def reads(self) -> Collection[str]:
         return ()
 

@@ -62,8 +62,8 @@ class LocalTable(Table):
         self._kept = read if keep else None
         return merged or []
 
-    def locate(self, places: Sequence[int]) -> list[Location]:
-        return self.source.locate(places)
+    def locate(self, positions: Sequence[int]) -> list[Location]:
+        return self.source.locate(positions)
 
     def _keys(self, columns: Sequence[str], nulls: bool) -> Answer[KeyHashes]:
         return self.measure(HashKeys(tuple(columns), nulls))
@@ -74,13 +74,13 @@ class LocalTable(Table):
         if not len(suspects):
             return Tally()
         keys = keys.among(suspects)
-        places, integers = keys.places(), keys.integers()
+        positions, integers = keys.positions(), keys.integers()
         if integers is None:
-            rows = await self.rows(places, columns)
+            rows = await self.rows(positions, columns)
         else:
-            rows = Rows(pa.table([from_numpy(integers)], names=columns), places)
+            rows = Rows(pa.table([from_numpy(integers)], names=columns), positions)
         _, first = np.unique(group_codes(rows.table), return_index=True)
-        return _tally(rows, np.delete(np.arange(len(rows.places)), first))
+        return _tally(rows, np.delete(np.arange(len(rows.positions)), first))
 
     async def matches(
         self,
@@ -93,13 +93,13 @@ class LocalTable(Table):
         ours, theirs = await gather(self._keys(columns, nulls), other._keys(other_columns, nulls))
         hashes = ours.sorted_hashes()
         shared = hashes[ascending_among(hashes, theirs.sorted_hashes())]
-        fetched = (ours if list_missing else ours.among(shared)).places()
-        unfetched = fetched[:0] if list_missing else ours.among(shared, invert=True).places()
+        fetched = (ours if list_missing else ours.among(shared)).positions()
+        unfetched = fetched[:0] if list_missing else ours.among(shared, invert=True).positions()
         missing = Tally(len(unfetched), tuple(unfetched[:MOST_EXAMPLES].tolist()))
         if not len(fetched):
             return Matches(Tally(), missing)
         left, right = await gather(
-            self.rows(fetched, columns), other.rows(theirs.among(shared).places(), other_columns)
+            self.rows(fetched, columns), other.rows(theirs.among(shared).positions(), other_columns)
         )
         our_codes, their_codes = _shared_codes(left.table, right.table)
         found = np.isin(our_codes, their_codes)
@@ -108,25 +108,27 @@ class LocalTable(Table):
         )
 
     async def join(
-        self, key: Sequence[str], other: Self, columns: Sequence[str], most: int
+        self, key: Sequence[str], other: Self, columns: Sequence[str], size: int
     ) -> Join:
         layouts = self.layout(), other.layout()
         ours, theirs = await gather(self._keys(key, False), other._keys(key, False))
         ours = ours.among(theirs.sorted_hashes())
         theirs = theirs.among(ours.sorted_hashes())
-        left, right = await gather(self.rows(ours.places(), key), other.rows(theirs.places(), key))
+        left, right = await gather(
+            self.rows(ours.positions(), key), other.rows(theirs.positions(), key)
+        )
 
         our_codes, their_codes = _shared_codes(left.table, right.table)
         code_count = len(our_codes) + len(their_codes)
         our_counts = np.bincount(our_codes, minlength=code_count)
         their_counts = np.bincount(their_codes, minlength=code_count)
         paired = np.flatnonzero(((our_counts == 1) & (their_counts == 1))[our_codes])
-        chosen = paired[np.argsort(ours.hashes()[paired], kind="stable")[:most]]
-        their_place_by_code = np.zeros(code_count, np.int64)
-        their_place_by_code[their_codes] = right.places
+        chosen = paired[np.argsort(ours.hashes()[paired], kind="stable")[:size]]
+        their_position_by_code = np.zeros(code_count, np.int64)
+        their_position_by_code[their_codes] = right.positions
         left, right = await gather(
-            self.rows(left.places[chosen], columns),
-            other.rows(their_place_by_code[our_codes[chosen]], columns),
+            self.rows(left.positions[chosen], columns),
+            other.rows(their_position_by_code[our_codes[chosen]], columns),
         )
 
         ours_shared = int(our_counts[their_counts > 0].sum())
@@ -136,11 +138,11 @@ class LocalTable(Table):
         pairs = len(paired)
         return Join(pairs, left, right, unmatched, (ours_shared - pairs, theirs_shared - pairs))
 
-    async def sample(self, columns: Sequence[str], most: int, filled: str | None = None) -> Rows:
+    async def sample(self, columns: Sequence[str], size: int, filled: str | None = None) -> Rows:
         hashing = HashKeys(tuple(columns), True, filled)
-        keys, asked = await self.measure(hashing), (hashing, most)
+        keys, asked = await self.measure(hashing), (hashing, size)
         if asked not in self._sampled:
-            self._sampled[asked] = keys.sample(most)
+            self._sampled[asked] = keys.sample(size)
         return await self.rows(self._sampled[asked], columns)
 
 
@@ -158,5 +160,5 @@ def _shared_codes(left: pa.Table, right: pa.Table) -> tuple[Integers, Integers]:
 def _tally(rows: Rows, chosen: Integers) -> Tally:
     single = rows.table.num_columns == 1
     values = rows.table.column(0).combine_chunks().take(from_numpy(chosen)) if single else None
-    # A shuffle keeps only a few places for each key, and the engines must agree.
-    return Tally.of(rows.places[chosen], values)._replace(all_places=())
+    # A shuffle keeps only a few positions for each key, and the engines must agree.
+    return Tally.of(rows.positions[chosen], values)._replace(all_positions=())

@@ -58,37 +58,41 @@ def tally(block: Block, mask: pa.Array | None, values: pa.Array | None = None) -
     if mask is None or not mask.true_count:
         return Tally()
     rows = pc.indices_nonzero(mask)
-    places = rows.to_numpy().astype(np.int64) + block.first_position
-    return Tally.of(places, None if values is None else values.take(rows))
+    positions = rows.to_numpy().astype(np.int64) + block.first_position
+    return Tally.of(positions, None if values is None else values.take(rows))
 
 
 class Rows(NamedTuple):
     table: pa.Table
-    places: Integers
+    positions: Integers
+
+    @property
+    def places(self) -> Integers:
+        return self.positions
 
 
 class Fetch(Measure[list[pa.Table]], frozen=True):
-    """The rows at some places, which are ascending int64 in bytes."""
+    """The rows at some positions, which are ascending int64 in bytes."""
 
-    places: bytes
+    positions: bytes
     columns: tuple[str, ...]
 
     @cached_property
-    def _places(self) -> Integers:
-        return np.frombuffer(self.places, np.int64)
+    def _positions(self) -> Integers:
+        return np.frombuffer(self.positions, np.int64)
 
     def reads(self) -> Collection[str]:
         return self.columns
 
     def parts(self) -> Collection[int]:
-        # With no places, the first part still tells the columns' types.
-        return np.flatnonzero(np.bincount(self._places >> PART_SHIFT)).tolist() or [0]
+        # With no positions, the first part still tells the columns' types.
+        return np.flatnonzero(np.bincount(self._positions >> PART_SHIFT)).tolist() or [0]
 
     def scan(self, block: Block) -> list[pa.Table]:
-        start, end = self._places.searchsorted(
+        start, end = self._positions.searchsorted(
             [block.first_position, block.first_position + block.rows]
         )
-        rows = from_numpy(self._places[start:end] - block.first_position)
+        rows = from_numpy(self._positions[start:end] - block.first_position)
         taken = (block.cells(name).values.take(rows) for name in self.columns)
         plain = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in taken]
         return [pa.table(plain, names=self.columns)]

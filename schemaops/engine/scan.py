@@ -13,7 +13,7 @@ from schemaops.engine.measures import Measure
 T = TypeVar("T")
 R = TypeVar("R")
 # Each thread holds a block, and beyond this many they mostly wait for the interpreter.
-MOST_THREADS = 8
+MAX_THREADS = 8
 
 
 def scan_blocks(measures: list[Measure[Any]], blocks: Iterable[Block]) -> list[Any] | None:
@@ -47,7 +47,7 @@ def union(groups: Iterable[Collection[Any] | None]) -> set[Any] | None:
 
 def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_THREADS)
+    return min(cores or 1, MAX_THREADS)
 
 
 def map_in_order(function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:

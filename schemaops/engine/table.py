@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from schemaops.data.readers.kernels import from_numpy
 from schemaops.data.readers.source import Source
-from schemaops.engine.layout import Layout, Survey
+from schemaops.engine.layout import Layout, ReadLayout
 from schemaops.engine.measures import Fetch, Measure, Rows, State, Summarise
 from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.stats.summary import Summary
@@ -57,20 +57,18 @@ class Table(ABC):
         return self._answers[measure]
 
     def layout(self) -> Answer[Layout]:
-        return self.measure(Survey())
+        return self.measure(ReadLayout())
 
     def summary(self, column: str) -> Answer[Summary]:
         return self.measure(Summarise(column))
 
-    async def rows(self, places: Sequence[int] | Integers, columns: Sequence[str]) -> Rows:
-        """The rows at the places, in the order given."""
-        wanted = np.asarray(places, np.int64)
-        ascending, positions = np.unique(wanted, return_inverse=True)
+    async def rows(self, positions: Sequence[int] | Integers, columns: Sequence[str]) -> Rows:
+        """The rows at the positions, in the order given."""
+        wanted = np.asarray(positions, np.int64)
+        ascending, order = np.unique(wanted, return_inverse=True)
         pieces = await self.measure(Fetch(ascending.tobytes(), tuple(columns)))
         table = pa.concat_tables(pieces, promote_options="permissive")
-        return Rows(
-            table.take(from_numpy(positions)).combine_chunks() if columns else table, wanted
-        )
+        return Rows(table.take(from_numpy(order)).combine_chunks() if columns else table, wanted)
 
     def answer_pending(self) -> None:
         measures, self._pending = self._pending, []
@@ -83,7 +81,7 @@ class Table(ABC):
         """Return each measure's state, or the exception that its asker should get."""
 
     @abstractmethod
-    def locate(self, places: Sequence[int]) -> list[Location]: ...
+    def locate(self, positions: Sequence[int]) -> list[Location]: ...
 
     # The operations below grow with the rows, so each engine has its own. All counts are exact.
 
@@ -104,12 +102,12 @@ class Table(ABC):
 
     @abstractmethod
     async def join(
-        self, key: Sequence[str], other: Self, columns: Sequence[str], most: int
+        self, key: Sequence[str], other: Self, columns: Sequence[str], size: int
     ) -> Join: ...
 
     @abstractmethod
-    async def sample(self, columns: Sequence[str], most: int, filled: str | None = None) -> Rows:
-        """Up to `most` rows in a random order that does not depend on their order in the files.
+    async def sample(self, columns: Sequence[str], size: int, filled: str | None = None) -> Rows:
+        """Up to `size` rows in a random order that does not depend on their order in the files.
 
         With `filled`, one of the columns, only rows that have a value there are drawn.
         """

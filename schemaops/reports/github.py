@@ -6,8 +6,8 @@ from schemaops.reports import Style, wording
 from schemaops.reports.repeats import without_repeats
 
 # GitHub drops what a step prints beyond these.
-MOST_PER_LEVEL = 10
-LONGEST_MESSAGE = 4000
+MAX_PER_LEVEL = 10
+MAX_MESSAGE_LENGTH = 4000
 
 
 def render(result: Result, style: Style) -> str:
@@ -18,7 +18,7 @@ def render(result: Result, style: Style) -> str:
     for finding in without_repeats(result.failing(strict=True)):
         level = "error" if style.strict else finding.severity
         levels[level].append(_annotation(level, finding))
-    shown = [line for lines in levels.values() for line in lines[:MOST_PER_LEVEL]]
+    shown = [line for lines in levels.values() for line in lines[:MAX_PER_LEVEL]]
     if left_out := sum(map(len, levels.values())) - len(shown):
         message = f"GitHub's limit leaves out {counted(left_out, 'more finding')}: see the report."
         shown.append(command("notice", message))
@@ -26,22 +26,22 @@ def render(result: Result, style: Style) -> str:
 
 
 def _annotation(level: str, finding: Finding) -> str:
-    place, lines = wording.place(finding), [finding.message, finding.hint or ""]
+    location, lines = wording.location(finding), [finding.message, finding.hint or ""]
     # A line in a binary file cannot be marked, but the schema's can.
-    if place and not place.line and finding.schema:
-        lines.insert(1, f"In {place}.")
-        place = finding.schema
+    if location and not location.line and finding.schema:
+        lines.insert(1, f"In {location}.")
+        location = finding.schema
     scope = wording.scope(finding.dataset, finding.snapshot)
-    return command(level, lines, f"{finding.rule} in {scope}" if scope else finding.rule, place)
+    return command(level, lines, f"{finding.rule} in {scope}" if scope else finding.rule, location)
 
 
 def command(
-    level: str, message: str | list[str], title: str = "", place: Location | None = None
+    level: str, message: str | list[str], title: str = "", location: Location | None = None
 ) -> str:
     properties = {
-        "file": place and place.path,
+        "file": location and location.path,
         # A notebook's lines are counted within the cell, which GitHub does not know of.
-        "line": place and not place.cell and place.line,
+        "line": location and not location.cell and location.line,
         "title": f"schemaops: {title}" if title else "schemaops",
     }
     listed = ",".join(
@@ -50,9 +50,9 @@ def command(
         if value
     )
     lines = [message] if isinstance(message, str) else [line for line in message if line]
-    if place and place.cell:
-        lines.append(f"In {place}.")
-    text = "%0A".join(_escaped(line[: LONGEST_MESSAGE // len(lines)]) for line in lines)
+    if location and location.cell:
+        lines.append(f"In {location}.")
+    text = "%0A".join(_escaped(line[: MAX_MESSAGE_LENGTH // len(lines)]) for line in lines)
     return f"::{level} {listed}::{text}\n"
 
 

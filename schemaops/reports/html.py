@@ -14,7 +14,7 @@ from schemaops.reports.templating import load_template
 
 # Where the line may go within the template's 440 by 180 view box.
 LEFT, RIGHT, TOP, BOTTOM = 60, 420, 10, 152
-MOST_X_TICKS, Y_STEPS = 12, 4
+MAX_X_TICKS, Y_STEPS = 12, 4
 
 
 class Chart(NamedTuple):
@@ -69,7 +69,7 @@ def _chart(series: Series) -> Chart:
         band=" ".join(lower + upper[::-1]),
         estimate=" ".join(f"{x(m.chunk)},{y(m.value)}" for m in estimates),
         y_ticks=[(y(tick), f"{tick:g}") for tick in ticks],
-        x_ticks=[(x(chunk), chunk) for chunk in chunks[:: math.ceil(len(chunks) / MOST_X_TICKS)]],
+        x_ticks=[(x(chunk), chunk) for chunk in chunks[:: math.ceil(len(chunks) / MAX_X_TICKS)]],
         budgets=[y(at) for at in budgets],
     )
 

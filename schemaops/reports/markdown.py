@@ -11,8 +11,8 @@ from schemaops.reports.page import Page
 from schemaops.reports.templating import load_template
 
 # GitHub refuses a comment of over 65,536 characters, and whoever posts this adds a few.
-MOST_CHARACTERS = 64_000
-LONGEST_SPAN = 400
+MAX_CHARACTERS = 64_000
+MAX_SPAN_LENGTH = 400
 BAR_WIDTH, SPARKLINE_WIDTH = 14, 40
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 # Most needed first. One that does not fit is left out whole.
@@ -68,11 +68,11 @@ def render(result: Result, style: Style) -> str:
 
 def _fits(text: str) -> bool:
     """Count an emoji as two characters, in case GitHub does."""
-    return len(text.encode("utf-16-le", "replace")) // 2 <= MOST_CHARACTERS
+    return len(text.encode("utf-16-le", "replace")) // 2 <= MAX_CHARACTERS
 
 
 def code_span(value: object, in_table: bool = True) -> str:
-    span = inert(quote(value, LONGEST_SPAN))
+    span = inert(quote(value, MAX_SPAN_LENGTH))
     return span.replace("|", "\\|") if in_table else span
 
 

@@ -14,9 +14,9 @@ from schemaops.reports.repeats import without_repeats
 
 T = TypeVar("T")
 # Findings and changes beyond these are folded away.
-MOST_UNFOLDED, MOST_OF_A_KIND = 12, 3
+MAX_UNFOLDED, MAX_OF_A_KIND = 12, 3
 # A distribution has moved if this share of its rows changed bins.
-LEAST_MOVED = 0.05
+MIN_MOVED = 0.05
 _AUDIENCES = ("consumers", "checks", "producers", None)
 
 
@@ -37,7 +37,7 @@ class Group(NamedTuple):
 class Page:
     def __init__(self, result: Result, style: Style) -> None:
         self._result, self.strict = result, style.strict
-        findings = wording.findings_to_tell(result)
+        findings = wording.reported_findings(result)
         faults = [f for f in findings if f.severity != "note"]
         self.current = sorted(
             filter(wording.is_current, faults), key=lambda f: SEVERITIES.index(f.severity)
@@ -125,7 +125,7 @@ class Page:
         def explains_finding(drawn: Distribution) -> bool:
             has_new_bin = [*map(bool, drawn.before)] != [*map(bool, drawn.after)]
             is_faulty = (drawn.dataset, drawn.snapshot, drawn.column) in faulty
-            return is_faulty and (has_new_bin or _moved_share(drawn) >= LEAST_MOVED)
+            return is_faulty and (has_new_bin or _moved_share(drawn) >= MIN_MOVED)
 
         def interest(drawn: Distribution) -> tuple[bool, float]:
             # Before and after is preferred, unless the gap to the baseline is twice as big.
@@ -140,21 +140,21 @@ class Page:
         for drawn in sorted(by_column.values(), key=_moved_share, reverse=True):
             if explains_finding(drawn):
                 flagged.append(drawn)
-            elif _moved_share(drawn) >= LEAST_MOVED:
+            elif _moved_share(drawn) >= MIN_MOVED:
                 others.append(drawn)
         return flagged, others
 
 
 def _shown_and_folded(items: list[T], kind: Callable[[T], Hashable]) -> tuple[list[T], list[T]]:
     """Show a few of each kind, so that many of one kind hide no other."""
-    if len(items) <= MOST_UNFOLDED:
+    if len(items) <= MAX_UNFOLDED:
         return items, []
     seen: Counter[Hashable] = Counter()
     shown: list[T] = []
     folded: list[T] = []
     for item in items:
         seen[kind(item)] += 1
-        has_room = seen[kind(item)] <= MOST_OF_A_KIND and len(shown) < MOST_UNFOLDED
+        has_room = seen[kind(item)] <= MAX_OF_A_KIND and len(shown) < MAX_UNFOLDED
         (shown if has_room else folded).append(item)
     return shown, folded
 

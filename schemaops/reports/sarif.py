@@ -54,14 +54,14 @@ def _rule(rule: str) -> dict[str, Any]:
 
 
 def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
-    place = wording.place(finding)
+    location = wording.location(finding)
     related = [other for other in [*finding.locations, finding.schema] if other][1:]
     entry: dict[str, Any] = {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": finding.severity,
         "message": _message(f"{finding.message} {finding.hint or ''}".strip()),
-        "locations": [_location(place)] if place else [],
+        "locations": [_location(location)] if location else [],
         "relatedLocations": [{"id": i, **_location(other)} for i, other in enumerate(related)],
         "partialFingerprints": {"schemaops/v1": finding.fingerprint},
     }
@@ -77,12 +77,12 @@ def _message(text: str) -> dict[str, str]:
     return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
-def _location(place: Location) -> dict[str, Any]:
+def _location(location: Location) -> dict[str, Any]:
     # Code scanning wants a line even for a Parquet row or a notebook cell.
-    is_exact = place.line and not place.cell
+    is_exact = location.line and not location.cell
     physical = {
-        "artifactLocation": {"uri": url_quote(place.path, errors="surrogateescape")},
-        "region": {"startLine": place.line if is_exact else 1},
+        "artifactLocation": {"uri": url_quote(location.path, errors="surrogateescape")},
+        "region": {"startLine": location.line if is_exact else 1},
     }
-    detail = {"message": _message(str(place))} if place.row or place.cell else {}
+    detail = {"message": _message(str(location))} if location.row or location.cell else {}
     return {"physicalLocation": physical, **detail}

@@ -29,7 +29,7 @@ def load_template(name: str, **filters: Callable[..., Any]) -> Template:
         "inert": inert,
         "patch_lines": _patch_lines,
         "percent": percent,
-        "place": wording.place,
+        "location": wording.location,
         "points": _percentage_points,
         "scope": lambda item: wording.scope(item.dataset, item.snapshot),
         "signed": _signed,

@@ -10,9 +10,9 @@ from schemaops.findings import Finding, Result, Unchecked
 from schemaops.reports import Style, wording
 from schemaops.reports.repeats import without_repeats
 
-MOST_PLACES = 4
-MOST_BRIEF = 10
-LONGEST_EXCERPT = 160
+MAX_LOCATIONS = 4
+MAX_BRIEF = 10
+MAX_EXCERPT_LENGTH = 160
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fixed": "green"}
 _UNCHECKED = {
     "failed": ("error", "red"),
@@ -23,7 +23,7 @@ _UNCHECKED = {
 
 def render(result: Result, style: Style) -> str:
     printer = _Printer(style)
-    findings = wording.findings_to_tell(result)
+    findings = wording.reported_findings(result)
     current = [f for f in findings if wording.is_current(f)]
     faults = [f for f in current if f.severity != "note"]
     unchecked = [item for item in result.unchecked if item.cause != "skipped" or not style.quiet]
@@ -69,10 +69,12 @@ class _Printer:
         title = self.paint(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], True)
         worse = f" {wording.growth(finding)}" if finding.status == "worsened" else ""
         yield f"{title} {self.prose(finding.message)}{worse}"
-        if place := wording.place(finding):
+        if location := wording.location(finding):
             scope = wording.scope(finding.dataset, finding.snapshot)
-            about = ", ".join(filter(None, [scope, _other_places(finding)]))
-            yield self.field("-->", self.paint(place) + self.paint(about and f" ({about})", "dim"))
+            about = ", ".join(filter(None, [scope, _other_locations(finding)]))
+            yield self.field(
+                "-->", self.paint(location) + self.paint(about and f" ({about})", "dim")
+            )
         if self._style.terminal:
             yield from self.excerpt(finding)
         if finding.locations and finding.schema:
@@ -83,8 +85,8 @@ class _Printer:
             yield self.field("waive:", self.paint(waiver, "dim"))
 
     def excerpt(self, finding: Finding) -> Iterator[str]:
-        place = finding.locations[0] if finding.locations else None
-        number = place and (place.line or place.row)
+        location = finding.locations[0] if finding.locations else None
+        number = location and (location.line or location.row)
         if not number:
             return
         if finding.excerpt:
@@ -93,19 +95,19 @@ class _Printer:
             start, fault = f"{finding.columns[0]}: ", spell(finding.values[0]) or '""'
         else:
             return
-        start, fault = inert(start), inert(fault[:LONGEST_EXCERPT])
+        start, fault = inert(start), inert(fault[:MAX_EXCERPT_LENGTH])
         yield self.field(f"{number} |", start + fault)
         marks = self.paint("^" * len(fault), _COLOURS[finding.severity], bold=True)
         yield self.field("|", " " * len(start) + marks)
 
     def briefly(self, label: str, findings: list[Finding]) -> list[str]:
         findings, lines = without_repeats(findings), []
-        for finding in findings[:MOST_BRIEF]:
+        for finding in findings[:MAX_BRIEF]:
             title = self.paint(f"{label}[{finding.rule}]", _COLOURS.get(label, "dim"))
-            where = wording.scope(finding.dataset, finding.snapshot) or wording.place(finding)
+            where = wording.scope(finding.dataset, finding.snapshot) or wording.location(finding)
             text = self.prose(finding.message)
             lines.append(f"{title} {self.paint(f'{where}: ' if where else '', 'dim')}{text}")
-        if left_out := len(findings[MOST_BRIEF:]):
+        if left_out := len(findings[MAX_BRIEF:]):
             lines.append(self.paint(f"... and {left_out:,} more: see `--format json`.", "dim"))
         return lines
 
@@ -159,10 +161,10 @@ def _has_first_cell(finding: Finding) -> bool:
     return len(finding.columns) == 1 and bool(finding.values) and not finding.more_values
 
 
-def _other_places(finding: Finding) -> str:
+def _other_locations(finding: Finding) -> str:
     if len(finding.locations) < 2:
         return ""
-    first, *others = finding.locations[:MOST_PLACES]
+    first, *others = finding.locations[:MAX_LOCATIONS]
     numbers = [o.line or o.row for o in others if (o.path, o.cell) == (first.path, first.cell)]
     total = max(len(finding.locations), (finding.count or 0) if first.line or first.row else 0)
     if len(numbers) < len(others) or not all(numbers):

@@ -29,7 +29,7 @@ def spans(message: str) -> Iterator[tuple[bool, str]]:
             yield True, code[1:-1] if is_padded else code
 
 
-def place(finding: Finding) -> Location | None:
+def location(finding: Finding) -> Location | None:
     return finding.locations[0] if finding.locations else finding.schema
 
 
@@ -42,20 +42,22 @@ def is_current(finding: Finding) -> bool:
     return finding.status not in ("old", "fixed")
 
 
-def looks_back(finding: Finding) -> bool:
+def compares_versions(finding: Finding) -> bool:
     """Whether it compares a snapshot with its own earlier version."""
     return finding.rule == "unusual-change" or (finding.check, finding.subject) == ("skew", EARLIER)
 
 
-def findings_to_tell(result: Result) -> list[Finding]:
+def reported_findings(result: Result) -> list[Finding]:
     """Leave out the schema changes that are only notes: `other_changes` has those."""
     return [f for f in result.findings if f.check != "diff" or f.severity != "note"]
 
 
 def other_changes(result: Result) -> list[SchemaChange]:
-    """Return the changes that are not already told as an error or a warning."""
-    told = {(f.schema, f.message) for f in result.findings if f.severity != "note"}
-    return [change for change in result.changes if (change.location, change.message) not in told]
+    """Return the changes that are not already reported as an error or a warning."""
+    reported = {(f.schema, f.message) for f in result.findings if f.severity != "note"}
+    return [
+        change for change in result.changes if (change.location, change.message) not in reported
+    ]
 
 
 def since_base(result: Result) -> list[str]:
@@ -93,7 +95,7 @@ def growth(finding: Finding) -> str:
 
 def offers_waiver(finding: Finding, strict: bool = False) -> bool:
     """Only a judgement call gets one; other findings are mended or proposed away."""
-    if looks_back(finding) and finding.severity == "warning" and not strict:
+    if compares_versions(finding) and finding.severity == "warning" and not strict:
         # It blocks nothing, and is gone once the change is merged.
         return False
     return (

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from schemaops.core.text import quote
 from schemaops.findings import SEVERITIES, SHARE_GROWTH, Finding
-from schemaops.reports.wording import is_current, looks_back, offers_waiver
+from schemaops.reports.wording import compares_versions, is_current, offers_waiver
 
 # A stray bad cell does not account for a change in many rows. This share of those rows does.
 _MIN_ROWS_EXPLAINED = 0.25
@@ -39,7 +39,7 @@ def _link_symptoms(findings: list[Finding]) -> None:
 def _directness(finding: Finding) -> tuple[int, bool, bool, float]:
     """Faulty cells come before statistics, and a statistic about more rows before the others."""
     severity = SEVERITIES.index(finding.severity)
-    return severity, looks_back(finding), finding.size is not None, -_share_of_rows(finding)
+    return severity, compares_versions(finding), finding.size is not None, -_share_of_rows(finding)
 
 
 def _share_of_rows(finding: Finding) -> float:
@@ -48,7 +48,9 @@ def _share_of_rows(finding: Finding) -> float:
 
 def _explains(cause: Finding, finding: Finding) -> bool:
     # A baseline that changed makes the other snapshots differ from it.
-    is_new_baseline = looks_back(finding) and cause.check == "skew" and not looks_back(cause)
+    is_new_baseline = (
+        compares_versions(finding) and cause.check == "skew" and not compares_versions(cause)
+    )
     return (
         # Faulty cells that two rules count are other cells.
         finding.size is not None

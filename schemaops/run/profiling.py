@@ -17,7 +17,7 @@ from schemaops.engine.profile import is_profile
 from schemaops.engine.profile.export import CountOddities, export
 from schemaops.engine.profile.merge import merge_profiles
 from schemaops.engine.profile.model import ColumnProfile, Profile
-from schemaops.engine.profile.shape import Shape
+from schemaops.engine.profile.shape import StoredType
 from schemaops.engine.profile.table import load_profile
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Engine, Table
@@ -153,7 +153,7 @@ async def _measure(table: Table, typed: Mapping[str, Column], marks: Marks) -> P
     summaries = await gather(*map(table.summary, typed))
     columns = {}
     for (name, column), summary in zip(typed.items(), summaries, strict=True):
-        shape = reduce(Shape.marked_like, marks[name], Shape.of(column))
+        shape = reduce(StoredType.marked_like, marks[name], StoredType.of(column))
         if inferred[name].sensitive or _looks_like_id(name, column, summary):
             shape = shape.withheld()
         columns[name] = export(shape, summary, await oddities[name])

@@ -42,7 +42,7 @@ def test_key_operations_are_exact(engine, tmp_path):
     repeats, matches = engine.run(
         gather(ours.repeats(["k"]), ours.matches(["k"], theirs, ["k"], list_missing=True))
     )
-    assert [place.row for place in ours.locate(repeats.places)] == [5, 8]
+    assert [position.row for position in ours.locate(repeats.positions)] == [5, 8]
     assert (matches.found.counts(), matches.missing.counts()) == (
         {"a": 3, "c": 1, "e": 1},
         {"b": 1, "d": 1},
@@ -84,14 +84,14 @@ def test_merged_summaries_equal_the_whole(numbers, cut):
 
 @given(st.lists(st.integers(0, 9)), st.integers(0, 20))
 def test_merged_tallies_equal_the_whole_even_when_full(numbers, cut):
-    values, places = pa.array(numbers, pa.int64()), np.arange(len(numbers))
+    values, positions = pa.array(numbers, pa.int64()), np.arange(len(numbers))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tally, "MOST_TALLIED", 4)
+        patch.setattr(tally, "MAX_TALLIED", 4)
         first, second = (
-            tally.Tally.of(places[:cut], values[:cut]),
-            tally.Tally.of(places[cut:], values[cut:]),
+            tally.Tally.of(positions[:cut], values[:cut]),
+            tally.Tally.of(positions[cut:], values[cut:]),
         )
-        assert first.merge(second) == tally.Tally.of(places, values)
+        assert first.merge(second) == tally.Tally.of(positions, values)
 
 
 @given(st.lists(st.none() | st.lists(st.none() | st.integers(0, 2), max_size=3), min_size=1))

@@ -75,8 +75,8 @@ def test_a_sample_of_identical_rows_is_the_local_one():
     table = skewed_keys(3, 3000)
     reader = reader_of(table, nulls=True, exact=False)
     chosen = measured(keys.DrawSample(500), reader).pairs
-    places = sum(keys.sampled_places(reader, chosen, None))
-    assert places.tolist() == locally(lambda t: t.sample(["k"], 500), table).places.tolist()
+    positions = sum(keys.sampled_positions(reader, chosen, None))
+    assert positions.tolist() == locally(lambda t: t.sample(["k"], 500), table).positions.tolist()
 
 
 def test_a_common_key_does_not_swamp_its_bucket():

@@ -127,8 +127,10 @@ def test_shuffled_operations_agree(spark, tmp_path):
                 ours.join(["n"], theirs, ["n", "at"], 100),
             )
         )
-        drawn = [(r.table.to_pydict(), r.places.tolist()) for r in (sample, join.ours, join.theirs)]
-        assert [len(places) for _, places in drawn] == [300, 100, 100]
+        drawn = [
+            (r.table.to_pydict(), r.positions.tolist()) for r in (sample, join.ours, join.theirs)
+        ]
+        assert [len(positions) for _, positions in drawn] == [300, 100, 100]
         return tallies, drawn, join.pairs, join.unmatched, join.repeated
 
     assert answers(SparkEngine(spark)) == answers(LocalEngine())

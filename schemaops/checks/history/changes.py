@@ -94,7 +94,7 @@ class _RowHashes(NamedTuple):
         positions = np.argsort(hashes, kind="stable")
         hashes = hashes[positions]
         occurrence = np.arange(len(hashes)) - hashes.searchsorted(hashes)
-        return cls(hashes, positions, occurrence, keys.places())
+        return cls(hashes, positions, occurrence, keys.positions())
 
     def absent_from(self, other: "_RowHashes") -> Mask:
         """By position: the rows that the other version lacks, or has fewer times."""
@@ -249,7 +249,7 @@ async def _add_edits(
     if not key or not names or not before.keys() >= set(key):
         return
     joined = await later.join(key, earlier, names, min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(names)))
-    pairs, edited = len(joined.ours.places), {}
+    pairs, edited = len(joined.ours.positions), {}
     if pairs < MIN_VALUES:
         return
     for name in names:

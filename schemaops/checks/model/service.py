@@ -146,7 +146,7 @@ def _open(dataset: Dataset, log: ServingLog, declared: dict[str, Column]) -> tup
 async def _require_readable(table: Table, log: ServingLog, column: str, kind: str) -> None:
     misfits = table.measure(_Misfits(column))
     require_columns([column], (await table.layout()).columns, log.path)
-    if places := (await misfits).places:
+    if places := (await misfits).positions:
         (location,) = table.locate(places[:1])
         raise SchemaopsError(f"{quote(column)} is not {kind} here.", location.path, location.line)
 

@@ -82,7 +82,7 @@ class _Level(NamedTuple):
         _, first = np.unique(group_codes(pa.table([places, plain], ["row", "value"])), True)
         first.sort()
         return Tally.of(places[first], plain.take(first))._replace(
-            rows=rows.rows, places=rows.places, all_places=rows.all_places
+            rows=rows.rows, positions=rows.positions, all_positions=rows.all_positions
         )
 
 

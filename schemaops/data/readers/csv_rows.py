@@ -23,7 +23,7 @@ FOOTER = re.compile(rb"(?m)^\(\d+ rows?(?: affected)?\)\s*\Z")
 FOOTER_BYTES = 64
 
 
-class Rows(NamedTuple):
+class NormalisedRows(NamedTuple):
     text: Bytes
     # The line that each row starts on, from 1.
     lines: Offsets
@@ -48,13 +48,13 @@ class RowParser(NamedTuple):
             check_no_merged_rows(records, self.width, self.path)
         return records
 
-    def normalise(self, data: bytes, terminated: bool = True) -> Rows:
+    def normalise(self, data: bytes, terminated: bool = True) -> NormalisedRows:
         """Drop blank rows, a footer, trailing delimiters and padding, and fill out short rows."""
         records, width = self.records(data), self.width
         array, starts, stops = np.frombuffer(data, np.uint8), records.starts, records.stops
         lines = records.lines(starts) + 1
         if not data:
-            return Rows(array, lines, {})
+            return NormalisedRows(array, lines, {})
         blank, (delimiters, firsts) = records.blank(width), records.delimiters()
         footer = FOOTER.search(data, max(0, len(data) - FOOTER_BYTES))
         is_footer = starts == (footer.start() if footer else -1)
@@ -84,7 +84,7 @@ class RowParser(NamedTuple):
         gaps = np.repeat(stops[short], width - cells[short])
         if len(gaps):
             array, kept = np.insert(array, gaps, self.syntax.delimiter), np.insert(kept, gaps, True)
-        return Rows(array[kept], lines[~blank], irregularities | {"short": lines[short]})
+        return NormalisedRows(array[kept], lines[~blank], irregularities | {"short": lines[short]})
 
     def _ragged(self, text: bytes, cells: int, line: int) -> SchemaopsError:
         cause = "Is a delimiter in a cell not quoted?" if cells > self.width else "Is it cut short?"

@@ -12,16 +12,16 @@ from schemaops.core.privacy import COMMON_ROWS, Disclosure, to_cell
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.profile.model import ColumnProfile
-from schemaops.engine.profile.shape import Shape
+from schemaops.engine.profile.shape import StoredType
 from schemaops.engine.stats.summary import Histogram, Summary
 from schemaops.schema.column import ORDERED, SCALAR
 
-MOST_VALUES = 256
-MOST_BINS = 256
+MAX_VALUES = 256
+MAX_BINS = 256
 # Beside bins, only a value that holds this share of the rows is worth a line.
 SPIKE_SHARE = 0.01
 # At this width a bin runs from one power of two to the next.
-MOST_DROPPED_BITS = 52
+MAX_DROPPED_BITS = 52
 # The rows are taken to be outside git, wherever they are.
 _DISCLOSURE = Disclosure(sensitive=False, free_text=True, in_git=False)
 
@@ -44,9 +44,9 @@ class CountOddities(ColumnMeasure[Oddities], frozen=True):
         )
 
 
-def export(shape: Shape, summary: Summary, oddities: Oddities) -> ColumnProfile:
+def export(shape: StoredType, summary: Summary, oddities: Oddities) -> ColumnProfile:
     counts = ColumnProfile(
-        **{key: getattr(shape, key) for key in Shape.__struct_fields__ if key != "nullable"},
+        **{key: getattr(shape, key) for key in StoredType.__struct_fields__ if key != "nullable"},
         missing=summary.nulls - oddities.wrong_type,
         wrong_type=oddities.wrong_type,
         infinite=oddities.infinite,
@@ -75,18 +75,18 @@ def _listed(summary: Summary, ordered: bool) -> tuple[list[tuple[Any, int]], int
     rows, error = summary.frequent.as_dict(), summary.frequent.error
     fewest = 1.0
     # Listing numbers that seldom repeat would copy the column.
-    if ordered and (error or len(rows) > min(MOST_VALUES, summary.filled / COMMON_ROWS)):
+    if ordered and (error or len(rows) > min(MAX_VALUES, summary.filled / COMMON_ROWS)):
         fewest = max(COMMON_ROWS, SPIKE_SHARE * summary.filled)
     allowed = [v for v, count in rows.items() if count >= fewest and _DISCLOSURE.allows(v, count)]
-    kept = sorted(allowed, key=lambda value: (-rows[value], value))[:MOST_VALUES]
+    kept = sorted(allowed, key=lambda value: (-rows[value], value))[:MAX_VALUES]
     listed = [(to_cell(value), rows.pop(value)) for value in sorted(kept)]
     unlisted = summary.filled - sum(count for _, count in listed)
     return listed, min(unlisted, error + max(rows.values(), default=0))
 
 
 def _with_bins(profile: ColumnProfile, histogram: Histogram) -> ColumnProfile:
-    most = min(MOST_BINS, int(histogram.counts.sum()) // COMMON_ROWS)
-    while len(histogram.keys) > most and histogram.shift < MOST_DROPPED_BITS:
+    most = min(MAX_BINS, int(histogram.counts.sum()) // COMMON_ROWS)
+    while len(histogram.keys) > most and histogram.shift < MAX_DROPPED_BITS:
         histogram = histogram.coarsened(histogram.shift + 1)
     low, high = histogram.edges()
     # The edge nearer zero has the fewer digits.

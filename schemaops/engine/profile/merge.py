@@ -10,7 +10,7 @@ from schemaops.core.text import listing, quote
 from schemaops.engine.profile.export import Oddities, export
 from schemaops.engine.profile.model import ColumnProfile, Profile
 from schemaops.engine.profile.restore import restore
-from schemaops.engine.profile.shape import Shape, converts
+from schemaops.engine.profile.shape import StoredType, converts
 from schemaops.engine.stats.summary import Histogram, Summary
 from schemaops.schema.column import ORDERED
 
@@ -39,17 +39,17 @@ def _merged_column(name: str, profiles: list[Profile]) -> ColumnProfile:
     return merged
 
 
-def _merged_shape(name: str, profiles: list[Profile]) -> Shape:
+def _merged_shape(name: str, profiles: list[Profile]) -> StoredType:
     parts = [profile.stored(name) for profile in profiles]
     # Where a column is all missing, its type was only a guess.
-    filled: list[Shape] = [p.stored(name) for p in profiles if p.stored(name).missing < p.rows]
-    shape = reduce(Shape.widened, filled) if filled else parts[0]
+    filled: list[StoredType] = [p.stored(name) for p in profiles if p.stored(name).missing < p.rows]
+    shape = reduce(StoredType.widened, filled) if filled else parts[0]
     if not all(converts(part.type, shape.type) for part in filled):
         raise SchemaopsError(
             f"The profiles read {quote(name)} as {listing(sorted({s.type for s in filled}))}. "
             "Make them again with one `--schema`."
         )
-    return reduce(Shape.marked_like, (part.column() for part in parts), shape)
+    return reduce(StoredType.marked_like, (part.column() for part in parts), shape)
 
 
 def _counts_exactly(part: ColumnProfile, merged: ColumnProfile) -> bool:

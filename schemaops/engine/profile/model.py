@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.engine.profile.shape import Shape
+from schemaops.engine.profile.shape import StoredType
 
 VERSION = 1
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -18,7 +18,7 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 Value = bool | int | float | str
 
 
-class ColumnProfile(Shape, kw_only=True):
+class ColumnProfile(StoredType, kw_only=True):
     missing: Count = 0
     wrong_type: Count = 0
     infinite: Count = 0

@@ -14,24 +14,24 @@ def converts(stored: ColumnType, wanted: ColumnType) -> bool:
     return stored == wanted or (stored == "integer" and wanted in ("number", "decimal"))
 
 
-def field_names(nested: "Shape | Column") -> set[str]:
+def field_names(nested: "StoredType | Column") -> set[str]:
     """Return the names of the fields at every depth."""
     return set(nested.columns or ()).union(*map(field_names, nested.children.values()))
 
 
-class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class StoredType(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     type: ColumnType
     format: str | None = None
     missing_values: list[str] = []
     # Only items and fields say this; a column counts its missing cells.
     nullable: bool = False
-    items: "Shape | None" = None
-    columns: "dict[str, Shape] | None" = None
+    items: "StoredType | None" = None
+    columns: "dict[str, StoredType] | None" = None
     sensitive: bool = False
 
     @classmethod
-    def of(cls, column: Column) -> "Shape":
-        shape = Shape(
+    def of(cls, column: Column) -> "StoredType":
+        shape = StoredType(
             type=column.type,
             format=column.format,
             missing_values=column.missing_values or [],
@@ -52,11 +52,11 @@ class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         )
 
     @property
-    def children(self) -> dict[str | None, "Shape"]:
+    def children(self) -> dict[str | None, "StoredType"]:
         """A struct's fields by name, or a list's items under None."""
         return {None: self.items} if self.items else dict((self.columns or {}).items())
 
-    def _with_children(self, children: Mapping[str | None, "Shape"]) -> Self:
+    def _with_children(self, children: Mapping[str | None, "StoredType"]) -> Self:
         fields = {name: child for name, child in children.items() if name is not None}
         return replace(self, items=children.get(None), columns=fields or None)
 
@@ -65,7 +65,7 @@ class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         return replace(self, sensitive=True, items=None, columns=None)
 
     def marked_like(self, column: Column) -> Self:
-        """Withhold what `column` calls sensitive, or the whole if that cannot be told apart."""
+        """Withhold what `column` calls sensitive, or the whole if that cannot be separated."""
         if not column.holds_sensitive:
             return self
         if column.sensitive or column.type != self.type or not self.children:
@@ -75,12 +75,12 @@ class Shape(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
             children[step] = children[step].marked_like(column.children[step])
         return self._with_children(children)
 
-    def widened(self, other: "Shape") -> "Shape":
+    def widened(self, other: "StoredType") -> "StoredType":
         """Return a shape that reads the cells of both. `marked_like` carries over their marks."""
         nullable = self.nullable or other.nullable
         wider = other if converts(self.type, other.type) else self
         if not converts(other.type, wider.type):
-            return Shape(type="any", nullable=nullable)
+            return StoredType(type="any", nullable=nullable)
         markers = sorted({*self.missing_values, *other.missing_values})
         shape = replace(wider, nullable=nullable, missing_values=markers)
         ours, theirs = self.children, other.children

@@ -10,7 +10,7 @@ from schemaops.core.text import listing
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.reader import DataFile
 from schemaops.data.readers.source import Source
-from schemaops.engine.layout import Survey
+from schemaops.engine.layout import ReadLayout
 from schemaops.engine.local import LocalTable
 from schemaops.engine.measures import Measure, Summarise
 from schemaops.engine.profile import NO_ROWS, is_profile, refuse_rows
@@ -110,7 +110,7 @@ class ProfileTable(LocalTable):
         return list(map(self._answer, measures))
 
     def _answer(self, measure: Measure[Any]) -> Any:
-        if isinstance(measure, Survey):
+        if isinstance(measure, ReadLayout):
             names = list(self.profile.columns)
             return measure.scan(Block({}, self.profile.rows, names, self.path, self._declared))
         if isinstance(measure, Summarise):
@@ -125,5 +125,5 @@ class ProfileTable(LocalTable):
     async def join(self, *_: Any, **__: Any) -> NoReturn:
         await refuse_rows()
 
-    def locate(self, places: Sequence[int]) -> list[Location]:
+    def locate(self, positions: Sequence[int]) -> list[Location]:
         return [Location(self.path)]

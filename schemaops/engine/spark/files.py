@@ -60,14 +60,14 @@ class _Locator:
     def __init__(self, source: Source) -> None:
         self._source, self._unread, self._parts_read = source, source.parts(), 0
 
-    def locate(self, part: int, places: list[int]) -> list[Location]:
+    def locate(self, part: int, positions: list[int]) -> list[Location]:
         while self._parts_read <= part:
             read = next(self._unread)
             if len(self._source.files) > 1:
                 # A part made of several files must be read to find where each file starts.
                 list(read(()))
             self._parts_read += 1
-        return self._source.locate(places)
+        return self._source.locate(positions)
 
 
 class FilePartitions(Partitions):
@@ -125,14 +125,14 @@ class FilePartitions(Partitions):
         frame = self._session.range(len(tasks), numPartitions=len(tasks))
         return Reading(frame, len(tasks), partial(_blocks, self._open, tasks, columns, wanted))
 
-    def locate(self, places: Sequence[int]) -> list[Location]:
+    def locate(self, positions: Sequence[int]) -> list[Location]:
         locations = []
-        for part, group in groupby(places, lambda place: place >> PART_SHIFT):
+        for part, group in groupby(positions, lambda position: position >> PART_SHIFT):
             number = bisect_right(self._first_parts, part) - 1
             first = self._first_parts[number]
             if number not in self._locators:
                 self._locators[number] = _Locator(self._open(self._groups[number].files))
-            within = [place - (first << PART_SHIFT) for place in group]
+            within = [position - (first << PART_SHIFT) for position in group]
             locations += self._locators[number].locate(part - first, within)
         return locations
 

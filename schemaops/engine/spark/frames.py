@@ -74,8 +74,8 @@ class FramePartitions(Partitions):
             frame = frame.where(f"shiftright(id, {_ID_SHIFT}) in ({', '.join(map(str, parts))})")
         return Reading(frame, len(starts) - 1, blocks)
 
-    def locate(self, places: Sequence[int]) -> list[Location]:
-        split = (divmod(place, 1 << PART_SHIFT) for place in places)
+    def locate(self, positions: Sequence[int]) -> list[Location]:
+        split = (divmod(position, 1 << PART_SHIFT) for position in positions)
         return [Location(self._label, row=self._starts[part] + row + 1) for part, row in split]
 
 

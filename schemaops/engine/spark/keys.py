@@ -80,12 +80,12 @@ class FindPairs(BucketMeasure[JoinState], frozen=True):
         one_to_one = (our_rows == 1) & (their_rows == 1)
         theirs = np.flatnonzero(one_to_one[bucket.codes] & ~bucket.ours)
         # Our entries come first, so the code of theirs is the position of ours.
-        places = bucket.places[np.column_stack([bucket.codes[theirs], theirs])]
+        positions = bucket.positions[np.column_stack([bucket.codes[theirs], theirs])]
         return JoinState(
             len(theirs),
             int(our_rows[their_rows > 0].sum()),
             int(their_rows[our_rows > 0].sum()),
-            BottomK.of(self.k, bucket.hashes[theirs], places),
+            BottomK.of(self.k, bucket.hashes[theirs], positions),
         )
 
 
@@ -102,23 +102,23 @@ class DrawSample(BucketMeasure[BottomK], frozen=True):
             entry = np.repeat(entries, rows)
             within = np.arange(len(entry)) - np.repeat(rows.cumsum() - rows, rows)
             ranks = sample_priority(bucket.hashes[entry], before[entry] + within)
-            return BottomK.of(self.k, ranks, np.column_stack([bucket.places[entry], within]))
+            return BottomK.of(self.k, ranks, np.column_stack([bucket.positions[entry], within]))
 
         cuts = np.flatnonzero(np.diff(bucket.rows.cumsum() // _RANKING_BATCH_ROWS)) + 1
         return reduce(BottomK.merge, map(bottom_k, np.split(np.arange(len(before)), cuts)))
 
 
-def sampled_places(reader: KeyReader, chosen: Integers, batches: Batches) -> Iterator[Integers]:
+def sampled_positions(reader: KeyReader, chosen: Integers, batches: Batches) -> Iterator[Integers]:
     """Yield for each chunk the positions of the rows that `DrawSample` chose, or 0 if elsewhere."""
-    entry_places, within = chosen.T
+    entry_positions, within = chosen.T
     for chunk in reader.chunks(batches):
-        places = chunk["place"].to_numpy()
-        here = (places[0] <= entry_places) & (entry_places <= places[-1])
+        positions = chunk["position"].to_numpy()
+        here = (positions[0] <= entry_positions) & (entry_positions <= positions[-1])
         # In this order, an entry's rows follow each other.
         order = np.argsort(chunk["hash"].to_numpy(), kind="stable")
-        positions = np.argsort(order)[places.searchsorted(entry_places[here])]
+        ranks = np.argsort(order)[positions.searchsorted(entry_positions[here])]
         found = np.zeros(len(chosen), np.int64)
-        found[here] = places[order[positions + within[here]]]
+        found[here] = positions[order[ranks + within[here]]]
         yield found
 
 
@@ -129,14 +129,14 @@ def _rows_by_code(bucket: Bucket, among: Mask) -> Integers:
 def _tally(bucket: Bucket, among: Mask, with_values: bool = True) -> Tally:
     """Only a key of one column lists its values."""
     entries = np.flatnonzero(among)
-    places, values = bucket.places[entries], None
+    positions, values = bucket.positions[entries], None
     if with_values and bucket.keys.num_columns == 1:
         values = bucket.keys.column(0).take(from_numpy(entries)).combine_chunks()
-    tally = Tally.of(places, values)
+    tally = Tally.of(positions, values)
     # The tally counted entries, but an entry may stand for several rows.
     rows = _rows_by_code(bucket, among)[bucket.codes[entries]]
     counted = {
-        value: first._replace(rows=int(rows[places.searchsorted(first.first_position)]))
+        value: first._replace(rows=int(rows[positions.searchsorted(first.first_position)]))
         for value, first in tally.values.items()
     }
-    return tally._replace(rows=int(bucket.rows[entries].sum()), values=counted, all_places=())
+    return tally._replace(rows=int(bucket.rows[entries].sum()), values=counted, all_positions=())

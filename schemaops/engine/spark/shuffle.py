@@ -52,9 +52,9 @@ class KeyReader(NamedTuple):
 
     def _keys(self, block: Block) -> pa.Table:
         hashed = self.hashing.scan(block)
-        places = hashed.places()
-        columns = {"place": from_numpy(places), "hash": from_numpy(hashed.hashes())}
-        rows = from_numpy(places - block.first_position)
+        positions = hashed.positions()
+        columns = {"position": from_numpy(positions), "hash": from_numpy(hashed.hashes())}
+        rows = from_numpy(positions - block.first_position)
         for number, name in enumerate(self.hashing.columns if self.exact else ()):
             values = block.column(name)
             columns[f"key{number}"] = values.take(rows) if len(rows) < len(values) else values
@@ -68,7 +68,7 @@ class Bucket(NamedTuple):
     key's first few rows, and the last of them carries the count of the rest.
     """
 
-    places: Integers
+    positions: Integers
     hashes: Hashes
     rows: Integers
     # The position of the first entry with the same key.
@@ -127,7 +127,7 @@ def _bucket_messages(reader: KeyReader, side: int, buckets: int, batches: Batche
             {
                 "bucket": filled.astype(np.int64),
                 "side": [side] * len(filled),
-                "first_position": [chunk["place"][0].as_py()] * len(filled),
+                "first_position": [chunk["position"][0].as_py()] * len(filled),
                 "entries": list(map(_serialised, messages)),
             }
         )
@@ -149,12 +149,12 @@ def _read_bucket(messages: pa.Table) -> Bucket:
     tables = [pa.ipc.open_stream(message.as_buffer()).read_all() for message in messages["entries"]]
     entries = _concatenated(tables)
     return Bucket(
-        places=entries["place"].to_numpy(),
+        positions=entries["position"].to_numpy(),
         hashes=entries["hash"].to_numpy(),
         rows=entries["rows"].to_numpy(),
         codes=_key_codes(entries.drop_columns("rows")),
         ours=np.repeat(messages["side"].to_numpy() == 0, list(map(len, tables))),
-        keys=entries.drop_columns(["place", "hash", "rows"]),
+        keys=entries.drop_columns(["position", "hash", "rows"]),
     )
 
 
@@ -162,7 +162,7 @@ def _key_codes(chunk: pa.Table) -> Integers:
     """Return the position of the first row with each row's key. Hashes narrow the search."""
     hashes, codes = chunk["hash"].to_numpy(), np.arange(len(chunk), dtype=np.int64)
     candidates = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
-    groups = group_codes(chunk.drop_columns("place").take(from_numpy(candidates)))
+    groups = group_codes(chunk.drop_columns("position").take(from_numpy(candidates)))
     _, firsts = np.unique(groups, return_index=True)
     codes[candidates] = candidates[firsts[groups]]
     return codes

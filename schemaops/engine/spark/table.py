@@ -76,8 +76,8 @@ class SparkTable(Table):
         # Spark runs nothing for a frame that it knows to be empty.
         return merged or next(scan(iter(())))
 
-    def locate(self, places: Sequence[int]) -> list[Location]:
-        return self._partitions.locate(places)
+    def locate(self, positions: Sequence[int]) -> list[Location]:
+        return self._partitions.locate(positions)
 
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
         ours = self, HashKeys(tuple(columns), nulls)
@@ -97,37 +97,37 @@ class SparkTable(Table):
         return matches or Matches(Tally(), Tally())
 
     async def join(
-        self, key: Sequence[str], other: Self, columns: Sequence[str], most: int
+        self, key: Sequence[str], other: Self, columns: Sequence[str], size: int
     ) -> Join:
         hashing = HashKeys(tuple(key), nulls=False)
-        found = await self._shuffle(keys.FindPairs(most), (self, hashing), (other, hashing))
+        found = await self._shuffle(keys.FindPairs(size), (self, hashing), (other, hashing))
         pairs, ours_shared, theirs_shared = found[:3] if found else (0, 0, 0)
-        our_places, their_places = found.chosen.pairs.T if found else ([], [])
+        our_positions, their_positions = found.chosen.pairs.T if found else ([], [])
         left, right = await gather(
-            self.rows(our_places, columns), other.rows(their_places, columns)
+            self.rows(our_positions, columns), other.rows(their_positions, columns)
         )
         our_rows, their_rows = (await self.layout()).rows, (await other.layout()).rows
         unmatched = our_rows - ours_shared, their_rows - theirs_shared
         return Join(pairs, left, right, unmatched, (ours_shared - pairs, theirs_shared - pairs))
 
-    async def sample(self, columns: Sequence[str], most: int, filled: str | None = None) -> Rows:
+    async def sample(self, columns: Sequence[str], size: int, filled: str | None = None) -> Rows:
         hashing = HashKeys(tuple(columns), True, filled)
-        asked = hashing, most
-        sampled = await self._shuffle(keys.DrawSample(most), (self, hashing), exact=False)
+        asked = hashing, size
+        sampled = await self._shuffle(keys.DrawSample(size), (self, hashing), exact=False)
         if asked not in self._sampled:
             chosen = sampled.pairs if sampled else np.zeros((0, 2), np.int64)
-            self._sampled[asked] = self._places_of(chosen, hashing)
+            self._sampled[asked] = self._positions_of(chosen, hashing)
         return await self.rows(self._sampled[asked], columns)
 
-    def _places_of(self, chosen: Integers, hashing: HashKeys) -> Integers:
+    def _positions_of(self, chosen: Integers, hashing: HashKeys) -> Integers:
         """Return the sampled rows' positions. Many identical rows make this take another pass."""
-        entry_places, within = chosen.T
-        places: Integers | None = None
+        entry_positions, within = chosen.T
+        positions: Integers | None = None
         if within.any():
             reading, reader = self._read_keys(hashing, exact=False)
-            scan = partial(keys.sampled_places, reader, chosen)
-            places = fold(reading.frame, reading.partitions, scan, operator.add)
-        return entry_places if places is None else places
+            scan = partial(keys.sampled_positions, reader, chosen)
+            positions = fold(reading.frame, reading.partitions, scan, operator.add)
+        return entry_positions if positions is None else positions
 
     async def _shuffle(
         self,

@@ -38,25 +38,25 @@ _VARIABLE = rf"^-?\d+\.\d*0$|^(?i:true|false)$|^\d{{4}}-\d\d-\d\d[T ]\d|{_SCIENT
 
 
 def positions(texts: Sequence[pa.Array], salt: str, purpose: Purpose) -> Floats:
-    """Return each row's place from 0 up to 1, which depends on nothing but its `key_text`."""
+    """Return each row's fraction from 0 up to 1, which depends on nothing but its `key_text`."""
     joined = pc.binary_join_element_wise(purpose, salt, *texts, _SEPARATOR)
     messages = joined.cast(pa.binary()).to_pylist()
     digests = b"".join([md5(message).digest() for message in messages])
     leading = np.frombuffer(digests, ">u8")[::2] >> np.uint64(64 - _BITS)
-    places: Floats = leading / 2.0**_BITS
-    return places
+    fractions: Floats = leading / 2.0**_BITS
+    return fractions
 
 
 def part_numbers(keys: Sequence[pa.Array], salt: str, shares: Mapping[str, float]) -> Integers:
     return parts_at(positions([key_text(key) for key in keys], salt, "split"), shares)
 
 
-def parts_at(places: Floats, shares: Mapping[str, float]) -> Integers:
+def parts_at(fractions: Floats, shares: Mapping[str, float]) -> Integers:
     """Return each row's part, as an index into the sorted names."""
     # Summed as they were written: 0.1 + 0.2 must be the 0.3 that a query would say.
     ends = accumulate(Decimal(repr(shares[name])) for name in sorted(shares))
     borders = np.array([float(end) for end in ends][:-1])
-    return borders.searchsorted(places, side="right")
+    return borders.searchsorted(fractions, side="right")
 
 
 def key_text(cells: pa.Array) -> pa.Array:

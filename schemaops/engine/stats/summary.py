@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from schemaops.data.readers.kernels import concatenated, from_numpy
 from schemaops.engine.stats.arrays import Floats, Hashes, Integers, comparable, to_floats
 
-MOST_VALUES = 4096
-MOST_BINS = 4096
+MAX_VALUES = MOST_VALUES = 4096
+MAX_BINS = 4096
 # Beyond this size, values that only one row holds are dropped, however few they are.
-_MOST_BYTES = 8 * 2**20
+_MAX_BYTES = 8 * 2**20
 _SIGN = np.uint64(1 << 63)
 
 
 class Frequent(NamedTuple):
-    """Rows per value: exact up to MOST_VALUES distinct ones, then a Misra-Gries sketch."""
+    """Rows per value: exact up to MAX_VALUES distinct ones, then a Misra-Gries sketch."""
 
     values: pa.Array
     counts: Integers
@@ -42,11 +42,11 @@ class Frequent(NamedTuple):
 
     @classmethod
     def bounded(cls, values: pa.Array, counts: Integers, error: int) -> Self:
-        if len(counts) <= MOST_VALUES and (values.nbytes <= _MOST_BYTES or counts.min() > 1):
+        if len(counts) <= MAX_VALUES and (values.nbytes <= _MAX_BYTES or counts.min() > 1):
             return cls(values, counts, error)
         # Every count is lowered by that of the first value for which there is no room.
         repeated = counts[counts > 1]
-        cut = int(np.sort(repeated)[-MOST_VALUES - 1]) if len(repeated) > MOST_VALUES else 1
+        cut = int(np.sort(repeated)[-MAX_VALUES - 1]) if len(repeated) > MAX_VALUES else 1
         kept = np.flatnonzero(counts > cut)
         return cls(values.take(from_numpy(kept)), counts[kept] - cut, error + cut)
 
@@ -57,7 +57,7 @@ class Frequent(NamedTuple):
 class Histogram(NamedTuple):
     """Rows per bin, where a bin is a float with its last `shift` bits dropped.
 
-    The shift is the least that leaves MOST_BINS bins, so it depends on neither the order of the
+    The shift is the least that leaves MAX_BINS bins, so it depends on neither the order of the
     rows nor how they were cut. At 0 each bin is one exact value.
     """
 
@@ -93,10 +93,10 @@ class Histogram(NamedTuple):
         # Neighbours fall into one bin once the highest bit in which they differ is dropped.
         differences, more = keys[1:] ^ keys[:-1], 0
         bins = np.count_nonzero(differences) + 1
-        if bins == len(keys) <= MOST_BINS:
+        if bins == len(keys) <= MAX_BINS:
             return cls(keys, counts, shift)
-        if bins > MOST_BINS:
-            more = int(np.partition(differences, -MOST_BINS)[-MOST_BINS]).bit_length()
+        if bins > MAX_BINS:
+            more = int(np.partition(differences, -MAX_BINS)[-MAX_BINS]).bit_length()
         starts = np.concatenate([[0], np.flatnonzero(differences >> np.uint64(more)) + 1])
         totals = np.add.reduceat(counts, starts)
         return cls(keys[starts] >> np.uint64(more), totals, shift + more)

@@ -7,7 +7,7 @@ import numpy as np
 
 from schemaops.engine.stats.arrays import Floats, Integers
 
-_MOST_TERMS = 100_000
+_MAX_TERMS = 100_000
 # Stands for an empty cell, whose logarithm is needed.
 _TINY = 1e-12
 
@@ -54,7 +54,7 @@ def fisher_tail(hits: int, rows: int, other_hits: int, other_rows: int) -> float
         return 1 - fisher_tail(other_hits + 1, other_rows, hits - 1, rows)
     first = _log_choose(rows, hits) + _log_choose(other_rows, other_hits)
     first -= _log_choose(rows + other_rows, total)
-    k = np.arange(hits, min(rows, total, hits + _MOST_TERMS), dtype=np.float64)
+    k = np.arange(hits, min(rows, total, hits + _MAX_TERMS), dtype=np.float64)
     ratios = (rows - k) * (total - k) / ((k + 1) * (other_rows - total + k + 1))
     return math.exp(first) * float(1 + np.cumprod(ratios).sum())
 

@@ -9,12 +9,12 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import quote
 from schemaops.findings import Fix, Result, Unchecked, Version
 from schemaops.git.trees import RefTree, Tree
-from schemaops.reports.wording import EARLIER, looks_back
+from schemaops.reports.wording import EARLIER, compares_versions
 from schemaops.run import run
 from schemaops.run.causes import group_by_cause
 from schemaops.run.options import Options
 from schemaops.run.review.baseline import compare_with_base
-from schemaops.run.review.change import Change
+from schemaops.run.review.change import TreeDiff
 
 _SHORT_COMMIT = 12
 
@@ -35,7 +35,7 @@ def review(tree: Tree, options: Options) -> Result:
     """Run the checks. With a base, give each finding a status and add the schemas' changes."""
     if options.base is None:
         return run(tree, options)
-    change = Change(tree, options.base, options.paths, options.cache)
+    change = TreeDiff(tree, options.base, options.paths, options.cache)
     result = run(tree, replace(options, renamed=change.former_schemas))
     compare_with_base(result, change, options)
     group_by_cause(result.findings)
@@ -48,7 +48,7 @@ def review(tree: Tree, options: Options) -> Result:
 
 def diff(tree: Tree, base: RefTree, cache: bool = True) -> Result:
     """Return the schemas' changes, and how each snapshot differs from its own earlier version."""
-    change = Change(tree, base, None, cache)
+    change = TreeDiff(tree, base, None, cache)
     options = Options(
         paths=sorted(change.paths),
         only=("skew",),
@@ -59,7 +59,7 @@ def diff(tree: Tree, base: RefTree, cache: bool = True) -> Result:
     )
     skew = run(tree, options)
     result = Result(
-        findings=[f for f in skew.findings if looks_back(f)],
+        findings=[f for f in skew.findings if compares_versions(f)],
         distributions=[d for d in skew.distributions if d.baseline == EARLIER],
         # Data that is not here leaves the schemas' meaning as clear as it was.
         unchecked=[_skipped_if_not_pulled(item) for item in skew.unchecked],
@@ -114,5 +114,5 @@ def _prepend(changes: Result, result: Result) -> None:
     """A changed schema is the likeliest cause of what follows it."""
     result.findings[:0] = changes.findings
     result.changes = changes.changes
-    told = {(item.location, item.message) for item in result.unchecked}
-    result.unchecked += [u for u in changes.unchecked if (u.location, u.message) not in told]
+    reported = {(item.location, item.message) for item in result.unchecked}
+    result.unchecked += [u for u in changes.unchecked if (u.location, u.message) not in reported]

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from schemaops.core.paths import SCHEMA_SUFFIX
 from schemaops.core.text import quote
 from schemaops.findings import SEVERITIES, SHARE_GROWTH, Finding, Measurement, Result, Unchecked
-from schemaops.reports.wording import looks_back
+from schemaops.reports.wording import compares_versions
 from schemaops.run import run
 from schemaops.run.options import Options
-from schemaops.run.review.change import HINTS, Change
+from schemaops.run.review.change import HINTS, TreeDiff
 from schemaops.run.review.fixed import fixed_findings
 from schemaops.run.review.unversioned import rests_on, unversioned_files
 from schemaops.run.verdict import with_severities
@@ -23,7 +23,7 @@ Item = TypeVar("Item", Finding, Measurement)
 Match = tuple[Finding, Finding]
 
 
-def compare_with_base(result: Result, change: Change, options: Options) -> None:
+def compare_with_base(result: Result, change: TreeDiff, options: Options) -> None:
     earlier = _run_base(result, change, options)
     unversioned = unversioned_files(earlier, change)
     known = [_with_present_names(finding, change) for finding in earlier.findings]
@@ -55,7 +55,7 @@ def compare_with_base(result: Result, change: Change, options: Options) -> None:
     result.unchecked += _gaps_in_base(result, earlier, unversioned, change)
 
 
-def _run_base(result: Result, change: Change, options: Options) -> Result:
+def _run_base(result: Result, change: TreeDiff, options: Options) -> Result:
     """Check what was changed, and what has a fault now. Nothing else can change the verdict."""
     faulty = {finding.dataset for finding in result.findings if finding.severity != "note"}
     paths = {path for path in change.paths if change.concerns(path)}
@@ -69,7 +69,7 @@ def _run_base(result: Result, change: Change, options: Options) -> Result:
 
 
 def _untouched_datasets(
-    result: Result, earlier: Result, change: Change, options: Options
+    result: Result, earlier: Result, change: TreeDiff, options: Options
 ) -> set[str]:
     """Those that were not checked at the base, since the change leaves them alone."""
     if options.data:
@@ -78,7 +78,7 @@ def _untouched_datasets(
     return {info.name for info in result.datasets if info.path not in checked}
 
 
-def _with_present_names(item: Item, change: Change) -> Item:
+def _with_present_names(item: Item, change: TreeDiff) -> Item:
     dataset = change.present_name(item.dataset)
     renamed = change.renamed_columns.get(dataset, {})
     return replace(
@@ -144,7 +144,7 @@ def _is_worse(now: Finding, before: Finding) -> bool:
     return now.size > tolerated_size(before.size)
 
 
-def _has_other_rows(now: Finding, before: Finding, change: Change) -> bool:
+def _has_other_rows(now: Finding, before: Finding, change: TreeDiff) -> bool:
     """Whether a row or a file is at fault that was not at the base."""
     if not now.dataset:
         return False
@@ -160,12 +160,12 @@ def _accept_repairs(findings: list[Finding]) -> None:
     """A snapshot must change in order to agree with the baseline again."""
     fixed = (f for f in findings if f.status == "fixed" and f.check == "skew")
     repaired = {(f.dataset, f.snapshot, name) for f in fixed for name in f.columns}
-    for finding in filter(looks_back, findings):
+    for finding in filter(compares_versions, findings):
         if (finding.dataset, finding.snapshot, *finding.columns[:1]) in repaired:
             finding.severity = "note"
 
 
-def _new_ignore_comments(result: Result, matches: list[Match], change: Change) -> list[Finding]:
+def _new_ignore_comments(result: Result, matches: list[Match], change: TreeDiff) -> list[Finding]:
     """An `ignore` comment is a waiver, and a reviewer should see it as they would a schema's."""
     ignored_before = {id(finding) for finding, before in matches if before.waived}
     ignored = [
@@ -193,7 +193,7 @@ def _new_ignore_comments(result: Result, matches: list[Match], change: Change) -
 
 
 def _gaps_in_base(
-    result: Result, earlier: Result, unversioned: dict[str | None, list[str]], change: Change
+    result: Result, earlier: Result, unversioned: dict[str | None, list[str]], change: TreeDiff
 ) -> list[Unchecked]:
     """Say where a failing finding may be old, though the base could not show that."""
     reasons = {

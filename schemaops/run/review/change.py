@@ -35,7 +35,7 @@ class ChangedSchema(NamedTuple):
     after: "SchemaFile | None"
 
 
-class Change:
+class TreeDiff:
     def __init__(self, tree: Tree, base: RefTree, within: list[str] | None, cache: bool) -> None:
         self.cache = Cache(tree.repo.git_dir if cache else None)
         self.tree, self.base, self._within = tree, base, within
@@ -236,7 +236,7 @@ def _finding(change: SchemaChange, version_to_accept: int | None) -> Finding:
         case ("snapshots", str(name), *_):
             snapshot = name
         case ("columns", str(name), *_):
-            columns = [name, str(change.new)] if Change.is_rename(change) else [name]
+            columns = [name, str(change.new)] if TreeDiff.is_rename(change) else [name]
     return Finding(
         rule=change.rule,
         check="diff",

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from schemaops.core.rules import has_trait
 from schemaops.core.text import listing
 from schemaops.findings import Finding, Result, SchemaChange
-from schemaops.reports.wording import looks_back
+from schemaops.reports.wording import compares_versions
 from schemaops.run.options import Options
-from schemaops.run.review.change import Change
+from schemaops.run.review.change import TreeDiff
 
 # The checks that a section of the schema steers.
 _CHECKS_OF_SECTION = {
@@ -22,7 +22,7 @@ _CHECKS_OF_SECTION = {
 
 
 def fixed_findings(
-    gone: list[Finding], result: Result, change: Change, options: Options
+    gone: list[Finding], result: Result, change: TreeDiff, options: Options
 ) -> list[Finding]:
     """Return those of the base's findings that were looked for again. They bear today's names."""
     coverage = _Coverage(result, change, options)
@@ -36,7 +36,7 @@ def fixed_findings(
 class _Coverage:
     """What today's run would have found, had it still been there."""
 
-    def __init__(self, result: Result, change: Change, options: Options) -> None:
+    def __init__(self, result: Result, change: TreeDiff, options: Options) -> None:
         self._result, self._change, self._replaced = result, change, options.data
         self._rows = {info.name: info.rows for info in result.datasets}
         self._unparsed = {
@@ -50,7 +50,7 @@ class _Coverage:
         self._newly_faulty = {
             (f.dataset, f.snapshot, name)
             for f in result.failing(strict=True)
-            if not looks_back(f)
+            if not compares_versions(f)
             for name in f.columns
         }
         # By dataset and column; under None, those that may bear on any column.
@@ -134,7 +134,7 @@ class _Coverage:
         return finding.check in _CHECKS_OF_SECTION.get(str(item.keys[0]), ())
 
 
-def _redacted(finding: Finding, change: Change) -> Finding:
+def _redacted(finding: Finding, change: TreeDiff) -> Finding:
     """The base's checks did not know of a column that has since been marked sensitive."""
     if finding.dataset not in change.newly_sensitive:
         return finding

@@ -5,11 +5,11 @@ from datetime import date
 from schemaops.core.paths import covers
 from schemaops.findings import Finding, Result
 from schemaops.git.cache import Inputs
-from schemaops.run.review.change import Change
+from schemaops.run.review.change import TreeDiff
 from schemaops.run.selection import files_here, footprint
 
 
-def unversioned_files(earlier: Result, change: Change) -> dict[str | None, list[str]]:
+def unversioned_files(earlier: Result, change: TreeDiff) -> dict[str | None, list[str]]:
     """Return the files that the base was checked on but that are today's, by today's dataset.
 
     A fault in those shows on both sides, though the change may well have caused it.
@@ -25,7 +25,7 @@ def unversioned_files(earlier: Result, change: Change) -> dict[str | None, list[
     return found
 
 
-def _not_pinned(paths: list[str], base: Inputs, change: Change) -> list[str]:
+def _not_pinned(paths: list[str], base: Inputs, change: TreeDiff) -> list[str]:
     """Leave out the files whose content DVC records alike at the base and today."""
     from schemaops.data.readers.dvc_files import outputs
 

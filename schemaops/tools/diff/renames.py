@@ -12,11 +12,11 @@ from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import to_plain
 
 # Beyond this many pairs of columns, only the likeliest candidates are scored.
-_MOST_PAIRS = 10_000
-_LEAST_LIKENESS = 0.8
+_MAX_PAIRS = 10_000
+_MIN_LIKENESS = 0.8
 # A name this long that starts or ends another is like it: `fare` and `fare_usd`.
-_SHORTEST_STEM = 3
-_LEAST_SHARED_COLUMNS = 0.5
+_MIN_STEM_LENGTH = 3
+_MIN_SHARED_COLUMNS = 0.5
 _DISTINCTIVE_KEYS = frozenset({"description", "enum", "pattern", "references"})
 # How many kept columns stand before a column, and how many others since the last of those.
 _Position = tuple[int, int]
@@ -70,7 +70,7 @@ def renamed_schemas(
             return 0
         ours, theirs = old.schema.columns.keys(), new.schema.columns.keys()
         shared = len(ours & theirs) / max(len(ours), len(theirs), 1)
-        return shared if shared >= _LEAST_SHARED_COLUMNS else 0
+        return shared if shared >= _MIN_SHARED_COLUMNS else 0
 
     return _best_pairs(product(gone, added), score)
 
@@ -91,7 +91,7 @@ def _positions(columns: Iterable[str], other: Mapping[str, Column]) -> dict[str,
 def _candidates(
     gone: Mapping[str, _Position], added: Mapping[str, _Position]
 ) -> Iterable[tuple[str, str]]:
-    if len(gone) * len(added) <= _MOST_PAIRS:
+    if len(gone) * len(added) <= _MAX_PAIRS:
         return product(gone, added)
     by_position = {position: name for name, position in added.items()}
     by_letters = {_letters(name): name for name in added}
@@ -128,4 +128,4 @@ def _likeness(first: str, second: str) -> float:
         return 0
     ratio = SequenceMatcher(None, shorter, longer).ratio()
     is_stem = longer.startswith(shorter) or longer.endswith(shorter)
-    return ratio if ratio >= _LEAST_LIKENESS or (is_stem and len(shorter) >= _SHORTEST_STEM) else 0
+    return ratio if ratio >= _MIN_LIKENESS or (is_stem and len(shorter) >= _MIN_STEM_LENGTH) else 0
