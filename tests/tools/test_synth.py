@@ -329,11 +329,17 @@ def test_an_assertion_gives_way_to_a_statistic(project):
     synth(project, columns, 1000, assertions={"below": "x < y"})
 
 
-@pytest.mark.parametrize(("stride", "count"), [(2, 150), (1, 12)], ids=["pairs", "chain"])
+@pytest.mark.parametrize(("stride", "count"), [(2, 150), (1, 60)], ids=["pairs", "chain"])
 def test_many_assertions(project, stride, count):
     columns = {f"c{n}": "number" for n in range(stride * count + 1)}
     ordered = {f"a{n}": f"c{stride * n} < c{stride * n + 1}" for n in range(count)}
     synth(project, columns, 20, assertions=ordered)
+
+
+def test_a_column_that_many_assertions_share(project):
+    columns = {f"c{n}": "integer" for n in range(41)}
+    offsets = {f"a{n}": f"c{n} == c0 + {n}" for n in range(1, 41)}
+    synth(project, columns, 20, assertions=offsets | {"positive": "c0 > 0"})
 
 
 def nested(depth, **keys):

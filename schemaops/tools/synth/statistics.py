@@ -18,7 +18,7 @@ from schemaops.schema.values import typed_value
 from schemaops.tools.synth.arrays import Random, replaced, to_array
 from schemaops.tools.synth.domains import Domain
 
-_MAX_MOVES, _MOVES_TO_WIDEN = 1_500, 200
+_MAX_MOVES = 1_500
 _MIN_SPARE_VALUES = 300
 # A little less than `check` allows a standardised column however many rows it has.
 _SLACK = 0.04
@@ -66,12 +66,10 @@ class StatisticsFitter:
     def fitted(self) -> pa.Array:
         """Return the cells, as near to meeting everything as the search came."""
         codes, cost = self._codes, self._cost(self._codes)
-        for move in range(_MAX_MOVES):
+        for _ in range(_MAX_MOVES):
             if not cost:
                 break
-            # Small moves come first, to keep as many edge cases as possible.
-            reach = min(1, 0.5 + move / _MOVES_TO_WIDEN)
-            count = round(len(codes) ** (reach * self._random.random_sample()))
+            count = round(len(codes) ** self._random.random_sample())
             tried = codes.copy()
             tried[self._cells_to_change(codes, count)] = self._new_values(codes, count)
             if (now := self._cost(tried)) < cost:
@@ -80,24 +78,14 @@ class StatisticsFitter:
         return replaced(self._cells, filled, self._values.take(codes))
 
     def _cells_to_change(self, codes: Integers, count: int) -> Integers:
-        """Choose cells: by chance, from either end, the rarest, or the farthest from the middle."""
-        ranks: Any
-        match self._random.choice(5 if self._is_numeric else 4):
-            case 0:
-                ranks = 0
-            case 1:
-                ranks = codes
-            case 2:
-                ranks = -codes
-            case 3:
-                ranks = np.bincount(codes)[codes]
-            case _:
-                middle = np.median(self._targets or self._numbers[codes])
-                # The values are sorted, so a stable sort has only two runs to merge.
-                nearest_first = np.abs(self._numbers - middle).argsort(kind="stable")
-                ranks = np.empty_like(nearest_first)
-                ranks[nearest_first] = -np.arange(len(ranks))
-                ranks = ranks[codes]
+        """Choose cells: at random, the rarest, or the farthest from the target."""
+        ranks: Any = 0
+        strategy = self._random.choice(3 if self._is_numeric else 2)
+        if strategy == 1:
+            ranks = np.bincount(codes)[codes]
+        elif strategy == 2:
+            middle = np.median(self._targets or self._numbers[codes])
+            ranks = (-np.abs(self._numbers - middle)).argsort(kind="stable").argsort()[codes]
         # Ranks are whole, so chance only breaks their ties.
         ranks = ranks + self._random.random_sample(len(codes))
         return np.flatnonzero(ranks <= np.partition(ranks, count - 1)[count - 1])[:count]
@@ -126,8 +114,7 @@ class StatisticsFitter:
         if not (value_range and self._is_numeric and (self._targets or self._stats.deviation)):
             return domain.uniform(random, count, room=count)
         centres = self._targets or [sum(value_range.usual()) / 2]
-        spreads = self._spread * random.choice([0.1, 0.5, 1, 1, 2], count)
-        near = random.normal(random.choice(centres, count), spreads)
+        near = random.normal(random.choice(centres, count), self._spread)
         return value_range.values(np.append(centres, near).round(value_range.digits))
 
     def _cost(self, codes: Integers) -> float:
