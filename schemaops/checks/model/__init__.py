@@ -1,11 +1,11 @@
-"""Is the model sound? It is judged from files alone: nothing here loads or runs one."""
+"""Check a model's quality, weights, age and budgets from files alone, without loading it."""
 
 from schemaops.checks.context import Dataset, Tasks
-from schemaops.checks.model.age import check_age
-from schemaops.checks.model.budgets import check_budget
+from schemaops.checks.model.operations.age import check_age
+from schemaops.checks.model.operations.budgets import check_budget
+from schemaops.checks.model.operations.serving_log import check_serving_log
+from schemaops.checks.model.operations.weights import check_arrays
 from schemaops.checks.model.quality import check_quality
-from schemaops.checks.model.service import check_service
-from schemaops.checks.model.stability import check_stability
 
 
 def tasks(dataset: Dataset) -> Tasks:
@@ -13,10 +13,10 @@ def tasks(dataset: Dataset) -> Tasks:
     if model is None:
         return
     for number, path in enumerate(model.weights):
-        yield check_stability(dataset, path, ("model", "weights", number), None)
+        yield check_arrays(dataset, path, ("model", "weights", number), None)
     for number, path in enumerate(model.layer_outputs):
         at = ("model", "layer_outputs", number)
-        yield check_stability(dataset, path, at, model.min_nonzero_share)
+        yield check_arrays(dataset, path, at, model.min_nonzero_share)
     for stage, age in model.age.items():
         yield check_age(dataset, stage, age)
     if model.task or model.track:
@@ -24,4 +24,4 @@ def tasks(dataset: Dataset) -> Tasks:
     for number, budget in enumerate(model.budgets):
         yield check_budget(dataset, number, budget)
     if model.serving_log:
-        yield check_service(dataset, model.serving_log)
+        yield check_serving_log(dataset, model.serving_log)

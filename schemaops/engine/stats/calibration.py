@@ -1,41 +1,33 @@
-"""Do scores keep their promises, and what do they really promise?"""
+"""The expected calibration error of scores, and their calibration by isotonic regression."""
 
 import math
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
-from schemaops.engine.stats.arrays import Floats, Integers
+from schemaops.engine.stats.arrays import Floats
+from schemaops.engine.stats.ranks import Ranked
 
 _ERROR_BINS = 10
 _CURVE_BINS = 500
 
 
-class Miscalibration(NamedTuple):
-    # The expected calibration error, over bins of equal size.
-    error: float
-    # The mean and deviation of what chance alone would give to scores that were true.
-    noise: float
-    noise_deviation: float
+def calibration_error(
+    scores: Floats, labels: Floats, weights: Floats
+) -> tuple[float, float, float]:
+    """Return the error over quantile bins, and its mean and deviation for calibrated scores.
 
-
-def _bins(scores: Floats, count: int) -> Integers:
-    """Number bins of about equal size from 0, keeping equal scores together."""
-    edges = np.quantile(scores, np.arange(1, count) / count, method="lower")
-    codes = edges.searchsorted(scores)
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-
-
-def miscalibration(chances: Floats, happened: Floats, weights: Floats) -> Miscalibration:
-    bins, shares = _bins(chances, _ERROR_BINS), weights / weights.sum()
-    gaps = np.bincount(bins, shares * (chances - happened))
-    variances = np.bincount(bins, np.square(shares) * chances * (1 - chances))
+    With a column of scores for each class, it is that of the highest score.
+    """
+    if scores.ndim == 2:
+        scores, labels = scores.max(1), (scores.argmax(1) == labels) * 1.0
+    bins, shares = Ranked(pa.array(scores)).bins(_ERROR_BINS), weights / weights.sum()
+    gaps = np.bincount(bins, shares * (scores - labels))
+    variances = np.bincount(bins, np.square(shares) * scores * (1 - scores))
     # By chance, each bin's absolute gap is half-normal.
-    return Miscalibration(
-        float(np.abs(gaps).sum()),
-        float(np.sqrt(2 / math.pi * variances).sum()),
-        math.sqrt((1 - 2 / math.pi) * variances.sum()),
-    )
+    mean = float(np.sqrt(2 / math.pi * variances).sum())
+    return float(np.abs(gaps).sum()), mean, math.sqrt((1 - 2 / math.pi) * variances.sum())
 
 
 class Calibration(NamedTuple):
@@ -45,9 +37,9 @@ class Calibration(NamedTuple):
     rates: Floats
 
     @classmethod
-    def fit(cls, scores: Floats, happened: Floats, weights: Floats) -> Self:
-        bins = _bins(scores, _CURVE_BINS)
-        sums = np.array([np.bincount(bins, weights * values) for values in (1, scores, happened)])
+    def fit(cls, scores: Floats, labels: Floats, weights: Floats) -> Self:
+        bins = Ranked(pa.array(scores)).bins(_CURVE_BINS)
+        sums = np.array([np.bincount(bins, weights * values) for values in (1, scores, labels)])
         bin_weights, score_sums, bin_positives = sums[:, sums[0] > 0]
         # Pool adjacent violators until the rates rise. A pool is (bins, weight, positives).
         pools: list[tuple[int, float, float]] = []

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from schemaops.engine.stats.arrays import Floats, Integers, Mask
-from schemaops.engine.stats.estimate import Derived, effective_rows
+from schemaops.engine.stats.estimate import Linearised, effective_rows
 
 # Numerator and denominator, in a class's (hits, predicted, actual, all rows).
 RATIOS = {
@@ -21,7 +21,7 @@ _EPSILON = np.finfo(np.float64).eps
 
 def ratio(
     name: str, average: str, actual: Integers, predicted: Integers, weights: Floats
-) -> Derived:
+) -> Linearised:
     """`average` is `macro`, `weighted`, or empty for class 1 alone. Nothing over nothing is 0."""
     classes = max(actual.max(), predicted.max(), 1) + 1
     is_right, total = actual == predicted, weights.sum()
@@ -50,7 +50,7 @@ def ratio(
     slope = by_hit[actual] * is_right + by_prediction[predicted] + by_actual[actual] + by_row.sum()
     if average == "weighted":
         slope += (ratios[actual] - value) / total
-    return Derived(float(value), slope * weights, float(support))
+    return Linearised(float(value), slope * weights, float(support))
 
 
 def _by_score(positive: Mask, scores: Floats, weights: Floats) -> tuple[Integers, Floats, Floats]:
@@ -60,7 +60,7 @@ def _by_score(positive: Mask, scores: Floats, weights: Floats) -> tuple[Integers
     return ranks, positives.astype(float, copy=False), negatives.astype(float, copy=False)
 
 
-def roc_auc(positive: Mask, scores: Floats, weights: Floats) -> Derived | None:
+def roc_auc(positive: Mask, scores: Floats, weights: Floats) -> Linearised | None:
     ranks, positives, negatives = _by_score(positive, scores, weights)
     all_positives, all_negatives = positives.sum(), negatives.sum()
     if not all_positives or not all_negatives:
@@ -75,15 +75,15 @@ def roc_auc(positive: Mask, scores: Floats, weights: Floats) -> Derived | None:
         ((beaten_by - value) / all_negatives)[ranks],
     )
     support = min(effective_rows(weights[side]) for side in (positive, ~positive))
-    return Derived(float(value), slope * weights, support)
+    return Linearised(float(value), slope * weights, support)
 
 
-def pr_auc(positive: Mask, scores: Floats, weights: Floats) -> Derived:
+def pr_auc(positive: Mask, scores: Floats, weights: Floats) -> Linearised:
     """Average precision, which does not flatter the curve by interpolating it."""
     ranks, positives, negatives = _by_score(positive, scores, weights)
     total = positives.sum()
     if not total:
-        return Derived(0.0, np.zeros(len(weights)), 0)
+        return Linearised(0.0, np.zeros(len(weights)), 0)
     flagged = np.maximum(_at_or_above(positives + negatives), np.finfo(float).tiny)
     precision = _at_or_above(positives) / flagged
     value = (positives * precision).sum() / total
@@ -91,7 +91,7 @@ def pr_auc(positive: Mask, scores: Floats, weights: Floats) -> Derived:
     diluted = (positives * precision / flagged).cumsum()
     gained = precision - value + (positives / flagged).cumsum()
     slope = (gained[ranks] * positive - diluted[ranks]) / total
-    return Derived(float(value), slope * weights, effective_rows(weights[positive]))
+    return Linearised(float(value), slope * weights, effective_rows(weights[positive]))
 
 
 def _at_or_above(by_rank: Floats) -> Floats:
@@ -99,12 +99,12 @@ def _at_or_above(by_rank: Floats) -> Floats:
 
 
 def one_against_rest(
-    curve: Callable[[Mask, Floats, Floats], Derived | None],
+    curve: Callable[[Mask, Floats, Floats], Linearised | None],
     average: str,
     actual: Integers,
     scores: Floats,
     weights: Floats,
-) -> Derived | None:
+) -> Linearised | None:
     """Average a curve's area over the classes that occur. `scores` has a column per class."""
     totals = np.bincount(actual, weights)
     present = np.flatnonzero(totals)
@@ -118,9 +118,15 @@ def one_against_rest(
         influence += share * area.influence
     if average == "weighted":
         influence += weights * (areas[actual] - value) / totals.sum()
-    return Derived(float(value), influence, effective_rows(weights))
+    return Linearised(float(value), influence, effective_rows(weights))
 
 
-def log_losses(probability_of_actual: Floats) -> Floats:
-    losses: Floats = -np.log(probability_of_actual.clip(_EPSILON, 1 - _EPSILON))
-    return losses
+def probability_of(classes: Integers | Floats, scores: Floats) -> Floats:
+    """Return the probability that the model gave to each row's class."""
+    if scores.ndim == 1:
+        return np.where(classes == 1, scores, 1 - scores)
+    return scores[np.arange(len(classes)), classes.astype(np.int64)]
+
+
+def log_losses(actual: Integers | Floats, scores: Floats) -> Floats:
+    return -np.log(probability_of(actual, scores).clip(_EPSILON, 1 - _EPSILON))

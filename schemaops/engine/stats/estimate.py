@@ -1,4 +1,4 @@
-"""A number measured on rows, and how far chance could have moved it."""
+"""A metric with its standard error, from influence functions, and its confidence interval."""
 
 import math
 from typing import NamedTuple, Self
@@ -12,7 +12,7 @@ Z_95 = 1.959963984540054
 _ROUNDING = 1e-12
 
 
-class Derived(NamedTuple):
+class Linearised(NamedTuple):
     """A metric with each row's influence: the first-order change that the row makes to it.
 
     Squared and summed, the influences give the variance of any smooth metric without resampling.
@@ -49,27 +49,19 @@ class Estimate(NamedTuple):
         if not rows:
             return 0.0, 1.0
         centre, scale = value + z * z / (2 * rows), 1 + z * z / rows
-        reach = z * math.sqrt(spread / rows + z * z / (4 * rows * rows))
-        low, high = (centre - reach) / scale, (centre + reach) / scale
+        half_width = z * math.sqrt(spread / rows + z * z / (4 * rows * rows))
+        low, high = (centre - half_width) / scale, (centre + half_width) / scale
         return min(max(low, 0.0), value), max(min(high, 1.0), value)
 
     def shrunk(self) -> float:
-        """The value drawn towards zero by its noise, which errs less where it is often truly zero.
+        """The value shrunk towards zero, which errs less where it is often truly zero.
 
         This is the non-negative garrote: zero within one standard error, and little changed beyond
         three.
         """
         return self.value - self.error**2 / self.value if abs(self.value) > self.error else 0.0
 
-    def variance_beside(self, other: "Estimate") -> float:
-        """Its variance, but at least what the other would have with as few rows."""
-        return max(self.error**2, other.error**2 * other.support / self.support)
-
 
 def effective_rows(weights: Floats) -> float:
     squares = np.square(weights).sum()
     return float(weights.sum() ** 2 / squares) if squares else 0.0
-
-
-def is_beyond_noise(gap: float, variance: float, z: float) -> bool:
-    return gap > z * math.sqrt(variance)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from schemaops.engine.stats.arrays import Floats, Integers
-from schemaops.engine.stats.estimate import Derived
+from schemaops.engine.stats.estimate import Linearised
 
 
 class Ranking:
@@ -25,19 +25,19 @@ class Ranking:
         self._relevant = (self._gain > 0).astype(float)
         self._weights = self._by_query(weights[order]) / np.bincount(self._query)
 
-    def ndcg(self) -> Derived:
+    def ndcg(self) -> Linearised:
         discount = self._counted / np.log2(self._place + 1)
         ideal = self._gain[np.lexsort((-self._gain, self._query))]
         return self._mean(self._tied(self._gain) * discount, self._by_query(ideal * discount))
 
-    def map(self) -> Derived:
+    def map(self) -> Linearised:
         """Precision is taken at the end of each run, as scikit-learn's average precision does."""
         last = self._run_end - 1
         precision = self._so_far(self._relevant)[last] / self._place[last]
         reachable = np.minimum(self._by_query(self._relevant), self._by_query(self._counted * 1.0))
         return self._mean(self._tied(self._relevant) * precision * self._counted, reachable)
 
-    def mrr(self) -> Derived:
+    def mrr(self) -> Linearised:
         """The expected reciprocal rank of the first relevant row, with ties in random order."""
         left_in_run = self._run_end - np.arange(len(self._run))
         # The chance that a place holds a relevant row, given that no earlier place did.
@@ -64,6 +64,6 @@ class Ranking:
         own: Floats = sums - (sums - values)[self._query_start]
         return own
 
-    def _mean(self, credit: Floats, best: Floats) -> Derived:
+    def _mean(self, credit: Floats, best: Floats) -> Linearised:
         """A query with no relevant row scores 0."""
-        return Derived.mean(self._by_query(credit) / np.where(best > 0, best, 1), self._weights)
+        return Linearised.mean(self._by_query(credit) / np.where(best > 0, best, 1), self._weights)

@@ -101,7 +101,7 @@ def test_the_fits_are_repeated_only_when_their_rows_change(models, monkeypatch):
     models.run(cache=True)
     first = models.series("concept-impact.accuracy")
     with monkeypatch.context() as patch:
-        patch.delattr("schemaops.checks.model.impact.concept_impact")
+        patch.delattr("schemaops.checks.model.concept_drift.impact.concept_impact")
         models.write(BINARY | {"min_impact": 0.1}, **tables)
         models.run(cache=True)
     assert models.series("concept-impact.accuracy") == first

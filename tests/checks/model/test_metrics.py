@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from schemaops.checks.model.metrics import Metric
-from schemaops.checks.model.outcomes import Outcomes
+from schemaops.checks.model.metrics.definitions import Metric, Outcomes
 from schemaops.git.trees import RefTree
 from schemaops.reports.metrics import Metrics
 from schemaops.schema.model import METRICS
@@ -125,8 +124,10 @@ def test_a_rows_influence_is_the_slope_of_the_metric_in_its_weight(name):
         w, (rng.random(60) < p) * 1.0, (p > 0.4) * 1.0, p, scores_are_probabilities=True
     )
     metric = Metric.named(name)
-    value, influence, _ = metric.derive(outcomes)
-    nudged = [metric.derive(outcomes._replace(weight=w * (1 + 1e-6 * row))) for row in np.eye(60)]
+    value, influence, _ = metric.linearise(outcomes)
+    nudged = [
+        metric.linearise(outcomes._replace(weight=w * (1 + 1e-6 * row))) for row in np.eye(60)
+    ]
     assert influence == pytest.approx([(n.value - value) / 1e-6 for n in nudged], abs=1e-6)
 
 

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from schemaops.checks.model.tensors import read_tensors
+from schemaops.checks.model.operations.tensors import read_tensors
 from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.reader import DataFile
 

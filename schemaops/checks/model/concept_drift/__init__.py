@@ -1,0 +1,1 @@
+"""Estimate what concept drift, a change in how labels follow inputs, does to the metrics."""

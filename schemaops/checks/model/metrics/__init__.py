@@ -1,0 +1,1 @@
+"""Compute the metrics of a model, and hold those of whole snapshots to their limits."""

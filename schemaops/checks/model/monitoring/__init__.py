@@ -1,0 +1,1 @@
+"""Follow the metrics, bias and calibration of a serving snapshot over time."""

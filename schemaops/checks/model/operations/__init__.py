@@ -1,0 +1,1 @@
+"""Check the files that training and serving leave: dates, weights, metrics files and logs."""

@@ -1,0 +1,1 @@
+"""Read the labels, predictions and scores of a snapshot, and encode them as numbers."""
