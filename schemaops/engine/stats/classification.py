@@ -129,4 +129,5 @@ def probability_of(classes: Integers | Floats, scores: Floats) -> Floats:
 
 
 def log_losses(actual: Integers | Floats, scores: Floats) -> Floats:
-    return -np.log(probability_of(actual, scores).clip(_EPSILON, 1 - _EPSILON))
+    losses: Floats = -np.log(probability_of(actual, scores).clip(_EPSILON, 1 - _EPSILON))
+    return losses

@@ -112,7 +112,7 @@ def _impact(
     for part in (features, *outcomes):
         digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
     key = f"concept {evaluation.dataset.file.path} {evaluation.snapshot.name} {chunk.number}"
-    return inputs.remembered(key, _Impact, compute, digest.hexdigest())
+    return inputs.remembered(key, tuple[dict[str, Estimate], float], compute, digest.hexdigest())
 
 
 def _report_drift(

@@ -47,7 +47,9 @@ class Totals(NamedTuple):
         confusion, sums = None, {}
         if classifies and prediction is not None:
             used = finite(weight, label, prediction)
-            confusion = Confusion.of(label[used], prediction[used], used[used] * 1.0, weight[used])
+            confusion = Confusion.of(
+                label[used], prediction[used], np.ones(used.sum()), weight[used]
+            )
         with np.errstate(over="ignore", invalid="ignore"):
             for name, terms in _row_terms(outcomes, classifies, label_centre).items():
                 used = finite(weight) & ~np.isnan(terms)

@@ -116,7 +116,9 @@ async def _sample(
     label = roles.label if roles.label in columns else None
     labelled = (await table.summary(label)).filled if label else 0
     if labelled:
-        strata.append(((await table.sample(columns, size, label)).positions, max(labelled / size, 1)))
+        strata.append(
+            ((await table.sample(columns, size, label)).positions, max(labelled / size, 1))
+        )
     if labelled < rows:
         # Enough of all the rows for `size` of them to have no label, within reason.
         drawn = await table.sample(columns, min(size * rows // (rows - labelled), 2 * size))

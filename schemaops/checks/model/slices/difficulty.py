@@ -5,14 +5,12 @@ So a slice is compared with matched rows: the others for which the model gave mu
 """
 
 import numpy as np
-import pyarrow as pa
 
 from schemaops.checks.model.evaluation import MIN_SUPPORT, critical_z
 from schemaops.checks.model.metrics.definitions import Outcomes
 from schemaops.engine.stats.arrays import Floats, Integers, Mask
 from schemaops.engine.stats.classification import probability_of
 from schemaops.engine.stats.estimate import Linearised
-from schemaops.engine.stats.ranks import Ranked, quantile_bins
 from schemaops.findings import Severity
 
 # Ratios of one mean loss to another.
@@ -72,12 +70,11 @@ def _matched_means(
 ) -> Floats:
     """For each row of the slice, the mean value of its matched rows, if there are enough."""
     output = outcomes.predicted if outcomes.score is None else outcomes.score
-    codes = Ranked(pa.array(output.max(1) if output.ndim == 2 else output)).codes
-    # Binned by the slice's own outputs, which may crowd into one end of the others'.
-    own = codes[inside]
-    bins = quantile_bins(np.bincount(own, minlength=codes.max() + 1), OUTPUT_BINS)[codes]
-    matched = ~inside & (codes >= own.min()) & (codes <= own.max())
-    rows, sums = (np.bincount(bins, terms)[bins[inside]] for terms in (matched, values * matched))
+    output = output.max(1) if output.ndim == 2 else output
+    # Cut between the slice's own outputs, which may crowd into one end of the others'.
+    edges = np.unique(np.quantile(output[inside], np.linspace(0, 1, OUTPUT_BINS + 1)))
+    bins = edges.searchsorted(output) + (output == edges[0])
+    rows, sums = (np.bincount(bins, terms)[bins[inside]] for terms in (~inside, values * ~inside))
     return np.where(rows >= MIN_SUPPORT, sums / rows.clip(1), default)
 
 
