@@ -34,7 +34,7 @@ async def _search(dataset: Dataset, training: Snapshot, label: str) -> Search | 
     sample = await labelled_sample(dataset, training, label)
     if sample is None:
         return None
-    rows = len(sample.places)
+    rows = len(sample.positions)
     if rows < _MIN_ROWS:
         _note_too_few(dataset, training, label, f"only {counted(rows, 'labelled row')}")
         return None

@@ -44,7 +44,7 @@ class Leak(NamedTuple):
 
 async def labelled_sample(dataset: Dataset, snapshot: Snapshot, label: str) -> Rows | None:
     """Sample labelled rows without duplicates, which would predict each other out of fold."""
-    table, places = await sample_of(dataset, snapshot)
+    table, positions = await sample_of(dataset, snapshot)
     layout = await snapshot.table.layout()
     # Validation reports an empty snapshot and a missing column.
     if not layout.rows or label not in layout.columns:
@@ -55,12 +55,12 @@ async def labelled_sample(dataset: Dataset, snapshot: Snapshot, label: str) -> R
     # In a table of few distinct rows, how often each occurs is the information.
     if len(first) > max(_MIN_DISTINCT_SHARE * len(kept), _MIN_DISTINCT_ROWS):
         kept = kept[np.sort(first)]
-    return Rows(table if len(kept) == len(table) else table.take(from_numpy(kept)), places[kept])
+    return Rows(table if len(kept) == len(table) else table.take(from_numpy(kept)), positions[kept])
 
 
 class Search:
     def __init__(self, dataset: Dataset, snapshot: Snapshot, label: str, sample: Rows) -> None:
-        self.dataset, self.snapshot, self.positions = dataset, snapshot, sample.places
+        self.dataset, self.snapshot, self.positions = dataset, snapshot, sample.positions
         self.label = SampledColumn(label, sample.table[label])
         self.scorer = Scorer(self.label)
         # The rows that the majority baseline gets wrong. Only these are evidence of a leak.

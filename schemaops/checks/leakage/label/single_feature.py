@@ -178,8 +178,9 @@ def _monotone(search: Search, feature: SampledColumn) -> _Candidate | None:
     usable = ~np.isnan(x.numbers) & (y.filled if is_banded else ~np.isnan(y.numbers))
     if usable.mean() < _MIN_COVERAGE:
         return None
-    x_codes, y_codes = x.codes[usable], y.codes[usable]
-    sizes, classes, sign = np.bincount(y_codes), (), 1
+    x_codes, y_codes = x.codes[usable].astype(np.int64), y.codes[usable]
+    sizes, sign = np.bincount(y_codes), 1
+    classes: tuple[object, ...] = ()
     if is_banded:
         order = np.argsort(np.bincount(y_codes, x_codes) / np.maximum(sizes, 1), kind="stable")
         classes, heights = tuple(map(y.value, order)), np.argsort(order)[y_codes].astype(np.float64)

@@ -21,7 +21,7 @@ _MIN_VALUES = 13
 async def find_target_encodings(search: Search, test: Snapshot) -> list[Leak]:
     features = [f for f in search.scoring_at_least(_MIN_SCORE) if not f.is_text and not f.is_time]
     sample = await labelled_sample(search.dataset, test, search.label.name) if features else None
-    if sample is None or len(sample.places) < _MIN_ROWS:
+    if sample is None or len(sample.positions) < _MIN_ROWS:
         return []
     test_label = SampledColumn(search.label.name, sample.table[search.label.name])
     shares_left = {}
@@ -52,7 +52,7 @@ def _share_left(
 ) -> float | None:
     """Return the share of the rank correlation that is left in test, if it is significantly low."""
     # Nothing was learnt about values beyond the training range, such as a counter's.
-    low, high = np.nanmin(feature.numbers), np.nanmax(feature.numbers)
+    low, high = np.fmin.reduce(feature.numbers), np.fmax.reduce(feature.numbers)
     if ((in_test.numbers >= low) & (in_test.numbers <= high)).mean() < 0.5:
         return None
     targets: list[Floats] = [label.percentiles, test_label.percentiles]
