@@ -11,7 +11,7 @@ from schemaops.tools.synth.arrays import Columns, Random, row_count, take_rows, 
 from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.moves import Move, Moves
 
-_MAX_SWEEPS, _MAX_STALLED_SWEEPS = 60, 5
+_MAX_GREEDY_STEPS, _MAX_SWEEPS, _MAX_STALLED_SWEEPS = 5, 60, 5
 # A move costs about the same for one row as for this many, so a few rows get several tries each.
 _TRIES_PER_STEP, _MAX_TRIES_PER_ROW = 4_000, 64
 # A move is scored against at most so many of a column's assertions, which keeps a sweep linear.
@@ -40,15 +40,28 @@ class Solver:
     def repair(self, rows: Columns, fixed: Collection[str] = ()) -> Columns:
         """Sweep over the assertions while that helps, and never change the `fixed` columns."""
         rows, best, stalled = dict(rows), np.inf, 0
+        indices = range(len(self._assertions))
+        # A greedy sweep that breaks no earlier assertion settles a long chain in one pass.
+        for index in indices:
+            for _ in range(_MAX_GREEDY_STEPS):
+                if not self._step(rows, index, fixed, is_greedy=True):
+                    break
         for _ in range(_MAX_SWEEPS):
-            indices = range(len(self._assertions))
-            found = sum(self._step(rows, index, fixed, stalled > 0) for index in indices)
+            found = sum(self._step(rows, index, fixed, is_stalled=stalled > 0) for index in indices)
             best, stalled = (found, 0) if found < best else (best, stalled + 1)
             if not found or stalled == _MAX_STALLED_SWEEPS:
                 break
         return rows
 
-    def _step(self, rows: Columns, index: int, fixed: Collection[str], is_stalled: bool) -> int:
+    def _step(
+        self,
+        rows: Columns,
+        index: int,
+        fixed: Collection[str],
+        *,
+        is_greedy: bool = False,
+        is_stalled: bool = False,
+    ) -> int:
         """Make the best move in each row that violates one assertion. Return how many did."""
         assertion = self._assertions[index]
         own = {name: rows[name] for name in assertion.columns}
@@ -66,7 +79,8 @@ class Solver:
         moves = self._moves.for_assertion(assertion, scored[1:], movable, fixed)
         tried = self._apply(take_rows(involved, violating.repeat(tries)), moves)
         # Passing a violation on counts as progress, above all to an assertion yet to be swept.
-        weights = np.array([1.5, *(1 if other < index else 0.5 for other in neighbours)])
+        earlier = 2 if is_greedy else 1
+        weights = np.array([1.5, *(earlier if other < index else 0.5 for other in neighbours)])
         costs = (weights @ self.violations(tried, scored)).reshape(-1, tries)
         before = weights @ self.violations(take_rows(involved, violating), scored)
         accepted = np.flatnonzero(costs.min(axis=1) <= before)
