@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.core.text import spell
+from schemaops.core.text import snake_case, spell
 from schemaops.findings import Cell
 
 # Text that this many rows share no longer points at one person.
@@ -101,7 +101,9 @@ def shown_paths(paths: Sequence[str], declared: Columns, in_git: bool) -> list[s
 
 
 def _allows_partition(name: str, value: str, declared: Columns, in_git: bool) -> bool:
-    column = next((c for other, c in declared.items() if _words(other) == _words(name)), None)
+    column = next(
+        (c for other, c in declared.items() if snake_case(other) == snake_case(name)), None
+    )
     disclosure = disclosure_of(column, in_git) if column else Disclosure(False, True, in_git)
     if disclosure.sensitive:
         return False
@@ -117,12 +119,12 @@ def possibly_sensitive(present: Collection[str], declared: Columns) -> list[str]
     """Return the undeclared columns that may be a sensitive column, renamed or copied."""
     sensitive = [name for name, column in declared.items() if column.holds_sensitive]
     is_one_missing = any(name not in present for name in sensitive)
-    stems = [f"_{_words(name)}_" for name in sensitive]
+    stems = [f"_{snake_case(name)}_" for name in sensitive]
     return [
         name
         for name in present
         if name not in declared
-        and (is_one_missing or any(stem in f"_{_words(name)}_" for stem in stems))
+        and (is_one_missing or any(stem in f"_{snake_case(name)}_" for stem in stems))
     ]
 
 
@@ -133,7 +135,7 @@ def private_names(present: Collection[str], declared: Columns, in_git: bool) -> 
         return set()
     disclosures = {name: disclosure_of(column, in_git) for name, column in declared.items()}
     # A file without any declared column may lack its header, so that its names are a row.
-    is_unrelated = {*map(_words, present)}.isdisjoint(map(_words, declared))
+    is_unrelated = {*map(snake_case, present)}.isdisjoint(map(snake_case, declared))
     if is_unrelated and not all(each.allows("", 1) for each in disclosures.values()):
         return set(extra)
     # Pivoting replaces one column by several, which are named after its values.
@@ -142,7 +144,7 @@ def private_names(present: Collection[str], declared: Columns, in_git: bool) -> 
         return set(extra)
     private = {name for name in extra if looks_personal("", [name], False)}
     for stem in (name for name, each in disclosures.items() if each.sensitive):
-        one_hot = [name for name in extra if _words(name).startswith(f"{_words(stem)}_")]
+        one_hot = [name for name in extra if snake_case(name).startswith(f"{snake_case(stem)}_")]
         private.update(one_hot if len(one_hot) > 1 else ())
     return private
 
@@ -190,14 +192,9 @@ _PERSONAL_VALUE = (
 )
 
 
-def _words(name: str) -> str:
-    """Return the name in snake case."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
-
-
 def looks_personal(name: str, examples: list[object], varied: bool) -> bool:
     """Judge by a column's name, and by the form of some of its values."""
-    words = _words(name)
+    words = snake_case(name)
     if re.search(_PERSONAL_NAME, words) or (varied and re.search(_MAYBE_PERSONAL_NAME, words)):
         return True
     texts = [value for value in examples if isinstance(value, str)]

@@ -96,9 +96,18 @@ def distinct_figure(value: float, *others: float | None) -> str:
     return figure(value, digits)
 
 
+def fold_name(name: str) -> str:
+    """Drop case and punctuation, so that `user_id` and `UserID` compare equal."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
+
+
 def words_of(name: str) -> set[str]:
     """Return the words and numbers in a column's name, in lower case: `userID2` has three."""
-    return set(re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    return set(re.findall(r"[a-z]+|\d+", snake_case(name)))
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:

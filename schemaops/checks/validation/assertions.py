@@ -1,4 +1,4 @@
-"""Expressions that must hold in every row."""
+"""Check the schema's `assertions`: expressions that must be true in every row."""
 
 from collections.abc import Collection
 
@@ -51,7 +51,7 @@ async def check_assertions(
     for name, expression in assertions.items():
         absent = [column for column in expression.columns if column not in present]
         if absent:
-            # What a snapshot may lack, it need not be told about on every run.
+            # A column that the snapshot is allowed to lack is not worth a message on every run.
             if not all(schema.may_lack(snapshot.name, column) for column in absent):
                 message = (
                     f"The assertion {quote(name)} was not checked: it needs {listing(absent)}."

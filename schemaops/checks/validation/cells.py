@@ -1,4 +1,4 @@
-"""One column's cells: types, nulls, infinities and the constraints on values."""
+"""Report a column's type errors, nulls, infinities and constraint violations."""
 
 import math
 from collections.abc import Iterator
@@ -7,9 +7,14 @@ from typing import Any, NamedTuple
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.constraints import CONSTRAINTS
 from schemaops.checks.validation.constraints.base import Breach, Constraint
-from schemaops.checks.validation.faults import Faults, FindFaults, Steps
-from schemaops.checks.validation.misfits import explain_misfits
-from schemaops.checks.validation.wording import LOST_UPSTREAM, holding, other_accents, rows_of
+from schemaops.checks.validation.type_errors import explain_type_errors
+from schemaops.checks.validation.violations import CountViolations, Steps, Violations
+from schemaops.checks.validation.wording import (
+    LOST_UPSTREAM,
+    describe_rows,
+    other_accents,
+    rows_of,
+)
 from schemaops.core.privacy import Disclosure, disclosure_of, looks_personal
 from schemaops.core.rules import has_trait
 from schemaops.core.text import listing, percent, quote
@@ -31,7 +36,7 @@ class _Field(NamedTuple):
     column: Column
     keys: Keys
     steps: Steps = ()
-    # Whether something that it lies in is sensitive.
+    # Whether an enclosing list or struct is sensitive.
     private: bool = False
 
     @property
@@ -49,7 +54,7 @@ class _Field(NamedTuple):
 
 
 def constraints_of(file: SchemaFile, column: Column, keys: Keys) -> tuple[Constraint, ...]:
-    """Return the column's own constraints. Faults in those of its contents are raised too."""
+    """Return the column's own constraints. Errors in those of nested fields are raised too."""
     for field in _Field("", column, keys).within():
         _own_constraints(file, field.column, field.keys)
     return _own_constraints(file, column, keys)
@@ -70,45 +75,47 @@ async def check_cells(
     fields = [(top, constraints)]
     for inner in top.within():
         fields.append((inner, _own_constraints(dataset.file, inner.column, inner.keys)))
-    asked = [snapshot.table.measure(FindFaults(name, own, field.steps)) for field, own in fields]
+    asked = [
+        snapshot.table.measure(CountViolations(name, own, field.steps)) for field, own in fields
+    ]
     layout = await snapshot.table.layout()
-    for (field, own), faults in zip(fields, await gather(*asked), strict=True):
-        _Judge(dataset, snapshot, field, faults, layout).judge(own)
+    for (field, own), violations in zip(fields, await gather(*asked), strict=True):
+        _ColumnCheck(dataset, snapshot, field, violations, layout).check(own)
 
 
-def judge_cells(
+def report_violations(
     dataset: Dataset,
     snapshot: Snapshot,
     name: str,
     constraints: tuple[Constraint, ...],
-    faults: Faults,
+    violations: Violations,
     layout: Layout,
 ) -> None:
-    """Report a column's faults, however they were measured."""
+    """Report a column's violations, whether they were counted in rows or in a profile."""
     field = _Field(name, dataset.schema.columns[name], ("columns", name))
-    _Judge(dataset, snapshot, field, faults, layout).judge(constraints)
+    _ColumnCheck(dataset, snapshot, field, violations, layout).check(constraints)
 
 
-class _Judge(NamedTuple):
+class _ColumnCheck(NamedTuple):
     dataset: Dataset
     snapshot: Snapshot
     field: _Field
-    faults: Faults
+    violations: Violations
     layout: Layout
 
-    def judge(self, constraints: tuple[Constraint, ...]) -> None:
+    def check(self, constraints: tuple[Constraint, ...]) -> None:
         self.check_types()
         self.check_nulls()
         self.check_infinities()
         self.check_undeclared_fields()
-        for constraint, broken in zip(constraints, self.faults.broken, strict=True):
+        for constraint, broken in zip(constraints, self.violations.broken, strict=True):
             if broken.rows:
                 self.report_broken(constraint, broken)
 
     def _missing_cells(self) -> tuple[Tally, int]:
         """Return the cells that count as missing, and among how many rows."""
-        name, nulls, rows = self.field.name, self.faults.nulls, self.faults.rows
-        for path, lacking in self.faults.lacking.items():
+        name, nulls, rows = self.field.name, self.violations.nulls, self.violations.rows
+        for path, lacking in self.violations.lacking.items():
             if name in self.layout.files[path]:
                 nulls = nulls.merge(lacking)
             else:
@@ -169,35 +176,40 @@ class _Judge(NamedTuple):
         later = names[names.index(self.field.name) :] if self.field.name in names else []
         return any(declared[name].holds_sensitive for name in later if name in declared)
 
-    def _holding(self, rows: Tally, otherwise: str) -> str:
-        return holding(rows, self.faults.rows, self._shown(rows), otherwise)
+    def _describe_rows(self, rows: Tally, otherwise: str) -> str:
+        return describe_rows(rows, self.violations.rows, self._shown(rows), otherwise)
 
     def check_types(self) -> None:
-        misfits, as_text, column = self.faults.misfits, self.faults.as_text, self.field.column
+        type_errors, as_text, column = (
+            self.violations.type_errors,
+            self.violations.as_text,
+            self.field.column,
+        )
         kind = {"integer": "an integer", "binary": "binary"}.get(column.type, f"a {column.type}")
-        if misfits.rows:
+        if type_errors.rows:
             written = f" written as {quote(column.format)}" if column.format else ""
-            cause, hint, edits = explain_misfits(
-                self.field.label, column, self.field.keys, misfits, self._shown(misfits)
+            cause, hint, edits = explain_type_errors(
+                self.field.label, column, self.field.keys, type_errors, self._shown(type_errors)
             )
-            message = f"be {kind}{written}, but {self._holding(misfits, 'something else')}.{cause}"
-            self._report("wrong-type", "type", misfits, message, hint=hint, edits=list(edits))
+            found = self._describe_rows(type_errors, "something else")
+            message = f"be {kind}{written}, but {found}.{cause}"
+            self._report("wrong-type", "type", type_errors, message, hint=hint, edits=list(edits))
         elif as_text.rows:
             self._report(
                 "stored-as-text",
                 "type",
                 as_text,
-                f"be {kind}, but is stored as text in {rows_of(as_text, self.faults.rows)}.",
+                f"be {kind}, but is stored as text in {rows_of(as_text, self.violations.rows)}.",
                 "warning",
                 hint="Convert it before the file is written: code that loads it gets strings.",
             )
 
     def check_undeclared_fields(self) -> None:
-        field, strangers = self.field, self.faults.strangers
-        if not strangers:
+        field, undeclared_fields = self.field, self.violations.undeclared_fields
+        if not undeclared_fields:
             return
         # Where objects are used as maps, their keys are data.
-        counts = {name: rows.rows for name, rows in strangers.items()}
+        counts = {name: rows.rows for name, rows in undeclared_fields.items()}
         disclosure = disclosure_of(Column(type="string", enum=[]), self.snapshot.in_git)
         private = field.private or field.column.sensitive
         names = [name for name, n in counts.items() if not private and disclosure.allows(name, n)]
@@ -205,7 +217,7 @@ class _Judge(NamedTuple):
         self._report(
             "unexpected-column",
             "columns",
-            max(strangers.values(), key=lambda rows: rows.rows),
+            max(undeclared_fields.values(), key=lambda rows: rows.rows),
             f"have only the schema's fields, but also has {listing(names) or 'others'}.",
             hint="If they belong there, add them under `columns`.",
         )
@@ -240,19 +252,19 @@ class _Judge(NamedTuple):
             )
 
     def check_infinities(self) -> None:
-        infinities = self.faults.infinities
+        infinities = self.violations.infinities
         if infinities.rows:
             self._report(
                 "infinite-value",
                 "type",
                 infinities,
-                f"be finite, but {self._holding(infinities, 'infinity')}.",
+                f"be finite, but {self._describe_rows(infinities, 'infinity')}.",
                 hint="Look for a division by zero or the logarithm of 0.",
             )
 
     def report_broken(self, constraint: Constraint, broken: Tally) -> None:
         tolerance = self.field.column.tolerance
-        tolerated = self.faults.breaking / self.faults.rows <= tolerance
+        tolerated = self.violations.breaking / self.violations.rows <= tolerance
         verdict = (
             f" That is {'within' if tolerated else 'over'} the tolerance of {percent(tolerance)}."
         )
@@ -269,7 +281,7 @@ class _Judge(NamedTuple):
             constraint.rule,
             constraint.broken_key(broken),
             broken,
-            f"{constraint.expectation()}, but {self._holding(broken, 'something else')}."
+            f"{constraint.expectation()}, but {self._describe_rows(broken, 'something else')}."
             + other_accents(shown, self.field.column.enum)
             + (verdict if tolerance else ""),
             "note" if tolerated else "error",

@@ -1,4 +1,4 @@
-"""Notes on what a schema allows but is seldom meant: an empty column, and far outliers."""
+"""Note what a schema allows but is seldom meant: an empty column, and extreme outliers."""
 
 from typing import NamedTuple, Self
 
@@ -37,7 +37,7 @@ def _largest(values: Floats) -> Floats:
 
 
 def _candidates(values: Floats) -> Floats:
-    """Return few values with the same extremes: only those beyond a sample's can matter."""
+    """Prefilter: only the values beyond a subsample's extremes can be extremes."""
     sample = np.sort(values[::_SAMPLE_STEP])
     sample = sample[np.isfinite(sample)]
     if len(sample) >= 2 * _TAIL:
@@ -48,8 +48,8 @@ def _candidates(values: Floats) -> Floats:
 
 class FindExtremes(ColumnMeasure[Extremes], frozen=True):
     def scan(self, block: Block) -> Extremes:
-        values, misfits = block.cells(self.column)
-        filled = len(values) - values.null_count + (misfits is not None)
+        values, type_errors = block.cells(self.column)
+        filled = len(values) - values.null_count + (type_errors is not None)
         if block.declared[self.column].type not in NUMERIC:
             return Extremes(filled)
         numbers = _candidates(to_floats(values))

@@ -1,7 +1,7 @@
-"""Uniqueness and foreign keys."""
+"""Check uniqueness and foreign keys."""
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.validation.wording import holding, rows_of
+from schemaops.checks.validation.wording import describe_rows, rows_of
 from schemaops.core.paths import SCHEMA_SUFFIX, dataset_name
 from schemaops.core.privacy import disclosure_of
 from schemaops.core.text import did_you_mean, listing, quote
@@ -76,7 +76,7 @@ async def check_references(dataset: Dataset, name: str, reference: str) -> None:
                 "missing-reference",
                 "error",
                 f"{quote(name)} should occur in {quote(reference)}, but "
-                f"{holding(missing, (await layout).rows, shown, 'a value that does not')}.",
+                f"{describe_rows(missing, (await layout).rows, shown, 'a value that does not')}.",
                 snapshot=snapshot,
                 columns=[name],
                 at=at,

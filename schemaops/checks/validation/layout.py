@@ -1,4 +1,4 @@
-"""Row counts, and which columns are there."""
+"""Check a snapshot's row count, its missing and undeclared columns, and malformed lines."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,17 +6,17 @@ from itertools import islice
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.privacy import COMMON_ROWS, private_names
-from schemaops.core.text import closest, counted, quote
+from schemaops.core.text import closest, counted, fold_name, quote
 from schemaops.data.readers.block import SKIPPED_LINES, LineSample
 from schemaops.engine.layout import Layout
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.findings import MOST_EXAMPLES, Edit, Location
 
-# So many short rows are how a spreadsheet writes, not a slip.
-_HABITUAL = 10
-# A name is compared for a slip with up to so many others, and must be this much like one.
-_MOST_CANDIDATES, _LIKENESS = 200, 0.85
+# This many short rows are how a spreadsheet writes, and no mistake.
+_MIN_HABITUAL_ROWS = 10
+# A name is a typo of another if it is this similar. It is compared with this many at most.
+_MAX_CANDIDATES, _MIN_SIMILARITY = 200, 0.85
 
 
 async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
@@ -54,16 +54,16 @@ async def rare_keys(table: Table, declared: Collection[str] = ()) -> set[str]:
 def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout, private: set[str]) -> None:
     schema, present = dataset.schema, layout.columns
     extra = [name for name in present if name not in schema.columns and name not in private]
-    respelt: list[str] = []
+    misspelt: list[str] = []
     for name, column in schema.columns.items():
         lacking = [path for path, names in layout.files.items() if names and name not in names]
         may_lack = schema.may_lack(snapshot.name, name)
         is_gone = name not in present and not column.deprecated
         if is_gone and (
-            spelling := _respelling(name, [n for n in extra if n not in respelt], may_lack)
+            spelling := _misspelling(name, [n for n in extra if n not in misspelt], may_lack)
         ):
-            respelt.append(spelling)
-            _report_respelt(dataset, snapshot, name, spelling, lacking)
+            misspelt.append(spelling)
+            _report_misspelt(dataset, snapshot, name, spelling, lacking)
         elif lacking and not may_lack:
             _report_missing(dataset, snapshot, name, lacking, layout)
     if private:
@@ -82,8 +82,8 @@ def _check_columns(dataset: Dataset, snapshot: Snapshot, layout: Layout, private
             columns=[name],
             locations=_locations(path for path, names in layout.files.items() if name in names),
             # So that it is shown under the `missing-column` that names both spellings.
-            symptom="missing" if name in respelt else None,
-            size=1 if name in respelt else None,
+            symptom="missing" if name in misspelt else None,
+            size=1 if name in misspelt else None,
             hint=f"If it belongs there, `schemaops propose{flag}` adds it.",
         )
 
@@ -168,7 +168,7 @@ def _report_irregularities(dataset: Dataset, snapshot: Snapshot, layout: Layout)
     if short := layout.irregularities.get("short"):
         dataset.report(
             "short-row",
-            "note" if short.size >= _HABITUAL else "warning",
+            "note" if short.size >= _MIN_HABITUAL_ROWS else "warning",
             f"Cells are lacking in {counted(short.size, 'row')}; the last were taken as empty.",
             snapshot=snapshot,
             count=short.size,
@@ -177,23 +177,19 @@ def _report_irregularities(dataset: Dataset, snapshot: Snapshot, layout: Layout)
         )
 
 
-def _respelling(name: str, extra: list[str], may_lack: bool) -> str | None:
+def _misspelling(name: str, extra: list[str], may_lack: bool) -> str | None:
     """Return the undeclared column that is this one, spelt another way."""
-
-    def letters(text: str) -> str:
-        return re.sub(r"[\W_]+", "", text.casefold())
-
     # `x1` beside `x2` is another column, however alike they look.
     digits = re.findall(r"\d+", name)
-    candidates = {letters(other): other for other in extra if re.findall(r"\d+", other) == digits}
-    # Where the label may be absent, `p_churn` is no slip for `churn`.
-    if may_lack or letters(name) in candidates or len(candidates) > _MOST_CANDIDATES:
-        return candidates.get(letters(name))
-    match = closest(letters(name), candidates, cutoff=_LIKENESS)
+    candidates = {fold_name(other): other for other in extra if re.findall(r"\d+", other) == digits}
+    # Where the label may be absent, `p_churn` is not a typo of `churn`.
+    if may_lack or fold_name(name) in candidates or len(candidates) > _MAX_CANDIDATES:
+        return candidates.get(fold_name(name))
+    match = closest(fold_name(name), candidates, cutoff=_MIN_SIMILARITY)
     return candidates[match] if match else None
 
 
-def _report_respelt(
+def _report_misspelt(
     dataset: Dataset, snapshot: Snapshot, name: str, spelling: str, lacking: list[str]
 ) -> None:
     summary = f"Rename {quote(name)} to {quote(spelling)}"

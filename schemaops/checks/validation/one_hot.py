@@ -1,4 +1,4 @@
-"""Groups of columns, and vectors, that hold one 1 and otherwise 0."""
+"""Check one-hot encodings: groups of columns, or vectors, with one 1 and otherwise 0."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""What a profile proves about a snapshot's cells. What it leaves open is told once."""
+"""Validate a snapshot from its stored profile, and say what the profile cannot decide."""
 
 from collections.abc import Mapping
 from itertools import compress
@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.validation.cells import judge_cells
+from schemaops.checks.validation.cells import report_violations
 from schemaops.checks.validation.constraints.base import Constraint
 from schemaops.checks.validation.constraints.enum import Enum
 from schemaops.checks.validation.constraints.range import Range
-from schemaops.checks.validation.faults import Faults
+from schemaops.checks.validation.violations import Violations
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import counted, listing, percent, quote
 from schemaops.engine.layout import Layout
@@ -37,7 +37,7 @@ async def check_profile(
     undecided = []
     for name, own in constraints.items():
         column = _ProfiledColumn(dataset, snapshot, name, table.stored(name), table.restored(name))
-        if not column.judge(own, layout):
+        if not column.check(own, layout):
             undecided.append(name)
     keyed = [n for n in constraints if schema.columns[n].unique or schema.columns[n].role == "id"]
     left = [f"the uniqueness of {listing(keyed)}"] if keyed else []
@@ -47,7 +47,9 @@ async def check_profile(
         message = f"A profile holds no rows, so validation skipped {'; '.join(left)}."
         dataset.skipped(message, snapshot.name, check="validation")
     exposed = [
-        name for name, column in schema.columns.items() if _exposes(table.stored(name), column)
+        name
+        for name, column in schema.columns.items()
+        if _holds_sensitive_values(table.stored(name), column)
     ]
     if exposed:
         message = (
@@ -68,19 +70,19 @@ class _ProfiledColumn(NamedTuple):
     def column(self) -> Column:
         return self.dataset.schema.columns[self.name]
 
-    def judge(self, constraints: tuple[Constraint, ...], layout: Layout) -> bool:
-        """Report what the profile proves. Return whether that settles the column."""
+    def check(self, constraints: tuple[Constraint, ...], layout: Layout) -> bool:
+        """Report what the profile proves. Return whether it decides every constraint."""
         lists_every_value = not self.summary.frequent.error
-        self._judge_counts(constraints if lists_every_value else (), layout)
-        settled = lists_every_value or self._judge_bounds(constraints)
+        self._check_counts(constraints if lists_every_value else (), layout)
+        settled = lists_every_value or self._check_bounds(constraints)
         return settled and not (self.summary.filled and self.column.children)
 
-    def _judge_counts(self, constraints: tuple[Constraint, ...], layout: Layout) -> None:
-        """Judge exact counts as if they came from rows."""
+    def _check_counts(self, constraints: tuple[Constraint, ...], layout: Layout) -> None:
+        """Check exact counts as if they came from rows."""
         summary, findings = self.summary, self.dataset.result.findings
         masks = [_breaks(constraint, summary.frequent.values) for constraint in constraints]
-        faults = Faults(
-            misfits=Tally(self.stored.wrong_type, complete=False),
+        violations = Violations(
+            type_errors=Tally(self.stored.wrong_type, complete=False),
             nulls=Tally(self.stored.missing),
             infinities=Tally(self.stored.infinite),
             broken=tuple(_tally(summary, mask) for mask in masks),
@@ -88,13 +90,13 @@ class _ProfiledColumn(NamedTuple):
             rows=summary.rows,
         )
         earlier = len(findings)
-        judge_cells(self.dataset, self.snapshot, self.name, constraints, faults, layout)
+        report_violations(self.dataset, self.snapshot, self.name, constraints, violations, layout)
         for finding in findings[earlier:]:
             if finding.rule == "wrong-type":
                 # Without the cells, there is no telling which type would fit them.
                 finding.edits = []
 
-    def _judge_bounds(self, constraints: tuple[Constraint, ...]) -> bool:
+    def _check_bounds(self, constraints: tuple[Constraint, ...]) -> bool:
         """Report what is surely over the tolerance. Return whether the rest is surely within it."""
         summary = self.summary
         allowed = self.column.tolerance * summary.rows
@@ -104,18 +106,18 @@ class _ProfiledColumn(NamedTuple):
         possible = 0
         for constraint in constraints:
             mask = _breaks(constraint, as_array(list(known), self.column.type))
-            at_fault = dict(compress(known.items(), mask))
-            fewest = sum(at_fault.values())
-            most = fewest + unlisted
+            violating = dict(compress(known.items(), mask))
+            min_rows = sum(violating.values())
+            max_rows = min_rows + unlisted
             if isinstance(constraint, Range) and extremes:
                 surely, perhaps = self._rows_beyond(constraint)
-                fewest, most = max(fewest, surely), min(most, perhaps)
+                min_rows, max_rows = max(min_rows, surely), min(max_rows, perhaps)
             elif isinstance(constraint, Enum):
-                fewest = max(fewest, self._rows_left_over(constraint))
-            if fewest > allowed:
-                self._report(constraint, fewest, at_fault)
+                min_rows = max(min_rows, self._rows_left_over(constraint))
+            if min_rows > allowed:
+                self._report(constraint, min_rows, violating)
             else:
-                possible += most
+                possible += max_rows
         return possible <= allowed
 
     def _rows_left_over(self, enum: Enum) -> int:
@@ -127,7 +129,7 @@ class _ProfiledColumn(NamedTuple):
         return self.summary.filled - accounted_for
 
     def _rows_beyond(self, bounds: Range) -> tuple[int, int]:
-        """Return the fewest and the most rows that can lie outside the range."""
+        """Return lower and upper bounds on the rows outside the range."""
         summary, type_ = self.summary, self.column.type
         assert summary.histogram
         (low, high), counts = summary.histogram.edges(), summary.histogram.counts
@@ -143,20 +145,20 @@ class _ProfiledColumn(NamedTuple):
         unbinned = summary.filled - self.stored.infinite - int(counts.sum())
         return int(counts[surely].sum()), int(counts[perhaps].sum()) + unbinned
 
-    def _report(self, constraint: Constraint, fewest: int, at_fault: Mapping[Any, int]) -> None:
-        shown = self.dataset.shown(self.name, at_fault, self.snapshot)
+    def _report(self, constraint: Constraint, min_rows: int, violating: Mapping[Any, int]) -> None:
+        shown = self.dataset.shown(self.name, violating, self.snapshot)
         examples = f", such as {listing(list(shown), 3)}" if shown else ""
         self.dataset.report(
             constraint.rule,
             "error",
             f"{quote(self.name)} should {constraint.expectation()}, but the profile shows at least "
-            f"{counted(fewest, 'row')} ({percent(fewest / self.summary.rows)}) with other values"
-            f"{examples}.",
+            f"{counted(min_rows, 'row')} ({percent(min_rows / self.summary.rows)}) with other "
+            f"values{examples}.",
             snapshot=self.snapshot,
             columns=[self.name],
             at=("columns", self.name, constraint.keys[0]),
             symptom="changed",
-            size=fewest,
+            size=min_rows,
             shown=shown,
             more_values=True,
             locations=self.snapshot.table.locate([]),
@@ -164,7 +166,7 @@ class _ProfiledColumn(NamedTuple):
         )
 
 
-def _exposes(stored: ColumnProfile, column: Column) -> bool:
+def _holds_sensitive_values(stored: ColumnProfile, column: Column) -> bool:
     """Whether the profile holds something that the schema has since marked as sensitive."""
     if not column.holds_sensitive:
         return False

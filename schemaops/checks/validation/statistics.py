@@ -1,4 +1,4 @@
-"""What engineered features promise: bounds on statistics, z-scores and one-hot encodings."""
+"""Check a column's statistics against their bounds, and that it is standardised."""
 
 import math
 import sys
@@ -10,7 +10,7 @@ import numpy as np
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.limits import Limit, limits_of
 from schemaops.checks.validation.one_hot import check_one_hot, one_hot_groups
-from schemaops.core.text import quote
+from schemaops.core.text import exact_figure, figure, quote
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.stats.summary import Frequent, Summary
@@ -23,9 +23,9 @@ from schemaops.schema.skew import Statistics
 from schemaops.schema.values import typed_value
 
 # Standard errors by which a standardised column's mean or deviation may be off.
-_MOST_ERRORS = 4.5
-# However many rows there are, less than this is no fault.
-_LEAST_SLACK = 0.05
+_MAX_STANDARD_ERRORS = 4.5
+# However many rows there are, a smaller difference is allowed.
+_MIN_TOLERANCE = 0.05
 # A proposed bound lies this share of the excess beyond what was seen.
 _MOVED_BOUND_MARGIN = 0.1
 
@@ -38,14 +38,14 @@ class CountWords(ColumnMeasure[Frequent], frozen=True):
         return Frequent.of(split_words(block.column(self.column))[0])
 
 
-class _Figure(NamedTuple):
+class _Statistic(NamedTuple):
     """A statistic, which a sketch may know only to lie between two numbers."""
 
     keys: Keys
     noun: str
     bounds: Bounds
     interval: _Interval
-    # False where it only counts them, or compares them with each other.
+    # False for a statistic that only counts the values, or compares them with each other.
     reveals_values: bool = True
 
 
@@ -76,35 +76,39 @@ async def _check_bounds(dataset: Dataset, snapshot: Snapshot, name: str, stats: 
     summary = await snapshot.table.summary(name)
     if not summary.filled:
         return
-    for figure in _figures(dataset, name, stats, summary):
-        _check_statistic(dataset, snapshot, name, figure)
+    for statistic in _statistics(dataset, name, stats, summary):
+        _check_statistic(dataset, snapshot, name, statistic)
     if stats.most_frequent is not None:
         expected = _typed(dataset, name, stats.most_frequent, "most_frequent")
-        _check_commonest(dataset, snapshot, name, "most_frequent", expected, summary.frequent)
+        _check_most_frequent(dataset, snapshot, name, "most_frequent", expected, summary.frequent)
 
 
-def _figures(dataset: Dataset, name: str, stats: Statistics, summary: Summary) -> Iterator[_Figure]:
+def _statistics(
+    dataset: Dataset, name: str, stats: Statistics, summary: Summary
+) -> Iterator[_Statistic]:
     """Yield the statistics on which the column has bounds."""
     moments = summary.moments
     for key in ("mean", "deviation"):
         if bounds := getattr(stats, key):
             value = getattr(moments, key)
-            yield _Figure((key,), key, bounds, (value, value) if moments.size else _UNKNOWN)
+            yield _Statistic((key,), key, bounds, (value, value) if moments.size else _UNKNOWN)
     for key, bounds in stats.percentiles.items():
         ends = _percentile(summary, float(key))
-        yield _Figure(("percentiles", key), f"percentile {key}", bounds, ends)
+        yield _Statistic(("percentiles", key), f"percentile {key}", bounds, ends)
     if stats.max_z_score is not None:
         bounds, ends = Bounds(maximum=stats.max_z_score), _largest_z_score(summary)
-        yield _Figure(("max_z_score",), "largest z-score", bounds, ends, reveals_values=False)
+        yield _Statistic(("max_z_score",), "largest z-score", bounds, ends, reveals_values=False)
     if stats.distinct:
         ends = _distinct_count(summary)
-        yield _Figure(("distinct",), "number of values", stats.distinct, ends, reveals_values=False)
+        yield _Statistic(
+            ("distinct",), "number of values", stats.distinct, ends, reveals_values=False
+        )
     rows = summary.frequent.as_dict() if stats.shares else {}
     for key, bounds in stats.shares.items():
         count = rows.get(_typed(dataset, name, key, "shares", key), 0)
         ends = count / summary.filled, (count + summary.frequent.error) / summary.filled
         value = "a value" if dataset.schema.columns[name].sensitive else quote(key)
-        yield _Figure(("shares", key), f"share of {value}", bounds, ends)
+        yield _Statistic(("shares", key), f"share of {value}", bounds, ends)
 
 
 def _percentile(summary: Summary, percentile: float) -> _Interval:
@@ -129,39 +133,43 @@ def _distinct_count(summary: Summary) -> _Interval:
     _, counts, error = summary.frequent
     listed, unlisted_rows = len(counts), summary.filled - int(counts.sum())
     # Any value, listed or dropped, accounts for at most `error` of the unlisted rows.
-    fewest_with_unlisted_rows = math.ceil(unlisted_rows / max(error, 1))
-    return max(listed, fewest_with_unlisted_rows), listed + unlisted_rows
+    lower_bound = math.ceil(unlisted_rows / max(error, 1))
+    return max(listed, lower_bound), listed + unlisted_rows
 
 
-def _check_statistic(dataset: Dataset, snapshot: Snapshot, name: str, figure: _Figure) -> None:
-    low, high = figure.interval
-    for limit in limits_of(figure.bounds):
+def _check_statistic(
+    dataset: Dataset, snapshot: Snapshot, name: str, statistic: _Statistic
+) -> None:
+    low, high = statistic.interval
+    for limit in limits_of(statistic.bounds):
         if limit.is_between(low, high):
-            message = f"The {figure.noun} of {quote(name)} is not known exactly enough to check."
+            message = f"The {statistic.noun} of {quote(name)} is not known exactly enough to check."
             dataset.skipped(message, snapshot.name, "validation")
         elif limit.is_broken_by(low):
-            _report(dataset, snapshot, name, figure, limit)
+            _report(dataset, snapshot, name, statistic, limit)
 
 
-def _report(dataset: Dataset, snapshot: Snapshot, name: str, figure: _Figure, limit: Limit) -> None:
-    key, bound, seen = limit.key, limit.threshold, min(figure.interval, key=limit.excess)
-    keys: Keys = "columns", name, "stats", *figure.keys
-    if figure.keys != ("max_z_score",):
+def _report(
+    dataset: Dataset, snapshot: Snapshot, name: str, statistic: _Statistic, limit: Limit
+) -> None:
+    key, bound, seen = limit.key, limit.threshold, min(statistic.interval, key=limit.excess)
+    keys: Keys = "columns", name, "stats", *statistic.keys
+    if statistic.keys != ("max_z_score",):
         keys += (key,)
     disclosure = dataset.disclosure(name, snapshot)
-    hidden = figure.reveals_values and disclosure.sensitive
+    hidden = statistic.reveals_values and disclosure.sensitive
     moved = float(f"{seen + _MOVED_BOUND_MARGIN * (seen - bound):.6g}")
-    summary = f"Move the {key} {figure.noun} of {quote(name)} to {moved:g}"
+    summary = f"Move the {key} {statistic.noun} of {quote(name)} to {exact_figure(moved)}"
     dataset.report(
         "statistic-out-of-range",
         "error",
-        f"The {figure.noun} of {quote(name)} should be at "
-        f"{'least' if key == 'minimum' else 'most'} {bound:g}, but is "
-        f"{'not' if hidden else f'{seen:.6g}'}.",
+        f"The {statistic.noun} of {quote(name)} should be at "
+        f"{'least' if key == 'minimum' else 'most'} {exact_figure(bound)}, but is "
+        f"{'not' if hidden else figure(seen, 6)}.",
         snapshot=snapshot,
         columns=[name],
         at=keys,
-        subject=" ".join(map(str, figure.keys[:1] if hidden else figure.keys)),
+        subject=" ".join(map(str, statistic.keys[:1] if hidden else statistic.keys)),
         size=disclosure._replace(sensitive=hidden).amount(abs(seen - bound)),
         hint="Check the step that computes the column, or move the bound.",
         edits=[] if hidden else [Edit("set", keys, moved, summary, "a moved bound may hide a bug")],
@@ -170,10 +178,10 @@ def _report(dataset: Dataset, snapshot: Snapshot, name: str, figure: _Figure, li
 
 async def _check_word(dataset: Dataset, snapshot: Snapshot, name: str, word: str) -> None:
     words = await snapshot.table.measure(CountWords(name))
-    _check_commonest(dataset, snapshot, name, "most_frequent_word", word.lower(), words)
+    _check_most_frequent(dataset, snapshot, name, "most_frequent_word", word.lower(), words)
 
 
-def _check_commonest(
+def _check_most_frequent(
     dataset: Dataset, snapshot: Snapshot, name: str, key: str, expected: Any, frequent: Frequent
 ) -> None:
     rows = frequent.as_dict()
@@ -208,10 +216,10 @@ async def _check_standardised(
     own, fitted = await gather(snapshot.table.summary(name), baseline.table.summary(name))
     moments = own.moments
     gaps = abs(moments.mean), abs(moments.deviation - 1)
-    if moments.size < 2 or all(gap <= _LEAST_SLACK for gap in gaps):
+    if moments.size < 2 or all(gap <= _MIN_TOLERANCE for gap in gaps):
         return
     sizes = [moments.size, fitted.moments.size or moments.size]
-    # A feature of the group varies by chance as if each group were one row.
+    # Rows of one group are not independent, so the sample size is the number of groups.
     for group in groups[:1]:
         summaries = await gather(snapshot.table.summary(group), baseline.table.summary(group))
         sizes = [
@@ -219,13 +227,15 @@ async def _check_standardised(
             for size, seen in zip(sizes, summaries, strict=True)
         ]
     mean_error = (1 / sizes[0] + 1 / sizes[1]) ** 0.5
-    # A deviation is the less certain, the heavier the tails. They are taken as normal at least.
+    # The error of a standard deviation grows with the kurtosis, which is taken as at least 3.
     deviation_error = mean_error * (max(_kurtosis(own), _kurtosis(fitted), 3) - 1) ** 0.5 / 2
-    allowed = [max(_MOST_ERRORS * error, _LEAST_SLACK) for error in (mean_error, deviation_error)]
+    allowed = [
+        max(_MAX_STANDARD_ERRORS * error, _MIN_TOLERANCE) for error in (mean_error, deviation_error)
+    ]
     if gaps[0] <= allowed[0] and gaps[1] <= allowed[1]:
         return
     disclosure = dataset.disclosure(name, snapshot)
-    seen = f"has {moments.mean:.3g} and {moments.deviation:.3g}"
+    seen = f"has {figure(moments.mean)} and {figure(moments.deviation)}"
     largest_gap = max(gaps) if all(map(math.isfinite, gaps)) else sys.float_info.max
     dataset.report(
         "not-standardised",

@@ -16,7 +16,7 @@ def rows_of(tally: Tally, total: int) -> str:
     return f"{counted(tally.rows, 'row')} ({percent(tally.rows / max(total, 1))})"
 
 
-def holding(tally: Tally, total: int, shown: Mapping[Any, int], otherwise: str) -> str:
+def describe_rows(tally: Tally, total: int, shown: Mapping[Any, int], otherwise: str) -> str:
     """Return "3 rows (0.06%) hold `a` and `b`", or say `otherwise` when no value may be shown."""
     verb = "holds" if tally.rows == 1 else "hold"
     if not shown:

@@ -37,9 +37,9 @@ class Oddities(NamedTuple):
 class CountOddities(ColumnMeasure[Oddities], frozen=True):
     def scan(self, block: Block) -> Oddities:
         cells = block.cells(self.column)
-        values, misfits = cells.values, cells.type_errors
+        values, type_errors = cells.values, cells.type_errors
         return Oddities(
-            0 if misfits is None else len(misfits) - misfits.null_count,
+            0 if type_errors is None else len(type_errors) - type_errors.null_count,
             pc.is_inf(values).true_count if pa.types.is_floating(values.type) else 0,
         )
 

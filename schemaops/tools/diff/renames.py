@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from itertools import product
 
 from schemaops.core.paths import dataset_name
+from schemaops.core.text import fold_name
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import to_plain
@@ -94,11 +95,11 @@ def _candidates(
     if len(gone) * len(added) <= _MAX_PAIRS:
         return product(gone, added)
     by_position = {position: name for name, position in added.items()}
-    by_letters = {_letters(name): name for name in added}
+    by_letters = {fold_name(name): name for name in added}
     return [
         (was, now)
         for was, position in gone.items()
-        for now in (by_position.get(position), by_letters.get(_letters(was)))
+        for now in (by_position.get(position), by_letters.get(fold_name(was)))
         if now is not None
     ]
 
@@ -116,12 +117,8 @@ def _best_pairs(
     return pairs
 
 
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
 def _likeness(first: str, second: str) -> float:
-    shorter, longer = sorted(map(_letters, (first, second)), key=len)
+    shorter, longer = sorted(map(fold_name, (first, second)), key=len)
     digits = [re.findall(r"\d+", name) for name in (shorter, longer)]
     # `x1` and `x2` are two columns, however alike they look.
     if all(digits) and digits[0] != digits[1]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.checks.limits import limits_of
 from schemaops.engine.stats.arrays import Floats, Integers, to_floats, to_mask
 from schemaops.engine.stats.words import split_words
 from schemaops.schema.bounds import Bounds
@@ -164,6 +165,5 @@ def _ends(*bounds: Bounds | None) -> list[float]:
 
 
 def _outside(value: float, bounds: Bounds | None) -> float:
-    """Rounded as `check` rounds it."""
-    broken = bounds and bounds.broken_by(float(f"{value:.12g}"))
-    return abs(value - broken[1]) if broken else 0
+    limits = limits_of(bounds) if bounds else []
+    return sum(limit.excess(value) for limit in limits if limit.is_broken_by(value))

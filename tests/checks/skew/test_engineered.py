@@ -65,7 +65,7 @@ def test_distinct_counts_beyond_the_sketch_are_exact(project):
     project.table("train.csv", {"x": [n // 2 for n in range(20_000)]})
     project.schema({"x": {"type": "integer", "stats": {"distinct": {"maximum": 9999}}}})
     (finding,) = project.findings("validation")
-    assert "but is 10000" in finding.message
+    assert "but is 10,000" in finding.message
 
 
 def test_most_frequent_word_and_value(project):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from schemaops.checks.validation.constraints.pattern import FEWEST_FOR_SHORTCUT, Pattern
+from schemaops.checks.validation.constraints.pattern import MIN_ROWS_FOR_SHORTCUT, Pattern
 from schemaops.checks.validation.constraints.shapes import have_one_shape
 from schemaops.data.readers.kernels import matches
 from schemaops.schema.column import Column
@@ -35,7 +35,7 @@ def test_cells_of_one_shape_get_one_verdict(pattern):
 
 @pytest.mark.parametrize("odd", ["t-12345", "t-1234x", "T-12345", "t-123é", "t-1234\n", "", None])
 def test_the_shortcut_finds_the_one_odd_code(odd):
-    codes = ["sliced off", *(f"t-{n:05}" for n in range(FEWEST_FOR_SHORTCUT)), odd, "t-99999"]
+    codes = ["sliced off", *(f"t-{n:05}" for n in range(MIN_ROWS_FOR_SHORTCUT)), odd, "t-99999"]
     values, pattern = pa.array(codes)[1:], r"t-\d{5}"
     assert have_one_shape(values[:-2], pattern)
     mask = Pattern(pattern).breaks(values)

@@ -9,7 +9,7 @@ from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.syntax import callee_text
 from schemaops.checks.code.values import RANDOM_NUMBER, Call, Value
-from schemaops.core.text import quote
+from schemaops.core.text import quote, snake_case
 
 _SEEDING_METHODS = words("seed manual_seed seed_instance setSeed set_state setstate")
 # The parts of a name that says it sets a seed, as `set_global_seed` and `seed_everything` do.
@@ -101,5 +101,4 @@ def mark_seeded(value: Value) -> None:
 
 @cache
 def _is_named_for_seeding(name: str) -> bool:
-    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")
-    return _NAMED_FOR_SEEDING.fullmatch(snake_case) is not None
+    return _NAMED_FOR_SEEDING.fullmatch(snake_case(name)) is not None

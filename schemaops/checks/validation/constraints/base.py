@@ -1,4 +1,4 @@
-"""What a kind of constraint provides."""
+"""The interface of a constraint on single values: check, infer, repair and compare."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, NamedTuple, Self
@@ -22,14 +22,14 @@ class Evidence(NamedTuple):
 
 
 class Breach(NamedTuple):
-    """What a repair starts from."""
+    """The violations of a constraint, from which a schema edit is proposed."""
 
     name: str
     column: Column
     # Where the column stands in the schema.
     keys: Keys
     tally: Tally
-    # The values at fault that may be shown, and so written, with their rows.
+    # The violating values that may be shown, and so written, with their rows.
     shown: dict[Any, int]
     disclosure: Disclosure
 
@@ -55,7 +55,7 @@ class Constraint(Struct, frozen=True, dict=True):
         raise NotImplementedError
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
-        """Return a mask of the values at fault, or None if there are none. Nulls are not."""
+        """Return a mask of the violating values, or None if there are none. Nulls are not."""
         raise NotImplementedError
 
     def expectation(self) -> str:
@@ -66,7 +66,7 @@ class Constraint(Struct, frozen=True, dict=True):
         return self.keys[0]
 
     def distance(self, tally: Tally) -> float | None:
-        """How far off the worst value at fault is, where that can be said."""
+        """How far off the worst violating value is, where that can be said."""
         return None
 
     def repair(self, breach: Breach) -> Iterator[Edit]:

@@ -1,4 +1,4 @@
-"""`enum`."""
+"""The `enum` constraint: a value must be one of those listed."""
 
 import math
 import re
@@ -16,17 +16,17 @@ from schemaops.core.text import closest, listing, quote
 from schemaops.findings import Edit
 from schemaops.schema.column import Column
 
-MOST_INFERRED = 250
-LONGEST_INFERRED = 80
-MOST_INTEGER_CLASSES = 20
+MAX_INFERRED_VALUES = 250
+MAX_INFERRED_LENGTH = 80
+MAX_INTEGER_CLASSES = 20
 # With a larger share of fresh rows expected to be new, the values are not a closed set.
-MOST_UNSEEN_SHARE = 0.04
+MAX_UNSEEN_SHARE = 0.04
 # Where one value is this rare, others are likely to have been missed altogether.
 RARE_ROWS, RARE_SHARE = 10, 0.002
 # Among fewer rows, every value is rare.
-FEWEST_FOR_TAIL = 100
+MIN_ROWS_FOR_RARITY = 100
 # Comparing each new value with each known one is quadratic.
-_MOST_FOR_FUZZY_MATCH = 200_000
+_MAX_FUZZY_COMPARISONS = 200_000
 _PLACEHOLDERS = {"", "na", "nan", "nat", "null", "none", "nil", "undefined", "error", "missing"}
 
 
@@ -61,7 +61,7 @@ class Enum(Constraint, frozen=True):
         return f"be one of {len(self.allowed):,} listed values"
 
     def repair(self, breach: Breach) -> Iterator[Edit]:
-        fuzzy = len(self.allowed) * len(breach.shown) <= _MOST_FOR_FUZZY_MATCH
+        fuzzy = len(self.allowed) * len(breach.shown) <= _MAX_FUZZY_COMPARISONS
         by_risk: dict[str | None, list[Any]] = {}
         for value in breach.shown:
             by_risk.setdefault(self._risk(value, breach, fuzzy), []).append(value)
@@ -81,7 +81,7 @@ class Enum(Constraint, frozen=True):
             twin = self._by_letters.get(letters) or (fuzzy and self._misspelt(letters))
             if twin:
                 return f"{quote(value)} may be another spelling of {quote(twin)}"
-        elif isinstance(value, int | float) and self._is_outlandish(value):
+        elif isinstance(value, int | float) and self._is_far_outside(value):
             return f"{quote(value)} may be an error code"
         if breach.column.role == "label":
             return "a new label value changes what the model predicts"
@@ -89,7 +89,7 @@ class Enum(Constraint, frozen=True):
             return "so many new values suggest that the column now means something else"
         return None
 
-    def _is_outlandish(self, number: float) -> bool:
+    def _is_far_outside(self, number: float) -> bool:
         return bool(
             number < 0 <= min(self.allowed, default=0) or number > 5 * max([2, *self.allowed])
         )
@@ -97,7 +97,7 @@ class Enum(Constraint, frozen=True):
     def _misspelt(self, letters: str) -> str | None:
         unversioned = re.sub(r"(?:v\d+|new|old)$", "", letters)
         match = closest(letters, self._by_letters, cutoff=0.8)
-        # `store_12` beside `store_13` is a new store, not a slip.
+        # `store_12` beside `store_13` is a new store, not a typo.
         if match and re.findall(r"\d+", match) != re.findall(r"\d+", letters):
             match = None
         return self._by_letters.get(match or unversioned) if match or unversioned else None
@@ -130,7 +130,7 @@ class Enum(Constraint, frozen=True):
 def _infer_classes(evidence: Evidence, rows: dict[int, int]) -> dict[str, Any]:
     """Integers are a closed set only as a flag, or as a label's classes."""
     is_flag = rows.keys() == {0, 1} and "maximum" in filled_edges(evidence.summary)
-    are_classes = len(rows) <= MOST_INTEGER_CLASSES and min(rows.values()) > 1
+    are_classes = len(rows) <= MAX_INTEGER_CLASSES and min(rows.values()) > 1
     is_closed = is_flag or (evidence.column.role == "label" and are_classes)
     return {"enum": sorted(rows)} if is_closed else {}
 
@@ -139,15 +139,15 @@ def _infer_categories(evidence: Evidence, rows: dict[str, int]) -> dict[str, Any
     summary, is_label = evidence.summary, evidence.column.role == "label"
     disclosure = evidence.disclosure._replace(free_text=False)
     listed = sorted(value for value, count in rows.items() if disclosure.allows(value, count))
-    if not listed or len(rows) > MOST_INFERRED or max(map(len, listed)) > LONGEST_INFERRED:
+    if not listed or len(rows) > MAX_INFERRED_VALUES or max(map(len, listed)) > MAX_INFERRED_LENGTH:
         return {}
     unlisted = summary.filled - sum(rows[value] for value in listed)
     # Good-Turing: values seen once tell how often a fresh row brings a new one.
     singles = sum(rows[value] == 1 for value in listed)
-    if singles + unlisted > max(MOST_UNSEEN_SHARE * summary.filled, 1 if is_label else 0):
+    if singles + unlisted > max(MAX_UNSEEN_SHARE * summary.filled, 1 if is_label else 0):
         return {}
     has_rare = min(rows.values()) < max(RARE_ROWS, RARE_SHARE * summary.filled)
-    has_tail = has_rare and summary.filled >= FEWEST_FOR_TAIL and not is_label
+    has_tail = has_rare and summary.filled >= MIN_ROWS_FOR_RARITY and not is_label
     if not has_tail and not unlisted:
         return {"enum": listed}
     unseen_share = (max(singles, 0.5) + unlisted) / summary.rows

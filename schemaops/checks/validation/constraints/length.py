@@ -1,4 +1,4 @@
-"""`min_length` and `max_length`."""
+"""The `min_length` and `max_length` constraints on strings, bytes and lists."""
 
 from collections.abc import Iterator
 from typing import ClassVar, Self

@@ -1,4 +1,4 @@
-"""`pattern`. Arrow matches with RE2, whose time is linear, so no pattern can hang."""
+"""The `pattern` constraint. Arrow matches with RE2, in linear time, so none can hang."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
@@ -14,9 +14,9 @@ from schemaops.findings import Edit
 from schemaops.schema.column import Column
 from schemaops.schema.section import InvalidError
 
-FEWEST_CODES = 30
+MIN_CODES = 30
 # With fewer cells, preparing the shortcut costs more than it saves.
-FEWEST_FOR_SHORTCUT = 5_000
+MIN_ROWS_FOR_SHORTCUT = 5_000
 
 
 class Pattern(Constraint, frozen=True):
@@ -40,7 +40,7 @@ class Pattern(Constraint, frozen=True):
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
         filled = values.drop_null() if values.null_count else values
-        is_uniform = len(filled) >= FEWEST_FOR_SHORTCUT and have_one_shape(filled, self.pattern)
+        is_uniform = len(filled) >= MIN_ROWS_FOR_SHORTCUT and have_one_shape(filled, self.pattern)
         if is_uniform and matches(filled[:1], self.pattern).true_count:
             return None
         return pc.invert(matches(values, self.pattern))
@@ -60,7 +60,7 @@ class Pattern(Constraint, frozen=True):
             column.type != "string"
             or column.enum
             or frequent.error
-            or len(frequent.counts) < FEWEST_CODES
+            or len(frequent.counts) < MIN_CODES
         ):
             return {}
         return {"pattern": "[0-9]+"} if pc.all(pc.ascii_is_decimal(frequent.values)).as_py() else {}

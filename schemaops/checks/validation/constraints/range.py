@@ -1,4 +1,4 @@
-"""`minimum` and `maximum`."""
+"""The `minimum` and `maximum` constraints on numbers, dates and timestamps."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -25,11 +25,11 @@ from schemaops.findings import Edit
 from schemaops.schema.column import NUMERIC, Column
 
 # Fewer values than this share a sign by chance too often.
-FEWEST_FOR_SIGN = 10
+MIN_ROWS_FOR_SIGN = 10
 # Wide enough for ratings, hours, days of the month and minutes; years are left out.
 SMALL_INTEGERS = range(-10, 101)
-# If the trend of the last two values promised this many rows of the next, and none came, the
-# range really ends there.
+# A range really ends where the trend of its last two values predicts this many rows of the next
+# value, and there are none.
 EXPECTED_BEYOND_EDGE = 8
 USUAL_SCALES = (
     (0, 1),
@@ -117,7 +117,7 @@ class Range(Constraint, frozen=True):
     @classmethod
     def infer(cls, evidence: Evidence) -> dict[str, Any]:
         column, summary = evidence.column, evidence.summary
-        if column.type not in NUMERIC or column.enum or summary.moments.size < FEWEST_FOR_SIGN:
+        if column.type not in NUMERIC or column.enum or summary.moments.size < MIN_ROWS_FOR_SIGN:
             return {}
         found: dict[str, Any] = {}
         if summary.minimum >= 0:
@@ -165,7 +165,7 @@ def filled_edges(summary: Summary) -> dict[str, Any]:
 
     def is_edge(last: int, before: int) -> bool:
         trend = min(1, rows[last] / rows[before])
-        # Counts thin out, while scales end; only the usual scales may do both.
+        # Counts taper off, while rating scales stop abruptly. A usual scale may do either.
         is_scale = trend >= 0.5 or (low, high) in USUAL_SCALES
         return is_scale and rows[last] * trend >= EXPECTED_BEYOND_EDGE
 

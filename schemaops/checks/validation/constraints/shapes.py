@@ -1,4 +1,4 @@
-"""A shortcut for patterns: codes of one shape, such as `ab-123` and `cd-456`, fare alike."""
+"""Match a pattern only once for strings of one format, such as `ab-123` and `cd-456`."""
 
 import re
 from functools import cache
@@ -19,15 +19,15 @@ _TOKEN = f"{_STRUCTURE}|({_ATOM})"
 def have_one_shape(text: pa.Array, pattern: str) -> bool:
     """Whether the pattern can tell none of the cells from the first. They must not be null."""
     lengths = np.diff(text_offsets(text))
-    if lengths.min() != lengths.max() or (stand_ins := _stand_ins(pattern)) is None:
+    if lengths.min() != lengths.max() or (byte_classes := _byte_classes(pattern)) is None:
         return False
-    shapes = text_bytes(text).tobytes().translate(stand_ins)
+    shapes = text_bytes(text).tobytes().translate(byte_classes)
     # Each cell equals the next one.
     return shapes.startswith(memoryview(shapes)[lengths[0] :])
 
 
 @cache
-def _stand_ins(pattern: str) -> bytes | None:
+def _byte_classes(pattern: str) -> bytes | None:
     """Map each ASCII byte to the first that every atom of the pattern treats in the same way."""
     if re.sub(_TOKEN, "", pattern):
         return None

@@ -1,4 +1,4 @@
-"""Measure what is wrong with a column's cells, or with the items and fields inside them."""
+"""Count the invalid values of a column, or of the items and fields nested in it."""
 
 from functools import reduce
 from itertools import islice
@@ -19,14 +19,14 @@ from schemaops.engine.stats.tally import Tally
 from schemaops.findings import MOST_EXAMPLES
 from schemaops.schema.column import Column
 
-# The way into a column: a field's name, or None for a list's items.
+# The path to a nested value: a field's name, or None for a list's items.
 Steps = tuple[str | None, ...]
 
 
-class Faults(NamedTuple):
+class Violations(NamedTuple):
     """Rows are the unit: one with three bad items counts once."""
 
-    misfits: Tally
+    type_errors: Tally
     nulls: Tally
     infinities: Tally
     broken: tuple[Tally, ...]
@@ -36,20 +36,24 @@ class Faults(NamedTuple):
     # Rows whose number or boolean the file stores as text.
     as_text: Tally = Tally()
     # A struct's fields that the schema lacks, with the rows that fill them.
-    strangers: dict[str, Tally] = {}
+    undeclared_fields: dict[str, Tally] = {}
     # By file, the rows of blocks that lack the column. They are not among `nulls`.
     lacking: dict[str, Tally] = {}
 
     def merge(self, other: Self) -> Self:
         return type(self)(
-            self.misfits.merge(other.misfits),
+            self.type_errors.merge(other.type_errors),
             self.nulls.merge(other.nulls),
             self.infinities.merge(other.infinities),
             tuple(map(Tally.merge, self.broken, other.broken)),
             self.breaking + other.breaking,
             self.rows + other.rows,
             self.as_text.merge(other.as_text),
-            dict(islice(_merged(self.strangers, other.strangers).items(), MOST_EXAMPLES)),
+            dict(
+                islice(
+                    _merged(self.undeclared_fields, other.undeclared_fields).items(), MOST_EXAMPLES
+                )
+            ),
             _merged(self.lacking, other.lacking),
         )
 
@@ -86,19 +90,19 @@ class _Level(NamedTuple):
         )
 
 
-class FindFaults(ColumnMeasure[Faults], frozen=True):
+class CountViolations(ColumnMeasure[Violations], frozen=True):
     constraints: tuple[Constraint, ...]
     steps: Steps = ()
 
-    def scan(self, block: Block) -> Faults:
+    def scan(self, block: Block) -> Violations:
         level = self._level(block)
-        values, misfits = level.cells
+        values, type_errors = level.cells
         wrong = nulls = infinities = as_text = Tally()
         missing = values.is_null() if values.null_count else None
-        if misfits is not None:
+        if type_errors is not None:
             wrong, missing = (
-                level.tally(misfits.is_valid(), misfits),
-                pc.and_(missing, misfits.is_null()),
+                level.tally(type_errors.is_valid(), type_errors),
+                pc.and_(missing, type_errors.is_null()),
             )
         if level.column.max_null_share is not None or not level.column.nullable:
             nulls = level.tally(missing)
@@ -110,11 +114,13 @@ class FindFaults(ColumnMeasure[Faults], frozen=True):
         broken = tuple(level.tally(mask, values) for mask in masks)
         found = [mask for mask in masks if mask is not None]
         breaking = level.tally(reduce(pc.or_kleene, found)).rows if found else 0
-        strangers = _strangers(level) if level.column.columns else {}
-        faults = Faults(wrong, nulls, infinities, broken, breaking, block.rows, as_text, strangers)
+        undeclared_fields = _undeclared_fields(level) if level.column.columns else {}
+        violations = Violations(
+            wrong, nulls, infinities, broken, breaking, block.rows, as_text, undeclared_fields
+        )
         if nulls.rows and self.column not in block.raw:
-            return faults._replace(nulls=Tally(), lacking={block.path: nulls})
-        return faults
+            return violations._replace(nulls=Tally(), lacking={block.path: nulls})
+        return violations
 
     def _level(self, block: Block) -> _Level:
         column, stored = block.declared[self.column], block.stored(self.column)
@@ -134,7 +140,7 @@ class FindFaults(ColumnMeasure[Faults], frozen=True):
         return _Level(block, column, stored, read_cells(stored, column), rows)
 
 
-def _strangers(level: _Level) -> dict[str, Tally]:
+def _undeclared_fields(level: _Level) -> dict[str, Tally]:
     from schemaops.data.readers.nested import containers
 
     structs = containers(level.stored, level.column)[0]

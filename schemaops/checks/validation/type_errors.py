@@ -1,4 +1,4 @@
-"""Say why cells do not fit their type, and what would settle it."""
+"""Explain why values do not parse as their column's type, and propose schema edits."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -35,10 +35,10 @@ class Explanation(NamedTuple):
     edits: Sequence[Edit] = ()
 
 
-def explain_misfits(
-    name: str, column: Column, keys: Keys, misfits: Tally, shown: Collection[object]
+def explain_type_errors(
+    name: str, column: Column, keys: Keys, type_errors: Tally, shown: Collection[object]
 ) -> Explanation:
-    cells = [str(cell) for cell in misfits.values if str(cell).lower() not in MISSING_MARKERS]
+    cells = [str(cell) for cell in type_errors.values if str(cell).lower() not in MISSING_MARKERS]
     text = pa.array(cells, pa.string())
     found = None
     if cells and column.type in NUMERIC:
