@@ -11,7 +11,7 @@ from schemaops.schema.snapshot import SnapshotSpec
 Task = Literal["binary", "multiclass", "regression", "ranking"]
 _BY_CLASS = ("precision", "recall", "false_positive_rate", "f1", "roc_auc", "pr_auc")
 _AVERAGED = tuple(f"{name}_{way}" for way in ("macro", "weighted") for name in _BY_CLASS)
-# The first of each is the one that is watched when the schema names none.
+# The first of each is the one that is monitored when the schema names none.
 METRICS: dict[Task, tuple[str, ...]] = {
     "binary": ("accuracy", *_BY_CLASS, "log_loss", *_AVERAGED),
     "multiclass": ("accuracy", "log_loss", *_AVERAGED),
@@ -27,7 +27,7 @@ class MetricLimits(Limits):
         list[str], doc("The snapshots, or kinds, that the limits hold in. Default: test, serving.")
     ] = []
     in_slices: Annotated[
-        bool, doc("`minimum` and `maximum` also hold, up to noise, in each declared slice.")
+        bool, doc("`minimum` and `maximum` also hold in each slice, within sampling error.")
     ] = False
 
 
@@ -59,13 +59,15 @@ class Model(Section):
     labels: Annotated[
         str | SnapshotSpec | None, doc("A file of labels that arrived late, joined by `id`.")
     ] = None
-    metrics: Annotated[dict[str, MetricLimits], doc("The metrics to watch, with any limits.")] = {}
+    metrics: Annotated[
+        dict[str, MetricLimits], doc("The metrics to monitor, with any limits.")
+    ] = {}
     sample_rows: Annotated[
         int,
         constrain(ge=1000),
         doc("Beyond this many labelled rows, or unlabelled ones, some figures come from a sample."),
     ] = 1_000_000
-    track: Annotated[dict[str, Tracked], doc("Columns to watch as real-world metrics.")] = {}
+    track: Annotated[dict[str, Tracked], doc("Columns to monitor as real-world metrics.")] = {}
     version_column: Annotated[
         str | None, doc("The column that says which version of the model served a row.")
     ] = None
@@ -80,9 +82,9 @@ class Model(Section):
     min_decline: Annotated[
         Share, doc("The smallest decline over time, or from one version to another, to report.")
     ] = 0.02
-    max_bias: Annotated[
-        Share, doc("How far the mean prediction may be from the mean label, beyond noise.")
-    ] = 0.05
+    max_bias: Annotated[Share, doc("How far the mean prediction may be from the mean label.")] = (
+        0.05
+    )
     max_calibration_error: Annotated[
         Share, doc("How far scores may be, on average, from the observed rates.")
     ] = 0.05

@@ -144,3 +144,12 @@ def test_the_percentiles_and_rates_of_a_long_log_are_exact(models, project):
     expected["queries_per_second"] = ROWS / 500
     expected["peak_queries_per_second"] = np.unique(at, return_counts=True)[1].max()
     assert models.values(None) == pytest.approx(expected, rel=1e-12)
+
+
+def test_the_sample_does_not_depend_on_the_order_or_format_of_the_rows(models):
+    table = models.calibrated(ROWS)
+    models.check(BINARY | SAMPLED, test=table)
+    first = models.values()
+    models.check(BINARY | SAMPLED, suffix="csv", test={k: v[::-1] for k, v in table.items()})
+    assert first["sampled-rows"] == 2000
+    assert models.values() == pytest.approx(first, rel=1e-9)
