@@ -2,6 +2,7 @@
 
 import posixpath
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import quote
@@ -16,6 +17,11 @@ def dataset_name(schema_path: str) -> str:
 
 def is_glob(path: str) -> bool:
     return any(character in path for character in "*?[")
+
+
+def fixed_part(pattern: str) -> str:
+    """Return the start of a pattern, up to the first part that has a wildcard."""
+    return "/".join(takewhile(lambda part: not is_glob(part), pattern.split("/")))
 
 
 def ancestors(path: str) -> list[str]:

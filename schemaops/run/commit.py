@@ -38,7 +38,9 @@ def check_commit(
     else:
         before, touched = "HEAD", list(repo.staged)
     paths = [*touched, *named]
-    result = run(tree, replace(options, paths=paths, hook=True, base=base_or_none(repo, before)))
+    base = base_or_none(repo, before)
+    renamed = _former_schemas(tree, base, touched, options) if base else {}
+    result = run(tree, replace(options, paths=paths, hook=True, base=base, renamed=renamed))
     if affected := _affected(tree, touched, before, options) - {*paths}:
         affected -= {dataset.path for dataset in result.datasets}
         result.extend(_new_findings(tree, before, replace(options, paths=sorted(affected))))
@@ -59,6 +61,20 @@ def _tree_to_judge(repo: Repo, named: list[str], staged: bool) -> Tree:
     # A plain `pre-commit run` sets edits aside and names staged files. It must agree with a commit.
     is_rehearsal = "PRE_COMMIT" in variables and {*named} <= {*repo.staged} and not repo.diff()
     return IndexTree(repo) if is_rehearsal else Tree(repo)
+
+
+def _former_schemas(
+    tree: Tree, base: RefTree, touched: list[str], options: Options
+) -> dict[str, str]:
+    """Map each schema that the commit moves or renames to its earlier path."""
+    schemas = [path for path in touched if path.endswith(SCHEMA_SUFFIX)]
+    if len(schemas) > 1 and not all(map(tree.is_file, schemas)):
+        from schemaops.run.review.change import TreeDiff
+
+        # The run itself reports broken settings.
+        with suppress(SchemaopsError):
+            return TreeDiff(tree, base, None, options.cache).former_schemas
+    return {}
 
 
 def _affected(tree: Tree, touched: list[str], before: str, options: Options) -> set[str]:

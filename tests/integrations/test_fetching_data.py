@@ -112,3 +112,40 @@ def test_dvc_data_is_pulled_in_a_subfolder_for_the_head_and_the_base(
         assert {item["cause"] for item in result["unchecked"]} >= {"not-pulled"}
         assert "Could not fetch data from DVC" in capsys.readouterr().out
     assert not clone.git("status", "--porcelain")
+
+
+@pytest.mark.parametrize(
+    "store", ["git", *(pytest.param(name, marks=needs(name)) for name in ("git-lfs", "dvc"))]
+)
+@pytest.mark.parametrize("scale", [1, 3])
+def test_history_is_fetched_only_for_a_suspect_change(project, review, tmp_path, store, scale):
+    def dvc(*arguments):
+        if store == "dvc":
+            subprocess.run(["dvc", *arguments], cwd=project.root, check=True)
+
+    def save(number, scale=1):
+        ages = [scale * (100 + row) + number for row in range(100)]
+        project.table("train.csv", {"age": ages, "note": [f"version {number}"] * 100})
+        dvc("add", "train.csv")
+
+    project.git("config", "uploadpack.allowFilter", "true")
+    if store == "git-lfs":
+        project.git("lfs", "install", "--local")
+        project.git("lfs", "track", "*.csv")
+    dvc("init")
+    dvc("remote", "add", "--default", "store", str(tmp_path / "store"))
+    project.schema(COLUMNS | {"note": "string"})
+    for number in range(4):
+        save(number)
+        project.commit()
+    project.git("checkout", "-q", "-b", "topic")
+    save(4, scale)
+    dvc("push", "--all-commits")
+
+    clone, result = review()
+    found = [f["message"] for f in result["findings"] if f["rule"] == "unusual-change"]
+    assert not result["unchecked"]
+    assert ["in the last 4 versions" in message for message in found] == [True] * (scale > 1)
+    downloads = stored(clone.root / ".git/lfs/objects") + stored(clone.root / ".dvc/cache")
+    assert (b"version 0" in downloads) == (scale > 1 and store != "git")
+    assert not clone.git("status", "--porcelain")

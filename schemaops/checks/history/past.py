@@ -7,16 +7,11 @@ from itertools import islice
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.history.changes import Change, Step, measure_step
 from schemaops.checks.history.usual import floor_of, outliers, size_of
-from schemaops.checks.history.versions import Revision, Version, revisions
+from schemaops.checks.history.versions import Revision, Version, revisions, version_limit
 from schemaops.core.errors import NotPulledError, SchemaopsError
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.table import Table
 from schemaops.git.cache import Cache, Inputs
-
-MAX_VERSIONS = 12
-# Of a large snapshot, fewer versions are read.
-MAX_BYTES = 2**30
-MIN_VERSIONS = 4
 
 
 class Past:
@@ -26,7 +21,7 @@ class Past:
         self.steps: list[tuple[Revision, Step]] = []
         self.is_not_pulled = False
         size = snapshot.table.source.size if snapshot.table.source else 0
-        self.limit = min(MAX_VERSIONS, max(MIN_VERSIONS, MAX_BYTES // max(size, 1)))
+        self.limit = version_limit(size)
         assert base.base_file
         found = revisions(last, base.base_file.path, snapshot.name, dataset.inputs.cache)
         self._unread = self._measure(islice(found, self.limit))
@@ -72,7 +67,7 @@ class Past:
         inputs = Inputs(version.tree, Cache(None), date.min)
         then = Dataset(self._dataset.file, engine or self._dataset.engine, inputs)
         then.renamed = self._base.renamed
-        return then.open(version.spec, then.schema.columns, schema_path="")[0]
+        return then.open(version.spec, then.schema.columns, schema_path=".")[0]
 
     def _measure(self, found: Iterator[Revision]) -> Iterator[tuple[Revision, Step]]:
         for revision in found:

@@ -4,18 +4,23 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
+from datetime import date
 from typing import NamedTuple
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.core.paths import beside, is_glob
-from schemaops.git.cache import Cache
+from schemaops.core.paths import beside, fixed_part, is_forbidden
+from schemaops.data.readers.dvc import outputs_of
+from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import RefTree, Tree
 from schemaops.schema.load import parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
 # Commits that only edit the schema count towards this, so that the walk always ends soon.
 MAX_COMMITS = 50
+MAX_VERSIONS = 12
+# Of a large snapshot, fewer versions are read.
+MAX_BYTES = 2**30
+MIN_VERSIONS = 4
 
 
 class Version(NamedTuple):
@@ -33,12 +38,13 @@ class Version(NamedTuple):
         return []
 
     def object_ids(self) -> list[object]:
-        """What git holds of the data: the files themselves, or else DVC's records of them."""
-        entries = self.tree.entries
-        held = [entries.get(self.tree.resolve(path)) for path in self.files()]
+        """What git holds of the data: the files themselves, and DVC's hashes of the others."""
+        tree = self.tree
+        held = [tree.entries.get(tree.resolve(path)) for path in self.files()]
         if held and all(held):
             return [*held]
-        return [entries.get(path) for path in _dvc_files(self.spec.path)]
+        recorded = outputs_of(Inputs(tree, Cache(None), date.min), tree.names_of(self.spec.path))
+        return [*filter(None, held), *(output.md5 for output in recorded)]
 
 
 class Revision(NamedTuple):
@@ -53,6 +59,11 @@ class Revision(NamedTuple):
         """Whether the commit raised the schema's `version`, and so declared a meant change."""
         was, now = self.before.schema_version, self.after.schema_version
         return was is not None and now is not None and now > was
+
+
+def version_limit(size: int) -> int:
+    """Return how many earlier changes a snapshot of so many bytes is judged against."""
+    return min(MAX_VERSIONS, max(MIN_VERSIONS, MAX_BYTES // max(size, 1)))
 
 
 def version_at(tree: RefTree, schema_path: str, snapshot: str, cache: Cache) -> Version | None:
@@ -88,27 +99,26 @@ def revisions(
         version = before
 
 
-def _fixed_part(pattern: str) -> str:
-    return "/".join(takewhile(lambda part: not is_glob(part), pattern.split("/")))
-
-
 def _dvc_files(pattern: str) -> list[str]:
-    parts = _fixed_part(pattern).split("/")
+    parts = fixed_part(pattern).split("/")
     paths = ["/".join(parts[:depth]) for depth in range(len(parts) + 1)]
-    return [*(f"{p}.dvc" for p in paths[1:]), *(posixpath.join(p, "dvc.lock") for p in paths)]
+    records = [f"{path}.dvc" for path in [pattern, *paths[1:]]]
+    return [*records, *(posixpath.join(path, "dvc.lock") for path in paths)]
 
 
 def _paths_to_watch(version: Version) -> list[str]:
     """The snapshot's own paths, the links on the way to it, and DVC's records."""
     tree, pattern = version.tree, version.spec.path
     names = {name for path in version.files() for name in tree.names_of(path) if name != path}
-    return sorted({*tree.names_of(pattern), *names, *_dvc_files(pattern)})
+    records = [path for name in tree.names_of(pattern) for path in _dvc_files(name)]
+    # A link may lead to a DVC cache outside the repository.
+    return sorted(p for p in {*tree.names_of(pattern), *names, *records} if not is_forbidden(p))
 
 
 def _former_path(version: Version, commit: str, parent: str) -> str:
     """Return the path that the snapshot had before the commit renamed its file or its folder."""
     pattern = version.spec.path
-    fixed = _fixed_part(pattern)
+    fixed = fixed_part(pattern)
     for old, new in version.tree.repo.renames(parent, commit).items():
         below = new.removeprefix(fixed)
         if below != new and below[:1] in ("", "/", ".") and old.endswith(below):

@@ -25,6 +25,8 @@ from schemaops.checks.model.slices.declared import check_declared_slices
 from schemaops.checks.model.slices.search import search_slices
 from schemaops.checks.model.slices.versions import check_versions
 from schemaops.core.errors import SchemaopsError, UnanswerableError
+from schemaops.core.paths import beside
+from schemaops.data.readers.dvc import has_own_version
 from schemaops.engine.tasks import gather
 from schemaops.schema.model import Model
 
@@ -46,8 +48,8 @@ async def check_quality(dataset: Dataset, model: Model) -> None:
         # Each limit that then lacks a value at the base says so.
         with suppress(SchemaopsError):
             at_base = await _measure(dataset.earlier, roles, limited)
-    # Ignored data has no earlier version, and comparing it with itself would always pass.
-    at_base = {name: each for name, each in at_base.items() if each.evaluation.snapshot.in_git}
+        base = dataset.earlier
+        at_base = {name: each for name, each in at_base.items() if _is_versioned(base, name, model)}
     for name, overall in measured.items():
         evaluation = overall.evaluation
         if evaluation.is_sampled:
@@ -62,6 +64,15 @@ async def check_quality(dataset: Dataset, model: Model) -> None:
     # Metrics on the rows that a model was trained on are too optimistic.
     held_out = [each for each in evaluations if each.snapshot.kind != "training"]
     await gather(*(_check_parts(each, reference) for each in held_out or evaluations))
+
+
+def _is_versioned(base: Dataset, snapshot: str, model: Model) -> bool:
+    """Ignored data has no earlier version, and comparing it with itself would always pass."""
+    file, late = base.base_file or base.file, model.late_labels
+    patterns = [beside(file.path, file.schema.snapshot(snapshot).path)]
+    if late and file.schema.kind_of(snapshot) == "serving":
+        patterns.append(beside(base.file.path, late.path))
+    return all(has_own_version(base.inputs, pattern) for pattern in patterns)
 
 
 async def _measure(dataset: Dataset, roles: Roles, metrics: list[Metric]) -> dict[str, Overall]:

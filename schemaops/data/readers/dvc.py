@@ -1,4 +1,4 @@
-"""Make sure that data which git does not hold is here, and is the version that DVC records."""
+"""Find the version of the data that DVC records: in the work tree, or in DVC's cache."""
 
 import hashlib
 import json
@@ -6,30 +6,95 @@ import os
 import posixpath
 import re
 import shlex
+from collections.abc import Collection
 from functools import cache
 
 from schemaops.core.errors import NotPulledError
-from schemaops.core.paths import covers, is_glob
+from schemaops.core.paths import ancestors, covers, fixed_part, is_glob, leads_into
 from schemaops.core.text import quote
-from schemaops.data.readers.dvc_files import Output, folder_listing, outputs, project_root
+from schemaops.data.readers.dvc_files import (
+    Output,
+    cache_folder,
+    folder_listing,
+    in_cache,
+    outputs,
+    project_root,
+)
 from schemaops.git.cache import Inputs
+from schemaops.git.trees import RefTree
 
 
-def require_pulled(inputs: Inputs, pattern: str, paths: list[str]) -> None:
-    """Raise `NotPulledError` unless the files that git does not hold are here and up to date."""
+def as_recorded(inputs: Inputs, pattern: str, paths: list[str]) -> dict[str, str | None]:
+    """Map each file of the pattern to its copy in DVC's cache, or to None if the tree has it.
+
+    `paths` are the tree's. Raise `NotPulledError` if the recorded version is in neither place.
+    """
+    tree, here = inputs.tree, set(paths)
+    loose = [path for path in paths if not inputs.in_git(path)]
     # A snapshot may be a link to DVC's data, which may be a link to DVC's cache.
-    patterns = set(inputs.tree.names_of(pattern))
-    names = {
-        name for path in paths if not inputs.in_git(path) for name in inputs.tree.names_of(path)
-    }
-    for output in outputs(inputs):
-        # A folder that is not pulled has no files to show that the snapshot lies in it.
-        is_named = any(covers(p, output.path) or covers(output.path, p) for p in patterns)
-        if is_named or any(covers(output.path, name) for name in names):
-            _compare(inputs, output, patterns | names)
-    if not paths and any(_is_ignored(inputs, name) for name in patterns):
+    aliases = {name: given for given in [*loose, pattern] for name in tree.names_of(given)}
+    recorded, is_commit = outputs_of(inputs, aliases), isinstance(tree, RefTree)
+    # Files beside a commit's outputs are today's, and came later.
+    kept = here.difference(loose) if is_commit and recorded else here
+    files: dict[str, str | None] = dict.fromkeys(kept)
+    for output in recorded:
+        copies = _copies(inputs, output, aliases) if is_commit else None
+        if copies is None:
+            _compare(inputs, output, set(aliases))
+            files |= {p: None for n, p in aliases.items() if p in here and covers(output.path, n)}
+        else:
+            files |= copies
+    if not files and any(_is_ignored(inputs, name) for name in tree.names_of(pattern)):
         message = "Git ignores this data, and it is not on this machine. Fetch or build it."
         raise NotPulledError(message, pattern)
+    return files
+
+
+def outputs_of(inputs: Inputs, patterns: Collection[str]) -> list[Output]:
+    """Return the outputs that may hold files of the patterns."""
+    globs = list(filter(is_glob, patterns))
+    folders = {folder for pattern in patterns for folder in ancestors(pattern)}
+    return [
+        output
+        for output in outputs(inputs)
+        if output.path in folders
+        or any(name in patterns for name in [output.path, *ancestors(output.path)])
+        or any(covers(glob, output.path) for glob in globs)
+        or (output.is_folder and any(leads_into(glob, output.path) for glob in globs))
+    ]
+
+
+def has_own_version(inputs: Inputs, pattern: str) -> bool:
+    """Whether a commit tells what the files held. Other data is always read as it is today."""
+    return not unrecorded(inputs, inputs.expand(pattern))
+
+
+def unrecorded(inputs: Inputs, paths: list[str], trusted: Collection[Output] = ()) -> list[str]:
+    """Return the files whose content neither git nor DVC vouches for."""
+    names = {p: inputs.tree.names_of(p) for p in paths if not inputs.tree.is_versioned(p)}
+    recorded = [
+        output.path
+        for output in (outputs_of(inputs, set().union(*names.values())) if names else [])
+        if output.exact or output in trusted or in_cache(cache_folder(inputs, output), output.md5)
+    ]
+    return [p for p in names if not any(covers(o, name) for name in names[p] for o in recorded)]
+
+
+def _copies(inputs: Inputs, output: Output, aliases: dict[str, str]) -> dict[str, str] | None:
+    """Return the wanted files of the output, by the snapshot's names, if the cache has them all."""
+    listing = folder_listing(inputs, output) if output.is_folder else {output.path: output.md5}
+    if listing is None:
+        return None
+    copies, store = {}, cache_folder(inputs, output)
+    patterns = [name for name in aliases if name not in listing]
+    for path, md5 in listing.items():
+        name = path if path in aliases else next((p for p in patterns if covers(p, path)), None)
+        if name is None:
+            continue
+        if not (copy := in_cache(store, md5)):
+            return None
+        copies[fixed_part(aliases[name]) + path.removeprefix(fixed_part(name))] = copy
+    return copies
 
 
 def _is_ignored(inputs: Inputs, pattern: str) -> bool:
@@ -44,7 +109,7 @@ def _compare(inputs: Inputs, output: Output, wanted: set[str]) -> None:
     command = quote(f"{dvc} pull {target}", limit=1000)
     if not inputs.expand(output.path):
         raise NotPulledError(f"DVC holds this data. Run {command}.", output.path)
-    if output.md5.endswith(".dir"):
+    if output.is_folder:
         same = _same_folder(inputs, output, wanted)
     else:
         local = inputs.local(output.path)

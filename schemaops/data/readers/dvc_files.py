@@ -25,6 +25,10 @@ class Output(NamedTuple):
     exact: bool
     size: int | None
 
+    @property
+    def is_folder(self) -> bool:
+        return self.md5.endswith(".dir")
+
 
 def outputs(inputs: Inputs) -> Iterator[Output]:
     for path in inputs.ending_in(".dvc"):
@@ -97,20 +101,28 @@ def project_root(inputs: Inputs, path: str) -> str:
     return next((f for f in folders if inputs.is_file(posixpath.join(f, ".dvc/config"))), "")
 
 
-def folder_listing(inputs: Inputs, output: Output) -> dict[str, str] | None:
-    """Return the MD5 of each file of a folder by its path, if DVC's cache has the listing."""
+def cache_folder(inputs: Inputs, output: Output) -> str:
+    """Return where DVC keeps the output's files on this machine."""
     from configparser import ConfigParser, Error
 
-    if not re.fullmatch(r"[0-9a-f]{32}\.dir", output.md5):
-        return None
     home = os.path.join(inputs.tree.repo.root, project_root(inputs, output.path), ".dvc")
-    with suppress(OSError, ValueError, LookupError, TypeError, Error):
-        config = ConfigParser(interpolation=None, strict=False)
+    config = ConfigParser(interpolation=None, strict=False)
+    with suppress(ValueError, Error):
         config.read([f"{home}/config", f"{home}/config.local"])
-        store = os.path.expanduser(config.get("cache", "dir", fallback="cache").strip("\"'"))
-        name = os.path.join(home, store, "files", "md5", output.md5[:2], output.md5[2:])
-        with open(name, "rb") as file:
-            return {f"{output.path}/{item['relpath']}": item["md5"] for item in json.load(file)}
+    store = os.path.expanduser(config.get("cache", "dir", fallback="cache").strip("\"'"))
+    return os.path.join(home, store, *(["files", "md5"] if output.exact else []))
+
+
+def in_cache(folder: str, md5: str) -> str | None:
+    path = os.path.join(folder, md5[:2], md5[2:])
+    return path if re.fullmatch(r"[0-9a-f]{32}(\.dir)?", md5) and os.path.isfile(path) else None
+
+
+def folder_listing(inputs: Inputs, output: Output) -> dict[str, str] | None:
+    """Return the MD5 of each file of a folder by its path, if DVC's cache has the listing."""
+    if name := in_cache(cache_folder(inputs, output), output.md5):
+        with suppress(OSError, ValueError, LookupError, TypeError), open(name, "rb") as file:
+            return {f"{output.path}/{i['relpath']}": str(i["md5"]) for i in json.load(file)}
     return None
 
 

@@ -4,10 +4,9 @@ import glob
 import os
 import posixpath
 from collections.abc import Sequence
-from itertools import takewhile
 
 from schemaops.core.errors import AbsentError
-from schemaops.core.paths import is_glob
+from schemaops.core.paths import fixed_part, is_glob
 from schemaops.core.privacy import Columns, shown_paths
 from schemaops.data.readers.folders import is_data_file, partition_of, refuse_table_format
 from schemaops.data.readers.lfs import lfs_content
@@ -25,25 +24,30 @@ def _below(pattern: str, path: str) -> str:
     """Return the path from the part of the pattern that has no wildcard; `.` if they are equal."""
     if path == pattern:
         return "."
-    fixed = takewhile(lambda part: not is_glob(part), pattern.split("/"))
-    return posixpath.relpath(path, "/".join(fixed) or ".")
+    return posixpath.relpath(path, fixed_part(pattern) or ".")
 
 
 def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
+    """Return the files as the tree has them, also where it holds only LFS's or DVC's record."""
+
+    def is_data(path: str) -> bool:
+        return path == pattern or is_data_file(_below(pattern, path))
+
     found = inputs.expand(pattern)
     if found != [pattern]:
         refuse_table_format(pattern, found, inputs.expand)
-    paths = [path for path in found if path == pattern or is_data_file(_below(pattern, path))]
-    if not paths or not all(map(inputs.in_git, paths)):
-        from schemaops.data.readers.dvc import require_pulled
+    paths = list(filter(is_data, found))
+    files: dict[str, str | None] = dict.fromkeys(paths)
+    if not paths or not all(map(inputs.in_git, paths)) or any(p.endswith(".dvc") for p in found):
+        from schemaops.data.readers.dvc import as_recorded
 
-        require_pulled(inputs, pattern, paths)
-    if not paths:
+        files = as_recorded(inputs, pattern, paths)
+    if not (paths := sorted(filter(is_data, files))):
         cause = "No file matches" if is_glob(pattern) else "No such file"
         raise AbsentError(f"{cause}. Restore the data, or correct the schema's path.", pattern)
     return [
-        DataFile(path, lfs_content(inputs, path), partition=partition_of(_below(pattern, path)))
-        for path in paths
+        DataFile(p, files[p] or lfs_content(inputs, p), partition=partition_of(_below(pattern, p)))
+        for p in paths
     ]
 
 

@@ -12,6 +12,8 @@ from schemaops.integrations.github.job import Job
 
 # Each is tried in turn, until the history reaches the fork point.
 _DEPTHS = ("--depth=50", "--depth=1000", "--unshallow")
+# How far back a shallow clone looks for earlier versions of the data.
+MAX_EARLIER_COMMITS = 5000
 # A fetch that asks for a password, or stalls for a minute, fails instead of hanging.
 _NEVER_HANG = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -84,7 +86,7 @@ class History:
         with suppress(SchemaopsError):
             return self._repo.commit(ref)
         # A depth would make a whole clone shallow.
-        self._fetch(["--depth=1"] if self._is_shallow() else [], ref.removeprefix("origin/"))
+        self._fetch(["--depth=1"] if self._repo.is_shallow() else [], ref.removeprefix("origin/"))
         return self._repo.commit("FETCH_HEAD")
 
     def fork_point(self, ref: str) -> str:
@@ -92,12 +94,14 @@ class History:
         for depth in (*_DEPTHS, None):
             if found := self._repo.fork_point(other, head):
                 return found
-            if depth and self._is_shallow():
+            if depth and self._repo.is_shallow():
                 self._fetch([depth], other, head)
         raise SchemaopsError(f"{quote(ref)} shares no history with this commit.")
 
-    def _is_shallow(self) -> bool:
-        return self._repo.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+    def deepen(self, commit: str) -> None:
+        """Fetch the commits before this one. Their files are fetched only when they are read."""
+        if self._repo.is_shallow():
+            self._fetch([f"--deepen={MAX_EARLIER_COMMITS}", "--filter=blob:none"], commit)
 
     def _fetch(self, options: list[str], *refs: str) -> None:
         try:

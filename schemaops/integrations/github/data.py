@@ -1,59 +1,31 @@
 """Download the Git LFS and DVC data that the schemas name, since users pay for the rest too."""
 
 import json
-import os
 import posixpath
 import re
-import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from schemaops.checks.history.versions import revisions, version_at, version_limit
 from schemaops.core.errors import NotPulledError, SchemaopsError
-from schemaops.core.paths import covers, is_glob
+from schemaops.core.paths import covers, fixed_part
 from schemaops.core.settings import load_settings
 from schemaops.core.text import quote
 from schemaops.data.readers.dvc_files import Output, outputs, project_root
-from schemaops.data.readers.lfs import lfs_content
+from schemaops.data.readers.files import files_in_repository
 from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import RefTree, Tree
+from schemaops.run.review.change import TreeDiff
 from schemaops.run.selection import files_here, find_schemas, footprint
 
 # Command lines have a limit, which is lowest on Windows.
 MAX_PATHS_PER_CALL = 100
-
-
-class BaseTree(RefTree):
-    """The base commit, with its own version of the DVC data in place of the work tree's."""
-
-    def __init__(self, work: Tree, ref: str) -> None:
-        super().__init__(work, ref)
-        self._dvc_paths: list[str] = []
-        self._dvc_files: dict[str, str] = {}
-
-    def add_dvc_output(self, output: Output, pulled: Path) -> None:
-        kept = Path(shutil.move(pulled, Path(self._scratch.name, str(len(self._dvc_paths)))))
-        self._dvc_paths.append(output.path)
-        for file in filter(Path.is_file, [kept, *kept.rglob("*")]):
-            path = posixpath.normpath(f"{output.path}/{file.relative_to(kept).as_posix()}")
-            self._dvc_files[path] = str(file)
-            self.entries[path] = ("100644", f"{output.md5} {path}")
-        for listing in ("paths", "_folders"):
-            vars(self).pop(listing, None)
-
-    def _is_edited(self, path: str) -> bool:
-        return path in self._dvc_files or super()._is_edited(path)
-
-    def _hides(self, path: str) -> bool:
-        return super()._hides(path) or any(f"{path}/".startswith(f"{p}/") for p in self._dvc_paths)
-
-    def _copy(self, path: str) -> str:
-        return self._dvc_files.get(path) or super()._copy(path)
 
 
 def named_paths(tree: Tree) -> set[str]:
@@ -66,12 +38,27 @@ def named_paths(tree: Tree) -> set[str]:
     return paths
 
 
+def earlier_versions(
+    tree: Tree, base: RefTree, schema_path: str, snapshot: str
+) -> Iterator[tuple[RefTree, set[str]]]:
+    """Yield each commit that a change to the snapshot is judged against, with its paths there."""
+    cache = Cache(tree.repo.git_dir)
+    former = TreeDiff(tree, base, None, True).former_schemas.get(schema_path, schema_path)
+    if last := version_at(base, former, snapshot, cache):
+        files = files_in_repository(_inputs(base), last.spec.path)
+        limit = version_limit(sum(file.size for file in files))
+        for revision in islice(revisions(last, former, snapshot, cache), limit):
+            earlier = revision.before
+            yield earlier.tree, earlier.tree.names_of(earlier.spec.path)
+
+
 def fetch_lfs(tree: Tree, patterns: set[str], run_remote: Callable[..., object]) -> None:
     """Pull into the work tree or, for a commit, into the local store of objects."""
     if not any(b"filter=lfs" in tree.read(path) for path in tree.ending_in(".gitattributes")):
         return
     files = {tree.resolve(path) for path in files_here(tree, sorted(patterns))}
-    missing = [path for path in sorted(files) if _is_lfs_pointer(tree, path)]
+    checked_out = sorted(files & tree.paths - tree.repo.outside_checkout)
+    missing = [path for path in checked_out if _is_not_pulled(_inputs(tree), path)]
     if not missing:
         return
     # A comma separates patterns and cannot be escaped, so special characters become wildcards.
@@ -83,44 +70,41 @@ def fetch_lfs(tree: Tree, patterns: set[str], run_remote: Callable[..., object])
         run_remote("lfs", *command, f"--include={include}", "--exclude=")
 
 
-def _is_lfs_pointer(tree: Tree, path: str) -> bool:
-    """Whether the tree has only the pointer, and the data is not on this machine."""
-    if path not in tree.paths or path in tree.repo.outside_checkout:
-        return False
+def _is_not_pulled(inputs: Inputs, pattern: str) -> bool:
     try:
-        lfs_content(_inputs(tree), path)
-    except NotPulledError:
-        return True
+        files_in_repository(inputs, pattern)
+    except SchemaopsError as error:
+        return isinstance(error, NotPulledError)
     return False
 
 
-def pull_dvc(tree: Tree) -> None:
+def pull_dvc(tree: Tree, patterns: set[str]) -> None:
+    """Pull into the work tree or, for a commit, into DVC's cache."""
     by_project: dict[str, list[str]] = {}
-    for root, output, parts in _named_outputs(tree):
+    for root, output, parts in _named_outputs(tree, patterns):
+        if isinstance(tree, RefTree):
+            _fetch_to_cache(Path(tree.repo.root, root), output, parts)
+            continue
         targets = (posixpath.relpath(posixpath.join(output.path, p), root or ".") for p in parts)
         by_project.setdefault(root, []).extend(targets)
     for root, paths in by_project.items():
-        _dvc_pull(Path(tree.repo.root, root), paths)
+        _dvc("pull", Path(tree.repo.root, root), paths)
 
 
-def pull_base_dvc(base: BaseTree, work: Tree) -> None:
-    """Pull the outputs that differ from the work tree's, through a temporary .dvc file."""
-    pulled = list(_named_outputs(work))
-    for root, output, parts in list(_named_outputs(base)):
-        if (root, output, parts) in pulled:
-            continue
-        with TemporaryDirectory(dir=os.path.join(work.repo.root, root)) as folder:
-            record = {"path": "data", "md5": output.md5} | ({"hash": "md5"} if output.exact else {})
-            Path(folder, "data.dvc").write_text(json.dumps({"outs": [record]}))
-            _dvc_pull(Path(folder), [posixpath.normpath(f"data/{part}") for part in parts])
-            base.add_dvc_output(output, Path(folder, "data"))
+def _fetch_to_cache(project: Path, output: Output, parts: list[str]) -> None:
+    """A temporary .dvc file spares checking the commit out."""
+    with TemporaryDirectory(dir=project) as folder:
+        record = {"path": "data", "md5": output.md5} | ({"hash": "md5"} if output.exact else {})
+        Path(folder, "data.dvc").write_text(json.dumps({"outs": [record]}))
+        _dvc("fetch", Path(folder), [posixpath.normpath(f"data/{part}") for part in parts])
 
 
-def _named_outputs(tree: Tree) -> Iterator[tuple[str, Output, list[str]]]:
+def _named_outputs(tree: Tree, patterns: set[str]) -> Iterator[tuple[str, Output, list[str]]]:
     """Yield the DVC project's folder, the output and the paths in it, for each needed output."""
-    inputs, patterns = _inputs(tree), named_paths(tree)
+    inputs = _inputs(tree)
+    lacking = [p for p in patterns if not isinstance(tree, RefTree) or _is_not_pulled(inputs, p)]
     for output in outputs(inputs):
-        parts = {_part_needed(pattern, output) for pattern in patterns}
+        parts = {_part_needed(pattern, output) for pattern in lacking}
         # An output with `cache: false` is in git.
         if (needed := sorted(filter(None, parts))) and output.path not in tree.paths:
             yield project_root(inputs, output.path), output, needed
@@ -130,7 +114,7 @@ def _part_needed(pattern: str, output: Output) -> str | None:
     """Return the path inside the output that the pattern may match: `.` for all, or None."""
     if covers(pattern, output.path):
         return "."
-    if not output.md5.endswith(".dir"):
+    if not output.is_folder:
         return None
     wanted, folder = pattern.split("/"), output.path.split("/")
     for glob, name in zip(wanted, folder, strict=False):
@@ -138,15 +122,15 @@ def _part_needed(pattern: str, output: Output) -> str | None:
             return "."
         if glob != name and not fnmatchcase(name, glob):
             return None
-    return "/".join(takewhile(lambda part: not is_glob(part), wanted[len(folder) :])) or "."
+    return fixed_part("/".join(wanted[len(folder) :])) or "."
 
 
-def _dvc_pull(folder: Path, targets: list[str]) -> None:
-    command = ["dvc", "pull", "--", *targets]
+def _dvc(verb: str, folder: Path, targets: list[str]) -> None:
+    command = ["dvc", verb, "--", *targets]
     done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         reason = " ".join(done.stderr.decode(errors="replace").split())
-        raise SchemaopsError(f"`dvc pull` failed: {quote(reason, 400)}")
+        raise SchemaopsError(f"`dvc {verb}` failed: {quote(reason, 400)}")
 
 
 def _inputs(tree: Tree) -> Inputs:

@@ -16,7 +16,7 @@ from schemaops.core.text import inert
 from schemaops.findings import Result, Unchecked
 from schemaops.git.atomic import write_file
 from schemaops.git.repo import Repo
-from schemaops.git.trees import Tree
+from schemaops.git.trees import RefTree, Tree
 from schemaops.integrations.github import data
 from schemaops.integrations.github.base import History, find_base
 from schemaops.integrations.github.client import Client, ForbiddenError
@@ -60,9 +60,18 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
     try:
         tree = Tree(Repo())
         commit = find_base(tree.repo, job, token, base)
-        base_tree = data.BaseTree(tree, commit) if commit else None
-        _fetch_data(tree, base_tree, History(tree.repo, job.server_url, token), only)
-        result = report(tree, Options(only=only, base=base_tree))
+        base_tree = RefTree(tree, commit) if commit else None
+        options = Options(only=only, base=base_tree)
+        history = History(tree.repo, job.server_url, token)
+        # Notebooks are often kept in LFS, and the determinism check reads them.
+        code = {p for p in tree.paths if p.endswith(".ipynb")} if "determinism" in only else set()
+        trees = [tree, base_tree] if base_tree else [tree]
+        named = {path for version in trees for path in data.named_paths(version)}
+        for version in trees:
+            _fetch_data(version, named | code, history)
+        result = report(tree, options)
+        if base_tree and _fetch_history(tree, base_tree, result, history):
+            result = report(tree, options)
     except SchemaopsError as error:
         result = Result(unchecked=[Unchecked.of(error)])
     result.measurements = [m for m in result.measurements if m.is_finite]
@@ -90,22 +99,27 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
     print(render(result, "github", style), end="")
 
 
-def _fetch_data(
-    tree: Tree, base: data.BaseTree | None, history: History, only: tuple[str, ...]
-) -> None:
+def _fetch_data(tree: Tree, patterns: set[str], history: History) -> None:
     """A failure is only a warning here, since the checks report whatever data they lack."""
-    trees = [tree, base] if base else [tree]
-    patterns = {path for version in trees for path in data.named_paths(version)}
-    # Notebooks are often kept in LFS, and the determinism check reads them.
-    code = {p for p in tree.paths if p.endswith(".ipynb")} if "determinism" in only else set()
-    for version in trees:
-        with _as_annotation("fetch data from Git LFS"):
-            data.fetch_lfs(version, patterns | code, history.run_remote)
+    with _as_annotation("fetch data from Git LFS"):
+        data.fetch_lfs(tree, patterns, history.run_remote)
     if shutil.which("dvc"):
         with _as_annotation("fetch data from DVC"):
-            data.pull_dvc(tree)
-            if base:
-                data.pull_base_dvc(base, tree)
+            data.pull_dvc(tree, patterns)
+
+
+def _fetch_history(tree: Tree, base: RefTree, result: Result, history: History) -> bool:
+    """Old versions cost time and money, so fetch only those that a suspect change lacked."""
+    schemas = {info.name: info.path for info in result.datasets}
+    lacking = [item for item in result.unchecked if item.check == "history"]
+    if lacking:
+        with _as_annotation("fetch earlier versions of the data"):
+            history.deepen(base.commit)
+            for item in lacking:
+                schema, snapshot = schemas[item.dataset or ""], item.snapshot or ""
+                for version, patterns in data.earlier_versions(tree, base, schema, snapshot):
+                    _fetch_data(version, patterns, history)
+    return bool(lacking)
 
 
 def comment(folder: Path, artifact_url: str, with_suggestions: bool) -> None:

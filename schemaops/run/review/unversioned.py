@@ -2,7 +2,6 @@
 
 from datetime import date
 
-from schemaops.core.paths import covers
 from schemaops.findings import Finding, Result
 from schemaops.git.cache import Inputs
 from schemaops.run.review.change import TreeDiff
@@ -26,15 +25,11 @@ def unversioned_files(earlier: Result, change: TreeDiff) -> dict[str | None, lis
 
 
 def _not_pinned(paths: list[str], base: Inputs, change: TreeDiff) -> list[str]:
-    """Leave out the files whose content DVC records alike at the base and today."""
+    """Leave out the files that DVC records. A record that is unchanged needs no exact hash."""
+    from schemaops.data.readers.dvc import unrecorded
     from schemaops.data.readers.dvc_files import outputs
 
-    pinned = {*outputs(base)} & {*outputs(Inputs(change.tree, change.cache, date.min))}
-    return [
-        p
-        for p in paths
-        if not any(covers(o.path, name) for name in base.tree.names_of(p) for o in pinned)
-    ]
+    return unrecorded(base, paths, {*outputs(Inputs(change.tree, change.cache, date.min))})
 
 
 def rests_on(finding: Finding, files: list[str]) -> bool:

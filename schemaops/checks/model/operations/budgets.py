@@ -10,6 +10,8 @@ from schemaops.checks.model.files import RunFile, read_run_file
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import beside
 from schemaops.core.text import printable, quote
+from schemaops.data.readers.dvc import has_own_version
+from schemaops.data.readers.files import files_in_repository
 from schemaops.findings import Keys, Measurement, Version
 from schemaops.schema.bounds import Limits
 from schemaops.schema.operations import VERSIONED_PARTS, Budget
@@ -29,7 +31,7 @@ async def check_budget(dataset: Dataset, number: int, budget: Budget) -> None:
     record = read_run_file(dataset, budget.file, (*at, "file"))
     base, base_record = dataset.earlier, None
     # An ignored file has no earlier version, and comparing it with itself would always pass.
-    if base and base.inputs.in_git(record.path):
+    if base and has_own_version(base.inputs, record.path):
         with suppress(SchemaopsError):
             base_record = read_run_file(base, budget.file, (*at, "file"))
     for key, bounds in budget.limits.items():
@@ -90,10 +92,14 @@ def _version(dataset: Dataset, budget: Budget, record: RunFile, part: str) -> st
     written = schema.model.weights if part == "model" and schema.model else []
     if part == "data" and baseline and baseline.name in schema.snapshots:
         written = [schema.snapshot(baseline.name).path]
-    paths = [
-        path for pattern in written for path in inputs.expand(beside(dataset.file.path, pattern))
-    ]
-    if not paths or (dataset.inputs.tree.label == "ref" and not all(map(inputs.in_git, paths))):
+    patterns = [beside(dataset.file.path, pattern) for pattern in written]
+    try:
+        files = [file for pattern in patterns for file in files_in_repository(inputs, pattern)]
+    except SchemaopsError:
+        # The checks that read these files report it.
         return None
-    digests = "".join(inputs.cache.file_digest(inputs.local(path)) for path in paths)
+    is_base = inputs.tree.label == "ref"
+    if not files or (is_base and not all(has_own_version(inputs, pattern) for pattern in patterns)):
+        return None
+    digests = "".join(inputs.cache.file_digest(file.local) for file in files)
     return hashlib.sha256(digests.encode()).hexdigest()[:DIGEST_LENGTH]

@@ -1,4 +1,4 @@
-"""The repository's files as of the work tree, the index or a commit."""
+"""The files of the work tree, through its links and submodules."""
 
 import os
 import posixpath
@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from schemaops.core.errors import NotPulledError, SchemaopsError
-from schemaops.core.paths import SCHEMA_SUFFIX, SOURCE_SUFFIXES, is_forbidden, is_glob
+from schemaops.core.paths import is_forbidden, is_glob
 from schemaops.core.text import quote
 from schemaops.git.repo import LINK_MODE, SUBMODULE_MODE, Entry, Repo
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
-_CONFIGURATION = (SCHEMA_SUFFIX, "pyproject.toml")
 # Linux gives up on a path after this many.
 _MAX_LINKS = 40
 
@@ -286,112 +285,3 @@ class Tree:
                 waiting.append(folder)
             folders[folder].add(name)
         return folders
-
-
-class _GitTree(Tree):
-    """Files as git has them. Those that are unchanged in the work tree are read in place."""
-
-    @cached_property
-    def paths(self) -> frozenset[str]:
-        return frozenset(self.entries)
-
-    def _is_edited(self, path: str) -> bool:
-        raise NotImplementedError
-
-    def _comes_from_git(self, path: str) -> bool:
-        return path in self.entries and (self._is_edited(path) or super()._comes_from_git(path))
-
-    def _has_file(self, path: str) -> bool:
-        return path in self.entries or super()._has_file(path)
-
-    def _link_text(self, path: str) -> str | None:
-        # Answering from the mode spares git a look at the work tree.
-        is_plain = path in self.entries and self.entries[path][0] != LINK_MODE
-        return None if is_plain else super()._link_text(path)
-
-    def _listed_in_git(self) -> Collection[str]:
-        return self.entries
-
-    def _submodule_tree(self, work: Tree, commit: str) -> Tree:
-        return RefTree(work, commit)
-
-
-class IndexTree(_GitTree):
-    """What is staged. Only data that git does not hold comes from the work tree."""
-
-    label = "index"
-
-    def expand(self, pattern: str) -> list[str]:
-        found = super().expand(pattern)
-        if len(found) < 2 or all(self.resolve(path) in self.entries for path in found):
-            return found
-        # A snapshot of untracked files alone is checked, and the hook says that they are left out.
-        return [path for path in found if self.resolve(path) not in self._untracked] or found
-
-    @cached_property
-    def entries(self) -> dict[str, Entry]:
-        # `git add --intent-to-add` makes an entry that the commit will not hold.
-        unstaged = [path for path, status in self._edited_configuration.items() if status == "A"]
-        entries = dict(self.repo.index)
-        for path in unstaged:
-            del entries[path]
-        return entries
-
-    @cached_property
-    def _untracked(self) -> set[str]:
-        return set(self.repo.untracked())
-
-    @cached_property
-    def _edited(self) -> dict[str, str]:
-        return self.repo.diff()
-
-    @cached_property
-    def _edited_configuration(self) -> dict[str, str]:
-        return self.repo.diff("--", *(f"*{end}" for end in _CONFIGURATION), globs=True)
-
-    def _is_edited(self, path: str) -> bool:
-        # Most commits need only the configuration, which spares git a look at every file.
-        edited = self._edited_configuration if path.endswith(_CONFIGURATION) else self._edited
-        return path in edited or path in self.repo.unwatched
-
-    def _hides(self, path: str) -> bool:
-        if path in self.entries:
-            return False
-        if path.endswith(_CONFIGURATION):
-            return True
-        is_left_out = path.endswith(SOURCE_SUFFIXES) or path in self.repo.staged
-        return is_left_out and os.path.lexists(self._on_disk(path)) and path in self._untracked
-
-
-class RefTree(_GitTree):
-    """A commit. Ignored data has no earlier version, so it comes from the work tree."""
-
-    label = "ref"
-
-    def __init__(self, work: Tree, ref: str) -> None:
-        super().__init__(work.repo)
-        self.commit = work.repo.commit(ref)
-        self._work = work
-
-    @cached_property
-    def entries(self) -> dict[str, Entry]:
-        return self.repo.entries(self.commit)
-
-    @cached_property
-    def edited(self) -> frozenset[str]:
-        """The tracked files that may differ in the work tree, were added to it or deleted."""
-        reported = self.repo.diff("--ignore-submodules=none", self.commit, "--")
-        return frozenset([*reported, *self.repo.unwatched])
-
-    def _is_edited(self, path: str) -> bool:
-        return path in self.edited
-
-    def _hides(self, path: str) -> bool:
-        return path not in self.entries and path in self._work.paths
-
-
-def base_or_none(repo: Repo, ref: str) -> RefTree | None:
-    """Return the commit to compare with, unless the repository has none yet."""
-    with suppress(SchemaopsError):
-        return RefTree(Tree(repo), ref)
-    return None
