@@ -73,6 +73,7 @@ def check_with(
         raise SchemaopsError("There is no data to check. Pass some, such as `serving=frame`.")
 
     dataset = Dataset(file, engine, Inputs(Tree(repo), Cache(None), today) if repo else None)
+    dataset.as_of = today
     paths = {} if repo else {name: _beside_schema(file, name) for name in own}
     # A deployed job often has the schema, but not the repository's data.
     open_snapshots(dataset, file, paths, own, may_be_absent=bool(snapshots))

@@ -2,6 +2,7 @@
 
 import filecmp
 from collections.abc import Awaitable, Collection, Iterator, Mapping, Sequence
+from datetime import date
 from typing import Any, NamedTuple
 
 from schemaops.core.errors import SchemaopsError, UnanswerableError
@@ -51,7 +52,12 @@ class Dataset:
         # Set on `earlier`: its own schema, and the columns since renamed, as (former, present).
         self.base_file: SchemaFile | None = None
         self.renamed: tuple[tuple[str, str], ...] = ()
+        # Stands for today where there is no repository.
+        self.as_of = date.today()
         self.result = Result()
+
+    def today(self) -> date:
+        return self._inputs.today() if self._inputs else self.as_of
 
     @property
     def inputs(self) -> Inputs:

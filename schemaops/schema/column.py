@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import no_such
+from schemaops.schema.period import UNIT_SECONDS, Period
 from schemaops.schema.section import Count, InvalidError, Section, Share, Value, doc
 from schemaops.schema.skew import SkewLimits, Statistics
 from schemaops.schema.values import format_pattern, typed_value
@@ -27,12 +28,14 @@ _TYPES_BY_KEY = {
     "min_length": ("string", "binary", "list"),
     "max_length": ("string", "binary", "list"),
     "format": ("date", "timestamp"),
+    "frequency": ("date", "timestamp"),
+    "max_age": ("date", "timestamp"),
     "items": ("list",),
     "columns": ("struct",),
 }
 _WHOLE_COLUMN_KEYS = (
     "role", "absent_in", "known_at", "unique", "references", "stats", "skew", "standardised",
-    "one_hot", "advances", "open_ended",
+    "one_hot", "advances", "open_ended", "frequency", "max_age",
 )  # fmt: skip
 
 
@@ -57,6 +60,12 @@ class Column(Section):
         str | None, doc("The column that says when the value became known, or `outcome`.")
     ] = None
     format: Annotated[str | None, doc("How dates are written, such as `%d/%m/%Y`.")] = None
+    frequency: Annotated[
+        str | None, doc("Each group has rows in every such period: `1 hour`, `1 business day`.")
+    ] = None
+    max_age: Annotated[
+        str | None, doc("How old each group's latest row may be, such as `7 days`.")
+    ] = None
     nullable: Annotated[bool, doc("Cells may be missing: null, empty or NaN.")] = False
     max_null_share: Annotated[Share | None, doc("The largest share of missing cells.")] = None
     missing_values: Annotated[
@@ -91,6 +100,9 @@ class Column(Section):
                 format_pattern(self.format)
             except ValueError as error:
                 raise InvalidError(str(error), "format") from None
+        for key in ("frequency", "max_age"):
+            if getattr(self, key) is not None:
+                self._check_period(key)
         for key in ("minimum", "maximum"):
             if getattr(self, key) is not None:
                 setattr(self, key, self._typed(getattr(self, key), key))
@@ -116,6 +128,14 @@ class Column(Section):
             stat := self.stats.inapplicable_key(self.type in NUMERIC, self.type == "string")
         ):
             raise InvalidError(f"`{stat}` does not apply to type {self.type}.", "stats", stat)
+
+    def _check_period(self, key: str) -> None:
+        try:
+            period = Period.parse(getattr(self, key))
+        except ValueError as error:
+            raise InvalidError(str(error), key) from None
+        if (key, self.type) == ("frequency", "date") and period.seconds < UNIT_SECONDS["day"]:
+            raise InvalidError("Dates cannot be less than a day apart. Use type timestamp.", key)
 
     def _typed(self, value: object, *keys: str | int) -> object:
         try:

@@ -32,4 +32,8 @@ def tasks(dataset: Dataset) -> Tasks:
     for name, column in dataset.schema.columns.items():
         if column.references and not column.deprecated:
             yield check_references(dataset, name, column.references)
+        if (column.frequency or column.max_age) and not column.deprecated:
+            from schemaops.checks.validation.timeliness import time_tasks
+
+            yield from time_tasks(dataset, name)
     yield from statistics_tasks(dataset)

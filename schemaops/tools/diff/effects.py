@@ -4,6 +4,7 @@ from enum import Enum
 from typing import Literal
 
 from schemaops.schema.column import Column
+from schemaops.schema.period import Period
 from schemaops.tools.diff.differences import Difference
 
 _REMARKS = ("description", "owner", "version", "reason")
@@ -51,6 +52,9 @@ def effect_on_column(found: Difference, column: Column) -> Effect:
             return Effect.WEAKENED if (found.new or 0) > (found.old or 0) else Effect.CHECKS
         case "skew" if found.old is None and found.keys[-1] in _IN_PLACE_OF_TESTS:
             return Effect.WEAKENED if found.new > _STRICT_CHANGE else Effect.CHECKS
+        case "frequency" | "max_age" if found.old and found.new:
+            was, now = (Period.parse(text).seconds for text in (found.old, found.new))
+            return Effect.WEAKENED if now > was else Effect.CHECKS
         case "role":
             # Every other role has checks of its own, which the column now escapes.
             return Effect.CHECKS if found.old == "metadata" else Effect.WEAKENED
