@@ -4,13 +4,18 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 
-from schemaops.engine.stats.arrays import Floats
-from schemaops.engine.stats.ranks import Ranked
+from schemaops.engine.stats.arrays import Floats, Integers
+from schemaops.engine.stats.ranks import quantile_bins
 
 _ERROR_BINS = 10
 _CURVE_BINS = 500
+
+
+def _bins(scores: Floats, count: int) -> Integers:
+    # Searching a few edges is much quicker than ranking every row.
+    values, rows = np.unique(scores, return_counts=True)
+    return values[:-1][np.diff(quantile_bins(rows, count)) > 0].searchsorted(scores)
 
 
 def calibration_error(
@@ -22,7 +27,7 @@ def calibration_error(
     """
     if scores.ndim == 2:
         scores, labels = scores.max(1), (scores.argmax(1) == labels) * 1.0
-    bins, shares = Ranked(pa.array(scores)).bins(_ERROR_BINS), weights / weights.sum()
+    bins, shares = _bins(scores, _ERROR_BINS), weights / weights.sum()
     gaps = np.bincount(bins, shares * (scores - labels))
     variances = np.bincount(bins, np.square(shares) * scores * (1 - scores))
     # By chance, each bin's absolute gap is half-normal.
@@ -38,7 +43,7 @@ class Calibration(NamedTuple):
 
     @classmethod
     def fit(cls, scores: Floats, labels: Floats, weights: Floats) -> Self:
-        bins = Ranked(pa.array(scores)).bins(_CURVE_BINS)
+        bins = _bins(scores, _CURVE_BINS)
         sums = np.array([np.bincount(bins, weights * values) for values in (1, scores, labels)])
         bin_weights, score_sums, bin_positives = sums[:, sums[0] > 0]
         # Pool adjacent violators until the rates rise. A pool is (bins, weight, positives).

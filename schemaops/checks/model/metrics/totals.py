@@ -24,10 +24,12 @@ class Confusion(NamedTuple):
 
     @classmethod
     def of(cls, actual: Floats, predicted: Floats, rows: Floats, weight: Floats) -> Self:
-        cells = actual * (predicted.max(initial=0) + 1) + predicted
-        _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
+        classes = predicted.max(initial=0) + 1
+        cells = actual * classes + predicted
+        distinct = np.unique(cells)
+        cell = distinct.searchsorted(cells)
         sums = (np.bincount(cell, values).astype(float) for values in (rows, weight))
-        return cls(actual[first], predicted[first], *sums)
+        return cls(distinct // classes, distinct % classes, *sums)
 
     def merge(self, other: Self) -> Self:
         return self.of(*map(np.concatenate, zip(self, other, strict=True)))

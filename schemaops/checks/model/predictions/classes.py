@@ -15,7 +15,6 @@ from schemaops.core.text import quote, spell
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.stats.arrays import Floats, group_codes, to_floats
-from schemaops.engine.stats.ranks import Ranked
 from schemaops.schema.column import ColumnType
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS, typed_value
@@ -105,9 +104,10 @@ class Encoder:
     def _class_codes(self, table: pa.Table, column: str | None) -> Floats | None:
         if column not in table.column_names:
             return None
-        ranked = Ranked(table[column])
-        codes = [self._codes.get(self._name(value), np.nan) for value in ranked.levels.to_pylist()]
-        return np.array([*codes, np.nan]).take(ranked.codes)
+        encoded = table[column].combine_chunks().dictionary_encode()
+        codes = [self._codes.get(self._name(v), np.nan) for v in encoded.dictionary.to_pylist()]
+        found: Floats = np.array([*codes, np.nan])[encoded.indices.fill_null(-1).to_numpy()]
+        return found
 
     def _name(self, value: object) -> str:
         """`1`, `1.0`, `true` and `yes` are one class where label and prediction differ in type."""
