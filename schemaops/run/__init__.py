@@ -100,7 +100,9 @@ def _check_code(inputs: Inputs, options: Options, settings: Settings, result: Re
     sources = [
         path
         for path in named
-        if path.endswith(SOURCE_SUFFIXES) and not settings.excludes(path) and tree.is_file(path)
+        # Jupyter's checkpoints are stale copies of the notebooks beside them.
+        if path.endswith(SOURCE_SUFFIXES) and ".ipynb_checkpoints/" not in path
+        if not settings.excludes(path) and tree.is_file(path)
     ]
     # Reading them all from git could download a whole repository.
     if not options.hook and (absent := tree.repo.outside_checkout.intersection(sources)):

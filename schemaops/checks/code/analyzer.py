@@ -12,7 +12,7 @@ from schemaops.checks.code.sql import rules as sql
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.rules import check_of
 from schemaops.core.text import quote
-from schemaops.findings import Finding, Location
+from schemaops.findings import SEVERITIES, Finding, Location
 from schemaops.git.cache import Inputs
 
 _MAX_EXCERPT_LENGTH = 200
@@ -110,7 +110,7 @@ def _reason_to_ignore(
 def _most_severe_by_line(faults: list[Candidate]) -> list[Candidate]:
     """Return one fault for each rule on each line, in the order of the lines."""
     kept: dict[tuple[int, str], Candidate] = {}
-    for fault in sorted(faults, key=lambda f: (f.site.line, f.rule, f.severity != "error")):
+    for fault in sorted(faults, key=lambda f: (f.site.line, f.rule, SEVERITIES.index(f.severity))):
         kept.setdefault((fault.site.line, fault.rule), fault)
     return list(kept.values())
 

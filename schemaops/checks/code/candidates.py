@@ -25,6 +25,7 @@ Category = Literal[
     "splitter",
     "loader",
     "faker",
+    "sampler",  # A `DistributedSampler`, which needs `set_epoch`.
     # unstable-hash
     "hash",  # A hash function that differs between runs.
     "digest",  # A stable hash function of a key that differs between runs.
@@ -79,3 +80,7 @@ class Candidate(Struct, eq=False):
     columns: frozenset[object] = frozenset()
     # Other unstable orders that are confirmed together with this one.
     linked: "tuple[Candidate, ...]" = ()
+
+    def lower_to_warning(self) -> None:
+        if self.severity == "error":
+            self.severity = "warning"

@@ -1,6 +1,7 @@
 """Analyze the Python of a file or notebook. A text search first skips what cannot have faults."""
 
 import ast
+import posixpath
 import re
 
 from schemaops.checks.code.candidates import Candidate
@@ -9,12 +10,18 @@ from schemaops.checks.code.flow.program import follow
 from schemaops.checks.code.modules import Modules
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.sql.embedded import faults_in_strings
+from schemaops.core.rules import check_of
 
 # These start with a newline, not `^`, since a literal is searched for several times faster.
 _IMPORTS = re.compile(r"\n[ \t]*(?:lazy +)?(?:from +(\w+)|import +([\w., ]+))")
 _TOP_LEVEL_CODE = re.compile(r"\n(?:if __name__|for |with |[\w.]+\()")
 _DEFINITION = re.compile(r"\n(?:def|class) ")
-_TEST_FILE = re.compile(r"(^|/)tests?/(.*/)?test_[^/]*\.py$")
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
+_TEST_FOLDER = re.compile(r"(^|/)(tests/|testing/|test/(.*/)?test_|conftest\.py$)")
+_TEST_CODE = re.compile(r"\n *def test_|\n(?:import|from) (?:pytest|unittest)|TestCase\)")
+_DEMO_PATH = re.compile(
+    r"(^|[/_])(docs?|examples?|tutorials?|demos?|benchmarks?)([/_.]|$)", re.IGNORECASE
+)
 # A file that imports no data library is data code if it has one data word, or two weak ones.
 _DATA_WORDS = ("train", "vocab", "dataset", "corpus", "holdout")
 _WEAK_DATA_WORDS = ("csv", "jsonl", "shard", "sample", "label_", "feature_", "image", "shuffle")
@@ -42,14 +49,25 @@ def faults_in(
     faults = []
     if needs_modules or follow(body, Context(path, is_data_code, libraries), None):
         faults = follow(body, Context(path, is_data_code, libraries), modules)
-    if _TEST_FILE.search(path):
-        # A unit test's score is not one that anybody relies on.
-        faults = [fault for fault in faults if fault.rule != "fit-before-split"]
     if path.endswith("setup.py") and not libraries.isdisjoint(("setuptools", "distutils")):
         # The files that a package is built from are not its data.
         faults = [fault for fault in faults if fault.rule != "unstable-order"]
     if (is_data_code or is_script) and "select" in lowered:
         faults += faults_in_strings(body, lines, path)
+    return _graded_by_path(faults, path, text) if faults else []
+
+
+def _graded_by_path(faults: list[Candidate], path: str, text: str) -> list[Candidate]:
+    """Nobody relies on the data or the score of a unit test, and few on those of a demo."""
+    # A `test_model.py` with no tests in it evaluates a model.
+    if _TEST_FOLDER.search(path) or (_TEST_FILE.search(path) and _TEST_CODE.search(text)):
+        faults = [fault for fault in faults if check_of(fault.rule) == "determinism"]
+        for fault in faults:
+            fault.severity = "note"
+    elif _DEMO_PATH.search(posixpath.dirname(path)):
+        for fault in faults:
+            if check_of(fault.rule) == "determinism":
+                fault.lower_to_warning()
     return faults
 
 

@@ -5,9 +5,12 @@ import warnings
 from collections.abc import Iterator
 
 from schemaops.checks.code.facts.orders import CONCATENATIONS, LOGS
+from schemaops.checks.code.facts.outputs import MAX_PREVIEW_ROWS, is_display_function
 
 Node = ast.expr | ast.stmt
 ForLoop = ast.For | ast.AsyncFor
+Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+Loop = ForLoop | ast.While | Comprehension
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -43,12 +46,44 @@ def called_names(node: ast.AST) -> Iterator[str]:
     return (last_name(part.func) for part in ast.walk(node) if isinstance(part, ast.Call))
 
 
+def assigned_names(node: ast.AST) -> set[str]:
+    names = (part for part in ast.walk(node) if isinstance(part, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def subject_name(node: ast.expr) -> str:
+    """Return `seed` for `seed`, `cfg.seed`, `cfg["seed"]` and `cfg.get("seed")`."""
+    match node:
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return key
+        case ast.Call(func=ast.Attribute(attr="get"), args=[ast.Constant(value=str(key)), *_]):
+            return key
+    return last_name(node)
+
+
+def is_preview(node: ast.Subscript) -> bool:
+    """Whether this takes no more of the first items than one would read, as `names[:5]` does."""
+    match node.slice:
+        case ast.Slice(lower=None | ast.Constant(value=0), upper=ast.Constant(value=int(count))):
+            return count <= MAX_PREVIEW_ROWS
+    return False
+
+
 def only_logs(node: ast.AST) -> bool:
     if isinstance(node, ast.If):
         return all(map(only_logs, [*node.body, *node.orelse]))
     if not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Call):
         return False
-    return last_name(node.value.func) in LOGS
+    name = last_name(node.value.func)
+    return name in LOGS or is_display_function(name)
+
+
+def only_shows(statement: ast.stmt | None) -> bool:
+    """Whether this prints a value, is a notebook's bare expression, or is a loop that plots."""
+    if isinstance(statement, ast.For):
+        return any(map(is_display_function, called_names(statement)))
+    is_bare = isinstance(statement, ast.Expr) and not isinstance(statement.value, ast.Call)
+    return is_bare or (statement is not None and only_logs(statement))
 
 
 def appends_to_itself(node: ast.Assign) -> bool:

@@ -38,6 +38,7 @@ Trait = Literal[
     "loaded",  # Rows just as they were read.
     "frame",  # Made by a method that only tables have.
     "sorted",
+    "used key",  # A JAX key that numbers have been drawn from.
     "letters",  # An alphabet, such as `string.digits`.
 ]
 # What an object does with rows: a model learns from them or splits them in a search, and a table

@@ -1,6 +1,6 @@
 """Each case is a small file. A line that ends in `!rule` is at fault, and no other line is.
 
-The cases are synthetic and model-labelled.
+`!rule:severity` also states the severity. The cases are synthetic and model-labelled.
 """
 
 import re
@@ -51,12 +51,14 @@ def test_case(title, text):
         first = TABLE + first
     files = {name: first} | dict(zip(others[::2], others[1::2], strict=True))
     expected = {
-        (path, number, RULES[word])
+        (path, number, RULES[word]): severity
         for path, content in files.items()
         for number, line in enumerate(content.split("\n"), 1)
-        for word in re.findall(r" !([a-z]+)", line)
+        for word, severity in re.findall(r" !([a-z]+):?([a-z]*)", line)
     }
-    inputs = Files({path: re.sub(r" +![a-z]+", "", content) for path, content in files.items()})
+    inputs = Files({path: re.sub(r" +![a-z:]+", "", content) for path, content in files.items()})
     analyze = Analyzer().analyze
-    found = {(p, f.locations[0].line, f.rule) for p in files for f in analyze(p, inputs)}
-    assert found == expected
+    found = {
+        (p, f.locations[0].line, f.rule): f.severity for p in files for f in analyze(p, inputs)
+    }
+    assert found == {key: severity or found.get(key) for key, severity in expected.items()}

@@ -269,3 +269,14 @@ def test_unpacking_in_comprehensions_and_lazy_imports(project):
     lines = ["lazy import numpy as np", "a = {**p for p in parts}", "b = [*p for p in parts]"]
     project.write("new.py", "\n".join([*lines, "X = np.random.rand(9)\n"]))
     assert [f.rule for f in project.findings("determinism")] == ["unseeded-random"]
+
+
+def test_checkpoints_of_notebooks_are_skipped(project):
+    project.write(".ipynb_checkpoints/a-checkpoint.ipynb", notebook(DRAW))
+    assert found(project) == []
+
+
+def test_a_notebooks_sample_is_an_error_once_it_is_saved_or_trained_on(project):
+    cells = ["import pandas as pd\ndf = pd.read_csv('a')", "a = df.sample(99)", "b = df.sample(99)"]
+    project.write("a.ipynb", notebook(*cells, "a.describe()", "b.to_csv('b')"))
+    assert [f.severity for f in project.findings("determinism")] == ["warning", "error"]

@@ -67,6 +67,16 @@ def _may_approximate(call: Call) -> bool:
     return _unless("svd_solver", "full", "covariance_eigh")(call)
 
 
+def _has_probabilities(call: Call) -> bool:
+    probabilities = call.given("probabilities", 1)
+    return probabilities is not None and probabilities.const is not None
+
+
+def _makes_folds(call: Call) -> bool:
+    folds = call.keywords.get("cv")
+    return (folds is None or folds.kind == "number") and _unless("shuffle", False)(call)
+
+
 def _has_unseeded_sql(call: Call) -> bool:
     texts = [argument.const for argument in call.args if isinstance(argument.const, str)]
     return any(re.search(r"(?i)\brand(n|om)?\(\s*\)", text) for text in texts)
@@ -141,10 +151,12 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
     "dask_ml.**.train_test_split": _random_state("draw", _unless("shuffle", False)),
     "datasets:shuffle": RandomCall("numpy", "seed", 0),
     "datasets:train_test_split": RandomCall("numpy", "seed", when=_unless("shuffle", False)),
+    "datasets.**.interleave_datasets": RandomCall("", "seed", 2, _has_probabilities),
     "stream:shuffle": RandomCall("", "seed", 0),
     "spark:sample": RandomCall("random", "seed", 2),
-    "spark:randomSplit": RandomCall("", "seed", 1),
-    **entries("spark:", "sampleBy takeSample", RandomCall("", "seed", 2)),
+    "spark:randomSplit": RandomCall("random", "seed", 1),
+    "spark:sampleBy": RandomCall("random", "seed", 2),
+    "spark:takeSample": RandomCall("", "seed", 2),
     **entries("pyspark.sql.functions.", "rand randn", RandomCall("", "seed", 0)),
     **entries(
         "",
@@ -182,8 +194,8 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
     ),
     **entries(
         _SKLEARN,
-        f"""{_both_tasks("RandomForest ExtraTrees ExtraTree Bagging MLP")} IsolationForest TSNE
-        FastICA RandomTreesEmbedding GaussianMixture BayesianGaussianMixture TruncatedSVD
+        f"""{_both_tasks("RandomForest ExtraTrees ExtraTree Bagging MLP")} IsolationForest FastICA
+        AdaBoostRegressor RandomTreesEmbedding GaussianMixture BayesianGaussianMixture TruncatedSVD
         BisectingKMeans LatentDirichletAllocation GaussianRandomProjection SparseRandomProjection
         RBFSampler Nystroem RANSACRegressor BernoulliRBM SpectralClustering MiniBatchKMeans""",
         _random_state("estimator"),
@@ -192,11 +204,15 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
     _SKLEARN + "KMeans": _random_state("estimator", _starts_at_random),
     **entries(
         _SKLEARN,
-        f"{_both_tasks('SGD PassiveAggressive')} TargetEncoder",
+        _both_tasks("SGD PassiveAggressive"),
         _random_state("estimator", _unless("shuffle", False)),
     ),
     **entries(_SKLEARN, "SVC NuSVC", _random_state("estimator", _with("probability", True))),
-    **entries(_SKLEARN, "LinearSVC LinearSVR", _random_state("estimator", _with("dual", True))),
+    # The dual solver shuffles. It was the default before version 1.5, and since is for wide data.
+    _SKLEARN + "LinearSVC": _random_state("estimator", _unless("dual", False), uncertain=True),
+    _SKLEARN + "LinearSVR": _random_state("estimator", _unless("dual", False)),
+    # Only `fit_transform` draws, and only to make folds of its own.
+    _SKLEARN + "TargetEncoder": _random_state("estimator", _makes_folds, uncertain=True),
     **entries(
         _SKLEARN,
         "LogisticRegression LogisticRegressionCV Ridge RidgeClassifier",
@@ -214,7 +230,7 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
     **entries(
         _SKLEARN,
         f"""{_both_tasks("DecisionTree GradientBoosting HistGradientBoosting")} QuantileTransformer
-        NMF MDS""",
+        NMF MDS TSNE""",
         _random_state("estimator", uncertain=True),
     ),
     _SKLEARN + "PCA": _random_state("estimator", _may_approximate, uncertain=True),
@@ -230,7 +246,8 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
         " ".join(f"{version}{name}" for version in ("", "v2.") for name in _AUGMENTATIONS.split()),
         RandomCall("torch", uncertain=True, category="loader"),
     ),
-    "umap.**.UMAP": _random_state("estimator"),
+    # Without a seed it runs on several threads, so numpy's global seed is not enough.
+    "umap.**.UMAP": RandomCall("", "random_state", category="estimator"),
     **entries("optuna.**.", "TPESampler RandomSampler CmaEsSampler", RandomCall("", "seed")),
     **entries(
         "torch.",
@@ -252,6 +269,7 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
         uncertain=True,
         category="weights",
     ),
+    "peft.**.get_peft_model": RandomCall("torch", uncertain=True, category="weights"),
     "torch.**.random_split": RandomCall("torch", "generator", 2),
     "torch.**.DataLoader": RandomCall(
         "torch", "generator", None, _with("shuffle", True, position=2), category="loader"

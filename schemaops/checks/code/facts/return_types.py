@@ -37,8 +37,8 @@ RETURNS: Table[Kind] = Table(
         ),
         **entries(
             "datasets.**.",
-            """load_dataset load_from_disk concatenate_datasets Dataset DatasetDict from_dict
-            from_pandas from_list from_csv from_json""",
+            """load_dataset load_from_disk concatenate_datasets interleave_datasets Dataset
+            DatasetDict from_dict from_pandas from_list from_csv from_json""",
             "datasets",
         ),
         **entries("datasets.", "IterableDataset IterableDataset.from_generator", "stream"),

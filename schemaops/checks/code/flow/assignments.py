@@ -88,6 +88,8 @@ def _store_entry(flow: Interpreter, target: ast.Subscript, value: Value) -> None
     if isinstance(key.const, str) and holder.kind not in SELF_RETURNING:
         rules.on_named(key.const, value)
     rules.on_stored(value)
+    if holder.kind in ("pandas", "polars") or isinstance(key.const, str):
+        rules.reach.tag(value, "selects", "result")
     if syntax.last_name(target.value) == "loc":
         rules.leaks.on_adjusted(holder, value)
     on_columns_written(holder, key, value)

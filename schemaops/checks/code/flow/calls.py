@@ -48,6 +48,7 @@ def evaluate_call(flow: Interpreter, node: ast.Call) -> Value:
         # What the callee changed in place is changed for the caller too.
         changed = flow.changed_in_place
         for argument, value in zip(node.args, arguments.positional, strict=False):
+            flow.rules.reach.tag(value, "passed")
             if value in changed and isinstance(argument, ast.Name):
                 while value in changed:
                     value = changed.pop(value)
@@ -137,6 +138,9 @@ def _language_feature(flow: Interpreter, call: Call) -> Value | None:
 
 def _apply_library(flow: Interpreter, call: Call) -> Value:
     returned = []
+    if not call.name.startswith("builtins.") or call.last in ("iter", "list", "enumerate", "zip"):
+        for value in call.values:
+            flow.hand_over(value)
     for value in call.values:
         if value.code or value.ref == "builtins.hash":
             returned = _run_callbacks(flow, call)
@@ -153,7 +157,16 @@ def _apply_library(flow: Interpreter, call: Call) -> Value:
     changed = receiver and _receiver_after(flow, call, receiver, result)
     if changed and isinstance(func, ast.Attribute):
         update(flow, func.value, changed)
+    if call.node.args and (changed := _argument_after(flow, call, result)):
+        update(flow, call.node.args[0], changed)
     return result
+
+
+def _argument_after(flow: Interpreter, call: Call, result: Value) -> Value | None:
+    """Return the first argument, if the call shuffles it in place or uses it up."""
+    if call.last == "shuffle" and call.name.startswith(("random.", "numpy.", "generator:")):
+        return replace(call.first, taints=call.first.taints | result.taints)
+    return flow.rules.repeats.use_key(call)
 
 
 def _run_callbacks(flow: Interpreter, call: Call) -> list[Value]:
@@ -171,7 +184,7 @@ def _run_callbacks(flow: Interpreter, call: Call) -> list[Value]:
             else:
                 flow.rules.on_stored(result)
         elif isinstance(value.code, Function):
-            flow.callbacks.append(value.code)
+            flow.callbacks.setdefault(value.code, flow.context.saved_frames())
     return returned
 
 

@@ -14,7 +14,7 @@ from schemaops.checks.code.flow.interpreter import ExpressionHandlers, Interpret
 from schemaops.checks.code.flow.scopes import Scope
 from schemaops.checks.code.flow.subscripts import evaluate_subscript
 from schemaops.checks.code.rules.sets import as_set
-from schemaops.checks.code.syntax import Node
+from schemaops.checks.code.syntax import Comprehension, Node
 from schemaops.checks.code.values import (
     ANY,
     UNKNOWN,
@@ -32,7 +32,6 @@ _SET_OPERATORS = (ast.Sub, ast.BitAnd, ast.BitOr, ast.BitXor)
 _BUCKETING_OPERATORS = (ast.Mod, ast.BitAnd, ast.Div, ast.FloorDiv, ast.RShift)
 # An operator's result is of its operand's kind, if that is one of these.
 _PRESERVED_KINDS = SELF_RETURNING | {"text", "list", "mask"}
-_Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
 def iterated(flow: Interpreter, node: ast.expr) -> Value:
@@ -41,6 +40,8 @@ def iterated(flow: Interpreter, node: ast.expr) -> Value:
     flow.rules.ordering.on_used(source)
     if source.taints:
         flow.rules.randomness.on_used(source, "loader")
+        flow.rules.repeats.on_iterated(source)
+    flow.hand_over(source)
     return source
 
 
@@ -106,6 +107,8 @@ def _and_or(flow: Interpreter, node: ast.BoolOp) -> Value:
         value = flow.evaluate(part)
         if value.truth is (not stops_at) and part is not node.values[-1]:
             continue
+        if stops_at and value.truth is None and part is not node.values[-1]:
+            flow.rules.seeding.on_unknown_condition(part, node)
         found = either(found, value) if found else value
         if value.truth is stops_at:
             break
@@ -136,8 +139,10 @@ def _are_equal(left: Value, right: Value) -> bool | None:
 
 
 def _conditional(flow: Interpreter, node: ast.IfExp) -> Value:
-    holds = flow.evaluate(node.test).truth
-    if holds is None:
+    test = flow.evaluate(node.test)
+    flow.rules.reach.on_condition(test)
+    if (holds := test.truth) is None:
+        flow.rules.seeding.on_unknown_condition(node.test, node)
         return either(flow.evaluate(node.body), flow.evaluate(node.orelse))
     return flow.evaluate(node.body if holds else node.orelse)
 
@@ -181,23 +186,24 @@ def _f_string(flow: Interpreter, node: ast.JoinedStr) -> Value:
     return replace(derived_from(parts, "text"), rows=frozenset(), order=order)
 
 
-def _comprehension(flow: Interpreter, node: _Comprehension) -> Value:
+def _comprehension(flow: Interpreter, node: Comprehension) -> Value:
     ordering, outer = flow.rules.ordering, flow.scope
     flow.scope = Scope(outer.path, outer)
-    flow.context.loops += 1
     order, numbered, sources = None, False, []
     for loop in node.generators:
         sources.append(source := iterated(flow, loop.iter))
         if source.order and not isinstance(node, ast.SetComp):
             order = order or ordering.materialize(source, loop.iter)
             numbered |= source.kind == "numbered"
+        if loop is node.generators[0]:
+            flow.context.begin_loop(node)
         bind(flow, loop.target, element(source))
         for condition in loop.ifs:
-            flow.evaluate(condition)
+            flow.rules.reach.on_condition(flow.evaluate(condition))
     # The last part is the item. `{**part for part in parts}` has no separate value.
     parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
     item = [flow.evaluate(part) for part in parts if part][-1]
-    flow.context.loops -= 1
+    flow.context.end_loop()
     flow.scope = outer
     result = derived_from([*sources, item], "dict" if isinstance(node, ast.DictComp) else "list")
     result.item, result.order = not_constant(item), order

@@ -6,6 +6,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from schemaops.checks.code.facts import return_types
+from schemaops.checks.code.facts.seeds import DEFAULT_SEEDERS
 from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.flow.scopes import (
     Arguments,
@@ -68,6 +69,9 @@ def define_class(flow: Interpreter, node: ast.ClassDef) -> None:
 def invoke(flow: Interpreter, function: Function, arguments: Arguments) -> Value:
     node, context = function.node, flow.context
     if node in flow.calls_in_progress or not flow.budget.allows(function):
+        # It may do anything with its arguments.
+        for value in arguments.positional:
+            flow.rules.reach.on_unknown_use(function.name, value)
         last = flow.last_returned.get(node, ANY)
         return Value(kind=last.kind, code=last.code, rows=context.new_rows())
     outer, scope = flow.scope, Scope(function.scope.path, function.scope, function)
@@ -102,8 +106,10 @@ def invoke_method(
 def construct(flow: Interpreter, of: Class, arguments: Arguments) -> Value:
     instance = Instance(of)
     value = Value(code=instance)
-    if flow.context.is_executed:
-        flow.instances.append(value)
+    for owner in of.ancestry():
+        for base in owner.bases:
+            # A subclass of a `Trainer` seeds as its base does.
+            flow.rules.seeding.seeded.update(DEFAULT_SEEDERS[base.ref] or ())
     if initialiser := of.method("__init__"):
         invoke_method(flow, initialiser, value, arguments)
         return value

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from schemaops.checks.code.flow.budget import Budget
-from schemaops.checks.code.flow.scopes import Class, Function, Scope
+from schemaops.checks.code.flow.scopes import Class, Function, Instance, Scope
 from schemaops.checks.code.modules import Modules
 from schemaops.checks.code.rules import Rules
-from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.context import Context, Frame
 from schemaops.checks.code.values import Value
 
 # By the type of the node. A statement's handler returns False if control cannot get past it.
@@ -36,11 +36,12 @@ class Interpreter:
         # The variables that count the iterations of the innermost unordered loop.
         self.loop_counters: set[str] = set()
 
-        # What may be called by unknown code: the analyzed file's functions, the functions that
-        # were passed to a library, and the methods of the instances that were created.
+        # What may be called by unknown code: the analyzed file's functions, and the functions
+        # and instances that were passed to a library.
         self.functions: dict[ast.AST, Function] = {}
-        self.callbacks: list[Function] = []
-        self.instances: list[Value] = []
+        # Each has the call stack that passed it, to which its findings are attributed.
+        self.callbacks: dict[Function, list[Frame]] = {}
+        self.instances: dict[Value, list[Frame]] = {}
 
         self.module_scopes: dict[str, Scope] = {}
         # The module attributes being looked up, to stop at circular imports.
@@ -49,6 +50,13 @@ class Interpreter:
         self.last_returned: dict[ast.AST, Value] = {}
         # The new value of each table or list that a function changed in place.
         self.changed_in_place: dict[Value, Value] = {}
+
+    def hand_over(self, value: Value) -> None:
+        """A library, a loop or a subscript may now call the special methods of an instance."""
+        for part in value.with_parts() if value.items or value.fields else (value,):
+            is_new = isinstance(part.code, Instance) and part not in self.instances
+            if is_new and self.context.is_executed:
+                self.instances[part] = self.context.saved_frames()
 
     def evaluate(self, node: ast.expr) -> Value:
         return self._expressions[type(node)](self, node)

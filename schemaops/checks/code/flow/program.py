@@ -28,6 +28,7 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
         flow.run([statement])
     _follow_frameworks(flow)
     rules.randomness.finish()
+    rules.repeats.finish()
     rules.ordering.finish()
     context.is_executed = False
     _follow_uncalled(flow)
@@ -40,20 +41,27 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
 
 def _follow_frameworks(flow: Interpreter) -> None:
     """Interpret the commands, callbacks and methods that a library calls when the file runs."""
-    rules, visits = flow.rules, flow.budget.visits
+    rules, visits, context = flow.rules, flow.budget.visits, flow.context
+    top = context.frames
     for function in list(flow.functions.values()):
         if function.is_command and not visits[function.node]:
             invoke(flow, function, Arguments(incomplete=True))
     if rules.randomness.has_loader_workers and "torch" in rules.seeding.seeded:
         # A loader's workers seed these from torch.
         rules.seeding.seeded |= {"random", "numpy"}
-    for function in list(flow.callbacks):
+    for function, frames in list(flow.callbacks.items()):
         if not visits[function.node]:
+            context.frames = frames
             rules.on_stored(invoke(flow, function, Arguments(incomplete=True)))
-    for instance in list(flow.instances):
+    for instance, frames in list(flow.instances.items()):
+        context.frames = frames
         for method in map(instance.code.of.method, _FRAMEWORK_METHODS):
             if method and not visits[method.node]:
+                # As for each row or batch.
+                context.loops += 1
                 invoke(flow, method, Arguments([instance], incomplete=True))
+                context.loops -= 1
+    context.frames = top
 
 
 def _follow_uncalled(flow: Interpreter) -> None:
@@ -96,6 +104,7 @@ def _receiver_for(
 
 
 def _return_to_unknown_caller(flow: Interpreter, function: Function, result: Value) -> None:
+    flow.rules.reach.on_unknown_use(function.name, result)
     # A cache's key is needed only within the process.
     if "cache" not in function.name.lower():
         flow.rules.hashing.on_kept(result)

@@ -76,9 +76,13 @@ def _test(flow: Interpreter, clause: ast.If) -> bool | None:
     flow.context.frames[-1].statement = clause
     test = flow.evaluate(clause.test)
     flow.rules.ordering.on_used(test)
-    if test.taints and not clause.orelse and all(map(syntax.only_logs, clause.body)):
-        # As in `if random() < 0.01: log(...)`.
-        dismiss(test, "scalar")
+    if test.truth is None:
+        flow.rules.seeding.on_unknown_condition(clause.test, clause)
+    if test.taints:
+        flow.rules.reach.on_condition(test)
+        if not clause.orelse and all(map(syntax.only_logs, clause.body)):
+            # As in `if random() < 0.01: log(...)`.
+            dismiss(test, "scalar")
     return test.truth
 
 
@@ -91,6 +95,7 @@ def _merge_branches(flow: Interpreter, branches: list[list[ast.stmt]]) -> bool:
     """Run each branch from the same state, and merge the variables of those that fall through."""
     scope, seeding = flow.scope, flow.rules.seeding
     seeded_before, seeded_after, outcomes = seeding.seeded, set[str](), []
+    flow.context.frames[-1].branches += 1
     for branch in branches:
         seeding.seeded = set(seeded_before)
         falls_through, assigned = _run_branch(flow, branch)
@@ -98,6 +103,7 @@ def _merge_branches(flow: Interpreter, branches: list[list[ast.stmt]]) -> bool:
         seeded_after |= seeding.seeded
         if falls_through:
             outcomes.append(assigned)
+    flow.context.frames[-1].branches -= 1
     seeding.seeded = seeded_after
     for name in {name: None for assigned in outcomes for name in assigned}:
         values = [assigned.get(name) or scope.names.get(name) for assigned in outcomes]
@@ -145,9 +151,9 @@ def _while(flow: Interpreter, node: ast.While) -> None:
 
 
 def _run_loop(flow: Interpreter, node: syntax.ForLoop | ast.While) -> None:
-    flow.context.loops += 1
+    flow.context.begin_loop(node)
     _, assigned = _run_branch(flow, node.body)
-    flow.context.loops -= 1
+    flow.context.end_loop()
     for name, value in assigned.items():
         # The body may run many times or never, so a constant that it changes is one no longer.
         before = flow.scope.names.get(name, ANY)

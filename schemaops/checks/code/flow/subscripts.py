@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from schemaops.checks.code.facts.return_types import SELF_RETURNING
 from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.rules.leaks import Leaks, taints_of_columns
+from schemaops.checks.code.syntax import is_preview, only_shows
 from schemaops.checks.code.values import ANY, Value, derived_from, element
 
 _PICKS_ROWS = ("mask", "training index", "test index", "array")
@@ -18,18 +19,25 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
     base, key = flow.evaluate(node.value), flow.evaluate(node.slice)
     if base.ref:
         return ANY
+    if base.code:
+        flow.hand_over(base)
+    flow.rules.reach.tag(key, "selects")
     if base.fields and isinstance(key.const, str) and key.const in base.fields:
         return base.fields[key.const]
     if base.items and isinstance(key.const, int) and abs(key.const) < len(base.items):
         return base.items[key.const]
     is_slice = isinstance(node.slice, ast.Slice)
     by_position = base.kind == "list" or is_slice or key.kind == "number"
-    if base.order and base.kind != "dict" and by_position:
-        flow.rules.ordering.keep(base, node, decides=is_slice and base.kind == "list")
+    if base.order and is_preview(node) and only_shows(flow.context.frames[-1].statement):
+        flow.rules.ordering.on_used(base)
+    elif base.order and base.kind != "dict" and by_position:
+        selects = is_slice and base.kind == "list" and not is_preview(node)
+        flow.rules.ordering.keep(base, node, decides=selects)
     if key.order and key.kind == "list":
         flow.rules.ordering.keep(key, node)
     if base.kind in ("list", "dict") and not is_slice:
-        return element(base)
+        item, draws = element(base), key.taints and key.taints_of("draw", "scalar", "generator")
+        return replace(item, taints=item.taints.union(draws)) if draws else item
     part = derived_from([base], base.kind if is_slice or base.kind in SELF_RETURNING else "")
     part.taints = taints_of_columns(base, key)
     # A part of a part is still fresh from its selection only within one expression.

@@ -7,12 +7,15 @@ something confirms it (the hash picks a bucket) or dismisses it (the draw is pas
 
 from msgspec.structs import replace
 
+from schemaops.checks.code.rules import non_data
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.rules.fitting import Fitting
 from schemaops.checks.code.rules.hashing import Hashing
 from schemaops.checks.code.rules.leaks import Leaks
 from schemaops.checks.code.rules.ordering import Ordering
 from schemaops.checks.code.rules.randomness import Randomness
+from schemaops.checks.code.rules.reach import Reach
+from schemaops.checks.code.rules.repeats import Repeats
 from schemaops.checks.code.rules.seeding import Seeding
 from schemaops.checks.code.values import Call, Value
 
@@ -22,7 +25,9 @@ class Rules:
 
     def __init__(self, context: Context) -> None:
         self.seeding = Seeding(context)
-        self.randomness = Randomness(context, self.seeding)
+        self.reach = Reach(context)
+        self.randomness = Randomness(context, self.seeding, self.reach)
+        self.repeats = Repeats(context)
         self.hashing = Hashing(context)
         self.ordering = Ordering(context)
         self.leaks = Leaks(context)
@@ -34,7 +39,9 @@ class Rules:
         self.seeding.on_call(call)
         result = self.randomness.on_call(call, result)
         result = self._fitting.on_call(call, result)
+        result = self.repeats.on_call(call, result)
         result = self.ordering.on_call(call, result)
+        result = self.reach.on_call(call, result)
         for keyword, value in call.keywords.items():
             self.on_named(keyword, value)
         return replace(result, depth=len(self.ordering.loops)) if self.ordering.loops else result
@@ -42,7 +49,8 @@ class Rules:
     def on_named(self, name: str, value: Value) -> None:
         """The value gets a name: that of a variable, a key, an argument or its function."""
         if value.taints:
-            self.randomness.on_named(name, value)
+            non_data.dismiss_by_name(name, value)
+            self.reach.on_named(name, value)
             self.hashing.on_named(name, value)
 
     def on_stored(self, value: Value) -> None:

@@ -1,13 +1,14 @@
 """The state that the rules share: the kind of file, the call stack, and the candidates so far."""
 
 import ast
-from itertools import count
+from itertools import count, takewhile
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Candidate, Category, Lineage, Site
 from schemaops.checks.code.facts.return_types import DATA_LIBRARIES
-from schemaops.checks.code.syntax import Node, line_of
+from schemaops.checks.code.syntax import Loop, Node, line_of
 
 
 class Frame(Struct):
@@ -21,6 +22,11 @@ class Frame(Struct):
     call: ast.Call | None = None
     # Whether it is a seeding helper that was handed a volatile value.
     passes_seed_on: bool = False
+    # The loops around the statement, and how many branches of unknown conditions.
+    loops: list[Loop] = []
+    branches: int = 0
+    # The last line of the code that runs only if the caller gave no seed.
+    fallback_end: int = 0
 
 
 class Context:
@@ -28,6 +34,7 @@ class Context:
         # The checked file, whether it handles data, and the packages that it imports.
         self.path, self.is_data_code, self.libraries = path, is_data_code, libraries
         self.uses_data_library = not DATA_LIBRARIES.isdisjoint(libraries)
+        self.is_notebook = path.endswith(".ipynb")
         self.frames = [Frame(path)]
         self.candidates: list[Candidate] = []
         # True in what runs when the file is run. False in a function that nothing here calls,
@@ -45,6 +52,27 @@ class Context:
     def handles_data(self) -> bool:
         """Whether what is stored here counts as data: it does in data code, and in a script."""
         return self.is_data_code or self.is_executed
+
+    @property
+    def is_optional_path(self) -> bool:
+        """Whether another module runs this only under a condition that may never hold."""
+        return any(frame.branches for frame in self.frames if frame.path != self.path)
+
+    def is_fallback(self, node: Node) -> bool:
+        return node.lineno <= self.frames[-1].fallback_end
+
+    def saved_frames(self) -> list[Frame]:
+        """Return a copy of the analyzed file's part of the call stack."""
+        own = takewhile(lambda frame: frame.path == self.path, self.frames)
+        return [replace(frame, loops=list(frame.loops)) for frame in own]
+
+    def begin_loop(self, loop: Loop) -> None:
+        self.loops += 1
+        self.frames[-1].loops.append(loop)
+
+    def end_loop(self) -> None:
+        self.loops -= 1
+        self.frames[-1].loops.pop()
 
     def new_rows(self) -> frozenset[Lineage]:
         return frozenset([(next(self._numbers),)])

@@ -6,6 +6,7 @@ enumerated, sliced, or passed to code that the analysis cannot read.
 """
 
 import ast
+from glob import has_magic
 
 from msgspec.structs import replace
 
@@ -139,6 +140,10 @@ class Ordering:
         return None
 
     def _listing(self, call: Call) -> Value:
+        pattern = call.first.const
+        if call.last in ("glob", "iglob") and isinstance(pattern, str) and not has_magic(pattern):
+            # It matches one file at most.
+            return Value(kind="list")
         if call.name == "os.walk":
             return Value(kind="walk", order=_LISTING)
         item = Value(kind="path") if call.receiver else TEXT

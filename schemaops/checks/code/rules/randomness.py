@@ -5,12 +5,13 @@ import re
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Candidate, Category
-from schemaops.checks.code.facts import random_calls, seeds
+from schemaops.checks.code.facts import outputs, random_calls, seeds
 from schemaops.checks.code.facts.learners import SEARCHES, VALIDATORS
-from schemaops.checks.code.facts.random_calls import RandomCall
+from schemaops.checks.code.facts.random_calls import Condition, RandomCall
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules import non_data
 from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.reach import Reach
 from schemaops.checks.code.rules.seeding import Seeding, mark_seeded
 from schemaops.checks.code.syntax import callee_text
 from schemaops.checks.code.values import RANDOM_NUMBER, Call, Value
@@ -19,7 +20,6 @@ from schemaops.core.text import quote
 # These draw when they are used, so a seed that comes after they are made is in time.
 _DEFERRED: tuple[Category, ...] = ("estimator", "splitter", "loader", "faker")
 _LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
-_TRAINS = words("fit backward step train train_on_batch apply_gradients")
 _RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
 _FRAME_NAME = re.compile(r"(?<![a-z])(df|frame|data|table)(?![a-z])")
 # How a hint writes the argument, where `KEYWORD=0` would not do.
@@ -27,10 +27,12 @@ _SEED_ARGUMENTS = {"generator": "generator=torch.Generator().manual_seed(0)", "x
 
 
 class Randomness:
-    def __init__(self, context: Context, seeding: Seeding) -> None:
-        self._context, self._seeding = context, seeding
+    def __init__(self, context: Context, seeding: Seeding, reach: Reach) -> None:
+        self._context, self._seeding, self._reach = context, seeding, reach
         # Deferred draws that have not been seen in use yet.
         self._unused: set[Candidate] = set()
+        # Estimators that draw only with an option that a search may turn on.
+        self._searchable: dict[Candidate, tuple[Call, Condition]] = {}
         # The initial weights of layers, and the draws that became an `nn.Parameter`.
         self._weights: list[Candidate] = []
         self._parameters: list[Candidate] = []
@@ -52,13 +54,16 @@ class Randomness:
             ):
                 _seed_members(call)
             if any(".mutual_info_" in value.ref for value in call.values):
-                draw = RandomCall("numpy", category="estimator")
-        if draw is None or (draw.when and not draw.when(call)):
+                draw = RandomCall("numpy", uncertain=True, category="estimator")
+        if draw is None:
             return result
-        return self._draw(call, draw, result)
-
-    def on_named(self, name: str, value: Value) -> None:
-        non_data.dismiss_by_name(name, value)
+        if not draw.when or draw.when(call):
+            return self._draw(call, draw, result)
+        if draw.category == "estimator" and not call.incomplete and not _seed_of(call, draw):
+            candidate = self._add_draw(call, draw)
+            self._searchable[candidate] = call, draw.when
+            return result.tainted(candidate)
+        return result
 
     def on_decision(self, value: Value) -> None:
         for candidate in value.taints_of("entropy"):
@@ -90,6 +95,7 @@ class Randomness:
         for candidate in self._parameters:
             candidate.confirmed &= weights_matter
         self._unused, self._weights, self._parameters = set(), [], []
+        self._reach.finish()
 
     def _name_of(self, method: Call) -> str:
         """Return the key in `RANDOM_CALLS`, guessing the receiver's kind if need be."""
@@ -101,7 +107,7 @@ class Randomness:
 
     def _note_setup(self, call: Call) -> None:
         """Note whether a model is trained, and whether work goes to other processes."""
-        if call.last in _TRAINS:
+        if call.last in outputs.TRAINS:
             self._trains = True
         elif call.last in _LOADS_WEIGHTS:
             self._loads_weights = True
@@ -127,6 +133,8 @@ class Randomness:
                 mark_seeded(receiver)
         if last in VALIDATORS or last in SEARCHES:
             estimator = call.given("estimator", 0)
+            if estimator and last in SEARCHES:
+                self._search_options(estimator, call.values[1:2])
             if estimator and _has_workers(call):
                 self._fit_in_workers(estimator)
             if last in VALIDATORS:
@@ -143,8 +151,27 @@ class Randomness:
             hint = "Use `date_between` or `date_time_between` with two fixed dates."
             self._add("", call, message, hint).confirmed = self._context.is_executed
 
+    def _search_options(self, estimator: Value, grids: list[Value]) -> None:
+        """Check the estimator with each value that the parameter grid gives its options."""
+        options = [
+            (name.rpartition("__")[2], value)
+            for given in grids
+            for grid in given.items or [given]
+            for name, values in (grid.fields or {}).items()
+            for value in values.items or ()
+        ]
+        if any(name == "random_state" for name, _ in options):
+            mark_seeded(estimator)
+        for candidate in estimator.taints & self._searchable.keys():
+            call, draws = self._searchable[candidate]
+            if any(draws(replace(call, keywords=call.keywords | {k: v})) for k, v in options):
+                del self._searchable[candidate]
+                self._unused.add(candidate)
+
     def _fit_in_workers(self, estimator: Value) -> None:
         for candidate in estimator.taints_of("estimator"):
+            if candidate in self._searchable:
+                continue
             if candidate.about in self._seeding.seeded and self._context.is_executed:
                 what = candidate.message.partition(", and ")[0]
                 candidate.message = f"{what}, in worker processes that no global seed reaches."
@@ -179,9 +206,12 @@ class Randomness:
         if draw.generator in self._seeding.seeded and draw.category not in _DEFERRED:
             # Where the callers are unknown, the seed is only assumed.
             return result if context.is_executed else replace(result, volatile=RANDOM_NUMBER)
+        if context.is_fallback(call.node):
+            return result
         candidate = self._add_draw(call, draw)
         if draw.category == "weights":
-            self._weights.append(candidate)
+            if not context.is_optional_path:
+                self._weights.append(candidate)
             return result
         result = result.tainted(candidate)
         if draw.category in _DEFERRED and draw.generator:
@@ -205,12 +235,14 @@ class Randomness:
         candidate.about = draw.generator
         context = self._context
         seeding_is_known = context.is_executed or not (draw.generator or candidate.site.external)
+        seeding_is_known &= not context.is_optional_path
         if (
             seeding_is_known
             and not draw.uncertain
             and (context.is_data_code or not is_standard_library)
         ):
             candidate.severity = "error"
+        self._reach.watch(candidate, call)
         return candidate
 
     def _add(self, category: Category, call: Call, message: str, hint: str) -> Candidate:

@@ -2,12 +2,13 @@
 
 import ast
 import re
+import sys
 from functools import cache
 
 from schemaops.checks.code.facts import seeds
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.context import Context
-from schemaops.checks.code.syntax import callee_text
+from schemaops.checks.code.syntax import Node, callee_text, last_name, subject_name
 from schemaops.checks.code.values import RANDOM_NUMBER, Call, Value
 from schemaops.core.text import quote, snake_case
 
@@ -24,6 +25,7 @@ _NAMED_FOR_SEEDING = re.compile(
     rf"(?:\w+_and_)?(?:(?:{_SETS}(?:_\w+)?|make(?!\w*seed))?{_SCOPE}_?{_SEED}"
     rf"|{_SETS}{_SCOPE}_?random(?:ness)?){_SCOPE}(?:_and_\w+)?"
 )
+_SEED_NAME = re.compile(r"seed|rng|rand(om)?_?(state|gen)|generator|determinis", re.IGNORECASE)
 
 
 class Seeding:
@@ -60,6 +62,36 @@ class Seeding:
         if seed:
             self.check(call, seed)
 
+    def on_unknown_condition(self, test: ast.expr, branch: Node) -> None:
+        """A test of the caller's seed, as in `rng or default_rng()`, starts a fallback."""
+        names = (subject_name(part) for part in ast.walk(test) if isinstance(part, ast.expr))
+        if not any(map(_SEED_NAME.search, names)):
+            return
+        frame, end = self._context.frames[-1], branch.end_lineno or branch.lineno
+        if isinstance(branch, ast.If):
+            self._check_zero(branch)
+            if isinstance(branch.body[-1], ast.Return):
+                end = sys.maxsize
+        frame.fallback_end = max(frame.fallback_end, end)
+
+    def _check_zero(self, branch: ast.If) -> None:
+        """Report `if seed: set_seed(seed)`, which takes a seed of 0 for no seed."""
+        name = subject_name(branch.test)
+        calls = [
+            statement.value
+            for statement in branch.body
+            if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
+        ]
+        seeders = (call for call in calls if "seed" in last_name(call.func))
+        if name and any(subject_name(a) == name for call in seeders for a in call.args[:1]):
+            message = (
+                "This test skips the seeding when the seed is 0, as well as when it is `None`."
+            )
+            hint = (
+                f"Write {quote(f'{ast.unparse(branch.test)} is not None')}, and set a default seed."
+            )
+            self._context.add("unseeded-random", "", branch.test, message, hint).confirmed = True
+
     def assume_all_seeded(self) -> None:
         self.seeded.update(seeds.GENERATORS)
 
@@ -70,7 +102,9 @@ class Seeding:
             return
         for source in seed.taints_of("entropy"):
             source.dismissed = True
-        context, verb = self._context, "may come" if seed.fallback else "comes"
+        context = self._context
+        is_fallback = seed.fallback or context.is_fallback(call.node)
+        verb = "may come" if is_fallback else "comes"
         message = (
             f"The seed of {quote(callee_text(call.node))} {verb} from {seed.volatile}, "
             "so no run can be repeated."
@@ -78,7 +112,7 @@ class Seeding:
         hint = "Use a constant, or a value from the configuration."
         candidate = context.add("volatile-seed", "", call.node, message, hint)
         candidate.confirmed, candidate.site = True, context.seeding_site(call.node)
-        if context.uses_data_library and not seed.fallback:
+        if context.uses_data_library and not is_fallback:
             candidate.severity = "error"
 
     def _set_global_seed(self, call: Call, generators: tuple[str, ...], seed: Value | None) -> None:
