@@ -18,7 +18,7 @@ from schemaops.schema.slices import cuts_by_column
 # Stands for a value that may not be shown.
 HIDDEN = "(hidden)"
 # A column is searched by value if this many of its values hold this share of the rows.
-_MOST_LEVELS, _LEAST_COVERED = 64, 0.8
+_MAX_LEVELS, _MIN_COVERED = 64, 0.8
 # A number with more values than this is cut into quarters rather than sliced by value.
 MOST_NUMERIC_LEVELS = 24
 
@@ -128,10 +128,12 @@ def _levels(
         finite = floats[np.isfinite(floats)]
         if not len(finite) or not (declared or search_ranges):
             return None
-        return _ranges(values, round_cuts(np.quantile(finite, [0.25, 0.5, 0.75])), column.sensitive)
+        quartiles = round_cuts(np.quantile(finite, [0.25, 0.5, 0.75]))
+        disclosure = dataset.disclosure(name, *snapshots)
+        return _ranges(values, quartiles, not all(disclosure.allows(q, 1) for q in quartiles))
     codes = encoded.indices.to_numpy().astype(np.int64)
     counts = np.bincount(codes)
-    if not declared and np.sort(counts)[-_MOST_LEVELS:].sum() < _LEAST_COVERED * len(codes):
+    if not declared and np.sort(counts)[-_MAX_LEVELS:].sum() < _MIN_COVERED * len(codes):
         return None
     levels = encoded.dictionary.to_pylist()
     shown = dataset.shown(name, dict(zip(levels, counts.tolist(), strict=True)), *snapshots)
