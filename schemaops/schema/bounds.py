@@ -20,14 +20,6 @@ class Bounds(Section):
         if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
             raise InvalidError("`minimum` is above `maximum`, so no value can pass.", "minimum")
 
-    def broken_by(self, value: float) -> tuple[str, float] | None:
-        """Return the key and the bound that the value breaks."""
-        if self.minimum is not None and value < self.minimum:
-            return "minimum", self.minimum
-        if self.maximum is not None and value > self.maximum:
-            return "maximum", self.maximum
-        return None
-
 
 class Limits(Bounds):
     """Limits on one number, and on its change from the base."""

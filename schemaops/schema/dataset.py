@@ -26,6 +26,9 @@ class Schema(Section):
     version: Annotated[Count, doc("Raise it to accept a breaking change.")] = 1
     snapshots: Annotated[dict[str, str | SnapshotSpec], doc("The data to check, by name.")] = {}
     columns: Annotated[dict[str, Column], doc("The columns, by name.")]
+    ordered_by: Annotated[
+        list[str], doc("The columns that put the rows in time order, such as a year and a week.")
+    ] = []
     assertions: Annotated[dict[str, str], doc("Expressions that hold in every row.")] = {}
     one_hot: Annotated[
         dict[str, list[str]], doc("Named groups of columns of which exactly one is 1 in each row.")
@@ -70,6 +73,8 @@ class Schema(Section):
         for group, names in self.one_hot.items():
             for name in names:
                 yield "column", name, ("one_hot", group)
+        for name in self.ordered_by:
+            yield "column", name, ("ordered_by",)
         if self.skew and self.skew.shown:
             yield "column", self.skew.shown, ("skew", "shown")
         for name in self.split.key if self.split else []:
@@ -86,6 +91,11 @@ class Schema(Section):
     def with_role(self, *roles: Role) -> list[str]:
         """Return the names of the columns in use that have one of the roles."""
         return [n for n, c in self.columns.items() if c.role in roles and not c.deprecated]
+
+    @property
+    def time_order(self) -> list[str]:
+        """The columns by which to sort the rows in time."""
+        return self.ordered_by or self.with_role("time")[:1]
 
     def keys(self) -> list[list[str]]:
         """Return each list of columns whose values must not repeat together."""

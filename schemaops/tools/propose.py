@@ -18,7 +18,7 @@ from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.section import to_plain
 from schemaops.schema.yamltext.edit import apply_edits
 from schemaops.tools.diff.renames import renamed_columns
-from schemaops.tools.infer.calendar import recognise_keys, recognise_time
+from schemaops.tools.infer.calendar import recognise_changes
 from schemaops.tools.infer.reading import infer_types
 from schemaops.tools.infer.schema import Declared, infer_columns
 
@@ -72,8 +72,10 @@ def _expected_changes(dataset: Dataset) -> Iterator[Edit]:
     old = dataset.schema
     new = replace(old, columns={name: replace(column) for name, column in old.columns.items()})
     later = [s.table for kind in ("test", "serving") for s in dataset.of_kind(kind)]
-    dataset.engine.run(recognise_keys(new, baseline.table))
-    dataset.engine.run(recognise_time(new, baseline.table, next(iter(later), None)))
+    dataset.engine.run(recognise_changes(new, baseline.table, next(iter(later), None)))
+    if new.ordered_by != old.ordered_by:
+        summary = f"Say that {listing(new.ordered_by)} puts the rows in time order"
+        yield Edit("set", ("ordered_by",), new.ordered_by, summary, "it is a guess")
     for name, column in new.columns.items():
         for key in ("advances", "open_ended"):
             if getattr(column, key) and not getattr(old.columns[name], key):

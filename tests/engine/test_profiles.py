@@ -301,4 +301,4 @@ def test_a_refreshed_profile_is_compared_with_its_earlier_version(project):
     rows = trips(2)
     profile(project, rows | {"fare": [100 * fare for fare in rows["fare"]]})
     found = project.findings("skew", base=RefTree(project.tree(), "HEAD"))
-    assert [(f.rule, f.columns) for f in found] == [("distribution-skew", ["fare"])]
+    assert [(f.rule, f.columns) for f in found] == [("unusual-change", ["fare"])]

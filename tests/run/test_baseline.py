@@ -133,8 +133,7 @@ def test_diff_shows_what_a_binary_change_did(project):
     project.table("train.parquet", {"fee": [rng.gauss(5000, 500) for _ in range(1000)]})
     tree = project.tree()
     result = diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False)
-    assert [(f.rule, f.severity) for f in result.findings] == [("distribution-skew", "warning")]
-    assert [drawn.column for drawn in result.distributions] == ["fee"]
+    assert [(f.rule, f.severity) for f in result.findings] == [("unusual-change", "error")]
 
 
 def test_a_skewed_snapshot_is_told_once_by_check_and_still_by_diff(project):
@@ -148,7 +147,7 @@ def test_a_skewed_snapshot_is_told_once_by_check_and_still_by_diff(project):
     assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "error")]
     tree = project.tree()
     faults = diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False).failing(strict=True)
-    assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "warning")]
+    assert [(f.rule, f.severity) for f in faults] == [("unusual-change", "error")]
 
 
 def test_an_edited_line_keeps_its_old_finding_and_a_second_call_is_new(project):

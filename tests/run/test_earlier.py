@@ -8,7 +8,7 @@ import pytest
 from run.pull_requests import reported, since_head
 
 from schemaops.findings import Result
-from schemaops.reports import Style, render
+from schemaops.reports import render
 
 
 def fees(mean, seed=0):
@@ -26,16 +26,21 @@ def faults(result):
     return [(f.rule, f.columns) for f in result.failing(strict=True) if not f.caused_by]
 
 
+def accepted(result):
+    """A rename raises `version`, which makes an unusual change a note."""
+    assert not faults(result)
+    return [f.columns for f in result.findings if f.rule == "unusual-change"]
+
+
 @pytest.mark.parametrize("path", ["train.csv", "train.jsonl", "train.parquet"])
 def test_a_renamed_columns_values_are_compared(project, path):
     write(project, path, "fee", fees(50))
     project.commit()
     write(project, path, "fee_usd", fees(50, seed=1), version=2)
-    assert faults(since_head(project)) == []
+    assert accepted(since_head(project)) == []
     write(project, path, "fee_usd", fees(5000), version=2)
     for result in (since_head(project), reported(project)):
-        assert faults(result) == [("distribution-skew", ["fee_usd"])]
-        assert [drawn.column for drawn in result.distributions] == ["fee_usd"]
+        assert accepted(result) == [["fee_usd"]]
 
 
 def test_data_that_was_renamed_before_its_schema_is_compared_too(project):
@@ -43,9 +48,9 @@ def test_data_that_was_renamed_before_its_schema_is_compared_too(project):
     project.write("train.csv", project.read("train.csv").replace("fee", "fee_usd"))
     project.commit()
     write(project, "train.csv", "fee_usd", fees(50, seed=1), version=2)
-    assert faults(since_head(project)) == []
+    assert accepted(since_head(project)) == []
     write(project, "train.csv", "fee_usd", fees(5000), version=2)
-    assert faults(since_head(project)) == [("distribution-skew", ["fee_usd"])]
+    assert accepted(since_head(project)) == [["fee_usd"]]
 
 
 def test_a_guessed_rename_does_not_show_a_sensitive_columns_values(project):
@@ -79,18 +84,17 @@ def test_a_base_whose_lfs_object_is_absent_is_told_until_it_is_fetched(project):
     # The cache must not remember that it was absent.
     set_aside.rename(stored)
     fetched = msgspec.json.decode(against_base("check", "--base"), type=Result)
-    assert faults(fetched) == [("distribution-skew", ["fee"])] and not fetched.unchecked
+    assert faults(fetched) == [("unusual-change", ["fee"])] and not fetched.unchecked
 
 
 @pytest.mark.parametrize("role", ["feature", "prediction"])
-def test_a_changed_snapshot_asks_for_no_retraining_and_for_a_waiver_only_if_it_fails(project, role):
+def test_a_changed_snapshot_asks_for_no_retraining(project, role):
     write(project, "train.csv", "fee", fees(50), role=role)
     project.commit()
     write(project, "train.csv", "fee", fees(5000), role=role)
     result = since_head(project)
-    assert faults(result) == [("distribution-skew", ["fee"])]
-    assert "retrain" not in render(result) and "waive:" not in render(result)
-    assert "waive:" in render(result, style=Style(strict=True))
+    assert faults(result) == [("unusual-change", ["fee"])]
+    assert "retrain" not in render(result)
 
 
 def write_both(project, training, serving):
@@ -103,9 +107,8 @@ def test_a_changed_baseline_is_named_by_the_skew_that_it_causes(project):
     write_both(project, 50, 50)
     project.commit()
     write_both(project, 150, 50)
-    finding, change = reported(project).failing(strict=True)
-    assert change.caused_by == finding.fingerprint
-    assert finding.snapshot == "serving" and "`training` that changed" in finding.hint
+    (finding,) = [f for f in reported(project).failing(strict=True) if not f.caused_by]
+    assert finding.snapshot == "serving" and finding.message.startswith("`training` changed")
 
 
 def test_mending_skew_is_no_warning_but_copying_it_into_training_is(project):

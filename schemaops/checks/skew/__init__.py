@@ -1,21 +1,26 @@
-"""Does each snapshot look like the baseline, and like its own earlier version?"""
+"""Does each snapshot look like the baseline?
 
-import filecmp
-from typing import Any
+`shifts` holds the one test. `columns`, `derived` and `joint` count the events for it, `noise` sets
+apart what is usual, and `causes` groups the rest.
+"""
+
+from contextlib import suppress
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
-from schemaops.checks.skew.compare import Observed, judge, observe
+from schemaops.checks.skew.compare import check_drift, judge, observe
 from schemaops.checks.skew.features import check_features, join
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.shown import check_labels, describe_selection
 from schemaops.core.errors import SchemaopsError
-from schemaops.engine.tasks import gather
+from schemaops.engine.tasks import both
 
 
 def tasks(dataset: Dataset) -> Tasks:
     settings = dataset.schema.skew
     for snapshot in dataset.snapshots.values():
-        yield _compare(dataset, snapshot)
+        if dataset.baseline and dataset.baseline.name != snapshot.name:
+            yield _compare(dataset, dataset.baseline, snapshot)
+        yield _compare_with_base(dataset, snapshot)
         if settings and settings.shown and snapshot.kind == "serving":
             yield describe_selection(dataset, snapshot, settings.shown)
         if settings and settings.shown and snapshot.kind == "training":
@@ -23,43 +28,18 @@ def tasks(dataset: Dataset) -> Tasks:
                 yield check_labels(dataset, snapshot, settings.shown, label)
 
 
-async def _compare(dataset: Dataset, snapshot: Snapshot) -> None:
-    baseline, looking_back = dataset.baseline, _observe_earlier(dataset, snapshot)
-    if baseline and baseline.name != snapshot.name:
-        pair = Pair(dataset, baseline, snapshot)
-        answers: list[Any] = await gather(join(pair), observe(pair), looking_back)
-        joined, observed, earlier = answers
-        if joined:
-            check_features(pair, joined)
-        judge(observed)
-    else:
-        earlier = await looking_back
-    if earlier:
-        judge(earlier)
+async def _compare(dataset: Dataset, baseline: Snapshot, snapshot: Snapshot) -> None:
+    is_to_blame = dataset.has_changed(baseline) and not dataset.has_changed(snapshot)
+    pair = Pair(dataset, baseline, snapshot, only_baseline_changed=is_to_blame)
+    joined, observed = await both(join(pair), observe(pair))
+    if joined:
+        check_features(pair, joined)
+    judge(observed)
 
 
-async def _observe_earlier(dataset: Dataset, snapshot: Snapshot) -> Observed | None:
+async def _compare_with_base(dataset: Dataset, snapshot: Snapshot) -> None:
     earlier = dataset.earlier.snapshots.get(snapshot.name) if dataset.earlier else None
-    if not earlier or _is_unchanged(earlier, snapshot):
-        return None
-    pair = Pair(dataset, earlier, snapshot, looks_back=True)
-    try:
-        return await observe(pair)
-    except SchemaopsError:
-        # If it is today's file that cannot be read, this raises that error again.
-        await snapshot.table.layout()
-        # The change under review may be the very one that mends the file.
-        pair.skipped("Its earlier version cannot be read, so the two were not compared.")
-        return None
-
-
-def _is_unchanged(earlier: Snapshot, snapshot: Snapshot) -> bool:
-    old, new = earlier.table.source, snapshot.table.source
-    if not old or not new or len(old.files) != len(new.files):
-        return False
-    pairs = zip(old.files, new.files, strict=True)
-    return all(
-        not now.store
-        and (was.local == now.local or filecmp.cmp(was.local, now.local, shallow=False))
-        for was, now in pairs
-    )
+    if earlier and dataset.has_changed(snapshot):
+        # The history check says so if either version cannot be read.
+        with suppress(SchemaopsError):
+            await check_drift(Pair(dataset, earlier, snapshot, looks_back=True))

@@ -1,39 +1,33 @@
-"""One cause is one finding: group what the tests found, and pick what to lead with."""
+"""Group the shifts by cause: a swap, a slice, a relation, or one column that drags others."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from schemaops.checks.skew.attribution import (
-    UNEXPLAINED,
-    are_swapped,
-    confining_slice,
-    has_lost_its_relation,
-    residuals,
-)
-from schemaops.checks.skew.rows import Rows
-from schemaops.checks.skew.signals import Signal, goes_beyond_nulls
+import numpy as np
+
+from schemaops.checks.skew.columns import OUTLIER_KINDS
+from schemaops.checks.skew.rows import Rows, within
+from schemaops.checks.skew.shifts import NOTABLE_Z, Shift, Sides
+from schemaops.engine.stats.arrays import Floats, Integers
 from schemaops.engine.stats.contrast import Contrast
 
-# Only the strongest causes are tried as swaps, and as the explanation of every other change.
-_MOST_EXPLAINING = 20
-# Two columns explain each other if at most this share of the leader's change is left.
-_MOST_MUTUAL = 0.5
-# The later one then leads if it leaves less of the other's change by this much.
-_CLEARLY_LESS = 0.05
-# A signal with this share of the strongest one's z-score may lead in its place.
+# Only the strongest causes are tried as swaps, and as the explanation of other changes.
+_MAX_EXPLAINING = 20
+# An explanation may leave this share of a change: if the rest is significant, and if it is not.
+_MAX_LEFT, _MAX_LEFT_BY_CHANCE = 0.25, 0.75
+# A shift with this share of the strongest one's z-score may lead in its place.
 _NEARLY_AS_STRONG = 0.7
-# A column whose own values changed in a slice is a likelier cause than the one that it is cut by.
-_SLICING_COLUMN_BLAME = 0.7
 
 
 @dataclass
 class Cause:
     column: str
     # Of the column as a whole, strongest first.
-    signals: list[Signal] = field(default_factory=list)
+    shifts: list[Shift] = field(default_factory=list)
     # The slice to which the change is confined, or the relation that changed.
-    joint: Signal | None = None
+    joint: Shift | None = None
     is_relation: bool = False
     # Columns that could as well be the cause.
     alternatives: list[str] = field(default_factory=list)
@@ -48,132 +42,221 @@ class Cause:
         return [self.column, *self.alternatives, *self.consequences, *swapped]
 
 
+class _Gap(NamedTuple):
+    """The difference of two means, and its z-score."""
+
+    size: float
+    z: float
+
+    @classmethod
+    def of(cls, scores: Floats, sides: Sides) -> "_Gap":
+        old, new = (scores[side] for side in within(sides, ~np.isnan(scores)))
+        if not len(old) or not len(new):
+            return cls(0.0, 0.0)
+        size = abs(float(new.mean() - old.mean()))
+        variance = float(np.concatenate([old, new]).var()) * (1 / len(old) + 1 / len(new))
+        return cls(size, size / variance**0.5 if variance > 1e-18 else 0.0)
+
+    def is_small_beside(self, whole: "_Gap") -> bool:
+        return self.size < whole.size * (_MAX_LEFT_BY_CHANCE if self.z < NOTABLE_Z else _MAX_LEFT)
+
+
 def find_causes(
-    faulty: Mapping[str, list[Signal]],
-    excused: Mapping[str, list[Signal]],
-    joint: Sequence[Signal],
+    faulty: Mapping[str, list[Shift]],
+    excused: Mapping[str, list[Shift]],
+    joint: Sequence[Shift],
     contrasts: Mapping[str, Contrast],
     rows: Rows | None,
+    labels: Collection[str],
 ) -> list[Cause]:
     """`faulty` and `excused` hold the columns that changed as a whole, with and without blame."""
-    causes = _with_swaps_paired(faulty, contrasts)
+    # Rows that were chosen by their label explain the features, and seldom the other way round.
+    order = sorted(faulty, key=lambda name: (name not in labels, -faulty[name][0].z))
+    causes = _with_swaps_paired([Cause(name, faulty[name]) for name in order], contrasts)
     if not rows:
         return _with_nulls_apart(causes)
-    changed = {**faulty, **excused}
-    by_column = defaultdict(list)
-    for signal in joint:
-        by_column[signal.column].append(signal)
+    changed, by_column = {**faulty, **excused}, defaultdict(list)
+    for shift in joint:
+        if shift.slice and (shift.declared or changed.keys().isdisjoint(shift.others)):
+            by_column[shift.column].append(shift)
     for cause in causes:
         if not cause.swapped_with:
-            cause.joint = confining_slice(rows, cause.signals[0], by_column[cause.column], changed)
-    for name, signals in excused.items():
-        if confined := confining_slice(rows, signals[0], by_column[name], changed):
+            cause.joint = _confining_slice(rows, cause.shifts[0], by_column[cause.column])
+    for name, shifts in excused.items():
+        if confined := _confining_slice(rows, shifts[0], by_column[name]):
             causes.append(Cause(name, joint=confined))
-    explaining = list(changed)[:_MOST_EXPLAINING]
+    names = [name for name in (*order, *excused) if rows.has_flat(name)][:_MAX_EXPLAINING]
+    strata = {name: rows[name].strata() for name in names}
     unexplained = [
-        signal
-        for signal in joint
-        if changed.keys().isdisjoint(signal.columns)
-        and not any(left.is_explained for left in residuals(rows, signal, explaining))
+        shift
+        for shift in joint
+        if changed.keys().isdisjoint(shift.columns)
+        and all(_left(rows, [shift], own) is None for own in strata.values())
     ]
-    return _with_nulls_apart(_without_consequences(rows, causes)) + _joint_causes(rows, unexplained)
+    leaders = _without_consequences(rows, causes, strata, labels)
+    return _with_nulls_apart(leaders) + _joint_causes(rows, unexplained)
 
 
-def _with_swaps_paired(
-    faulty: Mapping[str, list[Signal]], contrasts: Mapping[str, Contrast]
-) -> list[Cause]:
-    causes: list[Cause] = []
-    for name in sorted(faulty, key=lambda name: -faulty[name][0].strength):
-        for cause in causes if name in contrasts and len(causes) <= _MOST_EXPLAINING else ():
-            other = contrasts.get(cause.column)
-            if other and not cause.swapped_with and are_swapped(other, contrasts[name]):
-                cause.swapped_with = name
+def _with_swaps_paired(causes: list[Cause], contrasts: Mapping[str, Contrast]) -> list[Cause]:
+    kept: list[Cause] = []
+    for cause in causes:
+        own = contrasts.get(cause.column)
+        for earlier in kept if own and len(kept) <= _MAX_EXPLAINING else ():
+            other = contrasts.get(earlier.column)
+            if own and other and not earlier.swapped_with and _are_swapped(own, other):
+                earlier.swapped_with = cause.column
                 break
         else:
-            causes.append(Cause(name, faulty[name]))
-    return causes
+            kept.append(cause)
+    return kept
+
+
+def _are_swapped(one: Contrast, other: Contrast) -> bool:
+    """Whether each column is far more like what the other was."""
+    limit = _MAX_LEFT * min(one.separation, other.separation)
+    crossed = Contrast(one.before, other.after), Contrast(other.before, one.after)
+    return all(contrast.separation < limit for contrast in crossed)
 
 
 def _with_nulls_apart(causes: list[Cause]) -> list[Cause]:
-    """Lost values and wrong values in one column are two causes."""
+    """Lost values and wrong values are two causes, unless losing some rows explains the values."""
     apart = []
     for cause in causes:
         apart.append(cause)
-        nulls = next((s for s in cause.signals if s.kind == "null" and s.rose), None)
-        is_plain = not cause.joint and not cause.swapped_with
-        if nulls and is_plain and goes_beyond_nulls(nulls, cause.signals):
-            cause.signals = [signal for signal in cause.signals if signal is not nulls]
+        nulls = next((s for s in cause.shifts if s.kind == "null" and not s.path), None)
+        if not nulls or cause.joint or cause.swapped_with:
+            continue
+        others = [shift for shift in cause.shifts if shift is not nulls]
+        # Losing rows moves a share by at most lost / (1 - lost). Twice that allows for chance.
+        lost = max(nulls.before, nulls.after)
+        if any(
+            s.kind in ("unseen", *OUTLIER_KINDS) or s.size * (1 - lost) > 2 * lost for s in others
+        ):
+            cause.shifts = others
             apart.append(Cause(cause.column, [nulls]))
+        else:
+            cause.shifts = [nulls, *others]
     return apart
 
 
-def _without_consequences(rows: Rows, causes: list[Cause]) -> list[Cause]:
+def _confining_slice(rows: Rows, whole: Shift, shifts: Iterable[Shift]) -> Shift | None:
+    """Return the slice outside which the column did not change, though it could have."""
+    for shift in sorted(shifts, key=lambda shift: (not shift.declared, -shift.z)):
+        if shift.in_slice is None or not whole.indicator:
+            continue
+        scores, strata = whole.indicator(), rows[whole.column].strata()
+        inside, outside = (within(rows.sides, part) for part in (shift.in_slice, ~shift.in_slice))
+        gap, rest = _Gap.of(scores, inside), _Gap.of(scores, outside)
+        is_sharp = gap.z > 0.9 * _Gap.of(scores, rows.sides).z and shift.in_slice.mean() < 0.7
+        if (
+            rest.z > NOTABLE_Z
+            or rest.size > _MAX_LEFT * gap.size
+            or not (is_sharp or shift.declared)
+        ):
+            continue
+        old, new, elsewhere = (
+            np.bincount(strata[side], minlength=strata.max() + 1) for side in (*inside, outside[0])
+        )
+        # Values that only ever occur in the slice were respelled or capped wherever they occur.
+        lost = np.maximum(old / old.sum() - new / new.sum(), 0)
+        if whole.kind == "null" or lost[elsewhere > old / 10].sum() >= lost.sum() / 2:
+            return shift
+    return None
+
+
+def _left(rows: Rows, shifts: Iterable[Shift], strata: Integers) -> float | None:
+    """The share of the shifts that remains within another column's strata; None if too much."""
+    shares = []
+    for shift in shifts:
+        if not shift.indicator:
+            return None
+        scores = shift.indicator()
+        known = ~np.isnan(scores) & (True if shift.in_slice is None else shift.in_slice)
+        sides, size = within(rows.sides, known), int(strata.max()) + 1
+        counts, sums = (np.bincount(strata[sides[0]], w, size) for w in (None, scores[sides[0]]))
+        expected = np.where(counts, sums / np.maximum(counts, 1), sums.sum() / max(counts.sum(), 1))
+        whole, left = _Gap.of(scores, sides), _Gap.of(scores - expected[strata], sides)
+        if not left.is_small_beside(whole):
+            return None
+        shares.append(left.size / whole.size)
+    return shares[0] if shares else None
+
+
+def _without_consequences(
+    rows: Rows, causes: list[Cause], strata: Mapping[str, Integers], labels: Collection[str]
+) -> list[Cause]:
+    """Put each cause under the first one that explains it, or in that one's place."""
     leaders: list[Cause] = []
     for cause in causes:
-        may_follow = cause.signals and not cause.swapped_with
-        if not may_follow or not _join_a_leader(rows, cause, leaders):
+        for place, leader in enumerate([] if cause.swapped_with else leaders[:_MAX_EXPLAINING]):
+            own = strata.get(leader.column)
+            if own is None or (ours := _left(rows, cause.shifts, own)) is None:
+                continue
+            other = strata.get(cause.column)
+            theirs = None if other is None else _left(rows, leader.shifts[:1], other)
+            if theirs is None or theirs > 0.5:
+                leader.consequences.append(cause.column)
+            elif theirs < ours - 0.05 and not (leader.joint or leader.swapped_with):
+                cause.alternatives = [leader.column, *leader.alternatives]
+                cause.consequences, leaders[place] = leader.consequences, cause
+            else:
+                leader.alternatives.append(cause.column)
+            break
+        else:
             leaders.append(cause)
+    # A label that was tried first may itself only follow a feature that changed more.
+    for label in [c for c in leaders if c.column in labels and c.shifts and not c.consequences]:
+        for leader in leaders:
+            own = strata.get(leader.column) if leader is not label else None
+            if own is not None and _left(rows, label.shifts, own) is not None:
+                leader.consequences += label.columns
+                leaders.remove(label)
+                break
     return leaders
 
 
-def _join_a_leader(rows: Rows, cause: Cause, leaders: list[Cause]) -> bool:
-    """Put the cause under the first leader that explains it, or in its place. Say if one did."""
-    names = [leader.column for leader in leaders[:_MOST_EXPLAINING]]
-    for place, ours in enumerate(residuals(rows, cause.signals[0], names)):
-        if not ours.is_explained:
-            continue
-        leader, theirs = leaders[place], UNEXPLAINED
-        if leader.signals:
-            (theirs,) = residuals(rows, leader.signals[0], [cause.column])
-        can_yield = not leader.joint and not leader.swapped_with
-        if not theirs.is_explained or theirs.share > _MOST_MUTUAL:
-            leader.consequences.append(cause.column)
-        elif can_yield and theirs.share < ours.share - _CLEARLY_LESS:
-            cause.alternatives = [leader.column, *leader.alternatives]
-            cause.consequences = leader.consequences
-            leaders[place] = cause
-        else:
-            leader.alternatives.append(cause.column)
-        return True
-    return False
-
-
-def _joint_causes(rows: Rows, signals: list[Signal]) -> list[Cause]:
+def _joint_causes(rows: Rows, shifts: list[Shift]) -> list[Cause]:
     """Blame the column that takes part in the most, until all are accounted for."""
     causes = []
-    while signals:
-        strong = (s for s in signals if s.z > _NEARLY_AS_STRONG * signals[0].z)
-        declared = next((signal for signal in strong if signal.declared), None)
-        name = declared.column if declared else _most_involved(signals)
-        own = [signal for signal in signals if name in signal.columns]
-        signals = [signal for signal in signals if name not in signal.columns]
-        causes.append(
-            Cause(name, joint=declared) if declared else _slice_or_relation(rows, name, own)
-        )
+    while shifts:
+        declared = next((shift for shift in _nearly_strongest(shifts) if shift.declared), None)
+        name = declared.column if declared else _most_involved(shifts)
+        own = [shift for shift in shifts if name in shift.columns]
+        shifts = [shift for shift in shifts if name not in shift.columns]
+        in_slice = next((s for s in _nearly_strongest(own) if s.column == name and s.slice), None)
+        if declared or (in_slice and not _has_lost_its_relation(rows, in_slice)):
+            causes.append(Cause(name, joint=declared or in_slice))
+            continue
+        lead = next((shift for shift in own if not shift.slice), in_slice or own[0])
+        named = dict.fromkeys(other for shift in (lead, *own) for other in shift.columns)
+        partner, *others = (other for other in named if other != name)
+        causes.append(Cause(name, [], lead, True, [partner], others))
     return causes
 
 
-def _most_involved(signals: list[Signal]) -> str:
-    """Each set of columns counts once, by its strongest signal."""
+def _nearly_strongest(shifts: list[Shift]) -> Iterable[Shift]:
+    return (shift for shift in shifts if shift.z > _NEARLY_AS_STRONG * shifts[0].z)
+
+
+def _most_involved(shifts: list[Shift]) -> str:
+    """Each set of columns counts once, by its strongest shift."""
     strongest: dict[tuple[str, frozenset[str]], float] = defaultdict(float)
-    for signal in reversed(signals):
-        for name in signal.columns:
-            weight = _SLICING_COLUMN_BLAME if signal.slice and name != signal.column else 1
-            key = name, frozenset(signal.columns)
-            strongest[key] = max(strongest[key], weight * signal.z**2)
+    for shift in shifts:
+        for name in shift.columns:
+            # A column whose own values changed is a likelier cause than the one that it is cut by.
+            weight = _NEARLY_AS_STRONG if shift.slice and name != shift.column else 1
+            key = name, frozenset(shift.columns)
+            strongest[key] = max(strongest[key], weight * shift.z**2)
     blame: dict[str, float] = defaultdict(float)
     for (name, _), weight in strongest.items():
         blame[name] += weight
     return min(blame, key=lambda name: (-blame[name], name))
 
 
-def _slice_or_relation(rows: Rows, name: str, signals: list[Signal]) -> Cause:
-    """`signals` are all that the column takes part in, strongest first."""
-    strong = (s for s in signals if s.z > _NEARLY_AS_STRONG * signals[0].z)
-    in_slice = next((signal for signal in strong if signal.column == name and signal.slice), None)
-    if in_slice and not has_lost_its_relation(rows, in_slice):
-        return Cause(name, joint=in_slice)
-    lead = next((signal for signal in signals if not signal.slice), in_slice or signals[0])
-    named = dict.fromkeys(other for signal in (lead, *signals) for other in signal.columns)
-    partner, *others = (other for other in named if other != name)
-    return Cause(name, joint=lead, is_relation=True, alternatives=[partner], consequences=others)
+def _has_lost_its_relation(rows: Rows, shift: Shift) -> bool:
+    """Whether the slice used to differ from the other rows, and is now like them."""
+    assert shift.indicator and shift.in_slice is not None
+    scores, parts = shift.indicator(), (shift.in_slice, ~shift.in_slice)
+    before, after = (_Gap.of(scores, within(parts, side)) for side in rows.sides)
+    outside = _Gap.of(scores, within(rows.sides, parts[1]))
+    return outside.z > NOTABLE_Z - 1 and after.size < before.size / 2

@@ -1,214 +1,182 @@
-"""Tests of one column as a whole. They need only its summaries."""
+"""The events of one whole column: null, a value, a new value, a range. Summaries are enough."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.checks.skew.nature import Nature, is_default_value
-from schemaops.checks.skew.rows import Rows
-from schemaops.checks.skew.signals import (
-    FEWEST_ROWS,
-    LEAST_EFFECT,
-    RowScores,
-    Signal,
-    chi_squared_z,
-    cohens_h,
-    noise_variance,
-    share_signal,
-    strongest_share,
-)
+from schemaops.checks.skew.column_kinds import ColumnKind, is_implausible
+from schemaops.checks.skew.rows import Variable, normalised
+from schemaops.checks.skew.shifts import MIN_CHANGE, ShareTest, Shift
 from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
 from schemaops.engine.stats.contrast import Contrast, Counts, cuts_near, round_fractions
+from schemaops.engine.stats.tails import chi_squared_tail, normal_threshold
 
-_TAILS = np.array([0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4])
-_CUTS = np.concatenate([_TAILS, [0.5], 1 - _TAILS])
-# Neighbouring cuts move together, so each counts as this much of a test.
-_TESTS_PER_CUT = 0.7
-# A value is tested if chance would put all its rows on one side less often than this.
-_TESTABLE_CHANCE = 1e-4
-# A value is rare if chance would keep all its rows out of the baseline more often than this.
-_RARE_CHANCE = 1e-7
-# Among many values, a smaller change in a share is the usual coming and going.
-_LEAST_OPEN_CHANGE = 0.02
+# The kinds of shift that are about one value: one that the baseline has, and one that it lacks.
+VALUE_KINDS = ("value", "unseen")
+# Beyond the baseline's range by its width, with the other sign, and much nearer to zero.
+OUTLIER_KINDS = ("far above", "negative", "far below")
+_LOWER_CUTS = np.array([0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4])
+_CUTS = np.concatenate([_LOWER_CUTS, [0.5], 1 - _LOWER_CUTS])
 # No short-lived key holds this share of the rows, or this many times the commonest one's rows.
-_MOST_KEY_SHARE, _MOST_KEY_GROWTH = 0.1, 3
-# Pearson's test takes the values that are expected in this many rows a side, if there are enough.
-_FEWEST_EXPECTED, _FEWEST_MIXED = 10, 4
+_MAX_KEY_SHARE, _MAX_KEY_GROWTH = 0.1, 3
+# The test of all shares together takes values that are expected in this many rows a side.
+_MIN_EXPECTED = 10
+
+# A shift, and how to tell the values that are in its event.
+_Event = tuple[Shift, Callable[[pa.Array], Mask]]
 
 
-def column_signals(name: str, contrast: Contrast, nature: Nature) -> list[Signal]:
+def column_shifts(
+    name: str,
+    contrast: Contrast,
+    kind: ColumnKind,
+    test: ShareTest,
+    sampled: Variable | None = None,
+) -> list[Shift]:
+    """With `sampled`, the column's sampled rows, each shift can say which of them it is about."""
     before, after = contrast.before, contrast.after
-    if not before.rows or not after.rows:
-        return []
-    found = [null_signal(name, (before.nulls, after.nulls), (before.rows, after.rows))]
-    if before.filled and after.filled and nature != "opaque":
-        found += _value_signals(name, contrast, nature)
-        if nature in ("number", "category") and not contrast.error:
-            found.append(_novelty_signal(name, contrast.counts, ordered=nature == "number"))
-        if nature == "category" and not contrast.error:
-            found.append(_mix_signal(name, contrast.counts))
-        if nature == "number" and contrast.bins:
-            found.append(_outlier_signal(name, contrast, contrast.bins))
-            found += order_signals(name, contrast.bins)
-    return [signal for signal in found if signal and signal.effect >= LEAST_EFFECT]
+    nulls = test.best(name, "null", (before.nulls, after.nulls), (before.rows, after.rows))
+    events: list[_Event] = [(shift, lambda values: to_mask(values.is_null())) for _, shift in nulls]
+    if kind == "quantity":
+        events += _ranges(name, contrast.bins, test) if contrast.bins else ()
+    elif all(contrast.sizes) and kind != "opaque":
+        events += _values(name, contrast, kind, test)
+        if kind == "advancing":
+            events += _implausible(name, contrast, test)
+        if kind in ("number", "category") and not contrast.error:
+            events += _new_values(name, contrast.counts, test, ordered=kind == "number")
+        if kind == "category" and not contrast.error:
+            events += _all_shares(name, contrast.counts, test)
+        # A flag has no ranges besides its two values.
+        if kind == "number" and contrast.bins and len(contrast.bins.values) > 2:
+            events += _ranges(name, contrast.bins, test)
+    for shift, holds in events:
+        shift.indicator = sampled and partial(_indicator, sampled, holds, shift.kind == "null")
+    return [shift for shift, _ in events]
 
 
-def null_signal(name: str, nulls: tuple[int, int], sizes: tuple[int, int]) -> Signal | None:
-    if signal := share_signal(name, "null", nulls, sizes):
-        signal.row_scores = lambda rows: rows.nulls(name).astype(np.float64)
-    return signal
+def _indicator(sampled: Variable, holds: Callable[[pa.Array], Mask], of_null: bool) -> Floats:
+    hits = holds(sampled.values)
+    return hits.astype(np.float64) if of_null else sampled.indicator(hits)
 
 
-def _value_signals(name: str, contrast: Contrast, nature: Nature) -> Iterator[Signal]:
-    """The strongest change in the share of a value that the baseline has, and of one it lacks."""
-    counts, sizes, hits = contrast.counts, contrast.sizes, contrast.least_changes()
-    pooled = hits[0] + hits[1]
-    testable = pooled >= math.log(_TESTABLE_CHANCE, min(sizes) / sum(sizes))
-    if not testable.any():
-        return
-    # Half of the budget is spread evenly and half by rows, which favours the common values.
-    tests = 2 / (1 / testable.sum() + pooled / sum(sizes))
-    if nature == "open":
-        testable &= _is_more_than_turnover(contrast, hits)
-    elif nature == "advancing":
+def _is_among(wanted: pa.Array, values: pa.Array) -> Mask:
+    if pa.types.is_integer(values.type) and values.type != wanted.type:
+        return np.isin(to_floats(values), to_floats(wanted))
+    return to_mask(pc.is_in(normalised(values), normalised(wanted)))
+
+
+def _is_outside(low: float, high: float, values: pa.Array) -> Mask:
+    floats, ends = round_fractions(to_floats(values)), round_fractions(np.array([low, high]))
+    outside: Mask = (floats < ends[0]) | (floats > ends[1])
+    return outside
+
+
+def _values(name: str, contrast: Contrast, kind: ColumnKind, test: ShareTest) -> Iterator[_Event]:
+    counts, sizes, hits = contrast.counts, contrast.sizes, np.array(contrast.least_changes())
+    among = np.ones(len(counts.values), np.bool_)
+    if kind == "open":
+        among = _is_more_than_turnover(contrast, hits)
+    elif kind == "advancing":
         rose = hits[1] * sizes[0] > hits[0] * sizes[1]
-        testable &= rose & is_default_value(counts.values, contrast.before)
-    unseen = counts.before == 0
-    # A value can be absent from the baseline by chance only if it is rare, so those share a part.
-    rare = testable & (pooled <= math.log(_RARE_CHANCE, sizes[1] / sum(sizes)))
-    for kind, among, own_tests in (
-        ("value", testable & ~unseen, tests),
-        ("unseen", testable & unseen, np.minimum(tests, rare.sum() + 1.0)),
-    ):
-        if among.any() and (found := strongest_share(name, kind, hits, sizes, own_tests, among)):
-            at, signal = found
-            signal.value = counts.values[at].as_py()
-            signal.before, signal.after = counts.before[at] / sizes[0], counts.after[at] / sizes[1]
-            signal.rows = int(max(counts.before[at], counts.after[at]))
-            signal.row_scores = _is_among(name, counts.values[at : at + 1])
-            yield signal
+        among = rose & is_implausible(counts.values, contrast.before)
+    for event, own in zip(VALUE_KINDS, (counts.before > 0, counts.before == 0), strict=True):
+        for code, shift in test.best(name, event, hits, sizes, own & among):
+            shift.value = counts.values[code].as_py()
+            shift.before, shift.after = (
+                counts.before[code] / sizes[0],
+                counts.after[code] / sizes[1],
+            )
+            shift.rows = int(max(counts.before[code], counts.after[code]))
+            yield shift, partial(_is_among, counts.values[code : code + 1])
 
 
-def _is_more_than_turnover(contrast: Contrast, hits: tuple[Integers, Integers]) -> Mask:
+def _is_more_than_turnover(contrast: Contrast, hits: Integers) -> Mask:
     """Which values moved further than is usual in a column whose values come and go."""
     counts, sizes = contrast.counts, contrast.sizes
-    moved: Mask = np.abs(hits[1] / sizes[1] - hits[0] / sizes[0]) >= _LEAST_OPEN_CHANGE
+    moved: Mask = np.abs(hits[1] / sizes[1] - hits[0] / sizes[0]) >= MIN_CHANGE
     if counts.after[counts.before > 0].sum() >= sizes[1] / 2:
         return moved
     # Most rows hold new values, so these are short-lived keys, such as sessions.
     commonest = int(counts.before.max(initial=0)) + contrast.before.frequent.error
-    is_flood = hits[1] > _MOST_KEY_GROWTH * commonest * max(1, sizes[1] / sizes[0])
-    was_no_key: Mask = hits[0] >= _MOST_KEY_SHARE * sizes[0]
-    return moved & (is_flood | was_no_key)
+    is_flood = hits[1] > _MAX_KEY_GROWTH * commonest * max(1, sizes[1] / sizes[0])
+    was_no_key: Mask = hits[0] >= _MAX_KEY_SHARE * sizes[0]
+    moved &= is_flood | was_no_key
+    return moved
 
 
-def _is_among(name: str, values: pa.Array) -> RowScores:
-    def row_scores(rows: Rows) -> Floats:
-        if rows.is_numeric(name):
-            return rows.scores(name, np.isin(rows.floats(name), round_fractions(to_floats(values))))
-        return rows.scores(name, to_mask(pc.is_in(rows.values(name), values)))
-
-    return row_scores
-
-
-def _novelty_signal(name: str, counts: Counts, ordered: bool) -> Signal | None:
-    """More values that the baseline lacks than chance would bring, each perhaps rare."""
-    sizes, start, end = counts.sizes, 0, len(counts.values)
-    if ordered:
-        # Values beyond the baseline's range are a matter for the other tests.
-        known = np.flatnonzero(counts.before)
-        start, end = int(known[0]), int(known[-1]) + 1
-    before, after = counts.before[start:end], counts.after[start:end]
-    is_new, pooled = before == 0, before + after
-    # For each value, the chance that all its rows fall outside the baseline.
-    chances = np.exp(math.log(sizes[1] / sum(sizes)) * pooled)
-    share, usual = float(after[is_new].sum() / sizes[1]), float((chances * pooled).sum() / sizes[1])
-    # Less a half, for continuity.
-    seen, expected = int(is_new.sum()) - 0.5, float(chances.sum())
-    if share - usual < _LEAST_OPEN_CHANGE or not seen > expected > 0:
-        return None
-    # Poisson's tail, which is wider than the true one.
-    z = max(2 * (seen * math.log(seen / expected) - seen + expected), 0) ** 0.5
-    signal = Signal(name, "novelty", z, 1, float(cohens_h(usual, share)), usual, share)
-    signal.row_scores = _is_among(name, counts.values[start:end].filter(is_new))
-    return signal
-
-
-def _mix_signal(name: str, counts: Counts) -> Signal | None:
-    """Many shares that each moved a little: Pearson's test."""
-    sizes = counts.sizes
-    common = (counts.before + counts.after) * min(sizes) >= _FEWEST_EXPECTED * sum(sizes)
-    if common.sum() < _FEWEST_MIXED:
-        return None
-    old, new = counts.before[common] / sizes[0], counts.after[common] / sizes[1]
-    pooled, noise = (counts.before + counts.after)[common] / sum(sizes), noise_variance(sizes)
-    statistic, freedom = float(((new - old) ** 2 / pooled).sum() / noise), len(old)
-    effect = (max(statistic - freedom, 0) * noise) ** 0.5 / 2
-    rose = new > old
-    return Signal(
-        name,
-        "mix",
-        chi_squared_z(statistic, freedom),
-        1,
-        effect,
-        float(old[rose].sum()),
-        float(new[rose].sum()),
-        row_scores=_is_among(name, counts.values.filter(common).filter(rose)),
-        chi_squared=(statistic, freedom),
-    )
-
-
-def _outlier_signal(name: str, contrast: Contrast, bins: Counts) -> Signal | None:
-    """Values of the other sign, or further outside the baseline's range than it is wide."""
-    values, known = to_floats(bins.values), np.flatnonzero(bins.before)
-    low, high = float(values[known[0]]), float(values[known[-1]])
-    floor, ceiling = low - (high - low), high + (high - low)
-    if contrast.before.minimum >= 0:
-        floor = max(floor, 0)
-    if floor <= values[0] and values[-1] <= ceiling:
-        return None
-    below, above = int(bins.after[values < floor].sum()), int(bins.after[values > ceiling].sum())
-    is_above = above > below
-    if signal := share_signal(name, "outlier", (0, max(below, above)), bins.sizes):
-        signal.value = is_above, contrast.before.maximum if is_above else contrast.before.minimum
-        signal.row_scores = lambda rows: rows.scores(
-            name, rows.floats(name) > ceiling if is_above else rows.floats(name) < floor
-        )
-    return signal
-
-
-def order_signals(name: str, bins: Counts) -> Iterator[Signal]:
-    """Gaps between cumulative shares, and a shift or a spreading of the ranks."""
-    sizes, cuts = bins.sizes, cuts_near(bins.before + bins.after, _CUTS)
-    below = bins.before.cumsum()[cuts], bins.after.cumsum()[cuts]
-    if found := strongest_share(name, "cut", below, sizes, max(1, _TESTS_PER_CUT * len(cuts))):
-        at, signal = found
-        signal.value = float(to_floats(bins.values)[cuts[at] + 1])
-        signal.row_scores = _is_below(name, signal.value)
-        yield signal
-        yield from _rank_signals(signal, bins)
-
-
-def _is_below(name: str, cut: float) -> RowScores:
-    return lambda rows: rows.scores(name, rows.floats(name) < round_fractions(np.array([cut])))
-
-
-def _rank_signals(cut: Signal, bins: Counts) -> Iterator[Signal]:
-    """The tests of Mann and Whitney, and of Mood. They are worded by the strongest cut."""
-    sizes = bins.sizes
-    shares = (bins.before + bins.after) / sum(sizes)
-    # Where nearly all rows tie, a mean of ranks is far from normal.
-    if (1 - shares.max()) * min(sizes) < FEWEST_ROWS:
+def _implausible(name: str, contrast: Contrast, test: ShareTest) -> Iterator[_Event]:
+    """Dates fail to one default, which `_values` names. Numbers also fail by a factor."""
+    bins, baseline = contrast.bins, contrast.before
+    if not bins or pa.types.is_temporal(baseline.frequent.values.type):
         return
-    ranks, changes = shares.cumsum() - shares / 2, bins.after / sizes[1] - bins.before / sizes[0]
-    for scores in (ranks, (ranks - 0.5) ** 2):
-        variance = float((shares * (scores - (shares * scores).sum()) ** 2).sum())
-        if variance > 1e-9:
-            effect = abs(float((scores * changes).sum())) / variance**0.5
-            z = effect / noise_variance(sizes) ** 0.5
-            signal = Signal(cut.column, "rank", z, 2, effect, cut.before, cut.after)
-            signal.value, signal.row_scores = cut.value, cut.row_scores
-            yield signal
+    wrong = is_implausible(bins.values, baseline) & (bins.before == 0)
+    is_above = wrong[-1]
+    kind = "far above" if is_above else "negative"
+    for _, shift in test.best(name, kind, (0, bins.after[wrong].sum()), bins.sizes):
+        shift.value = baseline.maximum if is_above else baseline.minimum
+        yield shift, lambda values: is_implausible(values, baseline)
+
+
+def _new_values(name: str, counts: Counts, test: ShareTest, ordered: bool) -> Iterator[_Event]:
+    """Rows whose value the baseline lacks, against the Good-Turing estimate of their share."""
+    is_new = counts.before == 0
+    if ordered:
+        # Values beyond the baseline's range are a matter for `_ranges`.
+        known = np.flatnonzero(counts.before)
+        is_new[: known[0]] = is_new[known[-1] :] = False
+    is_single = counts.before <= np.ceil(1 / test.weights[0] - MIN_CHANGE)
+    hits = counts.before[is_single].sum(), counts.after[is_new].sum()
+    # The estimate varies up to twice as much as a count of independent rows.
+    halved = test._replace(weights=(test.weights[0] / 2, test.weights[1]))
+    for _, shift in halved.best(name, "novelty", hits, counts.sizes):
+        if shift.after - shift.before >= MIN_CHANGE:
+            yield shift, partial(_is_among, counts.values.filter(is_new))
+
+
+def _all_shares(name: str, counts: Counts, test: ShareTest) -> Iterator[_Event]:
+    """Many shares that each moved a little: the G-test of the whole table of counts."""
+    table = np.array([counts.before, counts.after]) * np.array(test.weights)[:, None]
+    expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
+    common = expected.min(0) >= _MIN_EXPECTED
+    if (freedom := int(common.sum())) <= 3:
+        return
+    seen, expected = table[:, common], expected[:, common]
+    statistic = 2 * float(
+        (seen * np.log(np.maximum(seen, 1e-9) / expected) - seen + expected).sum()
+    )
+    p_value = chi_squared_tail(statistic, freedom)
+    effect = (max(statistic - freedom, 0) * float((1 / table.sum(1)).sum())) ** 0.5 / 2
+    if p_value < test.level and effect >= test.min_effect:
+        old, new = counts.before / counts.sizes[0], counts.after / counts.sizes[1]
+        rose = common & (new > old)
+        z, rows = normal_threshold(p_value / 2), int(counts.after[rose].sum())
+        shift = Shift(name, "mix", z, effect, float(old[rose].sum()), float(new[rose].sum()), rows)
+        yield shift, partial(_is_among, counts.values.filter(rose))
+
+
+def _ranges(name: str, bins: Counts, test: ShareTest) -> Iterator[_Event]:
+    """Rows below each quantile, and rows far outside the baseline's range."""
+    values, below = to_floats(bins.values), np.array([bins.before, bins.after]).cumsum(1)
+    cuts = cuts_near(bins.before + bins.after, _CUTS)
+    # Neighbouring cuts move together, so each counts as half a test.
+    for at, shift in test.divided(0.5).best(name, "cut", below[:, cuts], bins.sizes):
+        shift.value = float(values[cuts[at] + 1])
+        holds = partial(_is_outside, shift.value, np.inf)
+        yield shift, holds
+        # Shares stop telling changes apart once the two sides hardly overlap. A ratio goes on.
+        old, new = (abs(values[side.searchsorted(0.9 * side[-1])]) for side in below)
+        if old and new and old != new:
+            yield replace(shift, kind="scale", effect=float(abs(np.log(new) - np.log(old)))), holds
+    low, high = values[bins.before > 0][[0, -1]].tolist()
+    edges = (-np.inf, 2 * high - low), (0 if low >= 0 else 2 * low - high, np.inf)
+    floor = max(2 * low - high, low / 2) if low > 0 else -np.inf
+    for kind, (start, end) in zip(OUTLIER_KINDS, (*edges, (floor, np.inf)), strict=True):
+        if rows := int(bins.after[(values < start) | (values > end)].sum()):
+            for _, shift in test.divided(2).best(name, kind, (0, rows), bins.sizes):
+                shift.value = high if kind == "far above" else low
+                yield shift, partial(_is_outside, start, end)

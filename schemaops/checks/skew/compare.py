@@ -1,151 +1,176 @@
 """Compare one snapshot with another, from the scan to the findings."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from schemaops.checks.skew import noise
 from schemaops.checks.skew.causes import find_causes
-from schemaops.checks.skew.clock import clock_signal
-from schemaops.checks.skew.columns import column_signals
-from schemaops.checks.skew.copies import Sizes, effective_sizes
-from schemaops.checks.skew.drawing import draw
-from schemaops.checks.skew.limits import (
-    Distances,
-    check_limits,
-    check_row_ratio,
-    measure,
-    without_limited,
-)
-from schemaops.checks.skew.nature import Nature, comes_in_stretches, nature_of
+from schemaops.checks.skew.column_kinds import ColumnKind, kind_of
+from schemaops.checks.skew.columns import column_shifts
+from schemaops.checks.skew.derived import derived_detectors, sampled_column_shifts
+from schemaops.checks.skew.distributions import draw_changes
+from schemaops.checks.skew.joint import Joint
+from schemaops.checks.skew.limits import check_limits, check_row_ratio, measure, without_limited
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.reporting import note_too_few_rows, note_usual, report_cause
 from schemaops.checks.skew.rows import Rows
-from schemaops.checks.skew.search import Search
-from schemaops.checks.skew.signals import VALUE_KINDS, Signal, detectable_change
-from schemaops.engine.stats.arrays import Integers
+from schemaops.checks.skew.shifts import ALPHA, ShareTest, Shift, Sides, strongest_first
 from schemaops.engine.stats.contrast import Contrast
-from schemaops.engine.tasks import gather
-
-# If only larger changes in a share than this can be seen, silence means little.
-_TOO_COARSE = 0.25
-_MOST_DRAWN = 12
-# In a changed snapshot, a column that moved this much is drawn even without a finding.
-_WORTH_DRAWING = 0.02
-# The leaves of a forest give one output to fewer rows than this share. More is a fallback value.
-_MOST_TIED = 0.05
+from schemaops.engine.tasks import both, gather
 
 
 class Observed(NamedTuple):
     pair: Pair
     sizes: tuple[int, int]
     contrasts: dict[str, Contrast]
-    times_of_day: dict[str, list[Integers]]
     rows: Rows | None
+
+
+class _Found(NamedTuple):
+    # Of whole columns, by column and strongest first: beyond the baseline's variation, and not.
+    faulty: dict[str, list[Shift]]
+    usual: dict[str, list[Shift]]
+    # In slices and relations.
+    joint: list[Shift]
 
 
 async def observe(pair: Pair) -> Observed:
     layouts = pair.before.table.layout(), pair.after.table.layout()
-    answers: list[Any] = await gather(pair.contrasts(), pair.times_of_day(), pair.rows())
+    contrasts, rows = await both(pair.contrasts(), pair.rows())
     before, after = await gather(*layouts)
-    return Observed(pair, (before.rows, after.rows), *answers)
+    return Observed(pair, (before.rows, after.rows), contrasts, rows)
+
+
+async def check_drift(pair: Pair) -> None:
+    """Hold a snapshot's change since `--base` to the declared thresholds."""
+    for name, contrast in (await pair.contrasts()).items() if pair.compared() else ():
+        if contrast.before.rows and contrast.after.rows:
+            kind = kind_of(pair.dataset.schema.columns[name], contrast)
+            shifts = strongest_first(column_shifts(name, contrast, kind, ShareTest(ALPHA)))
+            check_limits(pair, name, contrast, kind, measure(pair, name, contrast, kind), shifts)
 
 
 # Data may hold numbers whose differences overflow, and those tests then find nothing.
 @np.errstate(over="ignore", invalid="ignore")
 def judge(observed: Observed) -> None:
-    pair, sizes, contrasts, _, rows = observed
+    pair, sizes, contrasts, rows = observed
+    schema = pair.dataset.schema
     if sizes[0]:
         check_row_ratio(pair, *sizes)
-    natures, effective = _natures(observed), effective_sizes(rows, sizes)
-    _measure_power(pair, sizes, effective, len(natures))
+    kinds: dict[str, ColumnKind] = {
+        name: kind_of(schema.columns[name], contrasts[name]) if name in contrasts else "opaque"
+        for name in pair.compared()
+        if name in contrasts or (rows and name in rows.types)
+    }
+    weights = noise.row_weights(rows) if rows else (1, 1)
+    note_too_few_rows(pair, sizes, weights, len(kinds))
     if not pair.has_rows:
         from schemaops.checks.skew.profiles import note_what_profiles_lack
 
-        note_what_profiles_lack(pair, natures)
-    if not all(sizes) or not natures:
+        note_what_profiles_lack(pair, kinds)
+    if not all(sizes) or not kinds:
         return
-    distances, signals = _test_columns(observed, natures)
-    found = Search(pair, natures, rows, sizes, effective).run(signals)
-    faulty, excused = dict(found.faulty), dict(found.usual)
-    named = []
-    for name, contrast in contrasts.items():
-        own = faulty.get(name, [])
-        if check_limits(pair, name, contrast, natures[name], distances[name], own):
-            named.append(name)
-        elif own and (unlimited := without_limited(pair, name, own)):
-            faulty[name] = unlimited
-        elif own:
-            excused[name] = faulty.pop(name)
-    for cause in find_causes(faulty, excused, found.joint, contrasts, rows):
-        named += cause.columns
-        report_cause(pair, cause, contrasts, natures, rows)
-    if usual := [name for name in found.usual if name not in named]:
-        note_usual(pair, usual)
-    for name in _worth_drawing(pair, named, distances, natures):
-        draw(pair, name, contrasts[name])
-
-
-def _natures(observed: Observed) -> dict[str, Nature]:
-    pair, _, contrasts, _, rows = observed
-    schema, sampled = pair.dataset.schema, rows.types if rows else {}
-    natures: dict[str, Nature] = {}
-    for name in pair.compared():
-        if name in contrasts:
-            natures[name] = nature_of(schema.columns[name], contrasts[name])
-        elif name in sampled:
-            natures[name] = "opaque"
-    times = [name for name in schema.with_role("time") if name in sampled]
-    if pair.by_time and rows and times:
-        in_order = rows.table.filter(rows.is_before).sort_by(times[0])
-        for name in schema.with_role("feature"):
-            may_advance = natures.get(name) == "category"
-            if may_advance and rows.has_flat(name) and comes_in_stretches(in_order, name):
-                natures[name] = "advancing"
-    return natures
-
-
-def _measure_power(pair: Pair, sizes: tuple[int, int], effective: Sizes, columns: int) -> None:
-    least = detectable_change(effective, max(columns, 1)) if all(sizes) else 1.0
-    if not pair.looks_back:
-        pair.dataset.measured("detectable-change", least, pair.after)
-    if least > _TOO_COARSE:
-        note_too_few_rows(pair, sizes, effective, least)
-
-
-def _test_columns(
-    observed: Observed, natures: Mapping[str, Nature]
-) -> tuple[dict[str, Distances], list[Signal]]:
-    distances, signals = {}, []
-    for name, kept in observed.contrasts.items():
+    test, distances, shifts = ShareTest(ALPHA / len(kinds), weights=weights), {}, []
+    for name, kept in contrasts.items():
         # A contrast caches several times its summaries' size, so a copy does the work and goes.
         contrast = Contrast(kept.before, kept.after)
-        distances[name] = measure(observed.pair, name, contrast, natures[name])
-        own = column_signals(name, contrast, natures[name])
-        signals += [signal for signal in own if not _comes_of_retraining(observed.pair, signal)]
-        times = observed.times_of_day.get(name)
-        if times and natures[name] != "opaque" and (signal := clock_signal(name, contrast, *times)):
-            signals.append(signal)
-    return distances, signals
+        distances[name] = measure(pair, name, contrast, kinds[name])
+        sampled = rows[name] if rows and rows.has_flat(name) else None
+        shifts += column_shifts(name, contrast, kinds[name], test, sampled)
+    faulty, usual, joint = _search(observed, kinds, test, shifts)
+    excused, named = dict(usual), []
+    for name, contrast in contrasts.items():
+        own = faulty.get(name, [])
+        if check_limits(pair, name, contrast, kinds[name], distances[name], own):
+            named.append(name)
+            # That finding describes the change in the values.
+            own = [shift for shift in own if shift.kind == "null"]
+        if unlimited := without_limited(pair, name, own):
+            faulty[name] = unlimited
+        elif name in faulty:
+            excused[name] = faulty.pop(name)
+    for cause in find_causes(faulty, excused, joint, contrasts, rows, schema.with_role("label")):
+        named += cause.columns
+        report_cause(pair, cause, contrasts, kinds, rows)
+    note_usual(pair, [name for name in usual if name not in named])
+    draw_changes(pair, named, contrasts)
 
 
-def _comes_of_retraining(pair: Pair, signal: Signal) -> bool:
-    """Each fit of a model puts out other exact numbers, even where their distribution stays."""
-    column = pair.dataset.schema.columns[signal.column]
-    if not pair.looks_back or column.role not in ("prediction", "score") or column.type != "number":
-        return False
-    may_be_one_leaf = signal.kind in (*VALUE_KINDS, "cut") and signal.size < _MOST_TIED
-    return may_be_one_leaf or signal.kind == "novelty"
+def _search(
+    observed: Observed, kinds: Mapping[str, ColumnKind], test: ShareTest, shifts: list[Shift]
+) -> _Found:
+    """Add what only rows can show to the summaries' `shifts`, and set the usual ones apart."""
+    pair, sizes, contrasts, rows = observed
+    periods: list[Sides] = []
+    pieces: list[Sides] = []
+    usual: list[Shift] = []
+    joint: list[Shift] = []
+    if rows:
+        sample = _Sampled(pair, rows, kinds)
+        shifts += sample.derived_shifts(kinds, rows.sides, test)
+        shifts += sample.own_shifts(kinds.keys() - contrasts.keys(), rows.sides, test)
+        slices = Joint(pair, rows, kinds)
+        joint = list(slices.shifts(rows.sides, test))
+        if shifts or joint:
+            ratio = sizes[0] / sizes[1]
+            periods = noise.periods(pair, rows, ratio)
+            pieces = periods or list(noise.group_sets(pair, rows, ratio))
+        shifts, usual = noise.backtest(shifts, pieces, sample.all_shifts)
+        # What moves from piece to piece as a whole moves unevenly across slices too.
+        moving, least = {s.column for s in usual}, noise.MIN_BLOCKING_EFFECT if periods else 0
+        joint = [
+            s for s in joint if s.declared or (s.effect >= least and moving.isdisjoint(s.others))
+        ]
+        joint, _ = noise.backtest(joint, pieces, slices.shifts)
+    if periods:
+        noise.mark_mild(shifts + joint, kinds)
+        for shift in (*shifts, *usual):
+            if rows and noise.is_jump(shift, rows, pair.dataset.schema.time_order, periods):
+                shifts.append(replace(shift, is_mild=False))
+    elif (shifts or joint) and (pair.by_time or (pair.dataset.schema.ordered_by and not rows)):
+        pair.skipped(
+            "Changes could not be held against those from period to period: that needs the "
+            "baseline's rows, with a `time` column that takes several values."
+        )
+    faulty = _by_column(shifts)
+    usual_only = _by_column(shift for shift in usual if shift.column not in faulty)
+    return _Found(faulty, usual_only, strongest_first(joint))
 
 
-def _worth_drawing(
-    pair: Pair, named: list[str], distances: Mapping[str, Distances], natures: Mapping[str, Nature]
-) -> list[str]:
-    shares = "l-infinity", "cumulative-gap", "null-rate-change"
-    moves = {
-        name: max(found.by_name.get(share, 0) for share in shares)
-        for name, found in distances.items()
-        if pair.looks_back and natures[name] in ("number", "category")
-    }
-    moved = sorted((n for n in moves if moves[n] >= _WORTH_DRAWING), key=lambda n: -moves[n])
-    return [name for name in dict.fromkeys(named + moved) if name in distances][:_MOST_DRAWN]
+class _Sampled:
+    """The tests of whole columns, on any two sets of the sampled rows."""
+
+    def __init__(self, pair: Pair, rows: Rows, kinds: Mapping[str, ColumnKind]) -> None:
+        columns, self._rows = pair.dataset.schema.columns, rows
+        self._kinds = {name: kind for name, kind in kinds.items() if name in rows.types}
+        self._detectors = {
+            name: derived_detectors(name, columns[name], kind, rows[name], rows.sides)
+            for name, kind in self._kinds.items()
+        }
+
+    def own_shifts(self, names: Collection[str], sides: Sides, test: ShareTest) -> Iterator[Shift]:
+        for name, kind in self._kinds.items():
+            if name in names:
+                yield from sampled_column_shifts(name, self._rows[name], kind, sides, test)
+
+    def derived_shifts(
+        self, names: Collection[str], sides: Sides, test: ShareTest
+    ) -> Iterator[Shift]:
+        for name, detectors in self._detectors.items():
+            for detector in detectors if name in names else ():
+                yield from detector(sides, test.divided(len(detectors)))
+
+    def all_shifts(self, sides: Sides, test: ShareTest, like: Collection[Shift]) -> list[Shift]:
+        names = {shift.column for shift in like}
+        return [*self.own_shifts(names, sides, test), *self.derived_shifts(names, sides, test)]
+
+
+def _by_column(shifts: Iterable[Shift]) -> dict[str, list[Shift]]:
+    grouped = defaultdict(list)
+    for shift in strongest_first(shifts):
+        grouped[shift.column].append(shift)
+    return dict(grouped)

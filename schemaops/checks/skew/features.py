@@ -16,12 +16,12 @@ from schemaops.engine.stats.arrays import Integers, Mask
 from schemaops.engine.table import Join
 from schemaops.findings import MOST_EXAMPLES
 
-MOST_PAIRS = 100_000
+MAX_PAIRS = 100_000
 # A wide table gets fewer pairs.
-_MOST_CELLS, _FEWEST_PAIRS = 3_000_000, 1000
+_MAX_CELLS, _MIN_PAIRS = 3_000_000, 1000
 # Rows are taken to be unrelated if, of enough features, this many differ in this many rows.
-_FEWEST_FEATURES, _UNRELATED_FEATURES, _UNRELATED_ROWS = 3, 0.75, 0.2
-_MOST_TOLD = 2
+_MIN_FEATURES, _UNRELATED_FEATURES, _UNRELATED_ROWS = 3, 0.75, 0.2
+_MAX_TOLD = 2
 
 
 class _Differing(NamedTuple):
@@ -38,7 +38,7 @@ async def join(pair: Pair) -> Join | None:
     features = [name for name in pair.compared() if schema.columns[name].role == "feature"]
     if not key or not features or pair.after.kind != "serving":
         return None
-    most = min(MOST_PAIRS, max(_FEWEST_PAIRS, _MOST_CELLS // len(features)))
+    most = min(MAX_PAIRS, max(_MIN_PAIRS, _MAX_CELLS // len(features)))
     try:
         joined = await pair.after.table.join(key, pair.before.table, features, most)
     except UnanswerableError as error:
@@ -70,7 +70,7 @@ def check_features(pair: Pair, joined: Join) -> None:
     dataset.measured("mismatch", differs.mean(), pair.after)
     dataset.measured("skewed-features", len(skewed), pair.after)
     far_apart = sum(column.mask.mean() > _UNRELATED_ROWS for column in skewed)
-    if len(names) >= _FEWEST_FEATURES and far_apart >= _UNRELATED_FEATURES * len(names):
+    if len(names) >= _MIN_FEATURES and far_apart >= _UNRELATED_FEATURES * len(names):
         message = (
             f"Rows with the same {listing(key)} here and in {pair.baseline} differ in "
             f"{len(skewed):,} of {len(names):,} features, so they are probably not the same rows."
@@ -122,7 +122,7 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
     message += f" ({percent(share)}){f': {words}' if words else ''}."
     examples = _examples(pair, column, rows[:MOST_EXAMPLES])
     if told := [f"{quote(_tidy(old))} became {quote(_tidy(new))}" for old, new in examples]:
-        message += f" For example, {' and '.join(told[:_MOST_TOLD])}."
+        message += f" For example, {' and '.join(told[:_MAX_TOLD])}."
     shown = _counts(column.after.take(rows), [new for _, new in examples])
     has_limit = pair.limits(name).max_mismatch is not None
     pair.report(

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from schemaops.checks.skew.nature import Nature
+from schemaops.checks.limits import limits_of
+from schemaops.checks.skew.column_kinds import ColumnKind
 from schemaops.checks.skew.pair import Pair
-from schemaops.checks.skew.signals import FEWEST_ROWS, NOTABLE_Z, Signal
+from schemaops.checks.skew.shifts import MIN_ROWS, NOTABLE_Z, Shift
 from schemaops.checks.skew.wording import describe, moved
 from schemaops.core.privacy import to_cell
 from schemaops.core.text import counted, percent, quote
@@ -25,8 +26,6 @@ _LIMITS = {
 _ROUNDING_ERROR = 1e-12
 # A proposed threshold leaves this share to spare.
 _MARGIN = 0.1
-# A snapshot that kept no more than this share of its rows has probably lost some.
-_SHRUNK = 0.5
 
 
 class Distances(NamedTuple):
@@ -35,16 +34,16 @@ class Distances(NamedTuple):
     culprit: dict[Any, int]
 
 
-def measure(pair: Pair, name: str, contrast: Contrast, nature: Nature) -> Distances:
+def measure(pair: Pair, name: str, contrast: Contrast, kind: ColumnKind) -> Distances:
     before, after = contrast.before, contrast.after
     found = {"null-rate-change": abs(after.nulls / after.rows - before.nulls / before.rows)}
     culprit = {}
     is_known = all(contrast.sizes) and (contrast.error < min(contrast.sizes) or contrast.histograms)
-    if is_known and (nature != "opaque" or pair.dataset.schema.columns[name].skew):
+    if is_known and (kind != "opaque" or pair.dataset.schema.columns[name].skew):
         found["l-infinity"], value, rows = contrast.l_infinity()
         if found["l-infinity"]:
             culprit = pair.dataset.shown(name, {value: rows}, pair.before, pair.after)
-        found |= contrast.distances(ordered=nature != "category")
+        found |= contrast.distances()
     for key, value in () if pair.looks_back else found.items():
         fields: dict[str, Any] = {}
         if key == "l-infinity":
@@ -55,29 +54,27 @@ def measure(pair: Pair, name: str, contrast: Contrast, nature: Nature) -> Distan
     return Distances(found, culprit)
 
 
-def distance_of(contrast: Contrast | None, nature: Nature, signals: Sequence[Signal]) -> float:
+def distance_of(contrast: Contrast | None, kind: ColumnKind, shifts: Sequence[Shift]) -> float:
     """A finding's `distance`, which grows where the largest change in a share no longer does."""
-    if contrast and nature == "category" and all(contrast.sizes):
+    if contrast and kind == "category" and all(contrast.sizes):
         (old, new), (size_before, size_after) = contrast.least_changes(), contrast.sizes
         rose = share_scores(new, size_after, old, size_before) > NOTABLE_Z
         gained = float(new[rose].sum() / size_after - old[rose].sum() / size_before)
-        return round(max([gained, *(signal.size for signal in signals)]), 6)
-    moves = [signal.distance for signal in signals]
-    if contrast and nature == "number":
+        return round(max([gained, *(shift.size for shift in shifts)]), 6)
+    moves = [shift.distance for shift in shifts]
+    if contrast and kind == "number":
         moves.append(contrast.displacement())
     # Below 1 it wavers from sample to sample, and `size` still grows.
     return max([1.0, *filter(None, moves)])
 
 
-def without_limited(pair: Pair, name: str, signals: list[Signal]) -> list[Signal]:
+def without_limited(pair: Pair, name: str, shifts: list[Shift]) -> list[Shift]:
     """A declared threshold takes the place of the tests of the same thing."""
     limits = pair.limits(name)
-    if signals[0].kind == "null" and limits.max_null_change is None:
-        return signals
     return [
-        signal
-        for signal in signals
-        if (limits.max_null_change if signal.kind == "null" else limits.max_change) is None
+        shift
+        for shift in shifts
+        if (limits.max_null_change if shift.kind == "null" else limits.max_change) is None
     ]
 
 
@@ -91,12 +88,14 @@ def check_limits(
     pair: Pair,
     name: str,
     contrast: Contrast,
-    nature: Nature,
+    kind: ColumnKind,
     distances: Distances,
-    signals: Sequence[Signal],
+    shifts: Sequence[Shift],
 ) -> bool:
     """Report the column's broken thresholds, and say whether there were any."""
-    if min(contrast.before.rows, contrast.after.rows) < FEWEST_ROWS:
+    if min(contrast.before.rows, contrast.after.rows) < MIN_ROWS:
+        if any(getattr(pair.limits(name), key) is not None for key in _LIMITS):
+            pair.skipped(f"The thresholds of {quote(name)} need {MIN_ROWS} rows on each side.")
         return False
     by_rule: dict[str, list[_Breach]] = {}
     for breach in _breaches(pair, name, contrast, distances):
@@ -104,8 +103,8 @@ def check_limits(
         by_rule.setdefault(rule, []).append(breach)
     for rule, breaches in by_rule.items():
         clauses, of_values = [breach.clause for breach in breaches], rule == "distribution-skew"
-        if signals and of_values:
-            clauses.insert(0, describe(signals, contrast, pair.disclosure(name)).words)
+        if shifts and of_values:
+            clauses.insert(0, describe(shifts, contrast, pair.disclosure(name)).words)
         pair.report(
             rule,
             "error",
@@ -113,10 +112,10 @@ def check_limits(
             [name],
             at=("columns", name, "skew", breaches[0].key),
             size=round(breaches[0].seen, 6),
-            distance=distance_of(contrast, nature, signals) if of_values else None,
+            distance=distance_of(contrast, kind, shifts) if of_values else None,
             shown=distances.culprit if of_values else {},
             hint="Find what changed upstream, or raise the threshold."
-            if signals
+            if shifts
             else "The change is slight, or could be chance. Consider a higher threshold.",
             edits=[raised_limit(name, breach.key, breach.seen) for breach in breaches],
         )
@@ -126,6 +125,8 @@ def check_limits(
 def _breaches(pair: Pair, name: str, contrast: Contrast, distances: Distances) -> Iterator[_Breach]:
     for key, (measurement, phrase) in _LIMITS.items():
         limit, seen = getattr(pair.limits(name), key), distances.by_name.get(measurement)
+        if limit is not None and seen is None:
+            pair.skipped(f"`{key}` of {quote(name)} was not checked: its values cannot be counted.")
         if limit is None or seen is None:
             continue
         if key == "max_null_change":
@@ -156,17 +157,11 @@ def raised_limit(name: str, key: str, seen: float) -> Edit:
 def check_row_ratio(pair: Pair, before: int, after: int) -> None:
     ratio, settings = after / before, pair.dataset.schema.skew
     counts = f"{quote(pair.after.name)} has {counted(after, 'row')}, and {pair.baseline} {before:,}"
-    if pair.looks_back:
-        if ratio <= _SHRUNK:
-            hint = "Check that the export finished."
-            pair.report(
-                "row-count-skew", "error", f"{counts}.", size=round(1 - ratio, 6), hint=hint
-            )
-        return
     pair.dataset.measured("row-ratio", ratio, pair.after)
     bounds = settings.row_ratio.get(pair.after.name) if settings else None
-    if bounds and (broken := bounds.broken_by(ratio)):
-        key, bound = broken
+    for key, bound, _ in (
+        b for b in (limits_of(bounds) if bounds else ()) if b.is_broken_by(ratio)
+    ):
         keys = "skew", "row_ratio", pair.after.name, key
         limit = float(f"{ratio * (1 - _MARGIN if key == 'minimum' else 1 + _MARGIN):.2g}")
         summary = f"Move the {key} row ratio of {quote(pair.after.name)} to {limit:g}"

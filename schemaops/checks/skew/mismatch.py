@@ -17,10 +17,10 @@ _RELATIVE_TOLERANCE = 1e-6
 _ABSOLUTE_TOLERANCE = 1e-7
 # The share of the differing rows that a pattern must fit.
 _FITS = 0.9
-_FEWEST_FOR_PATTERN = 3
+_MIN_FOR_PATTERN = 3
 # Cells that are enough for a typical size, or to be compared one by one in Python.
-_MOST_LOOKED_AT = 1000
-_LONGEST_TEXT = 200
+_MAX_LOOKED_AT = 1000
+_MAX_TEXT = 200
 
 
 def differences(before: pa.Array, after: pa.Array) -> Mask:
@@ -49,7 +49,7 @@ def _list_differences(before: pa.Array, after: pa.Array) -> Mask:
 
 
 def _close(before: Floats, after: Floats) -> Mask:
-    finite = np.abs(before[np.isfinite(before)][:_MOST_LOOKED_AT])
+    finite = np.abs(before[np.isfinite(before)][:_MAX_LOOKED_AT])
     typical = float(np.median(finite)) if len(finite) else 0.0
     slack = _ABSOLUTE_TOLERANCE * typical
     return np.isclose(after, before, _RELATIVE_TOLERANCE, slack, equal_nan=True)
@@ -81,9 +81,7 @@ def _text_distance(before: pa.Array, after: pa.Array) -> float:
     """The mean share of characters that a cell no longer has in common, letter case aside."""
     from difflib import SequenceMatcher
 
-    starts = (
-        pc.utf8_slice_codeunits(s[:_MOST_LOOKED_AT], 0, _LONGEST_TEXT) for s in (before, after)
-    )
+    starts = (pc.utf8_slice_codeunits(s[:_MAX_LOOKED_AT], 0, _MAX_TEXT) for s in (before, after))
     old, new = (pc.utf8_lower(side).to_pylist() for side in starts)
     alike = [SequenceMatcher(None, a, b).quick_ratio() for a, b in zip(old, new, strict=True)]
     return round(1 - float(np.mean(alike)), 3)
@@ -98,7 +96,7 @@ def pattern(before: pa.Array, after: pa.Array, sensitive: bool) -> str | None:
     is_text = pa.types.is_string(after.type) and pa.types.is_string(before.type)
     if is_text and (words := _text_pattern(before, after)):
         return words
-    if pa.types.is_nested(after.type) or len(after) < _FEWEST_FOR_PATTERN:
+    if pa.types.is_nested(after.type) or len(after) < _MIN_FOR_PATTERN:
         return None
     if len(after.unique()) == 1 < len(before.unique()):
         return "it is always the same value here"
@@ -117,7 +115,7 @@ def _text_pattern(before: pa.Array, after: pa.Array) -> str | None:
     ):
         if to_mask(pc.equal(plain(before), plain(after))).mean() >= _FITS:
             return f"only in {words}"
-    cells = zip(*(side[:_MOST_LOOKED_AT].to_pylist() for side in (before, after)), strict=True)
+    cells = zip(*(side[:_MAX_LOOKED_AT].to_pylist() for side in (before, after)), strict=True)
     is_cut = [bool(old and new and old.startswith(new)) for old, new in cells]
     return "it is cut short here" if np.mean(is_cut) >= _FITS else None
 

@@ -7,19 +7,17 @@ import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.sample import sample_of
-from schemaops.checks.skew.clock import CountTimesOfDay
 from schemaops.checks.skew.rows import Rows
 from schemaops.checks.slices import declared_columns
 from schemaops.core.privacy import Disclosure
 from schemaops.core.text import quote
-from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.tasks import gather
 from schemaops.findings import Finding, Severity
 from schemaops.schema.column import SCALAR
 from schemaops.schema.skew import SkewLimits
 
-# The `subject` of findings, and the `baseline` of distributions, that look back at `--base`.
+# The `subject` of findings that look back at `--base`.
 EARLIER = "earlier"
 _NO_LIMITS = SkewLimits()
 
@@ -30,6 +28,8 @@ class Pair(NamedTuple):
     after: Snapshot
     # Whether `before` is the same snapshot as of `--base`.
     looks_back: bool = False
+    # Whether the change under review touched `before`, and left `after` as it was.
+    only_baseline_changed: bool = False
 
     @property
     def by_time(self) -> bool:
@@ -59,6 +59,7 @@ class Pair(NamedTuple):
             name
             for name, column in self.dataset.schema.columns.items()
             if not column.deprecated
+            and (column.skew or not self.looks_back)
             and not self.limits(name).ignore
             and ((column.role != "metadata" and name != shown) or column.skew)
         ]
@@ -75,15 +76,6 @@ class Pair(NamedTuple):
             if name in present
         }
 
-    async def times_of_day(self) -> dict[str, list[Integers]]:
-        columns = self.dataset.schema.columns
-        asked = {
-            name: [side.table.measure(CountTimesOfDay(name)) for side in (self.before, self.after)]
-            for name in self.compared()
-            if columns[name].type == "timestamp" and self.has_rows
-        }
-        return {name: await gather(*answers) for name, answers in asked.items()}
-
     async def shared_columns(self) -> set[str]:
         before, after = await gather(self.before.table.layout(), self.after.table.layout())
         return before.columns.keys() & after.columns.keys()
@@ -92,7 +84,7 @@ class Pair(NamedTuple):
         """Return None if either side has no rows to give."""
         schema = self.dataset.schema
         extra = schema.with_role("group", "prediction", "score") + declared_columns(self.dataset)
-        extra += schema.with_role("time") if self.by_time else []
+        extra += schema.time_order
         if not self.has_rows or not (extra or schema.with_role("feature", "label")):
             return None
         before, after = await gather(
@@ -106,7 +98,7 @@ class Pair(NamedTuple):
         ]
         if not kept or not len(before.table) or not len(after.table):
             return None
-        return Rows.of(before.table.select(kept), after.table.select(kept))
+        return Rows(before.table.select(kept), after.table.select(kept))
 
     def skipped(self, message: str) -> None:
         self.dataset.skipped(message, self.after.name, "skew")
@@ -119,12 +111,16 @@ class Pair(NamedTuple):
         columns: Sequence[str] = (),
         **fields: Any,
     ) -> Finding:
-        """A change from the earlier version may well be meant, and so only warns."""
+        """A threshold that is passed since the earlier version only warns."""
         if self.looks_back:
             severity = "warning" if severity == "error" else severity
             fields["subject"] = EARLIER
         if rule in ("null-rate-skew", "distribution-skew", "slice-skew"):
             fields.setdefault("symptom", "missing" if rule == "null-rate-skew" else "changed")
+        if self.only_baseline_changed and severity != "note":
+            changed, other = quote(self.before.name), quote(self.after.name)
+            message = f"{changed} changed and {other} did not. In {other}: {message}"
+            fields["hint"] = f"Check the change to {changed}. If it is meant, refresh {other} too."
         return self.dataset.report(
             rule, severity, message, snapshot=self.after, columns=columns, **fields
         )

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from schemaops.checks.skew.nature import Nature
+from schemaops.checks.skew.column_kinds import ColumnKind
 from schemaops.checks.skew.pair import Pair
 from schemaops.core.text import listing, percent
 from schemaops.engine.profile.table import ProfileTable
 
 
-def note_what_profiles_lack(pair: Pair, natures: Mapping[str, Nature]) -> None:
-    used = [name for name in pair.dataset.schema.with_role("feature", "label") if name in natures]
+def note_what_profiles_lack(pair: Pair, kinds: Mapping[str, ColumnKind]) -> None:
+    used = [name for name in pair.dataset.schema.with_role("feature", "label") if name in kinds]
     # By column: the largest share of rows that a value which is not listed may hold.
     unlisted: dict[str, float] = {}
     for side in (pair.before, pair.after):
@@ -22,7 +22,7 @@ def note_what_profiles_lack(pair: Pair, natures: Mapping[str, Nature]) -> None:
             pair.dataset.skipped(message, side.name, "skew")
         for name in used:
             stored = table.stored(name)
-            if stored.values_error and not stored.sensitive and natures[name] != "opaque":
+            if stored.values_error and not stored.sensitive and kinds[name] != "opaque":
                 unlisted[name] = max(
                     unlisted.get(name, 0), stored.values_error / table.profile.rows
                 )

@@ -1,114 +1,83 @@
-"""Sampled rows of two snapshots in one table."""
+"""Sampled rows of two snapshots in one table, the baseline's first."""
 
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from schemaops.data.readers.kernels import whole
+from schemaops.checks.skew.shifts import ShareTest, Shift, Sides
+from schemaops.data.readers.kernels import from_numpy, whole
 from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
 from schemaops.engine.stats.contrast import Contrast, round_fractions
+from schemaops.engine.stats.ranks import Ranked, quantile_bins
 from schemaops.engine.stats.summary import Summary
 
-# A value with this share of the rows is a stratum by itself. Other numbers fall into equal ranges.
-_COMMON_SHARE = 0.01
-_RANGES = 20
+_STRATA = 20
 
 
-class Levels(NamedTuple):
-    """A column's different values, numbered in ascending order. The last code is null's.
+class Variable:
+    """A sampled column, or values derived from one, as rank codes. Null has the last code."""
 
-    They are kept for every column, and so in the narrowest type: widen them for arithmetic.
-    """
+    def __init__(self, cells: pa.Array | pa.ChunkedArray) -> None:
+        self._cells, self.is_numeric = cells, is_number(cells.type)
+        ranked = Ranked(normalised(self.values))
+        # A wide table keeps these for every column.
+        narrow = np.min_scalar_type(len(cells))
+        self.codes, self._counts = ranked.codes.astype(narrow), ranked.counts.astype(narrow)
+        self.distinct = ranked.distinct
 
-    codes: NDArray[np.unsignedinteger]
-    stored_counts: NDArray[np.unsignedinteger]
+    @property
+    def values(self) -> pa.Array:
+        return self._cells if isinstance(self._cells, pa.Array) else whole(self._cells)
 
     @property
     def counts(self) -> Integers:
-        return self.stored_counts.astype(np.int64)
+        return self._counts.astype(np.int64)
+
+    @property
+    def filled(self) -> Mask:
+        return self.codes < self.distinct
+
+    def levels(self) -> pa.Array:
+        """The distinct values, by code."""
+        row_of_code = np.zeros(self.distinct + 1, np.int64)
+        row_of_code[self.codes] = np.arange(len(self.codes))
+        return self.values.take(from_numpy(row_of_code[:-1]))
+
+    def indicator(self, hits: Mask) -> Floats:
+        return indicator(hits, self.filled)
+
+    def strata(self) -> Integers:
+        """Group the rows so that the column is about constant within each group."""
+        if not self.is_numeric or self.distinct <= 4 * _STRATA:
+            return self.codes.astype(np.int64)
+        bins = quantile_bins(self.counts[:-1], _STRATA)
+        strata: Integers = np.append(bins, bins[-1] + 1)[self.codes]
+        return strata
+
+    def contrast(self, sides: Sides) -> Contrast:
+        return contrast_of(self.values, sides)
 
 
 class Rows:
-    def __init__(self, table: pa.Table, is_after: Mask) -> None:
-        self.table, self.is_before, self.is_after = table, ~is_after, is_after
-        self.sides = self.is_before, is_after
-        self.sizes = int(self.is_before.sum()), int(is_after.sum())
-        self._levels: dict[str, Levels] = {}
-        self._strata: dict[str, Integers] = {}
+    def __init__(self, before: pa.Table, after: pa.Table) -> None:
+        self.table = pa.concat_tables([before, after], promote_options="permissive")
+        is_after = np.arange(len(self.table)) >= len(before)
+        self.sides: Sides = ~is_after, is_after
+        self._variables: dict[str, Variable] = {}
 
-    @classmethod
-    def of(cls, before: pa.Table, after: pa.Table) -> "Rows":
-        table = pa.concat_tables([before, after], promote_options="permissive").combine_chunks()
-        return cls(table, np.arange(len(table)) >= len(before))
+    def __getitem__(self, name: str) -> Variable:
+        if name not in self._variables:
+            self._variables[name] = Variable(self.table.column(name))
+        return self._variables[name]
 
     @cached_property
     def types(self) -> dict[str, pa.DataType]:
         return dict(zip(self.table.column_names, self.table.schema.types, strict=True))
 
-    def where(self, kept: Mask, is_after: Mask | None = None) -> "Rows":
-        """Keep some rows, and perhaps divide them anew."""
-        is_after = self.is_after if is_after is None else is_after
-        return Rows(self.table.filter(kept), is_after[kept])
-
-    def values(self, name: str) -> pa.Array:
-        return whole(self.table.column(name))
-
     def has_flat(self, name: str) -> bool:
         return name in self.types and not pa.types.is_nested(self.types[name])
-
-    def is_numeric(self, name: str) -> bool:
-        return is_number(self.types[name])
-
-    def floats(self, name: str) -> Floats:
-        return round_fractions(to_floats(self.values(name)))
-
-    def nulls(self, name: str) -> Mask:
-        return to_mask(self.values(name).is_null())
-
-    def scores(self, name: str, hits: Mask) -> Floats:
-        """Return 1 for a hit and 0 for a miss, leaving out the column's nulls."""
-        return np.where(self.nulls(name), np.nan, hits)
-
-    def levels(self, name: str) -> Levels:
-        if name not in self._levels:
-            codes, distinct = self._encode(name)
-            narrow = np.min_scalar_type(len(codes))
-            counts = np.bincount(codes, minlength=distinct + 1)
-            self._levels[name] = Levels(codes.astype(narrow), counts.astype(narrow))
-        return self._levels[name]
-
-    def _encode(self, name: str) -> tuple[Integers, int]:
-        """Return each row's code, and the number of values other than null."""
-        if pa.types.is_floating(self.types[name]):
-            # NaN, which stands for null, sorts last.
-            floats, codes = np.unique(self.floats(name), return_inverse=True)
-            return codes, len(floats) - int(np.isnan(floats[-1:]).sum())
-        encoded = self.values(name).dictionary_encode()
-        distinct = len(encoded.dictionary)
-        rank = np.full(distinct + 1, distinct)
-        rank[pc.sort_indices(encoded.dictionary).to_numpy()] = np.arange(distinct)
-        return rank[encoded.indices.fill_null(distinct).to_numpy()], distinct
-
-    def ranks(self, name: str) -> Floats:
-        """Each row's place among all rows, from 0 to 1; NaN for null."""
-        levels = self.levels(name)
-        filled = levels.counts[:-1]
-        middles = (filled.cumsum() - filled / 2) / max(filled.sum(), 1)
-        return np.append(middles, np.nan).take(levels.codes)
-
-    def strata(self, name: str) -> Integers:
-        """Divide the rows into a few groups in which the column is about constant."""
-        if name not in self._strata:
-            codes, counts = self.levels(name)
-            common = counts >= _COMMON_SHARE * len(codes)
-            rest = np.nan_to_num(self.ranks(name)) * _RANGES if self.is_numeric(name) else 0
-            strata = np.where(common[codes], _RANGES + common.cumsum()[codes], rest)
-            self._strata[name] = strata.astype(np.int64)
-        return self._strata[name]
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -117,30 +86,43 @@ def is_number(kind: pa.DataType) -> bool:
     )
 
 
-def contrast_of(values: pa.Array, is_after: Mask) -> Contrast:
-    return Contrast(Summary.of(values.filter(~is_after)), Summary.of(values.filter(is_after)))
+def normalised(values: pa.Array) -> pa.Array:
+    """Round floats, so that whether they were stored in 32 bits is no difference."""
+    if not pa.types.is_floating(values.type):
+        return values
+    floats = round_fractions(to_floats(values))
+    return pa.array(floats, mask=to_mask(values.is_null()) if values.null_count else None)
 
 
-def count_by_side(hits: Mask, is_after: Mask) -> tuple[int, int]:
-    after = int(np.count_nonzero(hits & is_after))
-    return int(np.count_nonzero(hits)) - after, after
+def indicator(hits: Mask, known: Mask) -> Floats:
+    return np.where(known, hits, np.nan)
 
 
-class Change(NamedTuple):
-    """How the mean of some scores moved."""
+def contrast_of(values: pa.Array, sides: Sides) -> Contrast:
+    return Contrast(*(Summary.of(values.filter(side)) for side in sides))
 
-    gap: float
-    z: float
 
-    @classmethod
-    def of(cls, scores: Floats, is_after: Mask, among: Mask | bool = True) -> "Change":
-        known = ~np.isnan(scores) & among
-        return cls.between(scores[known & ~is_after], scores[known & is_after])
+def within(sides: Sides, rows: Mask) -> Sides:
+    return sides[0] & rows, sides[1] & rows
 
-    @classmethod
-    def between(cls, before: Floats, after: Floats) -> "Change":
-        if not len(before) or not len(after):
-            return cls(0.0, 0.0)
-        gap = float(after.sum() / len(after) - before.sum() / len(before))
-        variance = float(np.concatenate([before, after]).var()) * (1 / len(before) + 1 / len(after))
-        return cls(gap, abs(gap) / variance**0.5 if variance else 0.0)
+
+def count(sides: Sides) -> tuple[int, int]:
+    return int(np.count_nonzero(sides[0])), int(np.count_nonzero(sides[1]))
+
+
+def flag_shifts(
+    name: str,
+    kind: str,
+    flags: Mask,
+    known: Mask,
+    sides: Sides,
+    test: ShareTest,
+    rises: bool = False,
+) -> Iterator[tuple[int, Shift]]:
+    """Test events given as flags, by event and row, among the `known` rows."""
+    sides = within(sides, known)
+    hits, sizes = [np.count_nonzero(flags & side, axis=1) for side in sides], count(sides)
+    among = hits[1] * sizes[0] > hits[0] * sizes[1] if rises else True
+    for at, shift in test.best(name, kind, hits, sizes, among):
+        shift.indicator = partial(indicator, flags[at], known)
+        yield at, shift

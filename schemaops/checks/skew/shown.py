@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.sample import sample_of
-from schemaops.checks.skew.columns import column_signals
-from schemaops.checks.skew.features import MOST_PAIRS
-from schemaops.checks.skew.nature import nature_of
+from schemaops.checks.skew.column_kinds import kind_of
+from schemaops.checks.skew.columns import column_shifts
+from schemaops.checks.skew.features import MAX_PAIRS
 from schemaops.checks.skew.rows import contrast_of
-from schemaops.checks.skew.signals import significant
+from schemaops.checks.skew.shifts import ALPHA, ShareTest, strongest_first
 from schemaops.checks.skew.wording import describe
 from schemaops.core.text import counted, percent, quote
 from schemaops.data.readers.block import Block
@@ -25,7 +25,7 @@ from schemaops.engine.stats.tally import Tally
 from schemaops.schema.column import SCALAR
 from schemaops.schema.values import FALSE_WORDS, TRUE_WORDS
 
-_MOST_DESCRIBED = 3
+_MAX_DESCRIBED = 3
 
 
 def _says(values: pa.Array, words: tuple[str, ...]) -> pa.Array:
@@ -50,12 +50,12 @@ async def check_labels(dataset: Dataset, snapshot: Snapshot, shown: str, label: 
     found, key, is_sampled = await asked, dataset.schema.with_role("id"), False
     if key and shown not in (await snapshot.table.layout()).columns:
         for log in dataset.of_kind("serving"):
-            joined = await snapshot.table.join(key, log.table, [shown, label], MOST_PAIRS)
+            joined = await snapshot.table.join(key, log.table, [shown, label], MAX_PAIRS)
             unshown = to_mask(_says(whole(joined.theirs.table.column(0)), FALSE_WORDS))
             labelled = to_mask(whole(joined.ours.table.column(1)).is_valid())
             own = Tally.of(np.sort(joined.ours.places[unshown & labelled]))
             if own.rows > found.rows:
-                found, is_sampled = own, joined.pairs > MOST_PAIRS
+                found, is_sampled = own, joined.pairs > MAX_PAIRS
     if found.rows:
         rows = f"{'At least ' if is_sampled else ''}{counted(found.rows, 'row')}"
         dataset.report(
@@ -83,16 +83,16 @@ async def describe_selection(dataset: Dataset, snapshot: Snapshot, shown: str) -
     for name in names:
         values, column = whole(table.column(name)), schema.columns[name]
         # Tested against the rows that were not shown, which are independent; told against all.
-        tested = contrast_of(values, is_shown)
-        nature = nature_of(column, tested)
-        if found := significant(column_signals(name, tested, nature), len(names)):
+        tested = contrast_of(values, (~is_shown, is_shown))
+        kind = kind_of(column, tested)
+        if found := column_shifts(name, tested, kind, ShareTest(ALPHA / len(names))):
             told = Contrast(Summary.of(values), tested.after)
-            if signals := sorted(column_signals(name, told, nature), key=lambda s: -s.z):
-                strengths[name] = found[0].z
-                descriptions[name] = describe(signals, told, dataset.disclosure(name, snapshot))
+            if shifts := strongest_first(column_shifts(name, told, kind, ShareTest(0.5))):
+                strengths[name] = max(shift.z for shift in found)
+                descriptions[name] = describe(shifts, told, dataset.disclosure(name, snapshot))
                 dataset.measured("shown-change", descriptions[name].size, snapshot, [name])
     if order := sorted(strengths, key=lambda name: -strengths[name]):
-        clauses = [f"in {quote(n)}, {descriptions[n].words}" for n in order[:_MOST_DESCRIBED]]
+        clauses = [f"in {quote(n)}, {descriptions[n].words}" for n in order[:_MAX_DESCRIBED]]
         dataset.report(
             "selection-skew",
             "note",

@@ -1,22 +1,23 @@
-"""Tests of free text: its length, its form and its words."""
+"""The events of free text: its length, its form and its words."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.checks.skew.cells import LEAST_CONTENT_EFFECT, TESTS, filled_cells, quantity_signals
-from schemaops.checks.skew.rows import Rows, count_by_side
-from schemaops.checks.skew.signals import FEWEST_ROWS, Signal, share_signal, strongest_share
+from schemaops.checks.skew.quantities import quantity_shifts
+from schemaops.checks.skew.rows import Variable, count, flag_shifts, within
+from schemaops.checks.skew.shifts import MIN_CHANGE, MIN_ROWS, Detector, ShareTest, Shift, Sides
 from schemaops.core.text import percent
-from schemaops.engine.stats.arrays import Mask, to_floats, to_mask
+from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
 from schemaops.engine.stats.words import split_words
 
-_LONGEST_TEXT = 2000
+_MAX_CHARACTERS = 2000
 _THREE_WORDS = r"\S\s+\S+\s+\S"
 # Serial numbers in a token gain digits by being new, but do not make it this much longer.
-_MOST_TOKEN_GROWTH = 1.5
+_MAX_TOKEN_GROWTH = 1.5
 _FORMS = {
     "have no capital letter": r"^\P{Lu}*$",
     "have no small letter": r"^\P{Ll}*$",
@@ -24,58 +25,81 @@ _FORMS = {
     "hold garbled characters": r"\x{FFFD}|Ã[\x{80}-\x{BF}]|â€",
     "hold markup": r"</\w+>|<br|&(?:amp|lt|gt|quot|nbsp|#\d+);",
 }
-# A word is tested if this many texts have it, and its share of them moved this much.
-_FEWEST_TEXTS, _LEAST_WORD_CHANGE = 5, 0.03
-_LEAST_UNSEEN_PERCENT = 2
 
 
-def text_signals(rows: Rows, name: str) -> Iterator[Signal]:
-    texts, is_after = filled_cells(rows, name)
-    sizes = int((~is_after).sum()), int(is_after.sum())
-    if min(sizes) < FEWEST_ROWS:
-        return
-    lengths = to_floats(pc.utf8_length(texts))
-    if lengths.max() > _LONGEST_TEXT:
-        texts = pc.utf8_slice_codeunits(texts, 0, _LONGEST_TEXT)
-    is_prose = to_mask(pc.match_substring_regex(texts, _THREE_WORDS))[~is_after].mean() > 0.5
-    old, new = np.median(lengths[~is_after]), np.median(lengths[is_after])
-    if is_prose or not old <= new < _MOST_TOKEN_GROWTH * old:
+def text_detectors(name: str, texts: pa.Array, sides: Sides) -> list[Detector]:
+    known, lengths = to_mask(texts.is_valid()), pc.utf8_length(texts)
+    sides = within(sides, known)
+    if min(count(sides)) < MIN_ROWS:
+        return []
+    texts = pc.utf8_slice_codeunits(texts, 0, _MAX_CHARACTERS)
+    forms = np.array([to_mask(pc.match_substring_regex(texts, form)) for form in _FORMS.values()])
+    found: list[Detector] = [partial(_form_shifts, name, forms, known)]
+    is_prose = to_mask(pc.match_substring_regex(texts, _THREE_WORDS))[sides[0]].mean() > 0.5
+    old, new = (np.median(to_floats(lengths)[side]) for side in sides)
+    if is_prose or not old <= new < _MAX_TOKEN_GROWTH * old:
         template = "the {} length went from {} to {} characters"
-        yield from quantity_signals(name, "length", lengths, is_after, template)
-    for form, pattern in _FORMS.items():
-        hits = count_by_side(to_mask(pc.match_substring_regex(texts, pattern)), is_after)
-        kind, tests = f"content:{form}", TESTS * len(_FORMS)
-        if signal := share_signal(name, kind, hits, sizes, tests, LEAST_CONTENT_EFFECT):
-            signal.words = (
-                f"the share of values that {form} went from {percent(signal.before)} to "
-                f"{percent(signal.after)}"
-            )
-            yield signal
+        found.append(partial(quantity_shifts, name, "characters", template, Variable(lengths)))
     if is_prose:
-        yield from _word_signals(name, texts, is_after, sizes)
+        words = _Tokens(name, "word", *split_words(texts), known)
+        found += [words.share_shifts, words.unseen_shifts]
+    return found
 
 
-def _word_signals(
-    name: str, texts: pa.Array, is_after: Mask, sizes: tuple[int, int]
-) -> Iterator[Signal]:
-    words, row = split_words(texts)
-    encoded = words.dictionary_encode()
-    word, vocabulary = encoded.indices.to_numpy(), max(len(encoded.dictionary), 1)
-    # A word counts once in each text, since texts are independent and words are not.
-    pairs = np.sort(row * vocabulary + word)
-    row, word = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], vocabulary)
-    in_baseline = ~is_after[row]
-    old, new = (np.bincount(word[s], minlength=vocabulary) for s in (in_baseline, ~in_baseline))
-    common = old + new >= _FEWEST_TEXTS
-    changed = common & (np.abs(new / sizes[1] - old / sizes[0]) >= _LEAST_WORD_CHANGE)
-    tests = TESTS * float(common.sum())
-    if found := strongest_share(name, "content:word", (old, new), sizes, tests, changed):
-        at, signal = found
-        signal.value = encoded.dictionary[at].as_py()
-        yield signal
-    # Each baseline text is held against all the others, as a new one is against them all.
-    unseen = np.bincount(row, old[word] == in_baseline, len(texts))
-    percents = 100 * unseen / np.maximum(np.bincount(row, minlength=len(texts)), 1)
-    if percents[is_after].mean() >= percents[~is_after].mean() + _LEAST_UNSEEN_PERCENT:
+def item_detector(name: str, lists: pa.Array) -> Detector:
+    """Compare the share of lists that hold each item."""
+    rows = pc.list_parent_indices(lists).to_numpy()
+    return _Tokens(name, "item", lists.flatten(), rows, to_mask(lists.is_valid())).share_shifts
+
+
+def _form_shifts(
+    name: str, forms: Mask, known: Mask, sides: Sides, test: ShareTest
+) -> Iterator[Shift]:
+    for at, form in enumerate(_FORMS):
+        own = test.indirect().divided(len(_FORMS))
+        for _, shift in flag_shifts(name, form, forms[at : at + 1], known, sides, own):
+            shift.words = (
+                f"the share of values that {form} went from {percent(shift.before)} to "
+                f"{percent(shift.after)}"
+            )
+            yield shift
+
+
+class _Tokens:
+    """Which rows hold which words or items. Each counts once a row, since rows are the evidence."""
+
+    def __init__(self, name: str, kind: str, tokens: pa.Array, rows: Integers, known: Mask) -> None:
+        encoded = tokens.dictionary_encode("encode")
+        self._name, self._kind, self._known = name, kind, known
+        self._vocabulary, size = encoded.dictionary, max(len(encoded.dictionary), 1)
+        pairs = np.sort(rows * size + encoded.indices.to_numpy())
+        self._row, self._token = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], size)
+
+    def _counts(self, side: Mask) -> Integers:
+        return np.bincount(self._token[side[self._row]], minlength=len(self._vocabulary))
+
+    def _indicator(self, token: int) -> Floats:
+        hits = np.bincount(self._row[self._token == token], minlength=len(self._known))
+        return np.where(self._known, hits, np.nan)
+
+    def share_shifts(self, sides: Sides, test: ShareTest) -> Iterator[Shift]:
+        (old, new), sizes = map(self._counts, sides), count(within(sides, self._known))
+        moved = np.abs(new * sizes[0] - old * sizes[1]) >= MIN_CHANGE * sizes[0] * sizes[1]
+        # A token that the baseline lacks is not excused by how the common ones vary.
+        for kind, among in ((self._kind, old > 0), (f"unseen {self._kind}", old == 0)):
+            for at, shift in test.best(self._name, kind, (old, new), sizes, moved & among):
+                shift.value = self._vocabulary[at].as_py()
+                shift.indicator = partial(self._indicator, at)
+                yield shift
+
+    def unseen_shifts(self, sides: Sides, test: ShareTest) -> Iterator[Shift]:
+        """Each baseline text is held against all the others, as a new one is against them all."""
+        is_unseen = self._counts(sides[0])[self._token] == sides[0][self._row]
+        unseen, total = (np.bincount(self._row, w, len(self._known)) for w in (is_unseen, None))
+        percents = Variable(pa.array(100 * unseen / np.maximum(total, 1), mask=~self._known))
         template = "the {} share of words that the baseline lacks went from {}% to {}%"
-        yield from quantity_signals(name, "unseen words", percents, is_after, template)
+        sides = within(sides, self._known)
+        if all(count(sides)):
+            old, new = (to_floats(percents.values)[side].mean() for side in sides)
+            if new - old >= 100 * MIN_CHANGE:
+                yield from quantity_shifts(self._name, "new words", template, percents, sides, test)

@@ -1,21 +1,24 @@
 """Say what happened to a column in the data's own terms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from schemaops.checks.skew.signals import VALUE_KINDS, Signal
+from schemaops.checks.skew.columns import OUTLIER_KINDS, VALUE_KINDS
+from schemaops.checks.skew.shifts import Shift
 from schemaops.core.privacy import Disclosure
 from schemaops.core.text import closest, percent, quote, spell
 from schemaops.engine.stats.arrays import Floats, to_floats
 from schemaops.engine.stats.contrast import Contrast
 
+_ONE_VALUE, _ONE_WORD = (*VALUE_KINDS, "item", "unseen item"), ("word", "unseen word")
 _SHARES = np.linspace(0.02, 0.98, 49)
 # A factor or an offset is fitted to at least this many different quantiles.
-_FEWEST_QUANTILES = 5
+_MIN_QUANTILES = 5
 # The share of the quantiles' move that it may leave unexplained.
-_MOST_MISS, _MOST_MISS_BESIDE_SPIKE, _MOST_MIRROR_MISS = 0.3, 0.1, 0.1
+_MAX_MISS, _MAX_MISS_BESIDE_SPIKE, _MAX_MIRROR_MISS = 0.3, 0.1, 0.1
 # One value's rise is the main part of a change if it comes to this share of it.
 _MAIN_PART = 0.6
 # A pile at a cap holds about as many rows as the tail did: within this factor.
@@ -42,28 +45,32 @@ def moved(before: float, after: float) -> str:
 
 
 def describe(
-    signals: Sequence[Signal], contrast: Contrast | None, disclosure: Disclosure
+    shifts: Sequence[Shift], contrast: Contrast | None, disclosure: Disclosure
 ) -> Description:
-    """`signals` are of one column, strongest first."""
-    size = max(signal.size for signal in signals)
-    if signals[0].kind == "null":
-        return Description(f"nulls {moved(signals[0].before, signals[0].after)} of rows", size)
-    spike = next((s for s in signals if s.kind in VALUE_KINDS and s.rose), None)
-    is_spread_out = any(s.kind not in (*VALUE_KINDS, "null") and not s.words for s in signals)
+    """`shifts` are of one column, strongest first."""
+    size = max(shift.size for shift in shifts)
+    if path := shifts[0].path:
+        inside = [replace(shift, path="") for shift in shifts if shift.path == path]
+        clause, _, shown = describe(inside, None, disclosure)
+        return Description(f"in {quote(shifts[0].column + path)}, {clause}", size, shown)
+    if shifts[0].kind == "null":
+        return Description(f"nulls {moved(shifts[0].before, shifts[0].after)} of rows", size)
+    spike = next((s for s in shifts if s.kind in _ONE_VALUE and s.rose), None)
+    is_spread_out = any(s.kind not in (*_ONE_VALUE, "null") and not s.words for s in shifts)
     if contrast and contrast.histograms and is_spread_out:
         # One value that took many rows moves the quantiles too, though less evenly.
         may_be_spike = spike and spike.size > _MAIN_PART * contrast.separation
-        most_miss = _MOST_MISS_BESIDE_SPIKE if may_be_spike else _MOST_MISS
-        if words := _transformed(contrast, most_miss, disclosure.sensitive):
+        max_miss = _MAX_MISS_BESIDE_SPIKE if may_be_spike else _MAX_MISS
+        if words := _transformed(contrast, max_miss, disclosure.sensitive):
             return Description(words, size)
         if spike and not disclosure.sensitive and (words := _capped(spike, contrast)):
             return Description(words, size)
-    lead = _plainest(signals, spike)
-    if lead.kind not in (*VALUE_KINDS, "content:word"):
+    lead = _plainest(shifts, spike)
+    if lead.kind not in (*_ONE_VALUE, *_ONE_WORD):
         return Description(_in_shares(lead, contrast, disclosure.sensitive), size)
     shown = {lead.value: lead.rows} if disclosure.allows(lead.value, lead.rows) else {}
     subject = quote(lead.value) if shown else "one value"
-    if lead.kind == "content:word":
+    if lead.kind in _ONE_WORD:
         subject = f"the word {subject}" if shown else "one word"
     words = f"{subject} {moved(lead.before, lead.after)} of rows"
     if lead.kind == "unseen" and contrast and (gone := _replaced(lead, contrast, disclosure)):
@@ -71,21 +78,24 @@ def describe(
     return Description(words, size, shown)
 
 
-def _plainest(signals: Sequence[Signal], spike: Signal | None) -> Signal:
-    """The strongest signal may be only a side effect of one that is easier to act on."""
-    lead = signals[0]
-    rounding = next((s for s in signals if s.kind == "rounding"), None)
+def _plainest(shifts: Sequence[Shift], spike: Shift | None) -> Shift:
+    """The strongest shift may be only a side effect of one that is easier to act on."""
+    lead = shifts[0]
+    # Shorter vectors, and zeros among them, change their norm and their position too.
+    if direct := next((s for s in shifts if s.kind.startswith(("length", "all-zero"))), None):
+        return direct
+    rounding = next((s for s in shifts if s.kind == "rounding"), None)
     # One round number that took nearly all rows is no rounding.
     if rounding and rounding.after > 0.99 and not (spike and spike.after > 0.9):
         return rounding
     if spike and spike.z >= _MAIN_PART * lead.z and spike.size >= lead.size / 2:
         return spike
     if lead.kind in ("mix", "novelty"):
-        return next((s for s in signals if s.kind in VALUE_KINDS), lead)
+        return next((s for s in shifts if s.kind in VALUE_KINDS), lead)
     return lead
 
 
-def _replaced(new: Signal, contrast: Contrast, disclosure: Disclosure) -> str | None:
+def _replaced(new: Shift, contrast: Contrast, disclosure: Disclosure) -> str | None:
     """The category that vanished, of about the new one's share and most like it in spelling."""
     counts, filled = contrast.counts, contrast.before.filled
     alike = (counts.after == 0) & (np.abs(counts.before / filled - new.after) < new.after / 2)
@@ -94,31 +104,31 @@ def _replaced(new: Signal, contrast: Contrast, disclosure: Disclosure) -> str | 
     return closest(str(new.value), gone, cutoff=0)
 
 
-def _in_shares(signal: Signal, contrast: Contrast | None, sensitive: bool) -> str:
-    change = moved(signal.before, signal.after)
-    if signal.words:
-        return "what its cells hold has changed" if sensitive else signal.words
-    if signal.kind == "novelty":
+def _in_shares(shift: Shift, contrast: Contrast | None, sensitive: bool) -> str:
+    change = moved(shift.before, shift.after)
+    if shift.words:
+        return "what its cells hold has changed" if sensitive else shift.words
+    if shift.kind == "novelty":
         return (
-            f"{percent(signal.after)} of rows hold values that the baseline lacks, where chance "
-            f"would give {percent(signal.before)}"
+            f"{percent(shift.after)} of rows hold values that the baseline lacks, where chance "
+            f"would give {percent(shift.before)}"
         )
-    if signal.kind == "mix":
-        return f"many values' shares moved, together by {percent(signal.size)} of rows"
+    if shift.kind == "mix":
+        return f"many values' shares moved, together by {percent(shift.size)} of rows"
     if sensitive:
         return f"a range of values {change} of rows"
-    if signal.kind == "rounding":
-        step = "whole numbers" if signal.value == 1 else f"multiples of {number(signal.value)}"
+    if shift.kind == "rounding":
+        step = "whole numbers" if shift.value == 1 else f"multiples of {number(shift.value)}"
         return f"values look rounded: {step} {change}"
-    if signal.kind == "outlier":
-        is_above, end = signal.value
+    if shift.kind in OUTLIER_KINDS:
+        is_above, end = shift.kind == "far above", shift.value
         where = "far above the baseline's greatest" if is_above else "below the baseline's least"
-        return f"{percent(signal.after)} of values are {where}, {number(float(end))}"
-    words = f"values below {number(signal.value)} {change}"
-    if signal.before + signal.after > 1:
-        words = (
-            f"values of {number(signal.value)} or more {moved(1 - signal.before, 1 - signal.after)}"
-        )
+        return f"{percent(shift.after)} of values are {where}, {number(float(end))}"
+    if shift.before + shift.after > 1:
+        above = moved(1 - shift.before, 1 - shift.after)
+        words = f"values of {number(shift.value)} or more {above}"
+    else:
+        words = f"values below {number(shift.value)} {change}"
     medians = [
         number(float(side.quantiles(0.5))) for side in (contrast and contrast.histograms) or ()
     ]
@@ -127,7 +137,7 @@ def _in_shares(signal: Signal, contrast: Contrast | None, sensitive: bool) -> st
     return words
 
 
-def _capped(spike: Signal, contrast: Contrast) -> str | None:
+def _capped(spike: Shift, contrast: Contrast) -> str | None:
     """A pile at the new end of the range, as large as the tail that was beyond it."""
     bins, before, after = contrast.bins, contrast.before, contrast.after
     if not bins or after.minimum == after.maximum:
@@ -143,22 +153,22 @@ def _capped(spike: Signal, contrast: Contrast) -> str | None:
     return None
 
 
-def _transformed(contrast: Contrast, most_miss: float, sensitive: bool) -> str | None:
+def _transformed(contrast: Contrast, max_miss: float, sensitive: bool) -> str | None:
     """A factor or an offset that turns the old quantiles into the new."""
     assert contrast.histograms
     old, new = (side.quantiles(_SHARES) for side in contrast.histograms)
-    if min(len(set(old)), len(set(new))) < _FEWEST_QUANTILES:
+    if min(len(set(old)), len(set(new))) < _MIN_QUANTILES:
         return None
     with np.errstate(all="ignore"):
         change = np.abs(new - old).mean()
-        if np.abs(new + old[::-1]).mean() < _MOST_MIRROR_MISS * change:
+        if np.abs(new + old[::-1]).mean() < _MAX_MIRROR_MISS * change:
             return "values have the opposite sign"
         factor, offset = _ratio(old, new), float(np.median(new - old))
         factor_miss = np.abs(new - factor * old).mean() if factor > 0 else change
         offset_miss = np.abs(new - old - offset).mean()
         # Where both fit, a large change is likelier a unit, and a slight one an offset.
         factor_miss *= 1.2 if 0.8 < factor < 1.25 else 0.8
-        if not min(factor_miss, offset_miss) < most_miss * change:
+        if not min(factor_miss, offset_miss) < max_miss * change:
             return None
     if factor_miss <= offset_miss:
         return _times(factor)

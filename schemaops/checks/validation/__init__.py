@@ -3,6 +3,7 @@
 from schemaops.checks.context import Dataset, Tasks
 from schemaops.checks.validation.assertions import check_assertions, parse_assertions
 from schemaops.checks.validation.cells import check_cells, constraints_of
+from schemaops.checks.validation.duplicates import check_duplicates
 from schemaops.checks.validation.extremes import check_extremes
 from schemaops.checks.validation.keys import check_keys, check_references
 from schemaops.checks.validation.layout import check_layout
@@ -28,6 +29,7 @@ def tasks(dataset: Dataset) -> Tasks:
             yield check_cells(dataset, snapshot, name, own)
             yield check_extremes(dataset, snapshot, name)
         yield check_keys(dataset, snapshot)
+        yield check_duplicates(dataset, snapshot)
         yield check_assertions(dataset, snapshot, assertions)
     for name, column in dataset.schema.columns.items():
         if column.references and not column.deprecated:

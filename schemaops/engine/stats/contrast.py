@@ -150,10 +150,10 @@ class Contrast:
         old, new = (side.quantiles(_PERCENTILES) for side in self.histograms)
         return displacement(old, new, old)
 
-    def distances(self, ordered: bool) -> dict[str, float]:
+    def distances(self) -> dict[str, float]:
         """Return the measurements that teams report, by name."""
         found = {}
-        if ordered and (bins := self.bins):
+        if bins := self.bins:
             below = _cumulative_shares(bins)
             gaps = np.abs(below[0] - below[1])
             found["cumulative-gap"] = float(gaps.max())

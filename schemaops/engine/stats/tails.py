@@ -39,12 +39,6 @@ def chi_squared_tail(statistic: float, freedom: float) -> float:
     return 1 - math.exp(shape * math.log(x) - x - math.lgamma(shape + 1)) * float(1 + terms.sum())
 
 
-def kuiper_tail(statistic: float) -> float:
-    """P(V > statistic) for Kuiper's V in standard errors: the first term, which rules the tail."""
-    squared = statistic**2
-    return 1.0 if squared < 1 else 2 * (4 * squared - 1) * math.exp(-2 * squared)
-
-
 def fisher_tail(hits: int, rows: int, other_hits: int, other_rows: int) -> float:
     """Fisher's exact test, one-sided: the chance that the first group's share is this far above."""
     total = hits + other_hits

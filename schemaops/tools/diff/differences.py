@@ -7,7 +7,7 @@ from schemaops.findings import Keys
 from schemaops.schema.section import Section, as_dict
 
 # Everywhere else a list is a set: the order of key columns changes their hash.
-_ORDERED_LISTS = (("split", "key"),)
+_ORDERED_LISTS = (("split", "key"), ("ordered_by",))
 
 
 class Difference(NamedTuple):

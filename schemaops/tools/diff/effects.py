@@ -9,7 +9,7 @@ from schemaops.tools.diff.differences import Difference
 
 _REMARKS = ("description", "owner", "version", "reason")
 # Setting or extending one of these takes something out of the checks' sight.
-_EXEMPTIONS = ("advances", "open_ended", "ignore", "exclude", "deprecated", "values")
+_EXEMPTIONS = ("advances", "ordered_by", "open_ended", "ignore", "exclude", "deprecated", "values")
 # The least that is reported: unlike other minimums, a higher one lets more pass.
 _REPORTING_THRESHOLDS = ("min_gap", "min_decline", "min_impact")
 # A key that starts with one of these lets more pass as it rises.

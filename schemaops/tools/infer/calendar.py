@@ -1,84 +1,184 @@
-"""Recognise a split by time, and spare the columns that the calendar moves."""
+"""Find out whether rows are in time order, and which columns change by their nature."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from schemaops.checks.skew.nature import comes_in_stretches
-from schemaops.checks.skew.rows import Rows
 from schemaops.core.errors import SchemaopsError, UnanswerableError
+from schemaops.engine.stats.arrays import Integers, to_floats
+from schemaops.engine.stats.ranks import Ranked
+from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Table
-from schemaops.engine.tasks import gather
-from schemaops.schema.column import SCALAR, Column
+from schemaops.schema.column import NUMERIC, SCALAR, Column
 from schemaops.schema.dataset import Schema
 from schemaops.schema.split import Split
 from schemaops.tools.infer import names as hints
 
-_SAMPLED = 10_000
-# This share of rows on either side may lie beyond the cut.
-_STRAY_SHARE = 0.02
+_MAX_ROWS, _MAX_CELLS, _MIN_ROWS = 20_000, 2_000_000, 30
 _MIN_KEY_VALUES = 50
+# This share of rows may stand out of order, such as a postponed match.
+_STRAY_SHARE = 0.02
+# A value that lasts for a while has this many rows, in this few separate stretches.
+_MIN_STRETCH_ROWS, _MAX_STRETCHES = 20, 4
+# A limit holds for the next period if at least this share of the past ones reached it.
+_PERIODS, _MIN_REACHED = 8, 0.75
 
 
-async def recognise_keys(schema: Schema, table: Table) -> None:
-    """Mark the features that are named as calendar fields, or as keys and have many values."""
-    for name in schema.with_role("feature"):
-        column = schema.columns[name]
-        column.advances |= column.type in SCALAR and hints.is_calendar_name(name)
-        if column.type not in ("integer", "string") or column.enum is not None:
-            continue
-        summary = await table.summary(name)
-        _, counts, error = summary.frequent
-        if len(counts) < _MIN_KEY_VALUES and not error:
-            continue
-        if column.type == "integer" and counts.max(initial=1) == 1 and hints.is_counter_name(name):
-            column.advances = True
-        elif hints.is_id_name(name) or hints.is_entity_name(name):
-            column.open_ended = True
+async def recognise_changes(schema: Schema, training: Table, later: Table | None) -> None:
+    """Write `ordered_by`, `advances` and `open_ended`, and drop the limits that time will break.
 
-
-async def recognise_time(schema: Schema, training: Table, later: Table | None) -> list[str]:
-    """If `later` follows training, say so in the schema. Return the columns that move with time."""
-    times = schema.with_role("time")
-    if not times or not later:
-        return []
+    `later` is looked at only to see whether it follows `training`, so its faults stay faults.
+    """
+    names = [
+        name
+        for name in schema.with_role("feature", "metadata", "time", "id")
+        if schema.columns[name].type in SCALAR
+    ]
+    for name in names:
+        _guess_by_name(name, schema.columns[name], await training.summary(name))
     # A test file that cannot be read is for `check` to report.
     with suppress(SchemaopsError, UnanswerableError):
-        names = [
-            n for n in schema.with_role("feature", "metadata") if schema.columns[n].type in SCALAR
-        ]
-        ours, theirs = await gather(
-            training.sample([times[0], *names], _SAMPLED), later.sample(times[:1], _SAMPLED)
-        )
-        if _follows(Rows.of(ours.table.select(times[:1]), theirs.table), times[0]):
-            schema.split = Split(by="time")
-            in_order = ours.table.sort_by(times[0])
-            moving = [
-                n for n in names if hints.is_calendar_name(n) or comes_in_stretches(in_order, n)
-            ]
-            for name in moving:
+        size = min(_MAX_ROWS, max(1000, _MAX_CELLS // max(len(names), 1)))
+        sample = await training.sample(names, size) if names else None
+        if not sample or len(sample.places) < _MIN_ROWS:
+            return
+        table = sample.table.take(np.argsort(sample.places))
+        ranked = {name: Ranked(table.column(name)) for name in names}
+        orders = [schema.time_order] if schema.time_order else _orders(schema, ranked, bool(later))
+        for order in orders:
+            if not later or _follows(table.select(order), (await later.sample(order, size)).table):
+                break
+        else:
+            return
+        if schema.with_role("time"):
+            schema.split = schema.split or (Split(by="time") if later else None)
+        else:
+            schema.ordered_by = order
+        rows = np.lexsort([ranked[name].codes for name in reversed(order)])
+        for name in names:
+            if schema.columns[name].role in ("feature", "metadata"):
                 column = schema.columns[name]
-                is_named = hints.is_calendar_name(name) or hints.is_release_name(name)
-                column.advances = is_named or column.type != "number"
-                _loosen(column)
-            return moving
-    return []
+                _allow_for_time(name, column, ranked[name], rows, name in order)
+                if column.advances and column.type == "integer" and ranked[name].counts.max() == 1:
+                    column.unique = not (await training.repeats([name])).rows
 
 
-def _follows(rows: Rows, time: str) -> bool:
+def _guess_by_name(name: str, column: Column, summary: Summary) -> None:
+    if column.role != "feature":
+        return
+    column.advances |= hints.is_calendar_name(name)
+    _, counts, error = summary.frequent
+    has_many = len(counts) >= _MIN_KEY_VALUES or error > 0
+    if column.type not in ("integer", "string") or column.enum is not None or not has_many:
+        return
+    if column.type == "integer" and counts.max(initial=1) == 1 and hints.is_counter_name(name):
+        column.advances = True
+    elif hints.is_id_name(name) or hints.is_entity_name(name):
+        column.open_ended = True
+
+
+def _orders(schema: Schema, ranked: dict[str, Ranked], has_later: bool) -> Iterator[list[str]]:
+    """Yield the columns that may put the rows in time order, the likeliest first."""
+    names = sorted((n for n in ranked if ranked[n].distinct), key=lambda n: ranked[n].distinct)
+    dates = [name for name in names if schema.columns[name].type in ("date", "timestamp")]
+    # If the next snapshot goes on from a date, the file need not be sorted by it.
+    yield from ([name] for name in dates if has_later or _ascends(ranked[name].codes))
+    order, key = [], np.zeros(len(next(iter(ranked.values())).codes), np.int64)
+    # A coarse calendar field is refined by the next, as a year by its months.
+    for name in filter(hints.is_calendar_name, names):
+        steps = np.diff(ranked[name].codes)[np.diff(key) == 0]
+        finer = _crossed(key, ranked[name].codes)
+        is_sorted = (_ascends(finer) or not finer.max()) and (steps < 0).sum() <= (
+            steps > 0
+        ).sum() / 10
+        if key.max() < _PERIODS and is_sorted:
+            order, key = [*order, name], finer
+    if key.max() >= _PERIODS:
+        yield order
+    # Any table may be sorted by a count or a code. It is time only if the next snapshot goes on.
+    for name in sorted(names, key=lambda n: ranked[n].distinct < _PERIODS) if has_later else ():
+        if _may_count_periods(ranked[name]) and _ascends(ranked[name].codes):
+            yield [name]
+    if key.max():
+        yield order
+
+
+def _crossed(key: Integers, codes: NDArray[np.integer]) -> Integers:
+    """Number the rows by `key`, and within it by `codes`."""
+    return np.unique(key * len(key) + codes, return_inverse=True)[1]
+
+
+def _may_count_periods(ranked: Ranked) -> bool:
+    """Whether the values are evenly spaced numbers, times since 1970, or text such as `2024Q1`."""
+    levels = ranked.levels
+    if len(levels) < 3 or pa.types.is_boolean(levels.type):
+        return False
+    if pa.types.is_string(levels.type):
+        return bool(pc.all(pc.match_substring_regex(levels, r"\d")).as_py())
+    numbers = to_floats(levels)
+    steps = np.diff(numbers)
+    return bool(numbers[0] > 1e8 or np.mean(steps < 3 * np.median(steps)) > 0.9)
+
+
+def _ascends(codes: NDArray[np.integer]) -> bool:
+    """Whether rows stand near the place that sorting would give them."""
+    places = np.argsort(codes, kind="stable")
+    far = np.abs(places - np.arange(len(codes))) > len(codes) / _PERIODS / 2
+    return bool(far.mean() <= _STRAY_SHARE and np.ptp(codes))
+
+
+def _follows(ours: pa.Table, theirs: pa.Table) -> bool:
     """A few rows on the wrong side of the cut are leakage, and the split is still by time."""
-    ranks = rows.ranks(time)
-    before, after = (ranks[side & ~np.isnan(ranks)] for side in rows.sides)
+    both = pa.concat_tables([ours, theirs.drop_null()], promote_options="permissive")
+    key = np.zeros(len(both), np.int64)
+    for column in both.columns:
+        key = _crossed(key, Ranked(column).codes)
+    before, after = key[: len(ours)][ours.column(0).is_valid().to_numpy()], key[len(ours) :]
     if not len(before) or not len(after):
         return False
     is_after = np.quantile(after, _STRAY_SHARE) >= np.quantile(before, 1 - _STRAY_SHARE)
     return bool(is_after and after.mean() > before.mean())
 
 
-def _loosen(column: Column) -> None:
-    """Drop the limits that later rows are bound to pass."""
-    column.enum = column.maximum = column.pattern = column.min_length = column.max_length = None
-    column.tolerance = 0
-    # The sine of a month turns negative; its number does not.
-    is_count = column.type == "integer" and column.minimum is not None and column.minimum >= 0
-    column.minimum = 0 if is_count else None
+def _allow_for_time(
+    name: str, column: Column, ranked: Ranked, rows: Integers, orders: bool
+) -> None:
+    """`rows` puts the sample in time order."""
+    codes = ranked.codes[rows]
+    codes = codes[codes < ranked.distinct]
+    if len(codes) < _MIN_ROWS:
+        return
+    periods, is_integer = np.array_split(codes, _PERIODS), column.type == "integer"
+    is_code = is_integer or column.type in ("string", "boolean") or hints.is_release_name(name)
+    is_serial = is_integer and _may_count_periods(ranked) and _ascends(codes)
+    if orders or is_serial or (is_code and _comes_in_stretches(codes)):
+        column.advances = column.type not in ("date", "timestamp")
+    if column.type == "string":
+        # The share of each later period's rows whose value no earlier period has.
+        later = range(_PERIODS // 2, _PERIODS)
+        new = max(1 - np.isin(periods[n], np.concatenate(periods[:n])).mean() for n in later)
+        if column.enum and (column.advances or new > column.tolerance):
+            column.enum, column.tolerance, column.open_ended = None, 0, not column.advances
+    elif column.type in NUMERIC:
+        highest = to_floats(ranked.levels)[[period.max() for period in periods]]
+        reached = highest >= highest.max() * (1 if is_integer else _MIN_REACHED)
+        if reached.mean() < _MIN_REACHED or (column.advances and ranked.distinct == 1):
+            column.minimum = min(column.enum) if column.enum else column.minimum
+            column.enum = column.maximum = None
+        if column.advances and column.minimum is not None:
+            # The sine of a month turns negative; its number does not.
+            column.minimum = min(column.minimum, 0) if is_integer else None
+
+
+def _comes_in_stretches(codes: NDArray[np.integer]) -> bool:
+    """Whether each value holds for a long while and then gives way, like a season or a release."""
+    counts = np.bincount(codes)
+    # A rare flag also changes seldom, but goes back at once.
+    if (counts >= _MIN_STRETCH_ROWS).sum() < 2:
+        return False
+    changes = np.count_nonzero(np.diff(codes))
+    return bool(changes <= min(_MAX_STRETCHES * len(counts), len(codes) / _MIN_STRETCH_ROWS))

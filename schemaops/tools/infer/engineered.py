@@ -1,7 +1,7 @@
 """Recognise engineered features: one-hot groups and vectors, and standardised columns."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from schemaops.checks.validation.one_hot import FindNotOneHot, can_be_flag
@@ -17,9 +17,9 @@ _FEWEST_ROWS = 30
 _FEWEST_ROWS_UNNAMED, _FEWEST_UNNAMED = 200, 3
 
 
-async def recognise_engineered(schema: Schema, table: Table, moving: Collection[str]) -> None:
-    """Add what holds to the schema. `moving` columns change with the calendar, and get nothing."""
-    names = [name for name in schema.with_role("feature", "label") if name not in moving]
+async def recognise_engineered(schema: Schema, table: Table) -> None:
+    """Add what holds to the schema. Columns that advance with time get nothing."""
+    names = [n for n in schema.with_role("feature", "label") if not schema.columns[n].advances]
     summaries = dict(zip(names, await gather(*map(table.summary, names)), strict=True))
     summaries = {name: s for name, s in summaries.items() if s.filled >= _FEWEST_ROWS}
     ones = {}

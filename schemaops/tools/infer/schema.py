@@ -18,7 +18,7 @@ from schemaops.engine.table import Table
 from schemaops.engine.tasks import Answer, gather
 from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
-from schemaops.tools.infer.calendar import recognise_keys, recognise_time
+from schemaops.tools.infer.calendar import recognise_changes
 from schemaops.tools.infer.engineered import recognise_engineered
 from schemaops.tools.infer.names import is_id_name
 
@@ -53,9 +53,8 @@ async def infer_schema(
 ) -> Schema:
     """`later` is looked at only to see whether it follows `table` in time."""
     schema = Schema(schemaops=1, columns=await infer_columns(table, typed, declared, in_git))
-    await recognise_keys(schema, table)
-    moving = await recognise_time(schema, table, later)
-    await recognise_engineered(schema, table, moving)
+    await recognise_changes(schema, table, later)
+    await recognise_engineered(schema, table)
     return schema
 
 

@@ -185,7 +185,11 @@ def test_what_validation_says_is_not_repeated(compare, orders):
         "price": {"nullable": False},
     }
     found = compare(before, after, columns, only=("validation", "skew")).findings
-    assert sorted(f.rule for f in found) == ["null-value", "out-of-range", "unknown-value"]
+    assert sorted(f.rule for f in found if not f.caused_by) == [
+        "null-value",
+        "out-of-range",
+        "unknown-value",
+    ]
 
 
 def test_nothing_of_a_sensitive_column_is_shown(compare, orders):
@@ -222,11 +226,14 @@ def test_a_common_value_among_many_cannot_vanish_unseen(compare):
     assert "`c1` fell from" in finding.message
 
 
-def test_a_fault_in_the_baseline_is_not_repeated_as_skew(compare, orders):
+def test_a_fault_in_the_baseline_is_skew_too_in_case_it_is_waived(compare, orders):
     before = orders(2000, 1)
     before["age"] = some(before["age"], 0.1, -1)
     result = compare(before, orders(500, 2), {"age": {"minimum": 0}}, ("validation", "skew"))
-    assert [(f.rule, f.snapshot) for f in result.findings] == [("out-of-range", "training")]
+    assert [(f.rule, f.snapshot) for f in result.findings] == [
+        ("out-of-range", "training"),
+        ("distribution-skew", "serving"),
+    ]
 
 
 def test_the_models_output_is_not_to_be_retrained_on(compare):

@@ -63,3 +63,41 @@ def test_vectors_that_fell_back_on_zeros_are_named(compare):
     after[:40] = 0
     (finding,) = compare({"vector": before.tolist()}, {"vector": after.tolist()}).findings
     assert "all-zero vectors rose from 0% to 4% of rows" in finding.message
+
+
+def chats(rows, seed, answer=None):
+    return [
+        [{"role": "user", "content": asked}, {"role": "assistant", "content": answer or answered}]
+        for asked, answered in zip(reviews(rows, seed), reviews(rows, seed + 50), strict=True)
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_text_inside_lists_and_structs(project, suffix):
+    def table(rows, seed, answer=None):
+        turns = chats(rows, seed, answer)
+        return {"messages": turns, "last": [chat[-1] for chat in chats(rows, seed + 9, answer)]}
+
+    project.table(f"train.{suffix}", table(800, 1))
+    project.table(f"serve.{suffix}", table(300, 2))
+    project.cli("init", f"train.{suffix}", "--serving", f"serve.{suffix}", code=0)
+    assert not project.findings("skew")
+    project.table(f"serve.{suffix}", table(300, 2, "N/A"))
+    found = {f.columns[0]: f.message for f in project.findings("skew")}
+    assert "in `messages[].content`, `N/A` rose from 0% to 100% of rows" in found["messages"]
+    assert "in `last.content`, `N/A` rose from 0% to 100% of rows" in found["last"]
+
+
+def test_a_test_set_that_is_balanced_on_purpose_is_one_warning(project):
+    def table(sizes, seed):
+        intents = np.repeat(np.arange(len(sizes)), sizes)
+        texts = reviews(len(intents), seed)
+        texts = [f"{text} topic{n}" + " please" * n for text, n in zip(texts, intents, strict=True)]
+        return {"text": texts, "intent": intents}
+
+    project.table("train.csv", table([1200, 600, 200, 100, 60], 1))
+    project.table("test.csv", table([200] * 5, 2))
+    project.cli("init", "train.csv", "--test", "test.csv", "--label", "intent", code=0)
+    (finding,) = project.findings("skew")
+    assert (finding.columns[0], finding.severity) == ("intent", "warning")
+    assert "`text` changed with it" in finding.message

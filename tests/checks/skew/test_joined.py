@@ -33,8 +33,10 @@ def test_feature_skew_names_its_pattern_once(compare, table, column, bug, words)
 
 
 def test_a_flag_that_turned_to_zero_is_not_called_rounded(compare, table):
-    (finding,) = compare(table | {"flag": [0, 1] * 200}, table | {"flag": [0] * 400}, ID).findings
-    assert "multiples" not in finding.message
+    result = compare(table | {"flag": [0, 1] * 200}, table | {"flag": [0] * 400}, ID)
+    by_id, as_a_whole = (finding.message for finding in result.findings)
+    assert "multiples" not in by_id
+    assert "`0` rose from 50% to 100% of rows" in as_a_whole
 
 
 def test_float32_and_a_rounding_boundary_are_forgiven(compare, table):

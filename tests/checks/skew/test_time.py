@@ -91,3 +91,41 @@ def test_propose_offers_the_key_that_an_older_schema_lacks(project, compare):
     assert compare(before, after, {"user_id": {"type": "integer"}}).failing()
     project.cli("propose", "--all", "--write")
     assert not project.check("skew").failing()
+
+
+def league(first_week, weeks):
+    """Each week, a new team takes an old one's place, and prices drift."""
+    rng = np.random.default_rng(first_week)
+    week = np.repeat(np.arange(first_week, first_week + weeks), 120)
+    return {
+        "n": np.arange(len(week)) + 120 * first_week,
+        "t": week,
+        "team": [f"team {n}" for n in week + rng.integers(0, 12, len(week))],
+        "side": rng.choice(["home", "away"], len(week)),
+        "price": (rng.lognormal(3, 0.3, len(week)) * 1.03**week).round(2),
+    }
+
+
+def test_init_finds_the_time_order_by_itself(project):
+    serving = league(21, 1)
+    project.table("train.csv", league(1, 20))
+    project.table("serve.csv", serving)
+    project.cli("init", "train.csv", "--serving", "serve.csv", code=0)
+    schema = yaml.safe_load(project.read("schemas/train.schemaops.yaml"))
+    columns = schema["columns"]
+    assert schema["ordered_by"] == ["t"]
+    assert columns["n"]["advances"] and columns["t"]["advances"]
+    assert columns["team"]["open_ended"] and "enum" not in columns["team"]
+    assert columns["side"]["enum"] == ["away", "home"]
+    assert not project.findings("validation", "skew")
+    for name, factor in (("price", 0.1), ("price", 100), ("n", 100)):
+        project.table("serve.csv", serving | {name: serving[name] * factor})
+        assert [f.columns for f in project.check("skew").failing()] == [[name]]
+
+
+def test_a_table_that_is_sorted_by_an_amount_is_in_no_time_order(project):
+    prices = np.sort(np.random.default_rng(0).lognormal(3, 1, 1200).round(2))
+    project.table("train.csv", {"price": prices[:1000]})
+    project.table("test.csv", {"price": prices[1000:]})
+    project.cli("init", "train.csv", "--test", "test.csv", code=0)
+    assert project.check("skew").failing()

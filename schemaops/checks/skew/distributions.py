@@ -1,20 +1,23 @@
 """A column's shares in a few labelled bins, before and after, for reports to draw."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from schemaops.checks.skew.pair import EARLIER, Pair
+from schemaops.checks.skew.pair import Pair
 from schemaops.checks.slices import range_labels, round_cuts
+from schemaops.core.privacy import Disclosure
 from schemaops.core.text import spell
 from schemaops.engine.stats.arrays import to_floats
 from schemaops.engine.stats.contrast import Contrast, Counts
+from schemaops.engine.stats.summary import Summary
 from schemaops.findings import Distribution
 
-_MOST_BINS = 7
-_LEAST_BIN = 0.04
-_LONGEST_LABEL = 40
+_MAX_DRAWN, _MAX_BINS = 12, 7
+_MIN_BIN = 0.04
+_MAX_LABEL = 40
 # Beside its change, a value's share counts for this much in whether it is drawn.
 _SHARE_WEIGHT = 0.1
 
@@ -22,45 +25,52 @@ _SHARE_WEIGHT = 0.1
 _Bins = list[tuple[str, int, int]]
 
 
-def draw(pair: Pair, name: str, contrast: Contrast) -> None:
-    before, after = contrast.before, contrast.after
-    if pair.disclosure(name).sensitive:
-        return
+def draw_changes(pair: Pair, named: list[str], contrasts: Mapping[str, Contrast]) -> None:
+    for name in [name for name in dict.fromkeys(named) if name in contrasts][:_MAX_DRAWN]:
+        contrast = contrasts[name]
+        if bins := labelled_bins(contrast.before, contrast.after, pair.disclosure(name)):
+            drawn = Distribution(
+                dataset=pair.dataset.name,
+                snapshot=pair.after.name,
+                baseline=pair.before.name,
+                column=name,
+                bins=[label for label, *_ in bins],
+                before=[round(rows / contrast.before.rows, 4) for _, rows, _ in bins],
+                after=[round(rows / contrast.after.rows, 4) for *_, rows in bins],
+            )
+            pair.dataset.result.distributions.append(drawn)
+
+
+def labelled_bins(before: Summary, after: Summary, disclosure: Disclosure) -> _Bins:
+    """Return no bins where there is nothing that may be drawn."""
+    if disclosure.sensitive:
+        return []
+    contrast = Contrast(before, after)
     is_time = pa.types.is_temporal(before.frequent.values.type)
-    if not is_time and contrast.bins and len(contrast.bins.values) > _MOST_BINS:
+    if not is_time and contrast.bins and len(contrast.bins.values) > _MAX_BINS:
         bins = _ranges(contrast.bins)
     else:
-        bins = _values(pair, name, contrast)
+        bins = _values(contrast, disclosure)
     rest = before.filled - sum(b[1] for b in bins), after.filled - sum(b[2] for b in bins)
     bins += [("(other)" if bins else "(not null)", *rest), ("(null)", before.nulls, after.nulls)]
     bins = [bin_ for bin_ in bins if any(bin_[1:])]
-    if len(bins) > 1:
-        drawn = Distribution(
-            dataset=pair.dataset.name,
-            snapshot=pair.after.name,
-            baseline=EARLIER if pair.looks_back else pair.before.name,
-            column=name,
-            bins=[label for label, *_ in bins],
-            before=[round(rows / before.rows, 4) for _, rows, _ in bins],
-            after=[round(rows / after.rows, 4) for *_, rows in bins],
-        )
-        pair.dataset.result.distributions.append(drawn)
+    return bins if len(bins) > 1 else []
 
 
-def _values(pair: Pair, name: str, contrast: Contrast) -> _Bins:
+def _values(contrast: Contrast, disclosure: Disclosure) -> _Bins:
     """The values that moved most, and the commonest."""
-    counts, disclosure = contrast.counts, pair.disclosure(name)
+    counts = contrast.counts
     old = counts.before / max(contrast.before.filled, 1)
     new = counts.after / max(contrast.after.filled, 1)
     notable = np.argsort(-(np.abs(new - old) + _SHARE_WEIGHT * (old + new)), kind="stable")[
-        :_MOST_BINS
+        :_MAX_BINS
     ]
     bins = [
         (counts.values[at].as_py(), int(counts.before[at]), int(counts.after[at]))
         for at in sorted(notable)
     ]
     return [
-        (spell(value)[:_LONGEST_LABEL], before, after)
+        (spell(value)[:_MAX_LABEL], before, after)
         for value, before, after in bins
         if disclosure.allows(value, max(before, after))
     ]
@@ -70,11 +80,11 @@ def _ranges(bins: Counts) -> _Bins:
     """Cut at round numbers near the quantiles of both sides, and where the two differ most."""
     values = to_floats(bins.values)
     old, new = (side.cumsum() / side.sum() for side in (bins.before, bins.after))
-    at = ((old + new) / 2).searchsorted(np.arange(1, _MOST_BINS - 1) / (_MOST_BINS - 1))
+    at = ((old + new) / 2).searchsorted(np.arange(1, _MAX_BINS - 1) / (_MAX_BINS - 1))
     widest = np.abs(new - old).argmax()
     # A cut right beside that one would leave a sliver.
     apart = np.maximum(np.abs(old[at] - old[widest]), np.abs(new[at] - new[widest]))
-    at = np.append(at[apart >= _LEAST_BIN], widest)
+    at = np.append(at[apart >= _MIN_BIN], widest)
     cuts = round_cuts(values[np.minimum(at + 1, len(values) - 1)])
     edges = [0, *values.searchsorted(cuts), len(values)]
     return [

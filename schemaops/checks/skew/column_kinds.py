@@ -1,0 +1,92 @@
+"""How a column is compared, going by the schema and the data. Ids do not skew by being new."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.engine.stats.arrays import Mask, to_floats
+from schemaops.engine.stats.contrast import Contrast
+from schemaops.engine.stats.summary import MOST_VALUES, Summary
+from schemaops.schema.column import NUMERIC, Column
+
+ColumnKind = Literal[
+    "number",
+    "category",
+    # Derived from each cell, such as a length: only its ranges are compared.
+    "quantity",
+    # Text or keys, of which new values are expected.
+    "open",
+    # It moves on with time, so only values that time cannot have brought count.
+    "advancing",
+    # Only its nulls are compared.
+    "opaque",
+]
+
+# Text is open if it has this many values with fewer rows each, or a sketch lists too few rows.
+_MANY_VALUES, _ROWS_PER_CATEGORY, _MIN_LISTED = 50, 8, 0.8
+_YEAR_SECONDS, _DAYS_IN_LEAP_YEAR = 365.25 * 86_400, 366
+# Since 1970: the years in which a number may be a time.
+_EPOCH_YEARS, _MAX_YEARS_AHEAD = (25, 80), 10
+# Since 1970: outside 1971 to 2200 lies what a failed parse or a default leaves behind.
+_REAL_DAYS = 365, 84_000
+
+
+def kind_of(column: Column, contrast: Contrast) -> ColumnKind:
+    before = contrast.before
+    if column.role in ("id", "group") or not all(contrast.sizes):
+        return "opaque"
+    if column.advances or column.role == "time" or column.type in ("date", "timestamp"):
+        return "advancing"
+    if column.open_ended:
+        return "open"
+    if column.type in NUMERIC and not (column.role == "label" and column.enum):
+        return "advancing" if _is_epoch_time(contrast) or _is_serial(contrast) else "number"
+    if column.enum is not None or column.type == "boolean":
+        return "category"
+    listed = before.frequent.counts
+    seldom_repeats = len(listed) >= max(_MANY_VALUES, before.filled / _ROWS_PER_CATEGORY)
+    return "open" if seldom_repeats or listed.sum() < _MIN_LISTED * before.filled else "category"
+
+
+def _is_epoch_time(contrast: Contrast) -> bool:
+    """Whether the numbers are times since 1970, in some unit, that go on from the baseline's."""
+    if not contrast.histograms:
+        return False
+    low, high = float(contrast.before.minimum), float(contrast.before.maximum)
+    before, after = contrast.histograms
+    median = after.quantiles(0.5)
+    return before.quantiles(0.6) < median and any(
+        _EPOCH_YEARS[0] < low / year
+        and high / year < _EPOCH_YEARS[1]
+        and median < high + _MAX_YEARS_AHEAD * year
+        for year in _YEAR_SECONDS * np.array([1, 1e3, 1e6, 1e9])
+    )
+
+
+def _is_serial(contrast: Contrast) -> bool:
+    """Whether the numbers are whole, all differ and about fill their range."""
+    before, (_, counts, error) = contrast.before, contrast.before.frequent
+    if not contrast.histograms or before.filled < _MANY_VALUES or counts.max(initial=1) > 1:
+        return False
+    # A profile lists no rare numbers, so its sketch alone does not show that all differ.
+    if error > 1 + 2 * before.filled / MOST_VALUES:
+        return False
+    low, high = float(before.minimum), float(before.maximum)
+    are_whole = all(end.is_integer() for end in (low, high, float(contrast.after.maximum)))
+    return are_whole and abs((high - low + 1) / before.filled - 1) < 0.1
+
+
+def is_implausible(values: pa.Array, baseline: Summary) -> Mask:
+    """Of an advancing column: the values that moving on with time cannot have brought."""
+    if baseline.minimum is None:
+        return np.zeros(len(values), np.bool_)
+    floats = to_floats(values)
+    if pa.types.is_temporal(values.type):
+        days = floats if pa.types.is_date32(values.type) else floats / 86_400e6
+        return (days < _REAL_DAYS[0]) | (days > _REAL_DAYS[1])
+    low, high = float(baseline.minimum), float(baseline.maximum)
+    # A part of the calendar, such as the month, starts again. A year does not.
+    least = low / 2 if low > max(high / 2, _DAYS_IN_LEAP_YEAR) else min(low, 0)
+    is_zeroed = (floats == 0) & (low > 0) & (high > _DAYS_IN_LEAP_YEAR)
+    return is_zeroed | (floats < least) & (low >= 0) | (floats > max(_DAYS_IN_LEAP_YEAR, 20 * high))
