@@ -11,6 +11,7 @@
 | `rules`                  | See each library call, and confirm or dismiss candidates          |
 | `facts`                  | Tables of what each library's functions do                        |
 | `sql`                    | The determinism rules for SQL, on tokens                          |
+| `column_uses`            | Finds the lines that name a column of a schema                    |
 | `ignores`, `add_ignores` | Read and write `ignore` comments                                  |
 """
 

@@ -8,10 +8,11 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import SCHEMA_SUFFIX, covers, dataset_name
 from schemaops.core.rules import has_trait
 from schemaops.core.settings import SETTINGS_FILE, Settings, load_settings
-from schemaops.core.text import quote
+from schemaops.core.text import listing, quote
 from schemaops.findings import Finding, Keys, Location, Result, SchemaChange, Severity, Unchecked
 from schemaops.git.cache import Cache
 from schemaops.git.trees import RefTree, Tree
+from schemaops.run.review.column_uses import remaining_uses
 from schemaops.run.review.settings import settings_changes
 from schemaops.run.verdict import with_severities
 
@@ -40,6 +41,8 @@ class TreeDiff:
         self.cache = Cache(tree.repo.git_dir if cache else None)
         self.tree, self.base, self._within = tree, base, within
         self._unchecked: list[Unchecked] = []
+        # The datasets and columns that only the code still takes for features. `result` fills it.
+        self.still_trained_on: set[tuple[str | None, str]] = set()
         self.settings, self.base_settings = load_settings(tree), _settings_or_defaults(base)
         # Every file that was added, edited, deleted or renamed. Git's diff omits untracked ones.
         self.paths = base.edited | (tree.paths - base.paths)
@@ -100,6 +103,9 @@ class TreeDiff:
         for schema in self.schemas:
             changes = list(self._changes(schema))
             findings = [_finding(change, _version_to_accept(schema)) for change in changes]
+            if schema.before:
+                for change, finding in zip(changes, findings, strict=True):
+                    self._add_remaining_uses(change, finding, schema.before.schema)
             result.changes += changes
             result.findings += with_severities(findings, self.settings)
         if SETTINGS_FILE in self.paths:
@@ -121,6 +127,14 @@ class TreeDiff:
             changes=[c for c in self.result.changes if is_asked(c.dataset, c.location)],
             unchecked=[u for u in self.result.unchecked if is_asked(u.dataset, u.location)],
         )
+
+    def _add_remaining_uses(self, change: SchemaChange, finding: Finding, before: "Schema") -> None:
+        if uses := remaining_uses(change, before, self.tree, self.settings):
+            finding.locations = [found.location for found in uses]
+            change.message += f" Code still names it at {listing(finding.locations)}."
+            finding.message = change.message
+        if any(found.use == "trains on" for found in uses):
+            self.still_trained_on.add((change.dataset, str(change.keys[1])))
 
     def _changed_schemas(self) -> list[ChangedSchema]:
         changed = sorted(path for path in self.paths if path.endswith(SCHEMA_SUFFIX))

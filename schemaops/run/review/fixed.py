@@ -122,7 +122,8 @@ class _Coverage:
         match item.keys:
             case ("columns", _) | ("columns", _, "role") if self._former_role(item) == "feature":
                 is_leak = has_trait(finding.rule, "leaky-feature")
-                return not is_leak or item.new not in (None, "metadata")
+                is_selected = (item.dataset, item.keys[1]) in self._change.still_trained_on
+                return not is_leak or is_selected or item.new not in (None, "metadata")
             case ("columns", name, *_):
                 return name in finding.columns or finding.check != "validation"
             case ("snapshots", name, *_):

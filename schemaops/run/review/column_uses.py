@@ -1,0 +1,46 @@
+"""Join code to schema: find the code that still names a column that a change took away."""
+
+import posixpath
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import SOURCE_SUFFIXES
+from schemaops.core.settings import Settings
+from schemaops.findings import SchemaChange
+from schemaops.git.trees import Tree
+
+if TYPE_CHECKING:
+    from schemaops.checks.code.column_uses import ColumnUse
+    from schemaops.schema.dataset import Schema
+
+
+def remaining_uses(
+    item: SchemaChange, before: "Schema", tree: Tree, settings: Settings
+) -> "list[ColumnUse]":
+    """Return the uses of the column, if this change renames it, drops it or makes it metadata."""
+    match item.keys:
+        case ("columns", str(column)) if item.rule == "column-removed":
+            is_gone = True
+        case ("columns", str(column), "role") if item.new == "metadata":
+            is_gone = False
+        case _:
+            return []
+    from schemaops.checks.code.column_uses import column_uses
+
+    # Other tables have an `id` or a `price` too, so a file must show that it is about this one.
+    files = filter(None, (posixpath.basename(before.snapshot(s).path) for s in before.snapshots))
+    signs = [item.dataset or "", *files, *(name for name in before.columns if name != column)]
+    is_related = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, signs))})(?!\w)".encode()).search
+    uses = []
+    for path in sorted(tree.paths):
+        if not path.endswith(SOURCE_SUFFIXES) or path in tree.repo.outside_checkout:
+            continue
+        # A file that cannot be read is reported when it is checked itself.
+        with suppress(SchemaopsError):
+            content = b"" if settings.excludes(path) else tree.read(path)
+            if column.encode().lower() in content.lower() and is_related(content):
+                uses += column_uses(path, content, column)
+    # To drop a column that is still there is just what `metadata` asks for.
+    return [found for found in uses if is_gone or found.use != "drops"]
