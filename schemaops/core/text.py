@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 LONGEST_QUOTE = 120
+_BARS = "▁▂▃▄▅▆▇█"
 # A runner acts on `::name` at the start of a line, and on `##[name]` anywhere.
 _COMMAND = re.compile(r"^\s*::|##(?=\w*\[)")
 
@@ -77,6 +78,16 @@ def figure(value: float, digits: int = 3) -> str:
     if abs(value) >= 10 ** (digits - 1):
         return f"{value:,.0f}"
     return f"{value:,.{digits}g}"
+
+
+def sparkline(values: Sequence[float | None], axis: Iterable[float] = ()) -> str:
+    """Draw values as bars, on a scale that covers `axis` too. None is a blank."""
+    covered, top = [*axis, *(value for value in values if value is not None)], len(_BARS) - 1
+    low, span = min(covered), max(covered) - min(covered)
+    return "".join(
+        " " if value is None else _BARS[round((value - low) / span * top) if span else top // 2]
+        for value in values
+    )
 
 
 def exact_figure(value: float) -> str:

@@ -144,6 +144,12 @@ class Repo:
         _, *parents = self.run("rev-list", "--parents", "-1", found).decode().split()
         return found, next(iter(parents), None)
 
+    def describe(self, commits: list[str]) -> list[list[str]]:
+        """Return the id, the day and the subject of each commit."""
+        flags = "--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8"
+        said = self.run("log", "-z", *flags, "--format=%H %cs %s", *commits, "--")
+        return [line.split(" ", 2) for line in said.decode(errors="replace").split("\0")[:-1]]
+
     def renames(self, old: str, new: str) -> dict[str, str]:
         """Map each file that was renamed between two commits to its new path."""
         said = self.names("diff", "--name-status", "--find-renames", "--diff-filter=R", old, new)

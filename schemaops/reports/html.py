@@ -1,7 +1,8 @@
 """The report as one page that needs no script and makes no request."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from markupsafe import Markup, escape
 
@@ -31,7 +32,7 @@ class Chart(NamedTuple):
 
 
 def render(result: Result, style: Style) -> str:
-    report = load_template("report.html", chart=_chart, code=_code, text=_text)
+    report = load_template("report.html", **FILTERS)
     return report.render(page=Page(result, style), result=result).lstrip() + "\n"
 
 
@@ -84,3 +85,6 @@ def _ticks(values: list[float]) -> list[float]:
     first = math.floor(low / step)
     last = max(math.ceil(high / step), first + 1)
     return [number * step for number in range(first, last + 1)]
+
+
+FILTERS: dict[str, Callable[..., Any]] = {"chart": _chart, "code": _code, "text": _text}

@@ -43,7 +43,8 @@ def inapplicable_limits(schema: Schema) -> Iterator[tuple[Keys, str]]:
 
 
 def _of_values(column: Column, at: Keys) -> _Faults:
-    if column.tolerance and all(getattr(column, key) is None for key in _VALUE_CONSTRAINTS):
+    tolerant = (*_VALUE_CONSTRAINTS, "frequency", "max_age")
+    if column.tolerance and all(getattr(column, key) is None for key in tolerant):
         reason = "the column has no constraint on its values. For nulls, use `max_null_share`."
         yield (*at, "tolerance"), reason
     if stats := column.stats:

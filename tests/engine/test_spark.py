@@ -85,6 +85,17 @@ def test_files_give_the_local_engines_result(spark, project):
     assert planted <= {finding.rule for finding in local.findings}
 
 
+def test_gaps_and_ages_are_the_local_ones(spark, project):
+    days = [datetime.date(2024, 1, 1) + datetime.timedelta(n) for n in range(60)]
+    project.table("days/1.parquet", {"day": days, "store": ["north"] * 60})
+    project.table("days/2.parquet", {"day": days[:20] + days[22:40], "store": ["south"] * 38})
+    day = {"type": "date", "frequency": "1 day", "max_age": "1 week"}
+    project.schema({"day": day, "store": {"type": "string", "role": "group"}}, {"training": "days"})
+    local = project.check("validation", as_of=days[-1])
+    assert {finding.rule for finding in local.findings} == {"time-gap", "stale-data"}
+    assert_same(project.check("validation", as_of=days[-1], engine="spark"), local)
+
+
 def test_an_unreadable_file_is_named_as_on_one_machine(spark, project):
     project.write("data/a.jsonl", '{"id": 1}\n')
     project.write("data/b.jsonl", '{"id": 2}\n{"id": \n')

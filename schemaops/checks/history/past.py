@@ -4,27 +4,59 @@ from collections.abc import Iterator
 from datetime import date
 from itertools import islice
 
-from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.context import Dataset
 from schemaops.checks.history.changes import Change, Step, measure_step
 from schemaops.checks.history.usual import floor_of, outliers, size_of
-from schemaops.checks.history.versions import Revision, Version, revisions, version_limit
+from schemaops.checks.history.versions import Revision, Version, version_limit
 from schemaops.core.errors import NotPulledError, SchemaopsError
 from schemaops.engine.local import LocalEngine
-from schemaops.engine.table import Table
+from schemaops.engine.table import Engine, Table
 from schemaops.git.cache import Cache, Inputs
 
 
+class VersionReader:
+    """Opens the versions of a dataset's snapshots as its present schema says."""
+
+    def __init__(self, dataset: Dataset, renamed: tuple[tuple[str, str], ...] = ()) -> None:
+        self.dataset, self._renamed = dataset, renamed
+        self._steps: dict[tuple[str, str], Step] = {}
+
+    def dataset_at(self, version: Version, engine: Engine) -> Dataset:
+        then = Dataset(self.dataset.file, engine, Inputs(version.tree, Cache(None), date.min))
+        then.renamed = self._renamed
+        return then
+
+    def open(self, version: Version, engine: Engine) -> tuple[Table, bool]:
+        """Return the table, and whether git holds it."""
+        then = self.dataset_at(version, engine)
+        return then.open(version.spec, then.schema.columns, schema_path=".")
+
+    def step(self, revision: Revision) -> Step:
+        schema, commit, path = self.dataset.schema, revision.commit, revision.after.spec.path
+
+        def measure(_: Inputs) -> Step:
+            engine = LocalEngine()
+            tables = [self.open(each, engine)[0] for each in (revision.before, revision.after)]
+            return engine.run(measure_step(schema, *tables))
+
+        if (commit, path) not in self._steps:
+            # Keyed by two digits of the commit, the entries take each other's place in the end.
+            key = f"history {self.dataset.file.path} {path} {commit[:2]}"
+            variant = f"{commit} {schema.columns} {self._renamed}"
+            self._steps[commit, path] = self.dataset.inputs.remembered(key, Step, measure, variant)
+        return self._steps[commit, path]
+
+
 class Past:
-    def __init__(self, dataset: Dataset, base: Dataset, snapshot: Snapshot, last: Version) -> None:
-        self._dataset, self._base = dataset, base
+    """The changes that came before the version in `table`."""
+
+    def __init__(self, reader: VersionReader, earlier: Iterator[Revision], table: Table) -> None:
+        self.reader, self.table = reader, table
         # Newest first.
         self.steps: list[tuple[Revision, Step]] = []
-        self.is_not_pulled = False
-        size = snapshot.table.source.size if snapshot.table.source else 0
-        self.limit = version_limit(size)
-        assert base.base_file
-        found = revisions(last, base.base_file.path, snapshot.name, dataset.inputs.cache)
-        self._unread = self._measure(islice(found, self.limit))
+        # Why the history ran out early, if it did.
+        self.lack: str | None = None
+        self._unread = self._measure(earlier)
 
     def read_one_more(self) -> bool:
         step = next(self._unread, None)
@@ -63,30 +95,20 @@ class Past:
             if revision.commit in jumped.keys() - repairs and not revision.was_accepted
         ]
 
-    def open(self, version: Version, engine: LocalEngine | None = None) -> Table:
-        inputs = Inputs(version.tree, Cache(None), date.min)
-        then = Dataset(self._dataset.file, engine or self._dataset.engine, inputs)
-        then.renamed = self._base.renamed
-        return then.open(version.spec, then.schema.columns, schema_path=".")[0]
-
-    def _measure(self, found: Iterator[Revision]) -> Iterator[tuple[Revision, Step]]:
-        for revision in found:
+    def _measure(self, earlier: Iterator[Revision]) -> Iterator[tuple[Revision, Step]]:
+        limit, cause = version_limit(self.table.source.size if self.table.source else 0), None
+        for revision in islice(earlier, limit):
             try:
-                step = self._cached(revision)
+                step = self.reader.step(revision)
             except SchemaopsError as error:
                 # A version that cannot be read tells nothing of what is usual.
-                self.is_not_pulled |= isinstance(error, NotPulledError)
+                if isinstance(error, NotPulledError):
+                    cause = "Some of its earlier versions are not pulled"
                 continue
             if not step.is_empty:
                 yield revision, step
-
-    def _cached(self, revision: Revision) -> Step:
-        def measure(_: Inputs) -> Step:
-            engine = LocalEngine()
-            tables = self.open(revision.before, engine), self.open(revision.after, engine)
-            return engine.run(measure_step(self._dataset.schema, *tables))
-
-        # Keyed by two digits of the commit, the entries take each other's place in the end.
-        key = f"history {self._dataset.file.path} {revision.after.spec.path} {revision.commit[:2]}"
-        variant = f"{revision.commit} {self._dataset.schema.columns} {self._base.renamed}"
-        return self._dataset.inputs.remembered(key, Step, measure, variant)
+        count, repo = len(self.steps), self.reader.dataset.inputs.tree.repo
+        if not cause and count < limit and repo.is_shallow():
+            cause = "This clone is shallow (`git fetch --unshallow` mends that)"
+        if cause:
+            self.lack = f"{cause}, so the change was judged against {count} earlier ones."

@@ -37,6 +37,10 @@ class Version(NamedTuple):
             return self.tree.expand(self.spec.path)
         return []
 
+    def last_commit(self) -> str:
+        """The commit that made this version."""
+        return self.tree.repo.last_change(self.tree.commit, _paths_to_watch(self))[0]
+
     def object_ids(self) -> list[object]:
         """What git holds of the data: the files themselves, and DVC's hashes of the others."""
         tree = self.tree
@@ -77,12 +81,12 @@ def version_at(tree: RefTree, schema_path: str, snapshot: str, cache: Cache) -> 
 
 
 def revisions(
-    version: Version, schema_path: str, snapshot: str, cache: Cache
+    version: Version, schema_path: str, snapshot: str, cache: Cache, commits: int = MAX_COMMITS
 ) -> Iterator[Revision]:
     """Yield the changes that led to a version, newest first. A merge counts as one."""
     repo = version.tree.repo
     work = Tree(repo)
-    for _ in range(MAX_COMMITS):
+    for _ in range(commits):
         watched = [schema_path, *_paths_to_watch(version)]
         commit, parent = repo.last_change(version.tree.commit, watched)
         if not parent:

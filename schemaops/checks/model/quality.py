@@ -37,6 +37,24 @@ async def check_quality(dataset: Dataset, model: Model) -> None:
         message = "No column has `role: prediction` or `role: score` to measure."
         dataset.skipped(message, check="model")
         return
+    measured = await check_metrics(dataset, roles)
+    for overall in measured.values():
+        evaluation = overall.evaluation
+        if evaluation.is_sampled:
+            dataset.measured("sampled-rows", evaluation.outcomes.rows, evaluation.snapshot)
+        if overall.totals.confusion:
+            check_confusion(evaluation, overall.totals.confusion)
+    require_limits_measured(dataset, roles, list(measured.values()))
+    tests = (measured[test.name] for test in dataset.of_kind("test") if test.name in measured)
+    reference = next((overall.evaluation for overall in tests), None)
+    evaluations = [overall.evaluation for overall in measured.values()]
+    # Metrics on the rows that a model was trained on are too optimistic.
+    held_out = [each for each in evaluations if each.snapshot.kind != "training"]
+    await gather(*(_check_parts(each, reference) for each in held_out or evaluations))
+
+
+async def check_metrics(dataset: Dataset, roles: Roles) -> dict[str, Overall]:
+    """Measure each snapshot as a whole, and hold its metrics to their limits."""
     measured = await _measure(dataset, roles, roles.all_metrics)
     if dataset.snapshots and not measured:
         message = "No snapshot has the model's outputs, so no metric was measured."
@@ -49,26 +67,15 @@ async def check_quality(dataset: Dataset, model: Model) -> None:
         with suppress(SchemaopsError):
             at_base = await _measure(dataset.earlier, roles, limited)
         base = dataset.earlier
-        at_base = {name: each for name, each in at_base.items() if _is_versioned(base, name, model)}
+        at_base = {name: each for name, each in at_base.items() if _is_versioned(base, name, roles)}
     for name, overall in measured.items():
-        evaluation = overall.evaluation
-        if evaluation.is_sampled:
-            dataset.measured("sampled-rows", evaluation.outcomes.rows, evaluation.snapshot)
         check_metric_limits(overall, at_base.get(name))
-        if overall.totals.confusion:
-            check_confusion(evaluation, overall.totals.confusion)
-    require_limits_measured(dataset, roles, list(measured.values()))
-    tests = (measured[test.name] for test in dataset.of_kind("test") if test.name in measured)
-    reference = next((overall.evaluation for overall in tests), None)
-    evaluations = [overall.evaluation for overall in measured.values()]
-    # Metrics on the rows that a model was trained on are too optimistic.
-    held_out = [each for each in evaluations if each.snapshot.kind != "training"]
-    await gather(*(_check_parts(each, reference) for each in held_out or evaluations))
+    return measured
 
 
-def _is_versioned(base: Dataset, snapshot: str, model: Model) -> bool:
+def _is_versioned(base: Dataset, snapshot: str, roles: Roles) -> bool:
     """Ignored data has no earlier version, and comparing it with itself would always pass."""
-    file, late = base.base_file or base.file, model.late_labels
+    file, late = base.base_file or base.file, roles.model.late_labels
     patterns = [beside(file.path, file.schema.snapshot(snapshot).path)]
     if late and file.schema.kind_of(snapshot) == "serving":
         patterns.append(beside(base.file.path, late.path))

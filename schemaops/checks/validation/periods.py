@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy
@@ -58,11 +59,12 @@ class Calendar(NamedTuple):
             return _days(times).astype("datetime64[M]").astype(np.int64) // period.months
         if period.unit == "business day":
             weeks, weekdays = np.divmod((_days(times) - _MONDAY).astype(np.int64), 7)
-            return (5 * weeks + np.minimum(weekdays, 4)) // period.number
+            days: Integers = 5 * weeks + np.minimum(weekdays, 4)
+            return days // period.number
         return (times + 3 * DAY) // (period.seconds * 10**6)
 
 
-def _days(times: Integers) -> "np.typing.NDArray[np.datetime64]":
+def _days(times: Integers) -> NDArray[np.datetime64]:
     return (times // DAY).astype("datetime64[D]")
 
 

@@ -33,8 +33,8 @@ def time_tasks(dataset: Dataset, name: str) -> Tasks:
 
 
 async def _groups(dataset: Dataset, snapshot: Snapshot, name: str) -> tuple[str, ...]:
-    present = (await snapshot.table.layout()).columns
-    return tuple(g for g in dataset.schema.with_role("group") if g in present and g != name)
+    declared = [group for group in dataset.schema.with_role("group") if group != name]
+    return tuple([group for group in declared if group in (await snapshot.table.layout()).columns])
 
 
 async def _check_gaps(dataset: Dataset, snapshot: Snapshot, name: str, period: Period) -> None:
@@ -58,9 +58,8 @@ async def _check_gaps(dataset: Dataset, snapshot: Snapshot, name: str, period: P
         f"{missing:,} of {expected:,} periods, in {counted(len(lengths), 'gap')}"
         f"{_among(runs, len(np.unique(runs.codes[gaps])), shown)}."
     )
-    start, end = (
-        moment(t, column.type) for t in (runs.latest[gaps[0] - 1], runs.earliest[gaps[0]])
-    )
+    start = moment(runs.latest[gaps[0] - 1], column.type)
+    end = moment(runs.earliest[gaps[0]], column.type)
     if dataset.shown(name, {start: 1}, snapshot):
         which = "The longest" if len(gaps) > 1 else "It"
         message += f" {which} lies between {quote(start)} and {quote(end)}."
@@ -146,7 +145,7 @@ def _before(today: date, period: Period) -> int:
         day = min(today.day, calendar.monthrange(year, month + 1)[1])
         return _microseconds(date(year, month + 1, day))
     if period.unit == "business day":
-        return _microseconds(np.busday_offset(today, -period.number, roll="forward").item())
+        return DAY * int(np.busday_offset(today, -period.number, roll="forward").astype(np.int64))
     return _microseconds(today) - period.seconds * 10**6
 
 
@@ -155,7 +154,8 @@ def _shown_groups(dataset: Dataset, snapshot: Snapshot, runs: Runs, chosen: Inte
     names = []
     for run in chosen[:MOST_EXAMPLES] if runs.groups.num_columns else []:
         (row,) = runs.groups.slice(run, 1).to_pylist()
-        if all(dataset.disclosure(name, snapshot).allows(row[name], 1) for name in row):
+        rows = int(runs.rows[runs.codes == runs.codes[run]].sum())
+        if all(dataset.disclosure(name, snapshot).allows(row[name], rows) for name in row):
             names.append(", ".join(map(spell, row.values())))
     return list(dict.fromkeys(names))
 
@@ -165,6 +165,5 @@ def _among(runs: Runs, affected: int, shown: list[str]) -> str:
         return ""
     total, such_as = len(np.unique(runs.codes)), ":" if len(shown[:3]) == affected else ", such as"
     examples = f"{such_as} {listing(shown[:3])}" if shown else ""
-    return (
-        f", for {affected:,} of {total:,} values of {listing(runs.groups.column_names)}{examples}"
-    )
+    columns = listing(runs.groups.column_names)
+    return f", for {affected:,} of {total:,} values of {columns}{examples}"

@@ -118,9 +118,9 @@ def test_age_concerns_serving_data_or_else_the_newest_snapshot(project):
 
 def test_a_stale_group_is_named_and_a_placeholder_does_not_hide_it(project):
     schema(project, groups=True, max_age="2 days")
-    days = [DAYS[9], DAYS[1], date(9999, 12, 31)]
-    project.table("train.csv", {"day": days, "store": ["north", "south", "south"]})
-    (stale,) = (f for f in found(project, as_of=DAYS[10]) if f.rule == "stale-data")
+    days = [DAYS[19], *DAYS[:10], date(9999, 12, 31)]
+    project.table("train.csv", {"day": days, "store": ["north"] + ["south"] * 11})
+    (stale,) = (f for f in found(project, as_of=DAYS[20]) if f.rule == "stale-data")
     assert "1 of 2 values of `store`: `south`" in stale.message
 
 
