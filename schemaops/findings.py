@@ -19,6 +19,10 @@ Cell = bool | int | float | str | None
 Keys = tuple[str | int, ...]
 MOST_EXAMPLES = 20
 MAX_ROW_HASHES = 100
+# The `baseline` of a distribution that compares a snapshot with its own version at the base.
+EARLIER = "earlier"
+# A distribution has moved if this share of its rows changed bins.
+_MIN_MOVED_SHARE = 0.05
 # A share of rows wavers whenever a snapshot is drawn again. By this factor, it has grown.
 SHARE_GROWTH = 1.25
 
@@ -169,6 +173,57 @@ class Distribution(Struct, kw_only=True):
     before: list[float]
     after: list[float]
 
+    @property
+    def moved_share(self) -> float:
+        return sum(abs(now - was) for was, now in zip(self.before, self.after, strict=False)) / 2
+
+    @property
+    def has_moved(self) -> bool:
+        return self.moved_share >= _MIN_MOVED_SHARE
+
+    @property
+    def has_other_bins(self) -> bool:
+        return [*map(bool, self.before)] != [*map(bool, self.after)]
+
+
+class CellChange(Struct, kw_only=True):
+    location: Location
+    # The row's values in the diff's `key`, if they may be shown.
+    key: list[Cell] = []
+    before: Cell
+    after: Cell
+
+
+class ColumnDiff(Struct, kw_only=True):
+    name: str
+    # In how many rows it changed, and the first of them. Without a key, neither is known.
+    changed: int | None = None
+    location: Location | None = None
+    examples: list[CellChange] = []
+
+
+class DataDiff(Struct, kw_only=True):
+    """How a snapshot differs from its version at the base."""
+
+    dataset: str
+    snapshot: str
+    # None on the side that lacks the snapshot.
+    rows_before: int | None = None
+    rows_after: int | None = None
+    # None for a profile, which has no rows to match.
+    added: int | None = None
+    removed: int | None = None
+    changed: int | None = None
+    # The columns that identify a row. Without any, an edited row is one removed and one added.
+    key: list[str] = []
+    # Those whose values changed, in the most rows first.
+    columns: list[ColumnDiff] = []
+    columns_added: list[str] = []
+    columns_removed: list[str] = []
+    time_column: str | None = None
+    dates_before: tuple[Cell, Cell] | None = None
+    dates_after: tuple[Cell, Cell] | None = None
+
 
 class Version(Struct, kw_only=True):
     """What a training run was made from, or what it made."""
@@ -243,6 +298,7 @@ class Result(Struct, kw_only=True):
     # The commit that this run was compared with.
     base: str | None = None
     changes: list[SchemaChange] = []
+    diffs: list[DataDiff] = []
     # For `git apply`. It holds those of `fixes` that have no risk.
     patch: str = ""
     fixes: list[Fix] = []
@@ -256,6 +312,7 @@ class Result(Struct, kw_only=True):
         self.datasets += other.datasets
         self.source_files += other.source_files
         self.changes += other.changes
+        self.diffs += other.diffs
 
     def failing(self, strict: bool = False) -> list[Finding]:
         blocking = SEVERITIES[: 2 if strict else 1]

@@ -37,6 +37,18 @@ class Snapshot(NamedTuple):
     table: Table
     in_git: bool
 
+    def differs_from(self, earlier: "Snapshot") -> bool:
+        """Whether their files differ."""
+        old, new = earlier.table.source, self.table.source
+        if not old or not new or len(old.files) != len(new.files):
+            return True
+        return not all(
+            not now.store
+            and was.partition == now.partition
+            and (was.local == now.local or filecmp.cmp(was.local, now.local, shallow=False))
+            for was, now in zip(old.files, new.files, strict=True)
+        )
+
 
 class Dataset:
     def __init__(self, file: SchemaFile, engine: Engine, inputs: Inputs | None) -> None:
@@ -80,14 +92,7 @@ class Dataset:
     def has_changed(self, snapshot: Snapshot) -> bool:
         """Whether its files differ from those at the base. Without a base, they may."""
         earlier = self.earlier.snapshots.get(snapshot.name) if self.earlier else None
-        old, new = earlier and earlier.table.source, snapshot.table.source
-        if not old or not new or len(old.files) != len(new.files):
-            return True
-        return not all(
-            not now.store
-            and (was.local == now.local or filecmp.cmp(was.local, now.local, shallow=False))
-            for was, now in zip(old.files, new.files, strict=True)
-        )
+        return not earlier or snapshot.differs_from(earlier)
 
     def open(
         self,

@@ -26,6 +26,9 @@ engine_option = click.option(
     callback=_engine,
     help="Scan on this machine, or on the Spark cluster that your Spark settings name.",
 )
+show_old_option = click.option(
+    "--show-old", is_flag=True, help="List the findings that the base has too, not just count them."
+)
 quiet_option = click.option(
     "-q", "--quiet", is_flag=True, help="Leave out notes, and print nothing for a clean run."
 )
@@ -40,10 +43,16 @@ def warn(message: str) -> None:
     click.echo(f"warning: {message}", err=True)
 
 
-def show(result: Result, format_: str = "text", strict: bool = False, quiet: bool = False) -> int:
+def show(
+    result: Result,
+    format_: str = "text",
+    strict: bool = False,
+    quiet: bool = False,
+    show_old: bool = False,
+) -> int:
     """Print the result and return the exit code."""
     terminal = format_ == "text" and is_terminal()
-    text = render(result, format_, Style(strict, quiet, terminal))
+    text = render(result, format_, Style(strict, quiet, terminal, show_old))
     if terminal:
         click.echo(text, nl=False, color=not os.environ.get("NO_COLOR"))
     else:

@@ -25,8 +25,9 @@ class _Run(NamedTuple):
     # The key is one int64, which its hash gives back.
     reversible: bool
 
-    def row_numbers(self) -> Integers:
-        return np.arange(len(self.hashes)) if self.rows is None else self.rows
+    def positions(self) -> Integers:
+        rows = np.arange(len(self.hashes)) if self.rows is None else self.rows
+        return rows + self.first_position
 
     def where(self, mask: Mask) -> Self:
         chosen = np.flatnonzero(mask)
@@ -54,8 +55,14 @@ class KeyHashes(NamedTuple):
         """Keep the rows whose hash is among some sorted ones or, with `invert`, is not."""
         return type(self)([run.where(is_among(run.hashes, wanted) != invert) for run in self.runs])
 
+    def at(self, positions: Integers) -> Self:
+        """Keep the rows at some ascending positions."""
+        return type(self)(
+            [run.where(ascending_among(run.positions(), positions)) for run in self.runs]
+        )
+
     def positions(self) -> Integers:
-        return np.concatenate([run.row_numbers() + run.first_position for run in self.runs])
+        return np.concatenate([run.positions() for run in self.runs])
 
     def integers(self) -> Integers | None:
         """Return the keys themselves, if that needs no second look at the files."""
@@ -85,7 +92,7 @@ def is_among(hashes: Hashes, wanted: Hashes) -> Mask:
     return found
 
 
-def ascending_among(ascending: Hashes, wanted: Hashes) -> Mask:
+def ascending_among(ascending: Hashes | Integers, wanted: Hashes | Integers) -> Mask:
     if not len(wanted):
         return np.zeros(len(ascending), np.bool_)
     found: Mask = wanted.take(wanted.searchsorted(ascending), mode="clip") == ascending
@@ -112,9 +119,12 @@ class HashKeys(Measure[KeyHashes], frozen=True):
     def reads(self) -> Collection[str]:
         return self.columns
 
+    def hashes(self, block: Block) -> Hashes:
+        return hash_rows((block.cells(name).values for name in self.columns), block.rows)
+
     def scan(self, block: Block) -> KeyHashes:
         columns = [block.cells(name).values for name in self.columns]
-        hashes, rows = hash_rows(columns, block.rows), None
+        hashes, rows = self.hashes(block), None
         gaps = [
             to_mask(values.is_valid())
             for name, values in zip(self.columns, columns, strict=True)

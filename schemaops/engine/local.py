@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.data.readers.block import Block
+from schemaops.data.readers.block import PART_SHIFT, Block
 from schemaops.data.readers.kernels import from_numpy
 from schemaops.data.readers.reader import Part
 from schemaops.data.readers.source import Source
 from schemaops.engine.keys import HashKeys, KeyHashes, ascending_among, repeated
-from schemaops.engine.measures import Measure, Rows
+from schemaops.engine.measures import Fetch, Measure, Rows
 from schemaops.engine.scan import map_in_order, merge_all, scan_blocks, union
 from schemaops.engine.stats.arrays import Integers, group_codes
 from schemaops.engine.stats.tally import Tally
@@ -50,12 +50,19 @@ class LocalTable(Table):
         columns = None if keep else union(measure.reads() for measure in measures)
         numbers = None if keep else union(measure.parts() for measure in measures)
         read: dict[int, list[Block]] = {}
+        fetches = [measure for measure in measures if isinstance(measure, Fetch)]
 
         def scan(numbered: tuple[int, Part]) -> list[Any] | None:
             number, part = numbered
             if keep:
                 read[number] = list(part(columns))
-            return scan_blocks(measures, read[number] if keep else part(columns))
+                return scan_blocks(measures, read[number])
+            if len(fetches) == len(measures):
+                start, stop = number << PART_SHIFT, (number + 1) << PART_SHIFT
+                rows = np.unique(np.concatenate([f.within(start, stop) for f in fetches])) - start
+                if selected := self.source.select(number, rows, columns):
+                    return scan_blocks(measures, selected)
+            return scan_blocks(measures, part(columns))
 
         parts = (p for p in enumerate(self.source.parts()) if numbers is None or p[0] in numbers)
         merged = merge_all(measures, map_in_order(scan, parts))

@@ -88,12 +88,20 @@ class Fetch(Measure[list[pa.Table]], frozen=True):
         # With no positions, the first part still tells the columns' types.
         return np.flatnonzero(np.bincount(self._positions >> PART_SHIFT)).tolist() or [0]
 
+    def within(self, start: int, stop: int) -> Integers:
+        first, last = self._positions.searchsorted([start, stop])
+        return self._positions[first:last]
+
+    def cells(self, block: Block, name: str) -> pa.Array:
+        return block.cells(name).values
+
     def scan(self, block: Block) -> list[pa.Table]:
-        start, end = self._positions.searchsorted(
-            [block.first_position, block.first_position + block.rows]
-        )
-        rows = from_numpy(self._positions[start:end] - block.first_position)
-        taken = (block.cells(name).values.take(rows) for name in self.columns)
+        start, read = block.first_position, block.selection
+        if read is None:
+            rows = self.within(start, start + block.rows) - start
+        else:
+            rows = read.searchsorted(self.within(start, start + read[-1] + 1) - start)
+        taken = (self.cells(block, name).take(from_numpy(rows)) for name in self.columns)
         plain = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in taken]
         return [pa.table(plain, names=self.columns)]
 

@@ -1,7 +1,7 @@
 """What a check may ask of a snapshot. An engine raises `UnanswerableError` for what it cannot."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Hashable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -47,6 +47,8 @@ class Table(ABC):
     def __init__(self, source: Source | None = None) -> None:
         self._answers: dict[Measure[Any], Answer[Any]] = {}
         self._pending: list[Measure[Any]] = []
+        # What was worked out from several answers, by what was asked.
+        self.derived: dict[Hashable, Any] = {}
         # The files that it was opened from, if it was.
         self.source = source
 
@@ -62,11 +64,20 @@ class Table(ABC):
     def summary(self, column: str) -> Answer[Summary]:
         return self.measure(Summarise(column))
 
-    async def rows(self, positions: Sequence[int] | Integers, columns: Sequence[str]) -> Rows:
-        """The rows at the positions, in the order given."""
+    async def rows(
+        self,
+        positions: Sequence[int] | Integers,
+        columns: Sequence[str],
+        fetch: type[Fetch] = Fetch,
+        remember: bool = True,
+    ) -> Rows:
+        """Return the rows at the positions, in the order given."""
         wanted = np.asarray(positions, np.int64)
         ascending, order = np.unique(wanted, return_inverse=True)
-        pieces = await self.measure(Fetch(ascending.tobytes(), tuple(columns)))
+        measure = fetch(ascending.tobytes(), tuple(columns))
+        pieces = await self.measure(measure)
+        if not remember:
+            self._answers.pop(measure, None)
         table = pa.concat_tables(pieces, promote_options="permissive")
         return Rows(table.take(from_numpy(order)).combine_chunks() if columns else table, wanted)
 

@@ -15,6 +15,8 @@ class Style(NamedTuple):
     quiet: bool = False
     # Add colour and excerpts.
     terminal: bool = False
+    # List the findings that the base has too, which are otherwise only counted.
+    show_old: bool = False
 
 
 def render(result: Result, format: str = "text", style: Style = Style()) -> str:  # noqa: B008

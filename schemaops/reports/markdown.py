@@ -19,6 +19,7 @@ _HEIGHTS = "▁▂▃▄▅▆▇█"
 _SECTIONS = (
     "what could not be checked",
     "the findings",
+    "the data changes",
     "the schema changes",
     "the patch",
     "the distributions",
@@ -26,6 +27,7 @@ _SECTIONS = (
     "what was not checked",
     "the other edits",
     "the further findings",
+    "the further data changes",
     "the further schema changes",
     "the fixed findings",
     "the old findings",

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
 from schemaops.core.rules import has_trait
 from schemaops.core.text import counted
-from schemaops.findings import SEVERITIES, Distribution, Finding, Result
+from schemaops.findings import EARLIER, SEVERITIES, Distribution, Finding, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import Metrics
 from schemaops.reports.repeats import without_repeats
@@ -15,8 +14,6 @@ from schemaops.reports.repeats import without_repeats
 T = TypeVar("T")
 # Findings and changes beyond these are folded away.
 MAX_UNFOLDED, MAX_OF_A_KIND = 12, 3
-# A distribution has moved if this share of its rows changed bins.
-MIN_MOVED = 0.05
 _AUDIENCES = ("consumers", "checks", "producers", None)
 
 
@@ -46,9 +43,13 @@ class Page:
             without_repeats(self.current), lambda f: (f.dataset, f.rule, f.severity)
         )
         self.groups = self._by_dataset(shown)
-        self.old = [f for f in faults if f.status == "old"]
+        self.old = [f for f in faults if f.status == "old" and style.show_old]
         self.fixed = [f for f in faults if f.status == "fixed"]
-        self.notes = [f for f in findings if f.severity == "note"]
+        notes = (f for f in findings if f.severity == "note")
+        self.notes = [f for f in notes if f.status != "old" or style.show_old]
+        self.waive_commands = [
+            *dict.fromkeys(filter(None, map(wording.waive_command, self.current)))
+        ]
         self.failed = [item for item in result.unchecked if item.cause != "skipped"]
         self.skipped = [item for item in result.unchecked if item.cause == "skipped"]
 
@@ -99,15 +100,6 @@ class Page:
             tallies.append(f"{counted(len(self.skipped), 'check')} skipped")
         return tallies
 
-    @cached_property
-    def waivers(self) -> dict[str | None, list[str]]:
-        """By dataset, the waivers that would accept the current findings."""
-        waivers: dict[str | None, list[str]] = {}
-        for finding in self.current:
-            if text := wording.waiver(finding, self.strict):
-                waivers.setdefault(finding.dataset, []).append(text)
-        return waivers
-
     def _by_dataset(self, findings: list[Finding]) -> list[Group]:
         owners: dict[str | None, str | None] = {i.name: i.owner for i in self._result.datasets}
         return [
@@ -123,24 +115,23 @@ class Page:
         faulty = {(f.dataset, f.snapshot, name) for f in self.current for name in f.columns}
 
         def explains_finding(drawn: Distribution) -> bool:
-            has_new_bin = [*map(bool, drawn.before)] != [*map(bool, drawn.after)]
             is_faulty = (drawn.dataset, drawn.snapshot, drawn.column) in faulty
-            return is_faulty and (has_new_bin or _moved_share(drawn) >= MIN_MOVED)
+            return is_faulty and (drawn.has_other_bins or drawn.has_moved)
 
         def interest(drawn: Distribution) -> tuple[bool, float]:
             # Before and after is preferred, unless the gap to the baseline is twice as big.
-            weight = 2 if drawn.baseline == wording.EARLIER else 1
-            return explains_finding(drawn), weight * _moved_share(drawn)
+            weight = 2 if drawn.baseline == EARLIER else 1
+            return explains_finding(drawn), weight * drawn.moved_share
 
         by_column = {
             (drawn.dataset, drawn.column): drawn
             for drawn in sorted(self._result.distributions, key=interest)
         }
         flagged, others = [], []
-        for drawn in sorted(by_column.values(), key=_moved_share, reverse=True):
+        for drawn in sorted(by_column.values(), key=lambda drawn: -drawn.moved_share):
             if explains_finding(drawn):
                 flagged.append(drawn)
-            elif _moved_share(drawn) >= MIN_MOVED:
+            elif drawn.has_moved:
                 others.append(drawn)
         return flagged, others
 
@@ -157,7 +148,3 @@ def _shown_and_folded(items: list[T], kind: Callable[[T], Hashable]) -> tuple[li
         has_room = seen[kind(item)] <= MAX_OF_A_KIND and len(shown) < MAX_UNFOLDED
         (shown if has_room else folded).append(item)
     return shown, folded
-
-
-def _moved_share(drawn: Distribution) -> float:
-    return sum(abs(now - was) for was, now in zip(drawn.before, drawn.after, strict=False)) / 2

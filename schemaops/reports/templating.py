@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from schemaops.core.resources import TEMPLATES
 from schemaops.core.text import counted, figure, inert, percent, quote
 from schemaops.findings import Finding, SchemaChange
-from schemaops.reports import metrics, wording
+from schemaops.reports import data_diff, metrics, wording
 from schemaops.reports.repeats import without_repeats
 
 
@@ -21,6 +21,7 @@ def load_template(name: str, **filters: Callable[..., Any]) -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["data_diff"] = data_diff
     environment.filters |= filters | {
         "by_rule": _by_rule,
         "counted": counted,
@@ -34,7 +35,6 @@ def load_template(name: str, **filters: Callable[..., Any]) -> Template:
         "scope": lambda item: wording.scope(item.dataset, item.snapshot),
         "signed": _signed,
         "subject": metrics.subject,
-        "waiver": wording.waiver,
         "without_repeats": without_repeats,
     }
     return environment.get_template(name)

@@ -6,8 +6,8 @@ from itertools import groupby
 import click
 
 from schemaops.core.text import counted, inert, quote, spell
-from schemaops.findings import Finding, Result, Unchecked
-from schemaops.reports import Style, wording
+from schemaops.findings import DataDiff, Finding, Result, Unchecked
+from schemaops.reports import Style, data_diff, wording
 from schemaops.reports.repeats import without_repeats
 
 MAX_LOCATIONS = 4
@@ -29,12 +29,13 @@ def render(result: Result, style: Style) -> str:
     unchecked = [item for item in result.unchecked if item.cause != "skipped" or not style.quiet]
     if style.quiet and not faults and not unchecked:
         return ""
-    blocks = [list(printer.fault(finding)) for finding in without_repeats(faults)]
+    blocks = [] if style.quiet else [list(printer.diff(diff)) for diff in result.diffs]
+    blocks += [list(printer.fault(finding)) for finding in without_repeats(faults)]
     if not style.quiet:
         blocks.append(list(printer.changes(result)))
         notes = [f for f in current if f.severity == "note" and not f.waived]
         blocks.append(printer.briefly("note", notes))
-        for status in ("old", "fixed"):
+        for status in ("old", "fixed") if style.show_old else ("fixed",):
             known = [f for f in findings if f.status == status and f.severity != "note"]
             blocks.append(printer.briefly(status, known))
     blocks.append([printer.unchecked(item) for item in unchecked])
@@ -65,6 +66,19 @@ class _Printer:
     def field(self, label: str, text: str) -> str:
         return f"{self.paint(label.rjust(8), 'blue', bold=True)} {text}"
 
+    def diff(self, diff: DataDiff) -> Iterator[str]:
+        name = self.paint(wording.scope(diff.dataset, diff.snapshot), "magenta", bold=True)
+        yield f"{name}: {self.prose(data_diff.rows(diff))}"
+        if dates := data_diff.dates(diff):
+            yield f"  {self.prose(dates)}"
+        lines = data_diff.columns(diff)
+        for column, change, examples in lines[: data_diff.MAX_COLUMNS]:
+            yield "  " + self.prose(
+                ": ".join(filter(None, [f"{quote(column)} {change}", examples]))
+            )
+        if left_out := len(lines[data_diff.MAX_COLUMNS :]):
+            yield self.paint(f"  ... and {counted(left_out, 'more column')}.", "dim")
+
     def fault(self, finding: Finding) -> Iterator[str]:
         title = self.paint(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], True)
         worse = f" {wording.growth(finding)}" if finding.status == "worsened" else ""
@@ -81,7 +95,7 @@ class _Printer:
             yield self.field("schema:", self.paint(finding.schema))
         if finding.hint:
             yield self.field("help:", self.prose(finding.hint))
-        if waiver := wording.waiver(finding, self._style.strict):
+        if waiver := wording.waive_command(finding):
             yield self.field("waive:", self.paint(waiver, "dim"))
 
     def excerpt(self, finding: Finding) -> Iterator[str]:

@@ -1,20 +1,17 @@
 """What several formats say in the same words."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
 from schemaops.core.rules import checks_by_rule
 from schemaops.core.text import counted, figure, printable
-from schemaops.findings import SEVERITIES, Finding, Location, Result, SchemaChange
-from schemaops.schema.section import to_plain
-from schemaops.schema.waivers import Waiver
+from schemaops.findings import EARLIER, SEVERITIES, Finding, Location, Result, SchemaChange
 
 _SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _JUDGEMENT_CALLS = ("skew", "leakage", "model")
-# The `baseline` of distributions, and the `subject` of findings, that compare with the base.
-EARLIER = "earlier"
 
 
 def spans(message: str) -> Iterator[tuple[bool, str]]:
@@ -93,13 +90,12 @@ def growth(finding: Finding) -> str:
     return f"Up from {counted(int(before), 'row') if finding.size is None else figure(before)}."
 
 
-def offers_waiver(finding: Finding, strict: bool = False) -> bool:
+def offers_waiver(finding: Finding) -> bool:
     """Only a judgement call gets one; other findings are mended or proposed away."""
-    if compares_versions(finding) and finding.severity == "warning" and not strict:
-        # It blocks nothing, and is gone once the change is merged.
-        return False
     return (
         finding.check in _JUDGEMENT_CALLS
+        # It is gone once the change is merged, so a waiver would be left unused.
+        and not compares_versions(finding)
         and finding.dataset is not None
         and finding.severity != "note"
         and finding.status != "fixed"
@@ -108,11 +104,10 @@ def offers_waiver(finding: Finding, strict: bool = False) -> bool:
     )
 
 
-def waiver(finding: Finding, strict: bool = False) -> str | None:
-    """Return an item for `waivers` that covers this finding and no bigger one."""
-    if not offers_waiver(finding, strict):
+def waive_command(finding: Finding) -> str | None:
+    """Return the command that waives it, along with the dataset's other findings of its check."""
+    if not offers_waiver(finding) or not finding.schema:
         return None
-    from schemaops.schema.yamltext.write import scalar
-
-    # The schema refuses an empty reason, so nobody can paste this without giving one.
-    return f"- {scalar(to_plain(Waiver.fitting(finding, '')))}"
+    path = finding.schema.path
+    path = f"./{path}" if path.startswith("-") else path
+    return shlex.join(["schemaops", "waive", "--only", finding.check, path])

@@ -58,7 +58,8 @@ def _check_datasets(
     for number, path in enumerate(selected):
         PROGRESS.start(dataset_name(path), number, len(selected))
         compute = partial(_judge, path, options)
-        key = f"dataset {path} {options.only} {bool(base)} {options.engine} {bool(options.data)}"
+        key = f"dataset {path} {options.only} {options.engine} {bool(options.data)}"
+        key += f" {bool(base)} {options.data_diff}"
         variant = f"{base} {options.renamed.get(path)} {options.data}"
         judged = inputs.remembered(key, Judged, compute, variant)
         settled = judged.settled(settings, today, options.only)
@@ -88,7 +89,8 @@ def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
         return Judged(Result(unchecked=[Unchecked.of(error, dataset_name(path))]), Waivers())
     from schemaops.run.judge import judge, open_dataset
 
-    result = judge(open_dataset(file, inputs, options), options.only)
+    diff_with = options.base if options.data_diff else None
+    result = judge(open_dataset(file, inputs, options), options.only, diff_with)
     if inputs.tree.read_error or (options.base and options.base.read_error):
         inputs.forget()
     return Judged(result, waivers_of(file))

@@ -64,7 +64,7 @@ def _explains(cause: Finding, finding: Finding) -> bool:
 def _link_repeats(findings: list[Finding]) -> None:
     groups: dict[Hashable, list[Finding]] = {}
     for finding in findings:
-        # A waiver to paste, and growth since the base, belong to one snapshot.
+        # A judgement call, and growth since the base, belong to one snapshot.
         if finding.status == "worsened" or offers_waiver(finding):
             continue
         group = groups.get(fault := _fault(finding))

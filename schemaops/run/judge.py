@@ -94,7 +94,7 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
     return None
 
 
-def judge(dataset: Dataset, only: Collection[str]) -> Result:
+def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None) -> Result:
     """Return the findings before waivers and severity settings."""
     for keys, message in inapplicable_limits(dataset.schema):
         dataset.failed(dataset.file.error(message, *keys))
@@ -102,12 +102,21 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
     dataset.result.datasets.append(info)
     tasks = []
     for package, check in _PACKAGES.items():
-        if check in only and (check != "model" or dataset.schema.model):
+        if (check in only or package in only) and (check != "model" or dataset.schema.model):
             try:
                 for task in import_module(f"schemaops.checks.{package}").tasks(dataset):
                     tasks.append(_guarded(dataset, check, task))
             except SchemaopsError as error:
                 dataset.failed(error)
+
+    # Only a check needs the rows of a snapshot that did not change.
+    counted = list(dataset.snapshots.values()) if tasks else []
+    if {*only} == {"history"}:
+        counted = list(filter(dataset.has_changed, counted))
+    if diff_with:
+        from schemaops.tools.diff import data
+
+        tasks += [_guarded(dataset, "history", task) for task in data.tasks(dataset, diff_with)]
 
     async def count_rows(snapshot: Snapshot) -> None:
         layout = await snapshot.table.layout()
@@ -118,11 +127,10 @@ def judge(dataset: Dataset, only: Collection[str]) -> Result:
         if absent := [name for name in required if name not in layout.columns]:
             info.absent[snapshot.name] = absent
 
-    if tasks:
-        tasks += [
-            _guarded(dataset, "validation", count_rows(s)) for s in dataset.snapshots.values()
-        ]
+    tasks += [_guarded(dataset, "validation", count_rows(snapshot)) for snapshot in counted]
     dataset.engine.run(gather(*tasks))
+    order = list(dataset.snapshots)
+    dataset.result.diffs.sort(key=lambda diff: [*order, diff.snapshot].index(diff.snapshot))
     hashing = (hash_faulty_rows(dataset, *faulty) for faulty in dataset.faulty_rows)
     dataset.engine.run(gather(*(_guarded(dataset, "validation", task) for task in hashing)))
     for finding in dataset.result.findings:

@@ -8,10 +8,13 @@ from msgspec import Struct
 from schemaops.core.rules import CHECKS
 from schemaops.git.trees import RefTree
 
+EngineName = Literal["local", "spark"]
+
 
 class Options(Struct, kw_only=True):
     # Root-relative files and folders whose datasets and code are checked; None for all.
     paths: list[str] | None = None
+    # Besides checks, `history` names that part of the skew check alone.
     only: tuple[str, ...] = CHECKS
     # Whether source code is checked as well as data.
     code: bool = True
@@ -19,11 +22,13 @@ class Options(Struct, kw_only=True):
     data: dict[tuple[str | None, str], str] = {}
     # What the checks may compare snapshots and metrics with.
     base: RefTree | None = None
+    # Whether to say how each snapshot differs from its version at the base.
+    data_diff: bool = False
     # Schema path -> its path at the base, where it has moved.
     renamed: dict[str, str] = {}
     as_of: date | None = None
     cache: bool = True
-    engine: Literal["local", "spark"] = "local"
+    engine: EngineName = "local"
     # A commit is being checked: git does not report changes to ignored data, so look for them.
     hook: bool = False
     # Whether the hook blocks on warnings too.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,10 @@ from schemaops.checks.history.estimates import MIN_VALUES, Estimate, Values
 from schemaops.checks.history.statistics import column_statistics
 from schemaops.data.readers.block import Block
 from schemaops.engine.keys import HashKeys
+from schemaops.engine.layout import Layout
 from schemaops.engine.measures import ColumnMeasure
-from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask, group_codes, to_floats
+from schemaops.engine.row_diff import HashRows, RowMatch, match_rows, pair_by_key
+from schemaops.engine.stats.arrays import Floats, Integers, Mask, group_codes, to_floats
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import both, gather
@@ -24,6 +26,7 @@ from schemaops.schema.dataset import Schema
 # A sample of this size measures a share to within a percentage point.
 SAMPLE_ROWS = 20_000
 MAX_SAMPLE_CELLS = 2_000_000
+UNREADABLE = "Its earlier version cannot be read, so the two were not compared."
 Scope = Literal["all", "new"]
 Columns = dict[str, Values]
 
@@ -51,7 +54,7 @@ class Step(Struct, dict=True):
     changes: list[Change]
     new_rows: int = 0
     # Where the first of the new rows stand in the later version.
-    places: list[int] = []
+    positions: list[int] = []
 
     @property
     def is_empty(self) -> bool:
@@ -77,73 +80,55 @@ def _lengths(values: pa.Array) -> pa.Array:
     return (pc.utf8_length if is_text else pc.list_value_length)(values).cast(pa.int64())
 
 
-class _RowHashes(NamedTuple):
-    """A version's rows in the order of their hashes, so that equal rows stand together."""
+async def scan_versions(schema: Schema, earlier: Table, later: Table) -> list[Layout]:
+    """Return both layouts. Asking now for all that is likely needed later makes it one scan."""
+    names = [name for name, column in schema.columns.items() if not column.deprecated]
+    for table in (earlier, later):
+        for name in names:
+            table.summary(name)
+        if earlier.has_rows and later.has_rows:
+            table.measure(HashRows(tuple(names), nulls=True))
+            if ids := schema.with_role("id"):
+                table.measure(HashKeys(tuple(ids), nulls=False))
+            for name in _sized(schema, names):
+                table.measure(SummariseLengths(name))
+    return await gather(earlier.layout(), later.layout())
 
-    hashes: Hashes
-    # Each one's position in the files, and how many equal rows come before it there.
-    positions: Integers
-    occurrence: Integers
-    # By position.
-    places: Integers
 
-    @classmethod
-    async def of(cls, table: Table, names: Sequence[str]) -> "_RowHashes":
-        keys = await table.measure(HashKeys(tuple(names), True))
-        hashes = keys.hashes()
-        positions = np.argsort(hashes, kind="stable")
-        hashes = hashes[positions]
-        occurrence = np.arange(len(hashes)) - hashes.searchsorted(hashes)
-        return cls(hashes, positions, occurrence, keys.positions())
+def compared_columns(schema: Schema, was: Layout, now: Layout) -> list[str]:
+    """Return the columns to match rows by. One that both versions lack is null, and harmless."""
+    old, new = was.columns, now.columns
+    return [n for n, c in schema.columns.items() if (n in old) == (n in new) and not c.deprecated]
 
-    def absent_from(self, other: "_RowHashes") -> Mask:
-        """By position: the rows that the other version lacks, or has fewer times."""
-        there = other.hashes.searchsorted(self.hashes, "right")
-        there -= other.hashes.searchsorted(self.hashes)
-        return self._by_position(self.occurrence >= there)
 
-    def repeats(self) -> Mask:
-        return self._by_position(self.occurrence > 0)
-
-    def sample(self, chosen: Mask, size: int) -> Integers:
-        """The places of the chosen rows with the least hashes."""
-        positions = self.positions[chosen[self.positions]][:size]
-        return self.places[positions]
-
-    def _by_position(self, by_hash: Mask) -> Mask:
-        mask = np.empty_like(by_hash)
-        mask[self.positions] = by_hash
-        return mask
+def _sized(schema: Schema, names: Sequence[str]) -> list[str]:
+    return [name for name in names if schema.columns[name].type in ("string", "list")]
 
 
 async def measure_step(schema: Schema, earlier: Table, later: Table) -> Step:
-    was, now = await gather(earlier.layout(), later.layout())
+    was, now = await scan_versions(schema, earlier, later)
     # A column that only one version has is a change to the schema, which is judged elsewhere.
-    names = [
-        name
-        for name, column in schema.columns.items()
-        if name in was.columns and name in now.columns and not column.deprecated
-    ]
+    compared, present = compared_columns(schema, was, now), now.columns
+    names = [name for name in compared if name in present]
     step = Step([])
     if not was.rows or not now.rows or not names:
         return step
     has_rows = earlier.has_rows and later.has_rows
-    sized = [n for n in names if has_rows and schema.columns[n].type in ("string", "list")]
-    summaries = gather(_summarise(earlier, names, sized), _summarise(later, names, sized))
-    hashes = gather(*(_RowHashes.of(table, names) for table in (earlier, later) if has_rows))
-    (before, after), rows = await both(summaries, hashes)
+    sized = _sized(schema, names) if has_rows else []
+    before, after = await gather(_summarise(earlier, names, sized), _summarise(later, names, sized))
     for name in names:
         step.changes += _compare(schema, name, "all", before[name], after[name], [])
     growth = math.log(now.rows / was.rows)
     if has_rows:
-        old, new = rows
+        match = await match_rows(earlier, later, compared)
+        old, new = match.old, match.new
         step.changes += _repeats("all", new.repeats(), [old.repeats()])
         if not new.repeats().any():
             # Dropping repeats loses nothing.
             growth = max(growth, min(0, math.log(now.rows / (~old.repeats()).sum())))
         await both(
-            _add_new_rows(step, schema, (earlier, later), (old, new), before, sized),
-            _add_edits(step, earlier, later, schema, before),
+            _add_new_rows(step, schema, (earlier, later), match, before, sized),
+            _add_edits(step, schema, (earlier, later), match, before),
         )
     step.changes += [
         Change("rows-lost", None, "all", -growth, True, now.rows),
@@ -165,14 +150,13 @@ async def _add_new_rows(
     step: Step,
     schema: Schema,
     tables: tuple[Table, Table],
-    hashes: tuple[_RowHashes, _RowHashes],
+    match: RowMatch,
     before: Columns,
     sized: Collection[str],
 ) -> None:
     """Compare the added and edited rows with each set of rows that they might well resemble."""
-    (earlier, later), (old, new) = tables, hashes
-    added, removed = new.absent_from(old), old.absent_from(new)
-    step.new_rows, step.places = int(added.sum()), new.places[added][:20].tolist()
+    (earlier, later), (old, new, removed, added) = tables, match
+    step.new_rows, step.positions = int(added.sum()), new.positions[added][:20].tolist()
     if step.new_rows < MIN_VALUES:
         return
     # In a file that is kept in time order, those are the latest rows, at one end or the other.
@@ -186,8 +170,8 @@ async def _add_new_rows(
     )
     size = min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(before))
 
-    async def summarise(table: Table, places: Integers) -> Columns:
-        sample = (await table.rows(places, list(before))).table
+    async def summarise(table: Table, positions: Integers) -> Columns:
+        sample = (await table.rows(positions, list(before))).table
         columns = {name: sample[name].combine_chunks() for name in before}
         return {
             name: Values(Summary.of(c), Summary.of(_lengths(c)) if name in sized else None)
@@ -241,37 +225,39 @@ def _change(
 
 
 async def _add_edits(
-    step: Step, earlier: Table, later: Table, schema: Schema, before: Columns
+    step: Step, schema: Schema, tables: tuple[Table, Table], match: RowMatch, before: Columns
 ) -> None:
     """Compare the rows that kept their id: values can move while no distribution does."""
     key = schema.with_role("id")
     names = [name for name in before if name not in key]
     if not key or not names or not before.keys() >= set(key):
         return
-    joined = await later.join(key, earlier, names, min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(names)))
-    pairs, edited = len(joined.ours.positions), {}
+    size = min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(names))
+    old, new = (positions[:size] for positions in await pair_by_key(*tables, key))
+    pairs, edited = len(new), {}
     if pairs < MIN_VALUES:
         return
+    # The other pairs are equal, and need not be read.
+    differs = match.added[match.new.positions.searchsorted(new)]
+    rows = await gather(tables[1].rows(new[differs], names), tables[0].rows(old[differs], names))
     for name in names:
-        sides = [side.table.select([name]) for side in (joined.ours, joined.theirs)]
+        sides = [side.table.select([name]) for side in rows]
         codes = group_codes(pa.concat_tables(sides, promote_options="permissive"))
-        edited[name] = share = float((codes[:pairs] != codes[pairs:]).mean())
+        edited[name] = share = int(np.not_equal(*np.split(codes, 2)).sum()) / pairs
         step.changes.append(Change("edits", name, "all", share, True, share))
     for name in names:
         # A refresh moves many columns. One that moves alone, and by a constant, was shifted.
         moves_alone = sum(edited.values()) < 1.5 * edited[name]
         if before[name].is_measurement:
-            now, was = (
-                to_floats(s.table[name].combine_chunks()) for s in (joined.ours, joined.theirs)
-            )
-            shift = _share_shifted(now - was) if moves_alone else 0
+            now, was = (to_floats(side.table[name].combine_chunks()) for side in rows)
+            shift = _rows_shifted(now - was) / pairs if moves_alone else 0
             step.changes.append(Change("offset", name, "all", shift, True, abs(shift)))
 
 
-def _share_shifted(differences: Floats) -> float:
-    """The share of rows that moved by the most common amount, with the sign of that amount."""
+def _rows_shifted(differences: Floats) -> float:
+    """The number of rows that moved by the most common amount, with the sign of that amount."""
     moved = differences[np.isfinite(differences) & (differences != 0)].astype(np.float32)
     amounts, counts = np.unique(moved, return_counts=True)
     if not len(amounts):
         return 0
-    return math.copysign(counts.max() / len(differences), amounts[counts.argmax()])
+    return math.copysign(counts.max(), amounts[counts.argmax()])

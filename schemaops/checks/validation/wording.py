@@ -21,9 +21,10 @@ def describe_rows(tally: Tally, total: int, shown: Mapping[Any, int], otherwise:
     verb = "holds" if tally.rows == 1 else "hold"
     if not shown:
         return f"{rows_of(tally, total)} {verb} {otherwise}"
-    hidden = len(tally.values) > len(shown) or not tally.complete
-    others = ", among others" if hidden else ""
-    return f"{rows_of(tally, total)} {verb} {listing(list(shown), 3)}{others}"
+    if tally.complete and len(tally.values) == len(shown):
+        return f"{rows_of(tally, total)} {verb} {listing(list(shown), 3)}"
+    # How many other values there are is unknown, or may not be said.
+    return f"{rows_of(tally, total)} {verb} values such as {listing(list(shown)[:3])}"
 
 
 def other_accents(shown: Collection[object], allowed: Collection[object] | None) -> str:

@@ -16,6 +16,7 @@ from schemaops.run.options import Options
 @options.only
 @options.data
 @click.option("--base", metavar="REF", help="Fail only on what is new or worse since REF.")
+@output.show_old_option
 @options.as_of
 @output.format_option
 @output.quiet_option
@@ -27,6 +28,7 @@ def command(
     only: tuple[str, ...],
     data: dict[tuple[str | None, str], str],
     base: str | None,
+    show_old: bool,
     as_of: date | None,
     format_: str,
     quiet: bool,
@@ -57,4 +59,4 @@ def command(
 
             asked.base = base_tree(tree, base, output.warn)
             result = review(tree, asked)
-    return output.show(result, format_, strict, quiet)
+    return output.show(result, format_, strict, quiet, show_old)

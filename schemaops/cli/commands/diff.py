@@ -4,17 +4,19 @@ from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
+from schemaops.run.options import EngineName
 
 
 @click.command("diff")
 @click.argument("ref", default="HEAD")
 @output.format_option
+@output.engine_option
 @options.strict
 @options.no_cache
-def command(ref: str, format_: str, strict: bool, no_cache: bool) -> int:
-    """Say what the schema changes since REF mean, and whom they break.
+def command(ref: str, format_: str, engine: EngineName, strict: bool, no_cache: bool) -> int:
+    """Show what changed in the data and the schemas since REF.
 
-    REF is HEAD unless given. A snapshot that changed is compared with its earlier version.
+    REF is HEAD unless given. A change to the data is judged against the changes before it.
 
     \b
     Example:
@@ -24,5 +26,5 @@ def command(ref: str, format_: str, strict: bool, no_cache: bool) -> int:
 
     tree = Tree(Repo())
     with progress_bar():
-        result = diff(tree, base_tree(tree, ref, output.warn), cache=not no_cache)
+        result = diff(tree, base_tree(tree, ref, output.warn), not no_cache, engine)
     return output.show(result, format_, strict)

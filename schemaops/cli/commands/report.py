@@ -14,6 +14,7 @@ from schemaops.run.options import Options
 @options.only
 @options.data
 @click.option("--base", metavar="REF", help="Set what changed since REF apart from the rest.")
+@output.show_old_option
 @options.as_of
 @click.option(
     "--format",
@@ -29,13 +30,14 @@ def command(
     only: tuple[str, ...],
     data: dict[tuple[str | None, str], str],
     base: str | None,
+    show_old: bool,
     as_of: date | None,
     format_: str,
     engine: Literal["local", "spark"],
     strict: bool,
     no_cache: bool,
 ) -> int:
-    """Print the checks, the schema changes and the patch as one page.
+    """Print the changes, the checks and the patch as one page.
 
     \b
     Example:
@@ -50,4 +52,4 @@ def command(
     )
     with progress_bar():
         result = report(tree, asked)
-    return output.show(result, format_, strict)
+    return output.show(result, format_, strict, show_old=show_old)

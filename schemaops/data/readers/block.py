@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self
 import pyarrow as pa
 
 from schemaops.data.readers.cells import UNDECLARED, Cells, read_cells
+from schemaops.data.readers.kernels import Offsets
 from schemaops.data.readers.nested import containers
 from schemaops.data.readers.numbers import DecimalMark
 from schemaops.findings import MOST_EXAMPLES, Location
@@ -64,6 +65,8 @@ class Block:
         self.typed = True
         self.mark = DecimalMark.UNKNOWN
         self.irregularities: dict[Irregularity, LineSample] = {}
+        # If only some rows of a part were read, which ones.
+        self.selection: Offsets | None = None
         # Set only by a `Source` that is `verbatim`.
         self.original: Original | None = None
         self._cells: dict[str, Cells] = {}

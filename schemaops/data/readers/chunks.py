@@ -7,11 +7,12 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import quote
-from schemaops.data.readers.line_breaks import after_last_line, count_lines
+from schemaops.data.readers.line_breaks import after_last_line, count_lines, line_ends
 from schemaops.data.readers.reader import DataFile
 
 CHUNK_BYTES = 6 * 2**20
@@ -86,6 +87,15 @@ class TextFile:
         for number, data in enumerate(self._streamed(cut, head, size)):
             self.note_lines(number, data)
             yield partial(self._validated, data, partial(self.lines_before, number))
+
+    def lines_of(self, number: int, lines: list[int]) -> bytes | None:
+        """Return some lines, counted from 0, of a chunk that was read and can be read again."""
+        if number >= len(self._spans) or 2 * len(lines) > self._lines[number]:
+            return None
+        data = self._bytes(number)
+        edges = np.concatenate([[0], line_ends(data) + 1, [len(data)]])
+        spans = zip(edges[lines].tolist(), edges[1:][lines].tolist(), strict=True)
+        return b"".join(data[start:stop] for start, stop in spans)
 
     def note_lines(self, number: int, data: bytes, count: int | None = None) -> None:
         """Remember how many lines a chunk has, so that it need not be read again to count them."""

@@ -16,7 +16,7 @@ from schemaops.data.readers.csv_dialect import Dialect, find_dialect
 from schemaops.data.readers.csv_quoting import has_inner_quote
 from schemaops.data.readers.csv_records import Records, last_record_end, may_have_blank_rows
 from schemaops.data.readers.csv_rows import FOOTER, FOOTER_BYTES, RowParser
-from schemaops.data.readers.kernels import Bytes, null_where, text_bytes, trimmed, whole
+from schemaops.data.readers.kernels import Bytes, Offsets, null_where, text_bytes, trimmed, whole
 from schemaops.data.readers.line_breaks import (
     CR,
     after_last_line,
@@ -68,6 +68,11 @@ class CsvReader(TextReader):
         if self._is_empty:
             return iter([lambda _: iter([Block({}, 0, [], self.file.path, self.declared)])])
         return super().parts()
+
+    def select(self, part: int, rows: Offsets) -> Part | None:
+        has_a_row_a_line = part in self._row_lines and self._row_lines[part] is None
+        data = self.text.lines_of(part, rows.tolist()) if has_a_row_a_line else None
+        return (lambda columns: iter([self.parse(data, columns).block])) if data else None
 
     def _detect_dialect(self) -> bool:
         """Detect the dialect, before any thread reads the file. Return whether it has any text."""

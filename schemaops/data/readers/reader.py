@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import Offsets
 from schemaops.findings import Location
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
@@ -63,6 +64,10 @@ class Reader(ABC):
     @abstractmethod
     def parts(self) -> Iterator[Part]:
         """Split the file deterministically, by size alone, into at least one part."""
+
+    def select(self, part: int, rows: Offsets) -> Part | None:
+        """Return a way to read only these rows of a part that has been read, if that is quicker."""
+        return None
 
     @abstractmethod
     def locate(self, part: int, rows: list[int]) -> list[Location]:

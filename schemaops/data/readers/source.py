@@ -14,6 +14,7 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.arrow_types import UNTYPED
 from schemaops.data.readers.block import PART_SHIFT, Block
 from schemaops.data.readers.formats import reader_for
+from schemaops.data.readers.kernels import Offsets
 from schemaops.data.readers.reader import DataFile, Part, Reader
 from schemaops.data.readers.renamed_columns import renamed_blocks, with_former_names
 from schemaops.data.readers.small_files import joined
@@ -102,6 +103,16 @@ class Source:
             block.first_position = position
             position += block.rows
             yield block
+
+    def select(self, number: int, rows: Offsets, columns: Collection[str] | None) -> list[Block]:
+        """Return one block of only these rows of a part, or none if all of it must be read."""
+        (reader, own_number), *others = self._owners[number]
+        if others or not len(rows) or not (part := reader.select(own_number, rows)):
+            return []
+        (block,) = _blocks(_Piece(reader, own_number, part), columns)
+        block.first_position, block.selection = number << PART_SHIFT, rows
+        # Away from its neighbours, a row may pass for a footer.
+        return [block] if block.rows == len(rows) else []
 
     def locate(self, positions: Sequence[int]) -> list[Location]:
         locations = []

@@ -6,7 +6,6 @@ from functools import cache
 from schemaops.findings import Result
 from schemaops.integrations.github.client import Client, NoResponseError
 from schemaops.reports.metrics import is_of_the_model
-from schemaops.reports.wording import EARLIER
 
 _DEFAULT_LOGIN = "github-actions[bot]"
 
@@ -17,7 +16,7 @@ def needs_comment(result: Result) -> bool:
         result.changes
         or result.exit_code() == 2
         or any(f.severity != "note" and f.status != "old" for f in result.findings)
-        or any(drawn.baseline == EARLIER for drawn in result.distributions)
+        or result.diffs
         or any(m.before not in (None, m.value) and is_of_the_model(m) for m in result.measurements)
     )
 

@@ -9,10 +9,10 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import quote
 from schemaops.findings import Fix, Result, Unchecked, Version
 from schemaops.git.trees import RefTree, Tree
-from schemaops.reports.wording import EARLIER, compares_versions
+from schemaops.reports.wording import compares_versions
 from schemaops.run import run
 from schemaops.run.causes import group_by_cause
-from schemaops.run.options import Options
+from schemaops.run.options import EngineName, Options
 from schemaops.run.review.baseline import compare_with_base
 from schemaops.run.review.change import TreeDiff
 
@@ -36,7 +36,7 @@ def review(tree: Tree, options: Options) -> Result:
     if options.base is None:
         return run(tree, options)
     change = TreeDiff(tree, options.base, options.paths, options.cache)
-    result = run(tree, replace(options, renamed=change.former_schemas))
+    result = run(tree, replace(options, renamed=change.former_schemas, data_diff=True))
     compare_with_base(result, change, options)
     group_by_cause(result.findings)
     if "validation" in options.only:
@@ -46,26 +46,24 @@ def review(tree: Tree, options: Options) -> Result:
     return result
 
 
-def diff(tree: Tree, base: RefTree, cache: bool = True) -> Result:
+def diff(tree: Tree, base: RefTree, cache: bool = True, engine: EngineName = "local") -> Result:
     """Return the schemas' changes, and how each snapshot differs from its own earlier version."""
     change = TreeDiff(tree, base, None, cache)
     options = Options(
         paths=sorted(change.paths),
-        only=("skew",),
+        only=("history",),
         code=False,
         base=base,
+        data_diff=True,
         cache=cache,
+        engine=engine,
         renamed=change.former_schemas,
     )
-    skew = run(tree, options)
-    result = Result(
-        findings=[f for f in skew.findings if compares_versions(f)],
-        distributions=[d for d in skew.distributions if d.baseline == EARLIER],
-        # Data that is not here leaves the schemas' meaning as clear as it was.
-        unchecked=[_skipped_if_not_pulled(item) for item in skew.unchecked],
-        datasets=skew.datasets,
-        base=base.commit,
-    )
+    result = run(tree, options)
+    result.findings = list(filter(compares_versions, result.findings))
+    # Data that is not here leaves the schemas' meaning as clear as it was.
+    result.unchecked = list(map(_skipped_if_not_pulled, result.unchecked))
+    result.base = base.commit
     _prepend(change.result, result)
     _require_readable(base, result)
     for finding in result.findings:

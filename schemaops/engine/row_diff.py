@@ -1,0 +1,151 @@
+"""Match the rows of two versions of a table, by 64-bit hashes of their cells and of their keys.
+
+It is built on measures alone, so every engine runs it. Only the hashes grow with the rows.
+"""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import from_numpy
+from schemaops.engine.keys import HashKeys, KeyHashes
+from schemaops.engine.measures import Fetch
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask, to_mask
+from schemaops.engine.stats.hashing import hash_rows, mix
+from schemaops.engine.table import Table
+from schemaops.engine.tasks import gather
+
+# Cells are compared in batches of columns, with at most this many hashes of a version at a time.
+MAX_CELL_HASHES = 2**23
+
+
+class HashRows(HashKeys, frozen=True):
+    """Unlike in a key, a cell that does not fit its type counts by its text."""
+
+    def hashes(self, block: Block) -> Hashes:
+        return _with_type_errors(super().hashes(block), block, self.columns)
+
+
+class _FetchHashes(Fetch, frozen=True):
+    def cells(self, block: Block, name: str) -> pa.Array:
+        hashes = hash_rows([block.cells(name).values], block.rows)
+        return from_numpy(_with_type_errors(hashes, block, [name]))
+
+
+def _with_type_errors(hashes: Hashes, block: Block, columns: Sequence[str]) -> Hashes:
+    for number, name in enumerate(columns):
+        if (errors := block.cells(name).type_errors) is not None:
+            rows, texts = to_mask(errors.is_valid()), errors.drop_null()
+            hashes[rows] = mix(hashes[rows] + np.uint64(number)) ^ hash_rows([texts], len(texts))
+    return hashes
+
+
+class SortedRows(NamedTuple):
+    """Rows in the order of their hashes, so that equal ones stand together."""
+
+    hashes: Hashes
+    # Each one's index in file order, and how many equal rows come before it there.
+    order: Integers
+    occurrence: Integers
+    # In file order, as are all masks.
+    positions: Integers
+
+    @classmethod
+    def of(cls, keys: KeyHashes) -> Self:
+        unsorted = keys.hashes()
+        order = np.argsort(unsorted)
+        hashes, occurrence = unsorted[order], np.zeros(len(order), np.int64)
+        if (hashes[1:] == hashes[:-1]).any():
+            # A stable sort is several times slower, and only ties need it.
+            order = np.argsort(unsorted, kind="stable")
+            occurrence = np.arange(len(hashes)) - hashes.searchsorted(hashes)
+        return cls(hashes, order, occurrence, keys.positions())
+
+    def absent_from(self, other: Self) -> Mask:
+        """Return the rows that the other version lacks, or has fewer times."""
+        return self._in_file_order(self._counterparts(other) < 0)
+
+    def repeats(self) -> Mask:
+        return self._in_file_order(self.occurrence > 0)
+
+    def sample(self, chosen: Mask, size: int) -> Integers:
+        """Return the positions of the chosen rows with the least hashes."""
+        return self.positions[self.order[chosen[self.order]][:size]]
+
+    def pairs(self, other: Self) -> tuple[Integers, Integers]:
+        """Return the positions, here and there, of the hashes that each side has exactly once."""
+        theirs = self._counterparts(other)
+        ours = np.flatnonzero((theirs >= 0) & self._is_single())
+        ours = ours[other._is_single()[theirs[ours]]]
+        return self.positions[self.order[ours]], other.positions[other.order[theirs[ours]]]
+
+    def _counterparts(self, other: Self) -> Integers:
+        """Return where the other version has the same occurrence of each hash, or -1."""
+        at = other.hashes.searchsorted(self.hashes) + self.occurrence
+        found = at < len(other.hashes)
+        found[found] = other.hashes[at[found]] == self.hashes[found]
+        return np.where(found, at, -1)
+
+    def _is_single(self) -> Mask:
+        is_first: Mask = self.occurrence == 0
+        return is_first & np.roll(is_first, -1)
+
+    def _in_file_order(self, by_hash: Mask) -> Mask:
+        mask = np.empty_like(by_hash)
+        mask[self.order] = by_hash
+        return mask
+
+
+class RowMatch(NamedTuple):
+    """Two versions as multisets of rows. An edited row is both removed and added."""
+
+    old: SortedRows
+    new: SortedRows
+    removed: Mask
+    added: Mask
+
+
+async def match_rows(earlier: Table, later: Table, columns: Sequence[str]) -> RowMatch:
+    """Asking again costs nothing, so the history check and the data diff share one matching."""
+    hashing = HashRows(tuple(columns), nulls=True)
+    hashes = await gather(earlier.measure(hashing), later.measure(hashing))
+    if (earlier, hashing) not in later.derived:
+        old, new = map(SortedRows.of, hashes)
+        later.derived[earlier, hashing] = RowMatch(
+            old, new, old.absent_from(new), new.absent_from(old)
+        )
+    match: RowMatch = later.derived[earlier, hashing]
+    return match
+
+
+async def pair_by_key(
+    earlier: Table, later: Table, key: Sequence[str], among: RowMatch | None = None
+) -> tuple[Integers, Integers]:
+    """Return the positions of the rows whose key stands once in each version, by the key's hash.
+
+    With `among`, only its removed and added rows count. A key with a null pairs with nothing.
+    """
+    hashing = HashKeys(tuple(key), nulls=False)
+    old, new = await gather(earlier.measure(hashing), later.measure(hashing))
+    if among:
+        old = old.at(among.old.positions[among.removed])
+        new = new.at(among.new.positions[among.added])
+    return SortedRows.of(old).pairs(SortedRows.of(new))
+
+
+async def cell_hashes(
+    earlier: Table, later: Table, old: Integers, new: Integers, columns: Sequence[str]
+) -> AsyncIterator[tuple[str, Hashes, Hashes]]:
+    """Yield each column's name, and the hashes of its cells at these positions in each version."""
+    width = max(1, MAX_CELL_HASHES // max(len(old), len(new), 1))
+    for start in range(0, len(columns), width):
+        batch = columns[start : start + width]
+        before, after = await gather(
+            earlier.rows(old, batch, _FetchHashes, remember=False),
+            later.rows(new, batch, _FetchHashes, remember=False),
+        )
+        for name in batch:
+            yield name, before.table[name].to_numpy(), after.table[name].to_numpy()
