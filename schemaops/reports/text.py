@@ -30,7 +30,7 @@ def render(result: Result, style: Style) -> str:
     if style.quiet and not faults and not unchecked:
         return ""
     blocks = [] if style.quiet else [list(printer.diff(diff)) for diff in result.diffs]
-    blocks += [list(printer.fault(finding)) for finding in without_repeats(faults)]
+    blocks += [list(printer.fault(finding, result.base)) for finding in without_repeats(faults)]
     if not style.quiet:
         blocks.append(list(printer.changes(result)))
         notes = [f for f in current if f.severity == "note" and not f.waived]
@@ -79,7 +79,7 @@ class _Printer:
         if left_out := len(lines[data_diff.MAX_COLUMNS :]):
             yield self.paint(f"  ... and {counted(left_out, 'more column')}.", "dim")
 
-    def fault(self, finding: Finding) -> Iterator[str]:
+    def fault(self, finding: Finding, base: str | None) -> Iterator[str]:
         title = self.paint(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], True)
         worse = f" {wording.growth(finding)}" if finding.status == "worsened" else ""
         yield f"{title} {self.prose(finding.message)}{worse}"
@@ -95,7 +95,7 @@ class _Printer:
             yield self.field("schema:", self.paint(finding.schema))
         if finding.hint:
             yield self.field("help:", self.prose(finding.hint))
-        if waiver := wording.waive_command(finding):
+        if waiver := wording.waive_command(finding, base):
             yield self.field("waive:", self.paint(waiver, "dim"))
 
     def excerpt(self, finding: Finding) -> Iterator[str]:

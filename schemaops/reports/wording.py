@@ -104,10 +104,12 @@ def offers_waiver(finding: Finding) -> bool:
     )
 
 
-def waive_command(finding: Finding) -> str | None:
+def waive_command(finding: Finding, base: str | None) -> str | None:
     """Return the command that waives it, along with the dataset's other findings of its check."""
     if not offers_waiver(finding) or not finding.schema:
         return None
     path = finding.schema.path
     path = f"./{path}" if path.startswith("-") else path
-    return shlex.join(["schemaops", "waive", "--only", finding.check, path])
+    # A limit on a metric's change is broken only against a base.
+    against = ["--base", base[:12]] if base and finding.check == "model" else []
+    return shlex.join(["schemaops", "waive", "--only", finding.check, *against, path])

@@ -17,6 +17,9 @@ from run.pull_requests import SCHEMA, reported, start, write_data
 
 from schemaops.core.text import quote
 from schemaops.findings import (
+    CellChange,
+    ColumnDiff,
+    DataDiff,
     DatasetInfo,
     Distribution,
     Finding,
@@ -81,6 +84,10 @@ def result_of(text, times=1):
     measured["max_decrease"] = text
     shares = {"bins": [text, "x"], "before": [0.1, 0.9], "after": [0.9, 0.1]}
     change = {"keys": (text,), "rule": "schema-changed", "affects": "checks", "location": place}
+    example = CellChange(location=place, key=[text], before=text, after=None)
+    diff = DataDiff(rows_before=2, rows_after=2, added=0, removed=0, changed=1, key=[text], **about)
+    diff.columns = [ColumnDiff(name=text, changed=1, location=place, examples=[example])]
+    diff.columns_added, diff.time_column, diff.dates_after = [text], text, (text, text)
     return Result(
         findings=findings,
         measurements=[
@@ -95,6 +102,7 @@ def result_of(text, times=1):
         unchecked=[Unchecked(message=message, cause=c, **about) for c in ("failed", "skipped")],
         datasets=[DatasetInfo(name=text, path=text, owner=text)],
         changes=[SchemaChange(dataset=text, message=message, **change)] * times,
+        diffs=[diff] * times,
         base=text,
         patch=f" {text}\n+{text}\n".replace("\n::", " ::").replace("\n#", " #") * times,
         fixes=[Fix(path=text, summary=message, risk=risk) for risk in (None, message)],
@@ -242,7 +250,10 @@ def test_the_page_of_a_clean_change_folds_what_was_there_before():
 def test_the_report_leads_with_the_verdict_and_holds_the_patch(faulty):
     report = faulty.cli("report", "--base", "HEAD", code=1).stdout
     assert report.startswith("### ❌ Not ready to merge: this change brings 1 error\n")
-    assert "owner `@team/data`" in report and "1 finding from before this change" in report
+    assert "owner `@team/data`" in report and "1 finding from before" in report
+    assert report.index("#### Data changes") < report.index("#### Dataset")
+    listed = faulty.cli("report", "--base", "HEAD", "--show-old").stdout
+    assert "from before this change" in listed and "from before this change" not in report
     patch = re.search(r"```diff\n(.*?)```", report, re.S)[1]
     faulty.git("apply", input=patch.encode())
     assert faulty.cli("report", "--base", "HEAD", code=0).stdout.startswith("### ✅ Ready to merge")
@@ -255,17 +266,15 @@ def test_quiet_says_nothing_of_a_clean_run_but_tells_of_missing_data():
     assert "dvc pull" in render(Result(unchecked=[absent]), "text", Style(quiet=True))
 
 
-def test_the_printed_waiver_clears_its_finding_once_it_has_a_reason(project):
+def test_the_printed_command_waives_its_finding(project):
     project.table("train.csv", {"plan": ["a"] * 500 + ["b"] * 500})
     project.table("test.csv", {"plan": ["a"] * 900 + ["b"] * 100})
     schema = "schemaops: 1\nsnapshots: {training: train.csv, test: test.csv}\n"
     schema += "columns: {plan: {type: string, skew: {max_change: 0.1}}}\n"
     project.write("data.schemaops.yaml", schema)
     waiver = re.search(r"waive: (.*)", render(project.check("skew")))[1]
-    project.write("data.schemaops.yaml", f"{schema}waivers:\n  {waiver}\n")
-    assert project.check("skew").exit_code() == 2
-    waiver = waiver.replace("reason: ''", "reason: Expected")
-    project.write("data.schemaops.yaml", f"{schema}waivers:\n  {waiver}\n")
+    assert waiver == "schemaops waive --only skew data.schemaops.yaml"
+    project.cli(*waiver.split()[1:], code=0)
     assert project.findings("skew") == []
 
 

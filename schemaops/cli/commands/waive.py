@@ -2,7 +2,7 @@ from datetime import date, datetime
 
 import click
 
-from schemaops.cli import options
+from schemaops.cli import options, output
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import counted, printable
 from schemaops.git.repo import Repo
@@ -12,10 +12,17 @@ from schemaops.git.trees import Tree
 @click.command("waive")
 @click.argument("paths", nargs=-1, type=click.Path())
 @options.only
+@options.data
+@click.option("--base", metavar="REF", help="Compare with REF, for limits on a change.")
 @click.option("--reason", default="Known, and not yet fixed.", show_default=True)
 @click.option("--until", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Their last day.")
 def command(
-    paths: tuple[str, ...], only: tuple[str, ...], reason: str, until: datetime | None
+    paths: tuple[str, ...],
+    only: tuple[str, ...],
+    data: dict[tuple[str | None, str], str],
+    base: str | None,
+    reason: str,
+    until: datetime | None,
 ) -> None:
     """Record today's errors and warnings as waivers, so that only new or worse ones block.
 
@@ -28,13 +35,16 @@ def command(
     from schemaops.run import run
     from schemaops.run.adopt import waive_all
     from schemaops.run.options import Options
+    from schemaops.run.review import base_tree
 
     if not reason.strip():
         raise click.UsageError("A waiver needs a reason.")
     if until and until.date() < date.today():
         raise click.UsageError("`--until` is in the past, so the waivers would cover nothing.")
     tree = Tree(Repo())
-    result = run(tree, Options(paths=options.existing(tree.repo, paths), only=only))
+    earlier = None if base is None else base_tree(tree, base, output.warn)
+    asked = Options(paths=options.existing(tree.repo, paths), only=only, data=data, base=earlier)
+    result = run(tree, asked)
     if result.exit_code() == 2:
         raise SchemaopsError(
             "Not everything could be checked. `schemaops check` says what and why."

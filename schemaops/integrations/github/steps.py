@@ -76,7 +76,11 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
         result = Result(unchecked=[Unchecked.of(error)])
     result.measurements = [m for m in result.measurements if m.is_finite]
     run = Run(job.field("pull_request", "number"), comment_key(name), strict)
-    files = {file: render(result, format_, style) for format_, file in _PAGES.items()}
+    # The comment only counts old findings, and the HTML page has everything.
+    files = {
+        file: render(result, format_, style._replace(show_old=format_ == "html"))
+        for format_, file in _PAGES.items()
+    }
     files |= {_RESULT: result.to_json(), _RUN: msgspec.json.encode(run).decode()}
     if result.patch:
         files[_PATCH] = result.patch

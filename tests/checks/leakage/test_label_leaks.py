@@ -3,9 +3,9 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-import yaml
 
-from schemaops.reports.wording import waiver
+from schemaops.schema.section import to_plain
+from schemaops.schema.waivers import Waiver
 
 
 def told(findings):
@@ -356,7 +356,7 @@ def test_both_ways_out_clear_the_finding(leakage, honest):
     table = honest()
     table["paid: in, full"] = table["y"]
     [finding] = leakage(table)
-    waivers = [entry | {"reason": "Known"} for entry in yaml.safe_load(waiver(finding))]
+    waivers = [to_plain(Waiver.fitting(finding, "Known"))]
     assert leakage(table, schema={"waivers": waivers}) == []
     [edit] = finding.edits
     assert leakage(table, {edit.keys[1]: {edit.keys[2]: edit.value}}) == []
@@ -402,7 +402,7 @@ def test_labels_flipped_in_test_are_not_blamed_on_an_encoding(leakage, honest):
 def test_a_waiver_does_not_cover_another_kind_of_leak(leakage, honest, rng):
     table = honest()
     [finding] = leakage(table | {"leak": table["y"]})
-    waivers = [entry | {"reason": "Known"} for entry in yaml.safe_load(waiver(finding))]
+    waivers = [to_plain(Waiver.fitting(finding, "Known"))]
     filled = where(table["y"], rng.random(2000))
     findings = leakage(table | {"leak": filled}, schema={"waivers": waivers})
     assert [f.subject for f in findings if f.rule == "label-leak"] == ["missingness"]
