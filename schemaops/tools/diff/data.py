@@ -20,7 +20,7 @@ from schemaops.engine.row_diff import RowMatch, cell_hashes, match_rows, pair_by
 from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.tasks import both, gather
-from schemaops.findings import EARLIER, Cell, CellChange, ColumnDiff, DataDiff
+from schemaops.findings import EARLIER, Cell, CellChange, ColumnDiff, DataDiff, Distribution
 from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import Tree
 
@@ -254,7 +254,7 @@ async def _add_dates(versions: _Versions, columns: Sequence[str], diff: DataDiff
 
 async def _draw_moved(versions: _Versions, columns: Sequence[str]) -> None:
     dataset, earlier, later = versions
-    drawn = []
+    drawn: list[Distribution] = []
     for name in columns:
         if dataset.schema.columns[name].role in ("id", "time"):
             continue
