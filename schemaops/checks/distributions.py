@@ -37,7 +37,7 @@ def draw(
         return
     is_time = pa.types.is_temporal(before.frequent.values.type)
     if not is_time and contrast.bins and len(contrast.bins.values) > _MAX_BINS:
-        bins = _ranges(contrast.bins)
+        bins = _ranges(contrast.bins, disclosure)
     else:
         bins = _values(contrast, disclosure)
     rest = before.filled - sum(b[1] for b in bins), after.filled - sum(b[2] for b in bins)
@@ -74,7 +74,7 @@ def _values(contrast: Contrast, disclosure: Disclosure) -> _Bins:
     ]
 
 
-def _ranges(bins: Counts) -> _Bins:
+def _ranges(bins: Counts, disclosure: Disclosure) -> _Bins:
     """Cut at round numbers near the quantiles of both sides, and where the two differ most."""
     values = to_floats(bins.values)
     old, new = (side.cumsum() / side.sum() for side in (bins.before, bins.after))
@@ -84,6 +84,8 @@ def _ranges(bins: Counts) -> _Bins:
     apart = np.maximum(np.abs(old[at] - old[widest]), np.abs(new[at] - new[widest]))
     at = np.append(at[apart >= _MIN_BIN], widest)
     cuts = round_cuts(values[np.minimum(at + 1, len(values) - 1)])
+    if not all(disclosure.allows(float(cut), 1) for cut in cuts):
+        return []
     edges = [0, *values.searchsorted(cuts), len(values)]
     return [
         (label, int(bins.before[start:end].sum()), int(bins.after[start:end].sum()))

@@ -134,6 +134,7 @@ def test_diff_shows_what_a_binary_change_did(project):
     tree = project.tree()
     result = diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False)
     assert [(f.rule, f.severity) for f in result.findings] == [("unusual-change", "error")]
+    assert [drawn.column for drawn in result.distributions] == ["fee"]
 
 
 def test_a_skewed_snapshot_is_told_once_by_check_and_still_by_diff(project):

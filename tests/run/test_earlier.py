@@ -41,6 +41,7 @@ def test_a_renamed_columns_values_are_compared(project, path):
     write(project, path, "fee_usd", fees(5000), version=2)
     for result in (since_head(project), reported(project)):
         assert accepted(result) == [["fee_usd"]]
+        assert [drawn.column for drawn in result.distributions] == ["fee_usd"]
 
 
 def test_data_that_was_renamed_before_its_schema_is_compared_too(project):

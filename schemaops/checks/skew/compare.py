@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from schemaops.checks.distributions import draw
 from schemaops.checks.skew import noise
 from schemaops.checks.skew.causes import find_causes
 from schemaops.checks.skew.column_kinds import ColumnKind, kind_of
 from schemaops.checks.skew.columns import column_shifts
 from schemaops.checks.skew.derived import derived_detectors, sampled_column_shifts
-from schemaops.checks.skew.distributions import draw_changes
 from schemaops.checks.skew.joint import Joint
 from schemaops.checks.skew.limits import check_limits, check_row_ratio, measure, without_limited
 from schemaops.checks.skew.pair import Pair
@@ -21,6 +21,8 @@ from schemaops.checks.skew.rows import Rows
 from schemaops.checks.skew.shifts import ALPHA, ShareTest, Shift, Sides, strongest_first
 from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.tasks import both, gather
+
+_MAX_DRAWN = 12
 
 
 class Observed(NamedTuple):
@@ -97,7 +99,11 @@ def judge(observed: Observed) -> None:
         named += cause.columns
         report_cause(pair, cause, contrasts, kinds, rows)
     note_usual(pair, [name for name in usual if name not in named])
-    draw_changes(pair, named, contrasts)
+    for name in [name for name in dict.fromkeys(named) if name in contrasts][:_MAX_DRAWN]:
+        sides = pair.dataset.name, pair.after.name, pair.before.name
+        pair.dataset.result.distributions += draw(
+            *sides, name, contrasts[name], pair.disclosure(name)
+        )
 
 
 def _search(

@@ -13,12 +13,11 @@ from schemaops.core.privacy import Disclosure
 from schemaops.core.text import quote
 from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.tasks import gather
-from schemaops.findings import Finding, Severity
+from schemaops.findings import EARLIER, Finding, Severity
 from schemaops.schema.column import SCALAR
 from schemaops.schema.skew import SkewLimits
 
 # The `subject` of findings that look back at `--base`.
-EARLIER = "earlier"
 _NO_LIMITS = SkewLimits()
 
 
