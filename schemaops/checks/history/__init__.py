@@ -5,7 +5,7 @@ measure the earlier `versions` too, from which `usual` sets the limit for the `v
 """
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
-from schemaops.checks.history.changes import Step, measure_step
+from schemaops.checks.history.changes import UNREADABLE, Step, measure_step
 from schemaops.checks.history.past import Past, VersionReader
 from schemaops.checks.history.usual import is_suspect, size_of
 from schemaops.checks.history.verdict import Unusual, unusual_changes
@@ -33,8 +33,7 @@ async def _check_change(dataset: Dataset, base: Dataset, snapshot: Snapshot) -> 
         # If it is today's file that cannot be read, this raises that error again.
         await snapshot.table.layout()
         # The change under review may be the very one that mends the file.
-        message = "Its earlier version cannot be read, so the two were not compared."
-        return dataset.skipped(message, snapshot.name, "history")
+        return dataset.skipped(UNREADABLE, snapshot.name, "history")
     tree, file = base.inputs.tree, base.base_file
     if not any(map(is_suspect, step.changes)) or not isinstance(tree, RefTree) or not file:
         return None
@@ -67,7 +66,7 @@ def _report(
         subject=worst.statistic,
         symptom="missing" if worst.statistic == "nulls" else "changed",
         size=round(size_of(worst), 6),
-        locations=snapshot.table.locate(step.places) if worst.scope == "new" else [],
+        locations=snapshot.table.locate(step.positions) if worst.scope == "new" else [],
         hint="The schema's new `version` accepts this." if is_accepted else hint,
         edits=[] if is_accepted else [accept],
     )

@@ -54,7 +54,7 @@ class Step(Struct, dict=True):
     changes: list[Change]
     new_rows: int = 0
     # Where the first of the new rows stand in the later version.
-    places: list[int] = []
+    positions: list[int] = []
 
     @property
     def is_empty(self) -> bool:
@@ -156,7 +156,7 @@ async def _add_new_rows(
 ) -> None:
     """Compare the added and edited rows with each set of rows that they might well resemble."""
     (earlier, later), (old, new, removed, added) = tables, match
-    step.new_rows, step.places = int(added.sum()), new.positions[added][:20].tolist()
+    step.new_rows, step.positions = int(added.sum()), new.positions[added][:20].tolist()
     if step.new_rows < MIN_VALUES:
         return
     # In a file that is kept in time order, those are the latest rows, at one end or the other.

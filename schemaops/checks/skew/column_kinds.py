@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from schemaops.engine.stats.arrays import Mask, to_floats
 from schemaops.engine.stats.contrast import Contrast
-from schemaops.engine.stats.summary import MOST_VALUES, Summary
+from schemaops.engine.stats.summary import MAX_VALUES, Summary
 from schemaops.schema.column import NUMERIC, Column
 
 ColumnKind = Literal[
@@ -70,7 +70,7 @@ def _is_serial(contrast: Contrast) -> bool:
     if not contrast.histograms or before.filled < _MANY_VALUES or counts.max(initial=1) > 1:
         return False
     # A profile lists no rare numbers, so its sketch alone does not show that all differ.
-    if error > 1 + 2 * before.filled / MOST_VALUES:
+    if error > 1 + 2 * before.filled / MAX_VALUES:
         return False
     low, high = float(before.minimum), float(before.maximum)
     are_whole = all(end.is_integer() for end in (low, high, float(contrast.after.maximum)))

@@ -56,7 +56,7 @@ def check_features(pair: Pair, joined: Join) -> None:
     dataset, key = pair.dataset, pair.dataset.schema.with_role("id")
     dataset.measured("joined-rows", joined.pairs, pair.after, key)
     _note_unjoined(pair, joined, key)
-    names, compared = joined.ours.table.column_names, len(joined.ours.places)
+    names, compared = joined.ours.table.column_names, len(joined.ours.positions)
     if not joined.pairs or not names:
         return
     skewed, differs = [], np.zeros(compared, np.bool_)
@@ -113,7 +113,7 @@ def _note_unjoined(pair: Pair, joined: Join, key: list[str]) -> None:
 def _report(pair: Pair, joined: Join, column: _Differing) -> None:
     name, share, compared = column.name, float(column.mask.mean()), len(column.mask)
     rows = np.flatnonzero(column.mask)
-    rows = rows[np.argsort(joined.ours.places[rows])]
+    rows = rows[np.argsort(joined.ours.positions[rows])]
     before, after = column.before.filter(column.mask), column.after.filter(column.mask)
     is_whole = compared == joined.pairs
     of = counted(compared, "joined row") + ("" if is_whole else f" drawn from {joined.pairs:,}")
@@ -136,7 +136,7 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
         symptom="missing" if after.null_count == len(after) else "changed",
         shown=shown,
         more_values=sum(shown.values()) < len(rows),
-        locations=pair.after.table.locate(joined.ours.places[rows[:MOST_EXAMPLES]].tolist()),
+        locations=pair.after.table.locate(joined.ours.positions[rows[:MOST_EXAMPLES]].tolist()),
         hint="Compute the feature with the same code, from the same source, in both places.",
         edits=[raised_limit(name, "max_mismatch", share)] if has_limit else [],
     )

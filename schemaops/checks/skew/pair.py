@@ -17,7 +17,6 @@ from schemaops.findings import EARLIER, Finding, Severity
 from schemaops.schema.column import SCALAR
 from schemaops.schema.skew import SkewLimits
 
-# The `subject` of findings that look back at `--base`.
 _NO_LIMITS = SkewLimits()
 
 

@@ -53,7 +53,7 @@ async def check_labels(dataset: Dataset, snapshot: Snapshot, shown: str, label: 
             joined = await snapshot.table.join(key, log.table, [shown, label], MAX_PAIRS)
             unshown = to_mask(_says(whole(joined.theirs.table.column(0)), FALSE_WORDS))
             labelled = to_mask(whole(joined.ours.table.column(1)).is_valid())
-            own = Tally.of(np.sort(joined.ours.places[unshown & labelled]))
+            own = Tally.of(np.sort(joined.ours.positions[unshown & labelled]))
             if own.rows > found.rows:
                 found, is_sampled = own, joined.pairs > MAX_PAIRS
     if found.rows:

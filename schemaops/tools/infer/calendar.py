@@ -44,9 +44,9 @@ async def recognise_changes(schema: Schema, training: Table, later: Table | None
     with suppress(SchemaopsError, UnanswerableError):
         size = min(_MAX_ROWS, max(1000, _MAX_CELLS // max(len(names), 1)))
         sample = await training.sample(names, size) if names else None
-        if not sample or len(sample.places) < _MIN_ROWS:
+        if not sample or len(sample.positions) < _MIN_ROWS:
             return
-        table = sample.table.take(np.argsort(sample.places))
+        table = sample.table.take(np.argsort(sample.positions))
         ranked = {name: Ranked(table.column(name)) for name in names}
         orders = [schema.time_order] if schema.time_order else _orders(schema, ranked, bool(later))
         for order in orders:
