@@ -57,6 +57,8 @@ class Dataset:
         self.engine, self._inputs = engine, inputs
         # Those that could be opened.
         self.snapshots: dict[str, Snapshot] = {}
+        # Benchmarks have columns of their own, so only the search for copies looks at them.
+        self.held_out: dict[str, Snapshot] = {}
         # The same dataset's snapshots as of `--base`, read with today's columns.
         self.earlier: Dataset | None = None
         # The findings that know all their rows, with the places of those.
@@ -84,6 +86,9 @@ class Dataset:
             self.schema.kind_of, [*self.schema.snapshots, *self.snapshots]
         )
         return next(iter(self.of_kind("training" if has_training else "test")), None)
+
+    def add(self, snapshot: Snapshot) -> None:
+        (self.held_out if snapshot.kind == "held_out" else self.snapshots)[snapshot.name] = snapshot
 
     def of_kind(self, kind: Kind) -> list[Snapshot]:
         found = [snapshot for snapshot in self.snapshots.values() if snapshot.kind == kind]
