@@ -18,9 +18,9 @@ from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.section import to_plain
 from schemaops.schema.yamltext.edit import apply_edits
 from schemaops.tools.diff.renames import renamed_columns
-from schemaops.tools.infer.calendar import recognise_changes
 from schemaops.tools.infer.reading import infer_types
 from schemaops.tools.infer.schema import Declared, infer_columns
+from schemaops.tools.infer.time_order import recognise_changes
 
 _PREDICTION_WORDS = {"pred", "preds", "predicted", "prediction", "predictions", "yhat"}
 _SCORE_WORDS = {"prob", "proba", "probability"}

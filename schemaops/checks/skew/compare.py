@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -134,9 +133,10 @@ def _search(
         joint, _ = noise.backtest(joint, pieces, slices.shifts)
     if periods:
         noise.mark_mild(shifts + joint, kinds)
-        for shift in (*shifts, *usual):
-            if rows and noise.is_jump(shift, rows, pair.dataset.schema.time_order, periods):
-                shifts.append(replace(shift, is_mild=False))
+        # Growth fills the gaps in the sparse end of a range with new values.
+        shifts = [shift for shift in shifts if not (shift.is_mild and shift.kind == "novelty")]
+        order = pair.dataset.schema.time_order
+        shifts += [shift for shift in usual if rows and noise.is_jump(shift, rows, order, periods)]
     elif (shifts or joint) and (pair.by_time or (pair.dataset.schema.ordered_by and not rows)):
         pair.skipped(
             "Changes could not be held against those from period to period: that needs the "

@@ -159,9 +159,8 @@ def check_row_ratio(pair: Pair, before: int, after: int) -> None:
     counts = f"{quote(pair.after.name)} has {counted(after, 'row')}, and {pair.baseline} {before:,}"
     pair.dataset.measured("row-ratio", ratio, pair.after)
     bounds = settings.row_ratio.get(pair.after.name) if settings else None
-    for key, bound, _ in (
-        b for b in (limits_of(bounds) if bounds else ()) if b.is_broken_by(ratio)
-    ):
+    limits = limits_of(bounds) if bounds else []
+    for key, bound, _ in (limit for limit in limits if limit.is_broken_by(ratio)):
         keys = "skew", "row_ratio", pair.after.name, key
         limit = float(f"{ratio * (1 - _MARGIN if key == 'minimum' else 1 + _MARGIN):.2g}")
         summary = f"Move the {key} row ratio of {quote(pair.after.name)} to {limit:g}"

@@ -18,9 +18,9 @@ from schemaops.engine.table import Table
 from schemaops.engine.tasks import Answer, gather
 from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
-from schemaops.tools.infer.calendar import recognise_changes
 from schemaops.tools.infer.engineered import recognise_engineered
 from schemaops.tools.infer.names import is_id_name
+from schemaops.tools.infer.time_order import recognise_changes
 
 _EXAMPLES = 200
 _FEWEST_FOR_KEY = 50

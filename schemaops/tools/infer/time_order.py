@@ -20,6 +20,7 @@ from schemaops.tools.infer import names as hints
 
 _MAX_ROWS, _MAX_CELLS, _MIN_ROWS = 20_000, 2_000_000, 30
 _MIN_KEY_VALUES = 50
+_MAX_MISSED = 0.05
 # This share of rows may stand out of order, such as a postponed match.
 _STRAY_SHARE = 0.02
 # A value that lasts for a while has this many rows, in this few separate stretches.
@@ -59,12 +60,17 @@ async def recognise_changes(schema: Schema, training: Table, later: Table | None
         else:
             schema.ordered_by = order
         rows = np.lexsort([ranked[name].codes for name in reversed(order)])
+        numbers = [schema.columns[name] for name in names if schema.columns[name].type in NUMERIC]
+        has_gaps = any(column.nullable for column in numbers)
         for name in names:
             if schema.columns[name].role in ("feature", "metadata"):
                 column = schema.columns[name]
                 _allow_for_time(name, column, ranked[name], rows, name in order)
                 if column.advances and column.type == "integer" and ranked[name].counts.max() == 1:
                     column.unique = not (await training.repeats([name])).rows
+                # A feed that has missed some readings will miss others.
+                if has_gaps and column.type in NUMERIC and not (column.nullable or column.advances):
+                    column.max_null_share = _MAX_MISSED
 
 
 def _guess_by_name(name: str, column: Column, summary: Summary) -> None:
