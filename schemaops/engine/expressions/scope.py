@@ -1,0 +1,67 @@
+"""What the names in an assertion stand for: columns, and the variables of comprehensions."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.cells import read_cells
+from schemaops.engine.stats.arrays import Integers
+from schemaops.schema.column import Column
+
+# A comprehension repeats a row's other values for each item, and nested ones multiply that.
+MAX_REPEATED_BYTES = 2**27
+
+
+class TooLargeError(Exception):
+    """These rows need too much memory to be evaluated together."""
+
+
+class Scope(NamedTuple):
+    """A block's rows or, inside a comprehension, the items of their lists."""
+
+    block: Block
+    # The row that each item lies in; None for all the rows themselves.
+    rows: Integers | None = None
+    variables: dict[str, pa.Array] = {}
+
+    @property
+    def size(self) -> int:
+        return self.block.rows if self.rows is None else len(self.rows)
+
+    def column(self, name: str) -> pa.Array:
+        column = self.block.declared[name]
+        if column.children:
+            values = read_cells(self.block.containers(name).values, _keeping_empty(column)).values
+        else:
+            values = self.block.column(name)
+        return values if self.rows is None else _taken(values, self.rows)
+
+    def select(self, indices: Integers, variables: Mapping[str, pa.Array] = {}) -> Self:
+        """`variables` are new ones, with a value for each index."""
+        if indices.nbytes > MAX_REPEATED_BYTES:
+            raise TooLargeError
+        outer = {name: _taken(values, indices) for name, values in self.variables.items()}
+        rows = indices if self.rows is None else self.rows[indices]
+        return type(self)(self.block, rows, {**outer, **variables})
+
+
+def _taken(values: pa.Array, indices: Integers) -> pa.Array:
+    if (
+        len(indices) > len(values)
+        and values.nbytes / len(values) * len(indices) > MAX_REPEATED_BYTES
+    ):
+        raise TooLargeError
+    return values.take(indices)
+
+
+def _keeping_empty(column: Column) -> Column:
+    """Nested text tells empty from null in every format, so `len(m.content) > 0` can fail."""
+    if column.type == "string":
+        return replace(column, missing_values=column.missing_values or [])
+    fields = {name: _keeping_empty(field) for name, field in (column.columns or {}).items()}
+    return replace(
+        column, items=column.items and _keeping_empty(column.items), columns=fields or None
+    )
