@@ -1,10 +1,12 @@
 """A column's type, role and constraints, as the schema declares them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import no_such
+from schemaops.schema.order import ItemOrder
 from schemaops.schema.period import UNIT_SECONDS, Period
 from schemaops.schema.section import Count, InvalidError, Section, Share, Value, doc
 from schemaops.schema.skew import SkewLimits, Statistics
@@ -25,6 +27,9 @@ _TYPES_BY_KEY = {
     "maximum": ORDERED,
     "enum": SCALAR,
     "pattern": ("string",),
+    "not_blank": ("string",),
+    "strict": ("string",),
+    "order": ("list",),
     "min_length": ("string", "binary", "list"),
     "max_length": ("string", "binary", "list"),
     "format": ("date", "timestamp"),
@@ -66,6 +71,9 @@ class Column(Section):
     max_age: Annotated[
         str | None, doc("How old each group's latest row may be, such as `7 days`.")
     ] = None
+    strict: Annotated[
+        bool, doc("A JSON number, boolean, list or object is a wrong type, and not read as text.")
+    ] = False
     nullable: Annotated[bool, doc("Cells may be missing: null, empty or NaN.")] = False
     max_null_share: Annotated[Share | None, doc("The largest share of missing cells.")] = None
     missing_values: Annotated[
@@ -79,6 +87,7 @@ class Column(Section):
     minimum: Annotated[Value, doc("The smallest value allowed.")] = None
     maximum: Annotated[Value, doc("The largest value allowed.")] = None
     pattern: Annotated[str | None, doc("An RE2 expression that the whole value matches.")] = None
+    not_blank: Annotated[bool, doc("Text holds more than white space.")] = False
     min_length: Annotated[Count | None, doc("Minimum characters, bytes or items.")] = None
     max_length: Annotated[Count | None, doc("Maximum characters, bytes or items.")] = None
     tolerance: Annotated[Share, doc("The share of rows that may break its value constraints.")] = 0
@@ -87,12 +96,14 @@ class Column(Section):
     standardised: Annotated[bool, doc("Mean 0 and variance 1, within sampling error.")] = False
     stats: Annotated[Statistics | None, doc("Bounds on statistics of the column.")] = None
     skew: Annotated[SkewLimits | None, doc("How far it may differ from the baseline.")] = None
+    order: Annotated[ItemOrder | None, doc("The order that a list's items keep.")] = None
     items: Annotated["Column | None", doc("What each item of a list holds.")] = None
     columns: Annotated["dict[str, Column] | None", doc("The fields of a struct.")] = None
 
     def __post_init__(self) -> None:
         for key, types in _TYPES_BY_KEY.items():
-            if getattr(self, key) is not None and self.type not in types:
+            is_set = getattr(self, key) is not None and getattr(self, key) is not False
+            if is_set and self.type not in types:
                 message = f"`{key}` does not apply to type {self.type}, only to {', '.join(types)}."
                 raise InvalidError(message, key)
         if self.format is not None:
@@ -117,6 +128,8 @@ class Column(Section):
             for key in _WHOLE_COLUMN_KEYS:
                 if getattr(child, key) not in (None, False, [], "feature"):
                     raise InvalidError(f"`{key}` does not apply inside a {self.type}.", *place, key)
+        if self.order:
+            self._check_order(self.order)
         if self.one_hot and self.type != "list":
             message = (
                 "`one_hot` is for lists. A group of columns goes in the schema's own `one_hot`."
@@ -137,11 +150,31 @@ class Column(Section):
         if (key, self.type) == ("frequency", "date") and period.seconds < UNIT_SECONDS["day"]:
             raise InvalidError("Dates cannot be less than a day apart. Use type timestamp.", key)
 
+    def _check_order(self, order: ItemOrder) -> None:
+        fields = (self.items and self.items.columns) or {}
+        if order.by is not None and order.by not in fields:
+            raise InvalidError(no_such("field", order.by, fields), "order", "by")
+        if not self.items or self.ordered_field.type != "string":
+            message = "`order` needs `items` that are strings, or a string field of theirs in `by`."
+            raise InvalidError(message, "order")
+        known = self.ordered_field.enum
+        for value in order.named if known else ():
+            if known and value not in known:
+                raise InvalidError(no_such("`enum` value", value, map(str, known)), "order")
+
     def _typed(self, value: object, *keys: str | int) -> object:
         try:
             return typed_value(value, self.type)
         except ValueError as error:
             raise InvalidError(str(error), *keys) from None
+
+    def with_strings(self, change: Callable[["Column"], "Column"]) -> "Column":
+        """Return a copy in which each string column, at any depth, is changed."""
+        if self.type == "string":
+            return change(self)
+        inner = {step: child.with_strings(change) for step, child in self.children.items()}
+        fields = {name: child for name, child in inner.items() if name is not None}
+        return replace(self, items=inner.get(None), columns=fields or None) if inner else self
 
     def excused_by_role(self, kind: str) -> bool:
         """Outcomes come after serving, and a model's outputs after training."""
@@ -161,6 +194,12 @@ class Column(Section):
     def children(self) -> dict[str | None, "Column"]:
         """A struct's fields by name, or a list's items under None."""
         return {None: self.items} if self.items else dict((self.columns or {}).items())
+
+    @property
+    def ordered_field(self) -> "Column":
+        """What a list's `order` is about: its items, or a field of theirs."""
+        items, field = self.children[None], self.order.by if self.order else None
+        return items if field is None else items.children[field]
 
     @property
     def holds_sensitive(self) -> bool:

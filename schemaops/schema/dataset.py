@@ -29,7 +29,12 @@ class Schema(Section):
     ordered_by: Annotated[
         list[str], doc("The columns that put the rows in time order, such as a year and a week.")
     ] = []
-    assertions: Annotated[dict[str, str], doc("Expressions that hold in every row.")] = {}
+    unique: Annotated[
+        list[list[str]], doc("Lists of columns, such as `[day, store]`, that no two rows share.")
+    ] = []
+    assertions: Annotated[
+        dict[str, str], doc("Expressions that hold in every row, or of a snapshot's totals.")
+    ] = {}
     one_hot: Annotated[
         dict[str, list[str]], doc("Named groups of columns of which exactly one is 1 in each row.")
     ] = {}
@@ -56,6 +61,8 @@ class Schema(Section):
             known = self.columns if noun == "column" else [*self.snapshots, *KINDS]
             if word not in known:
                 raise InvalidError(no_such(noun, word, known), *keys)
+        if [] in self.unique:
+            raise InvalidError("A key needs at least one column.", "unique", self.unique.index([]))
         numeric = [name for name, column in self.columns.items() if column.type in NUMERIC]
         for number, spec in enumerate(self.slices):
             if problem := slice_error(spec, numeric):
@@ -70,6 +77,9 @@ class Schema(Section):
         for number, spec in enumerate(self.slices):
             for name in cuts_by_column(spec):
                 yield "column", name, ("slices", number)
+        for number, key in enumerate(self.unique):
+            for name in key:
+                yield "column", name, ("unique", number)
         for group, names in self.one_hot.items():
             for name in names:
                 yield "column", name, ("one_hot", group)
@@ -101,10 +111,13 @@ class Schema(Section):
         """Return each list of columns whose values must not repeat together."""
         unique = [[name] for name, c in self.columns.items() if c.unique and not c.deprecated]
         ids = self.with_role("id")
-        if not ids or any([name] in unique for name in ids):
-            return unique
-        # The same entity may be scored again later, so the time belongs to the key.
-        return [*unique, [*ids, *self.with_role("time")]]
+        if ids and not any([name] in unique for name in ids):
+            # The same entity may be scored again later, so the time belongs to the key.
+            unique.append([*ids, *self.with_role("time")])
+        for key in self.unique:
+            if {*key} not in map(set, unique) and not any(self.columns[n].deprecated for n in key):
+                unique.append([*dict.fromkeys(key)])
+        return unique
 
     def may_lack(self, snapshot: str, name: str) -> bool:
         column, kind = self.columns[name], self.kind_of(snapshot)

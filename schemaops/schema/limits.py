@@ -15,7 +15,7 @@ from schemaops.schema.snapshot import KINDS
 
 # Where a key stands, and why it cannot apply.
 _Faults = Iterator[tuple[Keys, str]]
-_VALUE_CONSTRAINTS = ("minimum", "maximum", "enum", "pattern", "min_length", "max_length")
+_VALUE_CONSTRAINTS = ("minimum", "maximum", "enum", "pattern", "min_length", "max_length", "order")
 _TASKS_BY_KEY = {
     "positive": ("binary",),
     "threshold": ("binary",),
@@ -44,7 +44,8 @@ def inapplicable_limits(schema: Schema) -> Iterator[tuple[Keys, str]]:
 
 def _of_values(column: Column, at: Keys) -> _Faults:
     tolerant = (*_VALUE_CONSTRAINTS, "frequency", "max_age")
-    if column.tolerance and all(getattr(column, key) is None for key in tolerant):
+    is_free = not column.not_blank and all(getattr(column, key) is None for key in tolerant)
+    if column.tolerance and is_free:
         reason = "the column has no constraint on its values. For nulls, use `max_null_share`."
         yield (*at, "tolerance"), reason
     if stats := column.stats:

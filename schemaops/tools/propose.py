@@ -18,6 +18,7 @@ from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.section import to_plain
 from schemaops.schema.yamltext.edit import apply_edits
 from schemaops.tools.diff.renames import renamed_columns
+from schemaops.tools.infer.nested import infer_nested
 from schemaops.tools.infer.reading import infer_types
 from schemaops.tools.infer.schema import Declared, infer_columns
 from schemaops.tools.infer.time_order import recognise_changes
@@ -164,8 +165,10 @@ def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tu
     present = dataset.engine.run(snapshot.table.layout()).columns
     expected = dataset.expected_columns(snapshot, present)
     sensitive = typed.keys() & possibly_sensitive(present, expected)
-    inferred = infer_columns(table, typed, Declared({}, sensitive), snapshot.in_git)
-    return list(dataset.engine.run(inferred).items())
+    run = dataset.engine.run
+    inferred = run(infer_columns(table, typed, Declared({}, sensitive), snapshot.in_git))
+    run(infer_nested(inferred, table, snapshot.in_git))
+    return list(inferred.items())
 
 
 def edited(file: SchemaFile, edits: list[Edit]) -> tuple[SchemaFile, list[Edit]]:

@@ -1,17 +1,22 @@
-"""Check the schema's `assertions`: expressions that must be true in every row."""
+"""Check the schema's `assertions`: expressions that must hold in every row, or of the totals."""
 
-from collections.abc import Collection
+import ast
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.validation.wording import rows_of
+from schemaops.checks.validation.wording import first_item, rows_of
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import listing, quote
 from schemaops.data.readers.block import Block
 from schemaops.engine.expressions import Expression, ExpressionError
-from schemaops.engine.measures import Measure, tally
+from schemaops.engine.expressions.totals import Total
+from schemaops.engine.measures import Measure, State, tally
 from schemaops.engine.stats.tally import Tally
+from schemaops.engine.tasks import gather
 from schemaops.schema.load import SchemaFile
 
 
@@ -26,47 +31,104 @@ def parse_assertions(file: SchemaFile) -> dict[str, Expression]:
     return parsed
 
 
-class FindFalse(Measure[Tally], frozen=True):
+@contextmanager
+def _evaluating(block: Block) -> Iterator[None]:
+    try:
+        yield
+    except ExpressionError as error:
+        raise SchemaopsError(f"An assertion cannot be checked here. {error}", block.path) from None
+
+
+class _Evaluate(Measure[State], frozen=True):
     expression: Expression
 
     def reads(self) -> Collection[str]:
         return self.expression.columns
 
+
+class FindFalse(_Evaluate[Tally], frozen=True):
     def scan(self, block: Block) -> Tally:
-        try:
-            return tally(block, pc.invert(self.expression.evaluate(block)))
-        except ExpressionError as error:
-            raise SchemaopsError(
-                f"An assertion cannot be checked here. {error}", block.path
-            ) from None
+        with _evaluating(block):
+            false = tally(block, pc.invert(self.expression.evaluate(block)))
+            if not false.rows:
+                return false
+            row = false.positions[0] - block.first_position
+            return false._replace(first_item=self.expression.first_false_item(block, row))
+
+
+class ComputeTotal(_Evaluate[Total], frozen=True):
+    call: ast.Call
+
+    def scan(self, block: Block) -> Total:
+        with _evaluating(block):
+            return self.expression.total(self.call, block)
 
 
 async def check_assertions(
     dataset: Dataset, snapshot: Snapshot, assertions: dict[str, Expression]
 ) -> None:
-    schema = dataset.schema
-    asked = {name: snapshot.table.measure(FindFalse(e)) for name, e in assertions.items()}
-    layout = await snapshot.table.layout()
-    present = layout.columns
-    for name, expression in assertions.items():
-        absent = [column for column in expression.columns if column not in present]
-        if absent:
-            # A column that the snapshot is allowed to lack is not worth a message on every run.
-            if not all(schema.may_lack(snapshot.name, column) for column in absent):
-                message = (
-                    f"The assertion {quote(name)} was not checked: it needs {listing(absent)}."
-                )
-                dataset.skipped(message, snapshot.name, check="validation")
-        elif (false := await asked[name]).rows:
-            dataset.report(
-                "failed-assertion",
-                "error",
-                f"{quote(name)} says {quote(schema.assertions[name])}, which is false in "
-                f"{rows_of(false, layout.rows)}.",
-                snapshot=snapshot,
-                columns=expression.columns,
-                at=("assertions", name),
-                tally=false,
-                subject=name,
-                hint="Correct the rows, or the assertion.",
-            )
+    await gather(*(_check(dataset, snapshot, *each) for each in assertions.items()))
+
+
+async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Expression) -> None:
+    def skip(reason: str) -> None:
+        message = f"The assertion {quote(name)} was not checked: {reason}."
+        dataset.skipped(message, snapshot.name, check="validation")
+
+    asked_layout = snapshot.table.layout()
+    # Asking for the day makes a cached result last only for that day.
+    today = dataset.today() if expression.needs_today else None
+    totals: dict[ast.Call, Total] = {}
+    expression = expression.given(today, totals)
+    while calls := expression.next_totals():
+        found = await gather(*(snapshot.table.measure(ComputeTotal(expression, c)) for c in calls))
+        totals |= zip(calls, found, strict=True)
+        expression = expression.given(today, totals)
+    asked = None if expression.is_about_totals else snapshot.table.measure(FindFalse(expression))
+    layout = await asked_layout
+    if absent := [column for column in expression.columns if column not in layout.columns]:
+        # A column that the snapshot is allowed to lack is not worth a message on every run.
+        if not all(dataset.schema.may_lack(snapshot.name, column) for column in absent):
+            skip(f"it needs {listing(absent)}")
+        return
+    false = await asked if asked else None
+    holds = not false.rows if false else expression.verdict()
+    empty = [ast.unparse(call) for call, total in totals.items() if total.value is None]
+    if holds is False:
+        where = f" in {rows_of(false, layout.rows)}" if false else ""
+        dataset.report(
+            "failed-assertion",
+            "error",
+            f"{quote(name)} says {quote(dataset.schema.assertions[name])}, which is false{where}"
+            f"{_shown_totals(dataset, snapshot, expression, totals)}.{first_item(false)}",
+            snapshot=snapshot,
+            columns=expression.columns,
+            at=("assertions", name),
+            tally=false,
+            subject=name,
+            hint="Correct the rows, or the assertion.",
+        )
+    elif empty and (holds is None or false):
+        skip(f"there are no values for {listing(empty)}")
+
+
+def _shown_totals(
+    dataset: Dataset, snapshot: Snapshot, expression: Expression, totals: dict[ast.Call, Total]
+) -> str:
+    """Return ": `mean(fare)` is `12.5`", for the totals that give no private value away."""
+    disclosures = [dataset.disclosure(column, snapshot) for column in expression.columns]
+
+    def may_show(total: Total) -> bool:
+        # The least and the greatest are single cells.
+        rows = 1 if total.function in ("min", "max") else total.cells
+        return total.function == "count" or all(d.allows(total.value, rows) for d in disclosures)
+
+    def rounded(value: Any) -> Any:
+        return float(f"{value:.10g}") if isinstance(value, float) else value
+
+    facts = {
+        f"{quote(ast.unparse(call))} is {quote(rounded(total.value))}": None
+        for call, total in totals.items()
+        if total.value is not None and may_show(total)
+    }
+    return f": {', '.join(facts)}" if facts else ""

@@ -12,6 +12,7 @@ from schemaops.checks.validation.violations import CountViolations, Steps, Viola
 from schemaops.checks.validation.wording import (
     LOST_UPSTREAM,
     describe_rows,
+    first_item,
     other_accents,
     rows_of,
 )
@@ -138,19 +139,20 @@ class _ColumnCheck(NamedTuple):
         rows: Tally,
         message: str,
         severity: Severity = "error",
+        shown: dict[object, int] | None = None,
         **details: Any,
     ) -> None:
         self.dataset.report(
             rule,
             severity,
-            f"{quote(self.field.label)} should {message}",
+            f"{quote(self.field.label)} should {message}{first_item(rows)}",
             snapshot=self.snapshot,
             columns=[self.field.name],
             subject=self.field.label if self.field.steps else None,
             symptom="missing" if has_trait(rule, "missing-values") else "changed",
             at=(*self.field.keys, key),
             tally=rows,
-            shown=self._shown(rows),
+            shown=self._shown(rows) if shown is None else shown,
             **details,
         )
 
@@ -268,7 +270,12 @@ class _ColumnCheck(NamedTuple):
         verdict = (
             f" That is {'within' if tolerated else 'over'} the tolerance of {percent(tolerance)}."
         )
-        shown, distance = self._shown(broken), constraint.distance(broken)
+        public = {value: n for value, n in broken.counts().items() if constraint.is_public(value)}
+        shown, distance = public | self._shown(broken), constraint.distance(broken)
+        found = constraint.found(broken)
+        rows = describe_rows(
+            broken, self.violations.rows, {} if found else shown, found or "something else"
+        )
         breach = Breach(
             self.field.label, self.field.column, self.field.keys, broken, shown, self._disclosure()
         )
@@ -281,10 +288,12 @@ class _ColumnCheck(NamedTuple):
             constraint.rule,
             constraint.broken_key(broken),
             broken,
-            f"{constraint.expectation()}, but {self._describe_rows(broken, 'something else')}."
+            f"{constraint.expectation()}, but {rows}."
             + other_accents(shown, self.field.column.enum)
             + (verdict if tolerance else ""),
             "note" if tolerated else "error",
+            # A list's length is not one of its values.
+            {} if found and self.field.column.type == "list" else shown,
             hint=None if tolerated else hint,
             edits=edits,
             distance=distance and self._disclosure().amount(distance),

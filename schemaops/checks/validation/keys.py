@@ -1,5 +1,7 @@
 """Check uniqueness and foreign keys."""
 
+from typing import Literal
+
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import describe_rows, rows_of
 from schemaops.core.paths import SCHEMA_SUFFIX, dataset_name
@@ -19,14 +21,18 @@ async def check_keys(dataset: Dataset, snapshot: Snapshot) -> None:
     for key, repeats in zip(keys, tallies, strict=True):
         if not repeats.rows:
             continue
-        declared = len(key) == 1 and schema.columns[key[0]].unique
+        is_listed = {*key} in map(set, schema.unique)
+        declared = is_listed or (len(key) == 1 and schema.columns[key[0]].unique)
         # A repeated value stands in one more row than it has repeats.
         disclosure = dataset.disclosure(key[0], snapshot)
         shown = {v: n for v, n in repeats.counts().items() if disclosure.allows(v, n + 1)}
-        at = ("columns", key[0], "unique" if declared else "role")
-        edit = Edit(
-            "remove", at, None, f"Let {quote(key[0])} repeat", "a join may be doubling rows"
-        )
+        at: Keys = ("columns", key[0], "unique" if declared else "role")
+        edit = Edit("remove", at, None, f"Let {listing(key)} repeat", "a join may be doubling rows")
+        if is_listed:
+            at = ("unique", [*map(set, schema.unique)].index({*key}))
+            others = [other for other in schema.unique if {*other} != {*key}]
+            action: Literal["set", "remove"] = "set" if others else "remove"
+            edit = Edit(action, ("unique",), others or None, edit.summary, edit.risk)
         dataset.report(
             "duplicate-key",
             "error" if declared or snapshot.kind != "serving" else "warning",

@@ -39,7 +39,8 @@ async def check_profile(
         column = _ProfiledColumn(dataset, snapshot, name, table.stored(name), table.restored(name))
         if not column.check(own, layout):
             undecided.append(name)
-    keyed = [n for n in constraints if schema.columns[n].unique or schema.columns[n].role == "id"]
+    keys = schema.keys()
+    keyed = [name for name in constraints if any(name in key for key in keys)]
     left = [f"the uniqueness of {listing(keyed)}"] if keyed else []
     left += [counted(len(schema.assertions), "assertion")] if schema.assertions else []
     left += [f"the values that it leaves out of {listing(undecided)}"] if undecided else []

@@ -21,10 +21,11 @@ _TYPED_FILE_HINT = " In JSON or Parquet, store numbers as numbers instead."
 # The keys that no longer apply once a column is a string.
 _TYPED_KEYS = (
     "minimum", "maximum", "format", "items", "columns", "stats", "standardised", "one_hot",
+    "order",
 )  # fmt: skip
 _STALE_KEYS = {
     "string": _TYPED_KEYS,
-    "any": (*_TYPED_KEYS, "enum", "pattern", "min_length", "max_length"),
+    "any": (*_TYPED_KEYS, "enum", "pattern", "min_length", "max_length", "not_blank"),
 }
 
 
@@ -38,6 +39,10 @@ class Explanation(NamedTuple):
 def explain_type_errors(
     name: str, column: Column, keys: Keys, type_errors: Tally, shown: Collection[object]
 ) -> Explanation:
+    if column.strict:
+        summary = f"Read any value of {quote(name)} as text"
+        edit = Edit("remove", (*keys, "strict"), None, summary, "loaders may not convert it")
+        return Explanation("", "Write the values as strings, in quotes.", [edit])
     cells = [str(cell) for cell in type_errors.values if str(cell).lower() not in MISSING_MARKERS]
     text = pa.array(cells, pa.string())
     found = None

@@ -13,6 +13,7 @@ from schemaops.data.readers.arrow_types import is_text
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.cells import Cells, read_cells
 from schemaops.data.readers.kernels import surely_finite
+from schemaops.data.readers.nested import containers, inside
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.engine.stats.arrays import Integers, group_codes, to_mask
 from schemaops.engine.stats.tally import Tally
@@ -64,20 +65,58 @@ def _merged(left: dict[str, Tally], right: dict[str, Tally]) -> dict[str, Tally]
     return left | {key: left.get(key, Tally()).merge(rows) for key, rows in right.items()}
 
 
-class _Level(NamedTuple):
+class Level(NamedTuple):
+    """The cells of a block's column, or those at some depth inside it."""
+
     block: Block
     column: Column
     stored: pa.Array
     cells: Cells
     # The row that each cell lies in; None for a column's own cells.
     rows: Integers | None
+    name: str
+    # Each step inwards, with the position one level up that each of its cells came from.
+    path: tuple[tuple[str | None, Integers], ...] = ()
+
+    @classmethod
+    def of(cls, block: Block, name: str, steps: Steps, is_compared: bool = True) -> Self:
+        column, stored = block.declared[name], block.stored(name)
+        if column.children:
+            stored = block.containers(name).values
+        if not steps:
+            return cls(block, column, stored, block.cells(name), None, name)
+        rows, path = np.arange(block.rows), []
+        for step in steps:
+            stored, origins = inside(containers(stored, column)[0], step)
+            column, rows = column.children[step], rows[origins]
+            path.append((step, origins))
+        if pa.types.is_floating(stored.type) and column.type == "number" and not is_compared:
+            # With no value to compare them to, long vectors are spared the search for short forms.
+            stored = stored.cast(pa.float64())
+        return cls(block, column, stored, read_cells(stored, column), rows, name, tuple(path))
+
+    def _item_name(self, cell: int, within: str) -> str | None:
+        """Return a name such as `messages[3].role`, if the cell or its fault is in a list."""
+        is_in_list = bool(within)
+        for step, origins in reversed(self.path):
+            index, cell = cell - origins.searchsorted(origins[cell]), origins[cell]
+            within = (f"[{index}]" if step is None else f".{step}") + within
+            is_in_list |= step is None
+        return self.name + within if is_in_list else None
+
+    def tally_broken(self, constraint: Constraint, mask: pa.Array | None) -> Tally:
+        if mask is None or not mask.true_count:
+            return Tally()
+        values, first = self.cells.values, pc.index(mask, True).as_py()
+        first_item = self._item_name(first, constraint.item_at_fault(values.slice(first, 1)))
+        return self.tally(mask, constraint.observed(values))._replace(first_item=first_item)
 
     def tally(self, mask: pa.Array | None, values: pa.Array | None = None) -> Tally:
         if self.rows is None or mask is None or not mask.true_count:
             return tally(self.block, mask, values)
         chosen = np.flatnonzero(to_mask(mask))
         places = self.rows[chosen] + self.block.first_position
-        rows = Tally.of(np.unique(places))
+        rows = Tally.of(np.unique(places))._replace(first_item=self._item_name(chosen[0], ""))
         if values is None or pa.types.is_nested(values.type):
             return rows
         values = values.take(chosen)
@@ -85,9 +124,8 @@ class _Level(NamedTuple):
         # Privacy goes by the rows that share a value, however often each holds it.
         _, first = np.unique(group_codes(pa.table([places, plain], ["row", "value"])), True)
         first.sort()
-        return Tally.of(places[first], plain.take(first))._replace(
-            rows=rows.rows, positions=rows.positions, all_positions=rows.all_positions
-        )
+        held = Tally.of(places[first], plain.take(first))
+        return rows._replace(values=held.values, complete=held.complete, greatest=held.greatest)
 
 
 class CountViolations(ColumnMeasure[Violations], frozen=True):
@@ -95,7 +133,7 @@ class CountViolations(ColumnMeasure[Violations], frozen=True):
     steps: Steps = ()
 
     def scan(self, block: Block) -> Violations:
-        level = self._level(block)
+        level = Level.of(block, self.column, self.steps, bool(self.constraints))
         values, type_errors = level.cells
         wrong = nulls = infinities = as_text = Tally()
         missing = values.is_null() if values.null_count else None
@@ -111,7 +149,7 @@ class CountViolations(ColumnMeasure[Violations], frozen=True):
         if block.typed and level.column.type in ("integer", "number", "boolean"):
             as_text = level.tally(values.is_valid() if is_text(level.stored.type) else None)
         masks = [_breaks(constraint, values) for constraint in self.constraints]
-        broken = tuple(level.tally(mask, values) for mask in masks)
+        broken = tuple(map(level.tally_broken, self.constraints, masks))
         found = [mask for mask in masks if mask is not None]
         breaking = level.tally(reduce(pc.or_kleene, found)).rows if found else 0
         undeclared_fields = _undeclared_fields(level) if level.column.columns else {}
@@ -122,27 +160,8 @@ class CountViolations(ColumnMeasure[Violations], frozen=True):
             return violations._replace(nulls=Tally(), lacking={block.path: nulls})
         return violations
 
-    def _level(self, block: Block) -> _Level:
-        column, stored = block.declared[self.column], block.stored(self.column)
-        if column.children:
-            stored = block.containers(self.column).values
-        if not self.steps:
-            return _Level(block, column, stored, block.cells(self.column), None)
-        from schemaops.data.readers.nested import containers, inside
 
-        rows = np.arange(block.rows)
-        for step in self.steps:
-            stored, origins = inside(containers(stored, column)[0], step)
-            column, rows = column.children[step], rows[origins]
-        if pa.types.is_floating(stored.type) and column.type == "number" and not self.constraints:
-            # With no value to compare them to, long vectors are spared the search for short forms.
-            stored = stored.cast(pa.float64())
-        return _Level(block, column, stored, read_cells(stored, column), rows)
-
-
-def _undeclared_fields(level: _Level) -> dict[str, Tally]:
-    from schemaops.data.readers.nested import containers
-
+def _undeclared_fields(level: Level) -> dict[str, Tally]:
     structs = containers(level.stored, level.column)[0]
     return {
         name: level.tally(field.is_valid())

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from unicodedata import normalize
 
-from schemaops.core.text import counted, listing, percent
+from schemaops.core.text import counted, listing, percent, quote
 from schemaops.engine.stats.tally import Tally
 
 # The risk of any edit that lets cells be missing.
@@ -25,6 +25,13 @@ def describe_rows(tally: Tally, total: int, shown: Mapping[Any, int], otherwise:
         return f"{rows_of(tally, total)} {verb} {listing(list(shown), 3)}"
     # How many other values there are is unknown, or may not be said.
     return f"{rows_of(tally, total)} {verb} values such as {listing(list(shown)[:3])}"
+
+
+def first_item(tally: Tally | None) -> str:
+    """Return a sentence that names the first item at fault, if it is in a list."""
+    if not tally or not tally.first_item:
+        return ""
+    return f" {'It' if tally.rows == 1 else 'The first'} is at {quote(tally.first_item)}."
 
 
 def other_accents(shown: Collection[object], allowed: Collection[object] | None) -> str:

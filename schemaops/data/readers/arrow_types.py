@@ -12,6 +12,8 @@ from schemaops.schema.column import Column
 # Text that stands for values of any type: a JSON field whose types vary, or a folder's name.
 # Readers turn real large strings into `string` first.
 UNTYPED = pa.large_string()
+# In the `UNTYPED` text of a `strict` column, this noncharacter precedes what was not a string.
+NOT_A_STRING = "\uffff"
 _ENCODER = json.JSONEncoder(default=str, ensure_ascii=False)
 _BINARIES = (pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixed_size_binary)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

@@ -6,7 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.data.readers.arrow_types import as_text, placeholders, plain, without_markers
+from schemaops.data.readers.arrow_types import (
+    NOT_A_STRING,
+    UNTYPED,
+    as_text,
+    placeholders,
+    plain,
+    without_markers,
+)
 from schemaops.data.readers.kernels import cast_all, null_unless, null_where, surely_finite, trimmed
 from schemaops.data.readers.nested import containers, list_lengths
 from schemaops.data.readers.numbers import DECIMAL, DecimalMark, float32_as_written, parse_numbers
@@ -46,6 +53,8 @@ def read_cells(raw: pa.Array, column: Column, mark: DecimalMark = DecimalMark.UN
         return _read_nested(raw, column)
     if raw.null_count == len(raw):
         return Cells(pa.nulls(len(raw), target))
+    if column.strict and (cells := _read_strictly(raw, column)):
+        return cells
     if pa.types.is_dictionary(raw.type):
         words = raw.dictionary
         if target == pa.string() and without_markers(words, column).null_count == 0:
@@ -62,6 +71,20 @@ def read_cells(raw: pa.Array, column: Column, mark: DecimalMark = DecimalMark.UN
     if target in (pa.string(), pa.binary()):
         return Cells(without_markers(as_text(raw), column).cast(target))
     return _parse_text(as_text(raw), column, mark)
+
+
+def _read_strictly(raw: pa.Array, column: Column) -> Cells | None:
+    """Return None if nothing is stored as a number or a boolean."""
+    if raw.type == UNTYPED:
+        text = as_text(raw)
+        is_other = pc.starts_with(text, NOT_A_STRING)
+        type_errors = pc.utf8_slice_codeunits(null_unless(text, is_other), 1)
+        values = without_markers(null_where(text, is_other.fill_null(False)), column)
+        return Cells(values, type_errors if is_other.true_count else None)
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    if any(test(raw.type) for test in tests):
+        return Cells(pa.nulls(len(raw), pa.string()), as_text(raw))
+    return None
 
 
 def _read_nested(raw: pa.Array, column: Column) -> Cells:

@@ -97,6 +97,8 @@ class _Plan:
     def _type(self, values: list[Any], column: Column | None, depth: int) -> pa.DataType:
         values = [value for value in values if value is not None]
         kinds, declared = set(map(type, values)), column.type if column else None
+        if column and column.strict and kinds - {str}:
+            raise NoArrowTypeError
         is_list = kinds == {list} if kinds else declared == "list"
         is_struct = kinds == {dict} if kinds else declared == "struct"
         if not is_list and not is_struct and kinds.isdisjoint({list, dict}):

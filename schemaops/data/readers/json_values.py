@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from schemaops.data.readers.arrow_types import UNTYPED, JsonNumber, to_text
+from schemaops.data.readers.arrow_types import NOT_A_STRING, UNTYPED, JsonNumber, to_text
 from schemaops.schema.column import Column
 
 # An object with more keys than this is a map of data, not a record with fields.
@@ -39,6 +39,11 @@ def from_objects(values: list[Any], column: Column | None, depth: int = 0) -> pa
     kinds, declared = kinds_of(values), column.type if column else None
     if not kinds:
         return pa.nulls(len(values))
+    if column and column.strict and kinds != {str}:
+        marked = [
+            v if v is None or type(v) is str else f"{NOT_A_STRING}{to_text(v)}" for v in values
+        ]
+        return pa.array(marked, UNTYPED)
     if kinds in ({str}, {bool}):
         return pa.array(values, pa.string() if str in kinds else pa.bool_())
     if kinds == {int}:

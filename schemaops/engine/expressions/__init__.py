@@ -61,11 +61,11 @@ class Expression:
                 "and put column names that have spaces between backticks."
             ) from None
         self._columns: dict[str, None] = {}
-        # The calls that are totals, with their functions. Each comes after those inside it.
+        # The calls that are totals, with their functions.
         self.totals: dict[ast.Call, str] = {}
         self.needs_today = False
         self._today: date | None = None
-        self._known: Mapping[ast.expr, Any] = {}
+        self._known: dict[ast.expr, Any] = {}
         # A row of nulls shows up unknown names and wrong types before any file is read.
         result = self._value(self.root, Scope(Block({}, 1, [], "", declared)), 0)
         if not pa.types.is_boolean(result.type):
@@ -77,10 +77,21 @@ class Expression:
     def columns(self) -> list[str]:
         return list(self._columns)
 
-    def given(self, today: date | None, totals: Mapping[ast.expr, Any]) -> Self:
+    def given(self, today: date | None, totals: Mapping[ast.Call, Total]) -> Self:
         expression = copy(self)
-        expression._today, expression._known = today, dict(totals)
+        expression._today = today
+        expression._known = {call: total.value for call, total in totals.items()}
         return expression
+
+    def next_totals(self) -> list[ast.Call]:
+        """Return the totals that are not yet given, and depend on no other that is not."""
+        waiting = [call for call in self.totals if call not in self._known]
+        return [call for call in waiting if len({*ast.walk(call)}.intersection(waiting)) == 1]
+
+    def verdict(self) -> bool | None:
+        """Whether an assertion that `is_about_totals` holds."""
+        holds: bool | None = self.evaluate(Block({}, 1, [], "", self._declared))[0].as_py()
+        return holds
 
     def evaluate(self, block: Block) -> pa.Array:
         return self.part(self.root, block)
@@ -165,7 +176,7 @@ class Expression:
             case ast.Attribute(subject, name) | ast.Subscript(subject, ast.Constant(str(name))):
                 return _field(value(subject), name, node)
             case ast.Subscript(subject, ast.Slice(start, stop, step)):
-                ends = (end and value(end).cast(pa.int64()).as_py() for end in (start, stop, step))
+                ends: list[Any] = [end and value(end).as_py() for end in (start, stop, step)]
                 return sliced(_as_list(value(subject), subject), *ends)
             case ast.Subscript(subject, index):
                 return item_at(_as_list(value(subject), subject), value(index))

@@ -31,7 +31,8 @@ def item_at(lists: pa.Array, index: Operand) -> pa.Array:
 
 
 def sliced(lists: pa.Array, start: int | None, stop: int | None, step: int | None) -> pa.Array:
-    if step is not None and step < 1:
+    # `indices` refuses what is no integer.
+    if slice(start, stop, step).indices(0)[2] < 0:
         raise ValueError
     items, parents = inside(lists, None)
     index, length = np.arange(len(items)) - parents.searchsorted(parents), list_lengths(lists)

@@ -34,7 +34,8 @@ class Scope(NamedTuple):
     def column(self, name: str) -> pa.Array:
         column = self.block.declared[name]
         if column.children:
-            values = read_cells(self.block.containers(name).values, _keeping_empty(column)).values
+            stored = self.block.containers(name).values
+            values = read_cells(stored, column.with_strings(_keeping_empty)).values
         else:
             values = self.block.column(name)
         return values if self.rows is None else _taken(values, self.rows)
@@ -59,9 +60,4 @@ def _taken(values: pa.Array, indices: Integers) -> pa.Array:
 
 def _keeping_empty(column: Column) -> Column:
     """Nested text tells empty from null in every format, so `len(m.content) > 0` can fail."""
-    if column.type == "string":
-        return replace(column, missing_values=column.missing_values or [])
-    fields = {name: _keeping_empty(field) for name, field in (column.columns or {}).items()}
-    return replace(
-        column, items=column.items and _keeping_empty(column.items), columns=fields or None
-    )
+    return replace(column, missing_values=column.missing_values or [])

@@ -29,6 +29,8 @@ class Tally(NamedTuple):
     greatest: Any = None
     # Every row's position, or none if there are too many.
     all_positions: tuple[int, ...] = ()
+    # Where in the first row the fault lies, if it is inside a list: `messages[3].role`.
+    first_item: str | None = None
 
     @property
     def places(self) -> tuple[int, ...]:
@@ -78,6 +80,7 @@ class Tally(NamedTuple):
             tuple(sorted(self.all_positions + other.all_positions))
             if self.rows + other.rows <= _MAX_POSITIONS
             else (),
+            min(self, other, key=lambda tally: tally.positions).first_item,
         )
 
     def counts(self) -> dict[Any, int]:

@@ -42,7 +42,7 @@ def effect_on_column(found: Difference, column: Column) -> Effect:
             return Effect.RETYPED
         case "nullable" | "missing_values" | "absent_in":
             return Effect.LOOSENED if found.new else Effect.TIGHTENED
-        case "unique" | "references" | "format":
+        case "unique" | "references" | "format" | "strict":
             return Effect.TIGHTENED if found.new else Effect.LOOSENED
         case "max_null_share" if not column.allows_null:
             return Effect.LOOSENED
@@ -68,6 +68,8 @@ def effect_of(found: Difference) -> Effect:
     key = str(keys[-1])
     if key in _REMARKS:
         return Effect.NONE
+    if keys == ("unique",):
+        return Effect.TIGHTENED if new else Effect.LOOSENED
     if key in _EXEMPTIONS:
         weaker = bool(new)
     elif keys[0] == "waivers" and not key.startswith(_UPPER_LIMITS):

@@ -20,7 +20,7 @@ from schemaops.tools.diff.effects import Effect, effect_of, effect_on_column
 from schemaops.tools.diff.renames import renamed_columns
 
 # The keys of a column that hold some of its values.
-_HOLDING_VALUES = ("enum", "minimum", "maximum", "stats")
+_HOLDING_VALUES = ("enum", "minimum", "maximum", "stats", "order")
 _COMPARED_APART = ("columns", "snapshots", "assertions", "waivers")
 
 

@@ -20,6 +20,7 @@ from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
 from schemaops.tools.infer.engineered import recognise_engineered
 from schemaops.tools.infer.names import is_id_name
+from schemaops.tools.infer.nested import infer_nested
 from schemaops.tools.infer.time_order import recognise_changes
 
 _EXAMPLES = 200
@@ -55,6 +56,7 @@ async def infer_schema(
     schema = Schema(schemaops=1, columns=await infer_columns(table, typed, declared, in_git))
     await recognise_changes(schema, table, later)
     await recognise_engineered(schema, table)
+    schema.assertions = await infer_nested(schema.columns, table, in_git)
     return schema
 
 

@@ -178,7 +178,11 @@ def _plan(
             escape=options.escape or spec.escape,
         ),
         output_specs=output_specs,
-        declared=file.schema.columns if file else {},
+        # What `strict` refuses is copied too, for `check` to find.
+        declared={
+            name: column.with_strings(lambda text: replace(text, strict=False))
+            for name, column in (file.schema.columns if file else {}).items()
+        },
         sensitive=sensitive,
         enters_git=workspace.enters_git(options.source, outputs),
         warnings=warnings,

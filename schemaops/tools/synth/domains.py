@@ -16,6 +16,7 @@ from schemaops.engine.stats.arrays import Integers, Mask, to_mask
 from schemaops.findings import Keys
 from schemaops.schema.column import ORDERED, Column
 from schemaops.schema.load import SchemaFile
+from schemaops.schema.order import ItemOrder
 from schemaops.schema.values import typed_value
 from schemaops.tools.synth.arrays import (
     Random,
@@ -25,6 +26,7 @@ from schemaops.tools.synth.arrays import (
     to_array,
     to_lists,
 )
+from schemaops.tools.synth.orders import random_walks
 from schemaops.tools.synth.patterns import parse_pattern
 from schemaops.tools.synth.ranges import OrderedRange
 
@@ -145,12 +147,27 @@ class Domain:
     def of_lengths(self, random: Random, lengths: Integers) -> pa.Array:
         if not self.items:
             return self._pattern.draw(random, lengths).cast(self.type)
+        if self.column.order:
+            return self._in_order(random, self.items, self.column.order, lengths)
         if not self.column.one_hot:
             return to_lists(self.items.ordinary(random, int(lengths.sum())), lengths)
         # Every row has the same length, as an encoding does.
         length = max(self.min_length, min(self.max_length, _ONE_HOT_LENGTH), 1)
         is_hot = random_integers(random, len(lengths), 0, length - 1)[:, None] == np.arange(length)
         return to_lists(self.items.flags(is_hot.ravel()), np.full(len(lengths), length))
+
+    def _in_order(
+        self, random: Random, items: "Domain", order: ItemOrder, lengths: Integers
+    ) -> pa.Array:
+        pool = (items if order.by is None else items.fields[order.by]).pool
+        values = order.named if pool is None else pool.to_pylist()
+        possible = range(self.min_length, self.max_length + 1)
+        walked, lengths = random_walks(random, order, values or ["a"], lengths, possible)
+        if order.by is None:
+            return to_lists(walked, lengths)
+        drawn = dict(zip(items.fields, items.ordinary(random, len(walked)).flatten(), strict=True))
+        fields = drawn | {order.by: walked}
+        return to_lists(pa.StructArray.from_arrays([*fields.values()], [*fields]), lengths)
 
     def flags(self, is_set: Mask) -> pa.Array:
         """Return 1 and 0 as the column's type writes them."""

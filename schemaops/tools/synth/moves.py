@@ -167,7 +167,10 @@ def _column_name(node: ast.AST) -> str | None:
 
 def _compared_sides(root: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
     """Yield each part that could be changed, with the part that it is compared with."""
-    for node in ast.walk(root):
+    loops = (node for node in ast.walk(root) if isinstance(node, ast.GeneratorExp | ast.ListComp))
+    # What lies in a loop has a value for each item, and none for the row.
+    in_loops = {node for loop in loops for node in ast.walk(loop)}
+    for node in (node for node in ast.walk(root) if node not in in_loops):
         match node:
             case ast.Compare(first, _, others):
                 for left, right in zip([first, *others], others, strict=False):

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from schemaops.checks.context import Dataset
+from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.checks.validation.keys import reference_target
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import quote
@@ -53,6 +54,9 @@ def load_with_references(typed: str, snapshot: str | None = None) -> LoadedSchem
                     f"The values of {quote(name)} may not occur in {quote(column.references)}. "
                     f"{error.message}"
                 )
+    for name, assertion in parse_assertions(loaded.file).items():
+        if assertion.totals:
+            loaded.unmet.append(f"The rows may not meet {quote(name)}, which is about totals.")
     return loaded
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from datetime import date
 from typing import Any, Literal
 
 import numpy as np
@@ -70,7 +71,8 @@ class RowSource:
         # A generator for each column, so that a new column leaves the others' values alone, and
         # for each snapshot, so that test rows are no copies of training rows.
         self._randoms = {name: seeded(f"{seed} {snapshot} {name}") for name in schema.columns}
-        self._solver = Solver(parse_assertions(file), self.domains, seeded(f"{seed} {snapshot}"))
+        assertions = {n: e.given(date.today(), {}) for n, e in parse_assertions(file).items()}
+        self._solver = Solver(assertions, self.domains, seeded(f"{seed} {snapshot}"))
         self._filter = RowFilter(file, self.domains, self._solver, self.names, snapshot)
         self._keys = [KeySet(names) for names in map(tuple, schema.keys())]
         # Each column starts with its edges, so that none is left to chance.

@@ -62,6 +62,22 @@ class Constraint(Struct, frozen=True, dict=True):
         """Complete the sentence "`fare` should ..."."""
         raise NotImplementedError
 
+    def observed(self, values: pa.Array) -> pa.Array:
+        """What a finding tallies of each value. For a list, it is some plain value in its place."""
+        return values
+
+    def item_at_fault(self, value: pa.Array) -> str:
+        """Return where in one violating value the fault lies, such as `[3]`."""
+        return ""
+
+    def is_public(self, value: Any) -> bool:
+        """Whether the schema itself shows all that an observed value does."""
+        return False
+
+    def found(self, tally: Tally) -> str | None:
+        """Complete "3 rows hold ...", where that says more than the values would."""
+        return None
+
     def broken_key(self, tally: Tally) -> str:
         return self.keys[0]
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from schemaops.checks.validation.constraints.base import Breach, Change, Constraint, bound_changes
 from schemaops.checks.validation.constraints.range import Range
-from schemaops.core.text import counted, quote
+from schemaops.core.text import LONGEST_QUOTE, counted, quote
 from schemaops.engine.stats.tally import Tally
 from schemaops.findings import Edit
 from schemaops.schema.column import Column
@@ -40,12 +40,22 @@ class Length(Constraint, frozen=True):
         exact = self.shortest == self.longest
         return f"have {'' if exact else start}{counted(self.longest, self.unit)}"
 
+    def observed(self, values: pa.Array) -> pa.Array:
+        return pc.list_value_length(values) if self.unit == "item" else values
+
+    def found(self, tally: Tally) -> str | None:
+        lengths = _lengths(tally)
+        if not lengths or (self.unit == "character" and min(lengths) <= LONGEST_QUOTE):
+            return None
+        start = f"{min(lengths):,} to " if min(lengths) < max(lengths) else ""
+        return start + counted(max(lengths), self.unit)
+
     def broken_key(self, tally: Tally) -> str:
-        too_short = any(len(value) < (self.shortest or 0) for value in tally.values)
+        too_short = any(length < (self.shortest or 0) for length in _lengths(tally))
         return "min_length" if too_short or self.longest is None else "max_length"
 
     def repair(self, breach: Breach) -> Iterator[Edit]:
-        lengths = [len(value) for value in breach.tally.values]
+        lengths = _lengths(breach.tally)
         needed = {}
         if lengths and self.shortest is not None and min(lengths) < self.shortest:
             needed["min_length"] = min(lengths)
@@ -59,3 +69,7 @@ class Length(Constraint, frozen=True):
     @classmethod
     def changes(cls, old: Column, new: Column) -> Iterator[Change]:
         return bound_changes(old, new, *cls.keys)
+
+
+def _lengths(tally: Tally) -> list[int]:
+    return [value if isinstance(value, int) else len(value) for value in tally.values]

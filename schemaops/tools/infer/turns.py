@@ -1,0 +1,148 @@
+"""Recognise a list of turns by the order that one of its fields keeps, whatever its name."""
+
+import keyword
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from schemaops.checks.validation.constraints.order import Transitions
+from schemaops.checks.validation.violations import Level, Steps
+from schemaops.data.readers.block import Block
+from schemaops.engine.expressions.functions import truth
+from schemaops.engine.measures import ColumnMeasure
+from schemaops.engine.stats.arrays import Integers, to_mask
+from schemaops.engine.table import Table
+from schemaops.engine.tasks import gather
+from schemaops.schema.column import Column
+from schemaops.schema.order import ItemOrder
+
+MAX_ROLES = 12
+# A transition that is never seen is ruled out if shuffled items would make it this often.
+MIN_EXPECTED = 6
+# So is every unseen one from a value with this many transitions, none of which is in just one row.
+MIN_FOR_CLOSED = 30
+
+
+class _CountTransitions(ColumnMeasure[Integers], frozen=True):
+    """Two matrices, numbered as by `Transitions.codes`: transitions, and rows with them."""
+
+    steps: Steps
+    field: str
+    values: tuple[str, ...]
+
+    def scan(self, block: Block) -> Integers:
+        found = Transitions.of(Level.of(block, self.column, self.steps).cells.values, self.field)
+        (before, after), size = found.codes(self.values), len(self.values) + 2
+        pairs = before * size + after
+        once_a_row = np.unique(found.rows * size**2 + pairs) % size**2
+        counts = [np.bincount(each, minlength=size**2) for each in (pairs, once_a_row)]
+        return np.reshape(counts, (2, size, size))
+
+    def merge(self, left: Integers, right: Integers) -> Integers:
+        return left + right
+
+
+class _CountFilled(ColumnMeasure[Counter[tuple[str, ...]]], frozen=True):
+    """How many items fill each combination of some fields."""
+
+    steps: Steps
+    fields: tuple[str, ...]
+
+    def scan(self, block: Block) -> Counter[tuple[str, ...]]:
+        items = Level.of(block, self.column, self.steps).cells.values.flatten()
+        fields = dict(zip(items.type.names, items.flatten(), strict=True))
+        filled = np.array([to_mask(truth(fields[name])) for name in self.fields])
+        combinations, counts = np.unique(filled, axis=1, return_counts=True)
+        names = (tuple(np.array(self.fields)[each].tolist()) for each in combinations.T)
+        return Counter(dict(zip(names, counts.tolist(), strict=True)))
+
+    def merge(
+        self, left: Counter[tuple[str, ...]], right: Counter[tuple[str, ...]]
+    ) -> Counter[tuple[str, ...]]:
+        return left + right
+
+
+async def infer_turns(table: Table, name: str, steps: Steps, column: Column) -> dict[str, str]:
+    """If the list holds turns, give it an `order`. Return the assertions that they keep."""
+    fields = (column.items and column.items.columns) or {}
+    roles = {
+        key: tuple(map(str, field.enum))
+        for key, field in fields.items()
+        if field.type == "string" and 1 < len(field.enum or ()) <= MAX_ROLES and field.enum
+    }
+    counted = await gather(
+        *(table.measure(_CountTransitions(name, steps, *r)) for r in roles.items())
+    )
+    matrices = dict(zip(roles, counted, strict=True))
+    strengths = {key: _ruled_out(counts) for key, (counts, _) in matrices.items()}
+    role = max(strengths, key=strengths.__getitem__, default=None)
+    if role is None or not strengths[role]:
+        return {}
+    counts, rows = matrices[role]
+    column.order = _order(role, roles[role], counts, rows)
+    if not counts[-2].any() and counts[:-2].sum(axis=1).min() > 1:
+        # A format fixes its roles, so a rare one is no sign of more to come.
+        fields[role].tolerance = 0
+    return await _never_empty(table, name, steps, fields) if None not in steps else {}
+
+
+def _expected(counts: Integers) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return how often shuffled items would give each value next, and each value last."""
+    shares = counts[:, :-2].sum(axis=0) / counts[:, :-1].sum()
+    return np.outer(counts[:, :-1].sum(axis=1), shares), counts[:, -1].sum() * shares
+
+
+def _ruled_out(counts: Integers) -> float:
+    """How many transitions between values shuffled items would make that these never do."""
+    expected = _expected(counts)[0][:-2]
+    return float(expected[(counts[:-2, :-2] == 0) & (expected >= MIN_EXPECTED)].sum())
+
+
+def _order(field: str, values: tuple[str, ...], counts: Integers, rows: Integers) -> ItemOrder:
+    def allowed(seen: Integers, expected: NDArray[np.float64]) -> list[str] | None:
+        # Good-Turing: what was seen once tells how often a fresh row brings something new.
+        is_closed = seen.sum() >= MIN_FOR_CLOSED and not (seen == 1).any()
+        is_allowed = (seen > 0) | ((expected < MIN_EXPECTED) & (not is_closed))
+        return None if is_allowed.all() else pa.array(values).filter(is_allowed).to_pylist()
+
+    following, last = _expected(counts)
+    after = {value: allowed(rows[n, :-2], following[n]) for n, value in enumerate(values)}
+    return ItemOrder(
+        by=field,
+        first=allowed(rows[-1, :-2], following[-1]),
+        last=allowed(rows[:-2, -1], last),
+        after={value: nexts for value, nexts in after.items() if nexts is not None},
+    )
+
+
+async def _never_empty(
+    table: Table, name: str, steps: Steps, fields: dict[str, Column]
+) -> dict[str, str]:
+    """Where a turn may lack its text, as a tool call does, say what it has in its place."""
+    optional = [
+        k for k, f in fields.items() if f.nullable and f.type in ("string", "list", "struct")
+    ]
+    if len(optional) < 2 or any(f.max_length and not f.nullable for f in fields.values()):
+        return {}
+    left = await table.measure(_CountFilled(name, steps, tuple(optional)))
+    if () in left:
+        return {}
+    needed = []
+    while left:
+        needed.append(max(optional, key=lambda k: sum(n for has, n in left.items() if k in has)))
+        left = Counter({has: n for has, n in left.items() if needed[-1] not in has})
+    turns = (name if _is_name(name) else f"col({name!r})") + "".join(map(_access, steps))
+    test = " or ".join(f"turn{_access(key)}" for key in needed)
+    return {
+        f"no_empty_turn_in_{'_'.join([name, *map(str, steps)])}": f"all({test} for turn in {turns})"
+    }
+
+
+def _is_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+
+
+def _access(field: str | None) -> str:
+    return f".{field}" if field and _is_name(field) else f"[{field!r}]"
