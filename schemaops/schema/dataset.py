@@ -53,8 +53,8 @@ class Schema(Section):
         for name in self.snapshots:
             if not self.snapshot(name).kind and name not in KINDS:
                 message = (
-                    f"The snapshot {quote(name)} needs a `path` and a `kind`: training, test or "
-                    f"serving.{did_you_mean(name, KINDS)}"
+                    f"The snapshot {quote(name)} needs a `path` and a `kind`: training, test, "
+                    f"serving or held_out.{did_you_mean(name, KINDS)}"
                 )
                 raise InvalidError(message, "snapshots", name)
         for noun, word, keys in self._mentions():
@@ -97,6 +97,14 @@ class Schema(Section):
     def kind_of(self, name: str) -> Kind:
         declared = self.snapshot(name).kind if name in self.snapshots else None
         return declared or next(kind for kind in KINDS if kind == name)
+
+    @property
+    def own_snapshots(self) -> list[str]:
+        """The names of those that have this schema's columns, as a held-out benchmark need not."""
+        return [name for name in self.snapshots if self.kind_of(name) != "held_out"]
+
+    def columns_of(self, snapshot: str) -> dict[str, Column]:
+        return {} if self.kind_of(snapshot) == "held_out" else self.columns
 
     def with_role(self, *roles: Role) -> list[str]:
         """Return the names of the columns in use that have one of the roles."""
