@@ -32,6 +32,7 @@ _TYPES_BY_KEY = {
     "order": ("list",),
     "min_length": ("string", "binary", "list"),
     "max_length": ("string", "binary", "list"),
+    "files_in": ("string", "list"),
     "format": ("date", "timestamp"),
     "frequency": ("date", "timestamp"),
     "max_age": ("date", "timestamp"),
@@ -40,7 +41,7 @@ _TYPES_BY_KEY = {
 }
 _WHOLE_COLUMN_KEYS = (
     "role", "absent_in", "known_at", "unique", "references", "stats", "skew", "standardised",
-    "one_hot", "advances", "open_ended", "frequency", "max_age",
+    "one_hot", "advances", "open_ended", "files_in", "frequency", "max_age",
 )  # fmt: skip
 
 
@@ -83,6 +84,9 @@ class Column(Section):
     unique: Annotated[bool, doc("No value repeats within a snapshot.")] = False
     references: Annotated[
         str | None, doc("`DATASET.COLUMN`: every value must occur in that column.")
+    ] = None
+    files_in: Annotated[
+        str | None, doc("Its values are paths of files, from this folder (relative to the schema).")
     ] = None
     minimum: Annotated[Value, doc("The smallest value allowed.")] = None
     maximum: Annotated[Value, doc("The largest value allowed.")] = None
