@@ -127,6 +127,10 @@ def _finding(
     if site.external:
         locations.append(Location(*site.external))
         message += f" It is reached from here, at {quote(locations[-1])}."
+    if fault.held_out_at:
+        locations.append(source.location(fault.held_out_at.line))
+        cell = f" of cell {locations[-1].cell}" if locations[-1].cell else ""
+        message += f" The rows are held out on line {locations[-1].line}{cell}."
     return Finding(
         rule=fault.rule,
         check=check_of(fault.rule),

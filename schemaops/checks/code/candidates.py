@@ -42,6 +42,14 @@ Category = Literal[
     "group mean",
     "ranking",  # Likewise, scores for feature selection.
     "applied",  # Any of those, once it has changed data.
+    "search",  # A search for hyperparameters.
+    # test-set-reuse
+    "score",  # Never reported itself: it tells which rows a score is of.
+    "stopper",  # Likewise: a callback or a model that stops early, or keeps its best epoch.
+    "trained",  # A model's last fit.
+    "seen",  # Its predictions for test rows that it was fitted on.
+    # lookahead
+    "future",  # Values from later rows.
 ]
 
 
@@ -76,9 +84,11 @@ class Candidate(Struct, eq=False):
     about: str = ""
     # The rows that a fit learned from.
     rows: frozenset[Lineage] = frozenset()
+    # Where the rows that leak are held out.
+    held_out_at: Site | None = None
     # The columns that a fit has changed, or none if that is not known.
     columns: frozenset[object] = frozenset()
-    # Other unstable orders that are confirmed together with this one.
+    # Other unstable orders that are confirmed together with this one, or what a leak came from.
     linked: "tuple[Candidate, ...]" = ()
 
     def lower_to_warning(self) -> None:

@@ -43,7 +43,7 @@ Trait = Literal[
 ]
 # What an object does with rows: a model learns from them or splits them in a search, and a table
 # aggregates them by group or over a window.
-Role = Literal["", Learns, "search", "grouped", "window"]
+Role = Literal["", Learns, "search", "outliers", "shuffles", "grouped", "window"]
 
 
 class Value(Struct, eq=False):

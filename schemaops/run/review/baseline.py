@@ -1,5 +1,6 @@
 """Check the base too, and tell each finding as new, worsened, old or fixed."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Hashable
 from typing import TypeVar
@@ -115,7 +116,8 @@ def _identity(finding: Finding, kept: tuple[str, str], moved: dict[str, str]) ->
         return finding.rule, finding.subject, finding.symptom, _scope(finding)
     path = finding.locations[0].path
     function, _, line = (finding.subject or "").partition(": ")
-    parts = {"function": function, "line": line, "message": finding.message}
+    # A message may name another line, whose number changes with any edit above it.
+    parts = {"function": function, "line": line, "message": re.sub(r"\d+", "", finding.message)}
     return finding.rule, moved.get(path, path), *(parts[name] for name in kept)
 
 

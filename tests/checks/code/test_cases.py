@@ -16,6 +16,8 @@ RULES = {
     "hash": "unstable-hash",
     "order": "unstable-order",
     "fit": "fit-before-split",
+    "reuse": "test-set-reuse",
+    "ahead": "lookahead",
 }
 # What a case whose title starts with `(table)` begins with.
 TABLE = """import numpy as np, pandas as pd

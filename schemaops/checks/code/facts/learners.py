@@ -52,7 +52,7 @@ LEARNING_FUNCTIONS: Table[Learns] = Table(
 COMPOSITES = words(
     "Pipeline make_pipeline ColumnTransformer make_column_transformer FeatureUnion make_union"
 )
-STATISTICS = words("mean median std var min max mode quantile nanmean nanmedian nanstd")
+STATISTICS = words("mean median std var min max mode quantile nanmean nanmedian nanstd percentile")
 # Scores by which columns are chosen, from the labels.
 RANKINGS = words(
     "corr corrwith mutual_info_classif mutual_info_regression f_classif f_regression chi2"
@@ -69,6 +69,18 @@ BOOSTER_VALIDATORS = words("xgboost.cv lightgbm.cv")
 FILLS = words("fillna fill_null fill_nan nan_to_num where clip replace sub div")
 # These split the data that they are fitted on.
 SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
+OPTIMIZERS = words("optimize minimize fmin gp_minimize")
+PREDICTIONS = words("predict predict_proba predict_classes decision_function")
+OUTLIER_DETECTORS = words("IsolationForest LocalOutlierFactor EllipticEnvelope OneClassSVM")
+BACKWARD_FILLS = words("bfill backfill backward_fill backward")
+# The arguments that give a fit the rows to watch, and those that make it act on what it sees.
+WATCHED_DATA = (
+    *("eval_set", "validation_data", "evals", "valid_sets", "eval_dataset", "val_dataloaders"),
+)
+_STOPPING_OPTIONS = words(
+    """early_stopping_rounds early_stopping_round od_wait use_best_model save_best_only
+    load_best_model_at_end"""
+)
 # Methods that pick some of the rows.
 SELECTIONS = words("sample head tail query filter where take skip slice")
 
@@ -83,6 +95,20 @@ def is_by_row(call: Call) -> bool:
     return axis is not None and axis.const not in (0, None, "index")
 
 
+def stops_early(call: Call) -> bool:
+    """Whether this callback, model or fit stops or keeps an epoch by the rows that it watches."""
+    monitor = call.keywords.get("monitor")
+    if monitor and isinstance(monitor.const, str) and not monitor.const.startswith("val"):
+        return False
+    if call.last in ("EarlyStopping", "early_stopping", "ReduceLROnPlateau"):
+        return True
+    if options := [call.keywords[name] for name in _STOPPING_OPTIONS & call.keywords.keys()]:
+        return any(option.truth is not False for option in options)
+    # It keeps its best iteration unless told not to.
+    return call.name.startswith("catboost.CatBoost")
+
+
 def drops_rows(call: Call) -> bool:
-    by_column = "columns" in call.keywords or "axis" in call.keywords
+    axis = call.given("axis", 1)
+    by_column = "columns" in call.keywords or (axis and axis.const not in (0, "index"))
     return not by_column and call.first.const is UNKNOWN and call.first.items is None

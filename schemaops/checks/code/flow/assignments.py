@@ -8,7 +8,7 @@ from schemaops.checks.code import syntax
 from schemaops.checks.code.facts.return_types import SELF_RETURNING
 from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.flow.scopes import Class, Instance, Module
-from schemaops.checks.code.rules.leaks import on_columns_written
+from schemaops.checks.code.rules.leakage.columns import with_columns_written, without_columns
 from schemaops.checks.code.rules.seeding import mark_seeded
 from schemaops.checks.code.rules.sets import set_named
 from schemaops.checks.code.values import ANY, UNKNOWN, Value, derived_from, element, not_constant
@@ -66,14 +66,21 @@ def update(flow: Interpreter, target: ast.expr, value: Value) -> None:
         update(flow, target.value, changed)
 
 
+def delete(flow: Interpreter, node: ast.Delete) -> None:
+    """Do `del table[column]`."""
+    for target in node.targets:
+        if isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name):
+            table, key = flow.evaluate(target.value), flow.evaluate(target.slice)
+            update(flow, target.value, without_columns(table, key))
+
+
 def _named(flow: Interpreter, name: str, value: Value) -> Value:
     """Pass the value's new name to the rules, and refine the value by that name."""
     rules = flow.rules
     rules.on_named(name, value)
     if value.kind == "set":
         value = set_named(name, value)
-    if value.rows:
-        rules.leaks.on_named(name, value)
+    value = rules.leakage.named(name, value)
     if rules.ordering.loops and (value.items == () or value.fields == {} or value.const == ""):
         # An empty collection that is made inside a loop does not take on that loop's order.
         value = replace(value, depth=len(rules.ordering.loops))
@@ -91,11 +98,13 @@ def _store_entry(flow: Interpreter, target: ast.Subscript, value: Value) -> None
     if holder.kind in ("pandas", "polars") or isinstance(key.const, str):
         rules.reach.tag(value, "selects", "result")
     if syntax.last_name(target.value) == "loc":
-        rules.leaks.on_adjusted(holder, value)
-    on_columns_written(holder, key, value)
-    # In a table, other taints were checked as they were stored, and say nothing of other columns.
-    kept = value.taints if holder.kind == "dict" else value.taints_of("applied")
-    changed = replace(holder, taints=holder.taints.union(kept), items=None)
+        rules.leakage.leaks.on_adjusted(holder, value)
+    if holder.kind == "dict":
+        changed = replace(holder, taints=holder.taints | value.taints)
+    else:
+        changed = replace(holder, taints=with_columns_written(holder, key, value), items=None)
+        if holder.kind == "pandas":
+            changed.rows = holder.rows or value.rows
     if holder.kind == "dict" and holder.fields is not None:
         changed.fields = holder.fields | {key.const: value} if isinstance(key.const, str) else None
     if rules.ordering.loops:

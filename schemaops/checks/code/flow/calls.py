@@ -4,6 +4,7 @@ import ast
 
 from msgspec.structs import replace
 
+from schemaops.checks.code.facts.learners import OPTIMIZERS
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.flow import library
 from schemaops.checks.code.flow.assignments import update
@@ -29,7 +30,7 @@ _MAPS = words("map apply applymap map_elements filter sorted sort sort_values mi
 # These call a function on the whole table.
 _PIPES = words("pipe assign transform")
 # All that call a function before they return. Others keep it for later.
-_CALLS_BACK = _MAPS | _PIPES | words("agg run optimize spawn Fire submit starmap delayed minimize")
+_CALLS_BACK = _MAPS | _PIPES | OPTIMIZERS | words("agg run spawn Fire submit starmap delayed")
 
 
 def evaluate_call(flow: Interpreter, node: ast.Call) -> Value:
@@ -45,6 +46,9 @@ def evaluate_call(flow: Interpreter, node: ast.Call) -> Value:
     flow.context.frames[-1].call = node
     result = _apply(flow, node, callee, receiver, arguments)
     if callee.code:
+        leakage = flow.rules.leakage
+        leakage.reuse.on_passed(node, arguments.positional)
+        result = leakage.scores.computed(last_name(func), arguments.positional, result)
         # What the callee changed in place is changed for the caller too.
         changed = flow.changed_in_place
         for argument, value in zip(node.args, arguments.positional, strict=False):

@@ -55,7 +55,7 @@ def operate(
     if isinstance(operator, _BUCKETING_OPERATORS) and left.kind not in ("text", "path"):
         rules.on_bucketed(left)
     if right.taints and isinstance(operator, ast.Sub | ast.Div):
-        rules.leaks.on_adjusted(left, right, bounds_count=isinstance(operator, ast.Div))
+        rules.leakage.leaks.on_adjusted(left, right, bounds_count=isinstance(operator, ast.Div))
     if left.ref.startswith("string.") or right.ref.startswith("string."):
         result.trait = "letters"
     if result.kind in ("list", "text"):
@@ -125,9 +125,7 @@ def _comparison(flow: Interpreter, node: ast.Compare) -> Value:
             return constant(equal == isinstance(operator, (ast.Is, ast.Eq)))
     elif not isinstance(operator, (ast.In, ast.NotIn)):
         flow.rules.on_bucketed(left)
-    # What a comparison is made of, such as a statistic, does not change the rows it picks.
-    taints = [t for value in values for t in value.taints if t.rule != "fit-before-split"]
-    return Value(kind="mask", taints=frozenset(taints))
+    return flow.rules.leakage.compared(node, values)
 
 
 def _are_equal(left: Value, right: Value) -> bool | None:
@@ -199,7 +197,10 @@ def _comprehension(flow: Interpreter, node: Comprehension) -> Value:
             flow.context.begin_loop(node)
         bind(flow, loop.target, element(source))
         for condition in loop.ifs:
-            flow.rules.reach.on_condition(flow.evaluate(condition))
+            flow.rules.reach.on_condition(test := flow.evaluate(condition))
+            if test.taints:
+                # As in `[name for name in X if correlations[name] > 0.5]`.
+                sources.append(Value(taints=frozenset(test.taints_of("ranking"))))
     # The last part is the item. `{**part for part in parts}` has no separate value.
     parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
     item = [flow.evaluate(part) for part in parts if part][-1]

@@ -160,6 +160,7 @@ def _bind_parameters(flow: Interpreter, function: Function, arguments: Arguments
         if is_unknown and (parameter.annotation or not value.rows):
             value = annotated(flow, value, parameter.annotation)
             value.rows = value.rows or flow.context.new_rows()
+            value = flow.rules.leakage.partitions.named(parameter.arg, value)
         names[parameter.arg] = value
     if spec.vararg:
         rest = tuple(arguments.positional[len(positional) :])

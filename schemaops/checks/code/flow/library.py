@@ -66,6 +66,8 @@ def _without_new_rows(call: Call, result: Value) -> Value | None:
     match call.name:
         case "builtins.len" | "builtins.print" | "builtins.isinstance":
             return Value(kind=result.kind)
+        case "pandas.DataFrame" if not call.args and "data" not in call.keywords:
+            return Value(kind="pandas")
         case "builtins.next":
             return element(call.first)
         case "builtins.dict" | "types.SimpleNamespace" | "argparse.Namespace" if not call.args:
@@ -142,6 +144,8 @@ def _add_method_details(call: Call, receiver: Value, result: Value) -> None:
             result.kind = "array" if call.given("size", 2) else "number"
         case "groupby" | "reset_index" | "dropna" | "query" | "drop_duplicates":
             result.trait = "frame"
+        case "all" | "any" if receiver.kind == "mask":
+            result.kind = "mask"
         case "astype" | "cast":
             result.item = instance_of(first)
         case "rolling" | "expanding" | "ewm" | "resample" | "shift":

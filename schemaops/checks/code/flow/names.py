@@ -65,6 +65,8 @@ def attribute(flow: Interpreter, base: Value, name: str) -> Value:
         return _member(flow, base, name) or ANY
     if base.fields and name in base.fields:
         return base.fields[name]
+    if name == "columns" and (rankings := base.taints_of("ranking")):
+        return Value(taints=frozenset(rankings))
     if name in ("shape", "size", "columns", "dtype"):
         return ANY
     if name in ("iloc", "loc"):
@@ -80,7 +82,7 @@ def attribute(flow: Interpreter, base: Value, name: str) -> Value:
         result.item = NUMBER
     if base.role in ("grouped", "window"):
         result.role = base.role
-    return result
+    return flow.rules.leakage.member(name, result)
 
 
 def run_import(flow: Interpreter, node: ast.Import) -> None:
@@ -169,7 +171,10 @@ def _member(flow: Interpreter, value: Value, name: str) -> Value | None:
         return _bound(flow, code.of.find(name, inherited=True), code.receiver, code.of)
     if isinstance(code, Instance):
         found = code.names.get(name) or _bound(flow, code.of.find(name), value, code.of)
-        return found or code.names.setdefault(name, Value(rows=flow.context.new_rows()))
+        if not found:
+            unknown = Value(rows=flow.context.new_rows())
+            found = code.names[name] = flow.rules.leakage.partitions.named(name, unknown)
+        return found
     return None
 
 

@@ -35,7 +35,7 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
     for value in flow.scope.names.values():
         rules.ordering.on_exported(value)
     rules.ordering.finish()
-    rules.leaks.finish()
+    rules.leakage.finish()
     return [found for found in context.candidates if found.confirmed and not found.dismissed]
 
 

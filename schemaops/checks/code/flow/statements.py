@@ -5,7 +5,7 @@ from functools import reduce
 
 from schemaops.checks.code import syntax
 from schemaops.checks.code.flow import functions, names
-from schemaops.checks.code.flow.assignments import bind
+from schemaops.checks.code.flow.assignments import bind, delete
 from schemaops.checks.code.flow.expressions import iterated, operate
 from schemaops.checks.code.flow.interpreter import Interpreter, StatementHandlers
 from schemaops.checks.code.rules.non_data import dismiss
@@ -191,6 +191,7 @@ HANDLERS: StatementHandlers = {
     ast.AsyncWith: _with,
     ast.AugAssign: _augmented_assign,
     ast.ClassDef: functions.define_class,
+    ast.Delete: delete,
     ast.Expr: lambda flow, node: flow.rules.ordering.on_used(flow.evaluate(node.value)),
     ast.For: _for,
     ast.FunctionDef: functions.define_function,

@@ -7,7 +7,12 @@ from msgspec.structs import replace
 
 from schemaops.checks.code.facts.return_types import SELF_RETURNING
 from schemaops.checks.code.flow.interpreter import Interpreter
-from schemaops.checks.code.rules.leaks import Leaks, taints_of_columns
+from schemaops.checks.code.rules.leakage import Leakage
+from schemaops.checks.code.rules.leakage.columns import (
+    column_names,
+    taints_of_columns,
+    without_columns,
+)
 from schemaops.checks.code.syntax import is_preview, only_shows
 from schemaops.checks.code.values import ANY, Value, derived_from, element
 
@@ -35,8 +40,11 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         flow.rules.ordering.keep(base, node, decides=selects)
     if key.order and key.kind == "list":
         flow.rules.ordering.keep(key, node)
+    leakage = flow.rules.leakage
     if base.kind in ("list", "dict") and not is_slice:
         item, draws = element(base), key.taints and key.taints_of("draw", "scalar", "generator")
+        if isinstance(key.const, str):
+            item = leakage.entry(key.const, item)
         return replace(item, taints=item.taints.union(draws)) if draws else item
     part = derived_from([base], base.kind if is_slice or base.kind in SELF_RETURNING else "")
     part.taints = taints_of_columns(base, key)
@@ -48,26 +56,36 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         part.column = key.const
         if base.role in ("grouped", "window"):
             part.role = base.role
-        return part
+        return leakage.entry(key.const, part)
+    if key.items and column_names(key):
+        return leakage.leaks.with_columns_picked(part)
     index = node.slice
     if isinstance(index, ast.Tuple) and key.items:
         # In `X[rows, columns]`, the first picks the rows.
+        if part.taints and column_names(key.items[-1]):
+            part.taints = taints_of_columns(base, key.items[-1])
+        elif part.taints:
+            part = without_columns(part, None)
         index, key = index.elts[0], key.items[0]
     if isinstance(index, ast.Slice):
         part.item = base.item
-        return flow.rules.leaks.select(part) if index.lower or index.upper else part
-    return _rows_picked(flow.rules.leaks, part, index, key)
+        return leakage.leaks.select(part) if index.lower or index.upper else part
+    return _rows_picked(leakage, part, index, key)
 
 
-def _rows_picked(leaks: Leaks, table: Value, index: ast.expr, key: Value) -> Value:
+def _rows_picked(leakage: Leakage, table: Value, index: ast.expr, key: Value) -> Value:
     if key.kind == "number":
         return replace(table, rows=element(table).rows)
+    leaks, side = leakage.leaks, leakage.partitions.of(key)
+    if side and side.is_split and not leakage.partitions.of(table):
+        # As in `df.loc[X_test.index]`.
+        return replace(leakage.partitions.part(table, side), selected=True)
     named_for_rows = isinstance(index, ast.Name) and not key.items and _ROWS_NAME.search(index.id)
     if not (key.kind in _PICKS_ROWS or named_for_rows or (key.selected and key.kind != "list")):
-        return table
+        return without_columns(table, None) if table.taints else table
     picked = leaks.select(table)
     if key.kind == "mask":
         picked.trait = "frame"
     elif key.kind == "test index":
         leaks.on_held_out(picked)
-    return picked
+    return leaks.filtered(index, table, picked, key) if key.taints else picked

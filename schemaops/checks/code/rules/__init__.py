@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from schemaops.checks.code.rules import non_data
 from schemaops.checks.code.rules.context import Context
-from schemaops.checks.code.rules.fitting import Fitting
 from schemaops.checks.code.rules.hashing import Hashing
-from schemaops.checks.code.rules.leaks import Leaks
+from schemaops.checks.code.rules.leakage import Leakage
 from schemaops.checks.code.rules.ordering import Ordering
 from schemaops.checks.code.rules.randomness import Randomness
 from schemaops.checks.code.rules.reach import Reach
@@ -30,15 +29,14 @@ class Rules:
         self.repeats = Repeats(context)
         self.hashing = Hashing(context)
         self.ordering = Ordering(context)
-        self.leaks = Leaks(context)
-        self._fitting = Fitting(context, self.leaks)
+        self.leakage = Leakage(context)
 
     def on_call(self, call: Call, result: Value) -> Value:
         """Return the result of a library's call, with what the rules have attached to it."""
         result = self.hashing.on_call(call, result)
         self.seeding.on_call(call)
         result = self.randomness.on_call(call, result)
-        result = self._fitting.on_call(call, result)
+        result = self.leakage.on_call(call, result)
         result = self.repeats.on_call(call, result)
         result = self.ordering.on_call(call, result)
         result = self.reach.on_call(call, result)

@@ -88,6 +88,11 @@ class Context:
             self.candidates.append(candidate)
         return candidate
 
+    def here(self) -> Site:
+        """Return the site of the statement that is being interpreted."""
+        statement = self.frames[-1].statement
+        return self._site(statement, self.frames) if statement else Site.of_line(1)
+
     def seeding_site(self, node: ast.Call) -> Site:
         """Return where the seed was chosen: at the call of a helper that only passes it on."""
         frames = self.frames

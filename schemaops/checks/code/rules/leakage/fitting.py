@@ -7,31 +7,29 @@ from msgspec.structs import replace
 from schemaops.checks.code.candidates import ONE_ROW, Candidate, Category
 from schemaops.checks.code.facts import learners
 from schemaops.checks.code.facts.tables import words
-from schemaops.checks.code.rules.context import Context
-from schemaops.checks.code.rules.leaks import Leaks, same_rows
+from schemaops.checks.code.rules.leakage.columns import choose_columns
+from schemaops.checks.code.rules.leakage.leaks import Leaks, same_rows
 from schemaops.checks.code.syntax import callee_text
 from schemaops.checks.code.values import ANY, EXPRESSION_ROWS, Call, Learns, Role, Value, sequence
 from schemaops.core.text import quote
 
 _FITS = words("fit fit_transform fit_resample fit_sample partial_fit")
 _SCORES = words("score predict predict_proba evaluate")
-_HINTS = {
-    "features": "Split first and learn from the training rows alone, or use a `Pipeline`.",
-    "labels": "Split first and apply it to the training rows alone, or use a `Pipeline`.",
-}
 _FOLD = Value(items=(Value(kind="training index"), Value(kind="test index")))
 
 
 class Fitting:
-    def __init__(self, context: Context, leaks: Leaks) -> None:
-        self._context, self._leaks = context, leaks
+    def __init__(self, leaks: Leaks) -> None:
+        self._leaks = leaks
 
     def on_call(self, call: Call, result: Value) -> Value:
         last, receiver, leaks = call.last, call.receiver, self._leaks
         if role := _role_of(call):
             return replace(result, role=role)
         if (learns := learners.LEARNING_FUNCTIONS[call.name]) and not learners.is_by_row(call):
-            return result.tainted(self._add(call, call.first, "applied", learns))
+            fit = self._add(call, call.first, "applied", learns)
+            fit.about = last
+            return result.tainted(fit)
         if last in learners.SPLITS:
             return self._split(call)
         if last in learners.VALIDATORS or call.name in learners.BOOSTER_VALIDATORS:
@@ -46,7 +44,7 @@ class Fitting:
         elif last in learners.RANKINGS:
             fit = self._add(call, receiver or call.first, "ranking", "labels")
             if last == "corr":
-                leaks.only_if_label(fit)
+                leaks.depends_on_column(fit)
             return result.tainted(fit)
         elif call.name in ("sklearn.utils.resample", "pandas:sample"):
             return self._resample(call, result)
@@ -59,13 +57,16 @@ class Fitting:
         if last in _FITS:
             return self._fit(call, model)
         if last == "transform" and data.rows:
-            fits = model.taints_of("fitted", "applied") if _learns(model) else []
+            fits = model.taints_of("fitted", "ranking", "applied") if _learns(model) else []
             for fit in fits:
                 self._leaks.on_transformed(fit, data)
             return replace(same_rows(data), taints=data.taints.union(fits))
         if last == "split" and data.rows and model.kind in ("model", ""):
             self._leaks.on_split(data)
             return Value(item=_FOLD)
+        if last in ("fit_predict", "predict") and model.role == "outliers":
+            seen = data if last == "fit_predict" else replace(data, rows=model.rows)
+            return same_rows(data).tainted(self._add(call, seen, "statistic", "features"))
         if last in _SCORES:
             self._leaks.on_scored(data)
         elif last == "get_support":
@@ -77,7 +78,8 @@ class Fitting:
     def _table_method(self, call: Call, table: Value, result: Value) -> Value:
         last, first = call.last, call.first
         if last in ("groupby", "group_by"):
-            return replace(result, role="grouped")
+            group = replace(self._leaks.select(table), selected=False, trait="")
+            return replace(result, role="grouped", item=Value(items=(ANY, group)))
         if last in ("transform", "agg") and table.role == "grouped":
             if first.const in learners.STATISTICS:
                 return self._statistic(call, table, result)
@@ -89,13 +91,18 @@ class Fitting:
             self._leaks.on_named(PurePosixPath(first.const).stem, table)
         elif last in ("map", "merge", "join"):
             _mark_applied(first, "group mean")
+            for fit in first.taints_of("applied") if last != "map" else ():
+                # It may be joined to later periods, as a lag.
+                fit.severity = "warning"
         elif call.name == "polars:with_columns":
             # An expression learns from the frame that it is given to.
             for fit in result.taints_of("applied"):
                 if fit.rows == EXPRESSION_ROWS:
                     fit.rows = table.rows
         elif last in learners.SELECTIONS or (last == "drop" and learners.drops_rows(call)):
-            return self._leaks.select(result)
+            return self._leaks.filtered(call.node, table, self._leaks.select(result), first)
+        elif last == "drop":
+            choose_columns(table, call.keywords.get("columns") or first)
         return result
 
     def _fit(self, call: Call, model: Value) -> Value:
@@ -103,7 +110,12 @@ class Fitting:
         self._leaks.on_labels(call.given("y", 1))
         if model.role == "search" or "validation_split" in call.keywords:
             self._leaks.on_split(data, for_tuning=True)
+        if model.role == "search":
+            self._add(call, data, "search", "labels")
         learns = _learns(model)
+        if model.role == "outliers":
+            model.rows = data.rows
+            return model
         if not learns:
             self._leaks.on_trained(data)
             return replace(model, rows=frozenset()) if call.last == "fit" else same_rows(data)
@@ -127,8 +139,8 @@ class Fitting:
         category: Category = "applied" if call.last == "transform" else "group mean"
         fit = self._add(call, data, category, "labels")
         # A group's mean of a feature is often known in advance.
-        fit.about, fit.severity = data.column, "warning"
-        self._leaks.only_if_label(fit)
+        fit.about, fit.dismissed = data.column, True
+        self._leaks.depends_on_column(fit)
         return result.tainted(fit)
 
     def _fill(self, call: Call, result: Value) -> None:
@@ -159,18 +171,10 @@ class Fitting:
             tables = call.args if call.last == "train_test_split" else call.args[:1]
         self._leaks.on_labels(call.keywords.get("stratify"))
         self._leaks.on_labels(tables[1] if len(tables) > 1 else None)
-        parts = [part for table in tables for part in self._leaks.split(table)]
-        return sequence(parts, call.receiver.kind if call.receiver else "tuple")
+        return sequence(self._leaks.split(tables), call.receiver.kind if call.receiver else "tuple")
 
     def _add(self, call: Call, data: Value, category: Category, learns: Learns) -> Candidate:
-        step = quote(callee_text(call.node))
-        what = "the labels of rows" if learns == "labels" else "rows"
-        message = f"{step} learns from {what} that are later held out, so their score is too good."
-        fit = self._context.add("fit-before-split", category, call.node, message, _HINTS[learns])
-        fit.rows = data.rows
-        if learns == "labels":
-            fit.severity = "error"
-        return fit
+        return self._leaks.add(call.node, quote(callee_text(call.node)), data, category, learns)
 
 
 def _role_of(call: Call) -> Role:
@@ -178,6 +182,8 @@ def _role_of(call: Call) -> Role:
     if call.last in learners.COMPOSITES:
         found = {learns for value in call.values for learns in _what_steps_learn(value)}
         return "labels" if "labels" in found else "features" if found else ""
+    if call.last in learners.OUTLIER_DETECTORS:
+        return "outliers"
     return "search" if call.last in learners.SEARCHES else learners.LEARNERS[call.name] or ""
 
 

@@ -1,0 +1,85 @@
+"""The rules about leakage. They all ask which rows a value came from.
+
+| Module       | Job                                                                     |
+|--------------|-------------------------------------------------------------------------|
+| `partitions` | Which rows are training, validation and test rows                       |
+| `columns`    | Which columns of a table a candidate concerns                           |
+| `fitting`    | `fit-before-split`: the calls that learn from rows, and that split them |
+| `leaks`      | `fit-before-split`: whether what was learned from is held out           |
+| `scores`     | Which partition a score was computed on                                 |
+| `reuse`      | `test-set-reuse`                                                        |
+| `lookahead`  | `lookahead`                                                             |
+"""
+
+import ast
+
+from schemaops.checks.code.candidates import Candidate
+from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.leakage import columns
+from schemaops.checks.code.rules.leakage.fitting import Fitting
+from schemaops.checks.code.rules.leakage.leaks import Leaks
+from schemaops.checks.code.rules.leakage.lookahead import Lookahead
+from schemaops.checks.code.rules.leakage.partitions import Partitions
+from schemaops.checks.code.rules.leakage.reuse import Reuse
+from schemaops.checks.code.rules.leakage.scores import Scores
+from schemaops.checks.code.values import Call, Value
+
+
+class Leakage:
+    def __init__(self, context: Context) -> None:
+        self.partitions = Partitions(context)
+        self.leaks = Leaks(context, self.partitions)
+        self.scores = Scores(context, self.partitions)
+        self.reuse = Reuse(context, self.partitions, self.scores)
+        self._fitting = Fitting(self.leaks)
+        self._lookahead = Lookahead(context, self.partitions)
+
+    def on_call(self, call: Call, result: Value) -> Value:
+        result = self._fitting.on_call(call, result)
+        result = self._lookahead.on_call(call, result)
+        result = self.partitions.on_call(call, result)
+        result = self.scores.on_call(call, result)
+        return self.reuse.on_call(call, result)
+
+    def named(self, name: str, value: Value) -> Value:
+        """Return the value as a variable of that name holds it."""
+        if value.rows:
+            self.leaks.on_named(name, value)
+            value = self.partitions.named(name, value)
+        return self.scores.named(name, value)
+
+    def member(self, name: str, value: Value) -> Value:
+        """Return an attribute of what is not the repository's own, as in `data.test`."""
+        if value.taints:
+            value.taints = columns.taints_of_attribute(value, name)
+        if name.endswith("_"):
+            return self.scores.of_attribute(name, self.leaks.of_attribute(name, value))
+        return self.partitions.named(name, value) if value.rows else value
+
+    def entry(self, key: str, value: Value) -> Value:
+        """Return an entry, as in `data["test"]`. In a data frame the key names a column."""
+        is_data = value.rows and value.kind not in ("pandas", "polars")
+        return self.partitions.named(key, value) if is_data else value
+
+    def compared(self, node: ast.Compare, sides: list[Value]) -> Value:
+        """Return the mask that a comparison gives."""
+        taints = [taint for side in sides for taint in side.taints]
+        mask = Value(kind="mask", taints=frozenset(filter(_shows_in_mask, taints)))
+        if isinstance(node.ops[0], ast.Eq | ast.NotEq):
+            # As in `predicted == labels`.
+            has_rows = sides[0].rows and sides[1].rows
+            return self.scores.computed("correct", sides, mask) if has_rows else mask
+        if taints and len(sides) == 2:
+            self.reuse.on_compared(node, sides)
+        return mask
+
+    def finish(self) -> None:
+        self.leaks.finish()
+        self.reuse.finish()
+
+
+def _shows_in_mask(taint: Candidate) -> bool:
+    """Scaling a column does not change which rows a comparison picks, as a statistic does."""
+    if taint.category == "statistic" or taint.about == "zscore":
+        return taint.about not in ("min", "max")
+    return taint.category == "ranking" or taint.rule not in ("fit-before-split", "test-set-reuse")

@@ -1,0 +1,93 @@
+"""Which columns of a table a candidate concerns, as they are written, picked and dropped."""
+
+from msgspec.structs import replace
+
+from schemaops.checks.code.candidates import Candidate
+from schemaops.checks.code.values import UNKNOWN, Value
+
+# The attributes that are the whole table, and no column of it.
+_WHOLE_TABLE = ("T", "A", "data")
+
+
+def taints_of_columns(table: Value, key: Value) -> frozenset[Candidate]:
+    """Return the taints of `table[key]`, which leave out those of other columns."""
+    if not (table.taints or key.taints):
+        return table.taints
+    if isinstance(key.const, str):
+        # As in `df.corr()["label"]`.
+        for fit in table.taints_of("ranking"):
+            fit.about = fit.about or key.const
+    choose_columns(table, key)
+    # What picks rows or columns is no part of their values.
+    taints = key.taints.difference(key.taints_of("score", "statistic", "future", "trained"))
+    if picked := column_names(key):
+        return taints | _of_columns(table, picked, is_one=key.items is None)
+    return taints | table.taints
+
+
+def taints_of_attribute(table: Value, name: str) -> frozenset[Candidate]:
+    if name in _WHOLE_TABLE or not table.taints_of("future"):
+        return table.taints
+    return _of_columns(table, frozenset([name]), is_one=True)
+
+
+def choose_columns(table: Value, names: Value) -> None:
+    """Columns are kept or dropped by `names`, which may come from a ranking of features."""
+    for fit in names.taints_of("ranking"):
+        if fit not in table.taints:
+            fit.category = "applied"
+
+
+def without_columns(table: Value, key: Value | None) -> Value:
+    """Return the table less these columns. If they are not known, any may be the label."""
+    dropped = column_names(key) if key else frozenset()
+    gone = [
+        future
+        for future in table.taints_of("future")
+        if (future.columns <= dropped and future.columns) or (not dropped and may_be_label(future))
+    ]
+    return replace(table, taints=table.taints.difference(gone)) if gone else table
+
+
+def may_be_label(future: Candidate) -> bool:
+    """A value from a later row is how a forecast's label is made."""
+    return future.about == "shift"
+
+
+def with_columns_written(table: Value, key: Value, value: Value) -> frozenset[Candidate]:
+    """Return the taints of the table after `table[key] = value`.
+
+    Other taints were checked as they were stored, and say nothing of other columns.
+    """
+    names = column_names(key)
+    for fit in value.taints_of("applied"):
+        if fit.columns or fit not in table.taints:
+            fit.columns |= names or {UNKNOWN}
+    # Each column has its own copy, since one may be dropped and another kept.
+    futures = [
+        replace(future, columns=frozenset([name]), linked=(future,))
+        for future in value.taints_of("future")
+        if not future.columns and future not in table.taints
+        for name in names or ([] if may_be_label(future) else [UNKNOWN])
+    ]
+    kept = without_columns(table, key).taints if names else table.taints
+    return kept.union(futures, value.taints_of("applied", "score"))
+
+
+def column_names(key: Value) -> frozenset[object]:
+    """Return the columns that a subscript names, if all are known."""
+    names = [part.const for part in key.items or [key]]
+    return frozenset(names) if all(isinstance(name, str) for name in names) else frozenset()
+
+
+def _of_columns(table: Value, picked: frozenset[object], is_one: bool) -> frozenset[Candidate]:
+    kept = []
+    for taint in table.taints:
+        if taint.category != "future":
+            if not taint.columns or UNKNOWN in taint.columns or taint.columns & picked:
+                kept.append(taint)
+        elif not taint.columns:
+            kept += [] if may_be_label(taint) else [taint]
+        elif taint.columns & picked:
+            kept.append(taint.linked[0] if is_one else taint)
+    return frozenset(kept)

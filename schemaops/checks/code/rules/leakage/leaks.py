@@ -1,0 +1,226 @@
+"""`fit-before-split`: decide whether a fitted step learned from rows that are held out.
+
+A fit is a candidate that knows the rows it learned from. It taints the data that it changes, and
+is confirmed when such data is split, or when it changes rows that were held out before.
+"""
+
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from schemaops.checks.code.candidates import Candidate, Category, Lineage, Site
+from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.leakage.partitions import (
+    Partitions,
+    is_part,
+    overlap,
+    purpose_in,
+    share_a_source,
+    within,
+)
+from schemaops.checks.code.syntax import Node
+from schemaops.checks.code.values import Learns, Value
+
+_LABEL_NAME = re.compile(r"^y($|_)|target|label", re.IGNORECASE)
+_HINTS = {
+    "features": "Split first and learn from the training rows alone, or use a `Pipeline`.",
+    "labels": "Split first and apply it to the training rows alone, or use a `Pipeline`.",
+}
+_FROM_ROWS, _FROM_LABELS = "learns from rows", "learns from the labels of rows"
+# The attributes by which a fitted model or selector ranks features.
+_RANKS = ("scores_", "pvalues_", "support_", "ranking_", "feature_importances_")
+
+
+class Leaks:
+    def __init__(self, context: Context, partitions: Partitions) -> None:
+        self._context, self._partitions = context, partitions
+        # The two sides of the splits so far, and the rows that models were fitted on.
+        self._held_out: dict[Lineage, Site] = {}
+        self._training: set[Lineage] = set()
+        self._named_training: set[Lineage] = set()
+        self._trained_on: set[Lineage] = set()
+        self._label_columns: set[str] = set()
+        # The fits that are worse, or count only, if the column that they are of is the label.
+        self._of_column: list[Candidate] = []
+        self._searches: list[Candidate] = []
+        self._rankings_read: list[Candidate] = []
+        # Each row filter, by the rows that it keeps.
+        self._filters: dict[frozenset[Lineage], Candidate] = {}
+        # The selections that only a name says are held out.
+        self._named: list[tuple[Value, Site]] = []
+        # The fits that have a held-out score to spoil for certain.
+        self._certain: set[Candidate] = set()
+
+    def add(self, node: Node, step: str, data: Value, kind: Category, learns: Learns) -> Candidate:
+        what = _FROM_LABELS if learns == "labels" else _FROM_ROWS
+        message = f"{step} {what} that are later held out, so their score is too good."
+        fit = self._context.add("fit-before-split", kind, node, message, _HINTS[learns])
+        fit.rows, fit.severity = data.rows, "error" if learns == "labels" else "warning"
+        if kind == "search":
+            self._searches.append(fit)
+        return fit
+
+    def select(self, value: Value) -> Value:
+        """Return some of the value's rows."""
+        return replace(value, rows=self._context.part_of(value.rows), selected=True)
+
+    def filtered(self, node: Node, table: Value, picked: Value, mask: Value) -> Value:
+        """Return the rows that a mask picks, which it may do by their statistics."""
+        statistics = [s for s in mask.taints_of("statistic") if share_a_source(s.rows, table.rows)]
+        if not statistics:
+            return picked
+        fit = self.add(node, "This row filter", table, "applied", "features")
+        fit.linked, fit.hint = tuple(statistics), "Split first, and filter the training rows alone."
+        self._filters[picked.rows] = fit
+        return picked.tainted(fit)
+
+    def split(self, tables: list[Value]) -> list[Value]:
+        """Return the training part and the test part of each table."""
+        parts, partitions = [], self._partitions
+        sides = partitions.new("training"), partitions.new("test")
+        for table in tables:
+            self.on_split(table)
+            training, test = (partitions.part(same_rows(table), side) for side in sides)
+            self._training |= training.rows
+            self._held_out |= dict.fromkeys(test.rows, sides[1].site)
+            parts += [training, test]
+        return parts
+
+    def on_split(self, data: Value, for_tuning: bool = False) -> None:
+        """A library holds some of these rows out."""
+        for fit in self._having_seen(data):
+            sides = self._training | (self._named_training if self._held_out else set())
+            is_inner = all(any(within(rows, side) for side in sides) for rows in fit.rows)
+            # Scaling the training part before tuning on it leaves the test score honest.
+            if not (
+                for_tuning and is_inner and (fit.severity != "error" or fit in self._of_column)
+            ):
+                self._confirm(fit, self._context.here(), is_certain=not is_inner)
+
+    def on_named(self, name: str, value: Value) -> None:
+        """A name such as `y` or `X_test` says what the value is for."""
+        if value.column and _LABEL_NAME.search(name):
+            self._label_columns.add(value.column)
+        purpose = (value.selected or value.trait == "loaded") and purpose_in(name)
+        if purpose == "training":
+            self._trained_on |= value.rows
+            self._named_training |= value.rows
+        elif purpose:
+            self.on_held_out(value)
+
+    def on_held_out(self, value: Value) -> None:
+        if split := self._filters.get(value.rows):
+            # A quantile of the dates, say, is where the rows are split.
+            for fit in self._filters.values():
+                fit.dismissed |= not set(fit.linked).isdisjoint(split.linked)
+        if value.selected or all(len(rows) == 1 for rows in value.rows):
+            site = self._context.here()
+            self._held_out |= dict.fromkeys(value.rows, site)
+            if value.selected:
+                whole = replace(value, rows=frozenset(rows[:-1] for rows in value.rows))
+                fits = frozenset(self._having_seen(whole))
+                self._named.append((replace(whole, taints=fits), site))
+
+    def on_labels(self, labels: Value | None) -> None:
+        if labels and labels.column:
+            self._label_columns.add(labels.column)
+
+    def on_trained(self, data: Value) -> None:
+        self._trained_on |= data.rows
+
+    def on_scored(self, data: Value) -> None:
+        """A model that was trained on one part of what a step learned from is scored on another."""
+        for fit in [*data.taints_of("applied"), *self._searches]:
+            for whole in fit.rows:
+                scored = [rows for rows in data.rows if is_part(rows, whole)]
+                trained = scored and [rows for rows in self._trained_on if is_part(rows, whole)]
+                if trained and not any(overlap(s, t) for s in scored for t in trained):
+                    partition = self._partitions.of(data)
+                    self._confirm(fit, partition.site if partition else self._context.here())
+
+    def on_transformed(self, fit: Candidate, data: Value) -> None:
+        """The fit changes the data, which may be one side of an earlier split."""
+        fit.category = "applied"
+        for side, site in self._held_out.items():
+            # The second, as after `fit(concat([train, test]))`.
+            saw_it = any(is_part(side, seen) for seen in fit.rows) or (
+                side in fit.rows and not fit.rows <= self._held_out.keys()
+            )
+            sides = [side, *(rows for rows in self._training if rows[:-1] == side[:-1])]
+            if saw_it and any(within(rows, one) for rows in data.rows for one in sides):
+                self._confirm(fit, site, is_certain=len(sides) > 1 and len(side) > 1)
+
+    def on_adjusted(self, data: Value, statistic: Value, bounds_count: bool = False) -> None:
+        """Data is changed by a statistic, as in `X - X.mean()` or `X.fillna(X.median())`.
+
+        The least or greatest value counts only as a scale. Otherwise it is an origin or a sentinel.
+        """
+        # The distance of held-out labels from a mean is part of a score.
+        is_score = data.column in self._label_columns and data.rows <= self._held_out.keys()
+        if is_score or data.kind in ("statistic", "number") or statistic.kind == "mask":
+            return
+        for fit in statistic.taints_of("statistic", "group mean"):
+            is_bound = fit.about in ("min", "max") and not bounds_count
+            if share_a_source(data.rows, fit.rows) and not is_bound:
+                fit.dismissed = False
+                self.on_transformed(fit, data)
+
+    def of_attribute(self, name: str, value: Value) -> Value:
+        """Return an attribute of a fitted model, which may rank the features by their labels."""
+        if name not in _RANKS:
+            return value
+        for fit in value.taints_of("fitted"):
+            fit.category = "ranking"
+            self._rankings_read.append(fit)
+        for model in value.taints_of("trained") if name == "feature_importances_" else ():
+            if statement := self._context.frames[-1].statement:
+                rows = Value(rows=model.rows)
+                fit = self.add(statement, "This ranking of features", rows, "ranking", "labels")
+                fit.severity = "warning"
+                value = value.tainted(fit)
+        return value
+
+    def with_columns_picked(self, table: Value) -> Value:
+        """Columns that are typed in after a selector has ranked them are its choice."""
+        for fit in self._rankings_read:
+            if share_a_source(fit.rows, table.rows):
+                fit.category, fit.severity = "applied", "warning"
+                table = table.tainted(fit)
+        return table
+
+    def depends_on_column(self, fit: Candidate) -> None:
+        self._of_column.append(fit)
+
+    def finish(self) -> None:
+        for whole, site in self._named:
+            # Rows are held out only from others that are trained on.
+            if any(is_part(rows, parent) for rows in self._trained_on for parent in whole.rows):
+                for fit in whole.taints:
+                    self._confirm(fit, site)
+        for fit in self._of_column:
+            if fit.about not in self._label_columns:
+                fit.severity = "warning"
+            if fit.about in self._label_columns or _LABEL_NAME.search(fit.about):
+                fit.dismissed = False
+            else:
+                fit.message = fit.message.replace(_FROM_LABELS, _FROM_ROWS)
+                fit.hint = _HINTS["features"]
+        for fit in self._context.candidates:
+            if fit.rule == "fit-before-split" and fit not in self._certain:
+                fit.severity = "warning"
+
+    def _having_seen(self, data: Value) -> Iterable[Candidate]:
+        for fit in data.taints_of("applied") if data.rows else ():
+            if all(any(within(rows, seen) for seen in fit.rows) for rows in data.rows):
+                yield fit
+
+    def _confirm(self, fit: Candidate, held_out_at: Site, is_certain: bool = False) -> None:
+        fit.confirmed, fit.held_out_at = True, fit.held_out_at or held_out_at
+        if is_certain:
+            self._certain.add(fit)
+
+
+def same_rows(data: Value) -> Value:
+    """Return other data about the same rows."""
+    return Value(kind=data.kind, taints=data.taints, rows=data.rows, column=data.column)

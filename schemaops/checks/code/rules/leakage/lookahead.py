@@ -1,0 +1,137 @@
+"""`lookahead`: a feature that is computed from later rows, or a shuffled split of dated rows."""
+
+import ast
+import re
+
+from schemaops.checks.code.facts import learners
+from schemaops.checks.code.facts.tables import words
+from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.leakage.columns import may_be_label, without_columns
+from schemaops.checks.code.rules.leakage.partitions import Partitions
+from schemaops.checks.code.syntax import callee_text, last_name
+from schemaops.checks.code.values import ANY, Call, Value
+from schemaops.core.text import quote
+
+_SHIFTS = words("shift diff pct_change")
+_WINDOWS = words("rolling rolling_mean rolling_median rolling_std rolling_sum")
+# Only a series in time order is put through these.
+_SERIES_METHODS = _WINDOWS | words("shift pct_change ewm resample asfreq")
+_PRICE_HISTORIES = ("yfinance.download", "pandas_datareader.", "quandl.get")
+_CALLS = (
+    _SHIFTS
+    | _SERIES_METHODS
+    | learners.VALIDATORS
+    | words(
+        """bfill backfill backward_fill fillna fill_null to_datetime set_index sort_values drop fit
+        train_test_split randomSplit KFold StratifiedKFold ShuffleSplit split DMatrix Dataset"""
+    )
+)
+# A date that says nothing of when its row arose.
+_BIRTH = re.compile("birth|born|dob", re.IGNORECASE)
+_HINTS = {
+    "shift": "Shift by a positive number of rows, or leave the column out of the features.",
+    "window": "Use a trailing window, which ends at the row that it is for.",
+    "fill": "Fill forwards, as `ffill()` does.",
+}
+
+
+class Lookahead:
+    def __init__(self, context: Context, partitions: Partitions) -> None:
+        self._context, self._partitions = context, partitions
+        # The sources whose rows are a series in time, and the columns that were parsed as dates.
+        self._series: set[int] = set()
+        self._date_columns: set[object] = set()
+
+    def on_call(self, call: Call, result: Value) -> Value:
+        last, table = call.last, call.receiver or ANY
+        if _loads_series(call):
+            self._series |= {rows[0] for rows in result.rows}
+        if last not in _CALLS:
+            return result
+        if last == "to_datetime" and not _BIRTH.search(call.first.column):
+            self._date_columns.add(call.first.column)
+        is_by_date = last in ("set_index", "sort_values") and call.first.const in self._date_columns
+        if is_by_date or (last in _SERIES_METHODS and table.kind in ("pandas", "polars")):
+            self._series |= {rows[0] for rows in table.rows}
+        if method := self._reads_later_rows(call, table):
+            step = quote(callee_text(call.node))
+            message = f"{step} puts values from later rows into a feature, and they will not be "
+            message += "known when the model predicts."
+            future = self._context.add("lookahead", "future", call.node, message, _HINTS[method])
+            future.about = method
+            return result.tainted(future)
+        if last == "drop" and not learners.drops_rows(call):
+            return without_columns(result, call.keywords.get("columns") or call.first)
+        if last in ("fit", "DMatrix", "Dataset"):
+            _on_features(call.first, call.given("y", 1) or call.given("label"))
+        elif last in learners.VALIDATORS:
+            features = call.given("X", 1) or ANY
+            _on_features(features, call.given("y", 2))
+            self._on_split(call, features, call.keywords.get("cv", ANY).role == "shuffles")
+        elif last == "train_test_split":
+            shuffle = call.keywords.get("shuffle")
+            self._on_split(
+                call, call.first, shuffle.truth is True if shuffle else not call.incomplete
+            )
+        elif last in ("randomSplit", "split"):
+            data = call.first if last == "split" else table
+            self._on_split(call, data, last == "randomSplit" or table.role == "shuffles")
+        elif last == "ShuffleSplit" or (last.endswith("KFold") and call.is_true("shuffle")):
+            result.role = "shuffles"
+        return result
+
+    def _reads_later_rows(self, call: Call, table: Value) -> str | None:
+        if not table.rows:
+            return None
+        if call.last in _SHIFTS:
+            periods = [
+                *call.node.args[:1],
+                *(k.value for k in call.node.keywords if k.arg != "axis"),
+            ]
+            is_negative = isinstance(call.first.const, int) and call.first.const < 0
+            is_negated = call.first.truth is None and any(map(_is_negated, periods[:1]))
+            is_by_row = learners.is_by_row(call)
+            return "shift" if (is_negative or is_negated) and not is_by_row else None
+        if call.last in _WINDOWS:
+            return "window" if call.is_true("center") else None
+        method = call.keywords.get("method") or call.keywords.get("strategy")
+        if (method.const if method else call.last) in learners.BACKWARD_FILLS:
+            return "fill" if self._is_series(table) and not _follows_forward_fill(call) else None
+        return None
+
+    def _is_series(self, data: Value) -> bool:
+        return any(rows[0] in self._series for rows in data.rows)
+
+    def _on_split(self, call: Call, data: Value, shuffles: bool) -> None:
+        # Where later rows were already kept for a test, this split serves only to tune.
+        is_inner = self._partitions.of(data) and all(len(rows) > 1 for rows in data.rows)
+        if shuffles and self._is_series(data) and not is_inner:
+            message = f"{quote(callee_text(call.node))} splits dated rows at random, so the model "
+            message += "trains on the future of the rows that it is scored on."
+            hint = "Hold out the latest rows, with `shuffle=False` or a `TimeSeriesSplit`."
+            self._context.add("lookahead", "", call.node, message, hint).confirmed = True
+
+
+def _on_features(features: Value, labels: Value | None) -> None:
+    for future in features.taints_of("future"):
+        # Where both hold it, the flow has not shown which of them has the column.
+        if not may_be_label(future) or (labels and future not in labels.taints):
+            (future.linked[0] if future.linked else future).confirmed = True
+
+
+def _loads_series(call: Call) -> bool:
+    if dates := call.keywords.get("parse_dates"):
+        names = [str(part.const) for part in dates.items or ()]
+        return dates.const is True or not all(map(_BIRTH.search, names))
+    return call.name.startswith(_PRICE_HISTORIES)
+
+
+def _is_negated(node: ast.expr) -> bool:
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
+
+
+def _follows_forward_fill(call: Call) -> bool:
+    """After one, or after a window, only the first few rows are left to fill."""
+    parts = list(ast.walk(call.node.func))
+    said = {last_name(p) or getattr(p, "value", "") for p in parts if isinstance(p, ast.expr)}
+    return not said.isdisjoint(("ffill", "pad", "interpolate", "rolling", "shift"))

@@ -1,0 +1,241 @@
+"""`test-set-reuse`: the test set makes a choice or is trained on, and is then scored.
+
+Rows that make a choice are a validation set, whatever they are called, if other held-out rows are
+scored only after that choice.
+"""
+
+import ast
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schemaops.checks.code import syntax
+from schemaops.checks.code.candidates import Candidate
+from schemaops.checks.code.facts import learners, outputs
+from schemaops.checks.code.facts.tables import words
+from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.leakage.partitions import Partition, Partitions, overlap
+from schemaops.checks.code.rules.leakage.scores import Scores, computes_score, without_scores
+from schemaops.checks.code.values import ANY, Call, Value, derived_from
+
+_GREATEST = words("max amax nanmax argmax nanargmax idxmax")
+_EXTREMES = _GREATEST | words("min amin nanmin argmin nanargmin idxmin")
+_STOPS = re.compile(r"early_?stop", re.IGNORECASE)
+_BEST_SO_FAR = re.compile(r"best|max|min(?!i_?batch)|highest|lowest", re.IGNORECASE)
+_LOWER_IS_BETTER = re.compile(r"loss|err|mse|mae", re.IGNORECASE)
+_HIGHER_IS_BETTER = re.compile(r"acc|auc|f1", re.IGNORECASE)
+_CHOICE_HINT = "Make the choice on a validation set, and score the test set once, at the end."
+
+
+class _Choice(Struct):
+    candidate: Candidate
+    test_set: Partition
+    # How many scores had been computed when it was made.
+    moment: int
+    # Whether it is a fault only if the test set is scored afterwards.
+    needs_score: bool
+
+
+class _Sweep(Struct):
+    """A loop that builds a model from its variable."""
+
+    loop: syntax.Loop
+    choice: Candidate | None = None
+    test_set: Partition | None = None
+
+
+class Reuse:
+    def __init__(self, context: Context, partitions: Partitions, scores: Scores) -> None:
+        self._context, self._partitions, self._scores = context, partitions, scores
+        self._choices: list[_Choice] = []
+        # By the model's class.
+        self._sweeps: dict[str, _Sweep] = {}
+
+    def on_call(self, call: Call, result: Value) -> Value:
+        last = call.last
+        if result.kind == "model" and not call.receiver:
+            self._on_model(call)
+        if call.keywords or last[:1].isupper() or last == "early_stopping":
+            result = self._early_stopping(call, result)
+        if last in _EXTREMES:
+            self._on_extreme(call)
+            return result if last in ("max", "min") else without_scores(result)
+        if last in learners.OPTIMIZERS:
+            self._choose(call.node, self._scores.test_set_of(result), "the hyperparameters")
+        elif last == "fit" and call.receiver:
+            return self._on_fit(call, call.receiver, result)
+        elif last == "backward" and call.receiver:
+            self._on_gradient(call, call.receiver)
+        elif last in learners.PREDICTIONS or computes_score(last):
+            return self._on_evaluation(call, result)
+        self.on_passed(call.node, call.values)
+        return result
+
+    def on_passed(self, node: ast.Call, arguments: list[Value]) -> None:
+        """As in `scheduler.step(test_loss)` or `early_stopping(test_loss)`."""
+        if arguments and arguments[0].taints:
+            name = syntax.last_name(node.func)
+            if name == "step" or _STOPS.search(name):
+                what = "the learning rate" if name == "step" else "when to stop"
+                self._choose(node, self._scores.test_set_of(arguments[0]), what)
+
+    def on_compared(self, node: ast.Compare, sides: list[Value]) -> None:
+        """As in `if accuracy > best:`."""
+        statement = self._context.frames[-1].statement
+        for side, other, bound in zip(
+            sides, sides[::-1], (*node.comparators, node.left), strict=True
+        ):
+            if not (test_set := self._scores.test_set_of(side, repeated=True)):
+                continue
+            # Such a comparison with a threshold classifies rows.
+            is_decision = isinstance(statement, ast.If | ast.While) or "best" in ast.unparse(node)
+            is_record = _BEST_SO_FAR.search(text := ast.unparse(bound)) and "thre" not in text
+            if is_decision and (is_record or _assigns(statement, text)):
+                self._choose(node, test_set, "the best of several models")
+            elif other.kind == "number" and _breaks(statement):
+                self._choose(node, test_set, "when to stop")
+
+    def finish(self) -> None:
+        history = self._scores.history
+        chose = {choice.test_set for choice in self._choices}
+        for choice in self._choices:
+            before, after = set(history[: choice.moment]), set(history[choice.moment :])
+            untouched = [
+                partition
+                for partition in after - before - chose
+                if partition.purpose != "training" and _is_other_set(partition, choice)
+            ]
+            is_reported = choice.test_set in after or not choice.needs_score
+            choice.candidate.confirmed = is_reported and not untouched
+
+    def _choose(
+        self, node: syntax.Node, test_set: Partition | None, what: str, needs_score: bool = False
+    ) -> None:
+        if test_set:
+            self._make(self._add_choice(node, test_set, what), test_set, needs_score)
+
+    def _add_choice(self, node: syntax.Node, test_set: Partition, what: str) -> Candidate:
+        message = f"The test set chooses {what}, so its score is too good."
+        candidate = self._context.add("test-set-reuse", "", node, message, _CHOICE_HINT)
+        candidate.held_out_at = test_set.site
+        return candidate
+
+    def _make(self, candidate: Candidate, test_set: Partition, needs_score: bool) -> None:
+        self._choices.append(_Choice(candidate, test_set, len(self._scores.history), needs_score))
+
+    def _on_extreme(self, call: Call) -> None:
+        inputs = derived_from([call.receiver or ANY, *call.values])
+        test_set = self._scores.test_set_of(inputs, repeated=True)
+        # Along an axis, it picks each row's class.
+        has_axis = call.keywords.keys() - {"key"} or any(
+            isinstance(a.const, int) for a in call.args
+        )
+        if not test_set or has_axis:
+            return
+        text, statement = ast.unparse(call.node), self._context.frames[-1].statement
+        is_worst = (_LOWER_IS_BETTER if call.last in _GREATEST else _HIGHER_IS_BETTER).search(text)
+        names = syntax.called_names(statement or call.node)
+        if not is_worst and not any(map(outputs.is_display_function, names)) and "lim(" not in text:
+            self._choose(call.node, test_set, "the best of several models or thresholds")
+
+    def _early_stopping(self, call: Call, result: Value) -> Value:
+        if learners.stops_early(call):
+            stopper = Candidate("test-set-reuse", "stopper", self._context.here(), "", "")
+            result = result.tainted(stopper)
+        watched = next(filter(None, map(call.keywords.get, learners.WATCHED_DATA)), None)
+        if watched and derived_from([result, call.receiver or ANY, *call.values]).taints_of(
+            "stopper"
+        ):
+            # Of several sets, the last one stops the training.
+            while watched.items:
+                watched = watched.items[-1 if watched.kind == "list" else 0]
+            if self._partitions.is_for(watched, "test"):
+                what = "when to stop or which epoch to keep"
+                # A `Trainer` reports the score itself.
+                needs_score = "eval_dataset" not in call.keywords
+                self._choose(call.node, self._partitions.of(watched), what, needs_score)
+        return result
+
+    def _on_model(self, call: Call) -> None:
+        loops = self._context.frames[-1].loops
+        if loop := next((loop for loop in loops if _takes_variable(call.node, loop)), None):
+            self._sweeps[call.last] = _Sweep(loop)
+        elif (sweep := self._sweeps.pop(call.last, None)) and sweep.choice and sweep.test_set:
+            # The value that did best is typed in.
+            self._make(sweep.choice, sweep.test_set, needs_score=True)
+
+    def _on_fit(self, call: Call, model: Value, result: Value) -> Value:
+        """Taint the model, in place, with the rows that it was last trained on."""
+        if model.kind != "model" and not model.rows:
+            return result
+        taints = model.taints.difference(model.taints_of("trained"))
+        if call.given("y", 1) and call.first.rows:
+            message = (
+                "The model is trained on rows of the test set, so its score there is too good."
+            )
+            hint = "Fit it on the training rows alone. Refit on all rows only after the last score."
+            trained = self._context.add("test-set-reuse", "trained", call.node, message, hint)
+            trained.rows = call.first.rows
+            taints |= {trained}
+        model.taints = taints
+        return replace(result, taints=taints.union(result.taints - {*result.taints_of("trained")}))
+
+    def _on_gradient(self, call: Call, loss: Value) -> None:
+        # Gradients on test rows are also taken to attack or explain a model, which takes no step.
+        loop = self._context.frames[-1].loops[-1:]
+        takes_step = loop and "step" in syntax.called_names(loop[0])
+        if takes_step and (test_set := self._scores.test_set_of(loss)):
+            self._choose(call.node, test_set, "the model's weights")
+
+    def _on_evaluation(self, call: Call, result: Value) -> Value:
+        data, model = call.first, call.receiver or ANY
+        test_set = self._partitions.of(data)
+        fits = result.taints_of("trained")
+        seen = [
+            replace(fit, category="seen", linked=(fit,), held_out_at=test_set.site)
+            for fit in model.taints_of("trained")
+            if test_set and test_set.purpose == "test" and self._has_seen(fit, data, test_set)
+        ]
+        result = replace(result, taints=result.taints.difference(fits).union(seen))
+        if call.last in learners.PREDICTIONS:
+            return result
+        for fit in result.taints_of("seen"):
+            fit.linked[0].confirmed, fit.linked[0].held_out_at = True, fit.held_out_at
+        if test_set := self._scores.test_set_of(result, repeated=True):
+            for sweep in self._sweeps.values():
+                if not sweep.choice and sweep.loop in self._context.frames[-1].loops:
+                    sweep.choice = self._add_choice(call.node, test_set, "a hyperparameter")
+                    sweep.test_set = test_set
+        return result
+
+    def _has_seen(self, fit: Candidate, data: Value, test_set: Partition) -> bool:
+        # Only a library's split is sure to take its rows from what it is given.
+        return any(
+            overlap(rows, seen)
+            and (test_set.is_split or self._partitions.of_rows(seen) is test_set)
+            for rows in data.rows
+            for seen in fit.rows
+        )
+
+
+def _is_other_set(partition: Partition, choice: _Choice) -> bool:
+    """A second split, further down, is another experiment and may hold the same rows."""
+    return not partition.is_split or partition.site.line <= choice.candidate.site.line
+
+
+def _assigns(statement: ast.stmt | None, target: str) -> bool:
+    assignments = (s for s in getattr(statement, "body", ()) if isinstance(s, ast.Assign))
+    return any(ast.unparse(s.targets[0]) == target for s in assignments)
+
+
+def _breaks(statement: ast.stmt | None) -> bool:
+    return isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Break)
+
+
+def _takes_variable(call: ast.Call, loop: syntax.Loop) -> bool:
+    if not isinstance(loop, ast.For):
+        return False
+    variables = {node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)}
+    given = [*call.args, *(k.value for k in call.keywords if k.arg != "random_state")]
+    return any(getattr(node, "id", "") in variables for value in given for node in ast.walk(value))
