@@ -40,11 +40,13 @@ class Location(Struct, frozen=True, omit_defaults=True):
 
 
 class Edit(Struct, frozen=True):
-    """A change to the dataset's schema that would clear a finding."""
+    """A change to the dataset's schema, or to a source file, that would clear a finding."""
 
     # `insert` puts each item of `value` in its sorted place in the list at `keys`.
     # `rename` gives the last of `keys` the name in `value`.
-    action: Literal["set", "remove", "insert", "rename"]
+    # `replace` puts the text `value` into code. Its keys are the cell (or 0) and the line, from 1,
+    # and the columns at which the replaced text starts and ends, from 0.
+    action: Literal["set", "remove", "insert", "rename", "replace"]
     keys: Keys
     value: Any = None
     summary: str = ""

@@ -103,3 +103,14 @@ class Project:
         assert "Traceback" not in done.stderr, done.stderr
         assert code in (None, done.returncode), done.stdout + done.stderr
         return done
+
+
+def notebook(*cells, indent=1, joined=False):
+    """Return a notebook's bytes. A cell that starts with `¶` is Markdown."""
+    entries = [
+        {"cell_type": "markdown", "source": cell[1:]}
+        if cell.startswith("¶")
+        else {"cell_type": "code", "source": cell if joined else cell.splitlines(keepends=True)}
+        for cell in cells
+    ]
+    return json.dumps({"cells": entries, "metadata": {}}, indent=indent).encode()

@@ -1,4 +1,4 @@
-"""Edit schemas in memory, and check them again, until they fit their data."""
+"""Edit schemas and code in memory, and check them again, until their findings are gone."""
 
 import os
 from collections.abc import Iterable
@@ -25,10 +25,10 @@ MOST_ROUNDS = 8
 class Proposal(Struct):
     # Path -> (before, after)
     files: dict[str, tuple[bytes, bytes]] = {}
-    # Each with the path of its schema.
+    # Each with the path of its file.
     applied: list[tuple[str, Edit]] = []
     withheld: list[tuple[str, Edit]] = []
-    # Edits that would leave the schema invalid, or that its layout does not allow.
+    # Edits that would leave a file invalid or the finding in place, or that its layout forbids.
     impossible: list[tuple[str, Edit]] = []
     unchecked: list[Unchecked] = []
 
@@ -55,7 +55,42 @@ def propose(
     for info in result.datasets:
         if info.name in by_dataset and info.name not in unread:
             _fit(tree, info.path, by_dataset[info.name], options, everything, proposal)
+    if in_code := [f for f in result.findings if f.dataset is None and f.edits]:
+        _fix_code(tree, in_code, options, everything, proposal)
     return proposal
+
+
+def _fix_code(
+    tree: Tree, findings: list[Finding], options: Options, everything: bool, proposal: Proposal
+) -> None:
+    # A pull request is not asked to fix code that it did not break.
+    old = {finding.fingerprint for finding in findings if finding.status == "old"}
+    rules = {finding.rule for finding in findings}
+
+    def is_wanted(finding: Finding) -> bool:
+        is_allowed = everything or not any(edit.risk for edit in finding.edits)
+        return is_allowed and finding.rule in rules and finding.fingerprint not in old
+
+    paths = {}
+    for finding in findings:
+        path = finding.locations[0].path
+        if is_wanted(finding):
+            paths[path] = None
+        elif finding.fingerprint not in old:
+            proposal.withheld += [(path, edit) for edit in finding.edits if edit.risk]
+    if not paths:
+        return
+    from schemaops.checks.code.analyzer import Analyzer
+    from schemaops.checks.code.fixes.patch import patched
+
+    inputs, analyzer = Inputs(tree, Cache(None), options.as_of or date.today()), Analyzer()
+    # A patch to a link would break it. The file that it points to has the same findings.
+    for path in (p for p in paths if not os.path.islink(os.path.join(tree.repo.root, p))):
+        content, made, failed = patched(path, inputs, analyzer, is_wanted)
+        proposal.applied += [(path, edit) for edit in made]
+        proposal.impossible += [(path, edit) for edit in failed]
+        if made:
+            proposal.files[path] = tree.read(path), content
 
 
 def _editable(findings: Iterable[Finding]) -> list[Finding]:

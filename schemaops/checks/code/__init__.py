@@ -12,6 +12,7 @@
 | `facts`                  | Tables of what each library's functions do                        |
 | `sql`                    | The determinism rules for SQL, on tokens                          |
 | `column_uses`            | Finds the lines that name a column of a schema                    |
+| `fixes`                  | The text edits that `propose` makes                               |
 | `ignores`, `add_ignores` | Read and write `ignore` comments                                  |
 """
 

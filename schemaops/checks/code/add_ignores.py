@@ -1,32 +1,19 @@
 """Write `ignore` comments for findings, changing no other byte of the file."""
 
 import ast
-import codecs
 import re
 from collections.abc import Callable, Iterator
 from datetime import date
 
 import msgspec
 
+from schemaops.checks.code.fixes.rewrite import Span, lines_of
 from schemaops.checks.code.sources import Source
 from schemaops.checks.code.sql.tokens import LEXEME
 from schemaops.core.errors import SchemaopsError
 from schemaops.findings import Finding, Location
 
 _EXISTING = re.compile(rb"(?:#|--|/\*)\s*schemaops:\s*ignore\[([^\]]*)\]")
-_LINE_END = re.compile(rb"\r\n?|\n")
-# Inside a notebook's JSON. Other escapes are matched only to be stepped over.
-_ESCAPE = re.compile(rb"(?P<end>(?:\\r)?\\n|\\r)|\\.")
-# Where a line starts and ends among the file's bytes.
-_Span = tuple[int, int]
-
-
-class _Notebook(msgspec.Struct):
-    cells: list[msgspec.Raw]
-
-
-class _Cell(msgspec.Struct):
-    source: msgspec.Raw
 
 
 def add_ignore_comments(
@@ -78,9 +65,9 @@ def _placements(path: str, content: bytes, finding: Finding, note: bytes) -> Ite
             yield _inserted(content, end, b"  %s schemaops: ignore[%s]%s" % (opener, rule, note))
 
 
-def _lines_to_try(path: str, content: bytes, finding: Finding) -> list[_Span]:
+def _lines_to_try(path: str, content: bytes, finding: Finding) -> list[Span]:
     place = finding.locations[0]
-    lines = _lines_of_cell(content, place.cell) if place.cell else _lines(content)
+    lines = lines_of(content, place.cell)
     if finding.rule != "unparsed-source":
         # A line that ends in a backslash or inside a string passes the comment on to the next.
         return lines[(place.line or 1) - 1 :]
@@ -88,7 +75,7 @@ def _lines_to_try(path: str, content: bytes, finding: Finding) -> list[_Span]:
         # The notebook itself is broken.
         return []
     # Without a syntax tree, only the last line with text is sure not to end inside a string.
-    return [(start, end) for start, end in lines if content[start:end].strip(b' \t\r\n",[')][-1:]
+    return [(start, end) for start, end in lines if content[start:end].strip()][-1:]
 
 
 def _inserted(content: bytes, position: int, text: bytes) -> bytes:
@@ -105,24 +92,3 @@ def _code_of(path: str, content: bytes) -> list[str]:
     tokens = [token for _, query in source.queries for token in LEXEME.finditer(query)]
     words = [token[0] for token in tokens if not token[0].startswith("--")]
     return [*map(ast.dump, source.body), *words, str(len(source.errors))]
-
-
-def _lines(content: bytes) -> list[_Span]:
-    breaks = list(_LINE_END.finditer(content))
-    starts = [0, *(found.end() for found in breaks)]
-    return list(zip(starts, [*(found.start() for found in breaks), len(content)], strict=True))
-
-
-def _lines_of_cell(content: bytes, number: int) -> list[_Span]:
-    """Find the cell's lines in the JSON as it is written, which must not be reformatted."""
-    start = end = 0
-    cells = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=_Notebook).cells
-    for cell in cells[:number]:
-        start = content.index(bytes(cell), end)
-        end = start + len(cell)
-    source = bytes(msgspec.json.decode(content[start:end], type=_Cell).source)
-    found = re.compile(rb'"source"\s*:\s*(%s)' % re.escape(source)).search(content, start, end)
-    start, end = found.span(1) if found else (0, 0)
-    breaks = [escape for escape in _ESCAPE.finditer(content, start, end) if escape["end"]]
-    ends = [*(escape.start() for escape in breaks), content.rindex(b'"', start, end)]
-    return list(zip([start, *(escape.end() for escape in breaks)], ends, strict=True))

@@ -5,6 +5,7 @@ from collections import Counter
 from schemaops.checks.code import python
 from schemaops.checks.code.candidates import Candidate, Site
 from schemaops.checks.code.facts.seeds import GENERATORS
+from schemaops.checks.code.fixes.edits import edits_of
 from schemaops.checks.code.ignores import Ignores
 from schemaops.checks.code.modules import Modules
 from schemaops.checks.code.sources import Source
@@ -12,7 +13,7 @@ from schemaops.checks.code.sql import rules as sql
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.rules import check_of
 from schemaops.core.text import quote
-from schemaops.findings import SEVERITIES, Finding, Location
+from schemaops.findings import SEVERITIES, Edit, Finding, Location
 from schemaops.git.cache import Inputs
 
 _MAX_EXCERPT_LENGTH = 200
@@ -25,8 +26,9 @@ class Analyzer:
         # By a module's path: the rule and line of each of its faults, and what they depend on.
         self._analyzed: dict[str, tuple[set[tuple[str, int]], Modules]] = {}
 
-    def analyze(self, path: str, inputs: Inputs) -> list[Finding]:
-        source = Source(path, inputs.read(path))
+    def analyze(self, path: str, inputs: Inputs, content: bytes | None = None) -> list[Finding]:
+        """`content` takes the place of what the file holds."""
+        source = Source(path, inputs.read(path) if content is None else content)
         faults = [
             fault
             for lines_before, query in source.queries
@@ -43,10 +45,13 @@ class Analyzer:
         if not source.errors:
             faults += ignores.unused()
         subjects = Counter[str]()
-        return [
-            _finding(f, source, waived.get(f), f in expired, subjects)
-            for f in _most_severe_by_line(faults)
-        ]
+        findings = []
+        for alike in _by_line_and_rule(faults):
+            fault = alike[0]
+            findings.append(_finding(fault, source, waived.get(fault), fault in expired, subjects))
+            if findings[-1].severity != "note":
+                findings[-1].edits = _edits(alike, source)
+        return findings
 
     def _without_module_faults(
         self, faults: list[Candidate], path: str, inputs: Inputs
@@ -107,12 +112,25 @@ def _reason_to_ignore(
     return reason
 
 
-def _most_severe_by_line(faults: list[Candidate]) -> list[Candidate]:
-    """Return one fault for each rule on each line, in the order of the lines."""
-    kept: dict[tuple[int, str], Candidate] = {}
+def _by_line_and_rule(faults: list[Candidate]) -> list[list[Candidate]]:
+    """Return the groups that each make one finding, in line order and the most severe first."""
+    groups: dict[tuple[int, str], list[Candidate]] = {}
     for fault in sorted(faults, key=lambda f: (f.site.line, f.rule, SEVERITIES.index(f.severity))):
-        kept.setdefault((fault.site.line, fault.rule), fault)
-    return list(kept.values())
+        groups.setdefault((fault.site.line, fault.rule), []).append(fault)
+    return list(groups.values())
+
+
+def _edits(alike: list[Candidate], source: Source) -> list[Edit]:
+    """Return the edits that clear all of a finding's faults, or none."""
+    by_target: dict[tuple[object, str], list[Edit]] = {}
+    for fault in alike:
+        if fault.severity == "note":
+            continue
+        if not fault.fix or not (edits := edits_of(fault.fix, source)):
+            return []
+        # A function that is called twice has the same fault twice.
+        by_target.setdefault((fault.fix.node, fault.about), edits)
+    return [edit for edits in by_target.values() for edit in edits]
 
 
 def _finding(

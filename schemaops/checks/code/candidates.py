@@ -1,5 +1,6 @@
 """Candidate findings, which the rules confirm or dismiss once they see how a value is used."""
 
+import ast
 from typing import Literal
 
 from msgspec import Struct
@@ -69,6 +70,23 @@ class Site(Struct, frozen=True):
         return cls(line, (line, line))
 
 
+CHANGES_RESULTS = "the results will differ from those of earlier runs"
+
+
+class Fix(Struct):
+    """A change to the code that clears a candidate."""
+
+    # The text becomes the call's last argument, a function around the node, a statement before
+    # it, text after it, or its replacement.
+    action: Literal["argument", "wrap", "prepend", "append", "replace"]
+    node: ast.expr | ast.stmt
+    text: str
+    summary: str
+    # How it may change results. Without a risk, `propose` makes it by default.
+    risk: str | None
+    needs_import: str = ""
+
+
 class Candidate(Struct, eq=False):
     """A possible finding. It is reported if it ends up confirmed and not dismissed."""
 
@@ -80,6 +98,7 @@ class Candidate(Struct, eq=False):
     severity: Severity = "warning"
     confirmed: bool = False
     dismissed: bool = False
+    fix: Fix | None = None
     # The global generator that a draw uses, or the statistic or the column that a fit is of.
     about: str = ""
     # The rows that a fit learned from.

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import msgspec
 
-from schemaops.checks.code.syntax import PARSE_ERRORS, parse
+from schemaops.checks.code.syntax import PARSE_ERRORS, Node, parse
 from schemaops.findings import Location
 
 _NEWLINE = re.compile(r"\r\n?")
@@ -49,6 +49,8 @@ class Source:
     def __init__(self, path: str, content: bytes) -> None:
         self.path = path
         self.lines: list[str] = []
+        # The same lines as they are parsed, without a notebook's magics.
+        self._python: list[str] = []
         self.body: list[ast.stmt] = []
         # Each piece of SQL, with the number of lines before it.
         self.queries: list[tuple[int, str]] = []
@@ -81,10 +83,21 @@ class Source:
         last = starts[following] if following < len(starts) else max(line, len(self.lines))
         return starts[following - 1] + 1, last
 
+    def start_of(self, node: Node | ast.keyword) -> tuple[int, int]:
+        return self._position(node.lineno, node.col_offset)
+
+    def end_of(self, node: Node | ast.keyword) -> tuple[int, int]:
+        return self._position(node.end_lineno or node.lineno, node.end_col_offset or 0)
+
+    def _position(self, line: int, offset: int) -> tuple[int, int]:
+        """Return the line, and the column in characters as the line is written."""
+        # From the end, since a magic such as `%time` was cut from the start.
+        rest = self._python[line - 1].encode()[offset:].decode(errors="ignore")
+        return line, len(self.lines[line - 1]) - len(rest)
+
     def _read_python(self, content: bytes) -> None:
         try:
-            encoding, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
-            self.lines = _lines(content.decode(encoding))
+            self.lines = self._python = _lines(content.decode(encoding_of(content)))
         except (SyntaxError, UnicodeError, LookupError):
             # An `ignore` comment must be found in such a file too.
             self.lines = _lines(content.decode(errors="replace"))
@@ -95,13 +108,12 @@ class Source:
         notebook = msgspec.json.decode(content.decode("utf-8-sig"), type=_Notebook)
         if not notebook.metadata.kernelspec.language.lower().startswith("python"):
             return
-        python = []
         for number, cell in enumerate(notebook.cells, 1):
             if cell.cell_type == "code":
                 lines = _lines("".join(cell.source))
-                python += self._add_cell(number, lines) or [""] * len(lines)
+                self._python += self._add_cell(number, lines) or [""] * len(lines)
         # Parsed again as a whole, which numbers the lines faster than moving each cell's nodes.
-        self.body = self._parse(python, 0) or []
+        self.body = self._parse(self._python, 0) or []
 
     def _add_cell(self, number: int, lines: list[str]) -> list[str] | None:
         """Return the cell as Python that parses, line for line, or None if it has none."""
@@ -133,6 +145,10 @@ class Source:
         version = "{}.{}".format(*sys.version_info)
         self.errors.append((before + line, f"{reason} (as Python {version} reads it)"))
         return None
+
+
+def encoding_of(python: bytes) -> str:
+    return tokenize.detect_encoding(io.BytesIO(python).readline)[0]
 
 
 def _lines(text: str) -> list[str]:

@@ -119,6 +119,11 @@ class Call(Struct):
             return self.args[position]
         return self.keywords.get(keyword)
 
+    def node_of(self, argument: Value) -> ast.expr | None:
+        nodes = [*self.node.args, *(keyword.value for keyword in self.node.keywords)]
+        is_aligned = len(nodes) == len(self.values) and argument in self.values
+        return nodes[self.values.index(argument)] if is_aligned else None
+
     def is_true(self, keyword: str) -> bool:
         return keyword in self.keywords and self.keywords[keyword].const is True
 

@@ -12,13 +12,18 @@ from schemaops.git.trees import Tree, base_or_none
 
 @click.command("propose")
 @click.argument("paths", nargs=-1, type=click.Path())
-@click.option("--write", is_flag=True, help="Edit the schemas instead of printing a patch.")
-@click.option("--all", "everything", is_flag=True, help="Include edits that may bless a bug.")
+@click.option("--write", is_flag=True, help="Edit the files instead of printing a patch.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Include edits that may bless a bug or change results.",
+)
 @options.data
 def command(
     paths: tuple[str, ...], write: bool, everything: bool, data: dict[tuple[str | None, str], str]
 ) -> int:
-    """Print a patch that updates the schemas to fit the data.
+    """Print a patch that updates the schemas to fit the data, and seeds and sorts code.
 
     \b
     Example:
@@ -30,7 +35,7 @@ def command(
     tree = Tree(Repo())
     # The hook compares with the last commit, so the patch must answer that comparison too.
     base = None if data else base_or_none(tree.repo, "HEAD")
-    asked = Options(paths=options.existing(tree.repo, paths), data=data, code=False, base=base)
+    asked = Options(paths=options.existing(tree.repo, paths), data=data, base=base)
     with progress_bar():
         proposal = propose(tree, asked, everything)
     if write:
@@ -40,8 +45,11 @@ def command(
     said = []
     for heading, edits in (
         ("Changed" if write else "Proposed", proposal.applied),
-        ("Left out, since they may bless a bug (`--all` includes them)", proposal.withheld),
-        ("To do by hand, since other lines of the schema depend on them", proposal.impossible),
+        (
+            "Left out, since they may bless a bug or change results (`--all` includes them)",
+            proposal.withheld,
+        ),
+        ("To do by hand, since other lines depend on them", proposal.impossible),
     ):
         lines = [
             f"  {path}: {e.summary}{f'; but {e.risk}' if e.risk else ''}." for path, e in edits

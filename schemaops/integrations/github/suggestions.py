@@ -39,7 +39,7 @@ def suggest(client: Client, repository: str, number: int, head: str, patch: str)
         review = {
             "commit_id": head,
             "event": "COMMENT",
-            "body": "If the data is right, these edits make the schema fit it.",
+            "body": "These edits clear findings. Change a schema only if the data is right.",
             "comments": comments[:MAX_SUGGESTIONS],
         }
         client.call("POST", f"{pull}/reviews", review)

@@ -77,7 +77,7 @@ def report(tree: Tree, options: Options) -> Result:
 
     result = review(tree, options)
     proposal = propose(tree, options, everything=False, result=result)
-    result.patch = proposal.patch.decode()
+    result.patch = proposal.patch.decode(errors="replace")
     edits = [*proposal.applied, *proposal.withheld]
     fixes = dict.fromkeys((path, edit.summary, edit.risk) for path, edit in edits)
     result.fixes = [Fix(path=path, summary=summary, risk=risk) for path, summary, risk in fixes]

@@ -3,12 +3,15 @@
 `!rule:severity` also states the severity. The cases are synthetic and model-labelled.
 """
 
+import ast
+import json
 import re
 from pathlib import Path
 
 import pytest
 
 from schemaops.checks.code.analyzer import Analyzer
+from schemaops.checks.code.fixes.patch import patched
 
 RULES = {
     "unseeded": "unseeded-random",
@@ -45,22 +48,61 @@ def cases():
             yield pytest.param(title, text, id=f"{file.stem}: {title}")
 
 
-@pytest.mark.parametrize(("title", "text"), list(cases()))
-def test_case(title, text):
+def files_of(title, text):
     name = title.split()[-1] if title.endswith(".sql") else "main.py"
     first, *others = re.split(r"^--- (\S+)\n", text, flags=re.MULTILINE)
     if title.startswith("(table)"):
         first = TABLE + first
-    files = {name: first} | dict(zip(others[::2], others[1::2], strict=True))
+    return {name: first} | dict(zip(others[::2], others[1::2], strict=True))
+
+
+def without_marks(files):
+    return {path: re.sub(r" +![a-z:]+", "", content) for path, content in files.items()}
+
+
+@pytest.mark.parametrize(("title", "text"), list(cases()))
+def test_case(title, text):
+    files = files_of(title, text)
     expected = {
         (path, number, RULES[word]): severity
         for path, content in files.items()
         for number, line in enumerate(content.split("\n"), 1)
         for word, severity in re.findall(r" !([a-z]+):?([a-z]*)", line)
     }
-    inputs = Files({path: re.sub(r" +![a-z:]+", "", content) for path, content in files.items()})
+    inputs = Files(without_marks(files))
     analyze = Analyzer().analyze
     found = {
         (p, f.locations[0].line, f.rule): f.severity for p in files for f in analyze(p, inputs)
     }
     assert found == {key: severity or found.get(key) for key, severity in expected.items()}
+
+
+@pytest.mark.parametrize(("title", "text"), list(cases()))
+def test_a_patch_clears_its_findings_and_changes_no_other_byte(title, text):
+    files, analyzer = without_marks(files_of(title, text)), Analyzer()
+    for path in (path for path in files if path.endswith(".py")):
+        inputs = Files(files)
+        content, made, failed = patched(path, inputs, analyzer, lambda _: True)
+        before, after = (analyzer.analyze(path, inputs, c) for c in (None, content))
+        assert failed == []
+        assert not any(finding.edits for finding in after)
+        if not made:
+            assert content == files[path].encode() and not any(f.edits for f in before)
+            continue
+        ast.parse(content)
+        # Text is only added, but for a `None` that becomes a seed and a `list` that is sorted.
+        replaced = [edit for edit in made if edit.keys[2] != edit.keys[3]]
+        assert all(edit.keys[3] - edit.keys[2] == len("None") for edit in replaced)
+        added = sum(len(edit.value.encode()) for edit in made) - len("None") * len(replaced)
+        assert len(content) == len(files[path].encode()) + added
+        rest = iter(content.decode())
+        assert all(c in rest for c in re.sub("None|list", "", files[path]))
+        # A notebook with the same code gets the same edits.
+        cell = {"cell_type": "code", "source": files[path].splitlines(keepends=True)}
+        notebook = Files(files | {"a.ipynb": json.dumps({"cells": [cell]}, indent=1)})
+        if [f.edits != [] for f in analyzer.analyze("a.ipynb", notebook)] == [
+            f.edits != [] for f in before
+        ]:
+            cell["source"] = content.decode().splitlines(keepends=True)
+            saved = json.dumps({"cells": [cell]}, indent=1).encode()
+            assert patched("a.ipynb", notebook, analyzer, lambda _: True)[0] == saved

@@ -7,22 +7,13 @@ import sys
 from datetime import date
 
 import pytest
+from support import notebook
 
 from schemaops.checks.code.add_ignores import add_ignore_comments
 from schemaops.checks.code.flow import expressions
 from schemaops.core.errors import SchemaopsError
 
 DRAW = "import numpy as np\nrows = np.random.permutation(9)"
-
-
-def notebook(*cells, indent=1, joined=False):
-    entries = [
-        {"cell_type": "markdown", "source": cell[1:]}
-        if cell.startswith("¶")
-        else {"cell_type": "code", "source": cell if joined else cell.splitlines(keepends=True)}
-        for cell in cells
-    ]
-    return json.dumps({"cells": entries, "metadata": {}}, indent=indent).encode()
 
 
 def found(project, **options):

@@ -1,18 +1,26 @@
 """The library calls that seed global generators, and those that read the clock or entropy."""
 
+from typing import NamedTuple
+
 from schemaops.checks.code.facts.tables import Table, entries
 
-# Each global generator: its name in a message, and the call that seeds it.
+
+class Generator(NamedTuple):
+    description: str
+    seeder: str
+
+
+# The global generators.
 GENERATORS = {
-    "random": ("the generator of `random`", "random.seed(0)"),
-    "numpy": ("numpy's global generator", "np.random.seed(0)"),
-    "torch": ("torch's generator", "torch.manual_seed(0)"),
-    "tensorflow": ("TensorFlow's generator", "tf.random.set_seed(0)"),
-    "keras": ("the generator that Keras 3 uses", "keras.utils.set_random_seed(0)"),
-    "polars": ("polars' generator", "pl.set_random_seed(0)"),
-    "faker": ("Faker's own generator", "Faker.seed(0)"),
-    "dask": ("dask's generator", "da.random.seed(0)"),
-    "cupy": ("CuPy's generator", "cupy.random.seed(0)"),
+    "random": Generator("the generator of `random`", "random.seed"),
+    "numpy": Generator("numpy's global generator", "numpy.random.seed"),
+    "torch": Generator("torch's generator", "torch.manual_seed"),
+    "tensorflow": Generator("TensorFlow's generator", "tensorflow.random.set_seed"),
+    "keras": Generator("the generator that Keras 3 uses", "keras.utils.set_random_seed"),
+    "polars": Generator("polars' generator", "polars.set_random_seed"),
+    "faker": Generator("Faker's own generator", "faker.Faker.seed"),
+    "dask": Generator("dask's generator", "dask.array.random.seed"),
+    "cupy": Generator("CuPy's generator", "cupy.random.seed"),
 }
 # What a framework's "seed everything" reaches. Keras 3 takes its default seeds from `random`.
 _USUAL = ("random", "numpy", "torch", "keras")

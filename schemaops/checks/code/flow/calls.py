@@ -204,11 +204,11 @@ def _call_back(flow: Interpreter, call: Call, function: Value) -> Value:
         context.loops += 1
     in_worker = call.name == "joblib.delayed" and flow.rules.randomness.has_joblib_workers
     if in_worker and context.is_executed:
-        seeding.seeded = set()
+        seeding.seeded, context.in_worker = set(), True
     result = _apply(flow, call.node, function, None, arguments)
     context.loops = loops
     if in_worker:
-        seeding.seeded = seeded
+        seeding.seeded, context.in_worker = seeded, False
     return result
 
 
@@ -241,5 +241,5 @@ def _grown(flow: Interpreter, call: Call, collection: Value) -> Value:
         flow.rules.on_stored(added)
         grown.order = ordering.after_adding_to(collection)
         if adds_many or added.kind not in ("set", "dict"):
-            grown.order = grown.order or ordering.materialize(added, call.node)
+            grown.order = grown.order or ordering.materialize(added, call.node, call.node_of(added))
     return grown

@@ -61,9 +61,10 @@ def operate(
     if result.kind in ("list", "text"):
         result.rows = left.rows | right.rows
         result.item = left.item or right.item
-        result.order = rules.ordering.materialize(left, node) or rules.ordering.materialize(
-            right, node
-        )
+        first, second = (rules.ordering.materialize(part, node) for part in (left, right))
+        if first and second and first is not second:
+            first.linked = tuple({*first.linked, second})
+        result.order = first or second
     return result
 
 
@@ -152,7 +153,9 @@ def _display(flow: Interpreter, node: ast.Tuple | ast.List | ast.Set) -> Value:
         if isinstance(part, ast.Starred):
             result.items, result.item = None, element(value)
             if not isinstance(node, ast.Set):
-                result.order = result.order or flow.rules.ordering.materialize(value, node)
+                result.order = result.order or flow.rules.ordering.materialize(
+                    value, node, part.value
+                )
     return as_set(result) if isinstance(node, ast.Set) else result
 
 
@@ -191,7 +194,7 @@ def _comprehension(flow: Interpreter, node: Comprehension) -> Value:
     for loop in node.generators:
         sources.append(source := iterated(flow, loop.iter))
         if source.order and not isinstance(node, ast.SetComp):
-            order = order or ordering.materialize(source, loop.iter)
+            order = order or ordering.materialize(source, loop.iter, loop.iter)
             numbered |= source.kind == "numbered"
         if loop is node.generators[0]:
             flow.context.begin_loop(node)

@@ -77,7 +77,7 @@ def invoke(flow: Interpreter, function: Function, arguments: Arguments) -> Value
     outer, scope = flow.scope, Scope(function.scope.path, function.scope, function)
     flow.scope = scope
     _bind_parameters(flow, function, arguments)
-    frame = Frame(scope.path, function.name)
+    frame = Frame(scope.path, function.name, scope)
     if "seed" in function.name and not arguments.incomplete:
         given = [*arguments.positional, *arguments.keywords.values()]
         frame.passes_seed_on = any(value.volatile for value in given)

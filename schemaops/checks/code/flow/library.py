@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from schemaops.checks.code.facts import return_types, seeds
 from schemaops.checks.code.facts.tables import words
+from schemaops.checks.code.fixes.seeds import SEED_NAME
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.values import (
     ANY,
@@ -155,14 +156,17 @@ def _add_method_details(call: Call, receiver: Value, result: Value) -> None:
 
 
 def _of_argument_parser(call: Call, parser: Value) -> Value:
-    """Options are the user's to set, so all that is kept of a default is whether it is volatile."""
+    """Options are the user's to set, so a default tells only whether it is volatile or a seed."""
     options = parser.fields if parser.fields is not None else {}
     default = call.keywords.get("default")
-    if call.last == "add_argument" and default and default.volatile and call.args:
-        flag = call.args[-1].const
-        if isinstance(flag, str):
-            name = flag.lstrip("-").replace("-", "_")
+    if call.last == "add_argument" and default and call.args:
+        flags = [str(argument.const) for argument in call.args]
+        flag = next((flag for flag in flags if flag.startswith("--")), flags[0])
+        name = str(call.keywords.get("dest", Value(flag)).const).lstrip("-").replace("-", "_")
+        if default.volatile:
             options[name] = Value(volatile=default.volatile, fallback=True)
+        elif default.kind == "number" and SEED_NAME.fullmatch(name):
+            options[name] = NUMBER
     return Value(fields=options) if call.last == "parse_args" else parser
 
 

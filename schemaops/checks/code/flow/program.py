@@ -22,6 +22,7 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
     """Return the faults of a file. Without `modules`, imports are not followed."""
     flow = Interpreter(context, modules, expressions.HANDLERS, statements.HANDLERS)
     rules = flow.rules
+    context.body, context.frames[0].scope = body, flow.scope
     flow.scope.assign("__name__", constant("__main__"))
     for statement in body:
         # One at a time, since a notebook goes on after a cell that raises.

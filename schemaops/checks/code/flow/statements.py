@@ -126,7 +126,7 @@ def _for(flow: Interpreter, node: syntax.ForLoop) -> None:
         for function in source.items[1:_MAX_UNROLLED]:
             bind(flow, node.target, function)
             _run_loop(flow, node)
-    order, item = ordering.materialize(source, node.iter), not_constant(element(source))
+    order, item = ordering.materialize(source, node.iter, node.iter), not_constant(element(source))
     if source.kind == "walk":
         order = None if syntax.sorts_folders(node) else order
         entries = Value(kind="list", item=TEXT, order=order)

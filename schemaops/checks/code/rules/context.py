@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Candidate, Category, Lineage, Site
 from schemaops.checks.code.facts.return_types import DATA_LIBRARIES
+from schemaops.checks.code.flow.scopes import Scope
 from schemaops.checks.code.syntax import Loop, Node, line_of
 
 
@@ -17,6 +18,7 @@ class Frame(Struct):
     path: str
     # The function's dotted name, or "" for a module.
     function: str = ""
+    scope: Scope | None = None
     statement: ast.stmt | None = None
     # The call that it is making.
     call: ast.Call | None = None
@@ -35,6 +37,7 @@ class Context:
         self.path, self.is_data_code, self.libraries = path, is_data_code, libraries
         self.uses_data_library = not DATA_LIBRARIES.isdisjoint(libraries)
         self.is_notebook = path.endswith(".ipynb")
+        self.body: list[ast.stmt] = []
         self.frames = [Frame(path)]
         self.candidates: list[Candidate] = []
         # True in what runs when the file is run. False in a function that nothing here calls,
@@ -42,6 +45,8 @@ class Context:
         self.is_executed = True
         # How deeply imports and loops are nested at this point.
         self.imports = self.loops = 0
+        # Whether this runs in a worker process, which inherits no global seed.
+        self.in_worker = False
         self._numbers = count()
 
     @property

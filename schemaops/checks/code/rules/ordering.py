@@ -10,13 +10,14 @@ from glob import has_magic
 
 from msgspec.structs import replace
 
-from schemaops.checks.code.candidates import Candidate
+from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Category, Fix
 from schemaops.checks.code.facts import orders
 from schemaops.checks.code.facts.random_calls import RANDOM_CALLS
 from schemaops.checks.code.rules.context import Context
-from schemaops.checks.code.rules.sets import NO_SITE, SORT_HINT, as_set, set_named
+from schemaops.checks.code.rules.sets import NO_SITE, SORT_HINT, as_set, set_named, sorting_fix
 from schemaops.checks.code.syntax import Node, last_name
 from schemaops.checks.code.values import ANY, NUMBER, TEXT, Call, Value, element, instance_of
+from schemaops.core.text import quote
 
 _RULE = "unstable-order"
 _LISTING = Candidate(
@@ -26,6 +27,8 @@ _LISTING = Candidate(
     "A directory listing's order is kept here, and it differs between disks.",
     SORT_HINT,
 )
+_WALK = replace(_LISTING, hint="Call `sort()` on the lists of folders and files in the loop.")
+_ENTRIES = replace(_LISTING, hint="Wrap it in `sorted(..., key=lambda entry: entry.name)`.")
 _POLARS = (
     "polars gives these rows in another order on each run, and that order is kept.",
     "Pass `maintain_order=True`, or sort the result.",
@@ -45,12 +48,20 @@ class Ordering:
         self._of_tables: set[Candidate] = set()
         self._used: set[Candidate] = set()
 
-    def materialize(self, value: Value, node: Node) -> Candidate | None:
-        """Return the value's order, which is materialized at this node unless it was before."""
+    def materialize(
+        self, value: Value, node: Node, written: ast.expr | None = None
+    ) -> Candidate | None:
+        """Return the value's order, which is materialized at this node unless it was before.
+
+        `written` is the value's own expression, which a fix can sort.
+        """
         order = value.order
         if order is None or order.site is not NO_SITE:
             return order
-        return self._context.add(_RULE, order.category, node, order.message, order.hint)
+        candidate = self._context.add(_RULE, order.category, node, order.message, order.hint)
+        if written and order.hint == SORT_HINT and not candidate.site.external:
+            candidate.fix = sorting_fix(value, written, node)
+        return candidate
 
     def keep(self, value: Value, node: Node, decides: bool = False) -> None:
         if order := self.materialize(value, node):
@@ -63,6 +74,8 @@ class Ordering:
         for kept in (order, *order.linked):
             if decides:
                 kept.confirmed = True
+                if kept.fix:
+                    kept.fix.risk = kept.fix.risk or CHANGES_RESULTS
                 if context.uses_data_library and kept.category == "listing":
                     kept.severity = "error"
             elif kept.category != "id set" and not (kept.site.external and in_other_module):
@@ -132,12 +145,24 @@ class Ordering:
         if name in ("polars:unique", "polars:group_by"):
             maintains = call.keywords.get("maintain_order")
             if maintains is None or maintains.const is False:
-                return replace(result, order=self._context.add(_RULE, "", call.node, *_POLARS))
+                order = self._add_for_option("", call, "maintain_order=True", *_POLARS)
+                return replace(result, order=order)
         elif name == "tfdata:shuffle" and "reshuffle_each_iteration" not in call.keywords:
-            return result.tainted(self._context.add(_RULE, "reshuffled", call.node, *_RESHUFFLED))
+            option = "reshuffle_each_iteration=False"
+            return result.tainted(self._add_for_option("reshuffled", call, option, *_RESHUFFLED))
         elif name == "collections.defaultdict" and call.first.ref == "builtins.set":
             return replace(result, item=as_set(ANY))
         return None
+
+    def _add_for_option(
+        self, category: Category, call: Call, option: str, message: str, hint: str
+    ) -> Candidate:
+        candidate = self._context.add(_RULE, category, call.node, message, hint)
+        if option.partition("=")[0] not in call.keywords and not candidate.site.external:
+            candidate.fix = Fix(
+                "argument", call.node, option, f"Pass {quote(option)}", CHANGES_RESULTS
+            )
+        return candidate
 
     def _listing(self, call: Call) -> Value:
         pattern = call.first.const
@@ -145,11 +170,13 @@ class Ordering:
             # It matches one file at most.
             return Value(kind="list")
         if call.name == "os.walk":
-            return Value(kind="walk", order=_LISTING)
+            return Value(kind="walk", order=_WALK)
         item = Value(kind="path") if call.receiver else TEXT
-        listing = Value(kind="list", item=item, order=_LISTING)
+        listing = Value(
+            kind="list", item=item, order=_ENTRIES if call.last == "scandir" else _LISTING
+        )
         if call.name in orders.LISTS:
-            listing.order = self.materialize(listing, call.node)
+            listing.order = self.materialize(listing, call.node, call.node)
         return listing
 
     def _call_in_loop(self, call: Call, result: Value) -> None:
@@ -227,17 +254,21 @@ class Ordering:
         elif _converts_to_numbers(call, unordered):
             self.on_used(unordered)
             return result
+        if use in ("materializes", "stacks", "enumerates", "selects") or last in orders.WRITES:
+            unordered = replace(
+                unordered, order=self.materialize(unordered, node, call.node_of(unordered))
+            )
         match use:
             case "lazy":
                 item = None if last == "map" else element(unordered)
                 return replace(result, order=unordered.order, item=item)
             case "materializes":
-                return replace(result, order=self.materialize(unordered, node))
-            case "stacks" if order := self.materialize(unordered, node):
+                return replace(result, order=unordered.order)
+            case "stacks" if order := unordered.order:
                 self._of_tables.add(order)
                 return replace(result, order=order)
             case "enumerates":
-                return replace(result, order=self.materialize(unordered, node), kind="numbered")
+                return replace(result, order=unordered.order, kind="numbered")
             case "selects":
                 self.keep(unordered, node, decides=True)
             case _ if last in orders.WRITES:

@@ -22,8 +22,6 @@ _DEFERRED: tuple[Category, ...] = ("estimator", "splitter", "loader", "faker")
 _LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
 _RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
 _FRAME_NAME = re.compile(r"(?<![a-z])(df|frame|data|table)(?![a-z])")
-# How a hint writes the argument, where `KEYWORD=0` would not do.
-_SEED_ARGUMENTS = {"generator": "generator=torch.Generator().manual_seed(0)", "x": "0"}
 
 
 class Randomness:
@@ -175,7 +173,9 @@ class Randomness:
             if candidate.about in self._seeding.seeded and self._context.is_executed:
                 what = candidate.message.partition(", and ")[0]
                 candidate.message = f"{what}, in worker processes that no global seed reaches."
-                candidate.hint, candidate.confirmed = "Pass `random_state=0`.", True
+                candidate.confirmed = True
+                if not candidate.fix or candidate.fix.action == "prepend":
+                    candidate.hint, candidate.fix = "Pass a fixed `random_state`.", None
                 self._unused.discard(candidate)
 
     def _unseedable(self, call: Call, result: Value) -> Value:
@@ -197,6 +197,7 @@ class Randomness:
 
     def _draw(self, call: Call, draw: RandomCall, result: Value) -> Value:
         context, seed = self._context, _seed_of(call, draw)
+        self._seeding.fixes.on_random_call(call)
         if seed or (call.incomplete and draw.keyword):
             if seed:
                 self._seeding.check(call, seed)
@@ -243,6 +244,9 @@ class Randomness:
         ):
             candidate.severity = "error"
         self._reach.watch(candidate, call)
+        # Only a model's first layer is reported.
+        if category != "weights" or not self._weights:
+            self._seeding.fixes.attach(candidate, call, draw)
         return candidate
 
     def _add(self, category: Category, call: Call, message: str, hint: str) -> Candidate:
@@ -255,12 +259,10 @@ def _message_and_hint(call: Call, draw: RandomCall) -> tuple[str, str]:
         verb = "may draw" if draw.uncertain and draw.category != "weights" else "draws"
         generator, seeder = seeds.GENERATORS[draw.generator]
         message = f"{what} {verb} random numbers, and {generator} has no seed yet."
-        hint = f"Call `{seeder}` before this line runs."
+        hint = f"Call `{seeder}(0)` before this line runs."
     else:
         message = f"{what} is given no seed, and no global seed reaches it."
-    if draw.keyword:
-        argument = _SEED_ARGUMENTS.get(draw.keyword, f"{draw.keyword}=0")
-        hint = f"Pass `{argument}`."
+        hint = hint or "Pass a seed to the code that this line calls."
     return message, hint
 
 

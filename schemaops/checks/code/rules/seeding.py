@@ -5,8 +5,10 @@ import re
 import sys
 from functools import cache
 
+from schemaops.checks.code.candidates import CHANGES_RESULTS, Fix
 from schemaops.checks.code.facts import seeds
 from schemaops.checks.code.facts.tables import words
+from schemaops.checks.code.fixes.seeds import SeedFixes
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.syntax import Node, callee_text, last_name, subject_name
 from schemaops.checks.code.values import RANDOM_NUMBER, Call, Value
@@ -33,6 +35,7 @@ class Seeding:
         self._context = context
         # Keys of `seeds.GENERATORS`.
         self.seeded: set[str] = set()
+        self.fixes = SeedFixes(context)
 
     def on_call(self, call: Call) -> None:
         options = call.keywords
@@ -90,13 +93,18 @@ class Seeding:
             hint = (
                 f"Write {quote(f'{ast.unparse(branch.test)} is not None')}, and set a default seed."
             )
-            self._context.add("unseeded-random", "", branch.test, message, hint).confirmed = True
+            found = self._context.add("unseeded-random", "", branch.test, message, hint)
+            found.confirmed = True
+            found.fix = Fix(
+                "append", branch.test, " is not None", "Accept a seed of 0", CHANGES_RESULTS
+            )
 
     def assume_all_seeded(self) -> None:
         self.seeded.update(seeds.GENERATORS)
 
     def check(self, call: Call, seed: Value) -> None:
         """Report the seed if it is volatile."""
+        self.fixes.on_seed(call, seed)
         # A hash or a draw that makes a seed is reported on its own line.
         if seed.volatile in ("", RANDOM_NUMBER) or seed.taints_of("hash", "digest", "bucket"):
             return

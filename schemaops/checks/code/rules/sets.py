@@ -1,11 +1,15 @@
 """Decide whether a set's iteration order differs between processes, from its element type."""
 
+import ast
 import re
+import textwrap
 
 from msgspec.structs import replace
 
-from schemaops.checks.code.candidates import Candidate, Site
+from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Fix, Site
+from schemaops.checks.code.syntax import Node, last_name
 from schemaops.checks.code.values import NUMBER, Value, element
+from schemaops.core.text import quote
 
 # The site of an order that is not materialized yet: a set as such is no fault.
 NO_SITE = Site.of_line(0)
@@ -13,6 +17,8 @@ SORT_HINT = "Wrap it in `sorted(...)`."
 _MESSAGE = "A set's order is kept here, and for text it differs in every process."
 _SET = Candidate("unstable-order", "set", NO_SITE, _MESSAGE, SORT_HINT)
 _ID_SET = replace(_SET, category="id set")
+# What these are given must be sorted, since what they yield may not be comparable.
+_LAZY = ("tqdm", "map", "filter", "iter", "combinations", "permutations")
 _NUMBERS_NAME = re.compile(r"(^|_)(idxs?|index(es)?|indices|positions|years?|nums|numbers)(_|$)")
 _IDS_NAME = re.compile(r"(^|_)[iu]?ids?$|[a-z](Id|ID)s?$")
 
@@ -33,3 +39,23 @@ def set_named(name: str, value: Value) -> Value:
     if _NUMBERS_NAME.search(name):
         return as_set(replace(value, item=NUMBER, items=None))
     return replace(value, order=_ID_SET) if _IDS_NAME.search(name) else value
+
+
+def sorting_fix(unordered: Value, written: ast.expr, user: Node) -> Fix | None:
+    """Return the fix that sorts a set or a listing, which is `written` so and passed to `user`."""
+    member, inner = element(unordered), written
+    if member.code:
+        # The repository's own objects can seldom be compared.
+        return None
+    while isinstance(inner, ast.Call) and inner.args and last_name(inner.func) in _LAZY:
+        inner = inner.args[-1 if last_name(inner.func) in ("map", "filter") else 0]
+    risk: str | None = CHANGES_RESULTS
+    if unordered.order is not None and unordered.order.category != "listing":
+        # Text can always be sorted, and nothing can rely on an order that differs in every run.
+        is_text = member.kind == "text" and inner is written
+        risk = None if is_text else "`sorted` fails on mixed types, such as text and NaN"
+    summary = f"Sort {quote(textwrap.shorten(ast.unparse(inner), 60, placeholder=' ...'))}"
+    match user:
+        case ast.Call(func=ast.Name(id="list") as function, args=[argument]) if argument is inner:
+            return Fix("replace", function, "sorted", summary, risk)
+    return None if isinstance(inner, ast.Starred) else Fix("wrap", inner, "sorted", summary, risk)

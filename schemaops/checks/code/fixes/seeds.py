@@ -1,0 +1,260 @@
+"""Choose the seed for an unseeded call, and whether to pass it or to seed a global generator."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Fix
+from schemaops.checks.code.facts.random_calls import RandomCall
+from schemaops.checks.code.facts.seeds import GENERATORS
+from schemaops.checks.code.flow.scopes import Class, Instance, Scope
+from schemaops.checks.code.rules.context import Context, Frame
+from schemaops.checks.code.syntax import Loop, assigned_names, callee_text, last_name
+from schemaops.checks.code.values import UNKNOWN, Call, Value
+from schemaops.core.text import quote
+
+SEED_NAME = re.compile(r"((random|global|base|manual|rng)_?)?seed|random_?state", re.IGNORECASE)
+_SETTINGS_NAME = re.compile(r"^self$|arg|opt|c(on)?f|param|setting|flags", re.IGNORECASE)
+# Gives the counters of nested loops ranges that do not overlap.
+_STRIDE = 1000
+
+
+class SeedFixes:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        # The calls of each function so far. With one seed, two of them would draw the same numbers.
+        self._calls: defaultdict[str, dict[ast.Call, int]] = defaultdict(dict)
+        # Seeds that the file has passed to other calls, such as `cfg.seed`.
+        self._passed: dict[str, None] = {}
+
+    def on_random_call(self, call: Call) -> None:
+        calls = self._calls[call.name]
+        calls.setdefault(call.node, len(calls))
+
+    def on_seed(self, call: Call, seed: Value) -> None:
+        context = self._context
+        # A seed that is tested first may be `None`.
+        if context.is_fallback(call.node) or not _is_usable(seed):
+            return
+        if context.frames[-1].path != context.path:
+            return
+        for node in (*call.node.args, *(keyword.value for keyword in call.node.keywords)):
+            match node:
+                case (
+                    ast.Attribute(value=ast.Name(), attr=name)
+                    | ast.Subscript(value=ast.Name(), slice=ast.Constant(value=str(name)))
+                ) if SEED_NAME.fullmatch(name):
+                    self._passed[ast.unparse(node)] = None
+
+    def attach(self, candidate: Candidate, call: Call, draw: RandomCall) -> None:
+        """Give the candidate its fix, and a hint that says the same."""
+        # torch's own argument takes a generator object, so its global seed is the smaller edit.
+        takes_seed = draw.keyword not in ("", "generator") and not candidate.site.external
+        if takes_seed and (seed := self._seed_for(call, draw)):
+            argument = seed if draw.keyword == "x" else f"{draw.keyword}={seed}"
+            candidate.hint = f"Pass {quote(argument)}."
+            if fix := self._pass_seed(call, draw, seed, argument):
+                candidate.fix = fix
+                return
+            candidate.hint = f"Its seed is `None` here. Give it a value, as in {quote(argument)}."
+        elif takes_seed:
+            candidate.hint = "Pass a seed that is fixed, but differs in each iteration."
+        if self._context.in_worker:
+            candidate.hint = "Give each job a seed, since worker processes inherit none."
+        elif draw.generator and (fix := self._seed_globally(draw.generator)):
+            candidate.fix = fix
+            when = "once, before the loop" if self._context.loops else "before this line runs"
+            candidate.hint = f"Call {quote(fix.text)} {when}."
+
+    def _seed_for(self, call: Call, draw: RandomCall) -> str | None:
+        """Return a seed for this call, or None if no expression tells its repeats apart."""
+        context, frame = self._context, self._context.frames[-1]
+        is_model_or_split = draw.category != "draw" or "split" in call.last.lower()
+        counters = [counter for loop in frame.loops if (counter := _counter(loop))]
+        loops = (loop for outer in context.frames for loop in outer.loops if not _counter(loop))
+        varied = [loop for loop in loops if is_model_or_split and _varies(loop, call, draw)]
+        if len(counters) + len(varied) < context.loops:
+            return None
+        terms = [
+            f"{_STRIDE**power} * {counter}" if power else counter
+            for power, counter in reversed(list(enumerate(reversed(counters))))
+        ]
+        if not is_model_or_split and (earlier := self._calls[call.name][call.node]):
+            terms.append(str(earlier * _STRIDE ** len(counters)))
+        base = next(self._seeds_in(frame, only_integers=bool(terms)), None)
+        if base and base not in counters:
+            terms.insert(0, base)
+        return " + ".join(terms) or "0"
+
+    def _pass_seed(self, call: Call, draw: RandomCall, seed: str, argument: str) -> Fix | None:
+        node, risk = call.node, CHANGES_RESULTS
+        summary = f"Pass {quote(argument)} to {quote(callee_text(node))}"
+        function = self._context.function_name
+        if draw.category == "draw" and function not in ("", "main"):
+            risk += f", and each call of {quote(function)} will draw the same numbers"
+        given = [keyword.value for keyword in node.keywords if keyword.arg == draw.keyword]
+        given += [] if draw.position is None else node.args[draw.position : draw.position + 1]
+        match given:
+            case [ast.Constant(value=None) as none]:
+                return Fix("replace", none, seed, summary, risk)
+            case [] if draw.keyword not in call.keywords:
+                return Fix("argument", node, argument, summary, risk)
+        return None
+
+    def _seed_globally(self, generator: str) -> Fix | None:
+        """Seed in the entry point, outside any loop, before the statement that leads here."""
+        context = self._context
+        frame, *called = context.saved_frames()
+        body = context.body
+        if called and not frame.loops and (entry := self._as_entry_point(called[0])):
+            frame, body = called[0], entry
+        statements = _from_enclosing(body, frame.statement)
+        if not statements or not frame.scope:
+            return None
+        assigned = set[str]().union(*map(assigned_names, statements))
+        seeds = (s for s in self._seeds_in(frame) if _holder(s) not in assigned)
+        spelling = _spell(GENERATORS[generator].seeder, frame.scope, context.libraries)
+        if not spelling:
+            return None
+        call = f"{spelling[0]}({next(seeds, 0)})"
+        return Fix(
+            "prepend",
+            statements[0],
+            call,
+            f"Call {quote(call)} first",
+            CHANGES_RESULTS,
+            spelling[1],
+        )
+
+    def _as_entry_point(self, frame: Frame) -> list[ast.stmt] | None:
+        """Return the body of a function that runs once, or is told its seed."""
+        function = frame.scope and frame.scope.function
+        if not function or function.owner or isinstance(function.node, ast.Lambda):
+            return None
+        names = frame.scope.names if frame.scope else {}
+        has_seed = any(_holder(seed) in names for seed in self._seeds_in(frame))
+        is_entry = has_seed or function.is_command or "main" in function.name
+        return function.node.body if is_entry else None
+
+    def _seeds_in(self, frame: Frame, only_integers: bool = True) -> Iterator[str]:
+        """Yield the seeds in scope, nearest first. One that is only passed on may be `None`."""
+        for scope, name, value in _variables(frame.scope):
+            # A module's other variables may be set only when it is run as a script.
+            if not (scope.parent or self._context.is_executed or name.isupper()):
+                continue
+            is_required = "seed" in name.lower() and not (
+                scope.function and name in scope.function.defaults
+            )
+            for text, seed in _seeds_named(name, value):
+                if seed.kind == "number" or not only_integers or (text == name and is_required):
+                    yield text
+            yield from (seed for seed in self._passed if _holder(seed) == name)
+
+
+def _variables(scope: Scope | None) -> Iterator[tuple[Scope, str, Value]]:
+    """Yield the variables that the scope sees, the nearest first."""
+    hidden: set[str] = set()
+    while scope:
+        yield from ((scope, n, value) for n, value in scope.names.items() if n not in hidden)
+        hidden.update(scope.names)
+        scope = scope.parent
+
+
+def _seeds_named(name: str, value: Value) -> Iterator[tuple[str, Value]]:
+    """Yield the variable if it is a seed, or else its attributes or entries that are."""
+    if SEED_NAME.fullmatch(name) and _is_usable(value):
+        yield name, value
+    if not _SETTINGS_NAME.search(name) or value.kind == "parser":
+        return
+    code, members = value.code, value.fields or {}
+    if isinstance(code, Instance):
+        members = code.of.scope.names | code.names
+    elif isinstance(code, Class):
+        members = code.scope.names
+    for key, member in members.items():
+        if SEED_NAME.fullmatch(key) and _is_usable(member):
+            yield f'{name}["{key}"]' if value.kind == "dict" else f"{name}.{key}", member
+
+
+def _holder(seed: str) -> str:
+    return re.split(r"\W", seed)[0]
+
+
+def _is_usable(seed: Value) -> bool:
+    is_integer = seed.const is UNKNOWN or type(seed.const) is int
+    return (
+        is_integer and seed.kind in ("", "number") and not (seed.volatile or seed.code or seed.ref)
+    )
+
+
+def _header(loop: Loop) -> tuple[ast.expr, ast.expr] | None:
+    """Return the loop's target and what it goes over, without any progress bar."""
+    if isinstance(loop, ast.While):
+        return None
+    clause = loop if isinstance(loop, ast.For | ast.AsyncFor) else loop.generators[-1]
+    source = clause.iter
+    if isinstance(source, ast.Call) and last_name(source.func) == "tqdm" and source.args:
+        source = source.args[0]
+    return clause.target, source
+
+
+def _repeats(loop: Loop) -> bool:
+    """Whether the loop does the same thing again, as opposed to going over data or options."""
+    header = _header(loop)
+    return not header or last_name(getattr(header[1], "func", header[1])) in ("range", "trange")
+
+
+def _varies(loop: Loop, call: Call, draw: RandomCall) -> bool:
+    """Whether each iteration has other data or options, so that one seed can serve them all."""
+    header = _header(loop)
+    if not header or _repeats(loop):
+        return False
+    used = {name.id for name in ast.walk(call.node) if isinstance(name, ast.Name)}
+    return draw.category == "estimator" or not used.isdisjoint(assigned_names(header[0]))
+
+
+def _counter(loop: Loop) -> str | None:
+    """Return the loop's variable, if it is an integer that can serve as a seed."""
+    match _header(loop):
+        case (
+            ast.Tuple(elts=[ast.Name(id=name), *_]),
+            ast.Call(func=ast.Name(id="enumerate")) as source,
+        ):
+            pass
+        case ast.Name(id=name), source if _repeats(loop) or SEED_NAME.fullmatch(name):
+            pass
+        case ast.Name(id=name), ast.List(elts=parts) | ast.Tuple(elts=parts) as source if all(
+            isinstance(part, ast.Constant) and type(part.value) is int for part in parts
+        ):
+            pass
+        case _:
+            return None
+    may_be_negative = any(isinstance(part, ast.USub) for part in ast.walk(source))
+    return None if name == "_" or may_be_negative else name
+
+
+def _from_enclosing(body: list[ast.stmt], inner: ast.stmt | None) -> list[ast.stmt]:
+    """Return the body from the statement that holds `inner`, looking into `if __name__ ...`."""
+    for index, statement in enumerate(body):
+        if inner and inner.lineno <= (statement.end_lineno or statement.lineno):
+            match statement:
+                case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
+                    return _from_enclosing(statement.body, inner)
+            return body[index:]
+    return []
+
+
+def _spell(function: str, scope: Scope, libraries: frozenset[str]) -> tuple[str, str] | None:
+    """Return how the file can name a library's function, and any import that it needs for that."""
+    visible = {name: value for _, name, value in _variables(scope)}
+    if function.startswith("keras.") and "tensorflow" in libraries and "keras" not in libraries:
+        function = f"tensorflow.{function}"
+    for name, value in visible.items():
+        if value.ref and f"{function}.".startswith(f"{value.ref}."):
+            return name + function.removeprefix(value.ref), ""
+    package, _, rest = function.partition(".")
+    alias = {"numpy": "np", "tensorflow": "tf", "polars": "pl"}.get(package, package)
+    if alias in visible:
+        return None
+    return f"{alias}.{rest}", f"import {package}" + f" as {alias}" * (alias != package)
