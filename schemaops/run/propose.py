@@ -71,7 +71,7 @@ def _fix_code(
         is_allowed = everything or not any(edit.risk for edit in finding.edits)
         return is_allowed and finding.rule in rules and finding.fingerprint not in old
 
-    paths = {}
+    paths: dict[str, None] = {}
     for finding in findings:
         path = finding.locations[0].path
         if is_wanted(finding):

@@ -40,15 +40,16 @@ def _replacements(fix: Fix, source: Source) -> Iterator[_Replacement]:
 
 def _last_argument(call: ast.Call, argument: str, source: Source) -> Iterator[_Replacement]:
     closing_line, end = source.end_of(call)
-    arguments = sorted(map(source.end_of, (*call.args, *call.keywords)))
+    arguments: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     if not arguments:
         yield closing_line, end - 1, end - 1, argument
         return
-    if arguments[-1] == (closing_line, end):
+    last = max(arguments, key=source.end_of)
+    line, column = source.end_of(last)
+    if (line, column) == (closing_line, end):
         # A generator expression that shares the call's brackets.
         return
     # Only brackets, a comma and comments can follow the last argument.
-    line, column = arguments[-1]
     has_comma = False
     for number in range(line, closing_line + 1):
         offset = column if number == line else 0
@@ -57,7 +58,6 @@ def _last_argument(call: ast.Call, argument: str, source: Source) -> Iterator[_R
         has_comma |= "," in gap
         if ")" in gap:
             line, column = number, offset + gap.rindex(")") + 1
-    last = max((*call.args, *call.keywords), key=source.end_of)
     indent = _indent_before(*source.start_of(last), source)
     if has_comma and indent and _indent_before(closing_line, end - 1, source) is not None:
         # One argument to a line, as formatters write them.
