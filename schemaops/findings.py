@@ -94,6 +94,8 @@ class Finding(Struct, kw_only=True):
     # Whether `values` leaves out any value at fault, for privacy or length.
     more_values: bool = False
     locations: list[Location] = []
+    # For a row that is a copy, where its original is: one for each of `locations`.
+    counterparts: list[Location] = []
     rows: FaultyRows | None = None
     schema: Location | None = None
     # The offending line of code.
