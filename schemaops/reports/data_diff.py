@@ -31,8 +31,8 @@ def rows(diff: DataDiff) -> str:
     changes = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
     if diff.key:
         return f"{size}: {changes}, by {listing(diff.key)}"
-    # Without a key, an edit shows as both.
-    return f"{size}: {changes}{', by content' if diff.added and diff.removed else ''}"
+    caveat = " (with no `id` to match by, an edited row is both)"
+    return f"{size}: {changes}{caveat if diff.added and diff.removed else ''}"
 
 
 def dates(diff: DataDiff) -> str:

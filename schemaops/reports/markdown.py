@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from schemaops.core.text import inert, quote
+from schemaops.core.text import inert, quote, sparkline
 from schemaops.findings import Measurement, Result
 from schemaops.reports import Style, wording
 from schemaops.reports.metrics import extent
@@ -14,7 +14,6 @@ from schemaops.reports.templating import load_template
 MAX_CHARACTERS = 64_000
 MAX_SPAN_LENGTH = 400
 BAR_WIDTH, SPARKLINE_WIDTH = 14, 40
-_HEIGHTS = "▁▂▃▄▅▆▇█"
 # Most needed first. One that does not fit is left out whole.
 _SECTIONS = (
     "what could not be checked",
@@ -103,7 +102,4 @@ def _bar(share: float, longest: float, block: str) -> str:
 
 def _sparkline(points: list[Measurement]) -> str:
     latest = points[-SPARKLINE_WIDTH:]
-    axis, top = extent(latest), len(_HEIGHTS) - 1
-    low, span = min(axis), max(axis) - min(axis)
-    levels = (round((point.value - low) / span * top) if span else top // 2 for point in latest)
-    return "".join(_HEIGHTS[level] for level in levels)
+    return sparkline([point.value for point in latest], extent(latest))

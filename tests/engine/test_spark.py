@@ -21,8 +21,10 @@ from schemaops.engine.local import LocalEngine
 from schemaops.engine.spark import SparkEngine
 from schemaops.engine.spark.fold import fold
 from schemaops.engine.tasks import gather
+from schemaops.git.trees import RefTree
 from schemaops.integrations.spark import check
 from schemaops.run.profiling import make_profile
+from schemaops.run.review import diff
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -60,6 +62,19 @@ def as_plain(result):
 def assert_same(on_spark, local):
     differences = as_plain(on_spark) ^ as_plain(local)
     assert not differences, "\n".join(sorted(differences))
+
+
+def test_the_data_diff_is_the_local_engines(spark, project):
+    rows = trips(1, 0, 3000)
+    project.schema(COLUMNS)
+    project.table("train.csv", rows)
+    project.commit()
+    rows["city"][:600] = ["Pune"] * 600
+    project.table("train.csv", {n: rows[n][100:] + new for n, new in trips(2, 3000, 50).items()})
+    tree = project.tree()
+    on_spark, local = (diff(tree, RefTree(tree, "HEAD"), False, e) for e in ("spark", "local"))
+    assert [(d.added, d.removed, d.columns[0].name) for d in on_spark.diffs] == [(50, 100, "city")]
+    assert_same(on_spark, local)
 
 
 def test_files_give_the_local_engines_result(spark, project):

@@ -72,10 +72,12 @@ class Step(Struct, dict=True):
 
 class SummariseLengths(ColumnMeasure[Summary], frozen=True):
     def scan(self, block: Block) -> Summary:
-        return Summary.of(_lengths(block.column(self.column)))
+        return Summary.of(_lengths(block.cells(self.column).values))
 
 
 def _lengths(values: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(values.type):
+        return _lengths(values.dictionary).take(values.indices)
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
     return (pc.utf8_length if is_text else pc.list_value_length)(values).cast(pa.int64())
 

@@ -256,7 +256,9 @@ async def _draw_moved(versions: _Versions, columns: Sequence[str]) -> None:
     dataset, earlier, later = versions
     drawn: list[Distribution] = []
     for name in columns:
-        if dataset.schema.columns[name].role in ("id", "time"):
+        column = dataset.schema.columns[name]
+        # These move with every new row.
+        if column.role in ("id", "time") or column.advances:
             continue
         before, after = await gather(earlier.table.summary(name), later.table.summary(name))
         if before.rows and after.rows:
