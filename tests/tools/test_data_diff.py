@@ -1,5 +1,6 @@
 """The data diff: exact counts, whatever the order and format of the rows, and no private value."""
 
+import gzip
 import json
 import random
 from collections import Counter
@@ -180,3 +181,50 @@ def test_counts_equal_those_of_a_plain_comparison(project, monkeypatch, seed):
         assert column.changed == sum(a[at] != b[at] for a, b in pairs)
         for example in column.examples:
             assert new[example.location.line - 2][at] == example.after != example.before
+
+
+@pytest.mark.parametrize(
+    ("ending", "note", "suffix"),
+    [("\r\n", "é", "csv"), ("\r", "x", "csv"), ("\n", '"a\nb"', "csv"), ("\n", "x", "csv.gz")],
+)
+def test_a_second_pass_finds_its_rows_in_any_csv_file(project, monkeypatch, ending, note, suffix):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 500)
+    monkeypatch.setattr(local, "KEPT_BYTES", 0)
+    project.schema({"id": ID, "note": "string", "fee": "number"}, {"training": f"t.{suffix}"})
+    for edited in ((), (0, 170, 299)):
+        project.commit()
+        lines = [f"{n},{note},{-n - 1 if n in edited else n}" for n in range(300)]
+        text = ending.join(["\ufeffid,note,fee", *lines]).encode()
+        project.write(f"t.{suffix}", gzip.compress(text) if suffix.endswith("gz") else text)
+    examples = only(only(since_head(project).diffs).columns).examples
+    assert [(e.before, e.after) for e in examples] == [(0, -1), (170, -171), (299, -300)]
+
+
+def test_nested_cells_are_counted_and_not_shown(project):
+    tags = {"type": "list", "items": {"type": "string"}, "nullable": True}
+    columns = {
+        "id": ID,
+        "tags": tags,
+        "at": {"type": "struct", "columns": {"x": {"type": "integer"}}},
+    }
+    before = {"id": [1, 2, 3], "tags": [["a"], [], None], "at": [{"x": 1}] * 3}
+    after = before | {"tags": [["a"], None, ["b"]], "at": [{"x": 1}, {"x": 1}, {"x": 2}]}
+    diff = only(changed(project, before, after, columns, "train.jsonl").diffs)
+    assert [(c.name, c.changed, c.examples) for c in diff.columns] == [
+        ("tags", 2, []),
+        ("at", 1, []),
+    ]
+
+
+@pytest.mark.parametrize("path", ["train.csv", "train.jsonl"])
+def test_an_emptied_file_lost_its_rows(project, path):
+    result = changed(project, BEFORE, dict.fromkeys(BEFORE, ()), path=path)
+    assert counts(result) == (0, 4, 0) and not result.diffs[0].columns_removed
+
+
+def test_a_partition_that_was_renamed_changes_its_rows(project):
+    project.schema(COLUMNS, {"training": "train"})
+    project.table("train/plan=a/0.csv", {"id": [1, 2], "fee": [1, 2]})
+    project.commit()
+    project.git("mv", "train/plan=a", "train/plan=b")
+    assert counts(since_head(project)) == (0, 0, 2)
