@@ -1,6 +1,7 @@
-"""Write the data of examples/churn from a seed. Every row is made up."""
+"""Write the data of examples/churn and examples/tutor from a seed. Every row is made up."""
 
 import csv
+import json
 import math
 import random
 import sys
@@ -8,6 +9,9 @@ from pathlib import Path
 
 PLANS = {"basic": 20, "plus": 45, "family": 70}
 COUNTRIES = ["DE", "FR", "NO", "PL", "SE"]
+NAMES = ["Ada", "Bo", "Chen", "Dara", "Emil", "Farah", "Goran", "Hana", "Ines", "Jun"]
+THINGS = ["apples", "beads", "coins", "marbles", "pencils", "shells", "stamps", "stickers"]
+PLACES = ["beach", "fair", "library", "market", "park", "station"]
 
 
 def customer(rng: random.Random, number: int) -> dict[str, object]:
@@ -32,7 +36,7 @@ def customer(rng: random.Random, number: int) -> dict[str, object]:
     }
 
 
-def write_example(folder: Path) -> None:
+def write_churn(folder: Path) -> None:
     rng = random.Random(7)
     rows = [customer(rng, number) for number in range(1, 1701)]
     training, test, serving = rows[:1000], rows[1000:1300], rows[1300:]
@@ -54,5 +58,48 @@ def write_example(folder: Path) -> None:
             writer.writerows(snapshot)
 
 
+def problem(rng: random.Random) -> tuple[str, str]:
+    name, other = rng.sample(NAMES, 2)
+    things, place = rng.choice(THINGS), rng.choice(PLACES)
+    start, bought, given = rng.randrange(20, 99), rng.randrange(2, 60), rng.randrange(2, 20)
+    question = (
+        f"{name} has {start} {things} and finds {bought} more at the {place}. Then {name} gives "
+        f"{given} {things} to {other}. How many does {name} have left?"
+    )
+    return question, f"{start} + {bought} - {given} = {start + bought - given}"
+
+
+def conversation(question: str, answer: str) -> dict[str, object]:
+    turns = {"system": "You are a patient tutor.", "user": question, "assistant": answer}
+    return {"messages": [{"role": role, "content": text} for role, text in turns.items()]}
+
+
+def write_tutor(folder: Path) -> None:
+    rng = random.Random(7)
+    training, benchmark = ([problem(rng) for _ in range(rows)] for rows in (120, 40))
+    # Contamination: three questions of the benchmark are in training, each in a disguise.
+    disguises = [
+        str.lower,
+        "Help me with this one. {}".format,
+        lambda q: q.replace("finds", "gets"),
+    ]
+    for number, disguise in enumerate(disguises, 1):
+        question, answer = benchmark[7 * number]
+        training[30 * number] = disguise(question), answer
+    files = {
+        "train": [conversation(*pair) for pair in training],
+        "arithmetic": [{"question": question, "answer": answer} for question, answer in benchmark],
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in files.items():
+        lines = "".join(f"{json.dumps(row)}\n" for row in rows)
+        (folder / f"{name}.jsonl").write_text(lines, encoding="utf-8", newline="\n")
+
+
+def write_examples(folder: Path) -> None:
+    write_churn(folder / "churn" / "data")
+    write_tutor(folder / "tutor" / "data")
+
+
 if __name__ == "__main__":
-    write_example(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent / "churn" / "data")
+    write_examples(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent)

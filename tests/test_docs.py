@@ -28,8 +28,14 @@ def blocks(page, *languages):
 
 
 @pytest.fixture
-def shell(project):
-    shutil.copytree(ROOT / "examples/churn", project.root, dirs_exist_ok=True)
+def example(request):
+    is_about_text = request.node.name.endswith("[text.md]")
+    return ROOT / "examples" / ("tutor" if is_about_text else "churn")
+
+
+@pytest.fixture
+def shell(project, example):
+    shutil.copytree(example, project.root, dirs_exist_ok=True)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
     def run(command):
@@ -50,12 +56,12 @@ def commands_with_output(page):
 
 @pytest.mark.parametrize("page", [*filter(commands_with_output, PAGES)], ids=lambda page: page.name)
 def test_every_transcript_does_what_it_says(shell, project, page):
-    """Each page starts from examples/churn, with its schema unless the page infers that itself."""
+    """Each page starts from an example, with its schema unless the page infers that itself."""
     steps = commands_with_output(page)
     # `install --repo` only writes its URL down.
     remote = [command for command, *_ in steps if re.search(r"(?<!--repo )\b\w+://", command)]
     assert remote == [], "A command that opens a connection belongs in an `sh` block."
-    if not any("--name churn" in command for command, *_ in steps):
+    if not any(re.search("--name (churn|tutor)", command) for command, *_ in steps):
         shell(INIT)
         project.commit()
     for name, text in files_shown(page):
@@ -112,9 +118,9 @@ def test_every_link_leads_somewhere(page):
 def test_the_generated_files_are_current(tmp_path):
     for name, write in runpy.run_path(ROOT / "docs/generate.py")["PAGES"].items():
         assert (ROOT / "docs" / name).read_text("utf-8") == write(), "run python docs/generate.py"
-    runpy.run_path(ROOT / "examples/generate.py")["write_example"](tmp_path)
-    for file in tmp_path.iterdir():
-        assert (ROOT / "examples/churn/data" / file.name).read_text() == file.read_text()
+    runpy.run_path(ROOT / "examples/generate.py")["write_examples"](tmp_path)
+    for file in tmp_path.glob("*/data/*"):
+        assert (ROOT / "examples" / file.relative_to(tmp_path)).read_text() == file.read_text()
 
 
 def test_every_command_shows_an_example():

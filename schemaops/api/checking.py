@@ -81,8 +81,8 @@ def check_with(
         if isinstance(data, str | os.PathLike):
             open_snapshots(dataset, file, {name: os.fspath(data)}, [name])
         else:
-            table = open_frame(data, file.schema.columns, f"<{name}>")
-            dataset.snapshots[name] = Snapshot(name, file.schema.kind_of(name), table, in_git=False)
+            table = open_frame(data, file.schema.columns_of(name), f"<{name}>")
+            dataset.add(Snapshot(name, file.schema.kind_of(name), table, in_git=False))
     # The command's order, on which that of the findings depends.
     order = [*file.schema.snapshots, *snapshots]
     dataset.snapshots = {n: dataset.snapshots[n] for n in order if n in dataset.snapshots}

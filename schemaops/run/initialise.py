@@ -3,10 +3,11 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import chain, count
 
 from schemaops.checks.validation.layout import rare_keys
 from schemaops.core.errors import SchemaopsError
@@ -26,7 +27,8 @@ from schemaops.git.trees import Tree
 from schemaops.schema.column import Column
 from schemaops.schema.dataset import Schema
 from schemaops.schema.load import parse_schema, schema_text
-from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.schema.snapshot import KINDS, SnapshotSpec
+from schemaops.tools.infer.files import file_folders
 from schemaops.tools.infer.quoting import quoting_notes, read_with_quoting
 from schemaops.tools.infer.reading import Tell, settle_reading
 from schemaops.tools.infer.schema import Declared, infer_schema, likely_ids
@@ -41,6 +43,7 @@ def initialise(
     declared: Declared,
     name: str | None,
     tell: Tell,
+    held_out: Sequence[str] = (),
 ) -> tuple[str, Schema]:
     """`paths` are root-relative, by snapshot. `spec` holds what the user said of their writing."""
     inputs = Inputs(tree, Cache(None), date.today())
@@ -80,10 +83,28 @@ def initialise(
         verb = "repeats" if len(ids) == 1 else "repeat"
         tell(f"{listing(ids)} never {verb}. Give a key `role: id`, so that it is not a feature.")
     for snapshot, path in paths.items():
-        own = replace(specs.get(snapshot, spec), path=posixpath.relpath(f"/{path}", f"/{_FOLDER}"))
+        own = replace(specs.get(snapshot, spec), path=_from_schema(path))
         schema.snapshots[snapshot] = own.path if own == SnapshotSpec(path=own.path) else own
+    for path in held_out:
+        own = SnapshotSpec(path=_from_schema(path), kind="held_out", encoding=spec.encoding)
+        own = _with_own_quoting(files_in_repository(inputs, path), own, {}, tell)
+        schema.snapshots[_unused_name(_stem(path), schema.snapshots)] = own
+    if table.has_rows:
+        folders = engine.run(file_folders(schema, table, tree, files["training"][0].path))
+        for column, folder in folders.items():
+            schema.columns[column].files_in = _from_schema(folder)
     write_file(os.path.join(tree.repo.root, target), schema_text(schema).encode())
     return target, schema
+
+
+def _from_schema(path: str) -> str:
+    return posixpath.relpath(f"/{path}", f"/{_FOLDER}")
+
+
+def _unused_name(stem: str, taken: Collection[str]) -> str:
+    """A benchmark's file is often named after a kind of snapshot, such as `test.jsonl`."""
+    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
+    return next(name for name in names if name not in taken and name not in KINDS)
 
 
 def _marked_elsewhere(tree: Tree, names: Collection[str]) -> Iterator[str]:

@@ -61,10 +61,11 @@ def open_snapshots(
         try:
             naming.require_snapshot(name)
             spec = schema.snapshot(name) if name in schema.snapshots else SnapshotSpec(path="")
+            declared = {} if schema.kind_of(name) == "held_out" else dataset.schema.columns
             table, in_git = dataset.open(
-                spec, dataset.schema.columns, schema_path=naming.path, typed=typed.get(name)
+                spec, declared, schema_path=naming.path, typed=typed.get(name)
             )
-            dataset.snapshots[name] = Snapshot(name, schema.kind_of(name), table, in_git)
+            dataset.add(Snapshot(name, schema.kind_of(name), table, in_git))
         except SchemaopsError as error:
             if may_be_absent and isinstance(error, AbsentError):
                 message = "Its files are not here, so it was neither checked nor compared."
@@ -85,7 +86,7 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
             file = parse_schema(inputs.read(path), path, dataset.inputs.cache)
             earlier.base_file = file
             earlier.renamed = comparable_renames(file.schema.columns, dataset.schema.columns)
-            open_snapshots(earlier, file, {}, file.schema.snapshots)
+            open_snapshots(earlier, file, {}, file.schema.own_snapshots)
             if any(item.cause == "not-pulled" for item in earlier.result.unchecked):
                 dataset.skipped("The base's data is not pulled, so it was not compared with.")
                 # Pulling it changes nothing that the cache looks at.
@@ -113,6 +114,8 @@ def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None
     counted = list(dataset.snapshots.values()) if tasks else []
     if {*only} == {"history"}:
         counted = list(filter(dataset.has_changed, counted))
+    if "leakage" in only:
+        counted += dataset.held_out.values()
     if diff_with:
         from schemaops.tools.diff import data
 
@@ -121,6 +124,8 @@ def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None
     async def count_rows(snapshot: Snapshot) -> None:
         layout = await snapshot.table.layout()
         info.rows[snapshot.name] = layout.rows
+        if snapshot.kind == "held_out":
+            return
         required = (
             n for n in dataset.schema.columns if not dataset.schema.may_lack(snapshot.name, n)
         )

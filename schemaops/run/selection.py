@@ -32,6 +32,8 @@ class Footprint(Struct):
 
     patterns: list[str] = []
     references: list[str] = []
+    # The folders of the files that its columns name.
+    folders: list[str] = []
     # Why the schema does not load.
     fault: str | None = None
 
@@ -74,7 +76,8 @@ def _trace(path: str, inputs: Inputs) -> Footprint:
         written = [schema.snapshot(name).path for name in schema.snapshots]
         written += schema.model.paths() if schema.model else []
         references = [column.references for column in schema.columns.values() if column.references]
-        return Footprint([beside(path, pattern) for pattern in written], references)
+        folders = [beside(path, c.files_in) for c in schema.columns.values() if c.files_in]
+        return Footprint([beside(path, pattern) for pattern in written], references, folders)
     except SchemaopsError as error:
         return Footprint(_possible_paths(path, inputs), fault=str(error))
 
@@ -119,6 +122,7 @@ def select(
         )
 
     touched = also | {s for s, f in footprints.items() if any(map(is_touched, [s, *f.patterns]))}
+    touched |= {s for s, f in footprints.items() if any(map(is_touched, f.folders))}
     changed = [*touched, *(path for path in named if path.endswith(SCHEMA_SUFFIX))]
     touched |= {s for s, f in footprints.items() if f.references and any(map(f.refers_to, changed))}
     for schema, traced in footprints.items():

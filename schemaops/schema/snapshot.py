@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from schemaops.schema.section import Count, InvalidError, Section, doc
 
-Kind = Literal["training", "test", "serving"]
-KINDS: tuple[Kind, ...] = ("training", "test", "serving")
+Kind = Literal["training", "test", "serving", "held_out"]
+KINDS: tuple[Kind, ...] = ("training", "test", "serving", "held_out")
 Quote = Literal['"', "'", "none"]
 Escape = Literal["\\"]
 
@@ -14,7 +14,13 @@ class SnapshotSpec(Section):
     """A file, folder or glob of rows."""
 
     path: Annotated[str, doc("A file, folder or glob, relative to the schema file.")]
-    kind: Annotated[Kind | None, doc("Needed unless the snapshot is named after its kind.")] = None
+    kind: Annotated[
+        Kind | None,
+        doc(
+            "Needed unless the snapshot is named after its kind. `held_out` is a benchmark with "
+            "columns of its own, which is only searched for in training."
+        ),
+    ] = None
     encoding: Annotated[str, doc("The encoding of text files.")] = "utf-8"
     header: Annotated[bool, doc("If false, columns are in the schema's order.")] = True
     delimiter: Annotated[

@@ -305,3 +305,33 @@ def test_the_connect_client_needs_neither_java_nor_py4j(spark, project):
     assert "SPARK_REMOTE" in run(*command)
     assert "[duplicate-key]" in run(*command, **remote)
     assert "[('duplicate-key', 100)]" in run(project.write("job.py", CLIENT_SCRIPT), **remote)
+
+
+def test_copied_content_is_found_as_on_one_machine(spark, project):
+    random = np.random.default_rng(0)
+    words = random.integers(0, 5000, (400, 20))
+    texts = [" ".join(f"w{word}" for word in row) for row in words]
+    rows = {"text": texts, "image": [random.bytes(64) for _ in texts]}
+    rows["vector"] = random.normal(size=(400, 16)).tolist()
+    training, test = (
+        {n: c[part] for n, c in rows.items()} for part in (slice(300), slice(300, 400))
+    )
+    training["text"][:4] = [f"So: {text}" for text in [*test["text"][:2], *texts[290:292]]]
+    training["image"][250], training["vector"][260] = test["image"][5], test["vector"][6]
+    pq.write_table(pa.table(training), project.root / "train.parquet", row_group_size=100)
+    project.table("test.parquet", test)
+    project.table("bench.jsonl", {"question": [{"stem": text} for text in texts[295:305]]})
+    columns = {"text": "string", "image": "binary"}
+    columns["vector"] = {"type": "list", "items": {"type": "number"}}
+    snapshots = {"training": "train.parquet", "test": "test.parquet", "held_out": "bench.jsonl"}
+    project.schema(columns, snapshots)
+
+    local = project.check("leakage")
+    assert_same(project.check("leakage", engine="spark"), local)
+    assert sorted((f.snapshot, f.rule, f.count) for f in local.findings) == [
+        ("held_out", "contamination", 7),
+        ("test", "contamination", 2),
+        ("test", "near-duplicates", 1),
+        ("test", "split-overlap", 1),
+        ("training", "near-duplicates", 2),
+    ]

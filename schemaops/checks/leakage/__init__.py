@@ -3,8 +3,6 @@
 Each part is imported only for a schema that calls for it, since start-up is most of a small run.
 """
 
-from itertools import product
-
 from schemaops.checks.context import Dataset, Tasks
 from schemaops.checks.leakage.known_at import declared_tasks
 
@@ -24,9 +22,9 @@ def tasks(dataset: Dataset) -> Tasks:
         from schemaops.checks.leakage.availability import check_serving
 
         yield from (check_serving(dataset, baseline, serving) for serving in servings)
-    for training, test in product(dataset.of_kind("training"), dataset.of_kind("test")):
-        from schemaops.checks.leakage.duplicates import check_duplicates
+    if dataset.snapshots or dataset.held_out:
+        from schemaops.checks.leakage.duplicates import duplicate_tasks
         from schemaops.checks.leakage.overlap import overlap_tasks
 
-        yield check_duplicates(dataset, training, test)
-        yield from overlap_tasks(dataset, training, test)
+        yield from duplicate_tasks(dataset)
+        yield from overlap_tasks(dataset)

@@ -1,209 +1,163 @@
-"""Find test rows that duplicate training rows more often than chance would explain."""
+"""Find the rows of an evaluation set that training holds, and count each in one finding."""
 
-import math
-from collections.abc import Awaitable
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Sequence
+from itertools import product
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.leakage.near_duplicates import find_near_duplicates
-from schemaops.checks.leakage.overlap import check_ids, describe_rows
-from schemaops.checks.sample import sample_of
-from schemaops.core.text import counted, percent, quote
-from schemaops.data.readers.kernels import whole
-from schemaops.engine.measures import Rows
-from schemaops.engine.stats.hashing import hash_rows
-from schemaops.engine.stats.tally import Tally
+from schemaops.checks.context import Dataset, Snapshot, Tasks
+from schemaops.checks.leakage.copies.evaluation import Evaluation, index_evaluation
+from schemaops.checks.leakage.copies.find import find_copies, text_search
+from schemaops.checks.leakage.copies.report import (
+    check_within,
+    describe_rows,
+    report_chance,
+    report_copies,
+    report_pairs,
+    severity_of,
+)
+from schemaops.checks.leakage.copies.search import NO_ROWS, HashIndex, Pairs, Search, find_rows
+from schemaops.checks.leakage.copies.text import SearchTexts
+from schemaops.checks.leakage.equal_rows import EqualRows, compare_rows, equal_in, samples_of
+from schemaops.checks.leakage.near_duplicates import check_near_duplicates
+from schemaops.checks.leakage.overlap import check_ids, id_columns
+from schemaops.core.errors import SchemaopsError, UnanswerableError
+from schemaops.core.text import quote
+from schemaops.engine.keys import HashKeys
+from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.tasks import gather
-from schemaops.findings import MOST_EXAMPLES, Severity
-
-# Duplicates that existed before the split are reported from this share of the test rows,
-# and are an error from this many rows.
-_MIN_SHARE, _MIN_ROWS_FOR_ERROR = 0.01, 10
-# A count is beyond chance if it exceeds this many times the expected one by this z-score.
-_CHANCE_MARGIN, _MIN_Z_SCORE = 1.1, 4
-# Equal rows are no coincidence if this many are distinct, and half of the columns separate them.
-_MIN_DISTINCT_SHARE, _MIN_DISTINCT_ROWS, _MIN_SHARE_SEPARATED = 0.2, 20, 0.995
-_MIN_NEAR_ROWS, _MIN_NEAR_SHARE = 5, 0.005
 
 
-class _TrainTest(NamedTuple):
-    dataset: Dataset
-    training: Snapshot
-    test: Snapshot
-
-    async def shared(self, columns: list[str]) -> Tally:
-        """The test rows that training has too, in these columns."""
-        if not columns:
-            return Tally()
-        matches = await self.test.table.matches(columns, self.training.table, columns, nulls=True)
-        return matches.found
-
-    async def repeats(self, columns: list[str]) -> int:
-        return (await self.training.table.repeats(columns, nulls=True)).rows
-
-    async def rows(self) -> list[int]:
-        layouts = await gather(self.training.table.layout(), self.test.table.layout())
-        return [layout.rows for layout in layouts]
-
-    async def expected_matches(self, repeats: int) -> float:
-        """A new row matches a training row as often as training rows match each other."""
-        trained, tested = await self.rows()
-        # Each repeat accounts for at most two rows with a match.
-        return tested * min(2 * repeats / trained, 1)
+def duplicate_tasks(dataset: Dataset) -> Tasks:
+    trainings, tests = dataset.of_kind("training"), dataset.of_kind("test")
+    evaluations = []
+    for snapshot in [*tests, *dataset.held_out.values()]:
+        # Indexed before the other checks start, so that the search shares their scan of training.
+        try:
+            evaluations.append(dataset.engine.run(index_evaluation(dataset, snapshot)))
+        except SchemaopsError as error:
+            dataset.failed(error)
+        except UnanswerableError as error:
+            dataset.skipped(f"Some leakage checks were skipped: {error}.", check="leakage")
+    if dataset.held_out and not trainings:
+        dataset.skipped("There is no training snapshot to search for copies.", check="leakage")
+    search = text_search(dataset, evaluations)
+    for training, evaluation in product(trainings, evaluations):
+        check = _check_test if evaluation.snapshot.kind == "test" else _check_held_out
+        yield check(dataset, training, evaluation, search)
+    for snapshots, own in ((trainings, search), (tests, text_search(dataset, []))):
+        if own.sampled:
+            yield from (check_within(dataset, s, own) for s in snapshots if s.table.has_rows)
 
 
-async def check_duplicates(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
-    pair, declared = _TrainTest(dataset, training, test), dataset.schema.with_role("feature")
-    # Asked before it is known which columns the files have, so that it shares the first scans.
+async def contaminated_rows(dataset: Dataset, training: Snapshot) -> Integers:
+    """Return the ascending positions of the training rows that hold a test or held-out row.
+
+    Removing them clears the findings about shared ids, equal rows and copied content.
+    """
+    snapshots = [*dataset.of_kind("test"), *dataset.held_out.values()]
+    evaluations = await gather(*(index_evaluation(dataset, snapshot) for snapshot in snapshots))
+    search = text_search(dataset, evaluations, every_copy=True)
+
+    async def sharing(test: Snapshot, columns: Sequence[str], nulls: bool) -> Pairs:
+        keys = await test.table.measure(HashKeys(tuple(columns), nulls))
+        index = HashIndex(*np.unique(keys.hashes(), return_index=True))
+        return await training.table.measure(Search(tuple(columns), index.match_rows, True))
+
+    async def find(evaluation: Evaluation) -> Pairs:
+        test, copies = evaluation.snapshot, await find_copies(dataset, training, evaluation, search)
+        found = [copies.beyond_chance()]
+        if test.kind == "test" and (key := id_columns(dataset)):
+            found.append(await sharing(test, key, False))
+        if test.kind == "test" and copies.may_have_equal_rows:
+            equal = await compare_rows(dataset, training, evaluation, Pairs())
+            if equal.identical.rows or equal.conflicting.rows:
+                labels = [] if equal.conflicting.rows else equal.labels
+                found.append(await sharing(test, equal.features + labels, True))
+        return Pairs.joined(found)
+
+    return np.unique(Pairs.joined([Pairs(), *await gather(*map(find, evaluations))]).training)
+
+
+async def _check_held_out(
+    dataset: Dataset, training: Snapshot, evaluation: Evaluation, search: SearchTexts
+) -> None:
+    snapshot = evaluation.snapshot
+    copies = await find_copies(dataset, training, evaluation, search)
+    if not copies.was_searched:
+        message = "It has no text, bytes or vectors that training's features or labels could hold."
+        dataset.skipped(message, snapshot.name, "leakage")
+    await report_copies(dataset, training, snapshot, copies, NO_ROWS)
+    by_chance = copies.by_chance.firsts().without(copies.beyond_chance().evaluation)
+    await report_chance(dataset, training, snapshot, by_chance, by_chance.size)
+
+
+async def _check_test(
+    dataset: Dataset, training: Snapshot, evaluation: Evaluation, search: SearchTexts
+) -> None:
+    test = evaluation.snapshot
     asked: list[Awaitable[Any]] = [
         check_ids(dataset, training, test),
-        pair.shared(declared),
-        gather(training.table.layout(), test.table.layout()),
-        gather(*(sample_of(dataset, side) for side in (training, test) if declared)),
+        find_copies(dataset, training, evaluation, search),
+        # Asked before it is known whether they are needed, so that they share the first scans.
+        samples_of(dataset, training, evaluation),
+        equal_in(training, test, [] if evaluation.texts else dataset.schema.with_role("feature")),
     ]
-    shared_ids, same_features, layouts, samples = await gather(*asked)
-    on_both = layouts[0].columns.keys() & layouts[1].columns.keys()
-    features = [name for name in declared if name in on_both]
-    labels = [name for name in dataset.schema.with_role("label") if name in on_both]
-    if not features or not all(layout.rows for layout in layouts):
-        return
-    if features != declared:
-        same_features = await pair.shared(features)
-    if same_features.rows:
-        same = await pair.shared(features + labels)
-        high_cardinality = _is_high_cardinality(samples[0].table.select(features))
-        if same.rows > shared_ids:
-            await _check_identical(pair, same, features, labels, high_cardinality)
-        await _check_conflicts(
-            pair, _subtract(same_features, same), features, labels, high_cardinality
+    shared_ids, copies, samples, _ = await gather(*asked)
+    certain = copies.beyond_chance().firsts()
+    counted_rows = NO_ROWS
+    if shared_ids:
+        key = id_columns(dataset)
+        counted_rows = (await find_rows(training, test, certain.evaluation, key, False)).evaluation
+    equal = EqualRows()
+    if copies.may_have_equal_rows:
+        equal = await compare_rows(
+            dataset, training, evaluation, certain.without(counted_rows), shared_ids > 0
         )
-    if not shared_ids:
-        _check_near(pair, features, *samples)
+        await _report_equal(dataset, training, test, equal)
+    counted_rows = np.append(counted_rows, equal.certain)
+    await report_copies(dataset, training, test, copies, counted_rows)
+
+    if samples and not shared_ids:
+        check_near_duplicates(dataset, training, test, samples, certain.evaluation)
+    # Rows that share a common value may be among those that are equal in every feature.
+    by_chance = copies.by_chance.firsts().without(certain.evaluation)
+    if by_chance.size and equal.features:
+        counted_equal = await find_rows(training, test, by_chance.evaluation, equal.features)
+        by_chance = by_chance.without(counted_equal.evaluation)
+    examples = Pairs.joined([by_chance, equal.by_chance.examples]).firsts()
+    await report_chance(dataset, training, test, examples, by_chance.size + equal.by_chance.rows)
 
 
-def _exceeds_chance(found: int, expected: float) -> bool:
-    return found > _CHANCE_MARGIN * expected + _MIN_Z_SCORE * math.sqrt(expected) + 1
-
-
-def _count_distinct(columns: list[pa.Array]) -> int:
-    return len(set(hash_rows(columns, len(columns[0])).tolist()))
-
-
-def _is_high_cardinality(sample: pa.Table) -> bool:
-    """Whether half of the columns identify a row, so that equal rows are no coincidence."""
-    columns = [
-        column for column in map(whole, sample.columns) if np.ptp(hash_rows([column], len(column)))
-    ]
-    if len(columns) < 2:
-        return False
-    distinct, middle = _count_distinct(columns), (len(columns) + 1) // 2
-    if distinct < max(_MIN_DISTINCT_SHARE * len(sample), _MIN_DISTINCT_ROWS):
-        return False
-    return (
-        max(_count_distinct(columns[:middle]), _count_distinct(columns[middle:]))
-        >= _MIN_SHARE_SEPARATED * distinct
-    )
-
-
-async def _check_identical(
-    pair: _TrainTest, same: Tally, features: list[str], labels: list[str], high_cardinality: bool
+async def _report_equal(
+    dataset: Dataset, training: Snapshot, test: Snapshot, equal: EqualRows
 ) -> None:
-    repeats = await pair.repeats(features + labels)
-    trained, tested = await pair.rows()
-    # Among few distinct rows, training may have escaped a repeat by luck.
-    expected = await pair.expected_matches(repeats) + (0 if high_cardinality else tested / trained)
-    severity: Severity
-    if _exceeds_chance(same.rows, expected):
-        severity = "error"
-    elif not high_cardinality:
-        return
-    elif same.rows >= _MIN_SHARE * tested:
-        severity = "error" if same.rows >= _MIN_ROWS_FOR_ERROR else "warning"
-    else:
-        severity = "note" if repeats else "warning"
-    training = quote(pair.training.name)
-    cause = f"No row repeats within {training}"
-    if repeats:
-        cause = f"{training} repeats {counted(repeats, 'row')} of its own"
-        cause += ", and rows are too varied to be equal by chance" if high_cardinality else ""
-    pair.dataset.report(
-        "split-overlap",
-        severity,
-        f"{training} also holds {await describe_rows(pair.test, same.rows)}, equal in every "
-        f"feature{' and label' if labels else ''}. {cause}.",
-        snapshot=pair.test,
-        tally=same,
-        subject=f"rows of {pair.training.name}",
-        hint="Drop repeated rows before the split, and oversample only after it.",
-    )
-
-
-async def _check_conflicts(
-    pair: _TrainTest,
-    conflicts: Tally,
-    features: list[str],
-    labels: list[str],
-    high_cardinality: bool,
-) -> None:
-    if not conflicts.rows:
-        return
-    same_features, same = await gather(pair.repeats(features), pair.repeats(features + labels))
-    # Where features repeat by chance, different labels are ordinary label noise.
-    if not high_cardinality and not _exceeds_chance(
-        conflicts.rows, await pair.expected_matches(same_features) + 1
-    ):
-        return
-    _, tested = await pair.rows()
-    # Training has such conflicts within itself too.
-    is_rare = conflicts.rows < _MIN_SHARE * tested and same_features > same
-    pair.dataset.report(
-        "conflicting-labels",
-        "note" if is_rare else "warning",
-        f"{quote(pair.training.name)} has the features of "
-        f"{await describe_rows(pair.test, conflicts.rows)}, but with another label.",
-        snapshot=pair.test,
-        columns=labels,
-        tally=conflicts,
-        subject=pair.training.name,
-        hint="Find which label is right, and keep the row on one side only.",
-    )
-
-
-def _subtract(same_features: Tally, same: Tally) -> Tally:
-    """A tally keeps only its first row positions, so later ones cannot be subtracted."""
-    known = same.places[-1] if same.rows > MOST_EXAMPLES else math.inf
-    places = tuple(
-        place for place in same_features.places if place < known and place not in same.places
-    )
-    return Tally(same_features.rows - same.rows, places)
-
-
-def _check_near(
-    pair: _TrainTest, features: list[str], training_sample: Rows, test_sample: Rows
-) -> None:
-    dataset, training, test = pair
-    near = find_near_duplicates(
-        training_sample.table.select(features), test_sample.table.select(features)
-    )
-    found, searched = len(near.rows), len(test_sample.places)
-    is_common = found >= max(_MIN_NEAR_ROWS, _MIN_NEAR_SHARE * searched)
-    # Twice chance, since that is itself only an estimate.
-    if not is_common or not _exceeds_chance(found, 2 * near.chance * searched):
-        return
-    places = np.sort(test_sample.places[near.rows])[:MOST_EXAMPLES]
-    dataset.report(
-        "near-duplicates",
-        "warning",
-        f"{found:,} of {counted(searched, 'row')} searched in {quote(test.name)} "
-        f"({percent(found / searched)}) are nearly the same as a row of {quote(training.name)}, "
-        f"where chance gives {percent(near.chance) if near.chance else 'next to none'}.",
-        snapshot=test,
-        size=round(found / searched, 3),
-        locations=test.table.locate(places.tolist()),
-        subject=training.name,
-        hint="Augment or resample after the split, and keep versions of one record together with "
-        "`role: group`.",
-    )
+    name = quote(training.name)
+    examples, rows = equal.identical
+    if rows:
+        report_pairs(
+            dataset,
+            "split-overlap",
+            "error" if equal.exceeds_repeats else await severity_of(test, rows),
+            f"{name} also holds {await describe_rows(test, rows)}, equal in every "
+            f"feature{' and label' if equal.labels else ''}, which chance does not explain.",
+            (training, test),
+            examples,
+            count=rows,
+            subject=f"rows of {training.name}",
+            hint="Drop repeated rows before the split, and oversample only after it.",
+        )
+    examples, rows = equal.conflicting
+    if rows:
+        report_pairs(
+            dataset,
+            "conflicting-labels",
+            "warning",
+            f"{name} has the features of {await describe_rows(test, rows)}, with another label.",
+            (training, test),
+            examples,
+            count=rows,
+            columns=equal.labels,
+            hint="Find which label is right, and keep the row on one side only.",
+        )

@@ -6,10 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.leakage.equal_rows import exceeds_chance
 from schemaops.checks.leakage.values import as_numbers, as_scalars
+from schemaops.core.text import counted, percent, quote
 from schemaops.data.readers.kernels import from_numpy
+from schemaops.engine.measures import Rows
 from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask
 from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix
+from schemaops.findings import MOST_EXAMPLES
 
 # The columns with the most distinct values in the first rows are compared.
 _MIN_COLUMNS, _MAX_COLUMNS, _MAX_CANDIDATES, _CARDINALITY_ROWS = 4, 48, 192, 2000
@@ -23,6 +28,7 @@ _TOLERANCE = 0.03
 _ROUNDS, _KEY_COLUMNS, _GRID = 8, 6, 12
 # Rows do not come close by chance in this many continuous columns.
 _MIN_CONTINUOUS_COLUMNS = 6
+_MIN_NEAR_ROWS, _MIN_NEAR_SHARE = 5, 0.005
 
 
 class NearDuplicates(NamedTuple):
@@ -30,6 +36,34 @@ class NearDuplicates(NamedTuple):
     rows: Integers
     # The share that chance would give: that of training rows near another one.
     chance: float
+
+
+def check_near_duplicates(
+    dataset: Dataset, training: Snapshot, test: Snapshot, samples: list[Rows], reported: Integers
+) -> None:
+    """`samples` are those of training and test. Other findings count the `reported` test rows."""
+    near = find_near_duplicates(samples[0].table, samples[1].table)
+    positions = np.sort(samples[1].positions[near.rows])
+    positions = positions[~np.isin(positions, reported)]
+    found, searched = len(positions), len(samples[1].positions)
+    is_common = found >= max(_MIN_NEAR_ROWS, _MIN_NEAR_SHARE * searched)
+    # Twice chance, since that is itself only an estimate.
+    if not is_common or not exceeds_chance(found, 2 * near.chance * searched):
+        return
+    dataset.report(
+        "near-duplicates",
+        "warning",
+        f"{found:,} of {counted(searched, 'row')} searched in {quote(test.name)} "
+        f"({percent(found / searched)}) are nearly the same as a row of {quote(training.name)}, "
+        f"where chance gives {percent(near.chance) if near.chance else 'next to none'}.",
+        snapshot=test,
+        count=found,
+        size=round(found / searched, 3),
+        locations=test.table.locate(positions[:MOST_EXAMPLES].tolist()),
+        subject=training.name,
+        hint="Augment or resample after the split, and keep versions of one record together with "
+        "`role: group`.",
+    )
 
 
 def find_near_duplicates(training: pa.Table, test: pa.Table) -> NearDuplicates:

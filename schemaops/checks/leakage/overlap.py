@@ -1,13 +1,16 @@
 """Find ids, groups and time ranges that the training and test sets share."""
 
+from itertools import product
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
+from schemaops.checks.leakage.copies.report import describe_rows, report_pairs
+from schemaops.checks.leakage.copies.search import find_rows
 from schemaops.checks.leakage.known_at import time_column
-from schemaops.core.text import counted, listing, percent, quote
+from schemaops.core.text import listing, quote
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.engine.stats.tally import Tally
@@ -15,30 +18,29 @@ from schemaops.engine.tasks import gather
 from schemaops.findings import Severity
 
 
-def overlap_tasks(dataset: Dataset, training: Snapshot, test: Snapshot) -> Tasks:
-    for name in dataset.schema.with_role("group"):
-        yield _check_group(dataset, training, test, name)
-    if _is_split_by_time(dataset):
-        yield _check_time(dataset, training, test)
-
-
-async def describe_rows(test: Snapshot, rows: int) -> str:
-    """Return "3 rows (0.06%) of `test`"."""
-    total = (await test.table.layout()).rows
-    return f"{counted(rows, 'row')} ({percent(rows / total)}) of {quote(test.name)}"
+def overlap_tasks(dataset: Dataset) -> Tasks:
+    for training, test in product(dataset.of_kind("training"), dataset.of_kind("test")):
+        for name in dataset.schema.with_role("group"):
+            yield _check_group(dataset, training, test, name)
+        if _is_split_by_time(dataset):
+            yield _check_time(dataset, training, test)
+        yield _check_cold_start(dataset, training, test)
 
 
 def _is_split_by_time(dataset: Dataset) -> bool:
     return dataset.schema.split is not None and dataset.schema.split.by == "time"
 
 
+def id_columns(dataset: Dataset) -> list[str]:
+    """Return the columns that identify a row across the split."""
+    key = dataset.schema.with_role("id")
+    return [*key, *dataset.schema.with_role("time")] if key and _is_split_by_time(dataset) else key
+
+
 async def check_ids(dataset: Dataset, training: Snapshot, test: Snapshot) -> int:
     """Report ids that are in both sets, and return the number of test rows with one."""
-    key = dataset.schema.with_role("id")
-    if not key:
+    if not (key := id_columns(dataset)):
         return 0
-    if _is_split_by_time(dataset):
-        key = [*key, *dataset.schema.with_role("time")]
     hint = "Put each id on one side only: `schemaops split` does so by a stable hash."
     return await _check_key(dataset, training, test, key, "split-overlap", hint)
 
@@ -55,19 +57,48 @@ async def _check_key(
     if shared.rows:
         shown = dataset.shown(key[0], shared.counts(), training, test)
         examples = f": {listing(list(shown), 3)}" if shown else ""
-        dataset.report(
+        report_pairs(
+            dataset,
             rule,
             "error",
             f"{quote(training.name)} also has the {listing(key)} of "
             f"{await describe_rows(test, shared.rows)}{examples}.",
-            snapshot=test,
+            (training, test),
+            await find_rows(training, test, shared.positions, key),
+            count=shared.rows,
             columns=key,
             tally=shared,
             shown=shown,
-            subject=training.name,
             hint=hint,
         )
     return shared.rows
+
+
+async def _check_cold_start(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
+    """Note the test rows whose user, item or other entity a model cannot have learnt."""
+    columns = dataset.schema.columns
+    names = [name for name in dataset.schema.with_role("feature") if columns[name].open_ended]
+    ids = dataset.schema.with_role("id")
+    # A key of several columns is an interaction, such as a user's rating of an item.
+    names += ids if len(ids) > 1 else []
+    if len(names) < 2:
+        return
+    found = await gather(*(test.table.matches([n], training.table, [n]) for n in names))
+    for name, (known, new) in zip(names, found, strict=True):
+        # Where no value returns, the column identifies rows and not entities.
+        if known.rows and new.rows:
+            dataset.report(
+                "cold-start",
+                "note",
+                f"{quote(training.name)} lacks the {quote(name)} of "
+                f"{await describe_rows(test, new.rows)}.",
+                snapshot=test,
+                columns=[name],
+                count=new.rows,
+                locations=test.table.locate(new.positions),
+                subject=training.name,
+                hint="Score these rows apart, since they measure another skill.",
+            )
 
 
 class FindEarlierRows(ColumnMeasure[Tally], frozen=True):

@@ -54,7 +54,7 @@ class Evaluation:
     def limits_on(self, metric: Metric) -> MetricLimits:
         """Return the metric's limits if they hold in this snapshot, and else none."""
         limits, schema = self.roles.limits_of(metric), self.dataset.schema
-        kinds = set(map(schema.kind_of, [*schema.snapshots, *self.dataset.snapshots]))
+        kinds = set(map(schema.kind_of, [*schema.own_snapshots, *self.dataset.snapshots]))
         where = limits.snapshots or (kinds if kinds == {"training"} else {"test", "serving"})
         applies = self.snapshot.name in where or self.snapshot.kind in where
         return limits if applies else MetricLimits()

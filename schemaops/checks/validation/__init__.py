@@ -28,6 +28,10 @@ def tasks(dataset: Dataset) -> Tasks:
         for name, own in constraints.items():
             yield check_cells(dataset, snapshot, name, own)
             yield check_extremes(dataset, snapshot, name)
+            if dataset.schema.columns[name].files_in:
+                from schemaops.checks.files import check_files
+
+                yield check_files(dataset, snapshot, name)
         yield check_keys(dataset, snapshot)
         yield check_duplicates(dataset, snapshot)
         yield check_assertions(dataset, snapshot, assertions)

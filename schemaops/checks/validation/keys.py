@@ -62,7 +62,7 @@ async def check_references(dataset: Dataset, name: str, reference: str) -> None:
 
     async def check(snapshot: Snapshot) -> None:
         # The snapshot of the same name, else of the same kind, else the first.
-        names = list(target.schema.snapshots)
+        names = target.schema.own_snapshots
         other = min(
             names, key=lambda n: (n != snapshot.name, target.schema.kind_of(n) != snapshot.kind)
         )
@@ -109,6 +109,6 @@ def reference_target(dataset: Dataset, reference: str, at: Keys) -> tuple[Schema
     if column not in known:
         message = f"{quote(name)} has no column {quote(column)}.{did_you_mean(column, known)}"
         raise dataset.file.error(message, *at)
-    if not target.schema.snapshots:
+    if not target.schema.own_snapshots:
         raise dataset.file.error(f"{quote(name)} has no snapshot to look values up in.", *at)
     return target, column

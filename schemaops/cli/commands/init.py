@@ -15,7 +15,13 @@ if TYPE_CHECKING:
 
 @click.command("init")
 @click.argument("training", type=click.Path())
-@click.option("--test", type=click.Path(), help="The held-out snapshot.")
+@click.option("--test", type=click.Path(), help="The test set, which has the same columns.")
+@click.option(
+    "--held-out",
+    type=click.Path(),
+    multiple=True,
+    help="A benchmark, with columns of its own, that training must not contain.",
+)
 @click.option("--serving", type=click.Path(), help="A snapshot of what production sees.")
 @click.option("--label", metavar="COLUMN", help="What the model predicts.")
 @click.option("--id", "ids", metavar="COLUMN", multiple=True, help="Identifies a row.")
@@ -30,6 +36,7 @@ if TYPE_CHECKING:
 def command(
     training: str,
     test: str | None,
+    held_out: tuple[str, ...],
     serving: str | None,
     label: str | None,
     ids: tuple[str, ...],
@@ -60,9 +67,10 @@ def command(
     spec = SnapshotSpec(
         path=paths["training"], encoding=encoding, header=not no_header, quote=quote, escape=escape
     )
+    benchmarks = [options.inside(tree.repo, path) for path in held_out]
     notes: list[str] = []
     with progress_bar():
-        path, schema = initialise(tree, paths, spec, declared, name, notes.append)
+        path, schema = initialise(tree, paths, spec, declared, name, notes.append, benchmarks)
     shown = os.path.relpath(os.path.join(tree.repo.root, path))
     click.echo(f"Wrote {printable(shown)} with {counted(len(schema.columns), 'column')}.")
     for note in notes:

@@ -55,8 +55,8 @@ def command(target: str, max_count: int, everything: bool, format_: str, no_cach
     path = _schema_path(name, find_schemas(tree, load_settings(tree)))
     cache = Cache(None if no_cache else tree.repo.git_dir)
     file = parse_schema(tree.read(path), path, cache)
-    if snapshot and snapshot not in file.schema.snapshots:
-        raise SchemaopsError(no_such("snapshot", snapshot, file.schema.snapshots))
+    if snapshot and snapshot not in file.schema.own_snapshots:
+        raise SchemaopsError(no_such("snapshot", snapshot, file.schema.own_snapshots))
     with progress_bar():
         log = dataset_log(file, Inputs(tree, cache, date.today()), snapshot or None, max_count)
     sys.stdout.write(render(log, format_, everything))

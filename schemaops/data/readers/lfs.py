@@ -16,14 +16,19 @@ def refuse_lfs_pointer(start: bytes, path: str) -> None:
         raise NotPulledError("This is a Git LFS pointer, not the data. Run `git lfs pull`.", path)
 
 
+def lfs_object_id(start: bytes) -> str | None:
+    """Return the SHA-256 of the data, if a file that starts so is a pointer."""
+    found = _LFS_POINTER.match(start) and re.search(rb"(?m)^oid sha256:([0-9a-f]{64})", start)
+    return found[1].decode() if found else None
+
+
 def lfs_content(inputs: Inputs, path: str) -> str:
     """Return the local file that holds the data. The index and commits hold only LFS pointers."""
     local, start = inputs.local(path), b""
     with suppress(OSError), open(local, "rb") as file:
         start = file.read(LFS_POINTER_BYTES)
-    found = _LFS_POINTER.match(start) and re.search(rb"(?m)^oid sha256:([0-9a-f]{64})", start)
-    if found and inputs.tree.blob(path):
-        oid, repo = found[1].decode(), inputs.tree.repo
+    if (oid := lfs_object_id(start)) and inputs.tree.blob(path):
+        repo = inputs.tree.repo
         common = os.fsdecode(repo.run("rev-parse", "--git-common-dir")).strip()
         stored = os.path.join(repo.root, common, "lfs", "objects", oid[:2], oid[2:4], oid)
         if os.path.isfile(stored):

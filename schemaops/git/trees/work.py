@@ -106,7 +106,7 @@ class Tree:
                 found = {
                     child
                     for folder in found
-                    for child in self._children(folder)
+                    for child in self.children(folder)
                     if fnmatchcase(name := posixpath.basename(child), part) or name == part
                 }
             elif part != ".":
@@ -257,7 +257,7 @@ class Tree:
         found, waiting = set(tops), list(tops)
         for path in waiting:
             # Spark and Hive keep their own files under `_`.
-            children = [c for c in self._children(path) if posixpath.basename(c)[0] != "_"]
+            children = [c for c in self.children(path) if posixpath.basename(c)[0] != "_"]
             found.update(children)
             # Links to folders can form loops.
             waiting += [c for c in children if c not in tops and not self._is_link(c)]
@@ -267,7 +267,7 @@ class Tree:
         folder, name = posixpath.split(path)
         return self.resolve(path) != posixpath.join(self.resolve(folder), name)
 
-    def _children(self, folder: str) -> list[str]:
+    def children(self, folder: str) -> list[str]:
         tree, target = self._owner(self.resolve(folder))
         names = tree._folders.get(target, set())
         if os.path.isdir(full := tree._on_disk(target)):

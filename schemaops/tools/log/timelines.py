@@ -40,11 +40,11 @@ def dataset_log(file: SchemaFile, inputs: Inputs, snapshot: str | None, count: i
         else:
             log.notes.append(f"No commit holds {quote(today.spec.path)}, so it has no history.")
 
-    for name in [snapshot] if snapshot else schema.snapshots:
+    for name in [snapshot] if snapshot else schema.own_snapshots:
         add(name, schema.snapshot(name), partial(snapshot_entry, reader, name))
     for number, budget in enumerate(schema.model.budgets if schema.model and not snapshot else []):
         add(None, SnapshotSpec(path=budget.file), partial(metrics_file_entry, reader, number))
-    if not schema.snapshots and not log.timelines:
+    if not schema.own_snapshots and not log.timelines:
         log.notes.append("The schema names no snapshots.")
     if head.repo.is_shallow() and any(len(t.commits) < count for t in log.timelines):
         log.notes.append("This clone is shallow. `git fetch --unshallow` brings earlier commits.")

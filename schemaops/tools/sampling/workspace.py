@@ -50,7 +50,7 @@ class Workspace:
         path = self._relative(typed)
         if path is None:
             return None
-        for spec in map(file.schema.snapshot, file.schema.snapshots):
+        for spec in map(file.schema.snapshot, file.schema.own_snapshots):
             with suppress(SchemaopsError):
                 if covers(beside(file.path, spec.path), path):
                     return spec

@@ -67,7 +67,7 @@ def _referenced(repo: Repo | None, file: SchemaFile, name: str, snapshot: str | 
     reference = file.schema.columns[name].references or ""
     target, column = reference_target(dataset, reference, ("columns", name, "references"))
     wanted = snapshot or "training"
-    chosen = wanted if wanted in target.schema.snapshots else next(iter(target.schema.snapshots))
+    chosen = wanted if wanted in target.schema.own_snapshots else target.schema.own_snapshots[0]
     spec, declared = target.schema.snapshot(chosen), target.schema.columns
     table, in_git = dataset.open(spec, declared, schema_path=target.path)
     if declared[column].sensitive or file.schema.columns[name].sensitive or not in_git:

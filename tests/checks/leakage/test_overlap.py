@@ -112,3 +112,17 @@ def test_an_empty_test_snapshot_is_left_to_validation(leakage, honest, suffix):
     training = honest(100) | {"id": np.arange(100)}
     test = cut(training, slice(0))
     assert leakage(training, {"id": {"role": "id"}}, test=test, suffix=suffix) == []
+
+
+def test_chance_gets_a_note_with_the_count(leakage, project, rng):
+    training, test = ({"x": rng.integers(0, 5, rows)} for rows in (300, 40))
+    assert leakage(training, test=test) == []
+    assert told(project.check("leakage").findings) == [("split-overlap", "note", 40)]
+
+
+def test_oversampling_does_not_excuse_copied_rows(leakage, honest):
+    training = honest(300)
+    test = joined(honest(500), training, 30)
+    [finding] = leakage(cut(training, np.tile(np.arange(300), 10)), test=test, suffix="csv")
+    assert told([finding]) == [("split-overlap", "error", 30)]
+    assert (finding.locations[0].line, finding.counterparts[0].line) == (502, 2)

@@ -2,6 +2,7 @@
 
 There are three methods: exact rules (`single_feature`, `formula`, `comparison`), a null or default
 value that goes with one outcome (`missingness`), and out-of-fold scores (`predictive_power`).
+Text may also quote the label (`quoted_answer`).
 """
 
 from schemaops.checks.context import Dataset, Snapshot
@@ -11,6 +12,7 @@ from schemaops.checks.leakage.label.lags import find_lags
 from schemaops.checks.leakage.label.missingness import find_missingness_leaks
 from schemaops.checks.leakage.label.order import check_order
 from schemaops.checks.leakage.label.predictive_power import find_dominant, find_estimates
+from schemaops.checks.leakage.label.quoted_answer import find_quoted_answers
 from schemaops.checks.leakage.label.search import Search, labelled_sample
 from schemaops.checks.leakage.label.single_feature import find_single_feature_rules
 from schemaops.checks.leakage.label.target_encoding import find_target_encodings
@@ -42,6 +44,7 @@ async def _search(dataset: Dataset, training: Snapshot, label: str) -> Search | 
     if search.support < _MIN_SUPPORT:
         _note_too_few(dataset, training, label, f"the same label in nearly all of {rows:,} rows")
         return None
+    search.report(find_quoted_answers(search, sample))
     await check_order(search)
     await find_lags(search)
     # From the most specific method to the least. Each sees only the features not yet reported.

@@ -30,7 +30,7 @@ _MIN_DISTINCT_SHARE, _MIN_DISTINCT_ROWS = 0.2, 50
 # It becomes the finding's `subject`, so that a waiver of one kind does not cover another.
 Kind = Literal[
     "recoding", "monotone", "formula", "comparison", "missingness", "default value", "estimate",
-    "predictive power", "target encoding",
+    "predictive power", "target encoding", "quoted answer",
 ]  # fmt: skip
 
 
@@ -118,6 +118,8 @@ class Search:
     def _report(self, leak: Leak, names: list[str]) -> None:
         for name in names:
             del self.features[name]
+        # The model cannot do without its prompt.
+        is_quote = leak.kind == "quoted answer"
         self.dataset.report(
             "label-leak",
             "error" if leak.is_certain else "warning",
@@ -126,6 +128,6 @@ class Search:
             columns=[*names, self.label.name],
             subject=leak.kind,
             size=round(leak.size, 2),
-            hint=demotion_hint(names),
-            edits=demotions(names),
+            hint="Remove the answer from the text." if is_quote else demotion_hint(names),
+            edits=[] if is_quote else demotions(names),
         )

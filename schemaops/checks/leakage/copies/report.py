@@ -1,0 +1,117 @@
+"""Word the findings about copies, which give a row's line on both sides."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.leakage.copies.evaluation import Content
+from schemaops.checks.leakage.copies.find import Copies
+from schemaops.checks.leakage.copies.search import Pairs
+from schemaops.checks.leakage.copies.text import SearchTexts
+from schemaops.core.text import counted, percent, quote
+from schemaops.engine.stats.arrays import Integers
+from schemaops.findings import MOST_EXAMPLES, Severity
+
+# Sets that were collected apart share a row now and then. So many, or such a share, fail the run.
+_MIN_ROWS_FOR_ERROR, _MIN_SHARE_FOR_ERROR = 10, 0.02
+
+
+async def describe_rows(test: Snapshot, rows: int) -> str:
+    """Return "3 rows (0.06%) of `test`"."""
+    total = (await test.table.layout()).rows
+    return f"{counted(rows, 'row')} ({percent(rows / total)}) of {quote(test.name)}"
+
+
+async def severity_of(evaluation: Snapshot, rows: int) -> Severity:
+    total = (await evaluation.table.layout()).rows
+    return "error" if rows >= min(_MIN_ROWS_FOR_ERROR, _MIN_SHARE_FOR_ERROR * total) else "warning"
+
+
+def report_pairs(
+    dataset: Dataset,
+    rule: str,
+    severity: Severity,
+    message: str,
+    sides: tuple[Snapshot, Snapshot],
+    pairs: Pairs,
+    **fields: Any,
+) -> None:
+    """`sides` are training and the evaluation set. Without `count`, the pairs are all there are."""
+    training, evaluation = sides
+    shown = pairs.where(slice(MOST_EXAMPLES))
+    locations = evaluation.table.locate(shown.evaluation.tolist())
+    order = np.argsort(shown.training)
+    located = training.table.locate(shown.training[order].tolist())
+    counterparts = [located[number] for number in np.argsort(order)] if located else []
+    if locations and counterparts:
+        ours, theirs = str(locations[0]), str(counterparts[0])
+        message += f" {quote(ours, len(ours))} matches {quote(theirs, len(theirs))}."
+    fields.setdefault("count", pairs.size)
+    fields.setdefault("subject", training.name)
+    fields |= {"locations": locations, "counterparts": counterparts}
+    dataset.report(rule, severity, message, snapshot=evaluation, **fields)
+
+
+async def report_copies(
+    dataset: Dataset, training: Snapshot, snapshot: Snapshot, copies: Copies, reported: Integers
+) -> None:
+    """Report each row once, and none of those that other findings have `reported`."""
+    name = quote(training.name)
+    cases: Sequence[tuple[Content, Pairs, str, str]] = (
+        ("bytes", copies.blobs, "split-overlap", "the same bytes as {}"),
+        ("text", copies.texts, "contamination", "the text of {}, as it is or lightly changed"),
+        ("vector", copies.vectors, "near-duplicates", "the vector of {}, but for rounding"),
+    )
+    hint = "Remove the copies from training, or keep the versions of one row on one side."
+    for content, found, rule, wording in cases:
+        pairs = found.firsts().without(reported)
+        reported = np.append(reported, pairs.evaluation)
+        if pairs.size:
+            report_pairs(
+                dataset,
+                "contamination" if snapshot.kind == "held_out" else rule,
+                await severity_of(snapshot, pairs.size),
+                f"{name} holds {wording.format(await describe_rows(snapshot, pairs.size))}.",
+                (training, snapshot),
+                pairs,
+                subject=f"{content} in {training.name}",
+                hint=hint,
+            )
+
+
+async def report_chance(
+    dataset: Dataset, training: Snapshot, evaluation: Snapshot, examples: Pairs, rows: int
+) -> None:
+    if rows:
+        report_pairs(
+            dataset,
+            "contamination" if evaluation.kind == "held_out" else "split-overlap",
+            "note",
+            f"{quote(training.name)} also holds {await describe_rows(evaluation, rows)}, which is "
+            "put down to chance: such values are common.",
+            (training, evaluation),
+            examples,
+            count=rows,
+            subject=f"chance in {training.name}",
+        )
+
+
+async def check_within(dataset: Dataset, snapshot: Snapshot, search: SearchTexts) -> None:
+    """Note the rows whose text is nearly that of an earlier row of the same snapshot."""
+    sample = (await snapshot.table.measure(search)).sample
+    pairs = sample.near_duplicates()
+    if pairs.size:
+        rows = await describe_rows(snapshot, pairs.size)
+        report_pairs(
+            dataset,
+            "near-duplicates",
+            "note",
+            f"{'In' if sample.is_complete else 'In at least'} {rows}, the text is nearly that of "
+            "an earlier row.",
+            (snapshot, snapshot),
+            pairs,
+            subject="within",
+            hint="Keep one of each, unless they are meant as variants.",
+        )

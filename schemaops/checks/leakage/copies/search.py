@@ -1,0 +1,161 @@
+"""What every search for copies shares: the values inside cells, and the rows that were matched."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemaops.checks.context import Snapshot
+from schemaops.data.readers.arrow_types import is_list, plain
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import from_numpy, whole
+from schemaops.engine.measures import Measure
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask, to_mask
+from schemaops.engine.stats.hashing import hash_rows
+
+NO_ROWS: Integers = np.zeros(0, np.int64)
+
+
+class Pairs(NamedTuple):
+    """Evaluation rows, each beside a training row that holds a copy. Both are positions."""
+
+    evaluation: Integers = NO_ROWS
+    training: Integers = NO_ROWS
+
+    @classmethod
+    def joined(cls, pieces: Collection[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
+
+    @property
+    def size(self) -> int:
+        return len(self.evaluation)
+
+    def where(self, chosen: Mask | Integers | slice) -> Self:
+        return type(self)(self.evaluation[chosen], self.training[chosen])
+
+    def without(self, evaluation: Integers) -> Self:
+        return self.where(~np.isin(self.evaluation, evaluation))
+
+    def firsts(self) -> Self:
+        """Keep each evaluation row once, in order, with its earliest copy."""
+        ordered = self.where(np.lexsort((self.training, self.evaluation)))
+        return ordered.where(np.diff(ordered.evaluation, prepend=-1) != 0)
+
+
+Match = Callable[[Block, tuple[str, ...]], Pairs]
+
+
+class Search(Measure[Pairs], frozen=True):
+    """Stream training past an index. Without `every_copy`, the state does not grow with it."""
+
+    columns: tuple[str, ...]
+    match: Match
+    every_copy: bool = False
+
+    def reads(self) -> Collection[str]:
+        return self.columns
+
+    def scan(self, block: Block) -> Pairs:
+        return merge_pairs([self.match(block, self.columns)], self.every_copy)
+
+    def merge(self, left: Pairs, right: Pairs) -> Pairs:
+        return merge_pairs([left, right], self.every_copy)
+
+
+def merge_pairs(pieces: Collection[Pairs], every_copy: bool) -> Pairs:
+    pairs = Pairs.joined(pieces)
+    return pairs if every_copy else pairs.firsts()
+
+
+class HashIndex:
+    """Evaluation rows by the hash of something that they hold."""
+
+    def __init__(self, hashes: Hashes, positions: Integers) -> None:
+        self.hashes, self.positions = hashes, positions
+        self._order = np.argsort(hashes, kind="stable")
+        self._sorted = hashes[self._order]
+
+    def match(self, hashes: Hashes, positions: Integers) -> Pairs:
+        firsts = self._sorted.searchsorted(hashes)
+        counts = self._sorted.searchsorted(hashes, "right") - firsts
+        return Pairs(self.positions[self._order[ranges(firsts, counts)]], positions.repeat(counts))
+
+    def match_rows(self, block: Block, columns: tuple[str, ...]) -> Pairs:
+        hashes = hash_rows((block.cells(name).values for name in columns), block.rows)
+        return self.match(hashes, np.arange(block.rows) + block.first_position)
+
+
+def ranges(firsts: Integers, counts: Integers) -> Integers:
+    """Concatenate `range(first, first + count)` for each pair."""
+    joined: Integers = np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
+    return joined
+
+
+def first_occurrences(keys: Hashes | Integers) -> Integers:
+    """Return where each distinct key first stands, in the order of the keys."""
+    return np.unique(keys, return_index=True)[1]
+
+
+def occurrences(keys: Hashes | Integers) -> Integers:
+    """Return how often each one's key occurs."""
+    _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[codes]
+
+
+def values_in(block: Block, name: str, kind: pa.DataType) -> Iterator[tuple[pa.Array, Integers]]:
+    """Yield a column's values of one type, however deeply nested, with their rows' positions."""
+    return _leaves(stored(block, name), np.arange(block.rows) + block.first_position, kind)
+
+
+def stored(block: Block, name: str) -> pa.Array:
+    """A benchmark declares no columns, and a schema need not declare every field of a struct."""
+    column = block.declared.get(name)
+    is_nested = column is not None and column.type in ("list", "struct")
+    return block.containers(name).values if is_nested else block.stored(name)
+
+
+def _leaves(
+    values: pa.Array, positions: Integers, kind: pa.DataType
+) -> Iterator[tuple[pa.Array, Integers]]:
+    values = plain(values)
+    if pa.types.is_struct(values.type):
+        for field in values.flatten():
+            yield from _leaves(field, positions, kind)
+    elif is_list(values.type):
+        if not pa.types.is_primitive(values.type.value_type):
+            lengths = values.value_lengths().fill_null(0).to_numpy()
+            yield from _leaves(values.flatten(), positions.repeat(lengths), kind)
+    elif _holds(values.type, kind):
+        values = values.cast(kind)
+        is_filled = to_mask(pc.greater(pc.binary_length(values), 0))
+        yield select(values, positions, is_filled)
+
+
+def _holds(actual: pa.DataType, kind: pa.DataType) -> bool:
+    is_string = pa.types.is_dictionary(actual) or pa.types.is_large_string(actual)
+    return bool(kind == (pa.string() if is_string else actual))
+
+
+def select(values: pa.Array, positions: Integers, chosen: Mask) -> tuple[pa.Array, Integers]:
+    if chosen.all():
+        return values, positions
+    return values.take(from_numpy(np.flatnonzero(chosen))), positions[chosen]
+
+
+async def find_rows(
+    training: Snapshot,
+    test: Snapshot,
+    positions: Sequence[int] | Integers,
+    columns: Sequence[str],
+    nulls: bool = True,
+) -> Pairs:
+    """Pair those of some test rows that training has too, in these columns, with its first."""
+    if not len(positions):
+        return Pairs()
+    rows = await test.table.rows(positions, columns)
+    cells = list(map(whole, rows.table.columns))
+    kept = np.logical_and.reduce([to_mask(values.is_valid()) for values in cells]) | nulls
+    index = HashIndex(hash_rows(cells, len(positions))[kept], rows.positions[kept])
+    return await training.table.measure(Search(tuple(columns), index.match_rows))

@@ -1,0 +1,132 @@
+"""Stream the texts of a snapshot past indexes, and sample them to find near duplicates."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.checks.leakage.copies.search import (
+    NO_ROWS,
+    Pairs,
+    first_occurrences,
+    merge_pairs,
+    occurrences,
+    select,
+    values_in,
+)
+from schemaops.checks.leakage.copies.text_index import MIN_WORDS_TO_CONTAIN, TextIndex
+from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import from_numpy, text_offsets
+from schemaops.engine.measures import Measure
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask
+from schemaops.engine.stats.shingles import shingle_batches
+
+# Near duplicates within a snapshot are sought in this much of its text, among texts of this size.
+_MAX_SAMPLE_BYTES, _MIN_SAMPLED_BYTES = 2 * 2**20, 40
+
+
+class TextSample(NamedTuple):
+    """The texts with the lowest MinHash, so that two that are alike tend to be drawn together."""
+
+    texts: pa.Array = pa.nulls(0, pa.string())
+    positions: Integers = NO_ROWS
+    priorities: Hashes = NO_ROWS.view(np.uint64)
+    # The priority, if any, from which texts were left out.
+    limit: int = 2**64 - 1
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self]) -> Self:
+        """Keep the first row of each distinct text, up to the size of a sample."""
+        limit = min(piece.limit for piece in pieces)
+        texts = pa.concat_arrays([piece.texts for piece in pieces])
+        positions = np.concatenate([piece.positions for piece in pieces])
+        priorities = np.concatenate([piece.priorities for piece in pieces])
+        order = np.lexsort((positions, priorities))
+        order = order[priorities[order] < np.uint64(limit)]
+        # Equal texts have equal priorities, so only those that tie need comparing.
+        tied = np.flatnonzero(occurrences(priorities[order]) > 1)
+        codes = texts.take(from_numpy(order[tied])).dictionary_encode().indices.to_numpy()
+        order = np.delete(order, np.delete(tied, first_occurrences(codes)))
+        beyond = order[np.diff(text_offsets(texts))[order].cumsum() > _MAX_SAMPLE_BYTES]
+        limit = min([limit, *priorities[beyond[:1]].tolist()])
+        kept = order[priorities[order] < np.uint64(limit)]
+        return cls(texts.take(from_numpy(kept)), positions[kept], priorities[kept], limit)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.limit == TextSample().limit
+
+    def near_duplicates(self) -> Pairs:
+        """Pair rows with an earlier row whose text is nearly, but not exactly, the same."""
+        if len(self.texts) < 2:
+            return Pairs()
+        index = TextIndex(self.texts, self.positions, among_themselves=True)
+        found = [
+            find(batch, self.positions[first : first + len(batch.ends)])
+            for first, batch in shingle_batches(self.texts)
+            for find in (index.equal, index.contained)
+        ]
+        one, other = Pairs.joined(found)
+        return Pairs(np.maximum(one, other), np.minimum(one, other)).where(one != other).firsts()
+
+
+class TextMatches(NamedTuple):
+    # For each index, the texts that were found equal, and those that were found contained.
+    equal: list[Pairs]
+    contained: list[Pairs]
+    sample: TextSample
+
+
+class SearchTexts(Measure[TextMatches], frozen=True):
+    """All indexes share one measure, since hashing the texts is most of the work."""
+
+    columns: tuple[str, ...]
+    indexes: tuple[TextIndex, ...]
+    # The columns in which near duplicates are sought.
+    sampled: tuple[str, ...]
+    every_copy: bool = False
+
+    def reads(self) -> Collection[str]:
+        return self.columns
+
+    def scan(self, block: Block) -> TextMatches:
+        nothing = [Pairs()] * len(self.indexes)
+        pieces = [TextMatches(nothing, nothing, TextSample())]
+        for name in self.columns:
+            for texts, positions in values_in(block, name, pa.string()):
+                pieces += self._search(texts, positions, name in self.sampled)
+        return self._joined(pieces)
+
+    def _search(
+        self, texts: pa.Array, positions: Integers, is_sampled: bool
+    ) -> Iterator[TextMatches]:
+        if not self.indexes:
+            texts, positions = select(texts, positions, _is_long(texts))
+        for first, batch in shingle_batches(texts):
+            own = slice(first, first + len(batch.ends))
+            # The text's own hash breaks the ties that a template causes.
+            low = np.minimum.reduceat(batch.hashes, batch.starts)
+            priorities = low ^ (batch.text_hashes >> np.uint64(40))
+            has_words = batch.ends - batch.starts >= MIN_WORDS_TO_CONTAIN
+            chosen = _is_long(texts[own]) & has_words & is_sampled
+            yield TextMatches(
+                [index.equal(batch, positions[own]) for index in self.indexes],
+                [index.contained(batch, positions[own]) for index in self.indexes],
+                TextSample(*select(texts[own], positions[own], chosen), priorities[chosen]),
+            )
+
+    def merge(self, left: TextMatches, right: TextMatches) -> TextMatches:
+        return self._joined([left, right])
+
+    def _joined(self, pieces: list[TextMatches]) -> TextMatches:
+        equal, contained, samples = zip(*pieces, strict=True)
+        return TextMatches(
+            [merge_pairs(own, self.every_copy) for own in zip(*equal, strict=True)],
+            [merge_pairs(own, self.every_copy) for own in zip(*contained, strict=True)],
+            TextSample.joined(samples),
+        )
+
+
+def _is_long(texts: pa.Array) -> Mask:
+    return np.diff(text_offsets(texts)) >= _MIN_SAMPLED_BYTES

@@ -1,0 +1,175 @@
+"""Count the test rows that equal a training row, and judge whether chance explains them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.leakage.copies.evaluation import Evaluation
+from schemaops.checks.leakage.copies.search import NO_ROWS, Pairs, find_rows
+from schemaops.checks.leakage.overlap import id_columns
+from schemaops.checks.sample import sample_of
+from schemaops.data.readers.kernels import whole
+from schemaops.engine.measures import Rows
+from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.hashing import hash_rows
+from schemaops.engine.stats.tally import Tally
+from schemaops.engine.tasks import both, gather
+
+# A count is beyond chance if it exceeds this many times the expected one by this z-score.
+_CHANCE_MARGIN, _MIN_Z_SCORE = 1.1, 4
+# Equal rows are no coincidence if this many are distinct, and half of the columns separate them.
+_MIN_DISTINCT_SHARE, _MIN_DISTINCT_ROWS, _MIN_SHARE_SEPARATED = 0.2, 20, 0.995
+_SAMPLE_ROWS = 10_000
+
+
+class Counted(NamedTuple):
+    """Some test rows: the first few with their training rows, and how many there are."""
+
+    examples: Pairs = Pairs()
+    rows: int = 0
+
+
+class EqualRows(NamedTuple):
+    features: list[str] = []
+    labels: list[str] = []
+    # Beyond chance: those equal in features and labels, and those equal in features alone.
+    identical: Counted = Counted()
+    conflicting: Counted = Counted()
+    by_chance: Counted = Counted()
+    # Whether more are identical than training's own repeats would suggest.
+    exceeds_repeats: bool = False
+    # Of the rows whose content was found, those that are counted here.
+    certain: Integers = NO_ROWS
+
+
+async def equal_in(
+    training: Snapshot, test: Snapshot, columns: Sequence[str], nulls: bool = True
+) -> Tally:
+    """Tally the test rows that training has too, in these columns."""
+    if not columns:
+        return Tally()
+    return (await test.table.matches(columns, training.table, columns, nulls=nulls)).found
+
+
+async def samples_of(dataset: Dataset, training: Snapshot, evaluation: Evaluation) -> list[Rows]:
+    """Sample both sides' features, but for those whose content is searched in full."""
+    sides, features = (training, evaluation.snapshot), dataset.schema.with_role("feature")
+    plain = [name for name in features if not any(name in c for c in evaluation.columns.values())]
+    if len(plain) < 2:
+        return []
+    # The shared sample has every feature, and long texts would make it large.
+    asked = (
+        sample_of(dataset, side) if plain == features else side.table.sample(plain, _SAMPLE_ROWS)
+        for side in sides
+    )
+    samples, layouts = await both(gather(*asked), gather(*(s.table.layout() for s in sides)))
+    on_both = [name for name in plain if all(name in layout.columns for layout in layouts)]
+    if not on_both or not all(layout.rows for layout in layouts):
+        return []
+    return [sample._replace(table=sample.table.select(on_both)) for sample in samples]
+
+
+async def compare_rows(
+    dataset: Dataset,
+    training: Snapshot,
+    evaluation: Evaluation,
+    certain: Pairs,
+    without_shared_ids: bool = False,
+) -> EqualRows:
+    """`certain` holds the rows whose content is in training, which no repeats can excuse."""
+    test = evaluation.snapshot
+    ours, theirs = await gather(test.table.layout(), training.table.layout())
+    features, labels = (
+        [n for n in dataset.schema.with_role(role) if n in ours.columns and n in theirs.columns]
+        for role in ("feature", "label")
+    )
+    if not ours.rows or not theirs.rows or not (await equal_in(training, test, features)).rows:
+        return EqualRows()
+
+    async def tally(columns: list[str]) -> tuple[Tally, Pairs]:
+        """Return the equal rows that are not certain, and those that are."""
+        key = [*dict.fromkeys([*id_columns(dataset), *columns])] if without_shared_ids else []
+        (rows, with_id), pairs = await both(
+            gather(equal_in(training, test, columns), equal_in(training, test, key)),
+            find_rows(training, test, certain.evaluation, columns),
+        )
+        return _subtract(_subtract(rows, with_id), Tally.of(pairs.evaluation)), pairs
+
+    async def expected(columns: list[str]) -> float:
+        """A new row matches a training row as often as training rows match each other."""
+        repeats = await training.table.repeats(columns, nulls=True)
+        # Each repeat accounts for at most two rows with a match.
+        return ours.rows * min(2 * repeats.rows / theirs.rows, 1)
+
+    async def counted(rows: Tally, pairs: Pairs, columns: list[str]) -> Counted:
+        examples = await find_rows(training, test, rows.positions, columns)
+        return Counted(Pairs.joined([examples, pairs]).firsts(), rows.rows + pairs.size)
+
+    (alike, certain_alike), (same, certain_same) = await gather(
+        tally(features), tally(features + labels)
+    )
+    conflicts, samples = _subtract(alike, same), await samples_of(dataset, training, evaluation)
+    # If training repeated by chance, most test rows would be in it. So it was oversampled.
+    is_oversampled = alike.rows < ours.rows / 2
+    is_varied = bool(samples) and _is_high_cardinality(samples[0].table, is_oversampled)
+    # Where the features are all text, the rest are stock phrases.
+    has_others = not set(features) <= set(evaluation.columns.get("text", ()))
+    exceeds_repeats, is_conflict = False, is_varied
+    if same.rows and has_others:
+        # Among few distinct rows, training may have escaped a repeat by luck.
+        luck = 0 if is_varied else ours.rows / theirs.rows
+        exceeds_repeats = exceeds_chance(same.rows, await expected(features + labels) + luck)
+    if conflicts.rows and has_others and not is_varied:
+        is_conflict = exceeds_chance(conflicts.rows, await expected(features) + 1)
+    # Where features repeat by chance, different labels are ordinary label noise.
+    same = same if is_varied or exceeds_repeats else Tally()
+    conflicts = conflicts if is_conflict else Tally()
+    identical, conflicting, by_chance = await gather(
+        counted(same, certain_same, features + labels),
+        counted(conflicts, certain_alike.without(certain_same.evaluation), features),
+        counted(_subtract(_subtract(alike, same), conflicts), Pairs(), features),
+    )
+    return EqualRows(
+        features,
+        labels,
+        identical,
+        conflicting,
+        by_chance,
+        exceeds_repeats,
+        certain_alike.evaluation,
+    )
+
+
+def exceeds_chance(found: int, expected: float) -> bool:
+    return found > _CHANCE_MARGIN * expected + _MIN_Z_SCORE * math.sqrt(expected) + 1
+
+
+def _count_distinct(columns: list[pa.Array]) -> int:
+    return len(set(hash_rows(columns, len(columns[0])).tolist()))
+
+
+def _is_high_cardinality(sample: pa.Table, is_oversampled: bool) -> bool:
+    """Whether half of the columns identify a row, so that equal rows are no coincidence."""
+    columns = [
+        column for column in map(whole, sample.columns) if np.ptp(hash_rows([column], len(column)))
+    ]
+    if len(columns) < 2:
+        return False
+    distinct, middle = _count_distinct(columns), (len(columns) + 1) // 2
+    if distinct < max(_MIN_DISTINCT_SHARE * len(sample) * (not is_oversampled), _MIN_DISTINCT_ROWS):
+        return False
+    return (
+        max(_count_distinct(columns[:middle]), _count_distinct(columns[middle:]))
+        >= _MIN_SHARE_SEPARATED * distinct
+    )
+
+
+def _subtract(rows: Tally, some: Tally) -> Tally:
+    """A tally keeps only its first row positions, so later ones cannot be subtracted."""
+    known = some.positions[-1] if some.rows > len(some.positions) > 0 else math.inf
+    positions = tuple(p for p in rows.positions if p < known and p not in some.positions)
+    return Tally(rows.rows - some.rows, positions)

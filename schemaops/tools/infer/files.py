@@ -1,0 +1,52 @@
+"""Recognise the columns whose values are paths of files in the repository."""
+
+import posixpath
+from contextlib import suppress
+from itertools import chain
+
+from schemaops.checks.files import file_path
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import ancestors, is_forbidden
+from schemaops.data.readers.block import Block
+from schemaops.engine.measures import ColumnMeasure
+from schemaops.engine.table import Table
+from schemaops.engine.tasks import gather
+from schemaops.git.trees import Tree
+from schemaops.schema.dataset import Schema
+
+_EXAMPLES, _MAX_PATH_LENGTH, _MAX_FOLDERS = 20, 255, 100
+
+
+class _FirstCells(ColumnMeasure[list[object]], frozen=True):
+    def scan(self, block: Block) -> list[object]:
+        cells = block.cells(self.column).values.drop_null()[:_EXAMPLES]
+        return list((cells.flatten() if hasattr(cells, "value_lengths") else cells).to_pylist())
+
+    def merge(self, left: list[object], right: list[object]) -> list[object]:
+        return (left + right)[:_EXAMPLES]
+
+
+async def file_folders(schema: Schema, table: Table, tree: Tree, data_path: str) -> dict[str, str]:
+    """Return the root-relative folder that the paths of each such column start from."""
+    names = [name for name, c in schema.columns.items() if (c.items or c).type == "string"]
+    examples = await gather(*(table.measure(_FirstCells(name)) for name in names))
+    folders = (_folder_of(cells, tree, data_path) for cells in examples)
+    return {name: folder for name, folder in zip(names, folders, strict=True) if folder}
+
+
+def _folder_of(cells: list[object], tree: Tree, data_path: str) -> str | None:
+    """Try the data's own folder, those above it, and those in it."""
+    if not cells or not all(map(_looks_like_path, cells)):
+        return None
+    above = ancestors(data_path)[::-1]
+    with suppress(SchemaopsError, OSError):
+        for folder in chain(above, sorted(tree.children(above[0]))[:_MAX_FOLDERS]):
+            paths = (file_path(folder, str(cell)) for cell in cells)
+            if sum(not is_forbidden(p) and tree.is_file(p) for p in paths) > len(cells) / 2:
+                return folder or "."
+    return None
+
+
+def _looks_like_path(cell: object) -> bool:
+    is_name = isinstance(cell, str) and len(cell) <= _MAX_PATH_LENGTH and cell.isprintable()
+    return is_name and bool(posixpath.splitext(str(cell))[1])
