@@ -10,12 +10,13 @@ from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.leakage.copies.report import describe_rows, report_pairs
 from schemaops.checks.leakage.copies.search import find_rows
 from schemaops.checks.leakage.known_at import time_column
-from schemaops.core.text import listing, quote
+from schemaops.core.text import listing, percent, quote
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import gather
 from schemaops.findings import Severity
+from schemaops.schema.column import ORDERED
 
 
 def overlap_tasks(dataset: Dataset) -> Tasks:
@@ -24,6 +25,8 @@ def overlap_tasks(dataset: Dataset) -> Tasks:
             yield _check_group(dataset, training, test, name)
         if _is_split_by_time(dataset):
             yield _check_time(dataset, training, test)
+        else:
+            yield _check_shuffle(dataset, training, test)
         yield _check_cold_start(dataset, training, test)
 
 
@@ -142,3 +145,31 @@ async def _check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> N
                 subject=f"{relation} {training.name}",
                 hint=hint,
             )
+
+
+async def _check_shuffle(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
+    schema, times = dataset.schema, dataset.schema.with_role("time")
+    # A split by group asks about new patients or users, not about the future.
+    is_by_group = schema.split and not set(schema.split.key).isdisjoint(schema.with_role("group"))
+    if is_by_group or len(times) != 1 or schema.columns[times[0]].type not in ORDERED:
+        return
+    (name,) = times
+    last = (await training.table.summary(name)).maximum
+    if last is None or not test.table.has_rows:
+        return
+    earlier = await test.table.measure(FindEarlierRows(name, last, ties=False))
+    # A few late arrivals are no shuffle.
+    if 2 * earlier.rows > (dated := (await test.table.summary(name)).filled):
+        dataset.report(
+            "time-overlap",
+            "warning",
+            f"The split ignores time: {percent(earlier.rows / dated)} of {quote(test.name)} is "
+            f"before the last {quote(name)} of {quote(training.name)}, so the model learns from "
+            "the future of what it is tested on.",
+            snapshot=test,
+            columns=[name],
+            tally=earlier,
+            subject=f"shuffled {training.name}",
+            hint="Test on the latest rows, and declare `split: {by: time}`. If the order of rows "
+            f"does not matter, make {quote(name)} `metadata`.",
+        )
