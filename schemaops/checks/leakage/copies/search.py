@@ -112,8 +112,10 @@ def values_in(block: Block, name: str, kind: pa.DataType) -> Iterator[tuple[pa.A
 def stored(block: Block, name: str) -> pa.Array:
     """A benchmark declares no columns, and a schema need not declare every field of a struct."""
     column = block.declared.get(name)
-    is_nested = column is not None and column.type in ("list", "struct")
-    return block.containers(name).values if is_nested else block.stored(name)
+    if column is None or column.type == "any":
+        return block.stored(name)
+    is_nested = column.type in ("list", "struct")
+    return (block.containers(name) if is_nested else block.cells(name)).values
 
 
 def _leaves(

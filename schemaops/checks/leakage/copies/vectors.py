@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.leakage.copies.search import NO_ROWS, HashIndex, Pairs, select, stored
-from schemaops.data.readers.arrow_types import is_list, plain
+from schemaops.data.readers.arrow_types import UNTYPED, is_list, plain
 from schemaops.data.readers.block import Block
+from schemaops.data.readers.kernels import cast_all
 from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats
 
 # A shorter list of numbers, or one with fewer distinct ones, may be equal by chance.
@@ -19,6 +20,8 @@ _TOLERANCE, _RELATIVE_ERROR = 0.03, 2**-8
 def vectors_in(block: Block, name: str) -> tuple[Floats, Integers]:
     """Return the start of each long list of floats, padded with zeros, and its row's position."""
     lists = plain(stored(block, name))
+    if is_list(lists.type) and lists.type.value_type == UNTYPED:
+        lists = cast_all(lists, pa.list_(pa.float64())) or lists
     if not is_list(lists.type) or not pa.types.is_floating(lists.type.value_type):
         return np.zeros((0, _MAX_DIMENSIONS), np.float32), NO_ROWS
     lengths = lists.value_lengths().fill_null(0).to_numpy()
