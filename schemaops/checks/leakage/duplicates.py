@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
-from schemaops.checks.leakage.copies.evaluation import Evaluation, index_evaluation
+from schemaops.checks.leakage.copies.evaluation import Evaluation, columns_for, index_evaluation
 from schemaops.checks.leakage.copies.find import find_copies, text_search
 from schemaops.checks.leakage.copies.report import (
-    check_within,
+    check_texts_within,
+    check_vectors_within,
     describe_rows,
     report_chance,
     report_copies,
@@ -46,9 +47,13 @@ def duplicate_tasks(dataset: Dataset) -> Tasks:
     for training, evaluation in product(trainings, evaluations):
         check = _check_test if evaluation.snapshot.kind == "test" else _check_held_out
         yield check(dataset, training, evaluation, search)
-    for snapshots, own in ((trainings, search), (tests, text_search(dataset, []))):
-        if own.sampled:
-            yield from (check_within(dataset, s, own) for s in snapshots if s.table.has_rows)
+    vectors = columns_for(dataset, "vector", "feature")
+    for snapshot in (s for s in [*trainings, *tests] if s.table.has_rows):
+        if search.sampled:
+            own = search if snapshot.kind == "training" else text_search(dataset, [])
+            yield check_texts_within(dataset, snapshot, own)
+        if vectors:
+            yield check_vectors_within(dataset, snapshot, vectors)
 
 
 async def contaminated_rows(dataset: Dataset, training: Snapshot) -> Integers:

@@ -220,6 +220,19 @@ def test_embeddings_that_are_copies_but_for_rounding(project, rng, rounded, dime
     assert finding.locations[0].row - finding.counterparts[0].row == 200
 
 
+def test_rounded_embeddings_within_one_file(project, rng):
+    vectors = rng.normal(size=(200, 32))
+    project.table(
+        "train.jsonl", {"v": np.concatenate([vectors, vectors[:1], vectors[5:9].round(3)])}
+    )
+    project.schema(
+        {"v": {"type": "list", "items": {"type": "number"}}}, {"training": "train.jsonl"}
+    )
+    [finding] = project.check("leakage").findings
+    assert told([finding]) == [("near-duplicates", "note", 4)]
+    assert [location.line for location in finding.counterparts] == [6, 7, 8, 9]
+
+
 def test_bytes_inside_a_struct(project, rng):
     def images(contents, folder):
         return {"image": [{"bytes": c, "path": f"{folder}/{n}"} for n, c in enumerate(contents)]}

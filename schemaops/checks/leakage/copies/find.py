@@ -85,7 +85,9 @@ def _is_attribute(
     others = set(dataset.schema.with_role("feature")).difference(evaluation.columns[content])
     # A tag such as the source does not make another example of the same text.
     has_others = any(dataset.schema.columns[name].enum is None for name in others)
-    return evaluation.snapshot.kind == "test" and has_others and (occurrences(hashes) > 1).mean() > 0.5
+    return (
+        evaluation.snapshot.kind == "test" and has_others and (occurrences(hashes) > 1).mean() > 0.5
+    )
 
 
 async def _find_files(dataset: Dataset, training: Snapshot, evaluation: Snapshot) -> Pairs:

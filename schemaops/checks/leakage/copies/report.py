@@ -10,7 +10,10 @@ from schemaops.checks.leakage.copies.evaluation import Content
 from schemaops.checks.leakage.copies.find import Copies
 from schemaops.checks.leakage.copies.search import Pairs
 from schemaops.checks.leakage.copies.text import SearchTexts
+from schemaops.checks.leakage.copies.vectors import near_vectors
+from schemaops.checks.sample import sample_of
 from schemaops.core.text import counted, percent, quote
+from schemaops.data.readers.kernels import whole
 from schemaops.engine.stats.arrays import Integers
 from schemaops.findings import MOST_EXAMPLES, Severity
 
@@ -98,20 +101,30 @@ async def report_chance(
         )
 
 
-async def check_within(dataset: Dataset, snapshot: Snapshot, search: SearchTexts) -> None:
-    """Note the rows whose text is nearly that of an earlier row of the same snapshot."""
+async def check_texts_within(dataset: Dataset, snapshot: Snapshot, search: SearchTexts) -> None:
     sample = (await snapshot.table.measure(search)).sample
-    pairs = sample.near_duplicates()
+    await _report_within(dataset, snapshot, "text", sample.near_duplicates(), sample.is_complete)
+
+
+async def check_vectors_within(dataset: Dataset, snapshot: Snapshot, names: Sequence[str]) -> None:
+    table, positions = await sample_of(dataset, snapshot)
+    pairs = Pairs.joined([near_vectors(whole(table[name]), positions) for name in names]).firsts()
+    is_complete = len(positions) == (await snapshot.table.layout()).rows
+    await _report_within(dataset, snapshot, "vector", pairs, is_complete)
+
+
+async def _report_within(
+    dataset: Dataset, snapshot: Snapshot, content: Content, pairs: Pairs, is_complete: bool
+) -> None:
     if pairs.size:
-        rows = await describe_rows(snapshot, pairs.size)
         report_pairs(
             dataset,
             "near-duplicates",
             "note",
-            f"{'In' if sample.is_complete else 'In at least'} {rows}, the text is nearly that of "
-            "an earlier row.",
+            f"In {'' if is_complete else 'at least '}{await describe_rows(snapshot, pairs.size)}, "
+            f"the {content} is nearly that of an earlier row.",
             (snapshot, snapshot),
             pairs,
-            subject="within",
+            subject=f"{content} within",
             hint="Keep one of each, unless they are meant as variants.",
         )

@@ -38,6 +38,11 @@ class Pairs(NamedTuple):
     def without(self, evaluation: Integers) -> Self:
         return self.where(~np.isin(self.evaluation, evaluation))
 
+    def later_first(self) -> Self:
+        """For pairs within one snapshot: take each later row for the copy of the earlier one."""
+        ordered = type(self)(np.maximum(*self), np.minimum(*self))
+        return ordered.where(self.evaluation != self.training).firsts()
+
     def firsts(self) -> Self:
         """Keep each evaluation row once, in order, with its earliest copy."""
         ordered = self.where(np.lexsort((self.training, self.evaluation)))

@@ -67,8 +67,7 @@ class TextSample(NamedTuple):
             for first, batch in shingle_batches(self.texts)
             for find in (index.equal, index.contained)
         ]
-        one, other = Pairs.joined(found)
-        return Pairs(np.maximum(one, other), np.minimum(one, other)).where(one != other).firsts()
+        return Pairs.joined(found).later_first()
 
 
 class TextMatches(NamedTuple):

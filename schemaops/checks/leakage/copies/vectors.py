@@ -18,15 +18,19 @@ _TOLERANCE, _RELATIVE_ERROR = 0.03, 2**-8
 
 
 def vectors_in(block: Block, name: str) -> tuple[Floats, Integers]:
+    return vectors_of(stored(block, name), np.arange(block.rows) + block.first_position)
+
+
+def vectors_of(lists: pa.Array, positions: Integers) -> tuple[Floats, Integers]:
     """Return the start of each long list of floats, padded with zeros, and its row's position."""
-    lists = plain(stored(block, name))
+    lists = plain(lists)
     if is_list(lists.type) and lists.type.value_type == UNTYPED:
         lists = cast_all(lists, pa.list_(pa.float64())) or lists
     if not is_list(lists.type) or not pa.types.is_floating(lists.type.value_type):
         return np.zeros((0, _MAX_DIMENSIONS), np.float32), NO_ROWS
     lengths = lists.value_lengths().fill_null(0).to_numpy()
     is_long = lengths >= _MIN_DIMENSIONS
-    lists, positions = select(lists, np.arange(block.rows) + block.first_position, is_long)
+    lists, positions = select(lists, positions, is_long)
     lengths, dimensions = lengths[is_long, None], np.arange(_MAX_DIMENSIONS)
     items = lengths.cumsum()[:, None] - lengths + dimensions
     with np.errstate(over="ignore"):
@@ -82,6 +86,18 @@ class VectorIndex:
         allowed = _TOLERANCE * self._spread + _RELATIVE_ERROR * np.abs(ours) + rounding
         close: Mask = (np.abs(ours - theirs) <= allowed).all(axis=1)
         return close
+
+
+def near_vectors(lists: pa.Array, positions: Integers) -> Pairs:
+    """Pair rows with an earlier row whose vector differs, but only by rounding."""
+    vectors, positions = vectors_of(lists, positions)
+    order = np.argsort(positions)
+    kept = order[np.unique(vectors[order], axis=0, return_index=True)[1]]
+    kept = kept[is_varied(vectors[kept])]
+    if not len(kept):
+        return Pairs()
+    distinct = vectors[kept], positions[kept]
+    return VectorIndex(*distinct).match(*distinct).later_first()
 
 
 def _rounding_error(vectors: Floats) -> Floats:
