@@ -66,10 +66,6 @@ class Rows(NamedTuple):
     table: pa.Table
     positions: Integers
 
-    @property
-    def places(self) -> Integers:
-        return self.positions
-
 
 class Fetch(Measure[list[pa.Table]], frozen=True):
     """The rows at some positions, which are ascending int64 in bytes."""

@@ -3,7 +3,7 @@
 It is built on measures alone, so every engine runs it. Only the hashes grow with the rows.
 """
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +19,9 @@ from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 
 # Cells are compared in batches of columns, with at most this many hashes of a version at a time.
-MAX_CELL_HASHES = 2**23
+MAX_CELL_HASHES = 2**22
+# Of some rows in the earlier version, and of some in the later.
+Positions = tuple[Integers, Integers]
 
 
 class HashRows(HashKeys, frozen=True):
@@ -33,6 +35,24 @@ class _FetchHashes(Fetch, frozen=True):
     def cells(self, block: Block, name: str) -> pa.Array:
         hashes = hash_rows([block.cells(name).values], block.rows)
         return from_numpy(_with_type_errors(hashes, block, [name]))
+
+
+class _Checksums(_FetchHashes, frozen=True):
+    """For each block, one row: the sums of the cells' hashes, each mixed with its row's key."""
+
+    key: tuple[str, ...]
+
+    def reads(self) -> Collection[str]:
+        return *self.columns, *self.key
+
+    def cells(self, block: Block, name: str) -> pa.Array:
+        columns = [super().cells(block, name), *(block.cells(part).values for part in self.key)]
+        return from_numpy(hash_rows(columns, block.rows))
+
+    def scan(self, block: Block) -> list[pa.Table]:
+        (hashes,) = super().scan(block)
+        sums = [from_numpy(column.to_numpy().sum(keepdims=True)) for column in hashes.columns]
+        return [pa.table(sums, names=self.columns)]
 
 
 def _with_type_errors(hashes: Hashes, block: Block, columns: Sequence[str]) -> Hashes:
@@ -123,7 +143,7 @@ async def match_rows(earlier: Table, later: Table, columns: Sequence[str]) -> Ro
 
 async def pair_by_key(
     earlier: Table, later: Table, key: Sequence[str], among: RowMatch | None = None
-) -> tuple[Integers, Integers]:
+) -> Positions:
     """Return the positions of the rows whose key stands once in each version, by the key's hash.
 
     With `among`, only its removed and added rows count. A key with a null pairs with nothing.
@@ -136,11 +156,29 @@ async def pair_by_key(
     return SortedRows.of(old).pairs(SortedRows.of(new))
 
 
-async def cell_hashes(
-    earlier: Table, later: Table, old: Integers, new: Integers, columns: Sequence[str]
-) -> AsyncIterator[tuple[str, Hashes, Hashes]]:
-    """Yield each column's name, and the hashes of its cells at these positions in each version."""
-    width = max(1, MAX_CELL_HASHES // max(len(old), len(new), 1))
+async def differing_columns(
+    earlier: Table, later: Table, rows: Positions, columns: Sequence[str], key: Sequence[str] = ()
+) -> list[str]:
+    """Return the columns that hold other values in these rows, or hold them under other keys."""
+    sides = await gather(
+        *(
+            table.measure(_Checksums(np.sort(positions).tobytes(), tuple(columns), tuple(key)))
+            for table, positions in zip((earlier, later), rows, strict=True)
+        )
+    )
+    old, new = map(pa.concat_tables, sides)
+    return [name for name in columns if old[name].to_numpy().sum() != new[name].to_numpy().sum()]
+
+
+async def changed_cells(
+    earlier: Table, later: Table, pairs: Positions, columns: Sequence[str], key: Sequence[str]
+) -> AsyncIterator[tuple[str, Integers]]:
+    """Yield each column that changed, with the indices of the pairs of rows in which it did."""
+    old, new = pairs
+    width = max(1, MAX_CELL_HASHES // len(new))
+    if len(columns) > width:
+        # Each batch is a pass over the files, so first rule out the columns that need none.
+        columns = await differing_columns(earlier, later, pairs, columns, key)
     for start in range(0, len(columns), width):
         batch = columns[start : start + width]
         before, after = await gather(
@@ -148,4 +186,6 @@ async def cell_hashes(
             later.rows(new, batch, _FetchHashes, remember=False),
         )
         for name in batch:
-            yield name, before.table[name].to_numpy(), after.table[name].to_numpy()
+            differs = before.table[name].to_numpy() != after.table[name].to_numpy()
+            if differs.any():
+                yield name, np.flatnonzero(differs)

@@ -228,3 +228,9 @@ def test_a_partition_that_was_renamed_changes_its_rows(project):
     project.commit()
     project.git("mv", "train/plan=a", "train/plan=b")
     assert counts(since_head(project)) == (0, 0, 2)
+
+
+def test_values_that_only_swapped_rows_are_changed(project, monkeypatch):
+    monkeypatch.setattr(row_diff, "MAX_CELL_HASHES", 1)
+    diff = only(changed(project, BEFORE, BEFORE | {"fee": BEFORE["fee"][::-1]}).diffs)
+    assert [(column.name, column.changed) for column in diff.columns] == [("fee", 4)]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from schemaops.data.readers.kernels import concatenated, from_numpy
 from schemaops.engine.stats.arrays import Floats, Hashes, Integers, comparable, to_floats
 
-MAX_VALUES = MOST_VALUES = 4096
+MAX_VALUES = 4096
 MAX_BINS = 4096
 # Beyond this size, values that only one row holds are dropped, however few they are.
 _MAX_BYTES = 8 * 2**20

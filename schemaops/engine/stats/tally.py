@@ -32,10 +32,6 @@ class Tally(NamedTuple):
     # Where in the first row the fault lies, if it is inside a list: `messages[3].role`.
     first_item: str | None = None
 
-    @property
-    def places(self) -> tuple[int, ...]:
-        return self.positions
-
     @classmethod
     def of(cls, positions: Integers, values: pa.Array | None = None) -> Self:
         """`positions` ascend, and `values` holds the cell at each."""

@@ -16,7 +16,13 @@ from schemaops.core.privacy import Disclosure, private_names, to_cell
 from schemaops.data.readers.block import Block
 from schemaops.engine.keys import HashKeys, repeated
 from schemaops.engine.measures import Fetch
-from schemaops.engine.row_diff import RowMatch, cell_hashes, match_rows, pair_by_key
+from schemaops.engine.row_diff import (
+    RowMatch,
+    changed_cells,
+    differing_columns,
+    match_rows,
+    pair_by_key,
+)
 from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.tasks import both, gather
@@ -147,10 +153,9 @@ async def _compare_rows(
     if not len(old) or not len(new):
         return
     if not diff.key:
-        if len(old) == len(new):
+        if named and len(old) == len(new):
             # No row is known to be another's edit, but most columns may have kept their values.
-            hashes = cell_hashes(earlier, later, old, new, named)
-            edited = [name async for name, a, b in hashes if (np.sort(a) != np.sort(b)).any()]
+            edited = await differing_columns(earlier, later, (old, new), named)
             diff.columns = [ColumnDiff(name=name) for name in edited if len(edited) < len(named)]
         return
     old, new = await pair_by_key(earlier, later, diff.key, among=match)
@@ -160,10 +165,9 @@ async def _compare_rows(
         return
     order = np.argsort(new)
     old, new, candidates = old[order], new[order], {}
-    async for name, before, after in cell_hashes(earlier, later, old, new, named):
-        if len(rows := np.flatnonzero(before != after)):
-            diff.columns.append(ColumnDiff(name=name, changed=len(rows)))
-            candidates[name] = old[rows[:_MAX_CANDIDATES]], new[rows[:_MAX_CANDIDATES]]
+    async for name, rows in changed_cells(earlier, later, (old, new), named, diff.key):
+        diff.columns.append(ColumnDiff(name=name, changed=len(rows)))
+        candidates[name] = old[rows[:_MAX_CANDIDATES]], new[rows[:_MAX_CANDIDATES]]
     diff.columns.sort(key=lambda column: -(column.changed or 0))
     detailed = diff.columns[:_MAX_DETAILED_COLUMNS]
     await gather(*(_add_examples(versions, diff.key, c, *candidates[c.name]) for c in detailed))
