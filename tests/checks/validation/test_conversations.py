@@ -104,7 +104,7 @@ def test_a_number_in_quotes_is_text(chat_project):
 
 def test_sampling_copies_what_strict_refuses(chat_project):
     chat_project.table("train.jsonl", {"id": [1], "messages": [[USER, ANSWER | {"content": 42}]]})
-    for output in ("out.csv", "out.json"):
+    for output in ("out.csv", "out.tsv"):
         chat_project.cli(
             "sample", "train.jsonl", "-o", output, "--share", "100%", "--key", "id", code=0
         )
