@@ -335,3 +335,26 @@ def test_copied_content_is_found_as_on_one_machine(spark, project):
         ("test", "split-overlap", 1),
         ("training", "near-duplicates", 2),
     ]
+
+
+def test_conversations_and_totals_are_the_local_ones(spark, project):
+    user, answer = {"role": "user", "text": "Hi"}, {"role": "assistant", "text": "Hello"}
+    for part, last in enumerate([[user, answer], [user, user, answer | {"text": " "}]]):
+        rows = {"turns": [[user, answer]] * 50 + [last], "n": range(part, 51 + part)}
+        project.table(f"chats/{part}.{('jsonl', 'parquet')[part]}", rows)
+    fields = {"role": {"type": "string"}, "text": {"type": "string", "not_blank": True}}
+    order = {"by": "role", "after": {"user": ["assistant"]}}
+    turns = {"type": "list", "order": order, "items": {"type": "struct", "columns": fields}}
+    assertions = {
+        "said": "all(turn.text.strip() for turn in turns)",
+        "small": "mean(n) < 3",
+        "near": "n < 2 * mean(n)",
+    }
+    snapshots = {"training": "chats/0.jsonl", "test": "chats/1.parquet"}
+    columns = {"turns": turns, "n": "integer"}
+    project.schema(columns, snapshots, assertions=assertions, unique=[["turns"]])
+
+    local = project.check("validation")
+    assert_same(project.check("validation", engine="spark"), local)
+    rules = {"wrong-order", "blank-text", "failed-assertion", "duplicate-key"}
+    assert rules <= {finding.rule for finding in local.findings}
