@@ -69,6 +69,8 @@ def _cell(keys: dict[str, Any], name: str, losses: Losses) -> dict[str, Any]:
         return about
     nullable, kind = _is_nullable(keys), keys.pop("type")
     keys.pop("nullable", None)
+    # JSON Schema never takes a number for a string.
+    keys.pop("strict", None)
     value = _value(keys, kind, name, losses)
     markers = keys.pop("missing_values", [])
     if kind in NUMERIC:

@@ -130,6 +130,8 @@ class _Coverage:
                 return name == finding.snapshot or finding.check != "validation"
             case ("assertions", name):
                 return (finding.rule, finding.subject) == ("failed-assertion", name)
+            case ("unique", *_):
+                return finding.rule == "duplicate-key"
             case ("one_hot", *_):
                 return finding.rule == "not-one-hot"
         return finding.check in _CHECKS_OF_SECTION.get(str(item.keys[0]), ())
