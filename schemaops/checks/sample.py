@@ -12,9 +12,9 @@ from schemaops.engine.table import Table
 from schemaops.engine.tasks import both, gather
 from schemaops.schema.column import Column
 
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 # A wide table gets fewer rows, but never so few that a rare value vanishes.
-_MOST_CELLS, _FEWEST_ROWS = 2_000_000, 4_000
+_MAX_CELLS, _MIN_ROWS = 2_000_000, 4_000
 # Long documents and images get fewer still, so that memory stays flat.
 _MAX_BYTES, _MIN_LONG_ROWS = 16 * 2**20, 200
 
@@ -57,7 +57,7 @@ def _may_be_long(column: Column) -> bool:
 async def _rows_that_fit(dataset: Dataset, table: Table, columns: list[str]) -> int:
     names = [name for name in columns if _may_be_long(dataset.schema.columns[name])]
     if not names or (table.source and table.source.size <= _MAX_BYTES):
-        return _MOST_ROWS
+        return _MAX_ROWS
     # An empty sample has the rows hashed in this same scan.
     sizes = gather(*(table.measure(_CountBytes(name)) for name in names))
     (layout, counts), _ = await both(both(table.layout(), sizes), table.sample(columns, 0))
@@ -75,5 +75,5 @@ async def sample_of(dataset: Dataset, snapshot: Snapshot, extra: Sequence[str] =
     ]:
         layout = await table.layout()
         width += sum(await gather(*lists)) // max(layout.rows, 1)
-    rows = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // max(width, 1)))
+    rows = min(_MAX_ROWS, max(_MIN_ROWS, _MAX_CELLS // max(width, 1)))
     return await table.sample(columns, min(rows, await _rows_that_fit(dataset, table, columns)))

@@ -20,7 +20,7 @@ HIDDEN = "(hidden)"
 # A column is searched by value if this many of its values hold this share of the rows.
 _MAX_LEVELS, _MIN_COVERED = 64, 0.8
 # A number with more values than this is cut into quarters rather than sliced by value.
-MOST_NUMERIC_LEVELS = 24
+MAX_NUMERIC_LEVELS = 24
 
 
 class Slice(NamedTuple):
@@ -61,7 +61,7 @@ def partitions(
     table: pa.Table,
     snapshots: Sequence[Snapshot],
     search: Iterable[str] = (),
-    least_rows: int = 30,
+    min_rows: int = 30,
     search_ranges: bool = False,
 ) -> list[Partition]:
     """Return the declared partitions that the table has the columns for, then the searched ones.
@@ -82,7 +82,7 @@ def partitions(
             if (own := _levels(dataset, table, snapshots, name, cuts, declared, search_ranges))
         }
         if len(levels) == len(crossed):
-            codes, slices = _cross(levels, least_rows)
+            codes, slices = _cross(levels, min_rows)
             if slices and (declared or slices[0].rows < len(table)):
                 found[identity] = Partition(tuple(crossed), codes, slices, declared)
     return list(found.values())
@@ -123,7 +123,7 @@ def _levels(
         return _ranges(values, cuts, hidden=False)
     encoded = comparable(values).dictionary_encode("encode")
     distinct = len(encoded.dictionary)
-    if column.type in NUMERIC and not column.enum and distinct > MOST_NUMERIC_LEVELS:
+    if column.type in NUMERIC and not column.enum and distinct > MAX_NUMERIC_LEVELS:
         floats = to_floats(values)
         finite = floats[np.isfinite(floats)]
         if not len(finite) or not (declared or search_ranges):
@@ -150,12 +150,12 @@ def _ranges(values: pa.Array, cuts: list[float], hidden: bool) -> _Levels:
     return _Levels(codes, [HIDDEN] * len(labels) if hidden else labels)
 
 
-def _cross(levels: dict[str, _Levels], least_rows: int) -> tuple[Integers, list[Slice]]:
+def _cross(levels: dict[str, _Levels], min_rows: int) -> tuple[Integers, list[Slice]]:
     codes, *others = (level.codes for level in levels.values())
     for other in others:
         codes = np.unique(codes * (other.max() + 1) + other, return_inverse=True)[1]
     counts = np.bincount(codes)
-    kept = np.flatnonzero(counts >= least_rows)
+    kept = np.flatnonzero(counts >= min_rows)
     example = np.zeros(len(counts), np.int64)
     example[codes] = np.arange(len(codes))
     slices = [

@@ -82,6 +82,9 @@ def initialise(
     if ids:
         verb = "repeats" if len(ids) == 1 else "repeat"
         tell(f"{listing(ids)} never {verb}. Give a key `role: id`, so that it is not a feature.")
+    if schema.ordered_by:
+        order = listing(schema.ordered_by)
+        tell(f"The rows seem to be in time order by {order}. If they are not, remove `ordered_by`.")
     for snapshot, path in paths.items():
         own = replace(specs.get(snapshot, spec), path=_from_schema(path))
         schema.snapshots[snapshot] = own.path if own == SnapshotSpec(path=own.path) else own

@@ -11,7 +11,7 @@ from schemaops.checks.skew.column_kinds import ColumnKind
 from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.rows import Rows, Variable, count
 from schemaops.checks.skew.shifts import MIN_CHANGE, ShareTest, Shift, Sides
-from schemaops.checks.slices import MOST_NUMERIC_LEVELS, Partition, partitions
+from schemaops.checks.slices import MAX_NUMERIC_LEVELS, Partition, partitions
 from schemaops.engine.stats.arrays import Floats, Integers, Mask
 from schemaops.engine.stats.ranks import quantile_bins
 
@@ -72,7 +72,7 @@ class Joint:
         limit = max(_MIN_PARTITIONS, pairs // len(self._kinds))
         if len(categories) + len(numbers) > limit:
             # A wide table cannot be searched by every column, and ranges are the least use.
-            numbers = [name for name in numbers if rows[name].distinct <= MOST_NUMERIC_LEVELS]
+            numbers = [name for name in numbers if rows[name].distinct <= MAX_NUMERIC_LEVELS]
         if len(search := categories + numbers) > limit:
             pair.skipped(
                 f"Slices were searched by {limit} of {len(search):,} columns. List those that "

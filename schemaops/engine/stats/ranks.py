@@ -70,9 +70,13 @@ def _flat(values: pa.Array) -> pa.Array:
 
 
 def _encode(values: pa.Array) -> tuple[Integers, int]:
-    if values.type in (pa.float64(), pa.int64()) and not values.null_count:
+    if values.type in (pa.float64(), pa.int64()) and len(values) and not values.null_count:
         # The usual column of a wide table, on which numpy takes a fraction of Arrow's time.
-        levels, codes = np.unique(values.to_numpy(), return_inverse=True)
+        numbers = values.to_numpy()
+        if values.type == pa.int64() and 0 <= numbers.min() <= numbers.max() <= len(numbers):
+            code_of_value = (np.bincount(numbers) > 0).cumsum() - 1
+            return code_of_value[numbers], int(code_of_value[-1]) + 1
+        levels, codes = np.unique(numbers, return_inverse=True)
         return codes, len(levels)
     encoded = values.dictionary_encode()
     distinct = len(encoded.dictionary)

@@ -12,16 +12,16 @@ from schemaops.engine.tasks import gather
 from schemaops.schema.dataset import Schema
 
 # Fewer rows fit such a pattern by chance.
-_FEWEST_ROWS = 30
+_MIN_ROWS = 30
 # Columns whose names share no prefix need more evidence.
-_FEWEST_ROWS_UNNAMED, _FEWEST_UNNAMED = 200, 3
+_MIN_ROWS_UNNAMED, _MIN_UNNAMED = 200, 3
 
 
 async def recognise_engineered(schema: Schema, table: Table) -> None:
     """Add what holds to the schema. Columns that advance with time get nothing."""
     names = [n for n in schema.with_role("feature", "label") if not schema.columns[n].advances]
     summaries = dict(zip(names, await gather(*map(table.summary, names)), strict=True))
-    summaries = {name: s for name, s in summaries.items() if s.filled >= _FEWEST_ROWS}
+    summaries = {name: s for name, s in summaries.items() if s.filled >= _MIN_ROWS}
     ones = {}
     for name, summary in summaries.items():
         column = schema.columns[name]
@@ -69,13 +69,13 @@ def _candidates(ones: Mapping[str, int], rows: int) -> Iterator[tuple[str, list[
     for prefix, members in sorted(by_prefix.items(), key=lambda p: (-len(p[1]), -len(p[0]))):
         if _adds_up([ones[name] for name in members], rows):
             yield prefix, members
-    names = list(ones) if rows >= _FEWEST_ROWS_UNNAMED else []
+    names = list(ones) if rows >= _MIN_ROWS_UNNAMED else []
     for start in range(len(names)):
         end, total = start, 0
         while end < len(names) and total < rows:
             end, total = end + 1, total + ones[names[end]]
         counts = [ones[name] for name in names[start:end]]
-        if len(counts) >= _FEWEST_UNNAMED and min(counts) >= 5 and _adds_up(counts, rows):
+        if len(counts) >= _MIN_UNNAMED and min(counts) >= 5 and _adds_up(counts, rows):
             yield names[start], names[start:end]
 
 

@@ -11,15 +11,14 @@ from numpy.typing import NDArray
 from schemaops.core.errors import SchemaopsError, UnanswerableError
 from schemaops.engine.stats.arrays import Integers, to_floats
 from schemaops.engine.stats.ranks import Ranked
-from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Table
 from schemaops.schema.column import NUMERIC, SCALAR, Column
 from schemaops.schema.dataset import Schema
 from schemaops.schema.split import Split
 from schemaops.tools.infer import names as hints
+from schemaops.tools.infer.entities import guess_by_name, mark_clusters
 
 _MAX_ROWS, _MAX_CELLS, _MIN_ROWS = 20_000, 2_000_000, 30
-_MIN_KEY_VALUES = 50
 _MAX_MISSED = 0.05
 # This share of rows may stand out of order, such as a postponed match.
 _STRAY_SHARE = 0.02
@@ -39,8 +38,8 @@ async def recognise_changes(schema: Schema, training: Table, later: Table | None
         for name in schema.with_role("feature", "metadata", "time", "id")
         if schema.columns[name].type in SCALAR
     ]
-    for name in names:
-        _guess_by_name(name, schema.columns[name], await training.summary(name))
+    for name, summary in [(name, training.summary(name)) for name in names]:
+        guess_by_name(name, schema.columns[name], await summary)
     # A test file that cannot be read is for `check` to report.
     with suppress(SchemaopsError, UnanswerableError):
         size = min(_MAX_ROWS, max(1000, _MAX_CELLS // max(len(names), 1)))
@@ -49,42 +48,39 @@ async def recognise_changes(schema: Schema, training: Table, later: Table | None
             return
         table = sample.table.take(np.argsort(sample.positions))
         ranked = {name: Ranked(table.column(name)) for name in names}
-        orders = [schema.time_order] if schema.time_order else _orders(schema, ranked, bool(later))
-        for order in orders:
-            if not later or _follows(table.select(order), (await later.sample(order, size)).table):
-                break
-        else:
-            return
-        if schema.with_role("time"):
-            schema.split = schema.split or (Split(by="time") if later else None)
-        else:
-            schema.ordered_by = order
-        rows = np.lexsort([ranked[name].codes for name in reversed(order)])
-        numbers = [schema.columns[name] for name in names if schema.columns[name].type in NUMERIC]
-        has_gaps = any(column.nullable for column in numbers)
-        for name in names:
-            if schema.columns[name].role in ("feature", "metadata"):
-                column = schema.columns[name]
-                _allow_for_time(name, column, ranked[name], rows, name in order)
-                if column.advances and column.type == "integer" and ranked[name].counts.max() == 1:
-                    column.unique = not (await training.repeats([name])).rows
-                # A feed that has missed some readings will miss others.
-                if has_gaps and column.type in NUMERIC and not (column.nullable or column.advances):
-                    column.max_null_share = _MAX_MISSED
+        if order := await _time_order(schema, table, ranked, later):
+            if not schema.with_role("time"):
+                schema.ordered_by = order
+            elif later:
+                schema.split = schema.split or Split(by="time")
+            await _allow_for_time(schema, training, ranked, order)
+        elif later:
+            await mark_clusters(schema, ranked, later)
 
 
-def _guess_by_name(name: str, column: Column, summary: Summary) -> None:
-    if column.role != "feature":
-        return
-    column.advances |= hints.is_calendar_name(name)
-    _, counts, error = summary.frequent
-    has_many = len(counts) >= _MIN_KEY_VALUES or error > 0
-    if column.type not in ("integer", "string") or column.enum is not None or not has_many:
-        return
-    if column.type == "integer" and counts.max(initial=1) == 1 and hints.is_counter_name(name):
-        column.advances = True
-    elif hints.is_id_name(name) or hints.is_entity_name(name):
-        column.open_ended = True
+async def _time_order(
+    schema: Schema, table: pa.Table, ranked: dict[str, Ranked], later: Table | None
+) -> list[str]:
+    orders = [schema.time_order] if schema.time_order else _orders(schema, ranked, bool(later))
+    for order in orders:
+        if not later or _follows(table.select(order), (await later.sample(order, _MAX_ROWS)).table):
+            return order
+    return []
+
+
+async def _allow_for_time(
+    schema: Schema, training: Table, ranked: dict[str, Ranked], order: list[str]
+) -> None:
+    rows = np.lexsort([ranked[name].codes for name in reversed(order)])
+    columns = {n: schema.columns[n] for n in schema.with_role("feature", "metadata") if n in ranked}
+    has_gaps = any(column.nullable and column.type in NUMERIC for column in columns.values())
+    for name, column in columns.items():
+        _loosen(name, column, ranked[name], rows, name in order)
+        if column.advances and column.type == "integer" and ranked[name].counts.max() == 1:
+            column.unique = not (await training.repeats([name])).rows
+        # A feed that has missed some readings will miss others.
+        if has_gaps and column.type in NUMERIC and not (column.nullable or column.advances):
+            column.max_null_share = _MAX_MISSED
 
 
 def _orders(schema: Schema, ranked: dict[str, Ranked], has_later: bool) -> Iterator[list[str]]:
@@ -150,9 +146,7 @@ def _follows(ours: pa.Table, theirs: pa.Table) -> bool:
     return bool(is_after and after.mean() > before.mean())
 
 
-def _allow_for_time(
-    name: str, column: Column, ranked: Ranked, rows: Integers, orders: bool
-) -> None:
+def _loosen(name: str, column: Column, ranked: Ranked, rows: Integers, orders: bool) -> None:
     """`rows` puts the sample in time order."""
     codes = ranked.codes[rows]
     codes = codes[codes < ranked.distinct]

@@ -69,3 +69,19 @@ def test_a_standardised_feature_of_the_group_is_judged_by_groups(compare):
     for mean, rules in ((0.25, []), (1.5, ["not-standardised"])):
         result = compare(visits(100, 0, 0), visits(30, mean, 100), columns, ["validation"])
         assert [finding.rule for finding in result.findings] == rules
+
+
+def test_init_finds_clusters_whatever_their_name(project, orders):
+    def visits(rows, people, seed):
+        who = np.random.default_rng(seed).integers(0, people, rows)
+        own = taken(orders(people, seed + 10), who)
+        fixed = {name: own[name] for name in ("country", "tax", "age")}
+        return orders(rows, seed) | fixed | {"who": [f"p{seed}-{n}" for n in who]}
+
+    serving = visits(1000, 50, 2)
+    project.table("train.csv", visits(3000, 150, 1))
+    project.table("serve.csv", serving)
+    project.cli("init", "train.csv", "--serving", "serve.csv", code=0)
+    assert not project.findings("validation", "skew")
+    project.table("serve.csv", serving | {"price": serving["price"] * 1.6})
+    assert [f.columns for f in project.check("skew").failing()] == [["price"]]

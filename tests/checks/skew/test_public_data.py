@@ -71,3 +71,37 @@ def test_each_month_of_bike_hires_against_all_before_it(project, month):
     test["temp"] = [float(cell) * 1.6 for cell in test["temp"]]
     project.table("test.csv", test)
     assert sorted(f.columns[0] for f in project.findings("skew")) == ["hum", "temp"]
+
+
+def bike_year(first):
+    """Twelve months of bike hires, from this many months after the first."""
+    header, *rows = read(DATA / "tables/bike_hour.csv")
+    months = sorted({row[1][:7] for row in rows})[first : first + 12]
+    return columns_of(header, [row for row in rows if row[1][:7] in months])
+
+
+def since_head(project):
+    result = json.loads(project.cli("check", "--base", "HEAD", "--format", "json").stdout)
+    return [f for f in result["findings"] if f["severity"] != "note" and f["status"] != "old"]
+
+
+def test_a_year_of_bike_hires_rolls_forward_quietly(project):
+    project.table("hires.csv", bike_year(0))
+    project.cli("init", "hires.csv", "--id", "instant", code=0)
+    for first in range(1, 13):
+        project.commit()
+        project.table("hires.csv", bike_year(first))
+        assert [f["message"] for f in since_head(project)] == []
+    project.commit()
+    table = bike_year(12)
+    project.table("hires.csv", table | {"hr": [(int(hour) + 5) % 24 for hour in table["hr"]]})
+    assert [(f["severity"], f["columns"]) for f in since_head(project)] == [("error", ["hr"])]
+
+
+def test_banking77_is_balanced_on_purpose(project):
+    for name in ("train", "test"):
+        shutil.copy(DATA / f"text/banking77_{name}.csv", project.root / f"{name}.csv")
+    project.cli("init", "train.csv", "--test", "test.csv", "--label", "category", code=0)
+    assert [(f.columns[0], f.severity) for f in project.findings("skew")] == [
+        ("category", "warning")
+    ]

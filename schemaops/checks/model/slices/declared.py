@@ -117,7 +117,7 @@ def _declared_slices(evaluation: Evaluation) -> Iterator[tuple[Slice, Integers]]
     dataset, table, skipped = evaluation.dataset, evaluation.table, evaluation.skipped
     if absent := [name for name in declared_columns(dataset) if name not in table.column_names]:
         skipped(f"Metrics were not sliced by {listing(absent)}, which the files lack.")
-    for partition in partitions(dataset, table, [evaluation.snapshot], least_rows=1):
+    for partition in partitions(dataset, table, [evaluation.snapshot], min_rows=1):
         by = listing(partition.columns)
         if _splits_queries(evaluation.outcomes, partition):
             skipped(f"Metrics were not sliced by {by}: that would split a query's ranking.")
