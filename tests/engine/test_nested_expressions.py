@@ -6,6 +6,8 @@ from datetime import date
 
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from schemaops.data.readers.block import Block
 from schemaops.engine.expressions import Expression, ExpressionError, scope
@@ -109,6 +111,37 @@ def test_what_is_missing_is_neither_true_nor_false(text, expected):
 def test_mistakes_are_named(text, words):
     with pytest.raises(ExpressionError, match=words):
         Expression(text, COLUMNS)
+
+
+atoms = st.sampled_from([*COLUMNS, "m", "0", "-1", "9" * 19, "1.5", "'u'", "None", "[]", "today()"])
+functions = st.sampled_from(["all", "any", "sum", "mean", "min", "max", "count", "len", "not "])
+expressions = st.recursive(
+    atoms,
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from(["==", "<", "in", "or", "+"]), inner)
+        | st.builds("{}({})".format, functions, inner)
+        | st.builds("{}({} for m in {})".format, functions, inner, inner | st.just("[n, 1]"))
+        | st.builds("[m for m in {} if {}]".format, inner, inner)
+        | st.builds("({})[{}]".format, inner, inner | st.builds("{}:".format, inner))
+        | st.builds("({}).text".format, inner)
+    ),
+    max_leaves=5,
+)
+
+
+@given(expressions | st.builds("{} == {}".format, expressions, expressions))
+def test_what_is_accepted_can_be_evaluated(text):
+    try:
+        Expression(text, COLUMNS)
+    except ExpressionError as error:
+        assert str(error).endswith((".", "?"))
+    else:
+        assert evaluate(text, []) == []
+        assert set(evaluate(text, [*random_rows(3), {}, {"a": [], "xs": [None]}])) <= {
+            True,
+            False,
+            None,
+        }
 
 
 def test_nested_loops_take_bounded_memory(monkeypatch):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from schemaops.checks.validation.constraints.order import Transitions
 from schemaops.checks.validation.violations import Level, Steps
 from schemaops.data.readers.block import Block
+from schemaops.data.readers.json_values import is_map
 from schemaops.engine.expressions.functions import truth
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.stats.arrays import Integers, to_mask
@@ -78,7 +79,8 @@ async def infer_turns(table: Table, name: str, steps: Steps, column: Column) -> 
     matrices = dict(zip(roles, counted, strict=True))
     strengths = {key: _ruled_out(counts) for key, (counts, _) in matrices.items()}
     role = max(strengths, key=strengths.__getitem__, default=None)
-    if role is None or not strengths[role]:
+    # A map's entries may be stored in any order.
+    if role is None or not strengths[role] or is_map(column):
         return {}
     counts, rows = matrices[role]
     column.order = _order(role, roles[role], counts, rows)
