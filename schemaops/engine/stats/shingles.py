@@ -61,16 +61,21 @@ def _shingle(content: Bytes) -> Shingles:
     edges = np.flatnonzero(np.diff(in_word, prepend=False))
     firsts, lengths = edges[::2], edges[1::2] - edges[::2]
     tokens = _first_bytes(content, firsts, lengths)
-    words = np.append(tokens, np.zeros(SHINGLE_WORDS - 1, np.uint64))
-    words *= GOLDEN
+    words = np.zeros(len(tokens) + SHINGLE_WORDS - 1, np.uint64)
+    np.multiply(tokens, GOLDEN, out=words[: len(tokens)])
     # A longer word is known by its first and last 8 bytes, and its length.
     long = np.flatnonzero(lengths > 8)
     words[long] += _first_bytes(content, firsts[long] + lengths[long] - 8, lengths[long])
     words[long] += lengths[long].view(np.uint64)
     words ^= words >> np.uint64(29)
 
-    pairs = words[:-1] * GOLDEN ^ words[1:]
-    hashes = ((pairs[:-3] * GOLDEN + pairs[2:-1]) * GOLDEN ^ words[4:]) * GOLDEN
+    # Five words are two pairs and one more. The arithmetic is in place, to stay in the cache.
+    pairs = words[:-1] * GOLDEN
+    pairs ^= words[1:]
+    hashes = pairs[:-3] * GOLDEN
+    hashes += pairs[2:-1]
+    hashes ^= words[4:]
+    hashes *= GOLDEN
     ends = np.flatnonzero(tokens == _END)
     starts = np.append(0, ends[:-1] + 1)
     hashes[np.maximum(ends[:, None] - np.arange(SHINGLE_WORDS), 0)] = np.iinfo(np.uint64).max
@@ -81,7 +86,8 @@ def _shingle(content: Bytes) -> Shingles:
 def _first_bytes(content: Bytes, firsts: Integers, lengths: Integers) -> Hashes:
     """Return up to 8 bytes from each of some places. The content must end with 7 spare ones."""
     windows = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
-    found: Hashes = windows[firsts] & _BYTE_MASKS.take(lengths, mode="clip")
+    found: Hashes = windows[firsts]
+    found &= _BYTE_MASKS.take(lengths, mode="clip")
     return found
 
 
