@@ -1,7 +1,9 @@
 import contextlib
+import hashlib
 import json
 import os
 import random
+import shutil
 import string
 import unicodedata
 from datetime import date
@@ -268,6 +270,21 @@ def test_the_same_bytes_under_two_names(project, photos):
     assert (finding.locations[0].line, finding.counterparts[0].line) == (7, 5)
 
 
+def test_an_lfs_pointer_stands_for_its_file(project, photos):
+    digest = hashlib.sha256(photos[3].read_bytes()).hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 64\n"
+    photos[25].write_text(pointer)
+    assert [f.rule for f in project.findings("validation", "leakage")] == ["split-overlap"]
+
+
+def test_files_that_were_never_fetched_are_not_called_missing(project, photos):
+    shutil.rmtree(photos[0].parent)
+    project.write(".gitignore", "my photos*/\n")
+    project.commit()
+    result = project.check("validation", "leakage")
+    assert (result.findings, {item.cause for item in result.unchecked}) == ([], {"not-pulled"})
+
+
 def test_the_hook_sees_a_file_go(project, photos):
     project.git("rm", "-q", photos[0])
     assert "missing-file" in project.cli("hook", "--staged", code=1).stdout
@@ -287,6 +304,14 @@ def test_files_exist_are_not_empty_and_stay_inside(project, photos, tmp_path_fac
         "missing": 1, "empty": 1, "outside": 4,
     }  # fmt: skip
     assert "split-overlap" not in {finding.rule for finding in findings}
+
+
+def test_the_contaminated_rows_of_a_table(project, rng):
+    table = dict(zip("abcd", rng.normal(size=(4, 100)), strict=True))
+    training = {name: np.append(cells[:60], cells[58]) for name, cells in table.items()}
+    test = {name: cells[57:] for name, cells in table.items()}
+    split(project, training, test, dict.fromkeys(table, "number"))
+    assert contaminated(project) == [57, 58, 59, 60]
 
 
 def test_a_recommender_is_told_of_new_users_and_items(project):
