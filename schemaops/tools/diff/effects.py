@@ -42,7 +42,7 @@ def effect_on_column(found: Difference, column: Column) -> Effect:
             return Effect.RETYPED
         case "nullable" | "missing_values" | "absent_in":
             return Effect.LOOSENED if found.new else Effect.TIGHTENED
-        case "unique" | "references" | "format" | "strict":
+        case "unique" | "references" | "files_in" | "format" | "strict":
             return Effect.TIGHTENED if found.new else Effect.LOOSENED
         case "max_null_share" if not column.allows_null:
             return Effect.LOOSENED
