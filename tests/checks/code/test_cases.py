@@ -106,3 +106,14 @@ def test_a_patch_clears_its_findings_and_changes_no_other_byte(title, text):
             cell["source"] = content.decode().splitlines(keepends=True)
             saved = json.dumps({"cells": [cell]}, indent=1).encode()
             assert patched("a.ipynb", notebook, analyzer, lambda _: True)[0] == saved
+
+
+@pytest.mark.parametrize(("column", "source"), [("age", "rows"), ("churn", "the labels of rows")])
+def test_a_leak_says_what_is_learned_and_where_rows_are_held_out(column, source):
+    code = f"""{TABLE}df["a"] = df["a"].fillna(df.groupby("g")["{column}"].transform("mean"))
+model_selection.train_test_split(df, y, random_state=0)
+"""
+    (finding,) = Analyzer().analyze("main.py", Files({"main.py": code}))
+    assert f"learns from {source} that" in finding.message
+    assert finding.message.endswith("held out on line 6.")
+    assert [location.line for location in finding.locations] == [5, 6]

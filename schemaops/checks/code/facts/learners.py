@@ -10,7 +10,7 @@ LEARNERS: Table[Learns] = Table(
         **entries(
             _SKLEARN,
             """StandardScaler MinMaxScaler MaxAbsScaler RobustScaler QuantileTransformer
-            PowerTransformer KBinsDiscretizer SimpleImputer KNNImputer IterativeImputer PCA
+            PowerTransformer KBinsDiscretizer Imputer SimpleImputer KNNImputer IterativeImputer PCA
             KernelPCA IncrementalPCA TruncatedSVD NMF FastICA FactorAnalysis
             LatentDirichletAllocation TfidfVectorizer TfidfTransformer CountVectorizer
             VarianceThreshold""",
@@ -29,6 +29,8 @@ LEARNERS: Table[Learns] = Table(
             "labels",
         ),
         **entries("imblearn.", "over_sampling.* under_sampling.* combine.*", "labels"),
+        # It changes the mix of the test rows, but passes no label across the split.
+        "imblearn.under_sampling.RandomUnderSampler": "features",
         **entries(
             "category_encoders.**.",
             """TargetEncoder CatBoostEncoder LeaveOneOutEncoder WOEEncoder MEstimateEncoder
@@ -70,7 +72,7 @@ FILLS = words("fillna fill_null fill_nan nan_to_num where clip replace sub div")
 # These split the data that they are fitted on.
 SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
 OPTIMIZERS = words("optimize minimize fmin gp_minimize")
-PREDICTIONS = words("predict predict_proba predict_classes decision_function")
+PREDICTIONS = words("predict predict_proba predict_classes predict_generator decision_function")
 OUTLIER_DETECTORS = words("IsolationForest LocalOutlierFactor EllipticEnvelope OneClassSVM")
 BACKWARD_FILLS = words("bfill backfill backward_fill backward")
 # The arguments that give a fit the rows to watch, and those that make it act on what it sees.
@@ -80,6 +82,11 @@ WATCHED_DATA = (
 _STOPPING_OPTIONS = words(
     """early_stopping_rounds early_stopping_round od_wait use_best_model save_best_only
     load_best_model_at_end"""
+)
+STOPPING_WORDS = _STOPPING_OPTIONS.union(WATCHED_DATA)
+# CatBoost keeps its best iteration unless told not to.
+STOPPERS = words(
+    "EarlyStopping early_stopping ReduceLROnPlateau CatBoostClassifier CatBoostRegressor"
 )
 # Methods that pick some of the rows.
 SELECTIONS = words("sample head tail query filter where take skip slice")
@@ -100,12 +107,9 @@ def stops_early(call: Call) -> bool:
     monitor = call.keywords.get("monitor")
     if monitor and isinstance(monitor.const, str) and not monitor.const.startswith("val"):
         return False
-    if call.last in ("EarlyStopping", "early_stopping", "ReduceLROnPlateau"):
-        return True
     if options := [call.keywords[name] for name in _STOPPING_OPTIONS & call.keywords.keys()]:
         return any(option.truth is not False for option in options)
-    # It keeps its best iteration unless told not to.
-    return call.name.startswith("catboost.CatBoost")
+    return call.last in STOPPERS
 
 
 def drops_rows(call: Call) -> bool:

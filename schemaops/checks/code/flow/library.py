@@ -23,6 +23,8 @@ from schemaops.checks.code.values import (
 
 _LOADS = re.compile(r"read|load|fetch|scan|make_(?!pipe|column|union)|open|execute|sql")
 _MODELS = ("sklearn.", "imblearn.", "category_encoders.", "pyspark.ml.", "xgboost.", "lightgbm.")
+# Rows are gathered in these, which start with none.
+_EMPTY_ARRAYS = words("numpy.array torch.tensor torch.Tensor torch.FloatTensor torch.LongTensor")
 _CHOOSES = words("choice choices sample permutation")
 
 
@@ -69,6 +71,8 @@ def _without_new_rows(call: Call, result: Value) -> Value | None:
             return Value(kind=result.kind)
         case "pandas.DataFrame" if not call.args and "data" not in call.keywords:
             return Value(kind="pandas")
+        case name if name in _EMPTY_ARRAYS and (not call.values or call.first.items == ()):
+            return Value(kind=result.kind)
         case "builtins.next":
             return element(call.first)
         case "builtins.dict" | "types.SimpleNamespace" | "argparse.Namespace" if not call.args:

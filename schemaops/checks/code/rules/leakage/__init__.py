@@ -7,7 +7,8 @@
 | `fitting`    | `fit-before-split`: the calls that learn from rows, and that split them |
 | `leaks`      | `fit-before-split`: whether what was learned from is held out           |
 | `scores`     | Which partition a score was computed on                                 |
-| `reuse`      | `test-set-reuse`                                                        |
+| `reuse`      | `test-set-reuse`: the test set makes a choice                           |
+| `training`   | `test-set-reuse`: the test set is trained on                            |
 | `lookahead`  | `lookahead`                                                             |
 """
 
@@ -19,10 +20,14 @@ from schemaops.checks.code.rules.leakage import columns
 from schemaops.checks.code.rules.leakage.fitting import Fitting
 from schemaops.checks.code.rules.leakage.leaks import Leaks
 from schemaops.checks.code.rules.leakage.lookahead import Lookahead
-from schemaops.checks.code.rules.leakage.partitions import Partitions
+from schemaops.checks.code.rules.leakage.partitions import Partitions, purpose_in
 from schemaops.checks.code.rules.leakage.reuse import Reuse
 from schemaops.checks.code.rules.leakage.scores import Scores
+from schemaops.checks.code.rules.leakage.training import Training
 from schemaops.checks.code.values import Call, Value
+
+# Many of a file's calls are of these, and asking each rule about them would take time.
+_HANDLES_NO_ROWS = ("builtins.", "text:", "os.", "logging.", "matplotlib.", "parser:")
 
 
 class Leakage:
@@ -32,18 +37,22 @@ class Leakage:
         self.scores = Scores(context, self.partitions)
         self.reuse = Reuse(context, self.partitions, self.scores)
         self._fitting = Fitting(self.leaks)
+        self._training = Training(context, self.partitions)
         self._lookahead = Lookahead(context, self.partitions)
 
     def on_call(self, call: Call, result: Value) -> Value:
+        if call.name.startswith(_HANDLES_NO_ROWS) and call.last not in ("max", "min", "sorted"):
+            return result
         result = self._fitting.on_call(call, result)
         result = self._lookahead.on_call(call, result)
         result = self.partitions.on_call(call, result)
+        result = self._training.on_call(call, result)
         result = self.scores.on_call(call, result)
         return self.reuse.on_call(call, result)
 
     def named(self, name: str, value: Value) -> Value:
         """Return the value as a variable of that name holds it."""
-        if value.rows:
+        if value.rows and (value.column or purpose_in(name)):
             self.leaks.on_named(name, value)
             value = self.partitions.named(name, value)
         return self.scores.named(name, value)

@@ -42,16 +42,16 @@ def without_columns(table: Value, key: Value | None) -> Value:
     """Return the table less these columns. If they are not known, any may be the label."""
     dropped = column_names(key) if key else frozenset()
     gone = [
-        future
-        for future in table.taints_of("future")
-        if (future.columns <= dropped and future.columns) or (not dropped and may_be_label(future))
+        taint
+        for taint in table.taints
+        if (taint.columns and taint.columns <= dropped) or (not dropped and may_be_label(taint))
     ]
     return replace(table, taints=table.taints.difference(gone)) if gone else table
 
 
-def may_be_label(future: Candidate) -> bool:
+def may_be_label(taint: Candidate) -> bool:
     """A value from a later row is how a forecast's label is made."""
-    return future.about == "shift"
+    return taint.category == "future" and taint.about == "shift"
 
 
 def with_columns_written(table: Value, key: Value, value: Value) -> frozenset[Candidate]:
@@ -70,7 +70,9 @@ def with_columns_written(table: Value, key: Value, value: Value) -> frozenset[Ca
         if not future.columns and future not in table.taints
         for name in names or ([] if may_be_label(future) else [UNKNOWN])
     ]
-    kept = without_columns(table, key).taints if names else table.taints
+    kept = table.taints.difference(
+        [future for future in table.taints_of("future") if future.columns & names]
+    )
     return kept.union(futures, value.taints_of("applied", "score"))
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from schemaops.checks.code.candidates import ONE_ROW, Candidate, Category
 from schemaops.checks.code.facts import learners
 from schemaops.checks.code.facts.tables import words
-from schemaops.checks.code.rules.leakage.columns import choose_columns
+from schemaops.checks.code.rules.leakage.columns import choose_columns, without_columns
 from schemaops.checks.code.rules.leakage.leaks import Leaks, same_rows
 from schemaops.checks.code.syntax import callee_text
 from schemaops.checks.code.values import ANY, EXPRESSION_ROWS, Call, Learns, Role, Value, sequence
@@ -15,6 +15,7 @@ from schemaops.core.text import quote
 
 _FITS = words("fit fit_transform fit_resample fit_sample partial_fit")
 _SCORES = words("score predict predict_proba evaluate")
+_STATISTIC = Value(kind="statistic")
 _FOLD = Value(items=(Value(kind="training index"), Value(kind="test index")))
 
 
@@ -34,7 +35,7 @@ class Fitting:
             return self._split(call)
         if last in learners.VALIDATORS or call.name in learners.BOOSTER_VALIDATORS:
             leaks.on_labels(call.given("y", 2))
-            leaks.on_split(call.given("X", 1) or ANY)
+            leaks.on_cross_validated(call.given("X", 1) or ANY)
         elif last in learners.STATISTICS and (receiver or call.name.startswith("numpy.")):
             return self._statistic(call, receiver or call.first, result)
         elif last in learners.FILLS:
@@ -44,6 +45,8 @@ class Fitting:
         elif last in learners.RANKINGS:
             fit = self._add(call, receiver or call.first, "ranking", "labels")
             if last == "corr":
+                # Its index may be no more than all the columns, in another order.
+                fit.severity = "warning"
                 leaks.depends_on_column(fit)
             return result.tainted(fit)
         elif call.name in ("sklearn.utils.resample", "pandas:sample"):
@@ -102,7 +105,8 @@ class Fitting:
         elif last in learners.SELECTIONS or (last == "drop" and learners.drops_rows(call)):
             return self._leaks.filtered(call.node, table, self._leaks.select(result), first)
         elif last == "drop":
-            choose_columns(table, call.keywords.get("columns") or first)
+            choose_columns(table, names := call.keywords.get("columns") or first)
+            return without_columns(result, names)
         return result
 
     def _fit(self, call: Call, model: Value) -> Value:
@@ -111,7 +115,7 @@ class Fitting:
         if model.role == "search" or "validation_split" in call.keywords:
             self._leaks.on_split(data, for_tuning=True)
         if model.role == "search":
-            self._add(call, data, "search", "labels")
+            self._add(call, data, "search", "labels").severity = "warning"
         learns = _learns(model)
         if model.role == "outliers":
             model.rows = data.rows
@@ -135,7 +139,7 @@ class Fitting:
         if data.role != "grouped":
             fit = self._add(call, data, "statistic", "features")
             fit.about = call.last
-            return replace(result.tainted(fit), kind="statistic")
+            return replace(result.tainted(fit), kind="statistic", item=_STATISTIC)
         category: Category = "applied" if call.last == "transform" else "group mean"
         fit = self._add(call, data, category, "labels")
         # A group's mean of a feature is often known in advance.

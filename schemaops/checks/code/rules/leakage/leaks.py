@@ -20,7 +20,7 @@ from schemaops.checks.code.rules.leakage.partitions import (
     within,
 )
 from schemaops.checks.code.syntax import Node
-from schemaops.checks.code.values import Learns, Value
+from schemaops.checks.code.values import UNKNOWN, Learns, Value
 
 _LABEL_NAME = re.compile(r"^y($|_)|target|label", re.IGNORECASE)
 _HINTS = {
@@ -90,23 +90,26 @@ class Leaks:
     def on_split(self, data: Value, for_tuning: bool = False) -> None:
         """A library holds some of these rows out."""
         for fit in self._having_seen(data):
-            sides = self._training | (self._named_training if self._held_out else set())
-            is_inner = all(any(within(rows, side) for side in sides) for rows in fit.rows)
+            is_inner = self._is_inner(fit)
             # Scaling the training part before tuning on it leaves the test score honest.
             if not (
                 for_tuning and is_inner and (fit.severity != "error" or fit in self._of_column)
             ):
                 self._confirm(fit, self._context.here(), is_certain=not is_inner)
 
+    def on_cross_validated(self, data: Value) -> None:
+        side = self._partitions.of(data)
+        self.on_split(data, for_tuning=side is not None and side.is_split)
+
     def on_named(self, name: str, value: Value) -> None:
         """A name such as `y` or `X_test` says what the value is for."""
         if value.column and _LABEL_NAME.search(name):
             self._label_columns.add(value.column)
-        purpose = (value.selected or value.trait == "loaded") and purpose_in(name)
-        if purpose == "training":
+        purpose, is_new = purpose_in(name), value.selected or value.trait == "loaded"
+        if purpose == "training" and value.kind != "number" and not value.items:
             self._trained_on |= value.rows
-            self._named_training |= value.rows
-        elif purpose:
+            self._named_training |= value.rows if is_new else set()
+        elif purpose and is_new:
             self.on_held_out(value)
 
     def on_held_out(self, value: Value) -> None:
@@ -136,8 +139,11 @@ class Leaks:
                 scored = [rows for rows in data.rows if is_part(rows, whole)]
                 trained = scored and [rows for rows in self._trained_on if is_part(rows, whole)]
                 if trained and not any(overlap(s, t) for s in scored for t in trained):
-                    partition = self._partitions.of(data)
-                    self._confirm(fit, partition.site if partition else self._context.here())
+                    side = self._partitions.of(data)
+                    site = side.site if side else self._context.here()
+                    self._confirm(
+                        fit, site, bool(side and side.is_split and not self._is_inner(fit))
+                    )
 
     def on_transformed(self, fit: Candidate, data: Value) -> None:
         """The fit changes the data, which may be one side of an earlier split."""
@@ -149,7 +155,7 @@ class Leaks:
             )
             sides = [side, *(rows for rows in self._training if rows[:-1] == side[:-1])]
             if saw_it and any(within(rows, one) for rows in data.rows for one in sides):
-                self._confirm(fit, site, is_certain=len(sides) > 1 and len(side) > 1)
+                self._confirm(fit, site)
 
     def on_adjusted(self, data: Value, statistic: Value, bounds_count: bool = False) -> None:
         """Data is changed by a statistic, as in `X - X.mean()` or `X.fillna(X.median())`.
@@ -210,6 +216,11 @@ class Leaks:
             if fit.rule == "fit-before-split" and fit not in self._certain:
                 fit.severity = "warning"
 
+    def _is_inner(self, fit: Candidate) -> bool:
+        """Whether it learned only from the training side of an earlier split."""
+        sides = self._training | (self._named_training if self._held_out else set())
+        return all(any(within(rows, side) for side in sides) for rows in fit.rows)
+
     def _having_seen(self, data: Value) -> Iterable[Candidate]:
         for fit in data.taints_of("applied") if data.rows else ():
             if all(any(within(rows, seen) for seen in fit.rows) for rows in data.rows):
@@ -217,7 +228,7 @@ class Leaks:
 
     def _confirm(self, fit: Candidate, held_out_at: Site, is_certain: bool = False) -> None:
         fit.confirmed, fit.held_out_at = True, fit.held_out_at or held_out_at
-        if is_certain:
+        if is_certain and UNKNOWN not in fit.columns:
             self._certain.add(fit)
 
 

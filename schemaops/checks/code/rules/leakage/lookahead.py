@@ -6,7 +6,7 @@ import re
 from schemaops.checks.code.facts import learners
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.context import Context
-from schemaops.checks.code.rules.leakage.columns import may_be_label, without_columns
+from schemaops.checks.code.rules.leakage.columns import may_be_label
 from schemaops.checks.code.rules.leakage.partitions import Partitions
 from schemaops.checks.code.syntax import callee_text, last_name
 from schemaops.checks.code.values import ANY, Call, Value
@@ -22,7 +22,7 @@ _CALLS = (
     | _SERIES_METHODS
     | learners.VALIDATORS
     | words(
-        """bfill backfill backward_fill fillna fill_null to_datetime set_index sort_values drop fit
+        """bfill backfill backward_fill fillna fill_null to_datetime set_index sort_values fit
         train_test_split randomSplit KFold StratifiedKFold ShuffleSplit split DMatrix Dataset"""
     )
 )
@@ -41,10 +41,12 @@ class Lookahead:
         # The sources whose rows are a series in time, and the columns that were parsed as dates.
         self._series: set[int] = set()
         self._date_columns: set[object] = set()
+        # Each source is reported once, however often it is split.
+        self._shuffled: set[int] = set()
 
     def on_call(self, call: Call, result: Value) -> Value:
         last, table = call.last, call.receiver or ANY
-        if _loads_series(call):
+        if result.rows and not call.receiver and _loads_series(call):
             self._series |= {rows[0] for rows in result.rows}
         if last not in _CALLS:
             return result
@@ -60,8 +62,6 @@ class Lookahead:
             future = self._context.add("lookahead", "future", call.node, message, _HINTS[method])
             future.about = method
             return result.tainted(future)
-        if last == "drop" and not learners.drops_rows(call):
-            return without_columns(result, call.keywords.get("columns") or call.first)
         if last in ("fit", "DMatrix", "Dataset"):
             _on_features(call.first, call.given("y", 1) or call.given("label"))
         elif last in learners.VALIDATORS:
@@ -105,7 +105,9 @@ class Lookahead:
     def _on_split(self, call: Call, data: Value, shuffles: bool) -> None:
         # Where later rows were already kept for a test, this split serves only to tune.
         is_inner = self._partitions.of(data) and all(len(rows) > 1 for rows in data.rows)
-        if shuffles and self._is_series(data) and not is_inner:
+        sources = {rows[0] for rows in data.rows} & self._series
+        if shuffles and not is_inner and not sources <= self._shuffled:
+            self._shuffled |= sources
             message = f"{quote(callee_text(call.node))} splits dated rows at random, so the model "
             message += "trains on the future of the rows that it is scored on."
             hint = "Hold out the latest rows, with `shuffle=False` or a `TimeSeriesSplit`."

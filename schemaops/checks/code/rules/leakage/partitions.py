@@ -23,6 +23,7 @@ _PURPOSES: dict[Purpose, re.Pattern[str]] = {
     "validation": re.compile(_NAME.format("val|vali|valid|validation|va|eval|dev|cv")),
     "test": re.compile(_NAME.format("test|testing|te|tst|hold_?out|held_?out")),
 }
+_CAMEL_CASE = re.compile("(?<=[a-z])(?=[A-Z])")
 _NOT_ROWS = re.compile(
     r"size|len|num|count|path|dir|file|ratio|frac|freq|interval|every|step|transform|arg|conf"
     r"|mode|time|name|(^|_)(n|fn|is|do|use)(_|$)"
@@ -42,7 +43,7 @@ class Partition(Struct, eq=False):
 @cache
 def purpose_in(name: str) -> Purpose | None:
     """Return what a name says that its rows are for, if it says one thing."""
-    words = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    words = name if name.islower() else _CAMEL_CASE.sub("_", name).lower()
     found = [purpose for purpose, pattern in _PURPOSES.items() if pattern.search(words)]
     return found[0] if len(found) == 1 else None
 

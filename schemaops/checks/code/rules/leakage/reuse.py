@@ -1,4 +1,4 @@
-"""`test-set-reuse`: the test set makes a choice or is trained on, and is then scored.
+"""`test-set-reuse`: the test set makes a choice, and is then scored.
 
 Rows that make a choice are a validation set, whatever they are called, if other held-out rows are
 scored only after that choice.
@@ -8,21 +8,25 @@ import ast
 import re
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from schemaops.checks.code import syntax
 from schemaops.checks.code.candidates import Candidate
 from schemaops.checks.code.facts import learners, outputs
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.context import Context
-from schemaops.checks.code.rules.leakage.partitions import Partition, Partitions, overlap
-from schemaops.checks.code.rules.leakage.scores import Scores, computes_score, without_scores
+from schemaops.checks.code.rules.leakage.partitions import Partition, Partitions
+from schemaops.checks.code.rules.leakage.scores import Scores, without_scores
 from schemaops.checks.code.values import ANY, Call, Value, derived_from
 
 _GREATEST = words("max amax nanmax argmax nanargmax idxmax")
 _EXTREMES = _GREATEST | words("min amin nanmin argmin nanargmin idxmin")
+_SORTS = words("sorted sort_values nlargest nsmallest argsort")
+_BEST = "the best of several models"
+_AXIS = re.compile(r"^([xy]_?(lim|min|max)|(min|max)_?[xy])$")
 _STOPS = re.compile(r"early_?stop", re.IGNORECASE)
-_BEST_SO_FAR = re.compile(r"best|max|min(?!i_?batch)|highest|lowest", re.IGNORECASE)
+_BEST_SO_FAR = re.compile(
+    r"best|highest|lowest|(max|min)_?(\w+_)?(acc|loss|score|auc|f1)", re.IGNORECASE
+)
 _LOWER_IS_BETTER = re.compile(r"loss|err|mse|mae", re.IGNORECASE)
 _HIGHER_IS_BETTER = re.compile(r"acc|auc|f1", re.IGNORECASE)
 _CHOICE_HINT = "Make the choice on a validation set, and score the test set once, at the end."
@@ -56,19 +60,22 @@ class Reuse:
         last = call.last
         if result.kind == "model" and not call.receiver:
             self._on_model(call)
-        if call.keywords or last[:1].isupper() or last == "early_stopping":
+        if last in learners.STOPPERS or not learners.STOPPING_WORDS.isdisjoint(call.keywords):
             result = self._early_stopping(call, result)
         if last in _EXTREMES:
             self._on_extreme(call)
-            return result if last in ("max", "min") else without_scores(result)
+            is_score = last in ("max", "min") and "key" not in call.keywords
+            return result if is_score else without_scores(result)
+        if self._sweeps and (test_set := self._scores.test_set_of(result, repeated=True)):
+            self._on_swept(call, test_set)
         if last in learners.OPTIMIZERS:
             self._choose(call.node, self._scores.test_set_of(result), "the hyperparameters")
-        elif last == "fit" and call.receiver:
-            return self._on_fit(call, call.receiver, result)
+        elif last in _SORTS and result.taints:
+            statement = self._context.frames[-1].statement
+            if isinstance(statement, ast.Assign) and "best" in ast.unparse(statement.targets[0]):
+                self._choose(call.node, self._scores.test_set_of(result), _BEST)
         elif last == "backward" and call.receiver:
             self._on_gradient(call, call.receiver)
-        elif last in learners.PREDICTIONS or computes_score(last):
-            return self._on_evaluation(call, result)
         self.on_passed(call.node, call.values)
         return result
 
@@ -86,14 +93,18 @@ class Reuse:
         for side, other, bound in zip(
             sides, sides[::-1], (*node.comparators, node.left), strict=True
         ):
-            if not (test_set := self._scores.test_set_of(side, repeated=True)):
+            if not (test_set := self._scores.test_set_of(side)):
                 continue
             # Such a comparison with a threshold classifies rows.
             is_decision = isinstance(statement, ast.If | ast.While) or "best" in ast.unparse(node)
             is_record = _BEST_SO_FAR.search(text := ast.unparse(bound)) and "thre" not in text
             if is_decision and (is_record or _assigns(statement, text)):
-                self._choose(node, test_set, "the best of several models")
-            elif other.kind == "number" and _breaks(statement):
+                self._choose(node, test_set, _BEST)
+            elif (
+                other.kind == "number"
+                and self._scores.test_set_of(side, True)
+                and _breaks(statement)
+            ):
                 self._choose(node, test_set, "when to stop")
 
     def finish(self) -> None:
@@ -135,26 +146,26 @@ class Reuse:
             return
         text, statement = ast.unparse(call.node), self._context.frames[-1].statement
         is_worst = (_LOWER_IS_BETTER if call.last in _GREATEST else _HIGHER_IS_BETTER).search(text)
-        names = syntax.called_names(statement or call.node)
-        if not is_worst and not any(map(outputs.is_display_function, names)) and "lim(" not in text:
-            self._choose(call.node, test_set, "the best of several models or thresholds")
+        if not is_worst and not _sets_a_scale(call.node, statement or call.node):
+            self._choose(call.node, test_set, f"{_BEST} or thresholds")
 
     def _early_stopping(self, call: Call, result: Value) -> Value:
         if learners.stops_early(call):
             stopper = Candidate("test-set-reuse", "stopper", self._context.here(), "", "")
             result = result.tainted(stopper)
         watched = next(filter(None, map(call.keywords.get, learners.WATCHED_DATA)), None)
+        if call.name == "xgboost.train":
+            watched = call.given("evals", 3)
         if watched and derived_from([result, call.receiver or ANY, *call.values]).taints_of(
             "stopper"
         ):
             # Of several sets, the last one stops the training.
             while watched.items:
                 watched = watched.items[-1 if watched.kind == "list" else 0]
-            if self._partitions.is_for(watched, "test"):
+            if (test_set := self._partitions.of(watched)) and test_set.purpose == "test":
                 what = "when to stop or which epoch to keep"
-                # A `Trainer` reports the score itself.
-                needs_score = "eval_dataset" not in call.keywords
-                self._choose(call.node, self._partitions.of(watched), what, needs_score)
+                # The log reports a score. Rows that were split off only to be watched need more.
+                self._choose(call.node, test_set, what, needs_score=test_set.is_split)
         return result
 
     def _on_model(self, call: Call) -> None:
@@ -165,21 +176,11 @@ class Reuse:
             # The value that did best is typed in.
             self._make(sweep.choice, sweep.test_set, needs_score=True)
 
-    def _on_fit(self, call: Call, model: Value, result: Value) -> Value:
-        """Taint the model, in place, with the rows that it was last trained on."""
-        if model.kind != "model" and not model.rows:
-            return result
-        taints = model.taints.difference(model.taints_of("trained"))
-        if call.given("y", 1) and call.first.rows:
-            message = (
-                "The model is trained on rows of the test set, so its score there is too good."
-            )
-            hint = "Fit it on the training rows alone. Refit on all rows only after the last score."
-            trained = self._context.add("test-set-reuse", "trained", call.node, message, hint)
-            trained.rows = call.first.rows
-            taints |= {trained}
-        model.taints = taints
-        return replace(result, taints=taints.union(result.taints - {*result.taints_of("trained")}))
+    def _on_swept(self, call: Call, test_set: Partition) -> None:
+        for sweep in self._sweeps.values():
+            if not sweep.choice and sweep.loop in self._context.frames[-1].loops:
+                sweep.choice = self._add_choice(call.node, test_set, "a hyperparameter")
+                sweep.test_set = test_set
 
     def _on_gradient(self, call: Call, loss: Value) -> None:
         # Gradients on test rows are also taken to attack or explain a model, which takes no step.
@@ -188,40 +189,22 @@ class Reuse:
         if takes_step and (test_set := self._scores.test_set_of(loss)):
             self._choose(call.node, test_set, "the model's weights")
 
-    def _on_evaluation(self, call: Call, result: Value) -> Value:
-        data, model = call.first, call.receiver or ANY
-        test_set = self._partitions.of(data)
-        fits = result.taints_of("trained")
-        seen = [
-            replace(fit, category="seen", linked=(fit,), held_out_at=test_set.site)
-            for fit in model.taints_of("trained")
-            if test_set and test_set.purpose == "test" and self._has_seen(fit, data, test_set)
-        ]
-        result = replace(result, taints=result.taints.difference(fits).union(seen))
-        if call.last in learners.PREDICTIONS:
-            return result
-        for fit in result.taints_of("seen"):
-            fit.linked[0].confirmed, fit.linked[0].held_out_at = True, fit.held_out_at
-        if test_set := self._scores.test_set_of(result, repeated=True):
-            for sweep in self._sweeps.values():
-                if not sweep.choice and sweep.loop in self._context.frames[-1].loops:
-                    sweep.choice = self._add_choice(call.node, test_set, "a hyperparameter")
-                    sweep.test_set = test_set
-        return result
-
-    def _has_seen(self, fit: Candidate, data: Value, test_set: Partition) -> bool:
-        # Only a library's split is sure to take its rows from what it is given.
-        return any(
-            overlap(rows, seen)
-            and (test_set.is_split or self._partitions.of_rows(seen) is test_set)
-            for rows in data.rows
-            for seen in fit.rows
-        )
-
 
 def _is_other_set(partition: Partition, choice: _Choice) -> bool:
     """A second split, further down, is another experiment and may hold the same rows."""
     return not partition.is_split or partition.site.line <= choice.candidate.site.line
+
+
+def _sets_a_scale(extreme: ast.Call, statement: ast.AST) -> bool:
+    """As in `scores / max(scores)`, or `plt.ylim(min(scores), 1)`."""
+    for node in ast.walk(statement):
+        name = syntax.last_name(node) if isinstance(node, ast.expr) else ""
+        if outputs.is_display_function(name) or _AXIS.search(name):
+            return True
+        is_ratio = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)
+        if is_ratio and extreme in ast.iter_child_nodes(node):
+            return True
+    return False
 
 
 def _assigns(statement: ast.stmt | None, target: str) -> bool:

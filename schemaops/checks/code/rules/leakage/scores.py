@@ -13,9 +13,11 @@ from schemaops.checks.code.values import UNKNOWN, Call, Value
 
 _SCORE_WORDS = re.compile(
     r"(^|_)(scores?|acc(s|uracy|uracies)?|loss(es)?|err(ors?)?|correct|auc|ap|r?mse|mae|mape|f1|r2"
-    r"|prec(ision)?|recall|metrics?|criterion|entropy|iou|dice|psnr|bleu|ppl|curve)(_|\d|$)"
+    r"|prec(ision)?|recall|metrics?|criterion|entropy|iou|dice|psnr|bleu|ppl|curve|confusion)(_|\d|$)"
 )
-_EVALUATES = re.compile(r"^_?(eval|evaluate|evaluation|test|validate|validation|vali)(_|$)")
+_EVALUATES = re.compile(
+    r"^_?(eval|evaluate|evaluation|test|validate|validation|vali)(_|$)|n_report$"
+)
 
 
 @cache
@@ -25,7 +27,7 @@ def _is_score(name: str) -> bool:
 
 @cache
 def computes_score(function: str) -> bool:
-    return function != "z_score" and bool(_is_score(function) or _EVALUATES.match(function))
+    return function != "z_score" and bool(_is_score(function) or _EVALUATES.search(function))
 
 
 class Scores:
@@ -43,11 +45,13 @@ class Scores:
             return self._of_folds(result)
         if call.last in learners.PREDICTIONS and call.receiver and call.first.rows:
             return without_scores(replace(result, rows=call.first.rows))
-        return self.computed(call.last, call.values, result)
+        if result.kind == "model":
+            return without_scores(result)
+        return self.computed(call.last, call.values, result) if call.values else result
 
     def computed(self, function: str, arguments: list[Value], result: Value) -> Value:
         """Return the result of a call, as a score if that is what the function computes."""
-        if not computes_score(function) or result.kind == "model" or result.code:
+        if not computes_score(function) or result.code:
             return result
         if result.taints_of("score") and not any(a.taints_of("score") for a in arguments):
             # The function was followed, which told more than its name does.
@@ -55,6 +59,8 @@ class Scores:
         for partition in dict.fromkeys(filter(None, map(self._partitions.of, arguments))):
             # A curve has a score for each threshold.
             result = self._scored(result, partition, function.endswith("_curve"))
+        if function in ("roc_curve", "precision_recall_curve"):
+            return replace(result, items=(result, result, without_scores(result)))
         return result
 
     def of_attribute(self, name: str, value: Value) -> Value:

@@ -1,0 +1,82 @@
+"""`test-set-reuse`: a model or a step is fitted on test rows, which are then scored."""
+
+from msgspec.structs import replace
+
+from schemaops.checks.code.candidates import Candidate
+from schemaops.checks.code.facts import learners
+from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.leakage.partitions import Partition, Partitions, overlap
+from schemaops.checks.code.rules.leakage.scores import computes_score
+from schemaops.checks.code.syntax import callee_text
+from schemaops.checks.code.values import ANY, Call, Value
+from schemaops.core.text import quote
+
+
+class Training:
+    def __init__(self, context: Context, partitions: Partitions) -> None:
+        self._context, self._partitions = context, partitions
+
+    def on_call(self, call: Call, result: Value) -> Value:
+        model = call.receiver or ANY
+        if call.last == "fit" and (model.kind == "model" or model.rows):
+            return self._on_fit(call, model, result)
+        if call.last.startswith("fit_") and model.role in ("features", "labels"):
+            return self._on_step(call, result)
+        if result.taints and (call.last in learners.PREDICTIONS or computes_score(call.last)):
+            return self._on_evaluation(call, model, result)
+        return result
+
+    def _on_fit(self, call: Call, model: Value, result: Value) -> Value:
+        """Taint the model, in place, with the rows that it was last trained on."""
+        taints = model.taints.difference(model.taints_of("trained"))
+        # A search over all rows is a `fit-before-split`.
+        is_search = model.role == "search" and not self._test_set(call.first)
+        if call.given("y", 1) and call.first.rows and not is_search:
+            message = "The model is trained on test rows, so its score on them is too good."
+            hint = "Fit it on the training rows alone. Refit on all rows only after the last score."
+            trained = self._context.add("test-set-reuse", "trained", call.node, message, hint)
+            trained.rows = call.first.rows
+            taints |= {trained}
+        model.taints = taints
+        return replace(
+            result, taints=taints | result.taints.difference(result.taints_of("trained"))
+        )
+
+    def _on_step(self, call: Call, result: Value) -> Value:
+        if not (test_set := self._test_set(call.first)):
+            return result
+        message = f"{quote(callee_text(call.node))} learns from the test set, which is then not "
+        message += "prepared as new data will be."
+        hint = "Fit it on the training rows, and only `transform` these."
+        fit = self._context.add("test-set-reuse", "seen", call.node, message, hint)
+        fit.held_out_at = test_set.site
+        items = result.items and tuple(item.tainted(fit) for item in result.items)
+        return replace(result.tainted(fit), items=items)
+
+    def _on_evaluation(self, call: Call, model: Value, result: Value) -> Value:
+        data = call.first
+        test_set = self._test_set(data)
+        seen = [
+            replace(fit, category="seen", linked=(fit,), held_out_at=test_set.site)
+            for fit in model.taints_of("trained")
+            if test_set and self._has_seen(fit, data, test_set)
+        ]
+        fits = result.taints_of("trained")
+        result = replace(result, taints=result.taints.difference(fits).union(seen))
+        if call.last not in learners.PREDICTIONS:
+            for taint in result.taints_of("seen"):
+                fit = taint.linked[0] if taint.linked else taint
+                fit.confirmed, fit.held_out_at = True, taint.held_out_at
+        return result
+
+    def _test_set(self, data: Value) -> Partition | None:
+        return self._partitions.of(data) if self._partitions.is_for(data, "test") else None
+
+    def _has_seen(self, fit: Candidate, data: Value, test_set: Partition) -> bool:
+        # Only a library's split is sure to take its rows from what it is given.
+        return any(
+            test_set.is_split or self._partitions.of_rows(seen) is test_set
+            for rows in data.rows
+            for seen in fit.rows
+            if overlap(rows, seen)
+        )
