@@ -93,7 +93,7 @@ METHOD_OWNERS: dict[str, Kind] = {
     "sampleBy": "spark",
     "rvs": "scipy",
     "train_test_split": "datasets",
-    **entries("", "uniform_ normal_ bernoulli_ random_ exponential_", "torch"),
+    **entries("", "uniform_ normal_ bernoulli_ random_ exponential_ add_adapter", "torch"),
 }
 
 # None marks an exception to a `*` key.
@@ -269,7 +269,11 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
         uncertain=True,
         category="weights",
     ),
-    "peft.**.get_peft_model": RandomCall("torch", uncertain=True, category="weights"),
+    **entries(
+        "",
+        "peft.**.get_peft_model torch:add_adapter",
+        RandomCall("torch", uncertain=True, category="weights"),
+    ),
     "torch.**.random_split": RandomCall("torch", "generator", 2),
     "torch.**.DataLoader": RandomCall(
         "torch", "generator", None, _with("shuffle", True, position=2), category="loader"

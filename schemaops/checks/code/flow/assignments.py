@@ -96,13 +96,15 @@ def _store_entry(flow: Interpreter, target: ast.Subscript, value: Value) -> None
         rules.on_named(key.const, value)
     rules.on_stored(value)
     if holder.kind in ("pandas", "polars") or isinstance(key.const, str):
-        rules.reach.tag(value, "selects", "result")
+        rules.reach.tag(value, "selects")
     if syntax.last_name(target.value) == "loc":
         rules.leakage.leaks.on_adjusted(holder, value)
     if holder.kind == "dict":
         changed = replace(holder, taints=holder.taints | value.taints)
     else:
         changed = replace(holder, taints=with_columns_written(holder, key, value), items=None)
+        if value.taints:
+            changed.taints = changed.taints.union(value.taints_of("draw", "scalar", "estimator"))
         if holder.kind == "pandas":
             changed.rows = holder.rows or value.rows
     if holder.kind == "dict" and holder.fields is not None:

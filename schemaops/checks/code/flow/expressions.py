@@ -183,6 +183,9 @@ def _dict(flow: Interpreter, node: ast.Dict) -> Value:
 
 def _f_string(flow: Interpreter, node: ast.JoinedStr) -> Value:
     parts = [flow.evaluate(p.value) for p in node.values if isinstance(p, ast.FormattedValue)]
+    for part in parts:
+        # As the suffix of a file's name may be.
+        flow.rules.reach.tag(part, "passed")
     order = next((part.order for part in parts if part.kind == "text" and part.order), None)
     return replace(derived_from(parts, "text"), rows=frozenset(), order=order)
 

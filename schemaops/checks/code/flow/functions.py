@@ -36,6 +36,10 @@ def define(flow: Interpreter, node: FunctionNode) -> Function:
         *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
     ]
     defaults = {parameter.arg: flow.evaluate(default) for parameter, default in written if default}
+    for default in defaults.values():
+        # The caller may pass a seeded generator instead.
+        for candidate in default.taints and default.taints_of("generator"):
+            candidate.lower_to_warning()
     function = Function(node, scope, name, owner, defaults)
     if scope.path == flow.context.path:
         flow.functions[node] = function

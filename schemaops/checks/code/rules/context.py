@@ -1,6 +1,7 @@
 """The state that the rules share: the kind of file, the call stack, and the candidates so far."""
 
 import ast
+import re
 from itertools import count, takewhile
 
 from msgspec import Struct
@@ -9,7 +10,29 @@ from msgspec.structs import replace
 from schemaops.checks.code.candidates import Candidate, Category, Lineage, Site
 from schemaops.checks.code.facts.return_types import DATA_LIBRARIES
 from schemaops.checks.code.flow.scopes import Scope
-from schemaops.checks.code.syntax import Loop, Node, line_of
+from schemaops.checks.code.syntax import Loop, Node, assigned_names, line_of, subject_name
+
+_ABOUT_SEED = re.compile(r"seed|rng|rand(om)?_?(state|gen)|generator|determinis", re.IGNORECASE)
+
+
+class Condition(Struct):
+    """The test of an `if` statement, a conditional expression or an `or`."""
+
+    test: ast.expr
+    branch: Node
+    # The last line that depends on it.
+    last_line: int
+
+    def tests_seed(self) -> bool:
+        parts = (part for part in ast.walk(self.test) if isinstance(part, ast.expr))
+        return any(_ABOUT_SEED.search(subject_name(part)) for part in parts)
+
+    def tests_presence(self) -> bool:
+        """Whether it asks if a value was given, and supplies that value if not."""
+        name = subject_name(getattr(self.test, "left", getattr(self.test, "operand", self.test)))
+        if isinstance(self.branch, ast.IfExp):
+            return name in (subject_name(self.branch.body), subject_name(self.branch.orelse))
+        return isinstance(self.branch, ast.BoolOp) or name in assigned_names(self.branch)
 
 
 class Frame(Struct):
@@ -27,8 +50,8 @@ class Frame(Struct):
     # The loops around the statement, and how many branches of unknown conditions.
     loops: list[Loop] = []
     branches: int = 0
-    # The last line of the code that runs only if the caller gave no seed.
-    fallback_end: int = 0
+    # The conditions of unknown outcome so far.
+    conditions: list[Condition] = []
 
 
 class Context:
@@ -63,8 +86,13 @@ class Context:
         """Whether another module runs this only under a condition that may never hold."""
         return any(frame.branches for frame in self.frames if frame.path != self.path)
 
-    def is_fallback(self, node: Node) -> bool:
-        return node.lineno <= self.frames[-1].fallback_end
+    def is_fallback(self, node: Node, makes_generator: bool = False) -> bool:
+        """Whether this runs only if the caller gave no seed, as in `rng or default_rng()`."""
+        return any(
+            condition.tests_seed() or (makes_generator and condition.tests_presence())
+            for condition in self.frames[-1].conditions
+            if node.lineno <= condition.last_line
+        )
 
     def saved_frames(self) -> list[Frame]:
         """Return a copy of the analyzed file's part of the call stack."""

@@ -42,6 +42,10 @@ def dismiss_arguments(call: Call) -> None:
     if call.last in _DISCARDS:
         for value in call.values:
             dismiss(value, "scalar", "generator", "draw", "entropy")
+    elif call.last in ("get", "pop", "getattr"):
+        # A default, as in `options.get("rng", default_rng())`, leaves the choice to the caller.
+        for value in call.args[1:]:
+            dismiss(value, "generator")
     elif call.last in _LOGGER_METHODS:
         first, last = call.node.lineno, call.node.end_lineno or call.node.lineno
         for candidate in derived_from(call.values).taints_of("scalar", "draw", "entropy"):

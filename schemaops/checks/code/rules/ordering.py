@@ -15,7 +15,7 @@ from schemaops.checks.code.facts import orders
 from schemaops.checks.code.facts.random_calls import RANDOM_CALLS
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.rules.sets import NO_SITE, SORT_HINT, as_set, set_named, sorting_fix
-from schemaops.checks.code.syntax import Node, last_name
+from schemaops.checks.code.syntax import Node, last_name, only_shows
 from schemaops.checks.code.values import ANY, NUMBER, TEXT, Call, Value, element, instance_of
 from schemaops.core.text import quote
 
@@ -165,9 +165,7 @@ class Ordering:
         return candidate
 
     def _listing(self, call: Call) -> Value:
-        pattern = call.first.const
-        if call.last in ("glob", "iglob") and isinstance(pattern, str) and not has_magic(pattern):
-            # It matches one file at most.
+        if call.last in ("glob", "iglob") and _names_one_file(call):
             return Value(kind="list")
         if call.name == "os.walk":
             return Value(kind="walk", order=_WALK)
@@ -247,6 +245,11 @@ class Ordering:
             return result
         if call.name == "builtins.dict" and unordered.kind == "numbered":
             use = "selects"
+        elif call.name == "builtins.zip" and all(v.order is unordered.order for v in call.args):
+            # Lists that were made from one another stay paired in any order.
+            use = "materializes"
+        elif call.name == "builtins.str" and only_shows(self._context.frames[-1].statement):
+            return result
         elif last == "join" and call.receiver and call.receiver.kind == "text":
             use = "materializes"
         elif call.name in ("polars:select", "polars:with_columns"):
@@ -281,6 +284,22 @@ class Ordering:
         self.on_used(value)
         if value.order and function in orders.REDUCTIONS:
             self._of_tables.discard(value.order)
+
+
+def _names_one_file(glob: Call) -> bool:
+    """Whether the pattern ends in literal text and has no wildcard, as `join(d, "a.csv")` does."""
+    if isinstance(glob.first.const, str):
+        return not has_magic(glob.first.const)
+    match glob.node.args:
+        case [
+            ast.BinOp(right=ast.Constant())
+            | ast.JoinedStr(values=[*_, ast.Constant()])
+            | ast.Call(func=ast.Attribute(attr="join"), args=[*_, ast.Constant()]) as pattern,
+            *_,
+        ]:
+            text = ast.unparse(pattern)
+            return not has_magic(text) and "pattern" not in text.lower()
+    return False
 
 
 def _converts_to_numbers(call: Call, unordered: Value) -> bool:

@@ -132,7 +132,7 @@ class Randomness:
         if last in VALIDATORS or last in SEARCHES:
             estimator = call.given("estimator", 0)
             if estimator and last in SEARCHES:
-                self._search_options(estimator, call.values[1:2])
+                self._search_options(estimator, call.values)
             if estimator and _has_workers(call):
                 self._fit_in_workers(estimator)
             if last in VALIDATORS:
@@ -207,7 +207,7 @@ class Randomness:
         if draw.generator in self._seeding.seeded and draw.category not in _DEFERRED:
             # Where the callers are unknown, the seed is only assumed.
             return result if context.is_executed else replace(result, volatile=RANDOM_NUMBER)
-        if context.is_fallback(call.node):
+        if context.is_fallback(call.node, makes_generator=not draw.generator and not call.receiver):
             return result
         candidate = self._add_draw(call, draw)
         if draw.category == "weights":

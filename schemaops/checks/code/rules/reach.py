@@ -15,10 +15,11 @@ from schemaops.checks.code.values import Call, Value, derived_from
 _EVALUATION_NAME = re.compile(r"(^|_)(test|val|valid|validation|eval)(_|loader|$)", re.IGNORECASE)
 # What is known of some random numbers.
 Tag = Literal[
-    "tensor",  # They fill a tensor.
+    "tensor",  # They are a made-up tensor.
     "few",  # There are no more of them than one would read.
+    "per sample",  # A dataset, a transform or a layer draws them.
     "selects",  # They choose rows or branches. Otherwise they are made-up numbers.
-    "result",  # They reach a split, training, a column or a file.
+    "result",  # They reach a split, training or a file.
     "shown",  # They reach a plot, a preview or a user interface.
     "output",  # They are printed, or have some other effect.
     "passed",  # They are passed to a model, or to other code that does more than arithmetic.
@@ -37,8 +38,11 @@ class Reach:
     def watch(self, candidate: Candidate, call: Call) -> None:
         context = self._context
         holds: dict[Tag, bool] = {
-            "tensor": call.name.startswith(("torch.", "tensorflow.")),
-            "few": outputs.draws_few(call) and not context.loops,
+            "tensor": call.name.startswith(("torch.", "tensorflow."))
+            and outputs.is_synthetic(call),
+            "few": outputs.draws_few(call) and (call.last == "sample" or not context.loops),
+            "per sample": context.function_name
+            in ("__getitem__", "__iter__", "__call__", "forward"),
             "selects": not outputs.is_synthetic(call),
             "result": candidate.category == "splitter" or "split" in call.last.lower(),
             "shown": self._has_interface or outputs.is_display_function(context.function_name),
@@ -115,15 +119,17 @@ class Reach:
     def _why_harmless(self, tags: set[Tag]) -> str | None:
         if "shown" in tags and tags.isdisjoint(("result", "output")):
             return "They reach only a plot or a preview."
-        is_dummy_input = {"tensor", "passed"} <= tags and "selects" not in tags
-        if is_dummy_input and self._context.is_executed and not self._trains_or_saves:
-            return "They are the input of a run that trains and saves nothing."
+        context = self._context
+        if "tensor" in tags and context.is_executed and not self._trains_or_saves:
+            defines = any(isinstance(s, ast.ClassDef | ast.FunctionDef) for s in context.body)
+            if "passed" in tags or (defines and "output" not in tags):
+                return "They are the input of a run that trains and saves nothing."
         return None
 
     def _is_doubtful(self, candidate: Candidate, tags: set[Tag]) -> bool:
         context = self._context
-        if candidate.category == "loader":
-            return not self._trains_or_saves
+        if (candidate.category == "loader" or "per sample" in tags) and not self._trains_or_saves:
+            return True
         if candidate.category not in ("draw", "scalar", "generator"):
             return False
         if "selects" in tags:

@@ -8,8 +8,8 @@ from functools import cache
 from schemaops.checks.code.candidates import CHANGES_RESULTS, Fix
 from schemaops.checks.code.facts import seeds
 from schemaops.checks.code.facts.tables import words
-from schemaops.checks.code.fixes.seeds import SeedFixes
-from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.fixes.seeds import SEED_NAME, SeedFixes
+from schemaops.checks.code.rules.context import Condition, Context
 from schemaops.checks.code.syntax import Node, callee_text, last_name, subject_name
 from schemaops.checks.code.values import RANDOM_NUMBER, Call, Value
 from schemaops.core.text import quote, snake_case
@@ -27,7 +27,6 @@ _NAMED_FOR_SEEDING = re.compile(
     rf"(?:\w+_and_)?(?:(?:{_SETS}(?:_\w+)?|make(?!\w*seed))?{_SCOPE}_?{_SEED}"
     rf"|{_SETS}{_SCOPE}_?random(?:ness)?){_SCOPE}(?:_and_\w+)?"
 )
-_SEED_NAME = re.compile(r"seed|rng|rand(om)?_?(state|gen)|generator|determinis", re.IGNORECASE)
 
 
 class Seeding:
@@ -66,16 +65,13 @@ class Seeding:
             self.check(call, seed)
 
     def on_unknown_condition(self, test: ast.expr, branch: Node) -> None:
-        """A test of the caller's seed, as in `rng or default_rng()`, starts a fallback."""
-        names = (subject_name(part) for part in ast.walk(test) if isinstance(part, ast.expr))
-        if not any(map(_SEED_NAME.search, names)):
-            return
-        frame, end = self._context.frames[-1], branch.end_lineno or branch.lineno
+        end = branch.end_lineno or branch.lineno
         if isinstance(branch, ast.If):
-            self._check_zero(branch)
+            if SEED_NAME.search(subject_name(test)):
+                self._check_zero(branch)
             if isinstance(branch.body[-1], ast.Return):
                 end = sys.maxsize
-        frame.fallback_end = max(frame.fallback_end, end)
+        self._context.frames[-1].conditions.append(Condition(test, branch, end))
 
     def _check_zero(self, branch: ast.If) -> None:
         """Report `if seed: set_seed(seed)`, which takes a seed of 0 for no seed."""
@@ -86,7 +82,8 @@ class Seeding:
             if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
         ]
         seeders = (call for call in calls if "seed" in last_name(call.func))
-        if name and any(subject_name(a) == name for call in seeders for a in call.args[:1]):
+        given = (a for call in seeders for a in (*call.args, *(k.value for k in call.keywords)))
+        if name in map(subject_name, given):
             message = (
                 "This test skips the seeding when the seed is 0, as well as when it is `None`."
             )
