@@ -17,7 +17,7 @@ _IMPORTS = re.compile(r"\n[ \t]*(?:lazy +)?(?:from +(\w+)|import +([\w., ]+))")
 _TOP_LEVEL_CODE = re.compile(r"\n(?:if __name__|for |with |[\w.]+\()")
 _DEFINITION = re.compile(r"\n(?:def|class) ")
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
-_TEST_FOLDER = re.compile(r"(^|/)(tests/|testing/|test/(.*/)?test_|conftest\.py$)")
+_TEST_FOLDER = re.compile(r"(^|/)(tests/|test/(.*/)?test_|conftest\.py$)")
 _TEST_CODE = re.compile(r"\n *def test_|\n(?:import|from) (?:pytest|unittest)|TestCase\)")
 _DEMO_PATH = re.compile(
     r"(^|[/_])(docs?|examples?|tutorials?|demos?|benchmarks?)([/_.]|$)", re.IGNORECASE
@@ -33,6 +33,10 @@ def faults_in(
     body: list[ast.stmt], lines: list[str], path: str, modules: Modules
 ) -> list[Candidate]:
     text = "\n".join(["", *lines])
+    # Nobody relies on a test's data. An `ignore` comment in one must still find its note.
+    is_test = _is_test(path, text)
+    if is_test and "schemaops:" not in text:
+        return []
     lowered, libraries = text.lower(), _imported_packages(text)
     is_data_code = not DATA_LIBRARIES.isdisjoint(libraries) or _mentions_data(lowered)
     defines = _DEFINITION.search(text) is not None
@@ -54,21 +58,17 @@ def faults_in(
         faults = [fault for fault in faults if fault.rule != "unstable-order"]
     if (is_data_code or is_script) and "select" in lowered:
         faults += faults_in_strings(body, lines, path)
-    return _graded_by_path(faults, path, text) if faults else []
-
-
-def _graded_by_path(faults: list[Candidate], path: str, text: str) -> list[Candidate]:
-    """Nobody relies on the data or the score of a unit test, and few on those of a demo."""
-    # A `test_model.py` with no tests in it evaluates a model.
-    if _TEST_FOLDER.search(path) or (_TEST_FILE.search(path) and _TEST_CODE.search(text)):
-        faults = [fault for fault in faults if check_of(fault.rule) == "determinism"]
-        for fault in faults:
+    for fault in faults:
+        if is_test:
             fault.severity = "note"
-    elif _DEMO_PATH.search(posixpath.dirname(path)):
-        for fault in faults:
-            if check_of(fault.rule) == "determinism":
-                fault.lower_to_warning()
+        elif check_of(fault.rule) == "determinism" and _DEMO_PATH.search(posixpath.dirname(path)):
+            fault.lower_to_warning()
     return faults
+
+
+def _is_test(path: str, text: str) -> bool:
+    # A `test_model.py` with no tests in it evaluates a model.
+    return bool(_TEST_FOLDER.search(path) or (_TEST_FILE.search(path) and _TEST_CODE.search(text)))
 
 
 def _imported_packages(text: str) -> frozenset[str]:

@@ -78,9 +78,9 @@ def trains(call: Call) -> bool:
 
 
 def saves(call: Call) -> bool:
-    return _saves(call.last) and not call.name.startswith(_DISPLAY_LIBRARIES)
+    return _SAVES.search(call.last) is not None and not call.name.startswith(_DISPLAY_LIBRARIES)
 
 
 @cache
-def _saves(name: str) -> bool:
-    return _SAVES.search(name) is not None
+def may_train_or_save(name: str) -> bool:
+    return name in TRAINS or name.startswith("cross_val") or _SAVES.search(name) is not None

@@ -112,8 +112,8 @@ class SeedFixes:
         statements = _from_enclosing(body, frame.statement)
         if not statements or not frame.scope:
             return None
-        assigned = set[str]().union(*map(assigned_names, statements))
-        seeds = (s for s in self._seeds_in(frame) if _holder(s) not in assigned)
+        later = ast.Module(statements, [])
+        seeds = (s for s in self._seeds_in(frame) if _holder(s) not in assigned_names(later))
         spelling = _spell(GENERATORS[generator].seeder, frame.scope, context.libraries)
         if not spelling:
             return None

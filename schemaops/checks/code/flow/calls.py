@@ -25,6 +25,8 @@ from schemaops.checks.code.values import (
 )
 
 _GROWS = words("append extend insert add update appendleft")
+# These call none of the methods that load or transform data.
+_INSPECTS = frozenset(f"builtins.{name}" for name in words("print len isinstance type str repr"))
 # These call a function on each element.
 _MAPS = words("map apply applymap map_elements filter sorted sort sort_values min max imap")
 # These call a function on the whole table.
@@ -142,8 +144,8 @@ def _language_feature(flow: Interpreter, call: Call) -> Value | None:
 
 def _apply_library(flow: Interpreter, call: Call) -> Value:
     returned = []
-    if not call.name.startswith("builtins.") or call.last in ("iter", "list", "enumerate", "zip"):
-        for value in call.values:
+    for value in call.values:
+        if (value.code or value.items or value.fields) and call.name not in _INSPECTS:
             flow.hand_over(value)
     for value in call.values:
         if value.code or value.ref == "builtins.hash":
@@ -170,7 +172,7 @@ def _argument_after(flow: Interpreter, call: Call, result: Value) -> Value | Non
     """Return the first argument, if the call shuffles it in place or uses it up."""
     if call.last == "shuffle" and call.name.startswith(("random.", "numpy.", "generator:")):
         return replace(call.first, taints=call.first.taints | result.taints)
-    return flow.rules.repeats.use_key(call)
+    return flow.rules.repeats.use_key(call) if call.name.startswith("jax.random.") else None
 
 
 def _run_callbacks(flow: Interpreter, call: Call) -> list[Value]:

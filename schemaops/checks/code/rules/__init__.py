@@ -5,6 +5,9 @@ taint, or as the value's order. Whatever is computed from that value carries it 
 something confirms it (the hash picks a bucket) or dismisses it (the draw is passed to `sleep`).
 """
 
+import re
+from functools import cache
+
 from msgspec.structs import replace
 
 from schemaops.checks.code.rules import non_data
@@ -18,11 +21,18 @@ from schemaops.checks.code.rules.repeats import Repeats
 from schemaops.checks.code.rules.seeding import Seeding
 from schemaops.checks.code.values import Call, Value
 
+# A third of all calls are of these, which no rule needs to see unless they are given a candidate.
+_INERT = re.compile(
+    r"builtins\.(len|print|isinstance|range|int|float|bool|str|open|\w+attr|type|\w*Error)$"
+    r"|os\.path\.|text:|parser:|list:append|(numpy|torch)\.(zeros|ones|full|empty|arange)$"
+)
+
 
 class Rules:
     """All the rules, and the events that concern more than one of them."""
 
     def __init__(self, context: Context) -> None:
+        self._is_data_code = context.is_data_code
         self.seeding = Seeding(context)
         self.reach = Reach(context)
         self.randomness = Randomness(context, self.seeding, self.reach)
@@ -33,10 +43,13 @@ class Rules:
 
     def on_call(self, call: Call, result: Value) -> Value:
         """Return the result of a library's call, with what the rules have attached to it."""
+        if _is_inert(call.name) and not (self.ordering.loops or _has_candidates(call)):
+            return result
         result = self.hashing.on_call(call, result)
         self.seeding.on_call(call)
         result = self.randomness.on_call(call, result)
-        result = self.leakage.on_call(call, result)
+        if self._is_data_code:
+            result = self.leakage.on_call(call, result)
         result = self.repeats.on_call(call, result)
         result = self.ordering.on_call(call, result)
         result = self.reach.on_call(call, result)
@@ -62,3 +75,15 @@ class Rules:
         if value.taints:
             self.hashing.on_bucketed(value)
             self.randomness.on_decision(value)
+
+
+@cache
+def _is_inert(name: str) -> bool:
+    return _INERT.match(name) is not None
+
+
+def _has_candidates(call: Call) -> bool:
+    for value in [call.receiver, *call.values] if call.receiver else call.values:
+        if value.taints or value.order or value.items or value.fields:
+            return True
+    return False

@@ -54,7 +54,9 @@ class Reach:
             self._tag(value.taints, *tags)
 
     def on_call(self, call: Call, result: Value) -> Value:
-        is_result = outputs.trains(call) or outputs.saves(call)
+        is_result = outputs.may_train_or_save(call.last) and (
+            outputs.trains(call) or outputs.saves(call)
+        )
         self._trains_or_saves |= is_result
         if not self._tags:
             return result

@@ -42,10 +42,8 @@ class Repeats:
             sampler.confirmed |= self._context.is_executed and self._context.loops > 0
 
     def use_key(self, call: Call) -> Value | None:
-        """Return the call's first argument marked as used, if it is a JAX key to draw from."""
-        if not call.name.startswith("jax.random.") or call.last in _KEY_FUNCTIONS:
-            return None
-        if not call.node.args or not isinstance(key := call.node.args[0], ast.Name):
+        """Return the key of a call of `jax.random`, marked as used if the call draws from it."""
+        if call.last in _KEY_FUNCTIONS or not isinstance(key := call.node.args[0], ast.Name):
             return None
         context = self._context
         loops = context.frames[-1].loops
