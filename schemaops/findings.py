@@ -32,8 +32,14 @@ class Location(Struct, frozen=True, omit_defaults=True):
     line: int | None = None
     row: int | None = None
     cell: int | None = None
+    # In a workbook, where `row` is the sheet's own and `column` is in letters.
+    sheet: str | None = None
+    column: str | None = None
 
     def __str__(self) -> str:
+        if self.sheet:
+            place = f"!{self.column}{self.row}" if self.column else f":row {self.row}"
+            return f"{self.path}:{self.sheet}{place}"
         cell = f":cell {self.cell}" if self.cell else ""
         within = f":{self.line}" if self.line else f":row {self.row}" if self.row else ""
         return f"{self.path}{cell}{within}"

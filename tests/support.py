@@ -13,6 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sources import WRITERS
 
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
@@ -55,11 +56,16 @@ class Project:
         return (self.root / path).read_bytes().decode()
 
     def table(self, path, columns):
-        """Write columns as CSV, JSON Lines or Parquet, by the suffix."""
+        """Write columns as CSV, JSON Lines, Parquet or one of `WRITERS`, by the suffix."""
         columns = {n: c.tolist() if hasattr(c, "tolist") else list(c) for n, c in columns.items()}
         rows = list(zip(*columns.values(), strict=True))
         if path.endswith(".parquet"):
             return pq.write_table(pa.table(columns), self.write(path, b""))
+        if writer := WRITERS.get(Path(path).suffix):
+            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / path).unlink(missing_ok=True)
+            writer(str(self.root / path), columns)
+            return self.root / path
         text = io.StringIO()
         if path.endswith(".jsonl"):
             records = (dict(zip(columns, row, strict=True)) for row in rows)

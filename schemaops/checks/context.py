@@ -10,6 +10,7 @@ from schemaops.core.paths import beside
 from schemaops.core.privacy import Disclosure, disclosure_of, to_cell
 from schemaops.core.rules import check_of
 from schemaops.data.readers.files import files_anywhere, files_in_repository, with_shown_paths
+from schemaops.data.readers.formats import refuse_unused_keys
 from schemaops.data.readers.source import Source
 from schemaops.engine.profile import is_profile
 from schemaops.engine.stats.tally import Tally
@@ -106,15 +107,18 @@ class Dataset:
         *,
         schema_path: str | None = None,
         typed: str | None = None,
+        chosen: Mapping[str, str] = {},
     ) -> tuple[Table, bool]:
         """Open the files that `spec` names, or those `typed` instead. Say if all are in git."""
         if typed is None:
             files = files_in_repository(
                 self.inputs, beside(schema_path or self.file.path, spec.path)
             )
+            refuse_unused_keys(spec.chosen, files[0])
             paths: list[str | None] = [file.path for file in files]
         else:
-            files, paths = files_anywhere(typed), [None]
+            files, paths = files_anywhere(typed, chosen), [None]
+            spec = spec.choosing(chosen or spec.chosen)
             if self._inputs:
                 self._inputs.forget()
                 repo = self._inputs.tree.repo
@@ -169,6 +173,8 @@ class Dataset:
                 "count": tally.rows,
                 "locations": snapshot.table.locate(tally.positions),
             } | fields
+        if len(columns) == 1 and snapshot and snapshot.table.source and fields.get("locations"):
+            fields["locations"] = snapshot.table.source.with_cells(fields["locations"], columns[0])
         examples = list((shown or {}).items())[:MOST_EXAMPLES]
         if tally is not None and (len(examples) < len(tally.values) or not tally.complete):
             fields["more_values"] = True

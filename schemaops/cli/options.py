@@ -2,7 +2,8 @@
 
 import glob
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import click
 
@@ -48,7 +49,7 @@ data = click.option(
     metavar="[DATASET:]SNAPSHOT=FILE",
     callback=_data,
     shell_complete=complete_data,
-    help="Read a snapshot from this file, which may be anywhere.",
+    help="Read a snapshot from any file, a URL, or - for standard input.",
 )
 as_of = click.option(
     "--as-of",
@@ -70,10 +71,28 @@ escape_character = click.option(
 )
 
 
+def chosen(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `--sheet`, `--table` and `--query`. The command gets the one given, as `chosen`."""
+
+    def collect(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
+        given = ctx.params.setdefault("chosen", {})
+        if value and given:
+            raise click.UsageError("Give only one of --sheet, --table and --query.")
+        given |= {option.name: value} if value else {}
+
+    for flag, help_ in (
+        ("--query", "A SELECT statement that gives the rows of a database."),
+        ("--table", "The table of a database."),
+        ("--sheet", "The sheet of a workbook."),
+    ):
+        command = click.option(flag, expose_value=False, callback=collect, help=help_)(command)
+    return command
+
+
 def inside(repo: Repo, typed: str) -> str:
     """Return the root-relative form of a path that must lie in the repository."""
     if "://" in typed:
-        raise SchemaopsError("Only `check --data` and `profile` read URLs.")
+        raise SchemaopsError("Only `check --data`, `profile` and `sample` read URLs.")
     path = repo.relative(typed)
     if path is None:
         raise SchemaopsError(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from schemaops.cli.options import comma_separated, escape_character, force, quote_character
+from schemaops.cli.options import chosen, comma_separated, escape_character, force, quote_character
 from schemaops.core.text import counted, listing, percent, printable
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _columns(flag: str, help_: str) -> Callable[[Any], Any]:
 
 def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """These are the fields of `sampling.plan.SamplingOptions`."""
-    options = [
+    options: list[Callable[[Any], Any]] = [
         click.argument("source", type=click.Path(allow_dash=True)),
         _columns("--key", "The columns to hash; by default the schema's split key, or its ids."),
         click.option(
@@ -54,6 +54,7 @@ def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--encoding", help="The encoding of a text source; by default UTF-8."),
         quote_character,
         escape_character,
+        chosen,
         force,
     ]
     for option in reversed(options):

@@ -17,7 +17,8 @@ from schemaops.git.atomic import write_file
 from schemaops.git.trees import Tree
 
 T = TypeVar("T")
-_LIBRARIES = ("pyarrow", "numpy", "pyyaml", "msgspec", "pydantic", "scikit_learn")
+_LIBRARIES: tuple[str, ...] = ("pyarrow", "numpy", "pyyaml", "msgspec", "pydantic", "scikit_learn")
+_LIBRARIES += ("python_calamine", "duckdb", "deltalake")
 
 
 class _Entry(msgspec.Struct, Generic[T]):

@@ -7,6 +7,7 @@ from itertools import product
 from schemaops.core.text import quote
 from schemaops.git.atomic import write_file
 from schemaops.git.trees import Tree
+from schemaops.integrations.extras import needed_extras
 from schemaops.integrations.github.workflow import workflow_text
 from schemaops.integrations.origin import Origin, find_origin
 from schemaops.integrations.precommit import CONFIG, Config
@@ -24,7 +25,7 @@ def install(tree: Tree, url: str | None, revision: str | None, warn_only: bool) 
     # An existing pin is kept unless `--repo` or `--rev` replaces it.
     kept_url, kept_revision = pinned or (None, None)
     origin = find_origin(tree.repo, url or kept_url, revision or kept_revision)
-    after = config.with_hook(origin, warn_only)
+    after = config.with_hook(origin, warn_only, needed_extras(tree))
     if after == before:
         yield f"{CONFIG} already has the hook."
     else:

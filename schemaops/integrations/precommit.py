@@ -1,5 +1,6 @@
 """Add the hook to a pre-commit configuration, leaving every other line as it is."""
 
+import re
 from collections.abc import Iterator
 
 from schemaops.core.resources import TEMPLATES
@@ -13,6 +14,7 @@ from schemaops.schema.yamltext.write import dump
 
 CONFIG = ".pre-commit-config.yaml"
 _WARN_ONLY = "--warn-only"
+_DEPENDENCIES = "additional_dependencies"
 _HOOK_TYPES = "default_install_hook_types"
 
 
@@ -43,15 +45,18 @@ class Config:
         """What the hook is pinned to, if it is there and comes from a repository."""
         return next(filter(None, (_pin(repo) for _, repo, _ in self._hooks())), None)
 
-    def with_hook(self, origin: Origin, warn_only: bool) -> bytes:
+    def with_hook(self, origin: Origin, warn_only: bool, extras: list[str]) -> bytes:
         document = self._document
         if self.has_hook:
-            return apply_edits(document, [*self._updates(origin, warn_only), *self._hook_types()])
+            edits = [*self._updates(origin, warn_only), *self._missing_extras(extras)]
+            return apply_edits(document, [*edits, *self._hook_types()])
         template = (TEMPLATES / "pre-commit-entry.yaml").read_bytes()
         entry = plain(Document(template, "template").root)
         entry |= {"repo": origin.url, "rev": origin.revision}
         if warn_only:
             entry["hooks"][0]["args"] = [_WARN_ONLY]
+        if extras:
+            entry["hooks"][0][_DEPENDENCIES] = [f".[{','.join(extras)}]"]
         if document.root.is_null:
             comments = document.content.rstrip() + b"\n" if document.content.strip() else b""
             return comments + dump({_HOOK_TYPES: list(COMMIT_HOOKS), "repos": [entry]}).encode()
@@ -63,6 +68,14 @@ class Config:
         given = [item.text for item in types.items] if types else []
         missing = [name for name in COMMIT_HOOKS if name not in given]
         return [Edit("insert", (_HOOK_TYPES,), missing)] if missing else []
+
+    def _missing_extras(self, extras: list[str]) -> Iterator[Edit]:
+        for keys, repo, hook in self._hooks():
+            listed = hook.child(_DEPENDENCIES)
+            own = [item.text for item in listed.items if item.text[:2] == ".["] if listed else []
+            missing = [name for name in extras if name not in re.findall(r"\w+", " ".join(own))]
+            if missing and _pin(repo):
+                yield Edit("insert", (*keys, _DEPENDENCIES), [f".[{','.join(missing)}]"])
 
     def _updates(self, origin: Origin, warn_only: bool) -> Iterator[Edit]:
         for keys, repo, hook in self._hooks():

@@ -60,7 +60,8 @@ def _check_datasets(
         compute = partial(_judge, path, options)
         key = f"dataset {path} {options.only} {options.engine} {bool(options.data)}"
         key += f" {bool(base)} {options.data_diff}"
-        variant = f"{base} {options.renamed.get(path)} {options.data}"
+        # A typed path is never cached, and may hold a password.
+        variant = f"{base} {options.renamed.get(path)} {[*options.data]}"
         judged = inputs.remembered(key, Judged, compute, variant)
         settled = judged.settled(settings, today, options.only)
         result.extend(settled)

@@ -15,6 +15,7 @@ from schemaops.core.paths import SCHEMA_SUFFIX, dataset_name, is_glob
 from schemaops.core.privacy import refuse_private_names
 from schemaops.core.text import listing, quote
 from schemaops.data.readers.files import files_in_repository, with_shown_paths
+from schemaops.data.readers.formats import refuse_unused_keys, with_own_keys
 from schemaops.data.readers.reader import DataFile
 from schemaops.data.readers.source import Source
 from schemaops.engine.local import LocalEngine
@@ -52,6 +53,7 @@ def initialise(
     in_git = all(tree.in_git(file.path) for file in files["training"])
     marked = dict.fromkeys(declared.sensitive, Column(type="any", sensitive=True))
     files = {name: with_shown_paths(own, marked, in_git) for name, own in files.items()}
+    refuse_unused_keys(spec.chosen, files["training"][0])
     engine = LocalEngine()
     if any(is_profile(file.path) for file in files["training"]):
         stored = open_profile(files["training"], {})
@@ -66,7 +68,7 @@ def initialise(
     if spec.encoding.lower() in ("utf-8", "utf8"):
         spec = replace(spec, encoding="utf-8")
     specs = {
-        snapshot: _with_own_quoting(own, spec, typed, tell)
+        snapshot: _with_own_quoting(own, with_own_keys(spec, own[0]), typed, tell)
         for snapshot, own in files.items()
         if snapshot != "training" and not any(is_profile(file.path) for file in own)
     }
@@ -86,7 +88,9 @@ def initialise(
         order = listing(schema.ordered_by)
         tell(f"The rows seem to be in time order by {order}. If they are not, remove `ordered_by`.")
     for snapshot, path in paths.items():
-        own = replace(specs.get(snapshot, spec), path=_from_schema(path))
+        own = replace(
+            specs.get(snapshot) or with_own_keys(spec, files[snapshot][0]), path=_from_schema(path)
+        )
         schema.snapshots[snapshot] = own.path if own == SnapshotSpec(path=own.path) else own
     for path in held_out:
         own = SnapshotSpec(path=_from_schema(path), kind="held_out", encoding=spec.encoding)

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.errors import AbsentError, SchemaopsError, UnanswerableError
+from schemaops.data.readers.remote import is_database_url
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.table import Engine
 from schemaops.engine.tasks import gather
@@ -32,7 +33,7 @@ _PACKAGES = {
 def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
     dataset = Dataset(file, start_engine(options.engine), inputs)
     typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
-    open_snapshots(dataset, file, typed, {**file.schema.snapshots, **typed})
+    open_snapshots(dataset, file, typed, {**file.schema.snapshots, **typed}, chosen=options.chosen)
     if options.base:
         dataset.earlier = _open_earlier(
             dataset, options.base, options.renamed.get(file.path, file.path)
@@ -54,16 +55,23 @@ def open_snapshots(
     typed: Mapping[str, str],
     names: Iterable[str],
     may_be_absent: bool = False,
+    chosen: Mapping[str, str] = {},
 ) -> None:
     """Open snapshots at the paths that `naming` gives, or at those typed in their place."""
     schema = naming.schema
+    # Beside a database's URL, a typed file needs no table or query.
+    targets = [*filter(is_database_url, typed.values())] or typed.values()
     for name in names:
         try:
             naming.require_snapshot(name)
             spec = schema.snapshot(name) if name in schema.snapshots else SnapshotSpec(path="")
             declared = {} if schema.kind_of(name) == "held_out" else dataset.schema.columns
             table, in_git = dataset.open(
-                spec, declared, schema_path=naming.path, typed=typed.get(name)
+                spec,
+                declared,
+                schema_path=naming.path,
+                typed=typed.get(name),
+                chosen=chosen if typed.get(name) in targets else {},
             )
             dataset.add(Snapshot(name, schema.kind_of(name), table, in_git))
         except SchemaopsError as error:

@@ -20,6 +20,8 @@ class Options(Struct, kw_only=True):
     code: bool = True
     # (dataset or None for the only one, snapshot) -> a path to read in its place, as typed.
     data: dict[tuple[str | None, str], str] = {}
+    # The `sheet`, `table` or `query` that was typed for those.
+    chosen: dict[str, str] = {}
     # What the checks may compare snapshots and metrics with.
     base: RefTree | None = None
     # Whether to say how each snapshot differs from its version at the base.

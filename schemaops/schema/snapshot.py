@@ -1,11 +1,14 @@
 """A snapshot's entry in the schema: the path of its data and the options for reading it."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
 
 from schemaops.schema.section import Count, InvalidError, Section, doc
 
 Kind = Literal["training", "test", "serving", "held_out"]
 KINDS: tuple[Kind, ...] = ("training", "test", "serving", "held_out")
+TABLE_KEYS = ("sheet", "table", "query")
 Quote = Literal['"', "'", "none"]
 Escape = Literal["\\"]
 
@@ -37,6 +40,11 @@ class SnapshotSpec(Section):
         Literal[".", ","] | None,
         doc("The decimal separator, if the file's own numbers do not show it."),
     ] = None
+    sheet: Annotated[str | None, doc("The sheet to read, if a workbook has several.")] = None
+    table: Annotated[
+        str | None, doc("The table or view to read, if an SQLite or DuckDB file has several.")
+    ] = None
+    query: Annotated[str | None, doc("A SELECT statement to read in place of a `table`.")] = None
     min_rows: Annotated[Count | None, doc("The minimum number of rows.")] = None
     max_rows: Annotated[Count | None, doc("The maximum number of rows.")] = None
 
@@ -45,7 +53,18 @@ class SnapshotSpec(Section):
         """Empty if cells are never quoted."""
         return "" if self.quote == "none" else self.quote or '"'
 
+    @property
+    def chosen(self) -> dict[str, str]:
+        """The keys that choose among the tables of a file."""
+        return {key: value for key in TABLE_KEYS if (value := getattr(self, key))}
+
+    def choosing(self, chosen: Mapping[str, str]) -> Self:
+        keys: dict[str, Any] = {key: chosen.get(key) for key in TABLE_KEYS}
+        return replace(self, **keys)
+
     def __post_init__(self) -> None:
+        if len(self.chosen) > 1:
+            raise InvalidError("Give only one of `sheet`, `table` and `query`.", [*self.chosen][1])
         if self.delimiter == "\\t":
             self.delimiter = "\t"
         mark = self.delimiter

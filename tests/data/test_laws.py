@@ -2,9 +2,10 @@ import tempfile
 from datetime import date, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from reading import init, read
+from sources import WRITERS
 from support import Project
 
 from schemaops.data.readers.csv import CsvReader
@@ -45,6 +46,39 @@ def test_csv_parquet_and_json_lines_give_the_same_findings(table):
             project.schema(columns, {"training": name})
             results.append([(f.message, f.count, f.values) for f in project.findings("validation")])
         assert results[0] == results[1] == results[2]
+
+
+# What a workbook can hold: 15 digits, no infinity, and whole seconds since 1900.
+COMMON = VALUES | {
+    # openpyxl loses text that is nothing but white space.
+    "string": VALUES["string"].filter(lambda text: not text.isspace()),
+    "integer": st.integers(-(10**15), 10**15) | st.integers(-3, 3),
+    "number": st.floats(-1e9, 1e9).map(lambda x: round(x, 3)) | st.sampled_from([0.1, 1.234]),
+    "date": st.dates(date(1901, 1, 1), date(2200, 1, 1)),
+    "timestamp": st.datetimes(datetime(1901, 1, 1), datetime(2200, 1, 1)).map(
+        lambda moment: moment.replace(microsecond=0)
+    ),
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+@settings(max_examples=8, phases=[Phase.generate])
+@given(data=st.data())
+def test_every_other_format_gives_the_findings_of_parquet(suffix, data):
+    # A `tf.Example` has only 32-bit floats.
+    halves = {"number": st.integers(-9, 9).map(lambda n: n / 2) | st.just(0.1)}
+    table = data.draw(tables(COMMON | (halves if suffix == ".tfrecord" else {})))
+    with tempfile.TemporaryDirectory() as folder:
+        project, results = Project(folder), []
+        columns = {"n": "integer"} | {t: {"type": t, **RULES.get(t, {})} for t in VALUES}
+        for name in ("a.parquet", f"a{suffix}"):
+            project.table(name, table)
+            project.schema(columns, {"training": name})
+            results.append([(f.message, f.count, f.values) for f in project.findings("validation")])
+        assert results[0] == results[1]
+        (project.root / "data.schemaops.yaml").unlink()
+        init(project, name)
+        assert project.findings("validation") == []
 
 
 TEXT = st.sampled_from(

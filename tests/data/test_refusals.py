@@ -2,7 +2,6 @@
 
 import gzip
 import random
-import sqlite3
 
 import pytest
 from reading import read
@@ -51,12 +50,7 @@ def test_a_binary_file_is_named_for_what_it_is(project, content, kind):
     assert "encoding" not in str(raised.value)
 
 
-def test_a_database_is_named_and_a_header_that_starts_like_one_is_read(project):
-    with sqlite3.connect(project.root / "a.db") as database:
-        database.execute("create table t (k)")
-    database.close()
-    with pytest.raises(SchemaopsError, match="SQLite"):
-        read(project.root / "a.db")
+def test_a_header_that_starts_like_a_binary_format_is_read(project):
     assert read(project.write("a.csv", "ORCID\n1\n")) == {"ORCID": ["1"]}
 
 

@@ -11,6 +11,7 @@ from run.pull_requests import SCHEMA, checkout, merge_for_testing, sha, start, w
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.rules import CHECKS
+from schemaops.integrations.extras import needed_extras
 from schemaops.integrations.github import steps
 from schemaops.integrations.github.base import find_base
 from schemaops.integrations.github.client import Client, NoResponseError
@@ -245,6 +246,6 @@ def test_the_companion_trusts_neither_the_number_nor_the_text(origin, action, gi
 def test_the_model_extra_is_installed_only_when_needed(project):
     start(project)
     project.write("broken.schemaops.yaml", "[")
-    assert steps.extras(project.tree()) == []
+    assert needed_extras(project.tree()) == []
     project.schema({"y": {"type": "boolean", "role": "label"}}, name="b", model={"task": "binary"})
-    assert steps.extras(project.tree()) == ["model"]
+    assert needed_extras(project.tree()) == ["model"]

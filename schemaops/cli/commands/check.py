@@ -15,6 +15,7 @@ from schemaops.run.options import Options
 @click.argument("paths", nargs=-1, type=click.Path())
 @options.only
 @options.data
+@options.chosen
 @click.option("--base", metavar="REF", help="Fail only on what is new or worse since REF.")
 @output.show_old_option
 @options.as_of
@@ -27,6 +28,7 @@ def command(
     paths: tuple[str, ...],
     only: tuple[str, ...],
     data: dict[tuple[str | None, str], str],
+    chosen: dict[str, str],
     base: str | None,
     show_old: bool,
     as_of: date | None,
@@ -42,11 +44,14 @@ def command(
     Example:
       schemaops check --only validation,skew --data serving=~/today.parquet
     """
+    if chosen and not data:
+        raise click.UsageError(f"--{next(iter(chosen))} goes with --data.")
     tree = Tree(Repo())
     asked = Options(
         paths=options.existing(tree.repo, paths),
         only=only,
         data=data,
+        chosen=chosen,
         as_of=as_of,
         cache=not no_cache,
         engine=engine,

@@ -28,9 +28,9 @@ def extras() -> None:
     Example:
       schemaops github extras
     """
-    from schemaops.integrations.github import steps
+    from schemaops.integrations.extras import needed_extras
 
-    print(",".join(steps.extras(Tree(Repo()))))
+    print(",".join(needed_extras(Tree(Repo()))))
 
 
 @command.command()

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 @click.option("--encoding", default="utf-8", help="The encoding of text files.")
 @options.quote_character
 @options.escape_character
+@options.chosen
 @click.option("--no-header", is_flag=True, help="The first row is data.")
 def command(
     training: str,
@@ -48,6 +49,7 @@ def command(
     quote: "Quote | None",
     escape: "Escape | None",
     no_header: bool,
+    chosen: dict[str, str],
 ) -> None:
     """Infer a schema from the TRAINING snapshot: a file, folder or quoted glob.
 
@@ -66,7 +68,7 @@ def command(
     paths = {kind: options.inside(tree.repo, path) for kind, path in typed.items() if path}
     spec = SnapshotSpec(
         path=paths["training"], encoding=encoding, header=not no_header, quote=quote, escape=escape
-    )
+    ).choosing(chosen)
     benchmarks = [options.inside(tree.repo, path) for path in held_out]
     notes: list[str] = []
     with progress_bar():

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 @click.option("--encoding", default="utf-8", help="The encoding of text files.")
 @options.quote_character
 @options.escape_character
+@options.chosen
 @click.option("--no-header", is_flag=True, help="The first row is data.")
 @click.option(
     "--engine",
@@ -54,12 +55,13 @@ def command(
     quote: "Quote | None",
     escape: "Escape | None",
     no_header: bool,
+    chosen: dict[str, str],
     engine: str,
     force: bool,
 ) -> None:
     """Store statistics that stand in for a snapshot too large or too private to commit.
 
-    FILES are files, folders, quoted globs or object-store URLs. Given profiles, it merges them.
+    FILES are files, folders, quoted globs, URLs or - for a pipe. Given profiles, it merges them.
 
     \b
     Example:
@@ -76,15 +78,15 @@ def command(
     from schemaops.schema.snapshot import SnapshotSpec
     from schemaops.tools.sampling.workspace import Workspace
 
-    chosen = Workspace(["."]).schema(schema, [output, *files])
-    schemas = [chosen] if chosen else []
+    named = Workspace(["."]).schema(schema, [output, *files])
+    schemas = [named] if named else []
     # Production data is often profiled where there is no repository.
     if any((folder / ".git").exists() for folder in (Path.cwd(), *Path.cwd().parents)):
         schemas += schemas_in(Tree(Repo()))
     found = {
         file.local: file
         for typed in map(os.path.expanduser, files)
-        for file in files_anywhere(typed)
+        for file in files_anywhere(typed, chosen)
         # An earlier run's output in the same folder would count each row twice.
         if file.path == typed or os.path.realpath(file.local) != os.path.realpath(output)
     }
@@ -92,12 +94,12 @@ def command(
         raise click.UsageError("There is nothing to profile but the output itself.")
     spec = SnapshotSpec(
         path="", encoding=encoding, header=not no_header, quote=quote, escape=escape
-    )
+    ).choosing(chosen)
     # A profile that is merged into itself is updated, not lost.
     is_update = os.path.realpath(output) in map(os.path.realpath, found)
     with guarding([output], ["profile", *files], force or is_update):
         profile, used = make_profile(
-            start_engine(engine), list(found.values()), spec, schemas, chosen, sensitive
+            start_engine(engine), list(found.values()), spec, schemas, named, sensitive
         )
         write_file(output, profile.encode())
     size = f"{counted(profile.rows, 'row')} and {counted(len(profile.columns), 'column')}"

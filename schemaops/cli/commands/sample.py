@@ -21,7 +21,7 @@ from schemaops.cli import sampling_options
 def command(output: str, share: float | None, rows: int | None, **options: Any) -> None:
     """Draw a snapshot from SOURCE by a stable hash of its key.
 
-    SOURCE is a file, a folder, a quoted glob, or - for standard input.
+    SOURCE is a file, a folder, a quoted glob, a URL, or - for standard input.
 
     \b
     Example:

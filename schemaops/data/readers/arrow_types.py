@@ -14,6 +14,8 @@ from schemaops.schema.column import Column
 UNTYPED = pa.large_string()
 # In the `UNTYPED` text of a `strict` column, this noncharacter precedes what was not a string.
 NOT_A_STRING = "\uffff"
+
+UNTYPED_MARK = {b"schemaops": b"untyped"}
 _ENCODER = json.JSONEncoder(default=str, ensure_ascii=False)
 _BINARIES = (pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixed_size_binary)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -21,6 +23,11 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 class JsonNumber(str):
     """A JSON number as it was written."""
+
+
+def untyped_field(name: str) -> pa.Field:
+    """A field whose large strings stay `UNTYPED` when its batch becomes a block."""
+    return pa.field(name, UNTYPED, metadata=UNTYPED_MARK)
 
 
 def from_typed_file(values: pa.Array) -> pa.Array:

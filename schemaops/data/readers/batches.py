@@ -1,4 +1,4 @@
-"""Read Arrow IPC files and in-memory tables, and turn any Arrow record batch into a block."""
+"""Read Arrow IPC, ORC and in-memory tables, and turn any Arrow record batch into a block."""
 
 import re
 from abc import abstractmethod
@@ -8,8 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from schemaops.data.readers.arrow_types import from_typed_file
+from schemaops.data.readers.arrow_types import UNTYPED_MARK, from_typed_file
 from schemaops.data.readers.block import Block, Original
+from schemaops.data.readers.class_labels import with_class_names
 from schemaops.data.readers.kernels import stored_as
 from schemaops.data.readers.reader import DataFile, Part, Reader, check_names
 from schemaops.findings import Location
@@ -48,8 +49,11 @@ def block_of(
 ) -> Block:
     """`names` are the file's columns, where the batch has only some."""
     names = names_of(batch.schema, path, declared) if names is None else names
-    stored = dict(zip(batch.schema.names, batch.columns, strict=True))
-    raw = {name: _unsliced(from_typed_file(stored[name])) for name in names if name in stored}
+    stored = {
+        field.name: values if field.metadata == UNTYPED_MARK else from_typed_file(values)
+        for field, values in zip(batch.schema, batch.columns, strict=True)
+    }
+    raw = {name: _unsliced(stored[name]) for name in names if name in stored}
     return Block(raw, len(batch), names, path, declared, first_position)
 
 
@@ -93,6 +97,7 @@ class BatchReader(Reader):
     def _read(
         self, batch: pa.RecordBatch, names: list[str], columns: Collection[str] | None
     ) -> Iterator[Block]:
+        batch = with_class_names(batch, self.declared, self.verbatim)
         wanted = batch if columns is None else batch.select([n for n in names if n in columns])
         block = block_of(wanted, self.declared, self.file.path, names=names)
         block.rows = len(batch)
@@ -153,13 +158,18 @@ class MemoryReader(BatchReader):
 class IpcReader(BatchReader):
     """Arrow's file format, also called Feather, and its stream format."""
 
+    @cached_property
+    def arrow_file(self) -> DataFile:
+        """A subclass copies the batches that its library gives to a temporary file, once."""
+        return self.file
+
     @property
     def size(self) -> int:
         # Its buffers may be compressed, which is known only after reading them.
-        return _LIKELY_COMPRESSION * self.file.size
+        return _LIKELY_COMPRESSION * self.arrow_file.size
 
     def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]:
-        file = self.file.open()
+        file = self.arrow_file.open()
         is_stream = file.read(6) != b"ARROW1"
         file.seek(0)
         reader = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(file)
@@ -175,3 +185,13 @@ class IpcReader(BatchReader):
                     yield batch
 
         return reader.schema, map(_with_size, read())
+
+
+class OrcReader(IpcReader):
+    """Arrow reads ORC a stripe at a time."""
+
+    def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]:
+        from pyarrow.orc import ORCFile
+
+        orc = ORCFile(self.file.open())
+        return orc.schema, map(_with_size, map(orc.read_stripe, range(orc.nstripes)))

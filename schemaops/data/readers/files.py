@@ -3,14 +3,19 @@
 import glob
 import os
 import posixpath
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
 
-from schemaops.core.errors import AbsentError
-from schemaops.core.paths import fixed_part, is_glob
+from schemaops.core.errors import AbsentError, SchemaopsError
+from schemaops.core.paths import covers, fixed_part, is_glob
 from schemaops.core.privacy import Columns, shown_paths
-from schemaops.data.readers.folders import is_data_file, partition_of, refuse_table_format
+from schemaops.data.readers.folders import is_data_file, partition_of, table_files
+from schemaops.data.readers.formats import refuse_unused_keys
 from schemaops.data.readers.lfs import lfs_content
 from schemaops.data.readers.reader import DataFile
+from schemaops.data.readers.remote import files_at_url, is_database_url
 from schemaops.git.cache import Inputs
 
 
@@ -34,38 +39,73 @@ def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
         return path == pattern or is_data_file(_below(pattern, path))
 
     found = inputs.expand(pattern)
-    if found != [pattern]:
-        refuse_table_format(pattern, found, inputs.expand)
     paths = list(filter(is_data, found))
     files: dict[str, str | None] = dict.fromkeys(paths)
     if not paths or not all(map(inputs.in_git, paths)) or any(p.endswith(".dvc") for p in found):
         from schemaops.data.readers.dvc import as_recorded
 
         files = as_recorded(inputs, pattern, paths)
+
+    def file_at(path: str) -> DataFile:
+        local = files.get(path) or lfs_content(inputs, path)
+        return DataFile(path, local, partition=partition_of(_below(pattern, path)))
+
+    def expand(glob: str) -> list[str]:
+        """An earlier version of DVC's folder is in its cache, and the tree has today's."""
+        is_cached = any(files.values()) and covers(pattern, glob)
+        return [path for path in files if covers(glob, path)] if is_cached else inputs.expand(glob)
+
+    if found != [pattern] and (table := table_files(pattern, pattern, [*files], expand, file_at)):
+        return table
     if not (paths := sorted(filter(is_data, files))):
         cause = "No file matches" if is_glob(pattern) else "No such file"
         raise AbsentError(f"{cause}. Restore the data, or correct the schema's path.", pattern)
-    return [
-        DataFile(p, files[p] or lfs_content(inputs, p), partition=partition_of(_below(pattern, p)))
-        for p in paths
-    ]
+    return list(map(file_at, paths))
 
 
-def files_anywhere(typed: str) -> list[DataFile]:
-    """For a file, folder, glob or URL that the user typed."""
-    if "://" in typed:
-        from schemaops.data.readers.remote import files_at_url
+def files_anywhere(typed: str, chosen: Mapping[str, str] = {}) -> list[DataFile]:
+    """For a file, folder, glob, pipe or URL, and any sheet, table or query, that the user typed."""
+    if is_database_url(typed):
+        from schemaops.data.readers.warehouse import file_from_database
 
-        return files_at_url(typed)
+        return [file_from_database(typed, chosen)]
+    files = files_at_url(typed) if "://" in typed else _local_files(typed)
+    refuse_unused_keys(chosen, files[0])
+    return files
+
+
+def _local_files(typed: str) -> list[DataFile]:
     if os.path.isfile(typed):
         return [DataFile(typed, os.path.abspath(typed))]
-    pattern = os.path.join(glob.escape(typed), "**") if os.path.isdir(typed) else typed
-    files, found = [], sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
-    refuse_table_format(typed, [path.replace(os.sep, "/") for path in found], glob.glob)
-    for path in found:
-        below = _below(pattern.replace(os.sep, "/"), path.replace(os.sep, "/"))
-        if is_data_file(below):
-            files.append(DataFile(path, os.path.abspath(path), partition=partition_of(below)))
-    if not files:
-        raise AbsentError("No such file.", typed)
-    return files
+    if typed == "-" or Path(typed).is_fifo():
+        return [_copy_of_pipe(typed)]
+    typed = typed.replace(os.sep, "/")
+    pattern = posixpath.join(glob.escape(typed), "**") if os.path.isdir(typed) else typed
+
+    def expand(wanted: str) -> list[str]:
+        if os.path.isdir(typed) and wanted != pattern and wanted.startswith(typed):
+            wanted = glob.escape(typed) + wanted.removeprefix(typed)
+        matched = filter(os.path.isfile, glob.glob(wanted, recursive=True))
+        return sorted(path.replace(os.sep, "/") for path in matched)
+
+    def file_at(path: str) -> DataFile:
+        return DataFile(path, os.path.abspath(path), partition=partition_of(_below(pattern, path)))
+
+    found = expand(pattern)
+    files = table_files(typed, typed, found, expand, file_at)
+    if files := files or [file_at(p) for p in found if is_data_file(_below(pattern, p))]:
+        return files
+    raise AbsentError("No such file.", typed)
+
+
+@cache
+def _copy_of_pipe(typed: str) -> DataFile:
+    """A pipe gives its rows once, and checks scan them several times."""
+    from schemaops.data.readers.temporary import copy_of_stream
+
+    if typed != "-":
+        with open(typed, "rb") as pipe:
+            return copy_of_stream(pipe, typed)
+    if sys.stdin.isatty():
+        raise SchemaopsError("Pipe rows into `-`, or name a file.")
+    return copy_of_stream(sys.stdin.buffer, "standard input")

@@ -2,21 +2,53 @@
 
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
+from pkgutil import resolve_name
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.extras import TFRECORD_NAME
+from schemaops.core.text import listing
 from schemaops.data.readers.chunks import compression_of
 from schemaops.data.readers.lfs import LFS_POINTER_BYTES, refuse_lfs_pointer
 from schemaops.data.readers.reader import DataFile, Reader
 from schemaops.data.readers.signatures import unreadable_kind
+from schemaops.schema.snapshot import SnapshotSpec
 
-_TYPED = {".parquet": "Parquet", ".pq": "Parquet", ".arrow": "Arrow", ".feather": "Arrow"}
 _COMPRESSED = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
-_PARQUET = b"PAR1"
-# The file format and the stream format.
-_ARROW = (b"ARROW1\0", b"\xff\xff\xff\xff")
+
+
+class _Format(NamedTuple):
+    name: str
+    # What its files start with.
+    signature: bytes
+    # A module in this package, and its reader.
+    reader: str
+    # The suffixes that promise this format.
+    suffixes: tuple[str, ...] = ()
+    # The snapshot's keys that choose among the tables of a file.
+    keys: tuple[str, ...] = ()
+
+
+_TFRECORD = _Format("TFRecord", rb"(?!\0{12}).{4}\0{4}.{4}[\n\x12]", "tfrecord:TfRecordReader")
+_SQL = ("table", "query")
+_BINARY = (
+    # `PAR1` may also start the name of a column. In Parquet, the byte of a page header follows.
+    _Format(
+        "Parquet", rb"PAR1[\0-\x1f](?<![\t\r\n])", "parquet:ParquetReader", (".parquet", ".pq")
+    ),
+    _Format("Arrow", rb"ARROW1\0|\xff{4}", "batches:IpcReader", (".arrow", ".feather")),
+    _Format("ORC", rb"ORC.*[\0-\x08]", "batches:OrcReader", (".orc",)),
+    _Format("Excel", rb"PK\x03\x04|\xd0\xcf\x11\xe0", "excel:ExcelReader", (".xlsx",), ("sheet",)),
+    _Format(
+        "SQLite", rb"SQLite format 3\0", "databases:SqliteReader", (".sqlite", ".sqlite3"), _SQL
+    ),
+    _Format("DuckDB", rb".{8}DUCK.{3}\0", "databases:DuckdbReader", (".duckdb",), _SQL),
+    _TFRECORD,
+)
 
 
 def suffixes(path: str) -> tuple[str, str | None]:
@@ -26,34 +58,54 @@ def suffixes(path: str) -> tuple[str, str | None]:
     return os.path.splitext(stem)[1] if compression else last, compression
 
 
-def reader_for(file: DataFile, encoding: str) -> type[Reader]:
-    """Readers are imported on first use, since each of Arrow's libraries adds to start-up."""
+def binary_format(start: bytes) -> _Format | None:
+    return next((each for each in _BINARY if re.match(each.signature, start, re.DOTALL)), None)
+
+
+def _start_of(file: DataFile) -> tuple[bytes, str | None]:
+    """Return the first bytes after any decompression, and that compression."""
     with file.open() as opened:
         compression = compression_of(opened)
         stream = pa.CompressedInputStream(opened, compression) if compression else opened
-        start = b""
         # Damaged compression is reported, with its line, when the text is read.
         with suppress(*([OSError] if compression else [])):
-            start = stream.read(LFS_POINTER_BYTES)
+            return stream.read(LFS_POINTER_BYTES), compression
+    return b"", compression
+
+
+def with_own_keys(spec: SnapshotSpec, file: DataFile) -> SnapshotSpec:
+    """Drop a `sheet`, `table` or `query` that the file's format has no use for."""
+    return spec.choosing({k: v for k, v in spec.chosen.items() if not _unused([k], file)})
+
+
+def refuse_unused_keys(chosen: Collection[str], file: DataFile) -> None:
+    """Ignoring a `query` would check other rows than were asked for."""
+    if unused := _unused(chosen, file):
+        raise SchemaopsError(f"This file's format takes no {listing(unused)}.", file.path)
+
+
+def _unused(chosen: Collection[str], file: DataFile) -> list[str]:
+    found = binary_format(_start_of(file)[0]) if chosen else None
+    return [key for key in chosen if not found or key not in found.keys]
+
+
+def reader_for(file: DataFile, encoding: str) -> type[Reader]:
+    """Readers are imported on first use, since each of Arrow's libraries adds to start-up."""
+    start, compression = _start_of(file)
     refuse_lfs_pointer(start, file.path)
     suffix = suffixes(file.path)[0]
-    # `PAR1` may also start the name of a column. In Parquet, the byte of a page header follows.
-    is_parquet = start.startswith(_PARQUET + b"\x15" if suffix in (".csv", ".tsv") else _PARQUET)
-    if compression and (is_parquet or start.startswith(_ARROW)):
-        raise SchemaopsError("Decompress this file: its format compresses itself.", file.path)
-    if is_parquet:
-        from schemaops.data.readers.parquet import ParquetReader
-
-        return ParquetReader
-    if start.startswith(_ARROW):
-        from schemaops.data.readers.batches import IpcReader
-
-        return IpcReader
+    is_named_tfrecord = re.search(TFRECORD_NAME, file.path.lower())
+    if found := binary_format(start) or (_TFRECORD if is_named_tfrecord else None):
+        if compression and found is not _TFRECORD:
+            raise SchemaopsError(f"Decompress this {found.name} file first.", file.path)
+        reader: type[Reader] = resolve_name(f"{__package__}.{found.reader}")
+        return reader
     if kind := unreadable_kind(start, encoding):
-        message = f"This file is {kind}. A snapshot is CSV, JSON, Parquet or Arrow."
+        message = f"This file is {kind}. Export its rows as CSV, JSON Lines or Parquet."
         raise SchemaopsError(message, file.path)
-    if suffix in _TYPED:
-        raise SchemaopsError(f"This is not a {_TYPED[suffix]} file. Export it again.", file.path)
+    for each in _BINARY:
+        if suffix in each.suffixes:
+            raise SchemaopsError(f"This file is not {each.name}. Export it again.", file.path)
     return _text_reader(start, suffix)
 
 

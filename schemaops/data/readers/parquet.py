@@ -13,6 +13,7 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.arrow_types import UNTYPED, is_text
 from schemaops.data.readers.batches import block_of, is_large_enough, names_of, rows_per_block
 from schemaops.data.readers.block import Block, Original
+from schemaops.data.readers.class_labels import with_class_names
 from schemaops.data.readers.reader import Part, Reader
 from schemaops.findings import Location
 
@@ -102,7 +103,8 @@ class ParquetReader(Reader):
             return
         rows = 0
         with self.file.open() as file:
-            for batch in self._batches(file, run, leaves):
+            for stored in self._batches(file, run, leaves):
+                batch = with_class_names(stored, declared, self.verbatim)
                 block = block_of(batch, declared, path, names=names)
                 block.original = Original(b"", batch) if self.verbatim else None
                 rows += len(batch)

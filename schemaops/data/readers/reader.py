@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import listing, no_such
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import Offsets
 from schemaops.findings import Location
@@ -72,6 +73,21 @@ class Reader(ABC):
     @abstractmethod
     def locate(self, part: int, rows: list[int]) -> list[Location]:
         """Return the file locations of rows in a part that has been read."""
+
+    def column_letters(self, name: str) -> str | None:
+        """Return where a spreadsheet has the column."""
+        return None
+
+
+def choose_table(key: str, wanted: str | None, names: Sequence[str], file: DataFile) -> str:
+    """Return the sheet or table that the snapshot's `key` names, or else the only one."""
+    if wanted in names or (wanted is None and len(names) == 1):
+        return wanted or names[0]
+    fault = f"Choose a {key} with the snapshot's `{key}`, or `--{key}`."
+    fault = fault if wanted is None else no_such(key, wanted, names)
+    raise SchemaopsError(
+        f"{fault} The file has {listing(names, 10) if names else 'none'}.", file.path
+    )
 
 
 def check_names(names: Sequence[str], path: str, line: int | None = None) -> None:

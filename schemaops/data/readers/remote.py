@@ -1,4 +1,4 @@
-"""List files in S3, GCS or Azure. Only URLs on the command line are read, none in a schema."""
+"""List files in S3, GCS or Azure, and hide a URL's secrets. No URL in a schema is read."""
 
 import fnmatch
 import os
@@ -12,33 +12,50 @@ import pyarrow as pa
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import covers
 from schemaops.core.text import listing, quote
-from schemaops.data.readers.folders import is_data_file, partition_of, refuse_table_format
+from schemaops.data.readers.folders import is_data_file, partition_of, table_files
 from schemaops.data.readers.reader import DataFile
 
-_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
+_DATABASES = ("postgresql", "postgres")
+_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", *_DATABASES)
 # A password may hold any character, so all up to the last `@` is taken for it.
-_CREDENTIALS = r"(?s)(?<=://)[^/@:]*:.*@"
+_CREDENTIALS = r"(?s)(?<=://)[^/:]*:.*@"
 # Spaces and accents, as in a key copied from a listing, are encoded. What is encoded stays so.
 _URL_SIGNS = "%/:?#@!$&'()*+,;="
+
+
+def without_secrets(typed: str) -> str:
+    """Return a path as it is, and a URL without its credentials and options, which hold tokens."""
+    if "://" not in typed:
+        return typed
+    return re.sub(_CREDENTIALS, "", typed, count=1).partition("?")[0]
+
+
+def is_database_url(typed: str) -> bool:
+    return typed.startswith(tuple(f"{scheme}://" for scheme in _DATABASES))
+
+
+def checked_scheme(url: str) -> str:
+    """Refuse a URL whose password a library would take for part of the host or the path."""
+    scheme = url.partition("://")[0]
+    if scheme not in _SCHEMES:
+        message = f"Only the URL schemes {listing(_SCHEMES, 10)} are read. Download the file first."
+        raise SchemaopsError(message, f"{scheme}://")
+    credentials = re.search(_CREDENTIALS, url)
+    misread = r"[/?#]|@." if scheme in _DATABASES else r"[/?#]"
+    if credentials and re.search(misread, credentials[0]):
+        message = "Percent-encode `/`, `?`, `#` and `@` in the credentials, and `@` after them."
+        raise SchemaopsError(message, f"{scheme}://")
+    return scheme
 
 
 def files_at_url(url: str) -> list[DataFile]:
     """For an object, a prefix or a glob."""
     from pyarrow.fs import FileSystem
 
-    # Options after `?` may hold tokens too.
-    shown = re.sub(_CREDENTIALS, "", url, count=1).partition("?")[0]
-    scheme = url.partition("://")[0]
-    if scheme not in _SCHEMES:
-        message = f"Only the URL schemes {listing(_SCHEMES)} are read. Download the file first."
-        raise SchemaopsError(message, f"{scheme}://")
-    credentials = re.search(_CREDENTIALS, url)
-    if credentials and re.search(r"[/?#]", credentials[0]):
-        message = "Percent-encode `/`, `?` and `#` in the credentials, and `@` after them."
-        raise SchemaopsError(message, f"{scheme}://")
+    scheme, shown = checked_scheme(url), without_secrets(url)
     try:
         store, pattern = FileSystem.from_uri(percent_encoded(os.fsencode(url), _URL_SIGNS))
-        found = _matching(store, pattern.rstrip("/"), shown)
+        found = _matching(store, pattern.rstrip("/"), scheme, shown)
     except (OSError, ValueError, pa.ArrowException) as error:
         # Arrow's own message quotes the whole URL.
         code = re.search(r"AWS Error ([A-Z_]+)", str(error))
@@ -47,17 +64,21 @@ def files_at_url(url: str) -> list[DataFile]:
         raise SchemaopsError(message, shown) from None
     if not found:
         raise SchemaopsError("No such file.", shown)
-    return [DataFile(f"{scheme}://{p}", p, store, partition_of(below)) for p, below in found]
+    return found
 
 
-def _matching(store: Any, pattern: str, shown: str) -> list[tuple[str, str]]:
-    """Return each file's path, and its path below the fixed part of the pattern."""
+def _matching(store: Any, pattern: str, scheme: str, shown: str) -> list[DataFile]:
     from pyarrow.fs import FileSelector
 
-    if store.get_file_info(pattern).is_file:
-        return [(pattern, "")]
     folder = re.sub(r"/[^/]*[*[].*", "", pattern)
+
+    def file_at(path: str) -> DataFile:
+        return DataFile(f"{scheme}://{path}", path, store, partition_of(path[len(folder) + 1 :]))
+
+    if store.get_file_info(pattern).is_file:
+        return [DataFile(f"{scheme}://{pattern}", pattern, store)]
     listed = store.get_file_info(FileSelector(folder, allow_not_found=True, recursive=True))
     paths = sorted(entry.path for entry in listed if entry.is_file and covers(pattern, entry.path))
-    refuse_table_format(shown, paths, partial(fnmatch.filter, [e.path for e in listed]))
-    return [(path, below) for path in paths if is_data_file(below := path[len(folder) + 1 :])]
+    expand = partial(fnmatch.filter, [entry.path for entry in listed if entry.is_file])
+    table = table_files(shown, pattern, paths, expand, file_at)
+    return table or [file_at(path) for path in paths if is_data_file(path[len(folder) + 1 :])]

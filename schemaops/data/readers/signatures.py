@@ -4,17 +4,12 @@ import re
 
 # Some of these could also start a header, so they count only in a file that is not text.
 _BINARY = {
-    rb"PK\x03\x04": "a zip archive or a spreadsheet",
-    rb"\xd0\xcf\x11\xe0": "a spreadsheet",
     rb"\xfd7zXZ": "compressed with xz",
     rb"\x04\x22\x4d\x18": "compressed with LZ4",
     rb"7z\xbc\xaf|Rar!|.{257}ustar": "an archive",
-    rb"SQLite format 3": "an SQLite database",
-    rb".{8}DUCK": "a DuckDB database",
     rb".{4}Standard (Jet|ACE) DB": "an Access database",
     rb"PGDMP": "a PostgreSQL dump",
     rb"Obj\x01": "Avro",
-    rb"ORC": "ORC",
     rb"FEA1": "Feather version 1",
     rb"\x89HDF": "HDF5",
     rb"CDF[\x01\x02\x05]": "NetCDF",

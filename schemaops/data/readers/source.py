@@ -9,10 +9,12 @@ from itertools import accumulate, chain, groupby, islice
 from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.arrow_types import UNTYPED
 from schemaops.data.readers.block import PART_SHIFT, Block
+from schemaops.data.readers.folders import HIVE_NULL
 from schemaops.data.readers.formats import reader_for
 from schemaops.data.readers.kernels import Offsets
 from schemaops.data.readers.reader import DataFile, Part, Reader
@@ -22,7 +24,6 @@ from schemaops.findings import Location
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # Files up to the first size share a part, which is closed at the second.
 SMALL_FILE_BYTES, _SHARED_PART_BYTES = 2**20, 4 * 2**20
 Item = TypeVar("Item")
@@ -114,6 +115,17 @@ class Source:
         # Away from its neighbours, a row may pass for a footer.
         return [block] if block.rows == len(rows) else []
 
+    def with_cells(self, locations: list[Location], column: str) -> list[Location]:
+        """Add the column's letters to the locations that are in a sheet."""
+        for index, file in enumerate(self.files):
+            if any(found.sheet and found.path == file.path for found in locations):
+                letters = self._reader(index).column_letters(column)
+                locations = [
+                    replace(found, column=letters) if found.path == file.path else found
+                    for found in locations
+                ]
+        return locations
+
     def locate(self, positions: Sequence[int]) -> list[Location]:
         locations = []
         for (reader, number), group in groupby(
@@ -165,7 +177,7 @@ def _blocks(piece: _Piece, columns: Collection[str] | None) -> Iterator[Block]:
         for block in renamed_blocks(part, file.renamed, columns) if file.renamed else part(columns):
             for key, value in file.partition:
                 if block.names and key not in block.names:
-                    cell = pa.scalar(None if value == _HIVE_NULL else value, UNTYPED)
+                    cell = pa.scalar(None if value == HIVE_NULL else value, UNTYPED)
                     block.raw = {**block.raw, key: pa.repeat(cell, block.rows)}
                     block.names = [*block.names, key]
             yield block

@@ -44,9 +44,12 @@ class TextReader(Reader):
         verbatim: bool = False,
     ) -> None:
         super().__init__(file, spec, declared, verbatim)
-        self.text = TextFile(file, spec.encoding)
         # For each part that has been read, `Parsed.lines` as `_packed` keeps them.
         self._row_lines: dict[int, bytes | None] = {}
+
+    @cached_property
+    def text(self) -> TextFile:
+        return TextFile(self.file, self.spec.encoding)
 
     @cached_property
     def size(self) -> int:
@@ -96,10 +99,13 @@ class TextReader(Reader):
         packed = self._row_lines[part]
         lines = np.array(rows) + 1 if packed is None else _unpacked(packed)[rows]
         before = self.text.lines_before(part)
-        return [Location(self.file.path, before + line) for line in lines.tolist()]
+        return [self.location(before + line) for line in lines.tolist()]
+
+    def location(self, line: int) -> Location:
+        return Location(self.file.path, line)
 
     def _line_sample(self, lines: Offsets) -> LineSample:
-        examples = (Location(self.file.path, line) for line in lines[:MOST_EXAMPLES].tolist())
+        examples = map(self.location, lines[:MOST_EXAMPLES].tolist())
         return LineSample(len(lines), tuple(examples))
 
 

@@ -4,14 +4,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.core.paths import SCHEMA_SUFFIX
 from schemaops.core.text import inert
 from schemaops.findings import Result, Unchecked
 from schemaops.git.atomic import write_file
@@ -27,7 +26,6 @@ from schemaops.reports import Style, render
 from schemaops.reports.github import command
 from schemaops.run.options import Options
 from schemaops.run.review import report
-from schemaops.schema.load import parse_schema
 
 T = TypeVar("T")
 MAX_ARTIFACT_BYTES = 64 * 2**20
@@ -41,15 +39,6 @@ class Run(msgspec.Struct):
     pull_request: Annotated[int, msgspec.Meta(ge=1)] | None
     key: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{12}\Z")]
     strict: bool
-
-
-def extras(tree: Tree) -> list[str]:
-    """Return the extras that the repository's schemas need."""
-    for path in tree.ending_in(SCHEMA_SUFFIX):
-        with suppress(SchemaopsError):
-            if parse_schema(tree.read(path), path).schema.model:
-                return ["model"]
-    return []
 
 
 def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: str) -> None:

@@ -89,7 +89,7 @@ def _run(
     plan: Plan, purpose: Purpose, select: Callable[[Iterator[HashedBatch]], _Selected]
 ) -> RowCounts:
     with ExitStack() as stack:
-        files = stack.enter_context(files_of(plan.source))
+        files = files_of(plan.options.source, plan.options.chosen)
         files = with_shown_paths(files, plan.declared, in_git=False)
         _refuse_source_as_output(plan, files)
         stack.enter_context(guarding(plan.outputs, [purpose, plan.source], plan.options.force))
@@ -122,7 +122,7 @@ def _run(
 
 
 def _refuse_source_as_output(plan: Plan, files: Sequence[DataFile]) -> None:
-    read = [os.fstat(0)] if plan.source == "-" else [os.stat(file.local) for file in files]
+    read = [os.fstat(0)] if plan.source == "-" else [os.stat(f.local) for f in files if not f.store]
     for output in plan.outputs:
         if os.path.exists(output) and any(os.path.samestat(os.stat(output), stat) for stat in read):
             raise SchemaopsError("This is the source. Write the rows somewhere else.", output)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from schemaops.checks.split import snapshots_of
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import listing, quote
+from schemaops.data.readers.remote import without_secrets
 from schemaops.data.writers import Format, format_of
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
@@ -32,6 +33,8 @@ class SamplingOptions(NamedTuple):
     force: bool = False
     quote: Quote | None = None
     escape: Escape | None = None
+    # The `sheet`, `table` or `query`.
+    chosen: Mapping[str, str] = {}
 
 
 class Plan(NamedTuple):
@@ -51,7 +54,8 @@ class Plan(NamedTuple):
 
     @property
     def source(self) -> str:
-        return self.options.source
+        """As it may be shown."""
+        return without_secrets(self.options.source)
 
 
 def plan_sample(options: SamplingOptions, output: str) -> Plan:
@@ -153,7 +157,7 @@ def _plan(
     if not key:
         raise SchemaopsError("Name the columns that identify a row, or an entity, with `--key`.")
     declared_salt = split.salt if split and split.salt else ""
-    spec = (file and workspace.spec_for(file, options.source)) or SnapshotSpec(path=options.source)
+    spec = (file and workspace.spec_for(file, options.source)) or SnapshotSpec(path="")
     sensitive = frozenset(
         name
         for each in filter(None, [*workspace.schemas, file])
@@ -172,7 +176,7 @@ def _plan(
         key,
         salt=declared_salt if options.salt is None else options.salt,
         spec=replace(
-            spec,
+            spec.choosing(options.chosen or spec.chosen),
             encoding=options.encoding or spec.encoding,
             quote=options.quote or spec.quote,
             escape=options.escape or spec.escape,

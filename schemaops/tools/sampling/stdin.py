@@ -1,41 +1,31 @@
 """Read standard input as a data file."""
 
 import io
-import os
-import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.files import files_anywhere
+from schemaops.data.readers.formats import binary_format
 from schemaops.data.readers.reader import DataFile
+from schemaops.data.readers.temporary import copy_of_stream
 
 NAME = "standard input"
 # The readers look at a file's start several times before they read it through.
 _BUFFERED_BYTES = 16 * 2**20
 
 
-@contextmanager
-def files_of(source: str) -> Iterator[list[DataFile]]:
-    if source != "-":
-        yield files_anywhere(source)
-        return
-    if sys.stdin.isatty():
-        raise SchemaopsError("Pipe rows into `-`, or name a file.")
+def files_of(source: str, chosen: Mapping[str, str]) -> list[DataFile]:
+    if source != "-" or chosen or sys.stdin.isatty():
+        return files_anywhere(source, chosen)
     pipe = _Pipe(sys.stdin.buffer)
-    if not pipe.start.startswith((b"PAR1", b"ARROW1")):
-        yield [DataFile(NAME, "", pipe, piped=True)]
-        return
-    # These formats keep their index at the end.
-    with TemporaryDirectory() as folder:
-        with open(os.path.join(folder, "input"), "wb") as file:
-            shutil.copyfileobj(_PipeReader(pipe), file)
-        yield [DataFile(NAME, file.name)]
+    # Only text can be read in one pass.
+    if binary_format(pipe.start[:1024]):
+        return [copy_of_stream(_PipeReader(pipe), NAME)]
+    return [DataFile(NAME, "", pipe, piped=True)]
 
 
 class _Pipe:
@@ -70,5 +60,5 @@ class _PipeReader(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def print_summary(self) -> int:
+    def tell(self) -> int:
         return self._position

@@ -15,6 +15,10 @@ from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
 
+def _is_stored(typed: str) -> bool:
+    return typed != "-" and "://" not in typed
+
+
 class Workspace:
     def __init__(self, paths: Sequence[str]) -> None:
         """The repository is that of the first path that lies in one, or else the current one."""
@@ -26,7 +30,7 @@ class Workspace:
                 break
 
     def _relative(self, typed: str) -> str | None:
-        return self._tree.repo.relative(typed) if self._tree and typed != "-" else None
+        return self._tree.repo.relative(typed) if self._tree and _is_stored(typed) else None
 
     @cached_property
     def schemas(self) -> list[SchemaFile]:
@@ -76,7 +80,7 @@ class Workspace:
         if self._tree is None:
             return False
         repo = self._tree.repo
-        if source != "-":
+        if _is_stored(source):
             origins = {self._relative(file.local) for file in files_anywhere(source)}
             if None not in origins and origins <= {*repo.names("ls-files")}:
                 return False
