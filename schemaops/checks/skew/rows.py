@@ -121,7 +121,7 @@ def flag_shifts(
 ) -> Iterator[tuple[int, Shift]]:
     """Test events given as flags, by event and row, among the `known` rows."""
     sides = within(sides, known)
-    hits, sizes = [np.count_nonzero(flags & side, axis=1) for side in sides], count(sides)
+    hits, sizes = [flags.sum(1, where=side) for side in sides], count(sides)
     among = hits[1] * sizes[0] > hits[0] * sizes[1] if rises else True
     for at, shift in test.best(name, kind, hits, sizes, among):
         shift.indicator = partial(indicator, flags[at], known)

@@ -23,8 +23,8 @@ def vector_detectors(name: str, lists: pa.Array, sides: Sides) -> list[Detector]
     known, lengths = to_mask(lists.is_valid()), pc.list_value_length(lists).drop_null().to_numpy()
     if min(count(within(sides, known))) < MIN_ROWS:
         return []
-    items = lists.flatten().fill_null(0).to_numpy().clip(-_MAX_ITEM, _MAX_ITEM).astype(np.float32)
-    items[np.isnan(items)] = 0
+    items = lists.flatten().to_numpy(zero_copy_only=False).astype(np.float32)
+    np.nan_to_num(items, copy=False).clip(-_MAX_ITEM, _MAX_ITEM, out=items)
     norms = np.zeros(len(known))
     starts = (lengths.cumsum() - lengths)[lengths > 0]
     norms[np.flatnonzero(known)[lengths > 0]] = np.add.reduceat(items**2, starts) ** 0.5
@@ -52,12 +52,13 @@ def _shifts(
 
 def _positions(vectors: NDArray[np.float32], known: Mask) -> Mask:
     """Flag the rows that are low, high or central on each coordinate and principal component."""
-    centred = vectors - vectors.mean(0)
-    variances, directions = np.linalg.eigh(centred.T @ centred)
+    vectors -= vectors.mean(0)
+    variances, directions = np.linalg.eigh(vectors.T @ vectors)
     # Below this, a direction is only rounding error.
     kept = np.flatnonzero(variances > 1e-5 * variances[-1])[-_MAX_COMPONENTS:]
-    scores = np.concatenate([centred.T, (centred @ directions[:, kept]).T])
-    scores /= np.maximum(scores.std(1, keepdims=True), 1e-30)
-    flags = np.zeros((4, len(scores), len(known)), np.bool_)
-    flags[:, :, known] = scores < -1, scores < 0, scores > 1, np.abs(scores) < 1
+    scores = [*vectors.T, *(vectors @ directions[:, kept]).T]
+    flags = np.zeros((len(scores), 4, len(known)), np.bool_)
+    for own, score in zip(flags, scores, strict=True):
+        z = score / max(float(score.std()), 1e-30)
+        own[:, known] = z < -1, z < 0, z > 1, np.abs(z) < 1
     return flags.reshape(-1, len(known))
