@@ -39,11 +39,11 @@ class Snapshot(NamedTuple):
     in_git: bool
 
     def differs_from(self, earlier: "Snapshot") -> bool:
-        """Whether their files differ."""
+        """Whether their files differ, or which table of those is read."""
         old, new = earlier.table.source, self.table.source
         if not old or not new or len(old.files) != len(new.files):
             return True
-        return not all(
+        return old.spec.chosen != new.spec.chosen or not all(
             not now.store
             and was.partition == now.partition
             and (was.local == now.local or filecmp.cmp(was.local, now.local, shallow=False))

@@ -40,6 +40,14 @@ def test_snapshots_are_tables_or_queries_of_one_file(project, path):
     assert "query: select k from rows" in project.read("schemas/a.schemaops.yaml")
 
 
+def test_a_change_of_query_is_a_change_of_data(project, path):
+    for year in (2025, 2026):
+        project.commit()
+        query = f"select k from rows where year = {year}"
+        project.schema({"k": "integer"}, {"training": {"path": path.name, "query": query}})
+    assert "1 → 2 rows" in project.cli("diff", "HEAD").stdout
+
+
 def test_a_query_is_never_ignored(project):
     project.table("a.csv", ROWS)
     project.schema({"k": "integer"}, {"training": {"path": "a.csv", "query": "select 1"}})

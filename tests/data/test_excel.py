@@ -41,12 +41,13 @@ def test_text_with_decimal_commas_does_not_change_a_stored_number(tmp_path):
     assert read(path, {"k": "integer", "x": "number"})["x"][2] == 1.234
 
 
-def test_one_of_several_sheets_must_be_named(project):
+def test_one_of_several_sheets_is_named_or_has_the_schemas_columns(project):
     path = workbook(project.root / "a.xlsx", empty=[], rows=[["k"], [1]])
     assert read(path) == {"k": ["1"]}
     workbook(path, notes=[["text"]], rows=[["k"], [1]])
     with pytest.raises(SchemaopsError, match=r"`--sheet`.*`notes` and `rows`"):
         read(path)
+    assert read(path, {"k": "integer"}) == {"k": [1]}
     with pytest.raises(SchemaopsError, match="Did you mean `rows`"):
         read(path, sheet="Rows")
     project.table("test.csv", {"k": [2]})

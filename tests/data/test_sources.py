@@ -84,7 +84,9 @@ def test_a_delta_table_is_its_latest_version_in_each_tree(project):
     project.commit()
     DeltaTable(path).delete("part = 'a b'")
     project.git("add", "-A")
-    assert "data" in project.cli("hook", "--staged").stdout
+    assert "`7`" in project.cli("hook", "--staged").stdout
+    project.commit()
+    assert "3 versions" in project.cli("log", "data", code=0).stdout
 
 
 def test_a_delta_table_that_cannot_be_read_whole_is_refused(project):

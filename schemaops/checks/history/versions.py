@@ -34,7 +34,9 @@ class Version(NamedTuple):
 
     def files(self) -> list[str]:
         with suppress(SchemaopsError):
-            return self.tree.expand(self.spec.path)
+            # A Delta table may drop rows in its log alone.
+            log = self.tree.expand(f"{self.spec.path}/_delta_log/*")
+            return [*self.tree.expand(self.spec.path), *log]
         return []
 
     def last_commit(self) -> str:

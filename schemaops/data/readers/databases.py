@@ -9,10 +9,11 @@ import sqlite3
 import time
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from threading import Timer
+from threading import Thread, Timer
 from typing import Any
 
 import pyarrow as pa
@@ -28,6 +29,7 @@ from schemaops.data.readers.temporary import copy_of_batches, copy_of_stream
 # The limits for a small file. They grow by as much again for each `_BYTES_PER_STEP` of it.
 MAX_SECONDS, MAX_BYTES = 30.0, 2**31
 _BYTES_PER_STEP = 2**26
+_GRACE_SECONDS = 2
 _BATCH_ROWS = 8192
 _SQLITE_TYPES = {
     "null": pa.null(),
@@ -72,9 +74,22 @@ class _DatabaseReader(IpcReader):
         scale = 1 + file.size // _BYTES_PER_STEP
         self.seconds, self.max_bytes = MAX_SECONDS * scale, MAX_BYTES * scale
         self.deadline = time.monotonic() + self.seconds
-        with self.result(os.path.abspath(file.local)) as batches:
-            bounded = pa.RecordBatchReader.from_batches(batches.schema, self._bounded(batches))
-            return copy_of_batches(bounded, file.path)
+        # Neither database can be interrupted within one slow function, so it is left behind.
+        copy: Future[DataFile] = Future()
+        Thread(target=self._copy_result, args=(file, copy), daemon=True).start()
+        try:
+            return copy.result(self.seconds + _GRACE_SECONDS)
+        except TimeoutError:
+            raise self.over_limit() from None
+
+    def _copy_result(self, file: DataFile, copy: Future[DataFile]) -> None:
+        try:
+            with self.result(os.path.abspath(file.local)) as batches:
+                bounded = pa.RecordBatchReader.from_batches(batches.schema, self._bounded(batches))
+                written = copy_of_batches(bounded, file.path)
+            copy.set_result(written)
+        except Exception as error:
+            copy.set_exception(error)
 
     def _bounded(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         size = 0
@@ -219,4 +234,4 @@ class DuckdbReader(_DatabaseReader):
             duckdb.StatementType.SELECT
         ]:
             raise SchemaopsError("A query must be one SELECT statement.", self.file.path)
-        return database.execute(query).to_arrow_reader(_BATCH_ROWS)
+        return database.sql(query).to_arrow_reader(_BATCH_ROWS)

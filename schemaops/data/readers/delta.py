@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.extras import import_extra
-from schemaops.core.text import listing
+from schemaops.core.text import listing, spell
 from schemaops.data.readers.folders import HIVE_NULL, Partition
 from schemaops.data.readers.reader import DataFile
 
@@ -44,7 +44,7 @@ def active_files(log: Mapping[str, DataFile], shown: str) -> dict[str, Partition
     # A column that was added later is null in the earlier files.
     return {
         unquote(row["path"]): tuple(
-            (name, HIVE_NULL if (value := row.get(f"partition.{name}")) is None else str(value))
+            (name, HIVE_NULL if (value := row.get(f"partition.{name}")) is None else spell(value))
             for name in names
         )
         for row in added.to_pylist()

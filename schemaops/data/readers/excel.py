@@ -16,6 +16,7 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.extras import import_extra
 from schemaops.data.readers.chunks import TextFile
 from schemaops.data.readers.csv import CsvReader
+from schemaops.data.readers.csv_titles import MAX_TITLE_ROWS
 from schemaops.data.readers.line_breaks import count_lines
 from schemaops.data.readers.numbers import DecimalMark
 from schemaops.data.readers.reader import Part, choose_table
@@ -56,13 +57,18 @@ class ExcelReader(CsvReader):
             load = partial(book.get_sheet_by_name, load_merged_cells=False)
             if self.spec.sheet is None and len(names) > 1:
                 shown = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
-                names = [name for name in shown if load(name).start] or names[:1]
+                names = [name for name in shown if self._has_table(load(name))] or names
             return load(choose_table("sheet", self.spec.sheet, names, self.file))
         except calamine.PasswordError:
             message = "The workbook has a password. Save a copy without one."
         except calamine.CalamineError:
             message = "This is a damaged workbook, or an archive or document that is no workbook."
         raise SchemaopsError(message, self.file.path)
+
+    def _has_table(self, sheet: Any) -> bool:
+        """Whether it has any cell and, given a schema, a row with half of the columns' names."""
+        rows = sheet.to_python(nrows=MAX_TITLE_ROWS + 1)
+        return any(2 * len(self.declared.keys() & row) >= len(self.declared) for row in rows)
 
     def _cell_text(self, cell: Any, column: int) -> str:
         if isinstance(cell, float):

@@ -49,7 +49,7 @@ def _obvious_mark(head: bytes, delimiter: str, stated: DecimalMark | None) -> De
     """Return the mark if no number can have a comma, so that there is nothing to count."""
     probe = b"\n" + head[:_PROBED_BYTES]
     # Where commas separate cells, a number has one only within quotes.
-    commas = re.search(rb'"[-+\d. ]*\d,\d', probe) if delimiter == "," else b"," in head
+    commas = re.search(rb'"[-+\d. \x80-\xff]*\d,\d', probe) if delimiter == "," else b"," in head
     if commas or stated is DecimalMark.COMMA:
         return None
     edge = f'[{re.escape(delimiter)}\r\n" ]'
