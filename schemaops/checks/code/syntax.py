@@ -56,7 +56,7 @@ def subject_name(node: ast.expr) -> str:
     match node:
         case ast.Subscript(slice=ast.Constant(value=str(key))):
             return key
-        case ast.Call(func=ast.Attribute(attr="get"), args=[ast.Constant(value=str(key)), *_]):
+        case ast.Call(func=ast.Attribute(attr="get"), args=[ast.Constant(value=str(key))]):
             return key
     return last_name(node)
 
