@@ -223,6 +223,17 @@ def test_suggestions_are_made_once_and_only_inside_the_diff(origin, action, gith
         assert lines == origin.read("data.schemaops.yaml").splitlines()
 
 
+def test_an_edit_to_code_is_suggested_too(origin, action, github):
+    line = "open('words', 'w').write(' '.join({}))"
+    origin.write("words.py", line.format("set(input().split())") + "\n")
+    origin.commit()
+    diff = origin.git("diff", "fork-point", "--", "words.py")
+    github["files"] = [{"filename": "words.py", "patch": diff[diff.index("@@") : -1]}]
+    action(origin, merge_for_testing(origin))
+    [note] = github["review_comments"]
+    assert note["body"].splitlines()[2:-1] == [line.format("sorted(set(input().split()))")]
+
+
 def test_the_companion_trusts_neither_the_number_nor_the_text(origin, action, github):
     write_data(origin, plans=["student"])
     origin.commit()

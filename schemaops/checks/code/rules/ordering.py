@@ -6,7 +6,6 @@ enumerated, sliced, or passed to code that the analysis cannot read.
 """
 
 import ast
-from glob import has_magic
 
 from msgspec.structs import replace
 
@@ -14,21 +13,13 @@ from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Categor
 from schemaops.checks.code.facts import orders
 from schemaops.checks.code.facts.random_calls import RANDOM_CALLS
 from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.listings import listing_of
 from schemaops.checks.code.rules.sets import NO_SITE, SORT_HINT, as_set, set_named, sorting_fix
 from schemaops.checks.code.syntax import Node, last_name, only_shows
-from schemaops.checks.code.values import ANY, NUMBER, TEXT, Call, Value, element, instance_of
+from schemaops.checks.code.values import ANY, NUMBER, Call, Value, element, instance_of
 from schemaops.core.text import quote
 
 _RULE = "unstable-order"
-_LISTING = Candidate(
-    _RULE,
-    "listing",
-    NO_SITE,
-    "A directory listing's order is kept here, and it differs between disks.",
-    SORT_HINT,
-)
-_WALK = replace(_LISTING, hint="Call `sort()` on the lists of folders and files in the loop.")
-_ENTRIES = replace(_LISTING, hint="Wrap it in `sorted(..., key=lambda entry: entry.name)`.")
 _POLARS = (
     "polars gives these rows in another order on each run, and that order is kept.",
     "Pass `maintain_order=True`, or sort the result.",
@@ -137,7 +128,10 @@ class Ordering:
         name, receiver = call.name, call.receiver
         may_be_path = receiver and receiver.kind in ("", "path")
         if name in orders.LISTINGS or (may_be_path and call.last in orders.LISTING_METHODS):
-            return self._listing(call)
+            listing = listing_of(call)
+            if name in orders.LISTS:
+                listing.order = self.materialize(listing, call.node, call.node)
+            return listing
         if name in ("builtins.set", "builtins.frozenset") or name.startswith("builtins.set."):
             self._on_order_ignored(call.first, "set")
             members = as_set(replace(result, item=element(call.first)))
@@ -163,19 +157,6 @@ class Ordering:
                 "argument", call.node, option, f"Pass {quote(option)}", CHANGES_RESULTS
             )
         return candidate
-
-    def _listing(self, call: Call) -> Value:
-        if call.last in ("glob", "iglob") and _names_one_file(call):
-            return Value(kind="list")
-        if call.name == "os.walk":
-            return Value(kind="walk", order=_WALK)
-        item = Value(kind="path") if call.receiver else TEXT
-        listing = Value(
-            kind="list", item=item, order=_ENTRIES if call.last == "scandir" else _LISTING
-        )
-        if call.name in orders.LISTS:
-            listing.order = self.materialize(listing, call.node, call.node)
-        return listing
 
     def _call_in_loop(self, call: Call, result: Value) -> None:
         """Each iteration of an unordered loop may take the next id, line or random number."""
@@ -284,22 +265,6 @@ class Ordering:
         self.on_used(value)
         if value.order and function in orders.REDUCTIONS:
             self._of_tables.discard(value.order)
-
-
-def _names_one_file(glob: Call) -> bool:
-    """Whether the pattern ends in literal text and has no wildcard, as `join(d, "a.csv")` does."""
-    if isinstance(glob.first.const, str):
-        return not has_magic(glob.first.const)
-    match glob.node.args:
-        case [
-            ast.BinOp(right=ast.Constant())
-            | ast.JoinedStr(values=[*_, ast.Constant()])
-            | ast.Call(func=ast.Attribute(attr="join"), args=[*_, ast.Constant()]) as pattern,
-            *_,
-        ]:
-            text = ast.unparse(pattern)
-            return not has_magic(text) and "pattern" not in text.lower()
-    return False
 
 
 def _converts_to_numbers(call: Call, unordered: Value) -> bool:

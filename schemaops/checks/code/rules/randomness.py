@@ -11,6 +11,7 @@ from schemaops.checks.code.facts.random_calls import Condition, RandomCall
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules import non_data
 from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.random_lookup import random_call, seed_of
 from schemaops.checks.code.rules.reach import Reach
 from schemaops.checks.code.rules.seeding import Seeding, mark_seeded
 from schemaops.checks.code.syntax import callee_text
@@ -21,7 +22,6 @@ from schemaops.core.text import quote
 _DEFERRED: tuple[Category, ...] = ("estimator", "splitter", "loader", "faker")
 _LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
 _RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
-_FRAME_NAME = re.compile(r"(?<![a-z])(df|frame|data|table)(?![a-z])")
 
 
 class Randomness:
@@ -45,9 +45,9 @@ class Randomness:
         self._note_use(call)
         if seeds.UNSEEDABLE[call.name]:
             return self._unseedable(call, result)
-        draw = random_calls.RANDOM_CALLS[self._name_of(call) if call.receiver else call.name]
+        draw = random_call(call, self._context.libraries)
         if result.kind == "model":
-            if call.name.startswith(random_calls.ENSEMBLES) and _seed_of(
+            if call.name.startswith(random_calls.ENSEMBLES) and seed_of(
                 call, RandomCall("", "random_state")
             ):
                 _seed_members(call)
@@ -57,7 +57,7 @@ class Randomness:
             return result
         if not draw.when or draw.when(call):
             return self._draw(call, draw, result)
-        if draw.category == "estimator" and not call.incomplete and not _seed_of(call, draw):
+        if draw.category == "estimator" and not call.incomplete and not seed_of(call, draw):
             candidate = self._add_draw(call, draw)
             self._searchable[candidate] = call, draw.when
             return result.tainted(candidate)
@@ -94,14 +94,6 @@ class Randomness:
             candidate.confirmed &= weights_matter
         self._unused, self._weights, self._parameters = set(), [], []
         self._reach.finish()
-
-    def _name_of(self, method: Call) -> str:
-        """Return the key in `RANDOM_CALLS`, guessing the receiver's kind if need be."""
-        if not method.name.startswith((":", "array:")):
-            return method.name
-        if method.last == "sample":
-            return f"{_sampled_kind(method, self._context.libraries)}:sample"
-        return f"{random_calls.METHOD_OWNERS.get(method.last, '')}:{method.last}"
 
     def _note_setup(self, call: Call) -> None:
         """Note whether a model is trained, and whether work goes to other processes."""
@@ -196,7 +188,7 @@ class Randomness:
         return result
 
     def _draw(self, call: Call, draw: RandomCall, result: Value) -> Value:
-        context, seed = self._context, _seed_of(call, draw)
+        context, seed = self._context, seed_of(call, draw)
         self._seeding.fixes.on_random_call(call)
         if seed or (call.incomplete and draw.keyword):
             if seed:
@@ -264,33 +256,6 @@ def _message_and_hint(call: Call, draw: RandomCall) -> tuple[str, str]:
         message = f"{what} is given no seed, and no global seed reaches it."
         hint = hint or "Pass a seed to the code that this line calls."
     return message, hint
-
-
-def _sampled_kind(call: Call, imported: frozenset[str]) -> str:
-    """Tell what `sample` is called on from its arguments and from what the file imports."""
-    keywords = call.keywords.keys()
-    if "frac" in keywords:
-        return "dask" if "dask" in imported and "pandas" not in imported else "pandas"
-    if keywords & {"fraction", "withReplacement"}:
-        libraries = {"polars": "polars", "pyspark": "spark"}
-    elif keywords & {"n", "replace", "random_state"} or call.args:
-        libraries = {"pandas": "pandas", "polars": "polars"}
-    else:
-        return ""
-    is_frame = call.receiver and call.receiver.trait == "frame"
-    if not (keywords or is_frame or _FRAME_NAME.search(callee_text(call.node))):
-        return ""
-    return next((kind for library, kind in libraries.items() if library in imported), "")
-
-
-def _seed_of(call: Call, draw: RandomCall) -> Value | None:
-    given = [call.given(draw.keyword, draw.position)]
-    if draw.keyword:
-        given += [call.keywords.get(word) for word in ("rng", "seed", "generator")]
-    # Spark's `sample` may leave out its first argument.
-    if call.name == "spark:sample" and call.args[1:] and not isinstance(call.args[0].const, bool):
-        given.append(call.args[1])
-    return next((seed for seed in given if seed and seed.const is not None), None)
 
 
 def _seed_members(ensemble: Call) -> None:
