@@ -117,3 +117,15 @@ def test_a_url_is_compared_with_the_snapshot_at_the_base(project, endpoint):
     project.table("s.csv", {"fare": [3, 4], "day": [1, 1]})
     project.commit()
     project.cli("check", "--base=HEAD", f"--data=serving={url(endpoint, 'logs/t.csv')}", code=0)
+
+
+def test_a_delta_table_and_a_database_are_read_from_a_store(trips, endpoint):
+    trips.table("t.delta", {"fare": [1.0, -1.0], "day": [1, 2]})
+    trips.table("t.sqlite", {"fare": [1.0, -1.0], "day": [1, 2]})
+    store, bucket = pyarrow.fs.FileSystem.from_uri(url(endpoint, "logs"))
+    for path in [trips.root / "t.sqlite", *trips.root.glob("t.delta/**/*.*")]:
+        with store.open_output_stream(f"{bucket}/{path.relative_to(trips.root)}") as file:
+            file.write(path.read_bytes())
+    for name in ("t.delta", "t.sqlite"):
+        data = {(None, "serving"): url(endpoint, f"logs/{name}")}
+        assert [f.locations[0].row for f in trips.findings("validation", data=data)] == [2]

@@ -186,6 +186,9 @@ class DuckdbReader(_DatabaseReader):
     @contextmanager
     def result(self, local: str) -> Iterator[pa.RecordBatchReader]:
         duckdb, path = import_extra("duckdb", "duckdb", self.file.path), self.file.path
+        if duckdb.__version__.startswith(("0.", "1.")):
+            message = "Only DuckDB 2 confines a query fully. Install `schemaops[duckdb]`."
+            raise SchemaopsError(message, path)
         config = {
             "temp_directory": "",
             "autoinstall_known_extensions": False,
