@@ -225,7 +225,7 @@ def test_suggestions_are_made_once_and_only_inside_the_diff(origin, action, gith
 
 def test_an_edit_to_code_is_suggested_too(origin, action, github):
     line = "open('words', 'w').write(' '.join({}))"
-    origin.write("words.py", line.format("set(input().split())") + "\n")
+    origin.write("words.py", line.format("set(input().split())") + "\nprint('done')\n")
     origin.commit()
     diff = origin.git("diff", "fork-point", "--", "words.py")
     github["files"] = [{"filename": "words.py", "patch": diff[diff.index("@@") : -1]}]
