@@ -30,6 +30,8 @@ _YEAR_SECONDS, _DAYS_IN_LEAP_YEAR = 365.25 * 86_400, 366
 _EPOCH_YEARS, _MAX_YEARS_AHEAD = (25, 80), 10
 # Since 1970: outside 1971 to 2200 lies what a failed parse or a default leaves behind.
 _REAL_DAYS = 365, 84_000
+# A serial number that is this many times the baseline's last has not merely advanced.
+_MAX_GROWTH = 20
 
 
 def kind_of(column: Column, contrast: Contrast) -> ColumnKind:
@@ -56,7 +58,7 @@ def _is_epoch_time(contrast: Contrast) -> bool:
     low, high = float(contrast.before.minimum), float(contrast.before.maximum)
     before, after = contrast.histograms
     median = after.quantiles(0.5)
-    return before.quantiles(0.6) < median and any(
+    return bool(before.quantiles(0.6) < median) and any(
         _EPOCH_YEARS[0] < low / year
         and high / year < _EPOCH_YEARS[1]
         and median < high + _MAX_YEARS_AHEAD * year
@@ -89,4 +91,6 @@ def is_implausible(values: pa.Array, baseline: Summary) -> Mask:
     # A part of the calendar, such as the month, starts again. A year does not.
     least = low / 2 if low > max(high / 2, _DAYS_IN_LEAP_YEAR) else min(low, 0)
     is_zeroed = (floats == 0) & (low > 0) & (high > _DAYS_IN_LEAP_YEAR)
-    return is_zeroed | (floats < least) & (low >= 0) | (floats > max(_DAYS_IN_LEAP_YEAR, 20 * high))
+    too_low = is_zeroed | ((floats < least) & (low >= 0))
+    implausible: Mask = too_low | (floats > max(_DAYS_IN_LEAP_YEAR, _MAX_GROWTH * high))
+    return implausible

@@ -15,8 +15,9 @@ from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_
 from schemaops.engine.stats.contrast import Contrast, Counts, cuts_near, round_fractions
 from schemaops.engine.stats.tails import chi_squared_tail, normal_threshold
 
-# The kinds of shift that are about one value: one that the baseline has, and one that it lacks.
-VALUE_KINDS = ("value", "unseen")
+# The kinds of shift that are about one value: one that the baseline has, one that it lacks, and
+# zero. That is the usual default, so it is held to its own past and not to that of other values.
+VALUE_KINDS = ("value", "unseen", "zero")
 # Beyond the baseline's range by its width, with the other sign, and much nearer to zero.
 OUTLIER_KINDS = ("far above", "negative", "far below")
 _LOWER_CUTS = np.array([0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4])
@@ -55,7 +56,8 @@ def column_shifts(
         if kind == "number" and contrast.bins and len(contrast.bins.values) > 2:
             events += _ranges(name, contrast.bins, test)
     for shift, holds in events:
-        shift.indicator = sampled and partial(_indicator, sampled, holds, shift.kind == "null")
+        if sampled:
+            shift.indicator = partial(_indicator, sampled, holds, shift.kind == "null")
     return [shift for shift, _ in events]
 
 
@@ -84,8 +86,11 @@ def _values(name: str, contrast: Contrast, kind: ColumnKind, test: ShareTest) ->
     elif kind == "advancing":
         rose = hits[1] * sizes[0] > hits[0] * sizes[1]
         among = rose & is_implausible(counts.values, contrast.before)
-    for event, own in zip(VALUE_KINDS, (counts.before > 0, counts.before == 0), strict=True):
-        for code, shift in test.best(name, event, hits, sizes, own & among):
+    is_zero = to_floats(counts.values) == 0 if kind == "number" else np.False_
+    for event, own in zip(
+        VALUE_KINDS, (counts.before > 0, counts.before == 0, is_zero), strict=True
+    ):
+        for code, shift in test.best(name, event, hits, sizes, own & among) if own.any() else ():
             shift.value = counts.values[code].as_py()
             shift.before, shift.after = (
                 counts.before[code] / sizes[0],
@@ -169,8 +174,8 @@ def _ranges(name: str, bins: Counts, test: ShareTest) -> Iterator[_Event]:
         holds = partial(_is_outside, shift.value, np.inf)
         yield shift, holds
         # Shares stop telling changes apart once the two sides hardly overlap. A ratio goes on.
-        old, new = (abs(values[side.searchsorted(0.9 * side[-1])]) for side in below)
-        if old and new and old != new:
+        old, new = (_magnitude(values, rows) for rows in (bins.before, bins.after))
+        if 0 < min(old, new) < max(old, new) < np.inf:
             yield replace(shift, kind="scale", effect=float(abs(np.log(new) - np.log(old)))), holds
     low, high = values[bins.before > 0][[0, -1]].tolist()
     edges = (-np.inf, 2 * high - low), (0 if low >= 0 else 2 * low - high, np.inf)
@@ -180,3 +185,9 @@ def _ranges(name: str, bins: Counts, test: ShareTest) -> Iterator[_Event]:
             for _, shift in test.divided(2).best(name, kind, (0, rows), bins.sizes):
                 shift.value = high if kind == "far above" else low
                 yield shift, partial(_is_outside, start, end)
+
+
+def _magnitude(values: Floats, rows: Integers) -> float:
+    """The winsorised mean absolute value. A quantile of small counts would move in jumps."""
+    low, high = values[rows.cumsum().searchsorted(np.array([0.02, 0.98]) * rows.sum())]
+    return float(np.abs(values.clip(low, high)) @ (rows / rows.sum()))

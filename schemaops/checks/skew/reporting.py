@@ -119,7 +119,7 @@ def _is_announced(pair: Pair, cause: Cause) -> bool:
     listed = pair.dataset.schema.columns[cause.column].enum or ()
     return (
         any(s.kind == "unseen" and s.value in listed for s in cause.shifts)
-        and all(s.kind in ("unseen", "novelty", "mix") for s in cause.shifts)
+        and all(s.kind in ("unseen", "zero", "novelty", "mix") for s in cause.shifts)
         and max(s.size for s in cause.shifts) <= _MAX_ANNOUNCED
     )
 

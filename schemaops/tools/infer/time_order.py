@@ -89,7 +89,8 @@ def _orders(schema: Schema, ranked: dict[str, Ranked], has_later: bool) -> Itera
     dates = [name for name in names if schema.columns[name].type in ("date", "timestamp")]
     # If the next snapshot goes on from a date, the file need not be sorted by it.
     yield from ([name] for name in dates if has_later or _ascends(ranked[name].codes))
-    order, key = [], np.zeros(len(next(iter(ranked.values())).codes), np.int64)
+    order: list[str] = []
+    key = np.zeros(len(next(iter(ranked.values())).codes), np.int64)
     # A coarse calendar field is refined by the next, as a year by its months.
     for name in filter(hints.is_calendar_name, names):
         steps = np.diff(ranked[name].codes)[np.diff(key) == 0]
