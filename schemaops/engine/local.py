@@ -58,6 +58,8 @@ class LocalTable(Table):
                 read[number] = list(part(columns))
                 return scan_blocks(measures, read[number])
             if len(fetches) == len(measures):
+                # The few rows kept of each part would pin the freed memory around them.
+                pa.default_memory_pool().release_unused()
                 start, stop = number << PART_SHIFT, (number + 1) << PART_SHIFT
                 rows = np.unique(np.concatenate([f.within(start, stop) for f in fetches])) - start
                 if selected := self.source.select(number, rows, columns):
