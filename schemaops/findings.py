@@ -17,7 +17,7 @@ Symptom = Literal["missing", "changed"]
 Cell = bool | int | float | str | None
 # Where something stands in a schema file, such as ("columns", "fare", "minimum").
 Keys = tuple[str | int, ...]
-MOST_EXAMPLES = 20
+MAX_EXAMPLES = 20
 MAX_ROW_HASHES = 100
 # The `baseline` of a distribution that compares a snapshot with its own version at the base.
 EARLIER = "earlier"

@@ -12,7 +12,7 @@ from importlib import import_module
 from rules import COLUMNS, dataframely_schema, pandera_schema
 
 SECONDS_EACH = 0.5
-FEWEST_CALLS = 3
+MIN_CALLS = 3
 
 
 def read_frame(kind, path, rows):
@@ -60,7 +60,7 @@ def dataframely_call(kind, frame):
 def timed(call):
     call()
     clock, processor = [], []
-    while len(clock) < FEWEST_CALLS or sum(clock) < SECONDS_EACH:
+    while len(clock) < MIN_CALLS or sum(clock) < SECONDS_EACH:
         clock_start, processor_start = time.perf_counter(), time.process_time()
         call()
         clock.append(time.perf_counter() - clock_start)

@@ -16,7 +16,7 @@ from schemaops.engine.profile import is_profile
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Table
 from schemaops.findings import (
-    MOST_EXAMPLES,
+    MAX_EXAMPLES,
     Finding,
     Keys,
     Measurement,
@@ -175,7 +175,7 @@ class Dataset:
             } | fields
         if len(columns) == 1 and snapshot and snapshot.table.source and fields.get("locations"):
             fields["locations"] = snapshot.table.source.with_cells(fields["locations"], columns[0])
-        examples = list((shown or {}).items())[:MOST_EXAMPLES]
+        examples = list((shown or {}).items())[:MAX_EXAMPLES]
         if tally is not None and (len(examples) < len(tally.values) or not tally.complete):
             fields["more_values"] = True
         if at is None:

@@ -18,7 +18,7 @@ from schemaops.engine.stats.arrays import Integers, group_codes
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Join, Matches, Table
 from schemaops.engine.tasks import Answer, gather
-from schemaops.findings import MOST_EXAMPLES, Location
+from schemaops.findings import MAX_EXAMPLES, Location
 
 # Snapshots up to this many bytes on disk stay in memory between scans.
 KEPT_BYTES = 16 * 2**20
@@ -104,7 +104,7 @@ class LocalTable(Table):
         shared = hashes[ascending_among(hashes, theirs.sorted_hashes())]
         fetched = (ours if list_missing else ours.among(shared)).positions()
         unfetched = fetched[:0] if list_missing else ours.among(shared, invert=True).positions()
-        missing = Tally(len(unfetched), tuple(unfetched[:MOST_EXAMPLES].tolist()))
+        missing = Tally(len(unfetched), tuple(unfetched[:MAX_EXAMPLES].tolist()))
         if not len(fetched):
             return Matches(Tally(), missing)
         left, right = await gather(

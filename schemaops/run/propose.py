@@ -19,7 +19,7 @@ from schemaops.run.verdict import Judged, waivers_of
 from schemaops.schema.yamltext.patch import unified_diff
 
 # One edit can uncover the next: cells that get a type may then be out of range.
-MOST_ROUNDS = 8
+MAX_ROUNDS = 8
 
 
 class Proposal(Struct):
@@ -128,7 +128,7 @@ def _fit(
     dataset = open_dataset(file, inputs, options)
     withheld: list[Edit] = []
     tried: list[Edit] = []
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         wanted, withheld = [], []
         for edit in edits_for(dataset, findings):
             # A column that this patch adds has no reviewed constraints to protect.

@@ -8,7 +8,7 @@ from schemaops.checks.leakage.remedies import demotion_hint, demotions
 from schemaops.core.text import counted, percent, quote
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.tasks import gather
-from schemaops.findings import MOST_EXAMPLES, Location, Severity, Symptom
+from schemaops.findings import MAX_EXAMPLES, Location, Severity, Symptom
 
 _MIN_ROWS = 20
 # A feature is unavailable if it is filled at most this share as often as in training.
@@ -102,7 +102,7 @@ def _report(dataset: Dataset, serving: Snapshot, name: str, fault: _Fault) -> No
         columns=[name],
         size=round(fault.size, 2),
         symptom=fault.symptom,
-        locations=[Location(path) for path in fault.paths[:MOST_EXAMPLES]],
+        locations=[Location(path) for path in fault.paths[:MAX_EXAMPLES]],
         hint=f"Supply it in serving. {demotion_hint([name])}",
         edits=demotions([name]),
     )

@@ -14,7 +14,7 @@ from schemaops.data.readers.kernels import from_numpy
 from schemaops.engine.measures import Rows
 from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask
 from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix
-from schemaops.findings import MOST_EXAMPLES
+from schemaops.findings import MAX_EXAMPLES
 
 # The columns with the most distinct values in the first rows are compared.
 _MIN_COLUMNS, _MAX_COLUMNS, _MAX_CANDIDATES, _CARDINALITY_ROWS = 4, 48, 192, 2000
@@ -59,7 +59,7 @@ def check_near_duplicates(
         snapshot=test,
         count=found,
         size=round(found / searched, 3),
-        locations=test.table.locate(positions[:MOST_EXAMPLES].tolist()),
+        locations=test.table.locate(positions[:MAX_EXAMPLES].tolist()),
         subject=training.name,
         hint="Augment or resample after the split, and keep versions of one record together with "
         "`role: group`.",

@@ -42,4 +42,4 @@ async def _compare_with_base(dataset: Dataset, snapshot: Snapshot) -> None:
     if earlier and dataset.has_changed(snapshot):
         # The history check says so if either version cannot be read.
         with suppress(SchemaopsError):
-            await check_drift(Pair(dataset, earlier, snapshot, looks_back=True))
+            await check_drift(Pair(dataset, earlier, snapshot, is_version_comparison=True))

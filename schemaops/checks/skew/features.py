@@ -14,7 +14,7 @@ from schemaops.core.text import counted, listing, percent, quote
 from schemaops.data.readers.kernels import whole
 from schemaops.engine.stats.arrays import Integers, Mask
 from schemaops.engine.table import Join
-from schemaops.findings import MOST_EXAMPLES
+from schemaops.findings import MAX_EXAMPLES
 
 MAX_PAIRS = 100_000
 # A wide table gets fewer pairs.
@@ -120,7 +120,7 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
     message = f"{quote(name)} differs from {pair.baseline} in {len(rows):,} of {of}"
     words = pattern(before, after, pair.disclosure(name).sensitive)
     message += f" ({percent(share)}){f': {words}' if words else ''}."
-    examples = _examples(pair, column, rows[:MOST_EXAMPLES])
+    examples = _examples(pair, column, rows[:MAX_EXAMPLES])
     if told := [f"{quote(_tidy(old))} became {quote(_tidy(new))}" for old, new in examples]:
         message += f" For example, {' and '.join(told[:_MAX_TOLD])}."
     shown = _counts(column.after.take(rows), [new for _, new in examples])
@@ -136,7 +136,7 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
         symptom="missing" if after.null_count == len(after) else "changed",
         shown=shown,
         more_values=sum(shown.values()) < len(rows),
-        locations=pair.after.table.locate(joined.ours.positions[rows[:MOST_EXAMPLES]].tolist()),
+        locations=pair.after.table.locate(joined.ours.positions[rows[:MAX_EXAMPLES]].tolist()),
         hint="Compute the feature with the same code, from the same source, in both places.",
         edits=[raised_limit(name, "max_mismatch", share)] if has_limit else [],
     )

@@ -44,7 +44,7 @@ def measure(pair: Pair, name: str, contrast: Contrast, kind: ColumnKind) -> Dist
         if found["l-infinity"]:
             culprit = pair.dataset.shown(name, {value: rows}, pair.before, pair.after)
         found |= contrast.distances()
-    for key, value in () if pair.looks_back else found.items():
+    for key, value in () if pair.is_version_comparison else found.items():
         fields: dict[str, Any] = {}
         if key == "l-infinity":
             fields["culprit"] = to_cell(next(iter(culprit), None))

@@ -25,7 +25,7 @@ class Pair(NamedTuple):
     before: Snapshot
     after: Snapshot
     # Whether `before` is the same snapshot as of `--base`.
-    looks_back: bool = False
+    is_version_comparison: bool = False
     # Whether the change under review touched `before`, and left `after` as it was.
     only_baseline_changed: bool = False
 
@@ -41,7 +41,7 @@ class Pair(NamedTuple):
     @property
     def baseline(self) -> str:
         """What a message calls `before`."""
-        return "its earlier version" if self.looks_back else quote(self.before.name)
+        return "its earlier version" if self.is_version_comparison else quote(self.before.name)
 
     def limits(self, name: str) -> SkewLimits:
         return self.dataset.schema.columns[name].skew or _NO_LIMITS
@@ -57,7 +57,7 @@ class Pair(NamedTuple):
             name
             for name, column in self.dataset.schema.columns.items()
             if not column.deprecated
-            and (column.skew or not self.looks_back)
+            and (column.skew or not self.is_version_comparison)
             and not self.limits(name).ignore
             and ((column.role != "metadata" and name != shown) or column.skew)
         ]
@@ -110,7 +110,7 @@ class Pair(NamedTuple):
         **fields: Any,
     ) -> Finding:
         """A threshold that is passed since the earlier version only warns."""
-        if self.looks_back:
+        if self.is_version_comparison:
             severity = "warning" if severity == "error" else severity
             fields["subject"] = EARLIER
         if rule in ("null-rate-skew", "distribution-skew", "slice-skew"):

@@ -11,7 +11,7 @@ from schemaops.data.readers.block import SKIPPED_LINES, LineSample
 from schemaops.engine.layout import Layout
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
-from schemaops.findings import MOST_EXAMPLES, Edit, Location
+from schemaops.findings import MAX_EXAMPLES, Edit, Location
 
 # This many short rows are how a spreadsheet writes, and no mistake.
 _MIN_HABITUAL_ROWS = 10
@@ -110,7 +110,7 @@ def _report_private_names(
 
 
 def _locations(paths: Iterable[str]) -> list[Location]:
-    return [Location(path) for path in islice(paths, MOST_EXAMPLES)]
+    return [Location(path) for path in islice(paths, MAX_EXAMPLES)]
 
 
 def _report_empty(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> None:
@@ -152,7 +152,7 @@ def _report_irregularities(dataset: Dataset, snapshot: Snapshot, layout: Layout)
     skipped = {
         **{noun: layout.irregularities.get(kind) for kind, noun in SKIPPED_LINES.items()},
         "unnamed column": layout.irregularities.get("unnamed"),
-        "empty file": LineSample(len(empty), empty[:MOST_EXAMPLES]) if empty else None,
+        "empty file": LineSample(len(empty), empty[:MAX_EXAMPLES]) if empty else None,
     }
     for noun, lines in skipped.items():
         if lines:

@@ -11,7 +11,7 @@ from schemaops.core.text import counted, listing, quote, spell
 from schemaops.data.readers.times import DAY, EARLIEST
 from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.tasks import gather
-from schemaops.findings import MOST_EXAMPLES
+from schemaops.findings import MAX_EXAMPLES
 from schemaops.schema.period import Period
 
 # Enough to tell at which point of its period a scheduled row comes.
@@ -71,7 +71,7 @@ async def _check_gaps(dataset: Dataset, snapshot: Snapshot, name: str, period: P
         columns=[name],
         at=("columns", name, "frequency"),
         size=float(missing),
-        locations=snapshot.table.locate(runs.positions[gaps[:MOST_EXAMPLES]].tolist()),
+        locations=snapshot.table.locate(runs.positions[gaps[:MAX_EXAMPLES]].tolist()),
         hint="Load the missing rows. For holidays, or a local clock that skips an hour in spring, "
         "set the column's `tolerance`.",
     )
@@ -152,7 +152,7 @@ def _before(today: date, period: Period) -> int:
 def _shown_groups(dataset: Dataset, snapshot: Snapshot, runs: Runs, chosen: Integers) -> list[str]:
     """Name the groups of the first few runs, where their values may be shown."""
     names = []
-    for run in chosen[:MOST_EXAMPLES] if runs.groups.num_columns else []:
+    for run in chosen[:MAX_EXAMPLES] if runs.groups.num_columns else []:
         (row,) = runs.groups.slice(run, 1).to_pylist()
         rows = int(runs.rows[runs.codes == runs.codes[run]].sum())
         if all(dataset.disclosure(name, snapshot).allows(row[name], rows) for name in row):

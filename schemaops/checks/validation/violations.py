@@ -17,7 +17,7 @@ from schemaops.data.readers.nested import containers, inside
 from schemaops.engine.measures import ColumnMeasure, tally
 from schemaops.engine.stats.arrays import Integers, group_codes, to_mask
 from schemaops.engine.stats.tally import Tally
-from schemaops.findings import MOST_EXAMPLES
+from schemaops.findings import MAX_EXAMPLES
 from schemaops.schema.column import Column
 
 # The path to a nested value: a field's name, or None for a list's items.
@@ -52,7 +52,7 @@ class Violations(NamedTuple):
             self.as_text.merge(other.as_text),
             dict(
                 islice(
-                    _merged(self.undeclared_fields, other.undeclared_fields).items(), MOST_EXAMPLES
+                    _merged(self.undeclared_fields, other.undeclared_fields).items(), MAX_EXAMPLES
                 )
             ),
             _merged(self.lacking, other.lacking),

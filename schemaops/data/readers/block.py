@@ -9,7 +9,7 @@ from schemaops.data.readers.cells import UNDECLARED, Cells, read_cells
 from schemaops.data.readers.kernels import Offsets
 from schemaops.data.readers.nested import containers
 from schemaops.data.readers.numbers import DecimalMark
-from schemaops.findings import MOST_EXAMPLES, Location
+from schemaops.findings import MAX_EXAMPLES, Location
 from schemaops.schema.column import Column
 
 # A row's position is `part << PART_SHIFT | row within the part`. Positions follow the order of
@@ -32,7 +32,7 @@ class LineSample(NamedTuple):
     locations: tuple[Location, ...]
 
     def merge(self, other: Self) -> Self:
-        locations = (self.locations + other.locations)[:MOST_EXAMPLES]
+        locations = (self.locations + other.locations)[:MAX_EXAMPLES]
         return type(self)(self.size + other.size, locations)
 
 

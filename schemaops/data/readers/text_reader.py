@@ -15,7 +15,7 @@ from schemaops.data.readers.block import Block, Irregularity, LineSample
 from schemaops.data.readers.chunks import TextFile
 from schemaops.data.readers.kernels import Offsets
 from schemaops.data.readers.reader import DataFile, Part, Reader
-from schemaops.findings import MOST_EXAMPLES, Location
+from schemaops.findings import MAX_EXAMPLES, Location
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
@@ -105,7 +105,7 @@ class TextReader(Reader):
         return Location(self.file.path, line)
 
     def _line_sample(self, lines: Offsets) -> LineSample:
-        examples = map(self.location, lines[:MOST_EXAMPLES].tolist())
+        examples = map(self.location, lines[:MAX_EXAMPLES].tolist())
         return LineSample(len(lines), tuple(examples))
 
 

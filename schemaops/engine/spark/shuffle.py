@@ -20,7 +20,7 @@ from schemaops.engine.spark.fold import FAN_IN, STATES, Batches, State, merge_tr
 from schemaops.engine.spark.partitions import Reading
 from schemaops.engine.spark.session import Frame
 from schemaops.engine.stats.arrays import Hashes, Integers, Mask, group_codes
-from schemaops.findings import MOST_EXAMPLES
+from schemaops.findings import MAX_EXAMPLES
 
 # What a task holds in memory at a time, before the shuffle and after it.
 CHUNK_BYTES = 64 * 2**20
@@ -137,11 +137,11 @@ def _entries(chunk: pa.Table) -> pa.Table:
     """Keep a key's first row and as many more as a finding shows, and count the rest."""
     codes, rows = _key_codes(chunk), np.ones(len(chunk), np.int64)
     totals = np.bincount(codes)
-    if totals.max() <= MOST_EXAMPLES + 1:
+    if totals.max() <= MAX_EXAMPLES + 1:
         return chunk.append_column("rows", from_numpy(rows))
     before = rows_before(codes, rows)
-    rows = np.where(before == MOST_EXAMPLES, totals[codes] - before, 1)
-    return chunk.append_column("rows", from_numpy(rows)).filter(before <= MOST_EXAMPLES)
+    rows = np.where(before == MAX_EXAMPLES, totals[codes] - before, 1)
+    return chunk.append_column("rows", from_numpy(rows)).filter(before <= MAX_EXAMPLES)
 
 
 def _read_bucket(messages: pa.Table) -> Bucket:

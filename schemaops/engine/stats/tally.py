@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from schemaops.data.readers.kernels import from_numpy
 from schemaops.engine.stats.arrays import Integers, comparable
-from schemaops.findings import MOST_EXAMPLES
+from schemaops.findings import MAX_EXAMPLES
 
 MAX_TALLIED = 1000
 _MAX_POSITIONS = 5000
@@ -35,7 +35,7 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, positions: Integers, values: pa.Array | None = None) -> Self:
         """`positions` ascend, and `values` holds the cell at each."""
-        tally = cls(len(positions), tuple(positions[:MOST_EXAMPLES].tolist()))
+        tally = cls(len(positions), tuple(positions[:MAX_EXAMPLES].tolist()))
         if len(positions) <= _MAX_POSITIONS:
             tally = tally._replace(all_positions=tuple(positions.tolist()))
         if values is None or values.null_count == len(values) or pa.types.is_nested(values.type):
@@ -69,7 +69,7 @@ class Tally(NamedTuple):
             )
         return type(self)(
             self.rows + other.rows,
-            tuple(sorted(self.positions + other.positions)[:MOST_EXAMPLES]),
+            tuple(sorted(self.positions + other.positions)[:MAX_EXAMPLES]),
             {value: values[value] for value in sorted(values)[:MAX_TALLIED]},
             self.complete and other.complete and len(values) <= MAX_TALLIED,
             max((t.greatest for t in (self, other) if t.greatest is not None), default=None),

@@ -32,7 +32,7 @@ _BOOLEANS = frozenset({"true", "false", "yes", "no"})
 # So many cells are looked at before all are.
 _PROBE = 16
 # More than the booleans have ways to be written in upper and lower case.
-_MOST_BOOLEAN_SPELLINGS = 100
+_MAX_BOOLEAN_SPELLINGS = 100
 _LONGEST_MARKER = max(map(len, MISSING_MARKERS))
 _NUMERIC = re.compile(r"[\d\s.,'\u2019\u2212+-]+([eE][+-]?\d+)?|(?i:[+-]?inf(inity)?)")
 _AMOUNT = r"[+\-\x{2212}]?[\d.,' \x{a0}\x{202f}]*\d[kKMB]?"
@@ -154,7 +154,7 @@ class Seen(Struct):
             return
         found = _readings("string")
         if may_be_any_type and all(cell.lower() in _BOOLEANS for cell in _probe(text)):
-            spellings = text.unique()[:_MOST_BOOLEAN_SPELLINGS]
+            spellings = text.unique()[:_MAX_BOOLEAN_SPELLINGS]
             self.words = frozenset(pc.ascii_lower(spellings).to_pylist())
             self.readings = found | _readings("boolean") if self.words <= _BOOLEANS else found
         elif may_be_any_type and (numeric := self._numeric_types(text, mark)):

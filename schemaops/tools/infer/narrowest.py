@@ -17,9 +17,9 @@ _NARROWEST_FIRST: tuple[ColumnType, ...] = (
     "binary", "any",
 )  # fmt: skip
 # Lists that all have the same length, of at least this, are vectors.
-_SHORTEST_VECTOR, _FEWEST_VECTORS = 8, 10
+_SHORTEST_VECTOR, _MIN_VECTORS = 8, 10
 # Objects with this many keys between them, of which each fills under this share, are maps.
-_FEWEST_KEYS, _SPARSE_SHARE = 12, 0.2
+_MIN_KEYS, _SPARSE_SHARE = 12, 0.2
 
 
 def narrowest_columns(
@@ -110,9 +110,7 @@ def _list_column(seen: Seen, name: str, tell: Tell) -> Column:
     items = _inner_column(seen.children[None], f"{name}[]", "", tell)
     length = min(seen.lengths) if len(seen.lengths) == 1 else None
     is_vector = seen.fixed_length or (
-        items.type == "number"
-        and (length or 0) >= _SHORTEST_VECTOR
-        and seen.filled >= _FEWEST_VECTORS
+        items.type == "number" and (length or 0) >= _SHORTEST_VECTOR and seen.filled >= _MIN_VECTORS
     )
     length = length if is_vector else None
     has_items = seen.children[None].rows > 0
@@ -145,7 +143,7 @@ def _is_map(seen: Seen) -> bool:
     """JSON writes a map as it does a record."""
     fields = len(seen.children)
     filled = sum(child.filled for child in seen.children.values())
-    sparse = fields >= _FEWEST_KEYS and filled < _SPARSE_SHARE * fields * seen.filled
+    sparse = fields >= _MIN_KEYS and filled < _SPARSE_SHARE * fields * seen.filled
     min_rows = min(COMMON_ROWS, seen.filled / 2)
     rare = sum(0 < child.filled < min_rows for child in seen.children.values())
     return sparse or 2 * rare > fields or looks_personal("", [*seen.children], False)

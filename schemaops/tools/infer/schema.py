@@ -24,7 +24,7 @@ from schemaops.tools.infer.nested import infer_nested
 from schemaops.tools.infer.time_order import recognise_changes
 
 _EXAMPLES = 200
-_FEWEST_FOR_KEY = 50
+_MIN_ROWS_FOR_KEY = 50
 
 
 class Declared(NamedTuple):
@@ -72,7 +72,7 @@ async def likely_ids(table: Table, typed: Mapping[str, Column], declared: Declar
         if is_named and (await table.repeats([name])).rows:
             return False
         summary = await asked_summary
-        if summary.rows < _FEWEST_FOR_KEY or summary.nulls:
+        if summary.rows < _MIN_ROWS_FOR_KEY or summary.nulls:
             return False
         is_serial = (
             typed[name].type == "integer" and summary.maximum - summary.minimum == summary.rows - 1

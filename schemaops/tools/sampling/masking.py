@@ -12,7 +12,7 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.privacy import looks_personal, possibly_sensitive
 from schemaops.core.text import listing
 from schemaops.engine.stats.split_hash import key_text
-from schemaops.findings import MOST_EXAMPLES
+from schemaops.findings import MAX_EXAMPLES
 from schemaops.schema.column import require_columns
 from schemaops.tools.sampling.plan import Plan
 
@@ -46,7 +46,7 @@ class Masker:
         exposed = [name for name in self._unhandled(names) if self._is_sensitive(name)]
         if exposed and self._plan.enters_git:
             raise SchemaopsError(
-                f"By the schemas, {listing(exposed, MOST_EXAMPLES)} may be sensitive, and git does "
+                f"By the schemas, {listing(exposed, MAX_EXAMPLES)} may be sensitive, and git does "
                 "not ignore the output. Name each under `--drop`, `--mask` or `--keep`."
             )
 
@@ -64,7 +64,7 @@ class Masker:
         ]
         if not personal or plan.enters_git is False:
             return []
-        copied = listing(personal, MOST_EXAMPLES)
+        copied = listing(personal, MAX_EXAMPLES)
         return [f"Copied {copied}, which may be personal. See `--drop` and `--mask`."]
 
     def apply(self, table: pa.Table) -> pa.Table:

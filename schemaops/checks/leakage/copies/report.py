@@ -15,7 +15,7 @@ from schemaops.checks.sample import sample_of
 from schemaops.core.text import counted, percent, quote
 from schemaops.data.readers.kernels import whole
 from schemaops.engine.stats.arrays import Integers
-from schemaops.findings import MOST_EXAMPLES, Severity
+from schemaops.findings import MAX_EXAMPLES, Severity
 
 # Sets that were collected apart share a row now and then. So many, or such a share, fail the run.
 _MIN_ROWS_FOR_ERROR, _MIN_SHARE_FOR_ERROR = 10, 0.02
@@ -43,7 +43,7 @@ def report_pairs(
 ) -> None:
     """`sides` are training and the evaluation set. Without `count`, the pairs are all there are."""
     training, evaluation = sides
-    shown = pairs.where(slice(MOST_EXAMPLES))
+    shown = pairs.where(slice(MAX_EXAMPLES))
     locations = evaluation.table.locate(shown.evaluation.tolist())
     order = np.argsort(shown.training)
     located = training.table.locate(shown.training[order].tolist())
