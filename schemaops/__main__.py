@@ -1,3 +1,5 @@
+"""Run the command line as `python -m schemaops`."""
+
 from schemaops.cli import main
 
 main()

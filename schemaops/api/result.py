@@ -1,4 +1,4 @@
-"""The command's Result, with what a program or a notebook wants of it."""
+"""The result that the Python API returns, and the exception for a failed check."""
 
 import html
 from typing import Self

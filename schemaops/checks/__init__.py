@@ -1,1 +1,1 @@
-"""Judging data. Each check is a package whose `tasks(dataset)` yields coroutines."""
+"""The checks. Each is a package whose `tasks(dataset)` yields coroutines."""

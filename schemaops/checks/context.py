@@ -1,4 +1,4 @@
-"""What a check sees of a dataset, and how it reports."""
+"""The `Dataset` and `Snapshot` objects through which checks read data and report findings."""
 
 import filecmp
 from collections.abc import Awaitable, Collection, Iterator, Mapping, Sequence

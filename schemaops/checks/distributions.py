@@ -1,4 +1,4 @@
-"""A column's shares in a few labelled bins, before and after, for reports to draw."""
+"""Bin a column's values in two snapshots, for the histograms in reports."""
 
 from collections.abc import Iterator
 from itertools import pairwise

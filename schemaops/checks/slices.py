@@ -1,4 +1,4 @@
-"""The slices of some rows, declared or searched for, with labels that may be shown."""
+"""Divide rows into slices, declared or searched for, with labels that reveal no private value."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""How far a run has come. The work says so here, and a terminal may look now and then."""
+"""Track a run's progress, for the progress bar to poll."""
 
 from threading import Lock
 

@@ -1,4 +1,4 @@
-"""Where the templates are."""
+"""The location of the packaged templates."""
 
 from pathlib import Path
 

@@ -1,1 +1,1 @@
-"""Engines answer what checks ask of snapshots, reading each as few times as they can."""
+"""Engines compute what the checks need from snapshots, in as few scans as possible."""

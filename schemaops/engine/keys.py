@@ -1,4 +1,4 @@
-"""Every row's key as a hash: 8 bytes a row, and the only state that grows with the rows."""
+"""Hash each row's key, to find duplicates and matches in 8 bytes of memory a row."""
 
 from collections.abc import Collection
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""What can be asked of a snapshot one block at a time. Every engine that has rows runs these."""
+"""Aggregations that are computed block by block and merged, locally or on Spark."""
 
 from collections.abc import Collection
 from functools import cached_property

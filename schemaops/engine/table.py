@@ -1,4 +1,4 @@
-"""What a check may ask of a snapshot. An engine raises `UnanswerableError` for what it cannot."""
+"""The `Table` and `Engine` interfaces. An unsupported query raises `UnanswerableError`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Hashable, Sequence

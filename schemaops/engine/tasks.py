@@ -1,4 +1,4 @@
-"""Checks are coroutines. All run until they wait, then one scan answers all that they asked."""
+"""Schedule the checks as coroutines, so that one scan of the data serves all their queries."""
 
 import types
 from collections.abc import Awaitable, Callable, Generator

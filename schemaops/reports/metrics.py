@@ -77,7 +77,7 @@ class Metrics:
 
 
 def is_of_the_model(measured: Measurement) -> bool:
-    """What is measured on no snapshot comes from a run's files or a service's log."""
+    """Whether a measurement describes the model, its training or serving, and not the data."""
     return measured.snapshot is None or bool(OF_THE_MODEL.fullmatch(measured.name))
 
 

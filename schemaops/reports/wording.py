@@ -1,4 +1,4 @@
-"""What several formats say in the same words."""
+"""Phrases and formatting that several report formats share."""
 
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""Open one dataset's snapshots and run its checks. This is what the cache spares."""
+"""Open one dataset's snapshots and run its checks. A cache hit skips this step."""
 
 from collections.abc import Awaitable, Collection, Iterable, Mapping
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""What one run is asked to do."""
+"""The options of one run of the checks."""
 
 from datetime import date
 from typing import Literal

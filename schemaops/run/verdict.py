@@ -1,4 +1,4 @@
-"""From what the checks found to what the user is told: severities, waivers and order."""
+"""Apply severity settings and waivers to the checks' findings."""
 
 from collections.abc import Collection
 from datetime import date

@@ -94,7 +94,7 @@ def _shaped(shapes: list[int], value: Any) -> Any:
 
 
 def _read(schema: Any, value: Any) -> Any:
-    """Prepare a value for the part of the core schema that validates it."""
+    """Normalise a YAML value before pydantic validates it, and reject unknown keys and choices."""
     value = _shaped([_shape_taken(schema)], value)
     match schema["type"]:
         case "dataclass":

@@ -1,4 +1,4 @@
-"""The reviewed way past a finding. Waivers depend on the date, so they apply after the cache."""
+"""Waivers, which accept reviewed findings. They can expire, so they apply after the cache."""
 
 import sys
 from collections.abc import Collection, Sequence

@@ -136,7 +136,7 @@ def _edits(alike: list[Candidate], source: Source) -> list[Edit]:
 def _finding(
     fault: Candidate, source: Source, waived: str | None, expired: bool, subjects: Counter[str]
 ) -> Finding:
-    """`subjects` counts the file's subjects so far, to number those of identical lines."""
+    """Convert a candidate to a finding. `subjects` counts identical lines, to number them."""
     site, message = fault.site, fault.message
     excerpt = "".join(source.lines[site.line - 1 : site.line]).strip()[:_MAX_EXCERPT_LENGTH]
     subject = f"{site.function}: {' '.join(excerpt.split())}"

@@ -1,4 +1,4 @@
-"""Is a change to a snapshot far outside the changes that git holds before it?
+"""Detect changes to a snapshot that are anomalous compared with its git history.
 
 `changes` measures one change by the `statistics`. Only if one of them passes its floor does `past`
 measure the earlier `versions` too, from which `usual` sets the limit for the `verdict`.

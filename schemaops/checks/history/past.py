@@ -1,4 +1,4 @@
-"""A snapshot's earlier changes, measured only as far back as a verdict needs."""
+"""Measure a snapshot's earlier changes lazily, only as far back as the check needs."""
 
 from collections.abc import Iterator
 from datetime import date

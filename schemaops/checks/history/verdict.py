@@ -1,4 +1,4 @@
-"""Decide which of a step's changes are unusual, for the hook and for `log` alike."""
+"""Decide which changes between two versions are anomalous, for both the hook and `log`."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

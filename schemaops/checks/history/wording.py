@@ -1,4 +1,4 @@
-"""Say what changed, and what is usual."""
+"""Write the message for an anomalous change: what changed, and what is usual."""
 
 import math
 

@@ -90,13 +90,13 @@ class Evaluation:
         )
 
     def measured(self, name: str, value: float, **fields: Any) -> None:
-        """RunFile a figure of the model that is not one of its metrics."""
+        """Record a figure of the model that is not one of its metrics."""
         self.dataset.measured(name, value, self.snapshot, self.roles.label_columns, **fields)
 
     def record(
         self, found: dict[Metric, Estimate], rows: int, prefix: str = "", **fields: Any
     ) -> None:
-        """RunFile the metrics of a slice or chunk, unless so few rows would give a label away."""
+        """Record the metrics of a slice or chunk, unless so few rows would give a label away."""
         if rows >= COMMON_ROWS or not self.hides_labels:
             self.dataset.result.measurements += [
                 self.measurement(metric, estimate, prefix, **fields)

@@ -1,4 +1,4 @@
-"""Does each snapshot look like the baseline?
+"""Detect training-serving skew and drift, by comparing each snapshot with the baseline.
 
 `shifts` holds the one test. `columns`, `derived` and `joint` count the events for it, `noise` sets
 apart what is usual, and `causes` groups the rest.

@@ -1,4 +1,4 @@
-"""Group the shifts by cause: a swap, a slice, a relation, or one column that drags others."""
+"""Group distribution shifts by cause, such as swapped columns or a change in one slice."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -140,7 +140,7 @@ def _with_nulls_apart(causes: list[Cause]) -> list[Cause]:
 
 
 def _confining_slice(rows: Rows, whole: Shift, shifts: Iterable[Shift]) -> Shift | None:
-    """Return the slice outside which the column did not change, though it could have."""
+    """Return the shift in a slice that accounts for the whole column's shift, if there is one."""
     for shift in sorted(shifts, key=lambda shift: (not shift.declared, -shift.z)):
         if shift.in_slice is None or not whole.indicator:
             continue

@@ -1,4 +1,4 @@
-"""The time of day within timestamps: it shifts with a wrong time zone, and is lost in a date."""
+"""Detect shifts in the time of day of timestamps, as from a wrong time zone or truncation."""
 
 from collections.abc import Iterator
 

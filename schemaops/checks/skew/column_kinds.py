@@ -1,4 +1,4 @@
-"""How a column is compared, going by the schema and the data. Ids do not skew by being new."""
+"""Choose how to compare a column between snapshots, from its declaration and its data."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The events of one whole column: null, a value, a new value, a range. Summaries are enough."""
+"""Detect shifts in one column's nulls, values and ranges, from its summary statistics."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""What a summary does not hold: digits, words, and the insides of lists and structs.
+"""Detect shifts in derived features: digits, words, and the contents of lists and structs.
 
 Each is derived from the sampled rows, and goes to the same test as a column.
 """

@@ -1,4 +1,4 @@
-"""Events that take two columns: a value or range within a slice, and two numbers that agree."""
+"""Detect shifts in the joint distribution of two columns: within a slice, or in their relation."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial

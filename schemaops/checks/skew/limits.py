@@ -1,4 +1,4 @@
-"""The distances that are measured, and the thresholds that a schema sets on them."""
+"""Measure distances between distributions, and apply the schema's thresholds to them."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Where two arrays of the same rows differ, and the pattern in it."""
+"""Find the cells that differ between two aligned arrays, and describe how they differ."""
 
 import numpy as np
 import pyarrow as pa

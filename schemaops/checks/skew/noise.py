@@ -1,4 +1,4 @@
-"""How much a share moves for no fault, where rows are not independent.
+"""Estimate the normal variation in proportions when rows are not independent.
 
 Copies of a row shrink the effective sample size. Periods and groups are handled by a backtest:
 each piece of the baseline is compared with the rest, and what that finds is usual.

@@ -1,4 +1,4 @@
-"""Two snapshots under comparison, and what is known of them."""
+"""The two snapshots that a skew or drift check compares, with their settings."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

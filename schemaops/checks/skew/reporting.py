@@ -1,4 +1,4 @@
-"""Turn causes into findings."""
+"""Report each cause of skew or drift as a finding."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""The one test of skew: does an event hold in another share of the rows than in the baseline?"""
+"""Test whether a proportion of rows differs from the baseline's. All skew detectors use this."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator

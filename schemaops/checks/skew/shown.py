@@ -1,4 +1,4 @@
-"""Scoring/serving skew: of the rows that were scored, only some were shown."""
+"""Detect scoring/serving skew: selection bias from showing only some of the scored rows."""
 
 from collections.abc import Collection
 

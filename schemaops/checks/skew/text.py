@@ -1,4 +1,4 @@
-"""The events of free text: its length, its form and its words."""
+"""Detect shifts in free text: in its length, format and vocabulary."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -93,7 +93,7 @@ class _Tokens:
                 yield shift
 
     def unseen_shifts(self, sides: Sides, test: ShareTest) -> Iterator[Shift]:
-        """Each baseline text is held against all the others, as a new one is against them all."""
+        """Yield a rise in the out-of-vocabulary rate. The baseline's own rate is leave-one-out."""
         is_unseen = self._counts(sides[0])[self._token] == sides[0][self._row]
         unseen, total = (np.bincount(self._row, w, len(self._known)) for w in (is_unseen, None))
         percents = Variable(pa.array(100 * unseen / np.maximum(total, 1), mask=~self._known))

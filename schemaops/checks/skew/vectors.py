@@ -1,4 +1,4 @@
-"""The events of lists of numbers: their norm, and for embeddings where they lie."""
+"""Detect shifts in vectors: in their norm and, for embeddings, their position."""
 
 from collections.abc import Iterator
 from functools import partial

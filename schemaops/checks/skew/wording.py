@@ -1,4 +1,4 @@
-"""Say what happened to a column in the data's own terms."""
+"""Describe a column's distribution shift in words, with its values and proportions."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Does each snapshot hold what the schema says?"""
+"""Validate each snapshot against its schema."""
 
 from schemaops.checks.context import Dataset, Tasks
 from schemaops.checks.validation.assertions import check_assertions, parse_assertions

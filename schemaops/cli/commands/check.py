@@ -1,3 +1,5 @@
+"""The `check` command: check the data and the code."""
+
 from datetime import date
 from typing import Literal
 

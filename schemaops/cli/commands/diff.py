@@ -1,3 +1,5 @@
+"""The `diff` command: show what changed in the data and the schemas."""
+
 import click
 
 from schemaops.cli import options, output

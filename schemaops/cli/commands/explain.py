@@ -1,3 +1,5 @@
+"""The `explain` command: print a rule's manual page."""
+
 import click
 
 from schemaops.core.rules import checks_by_rule, manual_page, summary

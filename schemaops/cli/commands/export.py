@@ -1,3 +1,5 @@
+"""The `export` command: convert a schema to another format."""
+
 from importlib import import_module
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""The `fuzz` command: test a function on rows generated from a schema."""
+
 import sys
 from typing import TYPE_CHECKING
 

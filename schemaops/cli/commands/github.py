@@ -1,3 +1,5 @@
+"""The `github` command: run the steps of the GitHub Action."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""The `hook` command: check what a commit touches."""
+
 import os
 
 import click

@@ -1,3 +1,5 @@
+"""The `import` command: convert another tool's schema."""
+
 from importlib import import_module
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""The `init` command: infer a schema from data."""
+
 import os
 from typing import TYPE_CHECKING
 

@@ -1,3 +1,5 @@
+"""The `install` command: add the pre-commit hook and the GitHub workflow."""
+
 import click
 
 from schemaops.core.text import printable

@@ -1,3 +1,5 @@
+"""The `json-schema` command: print the JSON Schema of schema files."""
+
 import click
 
 

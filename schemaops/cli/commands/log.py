@@ -1,4 +1,4 @@
-"""The `log` command."""
+"""The `log` command: show a dataset's statistics and metrics across commits."""
 
 import sys
 from datetime import date

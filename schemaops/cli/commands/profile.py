@@ -1,3 +1,5 @@
+"""The `profile` command: store a snapshot's summary statistics."""
+
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING

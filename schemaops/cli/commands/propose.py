@@ -1,3 +1,5 @@
+"""The `propose` command: print a patch that fixes findings."""
+
 import os
 import sys
 

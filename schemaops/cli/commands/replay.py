@@ -1,3 +1,5 @@
+"""The `replay` command: rerun a pipeline and compare its outputs."""
+
 import click
 
 from schemaops.cli import options, output

@@ -1,3 +1,5 @@
+"""The `report` command: print the changes, findings and patch as one page."""
+
 from datetime import date
 from typing import Literal
 

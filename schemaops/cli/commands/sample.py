@@ -1,3 +1,5 @@
+"""The `sample` command: draw a reproducible sample of rows."""
+
 from typing import Any
 
 import click

@@ -1,3 +1,5 @@
+"""The `split` command: divide data into training and test sets."""
+
 from typing import Any
 
 import click

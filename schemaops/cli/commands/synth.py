@@ -1,3 +1,5 @@
+"""The `synth` command: generate rows that satisfy a schema."""
+
 import click
 
 from schemaops.cli import options

@@ -1,3 +1,5 @@
+"""The `waive` command: record current findings as waivers."""
+
 from datetime import date, datetime
 
 import click

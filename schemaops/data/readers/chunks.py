@@ -179,7 +179,10 @@ class TextFile:
         return data
 
     def _decoder(self, file: pa.NativeFile, errors: str = "surrogateescape") -> _Read:
-        """Bytes that cannot be decoded stay invalid, so that `_validated` finds their line."""
+        """Return a function that reads the file as decompressed UTF-8.
+
+        Bytes that cannot be decoded stay invalid, so that `_validated` finds their line.
+        """
         compression = compression_of(file)
         stream = pa.CompressedInputStream(file, compression) if compression else file
         if self._is_utf8:

@@ -49,7 +49,7 @@ class Syntax(NamedTuple):
         return re.sub(rb"(\\[%b](?!\Z))|(\\)" % self._escapable, rb"\1\2\2", data)
 
     def table(self, others: bytes) -> Mask:
-        """A look-up table that is true for the delimiter, line breaks and the other bytes."""
+        """Return a mask by byte value that is true for the delimiter, CR, LF and `others`."""
         table = np.zeros(256, np.bool_)
         table[[self.delimiter, LF, CR, *others]] = True
         return table

@@ -25,9 +25,10 @@ from schemaops.git.trees import RefTree
 
 
 def as_recorded(inputs: Inputs, pattern: str, paths: list[str]) -> dict[str, str | None]:
-    """Map each file of the pattern to its copy in DVC's cache, or to None if the tree has it.
+    """Locate the version that DVC records of each file that matches the pattern.
 
-    `paths` are the tree's. Raise `NotPulledError` if the recorded version is in neither place.
+    Map each to its copy in DVC's cache, or to None if the tree has it. `paths` are the matches
+    in the tree. Raise `NotPulledError` if the recorded version is in neither place.
     """
     tree, here = inputs.tree, set(paths)
     loose = [path for path in paths if not inputs.in_git(path)]

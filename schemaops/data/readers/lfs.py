@@ -1,4 +1,4 @@
-"""Git LFS, whose pointers stand in git in place of the data."""
+"""Recognise Git LFS pointers, and find the local files that hold their data."""
 
 import os
 import re

@@ -71,7 +71,7 @@ class TableWriter:
         self._file.write(text)
 
     def write(self, table: pa.Table) -> None:
-        """The first table fixes the columns, so write one even if it has no rows."""
+        """Append rows. The first call sets the columns, so make it even with an empty table."""
         if self._typed:
             self._typed.write(table)
             return

@@ -1,4 +1,4 @@
-"""From a column's summary to what may be stored of it."""
+"""Convert a column's summary to a stored profile, leaving out private values."""
 
 import math
 from typing import Any, NamedTuple, Self
@@ -71,7 +71,7 @@ def export(shape: StoredType, summary: Summary, oddities: Oddities) -> ColumnPro
 
 
 def _listed(summary: Summary, ordered: bool) -> tuple[list[tuple[Any, int]], int]:
-    """Return the values to store, in their own order, and the error of their counts."""
+    """Return the frequent values that may be stored, with counts, and a bound on count error."""
     rows, error = summary.frequent.as_dict(), summary.frequent.error
     fewest = 1.0
     # Listing numbers that seldom repeat would copy the column.

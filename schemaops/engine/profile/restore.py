@@ -1,4 +1,4 @@
-"""From what is stored of a column back to a summary."""
+"""Rebuild a column's summary from a stored profile."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What a profile keeps of a column's declaration: how cells were read, and what is private."""
+"""The column types and privacy settings that a profile stores."""
 
 from collections.abc import Mapping
 from typing import Self

@@ -1,4 +1,4 @@
-"""A profile where a snapshot would be. It answers with layouts and summaries, and nothing else."""
+"""A `Table` backed by a stored profile. It has layouts and summary statistics, but no rows."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn

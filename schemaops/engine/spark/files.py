@@ -27,7 +27,7 @@ MAX_TASKS_PER_TEXT_FILE = 8
 
 
 class _Span(NamedTuple):
-    """Consecutive parts of one file group. Parts are numbered through the whole snapshot."""
+    """A run of consecutive parts of one file group to read, numbered across the snapshot."""
 
     files: list[DataFile]
     first_in_group: int

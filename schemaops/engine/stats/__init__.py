@@ -1,1 +1,1 @@
-"""States that merge, and statistical tests."""
+"""Mergeable summary statistics, model metrics and statistical tests."""

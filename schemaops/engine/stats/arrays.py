@@ -1,4 +1,4 @@
-"""Between Arrow and numpy."""
+"""Convert between Arrow and numpy arrays, and encode values for comparison and grouping."""
 
 import numpy as np
 import pyarrow as pa

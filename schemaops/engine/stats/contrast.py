@@ -1,4 +1,4 @@
-"""Two summaries of one column side by side, and the distances between them."""
+"""Align two summaries of one column, and compute the distances between their distributions."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -64,7 +64,10 @@ class Counts(NamedTuple):
 
 
 def cuts_near(counts: Integers, shares: Floats) -> Integers:
-    """Return the bins after which to cut, nearest to these shares of the rows."""
+    """Return the indices of the bins at which to split a histogram into these quantiles.
+
+    If such a bin holds a large share of the rows, it is split off on both sides.
+    """
     totals = counts.cumsum()
     at = totals.searchsorted(shares * totals[-1])
     heavy = at[counts[at] > _HEAVY_SHARE * totals[-1]]

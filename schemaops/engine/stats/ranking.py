@@ -54,7 +54,7 @@ class Ranking:
         return np.bincount(self._query, values).astype(float, copy=False)
 
     def _tied(self, values: Floats) -> Floats:
-        """Give each row the mean of its run."""
+        """Average the values over each group of rows whose scores tie within a query."""
         means: Floats = (np.bincount(self._run, values) / np.bincount(self._run))[self._run]
         return means
 

@@ -1,4 +1,4 @@
-"""A column in bounded space. Summarising two parts and merging equals summarising the whole."""
+"""Mergeable sketches of a column in bounded memory: frequent values, histogram and moments."""
 
 import math
 from typing import Any, NamedTuple, Self

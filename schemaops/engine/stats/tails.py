@@ -1,4 +1,4 @@
-"""How often chance alone would give a result at least this extreme."""
+"""Tail probabilities (p-values) and critical values for statistical tests."""
 
 import math
 from statistics import NormalDist

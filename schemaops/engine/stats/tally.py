@@ -1,4 +1,4 @@
-"""The rows at fault: how many, the first few positions, and which values."""
+"""Count the rows that violate a rule, keeping example positions and values."""
 
 from typing import Any, NamedTuple, Self
 

@@ -1,4 +1,4 @@
-"""The items of lists, as numbers."""
+"""Convert the items of list columns to floats."""
 
 import pyarrow as pa
 
@@ -9,7 +9,7 @@ _NUMBER = Column(type="number")
 
 
 def numbers_in(items: pa.Array) -> pa.Array:
-    """Null stands for what is no number. Text files give items of no declared type as text."""
+    """Convert list items to floats, parsing text. An item that is not a number becomes null."""
     if pa.types.is_string(items.type):
         return read_cells(items, _NUMBER).values
     if (

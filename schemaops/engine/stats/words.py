@@ -1,4 +1,4 @@
-"""The words of a column of text."""
+"""Tokenize a text column into lower-case words."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -157,7 +157,7 @@ class Tree:
         return os.readlink(full) if os.path.islink(full) and not self._hides(path) else None
 
     def _listed_in_git(self) -> Collection[str]:
-        """The files that the work tree's folders may lack."""
+        """The tracked files that a sparse checkout leaves off the disk."""
         return self.repo.outside_checkout
 
     def _submodule_tree(self, work: "Tree", commit: str) -> "Tree":

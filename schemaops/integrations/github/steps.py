@@ -42,7 +42,10 @@ class Run(msgspec.Struct):
 
 
 def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: str) -> None:
-    """Check, and publish all that needs no token. The verdict is an output, not the exit code."""
+    """Run the Action's checks, and write the reports that need no token to publish.
+
+    The verdict is a step output, not the exit code.
+    """
     job, style = Job.from_environment(), Style(strict)
     # Removed, so that no child process inherits it.
     token = os.environ.pop("SCHEMAOPS_TOKEN", "")

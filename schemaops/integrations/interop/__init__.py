@@ -1,1 +1,1 @@
-"""Other tools' schemas, in and out. What cannot be carried over is listed."""
+"""Import and export other tools' schemas, and list what cannot be converted."""

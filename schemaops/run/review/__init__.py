@@ -86,7 +86,7 @@ def report(tree: Tree, options: Options) -> Result:
 
 
 def _add_code_versions(result: Result, tree: Tree) -> None:
-    """A run that does not record its code is taken to be of this commit, if there is one yet."""
+    """Use HEAD, if it exists, as the code version of training runs that do not record one."""
     recorded = {version.dataset for version in result.versions if version.part == "code"}
     if unrecorded := sorted({version.dataset for version in result.versions} - recorded):
         with suppress(SchemaopsError):

@@ -1,4 +1,4 @@
-"""Check the base too, and tell each finding as new, worsened, old or fixed."""
+"""Check the base commit too, and classify each finding as new, worsened, old or fixed."""
 
 import re
 from collections import defaultdict, deque

@@ -1,4 +1,4 @@
-"""What differs between the base and the files at hand."""
+"""Find the files and schemas that differ from the base commit."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Tell a finding that was fixed from one that is merely no longer looked for."""
+"""Distinguish findings that were fixed from those whose check no longer runs."""
 
 from collections import defaultdict
 from posixpath import splitext

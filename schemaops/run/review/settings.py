@@ -1,4 +1,4 @@
-"""Changes to `[tool.schemaops]`."""
+"""Report changes to the `[tool.schemaops]` settings since the base commit."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Data that git does not hold, and that therefore has no earlier version."""
+"""Find data files that git does not track, which have no earlier version to compare with."""
 
 from datetime import date
 

@@ -1,4 +1,4 @@
-"""Walk two versions of any part of the model, so that a new key needs no code to be compared."""
+"""List the differences between two versions of a schema section, recursively."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -78,7 +78,10 @@ def _meaning(value: Any) -> Any:
 
 
 def _entries(value: Any, other: Any) -> dict[str, Any] | None:
-    """Return a section's keys. One that is absent has its defaults, if all its keys have one."""
+    """Return a section or mapping as a dict, or else None.
+
+    An absent section takes the defaults of `other`, if every key has a default.
+    """
     if isinstance(value, Section):
         return as_dict(value)
     if value is None and isinstance(other, Section):

@@ -1,4 +1,4 @@
-"""Which way a difference points. A key that is not named here is judged by its name and value."""
+"""Classify the effect of a schema change, such as tightening or loosening a constraint."""
 
 from enum import Enum
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Recognise the columns whose values name things, such as users, of which new ones keep coming."""
+"""Recognise entity identifiers, such as user ids, for which new values are expected."""
 
 import numpy as np
 import pyarrow.compute as pc

@@ -1,4 +1,4 @@
-"""Settle how a snapshot is written, and the type of each of its columns, from every row."""
+"""Infer a snapshot's format options and column types from all of its rows."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Infer what is sure to hold for fresh rows of a table, not what happens to hold for these."""
+"""Infer a schema from a table, with only the constraints that should hold for new rows too."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress

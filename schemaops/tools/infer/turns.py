@@ -1,4 +1,4 @@
-"""Recognise a list of turns by the order that one of its fields keeps, whatever its name."""
+"""Recognise lists of conversation turns, and infer the order in which their roles follow."""
 
 import keyword
 from collections import Counter

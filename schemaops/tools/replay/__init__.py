@@ -30,7 +30,10 @@ def replay(
     base: dict[str, str] | None = None,
     warn: Callable[[str], None] = warnings.warn,
 ) -> Result:
-    """Whatever happens, `paths` are left as they were. `base` is the command's environment."""
+    """Run `command` in varied conditions, and report the outputs in `paths` that differ.
+
+    `paths` are always restored afterwards. `base` holds the command's environment variables.
+    """
     varied = [name for name in CONDITIONS if name not in hold]
     if keep and os.path.lexists(keep):
         raise SchemaopsError("This exists already. Give `--keep` a new folder.", keep)

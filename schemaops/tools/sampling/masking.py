@@ -78,7 +78,7 @@ class Masker:
         return table.replace_schema_metadata() if self.changed else table
 
     def apply_to_json(self, lines: pa.Array) -> bytes:
-        """Leave every other value as it is written."""
+        """Drop and mask columns in JSON Lines, keeping other numbers exactly as written."""
         raw = msgspec.Raw
         decoder = json.JSONDecoder(parse_float=raw, parse_int=raw, parse_constant=raw)
         records = [decoder.decode(line.decode()) for line in lines.cast(pa.binary()).to_pylist()]

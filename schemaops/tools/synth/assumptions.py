@@ -80,7 +80,7 @@ def _explain(probe: _Probe) -> list[Edit]:
 
 
 def _parts(probe: _Probe) -> Iterator[_Probe]:
-    """Yield a probe for each field of a struct, or for each item of a list."""
+    """Split a failing nested value into its fields or items, to test each of them alone."""
     shrinker, domain, name, bad, good, place = probe
 
     def with_field(field: str, value: Any) -> Row:

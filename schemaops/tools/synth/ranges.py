@@ -62,7 +62,10 @@ def _integer_type(column: Column) -> pa.DataType:
 
 
 class OrderedRange:
-    """A position counts days for a date, seconds for a timestamp, and is otherwise the value."""
+    """The values that a numeric, date or timestamp column allows, as a range of numbers.
+
+    A value's position is the number itself, or the days (dates) or seconds (timestamps) since 1970.
+    """
 
     def __init__(self, column: Column) -> None:
         self._column = column

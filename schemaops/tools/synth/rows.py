@@ -148,7 +148,7 @@ class RowSource:
         return {n: pa.concat_arrays([part[n] for part in parts]) for n in self.domains}, rejections
 
     def _batch(self, size: int, needed: int, style: Style, state: TableState) -> Columns:
-        """The first `needed` rows are the ones meant to be kept, and the rest are spares."""
+        """Draw `size` candidate rows. Those after the first `needed` replace rejected ones."""
         rows = {}
         for name, domain in self.domains.items():
             random = self._randoms[name]

@@ -65,7 +65,7 @@ def _of_function(call: Call, context: Context) -> Value:
 
 
 def _without_new_rows(call: Call, result: Value) -> Value | None:
-    """Return the result of the functions that measure, hold or copy, and make no new rows."""
+    """Model calls such as `len` and `copy`, which derive no new data. Return None for others."""
     match call.name:
         case "builtins.len" | "builtins.print" | "builtins.isinstance":
             return Value(kind=result.kind)

@@ -78,7 +78,7 @@ class Context:
 
     @property
     def handles_data(self) -> bool:
-        """Whether what is stored here counts as data: it does in data code, and in a script."""
+        """Whether this is data code or a script, so that the values it stores count as data."""
         return self.is_data_code or self.is_executed
 
     @property

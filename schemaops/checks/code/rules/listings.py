@@ -1,4 +1,4 @@
-"""The values of directory listings, whose order differs between disks."""
+"""Model the results of directory listings, whose order differs between file systems."""
 
 import ast
 from glob import has_magic

@@ -81,7 +81,7 @@ async def find_copies(
 def _is_attribute(
     dataset: Dataset, evaluation: Evaluation, content: Content, hashes: Hashes
 ) -> bool:
-    """Whether the content describes something that many rows are about, such as a product."""
+    """Whether the content is an attribute that test rows share, such as a product's description."""
     others = set(dataset.schema.with_role("feature")).difference(evaluation.columns[content])
     # A tag such as the source does not make another example of the same text.
     has_others = any(dataset.schema.columns[name].enum is None for name in others)

@@ -1,4 +1,4 @@
-"""Word the findings about copies, which give a row's line on both sides."""
+"""Report evaluation rows that are duplicated in training, with their lines in both."""
 
 from collections.abc import Sequence
 from typing import Any

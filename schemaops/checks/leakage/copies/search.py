@@ -1,4 +1,4 @@
-"""What every search for copies shares: the values inside cells, and the rows that were matched."""
+"""Shared types and helpers for finding evaluation content that is duplicated in training."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple, Self

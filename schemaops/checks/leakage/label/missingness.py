@@ -160,7 +160,10 @@ def _is_suspect(
 
 
 def _is_one_hot(search: Search, indicator: _Indicator) -> bool:
-    """Whether a flag excludes another one that other outcomes have too, as categories do."""
+    """Whether a binary feature looks like one level of a one-hot encoding.
+
+    It does if it is never set together with another flag, which other outcomes have too.
+    """
     if indicator.feature.distinct != 2:
         return False
     rows = (indicator.feature.codes != indicator.default) != indicator.negated

@@ -1,4 +1,4 @@
-"""The base of the rules that a sample suggests, and that are then verified on all labelled rows."""
+"""The base class for rules that predict the label: found on a sample, verified on all rows."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple, Self

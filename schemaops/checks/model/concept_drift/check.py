@@ -121,7 +121,7 @@ def _report_drift(
     metrics: list[Metric],
     impacts: list[tuple[Chunk, _Impact]],
 ) -> None:
-    """RunFile every impact, and give one finding: for the metric that moves most."""
+    """Record every impact, and give one finding: for the metric that moves most."""
     z = critical_z(2 * sum(len(found) for _, (found, _) in impacts))
     drifts = []
     for metric in metrics:

@@ -1,4 +1,4 @@
-"""RunFile a classifier's confusion matrix, and compare its accuracy with the majority baseline."""
+"""Record a classifier's confusion matrix, and compare its accuracy with the majority baseline."""
 
 from itertools import product
 

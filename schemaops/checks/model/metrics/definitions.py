@@ -79,7 +79,7 @@ class Outcomes(NamedTuple):
         return finite(self.weight, *outputs)
 
     def is_complete(self) -> Mask:
-        """The rows that have a label too."""
+        """Return a mask of the rows that have a label and all of the model's outputs."""
         return self.has_outputs() & finite(self.label)
 
     def complete(self) -> Self:

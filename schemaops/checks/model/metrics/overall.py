@@ -97,7 +97,7 @@ def _is_expected(evaluation: Evaluation, metric: Metric) -> bool:
 
 
 def require_limits_measured(dataset: Dataset, roles: Roles, snapshots: list[Overall]) -> None:
-    """A limit that could be checked on no snapshot must not look like one that was met."""
+    """Report an error for each metric that has a limit but was measured on no snapshot."""
     if not dataset.snapshots or any(item.cause != "skipped" for item in dataset.result.unchecked):
         return
     for metric in roles.monitored:

@@ -93,5 +93,5 @@ def _cells(columns: tuple[Partition, ...]) -> Integers:
 
 
 def _shape(columns: tuple[Partition, ...]) -> list[int]:
-    """A partition has one more code than slices, for the rows that are in none."""
+    """Return the shape of the columns' cross-tabulation, with a level for rows in no slice."""
     return [len(column.slices) + 1 for column in columns]

@@ -51,7 +51,7 @@ class Leakage:
         return self.reuse.on_call(call, result)
 
     def named(self, name: str, value: Value) -> Value:
-        """Return the value as a variable of that name holds it."""
+        """Tag an assigned value with what its variable's name implies, such as `X_test`."""
         if value.rows and (value.column or purpose_in(name)):
             self.leaks.on_named(name, value)
             value = self.partitions.named(name, value)
@@ -88,7 +88,10 @@ class Leakage:
 
 
 def _shows_in_mask(taint: Candidate) -> bool:
-    """Scaling a column does not change which rows a comparison picks, as a statistic does."""
+    """Whether a possible leak carries over to a boolean mask computed from the value.
+
+    Comparing with a statistic changes which rows are selected, but merely scaling does not.
+    """
     if taint.category == "statistic" or taint.about == "zscore":
         return taint.about not in ("min", "max")
     return taint.category == "ranking" or taint.rule not in ("fit-before-split", "test-set-reuse")

@@ -1,4 +1,4 @@
-"""Which columns of a table a candidate concerns, as they are written, picked and dropped."""
+"""Track which columns a possible leak affects, as they are assigned, selected and dropped."""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,4 @@
-"""Which rows are training, validation and test rows.
+"""Track whether the values in the code hold training, validation or test rows.
 
 The data flow decides: rows belong to the side of the split that they descend from. A name such as
 `X_test` says what a side is for, and stands in for the flow where that is unknown.
