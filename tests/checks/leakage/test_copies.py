@@ -137,6 +137,27 @@ def test_a_system_prompt_and_stock_replies_are_not_overlap(project):
     assert split(project, training, test, {"text": MESSAGES}) == []
 
 
+@pytest.mark.parametrize(
+    ("words", "disguise", "severity"),
+    [
+        (30, str, "error"),
+        (30, "Solve this: {} Think first.".format, "error"),
+        (30, lambda text: text.replace(" ", " indeed ", 1), "warning"),
+        (12, str, "warning"),
+    ],
+    ids=["equal", "embedded", "edited", "short"],
+)
+def test_one_long_benchmark_text_word_for_word_is_an_error(project, words, disguise, severity):
+    benchmark = texts(100, words, seed=1)
+    training = [*texts(50), disguise(benchmark[7])]
+    assert told(split(project, training, benchmark))[0][1:] == ("warning", 1)
+    project.table("bench.jsonl", {"question": benchmark})
+    project.schema({"text": "string"}, BENCHMARK)
+    [finding] = project.check("leakage").findings
+    assert told([finding]) == [("contamination", severity, 1)]
+    assert "keep the benchmark" in finding.hint
+
+
 def test_stock_phrases_are_put_down_to_chance(project):
     stock = ["Ok.", "Thank you", "See you", "No"]
     findings = split(project, texts(50) + stock, [*texts(50, seed=1), *stock, "OK!"])

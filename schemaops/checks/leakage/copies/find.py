@@ -28,6 +28,8 @@ class Copies(NamedTuple):
     was_searched: bool
     # Whether some row may be equal in every feature. A search of texts can rule that out.
     may_have_equal_rows: bool = True
+    # Those of `texts` of which training has a long text word for word.
+    verbatim: Pairs = Pairs()
 
     def beyond_chance(self) -> Pairs:
         return Pairs.joined([self.blobs, self.texts, self.vectors])
@@ -75,6 +77,7 @@ async def find_copies(
         texts=texts.where(~by_chance),
         by_chance=Pairs.joined([copies.by_chance, texts.where(by_chance)]),
         may_have_equal_rows=found.equal[number].size > 0 or not has_texts,
+        verbatim=found.verbatim[number],
     )
 
 

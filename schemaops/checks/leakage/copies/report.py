@@ -67,15 +67,22 @@ async def report_copies(
         ("text", copies.texts, "contamination", "the text of {}, as it is or lightly changed"),
         ("vector", copies.vectors, "near-duplicates", "the vector of {}, but for rounding"),
     )
-    hint = "Remove the copies from training, or keep the versions of one row on one side."
+    is_benchmark = snapshot.kind == "held_out"
+    hint = "Remove the copies from training, " + (
+        "and keep the benchmark as it is."
+        if is_benchmark
+        else "or keep the versions of one row on one side."
+    )
     for content, found, rule, wording in cases:
         pairs = found.firsts().without(reported)
         reported = np.append(reported, pairs.evaluation)
+        # A random split can part two equal rows, but a benchmark's text can only have been copied.
+        is_copied = is_benchmark and np.isin(pairs.evaluation, copies.verbatim.evaluation).any()
         if pairs.size:
             report_pairs(
                 dataset,
-                "contamination" if snapshot.kind == "held_out" else rule,
-                await severity_of(snapshot, pairs.size),
+                "contamination" if is_benchmark else rule,
+                "error" if is_copied else await severity_of(snapshot, pairs.size),
                 f"{name} holds {wording.format(await describe_rows(snapshot, pairs.size))}.",
                 (training, snapshot),
                 pairs,

@@ -62,18 +62,18 @@ class TextSample(NamedTuple):
         if len(self.texts) < 2:
             return Pairs()
         index = TextIndex(self.texts, self.positions, among_themselves=True)
-        found = [
-            find(batch, self.positions[first : first + len(batch.ends)])
-            for first, batch in shingle_batches(self.texts)
-            for find in (index.equal, index.contained)
-        ]
+        found = []
+        for first, batch in shingle_batches(self.texts):
+            positions = self.positions[first : first + len(batch.ends)]
+            found += [index.equal(batch, positions), index.contained(batch, positions)[0]]
         return Pairs.joined(found).later_first()
 
 
 class TextMatches(NamedTuple):
-    # For each index, the texts that were found equal, and those that were found contained.
+    # For each index, the texts that were found equal, contained, and long and word for word.
     equal: list[Pairs]
     contained: list[Pairs]
+    verbatim: list[Pairs]
     sample: TextSample
 
 
@@ -91,7 +91,7 @@ class SearchTexts(Measure[TextMatches], frozen=True):
 
     def scan(self, block: Block) -> TextMatches:
         nothing = [Pairs()] * len(self.indexes)
-        pieces = [TextMatches(nothing, nothing, TextSample())]
+        pieces = [TextMatches(nothing, nothing, nothing, TextSample())]
         for name in self.columns:
             for texts, positions in values_in(block, name, pa.string()):
                 pieces += self._search(texts, positions, name in self.sampled)
@@ -109,9 +109,11 @@ class SearchTexts(Measure[TextMatches], frozen=True):
             priorities = low ^ (batch.text_hashes >> np.uint64(40))
             has_words = batch.ends - batch.starts >= MIN_WORDS_TO_CONTAIN
             chosen = _is_long(texts[own]) & has_words & is_sampled
+            inside = [index.contained(batch, positions[own]) for index in self.indexes]
             yield TextMatches(
                 [index.equal(batch, positions[own]) for index in self.indexes],
-                [index.contained(batch, positions[own]) for index in self.indexes],
+                [contained for contained, _ in inside],
+                [verbatim for _, verbatim in inside],
                 TextSample(*select(texts[own], positions[own], chosen), priorities[chosen]),
             )
 
@@ -119,10 +121,11 @@ class SearchTexts(Measure[TextMatches], frozen=True):
         return self._joined([left, right])
 
     def _joined(self, pieces: list[TextMatches]) -> TextMatches:
-        equal, contained, samples = zip(*pieces, strict=True)
+        equal, contained, verbatim, samples = zip(*pieces, strict=True)
         return TextMatches(
             [merge_pairs(own, self.every_copy) for own in zip(*equal, strict=True)],
             [merge_pairs(own, self.every_copy) for own in zip(*contained, strict=True)],
+            [merge_pairs(own, self.every_copy) for own in zip(*verbatim, strict=True)],
             TextSample.joined(samples),
         )
 

@@ -24,6 +24,8 @@ _MAX_SHARING_ROWS, _TEMPLATE_EDGE_WEIGHT = 10, 0.25
 # In words of its own: a shorter text is found only where it is equal; one that is not its row's
 # longest must be this long to be searched for at all; and a shorter one is a stock phrase.
 MIN_WORDS_TO_CONTAIN, _MIN_SECONDARY_WORDS, _MIN_WORDS = 8, 16, 3
+# No two authors write the same text of so many words by chance.
+_MIN_VERBATIM_WORDS = 20
 # A very long text is indexed by so many shingles from its start, and as many from its end.
 _MAX_END_SHINGLES = 512
 _FILTER_SLOTS_PER_SHINGLE, _MAX_FILTER_BITS = 8, 26
@@ -90,7 +92,7 @@ class TextIndex:
         self.rows = positions[is_searched]
         self.stock_rows = positions[is_searched & is_stock]
         self._equal = HashIndex(hashes[is_searched], positions[is_searched])
-        self._hashes = hashes
+        self._hashes, self._own_words = hashes, own_words
 
         is_indexed = np.zeros(len(hashes), np.bool_)
         candidates = np.flatnonzero(is_searched & is_long)
@@ -109,8 +111,8 @@ class TextIndex:
         """Find the texts that equal one of a batch, whose rows are at `positions`."""
         return self._equal.match(batch.text_hashes, positions)
 
-    def contained(self, batch: Shingles, positions: Integers) -> Pairs:
-        """Find the texts that one of a batch contains, wholly or but for a light edit."""
+    def contained(self, batch: Shingles, positions: Integers) -> tuple[Pairs, Pairs]:
+        """Find the texts that one of a batch nearly contains, and the long ones that it quotes."""
         hits = self._filter.candidates(batch.hashes)
         entries, hits = self._entries.match(batch.hashes[hits], hits)
         holders = batch.ends.searchsorted(hits)
@@ -126,7 +128,10 @@ class TextIndex:
             weights >= MIN_WORDS_TO_CONTAIN
         )
         found = is_one_edit | (weights >= _MIN_CONTAINMENT * self._totals[owners])
-        return self._equal.match(self._hashes[owners[found]], positions[holders[found]])
+        whole = (counts == self._counts[owners]) & (self._own_words[owners] >= _MIN_VERBATIM_WORDS)
+        hashes, rows = self._hashes[owners], positions[holders]
+        match = self._equal.match
+        return match(hashes[found], rows[found]), match(hashes[whole], rows[whole])
 
 
 def _shingle_ends(texts: pa.Array) -> _Shingled:
