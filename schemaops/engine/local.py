@@ -61,7 +61,9 @@ class LocalTable(Table):
                 # The few rows kept of each part would pin the freed memory around them.
                 pa.default_memory_pool().release_unused()
                 start, stop = number << PART_SHIFT, (number + 1) << PART_SHIFT
-                rows = np.unique(np.concatenate([f.within(start, stop) for f in fetches])) - start
+                wanted = np.concatenate([fetch.within(start, stop) for fetch in fetches])
+                # Without the counts, numpy first imports its masked arrays.
+                rows = np.unique(wanted, return_counts=True)[0] - start
                 if selected := self.source.select(number, rows, columns):
                     return scan_blocks(measures, selected)
             return scan_blocks(measures, part(columns))

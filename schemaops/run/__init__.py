@@ -59,7 +59,7 @@ def _check_datasets(
         PROGRESS.start(dataset_name(path), number, len(selected))
         compute = partial(_judge, path, options)
         key = f"dataset {path} {options.only} {options.engine} {bool(options.data)}"
-        key += f" {bool(base)} {options.data_diff}"
+        key += f" {bool(base)} {options.data_diff} {options.hash_rows}"
         # A typed path is never cached, and may hold a password.
         variant = f"{base} {options.renamed.get(path)} {[*options.data]}"
         judged = inputs.remembered(key, Judged, compute, variant)
@@ -91,7 +91,7 @@ def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
     from schemaops.run.judge import judge, open_dataset
 
     diff_with = options.base if options.data_diff else None
-    result = judge(open_dataset(file, inputs, options), options.only, diff_with)
+    result = judge(open_dataset(file, inputs, options), options.only, diff_with, options.hash_rows)
     if inputs.tree.read_error or (options.base and options.base.read_error):
         inputs.forget()
     return Judged(result, waivers_of(file))

@@ -103,7 +103,9 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
     return None
 
 
-def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None) -> Result:
+def judge(
+    dataset: Dataset, only: Collection[str], diff_with: Tree | None = None, hash_rows: bool = False
+) -> Result:
     """Return the findings before waivers and severity settings."""
     for keys, message in inapplicable_limits(dataset.schema):
         dataset.failed(dataset.file.error(message, *keys))
@@ -144,8 +146,9 @@ def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None
     dataset.engine.run(gather(*tasks))
     order = list(dataset.snapshots)
     dataset.result.diffs.sort(key=lambda diff: [*order, diff.snapshot].index(diff.snapshot))
-    hashing = (hash_faulty_rows(dataset, *faulty) for faulty in dataset.faulty_rows)
-    dataset.engine.run(gather(*(_guarded(dataset, "validation", task) for task in hashing)))
+    if hash_rows or any(waiver.rows for waiver in dataset.schema.waivers):
+        hashing = (hash_faulty_rows(dataset, *faulty) for faulty in dataset.faulty_rows)
+        dataset.engine.run(gather(*(_guarded(dataset, "validation", task) for task in hashing)))
     for finding in dataset.result.findings:
         if finding.count and (rows := info.rows.get(finding.snapshot or "")):
             finding.share = finding.count / rows

@@ -4,6 +4,7 @@ from datetime import date
 from typing import Literal
 
 import click
+from msgspec.structs import replace
 
 from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
@@ -60,7 +61,7 @@ def command(
     )
     with progress_bar():
         if base is None:
-            result = run(tree, asked)
+            result = run(tree, replace(asked, hash_rows=False))
         else:
             from schemaops.run.review import base_tree, review
 

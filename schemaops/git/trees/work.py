@@ -8,7 +8,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from schemaops.core.errors import NotPulledError, SchemaopsError
@@ -151,8 +150,10 @@ class Tree:
 
     def _link_text(self, path: str) -> str | None:
         if self._comes_from_git(path):
-            is_link = self.entries[path][0] == LINK_MODE
-            return os.fsdecode(Path(self._copy(path)).read_bytes()) if is_link else None
+            if self.entries[path][0] != LINK_MODE:
+                return None
+            with open(self._copy(path), "rb") as file:
+                return os.fsdecode(file.read())
         full = self._on_disk(path)
         return os.readlink(full) if os.path.islink(full) and not self._hides(path) else None
 
@@ -180,7 +181,7 @@ class Tree:
 
     def _outside(self, path: str) -> str:
         real = os.path.splitdrive(os.path.realpath(self._on_disk(path)))[1]
-        return "../" * len(Path(self.repo.root).parents) + real.replace(os.sep, "/").lstrip("/")
+        return "../" * self.repo.root.count(os.sep) + real.replace(os.sep, "/").lstrip("/")
 
     @cached_property
     def _submodules(self) -> list[str]:
