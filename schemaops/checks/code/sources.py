@@ -166,7 +166,8 @@ def _without_magics(lines: list[str]) -> list[str]:
             line = ""
         elif magic:
             line = f"{magic[1]}{magic[2]}__shell__()" if magic[2] else f"{magic[1]}pass"
-        elif _SHELL.match(line):
+        elif _SHELL.match(line) or line.rstrip() == ";":
+            # IPython accepts a lone semicolon, which is often left under a plot.
             line = "pass"
         continued = (continued or bool(magic)) and written.endswith("\\")
         kept.append(line)

@@ -65,7 +65,7 @@ def test_a_file_that_does_not_parse_is_a_warning_and_the_run_goes_on(project, co
 def test_notebooks(project):
     cells = [
         "¶np.random.rand()",
-        "%matplotlib inline\n!pip install a \\\n  b\nnames = !ls\nimport numpy as np\nnp?",
+        "%matplotlib inline\n!pip install a \\\n  b\nnames = !ls\nimport numpy as np\nnp?\n;",
         "%%bash\nnot python (",
         "%%time\nfor i in range(2):\n    !echo $i\n    %time a = np.random.rand()",
         "b = (",

@@ -26,7 +26,8 @@ class Fitting:
     def on_call(self, call: Call, result: Value) -> Value:
         last, receiver, leaks = call.last, call.receiver, self._leaks
         if role := _role_of(call):
-            return replace(result, role=role)
+            keeps_all = last == "SelectKBest" and (call.given("k", 1) or ANY).const == "all"
+            return replace(result, role=role, trait="keeps all" if keeps_all else result.trait)
         if (learns := learners.LEARNING_FUNCTIONS[call.name]) and not learners.is_by_row(call):
             fit = self._add(call, call.first, "applied", learns)
             fit.about = last
@@ -57,6 +58,10 @@ class Fitting:
 
     def _model_method(self, call: Call, model: Value) -> Value | None:
         last, data = call.last, call.first
+        if last in ("transform", "fit_transform") and model.trait == "keeps all":
+            if last == "fit_transform":
+                self._fit(replace(call, last="fit"), model)
+            return same_rows(data)
         if last in _FITS:
             return self._fit(call, model)
         if last == "transform" and data.rows:
