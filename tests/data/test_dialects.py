@@ -93,6 +93,8 @@ def test_every_format_of_a_table_of_text_gives_the_same_findings(rows, spec, mar
         ("2,'red, thin'", "quote", "'", "red, thin"),
         ('2\t"Never closed', "quote", "none", '"Never closed'),
         ('2\t"Stop" she said', "quote", "none", '"Stop" she said'),
+        ('2\t""Hello""', "quote", "none", '""Hello""'),
+        ('2\t""""Hello', "quote", "none", '""""Hello'),
     ],
 )
 def test_other_quoting_is_named_by_check_and_written_by_init(project, row, key, value, cell):
@@ -104,6 +106,13 @@ def test_other_quoting_is_named_by_check_and_written_by_init(project, row, key, 
     assert read(path, columns, **{key: value})["x"] == ["a", cell, "b"]
     init(project, "a.csv")
     assert project.findings("validation") == []
+
+
+def test_only_doubled_quotes_that_begin_a_cell_and_go_on_are_refused(project):
+    with pytest.raises(SchemaopsError, match=r"a.tsv:2: A cell goes on"):
+        read(project.write("a.tsv", 'x\tk\n""Hello""\t1\n'))
+    path = project.write("a.tsv", 'x\tk\n""\t1\n"a\t""b"""\t2\n"""c"""\t3\nd""e\t4\n')
+    assert read(path, {"x": "string", "k": "integer"})["x"][1:] == ['a\t"b"', '"c"', 'd""e']
 
 
 def test_init_does_not_take_a_cut_csv_file_for_an_unquoted_one(project):

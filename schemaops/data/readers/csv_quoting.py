@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.data.readers.csv_records import Records, Syntax
+from schemaops.data.readers.csv_records import Records, Syntax, quote_runs
+from schemaops.data.readers.kernels import Offsets
 from schemaops.data.readers.line_breaks import CR, overlapping_pieces
 
 
@@ -38,11 +39,16 @@ def quoting_error(message: str, text: bytes, syntax: Syntax, path: str, line: in
 
 
 def has_inner_quote(data: bytes, syntax: Syntax) -> bool:
-    """A quick test for a lone quote in the middle of a cell, which well-formed text lacks."""
-    for piece in overlapping_pieces(data, 2):
+    """A quick test for a quote that may close a cell before its end, as in `"a"b` or `""a`."""
+    if data.startswith(bytes([syntax.quote] * 2)):
+        return True
+    for piece in overlapping_pieces(data, 3):
         quotes = piece == syntax.quote
         ordinary = piece != syntax.delimiter
         ordinary &= piece > CR
+        doubled = quotes[1:-2] & quotes[2:-1]
+        if doubled.any() and (doubled & ordinary[3:] & ~ordinary[:-3]).any():
+            return True
         np.greater(ordinary, quotes, out=ordinary)
         inner = quotes[1:-1]
         inner &= ordinary[2:]
@@ -56,13 +62,18 @@ def check_quotes_close(records: Records, data: bytes, path: str) -> None:
     """Raise unless every quoted cell ends at its closing quote."""
     quotes, array = records.quotes, records.array
     opening = np.flatnonzero(quotes.within[1:-1])
-    after = quotes.ends[opening + 1]
+    self_closing, ends = _self_closing_runs(records)
+    starts = np.append(quotes.starts[opening], self_closing)
+    after = closed = np.append(quotes.ends[opening + 1], ends)
     while (spaces := (array[after] == ord(" ")) & (records.syntax.delimiter != ord(" "))).any():
         after = after + spaces
-    faulty = opening[~records.syntax.table(b"")[array[after]]]
+    faulty = np.flatnonzero(~records.syntax.table(b"")[array[after]])
     if not len(faulty) and not quotes.within[-1]:
         return
-    positions = quotes.starts[faulty[0] :][:2] if len(faulty) else quotes.starts[-1:]
+    positions = quotes.starts[-1:]
+    if len(faulty):
+        first = faulty[starts[faulty].argmin()]
+        positions = np.array([starts[first], closed[first] - 1])
     lines = records.lines(positions)
     if len(faulty) and lines[0] == lines[1]:
         message = "A cell goes on after its closing quote. Double each quote inside a cell."
@@ -71,6 +82,15 @@ def check_quotes_close(records: Records, data: bytes, path: str) -> None:
     start = records.line_ends[lines[0] - 1] + 1 if lines[0] else 0
     text = data[start : records.line_ends[lines[-1]]]
     raise quoting_error(message, text, records.syntax, path, int(lines[0]) + 1)
+
+
+def _self_closing_runs(records: Records) -> tuple[Offsets, Offsets]:
+    """Return where each even run of quotes that begins a cell starts and ends."""
+    array, syntax = records.array, records.syntax
+    starts, ends = quote_runs(np.flatnonzero(array == syntax.quote), odd=False)
+    # Index -1 is the text's last line break, which stands in for one before its start.
+    begins_cell = syntax.table(b"")[array[starts - 1]] & records.quotes.outside(starts)
+    return starts[begins_cell], ends[begins_cell]
 
 
 def check_no_merged_rows(records: Records, width: int, path: str) -> None:

@@ -70,7 +70,7 @@ class Quotes(NamedTuple):
     @classmethod
     def of(cls, array: Bytes, syntax: Syntax) -> "Quotes":
         quotes = np.flatnonzero(array == syntax.quote)
-        starts, ends = _odd_runs(quotes)
+        starts, ends = quote_runs(quotes, odd=True)
         padding = starts
         if syntax.padded:
             others = np.append(-1, np.flatnonzero(array != SPACE))
@@ -90,13 +90,13 @@ class Quotes(NamedTuple):
         return found
 
 
-def _odd_runs(positions: Offsets) -> tuple[Offsets, Offsets]:
-    """Return where each run of an odd number of neighbouring positions starts and ends."""
+def quote_runs(positions: Offsets, odd: bool) -> tuple[Offsets, Offsets]:
+    """Return where each odd, or each even, run of neighbouring positions starts and ends."""
     apart = np.ones(len(positions) + 1, np.bool_)
     apart[1:-1] = positions[1:] != positions[:-1] + 1
     starts, ends = positions[apart[:-1]], positions[apart[1:]] + 1
-    odd = ((ends - starts) & 1).astype(np.bool_)
-    return (starts, ends) if odd.all() else (starts[odd], ends[odd])
+    kept = ((ends - starts) & 1) == odd
+    return (starts, ends) if kept.all() else (starts[kept], ends[kept])
 
 
 def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
