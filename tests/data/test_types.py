@@ -197,6 +197,13 @@ def test_numbers_stored_as_text_are_checked_and_warned_of(project, name):
     assert {f.rule for f in project.findings("validation")} == {"stored-as-text", "out-of-range"}
 
 
+def test_a_wrong_type_does_not_hide_numbers_stored_as_text(project):
+    project.table("a.parquet", {"x": ["1", "2", "many"]})
+    project.schema({"x": "integer"}, {"training": "a.parquet"})
+    found = {finding.rule: finding.count for finding in project.findings("validation")}
+    assert found == {"wrong-type": 1, "stored-as-text": 2}
+
+
 def test_numbers_with_a_stray_word_are_told_of(project):
     path = project.table("a.csv", {"x": [*range(20), "Total"]})
     _, columns, (note,) = settle(path)

@@ -196,7 +196,7 @@ class _ColumnCheck(NamedTuple):
             found = self._describe_rows(type_errors, "something else")
             message = f"be {kind}{written}, but {found}.{cause}"
             self._report("wrong-type", "type", type_errors, message, hint=hint, edits=list(edits))
-        elif as_text.rows:
+        if as_text.rows:
             self._report(
                 "stored-as-text",
                 "type",
