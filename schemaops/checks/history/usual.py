@@ -16,6 +16,7 @@ class Usual(NamedTuple):
     # The number of earlier changes, outliers apart, and the largest of them.
     changes: int
     largest: float
+    outliers: int = 0
 
 
 def size_of(change: Change) -> float:
@@ -49,7 +50,7 @@ def usual_for(change: Change, earlier: Sequence[Change]) -> Usual:
     jumps = 2 if LIMITS[change.statistic].direction == "either" else 1
     dropped = outliers(sizes, floor_of(change), jumps)
     kept = [size for position, size in enumerate(sizes) if position not in dropped]
-    return Usual(len(kept), max(kept, default=0))
+    return Usual(len(kept), max(kept, default=0), len(dropped))
 
 
 def limit_for(change: Change, usual: Usual) -> float:

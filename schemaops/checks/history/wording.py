@@ -39,7 +39,9 @@ def describe(change: Change, usual: Usual, new_rows: int, others: list[str]) -> 
     before = f"{subject} {verb} by at most {amount}" if usual.largest else f"{subject} never {verb}"
     if change.statistic in _EDITS:
         before = f"at most {percent(usual.largest)} did" if usual.largest else "none did"
-    versions = counted(usual.changes + 1, "version")
+    if usual.outliers:
+        before += f", apart from {counted(usual.outliers, 'jump')}"
+    versions = counted(usual.changes + usual.outliers + 1, "version")
     sentence = f"{seen}; in the last {versions} {before}." if usual.changes else f"{seen}."
     sentence = sentence[0].upper() + sentence[1:]
     return f"{sentence} The same goes for {listing(others, 3)}." if others else sentence

@@ -122,6 +122,14 @@ def test_a_bad_version_can_be_undone_some_commits_later(project):
     assert errors(project, versions[7]) == []
 
 
+def test_the_message_owns_up_to_a_jump_that_it_does_not_count(project):
+    *_, rows = versions = growing(4)
+    commit(project, *versions, versions[0][:50], rows)
+    write(project, rows[:50])
+    (message,) = [f.message for f in changes(project) if "number of rows" in f.message]
+    assert message.endswith("in the last 6 versions it never fell, apart from 1 jump.")
+
+
 def test_growth_and_dropping_repeats_are_no_errors(project):
     commit(project, batch(0) * 2)
     assert errors(project, batch(0)) == []
