@@ -13,6 +13,7 @@ from schemaops.core.errors import NotPulledError, SchemaopsError
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 Symptom = Literal["missing", "changed"]
+Direction = Literal["low", "high"]
 # A value as JSON holds it. Dates, timestamps and decimals are text.
 Cell = bool | int | float | str | None
 # Where something stands in a schema file, such as ("columns", "fare", "minimum").
@@ -95,6 +96,8 @@ class Finding(Struct, kw_only=True):
     size: float | None = None
     # How far off the values are. It goes on growing once every row is at fault.
     distance: float | None = None
+    # Which bound it breaks, where `size` is the distance past a minimum or a maximum.
+    direction: Direction | None = None
     values: list[Cell] = []
     value_counts: list[int] = []
     # Whether `values` leaves out any value at fault, for privacy or length.

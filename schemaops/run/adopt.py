@@ -13,7 +13,16 @@ from schemaops.schema.section import to_plain
 from schemaops.schema.waivers import Waiver
 from schemaops.schema.yamltext.edit import apply_edits
 
-_LIMITS = ("up_to", "up_to_share", "up_to_distance", "up_to_severity", "values", "rows", "until")
+_LIMITS = (
+    "up_to",
+    "up_to_share",
+    "up_to_distance",
+    "up_to_severity",
+    "values",
+    "rows",
+    "direction",
+    "until",
+)
 
 
 def waive_all(tree: Tree, result: Result, reason: str, until: date | None) -> dict[str, int]:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from schemaops.core.rules import check_of, checks_by_rule
 from schemaops.core.text import did_you_mean, listing, quote, spell
-from schemaops.findings import SHARE_GROWTH, DatasetInfo, Finding, Location, Result
+from schemaops.findings import SHARE_GROWTH, DatasetInfo, Direction, Finding, Location, Result
 from schemaops.schema.section import Section, Share, constrain, doc
 
 # A statistic varies whenever the data is refreshed. Counts of rows are compared exactly.
@@ -40,6 +40,9 @@ class Waiver(Section):
         bool, doc("Covers only a finding with just these columns, slice and subject.")
     ] = False
     rows: Annotated[str | None, doc("Covers these rows only: hashes that `waive` writes.")] = None
+    direction: Annotated[
+        Direction | None, doc("Covers only a figure that is too low, or only one that is too high.")
+    ] = None
     up_to: Annotated[
         float | None, doc("The largest `size`, or else `count` of rows, that is accepted.")
     ] = None
@@ -76,6 +79,7 @@ class Waiver(Section):
             subject=finding.subject,
             exact=True,
             rows=" ".join(rows.hashes.split()[:_MAX_HASHES]) if rows and rows.by_id else None,
+            direction=finding.direction,
             up_to=finding.count
             if finding.size is None
             else _rounded_up(tolerated_size(finding.size), 3),
@@ -107,7 +111,7 @@ class Waiver(Section):
     def is_outgrown_by(self, finding: Finding) -> bool:
         if self.up_to_severity and finding.severity == "error":
             return True
-        if self.has_other_rows(finding):
+        if self.has_other_rows(finding) or self.direction not in (None, finding.direction):
             return True
         # Without a distance it is another fault, such as nulls where numbers were off.
         if self.up_to_distance is not None and finding.distance is None:
@@ -144,6 +148,8 @@ def _may_be_hidden(waiver: Waiver, info: DatasetInfo) -> bool:
 
 def _outgrown_hint(waiver: Waiver, finding: Finding, location: Location) -> str:
     beyond = f"This goes beyond the waiver on line {location.line}"
+    if waiver.direction not in (None, finding.direction):
+        return f"{beyond}, which is for a figure that is too {waiver.direction}."
     unlisted = [value for value in finding.values if spell(value) not in waiver.values]
     if waiver.values and unlisted:
         return f"{beyond}, which does not list {listing(unlisted)}."

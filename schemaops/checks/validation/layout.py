@@ -141,6 +141,7 @@ def _check_row_count(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> No
         snapshot=snapshot,
         at=keys,
         size=abs(layout.rows - limit),
+        direction="low" if key == "min_rows" else "high",
         locations=_locations(layout.files),
         hint="Check that the export ran once, and to its end.",
         edits=[Edit("set", keys, layout.rows, summary, "rows may be lost or doubled")],

@@ -171,6 +171,7 @@ def _report(
         at=keys,
         subject=" ".join(map(str, statistic.keys[:1] if hidden else statistic.keys)),
         size=disclosure._replace(sensitive=hidden).amount(abs(seen - bound)),
+        direction="low" if key == "minimum" else "high",
         hint="Check the step that computes the column, or move the bound.",
         edits=[] if hidden else [Edit("set", keys, moved, summary, "a moved bound may hide a bug")],
     )

@@ -113,7 +113,7 @@ def _matched(
 
 def _identity(finding: Finding, kept: tuple[str, str], moved: dict[str, str]) -> Hashable:
     if finding.dataset or not finding.locations:
-        return finding.rule, finding.subject, finding.symptom, _scope(finding)
+        return finding.rule, finding.subject, finding.symptom, finding.direction, _scope(finding)
     path = finding.locations[0].path
     function, _, line = (finding.subject or "").partition(": ")
     # A message may name another line, whose number changes with any edit above it.

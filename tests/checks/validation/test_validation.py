@@ -4,6 +4,8 @@ from datetime import date
 import pytest
 from support import DATA, needs_data
 
+from schemaops.run.adopt import waive_all
+
 
 def only(findings):
     (finding,) = findings
@@ -84,6 +86,37 @@ def test_row_counts(project):
     project.table("train.csv", {"a": [1, 2]})
     project.schema({"a": "integer"}, {"training": {"path": "train.csv", "min_rows": 3}})
     assert only(project.findings("validation")).rule == "wrong-row-count"
+
+
+@pytest.mark.parametrize(
+    ("terms", "limits", "low", "high"),
+    [
+        ({}, {"min_rows": 4, "max_rows": 5}, [1] * 2, [1] * 6),
+        ({"stats": {"mean": {"minimum": 4, "maximum": 5}}}, {}, [2, 2], [6, 6]),
+    ],
+)
+def test_too_low_does_not_excuse_too_high(project, terms, limits, low, high):
+    project.schema({"a": {"type": "integer", **terms}}, {"training": {"path": "a.csv", **limits}})
+    project.table("a.csv", {"a": low})
+    project.commit()
+    project.table("a.csv", {"a": high})
+    result = json.loads(project.cli("check", "--base", "HEAD", "--format", "json", code=1).stdout)
+    assert [f["status"] for f in result["findings"] if f["direction"] == "high"] == ["new"]
+
+    project.table("a.csv", {"a": low})
+    assert waive_all(project.tree(), project.check("validation"), "Known.", None)
+    waived = project.read("data.schemaops.yaml")
+    assert project.findings("validation") == []
+    project.table("a.csv", {"a": high})
+    assert "for a figure that is too low" in only(project.findings("validation")).hint
+    waive_all(project.tree(), project.check("validation"), "Known.", None)
+    assert project.findings("validation") == []
+
+    # A waiver that names no direction still covers the fault that it was written for.
+    assert '"direction": "low", ' in waived
+    project.write("data.schemaops.yaml", waived.replace('"direction": "low", ', ""))
+    project.table("a.csv", {"a": low})
+    assert project.findings("validation") == []
 
 
 def test_a_foreign_key_is_checked_when_either_side_changes(project):
