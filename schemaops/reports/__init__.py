@@ -1,4 +1,4 @@
-"""A renderer for each format. All of them read a Result and nothing else."""
+"""Render a Result in each output format."""
 
 from importlib import import_module
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Put a data diff into words, which the text, Markdown and HTML reports share."""
+"""Describe a data diff in words, for the text, Markdown and HTML reports."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class ColumnLine(NamedTuple):
 
 
 def rows(diff: DataDiff) -> str:
-    """Return "1,000 → 1,040 rows: 50 added, 10 removed and 3 changed, by `id`"."""
+    """Summarise row changes, as in "1,000 → 1,040 rows: 50 added, 10 removed, by `id`"."""
     before, after = diff.rows_before, diff.rows_after
     if before is None or after is None:
         return (

@@ -1,4 +1,4 @@
-"""The report as one page that needs no script and makes no request."""
+"""Render the report as a self-contained HTML page, with no scripts or network requests."""
 
 import math
 from collections.abc import Callable
@@ -13,13 +13,13 @@ from schemaops.reports.metrics import Series, extent
 from schemaops.reports.page import Page
 from schemaops.reports.templating import load_template
 
-# Where the line may go within the template's 440 by 180 view box.
+# The plot area within the template's 440 by 180 SVG view box.
 LEFT, RIGHT, TOP, BOTTOM = 60, 420, 10, 152
 MAX_X_TICKS, Y_STEPS = 12, 4
 
 
 class Chart(NamedTuple):
-    """A line through measurements, in SVG coordinates."""
+    """A line chart of measurements, in SVG coordinates."""
 
     dots: list[tuple[float, float, Measurement]]
     line: str

@@ -23,7 +23,7 @@ def render(log: Log, format_: str, everything: bool) -> str:
 
 
 def _shown(timeline: Timeline, everything: bool) -> tuple[list[Series], int]:
-    """Return the series to draw, and how many more moved. Each column has one unless it broke."""
+    """Return the series to plot, and how many other changed series are left out."""
     if everything:
         return timeline.series, 0
     moved = [s for s in timeline.series if s.moved or s.broke_at or s.is_metric or _is_rows(s)]
@@ -42,7 +42,7 @@ def _number(value: float, series: Series) -> str:
 
 
 def _sparkline(series: Series) -> str:
-    """The scale covers a tenth of the value or five points, so that noise looks flat."""
+    """Draw a sparkline, on an axis wide enough that noise in a data statistic looks flat."""
     largest = max(value for value in series.values if value is not None)
     axis = [0, 0.05] if series.is_share else [] if series.is_metric else [0.9 * largest]
     return sparkline(series.values, axis)

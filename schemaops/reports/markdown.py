@@ -14,7 +14,7 @@ from schemaops.reports.templating import load_template
 MAX_CHARACTERS = 64_000
 MAX_SPAN_LENGTH = 400
 BAR_WIDTH, SPARKLINE_WIDTH = 14, 40
-# Most needed first. One that does not fit is left out whole.
+# In order of priority. A section that does not fit is left out whole.
 _SECTIONS = (
     "what could not be checked",
     "the findings",
@@ -50,7 +50,7 @@ def render(result: Result, style: Style) -> str:
         left_out: list[str] = []
 
         def shows(section: str) -> bool:
-            """The template asks only about the sections that have content."""
+            """Whether to include a section. Records those left out, to tell the reader."""
             if section not in kept:
                 left_out.append(section)
             return section in kept
@@ -68,7 +68,7 @@ def render(result: Result, style: Style) -> str:
 
 
 def _fits(text: str) -> bool:
-    """Count an emoji as two characters, in case GitHub does."""
+    """Whether the text fits in a GitHub comment, counting an emoji as two characters."""
     return len(text.encode("utf-16-le", "replace")) // 2 <= MAX_CHARACTERS
 
 
@@ -78,7 +78,7 @@ def code_span(value: object, in_table: bool = True) -> str:
 
 
 def plain_text(message: str, in_table: bool = True) -> str:
-    """Keep a message's code spans, and let nothing between them be markup."""
+    """Escape a message for Markdown, keeping its code spans."""
     return "".join(
         code_span(part, in_table) if is_code else _LIVE.sub(r"\g<0>&#8203;", _escaped(part))
         for is_code, part in wording.spans(message)

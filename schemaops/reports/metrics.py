@@ -8,7 +8,7 @@ from schemaops.core.text import distinct_figure, exact_figure, spell
 from schemaops.findings import Measurement
 from schemaops.reports.wording import scope
 
-# These name the label among their columns, but are about the whole model.
+# Model metrics. They list the label as their column, but describe the whole model.
 OF_THE_MODEL = re.compile(
     r"(?:estimated\.|concept-impact\.)?(?:accuracy|precision|recall|false_positive_rate|f1|roc_auc"
     r"|pr_auc|log_loss|mae|rmse|r2|ndcg|map|mrr|mean\..*|prediction-bias|calibration-error"
@@ -31,7 +31,7 @@ class Series(NamedTuple):
 
 
 class LimitRow(NamedTuple):
-    """A row of the table of limits and budgets, with its figures as a finding words them."""
+    """A row of the table of limits and budgets, with its numbers formatted as in findings."""
 
     measured: Measurement
     where: str
@@ -42,7 +42,7 @@ class LimitRow(NamedTuple):
 
 class Grid(NamedTuple):
     dataset: str
-    # What the rows are.
+    # The header of the first column.
     heading: str
     columns: list[str]
     rows: dict[str, list[Measurement | None]]
@@ -96,9 +96,9 @@ def _slice_in_snapshot(measured: Measurement) -> str:
 
 
 def extent(points: list[Measurement]) -> list[float]:
-    """Return what an axis must cover, so that noise does not look like a trend."""
+    """Return the values that the y-axis must span, including confidence intervals."""
     values = [value for m in points for value in (m.value, *(m.interval or ()))]
-    # An impact is read against none at all.
+    # Include zero, the reference point for an impact.
     return [*values, 0.0] if points[0].name.startswith("concept-impact.") else values
 
 

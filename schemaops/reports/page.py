@@ -1,4 +1,4 @@
-"""What the Markdown and HTML reports show, in the order that they show it."""
+"""Select and order the content of the Markdown and HTML reports."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -12,7 +12,7 @@ from schemaops.reports.metrics import Metrics
 from schemaops.reports.repeats import without_repeats
 
 T = TypeVar("T")
-# Findings and changes beyond these are folded away.
+# Findings and changes beyond these limits go in a collapsed section.
 MAX_UNFOLDED, MAX_OF_A_KIND = 12, 3
 _AUDIENCES = ("consumers", "checks", "producers", None)
 
@@ -88,7 +88,7 @@ class Page:
 
     @property
     def tallies(self) -> list[str]:
-        """What else there is to know, in a few words each."""
+        """Short summary counts: what was checked, changed, fixed and skipped."""
         tallies = []
         if covered := wording.coverage(self._result):
             tallies.append(f"Checked {covered}")
@@ -107,9 +107,9 @@ class Page:
         ]
 
     def _distributions(self) -> tuple[list[Distribution], list[Distribution]]:
-        """Return those that explain a finding, and the others that moved; most moved first.
+        """Return the distributions that explain a finding, and the others that shifted.
 
-        Each column is drawn once, for the snapshot that shows most.
+        Each list has the largest shift first. A column appears once, for its most telling snapshot.
         """
         faulty = {(f.dataset, f.snapshot, name) for f in self.current for name in f.columns}
 
@@ -136,7 +136,7 @@ class Page:
 
 
 def _shown_and_folded(items: list[T], kind: Callable[[T], Hashable]) -> tuple[list[T], list[T]]:
-    """Show a few of each kind, so that many of one kind hide no other."""
+    """Split items into shown and collapsed, capping each kind so that none crowds out the rest."""
     if len(items) <= MAX_UNFOLDED:
         return items, []
     seen: Counter[Hashable] = Counter()

@@ -1,4 +1,4 @@
-"""Show each group of findings once: under its cause, and in the first snapshot that has it."""
+"""Merge findings that share a cause, or repeat across snapshots, into one for display."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from schemaops.findings import Finding
 
 
 def without_repeats(findings: Sequence[Finding]) -> list[Finding]:
-    """Keep the finding that leads each group, with the others named in its message."""
+    """Return one finding per group, with its repeats and consequences named in its message."""
     present = {finding.fingerprint for finding in findings}
     leads, followers = [], defaultdict(list)
     for finding in findings:

@@ -149,7 +149,7 @@ class _Printer:
             verdict = "Passed"
         else:
             verdict = "No changes" if result.base else "Nothing to check"
-        # What was covered is no news beside a failure to check.
+        # When the run failed with nothing to count, omit what it covered.
         details = " in ".join(filter(None, [counts, covered if counts or not code else ""]))
         rest = f": {details}" if details else ""
         if result.base:
@@ -171,7 +171,7 @@ def _counts(result: Result, current: list[Finding]) -> str:
 
 
 def _has_first_cell(finding: Finding) -> bool:
-    """Values are in order of first appearance, so if none is held back the first is the cell's."""
+    """Whether `values[0]` is the cell at the finding's first location."""
     return len(finding.columns) == 1 and bool(finding.values) and not finding.more_values
 
 

@@ -35,17 +35,17 @@ def scope(dataset: str | None, snapshot: str | None) -> str:
 
 
 def is_current(finding: Finding) -> bool:
-    """Whether it is neither left over from the base nor gone since."""
+    """Whether the finding is present now and is not just carried over from the base."""
     return finding.status not in ("old", "fixed")
 
 
 def compares_versions(finding: Finding) -> bool:
-    """Whether it compares a snapshot with its own earlier version."""
+    """Whether the finding compares a snapshot with its own earlier version."""
     return finding.rule == "unusual-change" or (finding.check, finding.subject) == ("skew", EARLIER)
 
 
 def reported_findings(result: Result) -> list[Finding]:
-    """Leave out the schema changes that are only notes: `other_changes` has those."""
+    """Return the findings, except note-level schema changes, which `other_changes` lists."""
     return [f for f in result.findings if f.check != "diff" or f.severity != "note"]
 
 
@@ -58,20 +58,20 @@ def other_changes(result: Result) -> list[SchemaChange]:
 
 
 def since_base(result: Result) -> list[str]:
-    """Return ["1 finding fixed", "7 findings from before"]."""
+    """Count fixed and pre-existing findings: ["1 finding fixed", "7 findings from before"]."""
     counts = Counter(f.status for f in result.findings if f.severity != "note")
     labels = (("fixed", counts["fixed"]), ("from before", counts["old"]))
     return [f"{counted(count, 'finding')} {label}" for label, count in labels if count]
 
 
 def severities(findings: list[Finding]) -> list[str]:
-    """Return ["2 errors", "1 note"]. A finding counts once with what it causes."""
+    """Count findings by severity, as in ["2 errors", "1 note"], omitting knock-on findings."""
     counts = Counter(finding.severity for finding in findings if not finding.caused_by)
     return [counted(counts[name], name) for name in SEVERITIES if counts[name]]
 
 
 def coverage(result: Result) -> str:
-    """Return "2 datasets (9,000 rows) and 3 source files", or nothing."""
+    """Describe what was checked, as in "2 datasets (9,000 rows) and 3 source files"."""
     parts = []
     if result.datasets:
         datasets = counted(len(result.datasets), "dataset")
@@ -91,7 +91,7 @@ def growth(finding: Finding) -> str:
 
 
 def offers_waiver(finding: Finding) -> bool:
-    """Only a judgement call gets one; other findings are mended or proposed away."""
+    """Whether to suggest a waiver. Only skew, leakage and model findings can qualify."""
     return (
         finding.check in _JUDGEMENT_CALLS
         # It is gone once the change is merged, so a waiver would be left unused.
@@ -105,7 +105,7 @@ def offers_waiver(finding: Finding) -> bool:
 
 
 def waive_command(finding: Finding, base: str | None) -> str | None:
-    """Return the command that waives it, along with the dataset's other findings of its check."""
+    """Return the command that waives this check's findings in the finding's dataset."""
     if not offers_waiver(finding) or not finding.schema:
         return None
     path = finding.schema.path

@@ -67,7 +67,7 @@ def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
 
 
 def _expected_changes(dataset: Dataset) -> Iterator[Edit]:
-    """Offer the keys that `init` would write today, for columns that change by their nature."""
+    """Propose `ordered_by`, `advances` and `open_ended` for columns that change over time."""
     if not (baseline := dataset.baseline):
         return
     old = dataset.schema
@@ -95,11 +95,11 @@ def _snapshots_needing(dataset: Dataset, name: str) -> int:
 def _likely_renames(
     dataset: Dataset, dropped: list[str], added: dict[str, Column]
 ) -> dict[str, str]:
-    """Dropping a column and inferring it anew would lose its role, `sensitive` and its limits."""
+    """Match dropped columns to added ones, so a renamed column keeps its role and constraints."""
     old = dataset.schema.columns
     kept = {name: column for name, column in old.items() if name not in dropped}
     renamed = renamed_columns(old, kept | added)
-    # Nor may a new column that looks personal take the place of one that is shown.
+    # Never rename a non-sensitive column to one that looks personal.
     return {was: now for was, now in renamed.items() if old[was].sensitive >= added[now].sensitive}
 
 
@@ -135,7 +135,7 @@ def _new_columns(dataset: Dataset, findings: list[Finding]) -> Iterator[tuple[st
 
 
 def _output_role(dataset: Dataset, first: Snapshot, name: str, column: Column) -> Role | None:
-    """A column that training lacks is no feature, and its name may show that a model wrote it."""
+    """Guess from its name whether a column absent from training is a score or a prediction."""
     if first.kind == "training" or not dataset.of_kind("training"):
         return None
     words = words_of(name)
@@ -172,7 +172,7 @@ def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tu
 
 
 def edited(file: SchemaFile, edits: list[Edit]) -> tuple[SchemaFile, list[Edit]]:
-    """Return the schema with the edits made, and those that were: all that leave it valid."""
+    """Apply the edits that leave the schema valid. Return the new schema and those edits."""
     try:
         changed = parse_schema(apply_edits(file.document, edits), file.path)
         parse_assertions(changed)

@@ -47,7 +47,7 @@ def tasks(dataset: Dataset, base_tree: Tree) -> Tasks:
         if name in named_then:
             earlier = base.snapshots.get(name)
         else:
-            # The schema may be new to data that is not.
+            # The schema may be new while its data file already existed at the base.
             earlier = _at_the_same_path(dataset, base, snapshot)
         if earlier and snapshot.differs_from(earlier):
             yield _compare(_Versions(dataset, earlier, snapshot))
@@ -74,7 +74,7 @@ def _has_any_file(tree: Tree | Inputs, snapshot: Snapshot) -> bool:
 
 
 async def _count(dataset: Dataset, snapshot: Snapshot, is_new: bool) -> None:
-    """Report a snapshot that only one side has."""
+    """Record the row count of a snapshot that was added or deleted."""
     try:
         rows = (await snapshot.table.layout()).rows
     except SchemaopsError:
@@ -95,7 +95,7 @@ class _Versions(NamedTuple):
     later: Snapshot
 
     def disclosure(self, name: str) -> Disclosure:
-        """Nothing is shown of a column that is undeclared, or was sensitive at the base."""
+        """Return which values of a column may be shown: none if undeclared or once sensitive."""
         dataset, base = self.dataset, self.dataset.earlier
         disclosure = dataset.disclosure(name, self.earlier, self.later)
         then = base.base_file.schema.columns.get(name) if base and base.base_file else None
@@ -103,7 +103,7 @@ class _Versions(NamedTuple):
         return disclosure._replace(sensitive=True) if is_hidden else disclosure
 
     def shown_names(self, snapshot: Snapshot, present: Sequence[str]) -> list[str]:
-        """Return the names of its columns, less those that may be private values."""
+        """Return the snapshot's column names, except those that may be private values."""
         base, declared = self.dataset.earlier, self.dataset.schema.columns
         if snapshot is self.earlier and base and base.base_file:
             declared = base.base_file.schema.columns | declared
@@ -154,7 +154,7 @@ async def _compare_rows(
         return
     if not diff.key:
         if named and len(old) == len(new):
-            # No row is known to be another's edit, but most columns may have kept their values.
+            # Without a key, rows cannot be paired, but the changed columns can still be found.
             edited = await differing_columns(earlier, later, (old, new), named)
             diff.columns = [ColumnDiff(name=name) for name in edited if len(edited) < len(named)]
         return
@@ -174,7 +174,7 @@ async def _compare_rows(
 
 
 async def _key(versions: _Versions, columns: Sequence[str]) -> list[str]:
-    """Return the ids, with the time if they repeat, as one entity's rows over time do."""
+    """Return the columns that identify a row: the ids, plus the time column if ids repeat."""
     schema, tables = versions.dataset.schema, (versions.earlier.table, versions.later.table)
     ids, time = schema.with_role("id"), schema.with_role("time")
     if not ids or not {*ids} <= {*columns}:
@@ -204,7 +204,7 @@ async def _add_examples(
         gather(
             earlier.rows(old, [name]),
             later.rows(new, [name]),
-            # Such a cell would pass for a null.
+            # A cell with a type error is read as null, so it would be a misleading example.
             earlier.rows(old, [name], _FetchIsTypeError),
             later.rows(new, [name], _FetchIsTypeError),
             later.rows(new, key),
@@ -238,7 +238,7 @@ async def _add_examples(
 
 
 async def _add_dates(versions: _Versions, columns: Sequence[str], diff: DataDiff) -> None:
-    """They are those of the `time` column, or else of the only column of dates."""
+    """Record each version's date range, from the `time` column or the only date column."""
     schema = versions.dataset.schema
     dated = [name for name in columns if schema.columns[name].type in ("date", "timestamp")]
     times = [name for name in schema.with_role("time") if name in columns] or dated

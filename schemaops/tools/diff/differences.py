@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from schemaops.findings import Keys
 from schemaops.schema.section import Section, as_dict
 
-# Everywhere else a list is a set: the order of key columns changes their hash.
+# Lists whose order matters, as it does to a key's hash. Others are compared as sets.
 _ORDERED_LISTS = (("split", "key"), ("ordered_by",))
 
 
@@ -53,7 +53,7 @@ def _item_differences(old: list[Any], new: list[Any], keys: Keys) -> Iterator[Di
 
 
 def _identity(item: Any) -> list[Any]:
-    """A section in a list is known by the names that it must have, such as its file."""
+    """Return what identifies a list item across versions: its type and required string values."""
     keys = as_dict(item) if isinstance(item, Section) else {}
     required = (value for key, value in keys.items() if key not in item.DEFAULTS)
     return [type(item), *(value for value in required if isinstance(value, str))]
@@ -66,7 +66,7 @@ def missing_from(items: list[Any], wanted: list[Any]) -> list[Any]:
 
 
 def _meaning(value: Any) -> Any:
-    """Return a form that is the same whatever the order of keys and items."""
+    """Return a hashable form of the value that ignores the order of keys and items."""
     if isinstance(value, Section):
         value = as_dict(value)
     if isinstance(value, dict):

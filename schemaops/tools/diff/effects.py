@@ -8,11 +8,11 @@ from schemaops.schema.period import Period
 from schemaops.tools.diff.differences import Difference
 
 _REMARKS = ("description", "owner", "version", "reason")
-# Setting or extending one of these takes something out of the checks' sight.
+# Setting or extending one of these keys exempts something from checks.
 _EXEMPTIONS = ("advances", "ordered_by", "open_ended", "ignore", "exclude", "deprecated", "values")
-# The least that is reported: unlike other minimums, a higher one lets more pass.
+# Reporting thresholds: unlike other minimums, raising one weakens the check.
 _REPORTING_THRESHOLDS = ("min_gap", "min_decline", "min_impact")
-# A key that starts with one of these lets more pass as it rises.
+# Raising a key that starts with one of these weakens the check.
 _UPPER_LIMITS = ("max", "up_to", "until", "tolerance", *_REPORTING_THRESHOLDS)
 # These switch the built-in tests off, so a new one weakens the check unless it is itself strict.
 _IN_PLACE_OF_TESTS = ("max_change", "max_null_change")
@@ -36,7 +36,7 @@ class Effect(Enum):
 
 
 def effect_on_column(found: Difference, column: Column) -> Effect:
-    """`found.keys` start below the column, which is given as it was."""
+    """Classify a change to a column, given its old version and keys relative to it."""
     match found.keys[0]:
         case "type":
             return Effect.RETYPED
@@ -89,7 +89,7 @@ def effect_of(found: Difference) -> Effect:
 
 
 def _is_wider(new: str, old: str) -> bool:
-    """Compare sizes such as `0.01` and `5%`. One that cannot be compared may be wider."""
+    """Whether a limit such as `0.01` or `5%` rose. True if the two cannot be compared."""
     try:
         now, was = (float(text.removesuffix("%")) for text in (new, old))
     except ValueError:

@@ -15,16 +15,16 @@ from schemaops.schema.section import to_plain
 # Beyond this many pairs of columns, only the likeliest candidates are scored.
 _MAX_PAIRS = 10_000
 _MIN_LIKENESS = 0.8
-# A name this long that starts or ends another is like it: `fare` and `fare_usd`.
+# A prefix or suffix this long makes two names similar, as with `fare` and `fare_usd`.
 _MIN_STEM_LENGTH = 3
 _MIN_SHARED_COLUMNS = 0.5
 _DISTINCTIVE_KEYS = frozenset({"description", "enum", "pattern", "references"})
-# How many kept columns stand before a column, and how many others since the last of those.
+# (number of kept columns before this one, offset from the last of them)
 _Position = tuple[int, int]
 
 
 def renamed_columns(old: Mapping[str, Column], new: Mapping[str, Column]) -> dict[str, str]:
-    """Map old names to new ones."""
+    """Guess which columns were renamed, and map their old names to the new ones."""
     gone, added = _positions(old, new), _positions(new, old)
     kept = len(old) - len(gone)
 
@@ -77,7 +77,7 @@ def renamed_schemas(
 
 
 def _positions(columns: Iterable[str], other: Mapping[str, Column]) -> dict[str, _Position]:
-    """Place the columns that `other` lacks, in a way that changes elsewhere do not disturb."""
+    """Return the position, relative to the shared columns, of each column that `other` lacks."""
     positions, kept = {}, 0
     seen: Counter[int] = Counter()
     for name in columns:
@@ -107,7 +107,7 @@ def _candidates(
 def _best_pairs(
     candidates: Iterable[tuple[str, str]], score: Callable[[str, str], float]
 ) -> dict[str, str]:
-    """Use each name once, best scores first. A score of 0 is no match."""
+    """Match old names to new ones greedily, best score first. A score of 0 is no match."""
     pairs: dict[str, str] = {}
     taken = set()
     for points, old, new in sorted((-score(old, new), old, new) for old, new in candidates):

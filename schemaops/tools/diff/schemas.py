@@ -1,4 +1,4 @@
-"""What the changes between two versions of a schema mean, and whom they affect."""
+"""Describe the changes between two versions of a schema, and whom they affect."""
 
 import ast
 import posixpath
@@ -133,7 +133,7 @@ class Comparison(NamedTuple):
                 yield self._change(("waivers",), Effect.CHECKS, message, waiver.rule, None)
 
     def _waiver(self, old: Waiver, new: Waiver, at: Keys) -> Iterator[SchemaChange]:
-        # One command widens several limits at once, and a reviewer should read of that once.
+        # Merge several raised limits into one change, since one command raises them together.
         widened: SchemaChange | None = None
         for found in differences(old, new, at):
             key = str(found.keys[len(at)])
@@ -172,7 +172,7 @@ class Comparison(NamedTuple):
 
 
 def _key_changes(old: Column, new: Column) -> Iterator[tuple[Difference, Effect]]:
-    """Compare all but the constraints, and the nested columns that both sides have."""
+    """Yield the changes to a column's keys, except constraints and shared nested columns."""
     nested = {key for key in ("columns", "items") if getattr(old, key) and getattr(new, key)}
     apart = nested.union(*(kind.keys for kind in CONSTRAINTS))
     was, now = (
@@ -201,7 +201,7 @@ def _constraint_changes(old: Column, new: Column) -> Iterator[tuple[Difference, 
 
 
 def _what_became_of(found: Difference) -> str:
-    """For example, "went from `0` to `5`"."""
+    """Describe a difference in words, such as "went from `0` to `5`"."""
     if found.of_items:
         verb = "lost" if found.old else "gained"
         return f"{verb} {listing([*map(_written, found.old or found.new)])}"
@@ -223,7 +223,7 @@ def _written(value: Any) -> str:
 
 
 def _rooted(value: Any, file: SchemaFile, paths: Collection[str]) -> Any:
-    """Make these paths root-relative wherever they stand, so that a schema can move."""
+    """Make `paths` in the value relative to the repository root, so a schema can move."""
     if isinstance(value, Section):
         section = copy(value)
         for key, item in as_dict(value).items():

@@ -18,7 +18,7 @@ _MIN_ROWS_UNNAMED, _MIN_UNNAMED = 200, 3
 
 
 async def recognise_engineered(schema: Schema, table: Table) -> None:
-    """Add what holds to the schema. Columns that advance with time get nothing."""
+    """Mark one-hot and standardised columns in the schema, except those that advance with time."""
     names = [n for n in schema.with_role("feature", "label") if not schema.columns[n].advances]
     summaries = dict(zip(names, await gather(*map(table.summary, names)), strict=True))
     summaries = {name: s for name, s in summaries.items() if s.filled >= _MIN_ROWS}
@@ -31,7 +31,7 @@ async def recognise_engineered(schema: Schema, table: Table) -> None:
             if rows.keys() <= {0, 1} and not summary.frequent.error:
                 ones[name] = rows.get(1, 0)
     groups = list(_candidates(ones, max((s.rows for s in summaries.values()), default=0)))
-    # One-hot vectors have few distinct values, which spares embeddings a second look.
+    # Only lists with few distinct values can be one-hot, so embeddings are not scanned again.
     vectors = [
         (name, [name])
         for name, summary in summaries.items()
@@ -53,14 +53,14 @@ async def recognise_engineered(schema: Schema, table: Table) -> None:
 
 
 def _is_standardised(summary: Summary) -> bool:
-    """Allows for a scaler that was fitted to more rows than these."""
+    """Whether mean and standard deviation are about 0 and 1, allowing for sampling error."""
     moments = summary.moments
     slack = min(0.05, max(0.005, 2 / max(moments.size, 1) ** 0.5))
     return abs(moments.mean) < slack and abs(moments.deviation - 1) < slack
 
 
 def _candidates(ones: Mapping[str, int], rows: int) -> Iterator[tuple[str, list[str]]]:
-    """Yield named sets of flags that have as many 1s between them as there are rows."""
+    """Yield candidate one-hot groups: binary columns whose 1s add up to the row count."""
     by_prefix: dict[str, list[str]] = {}
     for name in ones:
         for separator in re.finditer(r"(?<=[^\W_])[\W_]|(?<=[^\W\d_])\d+$", name):

@@ -29,7 +29,7 @@ def guess_by_name(name: str, column: Column, summary: Summary) -> None:
 
 
 async def mark_clusters(schema: Schema, ranked: dict[str, Ranked], later: Table) -> None:
-    """Mark a key whose rows share another column's value, if `later` holds mostly new keys."""
+    """Set `open_ended` on group ids: columns that determine another and are new in `later`."""
     candidates = [
         name
         for name, own in ranked.items()

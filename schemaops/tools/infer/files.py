@@ -27,7 +27,7 @@ class _FirstCells(ColumnMeasure[list[object]], frozen=True):
 
 
 async def file_folders(schema: Schema, table: Table, tree: Tree, data_path: str) -> dict[str, str]:
-    """Return the root-relative folder that the paths of each such column start from."""
+    """Map each column of file paths to its base folder, relative to the repository root."""
     names = [name for name, c in schema.columns.items() if (c.items or c).type == "string"]
     examples = await gather(*(table.measure(_FirstCells(name)) for name in names))
     folders = (_folder_of(cells, tree, data_path) for cells in examples)
@@ -35,7 +35,7 @@ async def file_folders(schema: Schema, table: Table, tree: Tree, data_path: str)
 
 
 def _folder_of(cells: list[object], tree: Tree, data_path: str) -> str | None:
-    """Try the data's own folder, those above it, and those in it."""
+    """Return the folder that the cells' paths are relative to, searching near the data file."""
     if not cells or not all(map(_looks_like_path, cells)):
         return None
     above = ancestors(data_path)[::-1]

@@ -1,4 +1,4 @@
-"""Gather, block by block, the types that every cell of a column fits."""
+"""Find the types that every cell of a column can be parsed as, one block of rows at a time."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ from schemaops.schema.values import MISSING_MARKERS
 # A type, and for dates their format.
 Reading = tuple[ColumnType, str]
 _BOOLEANS = frozenset({"true", "false", "yes", "no"})
-# So many cells are looked at before all are.
+# How many cells are sampled before a whole column is tested.
 _PROBE = 16
 # More than the booleans have ways to be written in upper and lower case.
 _MAX_BOOLEAN_SPELLINGS = 100
@@ -37,7 +37,7 @@ _LONGEST_MARKER = max(map(len, MISSING_MARKERS))
 _NUMERIC = re.compile(r"[\d\s.,'\u2019\u2212+-]+([eE][+-]?\d+)?|(?i:[+-]?inf(inity)?)")
 _AMOUNT = r"[+\-\x{2212}]?[\d.,' \x{a0}\x{202f}]*\d[kKMB]?"
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł)"
-# Numbers with a sign that a reader would have to interpret. They stay strings.
+# Numbers with currency signs, percent signs or parentheses. They stay strings.
 NOTATIONS = {
     "amounts of money": rf"[(+-]?(?:{_CURRENCY}{_AMOUNT}|{_AMOUNT}[ \x{{a0}}]?{_CURRENCY})\)?",
     "percentages": rf"{_AMOUNT}[ \x{{a0}}\x{{202f}}]?%",
@@ -48,13 +48,13 @@ _DECORATED = re.compile(r"\D{1,4}\d[\d\s.,']*\D{0,2}|[\d\s.,'+-]+\D{1,4}")
 
 
 class Seen(Struct):
-    """What has been seen of a column, or of what lies inside one."""
+    """Mergeable evidence about the type of a column or nested field."""
 
     rows: int = 0
     nulls: int = 0
-    # Whether its files tell text from numbers.
+    # Whether the file format distinguishes text from numbers, unlike CSV.
     typed: bool = True
-    # The readings that every cell fits; None until there is a cell.
+    # The (type, format) pairs that every cell fits; None until there is a cell.
     readings: frozenset[Reading] | None = None
     # The cells that stand for missing, such as `NA`.
     markers: frozenset[str] = frozenset()
@@ -62,7 +62,7 @@ class Seen(Struct):
     words: frozenset[str] = frozenset()
     examples: list[object] = []
 
-    # How many cells are numbers, where most are.
+    # How many cells are numbers; counted only if most are.
     numerals: int = 0
     # The same for dates.
     dates: int = 0
@@ -70,10 +70,10 @@ class Seen(Struct):
     trailing_zeros: int = 0
     # The keys of `NOTATIONS` that its cells have.
     notations: frozenset[str] = frozenset()
-    # The decimal marks that its numbers were read with, and those that they speak for.
+    # The decimal marks used to parse its numbers, and the evidence for each mark.
     marks: frozenset[DecimalMark] = frozenset()
     votes: Counter[DecimalMark] = field(default_factory=Counter)
-    # Some cell is like `1,234`, and nothing settles it.
+    # Whether the decimal mark of some cell, such as `1,234`, is ambiguous.
     doubtful: bool = False
     # Some number has a comma.
     grouped: bool = False
@@ -176,7 +176,7 @@ class Seen(Struct):
             self.dates = len(text) - parse_times(text, "timestamp", formats[0]).null_count
 
     def _without_markers(self, raw: pa.Array) -> pa.Array:
-        """Of a typed file's dictionary, each value is returned once."""
+        """Return the cells that are not empty or missing markers, counting the empty as nulls."""
         if pa.types.is_dictionary(raw.type) and self.typed:
             text, counts = raw.value_counts().flatten()
             text = text.dictionary_decode()
@@ -222,13 +222,13 @@ class Seen(Struct):
 
 
 def _probe(text: pa.Array) -> list[Any]:
-    """Arrow compiles a pattern at each call, which is what a wide table would spend its time on."""
+    """Return the first few cells, for quick tests in Python. Arrow recompiles a regex per call."""
     cells: list[Any] = text[:_PROBE].to_pylist()
     return cells
 
 
 def _byte_of_each(text: pa.Array, position: int) -> Bytes:
-    """For a cell that is too short it is any byte."""
+    """Return each string's byte at `position`; arbitrary for a string that is too short."""
     starts, content = text_offsets(text)[:-1], text_bytes(text)
     if not len(content):
         return np.zeros(len(text), np.uint8)
@@ -237,7 +237,7 @@ def _byte_of_each(text: pa.Array, position: int) -> Bytes:
 
 
 def _has_codes(text: pa.Array) -> bool:
-    """A number would lose zeros in front, a phone number's plus sign, and the `E` of `12E3`."""
+    """Whether some cells are codes that numeric parsing would corrupt, like `007` or `12E3`."""
     content = text_bytes(text)
     # Programs write an exponent with a sign or after a fraction, and people as in `1e3`.
     may_be_code = content.max(initial=0) > ord("9") and not (content == ord(".")).any()

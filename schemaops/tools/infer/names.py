@@ -1,4 +1,4 @@
-"""What a column's name suggests. Only inference reads names, and writes its guess for review."""
+"""Guess a column's kind from its name. Only schema inference uses these heuristics."""
 
 from schemaops.core.text import words_of
 
@@ -15,7 +15,7 @@ _CALENDAR_WORDS = {
     "dayofmonth", "dayofweek", "weekday", "weekend", "holiday", "date", "period", "yr", "qtr",
     "mth", "wk", "dow", "doy",
 }  # fmt: skip
-# A calendar field's name holds nothing else, unlike `day_charge` or `hours_per_week`.
+# The only other words allowed in a calendar field's name, which rules out `day_charge`.
 _CALENDAR_FILLERS = {"of", "is", "the", "number", "name", "iso", "fiscal", "sin", "cos"}
 
 
@@ -28,7 +28,7 @@ def is_counter_name(name: str) -> bool:
 
 
 def is_entity_name(name: str) -> bool:
-    """Such as `user` or `session_hash`, but not `order_status`."""
+    """Whether the name is an entity's, like `user` or `session_hash` but not `order_status`."""
     words = words_of(name)
     return bool(words) and words <= _ENTITY_WORDS
 

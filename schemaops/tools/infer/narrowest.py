@@ -10,7 +10,7 @@ from schemaops.data.readers.times import ISO
 from schemaops.schema.column import Column, ColumnType
 from schemaops.tools.infer.kinds import Seen
 
-# Is given a sentence for each thing that was passed over or left open.
+# A callback that shows the user a note about an inference decision.
 Tell = Callable[[str], None]
 _NARROWEST_FIRST: tuple[ColumnType, ...] = (
     "boolean", "integer", "decimal", "number", "date", "timestamp", "list", "struct", "string",
@@ -18,14 +18,14 @@ _NARROWEST_FIRST: tuple[ColumnType, ...] = (
 )  # fmt: skip
 # Lists that all have the same length, of at least this, are vectors.
 _SHORTEST_VECTOR, _MIN_VECTORS = 8, 10
-# Objects with this many keys between them, of which each fills under this share, are maps.
+# Objects with this many distinct keys, filled under this share on average, are maps.
 _MIN_KEYS, _SPARSE_SHARE = 12, 0.2
 
 
 def narrowest_columns(
     seen: dict[str, Seen], tell: Tell, keys: Collection[str] = ()
 ) -> dict[str, Column]:
-    """Return columns with only the keys that say how to read them. `keys` identify rows."""
+    """Infer each column's type, format and missing values. `keys` are the id columns."""
     columns = {name: _column(each, name, tell, name in keys) for name, each in seen.items()}
     # What marks a missing number in a file marks missing text there too.
     markers = {marker for column in columns.values() for marker in column.missing_values or ()}
@@ -128,7 +128,7 @@ def _struct_column(seen: Seen, name: str, tell: Tell) -> Column:
     fields = {}
     for key, child in seen.children.items():
         field = _inner_column(child, f"{name}.{key}", str(key), tell)
-        # Some blocks lacked it altogether.
+        # The field was absent from some blocks of rows.
         fields[str(key)] = replace(field, nullable=True) if child.rows < seen.filled else field
     return Column(type="struct", columns=fields or None)
 
@@ -140,7 +140,7 @@ def _inner_column(seen: Seen, label: str, key: str, tell: Tell) -> Column:
 
 
 def _is_map(seen: Seen) -> bool:
-    """JSON writes a map as it does a record."""
+    """Whether a JSON object's keys look like data (a map) rather than fixed field names."""
     fields = len(seen.children)
     filled = sum(child.filled for child in seen.children.values())
     sparse = fields >= _MIN_KEYS and filled < _SPARSE_SHARE * fields * seen.filled

@@ -34,7 +34,7 @@ MIN_HEADROOM, MAX_HEADROOM = 4, 10
 
 
 class _Contents(NamedTuple):
-    """What was seen of one item or field. Rows are the unit, as they are in privacy and checks."""
+    """Statistics of one list item or struct field, counted by table row."""
 
     rows: int
     rows_filled: int
@@ -135,7 +135,7 @@ def _constraints(field: Column, seen: _Contents, in_git: bool) -> dict[str, Any]
 
 
 def _max_length(lengths: Summary) -> int:
-    """Leave room by how heavy the tail is, and round up to one digit.
+    """Choose a `max_length` above the longest text, with more headroom for a heavier tail.
 
     In a Pareto tail, the longest of a further sample passes the longest of this one by the square
     of its ratio to the tenth longest about once in 100 times.

@@ -15,7 +15,10 @@ T = TypeVar("T")
 def read_with_quoting(
     read: Callable[[SnapshotSpec], T], spec: SnapshotSpec
 ) -> tuple[SnapshotSpec, T]:
-    """Return the first settings under which `read` succeeds. Those in `spec` are never changed."""
+    """Return the first quoting settings with which `read` succeeds, and its result.
+
+    Settings already in `spec` are kept.
+    """
     try:
         return spec, read(spec)
     except QuotingError as error:

@@ -32,7 +32,7 @@ from schemaops.tools.infer.narrowest import Tell as Tell
 from schemaops.tools.infer.narrowest import narrowest_columns
 from schemaops.tools.infer.quoting import quoting_notes, read_with_quoting
 
-# Up to so many columns are too few to be named for the steps of a scale, such as wavelengths.
+# With this few columns, fractional names suggest a data row, not a scale such as wavelengths.
 _FEW_COLUMNS = 9
 _UNNAMED = re.compile(r"column_\d+")
 
@@ -61,7 +61,7 @@ def settle_reading(
     engine: Engine | None = None,
     keys: Collection[str] = (),
 ) -> tuple[SnapshotSpec, dict[str, Column]]:
-    """Return `spec` completed, and each column with only the keys that say how to read it."""
+    """Infer the file's format options and column types. Return the completed `spec` and columns."""
     engine = engine or LocalEngine()
     given, survey = spec, partial(_survey, files, engine)
     spec, (layout, seen) = read_with_quoting(survey, spec)
@@ -90,7 +90,7 @@ def settle_reading(
 async def infer_types(
     table: Table, names: Sequence[str] | None = None, tell: Tell = lambda _: None
 ) -> dict[str, Column]:
-    """Return how to read columns that the table's source does not declare; by default, all."""
+    """Infer the types of the named columns, or of all columns by default."""
     seen = await table.measure(_See(None if names is None else tuple(names)))
     return narrowest_columns(seen, tell)
 
@@ -104,14 +104,14 @@ def _survey(
 
 
 def _has_apostrophes(name: str, seen: Seen) -> bool:
-    """Whether a text file encloses the column's name, or each of its first cells, in them."""
+    """Whether a text file wraps the column's name, or all its first cells, in single quotes."""
     enclosed = re.compile("'.*'", re.DOTALL).fullmatch
     cells = [str(cell) for cell in seen.examples if str(cell).lower() not in MISSING_MARKERS]
     return not seen.typed and bool(enclosed(name) or (cells and all(map(enclosed, cells))))
 
 
 def _mark_shown_late(columns: Collection[Seen]) -> Literal[".", ","] | None:
-    """Return the decimal mark, if only rows far into the file showed it."""
+    """Return the decimal mark, if only later rows of the file revealed it."""
     votes = sum((column.votes for column in columns), Counter[DecimalMark]())
     read_with_point = any(DecimalMark.POINT in column.marks for column in columns)
     if read_with_point or bool(votes[DecimalMark.POINT]) == bool(votes[DecimalMark.COMMA]):
@@ -120,7 +120,7 @@ def _mark_shown_late(columns: Collection[Seen]) -> Literal[".", ","] | None:
 
 
 def _mark_that_matters(columns: Collection[Seen]) -> Literal[".", ","] | None:
-    """Return the decimal mark, if another file of these numbers could be in doubt without it."""
+    """Return the decimal mark, if the schema must record it to read similar files unambiguously."""
     marks = {mark for column in columns for mark in column.marks}
     if DecimalMark.COMMA in marks:
         return ","
@@ -155,7 +155,7 @@ def _is_like_its_cells(name: str, column: Column, seen: Seen) -> bool:
 def _doubt_header(
     columns: dict[str, Column], seen: dict[str, Seen], refusal: SchemaopsError, tell: Tell
 ) -> None:
-    """A row that is taken for the header would be lost, and written into the schema."""
+    """Raise `refusal` if the header looks like a data row, or add a note if unsure."""
     if any(_is_like_its_cells(name, column, seen[name]) for name, column in columns.items()):
         raise refusal
     numeric = [name for name, column in columns.items() if column.type in NUMERIC]
@@ -169,7 +169,7 @@ def _doubt_header(
     numbers = parse_numbers(pa.array(names, pa.string()), "number", mark)
     if numbers.null_count:
         return
-    # Years, wavelengths and pandas' default names all run one way.
+    # Real numeric headers, such as years or pandas' default names, are monotonic.
     rises = {a < b for a, b in pairwise(numbers.to_pylist())}
     has_fraction = any(not name.isdecimal() for name in names)
     if len(rises) > 1 or (1 < len(names) <= _FEW_COLUMNS and has_fraction):

@@ -28,7 +28,7 @@ _MIN_ROWS_FOR_KEY = 50
 
 
 class Declared(NamedTuple):
-    """What the user says of the columns."""
+    """The column roles and sensitive columns that the user specified."""
 
     roles: Mapping[str, Role]
     sensitive: Collection[str] = ()
@@ -37,7 +37,7 @@ class Declared(NamedTuple):
     def of(
         cls, sensitive: Collection[str], ids: Collection[str], **single: str | None
     ) -> "Declared":
-        """`single` names the column of each role that only one column has."""
+        """Build from command options. `single` maps a role to its one column."""
         roles: dict[str, Any] = dict.fromkeys(ids, "id")
         for role, name in single.items():
             if name is not None and roles.setdefault(name, role) != role:
@@ -52,7 +52,7 @@ async def infer_schema(
     in_git: bool,
     later: Table | None = None,
 ) -> Schema:
-    """`later` is looked at only to see whether it follows `table` in time."""
+    """Infer a schema from `table`. `later` is used only to detect time order and new ids."""
     schema = Schema(schemaops=1, columns=await infer_columns(table, typed, declared, in_git))
     await recognise_changes(schema, table, later)
     await recognise_engineered(schema, table)
@@ -91,7 +91,7 @@ async def likely_ids(table: Table, typed: Mapping[str, Column], declared: Declar
 async def infer_columns(
     table: Table, typed: Mapping[str, Column], declared: Declared, in_git: bool
 ) -> dict[str, Column]:
-    """Complete columns of which only the way to read them is known."""
+    """Add roles, sensitivity and constraints to columns whose types are already known."""
     require_columns([*declared.roles, *declared.sensitive], typed)
     firsts = {n: table.measure(_FirstValues(n)) for n, c in typed.items() if c.type == "string"}
     asked = {name: table.summary(name) for name in typed}

@@ -1,4 +1,4 @@
-"""Find out whether rows are in time order, and which columns change by their nature."""
+"""Detect whether rows are in time order, and which columns are expected to change over time."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -84,7 +84,7 @@ async def _allow_for_time(
 
 
 def _orders(schema: Schema, ranked: dict[str, Ranked], has_later: bool) -> Iterator[list[str]]:
-    """Yield the columns that may put the rows in time order, the likeliest first."""
+    """Yield lists of columns that may sort the rows by time, the likeliest first."""
     names = sorted((n for n in ranked if ranked[n].distinct), key=lambda n: ranked[n].distinct)
     dates = [name for name in names if schema.columns[name].type in ("date", "timestamp")]
     # If the next snapshot goes on from a date, the file need not be sorted by it.
@@ -111,7 +111,7 @@ def _orders(schema: Schema, ranked: dict[str, Ranked], has_later: bool) -> Itera
 
 
 def _crossed(key: Integers, codes: NDArray[np.integer]) -> Integers:
-    """Number the rows by `key`, and within it by `codes`."""
+    """Return each row's dense rank when sorted by `key` and then by `codes`."""
     return np.unique(key * len(key) + codes, return_inverse=True)[1]
 
 
@@ -128,14 +128,14 @@ def _may_count_periods(ranked: Ranked) -> bool:
 
 
 def _ascends(codes: NDArray[np.integer]) -> bool:
-    """Whether rows stand near the place that sorting would give them."""
+    """Whether the values are approximately sorted in ascending order."""
     places = np.argsort(codes, kind="stable")
     far = np.abs(places - np.arange(len(codes))) > len(codes) / _PERIODS / 2
     return bool(far.mean() <= _STRAY_SHARE and np.ptp(codes))
 
 
 def _follows(ours: pa.Table, theirs: pa.Table) -> bool:
-    """A few rows on the wrong side of the cut are leakage, and the split is still by time."""
+    """Whether `theirs` comes after `ours` in time, allowing a few overlapping rows."""
     both = pa.concat_tables([ours, theirs.drop_null()], promote_options="permissive")
     key = np.zeros(len(both), np.int64)
     for column in both.columns:
@@ -148,7 +148,7 @@ def _follows(ours: pa.Table, theirs: pa.Table) -> bool:
 
 
 def _loosen(name: str, column: Column, ranked: Ranked, rows: Integers, orders: bool) -> None:
-    """`rows` puts the sample in time order."""
+    """Relax the column's constraints that later data would break. `rows` gives the time order."""
     codes = ranked.codes[rows]
     codes = codes[codes < ranked.distinct]
     if len(codes) < _MIN_ROWS:
@@ -176,7 +176,7 @@ def _loosen(name: str, column: Column, ranked: Ranked, rows: Integers, orders: b
 
 
 def _comes_in_stretches(codes: NDArray[np.integer]) -> bool:
-    """Whether each value holds for a long while and then gives way, like a season or a release."""
+    """Whether values occur in long consecutive runs, like a season or a release number."""
     counts = np.bincount(codes)
     # A rare flag also changes seldom, but goes back at once.
     if (counts >= _MIN_STRETCH_ROWS).sum() < 2:

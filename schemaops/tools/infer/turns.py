@@ -20,14 +20,14 @@ from schemaops.schema.column import Column
 from schemaops.schema.order import ItemOrder
 
 MAX_ROLES = 12
-# A transition that is never seen is ruled out if shuffled items would make it this often.
+# An unseen transition is forbidden if its expected count in shuffled items is at least this.
 MIN_EXPECTED = 6
-# So is every unseen one from a value with this many transitions, none of which is in just one row.
+# So is any unseen one from a value with this many transitions, none seen in just one row.
 MIN_FOR_CLOSED = 30
 
 
 class _CountTransitions(ColumnMeasure[Integers], frozen=True):
-    """Two matrices, numbered as by `Transitions.codes`: transitions, and rows with them."""
+    """Count transitions between consecutive items, in total and by row, as two matrices."""
 
     steps: Steps
     field: str
@@ -66,7 +66,7 @@ class _CountFilled(ColumnMeasure[Counter[tuple[str, ...]]], frozen=True):
 
 
 async def infer_turns(table: Table, name: str, steps: Steps, column: Column) -> dict[str, str]:
-    """If the list holds turns, give it an `order`. Return the assertions that they keep."""
+    """Infer an `order` for a list of conversation turns, and return assertions about them."""
     fields = (column.items and column.items.columns) or {}
     roles = {
         key: tuple(map(str, field.enum))
@@ -91,13 +91,13 @@ async def infer_turns(table: Table, name: str, steps: Steps, column: Column) -> 
 
 
 def _expected(counts: Integers) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return how often shuffled items would give each value next, and each value last."""
+    """Return the expected counts of transitions and of last values, if items were shuffled."""
     shares = counts[:, :-2].sum(axis=0) / counts[:, :-1].sum()
     return np.outer(counts[:, :-1].sum(axis=1), shares), counts[:, -1].sum() * shares
 
 
 def _ruled_out(counts: Integers) -> float:
-    """How many transitions between values shuffled items would make that these never do."""
+    """Measure the evidence for an order: the total expected count of unseen transitions."""
     expected = _expected(counts)[0][:-2]
     return float(expected[(counts[:-2, :-2] == 0) & (expected >= MIN_EXPECTED)].sum())
 
@@ -122,7 +122,7 @@ def _order(field: str, values: tuple[str, ...], counts: Integers, rows: Integers
 async def _never_empty(
     table: Table, name: str, steps: Steps, fields: dict[str, Column]
 ) -> dict[str, str]:
-    """Where a turn may lack its text, as a tool call does, say what it has in its place."""
+    """Infer an assertion that each turn fills some optional field, such as text or a tool call."""
     optional = [
         k for k, f in fields.items() if f.nullable and f.type in ("string", "list", "struct")
     ]

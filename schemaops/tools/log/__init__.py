@@ -1,4 +1,4 @@
-"""A dataset across commits, as `schemaops log` shows it. This file holds the form of the result."""
+"""Result types for `schemaops log`, which shows a dataset's statistics across commits."""
 
 from msgspec import Struct
 

@@ -1,4 +1,4 @@
-"""What is known of one commit: its figures, and the verdict that the hook would have given."""
+"""Compute one commit's log entry: its statistics, and what the hook would have reported."""
 
 import math
 import posixpath
@@ -22,7 +22,7 @@ from schemaops.tools.log.figures import Figure, measure_figures
 class Entry(Struct):
     figures: list[Figure] = []
     breaks: list[Break] = []
-    # The fixed limits that it is past, by metric and key. Only the first such commit broke them.
+    # Violated fixed limits, by metric and key. Each is reported where it is first violated.
     past_limits: dict[str, Break] = {}
     unchecked: list[str] = []
 
@@ -35,7 +35,10 @@ def snapshot_entry(
     earlier: Iterator[Revision],
     inputs: Inputs,
 ) -> Entry:
-    """`revision` led to the version, unless that is the first. `earlier` are those before it."""
+    """Measure one version of a snapshot, and check it for unusual changes.
+
+    `revision` produced this version (None for the first); `earlier` are the revisions before it.
+    """
     entry, engine = Entry(), LocalEngine()
 
     def open_at(version: Version) -> Dataset:
@@ -67,7 +70,7 @@ def snapshot_entry(
         ]
         entry.unchecked += [past.lack] if past.lack else []
     if entry.unchecked:
-        # Fetching more changes nothing that the cache looks at.
+        # Do not cache this entry: fetching more history would not invalidate it.
         inputs.forget()
     model = dataset.schema.model
     if model and (model.task or model.track):
@@ -86,7 +89,7 @@ def metrics_file_entry(
     earlier: Iterator[Revision],
     inputs: Inputs,
 ) -> Entry:
-    """`number` says which of the model's budgets names the file."""
+    """Check one version of a metrics file against the model's budget at index `number`."""
     from schemaops.checks.model.operations.budgets import check_budget
 
     entry, dataset = Entry(), reader.dataset_at(version, LocalEngine())

@@ -1,4 +1,4 @@
-"""Walk back through a dataset's commits, and line their figures up as series."""
+"""Walk back through a dataset's commits, and collect their statistics as time series."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ _Measure = Callable[[Version, Revision | None, Iterator[Revision], Inputs], Entr
 
 
 def dataset_log(file: SchemaFile, inputs: Inputs, snapshot: str | None, count: int) -> Log:
-    """Every version is read as today's schema says, so data may be older than its schema."""
+    """Build the log of a dataset's last `count` versions, reading each with the current schema."""
     schema, head = file.schema, RefTree(inputs.tree, "HEAD")
     reader = VersionReader(Dataset(file, LocalEngine(), inputs))
     log = Log(dataset=file.name, timelines=[], notes=[])
@@ -64,7 +64,7 @@ def _timeline(
         commit = revision.commit if revision else version.last_commit()
         PROGRESS.start(name or path, min(len(entries), count - 1), count)
         compute = partial(measure, version, revision, copy(walk))
-        # Keyed by three digits of the commit, the entries take each other's place in the end.
+        # Keying by three digits of the commit hash bounds the number of cache entries.
         key, variant = f"log {file.path} {name} {path} {commit[:3]}", f"{commit} {file.schema}"
         try:
             entries[commit] = inputs.remembered(key, Entry, compute, f"{variant} {not revision}")
@@ -87,7 +87,7 @@ def _timeline(
 
 
 def _series(commits: list[Commit], entries: list[Entry]) -> list[Series]:
-    """Rows come first, then metrics, then the statistics that broke."""
+    """Build a series per statistic: row counts first, then metrics, then those with findings."""
     found: dict[tuple[str, str | None, bool], list[float | None]] = {}
     for position, entry in enumerate(entries):
         for figure in entry.figures:
@@ -117,7 +117,7 @@ def _concerns(found: Break, statistic: str, column: str | None) -> bool:
 
 
 def _has_moved(statistic: str | None, values: list[float | None]) -> bool:
-    """Whether its range is beyond the least change that the history check heeds."""
+    """Whether the values vary by more than the history check's minimum reportable change."""
     known = [value for value in values if value is not None]
     low, high = min(known), max(known)
     if statistic not in LIMITS:

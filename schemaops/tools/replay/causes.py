@@ -22,11 +22,11 @@ _NO_SINGLE_CAUSE = Cause(
 
 
 def find_causes(runs: Runs, first: Written, paths: set[str], varied: list[str]) -> dict[str, Cause]:
-    """`paths` differed between the `first` run and one with all of `varied` changed."""
+    """Find why each of `paths` differs, by rerunning with one `varied` condition at a time."""
     always_differ = _differing(first, runs.run(), paths)
     causes = dict.fromkeys(always_differ, _RANDOMNESS)
     if always_differ and "clock" in varied:
-        # Time passes between any two runs, so only a clock that repeats tells it from chance.
+        # Time passes between any two runs, so a fake clock is needed to rule out randomness.
         one, other = runs.run(steady_clock=True), runs.run(steady_clock=True)
         for path in always_differ - _differing(one, other, always_differ):
             causes[path] = _depends_on([CONDITIONS["clock"]])

@@ -45,7 +45,7 @@ def _first_difference(first: Path, second: Path) -> int | None:
 
 
 def _archived(path: Path) -> object:
-    """Return what a zip or gzip file holds, without the time of writing that both record."""
+    """Return a fingerprint of a zip or gzip file's contents that ignores timestamps."""
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:

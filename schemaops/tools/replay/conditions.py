@@ -53,7 +53,7 @@ _INJECTED = os.path.join(os.path.dirname(__file__), "injected")
 def environment(
     base: dict[str, str], varied: Collection[str], steady_clock: bool
 ) -> dict[str, str]:
-    """A steady clock gives the same readings in each run."""
+    """Return a run's environment variables. `steady_clock` makes times the same in every run."""
     chosen = {
         condition.variable: condition.changed if name in varied else condition.usual
         for name, condition in CONDITIONS.items()
@@ -65,7 +65,7 @@ def environment(
 
 
 def outside_own_environment() -> dict[str, str]:
-    """pre-commit puts the hook's virtualenv first on PATH, which lacks the user's packages."""
+    """Return the environment without the hook's virtualenv, which lacks the user's packages."""
     own = os.path.realpath(sys.prefix)
     folders = os.environ.get("PATH", "").split(os.pathsep)
     kept = [f for f in folders if os.path.realpath(os.path.dirname(f)) != own]

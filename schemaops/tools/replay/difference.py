@@ -8,7 +8,7 @@ from schemaops.findings import Severity
 class Difference(NamedTuple):
     rule: str
     severity: Severity
-    # Completes "`out.csv` ...".
+    # The rest of a sentence that starts with the file's name.
     words: str
     columns: tuple[str, ...] = ()
     rows: int | None = None

@@ -25,7 +25,7 @@ _JOB_ID = re.compile(
 
 
 class Outputs:
-    """Each run starts without them, so that neither a stale file nor a skipped step can pass."""
+    """A context manager that moves existing outputs aside, so each run starts clean."""
 
     def __init__(self, typed: Sequence[str], keep: str | None, warn: Callable[[str], None]) -> None:
         try:
@@ -113,7 +113,7 @@ class Outputs:
         shutil.rmtree(stored.parent)
 
     def _keep_unknown_files(self, path: Path) -> None:
-        """Only a file that came back in every run is known to be the command's. Keep the others."""
+        """Save, instead of deleting, any file that not every run wrote: it may be the user's."""
         found = [_files_in(self._after_run(path, run)) for run in range(self._runs + 1)]
         names = [{_JOB_ID.sub("ID", f"/{name}") for name in files} for files in found[1:]]
         own = set.intersection(*names) if len(names) > 1 else set()
@@ -152,7 +152,7 @@ class Outputs:
         return written
 
     def require(self, written: Mapping[str, Path]) -> None:
-        """Refuse a run that wrote too little to prove anything."""
+        """Raise an error if an output is missing, or if all the outputs are empty."""
         for shown in map(self._shown, self._paths):
             if not any(name == shown or name.startswith(f"{shown}/") for name in written):
                 message = "The command wrote nothing here, so there is nothing to compare."
@@ -177,7 +177,7 @@ def _check_can_be_moved(path: Path, as_typed: str, needed: list[Path]) -> None:
 
 
 def _absolute(typed: str) -> Path:
-    """A link is itself the output: what it points at, perhaps DVC's cache, is left alone."""
+    """Return the absolute path, without following a final symlink (such as into DVC's cache)."""
     path = Path(os.path.abspath(typed))
     return path.parent.resolve() / path.name
 
@@ -190,7 +190,7 @@ def _files_in(folder: Path) -> list[str]:
 
 
 def _move(source: Path, target: Path) -> None:
-    """Between disks, the source goes only once the copy is whole."""
+    """Move a file or folder. Across file systems, delete the source only after a full copy."""
     try:
         source.rename(target)
     except OSError as error:

@@ -22,7 +22,7 @@ class Runs:
         self._count = 0
 
     def run(self, varied: Collection[str] = (), steady_clock: bool = False) -> Written:
-        """The files of the Nth run are kept in the folder `run-N` of the scratch folder."""
+        """Run the command once, and return the files it wrote, copied to `run-N` in `scratch`."""
         self._count += 1
         self._outputs.prepare()
         if code := run_command(self._command, environment(self._base, varied, steady_clock)):

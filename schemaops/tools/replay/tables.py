@@ -20,25 +20,25 @@ from schemaops.engine.stats.arrays import Floats, Integers, Mask, group_codes, t
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.tools.replay.difference import Difference
 
-# Adding in another order moves the last few digits; single precision has only seven.
+# Summing floats in another order changes the last few digits; float32 has only seven.
 _RELATIVE_TOLERANCE = 1e-6
 _FLOAT32_TOLERANCE = 1e-5
 # From here on single precision has no fractions, and a millionth may be minutes of a Unix time.
 _MAX_FLOAT32_FRACTION = 2**24
-# What is left of a sum that should be zero, as a share of the column's largest value.
+# Absolute tolerance for sums that should be zero, as a share of the column's largest value.
 _CANCELLATION_TOLERANCE = 1e-12
 _REORDERED = "has the same rows in another order in each run"
 
 
 class _RowCodes(NamedTuple):
-    """A number for each row of each run, which is the same for rows with the same values."""
+    """An integer code for each row of both runs. Equal rows get equal codes."""
 
     first: Integers
     second: Integers
 
     @property
     def changed(self) -> int:
-        """How many rows differ from the one in their place."""
+        """How many rows differ from the row at the same position in the other run."""
         return int((self.first != self.second).sum())
 
     @property
@@ -54,7 +54,7 @@ class _RowCodes(NamedTuple):
 
 
 def compare_tables(name: str, first: Path, second: Path) -> Difference | None:
-    """The files' bytes differ. Return None if they are not both tables."""
+    """Describe how two files differ as tables, or return None if they cannot be compared so."""
     if suffixes(name)[0] not in FORMATS:
         return None
     try:
@@ -104,7 +104,7 @@ def _compare(one: pa.Table, other: pa.Table) -> Difference | None:
 
 
 def _compare_values(both: pa.Table) -> Difference:
-    """`both` holds the rows of the first run, and then as many of the second."""
+    """Classify how two runs' values differ. `both` stacks their equally long tables."""
     names, rows = both.column_names, len(both) // 2
     codes = {name: _codes(both.select([name])) for name in names}
     changed = [name for name in names if codes[name].changed]
@@ -132,7 +132,7 @@ def _compare_values(both: pa.Table) -> Difference:
 
 
 def _compare_by_key(both: pa.Table, key: list[str], whole: _RowCodes) -> Difference | None:
-    """Rows may have both moved and changed: pair them by the columns that kept their values."""
+    """Compare reordered rows by matching them on `key`, the columns whose values are unchanged."""
     keys, rows = _codes(both.select(key)), len(both) // 2
     if not keys.varies or keys.unmatched:
         return None
@@ -163,7 +163,10 @@ def _columns_differ(names: list[str], differing: int, rows: int, also: str = "")
 
 
 def _is_noise(cells: pa.ChunkedArray, pairs: Integers) -> bool:
-    """`pairs` lists rows of the first run, and then the row of the second that goes with each."""
+    """Whether two runs' cells differ only by floating-point error.
+
+    `pairs` lists rows of the first run, followed by the matching rows of the second.
+    """
     numbers = _fractional(cells.combine_chunks())
     if numbers is None:
         return False
@@ -178,7 +181,7 @@ def _is_noise(cells: pa.ChunkedArray, pairs: Integers) -> bool:
 
 
 def _fractional(cells: pa.Array) -> Floats | None:
-    """Whole numbers have no noise: two ids may be a millionth apart."""
+    """Return the cells as floats if any has a fraction, else None: integers must match exactly."""
     if cells.type in (pa.string(), pa.large_string()):
         try:
             cells = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())

@@ -41,7 +41,7 @@ def sample_share(plan: Plan, share: float) -> RowCounts:
 
 
 def sample_rows(plan: Plan, max_rows: int) -> RowCounts:
-    """Keep the keys with the smallest hashes, each with all its rows, for as long as they fit."""
+    """Sample up to `max_rows` rows, keeping whole keys in order of their hash."""
 
     def select(source: Iterator[HashedBatch]) -> _Selected:
         kept: list[HashedBatch] = []
@@ -62,7 +62,7 @@ def sample_rows(plan: Plan, max_rows: int) -> RowCounts:
 
 
 def _limit_for(kept: list[HashedBatch], max_rows: int, limit: float) -> float:
-    """Lower the limit until at most `max_rows` rows are below it."""
+    """Return a hash threshold that keeps at most `max_rows` rows."""
     if sum(len(hashed.positions) for hashed in kept) <= max_rows:
         return limit
     return float(
@@ -75,7 +75,7 @@ def _below(batches: list[HashedBatch], limit: float) -> list[HashedBatch]:
 
 
 def split(plan: Plan, shares: Mapping[str, float]) -> RowCounts:
-    """The plan's outputs are in the order of the sorted names."""
+    """Split the rows by the hash of their key. `plan.outputs` must be sorted by share name."""
 
     def select(source: Iterator[HashedBatch]) -> _Selected:
         for hashed in source:

@@ -33,12 +33,12 @@ class RawBatch(NamedTuple):
 
     @property
     def layout(self) -> object:
-        """Batches with equal layouts can follow each other in a file."""
+        """The format and header or schema. Batches can be concatenated if these are equal."""
         head, rows = self.original
         return self.kind, self.file.partition, rows.schema if self.kind == "typed" else head
 
     def emptied(self) -> Self:
-        """Its layout without its rows, which a slice would keep in memory."""
+        """Return a copy with no rows. An empty slice would keep them in memory."""
         return self.where(np.zeros(len(self.original.rows), np.bool_))
 
     def where(self, mask: Mask) -> Self:
@@ -55,7 +55,7 @@ class RawBatch(NamedTuple):
 
 
 def _without_views(rows: pa.RecordBatch) -> pa.RecordBatch:
-    """Arrow cannot filter the view types that polars writes."""
+    """Convert the view types that polars writes to plain ones, which Arrow can filter."""
     for number, field in enumerate(rows.schema):
         if "_view" in str(field.type):
             cells = plain(from_typed_file(rows.column(number)))

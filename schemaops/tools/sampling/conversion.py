@@ -29,7 +29,7 @@ class SpillFile(NamedTuple):
 
     output: int
     file: DataFile
-    # How its rows were written in the source.
+    # An empty batch that records the source's format and header.
     empty: RawBatch
 
 
@@ -92,7 +92,7 @@ class Converter(NamedTuple):
             raise SchemaopsError(message, self.plan.source) from None
 
     def _types(self) -> dict[str, Column]:
-        """Type the columns of text as `init` would, alike in every output."""
+        """Infer types for the columns read as text, as `init` would, once for all outputs."""
         from schemaops.tools.infer.reading import infer_types
 
         stored, declared = self._stored_types(), self.plan.declared

@@ -30,7 +30,7 @@ _Keyed = tuple[RawBatch, list[pa.Array]]
 
 
 def hashed_rows(plan: Plan, files: Sequence[DataFile], purpose: Purpose) -> Iterator[HashedBatch]:
-    """The next batch is read while this one is hashed and written.
+    """Yield batches of rows with their key hashes, reading one batch ahead in a thread.
 
     Hashing holds the GIL, so more threads would only hold more rows in memory.
     """

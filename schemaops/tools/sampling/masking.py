@@ -34,7 +34,7 @@ class Masker:
         ]
 
     def _is_sensitive(self, name: str) -> bool:
-        """A warehouse may export `email` as `EMAIL`."""
+        """Whether the column is sensitive, ignoring case: a warehouse may export `EMAIL`."""
         return name.casefold() in self._sensitive
 
     def refuse_sensitive(self, names: Sequence[str]) -> None:
@@ -51,7 +51,7 @@ class Masker:
             )
 
     def final_warnings(self, names: Sequence[str]) -> list[str]:
-        """Once all the columns are known, refuse a misspelt one and return any warning."""
+        """Validate `--drop` and `--mask`, and return warnings about personal columns copied."""
         require_columns(sorted(self.changed), names)
         if {*names} <= {*self._options.drop}:
             raise SchemaopsError("Every column would be dropped.")

@@ -106,7 +106,7 @@ class OutputWriter(ExitStack):
         return sink
 
     def finish(self) -> tuple[dict[str, int], list[str]]:
-        """Complete every file before any takes the place of an old one."""
+        """Finish writing every output. Return the row count of each, and any warnings."""
         warnings = [*self._plan.warnings, *self._masker.final_warnings(self.names)]
         for _, sink in self._open.values():
             sink.close()
@@ -122,7 +122,7 @@ class OutputWriter(ExitStack):
         return dict(zip(self._plan.outputs, self.rows, strict=True)), warnings
 
     def _copy_back(self, own: list[SpillFile], writer: TableWriter) -> None:
-        """Several files have turned out alike, so their rows need no converting."""
+        """Copy rows from temporary files to the output unconverted, as their layouts all match."""
         empty = own[0].empty
         self._copy(empty, writer, is_first=True)
         for block in blocks_of(own, self._plan, self._plan.declared):

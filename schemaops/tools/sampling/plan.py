@@ -20,7 +20,7 @@ DEFAULT_SHARES = {"training": 0.8, "test": 0.2}
 
 
 class SamplingOptions(NamedTuple):
-    """The options that both commands have."""
+    """The options shared by `sample` and `split`."""
 
     source: str
     key: Sequence[str] = ()
@@ -54,7 +54,7 @@ class Plan(NamedTuple):
 
     @property
     def source(self) -> str:
-        """As it may be shown."""
+        """The source's path or URL with secrets removed, for messages."""
         return without_secrets(self.options.source)
 
 
@@ -68,7 +68,10 @@ def plan_sample(options: SamplingOptions, output: str) -> Plan:
 def plan_split(
     options: SamplingOptions, shares: Mapping[str, float], typed: Sequence[str]
 ) -> tuple[Plan, Mapping[str, float]]:
-    """`typed` holds `NAME=FILE`, or a folder, or a path with `{}` in the place of the name."""
+    """Resolve the options of `split` into a plan and the share of each output.
+
+    `typed` holds the `-o` values: `NAME=FILE`, a folder, or a path with `{}` for the name.
+    """
     named = dict(text.split("=", 1) for text in typed if _is_name_and_file(text))
     patterns = [_pattern(text, options.source) for text in typed if not _is_name_and_file(text)]
     if len(patterns) > 1:
@@ -111,7 +114,7 @@ def _split_warnings(
 
 
 def _is_name_and_file(text: str) -> bool:
-    """A folder such as `day=1/{}.csv` or `out/day=1` names none."""
+    """Whether the text is `NAME=FILE`, and not a path such as `day=1/{}.csv` or `out/day=1`."""
     name, sign, path = text.partition("=")
     return (
         bool(sign and os.path.splitext(path)[1]) and "{}" not in text and not os.path.dirname(name)
@@ -119,7 +122,7 @@ def _is_name_and_file(text: str) -> bool:
 
 
 def _pattern(typed: str, source: str) -> str:
-    """In a folder, the files get the source's format, or else CSV."""
+    """Turn an `-o` value into a path with `{}`. A folder gets the source's format, or CSV."""
     if "{}" in typed:
         return typed
     if not typed or _format_named(typed):

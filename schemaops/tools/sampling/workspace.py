@@ -21,7 +21,7 @@ def _is_stored(typed: str) -> bool:
 
 class Workspace:
     def __init__(self, paths: Sequence[str]) -> None:
-        """The repository is that of the first path that lies in one, or else the current one."""
+        """Use the repository of the first path that is in one, or else of the current folder."""
         self._tree: Tree | None = None
         for path in map(Path, map(os.path.abspath, [*paths, "."])):
             folder = next(filter(Path.is_dir, [path, *path.parents]))
@@ -44,7 +44,7 @@ class Workspace:
                 try:
                     found.append(parse_schema(content, path))
                 except SchemaopsError:
-                    # Another dataset's fault is no obstacle, unless it may hide what is protected.
+                    # Skip an invalid schema, unless it may mark columns as sensitive.
                     if b"sensitive" in content:
                         raise
         return found
@@ -61,7 +61,7 @@ class Workspace:
         return None
 
     def schema(self, named: str | None, paths: Sequence[str]) -> SchemaFile | None:
-        """The one that was named, or else the first that has one of the paths as a snapshot."""
+        """Return the named schema, or else the first that has one of `paths` as a snapshot."""
         if named:
             return parse_schema(Path(named).read_bytes(), self._relative(named) or named)
         return next((f for path in paths for f in self.schemas if self.spec_for(f, path)), None)

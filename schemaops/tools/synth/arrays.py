@@ -19,7 +19,7 @@ def seeded(text: str) -> Random:
 
 
 def random_integers(random: Random, count: int, low: ArrayLike, high: ArrayLike) -> Integers:
-    """Both ends are included, and either may differ from row to row."""
+    """Draw integers from `low` to `high` inclusive. Either bound may be an array."""
     choices = np.subtract(high, low) + 1
     drawn: Integers = np.add(low, (random.random_sample(count) * choices).astype(np.int64))
     return drawn
@@ -30,7 +30,7 @@ def random_choice(random: Random, count: int, values: pa.Array) -> pa.Array:
 
 
 def to_array(values: Sequence[Any], type_: pa.DataType) -> pa.Array:
-    """A value that the type cannot hold becomes null."""
+    """Convert values to an Arrow array, with null for any that the type cannot hold."""
     try:
         return pa.array(values, type_)
     except (pa.ArrowException, OverflowError):
@@ -44,7 +44,7 @@ def to_lists(items: pa.Array, lengths: Integers) -> pa.Array:
 
 
 def interleaved(choices: Integers, makers: Sequence[Callable[[Integers], pa.Array]]) -> pa.Array:
-    """Give each row a value from the maker that it chose, which is told the rows' numbers."""
+    """Build an array in which row `i` comes from `makers[choices[i]]`, called with row indices."""
     groups = [np.flatnonzero(choices == number) for number in range(len(makers))]
     parts = [make(rows) for make, rows in zip(makers, groups, strict=True) if len(rows)]
     sources = np.empty(len(choices), np.int64)
@@ -59,7 +59,7 @@ def replaced(values: pa.Array, rows: Integers, new: pa.Array) -> pa.Array:
 
 
 def with_rows(columns: Columns, rows: Integers, new: Mapping[str, pa.Array]) -> Columns:
-    """Replace those rows, in the columns that `new` has."""
+    """Return the columns with the cells at `rows` replaced by those in `new`."""
     return columns | {name: replaced(columns[name], rows, cells) for name, cells in new.items()}
 
 

@@ -35,7 +35,7 @@ class _Probe(NamedTuple):
     name: str
     bad: Any
     good: Any
-    # Makes the row that holds a value in this place.
+    # Builds a row with the given value in this cell.
     place: Callable[[Any], Row]
 
     def fails(self, *values: Any) -> bool:

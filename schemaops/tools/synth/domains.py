@@ -30,9 +30,9 @@ from schemaops.tools.synth.orders import random_walks
 from schemaops.tools.synth.patterns import parse_pattern
 from schemaops.tools.synth.ranges import OrderedRange
 
-# Draws a given number of values, which the column may or may not allow.
+# A function that draws a given number of candidate values, not necessarily valid.
 Generator = Callable[[Random, int], pa.Array]
-# Of the cells in a varied column. The rest are ordinary.
+# The shares of nulls, edge cases and uniform draws in `varied`. The rest are ordinary.
 _NULL_SHARE, _EDGE_SHARE, _UNIFORM_SHARE = 0.1, 0.3, 0.15
 # Lengths, where the schema leaves them open.
 _USUAL_LIST, _USUAL_TEXT = (2, 5), (5, 10)
@@ -56,7 +56,7 @@ class Domain:
         pool: list[Any] | None = None,
         avoid_formulas: bool = False,
     ) -> None:
-        """`pool` holds the only values to choose from, as for a foreign key."""
+        """Set up generation for a column. `pool` restricts it to given values, such as keys."""
         self._file, self.column, self.keys = file, column, keys
         self._avoids_formulas = avoid_formulas and column.type in ("string", "any")
         self._constraints = constraints_of(file, column, keys)
@@ -104,7 +104,7 @@ class Domain:
 
     @cached_property
     def weight(self) -> int:
-        """Roughly how many numbers take as much memory as one value."""
+        """The approximate memory size of one value, in units of one number."""
         if self.items:
             return max(self.min_length, min(self.max_length, _USUAL_LIST[1]), 1) * self.items.weight
         return sum(field.weight for field in self.fields.values()) or 1 + self.min_length // 8
@@ -170,12 +170,12 @@ class Domain:
         return to_lists(pa.StructArray.from_arrays([*fields.values()], [*fields]), lengths)
 
     def flags(self, is_set: Mask) -> pa.Array:
-        """Return 1 and 0 as the column's type writes them."""
+        """Convert a boolean mask to 1s and 0s of the column's type."""
         zero_and_one = [typed_value(flag, self.column.type) for flag in (0, 1)]
         return pa.array(zero_and_one, self.type).take(is_set.astype(np.int64))
 
     def ordinary(self, random: Random, count: int) -> pa.Array:
-        """Values that any code should cope with."""
+        """Draw typical values that any code should handle."""
         if self.pool is not None:
             return random_choice(random, count, self.pool)
         if self.value_range:
@@ -191,7 +191,7 @@ class Domain:
         return self.of_lengths(random, random_integers(random, count, low, high))
 
     def uniform(self, random: Random, count: int, room: int = 0) -> pa.Array:
-        """Draw evenly from the column's range, widened to `room` values if it may be."""
+        """Draw uniformly from the column's range, widened to `room` values if bounds allow."""
         value_range = self.value_range
         if self.pool is not None or not value_range:
             return self.ordinary(random, count)
@@ -201,7 +201,7 @@ class Domain:
         )
 
     def varied(self, random: Random, count: int) -> pa.Array:
-        """Nulls, edges, uniform values and ordinary ones, mixed."""
+        """Draw a mix of nulls, edge cases, uniform values and ordinary ones."""
         edges = self.edges.drop_null()
         shares = [self._null_share, _EDGE_SHARE if len(edges) else 0, _UNIFORM_SHARE]
         makers: list[Callable[[Integers], pa.Array]] = [

@@ -27,7 +27,7 @@ _LIBRARIES = (os.path.dirname(os.__file__), schemaops.__path__[0] + os.sep)
 
 class Failure(NamedTuple):
     rule: str
-    # Completes "`prepare` ...".
+    # The rest of a sentence that starts with the function's name.
     words: str
     path: str | None
     line: int | None
@@ -36,7 +36,7 @@ class Failure(NamedTuple):
 
 
 def load_function(target: str) -> Callable[[Any], object]:
-    """`target` is MODULE:FUNCTION or FILE.py:FUNCTION, as seen from the current folder."""
+    """Import `target`, given as MODULE:FUNCTION or FILE.py:FUNCTION, from the current folder."""
     module, _, name = target.rpartition(":")
     if not module or not name:
         raise SchemaopsError(f"Write MODULE:FUNCTION, not {quote(target)}.")
@@ -137,7 +137,7 @@ def _describe(error: BaseException) -> str:
 
 
 def _expected_frame(function: Callable[[Any], object]) -> Frame:
-    """Go by the parameter's annotation, or else by what the function's module imports."""
+    """Guess which dataframe library a function expects, from its annotation or its imports."""
     function = inspect.unwrap(function)
     names = getattr(function, "__globals__", {})
     try:

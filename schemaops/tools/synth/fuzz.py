@@ -35,7 +35,10 @@ def fuzz(
     snapshot: str | None = None,
     write: bool = False,
 ) -> Result:
-    """After each fault the schema is tightened in memory, so that one run finds the next too."""
+    """Call `function` on generated rows, and report the values that make it fail.
+
+    After each failure the schema is tightened in memory, so one run can find several.
+    """
     loaded, subject = (
         load_with_references(os.fspath(schema), snapshot),
         FunctionUnderTest(function, frame),
@@ -121,7 +124,7 @@ class _Search:
         return self._explain(shrinker, rows[0], alone, varied)
 
     def _draw(self, source: RowSource) -> tuple[list[Row], list[Row]]:
-        """Return ordinary rows, and rows with edges."""
+        """Return ordinary rows, and rows with edge cases."""
         # Every category gets its row, however few were asked for.
         categories = max(len(domain.column.enum or ()) for domain in source.domains.values())
         varied = source.rows(max(self._rows, categories + 1), "varied")
@@ -131,7 +134,7 @@ class _Search:
         return self._without_known(ordinary), self._without_known(varied)
 
     def _explain(self, shrinker: Shrinker, row: Row, failure: Failure, varied: list[Row]) -> bool:
-        """Report the cells that make the row fail. False if there are none."""
+        """Report the cells that make the row fail, and return whether any were found."""
         names = shrinker.minimal_columns(row, failure)
         if not names:
             self._report(failure, "on a repeated row")
@@ -153,7 +156,7 @@ class _Search:
         return [row for row in rows if not any(c.items() <= row.items() for c in self._unexplained)]
 
     def _tighten(self, edits: list[Edit]) -> bool:
-        """False if the edits cannot be made, or leave no valid schema."""
+        """Apply the edits to the in-memory schema. Return False if they fail or make it invalid."""
         try:
             self.file = parse_schema(apply_edits(self.file.document, edits), self.file.path)
         except SchemaopsError:
@@ -161,7 +164,7 @@ class _Search:
         return True
 
     def _may_show(self, name: str) -> bool:
-        """Foreign keys are the only cells that come from real rows."""
+        """Whether a column's values may be shown: not if sensitive or copied from real rows."""
         return name not in self._loaded.pools and not self.file.schema.columns[name].sensitive
 
     def _describe_cell(self, name: str, row: Row) -> str:

@@ -1,4 +1,4 @@
-"""Keep keys unique over any number of rows, at 8 bytes for each."""
+"""Keep generated keys unique, storing an 8-byte hash of each."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -24,7 +24,7 @@ class KeySet(NamedTuple):
     runs: tuple[Hashes, ...] = ()
 
     def repeats(self, rows: Columns, among: Integers) -> Mask:
-        """Mark those of the rows whose key is in use, or stands in an earlier one of them."""
+        """Return a mask of the rows in `among` whose key is already used, or repeats among them."""
         numbers, hashes = self._hashes(rows, among)
         distinct, first = np.unique(hashes, return_index=True)
         is_new = np.ones(len(distinct), bool)
@@ -42,7 +42,7 @@ class KeySet(NamedTuple):
         return KeySet(self.names, (*runs, latest)) if len(latest) else self
 
     def _hashes(self, rows: Columns, among: Integers) -> tuple[Integers, Hashes]:
-        """Leave out the keys that have a null, since for `check` they never repeat."""
+        """Return the row indices and hashes of the keys, skipping any that has a null."""
         cells = [rows[name] for name in self.names]
         is_filled = np.logical_and.reduce([to_mask(column.is_valid()) for column in cells])
         numbers = among[is_filled[among]]
@@ -52,7 +52,7 @@ class KeySet(NamedTuple):
 def without_repeats(
     rows: Columns, count: int, used: KeySet, domains: Mapping[str, Domain], random: Random
 ) -> Columns:
-    """Draw new keys for those of the first `count` rows that repeat one, while any are found."""
+    """Redraw the duplicate keys in the first `count` rows, until no unused key can be found."""
     repeated = used.repeats(rows, np.arange(count))[:count]
     waiting = np.flatnonzero(repeated)
     used = used.extended(rows, np.flatnonzero(~repeated))

@@ -38,7 +38,7 @@ class Moves:
         movable: list[str],
         fixed: Collection[str],
     ) -> list[Move]:
-        """Each move changes a `movable` column, except the one that solves equations together."""
+        """Return the candidate moves (changes to a row) that may satisfy the assertion."""
         moves: list[Move] = [partial(self._redraw, name) for name in movable]
         for side, other in _compared_sides(assertion.root):
             moves += self._moves_towards(assertion, side, other, movable)
@@ -86,7 +86,7 @@ class Moves:
         return {name: to_array([self._converted(domain, *pair) for pair in pairs], domain.type)}
 
     def _converted(self, domain: Domain, value: Any, old: Any) -> Any:
-        """Return the value as the column would hold it. Text may also start or end with it."""
+        """Convert a value to the column's type. Text may be spliced onto either end of `old`."""
         if value is None or isinstance(value, list | dict | bytes):
             return value
         if isinstance(value, str) and isinstance(old, str):
@@ -134,7 +134,7 @@ class Moves:
     def _solve_together(
         self, equations: list[Equation], names: list[str], rows: Columns
     ) -> Columns:
-        """Equations that share columns undo each other when they are solved in turn."""
+        """Solve the equations simultaneously, since solving them in turn undoes earlier ones."""
         ranges = {
             name: value_range for name in names if (value_range := self._domains[name].value_range)
         }
@@ -166,7 +166,7 @@ def _column_name(node: ast.AST) -> str | None:
 
 
 def _compared_sides(root: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
-    """Yield each part that could be changed, with the part that it is compared with."""
+    """Yield the two sides of each comparison in the expression, as (side to change, target)."""
     loops = (node for node in ast.walk(root) if isinstance(node, ast.GeneratorExp | ast.ListComp))
     # What lies in a loop has a value for each item, and none for the row.
     in_loops = {node for loop in loops for node in ast.walk(loop)}
@@ -183,7 +183,7 @@ def _compared_sides(root: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
 
 
 def _equations(expression: Expression, node: ast.expr) -> Iterator[Equation]:
-    """Yield the equalities that must hold whatever else does."""
+    """Yield the equalities that the expression requires: those at top level or joined by `and`."""
     match node:
         case ast.BoolOp(ast.And(), operands):
             for operand in operands:

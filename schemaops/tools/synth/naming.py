@@ -5,7 +5,7 @@ from collections.abc import Container
 
 
 def column_term(name: str) -> str:
-    """Python's parser would normalise a name that is not ASCII."""
+    """Return how an assertion refers to a column: its bare name if possible, or `col('name')`."""
     is_plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
     return name if is_plain else f"col({name!r})"
 

@@ -17,7 +17,7 @@ from schemaops.tools.synth.ranges import OrderedRange
 
 _MAX_STEPS = 6
 _TOLERANCE = 1e-12
-# Slopes are measured over this share of a value.
+# The finite-difference step, relative to the value.
 _RELATIVE_STEP = 1e-4
 _SIGNIFICANT_DIGITS = 13
 
@@ -71,7 +71,7 @@ def solve_equations(
 
 
 def _least_squares(slopes: Floats, residuals: Floats) -> Floats:
-    """For each row, the smallest change that would zero its residuals if they were linear."""
+    """Return each row's Newton step: the minimum-norm solution of the linearised equations."""
     slopes = _zero_unless_finite(slopes)
     if slopes.shape[1:] == (1, 1):
         return _zero_unless_finite(residuals / slopes[:, 0])
@@ -84,7 +84,7 @@ def _zero_unless_finite(numbers: Floats) -> Floats:
 
 
 def _without_last_digits(numbers: Floats) -> Floats:
-    """They depend on the machine's linear algebra, and must not reach the rows."""
+    """Round off the last digits, which vary with the machine's linear algebra library."""
     magnitudes = np.ceil(np.frexp(numbers.ravel())[1] * math.log10(2))
     # Arrow refuses powers of ten that a float cannot hold.
     decimals = (_SIGNIFICANT_DIGITS - magnitudes).clip(-300, 300).astype(np.int32)

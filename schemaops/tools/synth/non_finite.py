@@ -20,7 +20,10 @@ class NonFinite(NamedTuple):
 def find_non_finite(
     result: Any, nulls: Mapping[str, int], part: str = "", depth: int = 0
 ) -> NonFinite | None:
-    """pandas spells null as NaN, so a column that was given with `nulls` may keep as many."""
+    """Return the first NaN or infinity in `result`, searching nested values.
+
+    pandas stores null as NaN, so a column may keep as many NaNs as its input had `nulls`.
+    """
     library = type(result).__module__.partition(".")[0]
     if depth > _MAX_DEPTH or result is None or isinstance(result, str | bytes | int):
         return None

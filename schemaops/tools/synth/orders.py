@@ -1,4 +1,4 @@
-"""Draw lists that keep their `order`, as random walks that are sure to reach an allowed end."""
+"""Generate lists that satisfy an `order` constraint, by random walks over its transitions."""
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,9 @@ from schemaops.tools.synth.arrays import Random
 def random_walks(
     random: Random, order: ItemOrder, values: list[str], wanted: Integers, possible: range
 ) -> tuple[pa.Array, Integers]:
-    """Return the values of all the lists, and their lengths: the nearest that the order allows."""
+    """Return the lists' concatenated values, and their lengths: `wanted`, as `order` allows."""
     allowed = allowed_transitions(order, values)[:, : len(values)]
-    # By how many items are yet to come after it, whether a value can lead to an allowed end.
+    # `can_end[n]` marks the values that can reach an allowed last item in n more steps.
     can_end = [np.array([order.allows(value, None) for value in values])]
     for _ in range(min(possible.stop, wanted.max(initial=0) + len(values) + 1)):
         can_end.append(allowed[: len(values)] @ can_end[-1])

@@ -36,7 +36,7 @@ class Node:
     max_length: int
 
     def draw(self, random: Random, lengths: Integers) -> pa.Array:
-        """Return a text for each length, as close to it as is easy. The caller verifies."""
+        """Generate a string of about each length. The caller checks that it matches."""
         raise NotImplementedError
 
 
@@ -112,7 +112,7 @@ class _Repeat(Node):
 
 @cache
 def parse_pattern(pattern: str) -> Node:
-    """The pattern is known to be valid."""
+    """Parse a valid regular expression into a tree of string generators."""
     # For each open group, its alternatives so far.
     groups: list[list[list[Node]]] = [[[]]]
     for token in _TOKEN.finditer(pattern):

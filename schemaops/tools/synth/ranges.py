@@ -51,7 +51,7 @@ _EDGE_TIMES = ("2024-02-29", "2021-01-01", "2023-12-31T23:59:59", "2024-03-31T02
 
 
 def _integer_type(column: Column) -> pa.DataType:
-    """The narrowest that holds every value that the schema names."""
+    """Return the narrowest Arrow integer type that holds the column's bounds and `enum`."""
     named = [n for n in (column.minimum, column.maximum, *(column.enum or ())) if n is not None]
     fitting = (
         type_
@@ -78,7 +78,7 @@ class OrderedRange:
         # What the schema allows.
         self.minimum = minimum if low is None else min(maximum, max(minimum, low))
         self.maximum = maximum if high is None else max(minimum, min(maximum, high))
-        # What is drawn.
+        # The range that values are drawn from.
         self.low = self.minimum
         if low is None or low < minimum:
             self.low = (
@@ -92,7 +92,7 @@ class OrderedRange:
         self.digits = max(6, 3 - math.floor(math.log10(width))) if width else 6
         # The smallest difference that is worth telling apart.
         self.step = 1 if self.is_discrete else 10.0**-self.digits
-        # A change that survives the column's format.
+        # The smallest change that is not lost when written in the column's format.
         self.resolution = _DAY if column.type == "timestamp" and column.format else self.step
 
     def position(self, value: Any) -> float:
@@ -128,7 +128,7 @@ class OrderedRange:
         return _as_written(value, column.format, column.type) if column.format else value
 
     def values(self, positions: Floats) -> pa.Array:
-        """`value` of each position, which for plain columns is a matter of casting."""
+        """Convert positions to the nearest allowed values: a vectorised `value`."""
         kind, inside = self._column.type, positions.clip(float(self.minimum), float(self.maximum))
         if kind == "number":
             return pa.array(inside + 0.0)
@@ -143,7 +143,7 @@ class OrderedRange:
         return pa.array(inside.round().astype(np.int64).view(unit)).cast(self.type)
 
     def between(self, random: Random, count: int, low: float, high: float) -> pa.Array:
-        """Draw evenly between two positions."""
+        """Draw values uniformly between two positions."""
         shares = random.random_sample(count)
         if not self.is_discrete:
             digits = 2 if high - low > 10 else self.digits
@@ -183,7 +183,7 @@ class OrderedRange:
 
 
 def _as_written(value: date, format_: str, type_: str) -> date:
-    """Drop what the format cannot write, such as the seconds."""
+    """Truncate a date or time to the precision of its format."""
     text = written_as(value, format_)
     try:
         moment = datetime.strptime(text, format_).replace(tzinfo=None)

@@ -24,11 +24,11 @@ class LoadedSchema(NamedTuple):
     repo: Repo | None
     # By column that refers to another dataset: the values found there.
     pools: dict[str, list[Any]]
-    # What drawn rows may not satisfy.
+    # Warnings about constraints that generated rows may not satisfy.
     unmet: list[str]
 
     def shown(self, path: str) -> str:
-        """From the repository's root, if the path is inside one."""
+        """Return the path for display: relative to the repository root, if inside it."""
         return (self.repo and self.repo.relative(path)) or path
 
 

@@ -23,7 +23,7 @@ Rejections = Counter[tuple[str, ...]]
 
 
 class TableState(NamedTuple):
-    """What the rows kept so far leave available: keys, nulls and values to refer to."""
+    """The keys used, nulls still allowed and values to refer to, given the rows kept so far."""
 
     keys: list[KeySet]
     # By column: how many more cells may be null.
@@ -41,13 +41,13 @@ class RowFilter:
         names: list[str],
         snapshot: str | None,
     ) -> None:
-        """`names` are the columns that the snapshot has."""
+        """Set up the filter for a snapshot whose columns are `names`."""
         self._file, self._domains, self._solver = file, domains, solver
         self._names, self._snapshot = names, snapshot
         self.parents = own_references(file)
 
     def initial_state(self, keys: list[KeySet], count: int) -> TableState:
-        """For a table of `count` rows, which meets its null limits and references by itself."""
+        """Return the starting state for a table of `count` rows."""
         limits = {name: domain.column.max_null_share for name, domain in self._domains.items()}
         spare = {name: int(limit * count) for name, limit in limits.items() if limit is not None}
         return TableState(
@@ -63,7 +63,7 @@ class RowFilter:
         )
 
     def referable(self, state: TableState, rows: Columns, name: str) -> pa.Array:
-        """The earlier values that the column may refer to, and then one for each of the rows."""
+        """Return the values that a self-referencing column may take: earlier rows first."""
         parents, type_ = rows[self.parents[name]], self._domains[name].type
         if parents.type != type_:
             parents = to_array(parents.to_pylist(), type_)
@@ -108,7 +108,7 @@ class RowFilter:
         return order, rejections
 
     def _are_blank(self, rows: Columns) -> Mask:
-        """In CSV, a row of nothing but nulls would be a spreadsheet's padding and no row."""
+        """Return a mask of the all-null rows, which would be skipped as padding in a CSV file."""
         blank = np.full(row_count(rows), len(self._names) > 1)
         for name in self._names:
             if not blank.any():
@@ -141,7 +141,7 @@ class RowFilter:
         return ~(is_found & self._domains[name].allows(cells))
 
     def too_few_rows_error(self, rejections: Rejections, found: int, count: int) -> SchemaopsError:
-        """Name the constraint that rejected the most rows."""
+        """Build the error for too few valid rows, naming the constraint that rejected the most."""
         (kind, *names), _ = rejections.most_common(1)[0]
         start = f"Found {f'only {found:,}' if found else 'none'} of {counted(count, 'row')}"
         if kind == "key":
@@ -161,7 +161,7 @@ class RowFilter:
 
 
 def own_references(file: SchemaFile) -> dict[str, str]:
-    """Map each column that refers to another of the same dataset to that other."""
+    """Map each foreign key that refers to its own dataset to the column it refers to."""
     targets = {f"{file.name}.{name}": name for name in file.schema.columns}
     references = {name: column.references for name, column in file.schema.columns.items()}
     return {name: targets[target] for name, target in references.items() if target in targets}

@@ -29,7 +29,7 @@ from schemaops.tools.synth.solver import Solver
 from schemaops.tools.synth.statistics import StatisticsFitter, holds_per_chunk
 
 Row = dict[str, Any]
-# A row with one edge shows it even to code that drops every row with a null.
+# "one edge" puts one edge case in each row, so it reaches code that drops rows with nulls.
 Style = Literal["varied", "ordinary", "one edge"]
 _MIN_BATCH_ROWS = 32
 _CELLS_PER_CHUNK = 1_000_000
@@ -41,7 +41,7 @@ _MAX_FITTING_ROUNDS = 20
 
 
 class RowSource:
-    """Keys stay unique over all the rows that one source gives."""
+    """Generates valid rows for a schema, with keys unique across all calls."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class RowSource:
         snapshot: str | None = None,
         avoid_formulas: bool = False,
     ) -> None:
-        """`pools` holds the values that foreign keys may take."""
+        """Set up generation. `pools` holds the values that each foreign key may take."""
         self.file, schema = file, file.schema
         if snapshot is not None:
             file.require_snapshot(snapshot)
@@ -101,7 +101,7 @@ class RowSource:
             yield pa.table({name: rows[name] for name in self.names})
 
     def rows(self, count: int, style: Style) -> list[Row]:
-        """Statistics are ignored, and if the unique keys run out there are fewer rows."""
+        """Generate up to `count` rows, ignoring `stats`; fewer if the unique keys run out."""
         state = self._filter.initial_state(self._keys, count)
         rows, rejections = self._draw(count, style, state)
         if row_count(rows) < count and all(kind != "key" for kind, *_ in rejections):
@@ -174,14 +174,14 @@ class RowSource:
         return rows
 
     def _place_lone_edges(self, rows: Columns, count: int) -> None:
-        """Every column's first edge comes before any column's second."""
+        """Put one edge case in each of the first `count` rows, cycling through the columns."""
         ranked = sorted((n, name) for name in self.names for n in range(len(self._edges[name])))
         for row, (number, name) in enumerate(ranked[self._lone_edges_given :][:count]):
             rows[name] = replaced(rows[name], np.array([row]), self._edges[name].slice(number, 1))
         self._lone_edges_given += count
 
     def _with_one_hot_groups(self, rows: Columns, before: Columns | None = None) -> Columns:
-        """Set one column of each group. With `before`, keep what was changed since, if possible."""
+        """Set exactly one column of each one-hot group, favouring changes made since `before`."""
         rows, count = dict(rows), row_count(rows)
         for names in filter(None, self.file.schema.one_hot.values()):
             priorities = self._randoms[names[0]].random_sample((len(names), count))

@@ -24,7 +24,7 @@ class Shrinker:
         return self._function_under_test.call(self.source.table([*self.background, *rows]))
 
     def find_background(self, ordinary: list[Row], varied: list[Row]) -> bool:
-        """Find the background and the base row. False if no rows pass at all."""
+        """Find passing rows to use as background and base row. Return False if none pass."""
         waiting = [varied, ordinary]
         for _ in range(_MAX_CALLS_FOR_BACKGROUND):
             if not waiting or len(self.background) >= _BACKGROUND_ROWS:
@@ -43,7 +43,7 @@ class Shrinker:
         return True
 
     def minimal_rows(self, rows: list[Row]) -> list[Row]:
-        """`rows` fail. Delta debugging: drop ever smaller chunks while the rest still fails."""
+        """Shrink failing rows by delta debugging: drop ever smaller chunks while the rest fail."""
         size = len(rows)
         while size > 1 and len(rows) > 1:
             size = (min(size, len(rows)) + 1) // 2

@@ -31,14 +31,14 @@ class Solver:
                 self._readers.setdefault(name, []).append(index)
 
     def violations(self, rows: Columns, assertions: Sequence[Expression] | None = None) -> Mask:
-        """Return a mask with a line for each assertion, set in the rows where it is false."""
+        """Return an (assertions, rows) mask that is True where an assertion is violated."""
         assertions = self._assertions if assertions is None else assertions
         block = self._moves.block(rows)
         masks = [~to_mask(each.evaluate(block).fill_null(True)) for each in assertions]
         return np.array(masks, bool).reshape(len(assertions), block.rows)
 
     def repair(self, rows: Columns, fixed: Collection[str] = ()) -> Columns:
-        """Sweep over the assertions while that helps, and never change the `fixed` columns."""
+        """Change rows to satisfy the assertions where possible, leaving `fixed` columns alone."""
         rows, best, stalled = dict(rows), np.inf, 0
         indices = range(len(self._assertions))
         # A greedy sweep that breaks no earlier assertion settles a long chain in one pass.
@@ -62,7 +62,7 @@ class Solver:
         is_greedy: bool = False,
         is_stalled: bool = False,
     ) -> int:
-        """Make the best move in each row that violates one assertion. Return how many did."""
+        """Apply the best move to each row that violates an assertion, and count those rows."""
         assertion = self._assertions[index]
         own = {name: rows[name] for name in assertion.columns}
         violating = np.flatnonzero(self.violations(own or rows, [assertion]))
@@ -98,7 +98,7 @@ class Solver:
         return sorted(found - {index})
 
     def _apply(self, rows: Columns, moves: list[Move]) -> Columns:
-        """Make a random one of the moves in each row, unless a column rejects its new value."""
+        """Apply a randomly chosen move to each row, unless it gives an invalid value."""
         choices = self._random.choice(len(moves), row_count(rows))
         for choice in np.unique(choices):
             indices = np.flatnonzero(choices == choice)

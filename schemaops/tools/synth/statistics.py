@@ -35,7 +35,7 @@ def holds_per_chunk(column: Column) -> bool:
 
 
 class StatisticsFitter:
-    """Assigns each non-null cell one of a fixed list of valid values."""
+    """Fits a column to its target statistics by swapping non-null cells for other valid values."""
 
     def __init__(self, domain: Domain, cells: pa.Array, random: Random) -> None:
         self._domain, self._cells, self._random = domain, cells, random
@@ -65,7 +65,7 @@ class StatisticsFitter:
         return next((keys for keys, gap in self._violations(self._codes) if gap > 0), None)
 
     def fitted(self) -> pa.Array:
-        """Return the cells, as near to meeting everything as the search came."""
+        """Return the cells after hill climbing, as close to the target statistics as it came."""
         codes, cost = self._codes, self._cost(self._codes)
         for _ in range(_MAX_MOVES):
             if not cost:
@@ -92,7 +92,7 @@ class StatisticsFitter:
         return np.flatnonzero(ranks <= np.partition(ranks, count - 1)[count - 1])[:count]
 
     def _new_values(self, codes: Integers, count: int) -> Any:
-        """Choose one value that the schema names, one that is in use, or a run of neighbours."""
+        """Choose replacement codes: a value from the schema, one in use, or a range of values."""
         random, size = self._random, len(self._values)
         chance = random.random_sample()
         if chance < 0.3:
@@ -149,7 +149,7 @@ class StatisticsFitter:
             scores = abs(numbers - mean) / (deviation or 1)
             yield ("stats", "max_z_score"), (scores - stats.max_z_score).clip(0).sum() / rows
         for text, bounds in stats.percentiles.items():
-            # In cells that are on the wrong side, which changes with every step in the right way.
+            # Count the cells on the wrong side of the bound, so that every helpful move lowers it.
             rank = float(text) / 100 * (rows - 1)
             low, high = bounds.minimum, bounds.maximum
             below = 0 if low is None else (numbers < low).sum() - np.floor(rank)

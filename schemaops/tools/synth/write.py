@@ -19,7 +19,7 @@ from schemaops.tools.synth.rows import RowSource
 def synthetic_table(
     schema: str, rows: int, seed: int, snapshot: str | None = None
 ) -> tuple[pa.Table, list[str]]:
-    """Return the rows, and what they may not satisfy."""
+    """Return a table of synthetic rows, and warnings about constraints they may not meet."""
     loaded = load_with_references(schema, snapshot)
     source = RowSource(loaded.file, seed, loaded.pools, snapshot)
     return pa.concat_tables([source.table([]), *source.tables(rows)]), loaded.unmet
@@ -28,7 +28,7 @@ def synthetic_table(
 def synthesise(
     schema: str, output: str, rows: int, seed: int, snapshot: str | None = None, force: bool = False
 ) -> list[str]:
-    """Write the rows, and return what they may not satisfy."""
+    """Write synthetic rows to a file, and return warnings about constraints they may not meet."""
     loaded = load_with_references(schema, snapshot)
     if not force and os.path.exists(output):
         _refuse_snapshot(loaded, output)
@@ -45,7 +45,7 @@ def synthesise(
 
 
 def _formula_warnings(file: SchemaFile, names: list[str]) -> list[str]:
-    """Name the enums whose values are left out of CSV. A column's own name cannot be."""
+    """Return warnings for enum values left out of CSV as formulas. Raise if a name is one."""
     warnings = []
     for name in names:
         if re.search(FORMULA, name):

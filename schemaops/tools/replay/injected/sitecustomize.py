@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class _Builtin:
-    """Like a built-in function, and unlike a Python one, it stays unbound as a class attribute."""
+    """Replace a module's function with a callable that, like a built-in, never binds `self`."""
 
     def __init__(self, module: Any, name: str, function: Callable[..., Any]) -> None:
         self.__name__ = self.__qualname__ = name
@@ -71,7 +71,7 @@ def _order_listings(reverse: bool) -> None:
 
 
 def _steady_clock() -> Callable[[], int]:
-    """The same readings in each run. It still advances, so that every wait ends."""
+    """Return a fake clock that reads the same in every run, but advances so that waits end."""
     now, sleep = 1_900_000_000 * 10**9, time.sleep
 
     def read() -> int:
