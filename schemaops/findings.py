@@ -16,7 +16,7 @@ Symptom = Literal["missing", "changed"]
 Direction = Literal["low", "high"]
 # A value as JSON holds it. Dates, timestamps and decimals are text.
 Cell = bool | int | float | str | None
-# Where something stands in a schema file, such as ("columns", "fare", "minimum").
+# The key path of an item in a schema file, such as ("columns", "fare", "minimum").
 Keys = tuple[str | int, ...]
 MAX_EXAMPLES = 20
 MAX_ROW_HASHES = 100
@@ -24,7 +24,7 @@ MAX_ROW_HASHES = 100
 EARLIER = "earlier"
 # A distribution has moved if this share of its rows changed bins.
 _MIN_MOVED_SHARE = 0.05
-# A share of rows wavers whenever a snapshot is drawn again. By this factor, it has grown.
+# A share of rows has grown only if by this factor, which allows for sampling noise.
 SHARE_GROWTH = 1.25
 
 
@@ -57,21 +57,21 @@ class Edit(Struct, frozen=True):
     keys: Keys
     value: Any = None
     summary: str = ""
-    # Why the edit may bless a bug. An edit with a risk is proposed only with `--all`.
+    # Why the edit may hide a bug. An edit with a risk is proposed only with `--all`.
     risk: str | None = None
 
 
 class FaultyRows(Struct):
-    """Which rows are at fault: a bottom-k sketch of the hashes of some of their cells."""
+    """Identifies the failing rows, by a bottom-k sketch of their hashes."""
 
     columns: list[str]
-    # Otherwise an edit to any of a row's cells makes it another row.
+    # Whether rows are identified by their ids. If not, editing any cell makes a new row.
     by_id: bool
-    # The smallest hashes in ascending order, between spaces.
+    # The smallest hashes, in ascending order and separated by spaces.
     hashes: str
 
     def go_beyond(self, hashes: str, most: int = MAX_ROW_HASHES) -> bool:
-        """Whether a row is surely not among those of a sketch that keeps `most` hashes."""
+        """Whether any row is certainly missing from `hashes`, a sketch of size `most`."""
         known = hashes.split()
         others = set(self.hashes.split()).difference(known)
         return any(len(known) < most or other < max(known) for other in others)
@@ -92,7 +92,7 @@ class Finding(Struct, kw_only=True):
     count: int | None = None
     # `count` as a share of the snapshot's rows.
     share: float | None = None
-    # How bad it is, where rows are not the unit. Waivers and `--base` compare it.
+    # The effect size, for findings that do not count rows. Waivers and `--base` compare it.
     size: float | None = None
     # How far off the values are. It goes on growing once every row is at fault.
     distance: float | None = None
@@ -111,7 +111,7 @@ class Finding(Struct, kw_only=True):
     excerpt: str | None = None
     # Tells apart findings that agree in rule, dataset, snapshot, columns and slice.
     subject: str | None = None
-    # What is wrong with its columns, if other rules can see that too: see `runner.causes`.
+    # The kind of column problem, used to group related findings: see `run.causes`.
     symptom: Symptom | None = None
     # For display: the fingerprint of the finding that explains this one, or that it repeats.
     caused_by: str | None = None
@@ -128,7 +128,7 @@ class Finding(Struct, kw_only=True):
     fingerprint: str = ""
 
     def __post_init__(self) -> None:
-        # numpy's numbers pass for Python's until they are encoded.
+        # Convert numpy scalars, which cannot be encoded as JSON.
         self.size = None if self.size is None else float(self.size)
         if self.distance is not None:
             # JSON has no infinity.
@@ -171,12 +171,12 @@ class Measurement(Struct, kw_only=True):
 
     @property
     def is_finite(self) -> bool:
-        """Otherwise it can be neither drawn nor read back from JSON."""
+        """Whether the value and its interval are finite, as charts and JSON require."""
         return all(map(math.isfinite, [self.value, *(self.interval or ())]))
 
 
 class Distribution(Struct, kw_only=True):
-    """One column's shares of rows in a few labelled bins, in the baseline and in a snapshot."""
+    """A column's histogram, as shares of rows, in the baseline and in a snapshot."""
 
     dataset: str
     snapshot: str
@@ -209,7 +209,7 @@ class CellChange(Struct, kw_only=True):
 
 class ColumnDiff(Struct, kw_only=True):
     name: str
-    # In how many rows it changed, and the first of them. Without a key, neither is known.
+    # How many rows changed in this column, and the first of them. Both need a key.
     changed: int | None = None
     location: Location | None = None
     examples: list[CellChange] = []
@@ -229,7 +229,7 @@ class DataDiff(Struct, kw_only=True):
     changed: int | None = None
     # The columns that identify a row. Without any, an edited row is one removed and one added.
     key: list[str] = []
-    # Those whose values changed, in the most rows first.
+    # The columns whose values changed, most changed rows first.
     columns: list[ColumnDiff] = []
     columns_added: list[str] = []
     columns_removed: list[str] = []
@@ -239,7 +239,7 @@ class DataDiff(Struct, kw_only=True):
 
 
 class Version(Struct, kw_only=True):
-    """What a training run was made from, or what it made."""
+    """The version of a training run's code, data or model."""
 
     dataset: str
     part: Literal["code", "data", "model"]
@@ -262,7 +262,7 @@ class SchemaChange(Struct, kw_only=True):
 
 
 class Fix(Struct, kw_only=True):
-    """An edit that `propose` makes or, if it has a risk, withholds."""
+    """A proposed edit, as reports list it. One with a risk is left out of the patch."""
 
     path: str
     summary: str
@@ -276,7 +276,7 @@ class Unchecked(Struct, kw_only=True, frozen=True):
     location: Location | None = None
     # Set when only this check left something out.
     check: str | None = None
-    # `failed` and `not-pulled` give exit code 2; `skipped` is only told.
+    # `failed` and `not-pulled` give exit code 2; `skipped` is only reported.
     cause: Literal["failed", "not-pulled", "skipped"] = "failed"
 
     @classmethod
@@ -346,5 +346,5 @@ class Result(Struct, kw_only=True):
 
 def to_json(value: object) -> str:
     text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
-    # The same JSON, but no CI runner can take a value for its `##[command]`.
+    # Escape `##`, so that a CI runner cannot read a value as a `##[command]`.
     return text.replace("##", "#\\u0023") + "\n"

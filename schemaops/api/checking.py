@@ -1,4 +1,4 @@
-"""Check data against one schema, inside its repository or far from it."""
+"""Check data against one schema, with or without a git repository."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +24,7 @@ from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 
 SchemaOrPath = Schema | str | os.PathLike[str]
-# Makes a table of a frame, given the columns and the name that findings show for it.
+# Opens a data frame as a table, given its columns and the name to show in findings.
 FrameOpener = Callable[[Any, Mapping[str, Column], str], Table]
 
 
@@ -37,7 +37,7 @@ def check(
     as_of: date | None = None,
     **snapshots: Data,
 ) -> Result:
-    """Check a schema's snapshots, with those given by name in the place of its own.
+    """Check a schema's snapshots. Data passed by keyword replaces the snapshot of that name.
 
     With `alone`, the schema's other snapshots are left out.
     """
@@ -58,7 +58,7 @@ def check_with(
     alone: bool,
     as_of: date | None,
 ) -> Result:
-    """Do the work of `check`, on any engine."""
+    """Run `check` on the given engine, local or Spark."""
     if not isinstance(schema, Schema | str | os.PathLike):
         raise SchemaopsError("The schema comes first: `check(schema, serving=frame)`.")
     schema = schema if isinstance(schema, Schema) else load(schema)
@@ -83,7 +83,7 @@ def check_with(
         else:
             table = open_frame(data, file.schema.columns_of(name), f"<{name}>")
             dataset.add(Snapshot(name, file.schema.kind_of(name), table, in_git=False))
-    # The command's order, on which that of the findings depends.
+    # Order the snapshots as the CLI does, so that findings come in the same order.
     order = [*file.schema.snapshots, *snapshots]
     dataset.snapshots = {n: dataset.snapshots[n] for n in order if n in dataset.snapshots}
 

@@ -29,7 +29,7 @@ def to_arrow(data: Any) -> pa.Table:
     if library.startswith("pyspark"):
         # Its Arrow stream would bring every row to this machine.
         raise SchemaopsError("Check a Spark DataFrame with `schemaops.integrations.spark.check`.")
-    # A Series exports Arrow too.
+    # A Series exports Arrow too, so exclude it by its `to_frame` method.
     if not hasattr(type(data), "to_frame"):
         if library.startswith("pandas"):
             return _from_pandas(data)
@@ -47,7 +47,7 @@ def _from_polars(frame: Any) -> pa.Table:
     if isinstance(frame, polars.LazyFrame):
         frame = frame.collect()
     kinds = dict(zip(frame.columns, frame.dtypes, strict=True))
-    # Arrow has no such integers, and would be given the addresses of the objects.
+    # Arrow has no 128-bit integers, and would get only the memory addresses of objects.
     foreign = [name for name, kind in kinds.items() if str(kind) in ("Int128", "UInt128", "Object")]
     native = frame.drop(foreign) if foreign else frame
     # The newest layout copies no text, but Arrow can do little with it inside lists and structs.
@@ -80,11 +80,11 @@ def _pandas_cells(series: Any) -> pa.Array:
 
     kind = series.dtype
     if isinstance(kind, np.dtype) and kind in (np.int64, np.float64, np.float32):
-        # The minimum tells of a NaN far sooner than Arrow's own search for missing cells.
+        # `min` detects a NaN much faster than Arrow's own scan for missing values.
         numbers = series.values
         return pa.array(numbers, from_pandas=kind.kind == "f" and np.isnan(numbers.min(initial=0)))
     held = kind.categories.dtype if isinstance(kind, pandas.CategoricalDtype) else kind
-    # Arrow would show their inner numbers, where a file has `2024-01` and `(0, 5]`.
+    # Arrow would show periods and intervals as raw numbers, not `2024-01` and `(0, 5]`.
     if not isinstance(held, pandas.PeriodDtype | pandas.IntervalDtype):
         cells = series.array.to_dense() if isinstance(kind, pandas.SparseDtype) else series
         with suppress(*_NO_COMMON_TYPE):
@@ -93,6 +93,6 @@ def _pandas_cells(series: Any) -> pa.Array:
 
 
 def _as_text(cells: Any, missing: Any) -> pa.Array:
-    """As text, each cell is judged on its own."""
+    """Convert mixed-type cells to strings, so that each is validated on its own."""
     texts = [str(cell).encode(errors="backslashreplace") for cell in cells]
     return pa.array(texts, pa.string(), mask=pa.array(missing, pa.bool_()))

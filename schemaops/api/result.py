@@ -28,7 +28,7 @@ class Result(findings.Result, kw_only=True):
         return render(self).rstrip()
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and the notebook's apart.
+        # An iframe keeps the report's CSS apart from the notebook's.
         height = min(720, 220 + 130 * len(self.findings))
         return (
             f'<iframe sandbox title="schemaops" style="width:100%;height:{height}px;border:0" '
@@ -39,5 +39,5 @@ class Result(findings.Result, kw_only=True):
 class CheckFailedError(SchemaopsError):
     def __init__(self, result: Result, strict: bool = False) -> None:
         super().__init__(render(result, "text", Style(strict=strict, quiet=True)).rstrip())
-        # As `args`, so that it can cross processes.
+        # Set `args`, so that the exception can be pickled.
         self.result, self.args = result, (result, strict)

@@ -32,25 +32,25 @@ from schemaops.tools.infer.schema import Declared, infer_schema
 class Home(NamedTuple):
     """A schema's repository, if it has one, and that repository's settings."""
 
-    # The schema under the path that the command shows.
+    # The schema, with the path that the CLI would show.
     file: SchemaFile
     repo: Repo | None
     settings: Settings
 
 
 class Schema:
-    """A schema file's text, known to be valid."""
+    """A validated schema, with its YAML text."""
 
     def __init__(self, text: str, path: Path | None = None, notes: Sequence[str] = ()) -> None:
         self.text, self.path = text, path
-        # What inference passed over or left open.
+        # Notes on what inference skipped or could not decide.
         self.notes = list(notes)
         content = text.encode(errors="surrogateescape")
         self.file = parse_schema(content, str(path or f"data{SCHEMA_SUFFIX}"))
 
     @cached_property
     def home(self) -> Home:
-        """It is looked up once, since asking git takes longer than checking a small batch."""
+        """The schema's repository and settings. Cached, since calling git is slow."""
         repo, path = None, None
         if self.path:
             with suppress(SchemaopsError):
@@ -112,7 +112,7 @@ def infer(
 
 
 def _opened(engine: Engine, data: Data, tell: Tell) -> tuple[Table, dict[str, Column]]:
-    """Return the data, and how each of its columns is read."""
+    """Open the data as a table, and return it with the inferred column types."""
     if not isinstance(data, str | os.PathLike):
         rows = to_arrow(data)
         if not len(rows):

@@ -1,4 +1,4 @@
-"""The command line's entry point, and the one exit for errors."""
+"""The CLI's entry point, which turns errors into messages and exit codes."""
 
 import gc
 import os

@@ -11,7 +11,7 @@ _FOLDER = os.path.join(os.path.dirname(__file__), "commands")
 
 
 class _LazyGroup(click.Group):
-    """`commands/NAME.py` defines `command`. A trailing underscore spares Python's keywords."""
+    """A command group that lazily imports `commands/NAME.py` (`NAME_.py` for a keyword)."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(_modules())
@@ -40,7 +40,7 @@ def schemaops() -> None:
 
 
 def run_command() -> int:
-    """Run what the process's arguments ask for, and return the exit code."""
+    """Run the command given in `sys.argv`, and return its exit code."""
     try:
         # On Windows, click would expand even quoted globs, which belong in the schema as typed.
         code = schemaops.main(

@@ -15,7 +15,7 @@ from schemaops.git.repo import Repo
 
 
 def comma_separated(given: Iterable[str]) -> list[str]:
-    """Return the names in an option that may be repeated, or hold several with commas between."""
+    """Flatten a repeatable, comma-separated option into a list of names."""
     return [name.strip() for text in given for name in text.split(",") if name.strip()]
 
 
@@ -102,7 +102,7 @@ def inside(repo: Repo, typed: str) -> str:
 
 
 def existing(repo: Repo, typed: Iterable[str]) -> list[str] | None:
-    """Return the paths to check, or None for all. A deleted file that git knows counts."""
+    """Return root-relative paths, or None for all. Each must exist on disk or in git."""
     # Windows shells leave globs to the program.
     matches = ([p] if os.path.lexists(p) else glob.glob(p, recursive=True) or [p] for p in typed)
     paths = [inside(repo, path) for matched in matches for path in sorted(matched)]

@@ -35,7 +35,7 @@ quiet_option = click.option(
 
 
 def is_terminal() -> bool:
-    """pre-commit gives a hook a terminal only if it has one itself."""
+    """Whether stdout is a terminal. Under pre-commit, it is only if pre-commit's own is."""
     return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 

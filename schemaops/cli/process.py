@@ -1,4 +1,4 @@
-"""Settings for a process that runs schemaops alone. Library code never touches these."""
+"""Process-wide settings for the CLI. The Python API never changes these."""
 
 import gc
 import io
@@ -10,7 +10,7 @@ _undo = ExitStack()
 
 
 class _HidePandasFromArrow:
-    """Arrow imports pandas whenever it is installed, which takes longer than a whole check.
+    """An import hook that stops Arrow from importing pandas, which is slower than a check.
 
     Any other library that imports it, or asks whether it is there, still finds it.
     """
@@ -35,7 +35,7 @@ def prepare_process() -> None:
     finder = _HidePandasFromArrow()
     sys.meta_path.insert(0, finder)
     _undo.callback(sys.meta_path.remove, finder)
-    # Imports make many objects and no garbage.
+    # Collect garbage less often: imports create many objects and no garbage.
     _undo.callback(gc.set_threshold, *gc.get_threshold())
     gc.set_threshold(200_000)
     # OpenBLAS starts threads that spin on the cores that the scan needs, and Arrow's own
@@ -47,5 +47,5 @@ def prepare_process() -> None:
 
 
 def allow_pandas() -> None:
-    """Make this an ordinary process again, before running the user's code or Spark."""
+    """Undo `prepare_process`'s import, GC and environment changes, for user code or Spark."""
     _undo.close()

@@ -14,7 +14,7 @@ PATIENCE_SECONDS = 1.0
 
 @contextmanager
 def progress_bar() -> Iterator[None]:
-    # pre-commit holds a hook's output back, and would then print every frame.
+    # pre-commit buffers a hook's output, and would then print every frame of the bar.
     if not sys.stderr.isatty() or os.environ.get("PRE_COMMIT"):
         yield
         return
@@ -50,7 +50,7 @@ def _draw(finished: Event) -> None:
     ) as bar:
         task = bar.add_task("", total=None, rows="")
         while not finished.wait(0.1):
-            # Nobody knows how far a lone step has to go, so its bar pulses.
+            # A single step has no known length, so its bar is indeterminate.
             bar.tasks[0].total = PROGRESS.total if PROGRESS.total > 1 else None
             rows = f"{PROGRESS.rows:,} rows read" if PROGRESS.rows else ""
             label = printable(f"Checking {PROGRESS.label}")

@@ -36,7 +36,7 @@ def _columns(flag: str, help_: str) -> Callable[[Any], Any]:
 
 
 def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """These are the fields of `sampling.plan.SamplingOptions`."""
+    """Add the click options that match the fields of `sampling.plan.SamplingOptions`."""
     options: list[Callable[[Any], Any]] = [
         click.argument("source", type=click.Path(allow_dash=True)),
         _columns("--key", "The columns to hash; by default the schema's split key, or its ids."),
@@ -63,7 +63,7 @@ def shared_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def print_summary(plan: "Plan", counts: "RowCounts") -> None:
-    """On standard error, since the rows may be on standard output."""
+    """Print warnings and row counts to stderr, since the rows may be on stdout."""
     lines = [f"warning: {warning}" for warning in counts.warnings]
     lines += [
         f"Wrote {rows:,} of {counted(counts.read, 'row')} ({percent(rows / counts.read)}) to "

@@ -18,7 +18,7 @@ class AbsentError(SchemaopsError):
 
 
 class NotPulledError(AbsentError):
-    """Data kept outside git is not on this machine. A hook passes and says so; all else fails."""
+    """LFS, DVC or other data has not been downloaded. Only a local hook passes despite it."""
 
 
 class UnanswerableError(Exception):

@@ -1,11 +1,11 @@
-"""Import a library that an optional extra holds, or name the extra."""
+"""Import an optional dependency, or say which extra to install."""
 
 import importlib
 from typing import Any
 
 from schemaops.core.errors import SchemaopsError
 
-# Also as a shard, such as `train.tfrecord-00000-of-00008`.
+# Also matches shards, such as `train.tfrecord-00000-of-00008`.
 TFRECORD_NAME = r"\.tfrec(ords?)?(-[^/.]*)?(\.gz)?$"
 
 

@@ -57,7 +57,7 @@ def covers(pattern: str, path: str) -> bool:
 
 
 def leads_into(pattern: str, folder: str) -> bool:
-    """Whether `pattern` can name something below the folder."""
+    """Whether `pattern` can match a path inside the folder."""
     parts, below = pattern.split("/"), folder.split("/")
     if "**" in parts[: len(below)]:
         return _matches(parts[: parts.index("**")], below)
@@ -65,7 +65,7 @@ def leads_into(pattern: str, folder: str) -> bool:
 
 
 def _matches(pattern: list[str], path: list[str]) -> bool:
-    # The set of how many parts of the path can have been consumed: no backtracking to hang on.
+    # Track how many path parts can have matched so far, which avoids exponential backtracking.
     reached = {0}
     for part in pattern:
         if part == "**":

@@ -15,14 +15,14 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import snake_case, spell
 from schemaops.findings import Cell
 
-# Text that this many rows share no longer points at one person.
+# A value in at least this many rows is taken not to identify a person.
 COMMON_ROWS = 10
 # Whole numbers this long may be account, card or phone numbers.
 MIN_ID_DIGITS = 9
 
 
 class DeclaredColumn(Protocol):
-    """What this module reads of a schema's column."""
+    """The attributes of a schema column that the privacy rules need."""
 
     @property
     def type(self) -> str: ...
@@ -42,7 +42,7 @@ Columns = Mapping[str, DeclaredColumn]
 
 
 class Disclosure(NamedTuple):
-    """What is known of one column of one snapshot that bears on showing its values."""
+    """The privacy policy for one column of a snapshot: which of its values may be shown."""
 
     sensitive: bool
     # A string column without an enum: names, addresses and notes live in those.
@@ -62,7 +62,7 @@ class Disclosure(NamedTuple):
         return rows >= COMMON_ROWS or not may_identify
 
     def amount(self, excess: float) -> float:
-        """How far a bound is passed, as the next power of ten where it would give a value away."""
+        """Return how far a bound is exceeded, rounded up to a power of ten if private."""
         is_hidden = self.sensitive or not self.allows(round(min(excess, 1e308)), 1)
         if is_hidden and 0 < excess < 1e308:
             return float(10 ** math.ceil(math.log10(excess)))
@@ -77,7 +77,7 @@ def _is_long_whole_number(value: object) -> bool:
 
 
 def disclosure_of(column: DeclaredColumn, in_git: bool) -> Disclosure:
-    # An id points at one entity however many rows share it.
+    # An id identifies one entity however many rows share it.
     is_private_id = column.role in ("id", "group") and not in_git
     return Disclosure(
         sensitive=column.holds_sensitive or is_private_id,
@@ -88,7 +88,7 @@ def disclosure_of(column: DeclaredColumn, in_git: bool) -> Disclosure:
 
 
 def shown_paths(paths: Sequence[str], declared: Columns, in_git: bool) -> list[str]:
-    """Replace private values in `key=value` folders by numbers, which keep the paths distinct."""
+    """Mask private values in `key=value` folders, numbering them to keep paths distinct."""
     numbers: dict[str, int] = {}
 
     def shown(folder: re.Match[str]) -> str:
@@ -129,7 +129,7 @@ def possibly_sensitive(present: Collection[str], declared: Columns) -> list[str]
 
 
 def private_names(present: Collection[str], declared: Columns, in_git: bool) -> set[str]:
-    """Return the undeclared column names of one file that may be values, and so are not shown."""
+    """Return the undeclared column names that may be private data values, and must be hidden."""
     extra = [name for name in present if name not in declared]
     if not extra:
         return set()
@@ -152,7 +152,7 @@ def private_names(present: Collection[str], declared: Columns, in_git: bool) -> 
 def refuse_private_names(
     present: Collection[str], declared: Columns, rare_keys: Collection[str], path: str | None = None
 ) -> None:
-    """Schemas and profiles list every column's name, so none may be a value."""
+    """Raise if a column name may be a private value, since schemas and profiles list names."""
     private = private_names(present, declared, in_git=False)
     # A few rare keys are a record's optional fields.
     private.update(rare_keys if 2 * len(rare_keys) > len(present) else ())
@@ -166,7 +166,7 @@ def refuse_private_names(
 
 
 def to_cell(value: object) -> Cell:
-    """Return the value in the form that a Result holds."""
+    """Convert a value to the JSON scalar that a Result stores."""
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     if value is None or isinstance(value, bool | int | float | str):
@@ -193,7 +193,7 @@ _PERSONAL_VALUE = (
 
 
 def looks_personal(name: str, examples: list[object], varied: bool) -> bool:
-    """Judge by a column's name, and by the form of some of its values."""
+    """Whether a column's name or example values suggest personal data (PII)."""
     words = snake_case(name)
     if re.search(_PERSONAL_NAME, words) or (varied and re.search(_MAYBE_PERSONAL_NAME, words)):
         return True

@@ -1,4 +1,4 @@
-"""The registry of rules. All that is known of a rule is on its page, `manual/CHECK/RULE.md`.
+"""The registry of rules, each defined by its manual page, `manual/CHECK/RULE.md`.
 
 A page may end with a line such as `<!-- traits: in-code -->`, which other code asks about.
 """
@@ -22,13 +22,13 @@ Trait = Literal[
     "missing-values",
     # It says that there were too few rows to judge.
     "small-sample",
-    # Taking the feature away from the model cures it.
+    # Removing the feature from the model fixes it.
     "leaky-feature",
-    # It may go away once the schema says that the column changes by its nature.
+    # It may go away once the schema declares that the column is expected to change.
     "expected-change",
     # A change to a schema that needs a new `version`.
     "breaking",
-    # A change to a schema after which the same data may pass.
+    # A schema change that loosens a check, so that data which failed may now pass.
     "relaxing",
     # A change to a schema that a report lists first.
     "serious",
@@ -71,7 +71,7 @@ def manual_page(rule: str) -> str:
 
 
 def traits_of(rule: str) -> list[str]:
-    """A result that another version wrote may name a rule that this one lacks."""
+    """Return a rule's traits, or none for an unknown rule, as from another version's result."""
     return _read(rule)[1] if rule in checks_by_rule() else []
 
 

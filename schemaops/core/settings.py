@@ -16,7 +16,7 @@ SETTINGS_FILE = "pyproject.toml"
 
 
 class Settings(msgspec.Struct, frozen=True):
-    # Files, folders and globs whose schemas and code are left alone.
+    # Files, folders and globs whose schemas and code are not checked.
     exclude: tuple[str, ...] = ()
     severity: dict[str, Literal["error", "warning", "note", "off"]] = {}
 

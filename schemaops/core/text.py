@@ -7,24 +7,24 @@ from decimal import Decimal
 
 LONGEST_QUOTE = 120
 _BARS = "▁▂▃▄▅▆▇█"
-# A runner acts on `::name` at the start of a line, and on `##[name]` anywhere.
+# GitHub's runner executes `::name` at the start of a line, and `##[name]` anywhere.
 _COMMAND = re.compile(r"^\s*::|##(?=\w*\[)")
 
 
 def printable(text: str) -> str:
-    """Spell out control and direction characters, so that they cannot act on a terminal."""
+    """Escape control and bidirectional characters, so that they cannot affect a terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def inert(line: str) -> str:
-    """Return one line that neither a terminal nor a CI runner's commands can act on."""
+    """Escape terminal control characters and GitHub Actions workflow commands in a line."""
     return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):x}", printable(line))
 
 
 def spell(value: object) -> str:
-    """Write a cell's value as it would stand in a data file."""
+    """Format a value as it would appear in a data file."""
     if value is None:
         return "null"
     if isinstance(value, bool):
@@ -53,7 +53,7 @@ def command(*words: str) -> str:
 
 
 def listing(values: Sequence[object], most: int = 5) -> str:
-    """Return "`a`, `b` and 3 more"."""
+    """Format values as a list in prose, such as "`a`, `b` and 3 more"."""
     words = [quote(value) for value in values[:most]]
     if len(values) > most:
         words.append(f"{len(values) - most:,} more")
@@ -65,7 +65,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Two significant digits, but never rounded to 0% or 100%."""
+    """Format a share as a percentage with two significant digits, never rounded to 0 or 100."""
     if 0.995 <= share < 1:
         return f"{min(share, 0.9999):.2%}"
     if 0 < share < 0.0001:
@@ -74,7 +74,7 @@ def percent(share: float) -> str:
 
 
 def figure(value: float, digits: int = 3) -> str:
-    """Write a measured number to so many significant digits, but keep all of its whole part."""
+    """Format a number to `digits` significant digits, keeping all of its integer part."""
     if abs(value) >= 10 ** (digits - 1):
         return f"{value:,.0f}"
     return f"{value:,.{digits}g}"
@@ -91,13 +91,13 @@ def sparkline(values: Sequence[float | None], axis: Iterable[float] = ()) -> str
 
 
 def exact_figure(value: float) -> str:
-    """Write a number with all of its digits."""
+    """Format a number without rounding."""
     return f"{float(value):,}".removesuffix(".0")
 
 
 def distinct_figure(value: float, *others: float | None) -> str:
-    """Write a value with enough digits to tell it from the others that are shown beside it."""
-    # A number with this few digits was probably typed so.
+    """Format a number with enough digits to distinguish it from `others`."""
+    # A number with so few digits was probably typed by the user, so show it exactly.
     if float(f"{value:.6g}") == value:
         return exact_figure(value)
     different = [other for other in others if other is not None and other != value]

@@ -1,4 +1,4 @@
-"""Remember results in the git directory, together with everything that they were made from."""
+"""Cache results in the git directory, and invalidate them when their inputs change."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ _LIBRARIES += ("python_calamine", "duckdb", "deltalake")
 
 class _Entry(msgspec.Struct, Generic[T]):
     program: str
-    # Each question put to the file system, as "KIND ARGUMENT", with a digest of its answer.
+    # Each file system query, as "KIND ARGUMENT", with a digest of its result.
     read: dict[str, str]
     value: T
 
@@ -33,14 +33,14 @@ def _digest(text: str) -> str:
 
 
 def without_partitions(path: str) -> str:
-    """Return a key for the path that leaves out `key=value` folders, whose values are data."""
+    """Return a cache key for a path, hashing `key=value` folders, which may be private."""
     above, sign, _ = path.partition("=")
     return f"{os.path.dirname(above)}\0{_digest(path)}" if sign else path
 
 
 @cache
 def _program() -> str:
-    """Identify our own code and libraries without importing them."""
+    """Return a fingerprint of schemaops's code and its libraries, without importing them."""
     marks = [sys.version]
     for folder, folders, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
         folders[:] = [name for name in folders if name not in ("__pycache__", "templates")]
@@ -54,7 +54,7 @@ def _program() -> str:
 
 
 class Cache:
-    """A damaged, missing or read-only cache only costs time."""
+    """A key-value store in the git directory. A corrupt or missing entry is a cache miss."""
 
     def __init__(self, git_dir: str | None) -> None:
         self._folder = git_dir and os.path.join(git_dir, "schemaops")
@@ -84,7 +84,7 @@ class Cache:
                 write_file(self._file(key), checksum + b"\n" + content)
 
     def load_derived(self, key: str) -> str | None:
-        """Return text that depends only on its key and on this program."""
+        """Return cached text, unless schemaops or its libraries have changed since."""
         program, text = self.load(f"{sys.prefix} {key}", tuple[str, str]) or ("", "")
         return text if text and program == _program() else None
 
@@ -116,13 +116,13 @@ class Cache:
 
 
 class Inputs:
-    """The only way that a cached computation may look at files or the date: each look is noted."""
+    """Gives a computation files and the date, recording each access for cache invalidation."""
 
     def __init__(self, tree: Tree, cache: Cache, as_of: date) -> None:
         self.tree, self.cache, self._as_of = tree, cache, as_of
         self._read: dict[str, str] = {}
         self._cacheable = cache.enabled
-        # The files that patterns have matched, by the keys that stand for them in the cache.
+        # Cache key -> path, for the files that patterns have matched.
         self._matched: dict[str, str] = {}
 
     def local(self, path: str) -> str:
@@ -146,7 +146,7 @@ class Inputs:
         return self.tree.in_git(path)
 
     def ending_in(self, suffix: str) -> list[str]:
-        """Return the files that git does not ignore and whose path ends so."""
+        """Return the non-ignored files whose path ends with `suffix`."""
         self._note("suffix", suffix)
         return self.tree.ending_in(suffix)
 
@@ -158,13 +158,13 @@ class Inputs:
         return self._as_of
 
     def forget(self) -> None:
-        """Keep the computation under way out of the cache."""
+        """Prevent the current computation from being cached."""
         self._cacheable = False
 
     def remembered(
         self, key: str, kind: type[T], compute: Callable[["Inputs"], T], variant: str = ""
     ) -> T:
-        """Return `compute(inputs)`, from the cache if all that it looked at is as it was.
+        """Return `compute(inputs)`, from the cache if nothing that it read has changed.
 
         A key holds one `variant` at a time, so that the cache does not grow without end.
         """
@@ -179,7 +179,7 @@ class Inputs:
             value = compute(inner)
         finally:
             self._read |= inner._read
-        # Looking again catches a file that was edited while it was being read.
+        # Checking again catches a file that was edited while it was being read.
         if inner._cacheable and self._unchanged(inner._read):
             self.cache.store(key, _Entry(program, inner._read, value))
         else:

@@ -6,12 +6,12 @@ from schemaops.core.paths import ancestors
 from schemaops.git.repo import LINK_MODE
 from schemaops.git.trees import Tree
 
-# Links to folders can form loops, which give a file names without end.
+# Limits recursion, since symlinks to folders can form loops.
 _MAX_LINKED_FOLDERS = 4
 
 
 def with_aliases(tree: Tree, paths: set[str]) -> set[str]:
-    """Return the paths, and each path that leads to or through one of them by tracked links."""
+    """Return the paths, plus the other paths by which tracked symlinks reach them."""
     pointing_at: dict[str, list[str]] = defaultdict(list)
     pointing_below: dict[str, list[str]] = defaultdict(list)
     for link, (mode, _) in tree.entries.items():

@@ -1,4 +1,4 @@
-"""Keep a command from replacing a file that could not be brought back."""
+"""Refuse to overwrite a file that could not be restored."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from schemaops.git.repo import Repo
 
 @contextmanager
 def guarding(paths: Sequence[str], origin: Sequence[str], force: bool) -> Iterator[None]:
-    """Refuse to start a block that writes `paths` if that would lose what one of them holds.
+    """Raise before the block runs if writing `paths` would lose a file's content.
 
     `origin` is the command's name and its inputs. A file is not lost if git has its content, or
     if the same command made it from the same inputs and it has not been edited since.
@@ -31,7 +31,7 @@ def guarding(paths: Sequence[str], origin: Sequence[str], force: bool) -> Iterat
             )
     yield
     for file in files.values():
-        # Without a receipt, the next run only has to be forced.
+        # If the checksum cannot be saved, the next run merely needs `--force`.
         with suppress(OSError, RuntimeError):
             write_file(str(_receipt_path(file)), _receipt(file, label))
 
@@ -44,7 +44,7 @@ def _repo_of(file: Path) -> Repo | None:
 
 
 def _is_in_git(file: Path) -> bool:
-    """Compare the content itself, since `git status` can be told to overlook a file."""
+    """Whether git's index has this content. Hashed, since `git status` can overlook files."""
     repo = _repo_of(file)
     if repo is None or not (path := repo.relative(str(file))):
         return False

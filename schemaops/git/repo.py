@@ -14,7 +14,7 @@ from schemaops.core.text import quote
 
 LINK_MODE, SUBMODULE_MODE = "120000", "160000"
 COMMIT_HOOKS = ("pre-commit", "pre-merge-commit")
-# A file as git has it: (mode, object id).
+# An entry in git's index or in a tree: (mode, object id).
 Entry = tuple[str, str]
 # In a hook, these would point git at the outer repository from inside a submodule.
 _LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
@@ -23,7 +23,7 @@ _DIFF = ("diff", "--name-status", "--no-renames", "--ignore-submodules=dirty")
 
 
 class Repo:
-    """Paths are relative to the root and use `/`, here and in every Result."""
+    """A git repository. Its paths are relative to the root and use `/`, as in every Result."""
 
     def __init__(self, folder: str = ".", is_submodule: bool = False) -> None:
         if not os.path.isdir(folder):
@@ -65,7 +65,7 @@ class Repo:
         return done.stdout
 
     def names(self, command: str, *arguments: str, globs: bool = False) -> list[str]:
-        """Run a command that lists paths."""
+        """Run a git command with `-z`, and return its NUL-separated output as a list."""
         return os.fsdecode(self.run(command, "-z", *arguments, globs=globs)).split("\0")[:-1]
 
     def ignores(self, *paths: str) -> bool:
@@ -77,7 +77,7 @@ class Repo:
         return False
 
     def relative(self, path: str) -> str | None:
-        """Return the root-relative form of a path as typed, or None if it is outside."""
+        """Convert a user's path to a root-relative one, or None if outside the repository."""
         folder, name = os.path.split(os.path.abspath(path))
         for real in (os.path.join(os.path.realpath(folder), name), os.path.realpath(path)):
             if real == self.root:
@@ -88,7 +88,7 @@ class Repo:
 
     @cached_property
     def _index_lines(self) -> list[str]:
-        """Each is `TAG MODE ID STAGE<tab>PATH`."""
+        """The index entries from `git ls-files`, each as `TAG MODE ID STAGE<tab>PATH`."""
         return self.names("ls-files", "--stage", "-v")
 
     @cached_property
@@ -119,7 +119,7 @@ class Repo:
         return self.names("ls-files", "--others", "--exclude-standard")
 
     def diff(self, *arguments: str, globs: bool = False) -> dict[str, str]:
-        """Return the files that were added, changed or deleted, with git's letter for which."""
+        """Map each added, changed or deleted file to git's status letter."""
         said = self.names(*_DIFF, *arguments, globs=globs)
         return dict(zip(said[1::2], said[::2], strict=True))
 
@@ -128,7 +128,7 @@ class Repo:
         return self.diff("--cached")
 
     def fork_point(self, one: str, other: str) -> str | None:
-        """Return None if the histories do not meet, as may happen in a shallow clone."""
+        """Return the merge base of two commits, or None, as may happen in a shallow clone."""
         with suppress(SchemaopsError):
             return self.run("merge-base", one, other).decode().strip()
         return None

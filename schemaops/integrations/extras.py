@@ -10,7 +10,7 @@ from schemaops.core.paths import SCHEMA_SUFFIX, beside
 from schemaops.git.trees import Tree
 from schemaops.schema.load import parse_schema
 
-# By name, since data in LFS or DVC has not been fetched yet.
+# File name patterns by extra. Contents cannot be used: LFS or DVC data may not be fetched yet.
 _NAMES = {
     "delta": r"/_delta_log/",
     "duckdb": r"\.(duckdb|ddb)$",

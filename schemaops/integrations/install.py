@@ -18,7 +18,7 @@ _REVISION = re.compile(r"(uses: [^@\s]+@|REVISION: ).+")
 
 
 def install(tree: Tree, url: str | None, revision: str | None, warn_only: bool) -> Iterator[str]:
-    """Yield what was done, a sentence at a time."""
+    """Install the hook and the workflow, and yield a message for each step."""
     before = tree.read(CONFIG) if tree.is_file(CONFIG) else b""
     config = Config(before)
     pinned = config.origin

@@ -36,7 +36,7 @@ def find_origin(repo: Repo, url: str | None, revision: str | None) -> Origin:
 
 
 def _expand_short_hash(repo: Repo, url: str, revision: str) -> str:
-    """GitHub refuses a short hash in `uses`, and `git fetch` cannot ask for one."""
+    """Expand a short commit hash, which neither GitHub's `uses` nor `git fetch` accepts."""
     recorded = _recorded()
     if recorded and recorded.revision.startswith(revision):
         return recorded.revision
@@ -56,7 +56,7 @@ def _expand_short_hash(repo: Repo, url: str, revision: str) -> str:
 
 
 def _recorded() -> Origin | None:
-    """Read the installer's `direct_url.json` (PEP 610)."""
+    """Return where schemaops was installed from, according to `direct_url.json` (PEP 610)."""
     with suppress(metadata.PackageNotFoundError, SchemaopsError):
         record = json.loads(metadata.distribution("schemaops").read_text("direct_url.json") or "{}")
         if "vcs_info" in record:

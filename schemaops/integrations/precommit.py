@@ -27,7 +27,7 @@ class Config:
             raise self._document.error("Expected `repos:` with a list below it.", root.start)
 
     def _hooks(self) -> Iterator[tuple[Keys, Node, Node]]:
-        """Yield the place, the repository and the entry of each hook that runs the checks."""
+        """Yield the key path, repository node and hook node of each schemaops check hook."""
         repos = self._document.root.child("repos")
         for i, repo in enumerate(repos.items if repos else []):
             hooks = repo.child("hooks")
@@ -93,6 +93,6 @@ class Config:
 
 
 def _pin(repo: Node) -> Origin | None:
-    """A `repo: local` entry has no `rev`, and runs whichever schemaops is installed."""
+    """Return a repository entry's URL and `rev`, or None for `repo: local`."""
     url, revision = repo.child("repo"), repo.child("rev")
     return Origin(url.text, revision.text) if url and revision else None

@@ -1,4 +1,4 @@
-"""One run over a repository: discover, consult the cache, judge, apply waivers."""
+"""Run the checks on a repository: find schemas, check data and code, and apply waivers."""
 
 from datetime import date
 from functools import partial
@@ -60,7 +60,7 @@ def _check_datasets(
         compute = partial(_judge, path, options)
         key = f"dataset {path} {options.only} {options.engine} {bool(options.data)}"
         key += f" {bool(base)} {options.data_diff} {options.hash_rows}"
-        # A typed path is never cached, and may hold a password.
+        # Key on snapshot names only: `--data` paths are never cached, and may hold passwords.
         variant = f"{base} {options.renamed.get(path)} {[*options.data]}"
         judged = inputs.remembered(key, Judged, compute, variant)
         settled = judged.settled(settings, today, options.only)

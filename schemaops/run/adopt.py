@@ -26,7 +26,7 @@ _LIMITS = (
 
 
 def waive_all(tree: Tree, result: Result, reason: str, until: date | None) -> dict[str, int]:
-    """Return the number of findings waived in each file."""
+    """Waive every error and warning, and return how many were waived in each file."""
     schemas = {info.name: info.path for info in result.datasets}
     by_path: dict[str, list[Finding]] = {}
     for finding in result.failing(strict=True):
@@ -70,7 +70,7 @@ def _scope(waiver: Waiver) -> str:
 
 
 def _widened(old: Waiver, fitting: Waiver, at: Keys) -> Iterator[Edit]:
-    """A waiver that was outgrown, or has expired, keeps its place and its reason."""
+    """Yield the edits that widen or renew an existing waiver, keeping its reason."""
     for key in _LIMITS:
         was, needed = getattr(old, key), getattr(fitting, key)
         is_in_force = key == "until" and was and was >= date.today()

@@ -1,4 +1,4 @@
-"""Group findings by cause, for display. This comes last, and changes no verdict."""
+"""Group findings by root cause, for display only."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -7,7 +7,7 @@ from schemaops.core.text import quote
 from schemaops.findings import SEVERITIES, SHARE_GROWTH, Finding
 from schemaops.reports.wording import compares_versions, is_current, offers_waiver
 
-# A stray bad cell does not account for a change in many rows. This share of those rows does.
+# The smallest ratio of the rows that a cause affects to those of the finding that it explains.
 _MIN_ROWS_EXPLAINED = 0.25
 
 
@@ -22,7 +22,7 @@ def group_by_cause(findings: list[Finding]) -> None:
 def _link_symptoms(findings: list[Finding]) -> None:
     causes: dict[Hashable, list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=_directness):
-        # What is old or fixed is shown apart, so it cannot stand for what is new.
+        # Old and fixed findings are listed separately, so they cannot explain new ones.
         kind = finding.dataset, finding.symptom, is_current(finding) or finding.status
         candidates = causes[kind, finding.columns[0]] if finding.columns else []
         explaining = [cause for cause in candidates if _explains(cause, finding)]
@@ -37,7 +37,7 @@ def _link_symptoms(findings: list[Finding]) -> None:
 
 
 def _directness(finding: Finding) -> tuple[int, bool, bool, float]:
-    """Faulty cells come before statistics, and a statistic about more rows before the others."""
+    """Return a sort key that puts likely root causes first: invalid cells, then statistics."""
     severity = SEVERITIES.index(finding.severity)
     return severity, compares_versions(finding), finding.size is not None, -_share_of_rows(finding)
 
@@ -52,7 +52,7 @@ def _explains(cause: Finding, finding: Finding) -> bool:
         compares_versions(finding) and cause.check == "skew" and not compares_versions(cause)
     )
     return (
-        # Faulty cells that two rules count are other cells.
+        # Only a statistic can be a symptom: rules that count cells count different ones.
         finding.size is not None
         and (cause.snapshot == finding.snapshot or is_new_baseline)
         and cause.slice in (None, finding.slice)
@@ -64,7 +64,7 @@ def _explains(cause: Finding, finding: Finding) -> bool:
 def _link_repeats(findings: list[Finding]) -> None:
     groups: dict[Hashable, list[Finding]] = {}
     for finding in findings:
-        # A judgement call, and growth since the base, belong to one snapshot.
+        # Keep separate the findings that worsened or suggest a waiver: each is per snapshot.
         if finding.status == "worsened" or offers_waiver(finding):
             continue
         group = groups.get(fault := _fault(finding))
@@ -87,6 +87,6 @@ def _fault(finding: Finding) -> Hashable:
 
 
 def _repeats(finding: Finding, group: list[Finding]) -> bool:
-    """Only the first finding's size is shown, so the others' must be close to it."""
+    """Whether a finding repeats the group's first, in another snapshot at a similar size."""
     smaller, larger = sorted(abs(f.size or 0) for f in (finding, group[0]))
     return larger <= SHARE_GROWTH * smaller and all(f.snapshot != finding.snapshot for f in group)

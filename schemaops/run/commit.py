@@ -24,7 +24,7 @@ from schemaops.run.selection import files_here, footprint
 def check_commit(
     repo: Repo, named: list[str], staged: bool, options: Options
 ) -> tuple[Result, list[str]]:
-    """Return the result, and warnings about what the commit leaves behind."""
+    """Check a commit. Return the result, and warnings such as about untracked data."""
     tree = _tree_to_judge(repo, named, staged)
     # pre-commit names no deleted files, and only those that the manifest's pattern knows.
     old, new = os.environ.get("PRE_COMMIT_FROM_REF"), os.environ.get("PRE_COMMIT_TO_REF")
@@ -47,7 +47,7 @@ def check_commit(
         affected -= {dataset.path for dataset in result.datasets}
         result.extend(_new_findings(tree, before, replace(options, paths=sorted(affected))))
     warnings = list(_skipped_checks(result, paths))
-    # With a hook for each check, only one of them should say it.
+    # Warn from the validation hook only, so that one hook per check does not repeat it.
     if "validation" in options.only:
         warnings += [*_deleted_schemas(tree, touched), *_data_left_out(tree, result, touched)]
     return result, warnings
@@ -60,7 +60,7 @@ def _tree_to_judge(repo: Repo, named: list[str], staged: bool) -> Tree:
         return RefTree(Tree(repo), pushed)
     if staged or "GIT_INDEX_FILE" in variables:
         return IndexTree(repo)
-    # A plain `pre-commit run` sets edits aside and names staged files. It must agree with a commit.
+    # A plain `pre-commit run` stashes edits and passes staged files, so treat it as a commit.
     is_rehearsal = "PRE_COMMIT" in variables and {*named} <= {*repo.staged} and not repo.diff()
     return IndexTree(repo) if is_rehearsal else Tree(repo)
 
@@ -80,7 +80,7 @@ def _former_schemas(
 
 
 def _affected(tree: Tree, touched: list[str], before: str, options: Options) -> set[str]:
-    """Return the schemas and source files whose findings may change though they do not."""
+    """Return the unchanged schemas and source files whose findings the commit may affect."""
     paths = with_aliases(tree, set(touched))
     if SETTINGS_FILE in paths:
         # There may be no commit yet, or no valid settings.
@@ -97,7 +97,7 @@ def _affected(tree: Tree, touched: list[str], before: str, options: Options) -> 
 
 
 def _new_findings(tree: Tree, before: str, options: Options) -> Result:
-    """Leave out the faults that were there before, since the commit does not touch their files."""
+    """Run the checks, and return only the errors and warnings that `before` did not have."""
     now = run(tree, options)
     findings = [finding for finding in now.findings if finding.severity != "note"]
     if not findings:
@@ -113,7 +113,7 @@ def _new_findings(tree: Tree, before: str, options: Options) -> Result:
 
 
 def exit_code(result: Result, strict: bool) -> int:
-    """A teammate need not pull the data to commit, but CI must have it."""
+    """Return the hook's exit code. Data that is not pulled fails in CI, but not locally."""
     is_committing = "GIT_INDEX_FILE" in os.environ
     is_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
     if is_ci and not is_committing:
@@ -123,7 +123,7 @@ def exit_code(result: Result, strict: bool) -> int:
 
 
 def _skipped_checks(result: Result, touched: list[str]) -> Iterator[str]:
-    """Whoever commits a schema learns what it leaves unchecked. On every commit, that would nag."""
+    """Yield warnings of skipped history checks, and of any skipped in a committed schema."""
     paths = {dataset.path for dataset in result.datasets}
     # A schema that only moved is touched at its old path too.
     moved = {dataset_name(p) for p in touched if p.endswith(SCHEMA_SUFFIX) and p not in paths}
@@ -142,7 +142,7 @@ def _deleted_schemas(tree: Tree, touched: list[str]) -> Iterator[str]:
 
 
 def _data_left_out(tree: Tree, result: Result, touched: list[str]) -> Iterator[str]:
-    """A schema that passes here fails in every other clone if its data stays behind."""
+    """Yield a warning for each committed schema whose data is neither tracked nor ignored."""
     committed = [dataset for dataset in result.datasets if dataset.path in touched]
     untracked = set(tree.repo.untracked()) if committed else set()
     if not untracked:

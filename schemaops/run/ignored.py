@@ -1,4 +1,4 @@
-"""Notice changes to the data that git ignores, which no commit reports."""
+"""Detect changes to git-ignored data, which no commit shows."""
 
 import os
 from contextlib import suppress
@@ -11,7 +11,7 @@ from schemaops.run.selection import Footprint, files_here
 
 
 class IgnoredData:
-    """Each dataset's ignored files and rules, as they were when it last passed this hook."""
+    """Tracks whether each dataset's git-ignored files changed since it last passed the hook."""
 
     def __init__(
         self, inputs: Inputs, footprints: dict[str, Footprint], options: Options, settings: Settings

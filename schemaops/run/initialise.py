@@ -46,7 +46,7 @@ def initialise(
     tell: Tell,
     held_out: Sequence[str] = (),
 ) -> tuple[str, Schema]:
-    """`paths` are root-relative, by snapshot. `spec` holds what the user said of their writing."""
+    """Infer and write a schema from `paths` (root-relative, by snapshot), read with `spec`."""
     inputs = Inputs(tree, Cache(None), date.today())
     target = _target(inputs, name or _stem(paths["training"]))
     files = {snapshot: files_in_repository(inputs, path) for snapshot, path in paths.items()}
@@ -109,7 +109,7 @@ def _from_schema(path: str) -> str:
 
 
 def _unused_name(stem: str, taken: Collection[str]) -> str:
-    """A benchmark's file is often named after a kind of snapshot, such as `test.jsonl`."""
+    """Return a snapshot name that is neither taken nor a reserved kind, such as `test`."""
     names = chain([stem], (f"{stem}_{number}" for number in count(2)))
     return next(name for name in names if name not in taken and name not in KINDS)
 
@@ -125,7 +125,7 @@ def _marked_elsewhere(tree: Tree, names: Collection[str]) -> Iterator[str]:
 def _with_own_quoting(
     files: list[DataFile], spec: SnapshotSpec, columns: Mapping[str, Column], tell: Tell
 ) -> SnapshotSpec:
-    """A stray quote may occur in one snapshot alone. Any other fault is left to `check`."""
+    """Return `spec` with the CSV quoting that these files need. `check` reports any errors."""
 
     def read(attempt: SnapshotSpec) -> None:
         engine = LocalEngine()

@@ -20,7 +20,7 @@ from schemaops.schema.limits import inapplicable_limits
 from schemaops.schema.load import SchemaFile, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
-# Each package under `checks` that judges data, and the check that it is a part of.
+# Maps each package under `checks` that checks data to the check that it belongs to.
 _PACKAGES = {
     "validation": "validation",
     "skew": "skew",
@@ -57,9 +57,9 @@ def open_snapshots(
     may_be_absent: bool = False,
     chosen: Mapping[str, str] = {},
 ) -> None:
-    """Open snapshots at the paths that `naming` gives, or at those typed in their place."""
+    """Open the named snapshots from the schema's paths, or from the overrides in `typed`."""
     schema = naming.schema
-    # Beside a database's URL, a typed file needs no table or query.
+    # If there is a database URL, `--table` and `--query` apply to it alone.
     targets = [*filter(is_database_url, typed.values())] or typed.values()
     for name in names:
         try:
@@ -97,7 +97,7 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
             open_snapshots(earlier, file, {}, file.schema.own_snapshots)
             if any(item.cause == "not-pulled" for item in earlier.result.unchecked):
                 dataset.skipped("The base's data is not pulled, so it was not compared with.")
-                # Pulling it changes nothing that the cache looks at.
+                # Do not cache this, since pulling the data would not invalidate the entry.
                 dataset.inputs.forget()
             return earlier
     return None
@@ -106,7 +106,7 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
 def judge(
     dataset: Dataset, only: Collection[str], diff_with: Tree | None = None, hash_rows: bool = False
 ) -> Result:
-    """Return the findings before waivers and severity settings."""
+    """Run a dataset's checks. Waivers and severity settings are applied later."""
     for keys, message in inapplicable_limits(dataset.schema):
         dataset.failed(dataset.file.error(message, *keys))
     info = DatasetInfo(name=dataset.name, path=dataset.file.path, owner=dataset.schema.owner)
@@ -120,7 +120,7 @@ def judge(
             except SchemaopsError as error:
                 dataset.failed(error)
 
-    # Only a check needs the rows of a snapshot that did not change.
+    # Count rows only if a check runs, and for `history` only in snapshots that changed.
     counted = list(dataset.snapshots.values()) if tasks else []
     if {*only} == {"history"}:
         counted = list(filter(dataset.has_changed, counted))

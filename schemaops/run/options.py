@@ -14,15 +14,15 @@ EngineName = Literal["local", "spark"]
 class Options(Struct, kw_only=True):
     # Root-relative files and folders whose datasets and code are checked; None for all.
     paths: list[str] | None = None
-    # Besides checks, `history` names that part of the skew check alone.
+    # The checks to run. `history` selects just that part of the skew check.
     only: tuple[str, ...] = CHECKS
     # Whether source code is checked as well as data.
     code: bool = True
     # (dataset or None for the only one, snapshot) -> a path to read in its place, as typed.
     data: dict[tuple[str | None, str], str] = {}
-    # The `sheet`, `table` or `query` that was typed for those.
+    # The `--sheet`, `--table` or `--query` given with `--data`.
     chosen: dict[str, str] = {}
-    # What the checks may compare snapshots and metrics with.
+    # The base commit, to compare snapshots and metrics with.
     base: RefTree | None = None
     # Whether to say how each snapshot differs from its version at the base.
     data_diff: bool = False
@@ -34,7 +34,7 @@ class Options(Struct, kw_only=True):
     as_of: date | None = None
     cache: bool = True
     engine: EngineName = "local"
-    # A commit is being checked: git does not report changes to ignored data, so look for them.
+    # Whether this is a hook's run, which also looks for changes to git-ignored data.
     hook: bool = False
     # Whether the hook blocks on warnings too.
     strict: bool = False

@@ -31,10 +31,10 @@ from schemaops.tools.infer.names import is_id_name
 from schemaops.tools.infer.reading import infer_types, settle_reading
 from schemaops.tools.infer.schema import Declared, infer_columns
 
-# In seconds, milliseconds, microseconds and nanoseconds.
+# The number of digits in a Unix time in seconds, milliseconds, microseconds and nanoseconds.
 _TIME_DIGITS = (10, 13, 16, 19)
 _SENSITIVE = Column(type="any", sensitive=True)
-# For each column, the declarations that may call it, or something inside it, sensitive.
+# For each column name, the declarations that may mark it, or a nested field, as sensitive.
 Marks = defaultdict[str, list[Column]]
 
 
@@ -56,7 +56,7 @@ def make_profile(
     chosen: SchemaFile | None,
     sensitive: Collection[str],
 ) -> Profiled:
-    """Without a `chosen` schema, the one that fits is used. Any of them can mark a column."""
+    """Profile the files, using `chosen` or else the schema that best matches their columns."""
     marks = _marks(schemas, sensitive)
     marked = {name: c for name, columns in marks.items() for c in columns if c.holds_sensitive}
     files = with_shown_paths(files, marked, in_git=False)
@@ -101,7 +101,7 @@ def _marks(schemas: Sequence[SchemaFile], sensitive: Collection[str]) -> Marks:
     marks: Marks = defaultdict(list, {name: [_SENSITIVE] for name in sensitive})
     for file in schemas:
         for name, column in file.schema.columns.items():
-            # An identifier's bounds and commonest values each point at someone.
+            # An id column's bounds and most frequent values would identify people.
             marks[name].append(_SENSITIVE if column.role in ("id", "group") else column)
     return marks
 
@@ -109,7 +109,7 @@ def _marks(schemas: Sequence[SchemaFile], sensitive: Collection[str]) -> Marks:
 def _related_columns(
     schemas: Sequence[SchemaFile], names: Collection[str], chosen: SchemaFile | None
 ) -> dict[str, Column]:
-    """Return the columns to expect: those of the schemas of which the data has at least half."""
+    """Return the columns of `chosen`, or of each schema with half its columns in the data."""
     return {
         name: column
         for columns in (file.schema.columns for file in ([chosen] if chosen else schemas))
@@ -120,7 +120,7 @@ def _related_columns(
 
 
 def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
-    """Production data is often profiled without a schema to say which columns identify."""
+    """Whether a column looks like an identifier, by its name or its long, fixed-width numbers."""
     if not summary.is_varied:
         return False
     if column.type in ("integer", "string") and is_id_name(name):

@@ -44,13 +44,13 @@ class Proposal(Struct):
 def propose(
     tree: Tree, options: Options, everything: bool, result: Result | None = None
 ) -> Proposal:
-    """`everything` includes the edits that may bless a bug. `result` spares running the checks."""
+    """Propose edits that clear findings. `everything` adds risky ones; `result` is reused."""
     result = result or run(tree, options)
     proposal = Proposal(unchecked=[item for item in result.unchecked if item.cause != "skipped"])
     by_dataset: dict[str | None, list[Finding]] = {}
     for finding in _editable(result.findings):
         by_dataset.setdefault(finding.dataset, []).append(finding)
-    # A snapshot that was not read may hold just what an edit would drop.
+    # Skip datasets with unread snapshots, which may hold values that an edit would disallow.
     unread = {item.dataset for item in proposal.unchecked}
     for info in result.datasets:
         if info.name in by_dataset and info.name not in unread:

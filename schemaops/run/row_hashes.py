@@ -1,4 +1,4 @@
-"""Identify the rows at fault, so that a waiver or the base cannot cover other rows."""
+"""Hash the failing rows, so that a waiver or an old finding cannot hide new ones."""
 
 import hashlib
 
@@ -7,14 +7,15 @@ from schemaops.core.text import spell
 from schemaops.findings import MAX_ROW_HASHES, FaultyRows, Finding
 from schemaops.schema.column import SCALAR
 
-# Without ids a row is known by its cells, and this many tell rows apart.
+# Without id columns, a row is identified by at most this many of its cells.
 _MAX_COLUMNS = 20
 
 
 async def hash_faulty_rows(
     dataset: Dataset, snapshot: Snapshot, finding: Finding, places: tuple[int, ...]
 ) -> None:
-    """A short value can be guessed from its hash, so only cells that may be shown are hashed."""
+    """Set `finding.rows` to the failing rows' hashes. Sensitive columns are left out."""
+    # A short value could be guessed from its hash.
     present = (await snapshot.table.layout()).columns
     usable = [
         name
@@ -34,6 +35,6 @@ async def hash_faulty_rows(
 
 
 def _hash(row: tuple[object, ...]) -> str:
-    """Waivers store these, so the recipe may not change."""
+    """Hash a row's cells. Waivers store these hashes, so the algorithm must not change."""
     cells = ["" if cell is None else spell(cell) for cell in row]
     return hashlib.sha256("\0".join(cells).encode(errors="replace")).hexdigest()[:6]

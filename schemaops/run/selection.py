@@ -28,7 +28,7 @@ _DVC_FILES = ("dvc.lock", "dvc.yaml", ".dvcignore")
 
 
 class Footprint(Struct):
-    """What a dataset reads, known without reading it."""
+    """The paths and other datasets that a dataset depends on, according to its schema."""
 
     patterns: list[str] = []
     references: list[str] = []
@@ -64,7 +64,7 @@ def trace_footprints(inputs: Inputs, schemas: list[str]) -> dict[str, Footprint]
     def trace_each(inner: Inputs) -> dict[str, Footprint]:
         return {schema: footprint(inner, schema) for schema in schemas}
 
-    # One entry for all spares opening one for each, on every commit.
+    # One cache entry for all schemas avoids opening one for each, on every commit.
     return inputs.remembered("footprints", dict[str, Footprint], trace_each, variant=ascii(schemas))
 
 
@@ -83,7 +83,7 @@ def _trace(path: str, inputs: Inputs) -> Footprint:
 
 
 def _possible_paths(path: str, inputs: Inputs) -> list[str]:
-    """Take each value of a schema that does not load for a path, so its data cannot slip by."""
+    """Guess the data paths of an invalid schema, so that changes to its data are still noticed."""
     patterns = []
     with suppress(SchemaopsError):
         text = re.sub(r"(?m)(^|\s)#.*", "", inputs.read(path).decode(errors="replace"))
@@ -140,7 +140,7 @@ def _is_all_versioned(tree: Tree, pattern: str) -> bool:
 
 
 def files_here(tree: Tree, patterns: list[str]) -> list[str]:
-    """Return the patterns' files. Why some cannot be listed is said when they are checked."""
+    """Return the files that match the patterns. Errors are left for the checks to report."""
     files = []
     for pattern in patterns:
         with suppress(SchemaopsError, OSError):

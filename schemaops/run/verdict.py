@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 
 class Judged(Struct):
-    """What the cache holds of a dataset."""
+    """A dataset's raw result and its waivers, as they are cached."""
 
     result: Result
     waivers: Waivers
 
     def settled(self, settings: Settings, today: date, only: Collection[str]) -> Result:
         result = self.result
-        # What could not be checked proves no waiver unused.
+        # A waiver is reported as unused only if its check ran in full.
         gaps = {item.check for item in result.unchecked}
         ran = set() if None in gaps else {*only} - gaps
         result.findings = with_severities(result.findings, settings)
@@ -47,7 +47,7 @@ def with_severities(findings: list[Finding], settings: Settings) -> list[Finding
     for finding in findings:
         severity = settings.severity.get(finding.rule, finding.severity)
         if severity != "off":
-            # A note is within tolerance or waived, and no setting turns it into a fault.
+            # A note is within tolerance or waived, so no setting raises its severity.
             if finding.severity != "note":
                 finding.severity = severity
             kept.append(finding)

@@ -173,7 +173,7 @@ class Column(Section):
             raise InvalidError(str(error), *keys) from None
 
     def with_strings(self, change: Callable[["Column"], "Column"]) -> "Column":
-        """Return a copy in which each string column, at any depth, is changed."""
+        """Return a copy with `change` applied to each string column, at any depth."""
         if self.type == "string":
             return change(self)
         inner = {step: child.with_strings(change) for step, child in self.children.items()}
@@ -181,7 +181,7 @@ class Column(Section):
         return replace(self, items=inner.get(None), columns=fields or None) if inner else self
 
     def excused_by_role(self, kind: str) -> bool:
-        """Outcomes come after serving, and a model's outputs after training."""
+        """Whether its role lets this kind of snapshot omit it, as serving omits the label."""
         later = {"serving": ("label", "weight"), "training": ("prediction", "score")}
         return self.role in later.get(kind, ())
 
@@ -201,7 +201,7 @@ class Column(Section):
 
     @property
     def ordered_field(self) -> "Column":
-        """What a list's `order` is about: its items, or a field of theirs."""
+        """The column that a list's `order` constrains: its items, or one of their fields."""
         items, field = self.children[None], self.order.by if self.order else None
         return items if field is None else items.children[field]
 

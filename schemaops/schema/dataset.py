@@ -100,14 +100,14 @@ class Schema(Section):
 
     @property
     def own_snapshots(self) -> list[str]:
-        """The names of those that have this schema's columns, as a held-out benchmark need not."""
+        """The names of the snapshots that use this schema's columns: all but held-out ones."""
         return [name for name in self.snapshots if self.kind_of(name) != "held_out"]
 
     def columns_of(self, snapshot: str) -> dict[str, Column]:
         return {} if self.kind_of(snapshot) == "held_out" else self.columns
 
     def with_role(self, *roles: Role) -> list[str]:
-        """Return the names of the columns in use that have one of the roles."""
+        """Return the names of the non-deprecated columns that have one of the roles."""
         return [n for n, c in self.columns.items() if c.role in roles and not c.deprecated]
 
     @property
@@ -116,7 +116,7 @@ class Schema(Section):
         return self.ordered_by or self.with_role("time")[:1]
 
     def keys(self) -> list[list[str]]:
-        """Return each list of columns whose values must not repeat together."""
+        """Return the unique keys, each as a list of columns."""
         unique = [[name] for name, c in self.columns.items() if c.unique and not c.deprecated]
         ids = self.with_role("id")
         if ids and not any([name] in unique for name in ids):

@@ -10,7 +10,7 @@ from schemaops.schema.dataset import Schema
 
 
 class _ForEditors(GenerateJsonSchema):
-    """Allows all that the loader allows, but suggests only the usual spelling."""
+    """Generates a JSON Schema that accepts all the loader does, but suggests canonical forms."""
 
     def _tolerating(self, usual: JsonSchemaValue, other: JsonSchemaValue) -> JsonSchemaValue:
         # The double negation changes no verdict, but editors take no suggestions from inside it.
@@ -34,7 +34,7 @@ class _ForEditors(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: Any) -> JsonSchemaValue:
-        # An editor would write a default in, but a key is typed in order to change it.
+        # Omit the default, which editors would insert, though a key is typed to change it.
         usual = self.generate_inner(schema["schema"])
         about = {"description": usual.pop("description")} if "description" in usual else {}
         return about | self._tolerating(usual, {"type": "null"})

@@ -13,7 +13,7 @@ from schemaops.schema.section import to_plain
 from schemaops.schema.slices import cuts_by_column
 from schemaops.schema.snapshot import KINDS
 
-# Where a key stands, and why it cannot apply.
+# Pairs of a key path and the reason that it cannot apply.
 _Faults = Iterator[tuple[Keys, str]]
 _VALUE_CONSTRAINTS = ("minimum", "maximum", "enum", "pattern", "min_length", "max_length", "order")
 _TASKS_BY_KEY = {
@@ -29,7 +29,7 @@ _NEEDING_METRICS = ("version_column", "min_gap", "min_decline", "min_impact", "c
 
 
 def inapplicable_limits(schema: Schema) -> Iterator[tuple[Keys, str]]:
-    """Yield the keys of each, with a message."""
+    """Yield the key path and an error message for each limit that cannot apply."""
     faults = [*_of_snapshots(schema), *_of_slices(schema)]
     for name, column in schema.columns.items():
         if not column.deprecated:

@@ -34,14 +34,14 @@ class SchemaFile(NamedTuple):
         return SchemaopsError(message, self.path, self.document.line_of(keys))
 
     def require_snapshot(self, name: str) -> None:
-        """A kind's name is a snapshot's too, whether or not the schema gives it a path."""
+        """Raise unless the name is a declared snapshot or a kind, such as `serving`."""
         known = [*self.schema.snapshots, *KINDS]
         if name not in known:
             raise self.error(no_such("snapshot", name, known), "snapshots")
 
 
 def parse_schema(content: bytes, path: str, cache: Cache | None = None) -> SchemaFile:
-    """Pass the run's `cache` wherever a hook may come, so that it need not import pydantic."""
+    """Parse and validate a schema. A hit in `cache` avoids the slow import of pydantic."""
     document = Document(content, path)
     key = f"schema {document.text}"
     if cache and (known := cache.load_derived(key)):

@@ -19,7 +19,7 @@ class ItemOrder(Section):
         return sorted({value for values in lists for value in values})
 
     def allows(self, before: str | None, after: str | None) -> bool:
-        """None stands for the start of the list, or for its end."""
+        """Whether `after` may follow `before`. None stands for the list's start or end."""
         if after is None:
             return self.last is None or before is None or before in self.last
         allowed = self.first if before is None else self.after.get(before)

@@ -38,7 +38,7 @@ class Period(NamedTuple):
 
     @property
     def months(self) -> int:
-        """0 unless it is counted in months, quarters or years."""
+        """The length in months, or 0 for units shorter than a month."""
         return self.number * (UNIT_SECONDS[self.unit] // UNIT_SECONDS["month"])
 
     def __str__(self) -> str:

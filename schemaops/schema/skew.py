@@ -66,7 +66,7 @@ class Statistics(Section):
                 raise InvalidError(message, "percentiles", key)
 
     def inapplicable_key(self, numeric: bool, text: bool) -> str | None:
-        """Return a key that is set but does not apply to such a column."""
+        """Return a key that is set but does not apply to the column's type, or None."""
         keys = [] if numeric else ["mean", "deviation", "percentiles", "max_z_score"]
         keys += [] if text else ["most_frequent_word"]
         return next((key for key in keys if getattr(self, key) not in (None, {})), None)

@@ -19,7 +19,7 @@ def cuts_by_column(spec: SliceSpec) -> Ranges:
 
 
 def slice_error(spec: SliceSpec, numeric: list[str]) -> str | None:
-    """Say why the slice cannot be made, given the names of the numeric columns."""
+    """Return why the slice is invalid, or None. `numeric` names the numeric columns."""
     crossed = cuts_by_column(spec)
     for name, cuts in crossed.items():
         if cuts and name not in numeric:

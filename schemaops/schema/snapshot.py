@@ -50,12 +50,12 @@ class SnapshotSpec(Section):
 
     @property
     def quote_char(self) -> str:
-        """Empty if cells are never quoted."""
+        """The CSV quote character, or an empty string if cells are never quoted."""
         return "" if self.quote == "none" else self.quote or '"'
 
     @property
     def chosen(self) -> dict[str, str]:
-        """The keys that choose among the tables of a file."""
+        """The `sheet`, `table` or `query` key, if one is set, with its value."""
         return {key: value for key in TABLE_KEYS if (value := getattr(self, key))}
 
     def choosing(self, chosen: Mapping[str, str]) -> Self:

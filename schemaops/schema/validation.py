@@ -37,7 +37,7 @@ _SCALAR_TYPES = ("any", "str", "int", "float", "bool", "date", "literal")
 
 
 def validate(section: type[S], keys: object) -> S:
-    """Return the section that the keys describe, or raise an `InvalidError`."""
+    """Validate parsed YAML as a `section`, and return it or raise `InvalidError`."""
     try:
         valid: S = _validator(cast(Any, section)).validate_python(keys)
     except ValidationError as error:

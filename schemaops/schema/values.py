@@ -9,7 +9,7 @@ from schemaops.core.text import quote, spell
 
 TRUE_WORDS = ("true", "yes", "t", "y", "1", "1.0")
 FALSE_WORDS = ("false", "no", "f", "n", "0", "0.0")
-# What exports write for a missing cell, in lower case. A column must still list those it has.
+# Common markers for missing values, in lower case. A column must still declare those it uses.
 MISSING_MARKERS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", ".", "\\n")
 MONTHS = (
     "january", "february", "march", "april", "may", "june", "july", "august", "september",
@@ -54,7 +54,7 @@ def format_pattern(format_: str) -> str:
 
 
 def typed_value(value: object, type_: str) -> object:
-    """Timestamps come back in UTC without a zone, as the readers give them."""
+    """Convert a value to a column type. Timestamps become naive UTC, as in the readers."""
     text = spell(value)
     try:
         match type_:

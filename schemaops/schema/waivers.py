@@ -22,8 +22,8 @@ _Index = dict[tuple[str, str | None], list[Finding]]
 
 
 def tolerated_size(size: float) -> float:
-    """Return the largest `size` that is no worse than this one, to a waiver and to `--base`."""
-    # What may be a share stays one.
+    """Return the largest `size` that waivers and `--base` treat as no worse than this one."""
+    # A size of at most 1 may be a share, so cap it at 1.
     return min(size + _SIZE_TOLERANCE * abs(size), 1 if size <= 1 else sys.float_info.max)
 
 
@@ -65,7 +65,7 @@ class Waiver(Section):
 
     @classmethod
     def fitting(cls, finding: Finding, reason: str, until: date | None = None) -> "Waiver":
-        """Return the narrowest waiver of the finding: one that anything worse outgrows."""
+        """Return the narrowest waiver that covers the finding, and nothing worse."""
         # The same number of rows is worse in a smaller snapshot.
         share = _rounded_up(SHARE_GROWTH * finding.share, 2) if finding.share else 1
         distance = finding.distance and _rounded_up(SHARE_GROWTH * finding.distance, 2)
@@ -91,7 +91,7 @@ class Waiver(Section):
         )
 
     def is_about(self, finding: Finding, implied: Collection[str]) -> bool:
-        """`implied` are the columns that the finding may name without the waiver having to."""
+        """Whether the finding is in the waiver's scope. `implied` columns need not be listed."""
         named, waived = set(finding.columns), set(self.columns)
         scope = waived, self.slice or {}, self.subject
         if self.exact and scope != (named, _slice_as_text(finding), finding.subject):
@@ -138,7 +138,7 @@ def _slice_as_text(finding: Finding) -> dict[str, str]:
 
 
 def _may_be_hidden(waiver: Waiver, info: DatasetInfo) -> bool:
-    """Whether the rows or the column that the waiver is about are not there to be judged."""
+    """Whether the waiver's snapshot is empty or lacks its column, so it may only seem unused."""
     return any(
         not rows or not set(waiver.columns).isdisjoint(info.absent.get(snapshot, ()))
         for snapshot, rows in info.rows.items()
@@ -162,8 +162,6 @@ def _outgrown_hint(waiver: Waiver, finding: Finding, location: Location) -> str:
 
 
 class Waivers(Struct):
-    """A dataset's waivers."""
-
     dataset: str = ""
     entries: list[tuple[Waiver, Location]] = []
     # Columns that a finding may name without a waiver having to: the label.

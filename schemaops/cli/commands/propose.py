@@ -35,7 +35,7 @@ def command(
     from schemaops.run.propose import propose
 
     tree = Tree(Repo())
-    # The hook compares with the last commit, so the patch must answer that comparison too.
+    # The hook compares with HEAD, so the patch must fix the findings of that comparison too.
     base = None if data else base_or_none(tree.repo, "HEAD")
     asked = Options(paths=options.existing(tree.repo, paths), data=data, base=base)
     with progress_bar():

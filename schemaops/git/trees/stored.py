@@ -14,7 +14,7 @@ _CONFIGURATION = (SCHEMA_SUFFIX, "pyproject.toml")
 
 
 class _GitTree(Tree):
-    """Files as git has them. Those that are unchanged in the work tree are read in place."""
+    """Files as stored in git. Those unchanged in the work tree are read from disk."""
 
     @cached_property
     def paths(self) -> frozenset[str]:
@@ -30,7 +30,7 @@ class _GitTree(Tree):
         return path in self.entries or super()._has_file(path)
 
     def _link_text(self, path: str) -> str | None:
-        # Answering from the mode spares git a look at the work tree.
+        # Using the index's file mode avoids running `git diff`.
         is_plain = path in self.entries and self.entries[path][0] != LINK_MODE
         return None if is_plain else super()._link_text(path)
 
@@ -42,7 +42,7 @@ class _GitTree(Tree):
 
 
 class IndexTree(_GitTree):
-    """What is staged. Only data that git does not hold comes from the work tree."""
+    """The staged files. Only data that git does not track comes from the work tree."""
 
     label = "index"
 
@@ -75,7 +75,7 @@ class IndexTree(_GitTree):
         return self.repo.diff("--", *(f"*{end}" for end in _CONFIGURATION), globs=True)
 
     def _is_edited(self, path: str) -> bool:
-        # Most commits need only the configuration, which spares git a look at every file.
+        # Most commits need only the configuration, so avoid diffing every file.
         edited = self._edited_configuration if path.endswith(_CONFIGURATION) else self._edited
         return path in edited or path in self.repo.unwatched
 
@@ -89,7 +89,7 @@ class IndexTree(_GitTree):
 
 
 class RefTree(_GitTree):
-    """A commit. Ignored data has no earlier version, so it comes from the work tree."""
+    """The files of a commit. Ignored data has no history, so it comes from the work tree."""
 
     label = "ref"
 
@@ -104,7 +104,7 @@ class RefTree(_GitTree):
 
     @cached_property
     def edited(self) -> frozenset[str]:
-        """The tracked files that may differ in the work tree, were added to it or deleted."""
+        """The tracked files that may have been changed, added or deleted since this commit."""
         reported = self.repo.diff("--ignore-submodules=none", self.commit, "--")
         return frozenset([*reported, *self.repo.unwatched])
 
@@ -116,7 +116,7 @@ class RefTree(_GitTree):
 
 
 def base_or_none(repo: Repo, ref: str) -> RefTree | None:
-    """Return the commit to compare with, unless the repository has none yet."""
+    """Return the tree of `ref`, or None if there is no such commit."""
     with suppress(SchemaopsError):
         return RefTree(Tree(repo), ref)
     return None

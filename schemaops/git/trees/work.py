@@ -1,4 +1,4 @@
-"""The files of the work tree, through its links and submodules."""
+"""Read the work tree's files, following symlinks and submodules."""
 
 import os
 import posixpath
@@ -18,19 +18,19 @@ from schemaops.git.repo import LINK_MODE, SUBMODULE_MODE, Entry, Repo
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
-# Linux gives up on a path after this many.
+# Linux's limit on symlinks in one path.
 _MAX_LINKS = 40
 
 
 class Tree:
-    """The work tree. Git's version stands in for some files: in subclasses, for many."""
+    """The files of the work tree. Subclasses read the index or a commit instead."""
 
     # Keeps the cache entries of different kinds of tree apart.
     label = "work"
 
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
-        # Why git could not give a file. Callers may pass over an error, but a run must not.
+        # The last failure to read a file from git. It fails the run even if a caller caught it.
         self.read_error: SchemaopsError | None = None
         self._routes: dict[str, tuple[str, ...]] = {"": ("",)}
         self._opened: dict[str, Tree] = {}
@@ -55,16 +55,16 @@ class Tree:
         return frozenset([*paths, *inside])
 
     def in_git(self, path: str) -> bool:
-        # A link in git says nothing of the data behind it.
+        # Resolve first, since a tracked symlink may point to ignored data.
         return self.resolve(path) in self.paths
 
     def is_versioned(self, path: str) -> bool:
-        """Whether git reports a change to the file, and to each link on the way to it."""
+        """Whether the file, and each symlink on the way to it, is visible to git (not ignored)."""
         owners = map(self._owner, self._route(path))
         return all(inner in tree.paths for tree, inner in owners)
 
     def blob(self, path: str) -> str | None:
-        """The id of the git object that stands in for the work tree's file, if one does."""
+        """Return the file's git blob id if it is read from git, or None if from disk."""
         tree, target = self._owner(self.resolve(path))
         return tree.entries[target][1] if tree._comes_from_git(target) else None
 
@@ -76,7 +76,7 @@ class Tree:
         return tree._has_file(target)
 
     def local(self, path: str) -> str:
-        """Return a file on this machine that holds the content."""
+        """Return a local path to the file's content, which may be a temporary copy."""
         if self.resolve(path) in self.repo.outside_checkout:
             raise NotPulledError(
                 "The sparse checkout leaves this out. Add its folder with `git sparse-checkout "
@@ -113,7 +113,7 @@ class Tree:
         return sorted(filter(self.is_file, self._below(found)))
 
     def resolve(self, path: str) -> str:
-        """Follow every link, as this tree has it. A path that ends up outside starts with `..`."""
+        """Resolve all symlinks in a path. A result outside the repository starts with `..`."""
         return self._route(path)[-1]
 
     def names_of(self, path: str) -> set[str]:
@@ -126,7 +126,7 @@ class Tree:
         return names
 
     def link_target(self, path: str) -> str | None:
-        """Return where a link points, from the root, or None for anything but a link."""
+        """Return a symlink's root-relative target, or None if the path is not a symlink."""
         if text := self._link_text(path):
             target = posixpath.join(posixpath.dirname(path), text.replace(os.sep, "/"))
             if os.path.isabs(text) or is_forbidden(posixpath.normpath(target)):
@@ -134,7 +134,7 @@ class Tree:
             return posixpath.normpath(target)
         return None
 
-    # What subclasses decide.
+    # Methods that subclasses override.
 
     def _comes_from_git(self, path: str) -> bool:
         return path in self.repo.outside_checkout
@@ -145,7 +145,7 @@ class Tree:
         return not self._hides(path) and os.path.isfile(self._on_disk(path))
 
     def _hides(self, path: str) -> bool:
-        """Whether a file in the work tree is no part of this tree."""
+        """Whether a file on disk should be treated as absent from this tree."""
         return False
 
     def _link_text(self, path: str) -> str | None:
@@ -167,7 +167,7 @@ class Tree:
     # Links and submodules.
 
     def _route(self, path: str, depth: int = 0) -> tuple[str, ...]:
-        """Return the links that the path goes through, and then where it ends."""
+        """Return the symlinks that the path goes through, followed by the resolved path."""
         if path not in self._routes:
             if depth > _MAX_LINKS or path.startswith(("../", "/")) or os.path.isabs(path):
                 return (".." if depth > _MAX_LINKS else path,)
@@ -188,7 +188,7 @@ class Tree:
         return [path for path, entry in self.entries.items() if entry[0] == SUBMODULE_MODE]
 
     def _owner(self, path: str) -> "tuple[Tree, str]":
-        """Return the tree of the submodule that holds the path, or this one, and the path there."""
+        """Return the tree (this or a submodule's) that holds the path, and the path in it."""
         for folder in self._submodules:
             if f"{path}/".startswith(f"{folder}/"):
                 if folder not in self._opened:
@@ -218,7 +218,7 @@ class Tree:
             except SchemaopsError as error:
                 self.read_error = error
                 raise
-        # The name as written says what format the file has.
+        # Keep the name as written, since its extension gives the file's format.
         is_same = resolved == path or self._outside(resolved) == self._outside(path)
         return self._on_disk(path if is_same else resolved)
 
@@ -257,7 +257,7 @@ class Tree:
         """Return the paths and all that lies under them, entering no folder twice."""
         found, waiting = set(tops), list(tops)
         for path in waiting:
-            # Spark and Hive keep their own files under `_`.
+            # Skip Spark's and Hive's metadata files, whose names start with `_`.
             children = [c for c in self.children(path) if posixpath.basename(c)[0] != "_"]
             found.update(children)
             # Links to folders can form loops.

@@ -23,7 +23,7 @@ _NEVER_HANG = {
 
 
 def find_base(repo: Repo, job: Job, token: str, given: str) -> str | None:
-    """Return None where the event has no base, so that every finding counts."""
+    """Return the base commit of the GitHub event, or None if it has none."""
     history = History(repo, job.server_url, token)
     if repo.is_partial_clone:
         history.sign_in()
@@ -72,13 +72,13 @@ class History:
         repo.environment |= _NEVER_HANG
 
     def sign_in(self) -> None:
-        """A partial clone fetches each file when it is read, so git must keep credentials."""
+        """Set up credentials for later git calls, since a partial clone fetches on read."""
         # If this fails, so does each read, with its own message.
         with suppress(SchemaopsError):
             self.run_remote("ls-remote", "origin", "HEAD")
 
     def parents(self) -> list[str]:
-        """A shallow clone hides them from every command but this one."""
+        """Return HEAD's parents from the raw commit, since a shallow clone hides them."""
         header = self._repo.run("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
         return [parent.decode() for parent in re.findall(rb"^parent (\w+)", header, re.M)]
 
@@ -114,7 +114,7 @@ class History:
             raise SchemaopsError(message) from None
 
     def run_remote(self, *arguments: str) -> None:
-        """Try the checkout's own credentials, then the token: a server refuses both at once.
+        """Run git with the checkout's credentials, then the token: a server refuses both at once.
 
         The token is kept for later calls to git once it has worked.
         """

@@ -29,11 +29,11 @@ _HEADERS = {
 
 
 class ForbiddenError(SchemaopsError):
-    """The token may not do this, as on a pull request from a fork."""
+    """HTTP 403: the token lacks permission, as on a pull request from a fork."""
 
 
 class NoResponseError(SchemaopsError):
-    """The request may or may not have been carried out."""
+    """A network or server error, after which the request may or may not have taken effect."""
 
 
 class Client:

@@ -11,7 +11,7 @@ _DEFAULT_LOGIN = "github-actions[bot]"
 
 
 def needs_comment(result: Result) -> bool:
-    """A pull request that has nothing to do with the data gets no comment."""
+    """Whether the result has anything new to report on the pull request."""
     return bool(
         result.changes
         or result.exit_code() == 2

@@ -1,4 +1,4 @@
-"""Download the Git LFS and DVC data that the schemas name, since users pay for the rest too."""
+"""Download only the Git LFS and DVC data that the schemas use, since bandwidth costs money."""
 
 import json
 import posixpath
@@ -53,7 +53,7 @@ def earlier_versions(
 
 
 def fetch_lfs(tree: Tree, patterns: set[str], run_remote: Callable[..., object]) -> None:
-    """Pull into the work tree or, for a commit, into the local store of objects."""
+    """Download the matching LFS files, to the work tree or, for a commit, the LFS store."""
     if not any(b"filter=lfs" in tree.read(path) for path in tree.ending_in(".gitattributes")):
         return
     files = {tree.resolve(path) for path in files_here(tree, sorted(patterns))}
@@ -79,7 +79,7 @@ def _is_not_pulled(inputs: Inputs, pattern: str) -> bool:
 
 
 def pull_dvc(tree: Tree, patterns: set[str]) -> None:
-    """Pull into the work tree or, for a commit, into DVC's cache."""
+    """Download the matching DVC data, to the work tree or, for a commit, DVC's cache."""
     by_project: dict[str, list[str]] = {}
     for root, output, parts in _named_outputs(tree, patterns):
         if isinstance(tree, RefTree):
@@ -92,7 +92,7 @@ def pull_dvc(tree: Tree, patterns: set[str]) -> None:
 
 
 def _fetch_to_cache(project: Path, output: Output, parts: list[str]) -> None:
-    """A temporary .dvc file spares checking the commit out."""
+    """Fetch an output into DVC's cache by a temporary .dvc file, without a checkout."""
     with TemporaryDirectory(dir=project) as folder:
         record = {"path": "data", "md5": output.md5} | ({"hash": "md5"} if output.exact else {})
         Path(folder, "data.dvc").write_text(json.dumps({"outs": [record]}))

@@ -34,7 +34,7 @@ _PAGES = {"markdown": "report.md", "html": "report.html"}
 
 
 class Run(msgspec.Struct):
-    """What commenting needs besides the Result. From a fork, both are untrusted."""
+    """Metadata that the review step passes to the comment step. Untrusted if from a fork."""
 
     pull_request: Annotated[int, msgspec.Meta(ge=1)] | None
     key: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{12}\Z")]
@@ -96,7 +96,7 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
 
 
 def _fetch_data(tree: Tree, patterns: set[str], history: History) -> None:
-    """A failure is only a warning here, since the checks report whatever data they lack."""
+    """Fetch LFS and DVC data. A failure only warns, since the checks report missing data."""
     with _as_annotation("fetch data from Git LFS"):
         data.fetch_lfs(tree, patterns, history.run_remote)
     if shutil.which("dvc"):
@@ -105,7 +105,7 @@ def _fetch_data(tree: Tree, patterns: set[str], history: History) -> None:
 
 
 def _fetch_history(tree: Tree, base: RefTree, result: Result, history: History) -> bool:
-    """Old versions cost time and money, so fetch only those that a suspect change lacked."""
+    """Fetch the earlier data versions that the history check lacked. Return False if none."""
     schemas = {info.name: info.path for info in result.datasets}
     lacking = [item for item in result.unchecked if item.check == "history"]
     if lacking:
@@ -152,7 +152,7 @@ def _read(path: Path, kind: type[T]) -> T:
 
 
 def _verify(client: Client, job: Job, number: int) -> None:
-    """Check the pull request that the artifact names, since a fork could name any."""
+    """Raise unless the pull request's head is the checked commit: a fork could name any."""
     head = client.call("GET", f"/repos/{job.repository}/pulls/{number}")["head"]
     checked = job.field("workflow_run", "head_sha"), job.field("workflow_run", "head_branch")
     source = job.field("workflow_run", "head_repository", "id")

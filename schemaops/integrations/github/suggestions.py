@@ -46,7 +46,7 @@ def suggest(client: Client, repository: str, number: int, head: str, patch: str)
 
 
 def _suggestions(patch: str, pull_diff: str) -> Iterator[Suggestion]:
-    """`patch` starts from the file that was checked, and `pull_diff` ends at the head's.
+    """Yield the patch's edits as suggestions, for lines that are in the pull request's diff.
 
     One suggestion outside the hunks of `pull_diff` would make GitHub refuse the whole review.
     """
@@ -69,7 +69,7 @@ def _suggestions(patch: str, pull_diff: str) -> Iterator[Suggestion]:
 
 
 def _lines(body: str) -> list[str]:
-    """Leave out git's remark on a missing final newline."""
+    """Split a hunk into lines, without git's "No newline at end of file" marker."""
     return [line for line in body.split("\n") if line and line[0] != "\\"]
 
 

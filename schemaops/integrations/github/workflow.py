@@ -16,7 +16,7 @@ _ON_GITHUB = re.compile(
 def workflow_text(
     url: str, revision: str, warn_only: bool = False, dvc: bool = False, branch: str = "main"
 ) -> str:
-    """`url` and `revision` name the git repository that holds the Action."""
+    """Render the workflow. `url` and `revision` name the repository that holds the Action."""
     # Other delimiters, since GitHub's expressions use Jinja's.
     environment = Environment(
         variable_start_string="<<",

@@ -21,7 +21,7 @@ from schemaops.schema.validation import validate
 from schemaops.schema.values import typed_value
 from schemaops.tools.synth.naming import column_term, unused_name
 
-# By the names that pandas, polars, Spark and SQL databases give them, in lower case.
+# Patterns for each type's lower-case names in pandas, polars, Spark and SQL databases.
 _TYPES = {
     "integer": r"u?(tiny|small|medium|big|huge|byte)?int(eger)?\d*|long|short|(big|small)?serial",
     "number": r"float\d*|double( precision)?|real",
@@ -36,10 +36,10 @@ _TYPES = {
     # These say how cells are stored, and not what they hold.
     "any": r"object|category|categorical|variant|jsonb?|any",
 }
-# Types that allow less than ours of the same kind.
+# Types that are narrower than the matching schemaops type.
 _NARROW = re.compile(r"^u.*int|int(8|16|32)$|tiny|small|short|(decimal|numeric|number)\d*\(|uuid")
 _BOUNDS = {">": "minimum", "<": "maximum"}
-# The keys that say what type a column without one must have.
+# The keys from which the type of an untyped column is inferred.
 _TYPED_KEYS = ("minimum", "maximum", "min_length", "max_length", "enum", "pattern")
 # How two values of one key combine into one that keeps both constraints.
 _COMBINE: dict[str, Callable[[Any, Any], Any]] = {
@@ -64,7 +64,7 @@ class ColumnDraft:
     def field(
         self, name: str, fields: dict[str, "ColumnDraft"]
     ) -> AbstractContextManager["ColumnDraft"]:
-        """Describe one of this struct's `fields`."""
+        """Yield a draft of a struct field, and add it to `fields` when the block ends."""
         return _added(self.child(f".{name}"), name, fields)
 
     def set_fields(self, fields: dict[str, "ColumnDraft"]) -> None:
@@ -78,7 +78,7 @@ class ColumnDraft:
             self.lose(quote(f"{prefix}{key}"))
 
     def set_type(self, written: str | None) -> None:
-        """Take the type from its name in another tool."""
+        """Set the type from another tool's name for it."""
         text = (written or "any").lower().strip()
         stem = "array" if text.endswith("[]") else re.split(r"\s*[(\[<]", text)[0]
         found = next((kind for kind, names in _TYPES.items() if re.fullmatch(names, stem)), None)
@@ -91,7 +91,7 @@ class ColumnDraft:
             self.lose(f"The details of the type {quote(written)}", f"it is any {found} here")
 
     def set(self, key: str, value: Any) -> None:
-        """None sets nothing. A second bound or list of values narrows the first."""
+        """Set a key unless the value is None. A repeated constraint narrows the earlier one."""
         if value is None:
             return
         keys = self.keys | {key: value}
@@ -137,7 +137,7 @@ class ColumnDraft:
         self.foreign_keys += other.foreign_keys
 
     def resolve_foreign_keys(self, targets: Mapping[str, Column]) -> None:
-        """`check` refuses a reference that it cannot follow, so such a one is listed instead."""
+        """Turn foreign keys into `references`, and report those that cannot be resolved."""
         for reference in dict.fromkeys(self.foreign_keys):
             what, target = f"The reference to {quote(reference)}", targets.get(reference)
             if target is None:
@@ -153,7 +153,7 @@ class ColumnDraft:
         self.set("enum", [value for value in values if value is not None])
 
     def bound(self, side: str, value: Any, inclusive: bool = True) -> None:
-        """`side` is `>` or `<`. Bounds are inclusive here, so a strict one is an assertion."""
+        """Add a lower (`>`) or upper (`<`) bound. An exclusive one may need an assertion."""
         if value is None:
             return
         is_finite = isinstance(value, int | float | Decimal) and Decimal(value).is_finite()
@@ -183,7 +183,7 @@ class ColumnDraft:
             return repr(spell(value))
 
     def require(self, suffix: str, condition: str) -> None:
-        """Add an assertion that starts with the column and goes on with `condition`."""
+        """Add the assertion `COLUMN condition`, or report why it cannot be expressed."""
         text = column_term(self.name) + ("" if condition.startswith(".") else " ") + condition
         try:
             if self.is_nested:
@@ -205,7 +205,7 @@ def _added(column: ColumnDraft, name: str, known: dict[str, ColumnDraft]) -> Ite
 
 
 def _type_of(value: Any) -> str:
-    """For a column whose file gives no type, the loosest one that its constraint fits."""
+    """Infer a column type from a constraint's value, for a column that declares none."""
     values = value if isinstance(value, list) else [value]
     kinds: dict[str, Any] = {
         "boolean": bool,
@@ -252,7 +252,7 @@ class Draft:
             raise self._root.error("The file describes no columns. Is `--from` right?")
 
     def text(self, targets: Mapping[str, Column]) -> str:
-        """`targets` holds the columns that can be referred to, by `DATASET.COLUMN`."""
+        """Return the schema as YAML. `targets` are the columns that foreign keys may refer to."""
         for column in self.columns.values():
             if "snapshots" in self.keys and column.foreign_keys:
                 # This is an exported schema coming back, with the references that it had.

@@ -28,11 +28,11 @@ class Fields:
         return self._left.get(key) is not None
 
     def names(self) -> list[str]:
-        """The keys not yet taken."""
+        """Return the keys that have not been read yet."""
         return list(self._left)
 
     def unused(self) -> list[str]:
-        """Return the keys not yet taken, except those that are empty or false."""
+        """Return the unread keys, except those whose value is empty or false."""
         silent: tuple[object, ...] = (None, [], {}, "")
         return [k for k, v in self._left.items() if v is not False and v not in silent]
 
@@ -51,12 +51,12 @@ class Fields:
         return rest
 
     def drop(self, *keys: str) -> None:
-        """For keys that say nothing about the data, such as a format's version."""
+        """Discard keys that say nothing about the data, such as a format's version."""
         for key in keys:
             self.take(key)
 
     def text(self, key: str) -> str | None:
-        """A list or a mapping is not taken, so it is listed as unused."""
+        """Pop a scalar as a string. A list or mapping stays, to be reported as unused."""
         value = None if isinstance(self._left.get(key), list | dict) else self.take(key)
         return None if value is None else str(value)
 
@@ -73,7 +73,7 @@ class Fields:
             raise self.error(f"{quote(key)} takes a number.", key) from None
 
     def values(self, key: str) -> list[Any]:
-        """A single value counts as a list of one."""
+        """Pop a value as a list. A single value becomes a list of one."""
         value = self.take(key, [])
         return value if isinstance(value, list) else [value]
 
@@ -88,12 +88,12 @@ class Fields:
 
 
 def _parse_number(value: Any) -> float:
-    """YAML 1.1 reads `1e3` and `"5"` as text."""
+    """Parse a number, as an int if it is whole. YAML 1.1 reads `1e3` and `"5"` as text."""
     return int(number) if (number := float(value)).is_integer() else number
 
 
 def read_yaml(content: bytes, path: str) -> Fields:
-    """Read it as the tools that own these files do: as YAML 1.1, and the last duplicate wins."""
+    """Parse another tool's YAML as that tool does: as YAML 1.1, where the last duplicate wins."""
     document = Document(content, path, aliases=True, duplicate_keys=True)
 
     def make_error(message: str, keys: Keys) -> SchemaopsError:
@@ -109,7 +109,7 @@ def read_yaml(content: bytes, path: str) -> Fields:
 
 
 def choose(root: Fields, tables: Sequence[tuple[str, Fields]], wanted: str | None) -> Fields:
-    """A schema describes one table, and these files may hold several."""
+    """Return the table named `wanted`, or the only table if none is named."""
     names = [name for name, _ in tables]
     if not names:
         raise root.error("The file describes no table.")

@@ -69,7 +69,7 @@ def read(content: bytes, path: str, table: str | None = None) -> Draft:
 
 
 def _extension(fields: Fields) -> tuple[dict[str, Any], list[str | None]]:
-    """Return the keys that an export put aside, and the names of other custom properties."""
+    """Return the keys in the `schemaops` custom property, and the other properties' names."""
     keys, others = {}, []
     for custom in fields.sections("customProperties"):
         if (name := custom.text("property")) == EXTENSION:
@@ -186,7 +186,7 @@ def _read_options(column: ColumnDraft, options: Fields) -> None:
 
 
 def _read_date_format(column: ColumnDraft, written: str) -> None:
-    """Translate a pattern of Java's `DateTimeFormatter`."""
+    """Set the column's `format` from a Java `DateTimeFormatter` pattern."""
     parts = [match[0] for match in re.finditer(r"'[^']*'|([A-Za-z])\1*|.", written)]
     if any(part[0] in "Hh" for part in parts):
         column.keys["type"] = "timestamp"
@@ -201,7 +201,7 @@ def _read_date_format(column: ColumnDraft, written: str) -> None:
 
 
 def _parsed(value: Any, column: ColumnDraft) -> Any:
-    """A bound on dates may be written in the column's format."""
+    """Parse a date bound in the column's `format`, or else return it unchanged."""
     with suppress(KeyError, ValueError):
         time = datetime.strptime(str(value), column.keys["format"])
         return time.date() if column.keys["type"] == "date" else time
@@ -209,7 +209,7 @@ def _parsed(value: Any, column: ColumnDraft) -> Any:
 
 
 def _metric(rule: Fields) -> tuple[str, float | None]:
-    """Return a rule's name and the share of rows that may break it, if it says just that."""
+    """Return a quality rule's name and the share of rows that may fail (None if unsupported)."""
     rule.drop(*_RULE_LABELS)
     kind = rule.text("type") or "library"
     name = rule.text("metric") or rule.text("rule") or kind

@@ -55,7 +55,7 @@ def read(content: bytes, path: str) -> Draft:
 
 
 def _columns(root: Fields) -> list[tuple[str | None, Fields]]:
-    """Columns are in a mapping, or in a list if any name is not text."""
+    """Return each column's name and fields, from a mapping or a list."""
     given = root.take("columns", {})
     if isinstance(given, list):
         listed = [root.within(item, "columns", number) for number, item in enumerate(given)]
@@ -101,7 +101,7 @@ def _read_column(column: ColumnDraft, fields: Fields, shared_type: str | None) -
 
 
 def _checks(fields: Fields) -> Iterator[tuple[str, Fields]]:
-    """Checks are in a list, in a mapping, or among the column's own keys."""
+    """Yield each check's name and arguments, from a list, a mapping or the column's own keys."""
 
     def named(holder: Fields, names: list[str]) -> Iterator[tuple[str, Fields]]:
         for name in names:
@@ -124,17 +124,17 @@ def _checks(fields: Fields) -> Iterator[tuple[str, Fields]]:
 
 
 def _with_options(check: Fields) -> Fields:
-    """A check's options are beside its arguments, or in a mapping of their own."""
+    """Merge a check's nested `options` into its arguments."""
     return check.within(check.section("options").take_rest() | check.take_rest())
 
 
 def _to_seconds(value: Any) -> Any:
-    """pandera writes nanoseconds, whatever the column's unit."""
+    """Convert a duration to seconds. pandera always writes nanoseconds."""
     return value / 10**9 if isinstance(value, int | float) else value
 
 
 def _in_zone_of(dtype: str) -> Callable[[Any], Any]:
-    """Older versions write a time without its offset, and mean the column's time zone."""
+    """Return a function that gives naive times, from older pandera, the dtype's time zone."""
     zone = re.fullmatch(r"datetime64\[\w+, *(.+)\]", dtype)
 
     def convert(value: Any) -> Any:
@@ -150,7 +150,7 @@ def _in_zone_of(dtype: str) -> Callable[[Any], Any]:
 
 
 def _apply(column: ColumnDraft, name: str, check: Fields, convert: Callable[[Any], Any]) -> bool:
-    """`convert` puts a value into the unit that the column has here."""
+    """Add a pandera check to the column as constraints. Return whether it is supported."""
     given = next((check.take(key) for key in _ARGUMENTS if key in check), None)
     values = [convert(value) for value in (given if isinstance(given, list) else [given])]
     value, low, high = map(convert, (given, check.take("min_value"), check.take("max_value")))

@@ -19,7 +19,7 @@ _UNCHECKED_STAGES = ("PLANNED", "ALPHA", "DEPRECATED", "DEBUG_ONLY", "DISABLED")
 _SHARED_DOMAINS = ("string_domain", "int_domain", "float_domain")
 _DISTANCES = {"infinity_norm": "max_change", "jensen_shannon_divergence": "max_jensen_shannon"}
 _ROW_COUNTS = {"min_examples_count": "min_rows", "max_examples_count": "max_rows"}
-# Those that features share: name -> (kind, fields)
+# The domains that features share: name -> (kind, fields)
 _Domains = dict[str, tuple[str, dict[str, Any]]]
 
 
@@ -96,7 +96,7 @@ def _read_feature(column: ColumnDraft, feature: Fields, domains: _Domains) -> No
 
 
 def _value_counts(column: ColumnDraft, feature: Fields) -> list[_ValueCount]:
-    """Return the count for each level of nesting. By default, a cell holds one value."""
+    """Return the minimum and maximum number of values at each nesting level (default: one)."""
     holder = feature.section("value_counts") if "value_counts" in feature else feature
     if levels := holder.sections("value_count"):
         return [_ValueCount(level.number("min") or 0, level.number("max")) for level in levels]
@@ -110,7 +110,7 @@ def _value_counts(column: ColumnDraft, feature: Fields) -> list[_ValueCount]:
 
 
 def _read_values(column: ColumnDraft, feature: Fields, domains: _Domains) -> None:
-    """Every feature is a list in TFDV. A list of at most one value is a plain cell here."""
+    """Import a feature's type and domain. A TFDV list of at most one value becomes a scalar."""
     cell, counts = column, _value_counts(column, feature)
     if len(counts) == 1 and counts[0].maximum in (0, 1):
         column.set("nullable", not counts[0].minimum)

@@ -18,24 +18,24 @@ LENGTHS = {
 
 
 def is_portable(value: Any) -> bool:
-    """False for a decimal with more digits than a float keeps."""
+    """Whether JSON can hold the value exactly: false for a decimal too precise for a float."""
     return not isinstance(value, Decimal) or Decimal(str(portable(value))) == value
 
 
 def portable(value: Any) -> Any:
-    """Return a bound or an allowed value as JSON holds it."""
+    """Convert a bound or an enum value to a JSON scalar."""
     if isinstance(value, Decimal):
         return int(value) if value == int(value) else float(value)
     return to_cell(value)
 
 
 def rounded(share: float) -> float:
-    """Without the noise of floating point, so that `1 - 0.9` is written as 0.1."""
+    """Round off floating-point error, so that `1 - 0.9` is written as 0.1."""
     return round(share, 9)
 
 
 def take_bounds(keys: dict[str, Any]) -> dict[str, Any]:
-    """Take those that JSON can hold. An infinite one is dropped, since it excludes nothing."""
+    """Pop and return the bounds that JSON can hold. Infinite ones are dropped."""
     given = [key for key in ("minimum", "maximum") if key in keys and is_portable(keys[key])]
     bounds = {key: keys.pop(key) for key in given}
     return {

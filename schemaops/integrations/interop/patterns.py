@@ -32,6 +32,6 @@ def to_full_match(pattern: str, from_start: bool = False) -> str:
 
 
 def anchored(pattern: str) -> str | None:
-    """Return the pattern for ECMA-262's search, or None if it uses what only RE2 has."""
+    """Anchor a pattern for ECMA-262 (JavaScript), or return None if it has RE2-only syntax."""
     portable = pattern.replace(_ANYTHING, _PORTABLE_ANYTHING)
     return None if _ONLY_RE2.search(portable.replace("\\\\", "")) else f"^(?:{portable})$"

@@ -52,7 +52,7 @@ def write(file: SchemaFile, losses: Losses) -> str:
 def _object(
     columns: dict[str, Any], required: list[str], prefix: str, losses: Losses
 ) -> dict[str, Any]:
-    """`required` is about a key being there. Whether it may be null is said by its type."""
+    """Return the JSON Schema keywords for an object with these columns as its properties."""
     properties = {name: _cell(keys, f"{prefix}{name}", losses) for name, keys in columns.items()}
     return {"properties": properties, "required": required, "additionalProperties": False}
 
@@ -98,7 +98,7 @@ def _value(keys: dict[str, Any], kind: str, name: str, losses: Losses) -> dict[s
         value |= _WRITING.get(kind, {})
     if kind in NUMERIC:
         value |= take_bounds(keys)
-    # One moment can be written in many ways.
+    # Skip `enum` where one date or time can be written in several ways.
     if kind != "timestamp" and "format" not in keys and (allowed := take_enum(keys)) is not None:
         value["enum"] = allowed
     value |= take_lengths_and_pattern(keys, kind)

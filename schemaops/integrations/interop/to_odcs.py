@@ -54,7 +54,7 @@ def write(file: SchemaFile, losses: Losses) -> str:
 
 
 def _primary_key(schema: Schema) -> list[str]:
-    """The ids, and the time if they may repeat at another. A contract's key has no nulls."""
+    """Return the primary key: the ids, plus the time if they may repeat. Empty if nullable."""
     names = schema.with_role("id")
     if names and not any(schema.columns[name].unique for name in names):
         names += schema.with_role("time")

@@ -1,4 +1,4 @@
-"""A run that is compared with a base: what changed, and which findings the change brings."""
+"""Compare a run with a base commit: what changed, and which findings are new."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,7 +20,7 @@ _SHORT_COMMIT = 12
 
 
 def base_tree(tree: Tree, ref: str, warn: Callable[[str], object]) -> RefTree:
-    """Return where HEAD parted from `ref`, so that later work there is not taken for undone."""
+    """Return the tree at the merge base of HEAD and `ref`, so later work on `ref` is ignored."""
     commit = tree.repo.commit(ref)
     fork_point = tree.repo.fork_point(commit, "HEAD")
     if not fork_point:
@@ -61,7 +61,7 @@ def diff(tree: Tree, base: RefTree, cache: bool = True, engine: EngineName = "lo
     )
     result = run(tree, options)
     result.findings = list(filter(compares_versions, result.findings))
-    # Data that is not here leaves the schemas' meaning as clear as it was.
+    # Schemas can be compared without the data, so data that is not pulled is no error.
     result.unchecked = list(map(_skipped_if_not_pulled, result.unchecked))
     result.base = base.commit
     _prepend(change.result, result)
@@ -72,7 +72,7 @@ def diff(tree: Tree, base: RefTree, cache: bool = True, engine: EngineName = "lo
 
 
 def report(tree: Tree, options: Options) -> Result:
-    """Review, and add the patch."""
+    """Run `review`, and add the proposed patch to its result."""
     from schemaops.run.propose import propose
 
     result = review(tree, options)
@@ -109,7 +109,7 @@ def _skipped_if_not_pulled(item: Unchecked) -> Unchecked:
 
 
 def _prepend(changes: Result, result: Result) -> None:
-    """A changed schema is the likeliest cause of what follows it."""
+    """Add the schema changes to the result, first, since they often cause the other findings."""
     result.findings[:0] = changes.findings
     result.changes = changes.changes
     reported = {(item.location, item.message) for item in result.unchecked}

@@ -57,7 +57,7 @@ def compare_with_base(result: Result, change: TreeDiff, options: Options) -> Non
 
 
 def _run_base(result: Result, change: TreeDiff, options: Options) -> Result:
-    """Check what was changed, and what has a fault now. Nothing else can change the verdict."""
+    """Run the checks at the base, on just the paths that changed or have findings now."""
     faulty = {finding.dataset for finding in result.findings if finding.severity != "note"}
     paths = {path for path in change.paths if change.concerns(path)}
     paths |= {info.path for info in result.datasets if info.name in faulty}
@@ -72,7 +72,7 @@ def _run_base(result: Result, change: TreeDiff, options: Options) -> Result:
 def _untouched_datasets(
     result: Result, earlier: Result, change: TreeDiff, options: Options
 ) -> set[str]:
-    """Those that were not checked at the base, since the change leaves them alone."""
+    """Return the datasets that the change leaves alone and that were not checked at the base."""
     if options.data:
         return set()
     checked = {info.path for info in earlier.datasets} | change.paths
@@ -147,7 +147,7 @@ def _is_worse(now: Finding, before: Finding) -> bool:
 
 
 def _has_other_rows(now: Finding, before: Finding, change: TreeDiff) -> bool:
-    """Whether a row or a file is at fault that was not at the base."""
+    """Whether the finding covers a row or a file that it did not cover at the base."""
     if not now.dataset:
         return False
     renamed = change.renamed_columns.get(now.dataset, {})
@@ -159,7 +159,7 @@ def _has_other_rows(now: Finding, before: Finding, change: TreeDiff) -> bool:
 
 
 def _accept_repairs(findings: list[Finding]) -> None:
-    """A snapshot must change in order to agree with the baseline again."""
+    """Downgrade a change since the base to a note if it fixed skew in the same column."""
     fixed = (f for f in findings if f.status == "fixed" and f.check == "skew")
     repaired = {(f.dataset, f.snapshot, name) for f in fixed for name in f.columns}
     for finding in filter(compares_versions, findings):
@@ -168,7 +168,7 @@ def _accept_repairs(findings: list[Finding]) -> None:
 
 
 def _new_ignore_comments(result: Result, matches: list[Match], change: TreeDiff) -> list[Finding]:
-    """An `ignore` comment is a waiver, and a reviewer should see it as they would a schema's."""
+    """Return a `check-weakened` finding for each new `ignore` comment in code."""
     ignored_before = {id(finding) for finding, before in matches if before.waived}
     ignored = [
         f for f in result.findings if f.waived and not f.dataset and id(f) not in ignored_before
@@ -197,7 +197,7 @@ def _new_ignore_comments(result: Result, matches: list[Match], change: TreeDiff)
 def _gaps_in_base(
     result: Result, earlier: Result, unversioned: dict[str | None, list[str]], change: TreeDiff
 ) -> list[Unchecked]:
-    """Say where a failing finding may be old, though the base could not show that."""
+    """Report the failing datasets whose base could not be fully checked."""
     reasons = {
         dataset: f"{quote(files[0])} is not in git, so its earlier version is unknown"
         for dataset, files in unversioned.items()

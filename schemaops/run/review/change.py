@@ -41,7 +41,7 @@ class TreeDiff:
         self.cache = Cache(tree.repo.git_dir if cache else None)
         self.tree, self.base, self._within = tree, base, within
         self._unchecked: list[Unchecked] = []
-        # The datasets and columns that only the code still takes for features. `result` fills it.
+        # (dataset, column) pairs that code still trains on, though no longer features.
         self.still_trained_on: set[tuple[str | None, str]] = set()
         self.settings, self.base_settings = load_settings(tree), _settings_or_defaults(base)
         # Every file that was added, edited, deleted or renamed. Git's diff omits untracked ones.
@@ -57,7 +57,7 @@ class TreeDiff:
         }
 
     def concerns(self, path: str) -> bool:
-        """Whether it is among the paths that the run was asked about."""
+        """Whether the path is among those selected for this run."""
         return self._within is None or any(covers(given, path) for given in self._within)
 
     def has(self, path: str) -> bool:
@@ -70,12 +70,12 @@ class TreeDiff:
 
     @staticmethod
     def is_rename(item: SchemaChange) -> bool:
-        """Whether it tells of a renamed column of the table, as opposed to a nested field."""
+        """Whether the change renames a top-level column, as opposed to a nested field."""
         return item.rule == "column-removed" and item.new is not None and len(item.keys) == 2
 
     @cached_property
     def renamed_columns(self) -> dict[str | None, dict[str, str]]:
-        """By dataset: old name -> new name."""
+        """The renamed columns of each dataset: old name -> new name."""
         renamed: dict[str | None, dict[str, str]] = {}
         for item in filter(self.is_rename, self.result.changes):
             renamed.setdefault(item.dataset, {})[str(item.old)] = str(item.new)
@@ -88,7 +88,7 @@ class TreeDiff:
 
     @cached_property
     def newly_sensitive(self) -> set[str]:
-        """The datasets with a sensitive column that the base did not know as one."""
+        """The datasets in which a column has been marked sensitive since the base."""
         return {
             after.name
             for _, _, before, after in self.schemas
@@ -111,13 +111,13 @@ class TreeDiff:
         if SETTINGS_FILE in self.paths:
             changes = list(settings_changes(self.base_settings, self.settings, self.tree))
             result.changes += changes
-            # By the base's settings, or a change could silence the report of itself.
+            # Use the base's settings, so that a change cannot suppress its own finding.
             findings = [_finding(change, None) for change in changes]
             result.findings += with_severities(findings, self.base_settings)
         return result
 
     def result_for(self, datasets: set[str]) -> Result:
-        """Keep to the paths that were asked about, and to the datasets that those belong to."""
+        """Return `result`, filtered to these datasets and the selected paths."""
 
         def is_asked(dataset: str | None, place: Location | None) -> bool:
             return dataset in datasets or self.concerns(place.path if place else "")
@@ -213,7 +213,7 @@ def _settings_or_defaults(base: RefTree) -> Settings:
     try:
         return load_settings(base)
     except SchemaopsError:
-        # Mending them must not fail for their having been broken.
+        # A change that fixes invalid settings must not fail because the old ones were invalid.
         return Settings()
 
 

@@ -1,4 +1,4 @@
-"""Join code to schema: find the code that still names a column that a change took away."""
+"""Find code that still uses a column that a schema change removed."""
 
 import posixpath
 import re
@@ -42,5 +42,5 @@ def remaining_uses(
             content = b"" if settings.excludes(path) else tree.read(path)
             if column.encode().lower() in content.lower() and is_related(content):
                 uses += column_uses(path, content, column)
-    # To drop a column that is still there is just what `metadata` asks for.
+    # Code that drops a `metadata` column is correct, so it is not reported.
     return [found for found in uses if is_gone or found.use != "drops"]

@@ -12,7 +12,7 @@ from schemaops.reports.wording import compares_versions
 from schemaops.run.options import Options
 from schemaops.run.review.change import TreeDiff
 
-# The checks that a section of the schema steers.
+# The checks that each section of the schema configures.
 _CHECKS_OF_SECTION = {
     "skew": ("skew",),
     "slices": ("skew", "model"),
@@ -24,7 +24,7 @@ _CHECKS_OF_SECTION = {
 def fixed_findings(
     gone: list[Finding], result: Result, change: TreeDiff, options: Options
 ) -> list[Finding]:
-    """Return those of the base's findings that were looked for again. They bear today's names."""
+    """Return the base's findings that were checked again and are gone, marked as fixed."""
     coverage = _Coverage(result, change, options)
     return [
         _redacted(replace(finding, status="fixed", edits=[]), change)
@@ -34,7 +34,7 @@ def fixed_findings(
 
 
 class _Coverage:
-    """What today's run would have found, had it still been there."""
+    """Decides whether this run would still have detected a finding from the base."""
 
     def __init__(self, result: Result, change: TreeDiff, options: Options) -> None:
         self._result, self._change, self._replaced = result, change, options.data
@@ -99,7 +99,7 @@ class _Coverage:
         )
 
     def _is_excused(self, finding: Finding) -> bool:
-        """Whether the schema now asks less of what the finding was about."""
+        """Whether the schema change relaxed the constraint behind the finding."""
         return any(
             self._excuses(item, finding)
             for column in (None, *finding.columns)
@@ -138,7 +138,7 @@ class _Coverage:
 
 
 def _redacted(finding: Finding, change: TreeDiff) -> Finding:
-    """The base's checks did not know of a column that has since been marked sensitive."""
+    """Strip values from a base finding if its dataset has a newly sensitive column."""
     if finding.dataset not in change.newly_sensitive:
         return finding
     columns = f" about {listing(finding.columns)}" if finding.columns else ""

@@ -7,7 +7,7 @@ from schemaops.core.text import quote
 from schemaops.findings import Keys, Location, SchemaChange
 from schemaops.git.trees import Tree
 
-# A rule that is left alone can give errors and warnings, so it stands between those.
+# Least to most strict. A rule's default (None) can give both errors and warnings.
 _STRICTNESS = ("off", "note", "warning", None, "error")
 
 

@@ -9,7 +9,7 @@ from schemaops.run.selection import files_here, footprint
 
 
 def unversioned_files(earlier: Result, change: TreeDiff) -> dict[str | None, list[str]]:
-    """Return the files that the base was checked on but that are today's, by today's dataset.
+    """Return each dataset's unversioned files, which the base run read from the work tree.
 
     A fault in those shows on both sides, though the change may well have caused it.
     """
@@ -25,7 +25,7 @@ def unversioned_files(earlier: Result, change: TreeDiff) -> dict[str | None, lis
 
 
 def _not_pinned(paths: list[str], base: Inputs, change: TreeDiff) -> list[str]:
-    """Leave out the files that DVC records. A record that is unchanged needs no exact hash."""
+    """Leave out the files that DVC versions. An unchanged DVC record needs no exact hash."""
     from schemaops.data.readers.dvc import unrecorded
     from schemaops.data.readers.dvc_files import outputs
 

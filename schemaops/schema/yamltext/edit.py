@@ -22,7 +22,7 @@ class _Splice(NamedTuple):
 
 
 def apply_edits(document: Document, edits: Iterable[Edit]) -> bytes:
-    """Return the edited file, after checking that it means what the edits say and no more."""
+    """Return the edited file, after verifying that only the intended content changed."""
     pending = list(edits)
     expected = expected_content(document.root, pending)
     refusal = SchemaopsError(
@@ -47,7 +47,7 @@ class _Editor:
         self._newline = first[0] if first and first[0] else "\n"
 
     def apply_independent(self, edits: list[Edit]) -> tuple[str, list[Edit]]:
-        """Apply one edit to each column, so that a wide schema is not parsed once per edit."""
+        """Apply the non-overlapping edits in one pass. Return the text and the remaining edits."""
         splices: list[_Splice] = []
         later: list[Edit] = []
         # What earlier edits work on, and the top-level sections that it lies in.
@@ -76,7 +76,7 @@ class _Editor:
         return "".join([*pieces, self._text[done:]]), later
 
     def _scope(self, edit: Edit) -> Keys:
-        """Return the entry whose text the edit stays within, or else its whole section."""
+        """Return the key path of the entry that the edit stays within, or of its section."""
         section = self._document.root.child(edit.keys[0])
         moves_entry = len(edit.keys) == 2 and edit.action in ("remove", "rename")
         return edit.keys[: 2 if section and section.entries and not moves_entry else 1]
@@ -206,7 +206,7 @@ class _Editor:
         return _Splice(at, at, "".join(self._newline + (x and " " * indent + x) for x in lines))
 
     def _end(self, node: Node) -> int:
-        """Block scalars own the blank lines after them; leave those out."""
+        """Return the index where a node's text ends, without trailing white space."""
         end = node.end
         while end > node.start and self._text[end - 1] in " \t\r\n":
             end -= 1
@@ -227,7 +227,7 @@ class _Editor:
         return index
 
     def _gap(self, item: Node) -> str:
-        """What separates the items of a flow collection, after the comma."""
+        """Return the white space that follows each comma in a flow collection."""
         before = self._text[self._line_start(item.start) : item.start]
         return " " if before.strip() else self._newline + before
 

@@ -19,7 +19,7 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Null(str):
-    """The text of a scalar that YAML reads as null. In a list of values, it stays text."""
+    """A YAML null that keeps its text, since in a list of values `null` is a string."""
 
 
 class Node:
@@ -41,7 +41,7 @@ class Node:
         return self.kind == "scalar" and not self.style and self.text in ("", "~", "null")
 
     def to_python(self) -> Any:
-        """Return dicts, lists and text. The model, and not YAML, says what type a scalar has."""
+        """Convert to dicts, lists and strings. The schema classes convert the scalars later."""
         if self.kind == "mapping":
             return {key: value.to_python() for key, (_, value) in self.entries.items()}
         if self.kind == "list":
@@ -58,7 +58,7 @@ class Document:
     def __init__(
         self, content: bytes, path: str, aliases: bool = False, duplicate_keys: bool = False
     ) -> None:
-        """The options allow aliases, read as opaque text, and duplicate keys: the last one wins."""
+        """Parse YAML. The options allow aliases (unresolved) and duplicate keys (last wins)."""
         self._duplicate_keys = duplicate_keys
         self.content, self.path, self._aliases = content, path, aliases
         if len(content) > MAX_BYTES:
@@ -86,7 +86,7 @@ class Document:
         return Document((self.bom + text).encode(), self.path, self._aliases, self._duplicate_keys)
 
     def line_of(self, keys: Keys) -> int:
-        """Return the line of the key, or of the nearest one above it that is written."""
+        """Return the line of a key path, or of its nearest ancestor that is in the file."""
         node, index = self.root, self.root.start
         for key in keys:
             child = node.child(key)

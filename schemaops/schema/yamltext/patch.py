@@ -9,7 +9,7 @@ _MAX_SEARCHED_LINES = 200
 
 
 class _LineMatcher(SequenceMatcher[bytes]):
-    """Split a long range at a unique line, since difflib's search is quadratic."""
+    """A line differ that splits long ranges at a unique line, since difflib is quadratic."""
 
     def find_longest_match(
         self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
@@ -23,7 +23,7 @@ class _LineMatcher(SequenceMatcher[bytes]):
 
 
 def unified_diff(path: str, before: bytes, after: bytes) -> bytes:
-    """`path` is root-relative."""
+    """Return a git-style diff of one file, whose `path` is root-relative."""
     if before == after:
         return b""
     # Git ends lines at LF alone, unlike `splitlines`.

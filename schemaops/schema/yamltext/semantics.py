@@ -9,7 +9,7 @@ from schemaops.schema.yamltext.write import scalar
 
 
 def as_text(value: object) -> Any:
-    """Return the value with each scalar as the text that reading it back gives."""
+    """Convert each scalar to the string that writing it as YAML and parsing it would give."""
     if isinstance(value, Mapping):
         return {as_text(key): as_text(child) for key, child in value.items()}
     if isinstance(value, list | tuple):
