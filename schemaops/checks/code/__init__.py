@@ -62,12 +62,12 @@ def _check(inputs: Inputs, analyze: Callable[[str, Inputs], list[Finding]], path
 
 
 def _cached_only(path: str, inputs: Inputs) -> list[Finding]:
-    """Replace the analysis in the first pass, which only collects cached results."""
+    """Raise on a cache miss; the first pass uses this in place of the analysis."""
     raise _NotCachedError
 
 
 def _check_all(check: Callable[[str], Result], paths: list[str]) -> list[Result]:
-    # Elsewhere a new process would import the caller's main module again, and so run it.
+    # Linux only: without fork, a worker would import the caller's main module and rerun it.
     if sys.platform == "linux":
         processes = min(len(os.sched_getaffinity(0)), len(paths) // _MIN_FILES_PER_PROCESS)
         if processes > 1:

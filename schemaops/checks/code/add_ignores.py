@@ -19,7 +19,7 @@ _EXISTING = re.compile(rb"(?:#|--|/\*)\s*schemaops:\s*ignore\[([^\]]*)\]")
 def add_ignore_comments(
     path: str, content: bytes, findings: list[Finding], reason: str = "", until: date | None = None
 ) -> bytes:
-    """Return the content with a comment for each finding."""
+    """Return the file's content with an `ignore` comment added for each finding."""
     note, code = _note(path, reason, until), _code_of(path, content)
 
     def keeps_code(changed: bytes) -> bool:
@@ -41,7 +41,7 @@ def add_ignore_comments(
 
 
 def _note(path: str, reason: str, until: date | None) -> bytes:
-    """Return what follows the brackets of the comment."""
+    """Return the expiry date and reason that follow `ignore[RULE]` in the comment."""
     # dbt would run Jinja even in a comment.
     reason = " ".join(reason.replace("{", "(").replace("}", ")").split())
     terms = filter(None, [f"until {until}" if until else "", reason])
@@ -69,7 +69,7 @@ def _lines_to_try(path: str, content: bytes, finding: Finding) -> list[Span]:
     place = finding.locations[0]
     lines = lines_of(content, place.cell)
     if finding.rule != "unparsed-source":
-        # A line that ends in a backslash or inside a string passes the comment on to the next.
+        # If the line ends in a backslash or inside a string, the comment goes on a later one.
         return lines[(place.line or 1) - 1 :]
     if path.endswith(".ipynb") and not place.cell:
         # The notebook itself is broken.

@@ -20,14 +20,14 @@ _MAX_EXCERPT_LENGTH = 200
 
 
 class Analyzer:
-    """One instance serves a whole run, so a module is analyzed once for all its importers."""
+    """Analyzes source files. Reuse one per run, so that each imported module is analyzed once."""
 
     def __init__(self) -> None:
         # By a module's path: the rule and line of each of its faults, and what they depend on.
         self._analyzed: dict[str, tuple[set[tuple[str, int]], Modules]] = {}
 
     def analyze(self, path: str, inputs: Inputs, content: bytes | None = None) -> list[Finding]:
-        """`content` takes the place of what the file holds."""
+        """Return a file's findings. If `content` is given, analyze it instead of the saved file."""
         source = Source(path, inputs.read(path) if content is None else content)
         faults = [
             fault
@@ -113,7 +113,7 @@ def _reason_to_ignore(
 
 
 def _by_line_and_rule(faults: list[Candidate]) -> list[list[Candidate]]:
-    """Return the groups that each make one finding, in line order and the most severe first."""
+    """Group faults by line and rule, one group per finding, with the most severe fault first."""
     groups: dict[tuple[int, str], list[Candidate]] = {}
     for fault in sorted(faults, key=lambda f: (f.site.line, f.rule, SEVERITIES.index(f.severity))):
         groups.setdefault((fault.site.line, fault.rule), []).append(fault)
@@ -121,7 +121,7 @@ def _by_line_and_rule(faults: list[Candidate]) -> list[list[Candidate]]:
 
 
 def _edits(alike: list[Candidate], source: Source) -> list[Edit]:
-    """Return the edits that clear all of a finding's faults, or none."""
+    """Return the edits that fix all the faults of one finding, or [] if any has no fix."""
     by_target: dict[tuple[object, str], list[Edit]] = {}
     for fault in alike:
         if fault.severity == "note":

@@ -74,7 +74,7 @@ CHANGES_RESULTS = "the results will differ from those of earlier runs"
 
 
 class Fix(Struct):
-    """A change to the code that clears a candidate."""
+    """An automatic code change that resolves a candidate finding."""
 
     # The text becomes the call's last argument, a function around the node, a statement before
     # it, text after it, or its replacement.

@@ -34,14 +34,14 @@ def column_uses(path: str, content: bytes, column: str) -> list[ColumnUse]:
     found = {*_in_python(source.body, column, text)}
     for lines_before, query in source.queries:
         found |= {(lines_before + line, "reads") for line in _lines_in_sql(query, column)}
-    # Of two uses on one line, the later in the alphabet matters more.
+    # With two uses on one line, keep the more important, which happens to sort last.
     return [ColumnUse(source.location(line), use) for line, use in dict(sorted(found)).items()]
 
 
 def _in_python(body: list[ast.stmt], column: str, text: str) -> Iterator[tuple[int, Use]]:
     trains, has_tables = bool(_TRAINS.search(text)), bool(_TABLE_LIBRARY.search(text))
     word = re.compile(rf"(?<!\w){re.escape(column)}(?!\w)")
-    # Each node, with those around it in its statement from the innermost out.
+    # A stack of nodes, each with its ancestors within the statement, innermost first.
     waiting: list[tuple[ast.AST, tuple[ast.AST, ...]]] = [(node, ()) for node in body]
     while waiting:
         node, around = waiting.pop()
@@ -93,7 +93,7 @@ def _use(around: tuple[ast.AST, ...], trains: bool) -> Use:
 
 
 def _omits(node: ast.AST, around: tuple[ast.AST, ...]) -> bool:
-    """`name != "fee"` leaves the column out, and `df["fee"] != 0` reads it."""
+    """Whether this excludes the column, as `name != "fee"` does and `df["fee"] != 0` does not."""
     return (
         isinstance(node, ast.Delete)
         or node is around[0]

@@ -29,10 +29,10 @@ class Ignore(Struct):
 
 
 class Ignores:
-    """The comments of one file."""
+    """The `schemaops: ignore[RULE]` comments of one file."""
 
     def __init__(self, source: Source) -> None:
-        # A comment applies to its own line or, if it stands alone, of the next one with code.
+        # A comment applies to its own line or, if it stands alone, to the next line of code.
         self._by_target: defaultdict[int, list[Ignore]] = defaultdict(list)
         lines = source.lines
         marked = [number for number, line in enumerate(lines, 1) if _MARKER in line]

@@ -24,7 +24,7 @@ class ParsedModule(NamedTuple):
 
 
 class Modules:
-    """The modules that one file can import."""
+    """Finds, reads and parses the repository's modules that one file can import."""
 
     def __init__(self, inputs: Inputs, path: str) -> None:
         self._inputs = inputs
@@ -37,7 +37,7 @@ class Modules:
         self._sources: dict[str, bytes] = {}
 
     def find(self, name: str, level: int, importer: str) -> Module | None:
-        """`level` counts the dots of a relative import."""
+        """Return the local module that an import names, or None. `level` counts leading dots."""
         below, folders = name.replace(".", "/"), importer.split("/")
         if level > len(folders):
             return None

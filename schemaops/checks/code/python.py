@@ -33,7 +33,7 @@ def faults_in(
     body: list[ast.stmt], lines: list[str], path: str, modules: Modules
 ) -> list[Candidate]:
     text = "\n".join(["", *lines])
-    # Nobody relies on a test's data. An `ignore` comment in one must still find its note.
+    # Skip test files, unless they have `ignore` comments, which would otherwise seem unused.
     is_test = _is_test(path, text)
     if is_test and "schemaops:" not in text:
         return []
@@ -48,7 +48,7 @@ def faults_in(
     if not (is_data_code or runs or any(word in text for word in _TRIGGERS)):
         return []
     is_script = runs and (is_data_code or "\nif __name__" in text or not defines)
-    # Other modules matter to a script, where a seed may come from them, and to confirm a fault.
+    # Follow imports only for scripts, which may get a seed from them, or to confirm a fault.
     needs_modules = is_script or (is_data_code and "seed" in lowered)
     faults = []
     if needs_modules or follow(body, Context(path, is_data_code, libraries), None):

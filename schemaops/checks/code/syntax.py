@@ -34,7 +34,7 @@ def last_name(node: ast.expr) -> str:
 
 
 def callee_text(node: ast.Call) -> str:
-    """Return the callee as it is written, without what a method is called on if that is long."""
+    """Return the called function's dotted name for messages, such as `df.sample()`."""
     parts, callee = [], node.func
     while isinstance(callee, ast.Attribute):
         parts.append(callee.attr)
@@ -62,7 +62,7 @@ def subject_name(node: ast.expr) -> str:
 
 
 def is_preview(node: ast.Subscript) -> bool:
-    """Whether this takes no more of the first items than one would read, as `names[:5]` does."""
+    """Whether the subscript takes only the first few items, as `names[:5]` does."""
     match node.slice:
         case ast.Slice(lower=None | ast.Constant(value=0), upper=ast.Constant(value=int(count))):
             return count <= MAX_PREVIEW_ROWS
@@ -87,7 +87,7 @@ def only_shows(statement: ast.stmt | None) -> bool:
 
 
 def appends_to_itself(node: ast.Assign) -> bool:
-    """Whether this is like `whole = concat([whole, part])`."""
+    """Whether the assignment concatenates onto its own target: `whole = concat([whole, part])`."""
     if not isinstance(node.value, ast.Call) or last_name(node.value.func) not in CONCATENATIONS:
         return False
     target = ast.unparse(node.targets[0])
@@ -95,14 +95,14 @@ def appends_to_itself(node: ast.Assign) -> bool:
 
 
 def assigns_ids(value: ast.expr, target: ast.Subscript, counters: set[str]) -> bool:
-    """Whether this is like `ids[word] = len(ids)`, or stores one of the counters."""
+    """Whether the assignment gives out sequential ids: `ids[word] = len(ids)`, or a counter."""
     if f"len({ast.unparse(target.value)})" in ast.unparse(value):
         return True
     return any(isinstance(part, ast.Name) and part.id in counters for part in ast.walk(value))
 
 
 def uses_position(loop: ForLoop) -> bool:
-    """Whether the number that `enumerate` gives does more than show progress."""
+    """Whether the loop uses its `enumerate` index for anything but logging."""
     position = _position(loop)
     if position in ("", "_"):
         return False

@@ -136,7 +136,7 @@ def constant(value: object) -> Value:
 
 
 def instance_of(type_: Value) -> Value | None:
-    """Return what a cast to `int`, `"float32"` or the like gives."""
+    """Return the abstract value (text or number) that a cast to this type gives, or None."""
     name = type_.const if isinstance(type_.const, str) else type_.ref
     if name in ("builtins.str", "str"):
         return TEXT
@@ -148,7 +148,7 @@ def not_constant(value: Value) -> Value:
 
 
 def derived_from(values: Iterable[Value], kind: Kind = "") -> Value:
-    """Return a value computed from these."""
+    """Return a value that inherits the taints, rows and volatility of its inputs."""
     result = Value(kind=kind)
     for value in values:
         if value.volatile and not result.volatile:

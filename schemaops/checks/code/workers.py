@@ -27,7 +27,7 @@ def _start(check: Callable[[str], Result]) -> None:
     global _check
     _check = check
     gc.freeze()
-    # The parent answers Ctrl-C.
+    # The parent process handles Ctrl-C.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 

@@ -1,4 +1,4 @@
-"""A model's encoded predictions on one snapshot, with the means to report on them."""
+"""Hold a model's encoded predictions on one snapshot, and record its metrics and findings."""
 
 import math
 from typing import Any
@@ -26,12 +26,12 @@ MIN_SUPPORT = 20
 
 
 def critical_z(comparisons: int) -> float:
-    """The z-score that is significant among so many comparisons, by Bonferroni's correction."""
+    """Return the z-score threshold for significance, Bonferroni-corrected for `comparisons`."""
     return normal_threshold(FALSE_ALARM_RATE / max(comparisons, 1))
 
 
 def subsample(rows: Integers, size: int) -> Integers:
-    """Keep a seeded random sample, in order: a fixed stride could fall in step with the data."""
+    """Return a seeded random sample of at most `size` rows, in their original order."""
     if len(rows) <= size:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))]
@@ -52,7 +52,7 @@ class Evaluation:
         return counted(count, "sampled row" if self.is_sampled else "row")
 
     def limits_on(self, metric: Metric) -> MetricLimits:
-        """Return the metric's limits if they hold in this snapshot, and else none."""
+        """Return the metric's limits if they apply to this snapshot, or else empty limits."""
         limits, schema = self.roles.limits_of(metric), self.dataset.schema
         kinds = set(map(schema.kind_of, [*schema.own_snapshots, *self.dataset.snapshots]))
         where = limits.snapshots or (kinds if kinds == {"training"} else {"test", "serving"})
@@ -60,7 +60,7 @@ class Evaluation:
         return limits if applies else MetricLimits()
 
     async def inputs(self, *roles: Role) -> list[str]:
-        """The scalar columns with these roles that the snapshot has, less versions and tracked."""
+        """Return the snapshot's scalar columns with these roles, except version and tracked."""
         schema, present = self.dataset.schema, (await self.snapshot.table.layout()).columns
         return [
             name
@@ -71,7 +71,7 @@ class Evaluation:
         ]
 
     async def fetch(self, rows: Integers, columns: list[str]) -> pa.Table:
-        """Read more columns of some of the rows."""
+        """Read additional columns from the snapshot for the given prediction rows."""
         return (await self.snapshot.table.rows(self.predictions.positions[rows], columns)).table
 
     def measurement(
@@ -90,13 +90,13 @@ class Evaluation:
         )
 
     def measured(self, name: str, value: float, **fields: Any) -> None:
-        """Record a figure of the model that is not one of its metrics."""
+        """Record a measurement other than a metric, such as prediction bias."""
         self.dataset.measured(name, value, self.snapshot, self.roles.label_columns, **fields)
 
     def record(
         self, found: dict[Metric, Estimate], rows: int, prefix: str = "", **fields: Any
     ) -> None:
-        """Record the metrics of a slice or chunk, unless so few rows would give a label away."""
+        """Record a slice's or chunk's metrics, unless so few rows could reveal sensitive labels."""
         if rows >= COMMON_ROWS or not self.hides_labels:
             self.dataset.result.measurements += [
                 self.measurement(metric, estimate, prefix, **fields)

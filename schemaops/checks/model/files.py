@@ -17,7 +17,7 @@ from schemaops.schema.yamltext.nodes import Document, Node
 
 @contextmanager
 def schema_errors(dataset: Dataset, written: str, at: Keys) -> Iterator[None]:
-    """Point an error in finding a path at the line of the schema that names it."""
+    """Re-raise file lookup errors at the line of the schema that names the path."""
     try:
         yield
     except SchemaopsError as error:

@@ -1,4 +1,4 @@
-"""Run every check that rests on the model's predictions."""
+"""Run every check that uses the model's predictions."""
 
 from contextlib import suppress
 
@@ -54,7 +54,7 @@ async def check_quality(dataset: Dataset, model: Model) -> None:
 
 
 async def check_metrics(dataset: Dataset, roles: Roles) -> dict[str, Overall]:
-    """Measure each snapshot as a whole, and hold its metrics to their limits."""
+    """Compute each snapshot's overall metrics, and check them against their limits."""
     measured = await _measure(dataset, roles, roles.all_metrics)
     if dataset.snapshots and not measured:
         message = "No snapshot has the model's outputs, so no metric was measured."
@@ -63,7 +63,7 @@ async def check_metrics(dataset: Dataset, roles: Roles) -> dict[str, Overall]:
     if dataset.earlier and (
         limited := [m for m in roles.monitored if roles.limits_of(m).needs_base]
     ):
-        # Each limit that then lacks a value at the base says so.
+        # If the base cannot be measured, each limit that needs it reports that itself.
         with suppress(SchemaopsError):
             at_base = await _measure(dataset.earlier, roles, limited)
         base = dataset.earlier
@@ -74,7 +74,7 @@ async def check_metrics(dataset: Dataset, roles: Roles) -> dict[str, Overall]:
 
 
 def _is_versioned(base: Dataset, snapshot: str, roles: Roles) -> bool:
-    """Ignored data has no earlier version, and comparing it with itself would always pass."""
+    """Whether the snapshot's files have their own version at the base; git-ignored ones do not."""
     file, late = base.base_file or base.file, roles.model.late_labels
     patterns = [beside(file.path, file.schema.snapshot(snapshot).path)]
     if late and file.schema.kind_of(snapshot) == "serving":

@@ -50,32 +50,32 @@ LEARNING_FUNCTIONS: Table[Learns] = Table(
         "scipy.stats.zscore": "features",
     }
 )
-# These learn what their steps learn.
+# Pipelines and other containers, which learn whatever their steps learn.
 COMPOSITES = words(
     "Pipeline make_pipeline ColumnTransformer make_column_transformer FeatureUnion make_union"
 )
 STATISTICS = words("mean median std var min max mode quantile nanmean nanmedian nanstd percentile")
-# Scores by which columns are chosen, from the labels.
+# Functions that score features against the labels, for feature selection.
 RANKINGS = words(
     "corr corrwith mutual_info_classif mutual_info_regression f_classif f_regression chi2"
 )
 SPLITS = words("train_test_split random_split randomSplit")
-# These split the data at position 1, and fit in worker processes when `n_jobs` asks for it.
+# Cross-validation functions. They split argument 1, and use worker processes if `n_jobs` is set.
 VALIDATORS = words(
     """cross_val_score cross_validate cross_val_predict learning_curve validation_curve
     permutation_test_score"""
 )
-# These do the same, with a data set of their own kind.
+# The cross-validation functions of XGBoost and LightGBM, which take their own dataset types.
 BOOSTER_VALIDATORS = words("xgboost.cv lightgbm.cv")
-# These change values by the statistics that they are given.
+# Methods that impute, clip or scale values by a statistic that is passed to them.
 FILLS = words("fillna fill_null fill_nan nan_to_num where clip replace sub div")
-# These split the data that they are fitted on.
+# Hyperparameter searches, which cross-validate on the data that they are fitted on.
 SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
 OPTIMIZERS = words("optimize minimize fmin gp_minimize")
 PREDICTIONS = words("predict predict_proba predict_classes predict_generator decision_function")
 OUTLIER_DETECTORS = words("IsolationForest LocalOutlierFactor EllipticEnvelope OneClassSVM")
 BACKWARD_FILLS = words("bfill backfill backward_fill backward")
-# The arguments that give a fit the rows to watch, and those that make it act on what it sees.
+# The arguments that pass validation data to a fit, then those that turn on early stopping.
 WATCHED_DATA = (
     *("eval_set", "validation_data", "evals", "valid_sets", "eval_dataset", "val_dataloaders"),
 )
@@ -84,7 +84,7 @@ _STOPPING_OPTIONS = words(
     load_best_model_at_end"""
 )
 STOPPING_WORDS = _STOPPING_OPTIONS.union(WATCHED_DATA)
-# CatBoost keeps its best iteration unless told not to.
+# Callbacks and models that act on validation scores. CatBoost keeps its best iteration by default.
 STOPPERS = words(
     "EarlyStopping early_stopping ReduceLROnPlateau CatBoostClassifier CatBoostRegressor"
 )
@@ -93,7 +93,7 @@ SELECTIONS = words("sample head tail query filter where take skip slice")
 
 
 def is_by_row(call: Call) -> bool:
-    """Whether it works within each row, as `mean(axis=1)` does, and so learns from no other."""
+    """Whether the call works row by row, as `mean(axis=1)` does, and so cannot leak across rows."""
     axis = call.keywords.get("axis") or call.keywords.get("dim")
     if call.last in ("mean", "std", "max", "min"):
         axis = axis or call.given("axis", 0 if call.receiver else 1)
@@ -103,7 +103,7 @@ def is_by_row(call: Call) -> bool:
 
 
 def stops_early(call: Call) -> bool:
-    """Whether this callback, model or fit stops or keeps an epoch by the rows that it watches."""
+    """Whether the call uses validation data to stop early or to keep the best epoch."""
     monitor = call.keywords.get("monitor")
     if monitor and isinstance(monitor.const, str) and not monitor.const.startswith("val"):
         return False

@@ -49,7 +49,7 @@ REDUCTIONS = SORTS | words(
     union intersection difference symmetric_difference mean median std fsum count groupby nunique
     setdiff1d intersect1d union1d in1d value_counts percentile quantile"""
 )
-# Arguments that are only looked up in.
+# Keyword arguments that are used only for membership tests, so their order is irrelevant.
 LOOKUPS = words("stop_words stopwords exclude ignore usecols")
 # These use a collection without keeping its order.
 ORDER_INSENSITIVE = REDUCTIONS | words(

@@ -20,12 +20,12 @@ class RandomCall(Struct, frozen=True):
     # The argument that takes a seed, and its position if it may be passed without its name.
     keyword: str = ""
     position: int | None = None
-    # Set if it draws only with certain arguments.
+    # If set, the call is random only when its arguments meet this condition.
     when: Condition | None = None
     # Whether the draw affects the result only on some data, so the finding is a warning.
     uncertain: bool = False
     category: Category = "draw"
-    # How to seed it, where neither the argument nor the generator says.
+    # Advice on seeding it, for calls with no seed argument or global generator.
     hint: str = ""
 
 
@@ -46,12 +46,12 @@ def _unless(keyword: str, *values: object) -> Condition:
 def _random_state(
     category: Category, when: Condition | None = None, uncertain: bool = False
 ) -> RandomCall:
-    """The convention of scikit-learn: `random_state=`, or else numpy's global generator."""
+    """Describe a scikit-learn style call: seeded by `random_state=`, or else by numpy's seed."""
     return RandomCall("numpy", "random_state", None, when, uncertain, category)
 
 
 def _both_tasks(names: str) -> str:
-    """Return the names of the classifier and the regressor of each family."""
+    """Expand each model family, such as `MLP`, to `MLPClassifier MLPRegressor`."""
     return " ".join(f"{name}Classifier {name}Regressor" for name in names.split())
 
 
@@ -60,7 +60,7 @@ def _starts_at_random(call: Call) -> bool:
 
 
 def _may_approximate(call: Call) -> bool:
-    """All components, or a share of the variance, need the exact solver."""
+    """Whether this PCA call may use the randomized SVD solver."""
     count = call.given("n_components", 0)
     if count is None or isinstance(count.const, float | str | None):
         return False
@@ -85,7 +85,7 @@ def _has_unseeded_sql(call: Call) -> bool:
 _SKLEARN = "sklearn.**."
 _AUGMENTATIONS = """RandomHorizontalFlip RandomVerticalFlip RandomCrop RandomResizedCrop
     RandomRotation RandomAffine RandomErasing ColorJitter RandAugment"""
-# Given a seed, these pass it on to their members, even if they draw nothing themselves.
+# Ensembles pass their seed on to their member estimators.
 ENSEMBLES = ("sklearn.ensemble.", "imblearn.ensemble.")
 # Methods that only one library has, which identify an object of unknown type.
 METHOD_OWNERS: dict[str, Kind] = {

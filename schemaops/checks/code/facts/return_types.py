@@ -18,7 +18,7 @@ ALIASES = {
     "pandas.np": "numpy",
     "torch.random": "torch",
 }
-# Kinds whose methods, attributes and parts are taken to be of the same kind.
+# Types whose methods, attributes and slices are assumed to return the same type.
 SELF_RETURNING = words("pandas polars spark dask datasets stream tfdata scipy array path")
 
 RETURNS: Table[Kind] = Table(
@@ -76,7 +76,7 @@ RETURNS: Table[Kind] = Table(
         ),
     }
 )
-# Methods that give this kind whatever they are called on.
+# Methods that return this type whatever object they are called on.
 METHOD_RETURNS: dict[str, Kind] = {
     **entries("", "to_pandas toPandas to_dataframe fetchdf to_frame compute", "pandas"),
     **entries("", "to_numpy numpy", "array"),
@@ -106,7 +106,7 @@ NUMBERS = words(
     argpartition digitize searchsorted fit_predict labels_ index codes year month day hour
     dayofweek weekday quarter numpy"""
 )
-# Calls whose result is as volatile as what they are given.
+# Pure functions: their result varies between runs only if their arguments do.
 PURE = (
     *("builtins.", "math.", "hashlib.", "zlib.", "binascii.", "struct.", "json.dumps", "time."),
     *("datetime.", "numpy.int", "numpy.uint", "mmh3.", "xxhash.", "pyspark.sql.functions."),

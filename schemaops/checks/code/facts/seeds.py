@@ -22,7 +22,7 @@ GENERATORS = {
     "dask": Generator("dask's generator", "dask.array.random.seed"),
     "cupy": Generator("CuPy's generator", "cupy.random.seed"),
 }
-# What a framework's "seed everything" reaches. Keras 3 takes its default seeds from `random`.
+# The generators that a "seed everything" call seeds. Keras 3 takes its seeds from `random`.
 _USUAL = ("random", "numpy", "torch", "keras")
 
 # The global generators that each call seeds.
@@ -69,7 +69,7 @@ FULLY_LISTED = ("torch.", "numpy.", "tensorflow.", "keras.")
 _ENTROPY = "os.urandom uuid.uuid1 uuid.uuid4 secrets.* random.SystemRandom"
 UNSEEDABLE: Table[bool] = Table(entries("", _ENTROPY, True))
 
-# Where a value that differs from run to run comes from.
+# Calls whose result differs between runs, each with the source of the variation.
 VOLATILE: Table[str] = Table(
     {
         **entries(

@@ -1,4 +1,4 @@
-"""How the tables of facts are written and read.
+"""Lookup tables of library behaviour, keyed by function name or by a pattern.
 
 | Key                | Matches                                              |
 |--------------------|------------------------------------------------------|
@@ -18,12 +18,12 @@ def words(text: str) -> frozenset[str]:
 
 
 def entries(prefix: str, names: str, fact: T) -> dict[str, T]:
-    """Give one fact to each of several names, which are separated by white space."""
+    """Map `prefix + name` to `fact` for each of the space-separated names."""
     return {prefix + name: fact for name in names.split()}
 
 
 class Table(dict[str, T | None], Generic[T]):
-    """`table[name]` is the fact under the most specific key that matches, or None.
+    """A lookup by function name that returns the most specific pattern's value, or None.
 
     Every call in the checked code is looked up in most tables, so each answer is kept.
     """

@@ -13,7 +13,7 @@ _Replacement = tuple[int, int, int, str]
 
 
 def edits_of(fix: Fix, source: Source) -> list[Edit]:
-    """Return no edits if the code is laid out so that there is no simple one."""
+    """Convert a fix to text edits. Return [] if the code's layout allows no simple edit."""
     edits = []
     for line, start, end, text in _replacements(fix, source):
         place = source.location(line)
@@ -90,6 +90,6 @@ def _is_ignore_comment(line: str) -> bool:
 
 
 def _indent_before(line: int, column: int, source: Source) -> str | None:
-    """Return what precedes the column, if that is only white space."""
+    """Return the line's text before the column if it is all white space, or else None."""
     before = source.lines[line - 1][:column]
     return None if before.strip() else before

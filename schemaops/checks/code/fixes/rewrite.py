@@ -28,7 +28,7 @@ class _Cell(msgspec.Struct):
 
 
 def lines_of(content: bytes, cell: int | None) -> list[Span]:
-    """Return the lines of a notebook's cell, or of the file if there is no cell."""
+    """Return the byte range of each line in a notebook cell, or in the file if `cell` is None."""
     if cell:
         start, end = _source_of_cell(content, cell)
         start, end = content.index(b'"', start, end) + 1, content.rindex(b'"', start, end)
@@ -41,7 +41,7 @@ def lines_of(content: bytes, cell: int | None) -> list[Span]:
 
 
 def with_edits(content: bytes, edits: list[Edit]) -> bytes:
-    """Make `replace` edits that do not overlap. Those at one place keep their order."""
+    """Apply non-overlapping `replace` edits. Edits at the same position keep their order."""
     changes = [_in_cell(content, e) if e.keys[0] else _in_file(content, e) for e in edits]
     for start, end, text in sorted(changes, key=lambda change: change[0])[::-1]:
         content = content[:start] + text + content[end:]

@@ -16,7 +16,7 @@ from schemaops.core.text import quote
 
 SEED_NAME = re.compile(r"((random|global|base|manual|rng)_?)?seed|random_?state", re.IGNORECASE)
 _SETTINGS_NAME = re.compile(r"^self$|arg|opt|c(on)?f|param|setting|flags", re.IGNORECASE)
-# Gives the counters of nested loops ranges that do not overlap.
+# The multiplier that gives each iteration of nested loops a distinct seed.
 _STRIDE = 1000
 
 
@@ -34,7 +34,7 @@ class SeedFixes:
 
     def on_seed(self, call: Call, seed: Value) -> None:
         context = self._context
-        # A seed that is tested first may be `None`.
+        # A seed that is guarded by a condition may be `None`, so it is not reused.
         if context.is_fallback(call.node) or not _is_usable(seed):
             return
         if context.frames[-1].path != context.path:
@@ -48,7 +48,7 @@ class SeedFixes:
                     self._passed[ast.unparse(node)] = None
 
     def attach(self, candidate: Candidate, call: Call, draw: RandomCall) -> None:
-        """Give the candidate its fix, and a hint that says the same."""
+        """Attach a seeding fix and a matching hint to the candidate finding."""
         # torch's own argument takes a generator object, so its global seed is the smaller edit.
         takes_seed = draw.keyword not in ("", "generator") and not candidate.site.external
         if takes_seed and (seed := self._seed_for(call, draw)):
@@ -68,7 +68,7 @@ class SeedFixes:
             candidate.hint = f"Call {quote(fix.text)} {when}."
 
     def _seed_for(self, call: Call, draw: RandomCall) -> str | None:
-        """Return a seed for this call, or None if no expression tells its repeats apart."""
+        """Return a seed expression for the call, or None if it cannot vary by loop iteration."""
         context, frame = self._context, self._context.frames[-1]
         is_model_or_split = draw.category != "draw" or "split" in call.last.lower()
         counters = [counter for loop in frame.loops if (counter := _counter(loop))]
@@ -103,7 +103,7 @@ class SeedFixes:
         return None
 
     def _seed_globally(self, generator: str) -> Fix | None:
-        """Seed in the entry point, outside any loop, before the statement that leads here."""
+        """Return a fix that seeds the global generator in the entry point, outside any loop."""
         context = self._context
         frame, *called = context.saved_frames()
         body = context.body
@@ -128,7 +128,7 @@ class SeedFixes:
         )
 
     def _as_entry_point(self, frame: Frame) -> list[ast.stmt] | None:
-        """Return the body of a function that runs once, or is told its seed."""
+        """Return the function's body if it is `main`, a CLI command or has a seed; else None."""
         function = frame.scope and frame.scope.function
         if not function or function.owner or isinstance(function.node, ast.Lambda):
             return None
@@ -138,7 +138,7 @@ class SeedFixes:
         return function.node.body if is_entry else None
 
     def _seeds_in(self, frame: Frame, only_integers: bool = True) -> Iterator[str]:
-        """Yield the seeds in scope, nearest first. One that is only passed on may be `None`."""
+        """Yield the seed variables in scope, nearest first; by default, only sure integers."""
         for scope, name, value in _variables(frame.scope):
             # A module's other variables may be set only when it is run as a script.
             if not (scope.parent or self._context.is_executed or name.isupper()):
@@ -189,7 +189,7 @@ def _is_usable(seed: Value) -> bool:
 
 
 def _header(loop: Loop) -> tuple[ast.expr, ast.expr] | None:
-    """Return the loop's target and what it goes over, without any progress bar."""
+    """Return a `for` loop's variable and iterable, unwrapping any `tqdm(...)`."""
     if isinstance(loop, ast.While):
         return None
     clause = loop if isinstance(loop, ast.For | ast.AsyncFor) else loop.generators[-1]
@@ -200,13 +200,13 @@ def _header(loop: Loop) -> tuple[ast.expr, ast.expr] | None:
 
 
 def _repeats(loop: Loop) -> bool:
-    """Whether the loop does the same thing again, as opposed to going over data or options."""
+    """Whether this is a `while` or `range` loop, as opposed to a loop over data or options."""
     header = _header(loop)
     return not header or last_name(getattr(header[1], "func", header[1])) in ("range", "trange")
 
 
 def _varies(loop: Loop, call: Call, draw: RandomCall) -> bool:
-    """Whether each iteration has other data or options, so that one seed can serve them all."""
+    """Whether the call's data or options change in each iteration, so one seed can be reused."""
     header = _header(loop)
     if not header or _repeats(loop):
         return False
@@ -235,7 +235,7 @@ def _counter(loop: Loop) -> str | None:
 
 
 def _from_enclosing(body: list[ast.stmt], inner: ast.stmt | None) -> list[ast.stmt]:
-    """Return the body from the statement that holds `inner`, looking into `if __name__ ...`."""
+    """Return the statements from the one containing `inner` on, entering `if __name__ ...`."""
     for index, statement in enumerate(body):
         if inner and inner.lineno <= (statement.end_lineno or statement.lineno):
             match statement:
@@ -246,7 +246,7 @@ def _from_enclosing(body: list[ast.stmt], inner: ast.stmt | None) -> list[ast.st
 
 
 def _spell(function: str, scope: Scope, libraries: frozenset[str]) -> tuple[str, str] | None:
-    """Return how the file can name a library's function, and any import that it needs for that."""
+    """Return a library function's name under the file's import aliases, and any import to add."""
     visible = {name: value for _, name, value in _variables(scope)}
     if function.startswith("keras.") and "tensorflow" in libraries and "keras" not in libraries:
         function = f"tensorflow.{function}"

@@ -15,7 +15,7 @@ from schemaops.checks.code.values import ANY, UNKNOWN, Value, derived_from, elem
 
 
 def bind(flow: Interpreter, target: ast.expr, value: Value) -> None:
-    """Do `target = value`."""
+    """Interpret the assignment `target = value`."""
     if isinstance(target, ast.Name):
         scope = flow.scope
         if target.id in scope.outer_names and scope.parent:
@@ -67,7 +67,7 @@ def update(flow: Interpreter, target: ast.expr, value: Value) -> None:
 
 
 def delete(flow: Interpreter, node: ast.Delete) -> None:
-    """Do `del table[column]`."""
+    """Interpret `del table[column]`."""
     for target in node.targets:
         if isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name):
             table, key = flow.evaluate(target.value), flow.evaluate(target.slice)
@@ -75,7 +75,7 @@ def delete(flow: Interpreter, node: ast.Delete) -> None:
 
 
 def _named(flow: Interpreter, name: str, value: Value) -> Value:
-    """Pass the value's new name to the rules, and refine the value by that name."""
+    """Tell the rules that a value was assigned to `name`, and add what that name implies."""
     rules = flow.rules
     rules.on_named(name, value)
     if value.kind == "set":

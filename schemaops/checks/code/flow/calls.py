@@ -25,13 +25,13 @@ from schemaops.checks.code.values import (
 )
 
 _GROWS = words("append extend insert add update appendleft")
-# These call none of the methods that load or transform data.
+# Builtins that only inspect an object, and so never run its data-loading methods.
 _INSPECTS = frozenset(f"builtins.{name}" for name in words("print len isinstance type str repr"))
 # These call a function on each element.
 _MAPS = words("map apply applymap map_elements filter sorted sort sort_values min max imap")
 # These call a function on the whole table.
 _PIPES = words("pipe assign transform")
-# All that call a function before they return. Others keep it for later.
+# Calls that run a callback immediately. Any other call is assumed to store it for later.
 _CALLS_BACK = _MAPS | _PIPES | OPTIMIZERS | words("agg run spawn Fire submit starmap delayed")
 
 
@@ -85,7 +85,7 @@ def _arguments(flow: Interpreter, node: ast.Call) -> Arguments:
 def _apply(
     flow: Interpreter, node: ast.Call, callee: Value, receiver: Value | None, arguments: Arguments
 ) -> Value:
-    """`receiver` is set for a method that the repository does not define."""
+    """Return the result of calling `callee`. `receiver` is the object of a library method call."""
     if callee.code and (result := _apply_own(flow, node, callee, arguments)):
         return result
     if callee.ref:
@@ -115,7 +115,7 @@ def _apply_own(
     if isinstance(code, Class):
         return construct(flow, code, arguments)
     if isinstance(code, Instance):
-        # torch and Keras call the last two.
+        # torch calls `forward`, and Keras calls `call`.
         for name in ("__call__", "forward", "call"):
             if method := code.of.method(name):
                 return invoke_method(flow, method, callee, arguments)
@@ -123,7 +123,7 @@ def _apply_own(
 
 
 def _language_feature(flow: Interpreter, call: Call) -> Value | None:
-    """Return the result of the library calls that act on the repository's own objects."""
+    """Interpret `partial`, `super`, `setattr` and similar calls. Return None for any other."""
     match call.name:
         case "functools.partial" if call.args:
             return Value(code=Partial(call.first, Arguments(call.args[1:], call.keywords)))
@@ -169,7 +169,7 @@ def _apply_library(flow: Interpreter, call: Call) -> Value:
 
 
 def _argument_after(flow: Interpreter, call: Call, result: Value) -> Value | None:
-    """Return the first argument, if the call shuffles it in place or uses it up."""
+    """Return the first argument's new value if the call shuffles it or consumes it as a JAX key."""
     if call.last == "shuffle" and call.name.startswith(("random.", "numpy.", "generator:")):
         return replace(call.first, taints=call.first.taints | result.taints)
     return flow.rules.repeats.use_key(call) if call.name.startswith("jax.random.") else None
@@ -215,7 +215,7 @@ def _call_back(flow: Interpreter, call: Call, function: Value) -> Value:
 
 
 def _receiver_after(flow: Interpreter, call: Call, receiver: Value, result: Value) -> Value | None:
-    """Return the object that a method is called on, if the method changes it in place."""
+    """Return the object's new value if the method call mutates it, or else None."""
     in_place = call.is_true("inplace")
     if call.last == "sort" or (in_place and call.last.startswith("sort_")):
         flow.rules.ordering.on_used(receiver)

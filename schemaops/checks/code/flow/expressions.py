@@ -35,7 +35,7 @@ _PRESERVED_KINDS = SELF_RETURNING | {"text", "list", "mask"}
 
 
 def iterated(flow: Interpreter, node: ast.expr) -> Value:
-    """Evaluate what a loop goes over."""
+    """Evaluate a loop's iterable, and tell the rules that it is iterated."""
     source = flow.evaluate(node)
     flow.rules.ordering.on_used(source)
     if source.taints:
@@ -71,7 +71,7 @@ def operate(
 def _set_algebra(left: Value, operator: ast.operator, right: Value) -> Value:
     source = left
     if right.kind == "set":
-        # What a set has in common with a set of numbers is numbers too.
+        # The intersection with a set of numbers holds only numbers.
         narrows_to_numbers = isinstance(operator, ast.BitAnd) and not right.order
         source = right if left.kind != "set" or narrows_to_numbers else left
     return as_set(Value(item=element(source), order=source.order))
@@ -130,7 +130,7 @@ def _comparison(flow: Interpreter, node: ast.Compare) -> Value:
 
 
 def _are_equal(left: Value, right: Value) -> bool | None:
-    """A number is never trusted to keep its value, since it may be a counter."""
+    """Whether two values are equal, or None if unknown, as numbers are: they may be counters."""
     if left.const is not UNKNOWN and right.const is not UNKNOWN and left.kind != "number":
         return bool(left.const == right.const)
     is_never_none = left.kind == "number" or (left.volatile and not left.fallback)
@@ -184,7 +184,7 @@ def _dict(flow: Interpreter, node: ast.Dict) -> Value:
 def _f_string(flow: Interpreter, node: ast.JoinedStr) -> Value:
     parts = [flow.evaluate(p.value) for p in node.values if isinstance(p, ast.FormattedValue)]
     for part in parts:
-        # As the suffix of a file's name may be.
+        # Formatting counts as passing the value on, as into a file name.
         flow.rules.reach.tag(part, "passed")
     order = next((part.order for part in parts if part.kind == "text" and part.order), None)
     return replace(derived_from(parts, "text"), rows=frozenset(), order=order)
@@ -227,7 +227,7 @@ def _walrus(flow: Interpreter, node: ast.NamedExpr) -> Value:
 
 
 def _yield(flow: Interpreter, node: ast.Yield | ast.YieldFrom) -> Value:
-    """A generator is taken to return the list of what it yields."""
+    """Interpret `yield`, treating a generator as if it returned a list."""
     value = flow.evaluate(node.value) if node.value else ANY
     if isinstance(node, ast.Yield):
         loops = flow.rules.ordering.loops

@@ -73,7 +73,7 @@ def define_class(flow: Interpreter, node: ast.ClassDef) -> None:
 def invoke(flow: Interpreter, function: Function, arguments: Arguments) -> Value:
     node, context = function.node, flow.context
     if node in flow.calls_in_progress or not flow.budget.allows(function):
-        # It may do anything with its arguments.
+        # The call is not followed, so assume that it may do anything with its arguments.
         for value in arguments.positional:
             flow.rules.reach.on_unknown_use(function.name, value)
         last = flow.last_returned.get(node, ANY)
@@ -139,7 +139,7 @@ def forget_constants(instance: Instance) -> None:
 
 
 def annotated(flow: Interpreter, value: Value, annotation: ast.expr | None) -> Value:
-    """Return a copy of the value, of the kind that the annotation names."""
+    """Return a copy of the value with its kind set from the type annotation."""
     if isinstance(annotation, ast.Subscript):
         outer = annotated(flow, value, annotation.value)
         if outer.kind in ("set", "list"):
@@ -174,7 +174,7 @@ def _bind_parameters(flow: Interpreter, function: Function, arguments: Arguments
 
 
 def _unknown_like(default: Value) -> Value:
-    """Return what an unknown caller may pass: any value of the default's type."""
+    """Return an unknown value of the same type as a parameter's default."""
     if default.const is None:
         return ANY
     return replace(default, const=UNKNOWN, items=None, fields=None, fallback=True)

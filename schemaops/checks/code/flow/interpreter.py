@@ -52,7 +52,7 @@ class Interpreter:
         self.changed_in_place: dict[Value, Value] = {}
 
     def hand_over(self, value: Value) -> None:
-        """A library, a loop or a subscript may now call the special methods of an instance."""
+        """Record that a library, loop or subscript may call the special methods of this object."""
         for part in value.with_parts() if value.items or value.fields else (value,):
             is_new = isinstance(part.code, Instance) and part not in self.instances
             if is_new and self.context.is_executed:
@@ -62,7 +62,7 @@ class Interpreter:
         return self._expressions[type(node)](self, node)
 
     def run(self, body: list[ast.stmt]) -> bool:
-        """Return whether control can reach the end."""
+        """Interpret the statements, and return whether control can reach their end."""
         frame = self.context.frames[-1]
         for node in body:
             frame.statement = node

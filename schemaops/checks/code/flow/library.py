@@ -23,7 +23,7 @@ from schemaops.checks.code.values import (
 
 _LOADS = re.compile(r"read|load|fetch|scan|make_(?!pipe|column|union)|open|execute|sql")
 _MODELS = ("sklearn.", "imblearn.", "category_encoders.", "pyspark.ml.", "xgboost.", "lightgbm.")
-# Rows are gathered in these, which start with none.
+# Array constructors that, called with no data, start an empty accumulator.
 _EMPTY_ARRAYS = words("numpy.array torch.tensor torch.Tensor torch.FloatTensor torch.LongTensor")
 _CHOOSES = words("choice choices sample permutation")
 
@@ -65,7 +65,7 @@ def _of_function(call: Call, context: Context) -> Value:
 
 
 def _without_new_rows(call: Call, result: Value) -> Value | None:
-    """Model calls such as `len` and `copy`, which derive no new data. Return None for others."""
+    """Return the result of a call that creates no new rows (`len`, `copy`), or else None."""
     match call.name:
         case "builtins.len" | "builtins.print" | "builtins.isinstance":
             return Value(kind=result.kind)
@@ -138,7 +138,7 @@ def _of_method(call: Call, receiver: Value, context: Context) -> Value:
 def _add_method_details(call: Call, receiver: Value, result: Value) -> None:
     first = call.first
     match call.last:
-        # That of a string, and not of a splitter.
+        # `str.split`, not a cross-validator's `split`.
         case "split" if receiver.kind != "model" and len(call.args) < 2 and not first.rows:
             result.kind, result.item = "list", TEXT
         case "items":
@@ -160,7 +160,7 @@ def _add_method_details(call: Call, receiver: Value, result: Value) -> None:
 
 
 def _of_argument_parser(call: Call, parser: Value) -> Value:
-    """Options are the user's to set, so a default tells only whether it is volatile or a seed."""
+    """Interpret an `argparse` call, tracking only defaults that are seeds or vary between runs."""
     options = parser.fields if parser.fields is not None else {}
     default = call.keywords.get("default")
     if call.last == "add_argument" and default and call.args:

@@ -110,7 +110,7 @@ def run_import_from(flow: Interpreter, node: ast.ImportFrom) -> None:
 
 
 def _module(flow: Interpreter, name: str, level: int = 0) -> Value:
-    """`level` counts the dots of a relative import."""
+    """Resolve an import to a local module or a library. `level` counts its leading dots."""
     package, modules = name.partition(".")[0], flow.modules
     may_be_local = level or package not in _NEVER_LOCAL
     if modules and may_be_local and (module := modules.find(name, level, flow.scope.path)):
@@ -161,7 +161,7 @@ def _resolved(flow: Interpreter, value: Value) -> Value:
 
 
 def _member(flow: Interpreter, value: Value, name: str) -> Value | None:
-    """Return an attribute of something that the repository defines."""
+    """Return an attribute of a module, class or instance that the repository defines."""
     code = value.code
     if isinstance(code, Module):
         return _module_member(flow, code, name)
@@ -180,7 +180,7 @@ def _member(flow: Interpreter, value: Value, name: str) -> Value | None:
 
 def _module_member(flow: Interpreter, module: Module, name: str) -> Value | None:
     if not (module.scope or flow.context.is_executed or ABOUT_SEEDS.search(module.path + name)):
-        # Where nothing is known to run, only seeds are asked of other modules.
+        # In code that may never run, load another module only if it may provide a seed.
         return Value(ref=f".{name}")
     scope, lookup = _load(flow, module), (module.path, name)
     if lookup in flow.lookups_in_progress:
@@ -203,7 +203,7 @@ def _submodule(flow: Interpreter, package: Module, name: str) -> Value | None:
 def _bound(
     flow: Interpreter, found: Value | None, instance: Value | None, of: Class
 ) -> Value | None:
-    """Return a class's attribute as it is seen through the class or through an instance."""
+    """Bind a class attribute as Python does for methods, class methods and properties."""
     if not found or not isinstance(found.code, Function):
         return found
     decorators = found.code.decorators

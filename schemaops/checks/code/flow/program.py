@@ -11,7 +11,7 @@ from schemaops.checks.code.modules import Modules
 from schemaops.checks.code.rules.context import Context, Frame
 from schemaops.checks.code.values import Value, constant
 
-# What a framework calls on an object that it is handed.
+# The methods that frameworks such as torch and Lightning call on a user's object.
 _FRAMEWORK_METHODS = (
     *("__call__", "__getitem__", "__iter__"),
     *("forward", "setup", "train_dataloader", "training_step"),
@@ -19,7 +19,7 @@ _FRAMEWORK_METHODS = (
 
 
 def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> list[Candidate]:
-    """Return the faults of a file. Without `modules`, imports are not followed."""
+    """Interpret a file and return its confirmed findings. Imports need `modules` to be followed."""
     flow = Interpreter(context, modules, expressions.HANDLERS, statements.HANDLERS)
     rules = flow.rules
     context.body, context.frames[0].scope = body, flow.scope
@@ -48,7 +48,7 @@ def _follow_frameworks(flow: Interpreter) -> None:
         if function.is_command and not visits[function.node]:
             invoke(flow, function, Arguments(incomplete=True))
     if rules.randomness.has_loader_workers and "torch" in rules.seeding.seeded:
-        # A loader's workers seed these from torch.
+        # A `DataLoader`'s workers seed `random` and numpy from torch's seed.
         rules.seeding.seeded |= {"random", "numpy"}
     for function, frames in list(flow.callbacks.items()):
         if not visits[function.node]:
@@ -58,7 +58,7 @@ def _follow_frameworks(flow: Interpreter) -> None:
         context.frames = frames
         for method in map(instance.code.of.method, _FRAMEWORK_METHODS):
             if method and not visits[method.node]:
-                # As for each row or batch.
+                # These run once per row or batch, so treat the call as being in a loop.
                 context.loops += 1
                 invoke(flow, method, Arguments([instance], incomplete=True))
                 context.loops -= 1
@@ -66,7 +66,7 @@ def _follow_frameworks(flow: Interpreter) -> None:
 
 
 def _follow_uncalled(flow: Interpreter) -> None:
-    """Interpret the uncalled functions. Their callers may seed anything and pass anything."""
+    """Interpret the functions that nothing calls, with unknown arguments and all seeds set."""
     visits, tried = flow.budget.visits, set[ast.AST]()
     instances: dict[Class, Value] = {}
     # Following a function defines those nested in it, so there may be several rounds.
@@ -93,7 +93,7 @@ def _is_private(function: Function) -> bool:
 def _receiver_for(
     flow: Interpreter, function: Function, instances: dict[Class, Value]
 ) -> list[Value]:
-    """Return `[self]`, `[cls]` or nothing. The methods of a class share one instance."""
+    """Return a method's implicit first argument as a list: `[self]`, `[cls]` or `[]`."""
     owner = function.owner
     if not owner or "staticmethod" in function.decorators:
         return []

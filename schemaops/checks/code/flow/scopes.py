@@ -58,19 +58,19 @@ class Scope:
 
 class Module(Struct, eq=False):
     path: str
-    # None until something is asked of the module.
+    # None until the module is first used.
     scope: Scope | None = None
 
 
 class LazyImport(Struct, eq=False):
-    """A name imported from a module that may not have been followed yet."""
+    """A name imported from a local module, resolved only when it is first used."""
 
     module: Module
     name: str
 
 
 class LazyDefinition(Struct, eq=False):
-    """A function or class of another module, which is defined only once it is needed."""
+    """A function or class in an imported module, interpreted only when it is first used."""
 
     node: ast.FunctionDef | ast.ClassDef
     path: str
@@ -116,7 +116,7 @@ class Function(Struct, eq=False):
 
     @property
     def is_command(self) -> bool:
-        """Whether a command-line library calls it, with arguments that the user chooses."""
+        """Whether it is decorated as a command-line command, so that its arguments are unknown."""
         return not self.decorators.isdisjoint(("command", "group", "main", "callback"))
 
 

@@ -112,7 +112,7 @@ def _merge_branches(flow: Interpreter, branches: list[list[ast.stmt]]) -> bool:
 
 
 def _run_branch(flow: Interpreter, body: list[ast.stmt]) -> tuple[bool, dict[str, Value]]:
-    """Return whether control reaches the body's end, and its assignments, which are undone."""
+    """Interpret a branch and undo it; return whether it falls through, and what it assigned."""
     if not body:
         return True, {}
     flow.scope.begin_branch()
@@ -122,7 +122,7 @@ def _run_branch(flow: Interpreter, body: list[ast.stmt]) -> tuple[bool, dict[str
 def _for(flow: Interpreter, node: syntax.ForLoop) -> None:
     ordering, source = flow.rules.ordering, iterated(flow, node.iter)
     if source.items and source.items[0].ref:
-        # Each function in `for seed in (random.seed, np.random.seed)` does something else.
+        # Unroll a loop over functions, such as `for seed in (random.seed, np.random.seed)`.
         for function in source.items[1:_MAX_UNROLLED]:
             bind(flow, node.target, function)
             _run_loop(flow, node)
@@ -171,7 +171,7 @@ def _with(flow: Interpreter, node: ast.With | ast.AsyncWith) -> bool:
 
 
 def _try(flow: Interpreter, node: ast.Try | ast.TryStar) -> bool:
-    """A handler is checked too, but its assignments count only if the body always raises."""
+    """Interpret `try`. A handler's assignments are kept only if the body always raises."""
     falls_through = flow.run([*node.body, *node.orelse])
     for handler in node.handlers:
         recovers, assigned = _run_branch(flow, handler.body)

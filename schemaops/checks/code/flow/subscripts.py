@@ -48,7 +48,7 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         return replace(item, taints=item.taints.union(draws)) if draws else item
     part = derived_from([base], base.kind if is_slice or base.kind in SELF_RETURNING else "")
     part.taints = taints_of_columns(base, key)
-    # A part of a part is still fresh from its selection only within one expression.
+    # `df[mask][column]` still counts as a row selection, but `subset[column]` does not.
     part.selected = base.selected and not isinstance(node.value, ast.Name)
     if base.kind == "polars":
         part.order = base.order

@@ -29,7 +29,7 @@ _INERT = re.compile(
 
 
 class Rules:
-    """All the rules, and the events that concern more than one of them."""
+    """Holds every Python rule, and forwards the interpreter's events to them."""
 
     def __init__(self, context: Context) -> None:
         self._is_data_code = context.is_data_code
@@ -42,7 +42,7 @@ class Rules:
         self.leakage = Leakage(context)
 
     def on_call(self, call: Call, result: Value) -> Value:
-        """Return the result of a library's call, with what the rules have attached to it."""
+        """Run the rules on a library call, and return its result with their candidates attached."""
         if _is_inert(call.name) and not (self.ordering.loops or _has_candidates(call)):
             return result
         result = self.hashing.on_call(call, result)
@@ -58,20 +58,20 @@ class Rules:
         return replace(result, depth=len(self.ordering.loops)) if self.ordering.loops else result
 
     def on_named(self, name: str, value: Value) -> None:
-        """The value gets a name: that of a variable, a key, an argument or its function."""
+        """Tell the rules that a value got a variable, key, argument or function name."""
         if value.taints:
             non_data.dismiss_by_name(name, value)
             self.reach.on_named(name, value)
             self.hashing.on_named(name, value)
 
     def on_stored(self, value: Value) -> None:
-        """The value is put into a collection or a table."""
+        """Tell the rules that a value was stored in a collection or a table."""
         if value.taints:
             self.hashing.on_kept(value)
             self.randomness.on_stored(value)
 
     def on_bucketed(self, value: Value) -> None:
-        """The value is divided up or compared with a threshold, as in `x % 10` or `x < 0.2`."""
+        """Tell the rules that a value was bucketed or thresholded, as in `x % 10` or `x < 0.2`."""
         if value.taints:
             self.hashing.on_bucketed(value)
             self.randomness.on_decision(value)

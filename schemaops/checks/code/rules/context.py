@@ -28,7 +28,7 @@ class Condition(Struct):
         return any(_ABOUT_SEED.search(subject_name(part)) for part in parts)
 
     def tests_presence(self) -> bool:
-        """Whether it asks if a value was given, and supplies that value if not."""
+        """Whether the condition supplies a default for a missing value, as `x or default` does."""
         name = subject_name(getattr(self.test, "left", getattr(self.test, "operand", self.test)))
         if isinstance(self.branch, ast.IfExp):
             return name in (subject_name(self.branch.body), subject_name(self.branch.orelse))
@@ -45,7 +45,7 @@ class Frame(Struct):
     statement: ast.stmt | None = None
     # The call that it is making.
     call: ast.Call | None = None
-    # Whether it is a seeding helper that was handed a volatile value.
+    # Whether this is a seeding helper that was passed a value that varies between runs.
     passes_seed_on: bool = False
     # The loops around the statement, and how many branches of unknown conditions.
     loops: list[Loop] = []
@@ -83,7 +83,7 @@ class Context:
 
     @property
     def is_optional_path(self) -> bool:
-        """Whether another module runs this only under a condition that may never hold."""
+        """Whether the current code is inside a conditional branch of an imported module."""
         return any(frame.branches for frame in self.frames if frame.path != self.path)
 
     def is_fallback(self, node: Node, makes_generator: bool = False) -> bool:
@@ -122,12 +122,12 @@ class Context:
         return candidate
 
     def here(self) -> Site:
-        """Return the site of the statement that is being interpreted."""
+        """Return the source position of the statement being interpreted."""
         statement = self.frames[-1].statement
         return self._site(statement, self.frames) if statement else Site.of_line(1)
 
     def seeding_site(self, node: ast.Call) -> Site:
-        """Return where the seed was chosen: at the call of a helper that only passes it on."""
+        """Return the position where a seed was chosen, skipping helpers that only forward it."""
         frames = self.frames
         while frames[-1].passes_seed_on and (call := frames[-2].call):
             frames, node = frames[:-1], call

@@ -46,12 +46,12 @@ class Hashing:
         return result
 
     def on_kept(self, value: Value) -> None:
-        """The value is stored, or orders rows."""
+        """Report any unstable hash in a value that is stored or used as a sort key."""
         for candidate in value.taints_of("hash", "digest"):
             candidate.confirmed |= self._context.handles_data
 
     def on_bucketed(self, value: Value) -> None:
-        """The value picks a bucket or seeds a generator, whatever it has been named."""
+        """Report any unstable hash in a value that picks a bucket or seeds a generator."""
         for candidate in value.taints_of(*_CATEGORIES):
             candidate.category, candidate.confirmed = "bucket", True
             if candidate.about != "polars" and self._context.uses_data_library:
@@ -103,7 +103,7 @@ class Hashing:
         hint = "Hash only the record's own fields and a constant salt."
         candidate = self._add("digest", call, message, hint)
         candidate.confirmed = self._context.is_data_code
-        # One cause, one finding.
+        # Dismiss the random draws in the key, so that one cause gives one finding.
         dismiss(key, "scalar", "draw", "entropy")
         result = result.tainted(candidate)
         self.on_named(self._context.function_name, result)

@@ -32,13 +32,13 @@ def dismiss(value: Value, *categories: Category) -> None:
 
 
 def dismiss_by_name(name: str, value: Value) -> None:
-    """Dismiss what is named as a delay, an id or a secret."""
+    """Dismiss a random value whose name marks it as a delay, an id or a secret."""
     if value.taints_of("scalar", "entropy") and _NOT_DATA.search(name.replace("-", "_")):
         dismiss(value, "scalar", "entropy")
 
 
 def dismiss_arguments(call: Call) -> None:
-    """Dismiss what is drawn only to be waited for, traced or logged."""
+    """Dismiss random values that are only passed to `sleep`, model tracing or a logger."""
     if call.last in _DISCARDS:
         for value in call.values:
             dismiss(value, "scalar", "generator", "draw", "entropy")
@@ -53,7 +53,7 @@ def dismiss_arguments(call: Call) -> None:
 
 
 def is_alphabet(choices: Value) -> bool:
-    """Whether a draw from this gives characters, as for a password or a name."""
+    """Whether these choices are a character set, as used to generate a password or a name."""
     if isinstance(choices.const, str) and len(choices.const) >= _MIN_ALPHABET_LENGTH:
         return True
     return choices.ref.startswith("string.") or choices.trait == "letters"

@@ -10,7 +10,7 @@ _FRAME_NAME = re.compile(r"(?<![a-z])(df|frame|data|table)(?![a-z])")
 
 
 def random_call(call: Call, imported: frozenset[str]) -> RandomCall | None:
-    """For a method of an object of unknown type, guess the library."""
+    """Look the call up in the table of random calls, guessing the library of unknown objects."""
     if not call.receiver or not call.name.startswith((":", "array:")):
         return RANDOM_CALLS[call.name]
     if call.last == "sample":
@@ -19,7 +19,7 @@ def random_call(call: Call, imported: frozenset[str]) -> RandomCall | None:
 
 
 def _sampled_kind(call: Call, imported: frozenset[str]) -> str:
-    """Tell what `sample` is called on from its arguments and from what the file imports."""
+    """Guess which library a `.sample()` call belongs to, from its arguments and the imports."""
     keywords = call.keywords.keys()
     if "frac" in keywords:
         return "dask" if "dask" in imported and "pandas" not in imported else "pandas"

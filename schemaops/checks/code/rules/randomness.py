@@ -18,7 +18,7 @@ from schemaops.checks.code.syntax import callee_text
 from schemaops.checks.code.values import RANDOM_NUMBER, Call, Value
 from schemaops.core.text import quote
 
-# These draw when they are used, so a seed that comes after they are made is in time.
+# Objects that draw when used, not when created, so they can be seeded after creation.
 _DEFERRED: tuple[Category, ...] = ("estimator", "splitter", "loader", "faker")
 _LOADS_WEIGHTS = words("load_state_dict load_weights set_weights load_checkpoint")
 _RELATIVE_TO_NOW = re.compile(r"_this_|^(past|future)_date")
@@ -68,7 +68,7 @@ class Randomness:
             candidate.confirmed |= self._context.handles_data
 
     def on_stored(self, value: Value) -> None:
-        """A random id for each row changes the data, whereas one id for the whole run does not."""
+        """Report unseedable values, such as UUIDs, that are generated per row and then stored."""
         for candidate in self._per_row & value.taints:
             candidate.confirmed = True
 
@@ -80,7 +80,7 @@ class Randomness:
                 candidate.confirmed = candidate.about not in self._seeding.seeded
 
     def finish(self) -> None:
-        """Decide on the objects that were created but never used, now that all seeds are known."""
+        """Decide which unused estimators and initial weights to report, given the final seeds."""
         for candidate in self._unused:
             unseeded = candidate.about not in self._seeding.seeded
             candidate.confirmed = unseeded and candidate.category != "faker"
@@ -88,7 +88,7 @@ class Randomness:
                 candidate.severity = "warning"
         weights_matter = self._trains and not self._loads_weights
         if self._weights and weights_matter:
-            # One report for a model.
+            # Report only a model's first layer.
             self._weights[0].confirmed = True
         for candidate in self._parameters:
             candidate.confirmed &= weights_matter
@@ -110,7 +110,7 @@ class Randomness:
             self.has_joblib_workers = _has_workers(call) and not may_use_threads
 
     def _note_use(self, call: Call) -> None:
-        """Decide on the estimators, splitters and fakers that this call uses."""
+        """Check the seeding of any estimator, splitter or `Faker` that this call uses."""
         last, receiver = call.last, call.receiver
         if "key" in call.keywords and last in ("sorted", "sort", "sort_values"):
             self.on_decision(call.keywords["key"])
@@ -142,7 +142,7 @@ class Randomness:
             self._add("", call, message, hint).confirmed = self._context.is_executed
 
     def _search_options(self, estimator: Value, grids: list[Value]) -> None:
-        """Check the estimator with each value that the parameter grid gives its options."""
+        """Check whether a parameter grid seeds the estimator or turns on a random option."""
         options = [
             (name.rpartition("__")[2], value)
             for given in grids

@@ -42,7 +42,7 @@ class Repeats:
             sampler.confirmed |= self._context.is_executed and self._context.loops > 0
 
     def use_key(self, call: Call) -> Value | None:
-        """Return the key of a call of `jax.random`, marked as used if the call draws from it."""
+        """Report a reused JAX key, and return the key marked as used if the call draws from it."""
         if call.last in _KEY_FUNCTIONS or not isinstance(key := call.node.args[0], ast.Name):
             return None
         context = self._context

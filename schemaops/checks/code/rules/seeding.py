@@ -74,7 +74,7 @@ class Seeding:
         self._context.frames[-1].conditions.append(Condition(test, branch, end))
 
     def _check_zero(self, branch: ast.If) -> None:
-        """Report `if seed: set_seed(seed)`, which takes a seed of 0 for no seed."""
+        """Report `if seed: set_seed(seed)`, which skips seeding when the seed is 0."""
         name = subject_name(branch.test)
         calls = [
             statement.value
@@ -100,7 +100,7 @@ class Seeding:
         self.seeded.update(seeds.GENERATORS)
 
     def check(self, call: Call, seed: Value) -> None:
-        """Report the seed if it is volatile."""
+        """Report a seed that varies between runs, such as one from the clock."""
         self.fixes.on_seed(call, seed)
         # A hash or a draw that makes a seed is reported on its own line.
         if seed.volatile in ("", RANDOM_NUMBER) or seed.taints_of("hash", "digest", "bucket"):

@@ -11,13 +11,13 @@ from schemaops.checks.code.syntax import Node, last_name
 from schemaops.checks.code.values import NUMBER, Value, element
 from schemaops.core.text import quote
 
-# The site of an order that is not materialized yet: a set as such is no fault.
+# A placeholder position for an order that nothing uses yet: a set alone is not a fault.
 NO_SITE = Site.of_line(0)
 SORT_HINT = "Wrap it in `sorted(...)`."
 _MESSAGE = "A set's order is kept here, and for text it differs in every process."
 _SET = Candidate("unstable-order", "set", NO_SITE, _MESSAGE, SORT_HINT)
 _ID_SET = replace(_SET, category="id set")
-# What these are given must be sorted, since what they yield may not be comparable.
+# Lazy wrappers. The fix sorts their input, since what they yield may not be comparable.
 _LAZY = ("tqdm", "map", "filter", "iter", "combinations", "permutations")
 _NUMBERS_NAME = re.compile(r"(^|_)(idxs?|index(es)?|indices|positions|years?|nums|numbers)(_|$)")
 _IDS_NAME = re.compile(r"(^|_)[iu]?ids?$|[a-z](Id|ID)s?$")
@@ -42,7 +42,7 @@ def set_named(name: str, value: Value) -> Value:
 
 
 def sorting_fix(unordered: Value, written: ast.expr, user: Node) -> Fix | None:
-    """Return the fix that sorts a set or a listing, which is `written` so and passed to `user`."""
+    """Return a fix that sorts the set or listing `written`, which the node `user` consumes."""
     member, inner = element(unordered), written
     if member.code:
         # The repository's own objects can seldom be compared.

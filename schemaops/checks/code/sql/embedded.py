@@ -18,7 +18,7 @@ _String = ast.Constant | ast.JoinedStr
 
 
 def faults_in_strings(body: list[ast.stmt], lines: list[str], path: str) -> list[Candidate]:
-    """Each string is read as it is written, so that its lines are the file's."""
+    """Check the SQL queries in Python string literals, and return their findings."""
     if not _OPENING_QUOTE.search("\n".join(lines)):
         return []
     faults = []

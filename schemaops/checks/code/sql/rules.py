@@ -1,4 +1,4 @@
-"""Find the random values, clocks, samples and limits that make a query's rows differ."""
+"""Find nondeterministic SQL: random values, clock reads, unseeded samples and unordered limits."""
 
 import re
 from itertools import pairwise, takewhile
@@ -35,9 +35,9 @@ _FOR_READING = re.compile(
 )
 _COMMENTS = re.compile(r"--.*|/\*[^*]*")
 _NOT_A_MODEL = re.compile(r"(^|/)(analys[ei]s|tests)/")
-# The most rows that one would ask for just to read them, and the same in a file about training.
+# The largest `LIMIT` that counts as a preview: in general, and in a file about training data.
 _MAX_PREVIEW_ROWS, _MAX_PREVIEW_ROWS_OF_DATA = 50, 20
-# The most rows that a console asks for by itself.
+# The largest `LIMIT` that SQL consoles add automatically.
 _MAX_CONSOLE_ROWS = 1000
 _MAX_SAMPLE_CLAUSE_WORDS = 12
 _BY_HASH = "Choose rows by a hash of a stable key and a constant salt."
@@ -72,7 +72,7 @@ def _asks_for_few_rows(statement: Token, for_data: bool) -> bool:
 
 
 def _follow_clock(statement: Token, tokens: list[Token], variables: set[str]) -> None:
-    """Read as the clock each use of a variable, or of a selected salt, that was set from it."""
+    """Replace variables and salt aliases that were set from the clock with the `CLOCK` token."""
     names = set(variables)
     for clock in filter(_is_clock, tokens):
         if statement.words[0] in ("DECLARE", "SET") and "SELECT" not in statement.word_set:
@@ -87,7 +87,7 @@ def _follow_clock(statement: Token, tokens: list[Token], variables: set[str]) ->
 def _is_clock(token: Token) -> bool:
     if token.word not in _CLOCK_CALLS:
         return token.word in _CLOCK_WORDS
-    # A number asks for digits of a second. A column is a time to convert.
+    # A numeric argument only sets the precision; a column argument makes it a conversion.
     return any(p.word == "(" and all(map(str.isdecimal, p.words)) for p in token.following(1))
 
 
@@ -176,7 +176,7 @@ def _is_bare_call(token: Token) -> bool:
 
 
 def _row_count(limit: Token) -> str | None:
-    """Return how many rows are asked for, or None if the word is only a column's name."""
+    """Return the row count of a `LIMIT`, `TOP` or `FETCH`, or None if the word is a column name."""
     following = limit.following(2)
     if not following:
         return None
@@ -194,7 +194,7 @@ def _row_count(limit: Token) -> str | None:
 
 
 def _keeps_any_rows(limit: Token, query: Token) -> bool:
-    """Whether nothing orders the rows that the limit cuts off."""
+    """Whether the limit has no `ORDER BY`, and so keeps arbitrary rows."""
     own_words = limit.words_until("SELECT", step=1 if limit.word == "TOP" else -1)
     if "FROM" not in own_words or not {"ORDER", "SORT", "DELETE"}.isdisjoint(own_words):
         return False
@@ -206,7 +206,7 @@ def _keeps_any_rows(limit: Token, query: Token) -> bool:
 
 
 def _is_sample_clause(token: Token) -> bool:
-    """Tell the clause from a table or column of that name."""
+    """Whether this `SAMPLE` is a sampling clause, and not a table or column name."""
     sized = any(p.word in ("(", "BERNOULLI", "SYSTEM", "BLOCK", "ROW") for p in token.following(1))
     after_table = token.clause in ("FROM", "JOIN") and token.previous not in (
         *CLAUSES,
@@ -218,7 +218,7 @@ def _is_sample_clause(token: Token) -> bool:
 
 
 def _chooses_rows(token: Token) -> bool:
-    """Whether this stands in a condition or an order."""
+    """Whether the token is in a filter, a `WHEN` condition or an `ORDER BY`."""
     if token.clause in ("ORDER", "WHERE", "QUALIFY", "HAVING"):
         return True
     return any(
@@ -228,12 +228,12 @@ def _chooses_rows(token: Token) -> bool:
 
 
 def _names_an_id(token: Token) -> bool:
-    """Whether this makes the id of a run or of a new record, which is meant to differ."""
+    """Whether the token generates a run id or a new record's id, which is meant to vary."""
     return _ID_NAME.search(_alias(token)) is not None or token.clause == "VALUES"
 
 
 def _alias(token: Token) -> str:
-    """Return the last word of the selected expression that holds this."""
+    """Return the alias (the last word) of the `SELECT` expression that contains the token."""
     for inner in (token, *token.enclosing()):
         if inner.parent and inner.clause == "SELECT" and "SELECT" in inner.parent.word_set:
             return inner.words_until(",", "FROM")[-1]

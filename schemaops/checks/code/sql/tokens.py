@@ -6,8 +6,8 @@ from functools import cached_property
 
 from schemaops.checks.code.facts.tables import words
 
-# The words that stand for a string, for Jinja, for either if it reads the clock, and for a dbt
-# surrogate key that does.
+# Placeholder tokens for a string, a Jinja expression, a clock read in either, and a dbt
+# surrogate key that reads the clock.
 TEXT, JINJA, CLOCK, VOLATILE_KEY = "''", "{{}}", "{{CLOCK}}", "{{VOLATILE KEY}}"
 CLAUSES = words("SELECT FROM WHERE GROUP HAVING QUALIFY ORDER LIMIT ON SET VALUES JOIN")
 
@@ -24,7 +24,7 @@ _JINJA_SET = re.compile(r"\{%-?\s*set\s+(\w+)\s*=(.*?)%\}")
 
 
 class Token:
-    """A word, or a statement or opening bracket with the children inside it."""
+    """A node of the SQL token tree: a word, or a statement or parenthesis with child tokens."""
 
     def __init__(self, parent: "Token | None", word: str, line: int) -> None:
         self.parent, self.word, self.line = parent, word, line
@@ -40,7 +40,7 @@ class Token:
 
     @cached_property
     def word_set(self) -> frozenset[str]:
-        """The words of the children. Ask only once the statement has been read to its end."""
+        """The set of child words. It is cached, so use it only once the statement is parsed."""
         return frozenset(self.words)
 
     @cached_property
@@ -49,7 +49,7 @@ class Token:
         return any(child.previous == "FROM" and "ORDER" in child.words for child in self.children)
 
     def words_until(self, *ends: str, step: int = 1) -> list[str]:
-        """Return this word and those after it (before it, with a step of -1), up to an end."""
+        """Return the words from this one up to any of `ends`; a `step` of -1 goes backwards."""
         words, index, found = self.parent.words if self.parent else [], self.index, []
         while 0 <= index < len(words) and words[index] not in ends:
             found.append(words[index])

@@ -1,1 +1,1 @@
-"""Estimate what concept drift, a change in how labels follow inputs, does to the metrics."""
+"""Estimate how concept drift, a change in P(label | inputs), affects the model's metrics."""

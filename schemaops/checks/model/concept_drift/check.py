@@ -19,7 +19,7 @@ from schemaops.schema.column import NUMERIC
 
 MIN_ROWS = 100
 MAX_REFERENCE_ROWS, MAX_CHUNK_ROWS = 30_000, 15_000
-# Dates are left out: they would tell any two periods apart, and so make every chunk uncovered.
+# Dates are left out: they separate any two periods, so no chunk would overlap the reference.
 _INPUT_TYPES = (*NUMERIC, "boolean", "string")
 _MISSING_EXTRA = (
     "Concept drift needs scikit-learn: install it, add "
@@ -95,7 +95,7 @@ def _impact(
     start: int,
     metrics: list[Metric],
 ) -> _Impact:
-    """Cached by its numbers, so that a new day or an edited limit does not repeat the fits."""
+    """Return one chunk's concept drift impact, cached by its data to avoid refitting."""
     task = evaluation.model.task
 
     def compute(_: object = None) -> _Impact:
@@ -121,7 +121,7 @@ def _report_drift(
     metrics: list[Metric],
     impacts: list[tuple[Chunk, _Impact]],
 ) -> None:
-    """Record every impact, and give one finding: for the metric that moves most."""
+    """Record the drift's impact on every metric, and report the metric that changes most."""
     z = critical_z(2 * sum(len(found) for _, (found, _) in impacts))
     drifts = []
     for metric in metrics:

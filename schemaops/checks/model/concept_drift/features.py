@@ -1,4 +1,4 @@
-"""Encode features as a matrix of numbers, for the model that learns a chunk's concept."""
+"""Encode features as a numeric matrix, for the model that estimates concept drift."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ TAIL = 0.001
 
 
 def standardised(values: Floats) -> Floats:
-    """Winsorise and standardise, with missing values at the mean."""
+    """Winsorise the values and convert them to z-scores, imputing missing ones with the mean."""
     known = values[np.isfinite(values)]
     if not len(known):
         return np.zeros(len(values))

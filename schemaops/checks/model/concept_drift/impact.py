@@ -1,4 +1,4 @@
-"""Estimate a metric on the reference's inputs, had their labels followed a chunk's concept."""
+"""Estimate how the reference's metrics would change under a chunk's P(label | inputs)."""
 
 import math
 from typing import NamedTuple, Self
@@ -20,12 +20,12 @@ MAX_DENSITY_RATIO = 20
 # Up to this share of the reference may be uncovered before its rows are set aside.
 MAX_UNCOVERED = 0.1
 MIN_COVERED = 0.2
-# The weights only correct a correction, so this many rows of a chunk are enough to learn them.
+# The importance weights affect only the bias correction, so a sample this large is enough.
 MAX_REWEIGHTING_ROWS = 5000
 # Keeps the log-odds of a score of 0 or 1 finite.
 _MIN_PROBABILITY = 1e-4
 
-# The labels that a chunk's concept gives to its own rows, held out, and to the reference's.
+# The labels predicted by a model fitted on a chunk: for the chunk (out of fold) and the reference.
 _Labels = tuple[SoftLabels, SoftLabels]
 
 
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 
 
 def _with_outputs(features: Floats, outcomes: Outcomes) -> Sample:
-    """The monitored model's outputs are the best summary there is of the old concept."""
+    """Append the monitored model's outputs to the features, as a summary of the old concept."""
     columns = [] if outcomes.prediction is None else [outcomes.prediction]
     if (score := outcomes.score) is not None:
         if score.ndim == 2:
@@ -56,7 +56,7 @@ def _with_outputs(features: Floats, outcomes: Outcomes) -> Sample:
 def concept_impact(
     features: Floats, outcomes: Outcomes, start: int, task: Task | None, metrics: list[Metric]
 ) -> tuple[dict[str, Estimate], float]:
-    """Return the impact by metric, and the share of the reference that the chunk covers.
+    """Return concept drift's impact on each metric, and the share of reference rows covered.
 
     The reference's rows come first, and the chunk's from `start`.
     """
@@ -70,7 +70,7 @@ def concept_impact(
             return {}, covered
         reference = reference.take(~uncovered)
         chunk_ratios = np.where(chunk_ratios > MAX_DENSITY_RATIO, 0, chunk_ratios)
-    # So weighted, the chunk's inputs look like the reference's.
+    # Importance weighting makes the chunk's input distribution match the reference's.
     weight = chunk.outcomes.weight * chunk_ratios.clip(0, MAX_DENSITY_RATIO)
     if not weight.any():
         return {}, 0.0
@@ -100,7 +100,7 @@ def concept_impact(
 
 
 def _standard_error(reference: Floats, chunk: Floats) -> float:
-    """The standard error that the labels' own noise gives, from its influence on each side."""
+    """Return the impact's standard error, from the influence values of both sets of rows."""
     squares = np.square(np.concatenate([reference, chunk]))
     of_reference = squares[: len(reference)].sum()
     # A chunk that happens to have no outliers is no more certain than one that has some.
@@ -110,7 +110,7 @@ def _standard_error(reference: Floats, chunk: Floats) -> float:
 
 
 def _density_ratios(reference: Floats, chunk: Floats) -> tuple[Floats, Floats]:
-    """For each side's rows: how many times commoner such inputs are in the reference."""
+    """Estimate p(x | reference) / p(x | chunk) for the rows of each, with a domain classifier."""
     inputs, start = np.concatenate([reference, chunk]), len(reference)
     of_chunk = subsample(np.arange(start, len(inputs)), MAX_REWEIGHTING_ROWS)
     of_reference = subsample(np.arange(start), 2 * len(of_chunk))
@@ -130,7 +130,7 @@ def _learn_binary(chunk: Sample, reference: Sample) -> _Labels:
 
 
 def _learn_regression(chunk: Sample, reference: Sample) -> _Labels:
-    """Learn the monitored model's residuals, and draw the noise from what is left of them."""
+    """Predict soft regression labels: fit the chunk's residuals, then add resampled noise."""
     residuals = chunk.outcomes.label - chunk.outcomes.predicted
     own, other = fit_predict(chunk.inputs, residuals, reference.inputs, is_binary=False)
 
@@ -142,7 +142,7 @@ def _learn_regression(chunk: Sample, reference: Sample) -> _Labels:
 
 
 def _learn_multiclass(chunk: Sample, reference: Sample) -> _Labels:
-    """One model, of whether the prediction is right, serves any number of classes."""
+    """Predict soft class labels, from one binary model of whether each prediction is correct."""
     label, weight = chunk.outcomes.label, chunk.outcomes.weight
     is_right = label == chunk.outcomes.predicted
     own, other = fit_predict(chunk.inputs, is_right.astype(float), reference.inputs, is_binary=True)
@@ -160,7 +160,7 @@ def _learn_multiclass(chunk: Sample, reference: Sample) -> _Labels:
 
 
 def _draws(values: Floats, weights: Floats, rows: int) -> Floats:
-    """Return DRAWS of the values for each row, spread evenly over their weighted distribution."""
+    """Return `DRAWS` values per row, at evenly spaced quantiles of the weighted distribution."""
     order = np.argsort(values, kind="stable")
     below = weights[order].cumsum()
     drawn: Floats = values[order][below[:-1].searchsorted(quantile_levels(rows) * below[-1])]

@@ -32,7 +32,7 @@ _TREES = {
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Threads would add floats in an order that depends on how many there are."""
+    """Limit fitting to one thread, since floating-point sums depend on the thread count."""
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         yield
@@ -41,7 +41,7 @@ def single_threaded() -> Iterator[None]:
 def fit_predict(
     inputs: Floats, target: Floats, others: Floats, is_binary: bool
 ) -> tuple[Floats, Floats]:
-    """Return the expected target of each row, from models that never saw it, and of `others`."""
+    """Fit the ensemble, and return predictions for `inputs` (out of fold) and for `others`."""
     if not _is_learnable(target, is_binary):
         return np.full(len(inputs), target.mean()), np.full(len(others), target.mean())
     folds = _stratified_folds(target)
@@ -73,7 +73,7 @@ def _is_learnable(target: Floats, is_binary: bool) -> bool:
 
 
 def _stratified_folds(target: Floats) -> Integers:
-    """Deal the rows out in the order of their targets, and equal ones in a seeded random order."""
+    """Assign each row to a fold, stratified by target, with seeded random tie-breaking."""
     shuffled = np.random.default_rng(0).permutation(len(target))
     folds = np.empty(len(target), np.int64)
     folds[shuffled[np.argsort(target[shuffled], kind="stable")]] = np.arange(len(target)) % FOLDS

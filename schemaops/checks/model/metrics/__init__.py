@@ -1,1 +1,1 @@
-"""Compute the metrics of a model, and hold those of whole snapshots to their limits."""
+"""Compute a model's metrics, and check those of whole snapshots against their limits."""

@@ -50,7 +50,7 @@ def check_confusion(evaluation: Evaluation, confusion: Confusion) -> None:
 
 
 def _is_no_better_than(guess: int, evaluation: Evaluation) -> bool:
-    """A paired z-test of the model's accuracy against that of always predicting one class."""
+    """Whether the model fails to beat always predicting `guess`, by a paired z-test of accuracy."""
     outcomes = evaluation.outcomes.complete()
     if not outcomes.weight.any():
         return False

@@ -1,4 +1,4 @@
-"""A model's outputs beside the labels, as numbers, and the metrics that are computed from them."""
+"""Define `Outcomes` (encoded labels and predictions) and the metrics computed from them."""
 
 import math
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ _RANKING = {"ndcg": Ranking.ndcg, "map": Ranking.map, "mrr": Ranking.mrr}
 
 
 class Outcomes(NamedTuple):
-    """Row by row. NaN is missing, and classes are numbered from 0."""
+    """Per-row labels, predictions, scores and weights. NaN is missing; classes count from 0."""
 
     weight: Floats
     label: Floats
@@ -42,7 +42,7 @@ class Outcomes(NamedTuple):
 
     @property
     def predicted(self) -> Floats:
-        """The predictions, where they are known to be there."""
+        """The predictions as a non-optional array, for callers that know that they exist."""
         return np.asarray(self.prediction)
 
     def take(self, rows: Integers | Mask) -> Self:
@@ -74,7 +74,7 @@ class Outcomes(NamedTuple):
         )
 
     def has_outputs(self) -> Mask:
-        """The rows that have each of the model's outputs."""
+        """Return a mask of the rows that have a weight and all of the model's outputs."""
         outputs = [output for output in (self.prediction, self.score) if output is not None]
         return finite(self.weight, *outputs)
 
@@ -87,7 +87,7 @@ class Outcomes(NamedTuple):
 
 
 def finite(*columns: Floats) -> Mask:
-    """Return the rows that are finite in all of the columns."""
+    """Return a mask of the rows that are finite in every column."""
     rows = np.ones(len(columns[0]), bool)
     for values in columns:
         rows &= np.isfinite(values) if values.ndim == 1 else np.isfinite(values).all(1)
@@ -106,7 +106,7 @@ class Metric(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Its key under `metrics` or `track`."""
+        """The metric's key in the schema, under `metrics` or `track`."""
         return self.name.removeprefix(TRACKED)
 
     @property
@@ -126,7 +126,7 @@ class Metric(NamedTuple):
         return self.name.startswith((*_CURVES, "log_loss", *_RANKING)) and not self.is_tracked
 
     def effect_size(self, change: float, usual: float) -> float:
-        """Put a change on the scale of the settings: a share of `usual` where there is a unit."""
+        """Return a change relative to `usual` if the metric has a unit, and otherwise as is."""
         if not self.has_unit:
             return float(change)
         return float(change / abs(usual) if usual else np.sign(change))
@@ -142,7 +142,7 @@ class Metric(NamedTuple):
         return linearised.estimate() if linearised else None
 
     def linearise(self, outcomes: Outcomes) -> Linearised | None:
-        """Use the rows that have what it needs. None where the metric is not defined."""
+        """Return the metric's value and per-row influence values, or None if it is undefined."""
         if self.is_tracked:
             output = actual = outcomes.tracked.get(self.key)
         else:

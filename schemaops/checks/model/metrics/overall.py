@@ -1,4 +1,4 @@
-"""Compute each metric over a whole snapshot, and hold it to its limits."""
+"""Compute each metric over a whole snapshot, and check it against its limits."""
 
 import math
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Overall(NamedTuple):
 
 
 async def measure_overall(evaluation: Evaluation, metrics: list[Metric]) -> Overall:
-    """A metric is exact if sums over rows give it, and otherwise comes from the rows in memory."""
+    """Compute a snapshot's metrics: exactly where sums suffice, and otherwise from the sample."""
     outcomes, predictions = evaluation.outcomes, evaluation.predictions
     all_rows = await _sum_all_rows(evaluation) if evaluation.is_sampled else None
     # Late labels are joined only to the rows in memory, so a scan does not see them.
@@ -90,7 +90,7 @@ def check_metric_limits(overall: Overall, at_base: Overall | None) -> None:
 
 
 def _is_expected(evaluation: Evaluation, metric: Metric) -> bool:
-    """Serving data usually has no labels, which matters only to a limit that names the snapshot."""
+    """Whether the metric should be measurable on this snapshot, so its absence is reported."""
     limits = evaluation.limits_on(metric)
     needs_labels = evaluation.snapshot.kind != "serving" or bool(limits.snapshots)
     return evaluation.outcomes.has_labels or (limits.is_set and (metric.is_tracked or needs_labels))

@@ -8,14 +8,14 @@ from schemaops.checks.model.metrics.definitions import Metric, Outcomes
 from schemaops.engine.stats.arrays import Floats
 from schemaops.engine.stats.estimate import Linearised
 
-# How many labels stand in for a row's whole distribution.
+# How many sampled labels approximate each row's label distribution.
 DRAWS = 8
 # Its multiples, modulo 1, are spread more evenly than those of any other number.
 _GOLDEN_RATIO = 0.6180339887498949
 
 
 class SoftLabels(NamedTuple):
-    """A few possible labels for each row, and the probability of each: (possibilities, rows)."""
+    """Possible labels for each row and their probabilities, both shaped (possibilities, rows)."""
 
     labels: Floats
     probabilities: Floats
@@ -32,7 +32,7 @@ class SoftLabels(NamedTuple):
 
     @classmethod
     def of(cls, scores: Floats) -> Self:
-        """`scores` has a column for each class. Of many classes, a few are drawn."""
+        """Build soft labels from one score column per class, sampling if there are many classes."""
         # The addend keeps a row of zeros from being divided by zero.
         probabilities = (scores + 1e-12) / (scores + 1e-12).sum(1, keepdims=True)
         rows, classes = probabilities.shape
@@ -43,7 +43,7 @@ class SoftLabels(NamedTuple):
         return cls.drawn(np.array(drawn, float))
 
     def linearise(self, metric: Metric, outcomes: Outcomes) -> Linearised | None:
-        """Count each row once for each possible label, weighted by its probability."""
+        """Compute the metric with each row repeated per possible label, weighted by probability."""
         copies = outcomes.take(np.tile(np.arange(outcomes.rows), len(self.labels)))
         weight = copies.weight * self.probabilities.ravel()
         linearised = metric.linearise(copies._replace(label=self.labels.ravel(), weight=weight))
@@ -54,6 +54,6 @@ class SoftLabels(NamedTuple):
 
 
 def quantile_levels(rows: int) -> Floats:
-    """Evenly spaced levels for each row, staggered so that together they fill 0 to 1."""
+    """Return `DRAWS` evenly spaced quantile levels per row, offset differently in each row."""
     offsets = (np.arange(1, rows + 1) * _GOLDEN_RATIO) % 1
     return (np.arange(DRAWS)[:, None] + offsets) / DRAWS

@@ -15,7 +15,7 @@ from schemaops.engine.stats.classification import log_losses
 
 
 class Confusion(NamedTuple):
-    """The cells of the confusion matrix that have rows."""
+    """A sparse confusion matrix: the row count and total weight of each non-empty cell."""
 
     actual: Floats
     predicted: Floats
@@ -44,7 +44,7 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Outcomes, classifies: bool, label_centre: float = 0.0) -> Self:
-        """Labels are squared as distances from `label_centre`, which keeps R² precise."""
+        """Sum the outcomes. Labels are centred on `label_centre` to keep R² numerically stable."""
         weight, label, prediction = outcomes.weight, outcomes.label, outcomes.prediction
         confusion, sums = None, {}
         if classifies and prediction is not None:
@@ -66,7 +66,7 @@ class Totals(NamedTuple):
         )
 
     def value(self, metric: Metric) -> float | None:
-        """None for a metric that no sums give, such as an area under a curve."""
+        """Return the metric's exact value, or None if sums cannot give it (as for ROC AUC)."""
         means = {name: float(sum_ / weight) for name, (sum_, weight) in self.sums.items() if weight}
         if "mse" in means:
             means["rmse"] = math.sqrt(means["mse"])
@@ -79,7 +79,7 @@ class Totals(NamedTuple):
 
 
 def _row_terms(outcomes: Outcomes, classifies: bool, label_centre: float) -> dict[str, Floats]:
-    """Return the quantities whose means make up metrics. A row without one has NaN."""
+    """Return the per-row terms, such as squared error, whose means give metrics; NaN if missing."""
     terms = {TRACKED + name: np.where(finite(v), v, np.nan) for name, v in outcomes.tracked.items()}
     label, prediction, score = outcomes.label, outcomes.prediction, outcomes.score
     if score is not None and outcomes.scores_are_probabilities:

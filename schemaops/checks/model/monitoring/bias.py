@@ -14,12 +14,12 @@ _Values = dict[int | None, float]
 
 
 def check_bias(evaluation: Evaluation, chunks: list[Chunk], reference: Evaluation | None) -> None:
-    """Measure the whole snapshot and each chunk. Only serving snapshots have chunks to judge."""
+    """Measure prediction bias and calibration error, and report them for serving snapshots."""
     model, z = evaluation.model, critical_z(2 * (len(chunks) + 1))
     are_probabilities = evaluation.outcomes.scores_are_probabilities
     baselines = [Estimate(0, 0, 0)]
     if reference and model.task == "binary" and not are_probabilities:
-        # Sound yes-or-no predictions name the rarer class too seldom, so only a change counts.
+        # Even good hard predictions under-predict the rare class, so compare with the reference.
         known = reference.outcomes.complete()._replace(scores_are_probabilities=False)
         baselines += filter(None, [_bias(known)])
     biases: _Values = {}

@@ -1,4 +1,4 @@
-"""Cut a serving snapshot into parts of equal size, in the order of time."""
+"""Split a serving snapshot into equal-sized chunks in time order."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Chunk(NamedTuple):
 
 
 def time_order(evaluation: Evaluation) -> Integers:
-    """Without a time column, the order of the files. Rows with no time are left out."""
+    """Return row indices in time order (file order with no time column), omitting null times."""
     table, time = evaluation.table, evaluation.roles.time
     if time is None or time not in table.column_names:
         return np.arange(len(table))
@@ -66,7 +66,7 @@ def describe_chunk(evaluation: Evaluation, chunk: Chunk) -> str:
 
 
 def chunk_ranges(numbers: list[int]) -> str:
-    """Return "chunk 3" or "chunks 1, 4 to 6"."""
+    """Format chunk numbers as text, such as "chunk 3" or "chunks 1, 4 to 6"."""
     runs: list[list[int]] = []
     for number in numbers:
         if runs and runs[-1][-1] == number - 1:

@@ -11,7 +11,7 @@ from schemaops.core.text import figure, quote
 from schemaops.engine.stats.arrays import Floats
 from schemaops.engine.stats.estimate import Estimate
 
-# The test snapshot, which has no chunk, comes first.
+# Metric estimates by chunk, in time order. The test snapshot comes first, with a chunk of None.
 Series = list[tuple[Chunk | None, dict[Metric, Estimate]]]
 MIN_TREND_POINTS = 4
 # A step has one more parameter than a line, for which AIC charges this much.
@@ -21,12 +21,12 @@ _MIN_VARIANCE = 1e-24
 
 
 class _Fit(NamedTuple):
-    """A shape fitted to a series in which more is better: a step, a dip or a straight line."""
+    """A step, dip or line fitted to a metric's time series, signed so that higher is better."""
 
     chi_square: float
     before: float
     after: float
-    # That of `fall`.
+    # The variance of `fall`.
     variance: float
     # The point at which a step or dip begins; None for a line.
     start: int | None = None
@@ -45,9 +45,9 @@ class _Decline(NamedTuple):
 
 
 def check_decline(evaluation: Evaluation, series: Series, is_estimated: bool) -> bool:
-    """Report the worst decline of the model's own metrics, and that of each tracked column.
+    """Report the worst decline among the model's metrics, and any in each tracked column.
 
-    Return whether the model's own metrics show one that lasts.
+    Return whether a model metric declined without recovering.
     """
     found = [_decline(evaluation, metric, series) for metric in evaluation.roles.monitored]
     declines = sorted(filter(None, found), key=lambda d: (d.fit.has_recovered, -d.size))
@@ -63,7 +63,7 @@ def _decline(evaluation: Evaluation, metric: Metric, series: Series) -> _Decline
     if len(series) < 2:
         return None
     values, errors, supports = np.array([found[metric] for _, found in series]).T
-    # A chunk whose rows happen to agree is no more certain than the others.
+    # Floor each variance at the typical one, since a chunk's can be low by chance.
     typical_variances = np.mean(errors**2 * supports) / supports
     variances = np.maximum(errors**2, typical_variances).clip(_MIN_VARIANCE)
     fits = _fits(metric.sign * values, 1 / variances)
@@ -91,7 +91,7 @@ def _fits(values: Floats, weights: Floats) -> list[_Fit]:
 
 
 def _step(values: Floats, weights: Floats, start: int, end: int) -> _Fit:
-    """Fit one level to the points from `start` up to `end`, and another to the rest."""
+    """Fit a step function: one mean for the points in `start:end`, and another for the rest."""
     inside = np.zeros(len(values), bool)
     inside[start:end] = True
     before, after = (np.average(values[side], weights=weights[side]) for side in (~inside, inside))

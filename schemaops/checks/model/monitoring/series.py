@@ -14,7 +14,7 @@ from schemaops.core.text import quote
 from schemaops.engine.stats.calibration import Calibration
 from schemaops.engine.stats.estimate import Estimate
 
-# An estimate has no label noise, so this many rows of a chunk settle it.
+# Estimated metrics have no label noise, so this many rows of a chunk are enough.
 MAX_ESTIMATED_ROWS = 50_000
 MIN_CALIBRATION_ROWS = 200
 

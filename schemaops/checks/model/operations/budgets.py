@@ -1,4 +1,4 @@
-"""Hold the numbers in a run's metrics file to their limits, and record the run's versions."""
+"""Check the numbers in a run's metrics file against their limits, and record its versions."""
 
 import hashlib
 import math
@@ -84,7 +84,7 @@ def _number(record: RunFile, key: str) -> float:
 
 
 def _version(dataset: Dataset, budget: Budget, record: RunFile, part: str) -> str | None:
-    """What the run recorded or, failing that, a digest of the training data or the weights."""
+    """Return the code, data or model version that the run recorded, or else a hash of the files."""
     usual = next((key for key in _VERSION_KEYS[part] if key in record.entries), None)
     if key := budget.versions.get(part, usual):
         return printable(record.entry(key).text[:MAX_VERSION_LENGTH])

@@ -37,7 +37,7 @@ class _TypeErrors(ColumnMeasure[Tally], frozen=True):
 
 
 class _Traffic(NamedTuple):
-    """The requests in each second that had any, in ascending order."""
+    """Request counts per second, in time order, omitting seconds with no requests."""
 
     seconds: Floats
     requests: Floats
@@ -117,7 +117,7 @@ async def _figures(dataset: Dataset, log: ServingLog) -> dict[str, float]:
 
 
 async def _latencies(dataset: Dataset, log: ServingLog, column: str) -> dict[str, float]:
-    """Return percentiles, interpolated as numpy does."""
+    """Return the latency percentiles, linearly interpolated as in numpy."""
     table = await _open_column(dataset, log, column, Column(type="number"), "a number")
     count = int((await table.measure(_Between(column))).counts.sum())
     await _check_count(dataset, table, log, column, count)
@@ -133,7 +133,7 @@ async def _latencies(dataset: Dataset, log: ServingLog, column: str) -> dict[str
 
 
 async def _value_at(table: Table, column: str, rank: int) -> float:
-    """Select exactly, in bounded memory: each scan narrows the search to one bin of a histogram."""
+    """Return the column's value at a sorted rank, in bounded memory, by narrowing histograms."""
     low, high = -math.inf, math.inf
     while low < high:
         histogram = await table.measure(_Between(column, low, high))
@@ -144,14 +144,14 @@ async def _value_at(table: Table, column: str, rank: int) -> float:
 
 
 async def _rates(dataset: Dataset, log: ServingLog, column: str) -> dict[str, float]:
-    """Over the whole seconds from the first request's to the last's, and in the busiest one."""
+    """Return the mean and the peak number of requests per second."""
     declared = dataset.schema.columns.get(column)
     if declared is None or declared.type not in (*NUMERIC, "timestamp"):
         declared = Column(type="timestamp")
     try:
         table = await _open_column(dataset, log, column, declared, "a time")
     except SchemaopsError as error:
-        # What is no timestamp may count seconds since 1970.
+        # If the column does not parse as timestamps, try it as Unix time.
         try:
             table = await _open_column(dataset, log, column, Column(type="number"), "a time")
         except SchemaopsError:
@@ -170,7 +170,7 @@ def _open(dataset: Dataset, log: ServingLog, declared: dict[str, Column]) -> tup
 async def _open_column(
     dataset: Dataset, log: ServingLog, column: str, declared: Column, expected: str
 ) -> Table:
-    """Open the log, which must have the column with no value of another type."""
+    """Open the log, raising an error if the column is missing or has a value of the wrong type."""
     table, _ = _open(dataset, log, {column: declared})
     errors = table.measure(_TypeErrors(column))
     require_columns([column], (await table.layout()).columns, log.path)

@@ -28,7 +28,7 @@ MAX_DIMENSIONS = 64
 
 
 class _NumberFormat(NamedTuple):
-    """One number as an unsigned word, and the bits of infinity and of the least NaN."""
+    """A number's binary format: its unsigned integer dtype, and the bits of infinity and NaN."""
 
     word: str
     infinity: int | None = None
@@ -145,7 +145,7 @@ def _npy(stream: IO[bytes], name: str) -> Tensor:
 
 
 class _BoundedReader(NamedTuple):
-    """numpy reads as long a header as the file claims, before it checks that length."""
+    """A stream that refuses huge reads, since numpy trusts the header length in the file."""
 
     stream: IO[bytes]
 

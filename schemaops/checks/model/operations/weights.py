@@ -13,7 +13,7 @@ from schemaops.git.cache import Inputs
 
 
 async def check_arrays(dataset: Dataset, written: str, at: Keys, min_nonzero: float | None) -> None:
-    """`min_nonzero` is None for weights, which may well be zero."""
+    """Check array files for NaN and infinity and, if `min_nonzero` is set, for too many zeros."""
     files = find_files(dataset, written, at)
     # A model's folder also holds its configuration and its tokenizer.
     for file in [file for file in files if file.path.lower().endswith(SUFFIXES)] or files[:1]:
@@ -28,7 +28,7 @@ async def check_arrays(dataset: Dataset, written: str, at: Keys, min_nonzero: fl
 
 
 def _read(file: DataFile, inputs: Inputs) -> list[Tensor]:
-    # This ties what is remembered to the file's content.
+    # This makes the cached result depend on the file's content.
     inputs.local(file.path)
     return read_tensors(file)
 

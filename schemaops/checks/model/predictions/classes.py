@@ -39,12 +39,12 @@ class DistinctClasses(ColumnMeasure[list[object]], frozen=True):
 
 
 class Encoder:
-    """Numbers the classes from 0, with a binary task's positive class as 1."""
+    """Encodes labels and predictions as numbers. Classes count from 0; a positive class is 1."""
 
     def __init__(
         self, file: SchemaFile, roles: Roles, seen: Sequence[Mapping[str, list[object]]]
     ) -> None:
-        """`seen` has the distinct values of each snapshot's label and prediction columns."""
+        """Number the classes in `seen`, each snapshot's distinct labels and predictions."""
         self.roles, self._model = roles, roles.model
         types = (file.schema.columns[name].type for name in roles.class_columns)
         self._type: ColumnType = next((type_ for type_ in types if type_ != "string"), "string")
@@ -58,7 +58,7 @@ class Encoder:
             number(file, self._classes_in(file, seen))
 
     def encode(self, table: pa.Table, are_probabilities: bool | None = None) -> Outcomes:
-        """By default, scores are probabilities if those in the table are all from 0 to 1."""
+        """Convert a table to `Outcomes`. By default, scores all in [0, 1] are probabilities."""
         roles = self.roles
         read = self._class_codes if roles.classifies else _numbers
         label, prediction = read(table, roles.label), read(table, roles.prediction)
@@ -110,14 +110,14 @@ class Encoder:
         return found
 
     def _name(self, value: object) -> str:
-        """`1`, `1.0`, `true` and `yes` are one class where label and prediction differ in type."""
+        """Return a class's canonical name, so that `1`, `1.0` and `true` match across types."""
         if isinstance(value, str):
             with suppress(ValueError):
                 value = typed_value(value, self._type)
         return spell(float(value) if isinstance(value, bool | Decimal) else value)
 
     def _classes_in(self, file: SchemaFile, seen: Sequence[Mapping[str, list[object]]]) -> _Classes:
-        """Values outside a column's enum are validation's to report, and count as missing."""
+        """Collect the classes of the label and prediction columns: their `enum`, or values seen."""
         task, columns = self._model.task, self.roles.class_columns
         found: _Classes = {}
         for column in columns:
@@ -172,7 +172,7 @@ class Encoder:
             self.classes += [None] * (len(self._score_columns) - len(columns))
 
     def _score_column(self, file: SchemaFile, name: str, value: object) -> str:
-        """Use `scores`, or the end of a name: `p_cat` ends in `cat`, and `p1` in `1`, not `p11`."""
+        """Find a class's score column, from `scores` or by its suffix (`p_cat` for `cat`)."""
         if declared := self._model.scores:
             found = [column for text, column in declared.items() if self._name(text) == name]
         else:
@@ -184,7 +184,7 @@ class Encoder:
         return found[0]
 
     def _parse(self, file: SchemaFile, text: str, *keys: str) -> object:
-        """Read a class as the schema writes it, at these keys under `model`."""
+        """Parse a class from the schema as the label's type. `keys` locate any error."""
         try:
             return typed_value(text, file.schema.columns[self.roles.class_columns[0]].type)
         except ValueError as error:

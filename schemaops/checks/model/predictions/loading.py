@@ -25,7 +25,7 @@ from schemaops.schema.column import require_columns
 
 
 class Predictions(NamedTuple):
-    # It counts as outside git if its late labels are.
+    # Its `in_git` is False if the file of late labels is not in git.
     snapshot: Snapshot
     # In the order of the files.
     table: pa.Table
@@ -38,7 +38,7 @@ class Predictions(NamedTuple):
 
 
 class _Select(Measure[list[Rows]], frozen=True):
-    """The rows whose key has one of some hashes, or a hash in the lowest `share` of all."""
+    """Selects the rows whose key hash is in `sorted_hashes` or in the lowest `share` of hashes."""
 
     columns: tuple[str, ...]
     key: tuple[str, ...]
@@ -62,7 +62,7 @@ class _Select(Measure[list[Rows]], frozen=True):
 async def load_predictions(
     dataset: Dataset, snapshot: Snapshot, roles: Roles
 ) -> Predictions | None:
-    """Return None for a snapshot with no output of the model and no tracked column."""
+    """Load a snapshot's labels and model outputs; None if it has no output or tracked column."""
     model, table, is_serving = roles.model, snapshot.table, snapshot.kind == "serving"
     layout = await table.layout()
     if not layout.rows or layout.columns.keys().isdisjoint([*roles.outputs, *model.track]):
@@ -101,7 +101,7 @@ async def _rows_with(table: Table, columns: list[str], keys: pa.Table) -> Rows:
 async def _sample(
     table: Table, columns: list[str], roles: Roles, late: Table | None
 ) -> tuple[Rows, Floats]:
-    """Return rows and their sampling weights. Scarce labels are a stratum, so all are used."""
+    """Return a sample and its weights, stratified so that scarce labelled rows are all kept."""
     size, rows = roles.model.sample_rows, (await table.layout()).rows
     if rows <= size or roles.query in columns:
         # Part of a query is a shorter ranking, so queries are sampled whole.
@@ -120,7 +120,7 @@ async def _sample(
             ((await table.sample(columns, size, label)).positions, max(labelled / size, 1))
         )
     if labelled < rows:
-        # Enough of all the rows for `size` of them to have no label, within reason.
+        # Draw enough rows to get about `size` unlabelled ones, but at most twice `size`.
         drawn = await table.sample(columns, min(size * rows // (rows - labelled), 2 * size))
         keep = drawn.table[label].is_null().to_numpy() if label else slice(None)
         strata.append((drawn.positions[keep], rows / len(drawn.positions)))
@@ -130,7 +130,7 @@ async def _sample(
 
 
 async def _open_late_labels(dataset: Dataset, snapshot: Snapshot, roles: Roles) -> Snapshot | None:
-    """Open the file under `labels`, as a snapshot that is named by its path."""
+    """Open the file of late-arriving labels (the `labels` key) as a snapshot, if there is one."""
     if (spec := roles.model.late_labels) is None:
         return None
     declared = {name: dataset.schema.columns[name] for name in [*roles.ids, *roles.label_columns]}

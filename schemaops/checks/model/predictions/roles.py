@@ -33,7 +33,7 @@ class Roles(NamedTuple):
 
     @property
     def metric_columns(self) -> list[str]:
-        """The columns that metrics are made from."""
+        """The columns needed to compute the metrics."""
         names = [self.label, *self.outputs, self.weight, self.query, *self.model.track]
         return [*dict.fromkeys(filter(None, names))]
 
@@ -64,7 +64,7 @@ class Roles(NamedTuple):
 
     @property
     def slice_metrics(self) -> list[Metric]:
-        """The metrics that a slice is compared with the other rows by.
+        """The metrics used to compare a slice with the remaining rows.
 
         R² is lower wherever the labels vary less, as they do in most slices, so RMSE stands in.
         """
@@ -80,12 +80,12 @@ class Roles(NamedTuple):
         return [*dict.fromkeys([*self.monitored, *others])]
 
     def is_secondary(self, metric: Metric) -> bool:
-        """Whether reports leave the metric to the JSON."""
+        """Whether the metric is minor, and so appears only in the JSON report."""
         name = metric.name if self.model.task == "binary" else metric.name.removesuffix("_macro")
         return self.classifies and name not in _HEADLINE_METRICS and metric not in self.monitored
 
     def keys_of(self, metric: Metric) -> tuple[str, str, str]:
-        """Where the metric stands, or would stand, in the schema."""
+        """Return the metric's key path in the schema, such as `model`, `metrics`, `f1`."""
         return "model", "track" if metric.is_tracked else "metrics", metric.key
 
     def limits_of(self, metric: Metric) -> MetricLimits:
@@ -123,7 +123,7 @@ def roles_of(file: SchemaFile, model: Model) -> Roles:
 
 
 def _check_names(file: SchemaFile, model: Model) -> None:
-    """Every column and snapshot that the `model` key names must exist."""
+    """Raise an error if the `model` key names an unknown or unsuitable column or snapshot."""
     schema = file.schema
 
     def require(noun: str, name: str | None, known: list[str], *keys: str) -> None:
@@ -169,7 +169,7 @@ def _check_task(file: SchemaFile, roles: Roles) -> None:
 
 
 def _require_type(file: SchemaFile, name: str, category: str | None = None) -> None:
-    """The column must hold numbers or, given what its categories are called, any one value."""
+    """Raise an error unless the column is numeric or, if `category` is given, any scalar type."""
     type_ = file.schema.columns[name].type
     if type_ in ("list", "struct") or not (category or type_ in (*NUMERIC, "boolean")):
         needed = f"one {category} a row" if category else "numbers"

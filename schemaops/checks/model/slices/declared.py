@@ -30,7 +30,7 @@ class Weakness(NamedTuple):
 
 
 def check_declared_slices(evaluation: Evaluation) -> Mask:
-    """Return the rows of the slices that were reported."""
+    """Report the declared slices where the model is weak, and return a mask of their rows."""
     outcomes, roles = evaluation.outcomes, evaluation.roles
     reported = np.zeros(outcomes.rows, bool)
     whole = estimate_all(roles.slice_metrics, outcomes) if evaluation.dataset.schema.slices else {}
@@ -45,7 +45,7 @@ def check_declared_slices(evaluation: Evaluation) -> Mask:
             too_small.append(slice_)
         if _check_limits(evaluation, slice_, found, z):
             reported[rows] = True
-        # The rest is costly to measure, and beside a small slice it is much like the whole.
+        # Measuring the other rows is slow, so first screen a small slice against the whole.
         elif suspect := {
             m: e
             for m, e in found.items()
@@ -70,11 +70,11 @@ def check_declared_slices(evaluation: Evaluation) -> Mask:
 
 
 def significant_gap(metric: Metric, part: Estimate, rest: Estimate | None, z: float) -> float:
-    """How much worse the part is than the rest; 0 if a z-test puts that down to chance."""
+    """Return how much worse a subset's metric is than the rest's, or 0 if not significant."""
     if not rest or min(part.support, rest.support) < MIN_SUPPORT:
         return 0.0
     gap = metric.sign * (rest.value - part.value)
-    # The larger variance per row serves both, since a few rows may agree by chance.
+    # Use the larger per-row variance for both, since a small sample's can be low by chance.
     row_variance = max(side.error**2 * side.support for side in (part, rest))
     error = (row_variance / part.support + row_variance / rest.support) ** 0.5
     return metric.effect_size(gap, rest.value) if gap > z * error else 0.0
@@ -83,7 +83,7 @@ def significant_gap(metric: Metric, part: Estimate, rest: Estimate | None, z: fl
 def weakness_in(
     evaluation: Evaluation, slice_: Slice, found: _Estimates, rest: Outcomes, z: float
 ) -> Weakness | None:
-    """Return the metric by which the slice trails the rest most, if it does by `min_gap`."""
+    """Return the slice's largest significant metric gap to the rest, if it reaches `min_gap`."""
     weaknesses = [
         Weakness(size, slice_, metric, found[metric], outside)
         for metric, outside in estimate_all(found, rest).items()
@@ -132,7 +132,7 @@ def _declared_slices(evaluation: Evaluation) -> Iterator[tuple[Slice, Integers]]
 
 
 def _splits_queries(outcomes: Outcomes, partition: Partition) -> bool:
-    """Part of a query is a shorter ranking, whose metrics say nothing of the model."""
+    """Whether slicing would split a query's rows, which makes ranking metrics meaningless."""
     if outcomes.query is None:
         return False
     ranked = outcomes.has_outputs()
@@ -141,7 +141,7 @@ def _splits_queries(outcomes: Outcomes, partition: Partition) -> bool:
 
 
 def _check_limits(evaluation: Evaluation, slice_: Slice, found: _Estimates, z: float) -> bool:
-    """Report each limit that the slice's whole interval breaks, and return whether any was."""
+    """Report limits broken by the slice's entire confidence interval; return whether any is."""
     any_broken = False
     for metric, estimate in found.items():
         limits = evaluation.limits_on(metric)

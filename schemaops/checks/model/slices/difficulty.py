@@ -20,13 +20,13 @@ MAX_COMPARED_CLASSES = 20
 
 
 def losses_of(outcomes: Outcomes, classifies: bool) -> Floats:
-    """1 for a wrong class and 0 for a right one or, in regression, the absolute error."""
+    """Return each row's loss: 0-1 loss for classification, absolute error for regression."""
     errors: Floats = np.abs(outcomes.label - outcomes.predicted)
     return (errors > 0).astype(float) if classifies else errors
 
 
 def z_scores(values: Floats, codes: Integers, size: int) -> Floats:
-    """How far the mean under each code stands above the others', in standard errors."""
+    """Return a z-score for each group in `codes`: its mean against that of all other rows."""
     rows = np.bincount(codes, minlength=size)
     excess = np.bincount(codes, values - values.mean(), size)
     variance = values.var() * rows * (1 - rows / len(values))
@@ -36,7 +36,10 @@ def z_scores(values: Floats, codes: Integers, size: int) -> Floats:
 def severity_of(
     outcomes: Outcomes, classifies: bool, inside: Mask, cells: Integers, z: float
 ) -> Severity | None:
-    """None if the rows are merely difficult. `cells` divides all rows by the slice's columns."""
+    """Return a weak slice's severity, or None if its rows are just inherently hard to predict.
+
+    `inside` masks the slice, and `cells` groups all rows by the slice's columns.
+    """
     losses, label = losses_of(outcomes, classifies), outcomes.label[inside]
     own = losses[inside]
     severity: Severity = "warning" if own.mean() >= FAR_WORSE * losses[~inside].mean() else "note"
@@ -68,10 +71,10 @@ def severity_of(
 def _matched_means(
     outcomes: Outcomes, inside: Mask, values: Floats, default: Floats | float
 ) -> Floats:
-    """For each row of the slice, the mean value of its matched rows, if there are enough."""
+    """For each slice row, return the mean of `values` over outside rows with a similar output."""
     output = outcomes.predicted if outcomes.score is None else outcomes.score
     output = output.max(1) if output.ndim == 2 else output
-    # Cut between the slice's own outputs, which may crowd into one end of the others'.
+    # Bin by the slice's own quantiles, since its outputs may cover only a narrow range.
     edges = np.unique(np.quantile(output[inside], np.linspace(0, 1, OUTPUT_BINS + 1)))
     bins = edges.searchsorted(output) + (output == edges[0])
     rows, sums = (np.bincount(bins, terms)[bins[inside]] for terms in (~inside, values * ~inside))
@@ -79,13 +82,13 @@ def _matched_means(
 
 
 def _exceeds(losses: Floats, others: Floats, z: float) -> bool:
-    """A paired z-test of whether the losses are the larger."""
+    """Whether `losses` are significantly larger than `others`, by a paired z-test."""
     excess = Linearised.mean(losses - others, np.ones(len(losses))).estimate()
     return excess.value > z * excess.error
 
 
 def _predictions_depend_on(cells: Integers, outcomes: Outcomes) -> bool:
-    """Whether any common class is predicted more, or less, often in some cell."""
+    """Whether the predicted rate of any common class differs significantly between the groups."""
     predicted, size = outcomes.predicted.astype(np.int64), int(cells.max()) + 1
     classes = np.argsort(-np.bincount(predicted), kind="stable")[:MAX_COMPARED_CLASSES]
     scores = np.array([z_scores((predicted == code) * 1.0, cells, size) for code in classes])

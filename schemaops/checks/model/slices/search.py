@@ -26,7 +26,7 @@ class _Candidate(NamedTuple):
 
 
 async def search_slices(evaluation: Evaluation, reported_rows: Mask) -> None:
-    """`reported_rows` are those of the slices that were already reported."""
+    """Find and report undeclared slices with high error, beyond those in `reported_rows`."""
     dataset, roles = evaluation.dataset, evaluation.roles
     names = await evaluation.inputs("feature", "metadata")
     names = [name for name in names if not dataset.schema.columns[name].sensitive]
@@ -44,7 +44,7 @@ async def search_slices(evaluation: Evaluation, reported_rows: Mask) -> None:
     for _, columns, codes in candidates[:MAX_SLICES]:
         cells = _cells(columns)
         inside = cells == np.ravel_multi_index(codes, _shape(columns))
-        # Columns that go together, such as length and width, give one slice under many names.
+        # Skip slices that mostly repeat a reported one, as correlated columns produce.
         if rest[inside].mean() < 0.5 or z_scores(losses[rest], inside[rest] * 1, 2)[1] < z:
             continue
         severity = severity_of(outcomes.take(rest), roles.classifies, inside[rest], cells[rest], z)
@@ -82,7 +82,7 @@ def _candidates(columns: list[Partition], losses: Floats) -> tuple[list[_Candida
 
 
 def _slice_z_scores(losses: Floats, *columns: Partition) -> Floats:
-    """Return an array with an axis for each column, and a z-score for each of their slices."""
+    """Return the z-score of the mean loss in each slice, as an array with one axis per column."""
     shape = _shape(columns)
     scores = z_scores(losses, _cells(columns), int(np.prod(shape))).reshape(shape)
     return scores[tuple(slice(len(column.slices)) for column in columns)]

@@ -22,7 +22,7 @@ MAX_CANARY_RATIO = 1.5
 
 class _Version(NamedTuple):
     name: Cell
-    # Where its rows stand in the order of time, ascending.
+    # The ranks of its rows in time order, ascending.
     times: Integers
 
     def since(self, other: "_Version") -> "_Version":
@@ -30,7 +30,7 @@ class _Version(NamedTuple):
 
 
 def check_versions(evaluation: Evaluation, column: str, order: Integers) -> None:
-    """`order` lists the rows in the order of time."""
+    """Report canary versions that do worse than the one they replace. `order` is time order."""
     roles, present = evaluation.roles, evaluation.table.column_names
     if column not in present:
         if evaluation.snapshot.kind == "serving":
@@ -63,7 +63,7 @@ def check_versions(evaluation: Evaluation, column: str, order: Integers) -> None
 
 
 def _versions(evaluation: Evaluation, column: str, order: Integers) -> list[_Version]:
-    """Return the most used versions, in the order in which they began."""
+    """Return the model versions with the most rows, in order of first appearance."""
     ranked = Ranked(evaluation.table[column].take(order))
     values, counts = ranked.levels.to_pylist(), ranked.counts[:-1]
     rows = dict(zip(values, counts.tolist(), strict=True))
@@ -77,7 +77,7 @@ def _versions(evaluation: Evaluation, column: str, order: Integers) -> list[_Ver
 def _pair(
     version: _Version, versions: list[_Version], rows: int, has_time: bool
 ) -> tuple[_Version, _Version] | None:
-    """Return its rows and those of the version that it is to replace; None if it is no canary.
+    """Return a canary version and the one it replaces, or None if `version` is not a canary.
 
     Files may be sorted by version, so without a time column all versions count as concurrent.
     """

@@ -1,4 +1,4 @@
-"""The rules about leakage. They all ask which rows a value came from.
+"""The data leakage rules, which all work by tracking which rows each value came from.
 
 | Module       | Job                                                                     |
 |--------------|-------------------------------------------------------------------------|
@@ -26,7 +26,7 @@ from schemaops.checks.code.rules.leakage.scores import Scores
 from schemaops.checks.code.rules.leakage.training import Training
 from schemaops.checks.code.values import Call, Value
 
-# Many of a file's calls are of these, and asking each rule about them would take time.
+# Common calls that never handle data rows, which are skipped for speed.
 _HANDLES_NO_ROWS = ("builtins.", "text:", "os.", "logging.", "matplotlib.", "parser:")
 
 
@@ -58,7 +58,7 @@ class Leakage:
         return self.scores.named(name, value)
 
     def member(self, name: str, value: Value) -> Value:
-        """Return an attribute of what is not the repository's own, as in `data.test`."""
+        """Tag a library object's attribute with what its name implies, as for `data.test`."""
         if value.taints:
             value.taints = columns.taints_of_attribute(value, name)
         if name.endswith("_"):
@@ -66,12 +66,12 @@ class Leakage:
         return self.partitions.named(name, value) if value.rows else value
 
     def entry(self, key: str, value: Value) -> Value:
-        """Return an entry, as in `data["test"]`. In a data frame the key names a column."""
+        """Tag a dict entry with what its key implies, as for `data["test"]`. Frames are exempt."""
         is_data = value.rows and value.kind not in ("pandas", "polars")
         return self.partitions.named(key, value) if is_data else value
 
     def compared(self, node: ast.Compare, sides: list[Value]) -> Value:
-        """Return the mask that a comparison gives."""
+        """Return a comparison's boolean mask, and check whether it compares test scores."""
         taints = [taint for side in sides for taint in side.taints]
         mask = Value(kind="mask", taints=frozenset(filter(_shows_in_mask, taints)))
         if isinstance(node.ops[0], ast.Eq | ast.NotEq):

@@ -10,7 +10,7 @@ _WHOLE_TABLE = ("T", "A", "data")
 
 
 def taints_of_columns(table: Value, key: Value) -> frozenset[Candidate]:
-    """Return the taints of `table[key]`, which leave out those of other columns."""
+    """Return the possible leaks that affect `table[key]`, omitting those of other columns."""
     if not (table.taints or key.taints):
         return table.taints
     if isinstance(key.const, str):
@@ -18,7 +18,7 @@ def taints_of_columns(table: Value, key: Value) -> frozenset[Candidate]:
         for fit in table.taints_of("ranking"):
             fit.about = fit.about or key.const
     choose_columns(table, key)
-    # What picks rows or columns is no part of their values.
+    # A key only selects rows or columns, so these taints do not pass to the result.
     taints = key.taints.difference(key.taints_of("score", "statistic", "future", "trained"))
     if picked := column_names(key):
         return taints | _of_columns(table, picked, is_one=key.items is None)
@@ -32,14 +32,14 @@ def taints_of_attribute(table: Value, name: str) -> frozenset[Candidate]:
 
 
 def choose_columns(table: Value, names: Value) -> None:
-    """Columns are kept or dropped by `names`, which may come from a ranking of features."""
+    """Mark any feature ranking behind `names` as applied, since it now selects columns."""
     for fit in names.taints_of("ranking"):
         if fit not in table.taints:
             fit.category = "applied"
 
 
 def without_columns(table: Value, key: Value | None) -> Value:
-    """Return the table less these columns. If they are not known, any may be the label."""
+    """Return the table without the leaks of dropped columns. An unknown one may be the label."""
     dropped = column_names(key) if key else frozenset()
     gone = [
         taint
@@ -50,12 +50,12 @@ def without_columns(table: Value, key: Value | None) -> Value:
 
 
 def may_be_label(taint: Candidate) -> bool:
-    """A value from a later row is how a forecast's label is made."""
+    """Whether this lookahead is a `shift`, which is also how a forecast's label is made."""
     return taint.category == "future" and taint.about == "shift"
 
 
 def with_columns_written(table: Value, key: Value, value: Value) -> frozenset[Candidate]:
-    """Return the taints of the table after `table[key] = value`.
+    """Return the possible leaks that affect the table after `table[key] = value`.
 
     Other taints were checked as they were stored, and say nothing of other columns.
     """
@@ -77,7 +77,7 @@ def with_columns_written(table: Value, key: Value, value: Value) -> frozenset[Ca
 
 
 def column_names(key: Value) -> frozenset[object]:
-    """Return the columns that a subscript names, if all are known."""
+    """Return the column names in a subscript, or an empty set unless all are constants."""
     names = [part.const for part in key.items or [key]]
     return frozenset(names) if all(isinstance(name, str) for name in names) else frozenset()
 

@@ -161,7 +161,7 @@ class Fitting:
             self._leaks.on_adjusted(result, value)
 
     def _resample(self, call: Call, result: Value) -> Value:
-        """Copies of some rows, as of the rarer class, land on both sides of a later split."""
+        """Flag oversampling with replacement, as duplicates can land on both sides of a split."""
         if call.receiver:
             data, copies = call.receiver, call.is_true("replace")
             result = self._leaks.select(result)
@@ -187,7 +187,7 @@ class Fitting:
 
 
 def _role_of(call: Call) -> Role:
-    """Return what the object that this call makes will do with rows."""
+    """Return what the call creates: a preprocessing step, a search or an outlier detector."""
     if call.last in learners.COMPOSITES:
         found = {learns for value in call.values for learns in _what_steps_learn(value)}
         return "labels" if "labels" in found else "features" if found else ""

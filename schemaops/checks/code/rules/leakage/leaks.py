@@ -41,15 +41,15 @@ class Leaks:
         self._named_training: set[Lineage] = set()
         self._trained_on: set[Lineage] = set()
         self._label_columns: set[str] = set()
-        # The fits that are worse, or count only, if the column that they are of is the label.
+        # Fits whose severity depends on whether their column turns out to be the label.
         self._of_column: list[Candidate] = []
         self._searches: list[Candidate] = []
         self._rankings_read: list[Candidate] = []
         # Each row filter, by the rows that it keeps.
         self._filters: dict[frozenset[Lineage], Candidate] = {}
-        # The selections that only a name says are held out.
+        # Row selections that count as held out only because of their variable's name.
         self._named: list[tuple[Value, Site]] = []
-        # The fits that have a held-out score to spoil for certain.
+        # The fits that certainly inflate a held-out score.
         self._certain: set[Candidate] = set()
 
     def add(self, node: Node, step: str, data: Value, kind: Category, learns: Learns) -> Candidate:
@@ -62,11 +62,11 @@ class Leaks:
         return fit
 
     def select(self, value: Value) -> Value:
-        """Return some of the value's rows."""
+        """Return the value, marked as a new subset of its rows."""
         return replace(value, rows=self._context.part_of(value.rows), selected=True)
 
     def filtered(self, node: Node, table: Value, picked: Value, mask: Value) -> Value:
-        """Return the rows that a mask picks, which it may do by their statistics."""
+        """Return the filtered rows, flagged as a possible leak if the mask uses statistics."""
         statistics = [s for s in mask.taints_of("statistic") if share_a_source(s.rows, table.rows)]
         if not statistics:
             return picked
@@ -76,7 +76,7 @@ class Leaks:
         return picked.tainted(fit)
 
     def split(self, tables: list[Value]) -> list[Value]:
-        """Return the training part and the test part of each table."""
+        """Interpret a train/test split: return the training and the test part of each table."""
         parts, partitions = [], self._partitions
         sides = partitions.new("training"), partitions.new("test")
         for table in tables:
@@ -88,7 +88,7 @@ class Leaks:
         return parts
 
     def on_split(self, data: Value, for_tuning: bool = False) -> None:
-        """A library holds some of these rows out."""
+        """Report the steps that were fitted on this data before it was split."""
         for fit in self._having_seen(data):
             is_inner = self._is_inner(fit)
             # Scaling the training part before tuning on it leaves the test score honest.
@@ -102,7 +102,7 @@ class Leaks:
         self.on_split(data, for_tuning=side is not None and side.is_split)
 
     def on_named(self, name: str, value: Value) -> None:
-        """A name such as `y` or `X_test` says what the value is for."""
+        """Record a value as labels, training or held-out rows, from a name like `y` or `X_test`."""
         if value.column and _LABEL_NAME.search(name):
             self._label_columns.add(value.column)
         purpose, is_new = purpose_in(name), value.selected or value.trait == "loaded"
@@ -114,7 +114,7 @@ class Leaks:
 
     def on_held_out(self, value: Value) -> None:
         if split := self._filters.get(value.rows):
-            # A quantile of the dates, say, is where the rows are split.
+            # A statistic that only sets the split point, such as a date quantile, is no leak.
             for fit in self._filters.values():
                 fit.dismissed |= not set(fit.linked).isdisjoint(split.linked)
         if value.selected or all(len(rows) == 1 for rows in value.rows):
@@ -133,7 +133,7 @@ class Leaks:
         self._trained_on |= data.rows
 
     def on_scored(self, data: Value) -> None:
-        """A model that was trained on one part of what a step learned from is scored on another."""
+        """Report the steps that were fitted on both these scored rows and the training rows."""
         for fit in [*data.taints_of("applied"), *self._searches]:
             for whole in fit.rows:
                 scored = [rows for rows in data.rows if is_part(rows, whole)]
@@ -146,10 +146,10 @@ class Leaks:
                     )
 
     def on_transformed(self, fit: Candidate, data: Value) -> None:
-        """The fit changes the data, which may be one side of an earlier split."""
+        """Mark a fitted step as applied, and report it if it was fitted across an earlier split."""
         fit.category = "applied"
         for side, site in self._held_out.items():
-            # The second, as after `fit(concat([train, test]))`.
+            # It saw the rows before the split, or rejoined, as in `fit(concat([train, test]))`.
             saw_it = any(is_part(side, seen) for seen in fit.rows) or (
                 side in fit.rows and not fit.rows <= self._held_out.keys()
             )
@@ -158,9 +158,9 @@ class Leaks:
                 self._confirm(fit, site)
 
     def on_adjusted(self, data: Value, statistic: Value, bounds_count: bool = False) -> None:
-        """Data is changed by a statistic, as in `X - X.mean()` or `X.fillna(X.median())`.
+        """Check for a leak when a statistic changes data, as in `X.fillna(X.median())`.
 
-        The least or greatest value counts only as a scale. Otherwise it is an origin or a sentinel.
+        A minimum or maximum counts only as a divisor; otherwise it is an offset or a sentinel.
         """
         # The distance of held-out labels from a mean is part of a score.
         is_score = data.column in self._label_columns and data.rows <= self._held_out.keys()
@@ -173,7 +173,7 @@ class Leaks:
                 self.on_transformed(fit, data)
 
     def of_attribute(self, name: str, value: Value) -> Value:
-        """Return an attribute of a fitted model, which may rank the features by their labels."""
+        """Flag a model attribute that ranks features, such as `scores_`, as a possible leak."""
         if name not in _RANKS:
             return value
         for fit in value.taints_of("fitted"):
@@ -188,7 +188,7 @@ class Leaks:
         return value
 
     def with_columns_picked(self, table: Value) -> Value:
-        """Columns that are typed in after a selector has ranked them are its choice."""
+        """Flag a hard-coded column list as a possible leak if it follows a feature ranking."""
         for fit in self._rankings_read:
             if share_a_source(fit.rows, table.rows):
                 fit.category, fit.severity = "applied", "warning"
@@ -200,7 +200,7 @@ class Leaks:
 
     def finish(self) -> None:
         for whole, site in self._named:
-            # Rows are held out only from others that are trained on.
+            # Rows count as held out only if other rows of the same table are trained on.
             if any(is_part(rows, parent) for rows in self._trained_on for parent in whole.rows):
                 for fit in whole.taints:
                     self._confirm(fit, site)
@@ -217,7 +217,7 @@ class Leaks:
                 fit.severity = "warning"
 
     def _is_inner(self, fit: Candidate) -> bool:
-        """Whether it learned only from the training side of an earlier split."""
+        """Whether the step was fitted only on the training side of an earlier split."""
         sides = self._training | (self._named_training if self._held_out else set())
         return all(any(within(rows, side) for side in sides) for rows in fit.rows)
 
@@ -233,5 +233,5 @@ class Leaks:
 
 
 def same_rows(data: Value) -> Value:
-    """Return other data about the same rows."""
+    """Return a new value with the same rows, column and taints as `data`."""
     return Value(kind=data.kind, taints=data.taints, rows=data.rows, column=data.column)

@@ -14,7 +14,7 @@ from schemaops.core.text import quote
 
 _SHIFTS = words("shift diff pct_change")
 _WINDOWS = words("rolling rolling_mean rolling_median rolling_std rolling_sum")
-# Only a series in time order is put through these.
+# Methods that imply that the data is a time series.
 _SERIES_METHODS = _WINDOWS | words("shift pct_change ewm resample asfreq")
 _PRICE_HISTORIES = ("yfinance.download", "pandas_datareader.", "quandl.get")
 _CALLS = (
@@ -26,7 +26,7 @@ _CALLS = (
         train_test_split randomSplit KFold StratifiedKFold ShuffleSplit split DMatrix Dataset"""
     )
 )
-# A date that says nothing of when its row arose.
+# Birth dates do not make a table a time series.
 _BIRTH = re.compile("birth|born|dob", re.IGNORECASE)
 _HINTS = {
     "shift": "Shift by a positive number of rows, or leave the column out of the features.",
@@ -116,7 +116,7 @@ class Lookahead:
 
 def _on_features(features: Value, labels: Value | None) -> None:
     for future in features.taints_of("future"):
-        # Where both hold it, the flow has not shown which of them has the column.
+        # If both features and labels carry the shift, it is unclear which has the column.
         if not may_be_label(future) or (labels and future not in labels.taints):
             (future.linked[0] if future.linked else future).confirmed = True
 
@@ -133,7 +133,7 @@ def _is_negated(node: ast.expr) -> bool:
 
 
 def _follows_forward_fill(call: Call) -> bool:
-    """After one, or after a window, only the first few rows are left to fill."""
+    """Whether a backward fill follows a forward fill or window, so only fills the first rows."""
     parts = list(ast.walk(call.node.func))
     said = {last_name(p) or getattr(p, "value", "") for p in parts if isinstance(p, ast.expr)}
     return not said.isdisjoint(("ffill", "pad", "interpolate", "rolling", "shift"))

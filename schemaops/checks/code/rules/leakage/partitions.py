@@ -42,7 +42,7 @@ class Partition(Struct, eq=False):
 
 @cache
 def purpose_in(name: str) -> Purpose | None:
-    """Return what a name says that its rows are for, if it says one thing."""
+    """Return "training", "validation" or "test" if the name implies just one, as `X_test` does."""
     words = name if name.islower() else _CAMEL_CASE.sub("_", name).lower()
     found = [purpose for purpose, pattern in _PURPOSES.items() if pattern.search(words)]
     return found[0] if len(found) == 1 else None
@@ -56,7 +56,7 @@ class Partitions:
         self._by_name: dict[tuple[Purpose, bool], Partition] = {}
 
     def of(self, value: Value) -> Partition | None:
-        """Return the partition that all the value's rows are in."""
+        """Return the partition (training, validation or test) of the value's rows, or None."""
         if not (value.rows and self._by_rows):
             return None
         first, *others = map(self.of_rows, sorted(value.rows))
@@ -76,7 +76,7 @@ class Partitions:
         return Partition(purpose, self._context.here(), self._context.loops, is_split=True)
 
     def part(self, value: Value, partition: Partition) -> Value:
-        """Return those of the value's rows that are in the partition."""
+        """Return a new subset of the value's rows, recorded as belonging to the partition."""
         rows = self._context.part_of(value.rows)
         self._by_rows |= dict.fromkeys(rows, partition)
         return replace(value, rows=rows)
@@ -108,7 +108,7 @@ class Partitions:
         return self.part(value, partition)
 
     def on_call(self, call: Call, result: Value) -> Value:
-        """A data set that is asked for by `train=False` or `split="test"` is the test set."""
+        """Mark a dataset loaded with `train=False` or `split="test"` as the test set."""
         if not call.keywords or not result.rows or call.receiver:
             return result
         train = call.keywords.get("train")

@@ -1,7 +1,7 @@
-"""`test-set-reuse`: the test set makes a choice, and is then scored.
+"""`test-set-reuse`: find model selection or early stopping that is based on the test set.
 
-Rows that make a choice are a validation set, whatever they are called, if other held-out rows are
-scored only after that choice.
+Rows used for selection count as a validation set, whatever their name, if other held-out rows are
+scored only afterwards.
 """
 
 import ast
@@ -42,7 +42,7 @@ class _Choice(Struct):
 
 
 class _Sweep(Struct):
-    """A loop that builds a model from its variable."""
+    """A manual hyperparameter sweep: a loop that builds a model from its loop variable."""
 
     loop: syntax.Loop
     choice: Candidate | None = None
@@ -80,7 +80,7 @@ class Reuse:
         return result
 
     def on_passed(self, node: ast.Call, arguments: list[Value]) -> None:
-        """As in `scheduler.step(test_loss)` or `early_stopping(test_loss)`."""
+        """Flag a test score passed to a scheduler or early stopping, as in `step(test_loss)`."""
         if arguments and arguments[0].taints:
             name = syntax.last_name(node.func)
             if name == "step" or _STOPS.search(name):
@@ -88,14 +88,14 @@ class Reuse:
                 self._choose(node, self._scores.test_set_of(arguments[0]), what)
 
     def on_compared(self, node: ast.Compare, sides: list[Value]) -> None:
-        """As in `if accuracy > best:`."""
+        """Flag a comparison that selects by a test score, as in `if accuracy > best:`."""
         statement = self._context.frames[-1].statement
         for side, other, bound in zip(
             sides, sides[::-1], (*node.comparators, node.left), strict=True
         ):
             if not (test_set := self._scores.test_set_of(side)):
                 continue
-            # Such a comparison with a threshold classifies rows.
+            # Elsewhere, a comparison with a threshold only classifies rows.
             is_decision = isinstance(statement, ast.If | ast.While) or "best" in ast.unparse(node)
             is_record = _BEST_SO_FAR.search(text := ast.unparse(bound)) and "thre" not in text
             if is_decision and (is_record or _assigns(statement, text)):
@@ -173,7 +173,7 @@ class Reuse:
         if loop := next((loop for loop in loops if _takes_variable(call.node, loop)), None):
             self._sweeps[call.last] = _Sweep(loop)
         elif (sweep := self._sweeps.pop(call.last, None)) and sweep.choice and sweep.test_set:
-            # The value that did best is typed in.
+            # The model is rebuilt after the sweep, presumably with the best value hard-coded.
             self._make(sweep.choice, sweep.test_set, needs_score=True)
 
     def _on_swept(self, call: Call, test_set: Partition) -> None:
@@ -191,12 +191,12 @@ class Reuse:
 
 
 def _is_other_set(partition: Partition, choice: _Choice) -> bool:
-    """A second split, further down, is another experiment and may hold the same rows."""
+    """Whether a partition is an independent holdout. A later re-split may hold the same rows."""
     return not partition.is_split or partition.site.line <= choice.candidate.site.line
 
 
 def _sets_a_scale(extreme: ast.Call, statement: ast.AST) -> bool:
-    """As in `scores / max(scores)`, or `plt.ylim(min(scores), 1)`."""
+    """Whether a `min` or `max` only sets a plot axis or normalizes, as in `x / max(x)`."""
     for node in ast.walk(statement):
         name = syntax.last_name(node) if isinstance(node, ast.expr) else ""
         if outputs.is_display_function(name) or _AXIS.search(name):

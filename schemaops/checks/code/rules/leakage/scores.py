@@ -1,4 +1,4 @@
-"""Recognize scores, and taint each with the partition that it was computed on."""
+"""Recognize evaluation scores, and track whether each is of training, validation or test rows."""
 
 import re
 from functools import cache
@@ -50,7 +50,7 @@ class Scores:
         return self.computed(call.last, call.values, result) if call.values else result
 
     def computed(self, function: str, arguments: list[Value], result: Value) -> Value:
-        """Return the result of a call, as a score if that is what the function computes."""
+        """If the function computes a metric, tag its result with the partition that it scored."""
         if not computes_score(function) or result.code:
             return result
         if result.taints_of("score") and not any(a.taints_of("score") for a in arguments):
@@ -82,7 +82,7 @@ class Scores:
         return self._scored(value, partition) if partition else value
 
     def test_set_of(self, value: Value, repeated: bool = False) -> Partition | None:
-        """Return the test set, if the value is a score on it and on no other kind of rows."""
+        """Return the test partition if the value is a score on test rows only, or else None."""
         meanings = [self._meanings[score] for score in value.taints_of("score")]
         if any(partition.purpose != "test" for partition, _ in meanings):
             return None

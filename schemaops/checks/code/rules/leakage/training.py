@@ -27,7 +27,7 @@ class Training:
         return result
 
     def _on_fit(self, call: Call, model: Value, result: Value) -> Value:
-        """Taint the model, in place, with the rows that it was last trained on."""
+        """Record on the model which rows it was last trained on."""
         taints = model.taints.difference(model.taints_of("trained"))
         # A search over all rows is a `fit-before-split`.
         is_search = model.role == "search" and not self._test_set(call.first)
