@@ -63,7 +63,7 @@ class Config:
         return apply_edits(document, [Edit("insert", ("repos",), [entry]), *self._hook_types()])
 
     def _hook_types(self) -> list[Edit]:
-        """A clean merge runs `pre-merge-commit`, which pre-commit installs only if asked."""
+        """Return edits that enable the commit hook and the hook that a clean merge runs."""
         types = self._document.root.child(_HOOK_TYPES)
         given = [item.text for item in types.items] if types else []
         missing = [name for name in COMMIT_HOOKS if name not in given]
