@@ -112,7 +112,7 @@ def test_the_encoding_is_stated_and_never_guessed(project, encoding):
         (b"a,b\n1,2\n<<<<<<< HEAD\n3,4\n=======\n>>>>>>> x\n", 3, "conflict"),
         (b'a\n"1"\n<<<<<<< HEAD\n3\n=======\n>>>>>>> x\n', 3, "conflict"),
         (gzip.compress(b"a,b\n1,secret\n")[:-10], 1, "cut short"),
-        (b"PK\x03\x04secret", None, "spreadsheet"),
+        (b"PK\x03\x04secret", None, "workbook"),
     ],
 )
 def test_a_broken_file_gets_its_line_and_cause_and_leaks_nothing(project, content, line, words):
