@@ -39,7 +39,7 @@ class Snapshot(NamedTuple):
     in_git: bool
 
     def differs_from(self, earlier: "Snapshot") -> bool:
-        """Whether their files differ, or which table of those is read."""
+        """Whether the two snapshots differ in their files, or in the table selected from them."""
         old, new = earlier.table.source, self.table.source
         if not old or not new or len(old.files) != len(new.files):
             return True
@@ -53,21 +53,21 @@ class Snapshot(NamedTuple):
 
 class Dataset:
     def __init__(self, file: SchemaFile, engine: Engine, inputs: Inputs | None) -> None:
-        """`inputs` is None when the data was handed over and there is no repository to look in."""
+        """`inputs` is None for data that is passed in directly, without a repository."""
         self.file, self.schema, self.name = file, file.schema, file.name
         self.engine, self._inputs = engine, inputs
-        # Those that could be opened.
+        # The snapshots that could be opened.
         self.snapshots: dict[str, Snapshot] = {}
         # Benchmarks have columns of their own, so only the search for copies looks at them.
         self.held_out: dict[str, Snapshot] = {}
         # The same dataset's snapshots as of `--base`, read with today's columns.
         self.earlier: Dataset | None = None
-        # The findings that know all their rows, with the places of those.
+        # The findings that list every affected row, with those rows' positions.
         self.faulty_rows: list[tuple[Snapshot, Finding, tuple[int, ...]]] = []
         # Set on `earlier`: its own schema, and the columns since renamed, as (former, present).
         self.base_file: SchemaFile | None = None
         self.renamed: tuple[tuple[str, str], ...] = ()
-        # Stands for today where there is no repository.
+        # The current date to use when there is no repository.
         self.as_of = date.today()
         self.result = Result()
 
@@ -96,7 +96,7 @@ class Dataset:
         return sorted(found, key=lambda snapshot: snapshot.name != kind)
 
     def has_changed(self, snapshot: Snapshot) -> bool:
-        """Whether its files differ from those at the base. Without a base, they may."""
+        """Whether the snapshot's files changed since `--base`. True if there is no base."""
         earlier = self.earlier.snapshots.get(snapshot.name) if self.earlier else None
         return not earlier or snapshot.differs_from(earlier)
 
@@ -109,7 +109,7 @@ class Dataset:
         typed: str | None = None,
         chosen: Mapping[str, str] = {},
     ) -> tuple[Table, bool]:
-        """Open the files that `spec` names, or those `typed` instead. Say if all are in git."""
+        """Open the files of `spec`, or of the path `typed`. Also return whether all are in git."""
         if typed is None:
             files = files_in_repository(
                 self.inputs, beside(schema_path or self.file.path, spec.path)
@@ -134,12 +134,12 @@ class Dataset:
         return self.engine.open(Source(files, spec, declared)), in_git
 
     def disclosure(self, column: str, *snapshots: Snapshot) -> Disclosure:
-        """How far the column's values, as seen in these snapshots, may be shown."""
+        """Return the privacy rules for displaying this column's values from these snapshots."""
         declared = self.schema.columns.get(column) or Column(type="any")
         return disclosure_of(declared, all(snapshot.in_git for snapshot in snapshots))
 
     def expected_columns(self, snapshot: Snapshot, present: Collection[str]) -> dict[str, Column]:
-        """Return the declared columns, less those that the snapshot may lack and does."""
+        """Return the declared columns, except optional ones that the snapshot lacks."""
         return {
             name: column
             for name, column in self.schema.columns.items()
@@ -147,7 +147,7 @@ class Dataset:
         }
 
     def shown(self, column: str, counts: Mapping[Any, int], *snapshots: Snapshot) -> dict[Any, int]:
-        """Keep the values that may be shown, given the rows that share each."""
+        """Filter value counts down to the values that are safe to display."""
         disclosure = self.disclosure(column, *snapshots)
         return {value: rows for value, rows in counts.items() if disclosure.allows(value, rows)}
 
@@ -164,7 +164,7 @@ class Dataset:
         shown: Mapping[Any, int] | None = None,
         **fields: Any,
     ) -> Finding:
-        """Record a finding. `at` is its place in the schema: by default, its first column's.
+        """Record a finding. `at` is its key path in the schema, by default its first column.
 
         `tally` gives its count and locations, and `shown`, from `Dataset.shown`, its values.
         """
@@ -222,7 +222,7 @@ class Dataset:
         )
 
     def skipped(self, message: str, snapshot: str | None = None, check: str | None = None) -> None:
-        """Say what was left unchecked through no fault of the files."""
+        """Record that a check was skipped, for a reason other than an error in the files."""
         self._unchecked(
             Unchecked(
                 message=message, dataset=self.name, snapshot=snapshot, check=check, cause="skipped"

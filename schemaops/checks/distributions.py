@@ -16,7 +16,7 @@ from schemaops.findings import Distribution
 _MAX_BINS = 7
 _MIN_BIN = 0.04
 _MAX_LABEL = 40
-# Beside its change, a value's share counts for this much in whether it is drawn.
+# Values are ranked for display by their change in frequency, plus this times their frequency.
 _SHARE_WEIGHT = 0.1
 
 # A label, with the rows before and after.
@@ -31,7 +31,7 @@ def draw(
     contrast: Contrast,
     disclosure: Disclosure,
 ) -> Iterator[Distribution]:
-    """Yield the column's distribution, unless there is too little that may be shown."""
+    """Yield the column's before-and-after histogram, if enough of it is safe to display."""
     before, after = contrast.before, contrast.after
     if disclosure.sensitive:
         return
@@ -56,7 +56,7 @@ def draw(
 
 
 def _values(contrast: Contrast, disclosure: Disclosure) -> _Bins:
-    """The values that moved most, and the commonest."""
+    """Return one bin for each of the most changed and most common values."""
     counts = contrast.counts
     old = counts.before / max(contrast.before.filled, 1)
     new = counts.after / max(contrast.after.filled, 1)
@@ -75,12 +75,12 @@ def _values(contrast: Contrast, disclosure: Disclosure) -> _Bins:
 
 
 def _ranges(bins: Counts, disclosure: Disclosure) -> _Bins:
-    """Cut at round numbers near the quantiles of both sides, and where the two differ most."""
+    """Bin numbers at rounded quantiles, and at the point where the distributions differ most."""
     values = to_floats(bins.values)
     old, new = (side.cumsum() / side.sum() for side in (bins.before, bins.after))
     at = ((old + new) / 2).searchsorted(np.arange(1, _MAX_BINS - 1) / (_MAX_BINS - 1))
     widest = np.abs(new - old).argmax()
-    # A cut right beside that one would leave a sliver.
+    # Drop the cut points next to that one, which would make tiny bins.
     apart = np.maximum(np.abs(old[at] - old[widest]), np.abs(new[at] - new[widest]))
     at = np.append(at[apart >= _MIN_BIN], widest)
     cuts = round_cuts(values[np.minimum(at + 1, len(values) - 1)])

@@ -1,4 +1,4 @@
-"""Look at the files that a column of paths names: whether they are there, and what they hold."""
+"""Check that the files named in a column of paths exist, and hash their contents."""
 
 import posixpath
 from collections.abc import Sequence
@@ -46,12 +46,12 @@ class _ReadPaths(ColumnMeasure[list[tuple[int, str]]], frozen=True):
 
 
 def file_path(folder: str, written: str) -> str:
-    """Return the root-relative form of a path in a cell."""
+    """Convert a path from the data to one relative to the repository root."""
     return posixpath.normpath(posixpath.join(folder, written.replace("\\", "/")))
 
 
 def digest_or_fault(inputs: Inputs, path: str) -> int | Fault:
-    """Return 64 bits of the file's SHA-256, which a Git LFS pointer gives without the file."""
+    """Return 64 bits of the file's SHA-256 (from its pointer if in Git LFS), or why it has none."""
     if is_forbidden(path):
         return "outside"
     try:
@@ -78,13 +78,13 @@ async def _look_up(
     folder = beside(dataset.file.path, column.files_in or ".")
     cells = await snapshot.table.measure(_ReadPaths(name))
     if column.holds_sensitive or not snapshot.in_git:
-        # The cache would list the paths.
+        # Do not cache this run, since the cache would store the private paths.
         inputs.forget()
     paths = {written: file_path(folder, written) for _, written in cells}
     found = {written: digest_or_fault(inputs, path) for written, path in paths.items()}
     if set(found.values()) == {"missing"}:
         with_files = posixpath.commonpath(list(map(posixpath.dirname, paths.values())))
-        # It says so if DVC holds the folder, or git ignores it, and it is not here.
+        # Raises a clearer error if the folder is absent because DVC tracks it or git ignores it.
         as_recorded(inputs, folder if column.holds_sensitive else with_files or folder, [])
     return [(position, written, found[written]) for position, written in cells]
 

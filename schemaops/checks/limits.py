@@ -26,7 +26,7 @@ class Limit(NamedTuple):
         return self.excess(value) > _TOLERANCE * abs(self.threshold)
 
     def is_between(self, low: float, high: float) -> bool:
-        """Whether a value that is only known to lie in this interval could be on either side."""
+        """Whether the limit lies inside this interval, so that the result is uncertain."""
         return self.is_broken_by(low) != self.is_broken_by(high)
 
 
@@ -41,7 +41,7 @@ def limits_of(bounds: Bounds, before: float | None = None) -> list[Limit]:
 
 
 def describe_breach(limit: Limit, value: float, bounds: Bounds, before: float | None = None) -> str:
-    """Return words such as "0.72, below the minimum of 0.8"."""
+    """Describe a broken limit, as in "0.72, below the minimum of 0.8"."""
     now, key = distinct_figure(value, bounds.minimum, bounds.maximum, before), limit.key
     if before is None or key in ("minimum", "maximum"):
         side = "above" if limit.sign > 0 else "below"

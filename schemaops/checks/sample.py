@@ -58,18 +58,18 @@ async def _rows_that_fit(dataset: Dataset, table: Table, columns: list[str]) -> 
     names = [name for name in columns if _may_be_long(dataset.schema.columns[name])]
     if not names or (table.source and table.source.size <= _MAX_BYTES):
         return _MAX_ROWS
-    # An empty sample has the rows hashed in this same scan.
+    # Asking for an empty sample now hashes the rows in this same scan.
     sizes = gather(*(table.measure(_CountBytes(name)) for name in names))
     (layout, counts), _ = await both(both(table.layout(), sizes), table.sample(columns, 0))
     return max(_MIN_LONG_ROWS, _MAX_BYTES * layout.rows // max(sum(counts), 1))
 
 
 async def sample_of(dataset: Dataset, snapshot: Snapshot, extra: Sequence[str] = ()) -> Rows:
-    """The features, labels and `extra` columns of some rows, in a random order."""
+    """Return a shuffled sample of rows, with the features, labels and `extra` columns."""
     table, declared = snapshot.table, dataset.schema.columns
     columns = list(dict.fromkeys([*dataset.schema.with_role("feature", "label"), *extra]))
     width = len(columns)
-    # An embedding is as wide as a column for each of its items.
+    # Each dimension of an embedding counts as one column.
     if lists := [
         table.measure(CountItems(name)) for name in columns if declared[name].type == "list"
     ]:

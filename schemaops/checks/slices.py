@@ -15,7 +15,7 @@ from schemaops.findings import Cell
 from schemaops.schema.column import NUMERIC, SCALAR
 from schemaops.schema.slices import cuts_by_column
 
-# Stands for a value that may not be shown.
+# The label for a value that is not safe to display.
 HIDDEN = "(hidden)"
 # A column is searched by value if this many of its values hold this share of the rows.
 _MAX_LEVELS, _MIN_COVERED = 64, 0.8
@@ -34,7 +34,7 @@ class Slice(NamedTuple):
 
 
 class Partition(NamedTuple):
-    """One way to divide the rows."""
+    """A division of the rows into slices, by the values of one or more columns."""
 
     columns: tuple[str, ...]
     # Each row's index in `slices`; `len(slices)` where its slice has too few rows.
@@ -52,7 +52,7 @@ class _Levels(NamedTuple):
 
 
 def declared_columns(dataset: Dataset) -> list[str]:
-    """The columns that the rows must have for every declared slice to be made."""
+    """Return the columns that the schema's slices use."""
     return list({name: None for spec in dataset.schema.slices for name in cuts_by_column(spec)})
 
 
@@ -64,7 +64,7 @@ def partitions(
     min_rows: int = 30,
     search_ranges: bool = False,
 ) -> list[Partition]:
-    """Return the declared partitions that the table has the columns for, then the searched ones.
+    """Divide the rows into the schema's slices, then into slices by each column in `search`.
 
     `snapshots` are where the rows came from. Of `search`, the columns with few values are used,
     and with `search_ranges` also the quarters of other numbers.
@@ -95,7 +95,7 @@ def range_labels(cuts: Sequence[float]) -> list[str]:
 
 
 def round_cuts(quantiles: Iterable[float]) -> list[float]:
-    """Round to the fewest digits, from two, that keep different cut points apart."""
+    """Round cut points to the fewest significant digits (at least two) that keep them distinct."""
     exact = sorted({float(cut) for cut in quantiles})
     for digits in range(2, 17):
         rounded = sorted({float(f"{cut:.{digits}g}") for cut in exact})
@@ -138,7 +138,7 @@ def _levels(
     levels = encoded.dictionary.to_pylist()
     shown = dataset.shown(name, dict(zip(levels, counts.tolist(), strict=True)), *snapshots)
     labels = [to_cell(level) if level in shown else HIDDEN for level in levels]
-    # By value, so that the order of the rows does not matter.
+    # Sort by value, so that the order of the rows does not matter.
     order = sorted(range(distinct), key=lambda i: (levels[i] is None, levels[i]))
     return _Levels(np.argsort(order)[codes], [labels[i] for i in order])
 

@@ -22,7 +22,7 @@ from schemaops.schema.split import Split
 
 # Fewer repeats than this are accidental duplicates, not an entity that recurs.
 _MIN_REPEAT_SHARE = 0.05
-# From this many rows, this share of what chance would misplace points to another hash altogether.
+# Given enough rows, a misplaced share this close to chance suggests another key, salt or method.
 _MIN_ROWS, _MIN_SHARE_OF_CHANCE = 30, 0.7
 
 
@@ -49,7 +49,7 @@ def tasks(dataset: Dataset) -> Tasks:
 
 
 def snapshots_of(schema: Schema, part: str) -> list[str]:
-    """A share is named after a snapshot, or else after a kind of them."""
+    """Return the snapshots that make up one part of the split, matched by name or else by kind."""
     if part in schema.snapshots:
         return [part]
     shares = schema.split.shares if schema.split else {}
@@ -59,7 +59,10 @@ def snapshots_of(schema: Schema, part: str) -> list[str]:
 
 
 class MisplacedRows(NamedTuple):
-    """`split` hashes cells as written when it has no schema, and `31/01/2024` is then no date."""
+    """The rows on the wrong side of the split, with keys hashed as parsed and as raw text.
+
+    Both are needed, since `split` hashes the raw text when it has no schema.
+    """
 
     as_declared: Tally
     as_written: Tally

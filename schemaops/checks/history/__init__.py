@@ -1,7 +1,7 @@
 """Detect changes to a snapshot that are anomalous compared with its git history.
 
-`changes` measures one change by the `statistics`. Only if one of them passes its floor does `past`
-measure the earlier `versions` too, from which `usual` sets the limit for the `verdict`.
+`changes` computes the `statistics` of one change. If any is large enough to matter, `past` measures
+the earlier `versions` too, `usual` derives a threshold from them, and `verdict` applies it.
 """
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
@@ -45,7 +45,7 @@ async def _check_change(dataset: Dataset, base: Dataset, snapshot: Snapshot) -> 
         _report(dataset, snapshot, unusual, step, dataset.schema.version > file.schema.version)
     if past.lack:
         dataset.skipped(past.lack, snapshot.name, "history")
-        # Fetching more changes nothing that the cache looks at.
+        # Do not cache this result, since fetching more history would not invalidate it.
         dataset.inputs.forget()
     return None
 

@@ -32,7 +32,7 @@ Columns = dict[str, Values]
 
 
 class Change(Struct, frozen=True, array_like=True):
-    """One statistic's change. It holds no value from the data, so it may be cached."""
+    """The change in one statistic between two versions. It holds no data, so it may be cached."""
 
     statistic: str
     column: str | None
@@ -49,16 +49,16 @@ class Change(Struct, frozen=True, array_like=True):
 
 
 class Step(Struct, dict=True):
-    """All that changed from one version to the next."""
+    """All the changes in statistics from one version of a snapshot to the next."""
 
     changes: list[Change]
     new_rows: int = 0
-    # Where the first of the new rows stand in the later version.
+    # The positions of the first few new rows in the later version.
     positions: list[int] = []
 
     @property
     def is_empty(self) -> bool:
-        """Whether it only reordered or reformatted the rows, or compared nothing."""
+        """Whether nothing changed, apart from the order or format of the rows."""
         return not self.new_rows and not any(change.amount for change in self.changes)
 
     def find(self, like: Change) -> Change | None:
@@ -83,7 +83,7 @@ def _lengths(values: pa.Array) -> pa.Array:
 
 
 async def scan_versions(schema: Schema, earlier: Table, later: Table) -> list[Layout]:
-    """Return both layouts. Asking now for all that is likely needed later makes it one scan."""
+    """Return both versions' layouts, and queue their statistics so that each is scanned once."""
     names = [name for name, column in schema.columns.items() if not column.deprecated]
     for table in (earlier, later):
         for name in names:
@@ -98,7 +98,7 @@ async def scan_versions(schema: Schema, earlier: Table, later: Table) -> list[La
 
 
 def compared_columns(schema: Schema, was: Layout, now: Layout) -> list[str]:
-    """Return the columns to match rows by. One that both versions lack is null, and harmless."""
+    """Return the columns to match rows by: those present in both versions, or in neither."""
     old, new = was.columns, now.columns
     return [n for n, c in schema.columns.items() if (n in old) == (n in new) and not c.deprecated]
 
@@ -156,12 +156,12 @@ async def _add_new_rows(
     before: Columns,
     sized: Collection[str],
 ) -> None:
-    """Compare the added and edited rows with each set of rows that they might well resemble."""
+    """Compare the new and edited rows with all, the removed and the latest earlier rows."""
     (earlier, later), (old, new, removed, added) = tables, match
     step.new_rows, step.positions = int(added.sum()), new.positions[added][:20].tolist()
     if step.new_rows < MIN_VALUES:
         return
-    # In a file that is kept in time order, those are the latest rows, at one end or the other.
+    # In a time-ordered file, the latest rows are at the end where the new ones were added.
     latest = np.zeros_like(removed)
     is_appended = np.flatnonzero(added).mean() >= (len(added) - 1) / 2
     latest[slice(-step.new_rows, None) if is_appended else slice(step.new_rows)] = True
@@ -214,7 +214,7 @@ def _change(
     after: Estimate | None,
     baselines: Sequence[Estimate | None],
 ) -> Iterator[Change]:
-    """The change is the distance from the nearest baseline, and 0 between two of them."""
+    """Yield a statistic's change from its nearest baseline, or 0 if it lies between baselines."""
     values = [baseline.value for baseline in baselines if baseline]
     if after and values:
         nearest = min(max(after.value, min(values)), max(values))
@@ -229,7 +229,7 @@ def _change(
 async def _add_edits(
     step: Step, schema: Schema, tables: tuple[Table, Table], match: RowMatch, before: Columns
 ) -> None:
-    """Compare the rows that kept their id: values can move while no distribution does."""
+    """Measure edits to rows that kept their id, which may leave the distributions unchanged."""
     key = schema.with_role("id")
     names = [name for name in before if name not in key]
     if not key or not names or not before.keys() >= set(key):
@@ -248,7 +248,7 @@ async def _add_edits(
         edited[name] = share = int(np.not_equal(*np.split(codes, 2)).sum()) / pairs
         step.changes.append(Change("edits", name, "all", share, True, share))
     for name in names:
-        # A refresh moves many columns. One that moves alone, and by a constant, was shifted.
+        # A refresh edits many columns, so look for a constant offset only if one changed alone.
         moves_alone = sum(edited.values()) < 1.5 * edited[name]
         if before[name].is_measurement:
             now, was = (to_floats(side.table[name].combine_chunks()) for side in rows)

@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of_share(cls, hits: int, rows: int) -> Self | None:
-        """Wilson's score interval. Two odd rows are no pattern, however few rows there are."""
+        """Estimate a proportion with Wilson's interval. Up to two hits get a lower bound of 0."""
         if not rows:
             return None
         squared = Z_SCORE**2
@@ -76,7 +76,7 @@ class Values:
         return Estimate.of_share(int(counts[test(numbers)].sum()), int(counts.sum()))
 
     def log_quantile(self, quantile: float) -> Estimate | None:
-        """Of the absolute values other than 0. The interval comes from order statistics."""
+        """Estimate the log of a quantile of the non-zero absolute values, with its interval."""
         numbers, counts = self._bins
         order = np.argsort(np.abs(numbers))
         order = order[numbers[order] != 0]

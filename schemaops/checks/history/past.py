@@ -15,7 +15,7 @@ from schemaops.git.cache import Cache, Inputs
 
 
 class VersionReader:
-    """Opens the versions of a dataset's snapshots as its present schema says."""
+    """Reads past versions of a dataset's snapshots, using the current schema."""
 
     def __init__(self, dataset: Dataset, renamed: tuple[tuple[str, str], ...] = ()) -> None:
         self.dataset, self._renamed = dataset, renamed
@@ -40,7 +40,7 @@ class VersionReader:
             return engine.run(measure_step(schema, *tables))
 
         if (commit, path) not in self._steps:
-            # Keyed by two digits of the commit, the entries take each other's place in the end.
+            # Keying by two digits of the commit hash bounds the size of the cache.
             key = f"history {self.dataset.file.path} {path} {commit[:2]}"
             variant = f"{commit} {schema.columns} {self._renamed}"
             self._steps[commit, path] = self.dataset.inputs.remembered(key, Step, measure, variant)
@@ -48,13 +48,13 @@ class VersionReader:
 
 
 class Past:
-    """The changes that came before the version in `table`."""
+    """A snapshot's earlier changes, read from git on demand."""
 
     def __init__(self, reader: VersionReader, earlier: Iterator[Revision], table: Table) -> None:
         self.reader, self.table = reader, table
         # Newest first.
         self.steps: list[tuple[Revision, Step]] = []
-        # Why the history ran out early, if it did.
+        # Why the history is incomplete, if it is.
         self.lack: str | None = None
         self._unread = self._measure(earlier)
 
@@ -67,10 +67,10 @@ class Past:
         return [found for _, step in self.steps if (found := step.find(change))]
 
     def undoable(self) -> list[tuple[Revision, set[str | None]]]:
-        """Return the commits that a change may undo, with the columns that jumped in each.
+        """Return the commits that a change might revert, with the columns that jumped in each.
 
-        They are the last commit and each unusual one, but for those that mended the data, were
-        undone already, or were declared as meant. None stands for the table as a whole.
+        These are the last commit and each anomalous one, except those that fixed the data, were
+        already reverted, or were declared intentional. None stands for the table as a whole.
         """
         series: dict[object, list[tuple[str, Change]]] = {}
         for revision, step in reversed(self.steps):

@@ -1,4 +1,4 @@
-"""The statistics that are followed from version to version, and the least change that matters.
+"""The statistics tracked across a snapshot's versions, and the thresholds on their changes.
 
 A change in a share is a difference. A change in a size is the logarithm of a ratio.
 """
@@ -12,7 +12,7 @@ import pyarrow as pa
 from schemaops.checks.history.estimates import Estimate, Values
 from schemaops.schema.column import Column
 
-# A value is an outlier this many times the width of the earlier range outside that range.
+# A value is an outlier if it lies this many range widths outside the earlier range.
 OUTLIER_RANGES = 4
 NEVER = math.inf
 
@@ -87,7 +87,7 @@ def _folded(text: str) -> str:
 
 
 def _spelling_share(values: Values, respelled: dict[str, str]) -> Estimate | None:
-    """The sign tells a respelling from the change that reverses it."""
+    """Estimate the share of respelled values, signed so that a revert has the opposite sign."""
     share = values.share_among(respelled)
     first = min(respelled, key=_folded, default="")
     if share is None or first >= respelled.get(first, ""):

@@ -12,7 +12,7 @@ from schemaops.engine.table import Engine
 
 
 class Unusual(NamedTuple):
-    """One statistic's unusual change, in all the columns that changed alike."""
+    """An anomalous change in one statistic, with all the columns that it affects."""
 
     worst: Change
     columns: list[str]
@@ -20,7 +20,7 @@ class Unusual(NamedTuple):
 
 
 async def unusual_changes(step: Step, past: Past, engine: Engine) -> list[Unusual]:
-    """`engine` is the one that opened the table under judgement."""
+    """Return the changes in `step` that are anomalous given `past`, whose table `engine` opened."""
     suspects = list(filter(is_suspect, step.changes))
     # Read back until the changes have proved usual, or the history ends.
     while suspects and past.read_one_more():
@@ -37,14 +37,14 @@ async def unusual_changes(step: Step, past: Past, engine: Engine) -> list[Unusua
 
 
 def _has_precedents(change: Change, past: Past) -> bool:
-    """Two like changes may be a bad version and its undoing, but three make it usual."""
+    """Whether three similar changes came before. Two could be a bad commit and its revert."""
     return sum(size_of(earlier) >= size_of(change) / 2 for earlier in past.changes_like(change)) > 2
 
 
 async def _without_undoing(
     step: Step, unusual: list[Change], past: Past, engine: Engine
 ) -> list[Change]:
-    """Drop the changes that only lead back to how things were before an earlier commit."""
+    """Drop the changes that only revert an earlier commit."""
     for revision, columns in past.undoable():
         if not unusual:
             break
@@ -66,7 +66,7 @@ def _remains(change: Change, since: Change | None) -> bool:
 
 
 def _by_statistic(unusual: Iterable[Change]) -> list[list[Change]]:
-    """Keep each column's most telling change, and group the columns that changed alike."""
+    """Keep each column's most informative change, and group them by statistic and direction."""
     order = list(LIMITS)
     telling: dict[str | None, Change] = {}
     for change in sorted(unusual, key=lambda c: (order.index(c.statistic), c.scope)):

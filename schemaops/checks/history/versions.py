@@ -44,7 +44,7 @@ class Version(NamedTuple):
         return self.tree.repo.last_change(self.tree.commit, _paths_to_watch(self))[0]
 
     def object_ids(self) -> list[object]:
-        """What git holds of the data: the files themselves, and DVC's hashes of the others."""
+        """Return the hashes that identify this version's data: git's object ids and DVC's MD5s."""
         tree = self.tree
         held = [tree.entries.get(tree.resolve(path)) for path in self.files()]
         if held and all(held):
@@ -62,7 +62,7 @@ class Revision(NamedTuple):
 
     @property
     def was_accepted(self) -> bool:
-        """Whether the commit raised the schema's `version`, and so declared a meant change."""
+        """Whether the commit raised the schema's `version`, which marks a change as intentional."""
         was, now = self.before.schema_version, self.after.schema_version
         return was is not None and now is not None and now > was
 
@@ -73,7 +73,7 @@ def version_limit(size: int) -> int:
 
 
 def version_at(tree: RefTree, schema_path: str, snapshot: str, cache: Cache) -> Version | None:
-    """Return the snapshot as the schema of that commit names it."""
+    """Return the snapshot's version at a commit, located through that commit's schema."""
     with suppress(SchemaopsError):
         schema = parse_schema(tree.read(schema_path), schema_path, cache).schema
         if snapshot in schema.snapshots:
@@ -113,7 +113,7 @@ def _dvc_files(pattern: str) -> list[str]:
 
 
 def _paths_to_watch(version: Version) -> list[str]:
-    """The snapshot's own paths, the links on the way to it, and DVC's records."""
+    """Return the paths whose commits can change the snapshot: its own, symlinks and DVC files."""
     tree, pattern = version.tree, version.spec.path
     names = {name for path in version.files() for name in tree.names_of(path) if name != path}
     records = [path for name in tree.names_of(pattern) for path in _dvc_files(name)]

@@ -13,7 +13,7 @@ from schemaops.findings import MAX_EXAMPLES, Location, Severity, Symptom
 _MIN_ROWS = 20
 # A feature is unavailable if it is filled at most this share as often as in training.
 _MAX_FILL_RATIO, _MAX_FILL_RATIO_FOR_ERROR = 0.25, 0.05
-# It is constant if this share of it is one value, and other values are this share as common.
+# A feature is constant if one value has this share, and the others fell to this ratio of theirs.
 _MIN_CONSTANT_SHARE, _MAX_OTHER_VALUES_RATIO = 0.95, 0.1
 # A share must have been this large in training, and fall by so many standard errors.
 _MIN_TRAINING_SHARE, _MIN_Z_SCORE = 0.1, 4
@@ -87,7 +87,7 @@ def _constant(
 
 
 def _has_dropped(before: float, after: float, rows: int, ratio: float) -> bool:
-    """Whether a share fell to `ratio` of itself, by more than chance on so few rows."""
+    """Whether a proportion fell significantly, to at most `ratio` times its former value."""
     if rows < _MIN_ROWS or before < _MIN_TRAINING_SHARE or after > ratio * before:
         return False
     return before - after > _MIN_Z_SCORE * math.sqrt(before * (1 - before) / rows)

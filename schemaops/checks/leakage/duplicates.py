@@ -1,4 +1,4 @@
-"""Find the rows of an evaluation set that training holds, and count each in one finding."""
+"""Find test and held-out rows that also occur in training, and report each row only once."""
 
 from collections.abc import Awaitable, Sequence
 from itertools import product
@@ -105,7 +105,7 @@ async def _check_test(
     asked: list[Awaitable[Any]] = [
         check_ids(dataset, training, test),
         find_copies(dataset, training, evaluation, search),
-        # Asked before it is known whether they are needed, so that they share the first scans.
+        # Requested early, even if not needed, so that they share the first scans.
         samples_of(dataset, training, evaluation),
         equal_in(training, test, [] if evaluation.texts else dataset.schema.with_role("feature")),
     ]

@@ -19,15 +19,15 @@ from schemaops.engine.stats.hashing import hash_rows
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import both, gather
 
-# A count is beyond chance if it exceeds this many times the expected one by this z-score.
+# A count is significant if it exceeds this multiple of the expected count by this z-score.
 _CHANCE_MARGIN, _MIN_Z_SCORE = 1.1, 4
-# Equal rows are no coincidence if this many are distinct, and half of the columns separate them.
+# Matches are not chance if enough rows are distinct, and half of the columns tell those apart.
 _MIN_DISTINCT_SHARE, _MIN_DISTINCT_ROWS, _MIN_SHARE_SEPARATED = 0.2, 20, 0.995
 _SAMPLE_ROWS = 10_000
 
 
 class Counted(NamedTuple):
-    """Some test rows: the first few with their training rows, and how many there are."""
+    """A count of matching test rows, with a few example pairs of test and training rows."""
 
     examples: Pairs = Pairs()
     rows: int = 0
@@ -40,23 +40,23 @@ class EqualRows(NamedTuple):
     identical: Counted = Counted()
     conflicting: Counted = Counted()
     by_chance: Counted = Counted()
-    # Whether more are identical than training's own repeats would suggest.
+    # Whether there are more identical rows than training's own duplicate rate predicts.
     exceeds_repeats: bool = False
-    # Of the rows whose content was found, those that are counted here.
+    # The test rows counted here that the search for copied content also found.
     certain: Integers = NO_ROWS
 
 
 async def equal_in(
     training: Snapshot, test: Snapshot, columns: Sequence[str], nulls: bool = True
 ) -> Tally:
-    """Tally the test rows that training has too, in these columns."""
+    """Count the test rows that match a training row in these columns."""
     if not columns:
         return Tally()
     return (await test.table.matches(columns, training.table, columns, nulls=nulls)).found
 
 
 async def samples_of(dataset: Dataset, training: Snapshot, evaluation: Evaluation) -> list[Rows]:
-    """Sample both sides' features, but for those whose content is searched in full."""
+    """Sample training and test features, except those that the search for copies covers."""
     sides, features = (training, evaluation.snapshot), dataset.schema.with_role("feature")
     plain = [name for name in features if not any(name in c for c in evaluation.columns.values())]
     if len(plain) < 2:
@@ -80,7 +80,10 @@ async def compare_rows(
     certain: Pairs,
     without_shared_ids: bool = False,
 ) -> EqualRows:
-    """`certain` holds the rows whose content is in training, which no repeats can excuse."""
+    """Classify test rows that equal a training row as duplicates, label conflicts or chance.
+
+    `certain` holds the rows already known to be copies, which are never put down to chance.
+    """
     test = evaluation.snapshot
     ours, theirs = await gather(test.table.layout(), training.table.layout())
     features, labels = (
@@ -91,7 +94,7 @@ async def compare_rows(
         return EqualRows()
 
     async def tally(columns: list[str]) -> tuple[Tally, Pairs]:
-        """Return the equal rows that are not certain, and those that are."""
+        """Return the matching test rows: those not in `certain`, and those in it."""
         key = [*dict.fromkeys([*id_columns(dataset), *columns])] if without_shared_ids else []
         (rows, with_id), pairs = await both(
             gather(equal_in(training, test, columns), equal_in(training, test, key)),
@@ -100,7 +103,7 @@ async def compare_rows(
         return _subtract(_subtract(rows, with_id), Tally.of(pairs.evaluation)), pairs
 
     async def expected(columns: list[str]) -> float:
-        """A new row matches a training row as often as training rows match each other."""
+        """The number of test rows expected to match by chance, from training's duplicate rate."""
         repeats = await training.table.repeats(columns, nulls=True)
         # Each repeat accounts for at most two rows with a match.
         return ours.rows * min(2 * repeats.rows / theirs.rows, 1)
@@ -113,10 +116,10 @@ async def compare_rows(
         tally(features), tally(features + labels)
     )
     conflicts, samples = _subtract(alike, same), await samples_of(dataset, training, evaluation)
-    # If training repeated by chance, most test rows would be in it. So it was oversampled.
+    # Unless most test rows match too, duplicates in training come from oversampling.
     is_oversampled = alike.rows < ours.rows / 2
     is_varied = bool(samples) and _is_high_cardinality(samples[0].table, is_oversampled)
-    # Where the features are all text, the rest are stock phrases.
+    # If all features are text, the remaining matches are common phrases.
     has_others = not set(features) <= set(evaluation.columns.get("text", ()))
     exceeds_repeats, is_conflict = False, is_varied
     if same.rows and has_others:
@@ -169,7 +172,7 @@ def _is_high_cardinality(sample: pa.Table, is_oversampled: bool) -> bool:
 
 
 def _subtract(rows: Tally, some: Tally) -> Tally:
-    """A tally keeps only its first row positions, so later ones cannot be subtracted."""
+    """Remove the rows of `some` from `rows`, keeping only the positions known to remain."""
     known = some.positions[-1] if some.rows > len(some.positions) > 0 else math.inf
     positions = tuple(p for p in rows.positions if p < known and p not in some.positions)
     return Tally(rows.rows - some.rows, positions)

@@ -16,7 +16,7 @@ from schemaops.schema.column import NUMERIC, ORDERED
 
 
 class FindFutureValues(Measure[Tally], frozen=True):
-    """The rows in which some feature has a value that was stamped after the row's time."""
+    """Counts the rows with a feature value whose timestamp is later than the row's time."""
 
     features: tuple[str, ...]
     stamp: str

@@ -18,9 +18,9 @@ from schemaops.findings import MAX_EXAMPLES
 
 # The columns with the most distinct values in the first rows are compared.
 _MIN_COLUMNS, _MAX_COLUMNS, _MAX_CANDIDATES, _CARDINALITY_ROWS = 4, 48, 192, 2000
-# One column in so many may differ. A narrower table is allowed one mismatch from this width.
+# One mismatch is allowed per this many columns, and at least one from this many columns up.
 _COLUMNS_PER_MISMATCH, _MIN_COLUMNS_FOR_MISMATCH = 8, 6
-# Scaled numbers stay within this, so that null can stand far from all.
+# Scaled numbers are clipped to this, so that null can be encoded far from all of them.
 _MAX_SCALED = 1e12
 # Numbers are close within this share of their column's interquartile range.
 _TOLERANCE = 0.03
@@ -32,16 +32,16 @@ _MIN_NEAR_ROWS, _MIN_NEAR_SHARE = 5, 0.005
 
 
 class NearDuplicates(NamedTuple):
-    # Test rows, by number, that are near a training row and identical to none.
+    # The indices of test rows that are near a training row but identical to none.
     rows: Integers
-    # The share that chance would give: that of training rows near another one.
+    # The rate expected by chance: the share of training rows that are near another one.
     chance: float
 
 
 def check_near_duplicates(
     dataset: Dataset, training: Snapshot, test: Snapshot, samples: list[Rows], reported: Integers
 ) -> None:
-    """`samples` are those of training and test. Other findings count the `reported` test rows."""
+    """Report test rows that nearly equal a training row, except those already `reported`."""
     near = find_near_duplicates(samples[0].table, samples[1].table)
     positions = np.sort(samples[1].positions[near.rows])
     positions = positions[~np.isin(positions, reported)]
@@ -95,7 +95,7 @@ def find_near_duplicates(training: pa.Table, test: pa.Table) -> NearDuplicates:
 
 
 def _scaled(values: pa.Array) -> Floats:
-    """Return numbers that differ by 1 at most where the cells are close."""
+    """Encode a column as floats, scaled so that similar values differ by at most 1."""
     if pa.types.is_string(values.type) or pa.types.is_binary(values.type):
         if pa.types.is_string(values.type):
             values = pc.utf8_lower(pc.utf8_trim_whitespace(values))
@@ -114,7 +114,7 @@ def _scaled(values: pa.Array) -> Floats:
 
 
 def _has_neighbour(cells: Floats, in_training: Mask) -> Mask:
-    """Locality-sensitive hashing: compare each row with adjacent training rows in its bucket."""
+    """Flag the rows that are near another training row, using locality-sensitive hashing."""
     rows, width = cells.shape
     max_mismatches = width // _COLUMNS_PER_MISMATCH or int(width >= _MIN_COLUMNS_FOR_MISMATCH)
     near, positions = np.zeros(rows, np.bool_), np.arange(rows)
@@ -134,7 +134,7 @@ def _has_neighbour(cells: Floats, in_training: Mask) -> Mask:
 
 
 def _bucketed(cells: Floats, round_number: int) -> tuple[Integers, Hashes]:
-    """Return the rows in the order of their buckets and of one more column, and their buckets."""
+    """Hash rows into buckets. Return the row order that sorts by bucket, and each row's bucket."""
     rows, width = cells.shape
     # Shuffled by a hash, which unlike numpy's generators is the same in every version.
     shuffled = np.argsort(

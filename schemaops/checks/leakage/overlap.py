@@ -78,7 +78,7 @@ async def _check_key(
 
 
 async def _check_cold_start(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
-    """Note the test rows whose user, item or other entity a model cannot have learnt."""
+    """Report the test rows whose user, item or other entity never occurs in training."""
     columns = dataset.schema.columns
     names = [name for name in dataset.schema.with_role("feature") if columns[name].open_ended]
     ids = dataset.schema.with_role("id")
@@ -88,7 +88,7 @@ async def _check_cold_start(dataset: Dataset, training: Snapshot, test: Snapshot
         return
     found = await gather(*(test.table.matches([n], training.table, [n]) for n in names))
     for name, (known, new) in zip(names, found, strict=True):
-        # Where no value returns, the column identifies rows and not entities.
+        # If no value is in both sets, the column identifies rows and not entities.
         if known.rows and new.rows:
             dataset.report(
                 "cold-start",
@@ -105,7 +105,7 @@ async def _check_cold_start(dataset: Dataset, training: Snapshot, test: Snapshot
 
 
 class FindEarlierRows(ColumnMeasure[Tally], frozen=True):
-    """The rows whose time is before the cutoff or, with `ties`, equal to it."""
+    """Counts the rows whose time is before the cutoff or, with `ties`, equal to it."""
 
     cutoff: Any
     ties: bool
@@ -149,7 +149,7 @@ async def _check_time(dataset: Dataset, training: Snapshot, test: Snapshot) -> N
 
 async def _check_shuffle(dataset: Dataset, training: Snapshot, test: Snapshot) -> None:
     schema, times = dataset.schema, dataset.schema.with_role("time")
-    # A split by group asks about new patients or users, not about the future.
+    # A split by group tests generalisation to new groups, so time order does not matter.
     is_by_group = schema.split and not set(schema.split.key).isdisjoint(schema.with_role("group"))
     if is_by_group or len(times) != 1 or schema.columns[times[0]].type not in ORDERED:
         return
@@ -158,7 +158,7 @@ async def _check_shuffle(dataset: Dataset, training: Snapshot, test: Snapshot) -
     if last is None or not test.table.has_rows:
         return
     earlier = await test.table.measure(FindEarlierRows(name, last, ties=False))
-    # A few late arrivals are no shuffle.
+    # A few late rows do not mean that the split was shuffled.
     if 2 * earlier.rows > (dated := (await test.table.summary(name)).filled):
         dataset.report(
             "time-overlap",

@@ -1,7 +1,7 @@
 """Detect training-serving skew and drift, by comparing each snapshot with the baseline.
 
-`shifts` holds the one test. `columns`, `derived` and `joint` count the events for it, `noise` sets
-apart what is usual, and `causes` groups the rest.
+`columns`, `derived` and `joint` count rows for the test of proportions in `shifts`. `noise`
+filters out normal variation, and `causes` groups the remaining shifts by root cause.
 """
 
 from contextlib import suppress
@@ -40,6 +40,6 @@ async def _compare(dataset: Dataset, baseline: Snapshot, snapshot: Snapshot) -> 
 async def _compare_with_base(dataset: Dataset, snapshot: Snapshot) -> None:
     earlier = dataset.earlier.snapshots.get(snapshot.name) if dataset.earlier else None
     if earlier and dataset.has_changed(snapshot):
-        # The history check says so if either version cannot be read.
+        # The history check reports it if either version cannot be read.
         with suppress(SchemaopsError):
             await check_drift(Pair(dataset, earlier, snapshot, is_version_comparison=True))

@@ -15,23 +15,23 @@ from schemaops.engine.stats.contrast import Contrast
 
 # Only the strongest causes are tried as swaps, and as the explanation of other changes.
 _MAX_EXPLAINING = 20
-# An explanation may leave this share of a change: if the rest is significant, and if it is not.
+# The fraction of a shift that may stay unexplained: if the remainder is significant, and if not.
 _MAX_LEFT, _MAX_LEFT_BY_CHANCE = 0.25, 0.75
-# A shift with this share of the strongest one's z-score may lead in its place.
+# A shift with this fraction of the highest z-score counts as equally strong.
 _NEARLY_AS_STRONG = 0.7
 
 
 @dataclass
 class Cause:
     column: str
-    # Of the column as a whole, strongest first.
+    # Shifts in the column's overall distribution, strongest first.
     shifts: list[Shift] = field(default_factory=list)
     # The slice to which the change is confined, or the relation that changed.
     joint: Shift | None = None
     is_relation: bool = False
     # Columns that could as well be the cause.
     alternatives: list[str] = field(default_factory=list)
-    # Columns that changed only as much as this one makes them.
+    # Columns whose shifts this column's shift fully explains.
     consequences: list[str] = field(default_factory=list)
     # The column whose values it now holds.
     swapped_with: str | None = None
@@ -43,7 +43,7 @@ class Cause:
 
 
 class _Gap(NamedTuple):
-    """The difference of two means, and its z-score."""
+    """The absolute difference between two means, and its z-score."""
 
     size: float
     z: float
@@ -69,8 +69,11 @@ def find_causes(
     rows: Rows | None,
     labels: Collection[str],
 ) -> list[Cause]:
-    """`faulty` and `excused` hold the columns that changed as a whole, with and without blame."""
-    # Rows that were chosen by their label explain the features, and seldom the other way round.
+    """Group shifts by root cause.
+
+    `faulty` holds each column's shifts to report, and `excused` those that are tolerated.
+    """
+    # Labels go first: sampling by label shifts the features, and seldom the other way round.
     order = sorted(faulty, key=lambda name: (name not in labels, -faulty[name][0].z))
     causes = _with_swaps_paired([Cause(name, faulty[name]) for name in order], contrasts)
     if not rows:
@@ -112,14 +115,14 @@ def _with_swaps_paired(causes: list[Cause], contrasts: Mapping[str, Contrast]) -
 
 
 def _are_swapped(one: Contrast, other: Contrast) -> bool:
-    """Whether each column is far more like what the other was."""
+    """Whether each column's new distribution matches the other's old one."""
     limit = _MAX_LEFT * min(one.separation, other.separation)
     crossed = Contrast(one.before, other.after), Contrast(other.before, one.after)
     return all(contrast.separation < limit for contrast in crossed)
 
 
 def _with_nulls_apart(causes: list[Cause]) -> list[Cause]:
-    """Lost values and wrong values are two causes, unless losing some rows explains the values."""
+    """Make a null rate shift a separate cause, unless it explains the column's other shifts."""
     apart = []
     for cause in causes:
         apart.append(cause)
@@ -157,7 +160,7 @@ def _confining_slice(rows: Rows, whole: Shift, shifts: Iterable[Shift]) -> Shift
         old, new, elsewhere = (
             np.bincount(strata[side], minlength=strata.max() + 1) for side in (*inside, outside[0])
         )
-        # Values that only ever occur in the slice were respelled or capped wherever they occur.
+        # Values that occur only in this slice changed everywhere, so the slice is not the cause.
         lost = np.maximum(old / old.sum() - new / new.sum(), 0)
         if whole.kind == "null" or lost[elsewhere > old / 10].sum() >= lost.sum() / 2:
             return shift
@@ -165,7 +168,7 @@ def _confining_slice(rows: Rows, whole: Shift, shifts: Iterable[Shift]) -> Shift
 
 
 def _left(rows: Rows, shifts: Iterable[Shift], strata: Integers) -> float | None:
-    """The share of the shifts that remains within another column's strata; None if too much."""
+    """The fraction of a shift left after controlling for `strata`; None if too much is left."""
     shares = []
     for shift in shifts:
         if not shift.indicator:
@@ -185,7 +188,7 @@ def _left(rows: Rows, shifts: Iterable[Shift], strata: Integers) -> float | None
 def _without_consequences(
     rows: Rows, causes: list[Cause], strata: Mapping[str, Integers], labels: Collection[str]
 ) -> list[Cause]:
-    """Put each cause under the first one that explains it, or in that one's place."""
+    """Merge causes where one column's shift explains another's, keeping the root cause."""
     leaders: list[Cause] = []
     for cause in causes:
         for place, leader in enumerate([] if cause.swapped_with else leaders[:_MAX_EXPLAINING]):
@@ -204,7 +207,7 @@ def _without_consequences(
             break
         else:
             leaders.append(cause)
-    # A label that was tried first may itself only follow a feature that changed more.
+    # A label's shift may itself be explained by a feature's.
     for label in [c for c in leaders if c.column in labels and c.shifts and not c.consequences]:
         for leader in leaders:
             own = strata.get(leader.column) if leader is not label else None
@@ -216,7 +219,7 @@ def _without_consequences(
 
 
 def _joint_causes(rows: Rows, shifts: list[Shift]) -> list[Cause]:
-    """Blame the column that takes part in the most, until all are accounted for."""
+    """Greedily attribute slice and correlation shifts to the columns most involved in them."""
     causes = []
     while shifts:
         declared = next((shift for shift in _nearly_strongest(shifts) if shift.declared), None)
@@ -239,11 +242,11 @@ def _nearly_strongest(shifts: list[Shift]) -> Iterable[Shift]:
 
 
 def _most_involved(shifts: list[Shift]) -> str:
-    """Each set of columns counts once, by its strongest shift."""
+    """Return the column with the highest sum of squared z-scores over these shifts."""
     strongest: dict[tuple[str, frozenset[str]], float] = defaultdict(float)
     for shift in shifts:
         for name in shift.columns:
-            # A column whose own values changed is a likelier cause than the one that it is cut by.
+            # A column whose values changed is a likelier cause than the one that defines the slice.
             weight = _NEARLY_AS_STRONG if shift.slice and name != shift.column else 1
             key = name, frozenset(shift.columns)
             strongest[key] = max(strongest[key], weight * shift.z**2)

@@ -13,11 +13,11 @@ from schemaops.engine.stats.arrays import Floats, Integers, to_mask
 TIME_SHIFT = "time shift"
 # Half hours, since some time zones are offset by one.
 _SLOTS, _SLOT_MICROSECONDS = 48, 1_800_000_000
-# A shorter snapshot shows when it was taken, and not how a day goes.
+# A shorter snapshot does not show the daily pattern.
 _MIN_DAYS = 2
-# Undoing a shift must leave at most this share of the gap, or half of it if that could be chance.
+# Undoing a time shift may leave this fraction of the difference, or half if that could be noise.
 _MAX_LEFT = 0.25
-# Kuiper's statistic stays below this many standard errors 19 times in 20.
+# The 5% critical value of Kuiper's statistic, in standard errors.
 _USUAL_KUIPER = 1.75
 # Few zones are offset by half an hour, so such a shift has to fit this many times better.
 _HALF_HOUR_PENALTY = 1.5
@@ -26,7 +26,7 @@ _HALF_HOUR_PENALTY = 1.5
 def time_of_day_shifts(
     name: str, times: pa.Array, sides: Sides, test: ShareTest
 ) -> Iterator[Shift]:
-    """Any other change in the time of day is taken for one in the traffic."""
+    """Detect a time zone offset or truncation to midnight. Other changes count as traffic."""
     sides = within(sides, to_mask(times.is_valid()))
     slots = times.view(pa.int64()).fill_null(0).to_numpy() // _SLOT_MICROSECONDS
     sizes = np.array(count(sides))
@@ -58,7 +58,7 @@ def time_of_day_shifts(
 
 
 def _shares_of_a_day(slots: Integers) -> Floats:
-    """A snapshot that starts and ends at odd hours covers some of them once more than others."""
+    """The share of rows in each half hour of the day, corrected for partly covered days."""
     days, extra = divmod(int(np.ptp(slots)) + 1, _SLOTS)
     covered = days + ((np.arange(_SLOTS) - slots.min()) % _SLOTS < extra)
     per_day = np.bincount(slots % _SLOTS, minlength=_SLOTS) / covered

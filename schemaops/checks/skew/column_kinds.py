@@ -17,20 +17,20 @@ ColumnKind = Literal[
     "quantity",
     # Text or keys, of which new values are expected.
     "open",
-    # It moves on with time, so only values that time cannot have brought count.
+    # It grows with time, like a date or a serial number, so only implausible values count.
     "advancing",
     # Only its nulls are compared.
     "opaque",
 ]
 
-# Text is open if it has this many values with fewer rows each, or a sketch lists too few rows.
+# Text is "open" if it has many values with few rows each, or its frequent values cover few rows.
 _MANY_VALUES, _ROWS_PER_CATEGORY, _MIN_LISTED = 50, 8, 0.8
 _YEAR_SECONDS, _DAYS_IN_LEAP_YEAR = 365.25 * 86_400, 366
-# Since 1970: the years in which a number may be a time.
+# In years since 1970: the range in which a number may be a Unix timestamp.
 _EPOCH_YEARS, _MAX_YEARS_AHEAD = (25, 80), 10
-# Since 1970: outside 1971 to 2200 lies what a failed parse or a default leaves behind.
+# In days since 1970: a date outside 1971 to 2200 is probably a default or a parsing failure.
 _REAL_DAYS = 365, 84_000
-# A serial number that is this many times the baseline's last has not merely advanced.
+# A serial number above this multiple of the baseline's maximum is implausible.
 _MAX_GROWTH = 20
 
 
@@ -52,7 +52,7 @@ def kind_of(column: Column, contrast: Contrast) -> ColumnKind:
 
 
 def _is_epoch_time(contrast: Contrast) -> bool:
-    """Whether the numbers are times since 1970, in some unit, that go on from the baseline's."""
+    """Whether the numbers look like Unix timestamps, in any unit, later than the baseline's."""
     if not contrast.histograms:
         return False
     low, high = float(contrast.before.minimum), float(contrast.before.maximum)
@@ -67,7 +67,7 @@ def _is_epoch_time(contrast: Contrast) -> bool:
 
 
 def _is_serial(contrast: Contrast) -> bool:
-    """Whether the numbers are whole, all differ and about fill their range."""
+    """Whether the numbers look like serial numbers: distinct integers with few gaps."""
     before, (_, counts, error) = contrast.before, contrast.before.frequent
     if not contrast.histograms or before.filled < _MANY_VALUES or counts.max(initial=1) > 1:
         return False
@@ -80,7 +80,7 @@ def _is_serial(contrast: Contrast) -> bool:
 
 
 def is_implausible(values: pa.Array, baseline: Summary) -> Mask:
-    """Of an advancing column: the values that moving on with time cannot have brought."""
+    """Flag the values of a date or counter column that the passing of time cannot explain."""
     if baseline.minimum is None:
         return np.zeros(len(values), np.bool_)
     floats = to_floats(values)

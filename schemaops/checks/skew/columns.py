@@ -15,19 +15,19 @@ from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_
 from schemaops.engine.stats.contrast import Contrast, Counts, cuts_near, round_fractions
 from schemaops.engine.stats.tails import chi_squared_tail, normal_threshold
 
-# The kinds of shift that are about one value: one that the baseline has, one that it lacks, and
-# zero. That is the usual default, so it is held to its own past and not to that of other values.
+# Shifts in one value's frequency: a known value, a new value, or zero. Zero is a common
+# default, so its normal variation is estimated separately.
 VALUE_KINDS = ("value", "unseen", "zero")
-# Beyond the baseline's range by its width, with the other sign, and much nearer to zero.
+# Outliers: far above the baseline's range, negative or far below it, and much nearer to zero.
 OUTLIER_KINDS = ("far above", "negative", "far below")
 _LOWER_CUTS = np.array([0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4])
 _CUTS = np.concatenate([_LOWER_CUTS, [0.5], 1 - _LOWER_CUTS])
-# No short-lived key holds this share of the rows, or this many times the commonest one's rows.
+# Limits on a short-lived key: its share of rows, and its count over the baseline's top count.
 _MAX_KEY_SHARE, _MAX_KEY_GROWTH = 0.1, 3
-# The test of all shares together takes values that are expected in this many rows a side.
+# The G-test over all categories includes only those with this expected count in both snapshots.
 _MIN_EXPECTED = 10
 
-# A shift, and how to tell the values that are in its event.
+# A shift, and a function that flags the values it is about.
 _Event = tuple[Shift, Callable[[pa.Array], Mask]]
 
 
@@ -38,7 +38,7 @@ def column_shifts(
     test: ShareTest,
     sampled: Variable | None = None,
 ) -> list[Shift]:
-    """With `sampled`, the column's sampled rows, each shift can say which of them it is about."""
+    """Test one column for shifts. With `sampled`, each shift can also flag its sampled rows."""
     before, after = contrast.before, contrast.after
     nulls = test.best(name, "null", (before.nulls, after.nulls), (before.rows, after.rows))
     events: list[_Event] = [(shift, lambda values: to_mask(values.is_null())) for _, shift in nulls]
@@ -52,7 +52,7 @@ def column_shifts(
             events += _new_values(name, contrast.counts, test, ordered=kind == "number")
         if kind == "category" and not contrast.error:
             events += _all_shares(name, contrast.counts, test)
-        # A flag has no ranges besides its two values.
+        # A binary column needs no quantile tests.
         if kind == "number" and contrast.bins and len(contrast.bins.values) > 2:
             events += _ranges(name, contrast.bins, test)
     for shift, holds in events:
@@ -101,7 +101,7 @@ def _values(name: str, contrast: Contrast, kind: ColumnKind, test: ShareTest) ->
 
 
 def _is_more_than_turnover(contrast: Contrast, hits: Integers) -> Mask:
-    """Which values moved further than is usual in a column whose values come and go."""
+    """Flag the values whose frequency changed by more than a high-cardinality column's churn."""
     counts, sizes = contrast.counts, contrast.sizes
     moved: Mask = np.abs(hits[1] / sizes[1] - hits[0] / sizes[0]) >= MIN_CHANGE
     if counts.after[counts.before > 0].sum() >= sizes[1] / 2:
@@ -115,7 +115,7 @@ def _is_more_than_turnover(contrast: Contrast, hits: Integers) -> Mask:
 
 
 def _implausible(name: str, contrast: Contrast, test: ShareTest) -> Iterator[_Event]:
-    """Dates fail to one default, which `_values` names. Numbers also fail by a factor."""
+    """Test for implausible numbers in a column that grows with time. `_values` covers dates."""
     bins, baseline = contrast.bins, contrast.before
     if not bins or pa.types.is_temporal(baseline.frequent.values.type):
         return
@@ -128,10 +128,10 @@ def _implausible(name: str, contrast: Contrast, test: ShareTest) -> Iterator[_Ev
 
 
 def _new_values(name: str, counts: Counts, test: ShareTest, ordered: bool) -> Iterator[_Event]:
-    """Rows whose value the baseline lacks, against the Good-Turing estimate of their share."""
+    """Test whether unseen values are more common than the Good-Turing estimate predicts."""
     is_new = counts.before == 0
     if ordered:
-        # Values beyond the baseline's range are a matter for `_ranges`.
+        # `_ranges` tests the values outside the baseline's range.
         known = np.flatnonzero(counts.before)
         is_new[: known[0]] = is_new[known[-1] :] = False
     is_single = counts.before <= np.ceil(1 / test.weights[0] - MIN_CHANGE)
@@ -144,7 +144,7 @@ def _new_values(name: str, counts: Counts, test: ShareTest, ordered: bool) -> It
 
 
 def _all_shares(name: str, counts: Counts, test: ShareTest) -> Iterator[_Event]:
-    """Many shares that each moved a little: the G-test of the whole table of counts."""
+    """Run a G-test over all categories, to detect many small changes in frequency."""
     table = np.array([counts.before, counts.after]) * np.array(test.weights)[:, None]
     expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
     common = expected.min(0) >= _MIN_EXPECTED
@@ -165,7 +165,7 @@ def _all_shares(name: str, counts: Counts, test: ShareTest) -> Iterator[_Event]:
 
 
 def _ranges(name: str, bins: Counts, test: ShareTest) -> Iterator[_Event]:
-    """Rows below each quantile, and rows far outside the baseline's range."""
+    """Test the share of rows below each quantile, and of outliers from the baseline's range."""
     values, below = to_floats(bins.values), np.array([bins.before, bins.after]).cumsum(1)
     cuts = cuts_near(bins.before + bins.after, _CUTS)
     # Neighbouring cuts move together, so each counts as half a test.
@@ -173,7 +173,7 @@ def _ranges(name: str, bins: Counts, test: ShareTest) -> Iterator[_Event]:
         shift.value = float(values[cuts[at] + 1])
         holds = partial(_is_outside, shift.value, np.inf)
         yield shift, holds
-        # Shares stop telling changes apart once the two sides hardly overlap. A ratio goes on.
+        # Proportions saturate once the distributions barely overlap, so measure the scale too.
         old, new = (_magnitude(values, rows) for rows in (bins.before, bins.after))
         if 0 < min(old, new) < max(old, new) < np.inf:
             yield replace(shift, kind="scale", effect=float(abs(np.log(new) - np.log(old)))), holds

@@ -1,4 +1,4 @@
-"""Compare one snapshot with another, from the scan to the findings."""
+"""Compare two snapshots: read their statistics, test for shifts and report the findings."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -32,10 +32,10 @@ class Observed(NamedTuple):
 
 
 class _Found(NamedTuple):
-    # Of whole columns, by column and strongest first: beyond the baseline's variation, and not.
+    # Shifts by column, strongest first: those beyond normal variation, and those within it.
     faulty: dict[str, list[Shift]]
     usual: dict[str, list[Shift]]
-    # In slices and relations.
+    # Shifts within slices, and in correlations.
     joint: list[Shift]
 
 
@@ -47,7 +47,7 @@ async def observe(pair: Pair) -> Observed:
 
 
 async def check_drift(pair: Pair) -> None:
-    """Hold a snapshot's change since `--base` to the declared thresholds."""
+    """Check a snapshot's drift since `--base` against the schema's thresholds."""
     for name, contrast in (await pair.contrasts()).items() if pair.compared() else ():
         if contrast.before.rows and contrast.after.rows:
             kind = kind_of(pair.dataset.schema.columns[name], contrast)
@@ -77,7 +77,7 @@ def judge(observed: Observed) -> None:
         return
     test, distances, shifts = ShareTest(ALPHA / len(kinds), weights=weights), {}, []
     for name, kept in contrasts.items():
-        # A contrast caches several times its summaries' size, so a copy does the work and goes.
+        # A contrast caches large arrays, so work on a temporary copy to save memory.
         contrast = Contrast(kept.before, kept.after)
         distances[name] = measure(pair, name, contrast, kinds[name])
         sampled = rows[name] if rows and rows.has_flat(name) else None
@@ -108,7 +108,7 @@ def judge(observed: Observed) -> None:
 def _search(
     observed: Observed, kinds: Mapping[str, ColumnKind], test: ShareTest, shifts: list[Shift]
 ) -> _Found:
-    """Add what only rows can show to the summaries' `shifts`, and set the usual ones apart."""
+    """Add the shifts found in sampled rows, then separate real shifts from normal variation."""
     pair, sizes, contrasts, rows = observed
     periods: list[Sides] = []
     pieces: list[Sides] = []
@@ -125,7 +125,7 @@ def _search(
             periods = noise.periods(pair, rows, ratio)
             pieces = periods or list(noise.group_sets(pair, rows, ratio))
         shifts, usual = noise.backtest(shifts, pieces, sample.all_shifts)
-        # What moves from piece to piece as a whole moves unevenly across slices too.
+        # A column that normally varies makes the slices that it defines vary too.
         moving, least = {s.column for s in usual}, noise.MIN_BLOCKING_EFFECT if periods else 0
         joint = [
             s for s in joint if s.declared or (s.effect >= least and moving.isdisjoint(s.others))
@@ -148,7 +148,7 @@ def _search(
 
 
 class _Sampled:
-    """The tests of whole columns, on any two sets of the sampled rows."""
+    """Runs the single-column shift tests on any two subsets of the sampled rows."""
 
     def __init__(self, pair: Pair, rows: Rows, kinds: Mapping[str, ColumnKind]) -> None:
         columns, self._rows = pair.dataset.schema.columns, rows

@@ -25,13 +25,13 @@ from schemaops.engine.stats.arrays import Mask, to_floats, to_mask
 from schemaops.engine.stats.vectors import numbers_in
 from schemaops.schema.column import Column
 
-# Rows a side whose words or items are looked at.
+# The rows of each snapshot whose words or list items are compared.
 _MAX_ROWS = 4000
 _MAX_FIELDS = 50
 # Powers of ten, down from the column's spread. Finer steps make no difference to a model.
 _ROUNDING_STEPS = 4
 _MIN_ROUNDED = 0.1
-# What storing a number as float32 can do to it.
+# The relative error from storing a number as float32.
 _RELATIVE_ERROR = 4e-7
 
 
@@ -60,7 +60,7 @@ def derived_detectors(
 def _inside(
     name: str, column: Column | None, values: pa.Array, sides: Sides, path: str
 ) -> Iterator[Detector]:
-    """`column` declares `values`, which stand at `path` within the column `name`."""
+    """Yield the shift detectors for the nested values at `path` within the column `name`."""
     found: list[Detector] = []
     if pa.types.is_struct(values.type):
         for field, cells in list(zip(values.type.names, values.flatten(), strict=True))[
@@ -93,7 +93,7 @@ def _field(
 def _items(
     name: str, column: Column | None, lengths: pa.Array, items: pa.Array, sides: Sides, path: str
 ) -> Iterator[Detector]:
-    """The items of one row are not independent, so each event counts a row once."""
+    """Yield the shift detectors for a list's items. Rows are counted, as items are correlated."""
     known: Mask = to_mask(lengths.is_valid())
     offsets = from_numpy(np.append(0, lengths.fill_null(0).to_numpy().cumsum()))
 
@@ -137,7 +137,7 @@ def sampled_column_shifts(
 def _rounding_shifts(
     name: str, variable: Variable, sides: Sides, test: ShareTest
 ) -> Iterator[Shift]:
-    """A rise in the share of numbers that are multiples of a power of ten."""
+    """Detect rounding: a rise in the share of numbers that are multiples of a power of ten."""
     floats = to_floats(variable.values)
     known = np.isfinite(floats) & (floats != 0)
     baseline = np.sort(floats[known & sides[0]])
@@ -145,7 +145,7 @@ def _rounding_shifts(
         return
     tenth = len(baseline) // 10
     spread = float(baseline[-1 - tenth] - baseline[tenth])
-    # Beyond these spreads, floats are too coarse to tell multiples.
+    # Outside this range of spreads, floating-point error hides rounding.
     if not 1e-9 < spread < 1e15:
         return
     steps = 10.0 ** (math.floor(math.log10(spread)) - np.arange(_ROUNDING_STEPS))[:, None]

@@ -1,4 +1,4 @@
-"""Feature skew: the same row has other values in serving than in training."""
+"""Detect feature skew: rows with the same id whose features differ in training and serving."""
 
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from schemaops.findings import MAX_EXAMPLES
 MAX_PAIRS = 100_000
 # A wide table gets fewer pairs.
 _MAX_CELLS, _MIN_PAIRS = 3_000_000, 1000
-# Rows are taken to be unrelated if, of enough features, this many differ in this many rows.
+# The ids match unrelated rows if this share of the features each differ in this share of rows.
 _MIN_FEATURES, _UNRELATED_FEATURES, _UNRELATED_ROWS = 3, 0.75, 0.2
 _MAX_TOLD = 2
 
@@ -32,7 +32,7 @@ class _Differing(NamedTuple):
 
 
 async def join(pair: Pair) -> Join | None:
-    """Only serving shares rows with the baseline; in a test snapshot that is leakage."""
+    """Join a serving snapshot to the baseline by id, or return None if that does not apply."""
     schema = pair.dataset.schema
     key = schema.with_role("id")
     features = [name for name in pair.compared() if schema.columns[name].role == "feature"]
@@ -143,12 +143,12 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
 
 
 def _tidy(value: Any) -> Any:
-    """Drop the digits that only arithmetic put there, as in 7.120000000000001."""
+    """Round off floating-point noise, as in 7.120000000000001."""
     return float(f"{value:.15g}") if isinstance(value, float) else value
 
 
 def _examples(pair: Pair, column: _Differing, rows: Integers) -> list[tuple[Any, Any]]:
-    """Return the different pairs of values in these rows of which both may be shown."""
+    """Return the distinct (before, after) values in these rows that are safe to display."""
     sides = column.before, column.after
     if any(pa.types.is_nested(side.type) for side in sides):
         return []

@@ -15,23 +15,23 @@ from schemaops.checks.slices import MAX_NUMERIC_LEVELS, Partition, partitions
 from schemaops.engine.stats.arrays import Floats, Integers, Mask
 from schemaops.engine.stats.ranks import quantile_bins
 
-# Columns times searched partitions, and that times the rows: about a second's work.
+# Limits on the search, to about a second: column-partition pairs, and those pairs times rows.
 _MAX_PAIRS, _MAX_WORK, _MIN_PARTITIONS = 3000, 60_000_000, 4
 _MIN_SLICE_ROWS = 20
 # The values whose own shares are tested in a slice: how many at most, and the rows that each needs.
 _MAX_VALUES, _MIN_VALUE_ROWS = 200, 4
 _BINS = 12
-# Pairs grow with the square of the columns, so a wide table is taken in runs of this many.
+# Pairs grow with the square of the columns, so a wide table is tested in batches of this many.
 _MAX_TOGETHER = 500
-# Results kept for each column: enough to tell which is to blame, even where all changed.
+# Shifts kept for each column: enough to identify the cause, even if all columns changed.
 _MAX_KEPT = 50
 
 
 class _Cells(NamedTuple):
-    """A column's codes by cell: a common value, the other values of one bin, or (last) null."""
+    """A column's histogram cells: one per common value, bins for the rest, and null last."""
 
     of_code: Integers
-    # The cells that are one value or null, and for numbers those after which to cut.
+    # The cells that hold a single value or null and, for numbers, those that end a quantile bin.
     values: Integers
     cuts: Integers
 
@@ -40,8 +40,8 @@ class Joint:
     def __init__(self, pair: Pair, rows: Rows, kinds: Mapping[str, ColumnKind]) -> None:
         self._rows, self._kinds = rows, {n: k for n, k in kinds.items() if rows.has_flat(n)}
         found = self._partitions(pair) if self._kinds else []
-        # Outages follow declared slices, then categories, and seldom numbers. Each of the three
-        # is a family of its own, so that the many ranges cost the others no power.
+        # Declared, categorical and numeric slices each get their own multiple-testing correction,
+        # so that the many numeric ranges do not reduce the power of the others.
         self._families: dict[tuple[bool, bool], list[Partition]] = {}
         for partition in found:
             by_number = not partition.declared and rows[partition.columns[0]].is_numeric
@@ -50,7 +50,7 @@ class Joint:
     def shifts(
         self, sides: Sides, test: ShareTest, like: Collection[Shift] | None = None
     ) -> Iterator[Shift]:
-        """With `like`, look only at those shifts' columns, in the same families of slices."""
+        """Yield shifts within slices and in correlations. `like` limits the columns tested."""
         wanted = {(shift.column, shift.others) for shift in like or () if shift.slice}
         for name, kind in self._kinds.items():
             for (_, by_number), family in self._families.items():
@@ -71,7 +71,7 @@ class Joint:
         pairs = min(_MAX_PAIRS, _MAX_WORK // len(rows.table))
         limit = max(_MIN_PARTITIONS, pairs // len(self._kinds))
         if len(categories) + len(numbers) > limit:
-            # A wide table cannot be searched by every column, and ranges are the least use.
+            # A wide table cannot be sliced by every column, so drop the continuous ones first.
             numbers = [name for name in numbers if rows[name].distinct <= MAX_NUMERIC_LEVELS]
         if len(search := categories + numbers) > limit:
             pair.skipped(
@@ -114,7 +114,7 @@ class Joint:
             seen = set()
             found = test.run(name, kind, hits, sizes)
             if kind == "slice value" and column_kind == "number":
-                # A call that fails leaves one value, so that likeliest fault gets the most power.
+                # A spike in one default value is the likeliest fault, so test it more leniently.
                 rose = hits[1] * sizes[0] > hits[0] * sizes[1]
                 found = test.divided(1 / 8).run(name, kind, hits, sizes, rose)
             for at, shift in islice(found, _MAX_KEPT):
@@ -129,7 +129,7 @@ class Joint:
     def _relations(
         self, run: Sequence[str], names: Collection[str], sides: Sides, test: ShareTest
     ) -> Iterator[Shift]:
-        """The event: two numbers lie on the same side of their medians (Blomqvist's beta)."""
+        """Detect changed correlations between numeric columns, using Blomqvist's beta."""
         signs = np.array([_signs(self._rows[name]) for name in run], np.float32)
         agreeing, known = [], []
         for side in sides:

@@ -15,7 +15,7 @@ from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.stats.tails import share_scores
 from schemaops.findings import Edit
 
-# By key: the measurement that it limits, and how a message leads up to the figure.
+# For each threshold's key: the measurement that it limits, and its wording in a message.
 _LIMITS = {
     "max_null_change": ("null-rate-change", "nulls {}, or by"),
     "max_change": ("l-infinity", "one value's share moved by"),
@@ -24,13 +24,13 @@ _LIMITS = {
     "max_wasserstein": ("wasserstein", "the Wasserstein distance is"),
 }
 _ROUNDING_ERROR = 1e-12
-# A proposed threshold leaves this share to spare.
+# A suggested threshold exceeds the observed value by this fraction.
 _MARGIN = 0.1
 
 
 class Distances(NamedTuple):
     by_name: dict[str, float]
-    # The value behind `l-infinity`, with its rows, if it may be shown.
+    # The value whose frequency changed most, with its row count, if it is safe to display.
     culprit: dict[Any, int]
 
 
@@ -55,7 +55,7 @@ def measure(pair: Pair, name: str, contrast: Contrast, kind: ColumnKind) -> Dist
 
 
 def distance_of(contrast: Contrast | None, kind: ColumnKind, shifts: Sequence[Shift]) -> float:
-    """A finding's `distance`, which grows where the largest change in a share no longer does."""
+    """Return a finding's `distance`: how far the distribution moved, even once `size` saturates."""
     if contrast and kind == "category" and all(contrast.sizes):
         (old, new), (size_before, size_after) = contrast.least_changes(), contrast.sizes
         rose = share_scores(new, size_after, old, size_before) > NOTABLE_Z
@@ -64,12 +64,12 @@ def distance_of(contrast: Contrast | None, kind: ColumnKind, shifts: Sequence[Sh
     moves = [shift.distance for shift in shifts]
     if contrast and kind == "number":
         moves.append(contrast.displacement())
-    # Below 1 it wavers from sample to sample, and `size` still grows.
+    # Distances below 1 are noisy, and `size` still measures those changes.
     return max([1.0, *filter(None, moves)])
 
 
 def without_limited(pair: Pair, name: str, shifts: list[Shift]) -> list[Shift]:
-    """A declared threshold takes the place of the tests of the same thing."""
+    """Drop the shifts that a declared threshold covers, since it replaces the default tests."""
     limits = pair.limits(name)
     return [
         shift
@@ -92,7 +92,7 @@ def check_limits(
     distances: Distances,
     shifts: Sequence[Shift],
 ) -> bool:
-    """Report the column's broken thresholds, and say whether there were any."""
+    """Report the column's exceeded thresholds, and return whether there were any."""
     if min(contrast.before.rows, contrast.after.rows) < MIN_ROWS:
         if any(getattr(pair.limits(name), key) is not None for key in _LIMITS):
             pair.skipped(f"The thresholds of {quote(name)} need {MIN_ROWS} rows on each side.")
@@ -133,7 +133,7 @@ def _breaches(pair: Pair, name: str, contrast: Contrast, distances: Distances) -
             shares = (side.nulls / side.rows for side in (contrast.before, contrast.after))
             phrase = phrase.format(moved(*shares))
         elif key == "max_change":
-            # The least that the sketches allow, so that their error breaks no threshold.
+            # Use the lower bound, so that a sketch's error cannot exceed the threshold.
             old, new = contrast.least_changes()
             seen = float(abs(new / contrast.sizes[1] - old / contrast.sizes[0]).max(initial=0))
             for value in distances.culprit:
@@ -146,8 +146,8 @@ def _breaches(pair: Pair, name: str, contrast: Contrast, distances: Distances) -
 
 
 def raised_limit(name: str, key: str, seen: float) -> Edit:
-    """An edit that moves a column's threshold a little above what was seen."""
-    # What may be a share stays one.
+    """Return a schema edit that raises a column's threshold just above the observed value."""
+    # A value that may be a proportion is capped at 1.
     limit = min(float(f"{seen * (1 + _MARGIN):.2g}"), 1 if seen <= 1 else math.inf)
     summary = f"Raise {quote(key)} of {quote(name)} to {limit:g}"
     keys = "columns", name, "skew", key

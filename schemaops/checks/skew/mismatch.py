@@ -11,14 +11,14 @@ from schemaops.engine.stats.arrays import Floats, Mask, comparable, to_floats, t
 from schemaops.engine.stats.contrast import displacement
 from schemaops.engine.stats.vectors import numbers_in
 
-# A few roundings to float32, whose own step is 1.2e-7.
+# Allows for a few roundings to float32, whose machine epsilon is 1.2e-7.
 _RELATIVE_TOLERANCE = 1e-6
-# Of the column's typical size: what is left when float32 numbers cancel.
+# Relative to the column's median magnitude. Allows for cancellation error in float32.
 _ABSOLUTE_TOLERANCE = 1e-7
 # The share of the differing rows that a pattern must fit.
 _FITS = 0.9
 _MIN_FOR_PATTERN = 3
-# Cells that are enough for a typical size, or to be compared one by one in Python.
+# The sample size for a median, or for comparing cells one by one in Python.
 _MAX_LOOKED_AT = 1000
 _MAX_TEXT = 200
 
@@ -40,7 +40,7 @@ def differences(before: pa.Array, after: pa.Array) -> Mask:
 
 def _list_differences(before: pa.Array, after: pa.Array) -> Mask:
     growth = to_floats(after.value_lengths()) - to_floats(before.value_lengths())
-    # A null list has NaN for its length, and is neither alike nor unequal.
+    # A null list's length is NaN, so it is in neither mask.
     alike, unequal = growth == 0, np.abs(growth) > 0
     old, new = before.filter(alike), after.filter(alike)
     items = differences(old.flatten(), new.flatten())
@@ -56,9 +56,9 @@ def _close(before: Floats, after: Floats) -> Mask:
 
 
 def distance_between(before: pa.Array, after: pa.Array, column: pa.Array) -> float | None:
-    """How far off differing cells are, or None if they cannot be set against each other.
+    """Measure how far apart the mismatched values are, or return None if their type has no scale.
 
-    `column` is all that `before` was taken from. Text has a measure of its own.
+    `column` is the whole baseline column, which sets the scale for numbers.
     """
     both = pc.and_(before.is_valid(), after.is_valid())
     before, after = before.filter(both), after.filter(both)
@@ -78,7 +78,7 @@ def distance_between(before: pa.Array, after: pa.Array, column: pa.Array) -> flo
 
 
 def _text_distance(before: pa.Array, after: pa.Array) -> float:
-    """The mean share of characters that a cell no longer has in common, letter case aside."""
+    """The mean fraction of characters that differ between paired strings, ignoring case."""
     from difflib import SequenceMatcher
 
     starts = (pc.utf8_slice_codeunits(s[:_MAX_LOOKED_AT], 0, _MAX_TEXT) for s in (before, after))
@@ -88,7 +88,7 @@ def _text_distance(before: pa.Array, after: pa.Array) -> float:
 
 
 def pattern(before: pa.Array, after: pa.Array, sensitive: bool) -> str | None:
-    """Say what most of these cells, which all differ, have in common."""
+    """Describe the pattern in the mismatches, such as rounding or a constant offset, if any."""
     if after.null_count >= _FITS * len(after):
         return "it is null here"
     if before.null_count >= _FITS * len(before):
@@ -148,7 +148,7 @@ def _numeric_pattern(old: Floats, new: Floats, sensitive: bool) -> str | None:
     known = np.isfinite(new - old)
     if not known.any():
         return None
-    # The slack is for a result that was rounded afterwards.
+    # The tolerance allows for rounding after the offset or factor was applied.
     offset = float(np.median((new - old)[known]))
     if fits(old + offset, 0.01 * abs(offset)):
         amount = "a constant" if sensitive else number(abs(offset))

@@ -1,7 +1,7 @@
 """Estimate the normal variation in proportions when rows are not independent.
 
-Copies of a row shrink the effective sample size. Periods and groups are handled by a backtest:
-each piece of the baseline is compared with the rest, and what that finds is usual.
+Duplicate rows shrink the effective sample size. Periods and groups are handled by a backtest: each
+part of the baseline is compared with the rest, and shifts of that size count as normal variation.
 """
 
 import math
@@ -20,23 +20,23 @@ from schemaops.engine.stats.arrays import Integers, to_floats
 from schemaops.engine.stats.hashing import hash_rows, mix
 
 _MIN_PIECES, _MAX_PIECES, _MIN_PIECE_ROWS = 4, 32, 100
-# The next period may well differ more than any of the few that were seen.
+# A shift must be this many times the largest in the backtest, which sees only a few periods.
 _MARGIN = 2
-# Over time, a smaller effect than this only warns, however steady the past was.
+# In time-ordered data, a smaller effect size than this is only a warning.
 MIN_BLOCKING_EFFECT = 0.6
-# From one period to the next, a smaller factor than this may be the world's doing.
+# Between periods, a change of scale by a smaller factor than this may be natural.
 _MIN_JUMP = 4
 # The backtest is lenient, since a change that it misses becomes a false alarm.
 _BACKTEST = ShareTest(level=0.3)
-# The commonest rows are left out: a default that fills whole rows is a fault, not a copy.
+# The most duplicated rows are ignored, since they may be defaults written by a bug.
 _MAX_DEFAULT_ROWS = 3
 
-# Looks between two sets of rows for shifts like the given ones.
+# Searches two sets of rows for shifts in the same columns as the given ones.
 Search = Callable[[Sides, ShareTest, Collection[Shift]], Iterable[Shift]]
 
 
 def row_weights(rows: Rows) -> tuple[float, float]:
-    """How much of an independent row each row is worth on each side, by Kish's design effect."""
+    """Return each snapshot's effective sample size per row, given its duplicates (Kish)."""
     hashes, log_twins = np.zeros(len(rows.table), np.uint64), np.log(count(rows.sides))
     # Flat columns go first. They are cheaper, and a few usually tell all rows apart.
     for number, name in enumerate(sorted(rows.types, key=lambda name: not rows.has_flat(name)), 1):
@@ -66,7 +66,7 @@ def _weight(ours: Integers, theirs: Integers, log_twins: float) -> float:
 
 
 def periods(pair: Pair, rows: Rows, ratio: float) -> list[Sides]:
-    """Cut the baseline into periods. `ratio` is its rows over the snapshot's."""
+    """Split the baseline into periods to backtest. `ratio` is its size over the snapshot's."""
     order = [name for name in pair.dataset.schema.time_order if rows.has_flat(name)]
     if not order:
         return []
@@ -89,25 +89,25 @@ def periods(pair: Pair, rows: Rows, ratio: float) -> list[Sides]:
         return []
     numbers = numbers[:: math.ceil(len(numbers) / _MAX_PIECES)]
     others = [(baseline & (piece != n), baseline & (piece == n)) for n in numbers]
-    # The later periods are also held against their past alone, which shows a trend.
+    # Also compare each later period with only the earlier ones, to capture a trend.
     later = numbers[1 : len(numbers) // 2]
     return others + [(baseline & (piece < n), baseline & (piece == n)) for n in later]
 
 
 def group_sets(pair: Pair, rows: Rows, ratio: float) -> Iterator[Sides]:
-    """Deal whole groups into sets that are about as large as the snapshot."""
+    """Yield backtest folds of the baseline that keep groups whole, sized like the snapshot."""
     schema, baseline = pair.dataset.schema, rows.sides[0]
     groups = [name for name in schema.with_role("group") if rows.has_flat(name)]
     for name in groups or [n for n in rows.types if schema.columns[n].open_ended]:
         old, new = (rows[name].codes[side & rows[name].filled] for side in rows.sides)
-        # Where the same groups are on both sides, they differ by no more than their rows do.
+        # Skip groups that are mostly single rows, or (unless declared) shared by both snapshots.
         if len(np.unique(old)) > 0.75 * len(old) or not (
             groups or np.isin(new, old).sum() < len(new) / 2
         ):
             continue
         pieces = min(_piece_count(1 + ratio, rows.sides), _MAX_PIECES)
         hashes = hash_rows([rows[name].values], len(baseline))
-        # Few sets show little, so the groups are dealt again, by other bits of their hash.
+        # To get enough folds, repeat the split with other bits of each group's hash.
         for deal in range(_MAX_PIECES // pieces):
             piece = (hashes >> np.uint64(8 * deal)) % np.uint64(pieces)
             for number in np.unique(piece[baseline]):
@@ -124,7 +124,7 @@ def _piece_count(wanted: float, sides: Sides) -> int:
 def backtest(
     shifts: Sequence[Shift], pieces: Sequence[Sides], search: Search
 ) -> tuple[list[Shift], list[Shift]]:
-    """Return the shifts that go beyond what `search` finds within the baseline, and the others."""
+    """Split shifts into those that exceed the baseline's own variation, and those that do not."""
     beyond, usual = list(shifts), []
     for sides in pieces:
         if not beyond:
@@ -138,7 +138,7 @@ def backtest(
 
 
 def mark_mild(shifts: Iterable[Shift], kinds: Mapping[str, ColumnKind]) -> None:
-    """Over time the world takes steps of its own, which a few periods may not have shown."""
+    """Mark small shifts as warnings only, since they may be natural drift over time."""
     for shift in shifts:
         # Even in few rows, a far outlier or a new category is more likely a bug.
         is_new = shift.kind == "unseen" and kinds[shift.column] in ("category", "advancing")
@@ -147,7 +147,7 @@ def mark_mild(shifts: Iterable[Shift], kinds: Mapping[str, ColumnKind]) -> None:
 
 
 def is_jump(shift: Shift, rows: Rows, order: Sequence[str], pieces: Sequence[Sides]) -> bool:
-    """Whether a number's scale left that of the latest period faster than it ever has.
+    """Whether a column's scale changed since the latest period far more than between earlier ones.
 
     A column with seasons or a trend can change its unit and still lie within its old range.
     """

@@ -40,7 +40,7 @@ class Pair(NamedTuple):
 
     @property
     def baseline(self) -> str:
-        """What a message calls `before`."""
+        """The name of the `before` snapshot, for messages."""
         return "its earlier version" if self.is_version_comparison else quote(self.before.name)
 
     def limits(self, name: str) -> SkewLimits:
@@ -79,7 +79,7 @@ class Pair(NamedTuple):
         return before.columns.keys() & after.columns.keys()
 
     async def rows(self) -> Rows | None:
-        """Return None if either side has no rows to give."""
+        """Sample both snapshots' rows, or return None if either has none."""
         schema = self.dataset.schema
         extra = schema.with_role("group", "prediction", "score") + declared_columns(self.dataset)
         extra += schema.time_order
@@ -109,7 +109,7 @@ class Pair(NamedTuple):
         columns: Sequence[str] = (),
         **fields: Any,
     ) -> Finding:
-        """A threshold that is passed since the earlier version only warns."""
+        """Record a finding. Errors become warnings when comparing two versions of one snapshot."""
         if self.is_version_comparison:
             severity = "warning" if severity == "error" else severity
             fields["subject"] = EARLIER
@@ -125,7 +125,7 @@ class Pair(NamedTuple):
 
 
 def _can_be_joined(before: pa.Table, after: pa.Table, name: str) -> bool:
-    """Lists and structs keep the types of their files, which may not be reconcilable."""
+    """Whether the column's types in the two tables are compatible enough to concatenate."""
     fields = before.field(name), after.field(name)
     if fields[0] == fields[1]:
         return True

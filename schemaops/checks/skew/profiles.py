@@ -1,4 +1,4 @@
-"""Say what cannot be compared where a profile stands in for the rows."""
+"""Report the skew checks that are skipped when a snapshot has only a profile, and no rows."""
 
 from collections.abc import Mapping
 

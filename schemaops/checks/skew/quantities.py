@@ -9,14 +9,14 @@ from schemaops.checks.skew.rows import Variable, within
 from schemaops.checks.skew.shifts import ShareTest, Shift, Sides
 from schemaops.engine.stats.arrays import to_floats
 
-# The median is reported if it moved by this fraction, and else the mean if that did.
+# Report the median if it changed by this fraction, or else the mean.
 _MIN_MOVES = ("median", np.median, 0.05), ("mean", np.mean, 0.01)
 
 
 def quantity_shifts(
     name: str, kind: str, template: str, variable: Variable, sides: Sides, test: ShareTest
 ) -> Iterator[Shift]:
-    """`template` has places for the name of a statistic, and for its value before and after."""
+    """Test a derived number for shifts. `template` formats (statistic, old value, new value)."""
     sides = within(sides, variable.filled)
     contrast = variable.contrast(sides)
     shifts = column_shifts(name, contrast, "quantity", test.indirect(), variable)

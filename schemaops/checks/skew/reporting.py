@@ -22,9 +22,9 @@ from schemaops.findings import Finding, Severity
 # A category that the schema lists and the baseline lacks only warns, up to this share of rows.
 _MAX_ANNOUNCED = 0.05
 _MAX_ALTERNATIVES = 2
-# A side with this many rows for each independent one is said to have many copies.
+# A message mentions duplicates from this ratio of rows to effective sample size.
 _MANY_COPIES = 1.5
-# If only larger changes in a share than this can be seen, silence means little.
+# If the minimum detectable change in a proportion exceeds this, note that there are too few rows.
 _MAX_UNSEEN_CHANGE = 0.25
 
 
@@ -48,7 +48,7 @@ def report_cause(
         )
     elif not cause.is_relation and (followers := cause.alternatives + cause.consequences):
         finding.message += f" {listing(followers)} changed with it."
-    # After the fingerprint is made, so that it is the same finding when these come and go.
+    # Added after the fingerprint is computed, so that these columns do not affect it.
     finding.columns += cause.alternatives[:_MAX_ALTERNATIVES]
 
 
@@ -92,7 +92,7 @@ def _hint(pair: Pair, name: str) -> str:
 
 
 def _direction(contrast: Contrast) -> str | None:
-    """Numbers that left their old range upwards and downwards are two faults of one size."""
+    """Return "higher" or "lower" if the values moved out of their old range, or else None."""
     if not contrast.histograms:
         return None
     before, after = (histogram.quantiles([0.1, 0.9]) for histogram in contrast.histograms)
@@ -105,7 +105,7 @@ def _severity(pair: Pair, cause: Cause) -> Severity:
 
 
 def _is_balanced(pair: Pair, name: str, contrast: Contrast | None) -> bool:
-    """Whether a test set has about as many rows of each class, which is seldom chance."""
+    """Whether a test set's label has nearly equal class counts, which is probably deliberate."""
     if pair.after.kind != "test" or pair.dataset.schema.columns[name].role != "label":
         return False
     if not contrast or contrast.error or contrast.after.nulls:
@@ -184,7 +184,7 @@ def _rank_correlation(rows: Rows, names: tuple[str, ...], side: Mask) -> float:
 def _within_slice(
     pair: Pair, shift: Shift, kind: ColumnKind, rows: Rows
 ) -> tuple[Description, Contrast]:
-    """Test the slice's rows like a whole column, for words that say what happened there."""
+    """Describe a shift within a slice, by testing the slice's rows like a whole column."""
     assert shift.in_slice is not None
     name = shift.column
     contrast = rows[name].contrast(within(rows.sides, shift.in_slice))

@@ -17,12 +17,12 @@ _STRATA = 20
 
 
 class Variable:
-    """A sampled column, or values derived from one, as rank codes. Null has the last code."""
+    """A sampled or derived column, encoded as dense ranks. Null has the highest code."""
 
     def __init__(self, cells: pa.Array | pa.ChunkedArray) -> None:
         self._cells, self.is_numeric = cells, is_number(cells.type)
         ranked = Ranked(normalised(self.values))
-        # A wide table keeps these for every column.
+        # Use the smallest integer type, since a wide table keeps these for every column.
         narrow = np.min_scalar_type(len(cells))
         self.codes, self._counts = ranked.codes.astype(narrow), ranked.counts.astype(narrow)
         self.distinct = ranked.distinct
@@ -49,7 +49,7 @@ class Variable:
         return indicator(hits, self.filled)
 
     def strata(self) -> Integers:
-        """Group the rows so that the column is about constant within each group."""
+        """Return each row's stratum: its value's code, or a continuous number's quantile bin."""
         if not self.is_numeric or self.distinct <= 4 * _STRATA:
             return self.codes.astype(np.int64)
         bins = quantile_bins(self.counts[:-1], _STRATA)
@@ -87,7 +87,7 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 def normalised(values: pa.Array) -> pa.Array:
-    """Round floats, so that whether they were stored in 32 bits is no difference."""
+    """Round floats, so that float32 and float64 copies of a value compare equal."""
     if not pa.types.is_floating(values.type):
         return values
     floats = round_fractions(to_floats(values))
@@ -119,7 +119,7 @@ def flag_shifts(
     test: ShareTest,
     rises: bool = False,
 ) -> Iterator[tuple[int, Shift]]:
-    """Test events given as flags, by event and row, among the `known` rows."""
+    """Test whether the share of flagged rows changed. `flags` has shape (events, rows)."""
     sides = within(sides, known)
     hits, sizes = [flags.sum(1, where=side) for side in sides], count(sides)
     among = hits[1] * sizes[0] > hits[0] * sizes[1] if rises else True

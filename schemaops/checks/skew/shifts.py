@@ -17,25 +17,25 @@ from schemaops.engine.stats.tails import normal_threshold, share_scores
 ALPHA = 0.002
 # Cohen's h: from 50% to 55%, from 10% to 13%, or from nothing to one row in 400.
 MIN_EFFECT = 0.1
-# A slice or a derived value needs more, since real traffic always moves some of them a little.
+# Slices and derived features need a larger effect, since some always drift a little.
 MIN_INDIRECT_EFFECT = 0.2
-# Where values come and go, a share must move by this much.
+# The minimum change in a proportion for high-cardinality columns, slices and words.
 MIN_CHANGE = 0.02
-# Quantiles and words are compared from this many rows a side.
+# Quantiles and words are compared only if each snapshot has this many rows.
 MIN_ROWS = 30
 # A change with a smaller z-score needs no explanation.
 NOTABLE_Z = 3.0
-# Two rows can agree by a coincidence that no test allows for.
+# An event needs this many rows, since two can match by coincidence.
 _MIN_HITS = 3
 _MAX_COMPARED = 20
 
-# Which sampled rows are before, and which after.
+# Two masks over the sampled rows: the baseline's rows, and the other snapshot's.
 Sides = tuple[Mask, Mask]
 
 
 @dataclass
 class Shift:
-    """An event whose share of the rows changed."""
+    """A significant change in the share of rows that meet a condition (an event), such as null."""
 
     column: str
     kind: str
@@ -44,11 +44,11 @@ class Shift:
     effect: float
     before: float
     after: float
-    # The rows in the event, on the side that has more.
+    # The number of rows that meet the condition, in the snapshot that has more.
     rows: int
     # What defines the event: a value, a word or a cut point.
     value: Any = None
-    # Where the values stand within a list or struct, such as `[].content`.
+    # The path to the values within a list or struct, such as `[].content`.
     path: str = ""
     # For each sampled row: 1 in the event, 0 outside it, and NaN where it does not apply.
     indicator: Callable[[], Floats] | None = None
@@ -57,7 +57,7 @@ class Shift:
     slice: Slice | None = None
     in_slice: Mask | None = None
     declared: bool = False
-    # Set where the shares alone do not say what happened.
+    # A description, for shifts that the two proportions alone do not explain.
     words: str = ""
     distance: float | None = None
     # It exceeds the baseline's own variation, but by too little to block a commit.
@@ -77,11 +77,11 @@ class Shift:
 
 
 class ShareTest(NamedTuple):
-    """A G-test of two shares, with a Bonferroni correction and a floor on the effect size."""
+    """A G-test of two proportions, with a Bonferroni correction and a minimum effect size."""
 
     level: float
     min_effect: float = MIN_EFFECT
-    # How much of an independent row each row is worth, before and after.
+    # The effective sample size per row, before and after.
     weights: tuple[float, float] = (1, 1)
 
     def divided(self, tests: float) -> Self:
@@ -93,7 +93,7 @@ class ShareTest(NamedTuple):
     def run(
         self, name: str, kind: str, hits: ArrayLike, sizes: ArrayLike, among: Mask | bool = True
     ) -> Iterator[tuple[int, Shift]]:
-        """Yield the events that changed, each with its index, from the least likely by chance.
+        """Yield (index, shift) for each event whose proportion changed, most significant first.
 
         `hits` counts rows by side and event, and `sizes` by side, or by side and event.
         """
@@ -122,17 +122,17 @@ class ShareTest(NamedTuple):
     def best(
         self, name: str, kind: str, hits: ArrayLike, sizes: ArrayLike, among: Mask | bool = True
     ) -> Iterator[tuple[int, Shift]]:
-        """Yield the first result of `run`, if any, with the largest effect of the strong ones."""
+        """Yield only the most significant shift, given the largest effect size of the top few."""
         found = list(islice(self.run(name, kind, hits, sizes, among), _MAX_COMPARED))
         if found:
             found[0][1].effect = max(shift.effect for _, shift in found)
             yield found[0]
 
     def _testable(self, pooled: Floats, n: Floats, m: Floats) -> int:
-        """Tarone's correction: an event that is too rare ever to be significant is no test."""
+        """Count the events frequent enough to reach significance (Tarone's correction)."""
         smaller = np.maximum(np.minimum(n, m), 1e-9) / np.maximum(n + m, 1)
         least = np.minimum(pooled, n + m - pooled) * np.log(smaller)
-        # Too many tests leave too few that can pass, and those give a count that is not too low.
+        # Two iterations give a conservative estimate of the number of tests.
         tests = least.size
         for _ in range(2):
             tests = int(np.count_nonzero(least <= math.log(self.level / tests))) or 1
@@ -148,14 +148,14 @@ def strongest_first(shifts: Iterable[Shift]) -> list[Shift]:
 
 
 def cohens_h(before: Floats | float, after: Floats | float) -> Floats:
-    # Allowing for a sketch's error can take a share a hair past 1.
+    # A sketch's error can take a proportion slightly above 1.
     old, new = np.sqrt(np.minimum(before, 1)), np.sqrt(np.minimum(after, 1))
     effect: Floats = 2 * np.abs(np.arcsin(new) - np.arcsin(old))
     return effect
 
 
 def detectable_change(sizes: tuple[float, float], columns: int) -> float:
-    """The change in a share of about a half that is found four times in five."""
+    """The minimum detectable change in a proportion near 50%, at 80% power."""
     z = normal_threshold(ALPHA / columns / 4) + normal_threshold(1 / 5)
     effect = max(z * (1 / sizes[0] + 1 / sizes[1]) ** 0.5, MIN_EFFECT)
     return math.sin(min(effect, math.pi / 2)) / 2

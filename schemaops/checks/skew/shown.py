@@ -45,7 +45,7 @@ class FindUnshown(Measure[Tally], frozen=True):
 
 
 async def check_labels(dataset: Dataset, snapshot: Snapshot, shown: str, label: str) -> None:
-    """Where training does not say what was shown, the serving logs say it by id."""
+    """Report labelled training rows that were never shown, joining serving logs if needed."""
     asked = snapshot.table.measure(FindUnshown(shown, label))
     found, key, is_sampled = await asked, dataset.schema.with_role("id"), False
     if key and shown not in (await snapshot.table.layout()).columns:
@@ -82,7 +82,7 @@ async def describe_selection(dataset: Dataset, snapshot: Snapshot, shown: str) -
     strengths, descriptions = {}, {}
     for name in names:
         values, column = whole(table.column(name)), schema.columns[name]
-        # Tested against the rows that were not shown, which are independent; told against all.
+        # Test against the unshown rows, which are independent, but describe against all rows.
         tested = contrast_of(values, (~is_shown, is_shown))
         kind = kind_of(column, tested)
         if found := column_shifts(name, tested, kind, ShareTest(ALPHA / len(names))):

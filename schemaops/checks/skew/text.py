@@ -16,7 +16,7 @@ from schemaops.engine.stats.words import split_words
 
 _MAX_CHARACTERS = 2000
 _THREE_WORDS = r"\S\s+\S+\s+\S"
-# Serial numbers in a token gain digits by being new, but do not make it this much longer.
+# Ids get longer as their serial numbers grow, but by less than this factor.
 _MAX_TOKEN_GROWTH = 1.5
 _FORMS = {
     "have no capital letter": r"^\P{Lu}*$",
@@ -47,7 +47,7 @@ def text_detectors(name: str, texts: pa.Array, sides: Sides) -> list[Detector]:
 
 
 def item_detector(name: str, lists: pa.Array) -> Detector:
-    """Compare the share of lists that hold each item."""
+    """Return a detector of shifts in the share of lists that contain each item."""
     rows = pc.list_parent_indices(lists).to_numpy()
     return _Tokens(name, "item", lists.flatten(), rows, to_mask(lists.is_valid())).share_shifts
 
@@ -66,7 +66,7 @@ def _form_shifts(
 
 
 class _Tokens:
-    """Which rows hold which words or items. Each counts once a row, since rows are the evidence."""
+    """Tests for shifts in the document frequency of words or list items."""
 
     def __init__(self, name: str, kind: str, tokens: pa.Array, rows: Integers, known: Mask) -> None:
         encoded = tokens.dictionary_encode("encode")
@@ -85,7 +85,7 @@ class _Tokens:
     def share_shifts(self, sides: Sides, test: ShareTest) -> Iterator[Shift]:
         (old, new), sizes = map(self._counts, sides), count(within(sides, self._known))
         moved = np.abs(new * sizes[0] - old * sizes[1]) >= MIN_CHANGE * sizes[0] * sizes[1]
-        # A token that the baseline lacks is not excused by how the common ones vary.
+        # New tokens are tested separately, so that normal variation in known ones cannot hide them.
         for kind, among in ((self._kind, old > 0), (f"unseen {self._kind}", old == 0)):
             for at, shift in test.best(self._name, kind, (old, new), sizes, moved & among):
                 shift.value = self._vocabulary[at].as_py()

@@ -15,7 +15,7 @@ from schemaops.checks.skew.wording import moved
 from schemaops.engine.stats.arrays import Mask, to_mask
 
 _MAX_COMPONENTS = 64
-# Its square, summed over many rows, still fits a float32.
+# Values are clipped to this, so that their sum of squares fits a float32.
 _MAX_ITEM = 1e15
 
 

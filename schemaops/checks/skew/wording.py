@@ -17,26 +17,26 @@ _ONE_VALUE, _ONE_WORD = (*VALUE_KINDS, "item", "unseen item"), ("word", "unseen 
 _SHARES = np.linspace(0.02, 0.98, 49)
 # A factor or an offset is fitted to at least this many different quantiles.
 _MIN_QUANTILES = 5
-# The share of the quantiles' move that it may leave unexplained.
+# The fraction of the change in quantiles that a fitted factor or offset may leave unexplained.
 _MAX_MISS, _MAX_MISS_BESIDE_SPIKE, _MAX_MIRROR_MISS = 0.3, 0.1, 0.1
-# One value's rise is the main part of a change if it comes to this share of it.
+# A spike in one value is the main change if it accounts for this fraction of it.
 _MAIN_PART = 0.6
-# A pile at a cap holds about as many rows as the tail did: within this factor.
+# After clipping, the rows at the cap match the former tail's within this factor.
 _CAP_SLACK = 2.5
 
 
 class Description(NamedTuple):
-    """A clause such as "`-1` rose from 0% to 4.1% of rows"."""
+    """A shift in words, such as "`-1` rose from 0% to 4.1% of rows"."""
 
     words: str
     # The largest change in a share.
     size: float
-    # The value that it names, with its rows.
+    # The value that the words mention, with its row count.
     shown: dict[Any, int] = {}
 
 
 def number(value: float) -> str:
-    """About three significant digits, but never a changed whole part."""
+    """Format a number to three significant digits, keeping all digits before the point."""
     return spell(float(round(value)) if abs(value) >= 100 else float(f"{value:.3g}"))
 
 
@@ -47,7 +47,7 @@ def moved(before: float, after: float) -> str:
 def describe(
     shifts: Sequence[Shift], contrast: Contrast | None, disclosure: Disclosure
 ) -> Description:
-    """`shifts` are of one column, strongest first."""
+    """Describe one column's shifts, given strongest first, in a clause for a message."""
     size = max(shift.size for shift in shifts)
     if path := shifts[0].path:
         inside = [replace(shift, path="") for shift in shifts if shift.path == path]
@@ -79,7 +79,7 @@ def describe(
 
 
 def _plainest(shifts: Sequence[Shift], spike: Shift | None) -> Shift:
-    """The strongest shift may be only a side effect of one that is easier to act on."""
+    """Choose the shift that is easiest to act on, since the strongest may be a side effect."""
     lead = shifts[0]
     # Shorter vectors, and zeros among them, change their norm and their position too.
     if direct := next((s for s in shifts if s.kind.startswith(("length", "all-zero"))), None):
@@ -96,7 +96,7 @@ def _plainest(shifts: Sequence[Shift], spike: Shift | None) -> Shift:
 
 
 def _replaced(new: Shift, contrast: Contrast, disclosure: Disclosure) -> str | None:
-    """The category that vanished, of about the new one's share and most like it in spelling."""
+    """Guess the vanished category that a new one replaced, by frequency and spelling."""
     counts, filled = contrast.counts, contrast.before.filled
     alike = (counts.after == 0) & (np.abs(counts.before / filled - new.after) < new.after / 2)
     rows = zip(counts.values.filter(alike).to_pylist(), counts.before[alike].tolist(), strict=True)
@@ -138,7 +138,7 @@ def _in_shares(shift: Shift, contrast: Contrast | None, sensitive: bool) -> str:
 
 
 def _capped(spike: Shift, contrast: Contrast) -> str | None:
-    """A pile at the new end of the range, as large as the tail that was beyond it."""
+    """Describe the shift as clipping, if a spike at the new minimum or maximum replaced a tail."""
     bins, before, after = contrast.bins, contrast.before, contrast.after
     if not bins or after.minimum == after.maximum:
         return None
@@ -154,7 +154,7 @@ def _capped(spike: Shift, contrast: Contrast) -> str | None:
 
 
 def _transformed(contrast: Contrast, max_miss: float, sensitive: bool) -> str | None:
-    """A factor or an offset that turns the old quantiles into the new."""
+    """Describe the shift as a sign flip, scale factor or offset, if one fits the quantiles."""
     assert contrast.histograms
     old, new = (side.quantiles(_SHARES) for side in contrast.histograms)
     if min(len(set(old)), len(set(new))) < _MIN_QUANTILES:
@@ -166,7 +166,7 @@ def _transformed(contrast: Contrast, max_miss: float, sensitive: bool) -> str | 
         factor, offset = _ratio(old, new), float(np.median(new - old))
         factor_miss = np.abs(new - factor * old).mean() if factor > 0 else change
         offset_miss = np.abs(new - old - offset).mean()
-        # Where both fit, a large change is likelier a unit, and a slight one an offset.
+        # If both fit, prefer a factor for a large change and an offset for a small one.
         factor_miss *= 1.2 if 0.8 < factor < 1.25 else 0.8
         if not min(factor_miss, offset_miss) < max_miss * change:
             return None
@@ -177,7 +177,7 @@ def _transformed(contrast: Contrast, max_miss: float, sensitive: bool) -> str | 
 
 
 def _ratio(old: Floats, new: Floats) -> float:
-    """Judged by the larger values, whose ratios are the steadiest."""
+    """Estimate the scale factor as the median ratio of the larger quantiles, which are stabler."""
     large = np.abs(old) >= np.median(np.abs(old[old != 0]))
     return float(np.median(new[large] / old[large]))
 

@@ -1,1 +1,1 @@
-"""Find the content of evaluation rows in training: the former are indexed, the latter streamed."""
+"""Find evaluation content that is duplicated in training, by indexing it and scanning training."""

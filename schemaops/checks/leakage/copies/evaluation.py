@@ -21,7 +21,7 @@ from schemaops.engine.stats.hashing import hash_rows
 from schemaops.schema.column import Column, Role
 
 Content = Literal["text", "bytes", "vector"]
-# Text has this many spaces in a cell, on average. Anything shorter is a name or a category.
+# A column is free text if it averages over this many spaces per cell. Otherwise it holds names.
 _MIN_SPACES = 2
 # Fewer bytes may be a code or a key.
 _MIN_BYTES = 32
@@ -53,7 +53,7 @@ def columns_for(dataset: Dataset, content: Content, *roles: Role) -> tuple[str, 
 
 
 async def index_evaluation(dataset: Dataset, snapshot: Snapshot) -> Evaluation:
-    """A test set's features are indexed, and every column of a benchmark."""
+    """Index the texts, bytes and vectors in a test set's features, or in all of a benchmark."""
     table, features = snapshot.table, dataset.schema.with_role("feature")
     contents: tuple[Content, ...] = "text", "bytes", "vector"
     if snapshot.kind == "held_out":
@@ -146,7 +146,7 @@ def match_blobs(index: HashIndex, block: Block, columns: tuple[str, ...]) -> Pai
 
 
 class _CountSpaces(Measure[Counter[str]], frozen=True):
-    """For each column, by how many thirds of a space it exceeds what text must have."""
+    """Counts each column's spaces beyond the minimum for free text. Positive means free text."""
 
     columns: tuple[str, ...]
 

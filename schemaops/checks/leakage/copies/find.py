@@ -1,4 +1,4 @@
-"""Find the copies that one training snapshot holds of one evaluation set's content."""
+"""Find an evaluation set's texts, files and embeddings in one training snapshot."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,19 +16,19 @@ from schemaops.engine.tasks import gather
 
 
 class Copies(NamedTuple):
-    """Evaluation rows that training holds, by what was found of them."""
+    """The evaluation rows that are duplicated in training, by the type of content that matched."""
 
     # The same bytes, in a cell or in a file that a cell names.
     blobs: Pairs
     texts: Pairs
     vectors: Pairs
-    # Stock phrases, and values that many rows of either set have by their nature.
+    # Matches that are expected by chance: common phrases, and values that many rows share.
     by_chance: Pairs
     # Whether the evaluation set has any content that training could hold.
     was_searched: bool
     # Whether some row may be equal in every feature. A search of texts can rule that out.
     may_have_equal_rows: bool = True
-    # Those of `texts` of which training has a long text word for word.
+    # The matches in `texts` where a long text occurs word for word.
     verbatim: Pairs = Pairs()
 
     def beyond_chance(self) -> Pairs:

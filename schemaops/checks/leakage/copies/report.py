@@ -17,12 +17,12 @@ from schemaops.data.readers.kernels import whole
 from schemaops.engine.stats.arrays import Integers
 from schemaops.findings import MAX_EXAMPLES, Severity
 
-# Sets that were collected apart share a row now and then. So many, or such a share, fail the run.
+# Independent sets may share a few rows. It is an error from this count, or this share.
 _MIN_ROWS_FOR_ERROR, _MIN_SHARE_FOR_ERROR = 10, 0.02
 
 
 async def describe_rows(test: Snapshot, rows: int) -> str:
-    """Return "3 rows (0.06%) of `test`"."""
+    """Format a row count, as in "3 rows (0.06%) of `test`"."""
     total = (await test.table.layout()).rows
     return f"{counted(rows, 'row')} ({percent(rows / total)}) of {quote(test.name)}"
 
@@ -41,7 +41,7 @@ def report_pairs(
     pairs: Pairs,
     **fields: Any,
 ) -> None:
-    """`sides` are training and the evaluation set. Without `count`, the pairs are all there are."""
+    """Report matching rows, with their locations in both `sides`: (training, evaluation)."""
     training, evaluation = sides
     shown = pairs.where(slice(MAX_EXAMPLES))
     locations = evaluation.table.locate(shown.evaluation.tolist())
@@ -60,7 +60,7 @@ def report_pairs(
 async def report_copies(
     dataset: Dataset, training: Snapshot, snapshot: Snapshot, copies: Copies, reported: Integers
 ) -> None:
-    """Report each row once, and none of those that other findings have `reported`."""
+    """Report the evaluation rows copied in training, once each, except those already `reported`."""
     name = quote(training.name)
     cases: Sequence[tuple[Content, Pairs, str, str]] = (
         ("bytes", copies.blobs, "split-overlap", "the same bytes as {}"),
@@ -76,7 +76,7 @@ async def report_copies(
     for content, found, rule, wording in cases:
         pairs = found.firsts().without(reported)
         reported = np.append(reported, pairs.evaluation)
-        # A random split can part two equal rows, but a benchmark's text can only have been copied.
+        # A random split can separate equal rows, but a benchmark's text can only have been copied.
         is_copied = is_benchmark and np.isin(pairs.evaluation, copies.verbatim.evaluation).any()
         if pairs.size:
             report_pairs(

@@ -19,7 +19,7 @@ NO_ROWS: Integers = np.zeros(0, np.int64)
 
 
 class Pairs(NamedTuple):
-    """Evaluation rows, each beside a training row that holds a copy. Both are positions."""
+    """Matched rows, as parallel arrays of positions in the evaluation and training sets."""
 
     evaluation: Integers = NO_ROWS
     training: Integers = NO_ROWS
@@ -39,7 +39,7 @@ class Pairs(NamedTuple):
         return self.where(~np.isin(self.evaluation, evaluation))
 
     def later_first(self) -> Self:
-        """For pairs within one snapshot: take each later row for the copy of the earlier one."""
+        """Pair each duplicate within one snapshot with its earliest match, the later row first."""
         ordered = type(self)(np.maximum(*self), np.minimum(*self))
         return ordered.where(self.evaluation != self.training).firsts()
 
@@ -53,7 +53,7 @@ Match = Callable[[Block, tuple[str, ...]], Pairs]
 
 
 class Search(Measure[Pairs], frozen=True):
-    """Stream training past an index. Without `every_copy`, the state does not grow with it."""
+    """Scans training for matches in an index, keeping only each row's first unless `every_copy`."""
 
     columns: tuple[str, ...]
     match: Match
@@ -75,7 +75,7 @@ def merge_pairs(pieces: Collection[Pairs], every_copy: bool) -> Pairs:
 
 
 class HashIndex:
-    """Evaluation rows by the hash of something that they hold."""
+    """A lookup from a content hash to the evaluation rows that have it."""
 
     def __init__(self, hashes: Hashes, positions: Integers) -> None:
         self.hashes, self.positions = hashes, positions
@@ -99,12 +99,12 @@ def ranges(firsts: Integers, counts: Integers) -> Integers:
 
 
 def first_occurrences(keys: Hashes | Integers) -> Integers:
-    """Return where each distinct key first stands, in the order of the keys."""
+    """Return the index of each distinct key's first occurrence, sorted by key."""
     return np.unique(keys, return_index=True)[1]
 
 
 def occurrences(keys: Hashes | Integers) -> Integers:
-    """Return how often each one's key occurs."""
+    """Return, for each element, how many times its key occurs."""
     _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
     return counts[codes]
 
@@ -115,7 +115,7 @@ def values_in(block: Block, name: str, kind: pa.DataType) -> Iterator[tuple[pa.A
 
 
 def stored(block: Block, name: str) -> pa.Array:
-    """A benchmark declares no columns, and a schema need not declare every field of a struct."""
+    """Read a column from a block, including any values or fields that the schema omits."""
     column = block.declared.get(name)
     if column is None or column.type == "any":
         return block.stored(name)
@@ -158,7 +158,7 @@ async def find_rows(
     columns: Sequence[str],
     nulls: bool = True,
 ) -> Pairs:
-    """Pair those of some test rows that training has too, in these columns, with its first."""
+    """Pair each given test row with the first training row that equals it in these columns."""
     if not len(positions):
         return Pairs()
     rows = await test.table.rows(positions, columns)

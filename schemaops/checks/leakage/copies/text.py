@@ -1,4 +1,4 @@
-"""Stream the texts of a snapshot past indexes, and sample them to find near duplicates."""
+"""Match a snapshot's texts against evaluation indexes, and sample them for near duplicates."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
@@ -22,22 +22,22 @@ from schemaops.engine.measures import Measure
 from schemaops.engine.stats.arrays import Hashes, Integers, Mask
 from schemaops.engine.stats.shingles import shingle_batches
 
-# Near duplicates within a snapshot are sought in this much of its text, among texts of this size.
+# The sample for near duplicates within a snapshot: its total bytes, and each text's minimum.
 _MAX_SAMPLE_BYTES, _MIN_SAMPLED_BYTES = 2 * 2**20, 40
 
 
 class TextSample(NamedTuple):
-    """The texts with the lowest MinHash, so that two that are alike tend to be drawn together."""
+    """A sample of the texts with the lowest MinHash, so similar texts tend to be drawn together."""
 
     texts: pa.Array = pa.nulls(0, pa.string())
     positions: Integers = NO_ROWS
     priorities: Hashes = NO_ROWS.view(np.uint64)
-    # The priority, if any, from which texts were left out.
+    # Texts with this priority or higher were left out of the sample.
     limit: int = 2**64 - 1
 
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
-        """Keep the first row of each distinct text, up to the size of a sample."""
+        """Merge samples, dropping repeated texts and trimming to the size limit."""
         limit = min(piece.limit for piece in pieces)
         texts = pa.concat_arrays([piece.texts for piece in pieces])
         positions = np.concatenate([piece.positions for piece in pieces])
@@ -70,7 +70,7 @@ class TextSample(NamedTuple):
 
 
 class TextMatches(NamedTuple):
-    # For each index, the texts that were found equal, contained, and long and word for word.
+    # For each index: the exact matches, the near-contained texts, and the long verbatim quotes.
     equal: list[Pairs]
     contained: list[Pairs]
     verbatim: list[Pairs]
@@ -78,7 +78,7 @@ class TextMatches(NamedTuple):
 
 
 class SearchTexts(Measure[TextMatches], frozen=True):
-    """All indexes share one measure, since hashing the texts is most of the work."""
+    """Scans a snapshot's texts against all indexes at once, so that each text is hashed once."""
 
     columns: tuple[str, ...]
     indexes: tuple[TextIndex, ...]

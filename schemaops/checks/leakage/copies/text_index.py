@@ -1,4 +1,4 @@
-"""An index of evaluation texts that finds those contained in other texts."""
+"""An index of word n-grams (shingles) that finds evaluation texts contained in other texts."""
 
 from typing import NamedTuple
 
@@ -21,8 +21,8 @@ _MIN_CONTAINMENT = 0.7
 # A shingle that more rows than this share, or all, belongs to a prompt template. One that overlaps
 # a template counts for less, since a copy may lack the template.
 _MAX_SHARING_ROWS, _TEMPLATE_EDGE_WEIGHT = 10, 0.25
-# In words of its own: a shorter text is found only where it is equal; one that is not its row's
-# longest must be this long to be searched for at all; and a shorter one is a stock phrase.
+# Minimum lengths in non-template words: to match by containment and not only equality; to be
+# searched for when not the row's longest text; and not to count as a common phrase.
 MIN_WORDS_TO_CONTAIN, _MIN_SECONDARY_WORDS, _MIN_WORDS = 8, 16, 3
 # No two authors write the same text of so many words by chance.
 _MIN_VERBATIM_WORDS = 20
@@ -32,7 +32,7 @@ _FILTER_SLOTS_PER_SHINGLE, _MAX_FILTER_BITS = 8, 26
 
 
 class _Shingled(NamedTuple):
-    """Texts as the index needs them. `owners` gives the text of each of `shingles`."""
+    """Texts as hashed word n-grams. `owners` gives the index of each shingle's text."""
 
     hashes: Hashes
     words: Floats
@@ -41,7 +41,7 @@ class _Shingled(NamedTuple):
 
 
 class _BloomFilter:
-    """It spares most shingles a binary search, and is small enough for the processor's cache."""
+    """A small Bloom filter that rules out most shingles before the slower binary search."""
 
     def __init__(self, hashes: Hashes) -> None:
         bits = min((len(hashes) * _FILTER_SLOTS_PER_SHINGLE).bit_length() + 1, _MAX_FILTER_BITS)
@@ -63,7 +63,10 @@ class TextIndex:
         other_features: int = 0,
         among_themselves: bool = False,
     ) -> None:
-        """`positions` gives each text's row. A short text identifies no row of many features."""
+        """Index texts, whose rows are at `positions`.
+
+        The more `other_features` a row has, the longer its text must be to identify it.
+        """
         hashes, words, shingles, owners = _shingle_ends(texts)
         _, rows = np.unique(positions, return_inverse=True)
         row_hashes = np.zeros(rows.max() + 1, np.uint64)
@@ -88,7 +91,7 @@ class TextIndex:
         is_stock = ~is_long & (words < max(_MIN_WORDS, other_features + 1))
 
         self.row_hashes = row_hashes
-        # The rows that have a text to search for, and those in which it is a stock phrase.
+        # The rows with a text to search for, and those whose text is just a common phrase.
         self.rows = positions[is_searched]
         self.stock_rows = positions[is_searched & is_stock]
         self._equal = HashIndex(hashes[is_searched], positions[is_searched])
@@ -101,18 +104,18 @@ class TextIndex:
         is_kept = is_indexed[owners] & (weights > 0)
         self._counts = np.bincount(owners[is_kept], minlength=len(hashes))
         self._totals = np.bincount(owners, weights, len(hashes))
-        # Among these very texts, a shingle that only one has would find nothing but itself.
+        # When searching texts against each other, a unique shingle could only match itself.
         kept = np.flatnonzero(is_kept & (sharing > 1) if among_themselves else is_kept)
         self._owners, self._weights = owners[kept], weights[kept]
         self._entries = HashIndex(shingles[kept], np.arange(len(kept)))
         self._filter = _BloomFilter(shingles[kept])
 
     def equal(self, batch: Shingles, positions: Integers) -> Pairs:
-        """Find the texts that equal one of a batch, whose rows are at `positions`."""
+        """Find the indexed texts that equal a text in the batch, whose rows are at `positions`."""
         return self._equal.match(batch.text_hashes, positions)
 
     def contained(self, batch: Shingles, positions: Integers) -> tuple[Pairs, Pairs]:
-        """Find the texts that one of a batch nearly contains, and the long ones that it quotes."""
+        """Find the indexed texts that a batch nearly contains, and the long ones quoted in full."""
         hits = self._filter.candidates(batch.hashes)
         entries, hits = self._entries.match(batch.hashes[hits], hits)
         holders = batch.ends.searchsorted(hits)

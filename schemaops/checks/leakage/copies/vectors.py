@@ -1,4 +1,4 @@
-"""An index of embeddings that finds those that are equal but for rounding."""
+"""An index that finds embeddings that are equal apart from rounding."""
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ def vectors_in(block: Block, name: str) -> tuple[Floats, Integers]:
 
 
 def vectors_of(lists: pa.Array, positions: Integers) -> tuple[Floats, Integers]:
-    """Return the start of each long list of floats, padded with zeros, and its row's position."""
+    """Convert lists of floats to a matrix, cut or zero-padded, and return the rows' positions."""
     lists = plain(lists)
     if is_list(lists.type) and lists.type.value_type == UNTYPED:
         lists = cast_all(lists, pa.list_(pa.float64())) or lists
@@ -44,7 +44,7 @@ def is_varied(vectors: Floats) -> Mask:
 
 
 class VectorIndex:
-    """Locality-sensitive hashing: a key says which numbers of a band are above their mean."""
+    """Finds nearly equal vectors by locality-sensitive hashing of their centred signs."""
 
     def __init__(self, vectors: Floats, positions: Integers) -> None:
         _, first, codes = np.unique(vectors, axis=0, return_index=True, return_inverse=True)
@@ -58,7 +58,7 @@ class VectorIndex:
         self._sorted = [own[order] for own, order in zip(keys, self._orders, strict=True)]
 
     def _keys(self, vectors: Floats, band: int) -> Floats:
-        """A fraction orders each bucket, so that a crowded one costs no more to search."""
+        """Return each vector's sort key: its hash bucket, plus an offset to order the bucket."""
         own = slice(band * _BAND, (band + 1) * _BAND)
         centred = vectors[:, own] - self._mean[own]
         buckets = (centred > 0) @ 2.0 ** np.arange(2, _BAND + 2)
@@ -101,7 +101,7 @@ def near_vectors(lists: pa.Array, positions: Integers) -> Pairs:
 
 
 def _rounding_error(vectors: Floats) -> Floats:
-    """Return half a unit of the last decimal, for each vector that has few."""
+    """Estimate each vector's rounding error: half of its last decimal place, or 0 if unrounded."""
     errors = np.zeros(len(vectors))
     for unit in (1e-4, 1e-3, 1e-2, 1e-1):
         units = vectors.astype(np.float64) / unit

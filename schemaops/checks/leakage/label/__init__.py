@@ -20,7 +20,7 @@ from schemaops.core.text import counted, quote
 from schemaops.engine.tasks import gather
 
 _MIN_ROWS = 30
-# Rows without the most common label: for any search, and for the one that goes by scores alone.
+# Minimum rows outside the majority class: for any search, and for the predictive power search.
 _MIN_SUPPORT, _MIN_SUPPORT_TO_SCORE = 5, 20
 
 

@@ -10,10 +10,10 @@ from schemaops.checks.leakage.values import as_numbers
 from schemaops.engine.stats.arrays import Floats, Integers, Mask
 from schemaops.engine.stats.ranks import Ranked
 
-# A number with more distinct values than this is a quantity, and otherwise a set of classes.
+# A number with more distinct values than this is treated as continuous, and otherwise as classes.
 MAX_CLASSES = 20
 MIN_ROWS_PER_CLASS = 10
-# Rarer classes than the first so many are scored as one.
+# Only this many classes are scored separately. The rarest are merged into one.
 _MAX_SCORED_CLASSES = 50
 _MAX_BINS = 64
 # Each bin's mean is shrunk towards the overall mean as if by this many rows.
@@ -55,10 +55,10 @@ class SampledColumn(Ranked):
 
 
 class Scorer:
-    """Leave-one-out R² of predicting the label by its mean in each group of rows.
+    """Scores a feature by the leave-one-out R² of predicting the label's mean in each of its bins.
 
-    For classes that is the Brier skill score. A quantity is taken by rank, so that outliers do
-    not decide.
+    For classification, that is the Brier skill score. A continuous label is replaced by its ranks,
+    so that outliers do not dominate.
     """
 
     def __init__(self, label: SampledColumn) -> None:
@@ -92,12 +92,12 @@ def correlation(left: Floats, right: Floats) -> float:
 
 
 def are_redundant(one: SampledColumn, other: SampledColumn) -> bool:
-    """Whether two columns say much the same, by their rank correlation."""
+    """Whether two columns have a high absolute rank correlation."""
     return abs(correlation(one.percentiles, other.percentiles)) >= _MIN_REDUNDANT_CORRELATION
 
 
 def unfitted_r2(estimates: Floats, truths: Floats) -> float:
-    """R² of taking the estimates as they stand; 0 where most rows lack one of the two."""
+    """The R² of using `estimates` directly as predictions; 0 if most rows have a null in either."""
     usable = ~np.isnan(estimates) & ~np.isnan(truths)
     if usable.mean() < 0.5:
         return 0.0

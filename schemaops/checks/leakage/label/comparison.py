@@ -1,4 +1,4 @@
-"""An exact rule on two features: a binary label says which of them is greater."""
+"""Detect a binary label that is determined by which of two features is greater."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from schemaops.engine.stats.arrays import Mask
 _TRIAL_ROWS = 20
 # The number of pairs is quadratic, so of a wider table only the strongest features are tried.
 _MAX_FEATURES = 1000
-# A feature that separates the classes alone is greater than any that lies between them.
+# A feature that separates the classes alone is skipped, as it would pass against any midpoint.
 _MAX_SCORE = 0.8
 # The rule's mistakes, as a share of the rows of either class.
 _MAX_MISTAKES = 0.03
@@ -23,7 +23,7 @@ _MIN_ROWS_FOR_ERROR = 100
 
 
 class Greater(Rule, frozen=True):
-    """Where the label is `outcome`, the first feature is greater than the second."""
+    """The rule that the first feature exceeds the second exactly where the label is `outcome`."""
 
     outcome: Any
 

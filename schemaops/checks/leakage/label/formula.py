@@ -1,4 +1,4 @@
-"""Exact rules on several features: the label is their weighted sum, or a product of powers."""
+"""Detect a label that is a weighted sum of features, or a product of their powers."""
 
 import math
 from typing import NamedTuple
@@ -17,20 +17,20 @@ _MAX_TERMS, _MAX_SHORTLIST, _MAX_CANDIDATES = 8, 14, 1000
 _MAX_ROWS, _MIN_ROWS_PER_TERM = 4000, 5
 # Residuals in standard deviations of the label: of an exact formula, and of a loose one.
 _MAX_EXACT_RESIDUAL, _MAX_RESIDUAL = 0.002, 0.01
-# A label that is rounded to coarse steps may leave up to this much.
+# A coarsely rounded label may have a residual up to this.
 _MAX_ROUNDING_RESIDUAL = 0.04
-# A trend makes every residual look small, so an exact formula also leaves no more than this share
-# of what its best feature leaves alone.
+# A trend makes every residual look small, so an exact formula's must also be at most this
+# fraction of its best single feature's.
 _MAX_RESIDUAL_RATIO = 0.02
 # Least trimmed squares ignores this share of the rows, so that faulty ones do not hide a formula.
 _MAX_MISTAKES, _REFITS = 0.15, 6
 _MAX_MISTAKES_IF_EXACT = 0.05
-# A row is on a formula within this many residuals, or within the error of float arithmetic.
+# A row fits a formula within this many residual standard deviations, or floating-point error.
 _TOLERANCE, _FLOAT_ERROR = 6, 1e-6
 
 
 def _as_terms(numbers: Floats, is_product: bool) -> Floats:
-    """A product is a sum of logarithms. A missing part counts as 0 in a sum only."""
+    """Prepare values for a linear fit: logarithms for a product, or nulls as 0 for a sum."""
     if is_product:
         return np.log(np.where(numbers > 0, numbers, np.nan))
     return np.where(np.isnan(numbers), 0, numbers)
@@ -48,7 +48,7 @@ class Formula(Rule, frozen=True):
         return ~np.isnan(residuals), np.abs(residuals) <= self.tolerance
 
     def describe(self) -> str:
-        """Weights may reveal values, so only a formula without any is written out."""
+        """Describe the formula in words, leaving out any weights, since they may reveal data."""
         is_unweighted = np.allclose(np.abs(self.weights), 1, atol=0.005)
         if not is_unweighted or abs(self.intercept) > self.tolerance or max(self.weights) < 0:
             kind = "a product of powers" if self.is_product else "a linear function"
@@ -69,7 +69,7 @@ async def find_formula(search: Search) -> list[Leak]:
         if not fitted:
             continue
         formula, is_exact = fitted
-        # A smooth series nearly follows from its own past.
+        # A smooth series is nearly a linear function of its own lags, which is no leak.
         if not is_exact and search.like_lags.intersection(formula.features):
             continue
         counts = await search.verify(formula)
@@ -87,10 +87,10 @@ async def find_formula(search: Search) -> list[Leak]:
 
 
 def _fit_formula(search: Search, is_product: bool) -> tuple[Formula, bool] | None:
-    """Return the formula, and whether it is exact."""
+    """Fit the label as a sparse formula of features. Return it and whether it is exact, or None."""
     label = search.label
     y = _as_terms(label.numbers, is_product)
-    # At most half of the rows, so that the others can refute it.
+    # Fit on at most half of the rows, so that the rest can validate the formula.
     rows = np.flatnonzero(~np.isnan(y))[: min(len(y) // 2, _MAX_ROWS)]
     y = y[rows]
     if len(y) < 3 * _MIN_ROWS_PER_TERM or not 0 < (scale := float(y.std())) < np.inf:
@@ -122,7 +122,7 @@ def _fit_formula(search: Search, is_product: bool) -> tuple[Formula, bool] | Non
 
 
 def _candidates(search: Search, rows: Integers, y: Floats, is_product: bool) -> dict[str, Floats]:
-    """The features that may be terms. Of too many, those most correlated with the label."""
+    """Return the numeric features to fit, keeping those most correlated with the label."""
     found = {}
     for name, feature in search.features.items():
         if not feature.is_text:
@@ -160,7 +160,7 @@ def _least_squares(x: Floats, y: Floats, terms: list[int], rows: Integers) -> _F
 
 
 def _sparse_fit(x: Floats, y: Floats, max_residual: float) -> _Fit | None:
-    """Least trimmed squares on a shortlist, then backward elimination. Inputs are standardised."""
+    """Fit standardised data by least trimmed squares, then drop terms by backward elimination."""
     # All features are fitted at once, since `end - start` shows in neither alone. The small ridge
     # penalty is for features that are copies of each other.
     weights = np.linalg.solve(x.T @ x + 1e-10 * len(y) * np.eye(x.shape[1]), x.T @ y)
@@ -183,6 +183,6 @@ def _sparse_fit(x: Floats, y: Floats, max_residual: float) -> _Fit | None:
         if best.residual > limit:
             break
         fit = best
-    # The trimmed rows flatter the fit, so it is judged on all rows that are near it.
+    # Trimming understates the residual, so refit on all the rows near the fit.
     fit = _least_squares(x, y, fit.terms, np.flatnonzero(fit.errors(x, y) <= 2 * fit.tolerance))
     return fit if fit.residual <= max_residual else None

@@ -1,4 +1,4 @@
-"""Recognise lags of the label. They nearly give it in a smooth time series, but are no leak."""
+"""Recognise lagged copies of the label, which predict a smooth time series well but are no leak."""
 
 from collections.abc import Collection
 
@@ -22,12 +22,12 @@ from schemaops.schema.column import ORDERED
 _OFFSET_ROWS = 32
 # A split takes rows out of a series, so a lag does not match in every row.
 _MIN_SHARE, _MIN_ROWS = 0.5, 10
-# A feature with this many times less error than a lag knows more than the past.
+# A feature with this many times less error than the best lag may still be a leak.
 _MAX_ERROR_RATIO = 4
 
 
 class Lag(Rule, frozen=True):
-    """Where the feature differs from the label, it is the label a fixed number of rows earlier."""
+    """The rule that a feature equals the label from a fixed number of rows earlier."""
 
     # Earlier means higher in the file, unless this column gives the time.
     time: str | None
@@ -47,7 +47,7 @@ class Lag(Rule, frozen=True):
 
 
 def _likeliest_offset(values: Floats, labels: Floats, applies: Mask) -> int:
-    """How many rows above a value an equal label most often stands; negative for below."""
+    """Estimate the lag in rows: the commonest distance from a value up to an equal label."""
     rows = np.flatnonzero(applies)
     matches = np.zeros(2 * len(labels) + 1, np.int64)
     for row in rows[:: len(rows) // _OFFSET_ROWS + 1]:
@@ -56,7 +56,7 @@ def _likeliest_offset(values: Floats, labels: Floats, applies: Mask) -> int:
 
 
 async def find_lags(search: Search) -> None:
-    """Record the lags, and the features that tell no more, such as their moving average."""
+    """Record the label's lags, and features no more predictive, such as their moving average."""
     label, schema = search.label, search.dataset.schema
     if label.is_categorical:
         return
@@ -84,7 +84,7 @@ async def find_lags(search: Search) -> None:
 
 
 def _unexplained(feature: SampledColumn, label: SampledColumn) -> Floats:
-    """1 - r² by value, and by rank, where a monotone transform of the label leaves nothing."""
+    """Return 1 - r² between a feature and the label, for both Pearson and Spearman correlation."""
     usable = ~np.isnan(feature.numbers) & ~np.isnan(label.numbers)
     if not usable.any():
         return np.ones(2)

@@ -1,4 +1,4 @@
-"""Missingness leaks: a feature that is filled, or off its default value, for only one outcome."""
+"""Detect missingness leaks: a feature that is non-null, or non-default, for only one class."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -14,24 +14,24 @@ from schemaops.engine.stats.arrays import Mask
 from schemaops.engine.stats.tails import fisher_tail
 from schemaops.engine.tasks import gather
 
-# An indicator gives the whole outcome with this recall, false positive rate and precision.
+# An indicator fully predicts a class with this recall, false positive rate and precision.
 _MIN_FULL_RECALL, _MAX_FALSE_POSITIVE_RATE, _MIN_PRECISION = 0.9, 0.02, 0.83
-# It gives part of one from this recall, if recall times the likelihood ratio is this high. Honest
-# values go with an outcome more often than honest nulls do.
+# It partly predicts one from this recall, if recall times the likelihood ratio is this high.
+# The bar is higher for values than for nulls, since legitimate values often go with one class.
 _MIN_RECALL, _MIN_NULL_STRENGTH, _MIN_VALUE_STRENGTH = 0.05, 3.5, 12
 # For Fisher's exact test, before a Bonferroni correction for the number of features.
 _MAX_P_VALUE = 1e-5
-# The share of rows from which the most common value is a default.
+# The most common value counts as a default if it has this share of the rows.
 _MIN_DEFAULT_SHARE = 0.2
 _MIN_ROWS_FOR_ERROR = 50
-# When more features than this have values of one outcome, the classes are just well separated.
+# If more features than this have class-specific values, the classes are just well separated.
 _MAX_FEATURES, _MAX_FLAGS_IN_OR = 4, 16
 # Two flags are one-hot if they are never set together, where chance would give this many rows.
 _MIN_EXPECTED_TOGETHER = 5
 
 
 class Present(Rule, frozen=True):
-    """Where the label is `outcome`, some feature holds a value that is not among its `defaults`."""
+    """The rule that some feature has a non-default value where the label is `outcome`."""
 
     outcome: Any
     defaults: tuple[tuple[Any, ...], ...]
@@ -44,7 +44,7 @@ class Present(Rule, frozen=True):
 
 
 class _Indicator(NamedTuple):
-    """The rows in which a feature is neither null nor its default; if `negated`, the others."""
+    """A candidate leak: whether a feature is non-null and non-default (or, if `negated`, not)."""
 
     feature: SampledColumn
     # The default's code. With None, only null counts.
@@ -71,8 +71,8 @@ async def find_missingness_leaks(search: Search) -> list[Leak]:
         [e for e in partial if e.outcome == code] for code in {e.outcome for e in partial}
     ]
     groups = [group for group in by_outcome if 2 <= len(group) <= _MAX_FLAGS_IN_OR]
-    # With well separated classes, an honest flag or category may keep to one of them. But several
-    # leaks together look the same, so a few amounts still count.
+    # With well separated classes, a legitimate flag or category may occur in only one. But several
+    # leaks together look the same, so a few continuous features still count.
     if is_easy or sum(not each.is_full for each in values) > _MAX_FEATURES:
         values = [each for each in values if each.is_amount or (each.is_full and not is_easy)]
         values = values if len(values) <= _MAX_FEATURES else []
@@ -101,7 +101,7 @@ def _is_partial(counts: Counts, by_null: bool) -> bool:
 
 
 def _defaults(feature: SampledColumn) -> Iterator[int | None]:
-    """What may stand for nothing: null, zero, or the most common value."""
+    """Yield the codes that may mean "no value": None for null, then zero and the mode."""
     if feature.nulls:
         yield None
     if feature.distinct >= 2:
@@ -116,7 +116,7 @@ def _defaults(feature: SampledColumn) -> Iterator[int | None]:
 def _indicators(search: Search, feature: SampledColumn) -> Iterator[_Indicator]:
     label = search.label
     sizes = label.counts[:-1]
-    # Of a quantity, only a default label such as "no claim" is an outcome.
+    # For a continuous label, only a dominant value, such as 0 for "no claim", counts as a class.
     has_classes = label.is_categorical and label.distinct <= MAX_CLASSES
     if not has_classes and sizes.max() < _MIN_DEFAULT_SHARE * label.rows:
         return
@@ -141,7 +141,7 @@ def _is_suspect(
 ) -> bool:
     feature, by_null = indicator.feature, indicator.default is None
     if indicator.is_full:
-        # A kind of row may lack a quantity by its nature, as cash fares have no recorded tip.
+        # Some classes naturally lack a value, as cash fares have no recorded tip.
         return (
             by_null
             or indicator.is_amount
@@ -152,10 +152,10 @@ def _is_suspect(
     if by_null:
         return True
     if indicator.negated:
-        # A value that only one outcome has is the ordinary end of a scale, unless most of that
-        # outcome has it, as with a follow-up that runs its full length.
+        # A value seen in only one class is usually just the end of a scale, unless most of that
+        # class has it, as with a follow-up that runs its full length.
         return indicator.is_amount and label.distinct == 2 and counts.share >= 0.5
-    # Rare categories of an honest feature often belong to one outcome.
+    # Rare categories of a legitimate feature often belong to one class.
     return indicator.is_amount or (feature.distinct == 2 and not feature.is_text)
 
 
@@ -179,7 +179,7 @@ def _is_one_hot(search: Search, indicator: _Indicator) -> bool:
 
 
 async def _verify(search: Search, group: list[_Indicator], is_easy: bool) -> Leak | None:
-    """Count one indicator, or the OR of several, over all rows."""
+    """Check one indicator, or the OR of several, on all rows, and return the leak if it holds."""
     label, first = search.label, group[0]
     names = tuple(each.feature.name for each in group)
     defaults = tuple(
@@ -191,11 +191,11 @@ async def _verify(search: Search, group: list[_Indicator], is_easy: bool) -> Lea
     is_full = _is_full(counts)
     if not is_full and (len(group) > 1 or not _is_partial(counts, by_null)):
         return None
-    # One class among several may lack a part by its nature.
+    # In a multiclass problem, one class may naturally lack a value.
     is_certain = is_full and label.distinct == 2
     is_certain &= min(counts.rows, counts.other_rows) >= _MIN_ROWS_FOR_ERROR
     if not by_null:
-        # An honest category may come close, so it has to be flawless.
+        # A legitimate category may come close, so an error needs a perfect match.
         is_category = first.feature.is_text and first.feature.distinct <= MAX_CLASSES
         is_flawless = counts.share == 1 and not counts.other_holds
         is_certain &= not is_easy and (is_flawless or not is_category)

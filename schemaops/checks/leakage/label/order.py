@@ -1,4 +1,4 @@
-"""Find identifiers, and an order of the rows, that predict the label."""
+"""Detect labels that can be predicted from an identifier or from the row order."""
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from schemaops.checks.leakage.label.columns import (
 from schemaops.checks.leakage.label.search import Search
 from schemaops.core.text import listing, percent, quote
 
-# The score that is reported. It is lower where the model is given the column.
+# The minimum score to report. It is lower if the column is a feature.
 _MIN_SCORE, _MIN_SCORE_AS_FEATURE = 0.5, 0.15
 # Rows in order of time follow every trend in the label, so there the score must be this high.
 _MIN_SCORE_IN_TIME = 0.9
@@ -32,7 +32,7 @@ def _is_text(column: SampledColumn) -> bool:
 
 
 def _has_few_rows_per_value(search: Search, feature: SampledColumn, total_rows: int) -> bool:
-    """Whether it is an identifier, a row number or text, and so not an ordinary category."""
+    """Whether a feature has high cardinality, like an identifier, a row number or free text."""
     is_string, is_integer = (
         f(feature.values.type) for f in (pa.types.is_string, pa.types.is_integer)
     )
@@ -54,7 +54,7 @@ def _has_few_rows_per_value(search: Search, feature: SampledColumn, total_rows: 
 
 
 async def check_order(search: Search) -> None:
-    """This also takes identifiers out of the search, since they are not leaking features."""
+    """Report identifiers or a row order that predict the label; drop identifiers from `search`."""
     table, schema, scorer = search.snapshot.table, search.dataset.schema, search.scorer
     total_rows, margin = (await table.layout()).rows, _CHANCE_ROWS / search.support
     scores: dict[SampledColumn, float] = {}
@@ -64,7 +64,7 @@ async def check_order(search: Search) -> None:
         del search.features[feature.name]
         # An entity that recurs keeps its label. `group-overlap` covers declared ones.
         by_value = scorer.score(feature.codes.astype(np.int64))
-        # The first words of a text predict honestly, but the range of an id should not.
+        # The first words of a text may fairly predict the label, but the range of an id should not.
         by_range = 0 if _is_text(feature) else scorer.score(feature.quantiles())
         score = max(by_range, by_value if by_value >= _MIN_SCORE else 0)
         if score >= _MIN_SCORE_AS_FEATURE + margin:

@@ -1,4 +1,4 @@
-"""Features that predict the label too well: far better than the next best, or with no fitting."""
+"""Detect features that predict the label suspiciously well, such as another model's output."""
 
 import math
 
@@ -13,14 +13,14 @@ from schemaops.checks.leakage.label.columns import (
 from schemaops.checks.leakage.label.search import MAX_SUSPECTS, MIN_ESTIMATE_R2, Leak, Search
 from schemaops.core.text import listing, percent, quote
 
-# The score of a dominant feature. An honest one often explains half of a quantity.
+# The minimum score of a dominant feature. A legitimate one often explains half in regression.
 _MIN_SCORE, _MIN_SCORE_OF_QUANTITY = 0.5, 0.7
 # Its lead over the next best feature: as a ratio of scores or, for one that has the form of an
 # estimate, as a ratio of their odds, R² / (1 - R²), which also tells two high scores apart.
 _MIN_SCORE_RATIO, _MIN_ODDS_RATIO = 3, 6
 # Chance favours the best of many features, by this over the square root of the support.
 _CHANCE_MARGIN = 0.2
-# The share of its score that an estimate keeps when it is held to a straight line.
+# A feature looks like a prediction if a linear fit keeps this fraction of its score.
 _MIN_LINEAR_SHARE = 0.7
 _MIN_AUC = 0.85
 # A probability's Brier skill score, and the share of the best score that an estimate must reach.
@@ -30,11 +30,11 @@ _MIN_COPIED_SHARE, _MAX_RARE_LABEL_SHARE = 0.5, 0.1
 
 
 def find_dominant(search: Search) -> list[Leak]:
-    """Look for a gap after each of the best few scores, so that leaks cannot hide each other."""
+    """Find the one or few features that predict the label far better than all the others."""
     scores = search.scores
     ranking = sorted(search.features, key=lambda name: -scores[name])
     is_estimate = bool(ranking) and _has_form_of_estimate(search, search.features[ranking[0]])
-    # An hour or a category often settles most of a quantity, as a tariff does a price.
+    # In regression, an hour or a category often legitimately dominates, as a tariff does a price.
     if not is_estimate and not search.label.is_categorical:
         return []
     min_score = _MIN_SCORE if search.label.is_categorical else _MIN_SCORE_OF_QUANTITY
@@ -61,7 +61,7 @@ def find_dominant(search: Search) -> list[Leak]:
 
 
 def _has_form_of_estimate(search: Search, feature: SampledColumn) -> bool:
-    """An estimate has the label's classes, or rises with it. An hour or a category does neither."""
+    """Whether a feature looks like a prediction: it has as many classes, or tracks the label."""
     label = search.label
     if feature.is_categorical:
         return label.is_categorical and feature.distinct == label.distinct
@@ -74,7 +74,7 @@ def _has_form_of_estimate(search: Search, feature: SampledColumn) -> bool:
 
 
 def find_estimates(search: Search) -> list[Leak]:
-    """Find features that predict the label as they stand, however strong the others are."""
+    """Find features that predict the label directly, without fitting, as a model's output does."""
     label = search.label
     features = [
         feature
@@ -106,7 +106,7 @@ def find_estimates(search: Search) -> list[Leak]:
 
 
 def _skill_as_probability(search: Search, feature: SampledColumn) -> float:
-    """The Brier skill score for the class that it fits best, or 0 if it is not calibrated."""
+    """A feature's Brier skill score as a class probability, or 0 if it is not calibrated."""
     label, numbers = search.label, feature.numbers
     if label.distinct > MAX_CLASSES or ((numbers < 0) | (numbers > 1)).any():
         return 0

@@ -9,7 +9,7 @@ from schemaops.core.text import counted, percent, quote
 from schemaops.engine.measures import Rows
 
 _MAX_ROWS, _MIN_ROWS = 1000, 5
-# The name of a class comes up in text about it, so most rows must have it. An answer does not.
+# Class names occur naturally in text, so most rows must quote one. Free-form answers need fewer.
 _MIN_CLASS_SHARE, _MIN_ANSWER_SHARE, _MIN_CERTAIN_SHARE = 0.5, 0.01, 0.95
 # Extractive and multiple-choice tasks quote the answer by design, but in no fixed place. So this
 # share of the quotes must be beside the same word, unless they are too long to be such a span.
@@ -55,7 +55,7 @@ def _text_of(cell: object) -> str:
 
 
 def _count_places(pairs: list[tuple[str, str]]) -> Counter[str]:
-    """Count the texts that quote their answer: anywhere, and beside each word."""
+    """Count the texts that contain their answer: in total, and by the word before or after it."""
     places: Counter[str] = Counter()
     for text, answer in pairs:
         start = text.rfind(answer) if answer else -1

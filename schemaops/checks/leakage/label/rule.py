@@ -15,7 +15,7 @@ from schemaops.engine.stats.arrays import Integers, Mask, to_mask
 
 
 class Counts(NamedTuple):
-    """A two-by-two table: the rows that a rule applies to and the others, and where it holds."""
+    """A 2x2 contingency table: the rows a rule applies to or not, and how many of each it fits."""
 
     rows: int
     holds: int
@@ -34,7 +34,7 @@ class Counts(NamedTuple):
         return self.other_holds / max(self.other_rows, 1)
 
     def describe(self) -> str:
-        """Return "all 1,250 rows" or "1,248 of 1,250 rows (99.84%)"."""
+        """Format the counts as "all 1,250 rows" or "1,248 of 1,250 rows (99.84%)"."""
         rows = counted(self.rows, "row")
         if self.holds == self.rows:
             return f"all {rows}"

@@ -1,4 +1,4 @@
-"""The state of one label's search: the sampled rows, each feature's score and what is reported."""
+"""Shared state of the search for label leaks: the sample, each feature's score and the findings."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
@@ -21,7 +21,7 @@ from schemaops.engine.stats.hashing import hash_rows
 STRONG_SCORE = 0.4
 # More features than this that predict equally well measure one real trait, such as size.
 MAX_SUSPECTS = 3
-# The unfitted R² from which a feature is an estimate of a quantity.
+# A feature counts as a prediction of a continuous label from this R², without fitting.
 MIN_ESTIMATE_R2 = 0.8
 # Repeated rows are dropped only if at least this share of the rows, and this many, are distinct.
 _MIN_DISTINCT_SHARE, _MIN_DISTINCT_ROWS = 0.2, 50
@@ -52,7 +52,7 @@ async def labelled_sample(dataset: Dataset, snapshot: Snapshot, label: str) -> R
     kept = np.flatnonzero(to_mask(whole(table[label]).is_valid()))
     hashes = hash_rows(map(whole, table.columns), len(table))
     _, first = np.unique(hashes[kept], return_index=True)
-    # In a table of few distinct rows, how often each occurs is the information.
+    # With few distinct rows, keep the duplicates, since their frequencies are the signal.
     if len(first) > max(_MIN_DISTINCT_SHARE * len(kept), _MIN_DISTINCT_ROWS):
         kept = kept[np.sort(first)]
     return Rows(table if len(kept) == len(table) else table.take(from_numpy(kept)), positions[kept])
@@ -71,7 +71,7 @@ class Search:
         columns = (SampledColumn(name, sample.table[name]) for name in names)
         # The features that vary and are not yet reported.
         self.features = {c.name: c for c in columns if c.counts.max() < c.rows}
-        # Features that hold an earlier row's label, and those with all that tell no more.
+        # The lagged copies of the label; and those plus similar features, such as moving averages.
         self.lags: set[str] = set()
         self.like_lags: set[str] = set()
 
@@ -88,7 +88,7 @@ class Search:
         return [column for name, column in self.features.items() if self.scores[name] >= score]
 
     def is_easy_without(self, suspects: Collection[str]) -> bool:
-        """Whether an unrelated feature is strong too: the classes may just be well separated."""
+        """Whether a feature unrelated to `suspects` also predicts well, so the task may be easy."""
         strongest = sorted(suspects, key=lambda name: -self.scores[name])[:MAX_SUSPECTS]
         return any(
             feature.name not in suspects
@@ -103,7 +103,7 @@ class Search:
         return await self.snapshot.table.measure(rule)
 
     def quoted_value(self, column: SampledColumn, code: int) -> str | None:
-        """Return one of the column's values, unless privacy forbids showing it."""
+        """Format one of the column's values for a message, or return None if it is private."""
         value, rows = column.value(code), int(column.counts[code])
         allowed = self.dataset.shown(column.name, {value: rows}, self.snapshot)
         return quote(value) if allowed else None
@@ -118,7 +118,7 @@ class Search:
     def _report(self, leak: Leak, names: list[str]) -> None:
         for name in names:
             del self.features[name]
-        # The model cannot do without its prompt.
+        # A prompt cannot be dropped as a feature, so suggest no schema edit.
         is_quote = leak.kind == "quoted answer"
         self.dataset.report(
             "label-leak",

@@ -1,4 +1,4 @@
-"""Exact rules on one feature: a lookup table, or a monotone function such as a threshold."""
+"""Detect a label that one feature determines, by a lookup table or a monotone function."""
 
 from bisect import bisect_right
 from typing import Any, NamedTuple
@@ -18,15 +18,15 @@ from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_mask
 from schemaops.engine.tasks import gather
 
 # A rule's mistakes as a share of the majority baseline's: for an error, for a warning, and for a
-# warning where an honest feature could come as close.
+# warning where a legitimate feature could come as close.
 _MAX_MISTAKES_IF_EXACT, _MAX_MISTAKES, _MAX_MISTAKES_IN_DOUBT = 0.005, 0.06, 0.015
-# Rows of evidence: for a warning, for an error, and for an error where an honest feature could
-# be flawless by luck.
+# Supporting rows needed: for a warning, for an error, and for an error where a legitimate
+# feature could match perfectly by luck.
 _MIN_SUPPORT, _MIN_SUPPORT_FOR_ERROR, _MIN_SUPPORT_IN_DOUBT = 10, 25, 200
 # The share of rows that a rule must apply to.
 _MIN_COVERAGE = 0.2
 _MIN_ROWS_PER_VALUE = 4
-# A gap is this many times the median of so many steps between the values on either side of it.
+# A gap is a step between values that is this many times the median of this many nearby steps.
 _MIN_GAP, _GAP_WINDOW = 10, 10
 # The rank correlation with the row order from which a label only rises or falls.
 _MIN_SORTED_CORRELATION = 0.999
@@ -35,7 +35,7 @@ _MAX_STEP_RATIO = 1.2
 
 
 class Lookup(Rule, frozen=True):
-    """Each of the feature's `values` goes with the label at the same index in `outcomes`."""
+    """The rule that each of a feature's `values` maps to the corresponding label in `outcomes`."""
 
     values: tuple[Any, ...]
     outcomes: tuple[Any, ...]
@@ -48,7 +48,7 @@ class Lookup(Rule, frozen=True):
 
 
 class Monotone(Rule, frozen=True):
-    """The column `y` is a non-decreasing function of `x`, through the points `xs` and `ys`."""
+    """The rule that column `y` is a non-decreasing function of `x`, through (`xs`, `ys`)."""
 
     x: str
     y: str
@@ -68,12 +68,12 @@ class Monotone(Rule, frozen=True):
 
 class _Candidate(NamedTuple):
     rule: Lookup | Monotone
-    # What holds, in words that "in all 100 rows" can follow.
+    # The rule in words, to be followed by a count such as "in all 100 rows".
     sentence: str
     # The sampled rows that it applies to, and those of them that are evidence for it.
     rows: int
     support: int
-    # An honest feature never matches the label one to one, however easy the problem.
+    # A legitimate feature never matches the label one to one, however easy the problem.
     is_one_to_one: bool = False
     # Well separated classes, or entities that keep their label, look the same.
     may_be_honest: bool = False
@@ -109,7 +109,7 @@ async def find_single_feature_rules(search: Search) -> list[Leak]:
 
 
 def _is_counter(feature: SampledColumn, label: SampledColumn) -> bool:
-    """Evenly spaced values: a trend follows the years, and subjects are numbered by group."""
+    """Whether a feature is evenly spaced and evenly filled, like a year or a subject number."""
     if feature.is_text or feature.distinct <= MAX_CLASSES or feature.values.equals(label.values):
         return False
     rows, steps = feature.counts[:-1], np.diff(as_numbers(feature.levels))
@@ -132,7 +132,7 @@ def _lookup(search: Search, feature: SampledColumn) -> _Candidate | None:
     outcomes, right = pairs[order][first] % label.distinct, counts[order][first]
     wrong, condition = feature.counts[codes] - right, ""
     if len(codes) == label.distinct + 1 and wrong.sum() > _MAX_MISTAKES * search.support:
-        # One extra value, such as null or "pending", may say nothing while the others say all.
+        # One value, such as null or "pending", may be uninformative while the rest give the label.
         mixed = int(wrong.argmax())
         spelt = search.quoted_value(feature, codes[mixed]) or "one odd value"
         condition = (
@@ -161,7 +161,7 @@ def _lookup(search: Search, feature: SampledColumn) -> _Candidate | None:
         support,
         is_one_to_one=is_one_to_one and not condition,
         may_be_honest=len(codes) > MAX_CLASSES and not is_one_to_one,
-        # The two ends of an honest three-step scale can be pure too.
+        # The two ends of a legitimate three-point scale can each have a single label too.
         warning_only=bool(condition),
     )
 
@@ -218,10 +218,10 @@ def _monotone(search: Search, feature: SampledColumn) -> _Candidate | None:
 
 
 def _longest_rising_curve(x: Integers, y: Floats, max_dropped: float) -> Integers | None:
-    """Return the most rows on which y is a non-decreasing function of x, in the order of x."""
+    """Return the rows in the longest non-decreasing subsequence of y by x; None if too few."""
     # Equal x come with y descending, so that a non-decreasing subsequence takes just one y.
     order = np.lexsort((-y, x))
-    # Most features end here: each descent costs at least one row.
+    # Exit early, as most features do: each decrease means dropping at least one row.
     if np.count_nonzero(np.diff(y[order]) < 0) > max_dropped:
         return None
     tails: list[float] = []
@@ -249,7 +249,7 @@ def _describe_bands(search: Search, x: SampledColumn, y: SampledColumn, cuts: In
 
 
 def _has_gaps(x: SampledColumn, cuts: Integers) -> bool:
-    """A cut made by a rule runs through dense values. Natural clusters leave a gap at it."""
+    """Whether the cut points fall in gaps in the data, which suggests natural clusters."""
     with np.errstate(all="ignore"):
         steps = np.diff(as_numbers(x.levels))
         usual = [np.median(steps[max(c - _GAP_WINDOW, 0) : c + _GAP_WINDOW + 1]) for c in cuts]
@@ -257,7 +257,7 @@ def _has_gaps(x: SampledColumn, cuts: Integers) -> bool:
 
 
 def _may_share_a_trend(search: Search, feature: SampledColumn) -> bool:
-    """A label that only grows keeps step with its own lags, and with all else that only grows."""
+    """Whether a feature may track the label only through a shared time trend, or as its lag."""
     label = search.label
     if abs(correlation(search.row_order.percentiles, label.percentiles)) >= _MIN_SORTED_CORRELATION:
         return True

@@ -1,4 +1,4 @@
-"""Target encodings fitted on their own rows: they predict the label in training and not in test."""
+"""Detect overfitted target encodings: features that predict the label in training but not test."""
 
 import math
 
@@ -29,7 +29,7 @@ async def find_target_encodings(search: Search, test: Snapshot) -> list[Leak]:
         in_test = SampledColumn(feature.name, sample.table[feature.name])
         if (share := _share_left(feature, search.label, in_test, test_label)) is not None:
             shares_left[feature] = share
-    # When most features stop predicting, the labels or the world have changed.
+    # If most features stop predicting, the cause is a change in the labels or concept drift.
     if len(shares_left) > max(len(features) / 2, 1):
         return []
     return [
@@ -50,8 +50,8 @@ async def find_target_encodings(search: Search, test: Snapshot) -> list[Leak]:
 def _share_left(
     feature: SampledColumn, label: SampledColumn, in_test: SampledColumn, test_label: SampledColumn
 ) -> float | None:
-    """Return the share of the rank correlation that is left in test, if it is significantly low."""
-    # Nothing was learnt about values beyond the training range, such as a counter's.
+    """The fraction of a feature's correlation with the label left in test, if significantly low."""
+    # Skip a feature that is mostly outside its training range in test, such as a counter.
     low, high = np.fmin.reduce(feature.numbers), np.fmax.reduce(feature.numbers)
     if ((in_test.numbers >= low) & (in_test.numbers <= high)).mean() < 0.5:
         return None
