@@ -30,7 +30,7 @@ def floor_of(change: Change) -> float:
 
 
 def is_suspect(change: Change) -> bool:
-    """Whether some history would make it an error. Most commits have no such change."""
+    """Whether a change is significant and large enough to be worth comparing with history."""
     return change.is_significant and size_of(change) > floor_of(change)
 
 
@@ -45,7 +45,7 @@ def outliers(sizes: Sequence[float], floor: float, at_most: int) -> list[int]:
 
 
 def usual_for(change: Change, earlier: Sequence[Change]) -> Usual:
-    """One bad version is no precedent. It shows as a jump, and as a second when it is undone."""
+    """Summarise a statistic's earlier changes, ignoring the jumps of one bad version."""
     sizes = list(map(size_of, earlier))
     jumps = 2 if LIMITS[change.statistic].direction == "either" else 1
     dropped = outliers(sizes, floor_of(change), jumps)
