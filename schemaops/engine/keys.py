@@ -22,7 +22,7 @@ class _Run(NamedTuple):
     hashes: Hashes
     # The block's rows that have a hash; None for all.
     rows: Integers | None
-    # The key is one int64, which its hash gives back.
+    # Whether the key is one int64, which can be recovered from its hash.
     reversible: bool
 
     def positions(self) -> Integers:
@@ -43,7 +43,7 @@ class KeyHashes(NamedTuple):
         return self
 
     def hashes(self) -> Hashes:
-        """Return a new array, in the order of the files."""
+        """Return all the hashes as a new array, in file order."""
         return np.concatenate([run.hashes for run in self.runs])
 
     def sorted_hashes(self) -> Hashes:
@@ -52,7 +52,7 @@ class KeyHashes(NamedTuple):
         return hashes
 
     def among(self, wanted: Hashes, invert: bool = False) -> Self:
-        """Keep the rows whose hash is among some sorted ones or, with `invert`, is not."""
+        """Keep the rows whose hash is in the sorted array `wanted` or, with `invert`, is not."""
         return type(self)([run.where(is_among(run.hashes, wanted) != invert) for run in self.runs])
 
     def at(self, positions: Integers) -> Self:
@@ -65,11 +65,11 @@ class KeyHashes(NamedTuple):
         return np.concatenate([run.positions() for run in self.runs])
 
     def integers(self) -> Integers | None:
-        """Return the keys themselves, if that needs no second look at the files."""
+        """Recover the keys from their hashes if each is one int64, or else return None."""
         return unhash_integers(self.hashes()) if all(run.reversible for run in self.runs) else None
 
     def sample(self, size: int) -> Integers:
-        """Return the positions of the rows of least priority, least first."""
+        """Return the row positions of a deterministic random sample (bottom-k by hash)."""
         hashes = self.hashes()
         occurrence = np.zeros(len(hashes), np.int64)
         twins = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
@@ -83,7 +83,7 @@ class KeyHashes(NamedTuple):
 
 
 def is_among(hashes: Hashes, wanted: Hashes) -> Mask:
-    """`wanted` is sorted."""
+    """Return a mask of the hashes that occur in the sorted array `wanted`."""
     if len(wanted) <= _FEW_HASHES:
         return np.isin(hashes, wanted)
     # Searching in ascending order stays within the processor's cache.
@@ -106,7 +106,7 @@ def repeated(ascending: Hashes) -> Hashes:
 
 
 def sample_priority(hashes: Hashes, occurrence: Integers) -> Hashes:
-    """Identical rows share a hash, so each is distinguished by how many came before it."""
+    """Return each row's pseudo-random sampling rank. `occurrence` sets identical rows apart."""
     return mix(hashes + (occurrence.astype(np.uint64) + np.uint64(1)) * GOLDEN)
 
 

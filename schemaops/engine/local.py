@@ -1,4 +1,4 @@
-"""The engine for one machine. Hashes find candidate rows, and their values confirm them."""
+"""The single-machine engine. It finds candidate rows by hash, then compares their values."""
 
 from collections.abc import Sequence
 from typing import Any, Self

@@ -19,7 +19,7 @@ State = TypeVar("State")
 
 
 class Measure(Struct, Generic[State], frozen=True, dict=True):
-    """A request. Equal ones are answered once, and all are picklable.
+    """A mergeable computation over a table's blocks. Equal ones run once, and all are picklable.
 
     `scan` runs in threads, on blocks that may have no rows. `merge` is associative, gets the
     earlier rows on the left, and may reuse the left state.
@@ -30,7 +30,7 @@ class Measure(Struct, Generic[State], frozen=True, dict=True):
         raise NotImplementedError
 
     def parts(self) -> Collection[int] | None:
-        """The parts that matter; None for all."""
+        """The numbers of the parts to scan; None for all."""
         return None
 
     def scan(self, block: Block) -> State:
@@ -68,7 +68,7 @@ class Rows(NamedTuple):
 
 
 class Fetch(Measure[list[pa.Table]], frozen=True):
-    """The rows at some positions, which are ascending int64 in bytes."""
+    """Fetches the rows at `positions`, the bytes of an ascending int64 array."""
 
     positions: bytes
     columns: tuple[str, ...]

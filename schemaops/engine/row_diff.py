@@ -20,12 +20,12 @@ from schemaops.engine.tasks import gather
 
 # Cells are compared in batches of columns, with at most this many hashes of a version at a time.
 MAX_CELL_HASHES = 2**22
-# Of some rows in the earlier version, and of some in the later.
+# Row positions in the earlier version, and in the later.
 Positions = tuple[Integers, Integers]
 
 
 class HashRows(HashKeys, frozen=True):
-    """Unlike in a key, a cell that does not fit its type counts by its text."""
+    """Hashes whole rows. Unlike in `HashKeys`, a cell with a type error is hashed by its text."""
 
     def hashes(self, block: Block) -> Hashes:
         return _with_type_errors(super().hashes(block), block, self.columns)
@@ -38,7 +38,7 @@ class _FetchHashes(Fetch, frozen=True):
 
 
 class _Checksums(_FetchHashes, frozen=True):
-    """For each block, one row: the sums of the cells' hashes, each mixed with its row's key."""
+    """Computes a checksum per column and block: the sum of cell hashes mixed with row keys."""
 
     key: tuple[str, ...]
 
@@ -64,7 +64,7 @@ def _with_type_errors(hashes: Hashes, block: Block, columns: Sequence[str]) -> H
 
 
 class SortedRows(NamedTuple):
-    """Rows in the order of their hashes, so that equal ones stand together."""
+    """Rows sorted by hash, so that equal rows are adjacent."""
 
     hashes: Hashes
     # Each one's index in file order, and how many equal rows come before it there.
@@ -85,7 +85,7 @@ class SortedRows(NamedTuple):
         return cls(hashes, order, occurrence, keys.positions())
 
     def absent_from(self, other: Self) -> Mask:
-        """Return the rows that the other version lacks, or has fewer times."""
+        """Return a mask of the rows that the other version lacks, counting duplicates."""
         return self._in_file_order(self._counterparts(other) < 0)
 
     def repeats(self) -> Mask:
@@ -96,14 +96,14 @@ class SortedRows(NamedTuple):
         return self.positions[self.order[chosen[self.order]][:size]]
 
     def pairs(self, other: Self) -> tuple[Integers, Integers]:
-        """Return the positions, here and there, of the hashes that each side has exactly once."""
+        """Return the positions, in both versions, of the hashes that occur exactly once in each."""
         theirs = self._counterparts(other)
         ours = np.flatnonzero((theirs >= 0) & self._is_single())
         ours = ours[other._is_single()[theirs[ours]]]
         return self.positions[self.order[ours]], other.positions[other.order[theirs[ours]]]
 
     def _counterparts(self, other: Self) -> Integers:
-        """Return where the other version has the same occurrence of each hash, or -1."""
+        """Return the index of each row's match in the other version, or -1."""
         at = other.hashes.searchsorted(self.hashes) + self.occurrence
         found = at < len(other.hashes)
         found[found] = other.hashes[at[found]] == self.hashes[found]
@@ -120,7 +120,7 @@ class SortedRows(NamedTuple):
 
 
 class RowMatch(NamedTuple):
-    """Two versions as multisets of rows. An edited row is both removed and added."""
+    """The rows removed and added between two versions. An edited row counts as both."""
 
     old: SortedRows
     new: SortedRows
@@ -129,7 +129,7 @@ class RowMatch(NamedTuple):
 
 
 async def match_rows(earlier: Table, later: Table, columns: Sequence[str]) -> RowMatch:
-    """Asking again costs nothing, so the history check and the data diff share one matching."""
+    """Find the rows removed and added between two versions. The result is cached."""
     hashing = HashRows(tuple(columns), nulls=True)
     hashes = await gather(earlier.measure(hashing), later.measure(hashing))
     if (earlier, hashing) not in later.derived:
@@ -144,7 +144,7 @@ async def match_rows(earlier: Table, later: Table, columns: Sequence[str]) -> Ro
 async def pair_by_key(
     earlier: Table, later: Table, key: Sequence[str], among: RowMatch | None = None
 ) -> Positions:
-    """Return the positions of the rows whose key stands once in each version, by the key's hash.
+    """Pair the rows whose key occurs exactly once in each version, and return their positions.
 
     With `among`, only its removed and added rows count. A key with a null pairs with nothing.
     """
@@ -159,7 +159,7 @@ async def pair_by_key(
 async def differing_columns(
     earlier: Table, later: Table, rows: Positions, columns: Sequence[str], key: Sequence[str] = ()
 ) -> list[str]:
-    """Return the columns that hold other values in these rows, or hold them under other keys."""
+    """Return the columns whose values in these rows differ between versions, by checksum."""
     sides = await gather(
         *(
             table.measure(_Checksums(np.sort(positions).tobytes(), tuple(columns), tuple(key)))

@@ -36,7 +36,7 @@ def merge_all(measures: list[Measure[Any]], states: Iterable[list[Any] | None]) 
 
 
 def union(groups: Iterable[Collection[Any] | None]) -> set[Any] | None:
-    """None stands for everything."""
+    """Return the union of the collections, where None means everything."""
     union: set[Any] = set()
     for group in groups:
         if group is None:

@@ -21,14 +21,14 @@ T = TypeVar("T")
 
 
 class Matches(NamedTuple):
-    """The rows whose key the other table has, and has not."""
+    """Tallies of the rows whose key is found in the other table, and of those where it is not."""
 
     found: Tally
     missing: Tally
 
 
 class Join(NamedTuple):
-    """Two tables joined on the keys that stand exactly once in each."""
+    """An inner join of two tables on the keys that occur exactly once in each."""
 
     pairs: int
     # Row by row; all pairs, or as many as were asked for, chosen by the hash of their key.
@@ -47,9 +47,9 @@ class Table(ABC):
     def __init__(self, source: Source | None = None) -> None:
         self._answers: dict[Measure[Any], Answer[Any]] = {}
         self._pending: list[Measure[Any]] = []
-        # What was worked out from several answers, by what was asked.
+        # A cache of results that were derived from several measures.
         self.derived: dict[Hashable, Any] = {}
-        # The files that it was opened from, if it was.
+        # The files that it was opened from, if any.
         self.source = source
 
     def measure(self, measure: Measure[State]) -> Answer[State]:
@@ -89,16 +89,17 @@ class Table(ABC):
 
     @abstractmethod
     def _scan(self, measures: list[Measure[Any]]) -> list[Any]:
-        """Return each measure's state, or the exception that its asker should get."""
+        """Run the measures in one scan. Return each one's result, or its exception."""
 
     @abstractmethod
     def locate(self, positions: Sequence[int]) -> list[Location]: ...
 
-    # The operations below grow with the rows, so each engine has its own. All counts are exact.
+    # These operations need memory that grows with the rows, so each engine implements its own. All
+    # counts are exact.
 
     @abstractmethod
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
-        """The rows whose key an earlier row has. Keys with a null count only with `nulls`."""
+        """Tally the rows that repeat an earlier row's key. Null keys count only with `nulls`."""
 
     @abstractmethod
     async def matches(
@@ -109,7 +110,7 @@ class Table(ABC):
         nulls: bool = False,
         list_missing: bool = False,
     ) -> Matches:
-        """Listing the missing values of a one-column key costs a look at every row."""
+        """Tally the rows whose key is, and is not, in `other`. `list_missing` reads every row."""
 
     @abstractmethod
     async def join(
@@ -118,7 +119,7 @@ class Table(ABC):
 
     @abstractmethod
     async def sample(self, columns: Sequence[str], size: int, filled: str | None = None) -> Rows:
-        """Up to `size` rows in a random order that does not depend on their order in the files.
+        """Return a random sample of up to `size` rows, independent of their order in the files.
 
         With `filled`, one of the columns, only rows that have a value there are drawn.
         """

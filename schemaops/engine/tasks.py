@@ -9,7 +9,7 @@ U = TypeVar("U")
 
 
 class Answer(Generic[T]):
-    """Ask for everything first and await afterwards, so that it shares one scan."""
+    """The future result of a query. Queries made before any is awaited share one scan."""
 
     _value: T
 

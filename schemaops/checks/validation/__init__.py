@@ -11,7 +11,7 @@ from schemaops.checks.validation.statistics import statistics_tasks
 
 
 def tasks(dataset: Dataset) -> Tasks:
-    # Built first, so that a faulty pattern or assertion is told even when there is no data.
+    # Built first, so that an invalid pattern or assertion is reported even without data.
     constraints = {
         name: constraints_of(dataset.file, column, ("columns", name))
         for name, column in dataset.schema.columns.items()

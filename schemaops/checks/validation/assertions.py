@@ -76,7 +76,7 @@ async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Ex
         dataset.skipped(message, snapshot.name, check="validation")
 
     asked_layout = snapshot.table.layout()
-    # Asking for the day makes a cached result last only for that day.
+    # Calling `today()` makes the cached result expire at the end of the day.
     today = dataset.today() if expression.needs_today else None
     totals: dict[ast.Call, Total] = {}
     expression = expression.given(today, totals)
@@ -115,11 +115,11 @@ async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Ex
 def _shown_totals(
     dataset: Dataset, snapshot: Snapshot, expression: Expression, totals: dict[ast.Call, Total]
 ) -> str:
-    """Return ": `mean(fare)` is `12.5`", for the totals that give no private value away."""
+    """Format the aggregates that reveal no private value, as in ": `mean(fare)` is `12.5`"."""
     disclosures = [dataset.disclosure(column, snapshot) for column in expression.columns]
 
     def may_show(total: Total) -> bool:
-        # The least and the greatest are single cells.
+        # The minimum and maximum are the values of single cells.
         rows = 1 if total.function in ("min", "max") else total.cells
         return total.function == "count" or all(d.allows(total.value, rows) for d in disclosures)
 

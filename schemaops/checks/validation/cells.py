@@ -31,7 +31,7 @@ from schemaops.schema.section import InvalidError
 
 
 class _Field(NamedTuple):
-    """A column, or the items or a field somewhere inside it."""
+    """A column, or a list item or struct field nested in it."""
 
     name: str
     column: Column
@@ -55,7 +55,7 @@ class _Field(NamedTuple):
 
 
 def constraints_of(file: SchemaFile, column: Column, keys: Keys) -> tuple[Constraint, ...]:
-    """Return the column's own constraints. Errors in those of nested fields are raised too."""
+    """Return the column's constraints. Raise if they, or any nested field's, are invalid."""
     for field in _Field("", column, keys).within():
         _own_constraints(file, field.column, field.keys)
     return _own_constraints(file, column, keys)
@@ -114,7 +114,7 @@ class _ColumnCheck(NamedTuple):
                 self.report_broken(constraint, broken)
 
     def _missing_cells(self) -> tuple[Tally, int]:
-        """Return the cells that count as missing, and among how many rows."""
+        """Return the tally of nulls to report, and the number of rows it is out of."""
         name, nulls, rows = self.field.name, self.violations.nulls, self.violations.rows
         for path, lacking in self.violations.lacking.items():
             if name in self.layout.files[path]:
@@ -171,7 +171,7 @@ class _ColumnCheck(NamedTuple):
         return {value: n for value, n in rows.counts().items() if disclosure.allows(value, n)}
 
     def _may_hold_shifted_cells(self) -> bool:
-        """A short row may have lost an early cell, which moves private ones to the left."""
+        """Whether a short row may have shifted a sensitive column's value into this one."""
         if "short" not in self.layout.irregularities:
             return False
         names, declared = list(self.layout.columns), self.dataset.schema.columns

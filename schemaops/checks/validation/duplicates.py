@@ -1,4 +1,4 @@
-"""Whole rows that repeat more than chance allows, as when a file is loaded twice."""
+"""Detect more duplicate rows than chance explains, as when a file is loaded twice."""
 
 import math
 from collections.abc import Collection
@@ -16,13 +16,13 @@ from schemaops.engine.stats.hashing import hash_rows
 
 # Real tables hold a few repeats, such as the bookings of one travel party.
 _MIN_SHARE, _MIN_REPEATS = 0.1, 10
-# Repeats are beyond chance if independent columns would give fewer rows than this share a twin.
+# Duplicates are beyond chance if independent columns would duplicate less than this share of rows.
 _MAX_CHANCE = 0.01
 _SKETCH_SIZE, _SCREENED_COLUMNS = 2048, 3
 
 
 class Screen(NamedTuple):
-    """A bound on the repeats that costs little, and no memory."""
+    """A cheap, fixed-size estimate of how many rows are duplicates."""
 
     # The least distinct hashes of a few columns: a k-minimum-values sketch.
     hashes: Hashes
@@ -36,7 +36,7 @@ class Screen(NamedTuple):
 
 
 class ScreenRows(Measure[Screen], frozen=True):
-    # The first ones are hashed, and all give the chance.
+    # The first few are hashed for the sketch, and all count towards `log_chance`.
     columns: tuple[str, ...]
 
     def reads(self) -> Collection[str]:

@@ -1,4 +1,4 @@
-"""Note what a schema allows but is seldom meant: an empty column, and extreme outliers."""
+"""Report empty columns and extreme outliers, which a schema allows but seldom intends."""
 
 from typing import NamedTuple, Self
 
@@ -15,8 +15,8 @@ from schemaops.schema.column import NUMERIC
 _TAIL = 20
 # With fewer rows, a blank column or a gap is ordinary.
 _MIN_ROWS = 50
-# An outlier lies this many times the range of the other values beyond them, and this many times
-# the length of their tail, so that a heavy tail's largest values are none.
+# An outlier's gap from the other values exceeds these multiples of their range and of their tail's
+# length, so that a heavy tail is not flagged.
 _MIN_RANGES, _MIN_TAILS = 5, 50
 _SAMPLE_STEP = 32
 
@@ -88,7 +88,7 @@ def _outliers(tail: Floats, other_tail: Floats) -> int:
 
 
 def _report(dataset: Dataset, snapshot: Snapshot, name: str, key: str, ends: Floats) -> None:
-    """`ends` are the outliers, and then the nearest of the other values."""
+    """Report one side's outliers. `ends` holds them, followed by the nearest normal value."""
     farthest, nearest = (int(v) if v.is_integer() else v for v in ends[[0, -1]].tolist())
     side = "above" if key == "maximum" else "below"
     message = f"{quote(name)} is far {side} all its other values in {counted(len(ends) - 1, 'row')}"

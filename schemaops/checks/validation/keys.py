@@ -23,7 +23,7 @@ async def check_keys(dataset: Dataset, snapshot: Snapshot) -> None:
             continue
         is_listed = {*key} in map(set, schema.unique)
         declared = is_listed or (len(key) == 1 and schema.columns[key[0]].unique)
-        # A repeated value stands in one more row than it has repeats.
+        # A value with n repeats occurs in n + 1 rows.
         disclosure = dataset.disclosure(key[0], snapshot)
         shown = {v: n for v, n in repeats.counts().items() if disclosure.allows(v, n + 1)}
         at: Keys = ("columns", key[0], "unique" if declared else "role")

@@ -13,7 +13,7 @@ from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.findings import MAX_EXAMPLES, Edit, Location
 
-# This many short rows are how a spreadsheet writes, and no mistake.
+# This many short rows suggest a spreadsheet that omits trailing empty cells, not damage.
 _MIN_HABITUAL_ROWS = 10
 # A name is a typo of another if it is this similar. It is compared with this many at most.
 _MAX_CANDIDATES, _MIN_SIMILARITY = 200, 0.85
@@ -179,7 +179,7 @@ def _report_irregularities(dataset: Dataset, snapshot: Snapshot, layout: Layout)
 
 
 def _misspelling(name: str, extra: list[str], may_lack: bool) -> str | None:
-    """Return the undeclared column that is this one, spelt another way."""
+    """Return the undeclared column whose name looks like a misspelling of `name`, if any."""
     # `x1` beside `x2` is another column, however alike they look.
     digits = re.findall(r"\d+", name)
     candidates = {fold_name(other): other for other in extra if re.findall(r"\d+", other) == digits}

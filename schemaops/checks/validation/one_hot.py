@@ -24,13 +24,13 @@ def can_be_flag(column: Column) -> bool:
 
 
 def _ones(values: pa.Array) -> Floats:
-    """Anything but 0 and 1 counts as two, so that it spoils its row."""
+    """Return 0/1 values as floats, with 2 for any other value so that its row's sum fails."""
     floats = to_floats(numbers_in(values))
     return np.where((floats == 0) | (floats == 1), floats, 2)
 
 
 class FindNotOneHot(Measure[Tally], frozen=True):
-    """A row in which all is null, or a cell that may not be, is left to the rules on nulls."""
+    """Finds the rows that are not one-hot. All-null rows and disallowed nulls are skipped."""
 
     columns: tuple[str, ...]
 
@@ -56,7 +56,7 @@ class FindNotOneHot(Measure[Tally], frozen=True):
 
 
 def one_hot_groups(file: SchemaFile) -> dict[Keys, list[str]]:
-    """Return the columns of each group or vector, by where it is declared."""
+    """Return the columns of each one-hot group or vector, keyed by its path in the schema."""
     columns = file.schema.columns
     groups: dict[Keys, list[str]] = {}
     for group, names in file.schema.one_hot.items():

@@ -22,7 +22,7 @@ MIN_REGULARITY = 0.9
 
 
 def microseconds(times: pa.Array) -> Integers:
-    """Of dates or timestamps without nulls, since 1970."""
+    """Convert non-null dates or timestamps to microseconds since 1970."""
     counted: Integers = times.cast(TIMESTAMP).view(pa.int64()).to_numpy()
     return counted
 
@@ -39,7 +39,7 @@ class Calendar(NamedTuple):
 
     @classmethod
     def fitted(cls, period: Period, sample: Integers) -> "Calendar":
-        """Centre the periods on scheduled times, so that jitter and summer time cross no edge."""
+        """Centre the periods on the usual times, so that jitter and DST cross no boundary."""
         is_uneven = period.months or period.unit == "business day"
         cycle = DAY if is_uneven else period.seconds * 10**6
         mean = np.exp(2j * np.pi * ((sample + 3 * DAY) % cycle) / cycle).mean()
@@ -79,19 +79,19 @@ class Runs(NamedTuple):
     last: Integers
     earliest: Integers
     latest: Integers
-    # Where its earliest row stands.
+    # The position of each run's earliest row.
     positions: Integers
     rows: Integers
 
     @classmethod
     def joined(cls, groups: pa.Table, *fields: Integers) -> "Runs":
-        """Sort runs, and join those that touch. The fields are `first` to `rows`."""
+        """Sort the runs and merge adjacent ones. `fields` are the arrays `first` to `rows`."""
         codes = group_codes(groups) if groups.num_columns else np.zeros_like(fields[0])
         if not len(codes):
             return cls(groups, codes, *fields)
         order = np.lexsort((fields[2], codes))
         codes, first, last, earliest, latest, positions, rows = (a[order] for a in (codes, *fields))
-        # Setting the groups apart on one axis lets one running maximum serve them all.
+        # Offsetting each group lets one cumulative maximum cover all the groups.
         apart = codes * (last.max() - first.min() + 2)
         reached = np.maximum.accumulate(last + apart)
         starts = np.flatnonzero(np.concatenate([[True], (first + apart)[1:] > reached[:-1] + 1]))
@@ -109,7 +109,10 @@ class Runs(NamedTuple):
 
 
 class FindRuns(Measure[list[Runs]], frozen=True):
-    """Memory grows with the groups and gaps, and with the rows only if those are out of order."""
+    """Finds each group's runs of consecutive periods that have rows.
+
+    Memory grows with the groups and gaps, and with the rows only if those are out of order.
+    """
 
     column: str
     groups: tuple[str, ...]

@@ -72,14 +72,14 @@ class _ProfiledColumn(NamedTuple):
         return self.dataset.schema.columns[self.name]
 
     def check(self, constraints: tuple[Constraint, ...], layout: Layout) -> bool:
-        """Report what the profile proves. Return whether it decides every constraint."""
+        """Report the violations that the profile proves. Return whether all could be checked."""
         lists_every_value = not self.summary.frequent.error
         self._check_counts(constraints if lists_every_value else (), layout)
         settled = lists_every_value or self._check_bounds(constraints)
         return settled and not (self.summary.filled and self.column.children)
 
     def _check_counts(self, constraints: tuple[Constraint, ...], layout: Layout) -> None:
-        """Check exact counts as if they came from rows."""
+        """Report violations from the profile's exact counts, as a scan of the rows would."""
         summary, findings = self.summary, self.dataset.result.findings
         masks = [_breaks(constraint, summary.frequent.values) for constraint in constraints]
         violations = Violations(
@@ -98,7 +98,7 @@ class _ProfiledColumn(NamedTuple):
                 finding.edits = []
 
     def _check_bounds(self, constraints: tuple[Constraint, ...]) -> bool:
-        """Report what is surely over the tolerance. Return whether the rest is surely within it."""
+        """Report constraints certainly over the tolerance. Return whether the others pass."""
         summary = self.summary
         allowed = self.column.tolerance * summary.rows
         unlisted = summary.filled - int(summary.frequent.counts.sum())
@@ -122,7 +122,7 @@ class _ProfiledColumn(NamedTuple):
         return possible <= allowed
 
     def _rows_left_over(self, enum: Enum) -> int:
-        """Return the rows that remain when each allowed value has as many as it possibly can."""
+        """Return a lower bound on the number of rows whose value is not in the enum."""
         frequent, stored = self.summary.frequent, self.stored
         listed = frequent.counts[~_breaks(enum, frequent.values)]
         uncertain = len(enum.allowed) - (len(listed) if stored.listed_exactly else 0)
@@ -135,7 +135,7 @@ class _ProfiledColumn(NamedTuple):
         assert summary.histogram
         (low, high), counts = summary.histogram.edges(), summary.histogram.counts
         surely, perhaps = np.zeros((2, len(counts)), np.bool_)
-        # A bound far beyond the values may not fit their Arrow type, so it is brought in to them.
+        # A bound far beyond the values may not fit their Arrow type, so it is clipped to them.
         if bounds.minimum is not None and summary.minimum < bounds.minimum:
             (limit,) = to_floats(as_array([min(bounds.minimum, summary.maximum)], type_))
             surely, perhaps = high < limit, low <= limit

@@ -39,7 +39,7 @@ class CountWords(ColumnMeasure[Frequent], frozen=True):
 
 
 class _Statistic(NamedTuple):
-    """A statistic, which a sketch may know only to lie between two numbers."""
+    """A column statistic and its bounds. Its value is an interval, as sketches are inexact."""
 
     keys: Keys
     noun: str
@@ -209,7 +209,7 @@ def _check_most_frequent(
 async def _check_standardised(
     dataset: Dataset, snapshot: Snapshot, name: str, groups: list[str]
 ) -> None:
-    """The scaler was fitted to the baseline, so its sampling error counts too."""
+    """Check for mean 0 and standard deviation 1, within its and the baseline's sampling error."""
     baseline, split = dataset.baseline or snapshot, dataset.schema.split
     # A later period differs by more than sampling error. The skew check knows by how much.
     if split and split.by == "time" and snapshot.name != baseline.name:

@@ -1,4 +1,4 @@
-"""Gaps in time (`frequency`) and stale data (`max_age`), by group where there is one."""
+"""Check for gaps in time (`frequency`) and stale data (`max_age`), per group if there are any."""
 
 import calendar
 from datetime import date, datetime
@@ -44,7 +44,7 @@ async def _check_gaps(dataset: Dataset, snapshot: Snapshot, name: str, period: P
         return
     fitted = Calendar.fitted(period, microseconds(sample.combine_chunks()))
     runs = Runs.merged(await snapshot.table.measure(FindRuns(name, groups, fitted)))
-    # Each gap is known by the run that follows it.
+    # Each gap is identified by the index of the run after it.
     gaps = np.flatnonzero(runs.codes[1:] == runs.codes[:-1]) + 1
     if not len(gaps):
         return
@@ -137,7 +137,7 @@ def _microseconds(day: date | datetime) -> int:
 
 
 def _before(today: date, period: Period) -> int:
-    """Return the moment that lies a period before the start of a day."""
+    """Return the time one period before the start of `today`, in microseconds since 1970."""
     if period.months:
         year, month = divmod(12 * today.year + today.month - 1 - period.months, 12)
         if year < 1:

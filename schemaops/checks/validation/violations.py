@@ -25,13 +25,13 @@ Steps = tuple[str | None, ...]
 
 
 class Violations(NamedTuple):
-    """Rows are the unit: one with three bad items counts once."""
+    """A column's violations, counted in rows: a row with three bad items counts once."""
 
     type_errors: Tally
     nulls: Tally
     infinities: Tally
     broken: tuple[Tally, ...]
-    # Rows that break at least one constraint: what `tolerance` is about.
+    # The rows that break at least one constraint, which `tolerance` applies to.
     breaking: int
     rows: int
     # Rows whose number or boolean the file stores as text.
@@ -66,7 +66,7 @@ def _merged(left: dict[str, Tally], right: dict[str, Tally]) -> dict[str, Tally]
 
 
 class Level(NamedTuple):
-    """The cells of a block's column, or those at some depth inside it."""
+    """The values at one nesting level of a column: its own cells, list items or struct fields."""
 
     block: Block
     column: Column
@@ -91,12 +91,12 @@ class Level(NamedTuple):
             column, rows = column.children[step], rows[origins]
             path.append((step, origins))
         if pa.types.is_floating(stored.type) and column.type == "number" and not is_compared:
-            # With no value to compare them to, long vectors are spared the search for short forms.
+            # Nothing compares these values, so skip the slow decimal rounding of float32.
             stored = stored.cast(pa.float64())
         return cls(block, column, stored, read_cells(stored, column), rows, name, tuple(path))
 
     def _item_name(self, cell: int, within: str) -> str | None:
-        """Return a name such as `messages[3].role`, if the cell or its fault is in a list."""
+        """Return the path of an item inside a list, such as `messages[3].role`, or else None."""
         is_in_list = bool(within)
         for step, origins in reversed(self.path):
             index, cell = cell - origins.searchsorted(origins[cell]), origins[cell]
@@ -121,7 +121,7 @@ class Level(NamedTuple):
             return rows
         values = values.take(chosen)
         plain = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
-        # Privacy goes by the rows that share a value, however often each holds it.
+        # Privacy depends on how many rows share a value, so count it once per row.
         _, first = np.unique(group_codes(pa.table([places, plain], ["row", "value"])), True)
         first.sort()
         held = Tally.of(places[first], plain.take(first))

@@ -12,7 +12,7 @@ LOST_UPSTREAM = "the values may have been lost upstream"
 
 
 def rows_of(tally: Tally, total: int) -> str:
-    """Return "3 rows (0.06%)"."""
+    """Format a row count with its percentage, as in "3 rows (0.06%)"."""
     return f"{counted(tally.rows, 'row')} ({percent(tally.rows / max(total, 1))})"
 
 
@@ -23,7 +23,7 @@ def describe_rows(tally: Tally, total: int, shown: Mapping[Any, int], otherwise:
         return f"{rows_of(tally, total)} {verb} {otherwise}"
     if tally.complete and len(tally.values) == len(shown):
         return f"{rows_of(tally, total)} {verb} {listing(list(shown), 3)}"
-    # How many other values there are is unknown, or may not be said.
+    # The number of other values is unknown or private.
     return f"{rows_of(tally, total)} {verb} values such as {listing(list(shown)[:3])}"
 
 
@@ -35,7 +35,7 @@ def first_item(tally: Tally | None) -> str:
 
 
 def other_accents(shown: Collection[object], allowed: Collection[object] | None) -> str:
-    """Explain values that look the same on screen as ones that are allowed."""
+    """Return a note if values differ from allowed ones only in Unicode normalisation."""
     accented = {v for v in shown if isinstance(v, str) and not v.isascii()}
     if not accented or not allowed:
         return ""

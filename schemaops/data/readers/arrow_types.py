@@ -26,7 +26,7 @@ class JsonNumber(str):
 
 
 def untyped_field(name: str) -> pa.Field:
-    """A field whose large strings stay `UNTYPED` when its batch becomes a block."""
+    """Return an Arrow field that is marked as text standing for values of any type."""
     return pa.field(name, UNTYPED, metadata=UNTYPED_MARK)
 
 
@@ -51,7 +51,7 @@ def _with_small_strings(kind: pa.DataType) -> pa.DataType:
 
 
 def plain(values: pa.Array) -> pa.Array:
-    """Unwrap one level. Only strings stay dictionary-encoded."""
+    """Decode extension, run-end, map and non-string dictionary arrays to basic Arrow types."""
     kind = values.type
     if isinstance(kind, pa.BaseExtensionType):
         if kind.extension_name == "arrow.uuid":

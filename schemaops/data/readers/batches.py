@@ -28,7 +28,7 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def names_of(schema: pa.Schema, path: str, declared: Collection[str]) -> list[str]:
-    """Return the columns, without the row numbers that pandas stores beside them."""
+    """Return the column names, leaving out a stored pandas index."""
     check_names(schema.names, path)
     return [
         field.name
@@ -47,7 +47,7 @@ def block_of(
     first_position: int = 0,
     names: list[str] | None = None,
 ) -> Block:
-    """`names` are the file's columns, where the batch has only some."""
+    """Convert a record batch to a block. `names` lists the file's columns if it has only some."""
     names = names_of(batch.schema, path, declared) if names is None else names
     stored = {
         field.name: values if field.metadata == UNTYPED_MARK else from_typed_file(values)
@@ -58,7 +58,7 @@ def block_of(
 
 
 def _unsliced(values: pa.Array) -> pa.Array:
-    """`if_else` in pyarrow 21 garbles text that does not begin at the start of its buffer."""
+    """Copy a sliced text array to offset 0, since `if_else` in pyarrow 21 garbles it otherwise."""
     may_hold_text = not pa.types.is_primitive(values.type) and not pa.types.is_dictionary(
         values.type
     )
@@ -70,12 +70,12 @@ def rows_per_block(rows: int, size: int) -> int:
 
 
 def is_large_enough(rows: int, size: int) -> bool:
-    """Less than a quarter of a block is combined with the next batch."""
+    """Whether a batch is at least a quarter of a block, and so need not be combined."""
     return rows >= BLOCK_ROWS // 4 or size >= BLOCK_BYTES // 4
 
 
 class BatchReader(Reader):
-    """Reads batches that can be iterated again. Small ones are combined, and large ones split."""
+    """Base class for readers of Arrow record batches, which it combines or splits into blocks."""
 
     @cached_property
     def _rows_before(self) -> dict[int, int]:
@@ -125,7 +125,7 @@ def _with_size(batch: pa.RecordBatch) -> _Sized:
 
 
 def _rebatched(schema: pa.Schema, batches: Iterable[_Sized]) -> Iterator[pa.RecordBatch]:
-    """Yield at least one batch. All but the last are about the size of a block."""
+    """Combine and split batches to about the size of a block. Yield at least one."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
     any_given = False
@@ -156,11 +156,11 @@ class MemoryReader(BatchReader):
 
 
 class IpcReader(BatchReader):
-    """Arrow's file format, also called Feather, and its stream format."""
+    """Reads the Arrow IPC file (Feather) and stream formats."""
 
     @cached_property
     def arrow_file(self) -> DataFile:
-        """A subclass copies the batches that its library gives to a temporary file, once."""
+        """The Arrow IPC file to read. Subclasses convert their input to a temporary one."""
         return self.file
 
     @property
@@ -188,7 +188,7 @@ class IpcReader(BatchReader):
 
 
 class OrcReader(IpcReader):
-    """Arrow reads ORC a stripe at a time."""
+    """Reads an ORC file, one stripe at a time."""
 
     def batches(self) -> tuple[pa.Schema, Iterable[_Sized]]:
         from pyarrow.orc import ORCFile

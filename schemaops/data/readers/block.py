@@ -26,7 +26,7 @@ SKIPPED_LINES: dict[Irregularity, str] = {
 
 
 class LineSample(NamedTuple):
-    """How many lines have some irregularity, and the locations of the first few."""
+    """A count of the irregular lines of one kind, such as blank ones, with example locations."""
 
     size: int
     locations: tuple[Location, ...]
@@ -61,7 +61,7 @@ class Block:
         self.path, self.declared, self.first_position = path, declared, first_position
         # Small files with the same columns share a block, whose `path` is the first one's.
         self.paths = [path]
-        # Whether the format distinguishes text from numbers, as all but CSV do.
+        # Whether the format distinguishes text from numbers, which CSV does not.
         self.typed = True
         self.mark = DecimalMark.UNKNOWN
         self.irregularities: dict[Irregularity, LineSample] = {}
@@ -88,7 +88,7 @@ class Block:
         return self._cells[name]
 
     def containers(self, name: str) -> Cells:
-        """Return lists or structs with their contents as stored. Text is parsed only once."""
+        """Return a list or struct column, parsed if it is text, with its contents as stored."""
         if name not in self._containers:
             self._containers[name] = Cells(*containers(self.stored(name), self.declared[name]))
         return self._containers[name]

@@ -34,7 +34,7 @@ ARROW_TYPES = {
     "binary": pa.binary(),
     "any": pa.string(),
 }
-# How a column is read that the schema does not have.
+# The definition used for a column that is not in the schema.
 UNDECLARED = Column(type="any")
 # Far beyond the year 9999, yet within int64 as microseconds.
 _MAX_DAYS = 10**7
@@ -74,7 +74,7 @@ def read_cells(raw: pa.Array, column: Column, mark: DecimalMark = DecimalMark.UN
 
 
 def _read_strictly(raw: pa.Array, column: Column) -> Cells | None:
-    """Return None if nothing is stored as a number or a boolean."""
+    """Read a `strict` string column: numbers and booleans are type errors. None if it has none."""
     if raw.type == UNTYPED:
         text = as_text(raw)
         is_other = pc.starts_with(text, NOT_A_STRING)
@@ -88,7 +88,7 @@ def _read_strictly(raw: pa.Array, column: Column) -> Cells | None:
 
 
 def _read_nested(raw: pa.Array, column: Column) -> Cells:
-    """The Arrow type depends only on the schema, so that it is the same in every block."""
+    """Read a list or struct column, with an Arrow type that depends only on the schema."""
     values, type_errors = containers(raw, column)
     missing = values.is_null() if values.null_count else None
     if column.type == "list":
@@ -135,7 +135,7 @@ def _without_nan(values: pa.Array) -> pa.Array:
 
 
 def _widened(floats: pa.Array, column: Column) -> pa.Array:
-    """Widen so that a float meets the bound or enum value that it was rounded from."""
+    """Convert to float64 so that a value equals the bound or enum value it was rounded from."""
     if floats.type == pa.float64():
         return floats
     stated = [v for v in (column.minimum, column.maximum, *(column.enum or ())) if v is not None]
@@ -159,7 +159,7 @@ def _widened_float16(halves: pa.Array, stated: list[Any]) -> pa.Array:
 
 
 def _converted(raw: pa.Array, column: Column) -> pa.Array | None:
-    """Convert stored values directly, where that gives what their text would."""
+    """Cast typed values to the column's type, or return None if they must be parsed as text."""
     stored, target = raw.type, ARROW_TYPES[column.type]
     if column.type in ("date", "timestamp"):
         return _converted_times(raw, column.type)
@@ -187,7 +187,7 @@ def _converted_times(raw: pa.Array, type_: str) -> pa.Array | None:
 
 
 def _without_stored_markers(cells: Cells, column: Column) -> Cells:
-    """A marker such as `-999` matches by value, whether stored as a number or as text."""
+    """Replace `missing_values` such as `-999` with null, whether stored as numbers or as text."""
     if not column.missing_values:
         return cells
     values, type_errors = cells

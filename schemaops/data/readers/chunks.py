@@ -67,13 +67,13 @@ class TextFile:
             return int(file.size()) * (_EXPANSION if compression_of(file) else 1)
 
     def head(self, size: int) -> bytes:
-        """Return the whole lines within the first bytes: at least one."""
+        """Return the complete lines in the first `size` bytes, and at least one line."""
         with closing(self._streamed(lambda text, _: after_last_line(text), b"", size)) as chunks:
             data = next(chunks)
         return self._validated(data, lambda: 0)
 
     def chunks(self, cut: Cut, head: bytes = b"", width: int = 0) -> Iterator[Callable[[], bytes]]:
-        """Yield a way to read each chunk after `head`. There is at least one."""
+        """Yield a function that reads each chunk after `head`. There is at least one chunk."""
         # Each column of each chunk has a cost of its own, so a wide table needs larger chunks.
         size = CHUNK_BYTES * min(8, 1 + width // 700)
         self._lines_before[0] = count_lines(head)
@@ -89,7 +89,7 @@ class TextFile:
             yield partial(self._validated, data, partial(self.lines_before, number))
 
     def lines_of(self, number: int, lines: list[int]) -> bytes | None:
-        """Return some lines, counted from 0, of a chunk that was read and can be read again."""
+        """Reread some lines (from 0) of a chunk. Return None if impossible or not faster."""
         if number >= len(self._spans) or 2 * len(lines) > self._lines[number]:
             return None
         data = self._bytes(number)
@@ -112,7 +112,7 @@ class TextFile:
         return self._lines_before[number]
 
     def _plan_chunks(self, file: pa.NativeFile, cut: Cut, start: int, size: int) -> Iterator[int]:
-        """Yield each chunk's number once its span is known, and leave the reading to threads."""
+        """Find each chunk's byte range and yield its number. Threads do the reading later."""
         number = 0
         while not number or start < file.size():
             if number == len(self._spans):
@@ -202,7 +202,7 @@ class TextFile:
             raise SchemaopsError(message, self._file.path, self._last_readable_line()) from None
 
     def _last_readable_line(self) -> int | None:
-        """Read again in small steps, since a failed read does not say how far it got."""
+        """Find the line at which reading fails, by rereading the file in small steps."""
         if self._file.piped:
             return None
         line = 1

@@ -1,4 +1,4 @@
-"""Give the class names in place of the numbers that Hugging Face stores for a `ClassLabel`."""
+"""Replace the integer codes of Hugging Face `ClassLabel` columns with their class names."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ _KEY = b"huggingface"
 def with_class_names(
     batch: pa.RecordBatch, declared: Mapping[str, Column], verbatim: bool
 ) -> pa.RecordBatch:
-    """A column keeps its numbers unless it is a `string`, or is undeclared and not copied."""
+    """Decode the `ClassLabel` columns declared as `string`, and undeclared ones unless verbatim."""
     for name, classes in list(_classes(batch.schema)):
         if declared[name].type == "string" if name in declared else not verbatim:
             # An unlabelled row has -1. A number that has no name stays as it is written.

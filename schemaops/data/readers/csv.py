@@ -152,7 +152,7 @@ class CsvReader(TextReader):
         return block
 
     def _parse_regular(self, data: bytes, wanted: list[str]) -> Parsed | None:
-        """Parse text in which each record is a whole row. Return None for any other."""
+        """Parse a chunk on the fast path. Return None if it has blank, ragged or padded rows."""
         array, syntax = np.frombuffer(data, np.uint8), self.dialect.syntax
         if not data or syntax.padded or FOOTER.search(data[-FOOTER_BYTES:]):
             return None
@@ -188,7 +188,7 @@ class CsvReader(TextReader):
     def _typed(
         self, text: Bytes, wanted: list[str], has_hex: bool
     ) -> tuple[dict[str, pa.Array], int]:
-        """Let Arrow type the columns that it can, which avoids a copy of their text."""
+        """Parse with Arrow's type conversion, falling back to text for columns that it rejects."""
         while True:
             types = {name: self._parsed_type(name, has_hex) for name in wanted}
             try:

@@ -19,7 +19,7 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 _SAMPLED_ROWS = 2 * MAX_TITLE_ROWS
 _SAMPLED_BYTES = 32 * 1024
-# A wide table's sample ends at so many cells, once it has so many rows.
+# Sampling a wide table stops at this many cells, once it has this many rows.
 _SAMPLED_CELLS, _MIN_SAMPLED_ROWS = 20_000, 10
 # Stands for the delimiter of a file that has one column.
 _NO_DELIMITER = "\x1f"
@@ -55,7 +55,7 @@ class _Candidate(NamedTuple):
 def find_dialect(
     head: bytes, path: str, spec: SnapshotSpec, declared: Mapping[str, Column]
 ) -> Dialect | None:
-    """Return None if there is nothing but blank lines."""
+    """Detect a delimited file's syntax and header. Return None if it has only blank lines."""
     if re.match(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}", head):
         message = "This looks like UTF-16. Set the snapshot's `encoding` to `utf-16`."
         raise SchemaopsError(message, path, 1)
@@ -84,7 +84,7 @@ def find_dialect(
         first = first._replace(cells=["", *first.cells], span=first.span + 1)
     names = _header_names(first, declared, path)
     if first.cells[0] in ("", "Unnamed: 0") and names[0] not in declared and len(names) > 1:
-        # Row numbers are no data. Anything else is, unless the schema leaves it out.
+        # Skip an unnamed first column if it holds row numbers, or if the schema omits it.
         is_index = all(re.fullmatch(r"\d*", row.cells[0]) for row in later if row.span > 1)
         if is_index or declared:
             names[0], skipped["index" if is_index else "unnamed"] = None, [first.line]
@@ -92,7 +92,7 @@ def find_dialect(
 
 
 def _has_row_names(header: Row, rows: list[Row]) -> bool:
-    """R's `write.table` starts each row with its name, for which the header has no cell."""
+    """Whether each row starts with a name that has no header cell, as R's `write.table` writes."""
     width = len(header.cells) + 1
     return (
         all(len(row.cells) == width and row.cells[0] for row in rows)
@@ -190,13 +190,13 @@ def _candidate(rows: list[Row], delimiter: str, spec: SnapshotSpec, known: set[s
     if not spec.header:
         matched = len(known) in (width, first.span)
     agreeing = sum(len(row.cells) in (width, first.span, width + 1) for row in rows[start:])
-    # Commas also stand within numbers, so in a tie without a header they lose.
+    # Commas also occur within numbers, so they lose a tie in a file without a header.
     tie = width if spec.header else 0
     return _Candidate(delimiter, rows, start, matched, (width > 1, agreeing / len(rows), tie))
 
 
 def _row_with_names(rows: list[Row], known: set[str], by_shape: int) -> tuple[int, int]:
-    """Return the row that has the most of the schema's names, and how many."""
+    """Return the index of the row that has the most of the schema's names, and their count."""
     start, matched = by_shape, 0
     for number, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         found = len(known.intersection(map(_folded, row.cells)))
@@ -212,7 +212,7 @@ def _row_with_names(rows: list[Row], known: set[str], by_shape: int) -> tuple[in
 
 
 def _refuse_data_as_header(row: Row, declared: Mapping[str, Column], path: str) -> None:
-    """Reporting its cells as unexpected columns would print a whole row."""
+    """Raise if the header looks like data, which would otherwise be printed as column names."""
     is_title = row.filled == 1 < len(declared)
     private = any(column.holds_sensitive for column in declared.values())
     if private or is_title or any(NUMERAL.fullmatch(cell) or "@" in cell for cell in row.cells):

@@ -12,14 +12,14 @@ from schemaops.data.readers.line_breaks import CR, overlapping_pieces
 
 
 class QuotingError(SchemaopsError):
-    """A read error that a snapshot's `quote` or `escape` may settle."""
+    """A read error that changing the snapshot's `quote` or `escape` may fix."""
 
     # The settings under which the file may be well formed, for `init` to try.
     alternatives: Sequence[dict[str, str]] = ()
 
 
 def quoting_error(message: str, text: bytes, syntax: Syntax, path: str, line: int) -> QuotingError:
-    """Add to the message each setting that `text`, the faulty row, shows a sign of."""
+    """Return an error that suggests the `quote` or `escape` settings that may fit a bad row."""
     alternatives, delimiter = [], re.escape(bytes([syntax.delimiter]))
     escaped = not syntax.escape and re.search(rb"\\(?:[\"'\r\n]|%b)" % delimiter, text)
     if escaped:
@@ -94,7 +94,7 @@ def _self_closing_runs(records: Records) -> tuple[Offsets, Offsets]:
 
 
 def check_no_merged_rows(records: Records, width: int, path: str) -> None:
-    """Raise if lines that quotes join into one row are each a whole row without those quotes."""
+    """Raise if a stray quote seems to have merged several complete rows into one."""
     ends = records.line_ends
     if len(records.starts) == len(ends) or width == 1:
         return

@@ -56,7 +56,7 @@ class Syntax(NamedTuple):
 
 
 class Quotes(NamedTuple):
-    """The odd runs of quotes in some text. An even run never opens or closes a cell."""
+    """The odd-length runs of quote characters in a text: those that open or close a cell."""
 
     starts: Offsets
     ends: Offsets
@@ -91,7 +91,7 @@ class Quotes(NamedTuple):
 
 
 def quote_runs(positions: Offsets, odd: bool) -> tuple[Offsets, Offsets]:
-    """Return where each odd, or each even, run of neighbouring positions starts and ends."""
+    """Return the starts and ends of the odd- or even-length runs of consecutive positions."""
     apart = np.ones(len(positions) + 1, np.bool_)
     apart[1:-1] = positions[1:] != positions[:-1] + 1
     starts, ends = positions[apart[:-1]], positions[apart[1:]] + 1
@@ -100,7 +100,7 @@ def quote_runs(positions: Offsets, odd: bool) -> tuple[Offsets, Offsets]:
 
 
 def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
-    """See `chunks.Cut`. From any run of quotes that resets the parser, its state is known."""
+    """Return where the last full record ends, or 0. `whole` means `data` starts a record."""
     if syntax.escape and not whole:
         return 0
     data = syntax.masked(data + b"_")[:-1] if syntax.escape else data
@@ -119,7 +119,7 @@ def last_record_end(data: bytes, syntax: Syntax, whole: bool) -> int:
 
 
 def may_have_blank_rows(array: Bytes, ends: Offsets, syntax: Syntax) -> bool:
-    """Look at the first bytes of each line. The text ends with a line break."""
+    """Quickly check whether any line may be blank. The text must end with a line break."""
     empty, positions = syntax.blanks, np.append(0, ends[:-1] + 1)
     for _ in range(_MAX_PROBED_BYTES):
         found = array[positions]
@@ -132,7 +132,7 @@ def may_have_blank_rows(array: Bytes, ends: Offsets, syntax: Syntax) -> bool:
 
 
 class Records(NamedTuple):
-    """Every record of a text that ends with a line break."""
+    """The record boundaries of delimited text, which must end with a line break."""
 
     # With its escape sequences masked.
     array: Bytes
@@ -168,7 +168,7 @@ class Records(NamedTuple):
         return found
 
     def delimiters(self) -> tuple[Offsets, Offsets]:
-        """Return their positions, and the index of each record's first, with one to end them."""
+        """Return the unquoted delimiters' positions, and each record's offset into them."""
         positions = np.flatnonzero(self.array == self.syntax.delimiter)
         if len(self.quotes.starts):
             positions = positions[self.quotes.outside(positions)]

@@ -36,7 +36,7 @@ class RowParser(NamedTuple):
     path: str
     syntax: Syntax
     width: int
-    # Spreadsheets leave out a row's last cells when they are empty.
+    # The fewest cells a row may have, since spreadsheets omit trailing empty cells.
     min_cells: int
     # Neither the schema nor the header shows that the file uses quoting.
     may_be_unquoted: bool

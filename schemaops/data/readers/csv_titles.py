@@ -11,7 +11,7 @@ MAX_TITLE_ROWS = 50
 # A number, or a date in digits.
 NUMERAL = re.compile(r"[+-]?[\d.,]*\d\.?([eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
-# Below a header, at least so many rows must show a column to be one of numbers.
+# A column counts as numeric only with at least this many numbers below the header.
 _MIN_DATA_ROWS = 2
 
 
@@ -22,14 +22,14 @@ class Row(NamedTuple):
     last_line: int
     cells: list[str]
     filled: int
-    # The cells up to the last that is filled.
+    # The number of cells up to the last non-empty one.
     span: int
     # Its text has a space after a delimiter, as prose has after a comma.
     spaced: bool
 
 
 def count_titles(rows: list[Row], has_header: bool) -> int:
-    """Return how many rows stand above the header or, without one, above the data."""
+    """Return the number of title rows above the header, or above the data if it has none."""
     usual = Counter(row.span for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
     narrow = 0
     for row, following in pairwise(rows[: MAX_TITLE_ROWS + 1]):
@@ -53,16 +53,16 @@ def _has_gap(row: Row, following: Row) -> bool:
 
 
 def _looks_like_data(row: Row) -> bool:
-    """Years can name columns, but a row that starts with a number is data."""
+    """Whether a row starts with a number or has only numbers, and so is not a header."""
     filled = [cell for cell in row.cells if cell]
     return bool(NUMERAL.fullmatch(row.cells[0])) or all(map(NUMERAL.fullmatch, filled))
 
 
 def _below_wide_titles(rows: list[Row], start: int) -> int:
-    """Return which later row is the header, or 0 if the one at `start` may be.
+    """Return the index of a header below full-width title rows, or 0 if there is none.
 
-    Such a row has words above each column of numbers. So has a row of units, or of data that is
-    all missing: each row above must therefore show some sign of being a title.
+    A header has words above a numeric column. So does a row of units or of missing values, so each
+    row above it must also look like a title.
     """
     for number in range(start + 1, min(len(rows) - _MIN_DATA_ROWS, MAX_TITLE_ROWS + 1)):
         row = rows[number]

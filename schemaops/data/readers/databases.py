@@ -26,7 +26,7 @@ from schemaops.data.readers.batches import IpcReader
 from schemaops.data.readers.reader import DataFile, check_names, choose_table
 from schemaops.data.readers.temporary import copy_of_batches, copy_of_stream
 
-# The limits for a small file. They grow by as much again for each `_BYTES_PER_STEP` of it.
+# The limits for a small file. They are added again for each `_BYTES_PER_STEP` of its size.
 MAX_SECONDS, MAX_BYTES = 30.0, 2**31
 _BYTES_PER_STEP = 2**26
 _GRACE_SECONDS = 2
@@ -47,13 +47,13 @@ def identifier(name: str) -> str:
 
 
 def refused_query(error: Exception | str, path: str) -> SchemaopsError:
-    """Only for errors that arise before any row is read, since others may quote one."""
+    """Return an error quoting the database's. Use only before rows are read, or one could leak."""
     cause = str(error).strip().partition("\n")[0]
     return SchemaopsError(f"The database refuses the query: {quote(cause, 200)}.", path)
 
 
 class _DatabaseReader(IpcReader):
-    """The query runs once, since each scan must see the same rows in the same order."""
+    """Base class that runs the query once and stores the result, so all scans see the same rows."""
 
     # The suffixes of the files that hold changes which the database file does not have yet.
     journals: tuple[str, ...]
@@ -74,7 +74,7 @@ class _DatabaseReader(IpcReader):
         scale = 1 + file.size // _BYTES_PER_STEP
         self.seconds, self.max_bytes = MAX_SECONDS * scale, MAX_BYTES * scale
         self.deadline = time.monotonic() + self.seconds
-        # Neither database can be interrupted within one slow function, so it is left behind.
+        # Neither database can be interrupted inside a slow function, so its thread is abandoned.
         copy: Future[DataFile] = Future()
         Thread(target=self._copy_result, args=(file, copy), daemon=True).start()
         try:
@@ -104,7 +104,7 @@ class _DatabaseReader(IpcReader):
         return SchemaopsError(message, self.file.path)
 
     def query(self, tables: dict[str, str]) -> str:
-        """`tables` gives the SQL for each table's name."""
+        """Return the SQL to run. `tables` maps each table's name to its quoted identifier."""
         if self.spec.query:
             return self.spec.query
         table = choose_table("table", self.spec.table, [*tables], self.file)

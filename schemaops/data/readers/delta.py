@@ -19,7 +19,7 @@ _PLAIN_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck", "typeW
 
 
 def active_files(log: Mapping[str, DataFile], shown: str) -> dict[str, Partition]:
-    """Return each file's path in the table, and the values of the columns that it may lack."""
+    """Map each active file's path to its partition values, with null for the other columns."""
     deltalake = import_extra("deltalake", "delta", shown)
     # The library sees a copy of the log alone: git's versions of files lie in no one folder.
     with TemporaryDirectory(prefix="schemaops-") as folder:

@@ -35,7 +35,7 @@ def as_recorded(inputs: Inputs, pattern: str, paths: list[str]) -> dict[str, str
     # A snapshot may be a link to DVC's data, which may be a link to DVC's cache.
     aliases = {name: given for given in [*loose, pattern] for name in tree.names_of(given)}
     recorded, is_commit = outputs_of(inputs, aliases), isinstance(tree, RefTree)
-    # Files beside a commit's outputs are today's, and came later.
+    # For a past commit, untracked files in the work tree are newer, so leave them out.
     kept = here.difference(loose) if is_commit and recorded else here
     files: dict[str, str | None] = dict.fromkeys(kept)
     for output in recorded:
@@ -52,7 +52,7 @@ def as_recorded(inputs: Inputs, pattern: str, paths: list[str]) -> dict[str, str
 
 
 def outputs_of(inputs: Inputs, patterns: Collection[str]) -> list[Output]:
-    """Return the outputs that may hold files of the patterns."""
+    """Return the DVC outputs that may contain files matching the patterns."""
     globs = list(filter(is_glob, patterns))
     folders = {folder for pattern in patterns for folder in ancestors(pattern)}
     return [
@@ -66,12 +66,12 @@ def outputs_of(inputs: Inputs, patterns: Collection[str]) -> list[Output]:
 
 
 def has_own_version(inputs: Inputs, pattern: str) -> bool:
-    """Whether a commit tells what the files held. Other data is always read as it is today."""
+    """Whether git or DVC versions all the matching files, so that past versions can be read."""
     return not unrecorded(inputs, inputs.expand(pattern))
 
 
 def unrecorded(inputs: Inputs, paths: list[str], trusted: Collection[Output] = ()) -> list[str]:
-    """Return the files whose content neither git nor DVC vouches for."""
+    """Return the files whose content is versioned by neither git nor DVC."""
     names = {p: inputs.tree.names_of(p) for p in paths if not inputs.tree.is_versioned(p)}
     recorded = [
         output.path
@@ -82,7 +82,7 @@ def unrecorded(inputs: Inputs, paths: list[str], trusted: Collection[Output] = (
 
 
 def _copies(inputs: Inputs, output: Output, aliases: dict[str, str]) -> dict[str, str] | None:
-    """Return the wanted files of the output, by the snapshot's names, if the cache has them all."""
+    """Map an output's wanted files to their copies in DVC's cache. None if any is missing."""
     listing = folder_listing(inputs, output) if output.is_folder else {output.path: output.md5}
     if listing is None:
         return None
@@ -128,7 +128,7 @@ def _same_folder(inputs: Inputs, output: Output, wanted: set[str]) -> bool:
     here = _files_in(inputs, output.path)
     recorded = folder_listing(inputs, output) if output.exact else None
     if recorded is None:
-        # Pulling a file brings the listing, which the cache does not look at.
+        # `dvc pull` adds the folder's listing, which the result cache does not track.
         inputs.forget()
         return _same_whole_folder(inputs, output, here)
     # Only the snapshot's own files matter, since the others need not have been pulled.
@@ -168,6 +168,6 @@ def _md5(local: str) -> str:
 
 @cache
 def _md5_as_of(local: str, *_: int) -> str:
-    """Snapshots often share one folder of DVC's."""
+    """Return a file's MD5, cached by size and times, since snapshots often share a DVC folder."""
     with open(local, "rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

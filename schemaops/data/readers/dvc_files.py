@@ -17,11 +17,11 @@ from schemaops.git.cache import Inputs
 
 
 class Output(NamedTuple):
-    """What a .dvc file or dvc.lock says of a file or folder."""
+    """A file or folder that DVC tracks, as recorded in a .dvc file or dvc.lock."""
 
     path: str
     md5: str
-    # DVC 2 hashed text with its line ends changed, so only the size can be compared.
+    # Whether the MD5 can be compared. DVC 2 normalised line endings before hashing.
     exact: bool
     size: int | None
 
@@ -84,7 +84,7 @@ def _working_folder(inputs: Inputs, folder: str, pipeline: Any, name: str) -> st
 
 
 def _matrix_item(matrix: dict[str, Any], key: str, value: Callable[[str], Any]) -> Any:
-    """A stage of a matrix is named by its plain values, and by the positions of the others."""
+    """Return the variables of the `matrix` stage whose name ends in `key`, or None."""
     axes = []
     for name, items in matrix.items():
         numbered = enumerate((value(items) if isinstance(items, str) else items) or [])

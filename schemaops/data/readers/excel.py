@@ -27,7 +27,7 @@ _MAX_EXACT_INTEGER = 2**63
 
 
 class ExcelReader(CsvReader):
-    """Titles, blank rows and numbers that were typed as text are then found as in CSV."""
+    """Reads a sheet by converting it to CSV, so that titles and blank rows are handled alike."""
 
     @cached_property
     def text(self) -> TextFile:
@@ -66,7 +66,7 @@ class ExcelReader(CsvReader):
         raise SchemaopsError(message, self.file.path)
 
     def _has_table(self, sheet: Any) -> bool:
-        """Whether it has any cell and, given a schema, a row with half of the columns' names."""
+        """Whether a sheet has data and, given a schema, a row with half of its column names."""
         rows = sheet.to_python(nrows=MAX_TITLE_ROWS + 1)
         return any(2 * len(self.declared.keys() & row) >= len(self.declared) for row in rows)
 
@@ -84,7 +84,7 @@ class ExcelReader(CsvReader):
         return str(cell).lower() if isinstance(cell, bool) else str(getattr(cell, "value", cell))
 
     def _detect_formats(self, body: bytes) -> None:
-        """A `format` or a decimal mark describes text, and must not misread stored values."""
+        """Detect date formats and the decimal mark, except where Excel stores typed values."""
         dated = {name for i, name in enumerate(self.dialect.names) if i in self._stored[date]}
         self.declared = {
             name: replace(column, format=None) if name in dated else column

@@ -26,14 +26,14 @@ def with_shown_paths(files: Sequence[DataFile], declared: Columns, in_git: bool)
 
 
 def _below(pattern: str, path: str) -> str:
-    """Return the path from the part of the pattern that has no wildcard; `.` if they are equal."""
+    """Return a path relative to the pattern's wildcard-free prefix, or `.` if they are equal."""
     if path == pattern:
         return "."
     return posixpath.relpath(path, fixed_part(pattern) or ".")
 
 
 def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
-    """Return the files as the tree has them, also where it holds only LFS's or DVC's record."""
+    """Return the data files that match a pattern, resolving Git LFS and DVC pointers."""
 
     def is_data(path: str) -> bool:
         return path == pattern or is_data_file(_below(pattern, path))
@@ -51,7 +51,7 @@ def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
         return DataFile(path, local, partition=partition_of(_below(pattern, path)))
 
     def expand(glob: str) -> list[str]:
-        """An earlier version of DVC's folder is in its cache, and the tree has today's."""
+        """List the files matching a glob, from DVC's cache if an earlier version is being read."""
         is_cached = any(files.values()) and covers(pattern, glob)
         return [path for path in files if covers(glob, path)] if is_cached else inputs.expand(glob)
 
@@ -64,7 +64,7 @@ def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
 
 
 def files_anywhere(typed: str, chosen: Mapping[str, str] = {}) -> list[DataFile]:
-    """For a file, folder, glob, pipe or URL, and any sheet, table or query, that the user typed."""
+    """Return the data files for a path, glob, pipe or URL given on the command line."""
     if is_database_url(typed):
         from schemaops.data.readers.warehouse import file_from_database
 
@@ -100,7 +100,7 @@ def _local_files(typed: str) -> list[DataFile]:
 
 @cache
 def _copy_of_pipe(typed: str) -> DataFile:
-    """A pipe gives its rows once, and checks scan them several times."""
+    """Copy a pipe to a temporary file, since checks scan the rows several times."""
     from schemaops.data.readers.temporary import copy_of_stream
 
     if typed != "-":

@@ -33,7 +33,7 @@ def is_data_file(relative: str) -> bool:
 
 
 def partition_of(relative: str) -> Partition:
-    """Read Hive's `key=value` folders."""
+    """Parse the Hive partition folders (`key=value`) in a path."""
     if "=" not in relative:
         return ()
     from urllib.parse import unquote
@@ -49,10 +49,7 @@ def table_files(
     expand: Callable[[str], list[str]],
     file_at: Callable[[str], DataFile],
 ) -> list[DataFile] | None:
-    """Return the files that a table format lists as its rows, or None for plain files.
-
-    Every folder and glob passes through here with the `paths` that it matches.
-    """
+    """Return the data files of a Delta table or Hugging Face dataset, or None for plain files."""
     prefix, present = posixpath.join(folder, ""), set(paths)
     listed: dict[str, Partition]
     if log := [p for p in expand(f"{prefix}_delta_log/*") if p.startswith(prefix)]:

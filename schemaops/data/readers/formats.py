@@ -27,7 +27,7 @@ class _Format(NamedTuple):
     signature: bytes
     # A module in this package, and its reader.
     reader: str
-    # The suffixes that promise this format.
+    # The file suffixes that imply this format.
     suffixes: tuple[str, ...] = ()
     # The snapshot's keys that choose among the tables of a file.
     keys: tuple[str, ...] = ()
@@ -79,7 +79,7 @@ def with_own_keys(spec: SnapshotSpec, file: DataFile) -> SnapshotSpec:
 
 
 def refuse_unused_keys(chosen: Collection[str], file: DataFile) -> None:
-    """Ignoring a `query` would check other rows than were asked for."""
+    """Raise if a `sheet`, `table` or `query` is given for a format that does not support it."""
     if unused := _unused(chosen, file):
         raise SchemaopsError(f"This file's format takes no {listing(unused)}.", file.path)
 
@@ -90,7 +90,7 @@ def _unused(chosen: Collection[str], file: DataFile) -> list[str]:
 
 
 def reader_for(file: DataFile, encoding: str) -> type[Reader]:
-    """Readers are imported on first use, since each of Arrow's libraries adds to start-up."""
+    """Return the reader class for a file's format, imported lazily to keep start-up fast."""
     start, compression = _start_of(file)
     refuse_lfs_pointer(start, file.path)
     suffix = suffixes(file.path)[0]

@@ -56,7 +56,7 @@ class JsonArrayReader(TextReader):
         yield block
 
     def locate(self, part: int, rows: list[int]) -> list[Location]:
-        """Most libraries write the array on one line, so such a file gets row numbers."""
+        """Return the rows' line numbers, or their row numbers if the array is all on one line."""
         if not self._is_one_line:
             return super().locate(part, rows)
         if unread := set(range(part)) - self._row_counts.keys():
@@ -73,7 +73,7 @@ class JsonArrayReader(TextReader):
         self._columns = with_date_formats(self.declared, partial(self._rows, head, first=True))
 
     def cut(self, data: bytes, whole: bool) -> int:
-        """Text that cannot become a whole object is cut anywhere, so that `parse` reports it."""
+        """Return where the last complete object ends. Invalid JSON is cut for `parse` to report."""
         if not whole:
             return 0
         starts, stops = object_spans(data)
@@ -92,7 +92,7 @@ class JsonArrayReader(TextReader):
         first: bool = True,
         last: bool = True,
     ) -> Parsed:
-        """`first` and `last` say where in the file the chunk lies."""
+        """Parse a chunk. `first` and `last` say whether it starts or ends the file."""
         rows = self._rows(data, first)
         if len(too_long := rows.lines[rows.stops - rows.starts > chunks.MAX_ROW_BYTES]):
             raise chunks.too_long(self.file.path, int(too_long[0]))
@@ -103,14 +103,14 @@ class JsonArrayReader(TextReader):
         return Parsed(block, rows.lines, {})
 
     def _rows(self, data: bytes, first: bool) -> JsonRows:
-        """An object that is left open runs to the end of the text."""
+        """Split text into its JSON objects. An unclosed one runs to the end of the text."""
         starts, stops = object_spans(data)
         stops = np.append(stops, len(data))[: len(starts)]
         lines = line_ends(data).searchsorted(starts) + 1
         return JsonRows(self.file.path, data, starts, stops, lines, starts_a_line=first)
 
     def _without_punctuation(self, rows: JsonRows, first: bool, last: bool) -> JsonRows:
-        """Check what stands before, between and after the objects, and blank it out."""
+        """Validate the brackets and commas around the objects, and replace them with spaces."""
         starts, stops = np.append(0, rows.stops), np.append(rows.starts, len(rows.data))
         expected = self._expected_punctuation(len(rows.starts), first, last)
         # Gaps and objects alternate.
@@ -171,7 +171,7 @@ def _after_spaces(data: bytes, position: int) -> int:
 
 
 def _is_unfinished(row: bytes) -> bool:
-    """Whether more text could make a valid object of it."""
+    """Whether the text is the truncated start of a valid JSON object."""
     text = row.decode(errors="ignore")
     try:
         DECODER.raw_decode(text)

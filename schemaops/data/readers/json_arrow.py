@@ -1,6 +1,6 @@
-"""The fast path for JSON: Arrow parses a chunk, with types that a few of its rows suggest.
+"""The fast path for JSON: Arrow parses a chunk, with types inferred from a sample of rows.
 
-Arrow refuses whatever those types do not foresee, so a poor sample costs time and nothing else.
+Arrow rejects values of other types, so a poor sample only costs time.
 """
 
 import json
@@ -29,13 +29,13 @@ _BARE_VALUE = r"(?:-?(?:0|[1-9]\d*)\.\d+|-?[1-9]\d*|0)(?:[eE][+-]?\d+)?|true|fal
 
 
 class NoArrowTypeError(Exception):
-    """No Arrow type keeps these values as they are written."""
+    """Raised when no Arrow type can hold the JSON values without changing them."""
 
 
 def parse_with_arrow(
     data: bytes, rows: int, sample: list[Record], declared: Mapping[str, Column]
 ) -> dict[str, pa.Array] | None:
-    """`data` has only white space between its objects. Return None if the sampled types fail."""
+    """Parse whitespace-separated JSON objects. Return None if the sample's types do not fit."""
     plan = _Plan(sample, declared)
     try:
         content = plan.rewritten(data)
@@ -61,14 +61,14 @@ def parse_with_arrow(
 
 
 class _Plan:
-    """The types to ask Arrow for, and the values to rewrite so that it takes them."""
+    """The Arrow schema inferred from sampled rows, and the keys whose values must be quoted."""
 
     def __init__(self, sample: list[Record], declared: Mapping[str, Column]) -> None:
         # Keys, at any depth, whose values are read as text, as `from_objects` reads mixed ones.
         self._as_text: set[str] = set()
         self._typed: set[str] = set()
         self.schema = pa.schema(self._fields(sample, declared, 0))
-        # A key is found by its text alone, so whatever its depth.
+        # Keys are matched by name at any depth, so a name cannot be both text and typed.
         if self._as_text & self._typed or not all(re.match(r"\w", key) for key in self._as_text):
             raise NoArrowTypeError
 
@@ -109,7 +109,7 @@ class _Plan:
                 return pa.struct(self._fields(values, fields, depth + 1))
             if is_list:
                 items = self._type(list(chain(*values)), column and column.items, depth + 1)
-                # Items have no key to be found by.
+                # List items have no key, so they cannot be rewritten as text.
                 if items != UNTYPED:
                     return pa.list_(items)
         raise NoArrowTypeError
@@ -136,10 +136,10 @@ def _encoded_keys(name: str) -> set[str]:
 
 
 def _replace_values(content: pa.Buffer, key: str, value: str, replacement: str) -> pa.Buffer:
-    """`key` and `value` are patterns, and `value` is group 2 in the replacement.
+    """Replace the values of some keys in JSON text, by regular expression.
 
-    The key must start with a letter or digit. Its quote then opens a string, since a closing one
-    is followed by punctuation, and so no match lies within a string.
+    `key` and `value` are patterns, and `value` is group 2 in the replacement. The key must start
+    with a letter or digit, so that no match can lie within a string.
     """
     offsets = pa.array([0, len(content)], pa.int32()).buffers()[1]
     text = pa.Array.from_buffers(pa.string(), 1, [None, offsets, content])

@@ -32,7 +32,7 @@ _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 class JsonRows(NamedTuple):
-    """Some text, and where in it each row should be. Lines count from 1 within the text."""
+    """A chunk of JSON text, with each row's byte range and line number (from 1) in it."""
 
     path: str
     data: bytes
@@ -59,7 +59,7 @@ class JsonRows(NamedTuple):
         return [self.record(row) for row in range(len(self.starts))]
 
     def readable_records(self) -> Iterator[Record]:
-        """Skip invalid rows, which are reported when the whole chunk is parsed."""
+        """Yield the valid rows. Invalid ones are reported when the whole chunk is parsed."""
         for row in range(len(self.starts)):
             with suppress(SchemaopsError):
                 yield self.record(row)

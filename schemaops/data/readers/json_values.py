@@ -35,7 +35,7 @@ DECODER = json.JSONDecoder(
 
 
 def from_objects(values: list[Any], column: Column | None, depth: int = 0) -> pa.Array:
-    """Values of mixed types become `UNTYPED` text."""
+    """Convert decoded JSON values to an Arrow array. Mixed types become `UNTYPED` text."""
     kinds, declared = kinds_of(values), column.type if column else None
     if not kinds:
         return pa.nulls(len(values))

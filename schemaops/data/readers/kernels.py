@@ -29,7 +29,7 @@ def matches(text: pa.Array, pattern: str) -> pa.Array:
 
 
 def cast_all(text: pa.Array, target: pa.DataType) -> pa.Array | None:
-    """Return None unless every cell can be cast."""
+    """Cast an array, or return None if any value cannot be cast."""
     try:
         # Arrow formats an error for each bad cell, which is slow when all are bad.
         if len(text) > _PROBE:
@@ -40,13 +40,13 @@ def cast_all(text: pa.Array, target: pa.DataType) -> pa.Array | None:
 
 
 def from_numpy(numbers: NDArray[np.number]) -> pa.Array:
-    """`pa.array` imports `numpy.ma`, which takes a tenth of a small run."""
+    """Wrap a numpy array as an Arrow array, avoiding `pa.array`'s slow import of `numpy.ma`."""
     content = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, content])
 
 
 def stored_as(values: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
-    """View the buffer of fixed-width values without copying. Anything may lie under a null."""
+    """Return a zero-copy numpy view of fixed-width values. Null slots hold arbitrary data."""
     kind = np.dtype(dtype)
     return np.frombuffer(
         values.buffers()[1] or b"", kind, len(values), values.offset * kind.itemsize
@@ -54,7 +54,7 @@ def stored_as(values: pa.Array, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def surely_finite(floats: pa.Array) -> bool:
-    """A fast pre-check with numpy. It may say False because of a value under a null."""
+    """Quickly check that all floats are finite. Garbage in a null slot may give a wrong False."""
     return bool(np.isfinite(stored_as(floats, f"f{floats.type.byte_width}")).all())
 
 
@@ -86,7 +86,7 @@ def trimmed(text: pa.Array) -> pa.Array:
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
-    """`combine_chunks` copies even a single chunk."""
+    """Return a chunked array as one array, without copying if it has only one chunk."""
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 

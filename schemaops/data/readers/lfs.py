@@ -17,7 +17,7 @@ def refuse_lfs_pointer(start: bytes, path: str) -> None:
 
 
 def lfs_object_id(start: bytes) -> str | None:
-    """Return the SHA-256 of the data, if a file that starts so is a pointer."""
+    """Return the SHA-256 in an LFS pointer, or None if these first bytes are not a pointer."""
     found = _LFS_POINTER.match(start) and re.search(rb"(?m)^oid sha256:([0-9a-f]{64})", start)
     return found[1].decode() if found else None
 

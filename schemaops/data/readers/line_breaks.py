@@ -23,7 +23,7 @@ def line_ends(data: bytes) -> Offsets:
 
 
 def overlapping_pieces(data: bytes, overlap: int = 1) -> Iterator[Bytes]:
-    """Yield pieces that stay in the processor's cache, each with the first bytes of the next."""
+    """Split bytes into CPU-cache-sized pieces, each overlapping the start of the next."""
     array = np.frombuffer(data, np.uint8)
     return (array[at : at + _CACHED_BYTES + overlap] for at in range(0, len(array), _CACHED_BYTES))
 
@@ -47,7 +47,7 @@ def first_lines(data: bytes, count: int) -> bytes:
 
 
 def after_last_line(data: bytes, *, end: int | None = None) -> int:
-    """A CR at the very end may be half of a CRLF, so it ends no line yet."""
+    """Return the offset after the last line break. A final CR is ignored: it may start a CRLF."""
     feed = data.rfind(b"\n", 0, end)
     return max(feed, data.rfind(b"\r", feed + 1, len(data) - 1 if end is None else end)) + 1
 

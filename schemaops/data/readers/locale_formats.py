@@ -29,7 +29,7 @@ def find_mark(
     declared: Mapping[str, Column],
     columns: Callable[[], Mapping[str, pa.Array]],
 ) -> DecimalMark:
-    """`columns` parses the first rows as text, which most files do not need."""
+    """Detect the decimal mark. `columns` parses the first rows, and is called only if needed."""
     stated = DecimalMark(spec.decimal_mark) if spec.decimal_mark else None
     if mark := _obvious_mark(head, delimiter, stated):
         return mark
@@ -46,7 +46,7 @@ def find_mark(
 
 
 def _obvious_mark(head: bytes, delimiter: str, stated: DecimalMark | None) -> DecimalMark | None:
-    """Return the mark if no number can have a comma, so that there is nothing to count."""
+    """Return the decimal mark if a quick look shows no number with a comma, or else None."""
     probe = b"\n" + head[:_PROBED_BYTES]
     # Where commas separate cells, a number has one only within quotes.
     commas = re.search(rb'"[-+\d. \x80-\xff]*\d,\d', probe) if delimiter == "," else b"," in head

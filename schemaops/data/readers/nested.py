@@ -45,7 +45,7 @@ _JSON_TOKENS = {
 
 
 def containers(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None]:
-    """Return the lists or structs with their contents as stored, and the cells that are neither."""
+    """Parse a list or struct column. Return its unconverted values and its type errors."""
     raw, wants_list = plain(raw), column.type == "list"
     if is_list(raw.type) if wants_list else pa.types.is_struct(raw.type):
         return raw, None
@@ -61,7 +61,7 @@ def containers(raw: pa.Array, column: Column) -> tuple[pa.Array, pa.Array | None
 
 
 def _from_text(text: pa.Array, column: Column) -> pa.Array:
-    """Return null where a cell is not the text of the column's kind of container."""
+    """Parse JSON or Python literals as lists or structs, with null for cells that are not."""
     kinds: set[type] = {list if column.type == "list" else dict}
     if is_map(column):
         kinds.add(dict)
@@ -80,7 +80,7 @@ def _decoded(cell: str) -> Any:
 
 
 def _as_json(token: re.Match[str]) -> str:
-    """Python's own parser is many times as slow, and prints warnings that quote the cell."""
+    """Translate a Python token to JSON. Python's parser is slow, and may print the cell."""
     text = token[0]
     if token.lastgroup == "string":
         return json.dumps(ast.literal_eval(text) if "\\" in text else text[1:-1])

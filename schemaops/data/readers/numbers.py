@@ -45,7 +45,7 @@ _PATTERNS = {
 
 
 def parse_numbers(text: pa.Array, type_: str, mark: DecimalMark) -> pa.Array:
-    """Return null where a cell does not fit."""
+    """Parse text as integers, floats or decimals, with null for cells that do not parse."""
     values, content = None, text_bytes(text)
     # Arrow would take `0x1F` for 31.
     if type_ == "integer" and content.max(initial=0) <= ord("9"):
@@ -64,7 +64,7 @@ def parse_numbers(text: pa.Array, type_: str, mark: DecimalMark) -> pa.Array:
 
 
 def _normalised(text: pa.Array, type_: str, mark: DecimalMark) -> pa.Array:
-    """Rewrite with a decimal point and no groups."""
+    """Rewrite numbers with a decimal point and no thousands separators."""
     if mark in (DecimalMark.POINT, DecimalMark.UNKNOWN):
         used = np.bincount(text_bytes(text), minlength=256)
         if not used[128:].any() and not used[list(b", '")].any():
@@ -121,7 +121,7 @@ def _decimals(text: pa.Array) -> pa.Array:
 
 
 def float32_as_written(values: pa.Array) -> pa.Array:
-    """Widen so that 0.1 stays 0.1. Six digits are what a float32 is sure to keep."""
+    """Convert float32 to float64 by rounding to 6 digits where lossless, so that 0.1 stays 0.1."""
     narrow = values.to_numpy(zero_copy_only=False)
     with np.errstate(all="ignore"):
         wide = narrow.astype(np.float64)
@@ -136,7 +136,7 @@ _POWERS = np.array([float(10**power) for power in range(23)])
 
 
 def count_marks(text: pa.Array) -> Counter[DecimalMark]:
-    """Count the cells that are numbers with only one decimal mark, and those that are with both."""
+    """Count the cells that parse only with a decimal point, only with a comma, or with either."""
     marked = text.filter(pc.match_substring_regex(text, r"\d[.,]\d"))
     point, comma = (
         matches(marked, _PATTERNS[mark]) for mark in (DecimalMark.POINT, DecimalMark.COMMA)

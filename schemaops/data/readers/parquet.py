@@ -129,7 +129,7 @@ class ParquetReader(Reader):
             read_dictionary=None
             if tiny_groups or self.verbatim
             else self._dictionary_columns(run, leaves),
-            # Either would otherwise hold all of a huge row group's bytes.
+            # Buffering or pre-buffering a whole row group would hold too much of a huge one.
             buffer_size=_BUFFER_BYTES if streamed else 0,
             pre_buffer=bool(self.file.store) and not streamed,
             page_checksum_verification=True,
@@ -164,7 +164,7 @@ class ParquetReader(Reader):
 def _column_by_column(
     reader: ArrowReader, groups: list[int], leaves: list[int], names: list[str]
 ) -> pa.Table:
-    """Each column reuses the decoding buffers of the last, which spares memory and page faults."""
+    """Read row groups one column at a time, which reuses decoding buffers and saves memory."""
     pieces = [
         reader.read_row_groups(groups, list(own), use_threads=False)
         for _, own in groupby(leaves, names.__getitem__)

@@ -67,7 +67,7 @@ class Reader(ABC):
         """Split the file deterministically, by size alone, into at least one part."""
 
     def select(self, part: int, rows: Offsets) -> Part | None:
-        """Return a way to read only these rows of a part that has been read, if that is quicker."""
+        """Return a function that rereads only these rows of a part, or None if no faster."""
         return None
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Reader(ABC):
         """Return the file locations of rows in a part that has been read."""
 
     def column_letters(self, name: str) -> str | None:
-        """Return where a spreadsheet has the column."""
+        """Return a column's spreadsheet letters, such as `AB`, or None for other formats."""
         return None
 
 

@@ -24,7 +24,7 @@ _URL_SIGNS = "%/:?#@!$&'()*+,;="
 
 
 def without_secrets(typed: str) -> str:
-    """Return a path as it is, and a URL without its credentials and options, which hold tokens."""
+    """Strip the credentials and query string from a URL. Return a plain path unchanged."""
     if "://" not in typed:
         return typed
     return re.sub(_CREDENTIALS, "", typed, count=1).partition("?")[0]
@@ -35,7 +35,7 @@ def is_database_url(typed: str) -> bool:
 
 
 def checked_scheme(url: str) -> str:
-    """Refuse a URL whose password a library would take for part of the host or the path."""
+    """Return a URL's scheme. Raise if it is unsupported, or if the password could be misparsed."""
     scheme = url.partition("://")[0]
     if scheme not in _SCHEMES:
         message = f"Only the URL schemes {listing(_SCHEMES, 10)} are read. Download the file first."
@@ -49,7 +49,7 @@ def checked_scheme(url: str) -> str:
 
 
 def files_at_url(url: str) -> list[DataFile]:
-    """For an object, a prefix or a glob."""
+    """List the data files at a cloud storage URL, which names an object, a prefix or a glob."""
     from pyarrow.fs import FileSystem
 
     scheme, shown = checked_scheme(url), without_secrets(url)

@@ -1,4 +1,4 @@
-"""Name a file that is not a table we can read, by its first bytes."""
+"""Identify unsupported file types from their first bytes (magic numbers)."""
 
 import re
 
@@ -35,7 +35,7 @@ _UTF16 = rb"\xff\xfe|\xfe\xff|(?:[\t-~]\0){4}|(?:\0[\t-~]){4}"
 
 
 def unreadable_kind(start: bytes, encoding: str) -> str | None:
-    """Return what the file is, or None if it may be a text table."""
+    """Describe an unsupported file, such as "a pickle". Return None if it may be a text table."""
     controls = len(re.findall(_CONTROL, start))
     signatures = _DOCUMENTS
     if controls or not start[:4].isascii():

@@ -9,13 +9,13 @@ from schemaops.data.readers.block import Block
 
 
 def joined(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Each block must have all the columns of its file."""
+    """Concatenate consecutive blocks of the same layout. Each must have all its file's columns."""
     for _, group in groupby(blocks, _how_read):
         alike = list(group)
         try:
             yield _concatenated(alike)
         except pa.ArrowException:
-            # Their categories outnumber what the type of their codes can count.
+            # There are more categories than the dictionary's index type can hold.
             yield from alike
 
 

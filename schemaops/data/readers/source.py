@@ -24,13 +24,13 @@ from schemaops.findings import Location
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 
-# Files up to the first size share a part, which is closed at the second.
+# Files up to the first size are grouped into parts of about the second size.
 SMALL_FILE_BYTES, _SHARED_PART_BYTES = 2**20, 4 * 2**20
 Item = TypeVar("Item")
 
 
 class _Piece(NamedTuple):
-    """One of a reader's own parts."""
+    """One part of a single file. Small pieces are grouped into one part of the `Source`."""
 
     reader: Reader
     number: int
@@ -45,7 +45,7 @@ class Source:
         declared: Mapping[str, Column],
         verbatim: bool = False,
     ) -> None:
-        """With `verbatim`, each block also has its `original`, and CSV cells stay text in `raw`."""
+        """Set up reading. With `verbatim`, blocks keep their original rows, and CSV stays text."""
         self.files, self.spec, self.declared, self._verbatim = files, spec, declared, verbatim
         self._readers: dict[int, Reader] = {}
         # For each part, the readers of its pieces, and their own numbers for them.
@@ -106,7 +106,7 @@ class Source:
             yield block
 
     def select(self, number: int, rows: Offsets, columns: Collection[str] | None) -> list[Block]:
-        """Return one block of only these rows of a part, or none if all of it must be read."""
+        """Read only these rows of a part as one block. Return [] if the whole part must be read."""
         (reader, own_number), *others = self._owners[number]
         if others or not len(rows) or not (part := reader.select(own_number, rows)):
             return []
@@ -116,7 +116,7 @@ class Source:
         return [block] if block.rows == len(rows) else []
 
     def with_cells(self, locations: list[Location], column: str) -> list[Location]:
-        """Add the column's letters to the locations that are in a sheet."""
+        """Add the column's spreadsheet letters to the locations that are in a sheet."""
         for index, file in enumerate(self.files):
             if any(found.sheet and found.path == file.path for found in locations):
                 letters = self._reader(index).column_letters(column)
@@ -185,7 +185,7 @@ def _blocks(piece: _Piece, columns: Collection[str] | None) -> Iterator[Block]:
 
 @contextmanager
 def _reading(file: DataFile) -> Iterator[None]:
-    """A library's own message may quote a row, so it is never passed on."""
+    """Turn read errors into our own messages, since a library's may quote private data."""
     try:
         yield
     except UnicodeError:

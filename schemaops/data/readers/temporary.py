@@ -13,7 +13,7 @@ from schemaops.data.readers.reader import DataFile
 
 
 class _TemporaryPath(str):
-    """The file lasts for as long as something refers to its path."""
+    """The path of a temporary file, which is deleted when the path is garbage-collected."""
 
     def __new__(cls) -> Self:
         descriptor, name = tempfile.mkstemp(prefix="schemaops-")
@@ -23,7 +23,7 @@ class _TemporaryPath(str):
         return path
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        """A copy that Spark sends to an executor does not own the file."""
+        """Pickle as a plain string, so that a Spark executor's copy does not delete the file."""
         return str, (str(self),)
 
 

@@ -21,10 +21,10 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 
 class Parsed(NamedTuple):
-    """Lines count from 1 within the chunk, as do those of the errors that parsing raises."""
+    """A parsed chunk of text. Line numbers, also in errors, count from 1 within the chunk."""
 
     block: Block
-    # The line that each row starts on; None if there is a row on each.
+    # The line that each row starts on; None if every line is one row.
     lines: Offsets | None
     irregularities: dict[Irregularity, Offsets]
 
@@ -44,7 +44,7 @@ class TextReader(Reader):
         verbatim: bool = False,
     ) -> None:
         super().__init__(file, spec, declared, verbatim)
-        # For each part that has been read, `Parsed.lines` as `_packed` keeps them.
+        # The compressed `Parsed.lines` of each part that has been read.
         self._row_lines: dict[int, bytes | None] = {}
 
     @cached_property
@@ -57,7 +57,7 @@ class TextReader(Reader):
 
     @abstractmethod
     def cut(self, data: bytes, whole: bool) -> int:
-        """See `chunks.Cut`."""
+        """Return where the last full record ends, or 0. `whole` means `data` starts a record."""
 
     @abstractmethod
     def parse(self, data: bytes, columns: Collection[str] | None) -> Parsed:
@@ -110,13 +110,13 @@ class TextReader(Reader):
 
 
 def slices(data: bytes, starts: Offsets) -> pa.Array:
-    """Cut the text at the positions."""
+    """Split bytes at the given offsets into an Arrow binary array."""
     offsets = pa.py_buffer(np.append(starts, len(data)).astype(np.int32))
     return pa.Array.from_buffers(pa.binary(), len(starts), [None, offsets, pa.py_buffer(data)])
 
 
 def positions_within(starts: Offsets, stops: Offsets) -> Offsets:
-    """Return every position within the spans."""
+    """Return the concatenation of `range(start, stop)` for each span."""
     sizes = stops - starts
     found: Offsets = np.repeat(stops - sizes.cumsum(), sizes) + np.arange(sizes.sum())
     return found

@@ -50,7 +50,7 @@ def _example_class() -> Any:
 
 
 class TfRecordReader(IpcReader):
-    """A first pass finds each feature's type, and a second copies the rows to Arrow."""
+    """Reads a TFRecord file in two passes: one infers the types, and one converts to Arrow."""
 
     @cached_property
     def arrow_file(self) -> DataFile:
@@ -70,7 +70,7 @@ class TfRecordReader(IpcReader):
         return copy_of_batches(pa.RecordBatchReader.from_batches(schema, batches), self.file.path)
 
     def _field(self, name: str, kinds: set[Any], longest: int) -> pa.Field:
-        """Every feature is stored as a list. One that never has two values is a plain column."""
+        """Return a feature's Arrow field: a list, or a scalar if it never has several values."""
         kinds = kinds - {"text"} if "bytes" in kinds else kinds
         column = self.declared.get(name)
         is_list = longest > 1 or bool(column and column.type == "list")

@@ -14,7 +14,7 @@ from schemaops.schema.values import DATE_DIRECTIVES, MONTHS, format_pattern
 
 TIMESTAMP = pa.timestamp("us")
 DAY = 86_400_000_000
-# Python's dates, in microseconds since 1970.
+# The range of Python's dates, in microseconds since 1970.
 EARLIEST, LATEST = -719_162 * DAY, 2_932_897 * DAY - 1
 
 _CLOCK = (
@@ -45,13 +45,13 @@ ISO = ""
 
 
 def parse_times(text: pa.Array, type_: str, format_: str | None) -> pa.Array:
-    """Return null where a cell does not fit. A date may have a time, if that is midnight."""
+    """Parse dates or timestamps, with null for failures. A date may have a time of midnight."""
     moments = _by_pattern(text, _pattern(format_)) if format_ else _iso(text)
     return as_time(moments, type_)
 
 
 def as_time(moments: pa.Array, type_: str) -> pa.Array:
-    """From microseconds, with null for what lies outside the years 1 to 9999."""
+    """Convert microseconds to dates or timestamps, with null outside the years 1 to 9999."""
     ticks = moments.view(pa.int64())
     low, high = pc.min_max(ticks).as_py().values()
     if low is not None and (low < EARLIEST or high > LATEST):
@@ -69,7 +69,7 @@ def as_time(moments: pa.Array, type_: str) -> pa.Array:
 
 
 def matching_formats(text: pa.Array, share: float = 1) -> list[str]:
-    """Return the formats that fit the most cells, if that is `share` of them. No nulls."""
+    """Return the date formats that parse the most of these non-null cells, if at least `share`."""
     first = text[:_PROBE]
     if not pc.match_substring_regex(first, _DATE_LIKE).true_count:
         return []
@@ -89,7 +89,7 @@ def matching_formats(text: pa.Array, share: float = 1) -> list[str]:
 
 @cache
 def _pattern(format_: str) -> str:
-    """A format without a time allows one after it, in any of the usual forms."""
+    """Return the regex for a date format. One without a time accepts an optional time after it."""
     return format_pattern(format_) + ("" if re.search("%[HIMSfpzZsTR]", format_) else _CLOCK)
 
 
@@ -122,7 +122,7 @@ def _digits(text: pa.Array) -> Offsets:
 
 
 class _Fields(NamedTuple):
-    """The text that each directive matched, by its letter. Each method also says what is valid."""
+    """The date and time fields that a regex captured, keyed by strftime directive letter."""
 
     texts: dict[str, pa.Array]
     size: int
@@ -131,14 +131,14 @@ class _Fields(NamedTuple):
         return _digits(self.texts[key]) if key in self.texts else np.full(self.size, default)
 
     def position(self, key: str, beginnings: list[str]) -> Offsets:
-        """Return which of the beginnings each text has, from 1; 0 for none."""
+        """Return the 1-based index of the prefix that each text starts with, or 0 for none."""
         start = pc.ascii_lower(pc.utf8_slice_codeunits(self.texts[key], 0, len(beginnings[0])))
         index = pc.index_in(start, pa.array(beginnings)).fill_null(-1).cast(pa.int64())
         found: Offsets = index.to_numpy() + 1
         return found
 
     def days(self) -> tuple[Offsets, _Mask]:
-        """Since 1970."""
+        """Return the days since 1970, and a mask of the valid dates."""
         year, month, day = self.number("Y", 1970), self.number("m", 1), self.number("d", 1)
         if "y" in self.texts:
             year = (self.number("y") - _FIRST_SHORT_YEAR) % 100 + _FIRST_SHORT_YEAR
@@ -151,7 +151,7 @@ class _Fields(NamedTuple):
         return start + day - 1, (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
 
     def seconds(self) -> tuple[Offsets, _Mask]:
-        """Since midnight."""
+        """Return the seconds since midnight, and a mask of the valid times."""
         hour, minute, second = self.number("H"), self.number("M"), self.number("S")
         valid = (hour < 24) & (minute < 60) & (second < 60)
         if "p" in self.texts:
@@ -161,7 +161,7 @@ class _Fields(NamedTuple):
         return (hour * 60 + minute) * 60 + second, valid
 
     def offset(self) -> tuple[Offsets, _Mask]:
-        """In seconds east of UTC."""
+        """Return the UTC offsets in seconds, and a mask of the valid ones."""
         zone = self.texts.get("z")
         if zone is None or not len(text_bytes(zone)):
             return np.zeros(self.size, np.int64), np.ones(self.size, np.bool_)
@@ -171,7 +171,7 @@ class _Fields(NamedTuple):
         return np.where(west, -60, 60) * (hours * 60 + minutes), (hours < 24) & (minutes < 60)
 
     def microseconds(self) -> tuple[Offsets, _Mask]:
-        """Since 1970, in UTC."""
+        """Return the microseconds since 1970 in UTC, and a mask of the valid timestamps."""
         days, valid_day = self.days()
         seconds, valid_time = self.seconds()
         offset, valid_offset = self.offset()
@@ -182,5 +182,5 @@ class _Fields(NamedTuple):
 
 
 def _first_day(months: Offsets) -> Offsets:
-    """Both count from 1970."""
+    """Convert months since 1970 to their first days, in days since 1970."""
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)

@@ -1,4 +1,4 @@
-"""Fetch a table or a query through ADBC. The user types both it and the URL; no schema does."""
+"""Fetch a PostgreSQL table or query through ADBC. Only the command line can ask, not a schema."""
 
 import re
 from collections.abc import Mapping
@@ -58,7 +58,7 @@ def _cause(error: Exception) -> str:
 
 
 def _with_plain_types(batches: Any) -> pa.RecordBatchReader:
-    """The driver gives `numeric` as text and `uuid` as bytes."""
+    """Retype `numeric` and `uuid` columns, which the driver returns as text and bytes."""
 
     def field_for(field: pa.Field) -> pa.Field:
         name = getattr(field.type, "type_name", None)

@@ -34,7 +34,7 @@ _GZIP_LEVEL = 6
 
 
 def format_of(path: str) -> Format:
-    """`-` is CSV on standard output."""
+    """Return the output format that a path's suffix names. `-` is CSV on standard output."""
     suffix, compression = suffixes(path)
     found = "csv" if path == "-" else FORMATS.get(suffix)
     if found is None or (compression and found in ("parquet", "arrow")):
@@ -67,7 +67,7 @@ class TableWriter:
             self._closing.callback(self._typed.close)
 
     def copy(self, text: Any) -> None:
-        """Add bytes that are in this format already."""
+        """Append bytes that are already in the output format."""
         self._file.write(text)
 
     def write(self, table: pa.Table) -> None:
@@ -105,7 +105,10 @@ class TableWriter:
 def writing(
     path: str, declared: Mapping[str, Column], spec: SnapshotSpec | None = None
 ) -> Iterator[TableWriter]:
-    """`declared` gives the formats of dates, and `spec` the dialect of delimited text."""
+    """Open a writer that replaces `path` atomically.
+
+    `declared` gives the formats of dates, and `spec` the dialect of delimited text.
+    """
     # A bad name is refused before anything is created.
     format_of(path)
     with ExitStack() as stack:

@@ -47,7 +47,7 @@ class TypedWriter:
             raise SchemaopsError(message, self._path) from None
 
     def _widest_schema(self) -> pa.Schema:
-        """Integers are stored wider if some need it."""
+        """Return a schema with types wide enough for all the buffered tables."""
         schemas = [table.schema for table in self._buffered]
         if not self._is_parquet:
             schemas = [pa.schema(map(_without_dictionary, s), s.metadata) for s in schemas]
@@ -66,5 +66,5 @@ class TypedWriter:
 
 
 def _without_dictionary(field: pa.Field) -> pa.Field:
-    """An Arrow file has room for only one dictionary to a column."""
+    """Replace a dictionary type by its value type: an Arrow file allows one dictionary a column."""
     return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field

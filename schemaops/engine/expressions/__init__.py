@@ -1,4 +1,4 @@
-"""Assertions: Python-style expressions over columns, turned into Arrow calls and never run."""
+"""Evaluate assertions, which are Python-style expressions, with Arrow calls and never `eval`."""
 
 import ast
 import re
@@ -44,9 +44,10 @@ Evaluator = Callable[[ast.expr], Operand]
 
 
 class Expression:
-    """As in SQL, a comparison with a missing cell is null: neither true nor false.
+    """A parsed assertion, which is evaluated on blocks of rows.
 
-    So are totals and `today()`, until `given` supplies them.
+    As in SQL, a comparison with a missing cell is null: neither true nor false. So are aggregates
+    and `today()`, until `given` supplies them.
     """
 
     def __init__(self, text: str, declared: Mapping[str, Column]) -> None:
@@ -61,7 +62,7 @@ class Expression:
                 "and put column names that have spaces between backticks."
             ) from None
         self._columns: dict[str, None] = {}
-        # The calls that are totals, with their functions.
+        # The aggregate calls, such as `mean(fare)`, with their function names.
         self.totals: dict[ast.Call, str] = {}
         self.needs_today = False
         self._today: date | None = None
@@ -70,7 +71,7 @@ class Expression:
         result = self._value(self.root, Scope(Block({}, 1, [], "", declared)), 0)
         if not pa.types.is_boolean(result.type):
             raise ExpressionError("It must be true or false, such as a comparison.")
-        # Whether it says nothing of single rows.
+        # True if it uses only aggregates, and so is evaluated once and not per row.
         self.is_about_totals = bool(self.totals) and isinstance(result, pa.Scalar)
 
     @property
@@ -84,12 +85,12 @@ class Expression:
         return expression
 
     def next_totals(self) -> list[ast.Call]:
-        """Return the totals that are not yet given, and depend on no other that is not."""
+        """Return the aggregates to compute next: those whose nested aggregates are all known."""
         waiting = [call for call in self.totals if call not in self._known]
         return [call for call in waiting if len({*ast.walk(call)}.intersection(waiting)) == 1]
 
     def verdict(self) -> bool | None:
-        """Whether an assertion that `is_about_totals` holds."""
+        """Evaluate an assertion that uses only aggregates. Return None if the result is null."""
         holds: bool | None = self.evaluate(Block({}, 1, [], "", self._declared))[0].as_py()
         return holds
 
@@ -97,11 +98,11 @@ class Expression:
         return self.part(self.root, block)
 
     def part(self, node: ast.expr, block: Block) -> pa.Array:
-        """Evaluate a node under `root`."""
+        """Evaluate a subexpression on a block."""
         return self._in_pieces(node, Scope(block))
 
     def total(self, call: ast.Call, block: Block) -> Total:
-        """Return the block's part of one of `totals`."""
+        """Compute one block's partial result for an aggregate call."""
         return Total.of(self.totals[call], self.part([*call.args, ast.Constant(True)][0], block))
 
     def first_false_item(self, block: Block, row: int) -> str | None:
@@ -211,7 +212,7 @@ class Expression:
     def _comprehension(
         self, element: ast.expr, loops: list[ast.comprehension], scope: Scope, depth: int
     ) -> pa.Array:
-        """Evaluate it once, over the items of all rows, and group the results into lists."""
+        """Evaluate a comprehension over all rows' items at once, and regroup the results by row."""
         parents = np.arange(scope.size)
         for number, loop in enumerate(loops):
             if not isinstance(loop.target, ast.Name) or loop.is_async:

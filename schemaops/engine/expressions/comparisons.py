@@ -59,7 +59,7 @@ def compare(
 
 
 def _magnitude(node: ast.expr, value: Callable[[ast.expr], Operand]) -> Operand:
-    """The size that rounding errors are in proportion to: `a - b` is no more exact than `a`."""
+    """Return the scale of an expression's rounding error: for `a - b`, the larger operand."""
     result = value(node)
     if not pa.types.is_floating(real(result).type):
         return pa.scalar(0.0)
@@ -79,7 +79,7 @@ def _magnitude(node: ast.expr, value: Callable[[ast.expr], Operand]) -> Operand:
 
 
 def _alike(operand: Operand, other: Operand, other_node: ast.expr) -> Operand:
-    """Read a literal as the kind of value that it is compared with."""
+    """Coerce an operand to the type it is compared with, such as a string to a timestamp."""
     if isinstance(operand, pa.Scalar) and pa.types.is_string(operand.type):
         if pa.types.is_temporal(other.type):
             return pa.scalar(typed_value(operand.as_py(), "timestamp"))

@@ -16,7 +16,7 @@ UNKNOWN = pa.scalar(None, pa.bool_())
 
 
 class ExpressionError(ValueError):
-    """An assertion that cannot be understood."""
+    """An assertion that is invalid or cannot be evaluated."""
 
 
 def as_array(value: Operand, size: int) -> pa.Array:
@@ -24,7 +24,7 @@ def as_array(value: Operand, size: int) -> pa.Array:
 
 
 def truth(value: Operand) -> Operand:
-    """As in Python, text, a list or a struct is true unless it is empty or missing."""
+    """Convert to booleans. As in Python, empty or missing text and lists are false."""
     if pa.types.is_boolean(value.type) or pa.types.is_null(value.type):
         return value
     # `kind == "a" or "b"` is a slip, which would always hold.

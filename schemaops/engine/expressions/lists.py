@@ -14,13 +14,13 @@ from schemaops.engine.stats.arrays import Integers, Mask, to_floats, to_mask
 
 
 def regrouped(items: pa.Array, parents: Integers, lists: pa.Array) -> pa.Array:
-    """Return lists of the items, each in the row that `parents` gives. Null lists stay null."""
+    """Group flattened items back into lists by their rows in `parents`. Null lists stay null."""
     offsets = pa.array(parents.searchsorted(np.arange(len(lists) + 1)), pa.int32())
     return pa.ListArray.from_arrays(offsets, items, mask=lists.is_null())
 
 
 def item_at(lists: pa.Array, index: Operand) -> pa.Array:
-    """A negative index counts from the end. One that is out of range gives null."""
+    """Return each list's item at an index, from the end if negative. Out of range gives null."""
     if not pa.types.is_integer(index.type):
         raise TypeError
     lengths = list_lengths(lists)
@@ -86,7 +86,7 @@ def _any_of(marked: Mask, parents: Integers, lists: pa.Array) -> pa.Array:
 
 
 def _any(lists: pa.Array, negated: bool = False) -> pa.Array:
-    """As with `or`, the answer is null if no item is true and some are null."""
+    """Compute `any` of each list, or `all` if negated, with SQL's three-valued logic."""
     items, parents = inside(lists, None)
     items = pc.xor(truth(items), negated)
     found, unknown = (_any_of(to_mask(m), parents, lists) for m in (items, items.is_null()))

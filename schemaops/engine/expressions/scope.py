@@ -16,11 +16,11 @@ MAX_REPEATED_BYTES = 2**27
 
 
 class TooLargeError(Exception):
-    """These rows need too much memory to be evaluated together."""
+    """Raised when a batch of rows needs too much memory to be evaluated at once."""
 
 
 class Scope(NamedTuple):
-    """A block's rows or, inside a comprehension, the items of their lists."""
+    """What an expression is evaluated over: a block's rows, or their items in a comprehension."""
 
     block: Block
     # The row that each item lies in; None for all the rows themselves.
@@ -41,7 +41,7 @@ class Scope(NamedTuple):
         return values if self.rows is None else _taken(values, self.rows)
 
     def select(self, indices: Integers, variables: Mapping[str, pa.Array] = {}) -> Self:
-        """`variables` are new ones, with a value for each index."""
+        """Narrow the scope to `indices`, adding variables that have a value for each."""
         if indices.nbytes > MAX_REPEATED_BYTES:
             raise TooLargeError
         outer = {name: _taken(values, indices) for name, values in self.variables.items()}
@@ -59,5 +59,5 @@ def _taken(values: pa.Array, indices: Integers) -> pa.Array:
 
 
 def _keeping_empty(column: Column) -> Column:
-    """Nested text tells empty from null in every format, so `len(m.content) > 0` can fail."""
+    """Keep empty nested strings distinct from null, so that `len(m.content) > 0` can fail."""
     return replace(column, missing_values=column.missing_values or [])

@@ -1,4 +1,4 @@
-"""Totals over a whole snapshot, such as `mean(fare)`, which are merged block by block."""
+"""Aggregates over a whole snapshot, such as `mean(fare)`, which are merged block by block."""
 
 from typing import Any, NamedTuple, Self
 
@@ -12,9 +12,9 @@ TOTALS = ("count", "max", "mean", "min", "sum")
 
 class Total(NamedTuple):
     function: str
-    # The cells that went into it. Missing ones do not.
+    # The number of non-null cells aggregated.
     cells: int
-    # Their sum, least or greatest.
+    # Their sum, minimum or maximum.
     partial: Any
 
     @classmethod
@@ -39,7 +39,7 @@ class Total(NamedTuple):
 
     @property
     def value(self) -> Any:
-        """None for the mean, least or greatest of no cells."""
+        """The aggregate's result, which is None for the mean, minimum or maximum of no values."""
         if self.function == "mean":
             return self.partial / self.cells if self.cells else None
         is_huge = isinstance(self.partial, int) and not -(2**63) <= self.partial < 2**63
@@ -47,7 +47,7 @@ class Total(NamedTuple):
 
 
 def total_type(function: str, values: pa.Array) -> pa.DataType:
-    """Raise an Arrow error if the function does not take such values."""
+    """Return an aggregate's result type. Raise an Arrow error if it cannot take these values."""
     Total.of(function, values[:0])
     return {"count": pa.int64(), "mean": pa.float64(), "sum": pa.float64()}.get(
         function, values.type

@@ -16,6 +16,6 @@ def is_profile(path: str) -> bool:
 
 @types.coroutine
 def refuse_rows() -> Generator[None, None, NoReturn]:
-    """Wait a turn first, as a scan does, or Python warns of the tasks that never started."""
+    """Raise `UnanswerableError`, after yielding once so that sibling coroutines get started."""
     yield
     raise UnanswerableError(NO_ROWS)

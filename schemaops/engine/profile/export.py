@@ -18,7 +18,7 @@ from schemaops.schema.column import ORDERED, SCALAR
 
 MAX_VALUES = 256
 MAX_BINS = 256
-# Beside bins, only a value that holds this share of the rows is worth a line.
+# In a column with a histogram, list only the values that fill this share of the rows.
 SPIKE_SHARE = 0.01
 # At this width a bin runs from one power of two to the next.
 MAX_DROPPED_BITS = 52
@@ -52,7 +52,7 @@ def export(shape: StoredType, summary: Summary, oddities: Oddities) -> ColumnPro
         infinite=oddities.infinite,
         values_error=summary.filled,
     )
-    # The bounds and the mean of a handful of cells give the cells away.
+    # The bounds and mean of a handful of cells would reveal their values.
     if shape.sensitive or summary.filled < COMMON_ROWS or shape.type not in (*SCALAR, "any"):
         return counts
     listed, error = _listed(summary, shape.type in ORDERED)
@@ -96,5 +96,5 @@ def _with_bins(profile: ColumnProfile, histogram: Histogram) -> ColumnProfile:
 
 
 def _rounded(number: float) -> float | None:
-    """Drop the digits that depend on the order in which rows were added up."""
+    """Round to 12 digits, so that the result does not depend on the order of summation."""
     return float(f"{number:.12g}") if math.isfinite(number) else None

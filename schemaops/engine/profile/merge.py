@@ -16,7 +16,7 @@ from schemaops.schema.column import ORDERED
 
 
 def merge_profiles(profiles: Iterable[Profile]) -> Profile:
-    """Return the profile of all the rows. A column that some lack is missing in their rows."""
+    """Merge profiles into one. A column that a profile lacks counts as missing in its rows."""
     # Floats are added in an order that does not depend on the files' names.
     ordered = sorted(profiles, key=Profile.encode)
     names = dict.fromkeys(name for profile in ordered for name in profile.columns)
@@ -53,6 +53,6 @@ def _merged_shape(name: str, profiles: list[Profile]) -> StoredType:
 
 
 def _counts_exactly(part: ColumnProfile, merged: ColumnProfile) -> bool:
-    """Whether the part knows just how many rows it has of each value that `merged` lists."""
+    """Whether a profile has exact counts for every value that the merged profile lists."""
     lists_all = dict(merged.values).keys() <= dict(part.values).keys()
     return not part.values_error or (part.listed_exactly and lists_all)

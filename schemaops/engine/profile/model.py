@@ -1,4 +1,4 @@
-"""The profile file. Every release reads every earlier version, so nothing here changes meaning.
+"""The profile file format. Every release reads all earlier versions, so no key changes meaning.
 
 docs/scale.md describes each key.
 """
@@ -22,14 +22,14 @@ class ColumnProfile(StoredType, kw_only=True):
     missing: Count = 0
     wrong_type: Count = 0
     infinite: Count = 0
-    # Of the finite numbers and times that `bins` counts or, without bins, `values`.
+    # Statistics of the finite numbers and times counted in `bins` or, without bins, `values`.
     minimum: Value | None = None
     maximum: Value | None = None
     mean: float | None = None
     deviation: Annotated[float, Meta(ge=0)] | None = None
-    # No count in `values`, and no value left out of it, is short by more rows than this.
+    # The most by which any value's row count is underestimated, listed or not.
     values_error: Count = 0
-    # The error is only in the values that are left out.
+    # Whether the listed counts are exact, so that the error applies only to unlisted values.
     listed_exactly: bool = False
     values: list[tuple[Value, Count]] = []
     # A bin holds the 64-bit floats that are equal but for this many last bits.
@@ -50,7 +50,7 @@ class Profile(Struct, kw_only=True, forbid_unknown_fields=True):
     columns: dict[str, ColumnProfile]
 
     def stored(self, name: str) -> ColumnProfile:
-        """A column that the rows lacked is all missing, as it is in a scan."""
+        """Return a column's profile. An absent column counts as all missing, as in a scan."""
         return self.columns.get(name) or ColumnProfile(type="any", missing=self.rows)
 
     def encode(self) -> bytes:
@@ -86,7 +86,7 @@ def _adds_up(column: ColumnProfile, rows: int) -> bool:
 
 
 def _laid_out(value: Any, indent: str) -> str:
-    """One key, value or bin a line, so that a diff reads well."""
+    """Format as JSON with one key, value or bin per line, so that diffs are readable."""
     inner = indent + " "
     if isinstance(value, dict) and value:
         lines = [f"{_laid_out(key, inner)}: {_laid_out(v, inner)}" for key, v in value.items()]

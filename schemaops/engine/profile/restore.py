@@ -23,7 +23,7 @@ def as_array(values: list[Any], type_: ColumnType) -> pa.Array:
 
 
 def restore(stored: ColumnProfile, rows: int, type_: ColumnType) -> Summary:
-    """Of a column that does not convert to `type_`, only the counts of rows and nulls are left."""
+    """Rebuild a column's summary. If it cannot be read as `type_`, keep only its counts."""
     filled = stored.filled(rows)
     if not converts(stored.type, type_):
         stored = ColumnProfile(type=type_, values_error=filled)

@@ -10,7 +10,7 @@ from schemaops.schema.column import Column, ColumnType
 
 
 def converts(stored: ColumnType, wanted: ColumnType) -> bool:
-    """Whether cells that were read as one type would have been the same values as the other."""
+    """Whether values read as the `stored` type are unchanged when read as the `wanted` type."""
     return stored == wanted or (stored == "integer" and wanted in ("number", "decimal"))
 
 
@@ -61,11 +61,11 @@ class StoredType(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields
         return replace(self, items=children.get(None), columns=fields or None)
 
     def withheld(self) -> Self:
-        """JSON writes a map as it does a record, so the names of fields may be private too."""
+        """Return this type marked as sensitive, without its possibly private field names."""
         return replace(self, sensitive=True, items=None, columns=None)
 
     def marked_like(self, column: Column) -> Self:
-        """Withhold what `column` calls sensitive, or the whole if that cannot be separated."""
+        """Mark as sensitive the parts that `column` does, or all of it if the structures differ."""
         if not column.holds_sensitive:
             return self
         if column.sensitive or column.type != self.type or not self.children:
@@ -76,7 +76,7 @@ class StoredType(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields
         return self._with_children(children)
 
     def widened(self, other: "StoredType") -> "StoredType":
-        """Return a shape that reads the cells of both. `marked_like` carries over their marks."""
+        """Return a type that can hold the values of both. Merge `sensitive` with `marked_like`."""
         nullable = self.nullable or other.nullable
         wider = other if converts(self.type, other.type) else self
         if not converts(other.type, wider.type):

@@ -25,7 +25,7 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 
 def load_profile(files: Sequence[DataFile]) -> Profile:
-    """Several profiles stand for all their rows together."""
+    """Read and validate profile files, and merge them into one."""
     profiles = []
     for file in files:
         if not is_profile(file.path):
@@ -57,7 +57,7 @@ def _format_differs(stored: ColumnProfile, column: Column, rows: int) -> bool:
 
 
 def _markers_differ(stored: ColumnProfile, column: Column, rows: int) -> bool:
-    """Whether there is a sign of cells that only one of the two takes for missing."""
+    """Whether the profile and the schema seem to treat different cells as missing."""
     then, now = set(stored.missing_values), set(column.missing_values or ())
     seen = [stored.minimum, stored.maximum, *(value for value, _ in stored.values)]
     spelt = {str(value).removesuffix(".0") for value in seen if value is not None}
@@ -71,7 +71,7 @@ _READINGS = {"type": _type_differs, "format": _format_differs, "`missing_values`
 
 
 class ProfileTable(LocalTable):
-    """Repeats and samples start with a scan, so refusing scans refuses those too."""
+    """A table that answers layout and summary queries from a profile, and refuses all others."""
 
     has_rows = False
 
@@ -117,7 +117,7 @@ class ProfileTable(LocalTable):
             return self.restored(measure.column)
         return UnanswerableError(NO_ROWS)
 
-    # The other table may be on Spark, where the local engine must not reach for its keys.
+    # Refused at once, since the other table may be on Spark, which the local engine cannot read.
 
     async def matches(self, *_: Any, **__: Any) -> NoReturn:
         await refuse_rows()

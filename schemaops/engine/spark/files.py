@@ -27,7 +27,7 @@ MAX_TASKS_PER_TEXT_FILE = 8
 
 
 class _Span(NamedTuple):
-    """A run of consecutive parts of one file group to read, numbered across the snapshot."""
+    """A range of consecutive parts of one file group, numbered across the whole snapshot."""
 
     files: list[DataFile]
     first_in_group: int
@@ -85,7 +85,7 @@ class FilePartitions(Partitions):
         singles = (
             _FileGroup([self._files[n]], *counted) for n, *counted in sorted(collect(counts))
         )
-        # As on one machine, since samples and the search for lags depend on the parts.
+        # Group them as the local engine does, since sampling and lag detection depend on the parts.
         groups = sharing_parts((one, one.size if one.is_small else None) for one in singles)
         return [
             _FileGroup(

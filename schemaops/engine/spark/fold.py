@@ -74,7 +74,7 @@ def _scan_partition(
 
 
 def _merged_or_error(merge: Callable[[State, State], State], states: Iterable[State]) -> object:
-    """Return errors, since Spark retries a task that raises and garbles the message."""
+    """Merge the states, returning any error, since Spark retries a task that raises."""
     try:
         return _merged(merge, states)
     except SchemaopsError as error:

@@ -90,7 +90,7 @@ class FindPairs(BucketMeasure[JoinState], frozen=True):
 
 
 class DrawSample(BucketMeasure[BottomK], frozen=True):
-    """Gives each chosen row as its entry's row position and its index among that entry's rows."""
+    """Draws a bottom-k sample, as pairs of an entry's position and an offset among its rows."""
 
     k: int
 
@@ -109,7 +109,7 @@ class DrawSample(BucketMeasure[BottomK], frozen=True):
 
 
 def sampled_positions(reader: KeyReader, chosen: Integers, batches: Batches) -> Iterator[Integers]:
-    """Yield for each chunk the positions of the rows that `DrawSample` chose, or 0 if elsewhere."""
+    """Yield for each chunk the positions of the sampled rows, with 0 for those in other chunks."""
     entry_positions, within = chosen.T
     for chunk in reader.chunks(batches):
         positions = chunk["position"].to_numpy()
@@ -127,7 +127,7 @@ def _rows_by_code(bucket: Bucket, among: Mask) -> Integers:
 
 
 def _tally(bucket: Bucket, among: Mask, with_values: bool = True) -> Tally:
-    """Only a key of one column lists its values."""
+    """Tally the selected entries of a bucket. Values are listed only for a one-column key."""
     entries = np.flatnonzero(among)
     positions, values = bucket.positions[entries], None
     if with_values and bucket.keys.num_columns == 1:

@@ -20,7 +20,7 @@ class Reading(NamedTuple):
 class Partitions(ABC):
     @abstractmethod
     def read(self, columns: Collection[str] | None, parts: Collection[int] | None) -> Reading:
-        """Read at least these columns and parts (None for all), and at least one block."""
+        """Plan a read of at least these columns and parts (None for all), and of one block."""
 
     @abstractmethod
     def locate(self, positions: Sequence[int]) -> list[Location]: ...

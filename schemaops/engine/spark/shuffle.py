@@ -79,7 +79,7 @@ class Bucket(NamedTuple):
 
 
 class BucketMeasure(Struct, Generic[State], frozen=True):
-    """Like `Measure`, but over buckets. They have no order, so `merge` must be commutative."""
+    """A `Measure` over hash buckets. They are unordered, so `merge` must be commutative."""
 
     def scan(self, bucket: Bucket) -> State:
         raise NotImplementedError
@@ -92,7 +92,7 @@ class BucketMeasure(Struct, Generic[State], frozen=True):
 def shuffle(
     sides: Sequence[tuple[Reading, KeyReader]], buckets: int, measure: BucketMeasure[State]
 ) -> State | None:
-    """Measure the keys of one or two tables. Return None if they have no keys at all."""
+    """Shuffle the keys of one or two tables into buckets and measure them. None without keys."""
     messages: list[Frame] = [
         reading.frame.mapInArrow(partial(_bucket_messages, reader, side, buckets), _MESSAGES)
         for side, (reading, reader) in enumerate(sides)
@@ -134,7 +134,7 @@ def _bucket_messages(reader: KeyReader, side: int, buckets: int, batches: Batche
 
 
 def _entries(chunk: pa.Table) -> pa.Table:
-    """Keep a key's first row and as many more as a finding shows, and count the rest."""
+    """Keep the first few rows of each key, and fold the count of the rest into the last kept."""
     codes, rows = _key_codes(chunk), np.ones(len(chunk), np.int64)
     totals = np.bincount(codes)
     if totals.max() <= MAX_EXAMPLES + 1:

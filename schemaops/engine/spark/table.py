@@ -120,7 +120,7 @@ class SparkTable(Table):
         return await self.rows(self._sampled[asked], columns)
 
     def _positions_of(self, chosen: Integers, hashing: HashKeys) -> Integers:
-        """Return the sampled rows' positions. Many identical rows make this take another pass."""
+        """Return the sampled rows' positions. Heavily repeated rows need another pass."""
         entry_positions, within = chosen.T
         positions: Integers | None = None
         if within.any():

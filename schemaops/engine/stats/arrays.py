@@ -14,13 +14,13 @@ Mask = NDArray[np.bool_]
 
 
 def to_mask(mask: pa.Array) -> Mask:
-    """Null counts as false."""
+    """Convert an Arrow boolean array to a numpy mask, with null as False."""
     found: Mask = (mask.fill_null(False) if mask.null_count else mask).to_numpy(False)
     return found
 
 
 def to_floats(values: pa.Array) -> Floats:
-    """Null becomes NaN; dates count days, and timestamps microseconds, since 1970."""
+    """Convert to numpy floats: NaN for null, and days or microseconds since 1970 for times."""
     if pa.types.is_date32(values.type):
         values = values.view(pa.int32())
     elif pa.types.is_timestamp(values.type):
@@ -42,7 +42,7 @@ def comparable(values: pa.Array) -> pa.Array:
 
 
 def _packed(lists: pa.Array) -> pa.Array:
-    """Each item as its 8 bytes and one that says whether it is there."""
+    """Encode each list of numbers as bytes: 8 for each item, and 1 for its validity."""
     items = comparable(lists.flatten())
     packed = np.empty(len(items), [("value", "<i8"), ("valid", "?")])
     packed["value"] = items.view(pa.int64()).fill_null(0).to_numpy()
@@ -54,7 +54,7 @@ def _packed(lists: pa.Array) -> pa.Array:
 
 
 def _joined_fields(structs: pa.Array) -> pa.Array:
-    """Each filled field as its name, length and content, in the order of the names."""
+    """Encode each struct as bytes: the name, length and content of each non-null field."""
     fields, pieces = dict(zip(structs.type.names, structs.flatten(), strict=True)), []
     for name in sorted(fields):
         content = comparable(fields[name])

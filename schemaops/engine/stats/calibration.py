@@ -21,9 +21,9 @@ def _bins(scores: Floats, count: int) -> Integers:
 def calibration_error(
     scores: Floats, labels: Floats, weights: Floats
 ) -> tuple[float, float, float]:
-    """Return the error over quantile bins, and its mean and deviation for calibrated scores.
+    """Return the expected calibration error, and its mean and SD under perfect calibration.
 
-    With a column of scores for each class, it is that of the highest score.
+    It uses quantile bins. With a column of scores for each class, it is that of the top score.
     """
     if scores.ndim == 2:
         scores, labels = scores.max(1), (scores.argmax(1) == labels) * 1.0
@@ -36,7 +36,7 @@ def calibration_error(
 
 
 class Calibration(NamedTuple):
-    """An isotonic map from a score to the rate at which such rows were positive."""
+    """An isotonic regression from predicted score to observed positive rate."""
 
     scores: Floats
     rates: Floats

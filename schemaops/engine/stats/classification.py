@@ -7,14 +7,15 @@ import numpy as np
 from schemaops.engine.stats.arrays import Floats, Integers, Mask
 from schemaops.engine.stats.estimate import Linearised, effective_rows
 
-# Numerator and denominator, in a class's (hits, predicted, actual, all rows).
+# The coefficients of (true positives, predicted, actual, all rows) in each metric's numerator and
+# denominator.
 RATIOS = {
     "precision": ((1, 0, 0, 0), (0, 1, 0, 0)),
     "recall": ((1, 0, 0, 0), (0, 0, 1, 0)),
     "f1": ((2, 0, 0, 0), (0, 1, 1, 0)),
     "false_positive_rate": ((-1, 1, 0, 0), (0, 0, -1, 1)),
 }
-# A difference of sums that is below this share of them is zero.
+# A denominator below this share of the total weight is rounding error, and counts as zero.
 _ROUNDING = 1e-13
 _EPSILON = np.finfo(np.float64).eps
 
@@ -22,7 +23,10 @@ _EPSILON = np.finfo(np.float64).eps
 def ratio(
     name: str, average: str, actual: Integers, predicted: Integers, weights: Floats
 ) -> Linearised:
-    """`average` is `macro`, `weighted`, or empty for class 1 alone. Nothing over nothing is 0."""
+    """Compute precision, recall, F1 or the false positive rate. 0/0 counts as 0.
+
+    `average` is `macro`, `weighted`, or empty for class 1 alone.
+    """
     classes = max(actual.max(), predicted.max(), 1) + 1
     is_right, total = actual == predicted, weights.sum()
     hits = np.bincount(actual, weights * is_right, classes)
@@ -79,7 +83,7 @@ def roc_auc(positive: Mask, scores: Floats, weights: Floats) -> Linearised | Non
 
 
 def pr_auc(positive: Mask, scores: Floats, weights: Floats) -> Linearised:
-    """Average precision, which does not flatter the curve by interpolating it."""
+    """Compute the area under the precision-recall curve as average precision, uninterpolated."""
     ranks, positives, negatives = _by_score(positive, scores, weights)
     total = positives.sum()
     if not total:
@@ -105,7 +109,7 @@ def one_against_rest(
     scores: Floats,
     weights: Floats,
 ) -> Linearised | None:
-    """Average a curve's area over the classes that occur. `scores` has a column per class."""
+    """Average a one-vs-rest AUC over the classes present. `scores` has a column per class."""
     totals = np.bincount(actual, weights)
     present = np.flatnonzero(totals)
     value, influence, areas = 0.0, np.zeros(len(weights)), np.zeros(len(totals))

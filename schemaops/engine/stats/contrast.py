@@ -13,14 +13,14 @@ from schemaops.engine.stats.summary import Histogram, Summary
 
 # The share that an empty bin counts as in the population stability index, as is customary.
 _EMPTY_BIN = 1e-4
-# A value that holds more than this share of the rows is cut off on both sides.
+# A value with more than this share of the rows gets a bin of its own.
 _HEAVY_SHARE = 0.05
 _DECILES = np.arange(1, 10) / 10
 _PERCENTILES = np.arange(1, 100) / 100
 
 
 def round_fractions(floats: Floats) -> Floats:
-    """Round to two bits fewer than float32 has, so that how a number was stored is no change."""
+    """Round non-integers to just under float32 precision, so float32 and float64 compare equal."""
     with np.errstate(over="ignore", under="ignore"):
         narrow = floats.astype(np.float32)
     coarse = ((narrow.view(np.uint32) + np.uint32(2)) & np.uint32(0xFFFFFFFC)).view(np.float32)
@@ -30,7 +30,7 @@ def round_fractions(floats: Floats) -> Floats:
 
 
 class Counts(NamedTuple):
-    """Rows on each side for the same ascending values, or bins."""
+    """The row counts of two snapshots, aligned on the same sorted values or bins."""
 
     values: pa.Array
     before: Integers
@@ -76,12 +76,12 @@ def cuts_near(counts: Integers, shares: Floats) -> Integers:
 
 
 class Contrast:
-    """Shares leave nulls out. Both sides must have values."""
+    """Compares a column's distribution in two snapshots, ignoring nulls. Both must have values."""
 
     def __init__(self, before: Summary, after: Summary) -> None:
         self.before, self.after = before, after
         self.sizes = before.filled, after.filled
-        # How many rows any value's count may be short of, on either side.
+        # The most by which any value's count is underestimated, on either side.
         self.error = max(before.frequent.error, after.frequent.error)
 
     @property
@@ -102,7 +102,7 @@ class Contrast:
 
     @cached_property
     def bins(self) -> Counts | None:
-        """For numbers: rows by bin, each named by its least value."""
+        """The aligned histograms of a numeric column, with each bin labelled by its lower edge."""
         if not self.histograms:
             return None
         if self._is_one_type and all(map(_has_a_bin_per_value, (self.before, self.after))):
@@ -112,7 +112,7 @@ class Contrast:
         return Counts.of([from_numpy(s.edges()[0]) for s in sides], [s.counts for s in sides])
 
     def least_changes(self) -> tuple[Integers, Integers]:
-        """Return each value's rows before and after, as near each other as the sketches allow."""
+        """Return each value's counts before and after, as close as the sketches' error allows."""
         _, before, after = self.counts
         if not self.error:
             return before, after
@@ -137,7 +137,7 @@ class Contrast:
 
     @cached_property
     def separation(self) -> float:
-        """The largest gap in cumulative shares, or the share of rows that would have to move."""
+        """The Kolmogorov-Smirnov distance for numbers, or else the total variation distance."""
         if self.bins:
             old, new = _cumulative_shares(self.bins)
             return float(np.abs(old - new).max())
@@ -147,14 +147,14 @@ class Contrast:
         return 1 - float(np.minimum(old, new).sum())
 
     def displacement(self) -> float | None:
-        """For numbers: how far the percentiles moved."""
+        """Return the percentiles' mean shift, scaled by the baseline's spread. Numbers only."""
         if not self.histograms:
             return None
         old, new = (side.quantiles(_PERCENTILES) for side in self.histograms)
         return displacement(old, new, old)
 
     def distances(self) -> dict[str, float]:
-        """Return the measurements that teams report, by name."""
+        """Return the standard drift distances, such as PSI and Jensen-Shannon, by name."""
         found = {}
         if bins := self.bins:
             below = _cumulative_shares(bins)
@@ -178,9 +178,9 @@ class Contrast:
 
 
 def displacement(before: Floats, after: Floats, baseline: Floats) -> float:
-    """How far finite numbers lie from their partners, in the baseline's mean deviations.
+    """Return the mean absolute change of paired numbers, in baseline mean absolute deviations.
 
-    That is bounded for numbers that shrink, so the factor by which they did counts if it is more.
+    That is bounded for numbers that shrink, so the shrink factor minus 1 is used if it is larger.
     """
     with np.errstate(over="ignore", invalid="ignore"):
         deviation = np.abs(baseline - np.median(baseline)).mean() or abs(baseline[0]) or 1.0

@@ -20,7 +20,7 @@ class Linearised(NamedTuple):
 
     value: float
     influence: Floats
-    # How many equally weighted rows it rests on, such as the positives for recall.
+    # The effective sample size, such as the number of positives for recall.
     support: float
 
     @classmethod
@@ -39,7 +39,7 @@ class Estimate(NamedTuple):
     support: float
 
     def interval(self, is_share: bool, z: float = Z_95) -> tuple[float, float]:
-        """Shares get Wilson's interval, which stays wide when a few rows all agree."""
+        """Return the confidence interval: Wilson's for proportions, or else the normal one."""
         value = self.value
         if not is_share:
             return value - z * self.error, value + z * self.error
@@ -54,7 +54,7 @@ class Estimate(NamedTuple):
         return min(max(low, 0.0), value), max(min(high, 1.0), value)
 
     def shrunk(self) -> float:
-        """The value shrunk towards zero, which errs less where it is often truly zero.
+        """Return the value shrunk towards zero, which lowers the error if it is often truly zero.
 
         This is the non-negative garrote: zero within one standard error, and little changed beyond
         three.

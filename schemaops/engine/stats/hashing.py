@@ -19,7 +19,7 @@ _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 def mix(words: Hashes) -> Hashes:
-    """Scramble in place, one to one (the finaliser of SplitMix64)."""
+    """Scramble 64-bit words in place with the SplitMix64 finaliser, which is invertible."""
     for shift, factor in _ROUNDS:
         words ^= words >> np.uint64(shift)
         if factor != 1:
@@ -46,7 +46,7 @@ def hash_rows(columns: Iterable[pa.Array], rows: int) -> Hashes:
 
 
 def _words(values: pa.Array) -> Hashes:
-    """Return 8 bytes for each value: its own where it fits, or else a hash."""
+    """Return a 64-bit word for each value: its own bits if they fit, or else a hash."""
     if values.null_count == len(values):
         return np.full(len(values), _NULL)
     if pa.types.is_dictionary(values.type):

@@ -1,4 +1,4 @@
-"""Metrics of rankings, query by query. Tied scores earn nothing from the order of the rows."""
+"""Ranking metrics (NDCG, MAP and MRR) per query. With tied scores, row order does not matter."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from schemaops.engine.stats.estimate import Linearised
 
 
 class Ranking:
-    """Rows sorted by query and falling score. A run is the rows of a query that tie."""
+    """Computes ranking metrics on rows sorted by query and score. A run is a group of tied rows."""
 
     def __init__(
         self, queries: Integers, relevance: Floats, scores: Floats, weights: Floats, top: int | None
@@ -31,14 +31,14 @@ class Ranking:
         return self._mean(self._tied(self._gain) * discount, self._by_query(ideal * discount))
 
     def map(self) -> Linearised:
-        """Precision is taken at the end of each run, as scikit-learn's average precision does."""
+        """Mean average precision. Tied rows share one threshold, as in scikit-learn."""
         last = self._run_end - 1
         precision = self._so_far(self._relevant)[last] / self._place[last]
         reachable = np.minimum(self._by_query(self._relevant), self._by_query(self._counted * 1.0))
         return self._mean(self._tied(self._relevant) * precision * self._counted, reachable)
 
     def mrr(self) -> Linearised:
-        """The expected reciprocal rank of the first relevant row, with ties in random order."""
+        """Mean reciprocal rank of the first relevant row, in expectation over the order of ties."""
         left_in_run = self._run_end - np.arange(len(self._run))
         # The chance that a place holds a relevant row, given that no earlier place did.
         chance = np.minimum(np.bincount(self._run, self._relevant)[self._run] / left_in_run, 1)
@@ -65,5 +65,5 @@ class Ranking:
         return own
 
     def _mean(self, credit: Floats, best: Floats) -> Linearised:
-        """A query with no relevant row scores 0."""
+        """Return the weighted mean over queries of `credit / best`. No relevant rows scores 0."""
         return Linearised.mean(self._by_query(credit) / np.where(best > 0, best, 1), self._weights)

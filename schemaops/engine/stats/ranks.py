@@ -12,7 +12,7 @@ from schemaops.engine.stats.arrays import Floats, Integers, comparable
 
 
 class Ranked:
-    """A column's distinct values, numbered in ascending order. Null has the last code.
+    """A column encoded as dense ranks of its values. Null has the last code.
 
     Of a list or struct, only whether it is null is kept.
     """
@@ -25,7 +25,7 @@ class Ranked:
 
     @cached_property
     def counts(self) -> Integers:
-        """The rows of each code."""
+        """The number of rows with each code."""
         return np.bincount(self.codes, minlength=self.distinct + 1)
 
     @cached_property
@@ -48,7 +48,7 @@ class Ranked:
 
 
 def quantile_bins(counts: Integers, shares: int | ArrayLike) -> Integers:
-    """Return the bin of each ascending value, given its rows.
+    """Return the quantile bin of each sorted distinct value, given its row count.
 
     `shares` is a number of equal bins, or the cumulative shares at which to cut. A value that is
     frequent enough to fill the widest bin, such as a default, gets a bin of its own.

@@ -28,7 +28,7 @@ _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 class Shingles(NamedTuple):
-    """The tokens of a batch of texts. After each text comes a token that marks its end."""
+    """The tokens and word n-gram hashes of a batch of texts, with an end token after each text."""
 
     # The first 8 bytes of each token.
     tokens: Hashes
@@ -63,7 +63,7 @@ def _shingle(content: Bytes) -> Shingles:
     tokens = _first_bytes(content, firsts, lengths)
     words = np.zeros(len(tokens) + SHINGLE_WORDS - 1, np.uint64)
     np.multiply(tokens, GOLDEN, out=words[: len(tokens)])
-    # A longer word is known by its first and last 8 bytes, and its length.
+    # A longer word is hashed by its first and last 8 bytes, and its length.
     long = np.flatnonzero(lengths > 8)
     words[long] += _first_bytes(content, firsts[long] + lengths[long] - 8, lengths[long])
     words[long] += lengths[long].view(np.uint64)
@@ -84,7 +84,7 @@ def _shingle(content: Bytes) -> Shingles:
 
 
 def _first_bytes(content: Bytes, firsts: Integers, lengths: Integers) -> Hashes:
-    """Return up to 8 bytes from each of some places. The content must end with 7 spare ones."""
+    """Read up to 8 bytes at each offset as a uint64. `content` needs 7 bytes of padding."""
     windows = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
     found: Hashes = windows[firsts]
     found &= _BYTE_MASKS.take(lengths, mode="clip")

@@ -33,12 +33,12 @@ _MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?"
 _ZONE = r"(Z|[+-]\d\d(:?\d\d)?)"
 # The sign tells it from a hexadecimal id, such as `1e5`.
 _SCIENTIFIC = r"^-?\d(\.\d+)?[eE][+-]\d{1,3}$"
-# What writers vary for one value. Most keys have none of it, and skip the rewriting.
+# Matches values that tools write in several ways. Most keys do not, and skip normalising.
 _VARIABLE = rf"^-?\d+\.\d*0$|^(?i:true|false)$|^\d{{4}}-\d\d-\d\d[T ]\d|{_SCIENTIFIC}"
 
 
 def positions(texts: Sequence[pa.Array], salt: str, purpose: Purpose) -> Floats:
-    """Return each row's fraction from 0 up to 1, which depends on nothing but its `key_text`."""
+    """Hash each row's key text to a uniform fraction in [0, 1)."""
     joined = pc.binary_join_element_wise(purpose, salt, *texts, _SEPARATOR)
     messages = joined.cast(pa.binary()).to_pylist()
     digests = b"".join([md5(message).digest() for message in messages])
@@ -52,7 +52,7 @@ def part_numbers(keys: Sequence[pa.Array], salt: str, shares: Mapping[str, float
 
 
 def parts_at(fractions: Floats, shares: Mapping[str, float]) -> Integers:
-    """Return each row's part, as an index into the sorted names."""
+    """Assign each fraction to a split, as an index into the sorted split names."""
     # Summed as they were written: 0.1 + 0.2 must be the 0.3 that a query would say.
     ends = accumulate(Decimal(repr(shares[name])) for name in sorted(shares))
     borders = np.array([float(end) for end in ends][:-1])
@@ -60,7 +60,7 @@ def parts_at(fractions: Floats, shares: Mapping[str, float]) -> Integers:
 
 
 def key_text(cells: pa.Array) -> pa.Array:
-    """Spell cells so that a value reads the same from any format, with or without a schema."""
+    """Convert keys to canonical text that is the same for any file format or schema."""
     cells = plain(cells)
     if pa.types.is_dictionary(cells.type):
         return key_text(cells.dictionary).take(cells.indices).fill_null("")

@@ -19,11 +19,11 @@ _SIGN = np.uint64(1 << 63)
 
 
 class Frequent(NamedTuple):
-    """Rows per value: exact up to MAX_VALUES distinct ones, then a Misra-Gries sketch."""
+    """Value counts: exact up to MAX_VALUES distinct values, then a Misra-Gries sketch."""
 
     values: pa.Array
     counts: Integers
-    # No count, and no value left out, is short by more than this. 0 means exact and complete.
+    # The most by which any value's count is underestimated. 0 means exact and complete.
     error: int = 0
 
     @classmethod
@@ -55,10 +55,10 @@ class Frequent(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    """Rows per bin, where a bin is a float with its last `shift` bits dropped.
+    """A mergeable histogram, whose bins are floats with their last `shift` bits dropped.
 
-    The shift is the least that leaves MAX_BINS bins, so it depends on neither the order of the
-    rows nor how they were cut. At 0 each bin is one exact value.
+    The shift is the smallest that leaves at most MAX_BINS bins, so it depends on neither the order
+    of the rows nor how they were split. At 0 each bin is one exact value.
     """
 
     keys: Hashes
@@ -67,7 +67,7 @@ class Histogram(NamedTuple):
 
     @classmethod
     def of(cls, ascending: Floats, counts: Integers | None = None) -> Self:
-        """The floats are finite, and none is -0.0. Without `counts`, each is one row."""
+        """Build from sorted, finite floats without -0.0. `counts` defaults to one row each."""
         # Setting the sign bit, or flipping every bit of a negative, makes the bits sort as floats.
         keys = ascending.view(np.uint64) | _SIGN
         negative = ascending.searchsorted(0.0)
@@ -75,7 +75,7 @@ class Histogram(NamedTuple):
         return cls._bounded(keys, np.ones(len(keys), np.int64) if counts is None else counts, 0)
 
     def coarsened(self, shift: int) -> Self:
-        """Return the same rows in bins of at least this shift."""
+        """Return the histogram with wider bins, dropping at least `shift` bits."""
         if shift <= self.shift:
             return self
         return self._bounded(self.keys >> np.uint64(shift - self.shift), self.counts, shift)
@@ -102,7 +102,7 @@ class Histogram(NamedTuple):
         return cls(keys[starts] >> np.uint64(more), totals, shift + more)
 
     def quantiles(self, shares: ArrayLike) -> Floats:
-        """Return the least values that at least these shares of the rows are not above."""
+        """Return the quantiles at these cumulative shares, to the precision of the bins."""
         totals = self.counts.cumsum()
         bins = totals.searchsorted(np.asarray(shares) * totals[-1] - 1e-9)
         low, high = self._replace(keys=self.keys[bins.ravel()]).edges()
@@ -205,7 +205,7 @@ class Summary(NamedTuple):
 
 
 def _counted(numbers: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
-    """Return the different numbers, ascending, and their rows. Sorting beats Arrow's hashing."""
+    """Return the sorted distinct numbers and their counts. Sorting beats Arrow's hashing."""
     if numbers.dtype == np.int64 and len(numbers):
         least = int(numbers.min())
         if int(numbers.max()) - least < len(numbers):

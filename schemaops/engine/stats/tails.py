@@ -20,7 +20,7 @@ def normal_tail(z: float) -> float:
 
 
 def normal_threshold(tail: float) -> float:
-    """The z that has this much of a standard normal above it."""
+    """Return the z for which P(Z > z) equals `tail`, for a standard normal Z."""
     return -NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))
 
 
@@ -40,7 +40,7 @@ def chi_squared_tail(statistic: float, freedom: float) -> float:
 
 
 def fisher_tail(hits: int, rows: int, other_hits: int, other_rows: int) -> float:
-    """Fisher's exact test, one-sided: the chance that the first group's share is this far above."""
+    """Return the p-value of Fisher's one-sided exact test that the first proportion is greater."""
     total = hits + other_hits
     if not hits or other_hits == other_rows:
         return 1.0
@@ -56,10 +56,10 @@ def fisher_tail(hits: int, rows: int, other_hits: int, other_rows: int) -> float
 def share_scores(
     hits: Quantity, rows: Quantity, other_hits: Quantity, other_rows: Quantity
 ) -> Floats:
-    """Return z-scores, positive where the first share is the greater, for many pairs at once.
+    """Return z-scores comparing pairs of proportions, positive where the first is greater.
 
-    The signed root of the likelihood ratio, corrected for continuity: unlike the usual z-test
-    it stays close to Fisher's exact test far out in the tails and for counts near zero.
+    The signed root of the likelihood ratio, corrected for continuity: unlike the usual z-test it
+    stays close to Fisher's exact test far out in the tails and for counts near zero.
     """
     total = np.maximum(np.add(rows, other_rows, dtype=np.float64), 1)
     share = np.add(hits, other_hits) / total

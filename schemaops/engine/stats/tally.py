@@ -22,8 +22,8 @@ class Tallied(NamedTuple):
 class Tally(NamedTuple):
     rows: int = 0
     positions: tuple[int, ...] = ()
-    # Past MAX_TALLIED distinct values the least are kept. Those are among the least of every
-    # block too, so their counts stay exact.
+    # Beyond MAX_TALLIED distinct values, the smallest are kept. Every block keeps those too, so
+    # their counts stay exact.
     values: dict[Any, Tallied] = {}
     complete: bool = True
     greatest: Any = None
@@ -34,7 +34,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, positions: Integers, values: pa.Array | None = None) -> Self:
-        """`positions` ascend, and `values` holds the cell at each."""
+        """Tally the rows at ascending `positions`, where `values` holds the cell of each."""
         tally = cls(len(positions), tuple(positions[:MAX_EXAMPLES].tolist()))
         if len(positions) <= _MAX_POSITIONS:
             tally = tally._replace(all_positions=tuple(positions.tolist()))
@@ -80,5 +80,5 @@ class Tally(NamedTuple):
         )
 
     def counts(self) -> dict[Any, int]:
-        """Return rows per value, in order of first appearance."""
+        """Return each value's row count, in order of first appearance."""
         return {value: t.rows for value, t in sorted(self.values.items(), key=lambda item: item[1])}

@@ -7,7 +7,7 @@ from schemaops.engine.stats.arrays import Integers
 
 
 def split_words(texts: pa.Array) -> tuple[pa.Array, Integers]:
-    """Return every word in lower case, and the row that each stands in."""
+    """Return every word in lower case, and the index of its row."""
     pieces = pc.split_pattern_regex(pc.utf8_lower(texts.cast(pa.string())), r"[^\pL\pN\pM_']+")
     words = pieces.flatten()
     real = pc.not_equal(words, "")

@@ -14,7 +14,7 @@ from schemaops.schema.column import Column
 
 
 class Evidence(NamedTuple):
-    """What inference knows of a column. `column` holds what has been settled so far."""
+    """The inputs for inferring a column's constraints. `column` holds those inferred so far."""
 
     column: Column
     summary: Summary
@@ -26,10 +26,10 @@ class Breach(NamedTuple):
 
     name: str
     column: Column
-    # Where the column stands in the schema.
+    # The path to the column in the schema file.
     keys: Keys
     tally: Tally
-    # The violating values that may be shown, and so written, with their rows.
+    # The violating values that privacy allows in messages and edits, with their row counts.
     shown: dict[Any, int]
     disclosure: Disclosure
 
@@ -51,38 +51,38 @@ class Constraint(Struct, frozen=True, dict=True):
 
     @classmethod
     def of(cls, column: Column) -> Self | None:
-        """Return the column's constraint of this kind. Raise `InvalidError` if it cannot work."""
+        """Build this constraint for a column, or None if unset. Raise `InvalidError` if invalid."""
         raise NotImplementedError
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
-        """Return a mask of the violating values, or None if there are none. Nulls are not."""
+        """Return a mask of the violating values, or None if there are none. Nulls always pass."""
         raise NotImplementedError
 
     def expectation(self) -> str:
-        """Complete the sentence "`fare` should ..."."""
+        """Describe the constraint as the end of a sentence such as "`fare` should ..."."""
         raise NotImplementedError
 
     def observed(self, values: pa.Array) -> pa.Array:
-        """What a finding tallies of each value. For a list, it is some plain value in its place."""
+        """Return what a finding reports for each value: itself, or a scalar such as its length."""
         return values
 
     def item_at_fault(self, value: pa.Array) -> str:
-        """Return where in one violating value the fault lies, such as `[3]`."""
+        """Return the index of the offending item in one violating list, such as `[3]`."""
         return ""
 
     def is_public(self, value: Any) -> bool:
-        """Whether the schema itself shows all that an observed value does."""
+        """Whether a value is safe to show because it reveals nothing beyond the schema."""
         return False
 
     def found(self, tally: Tally) -> str | None:
-        """Complete "3 rows hold ...", where that says more than the values would."""
+        """Describe the violations to end "3 rows hold ...", or return None to list the values."""
         return None
 
     def broken_key(self, tally: Tally) -> str:
         return self.keys[0]
 
     def distance(self, tally: Tally) -> float | None:
-        """How far off the worst violating value is, where that can be said."""
+        """Return how far the worst value is from the allowed range, if that is measurable."""
         return None
 
     def repair(self, breach: Breach) -> Iterator[Edit]:
@@ -90,12 +90,12 @@ class Constraint(Struct, frozen=True, dict=True):
 
     @classmethod
     def infer(cls, evidence: Evidence) -> dict[str, Any]:
-        """Return the keys to add: those that fresh rows of the same table are sure to meet."""
+        """Infer the schema keys for this constraint that new rows of the table should satisfy."""
         return {}
 
     @classmethod
     def changes(cls, old: Column, new: Column) -> Iterator[Change]:
-        """Compare two columns of one type."""
+        """Yield how this constraint differs between two versions of a column of the same type."""
         raise NotImplementedError
 
 

@@ -19,7 +19,7 @@ from schemaops.schema.column import Column
 MAX_INFERRED_VALUES = 250
 MAX_INFERRED_LENGTH = 80
 MAX_INTEGER_CLASSES = 20
-# With a larger share of fresh rows expected to be new, the values are not a closed set.
+# Infer no enum if more than this share of new rows is expected to hold unseen values.
 MAX_UNSEEN_SHARE = 0.04
 # Where one value is this rare, others are likely to have been missed altogether.
 RARE_ROWS, RARE_SHARE = 10, 0.002
@@ -50,7 +50,7 @@ class Enum(Constraint, frozen=True):
     def breaks(self, values: pa.Array) -> pa.Array | None:
         if values.type == pa.string() and len(self.allowed) <= 8 * len(values):
             return pc.and_(pc.invert(pc.is_in(values, self._texts)), values.is_valid())
-        # Looking up the few distinct values spares Arrow a table of a huge enum for each block.
+        # Looking up the few distinct values avoids hashing a huge enum for each block.
         distinct = values.unique().drop_null()
         unknown = [value not in self._known for value in distinct.to_pylist()]
         return pc.is_in(values, distinct.filter(pa.array(unknown))) if any(unknown) else None
@@ -116,7 +116,7 @@ class Enum(Constraint, frozen=True):
 
     @classmethod
     def changes(cls, old: Column, new: Column) -> Iterator[Change]:
-        """Between two enums, `old` and `new` hold only the values removed and added."""
+        """Yield the enum's changes. Between two enums, list only removed and added values."""
         if old.enum is None or new.enum is None:
             if old.enum != new.enum:
                 yield Change("enum", old.enum is None, old.enum, new.enum)
@@ -128,7 +128,7 @@ class Enum(Constraint, frozen=True):
 
 
 def _infer_classes(evidence: Evidence, rows: dict[int, int]) -> dict[str, Any]:
-    """Integers are a closed set only as a flag, or as a label's classes."""
+    """Infer an integer enum, but only for a 0/1 flag or a label's classes."""
     is_flag = rows.keys() == {0, 1} and "maximum" in filled_edges(evidence.summary)
     are_classes = len(rows) <= MAX_INTEGER_CLASSES and min(rows.values()) > 1
     is_closed = is_flag or (evidence.column.role == "label" and are_classes)
@@ -159,7 +159,7 @@ def _letters(text: str) -> str:
 
 
 def _tolerance(unseen_share: float) -> float:
-    """Return the share that 49 of 50 snapshots of 100 rows stay within; at least one row."""
+    """Return a tolerance that 98% of 100-row snapshots would meet, and at least 1%."""
     passing = 0.0
     for rows in range(100):
         passing += math.comb(100, rows) * unseen_share**rows * (1 - unseen_share) ** (100 - rows)

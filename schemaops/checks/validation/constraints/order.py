@@ -24,7 +24,7 @@ _OTHER = "(other)"
 
 
 class Transitions(NamedTuple):
-    """The pairs of neighbours in lists, as indices into `items`. -1 is a list's start or end."""
+    """The pairs of adjacent list items, as indices into `items`. -1 is a list's start or end."""
 
     items: pa.Array
     rows: Integers
@@ -45,14 +45,14 @@ class Transitions(NamedTuple):
         )
 
     def codes(self, values: Sequence[str]) -> tuple[Integers, Integers]:
-        """Number both sides by `values`, which are followed by any other, and the start or end."""
+        """Encode both sides as indices into `[*values, any other value, start or end]`."""
         known = pc.index_in(self.items, pa.array(values, pa.string())).fill_null(len(values))
         codes = np.append(known.to_numpy(), len(values) + 1)
         return codes[self.before], codes[self.after]
 
 
 def allowed_transitions(order: ItemOrder, values: Sequence[str]) -> Mask:
-    """Return a matrix, from one value to the next, that is numbered as by `Transitions.codes`."""
+    """Return the boolean matrix of allowed transitions, indexed by `Transitions.codes`."""
     states = [*values, _OTHER, None]
     return np.array([[order.allows(before, after) for after in states] for before in states])
 
@@ -139,7 +139,7 @@ class Order(Constraint, frozen=True):
 
     @classmethod
     def changes(cls, old: Column, new: Column) -> Iterator[Change]:
-        """Between two orders, `old` and `new` hold only the transitions removed and added."""
+        """Yield the order's changes. If both have one, list only removed and added transitions."""
         if old.order is None or new.order is None or old.order.by != new.order.by:
             if old.order != new.order:
                 yield Change("order", new.order is not None, old.order, new.order)

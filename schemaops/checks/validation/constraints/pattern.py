@@ -1,4 +1,4 @@
-"""The `pattern` constraint. Arrow matches with RE2, in linear time, so none can hang."""
+"""The `pattern` constraint. Arrow matches with RE2 in linear time, so no pattern can hang."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
@@ -54,7 +54,7 @@ class Pattern(Constraint, frozen=True):
 
     @classmethod
     def infer(cls, evidence: Evidence) -> dict[str, Any]:
-        """Codes that are text only for their leading zeros are still made of digits."""
+        """Infer a digits-only pattern for numeric codes stored as text, such as zip codes."""
         column, frequent = evidence.column, evidence.summary.frequent
         if (
             column.type != "string"

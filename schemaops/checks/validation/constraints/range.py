@@ -28,8 +28,8 @@ from schemaops.schema.column import NUMERIC, Column
 MIN_ROWS_FOR_SIGN = 10
 # Wide enough for ratings, hours, days of the month and minutes; years are left out.
 SMALL_INTEGERS = range(-10, 101)
-# A range really ends where the trend of its last two values predicts this many rows of the next
-# value, and there are none.
+# A maximum or minimum is inferred if the trend of the last two values predicts this many rows of
+# the next value, and there are none.
 EXPECTED_BEYOND_EDGE = 8
 USUAL_SCALES = (
     (0, 1),
@@ -60,7 +60,7 @@ class Range(Constraint, frozen=True):
 
     def breaks(self, values: pa.Array) -> pa.Array | None:
         if values.type in _NUMPY_TYPES and len(values):
-            # numpy is several times quicker. What lies under a null can only cost this shortcut.
+            # numpy is several times faster. Garbage in null slots at worst skips this fast path.
             stored = stored_as(values, _NUMPY_TYPES[values.type])
             low, high = stored.min().item(), stored.max().item()
             if low <= high and not self._is_below(low) and not self._is_above(high):
@@ -136,7 +136,7 @@ class Range(Constraint, frozen=True):
 
 
 def _gap(low: Any, high: Any) -> float:
-    """In the column's own unit, or in days."""
+    """Return `high - low` as a float, in days for dates and timestamps."""
     if isinstance(low, date):
         return float((high - low) / timedelta(days=1))
     return float(high) - float(low)
@@ -155,7 +155,7 @@ def _beyond(values: pa.Array, bound: Any, all_beyond: bool, comparison: str) -> 
 
 
 def filled_edges(summary: Summary) -> dict[str, Any]:
-    """Return the ends of a small run of integers at which the rows stop abruptly."""
+    """Infer the bounds of a small integer scale, such as ratings, whose counts stop abruptly."""
     low, high = summary.minimum, summary.maximum
     if low not in SMALL_INTEGERS or high not in SMALL_INTEGERS or low == high:
         return {}

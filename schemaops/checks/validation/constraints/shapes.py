@@ -11,13 +11,13 @@ from schemaops.data.readers.kernels import matches, text_bytes, text_offsets
 _COUNT = "(?:0|[1-9][0-9]{0,2})"
 _STRUCTURE = rf"\{{{_COUNT}(?:,{_COUNT}?)?\}}|\(\?:|\((?!\?)|[)|*+?^$]"
 _ESCAPE = r"\\(?:[^A-Za-z0-9]|[dwsDWS])"
-# What matches one character. Flags, `\b`, `\p` and the like are no token, and get no shortcut.
+# Matches one character. Flags, `\b`, `\p` and the like are not tokens, and disable the shortcut.
 _ATOM = rf"\[\^?+(?:{_ESCAPE}|[^\[\]\\])+\]|{_ESCAPE}|[^\\\[({{]"
 _TOKEN = f"{_STRUCTURE}|({_ATOM})"
 
 
 def have_one_shape(text: pa.Array, pattern: str) -> bool:
-    """Whether the pattern can tell none of the cells from the first. They must not be null."""
+    """Whether the pattern must give all these non-null strings the same result as the first."""
     lengths = np.diff(text_offsets(text))
     if lengths.min() != lengths.max() or (byte_classes := _byte_classes(pattern)) is None:
         return False
@@ -28,7 +28,7 @@ def have_one_shape(text: pa.Array, pattern: str) -> bool:
 
 @cache
 def _byte_classes(pattern: str) -> bytes | None:
-    """Map each ASCII byte to the first that every atom of the pattern treats in the same way."""
+    """Return a translation table that merges the ASCII bytes the pattern cannot tell apart."""
     if re.sub(_TOKEN, "", pattern):
         return None
     characters = pa.array(list(map(chr, range(128))))
