@@ -29,6 +29,10 @@ IN_PLACE = words("append extend insert add update fit shuffle sort")
 ARITHMETIC = ("builtins.", "math.", "numpy.", "pandas.", "array:", "pandas:", "generator:")
 SELECTS = words("shuffle permutation permuted choice choices sample randperm multinomial")
 
+# These draw only to calibrate their probabilities, so their predicted classes repeat.
+CALIBRATED = words("SVC NuSVC")
+PROBABILITIES = words("predict_proba predict_log_proba")
+
 TRAINS = words(
     "fit fit_generator partial_fit backward step train train_on_batch apply_gradients minimize"
 )

@@ -10,7 +10,7 @@ import ast
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Category, Fix
-from schemaops.checks.code.facts import orders
+from schemaops.checks.code.facts import orders, outputs
 from schemaops.checks.code.facts.random_calls import RANDOM_CALLS
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.rules.listings import listing_of
@@ -253,6 +253,8 @@ class Ordering:
                 return replace(result, order=order)
             case "enumerates":
                 return replace(result, order=unordered.order, kind="numbered")
+            case "selects" if _previews_listing(call, unordered) and not self._context.loops:
+                self.keep(unordered, node)
             case "selects":
                 self.keep(unordered, node, decides=True)
             case _ if last in orders.WRITES:
@@ -265,6 +267,12 @@ class Ordering:
         self.on_used(value)
         if value.order and function in orders.REDUCTIONS:
             self._of_tables.discard(value.order)
+
+
+def _previews_listing(call: Call, unordered: Value) -> bool:
+    """Whether this picks a few files to look at, as `random.sample(paths, 5)` does."""
+    order = unordered.order
+    return order is not None and order.category == "listing" and outputs.draws_few(call)
 
 
 def _converts_to_numbers(call: Call, unordered: Value) -> bool:

@@ -23,6 +23,8 @@ Tag = Literal[
     "shown",  # They reach a plot, a preview or a user interface.
     "output",  # They are printed, or have some other effect.
     "passed",  # They are passed to a model, or to other code that does more than arithmetic.
+    "calibration",  # They change only a classifier's probabilities.
+    "probabilities",  # Those are asked for, or the classifier is saved.
 ]
 
 
@@ -46,6 +48,7 @@ class Reach:
             "selects": not outputs.is_synthetic(call),
             "result": candidate.category == "splitter" or "split" in call.last.lower(),
             "shown": self._has_interface or outputs.is_display_function(context.function_name),
+            "calibration": call.last in outputs.CALIBRATED,
         }
         self._tags[candidate] = {tag for tag in holds if holds[tag]}
 
@@ -77,6 +80,8 @@ class Reach:
             for tags in map(self._tags.__getitem__, reached):
                 tags.add("shown" if {"few", "selects"} <= tags else "output")
             return result
+        if last in outputs.PROBABILITIES or outputs.saves(call):
+            self._tag(reached, "probabilities")
         if is_result or last.endswith("_split"):
             self._tag(reached, "result")
         elif is_statement and last not in outputs.IN_PLACE:
@@ -132,6 +137,8 @@ class Reach:
         context = self._context
         if (candidate.category == "loader" or "per sample" in tags) and not self._trains_or_saves:
             return True
+        if "calibration" in tags:
+            return "probabilities" not in tags
         if candidate.category not in ("draw", "scalar", "generator"):
             return False
         if "selects" in tags:
