@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,9 @@ from schemaops.cli.progress_bar import progress_bar
 from schemaops.core.text import printable
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree, base_or_none
+
+if TYPE_CHECKING:
+    from schemaops.findings import Edit
 
 
 @click.command("propose")
@@ -53,10 +57,7 @@ def command(
         ),
         ("To do by hand, since other lines depend on them", proposal.impossible),
     ):
-        lines = [
-            f"  {path}: {e.summary}{f'; but {e.risk}' if e.risk else ''}." for path, e in edits
-        ]
-        said += [f"{heading}:", *dict.fromkeys(lines)] if lines else []
+        said += [f"{heading}:", *_summaries(edits)] if edits else []
     said += [
         f"error: {item.location or item.dataset}: {item.message}" for item in proposal.unchecked
     ]
@@ -64,3 +65,18 @@ def command(
         said.append("Apply this at the root of the repository: below it, git may skip it silently.")
     click.echo("\n".join(map(printable, said or ["No changes to propose."])), err=True)
     return 2 if proposal.unchecked else 0
+
+
+def _summaries(edits: list[tuple[str, "Edit"]]) -> list[str]:
+    """Return a line for each edit. A risk that several share is stated once, below them."""
+    by_risk: dict[str | None, dict[str, None]] = {}
+    for path, edit in edits:
+        by_risk.setdefault(edit.risk, {})[f"  {path}: {edit.summary}"] = None
+    lines = []
+    for risk, summaries in by_risk.items():
+        if risk and len(summaries) > 1:
+            lines += [f"{summary}." for summary in summaries]
+            lines.append(f"    With these {len(summaries)} edits, {risk}.")
+        else:
+            lines += [f"{summary}; but {risk}." if risk else f"{summary}." for summary in summaries]
+    return lines

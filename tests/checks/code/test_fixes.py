@@ -122,3 +122,11 @@ def test_a_report_proposes_edits_for_new_findings_only(project):
     ]
     assert "+open('b', 'w').write(' '.join(sorted(names)))\n" in result["patch"]
     assert "+++ b/old.py" in project.cli("propose").stdout
+
+
+def test_a_risk_that_edits_share_is_stated_once(project):
+    project.write("a.py", f"{IMPORTS}a = df.sample(99)\n")
+    project.write("b.py", f"{IMPORTS}b = df.sample(99)\n")
+    said = project.cli("propose", "--all").stderr
+    assert "a.py: " in said and "b.py: " in said
+    assert said.count("the results will differ") == 1
