@@ -164,9 +164,10 @@ class Dataset:
         shown: Mapping[Any, int] | None = None,
         **fields: Any,
     ) -> Finding:
-        """Record a finding. `at` is its key path in the schema, by default its first column.
+        """Add a finding to the result, and return it.
 
-        `tally` gives its count and locations, and `shown`, from `Dataset.shown`, its values.
+        `at` is the schema key to point to, by default the first column's. `tally` holds the rows
+        at fault, and `shown` the example values that the privacy rules allow (`Dataset.shown`).
         """
         if tally is not None and snapshot:
             fields = {

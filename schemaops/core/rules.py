@@ -66,7 +66,7 @@ def _read(rule: str) -> tuple[str, list[str]]:
 
 
 def manual_page(rule: str) -> str:
-    """Return Markdown whose first paragraph is a one-sentence summary."""
+    """Return the rule's documentation as Markdown. Its first paragraph is the summary."""
     return _read(rule)[0]
 
 

@@ -16,7 +16,7 @@ _FEW_HASHES = 16
 
 
 class _Run(NamedTuple):
-    """The hashes of one block."""
+    """The key hashes of one block of rows, and the rows that they came from."""
 
     first_position: int
     hashes: Hashes

@@ -68,7 +68,7 @@ class Rows(NamedTuple):
 
 
 class Fetch(Measure[list[pa.Table]], frozen=True):
-    """Fetches the rows at `positions`, the bytes of an ascending int64 array."""
+    """Reads `columns` of chosen rows. `positions` holds sorted row numbers as int64 bytes."""
 
     positions: bytes
     columns: tuple[str, ...]

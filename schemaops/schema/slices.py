@@ -11,7 +11,7 @@ SliceSpec = str | Ranges | list[str | Ranges]
 
 
 def cuts_by_column(spec: SliceSpec) -> Ranges:
-    """Return the columns that are crossed, each with its cut points if it has any."""
+    """Map each column that defines the slice to its bin edges, or to [] if it is not binned."""
     cuts: Ranges = {}
     for part in spec if isinstance(spec, list) else [spec]:
         cuts |= {part: []} if isinstance(part, str) else part

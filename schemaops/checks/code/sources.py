@@ -90,7 +90,7 @@ class Source:
         return self._position(node.end_lineno or node.lineno, node.end_col_offset or 0)
 
     def _position(self, line: int, offset: int) -> tuple[int, int]:
-        """Return the line, and the column in characters as the line is written."""
+        """Convert the parser's byte offset to a (line, character column) in the original source."""
         # From the end, since a magic such as `%time` was cut from the start.
         rest = self._python[line - 1].encode()[offset:].decode(errors="ignore")
         return line, len(self.lines[line - 1]) - len(rest)

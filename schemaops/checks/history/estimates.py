@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
 
 class Values:
     def __init__(self, summary: Summary, lengths: Summary | None = None) -> None:
-        """`lengths` summarises how long its texts or lists are."""
+        """Wrap a column's summary and, for text or lists, the summary of their lengths."""
         self.summary = summary
         self.lengths = Values(lengths) if lengths else None
 

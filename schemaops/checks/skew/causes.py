@@ -122,7 +122,7 @@ def _are_swapped(one: Contrast, other: Contrast) -> bool:
 
 
 def _with_nulls_apart(causes: list[Cause]) -> list[Cause]:
-    """Make a null rate shift a separate cause, unless it explains the column's other shifts."""
+    """Report a column's change in null rate separately, unless it explains its other changes."""
     apart = []
     for cause in causes:
         apart.append(cause)

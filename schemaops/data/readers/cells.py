@@ -135,7 +135,7 @@ def _without_nan(values: pa.Array) -> pa.Array:
 
 
 def _widened(floats: pa.Array, column: Column) -> pa.Array:
-    """Convert to float64 so that a value equals the bound or enum value it was rounded from."""
+    """Convert to float64, undoing rounding so that a float32 0.1 still meets `maximum: 0.1`."""
     if floats.type == pa.float64():
         return floats
     stated = [v for v in (column.minimum, column.maximum, *(column.enum or ())) if v is not None]

@@ -41,7 +41,7 @@ def named_paths(tree: Tree) -> set[str]:
 def earlier_versions(
     tree: Tree, base: RefTree, schema_path: str, snapshot: str
 ) -> Iterator[tuple[RefTree, set[str]]]:
-    """Yield each commit that a change to the snapshot is judged against, with its paths there."""
+    """Yield the past commits that the history check reads, each with the snapshot's paths."""
     cache = Cache(tree.repo.git_dir)
     former = TreeDiff(tree, base, None, True).former_schemas.get(schema_path, schema_path)
     if last := version_at(base, former, snapshot, cache):

@@ -46,7 +46,7 @@ class _CountTransitions(ColumnMeasure[Integers], frozen=True):
 
 
 class _CountFilled(ColumnMeasure[Counter[tuple[str, ...]]], frozen=True):
-    """How many items fill each combination of some fields."""
+    """Counts a list column's structs, grouped by which of `fields` are non-empty."""
 
     steps: Steps
     fields: tuple[str, ...]

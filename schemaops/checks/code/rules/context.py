@@ -78,7 +78,7 @@ class Context:
 
     @property
     def handles_data(self) -> bool:
-        """Whether this is data code or a script, so that the values it stores count as data."""
+        """Whether this is data code or a script, where storing an unstable value is reported."""
         return self.is_data_code or self.is_executed
 
     @property

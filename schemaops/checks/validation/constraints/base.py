@@ -75,7 +75,7 @@ class Constraint(Struct, frozen=True, dict=True):
         return False
 
     def found(self, tally: Tally) -> str | None:
-        """Describe the violations to end "3 rows hold ...", or return None to list the values."""
+        """Return the words that complete the message "3 rows hold ...", or None to list values."""
         return None
 
     def broken_key(self, tally: Tally) -> str:
