@@ -25,10 +25,10 @@ class Limits(Bounds):
     """Limits on one number, and on its change from the base."""
 
     max_decrease: Annotated[
-        str | None, doc("How far it may fall below its value at `--base`: `0.01`, or `5%` of it.")
+        str | None, doc("How far it may fall below its value at the base: `0.01`, or `5%` of it.")
     ] = None
     max_increase: Annotated[
-        str | None, doc("How far it may rise above its value at `--base`: `0.01`, or `5%` of it.")
+        str | None, doc("How far it may rise above its value at the base: `0.01`, or `5%` of it.")
     ] = None
 
     def __post_init__(self) -> None:

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from schemaops.schema.section import Count, InvalidError, Section, doc
 
 Kind = Literal["training", "test", "serving", "held_out"]
-KINDS: tuple[Kind, ...] = ("training", "test", "serving", "held_out")
+# A `held_out` snapshot has columns of its own, so the schema's do not apply to it.
+VALIDATED_KINDS: tuple[Kind, ...] = ("training", "test", "serving")
+KINDS: tuple[Kind, ...] = (*VALIDATED_KINDS, "held_out")
 TABLE_KEYS = ("sheet", "table", "query")
 Quote = Literal['"', "'", "none"]
 Escape = Literal["\\"]

@@ -11,7 +11,7 @@ from schemaops.core.text import quote
 from schemaops.integrations.interop.draft import ColumnDraft, Draft
 from schemaops.integrations.interop.fields import Fields, read_yaml
 from schemaops.integrations.interop.patterns import to_full_match
-from schemaops.schema.snapshot import KINDS
+from schemaops.schema.snapshot import VALIDATED_KINDS
 
 _COMPARISONS = {
     "greater_than": (">", False),
@@ -82,7 +82,7 @@ def _read_column(column: ColumnDraft, fields: Fields, shared_type: str | None) -
     column.set("unique", fields.take("unique"))
     # `required` is about the column being there, and not about its cells.
     if not fields.take("required", True):
-        column.set("absent_in", list(KINDS))
+        column.set("absent_in", list(VALIDATED_KINDS))
         if not column.keys.get("nullable"):
             column.lose("`nullable: false`", "a column that may be absent may also be empty here")
     for name, check in _checks(fields):

@@ -10,7 +10,7 @@ from schemaops.integrations.interop.fields import Fields
 from schemaops.integrations.interop.json_values import rounded
 from schemaops.integrations.interop.pbtxt import read_pbtxt
 from schemaops.schema.column import NUMERIC
-from schemaops.schema.snapshot import KINDS
+from schemaops.schema.snapshot import VALIDATED_KINDS
 
 _TYPES = {"BYTES": "string", "INT": "integer", "FLOAT": "number", "STRUCT": "struct"}
 # How the name of an environment starts, for each kind of snapshot.
@@ -69,11 +69,11 @@ def _read_environments(column: ColumnDraft, feature: Fields, defaults: list[str]
     # A feature is expected in the default environments besides those that it names.
     absent = {_kind(name) for name in outside if name not in inside}
     if inside:
-        absent |= set(KINDS) - {_kind(name) for name in [*inside, *defaults]}
+        absent |= set(VALIDATED_KINDS) - {_kind(name) for name in [*inside, *defaults]}
     for name in [*inside, *outside]:
         if not _kind(name):
             column.lose(f"The environment {quote(name)}", "name that snapshot in `absent_in`")
-    if kinds := [kind for kind in KINDS if kind in absent]:
+    if kinds := [kind for kind in VALIDATED_KINDS if kind in absent]:
         column.set("absent_in", kinds)
     if kinds and outside:
         column.lose("`not_in_environment`", "a column that may be absent may also be there")
@@ -131,7 +131,7 @@ def _read_presence(column: ColumnDraft, presence: Fields) -> None:
         column.keys["nullable"] = True
         column.set("max_null_share", rounded(1 - share) if share else None)
     if not (share or count or column.is_nested or column.keys.get("deprecated")):
-        column.set("absent_in", list(KINDS))
+        column.set("absent_in", list(VALIDATED_KINDS))
     if count > 1:
         column.lose("`presence.min_count`")
     column.report_unused(presence, "presence.")

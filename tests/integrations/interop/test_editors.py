@@ -99,7 +99,7 @@ COLUMN = "schemaops: 1\ncolumns:\n  fare:\n    type: number\n"
     [
         ("    nullable: ¦", {"true", "false"}),
         ("    description: ¦", set()),
-        ("snapshots:\n  week:\n    kind: ¦", {"training", "test", "serving"}),
+        ("snapshots:\n  week:\n    kind: ¦", {"training", "test", "serving", "held_out"}),
         ("waivers:\n  - rule: ¦", set(checks_by_rule())),
     ],
 )

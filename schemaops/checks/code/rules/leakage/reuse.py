@@ -83,7 +83,8 @@ class Reuse:
         """Flag a test score passed to a scheduler or early stopping, as in `step(test_loss)`."""
         if arguments and arguments[0].taints:
             name = syntax.last_name(node.func)
-            if name == "step" or _STOPS.search(name):
+            # A plot's `step(x, y)` takes two arguments.
+            if (name == "step" and len(node.args) == 1) or _STOPS.search(name):
                 what = "the learning rate" if name == "step" else "when to stop"
                 self._choose(node, self._scores.test_set_of(arguments[0]), what)
 
