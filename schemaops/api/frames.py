@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import quote
+from schemaops.data.readers.arrow_types import UNTYPED, untyped_field
 
 
 class Frame(Protocol):
@@ -71,11 +72,20 @@ def _from_pandas(frame: Any) -> pa.Table:
     # An index with a name is a column that was moved there; one without is just row numbers.
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [(name, frame.index.get_level_values(name)) for name in named] + list(frame.items())
-    names = [str(name) for name, _ in columns]
-    return pa.Table.from_arrays([_pandas_cells(series) for _, series in columns], names)
+    fields, arrays = [], []
+    for name, series in columns:
+        if (cells := _pandas_cells(series)) is None:
+            # Its numbers were numbers in the frame, so they do not count as stored as text.
+            fields.append(untyped_field(str(name)))
+            arrays.append(_as_text(series, series.isna()).cast(UNTYPED))
+        else:
+            fields.append(pa.field(str(name), cells.type))
+            arrays.append(cells)
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
-def _pandas_cells(series: Any) -> pa.Array:
+def _pandas_cells(series: Any) -> pa.Array | None:
+    """Return the column as an Arrow array, or None if its cells have no common type."""
     import pandas
 
     kind = series.dtype
@@ -85,11 +95,12 @@ def _pandas_cells(series: Any) -> pa.Array:
         return pa.array(numbers, from_pandas=kind.kind == "f" and np.isnan(numbers.min(initial=0)))
     held = kind.categories.dtype if isinstance(kind, pandas.CategoricalDtype) else kind
     # Arrow would show periods and intervals as raw numbers, not `2024-01` and `(0, 5]`.
-    if not isinstance(held, pandas.PeriodDtype | pandas.IntervalDtype):
-        cells = series.array.to_dense() if isinstance(kind, pandas.SparseDtype) else series
-        with suppress(*_NO_COMMON_TYPE):
-            return pa.array(cells, from_pandas=True)
-    return _as_text(series, series.isna())
+    if isinstance(held, pandas.PeriodDtype | pandas.IntervalDtype):
+        return _as_text(series, series.isna())
+    cells = series.array.to_dense() if isinstance(kind, pandas.SparseDtype) else series
+    with suppress(*_NO_COMMON_TYPE):
+        return pa.array(cells, from_pandas=True)
+    return None
 
 
 def _as_text(cells: Any, missing: Any) -> pa.Array:
