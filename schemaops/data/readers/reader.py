@@ -79,15 +79,24 @@ class Reader(ABC):
         return None
 
 
+class TableChoiceError(SchemaopsError):
+    """A file's sheet or table must be chosen."""
+
+    # The snapshot's key and its value, for each one that the file has.
+    choices: Sequence[dict[str, str]] = ()
+
+
 def choose_table(key: str, wanted: str | None, names: Sequence[str], file: DataFile) -> str:
     """Return the sheet or table that the snapshot's `key` names, or else the only one."""
     if wanted in names or (wanted is None and len(names) == 1):
         return wanted or names[0]
     fault = f"Choose a {key} with the snapshot's `{key}`, or `--{key}`."
     fault = fault if wanted is None else no_such(key, wanted, names)
-    raise SchemaopsError(
+    error = TableChoiceError(
         f"{fault} The file has {listing(names, 10) if names else 'none'}.", file.path
     )
+    error.choices = [{key: name} for name in names]
+    raise error
 
 
 def check_names(names: Sequence[str], path: str, line: int | None = None) -> None:
