@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.privacy import to_cell
-from schemaops.core.text import quote, spell
+from schemaops.core.text import quote, significant, spell
 from schemaops.engine.stats.arrays import Integers, Mask, comparable, to_floats
 from schemaops.findings import Cell
 from schemaops.schema.column import NUMERIC, SCALAR
@@ -98,7 +98,7 @@ def round_cuts(quantiles: Iterable[float]) -> list[float]:
     """Round cut points to the fewest significant digits (at least two) that keep them distinct."""
     exact = sorted({float(cut) for cut in quantiles})
     for digits in range(2, 17):
-        rounded = sorted({float(f"{cut:.{digits}g}") for cut in exact})
+        rounded = sorted({significant(cut, digits) for cut in exact})
         gaps = [b - a for a, b in pairwise(exact)] or [abs(cut) for cut in exact]
         if len(rounded) == len(exact) and all(
             abs(near - cut) <= min(gaps) / 4 for near, cut in zip(rounded, exact, strict=True)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.core.text import snake_case, spell
+from schemaops.core.text import significant, snake_case, spell
 from schemaops.findings import Cell
 
 # A value in at least this many rows is taken not to identify a person.
@@ -66,7 +66,7 @@ class Disclosure(NamedTuple):
         is_hidden = self.sensitive or not self.allows(round(min(excess, 1e308)), 1)
         if is_hidden and 0 < excess < 1e308:
             return float(10 ** math.ceil(math.log10(excess)))
-        return float(f"{excess:.6g}")
+        return significant(excess, 6)
 
 
 def _is_long_whole_number(value: object) -> bool:

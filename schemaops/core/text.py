@@ -73,6 +73,11 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.0995 else f"{share * 100:.2g}%"
 
 
+def significant(value: float, digits: int) -> float:
+    """Round a number to `digits` significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
 def figure(value: float, digits: int = 3) -> str:
     """Format a number to `digits` significant digits, keeping all of its integer part."""
     if abs(value) >= 10 ** (digits - 1):
@@ -98,7 +103,7 @@ def exact_figure(value: float) -> str:
 def distinct_figure(value: float, *others: float | None) -> str:
     """Format a number with enough digits to distinguish it from `others`."""
     # A number with so few digits was probably typed by the user, so show it exactly.
-    if float(f"{value:.6g}") == value:
+    if significant(value, 6) == value:
         return exact_figure(value)
     different = [other for other in others if other is not None and other != value]
     for digits in range(3, 17):

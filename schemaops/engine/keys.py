@@ -70,16 +70,25 @@ class KeyHashes(NamedTuple):
 
     def sample(self, size: int) -> Integers:
         """Return the row positions of a deterministic random sample (bottom-k by hash)."""
+        priorities = self._priorities()
+        limit = np.partition(priorities, size)[size] if size < len(priorities) else None
+        least = np.arange(len(priorities)) if limit is None else np.flatnonzero(priorities < limit)
+        # Only the order is kept, since the positions take as much memory again.
+        least = least[np.argsort(priorities[least])]
+        del priorities
+        return self.positions()[least]
+
+    def _priorities(self) -> Hashes:
+        """Return each row's sampling rank. Only repeated rows are numbered, to save memory."""
+        repeats = repeated(self.sorted_hashes())
+        twins = np.flatnonzero(np.concatenate([is_among(run.hashes, repeats) for run in self.runs]))
         hashes = self.hashes()
-        occurrence = np.zeros(len(hashes), np.int64)
-        twins = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
         twins = twins[np.argsort(hashes[twins], kind="stable")]
-        occurrence[twins] = np.arange(len(twins)) - hashes[twins].searchsorted(hashes[twins])
-        priority = sample_priority(hashes, occurrence)
-        limit = np.partition(priority, size)[size] if size < len(priority) else None
-        least = np.arange(len(priority)) if limit is None else np.flatnonzero(priority < limit)
-        chosen: Integers = self.positions()[least[np.argsort(priority[least])]]
-        return chosen
+        equal = hashes[twins]
+        of_twins = sample_priority(equal, np.arange(len(equal)) - equal.searchsorted(equal))
+        hashes += GOLDEN
+        mix(hashes)[twins] = of_twins
+        return hashes
 
 
 def is_among(hashes: Hashes, wanted: Hashes) -> Mask:

@@ -14,7 +14,7 @@ from schemaops.data.readers.source import Source
 from schemaops.engine.keys import HashKeys, KeyHashes, ascending_among, repeated
 from schemaops.engine.measures import Fetch, Measure, Rows
 from schemaops.engine.scan import map_in_order, merge_all, scan_blocks, union
-from schemaops.engine.stats.arrays import Integers, group_codes
+from schemaops.engine.stats.arrays import Integers, first_occurrences, group_codes, shared_codes
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Join, Matches, Table
 from schemaops.engine.tasks import Answer, gather
@@ -90,7 +90,7 @@ class LocalTable(Table):
             rows = await self.rows(positions, columns)
         else:
             rows = Rows(pa.table([from_numpy(integers)], names=columns), positions)
-        _, first = np.unique(group_codes(rows.table), return_index=True)
+        first = first_occurrences(group_codes(rows.table))
         return _tally(rows, np.delete(np.arange(len(rows.positions)), first))
 
     async def matches(
@@ -112,7 +112,7 @@ class LocalTable(Table):
         left, right = await gather(
             self.rows(fetched, columns), other.rows(theirs.among(shared).positions(), other_columns)
         )
-        our_codes, their_codes = _shared_codes(left.table, right.table)
+        our_codes, their_codes = shared_codes(left.table, right.table)
         found = np.isin(our_codes, their_codes)
         return Matches(
             _tally(left, np.flatnonzero(found)), missing.merge(_tally(left, np.flatnonzero(~found)))
@@ -129,7 +129,7 @@ class LocalTable(Table):
             self.rows(ours.positions(), key), other.rows(theirs.positions(), key)
         )
 
-        our_codes, their_codes = _shared_codes(left.table, right.table)
+        our_codes, their_codes = shared_codes(left.table, right.table)
         code_count = len(our_codes) + len(their_codes)
         our_counts = np.bincount(our_codes, minlength=code_count)
         their_counts = np.bincount(their_codes, minlength=code_count)
@@ -160,12 +160,6 @@ class LocalTable(Table):
 class LocalEngine(Engine):
     def _table(self, source: Source) -> Table:
         return LocalTable(source)
-
-
-def _shared_codes(left: pa.Table, right: pa.Table) -> tuple[Integers, Integers]:
-    both = [left, right.rename_columns(left.column_names)]
-    codes = group_codes(pa.concat_tables(both, promote_options="permissive"))
-    return codes[: len(left)], codes[len(left) :]
 
 
 def _tally(rows: Rows, chosen: Integers) -> Tally:

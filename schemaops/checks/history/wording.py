@@ -4,7 +4,7 @@ import math
 
 from schemaops.checks.history.changes import Change
 from schemaops.checks.history.usual import Usual
-from schemaops.core.text import counted, figure, listing, percent, quote
+from schemaops.core.text import counted, figure, listing, percent, quote, significant
 
 _SHARES = {
     "repeats": "{share} of {rows} repeat another row",
@@ -56,7 +56,7 @@ def _seen(change: Change, new_rows: int) -> str:
     if template := _EDITS.get(change.statistic):
         return template.format(**words)
     if template := _SIZES.get(change.statistic):
-        words["ratio"] = figure(float(f"{math.exp(min(abs(change.amount), 700)):.2g}"), 2)
+        words["ratio"] = figure(significant(math.exp(min(abs(change.amount), 700)), 2), 2)
         words["direction"] = "larger" if change.amount > 0 else "smaller"
         return template.format(**words) + ("" if change.scope == "all" else f" in {rows}")
     verb, sign = ("fell", 1) if change.statistic == "rows-lost" else ("rose", -1)

@@ -12,8 +12,8 @@ from schemaops.checks.leakage.values import as_numbers, as_scalars
 from schemaops.core.text import counted, percent, quote
 from schemaops.data.readers.kernels import from_numpy
 from schemaops.engine.measures import Rows
-from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask
-from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix
+from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask, first_occurrences
+from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix, shuffled
 from schemaops.findings import MAX_EXAMPLES
 
 # The columns with the most distinct values in the first rows are compared.
@@ -73,8 +73,7 @@ def find_near_duplicates(training: pa.Table, test: pa.Table) -> NearDuplicates:
     )
     columns = [as_scalars(column.combine_chunks()) for column in both.columns]
     # Identical rows are counted elsewhere, exactly. Training comes first, so its rows stay.
-    _, kept = np.unique(hash_rows(columns, len(both)), return_index=True)
-    kept.sort()
+    kept = np.sort(first_occurrences(hash_rows(columns, len(both))))
     scaled = [_scaled(column.take(from_numpy(kept))) for column in columns]
     cardinality = np.array([len(set(values[:_CARDINALITY_ROWS].tolist())) for values in scaled])
     chosen = [
@@ -136,13 +135,10 @@ def _has_neighbour(cells: Floats, in_training: Mask) -> Mask:
 def _bucketed(cells: Floats, round_number: int) -> tuple[Integers, Hashes]:
     """Hash rows into buckets. Return the row order that sorts by bucket, and each row's bucket."""
     rows, width = cells.shape
-    # Shuffled by a hash, which unlike numpy's generators is the same in every version.
-    shuffled = np.argsort(
-        mix((np.arange(width, dtype=np.uint64) + round_number * width + 1) * GOLDEN)
-    )
+    columns = shuffled(width, round_number)
     keys = np.zeros(rows, np.uint64)
-    for column in shuffled[1 : 1 + min(_KEY_COLUMNS, width // 2)]:
+    for column in columns[1 : 1 + min(_KEY_COLUMNS, width // 2)]:
         # Each round shifts the grid, so that no boundary separates two close rows every time.
         grid = np.floor(cells[:, column] / _GRID + (round_number + 0.5) / _ROUNDS)
         keys = mix((keys + GOLDEN) ^ grid.astype(np.int64).view(np.uint64))
-    return np.lexsort((cells[:, shuffled[0]], keys)), keys
+    return np.lexsort((cells[:, columns[0]], keys)), keys

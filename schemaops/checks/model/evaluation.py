@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.context import Dataset
@@ -28,13 +27,6 @@ MIN_SUPPORT = 20
 def critical_z(comparisons: int) -> float:
     """Return the z-score threshold for significance, Bonferroni-corrected for `comparisons`."""
     return normal_threshold(FALSE_ALARM_RATE / max(comparisons, 1))
-
-
-def subsample(rows: Integers, size: int) -> Integers:
-    """Return a seeded random sample of at most `size` rows, in their original order."""
-    if len(rows) <= size:
-        return rows
-    return rows[np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))]
 
 
 class Evaluation:

@@ -12,7 +12,8 @@ from schemaops.checks.skew.column_kinds import ColumnKind, is_implausible
 from schemaops.checks.skew.rows import Variable, normalised
 from schemaops.checks.skew.shifts import MIN_CHANGE, ShareTest, Shift
 from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
-from schemaops.engine.stats.contrast import Contrast, Counts, cuts_near, round_fractions
+from schemaops.engine.stats.contrast import HEAVY_SHARE, Contrast, Counts, round_fractions
+from schemaops.engine.stats.ranks import quantile_cuts
 from schemaops.engine.stats.tails import chi_squared_tail, normal_threshold
 
 # Shifts in one value's frequency: a known value, a new value, or zero. Zero is a common
@@ -167,7 +168,7 @@ def _all_shares(name: str, counts: Counts, test: ShareTest) -> Iterator[_Event]:
 def _ranges(name: str, bins: Counts, test: ShareTest) -> Iterator[_Event]:
     """Test the share of rows below each quantile, and of outliers from the baseline's range."""
     values, below = to_floats(bins.values), np.array([bins.before, bins.after]).cumsum(1)
-    cuts = cuts_near(bins.before + bins.after, _CUTS)
+    cuts = quantile_cuts(bins.before + bins.after, _CUTS, HEAVY_SHARE)
     # Neighbouring cuts move together, so each counts as half a test.
     for at, shift in test.divided(0.5).best(name, "cut", below[:, cuts], bins.sizes):
         shift.value = float(values[cuts[at] + 1])

@@ -10,7 +10,7 @@ from schemaops.checks.skew.limits import raised_limit
 from schemaops.checks.skew.mismatch import differences, distance_between, pattern
 from schemaops.checks.skew.pair import Pair
 from schemaops.core.errors import UnanswerableError
-from schemaops.core.text import counted, listing, percent, quote
+from schemaops.core.text import counted, listing, percent, quote, significant
 from schemaops.data.readers.kernels import whole
 from schemaops.engine.stats.arrays import Integers, Mask
 from schemaops.engine.table import Join
@@ -144,7 +144,7 @@ def _report(pair: Pair, joined: Join, column: _Differing) -> None:
 
 def _tidy(value: Any) -> Any:
     """Round off floating-point noise, as in 7.120000000000001."""
-    return float(f"{value:.15g}") if isinstance(value, float) else value
+    return significant(value, 15) if isinstance(value, float) else value
 
 
 def _examples(pair: Pair, column: _Differing, rows: Integers) -> list[tuple[Any, Any]]:

@@ -10,7 +10,7 @@ from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.shifts import MIN_ROWS, NOTABLE_Z, Shift
 from schemaops.checks.skew.wording import describe, moved
 from schemaops.core.privacy import to_cell
-from schemaops.core.text import counted, percent, quote
+from schemaops.core.text import counted, percent, quote, significant
 from schemaops.engine.stats.contrast import Contrast
 from schemaops.engine.stats.tails import share_scores
 from schemaops.findings import Edit
@@ -148,7 +148,7 @@ def _breaches(pair: Pair, name: str, contrast: Contrast, distances: Distances) -
 def raised_limit(name: str, key: str, seen: float) -> Edit:
     """Return a schema edit that raises a column's threshold just above the observed value."""
     # A value that may be a proportion is capped at 1.
-    limit = min(float(f"{seen * (1 + _MARGIN):.2g}"), 1 if seen <= 1 else math.inf)
+    limit = min(significant(seen * (1 + _MARGIN), 2), 1 if seen <= 1 else math.inf)
     summary = f"Raise {quote(key)} of {quote(name)} to {limit:g}"
     keys = "columns", name, "skew", key
     return Edit("set", keys, limit, summary, "a raised threshold may hide a bug")
@@ -162,7 +162,7 @@ def check_row_ratio(pair: Pair, before: int, after: int) -> None:
     limits = limits_of(bounds) if bounds else []
     for key, bound, _ in (limit for limit in limits if limit.is_broken_by(ratio)):
         keys = "skew", "row_ratio", pair.after.name, key
-        limit = float(f"{ratio * (1 - _MARGIN if key == 'minimum' else 1 + _MARGIN):.2g}")
+        limit = significant(ratio * (1 - _MARGIN if key == "minimum" else 1 + _MARGIN), 2)
         summary = f"Move the {key} row ratio of {quote(pair.after.name)} to {limit:g}"
         pair.report(
             "row-count-skew",

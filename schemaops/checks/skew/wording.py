@@ -9,7 +9,7 @@ import numpy as np
 from schemaops.checks.skew.columns import OUTLIER_KINDS, VALUE_KINDS
 from schemaops.checks.skew.shifts import Shift
 from schemaops.core.privacy import Disclosure
-from schemaops.core.text import closest, percent, quote, spell
+from schemaops.core.text import closest, percent, quote, significant, spell
 from schemaops.engine.stats.arrays import Floats, to_floats
 from schemaops.engine.stats.contrast import Contrast
 
@@ -37,7 +37,7 @@ class Description(NamedTuple):
 
 def number(value: float) -> str:
     """Format a number to three significant digits, keeping all digits before the point."""
-    return spell(float(round(value)) if abs(value) >= 100 else float(f"{value:.3g}"))
+    return spell(float(round(value)) if abs(value) >= 100 else significant(value, 3))
 
 
 def moved(before: float, after: float) -> str:
@@ -185,5 +185,5 @@ def _ratio(old: Floats, new: Floats) -> float:
 def _times(factor: float) -> str:
     ratio = max(factor, 1 / factor)
     digits = 2 if ratio >= 1.2 else 3
-    rounded = spell(float(f"{ratio:.{digits}g}"))
+    rounded = spell(significant(ratio, digits))
     return f"values are about {rounded} times {'larger' if factor > 1 else 'smaller'}"

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import first_item, rows_of
 from schemaops.core.errors import SchemaopsError
-from schemaops.core.text import listing, quote
+from schemaops.core.text import listing, quote, significant
 from schemaops.data.readers.block import Block
 from schemaops.engine.expressions import Expression, ExpressionError
 from schemaops.engine.expressions.totals import Total
@@ -124,7 +124,7 @@ def _shown_totals(
         return total.function == "count" or all(d.allows(total.value, rows) for d in disclosures)
 
     def rounded(value: Any) -> Any:
-        return float(f"{value:.10g}") if isinstance(value, float) else value
+        return significant(value, 10) if isinstance(value, float) else value
 
     facts = {
         f"{quote(ast.unparse(call))} is {quote(rounded(total.value))}": None

@@ -10,7 +10,7 @@ import numpy as np
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.limits import Limit, limits_of
 from schemaops.checks.validation.one_hot import check_one_hot, one_hot_groups
-from schemaops.core.text import exact_figure, figure, quote
+from schemaops.core.text import exact_figure, figure, quote, significant
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.stats.summary import Frequent, Summary
@@ -158,7 +158,7 @@ def _report(
         keys += (key,)
     disclosure = dataset.disclosure(name, snapshot)
     hidden = statistic.reveals_values and disclosure.sensitive
-    moved = float(f"{seen + _MOVED_BOUND_MARGIN * (seen - bound):.6g}")
+    moved = significant(seen + _MOVED_BOUND_MARGIN * (seen - bound), 6)
     summary = f"Move the {key} {statistic.noun} of {quote(name)} to {exact_figure(moved)}"
     dataset.report(
         "statistic-out-of-range",

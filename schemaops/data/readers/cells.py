@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.core.text import significant
 from schemaops.data.readers.arrow_types import (
     NOT_A_STRING,
     UNTYPED,
@@ -142,7 +143,7 @@ def _widened(floats: pa.Array, column: Column) -> pa.Array:
     if column.type == "number" and floats.type == pa.float16():
         return _widened_float16(floats, stated)
     floats = floats.cast(pa.float32())
-    if column.type == "number" and all(float(f"{value:.6g}") == value for value in stated):
+    if column.type == "number" and all(significant(value, 6) == value for value in stated):
         return float32_as_written(floats)
     if column.type == "integer":
         return floats.cast(pa.float64())

@@ -9,6 +9,7 @@ from itertools import islice, tee
 from typing import NamedTuple
 
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.text import fold_name
 from schemaops.data.readers.block import Irregularity
 from schemaops.data.readers.csv_records import NO_QUOTE, Syntax
 from schemaops.data.readers.csv_titles import MAX_TITLE_ROWS, NUMERAL, Row, count_titles
@@ -24,7 +25,6 @@ _SAMPLED_CELLS, _MIN_SAMPLED_ROWS = 20_000, 10
 # Stands for the delimiter of a file that has one column.
 _NO_DELIMITER = "\x1f"
 _FIRST_ROWS = 5
-_SEPARATORS = re.compile(r"[\s_-]+")
 # A cell of the line that psql, sqlcmd and Markdown draw below the header.
 _RULE = re.compile(r":?--[-+]*:?|")
 
@@ -61,7 +61,7 @@ def find_dialect(
         raise SchemaopsError(message, path, 1)
     line_end = head.find(b"\n", _SAMPLED_BYTES)
     refuse_conflict(head[: max(line_end, _SAMPLED_BYTES)].partition(b'"')[0], path, 1)
-    known = {_folded(name) for name in declared}
+    known = {fold_name(name) for name in declared}
     best = _best_candidate(head, spec, known)
     if not best.rows:
         if re.search(rb'[^\s,;|"]', head):
@@ -74,7 +74,7 @@ def find_dialect(
         names = _positional([first, *later], declared, path)
         rows = _whole_rows([first, *later], names)
         return Dialect(syntax, names, first.line - 1, skipped, rows)
-    if declared and known.isdisjoint(map(_folded, first.cells)):
+    if declared and known.isdisjoint(map(fold_name, first.cells)):
         _refuse_data_as_header(first, declared, path)
     header = first_lines(head, first.last_line)[len(first_lines(head, first.line - 1)) :]
     quotes_names, head_lines = header.lstrip().startswith(bytes([syntax.quote])), first.last_line
@@ -122,10 +122,6 @@ def _syntax(head: bytes, best: _Candidate, spec: SnapshotSpec) -> Syntax:
 def _stated_syntax(delimiter: str, spec: SnapshotSpec) -> Syntax:
     quote = ord(spec.quote_char) if spec.quote_char else NO_QUOTE
     return Syntax(ord(delimiter), quote=quote, escape=bool(spec.escape))
-
-
-def _folded(name: str) -> str:
-    return _SEPARATORS.sub("", name.casefold())
 
 
 def _best_candidate(head: bytes, spec: SnapshotSpec, known: set[str]) -> _Candidate:
@@ -199,7 +195,7 @@ def _row_with_names(rows: list[Row], known: set[str], by_shape: int) -> tuple[in
     """Return the index of the row that has the most of the schema's names, and their count."""
     start, matched = by_shape, 0
     for number, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
-        found = len(known.intersection(map(_folded, row.cells)))
+        found = len(known.intersection(map(fold_name, row.cells)))
         # Rows as full as this one may be data, which must not be skipped.
         below_titles = number == by_shape or all(
             above.filled < max(row.filled, 2) for above in rows[:number]

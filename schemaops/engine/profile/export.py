@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from schemaops.core.privacy import COMMON_ROWS, Disclosure, to_cell
+from schemaops.core.text import significant
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.profile.model import ColumnProfile
@@ -97,4 +98,4 @@ def _with_bins(profile: ColumnProfile, histogram: Histogram) -> ColumnProfile:
 
 def _rounded(number: float) -> float | None:
     """Round to 12 digits, so that the result does not depend on the order of summation."""
-    return float(f"{number:.12g}") if math.isfinite(number) else None
+    return significant(number, 12) if math.isfinite(number) else None

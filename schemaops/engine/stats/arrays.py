@@ -74,3 +74,27 @@ def group_codes(table: pa.Table) -> Integers:
         crossed = codes * len(encoded.dictionary) + encoded.indices.to_numpy()
         codes = from_numpy(crossed).dictionary_encode().indices.to_numpy().astype(np.int64)
     return codes
+
+
+def ranges(firsts: Integers, counts: Integers) -> Integers:
+    """Concatenate `range(first, first + count)` for each pair."""
+    joined: Integers = np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
+    return joined
+
+
+def first_occurrences(keys: Hashes | Integers) -> Integers:
+    """Return the index of each distinct key's first occurrence, sorted by key."""
+    return np.unique(keys, return_index=True)[1]
+
+
+def occurrences(keys: Hashes | Integers) -> Integers:
+    """Return, for each element, how many times its key occurs."""
+    _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts[codes]
+
+
+def shared_codes(left: pa.Table, right: pa.Table) -> tuple[Integers, Integers]:
+    """Return the `group_codes` of two tables, in which equal rows of either have equal numbers."""
+    both = [left, right.rename_columns(left.column_names)]
+    codes = group_codes(pa.concat_tables(both, promote_options="permissive"))
+    return codes[: len(left)], codes[len(left) :]

@@ -7,14 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.core.text import significant
 from schemaops.data.readers.kernels import concatenated, from_numpy
 from schemaops.engine.stats.arrays import Floats, Integers, to_floats
+from schemaops.engine.stats.ranks import quantile_cuts
 from schemaops.engine.stats.summary import Histogram, Summary
 
 # The share that an empty bin counts as in the population stability index, as is customary.
 _EMPTY_BIN = 1e-4
 # A value with more than this share of the rows gets a bin of its own.
-_HEAVY_SHARE = 0.05
+HEAVY_SHARE = 0.05
 _DECILES = np.arange(1, 10) / 10
 _PERCENTILES = np.arange(1, 100) / 100
 
@@ -61,18 +63,6 @@ class Counts(NamedTuple):
     @property
     def sizes(self) -> tuple[int, int]:
         return int(self.before.sum()), int(self.after.sum())
-
-
-def cuts_near(counts: Integers, shares: Floats) -> Integers:
-    """Return the indices of the bins at which to split a histogram into these quantiles.
-
-    If such a bin holds a large share of the rows, it is split off on both sides.
-    """
-    totals = counts.cumsum()
-    at = totals.searchsorted(shares * totals[-1])
-    heavy = at[counts[at] > _HEAVY_SHARE * totals[-1]]
-    cuts = {*at.tolist(), *(heavy - 1).tolist()} - {-1, len(counts) - 1}
-    return np.array(sorted(cuts), np.int64)
 
 
 class Contrast:
@@ -166,7 +156,7 @@ class Contrast:
                 moved = float((gaps[:-1] * (values[1:] - values[:-1])).sum() / scale)
             if np.isfinite(moved):
                 found["wasserstein"] = moved
-            cuts = cuts_near(bins.before, _DECILES)
+            cuts = quantile_cuts(bins.before, _DECILES, HEAVY_SHARE)
             old, new = (np.diff([0, *side[cuts].tolist(), 1]) for side in below)
         else:
             # What a sketch does not list is one more category.
@@ -188,7 +178,7 @@ def displacement(before: Floats, after: Floats, baseline: Floats) -> float:
         if before.any() and after.any():
             old, new = (np.median(np.abs(side[side != 0])) for side in (before, after))
             moved = max(moved, old / new - 1)
-    return float(f"{moved:.3g}")
+    return significant(moved, 3)
 
 
 def _has_a_bin_per_value(summary: Summary) -> bool:

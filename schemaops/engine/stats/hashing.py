@@ -108,3 +108,13 @@ def _hash_bytes(values: pa.Array) -> Hashes:
         hashes[rows] = mix(hashes[rows] ^ words)
         active, done = active[left > 8], done + 8
     return hashes
+
+
+def shuffled(count: int, seed: int = 0) -> Integers:
+    """Return a permutation that, unlike those of numpy's generators, is the same in any version."""
+    return np.argsort(mix((np.arange(count, dtype=np.uint64) + seed * count + 1) * GOLDEN))
+
+
+def subsample(rows: Integers, size: int) -> Integers:
+    """Return a seeded random sample of at most `size` rows, in their original order."""
+    return rows if len(rows) <= size else rows[np.sort(shuffled(len(rows))[:size])]

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from schemaops.data.readers.kernels import from_numpy, whole
 from schemaops.engine.stats.arrays import Floats, Integers, comparable
@@ -41,26 +41,27 @@ class Ranked:
         middles = (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
         return np.append(middles, null)[self.codes]
 
-    def bins(self, shares: int | ArrayLike) -> Integers:
+    def bins(self, count: int) -> Integers:
         """Return each row's quantile bin, as `quantile_bins` cuts them. Null has the last."""
-        bin_of_code = quantile_bins(self.counts[:-1], shares)
+        bin_of_code = quantile_bins(self.counts[:-1], count)
         return np.append(bin_of_code, bin_of_code.max(initial=-1) + 1)[self.codes]
 
 
-def quantile_bins(counts: Integers, shares: int | ArrayLike) -> Integers:
-    """Return the quantile bin of each sorted distinct value, given its row count.
+def quantile_cuts(counts: Integers, shares: Floats, heavy_share: float) -> Integers:
+    """Return the indices of the sorted distinct values, given their row counts, that end a bin.
 
-    `shares` is a number of equal bins, or the cumulative shares at which to cut. A value that is
-    frequent enough to fill the widest bin, such as a default, gets a bin of its own.
+    A value at a cut that holds `heavy_share` of the rows, such as a default, is a bin of its own.
     """
-    cuts = np.arange(1, shares) / shares if isinstance(shares, int) else np.sort(shares)
-    rows, widest = counts.sum(), np.diff(cuts, prepend=0, append=1).max()
-    opens_bin = np.zeros(len(counts) + 2, np.bool_)
-    opens_bin[counts.cumsum().searchsorted(cuts * rows) + 1] = True
-    frequent = np.flatnonzero(counts >= widest * rows)
-    opens_bin[frequent] = opens_bin[frequent + 1] = True
-    opens_bin[0] = False
-    return opens_bin[: len(counts)].cumsum()
+    at = counts.cumsum().searchsorted(shares * counts.sum())
+    heavy = at[np.append(counts, 0)[at] >= heavy_share * counts.sum()]
+    cuts = {*at.tolist(), *(heavy - 1).tolist()}
+    return np.array(sorted(cut for cut in cuts if 0 <= cut < len(counts) - 1), np.int64)
+
+
+def quantile_bins(counts: Integers, bins: int) -> Integers:
+    """Return each sorted distinct value's bin, of `bins` that hold about equally many rows."""
+    cuts = quantile_cuts(counts, np.arange(1, bins) / bins, 1 / bins)
+    return cuts.searchsorted(np.arange(len(counts)))
 
 
 def _flat(values: pa.Array) -> pa.Array:

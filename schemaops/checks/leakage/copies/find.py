@@ -8,10 +8,10 @@ import numpy as np
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.copies.evaluation import Content, Evaluation, columns_for, match_blobs
-from schemaops.checks.leakage.copies.search import HashIndex, Match, Pairs, Search, occurrences
+from schemaops.checks.leakage.copies.search import HashIndex, Match, Pairs, Search
 from schemaops.checks.leakage.copies.text import SearchTexts
 from schemaops.core.errors import UnanswerableError
-from schemaops.engine.stats.arrays import Hashes
+from schemaops.engine.stats.arrays import Hashes, occurrences
 from schemaops.engine.tasks import gather
 
 

@@ -12,7 +12,7 @@ from schemaops.data.readers.arrow_types import is_list, plain
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy, whole
 from schemaops.engine.measures import Measure
-from schemaops.engine.stats.arrays import Hashes, Integers, Mask, to_mask
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask, ranges, to_mask
 from schemaops.engine.stats.hashing import hash_rows
 
 NO_ROWS: Integers = np.zeros(0, np.int64)
@@ -90,23 +90,6 @@ class HashIndex:
     def match_rows(self, block: Block, columns: tuple[str, ...]) -> Pairs:
         hashes = hash_rows((block.cells(name).values for name in columns), block.rows)
         return self.match(hashes, np.arange(block.rows) + block.first_position)
-
-
-def ranges(firsts: Integers, counts: Integers) -> Integers:
-    """Concatenate `range(first, first + count)` for each pair."""
-    joined: Integers = np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
-    return joined
-
-
-def first_occurrences(keys: Hashes | Integers) -> Integers:
-    """Return the index of each distinct key's first occurrence, sorted by key."""
-    return np.unique(keys, return_index=True)[1]
-
-
-def occurrences(keys: Hashes | Integers) -> Integers:
-    """Return, for each element, how many times its key occurs."""
-    _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[codes]
 
 
 def values_in(block: Block, name: str, kind: pa.DataType) -> Iterator[tuple[pa.Array, Integers]]:

@@ -6,20 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from schemaops.checks.leakage.copies.search import (
-    NO_ROWS,
-    Pairs,
-    first_occurrences,
-    merge_pairs,
-    occurrences,
-    select,
-    values_in,
-)
+from schemaops.checks.leakage.copies.search import NO_ROWS, Pairs, merge_pairs, select, values_in
 from schemaops.checks.leakage.copies.text_index import MIN_WORDS_TO_CONTAIN, TextIndex
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy, text_offsets
 from schemaops.engine.measures import Measure
-from schemaops.engine.stats.arrays import Hashes, Integers, Mask
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask, first_occurrences, occurrences
 from schemaops.engine.stats.shingles import shingle_batches
 
 # The sample for near duplicates within a snapshot: its total bytes, and each text's minimum.

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from schemaops.checks.leakage.copies.search import (
-    HashIndex,
-    Pairs,
+from schemaops.checks.leakage.copies.search import HashIndex, Pairs
+from schemaops.engine.stats.arrays import (
+    Floats,
+    Hashes,
+    Integers,
+    Mask,
     first_occurrences,
     occurrences,
     ranges,
 )
-from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask
 from schemaops.engine.stats.hashing import GOLDEN
 from schemaops.engine.stats.shingles import SHINGLE_WORDS, Shingles, shingle_batches
 

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.model.concept_drift.features import feature_matrix
-from schemaops.checks.model.evaluation import MIN_SUPPORT, Evaluation, critical_z, subsample
+from schemaops.checks.model.evaluation import MIN_SUPPORT, Evaluation, critical_z
 from schemaops.checks.model.metrics.definitions import Metric, Outcomes
 from schemaops.checks.model.monitoring.chunks import Chunk, chunk_ranges, describe_chunk
 from schemaops.core.errors import UnanswerableError
 from schemaops.core.text import figure, percent, quote
 from schemaops.engine.stats.arrays import Floats
 from schemaops.engine.stats.estimate import Estimate
+from schemaops.engine.stats.hashing import subsample
 from schemaops.engine.tasks import gather
 from schemaops.schema.column import NUMERIC
 

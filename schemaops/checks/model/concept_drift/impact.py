@@ -7,12 +7,12 @@ import numpy as np
 
 from schemaops.checks.model.concept_drift.features import standardised
 from schemaops.checks.model.concept_drift.learner import fit_predict, single_threaded
-from schemaops.checks.model.evaluation import subsample
 from schemaops.checks.model.metrics.definitions import Metric, Outcomes
 from schemaops.checks.model.metrics.soft_labels import DRAWS, SoftLabels, quantile_levels
 from schemaops.engine.stats.arrays import Floats, Mask
 from schemaops.engine.stats.classification import probability_of
 from schemaops.engine.stats.estimate import Estimate, effective_rows
+from schemaops.engine.stats.hashing import subsample
 from schemaops.schema.model import Task
 
 # Inputs that are this many times rarer in the chunk than in the reference are not covered.

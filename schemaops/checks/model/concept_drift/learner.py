@@ -15,6 +15,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from schemaops.engine.stats.arrays import Floats, Integers
+from schemaops.engine.stats.hashing import shuffled
 
 FOLDS = 2
 # A class with fewer rows cannot be learnt, only counted.
@@ -74,9 +75,9 @@ def _is_learnable(target: Floats, is_binary: bool) -> bool:
 
 def _stratified_folds(target: Floats) -> Integers:
     """Assign each row to a fold, stratified by target, with seeded random tie-breaking."""
-    shuffled = np.random.default_rng(0).permutation(len(target))
+    order = shuffled(len(target))
     folds = np.empty(len(target), np.int64)
-    folds[shuffled[np.argsort(target[shuffled], kind="stable")]] = np.arange(len(target)) % FOLDS
+    folds[order[np.argsort(target[order], kind="stable")]] = np.arange(len(target)) % FOLDS
     return folds
 
 

@@ -5,7 +5,7 @@ Without labels, calibrated scores serve as soft labels (confidence-based perform
 
 import numpy as np
 
-from schemaops.checks.model.evaluation import MIN_SUPPORT, Evaluation, subsample
+from schemaops.checks.model.evaluation import MIN_SUPPORT, Evaluation
 from schemaops.checks.model.metrics.definitions import Metric, Outcomes, estimate_all, finite
 from schemaops.checks.model.metrics.soft_labels import SoftLabels
 from schemaops.checks.model.monitoring.chunks import Chunk, chunk_ranges
@@ -13,6 +13,7 @@ from schemaops.checks.model.monitoring.decline import Series, check_decline
 from schemaops.core.text import quote
 from schemaops.engine.stats.calibration import Calibration
 from schemaops.engine.stats.estimate import Estimate
+from schemaops.engine.stats.hashing import subsample
 
 # Estimated metrics have no label noise, so this many rows of a chunk are enough.
 MAX_ESTIMATED_ROWS = 50_000

@@ -1,6 +1,5 @@
 """Read the columns that metrics need: all the rows of a snapshot, or a sample of a large one."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +13,15 @@ from schemaops.checks.model.predictions.roles import Roles
 from schemaops.checks.slices import declared_columns
 from schemaops.core.errors import UnanswerableError
 from schemaops.core.text import counted, quote
-from schemaops.data.readers.block import Block
-from schemaops.engine.keys import is_among
-from schemaops.engine.measures import Measure, Rows
-from schemaops.engine.stats.arrays import Floats, Integers, group_codes
-from schemaops.engine.stats.hashing import hash_rows
+from schemaops.engine.measures import Rows
+from schemaops.engine.select import rows_with_keys, select_by_key
+from schemaops.engine.stats.arrays import (
+    Floats,
+    Integers,
+    first_occurrences,
+    group_codes,
+    shared_codes,
+)
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.schema.column import require_columns
@@ -35,28 +38,6 @@ class Predictions(NamedTuple):
     # The distinct labels and predictions of all the snapshot's rows, by column.
     classes: dict[str, list[object]]
     has_late_labels: bool
-
-
-class _Select(Measure[list[Rows]], frozen=True):
-    """Selects the rows whose key hash is in `sorted_hashes` or in the lowest `share` of hashes."""
-
-    columns: tuple[str, ...]
-    key: tuple[str, ...]
-    sorted_hashes: bytes
-    share: float
-
-    def reads(self) -> tuple[str, ...]:
-        return self.columns
-
-    def scan(self, block: Block) -> list[Rows]:
-        hashes = hash_rows(map(block.column, self.key), block.rows)
-        chosen = is_among(hashes, np.frombuffer(self.sorted_hashes, np.uint64))
-        chosen |= hashes / 2.0**64 <= self.share
-        table = pa.table({name: block.column(name) for name in self.columns})
-        return [Rows(table.filter(chosen), block.first_position + np.flatnonzero(chosen))]
-
-    def merge(self, left: list[Rows], right: list[Rows]) -> list[Rows]:
-        return left + [rows for rows in right if len(rows.table)]
 
 
 async def load_predictions(
@@ -84,20 +65,6 @@ async def load_predictions(
     return Predictions(snapshot, rows, positions, weights, classes, late is not None)
 
 
-async def _select(
-    table: Table, columns: list[str], key: Sequence[str] = (), hashes: bytes = b"", share: float = 1
-) -> Rows:
-    measure = _Select(tuple(columns), tuple(key), hashes, share)
-    tables, positions = zip(*await table.measure(measure), strict=True)
-    return Rows(pa.concat_tables(tables, promote_options="permissive"), np.concatenate(positions))
-
-
-async def _rows_with(table: Table, columns: list[str], keys: pa.Table) -> Rows:
-    """Read the rows that have one of these keys. A hash collision only adds a row."""
-    hashes = hash_rows((column.combine_chunks() for column in keys.columns), len(keys))
-    return await _select(table, columns, keys.column_names, np.sort(hashes).tobytes(), share=-1)
-
-
 async def _sample(
     table: Table, columns: list[str], roles: Roles, late: Table | None
 ) -> tuple[Rows, Floats]:
@@ -106,11 +73,13 @@ async def _sample(
     if rows <= size or roles.query in columns:
         # Part of a query is a shorter ranking, so queries are sampled whole.
         key = [name for name in columns if name == roles.query]
-        selected = await _select(table, columns, key, share=size / rows)
+        selected = await select_by_key(table, columns, key, share=size / rows)
         return selected, np.full(len(selected.table), max(rows / size, 1.0))
     strata: list[tuple[Integers, float]] = []
     if late and (await late.layout()).rows <= size:
-        matched = await _rows_with(table, roles.ids, (await _select(late, roles.ids)).table)
+        matched = await rows_with_keys(
+            table, roles.ids, (await select_by_key(late, roles.ids)).table
+        )
         if len(matched.table) <= size:
             strata.append((matched.positions, 1))
     label = roles.label if roles.label in columns else None
@@ -148,13 +117,12 @@ async def _join_labels(
     dataset: Dataset, snapshot: Snapshot, rows: pa.Table, file: Snapshot, ids: list[str], label: str
 ) -> pa.Table:
     """Fill in the labels that the rows lack, from a file of late labels."""
-    late = (await _rows_with(file.table, [*ids, label], rows.select(ids))).table.drop_null()
+    late = (await rows_with_keys(file.table, [*ids, label], rows.select(ids))).table.drop_null()
     # A repeated row is no conflict.
-    late = late.take(np.unique(group_codes(late), return_index=True)[1])
-    both = pa.concat_tables([rows.select(ids), late.select(ids)], promote_options="permissive")
-    codes, late_codes = np.split(group_codes(both), [len(rows)])
-    label_counts = np.bincount(late_codes, minlength=len(both))[codes]
-    late_row = np.zeros(len(both), np.int64)
+    late = late.take(first_occurrences(group_codes(late)))
+    codes, late_codes = shared_codes(rows.select(ids), late.select(ids))
+    label_counts = np.bincount(late_codes, minlength=len(rows) + len(late))[codes]
+    late_row = np.zeros(len(rows) + len(late), np.int64)
     late_row[late_codes] = np.arange(len(late))
     labels = late[label].take(pa.array(late_row[codes], mask=label_counts != 1))
     if label in rows.column_names:

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemaops.checks.model.evaluation import MIN_SUPPORT, Evaluation, critical_z, subsample
+from schemaops.checks.model.evaluation import MIN_SUPPORT, Evaluation, critical_z
 from schemaops.checks.model.metrics.definitions import estimate_all
 from schemaops.checks.model.slices.declared import MAX_SLICES, report_weakness, weakness_in
 from schemaops.checks.model.slices.difficulty import losses_of, severity_of, z_scores
 from schemaops.checks.slices import Partition, Slice, partitions
 from schemaops.engine.stats.arrays import Floats, Integers, Mask
+from schemaops.engine.stats.hashing import subsample
 
 MIN_ROWS, MAX_ROWS = 4 * MIN_SUPPORT, 50_000
 # Pairs are made among this many columns: those along which the errors vary most.
