@@ -11,6 +11,9 @@ inputs:
   only:
     description: The checks to run, separated by commas. By default, all.
     default: ''
+  plugins:
+    description: Python files with your own rules, one a line. They run as any step's code does.
+    default: ''
   strict:
     description: Fail on warnings too.
     default: 'false'
@@ -106,6 +109,7 @@ runs:
         SCHEMAOPS_TOKEN: ${{ inputs.token }}
         BASE: ${{ inputs.base }}
         ONLY: ${{ inputs.only }}
+        PLUGINS: ${{ inputs.plugins }}
         STRICT: ${{ inputs.strict }}
         NAME: ${{ inputs.name }}
       run: bash "$GITHUB_ACTION_PATH/hooks/action-review.sh"

@@ -3,4 +3,4 @@
 set -euo pipefail
 
 "$PYTHON" -I -m schemaops github review "$(mktemp -d "$RUNNER_TEMP/schemaops-XXXXXX")" \
-  --base="$BASE" --only="$ONLY" --strict="$STRICT" --name="$NAME"
+  --base="$BASE" --only="$ONLY" --strict="$STRICT" --name="$NAME" --plugin="$PLUGINS"

@@ -3,20 +3,32 @@
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["CheckFailedError", "Result", "Schema", "SchemaopsError", "check", "infer", "load"]
+__all__ = [
+    "CheckFailedError",
+    "Result",
+    "Schema",
+    "SchemaopsError",
+    "check",
+    "infer",
+    "load",
+    "rule",
+]
 
 
 if TYPE_CHECKING:
     from schemaops.api import CheckFailedError, Result, Schema, SchemaopsError, check, infer, load
+    from schemaops.core.plugins import rule
 else:
 
     def __getattr__(name: str) -> object:
         """Load the API, and Arrow with it, only when it is used."""
         if name not in __all__:
             raise AttributeError(f"module 'schemaops' has no attribute {name!r}")
-        from schemaops import api
+        from importlib import import_module
 
-        return getattr(api, name)
+        return getattr(
+            import_module("schemaops.core.plugins" if name == "rule" else "schemaops.api"), name
+        )
 
     def __dir__() -> list[str]:
         return __all__

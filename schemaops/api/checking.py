@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from schemaops.api.frames import Data, to_arrow
 from schemaops.api.result import Result
 from schemaops.api.schemas import Schema, listed, load
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.plugins import Plugin, Plugins
 from schemaops.core.rules import CHECKS, checks_named
 from schemaops.data.readers.source import source_of
 from schemaops.engine.local import LocalEngine
@@ -19,6 +20,7 @@ from schemaops.engine.table import Engine, Table
 from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import Tree
 from schemaops.run.judge import judge, open_snapshots
+from schemaops.run.plugins import unloaded_rules, unused_rules
 from schemaops.run.verdict import Judged, waivers_of
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
@@ -35,18 +37,20 @@ def check(
     only: str | Sequence[str] = CHECKS,
     alone: bool = False,
     as_of: date | None = None,
+    plugins: Sequence[Plugin] = (),
     **snapshots: Data,
 ) -> Result:
     """Check a schema's snapshots. Data passed by keyword replaces the snapshot of that name.
 
-    With `alone`, the schema's other snapshots are left out.
+    With `alone`, the schema's other snapshots are left out. `plugins` holds functions marked with
+    `schemaops.rule`, or their files.
     """
     engine = LocalEngine()
 
     def open_frame(frame: Any, columns: Mapping[str, Column], shown: str) -> Table:
         return engine.open(source_of(to_arrow(frame), columns, shown))
 
-    return check_with(engine, open_frame, schema, snapshots, only, alone, as_of)
+    return check_with(engine, open_frame, schema, snapshots, only, alone, as_of, plugins)
 
 
 def check_with(
@@ -57,6 +61,7 @@ def check_with(
     only: str | Sequence[str],
     alone: bool,
     as_of: date | None,
+    plugins: Sequence[Plugin],
 ) -> Result:
     """Run `check` on the given engine, local or Spark."""
     if not isinstance(schema, Schema | str | os.PathLike):
@@ -74,6 +79,14 @@ def check_with(
 
     dataset = Dataset(file, engine, Inputs(Tree(repo), Cache(None), today) if repo else None)
     dataset.as_of = today
+    if "validation" in checks:
+        dataset.plugins = loaded = Plugins(plugins).loaded
+        dataset.result.unchecked += unloaded_rules(loaded, settings)
+        # A file's other rules may be for other schemas.
+        unused = unused_rules(
+            replace(loaded, given=frozenset()), {file.path: [*file.schema.columns]}
+        )
+        dataset.result.unchecked += unused
     paths = {} if repo else {name: _beside_schema(file, name) for name in own}
     # A deployed job often has the schema, but not the repository's data.
     open_snapshots(dataset, file, paths, own, may_be_absent=bool(snapshots))

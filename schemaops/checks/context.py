@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from schemaops.core.errors import SchemaopsError, UnanswerableError
 from schemaops.core.paths import beside
+from schemaops.core.plugins import Loaded
 from schemaops.core.privacy import Disclosure, disclosure_of, to_cell
 from schemaops.core.rules import check_of
 from schemaops.data.readers.files import files_anywhere, files_in_repository, with_shown_paths
@@ -69,6 +70,7 @@ class Dataset:
         self.renamed: tuple[tuple[str, str], ...] = ()
         # The current date to use when there is no repository.
         self.as_of = date.today()
+        self.plugins = Loaded()
         self.result = Result()
 
     def today(self) -> date:

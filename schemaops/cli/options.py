@@ -9,6 +9,7 @@ import click
 
 from schemaops.cli.completion import complete_checks, complete_data
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.plugins import Plugins
 from schemaops.core.rules import CHECKS, checks_named
 from schemaops.core.text import quote
 from schemaops.git.repo import Repo
@@ -57,6 +58,18 @@ as_of = click.option(
     metavar="DATE",
     callback=lambda _ctx, _param, moment: moment and moment.date(),
     help="Judge waivers and ages as on this day.",
+)
+plugin = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=click.Path(),
+    metavar="FILE",
+    # The Action gives one file a line.
+    callback=lambda _ctx, _param, given: Plugins(
+        [os.path.expanduser(line) for text in given for line in text.splitlines() if line]
+    ),
+    help="Load your own rules from this Python file.",
 )
 strict = click.option("--strict", is_flag=True, help="Fail on warnings too.")
 force = click.option(

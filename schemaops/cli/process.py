@@ -21,7 +21,9 @@ class _HidePandasFromArrow:
             while frame.f_back and "importlib._bootstrap" in frame.f_code.co_filename:
                 frame = frame.f_back
             # Arrow's compiled code has no frames, so the importer seems to be whoever called it.
-            if frame.f_globals.get("__name__", "").startswith(("pyarrow.", "schemaops.")):
+            importer = frame.f_globals.get("__name__", "")
+            # A plugin's `to_pandas()` comes through `pandas_compat`.
+            if importer.startswith(("pyarrow.", "schemaops.")) and "pandas_compat" not in importer:
                 raise ModuleNotFoundError("pandas is not used here", name=name)
 
 

@@ -1,6 +1,7 @@
 """The registry of rules, each defined by its manual page, `manual/CHECK/RULE.md`.
 
-A page may end with a line such as `<!-- traits: in-code -->`, which other code asks about.
+A page may end with a line such as `<!-- traits: in-code -->`, which other code asks about. A
+plugin's rule is known by its prefix, so that schemas can name it whether or not it is loaded.
 """
 
 import os
@@ -12,6 +13,8 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import did_you_mean, quote
 
 CHECKS = ("validation", "skew", "leakage", "determinism", "model")
+PLUGIN_PREFIX = "plugin-"
+_plugin_pages: dict[str, str] = {}
 _MANUAL = os.path.join(os.path.dirname(__file__), "manual")
 Trait = Literal[
     # It is found in source code, so a comment can ignore it.
@@ -54,8 +57,22 @@ def checks_by_rule() -> dict[str, str]:
     }
 
 
+def is_rule(name: str) -> bool:
+    return name in checks_by_rule() or name.startswith(PLUGIN_PREFIX)
+
+
 def check_of(rule: str) -> str:
-    return checks_by_rule()[rule]
+    return "validation" if rule.startswith(PLUGIN_PREFIX) else checks_by_rule()[rule]
+
+
+def register_page(rule: str, docstring: str) -> None:
+    from inspect import cleandoc
+
+    _plugin_pages[rule] = f"{cleandoc(docstring).strip()}\n"
+
+
+def has_page(rule: str) -> bool:
+    return rule in checks_by_rule() or rule in _plugin_pages
 
 
 @cache
@@ -67,7 +84,7 @@ def _read(rule: str) -> tuple[str, list[str]]:
 
 def manual_page(rule: str) -> str:
     """Return the rule's documentation as Markdown. Its first paragraph is the summary."""
-    return _read(rule)[0]
+    return _plugin_pages.get(rule) or _read(rule)[0]
 
 
 def traits_of(rule: str) -> list[str]:

@@ -6,7 +6,7 @@ import msgspec
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import covers
-from schemaops.core.rules import checks_by_rule
+from schemaops.core.rules import checks_by_rule, is_rule
 from schemaops.core.text import did_you_mean, quote
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def load_settings(tree: "Tree") -> Settings:
         raise SchemaopsError(f"Cannot read [tool.schemaops]: {error}.", SETTINGS_FILE) from None
     for noun, given, known in (
         ("key", table, Settings.__struct_fields__),
-        ("rule", settings.severity, checks_by_rule()),
+        ("rule", [name for name in settings.severity if not is_rule(name)], checks_by_rule()),
     ):
         for word in given:
             if word not in known:

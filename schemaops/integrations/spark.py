@@ -8,6 +8,7 @@ from datetime import date
 from schemaops.api.checking import SchemaOrPath, check_with
 from schemaops.api.result import Result
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.plugins import Plugin
 from schemaops.core.rules import CHECKS
 from schemaops.core.text import quote
 from schemaops.engine.spark import SparkEngine
@@ -25,6 +26,7 @@ def check(
     only: str | Sequence[str] = CHECKS,
     alone: bool = False,
     as_of: date | None = None,
+    plugins: Sequence[Plugin] = (),
     **snapshots: Frame,
 ) -> Result:
     """Like `schemaops.check`, on the cluster. A snapshot is a Spark DataFrame, a path or a URL."""
@@ -42,4 +44,4 @@ def check(
             partitions = cached.enter_context(FramePartitions(frame, shown, columns))
             return engine.adopt(SparkTable(partitions))
 
-        return check_with(engine, open_frame, schema, snapshots, only, alone, as_of)
+        return check_with(engine, open_frame, schema, snapshots, only, alone, as_of, plugins)

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote as url_quote
 
 from schemaops import __version__
-from schemaops.core.rules import check_of, checks_by_rule, manual_page, summary
+from schemaops.core.rules import check_of, has_page, manual_page, summary
 from schemaops.core.text import printable
 from schemaops.findings import Finding, Location, Result, to_json
 from schemaops.reports import Style, wording
@@ -40,7 +40,7 @@ def render(result: Result, style: Style) -> str:
 
 
 def _rule(rule: str) -> dict[str, Any]:
-    if rule not in checks_by_rule():
+    if not has_page(rule):
         return {"id": rule}
     page = manual_page(rule)
     description = {"text": summary(rule)}

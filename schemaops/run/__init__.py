@@ -13,6 +13,7 @@ from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import Tree
 from schemaops.run.ignored import IgnoredData
 from schemaops.run.options import Options
+from schemaops.run.plugins import touches_plugins, unloaded_rules, unused_rules
 from schemaops.run.selection import (
     find_schemas,
     select,
@@ -29,6 +30,7 @@ def run(tree: Tree, options: Options) -> Result:
     inputs, result = Inputs(tree, cache, today), Result()
     try:
         settings = load_settings(tree)
+        options.loaded_plugins()
     except SchemaopsError as error:
         return Result(unchecked=[Unchecked.of(error)])
     if options.only != ("determinism",):
@@ -46,11 +48,12 @@ def _check_datasets(
 ) -> None:
     selected = schemas = find_schemas(inputs.tree, settings)
     ignored = None
+    for_plugins = _match_plugins(inputs, options, settings, schemas, result)
     if options.paths is not None:
         footprints = trace_footprints(inputs, schemas)
         ignored = IgnoredData(inputs, footprints, options, settings) if options.hook else None
         changed = ignored.not_passed() if ignored else set()
-        selected = select(inputs, footprints, options.paths, result, changed)
+        selected = select(inputs, footprints, options.paths, result, changed | for_plugins)
     selected = without_namesakes(selected, schemas, result)
     _check_data_targets(options, [dataset_name(path) for path in selected])
     base = options.base.commit if options.base else ""
@@ -62,6 +65,7 @@ def _check_datasets(
         key += f" {bool(base)} {options.data_diff} {options.hash_rows}"
         # Key on snapshot names only: `--data` paths are never cached, and may hold passwords.
         variant = f"{base} {options.renamed.get(path)} {[*options.data]}"
+        variant += options.loaded_plugins().version
         judged = inputs.remembered(key, Judged, compute, variant)
         settled = judged.settled(settings, today, options.only)
         result.extend(settled)
@@ -69,6 +73,26 @@ def _check_datasets(
             passed.append(path)
     if ignored:
         ignored.passed(passed)
+
+
+def _match_plugins(
+    inputs: Inputs, options: Options, settings: Settings, schemas: list[str], result: Result
+) -> set[str]:
+    """Report the rules that cannot run. Return the schemas to check because a plugin changed."""
+    plugins = options.loaded_plugins()
+    result.unchecked += unloaded_rules(plugins, settings) if "validation" in options.only else []
+    footprints = trace_footprints(inputs, schemas) if plugins.rules else {}
+    columns = {path: traced.columns for path, traced in footprints.items()}
+    # A schema that does not load may be the one that a rule is for.
+    if (options.paths is None or options.hook) and not any(f.fault for f in footprints.values()):
+        result.unchecked += unused_rules(plugins, columns)
+    if not touches_plugins(inputs.tree, plugins, options.paths or []):
+        return set()
+    return {
+        path
+        for path, names in columns.items()
+        if any(rule.applies_to(dataset_name(path), names) for rule in plugins.rules)
+    }
 
 
 def _check_data_targets(options: Options, names: list[str]) -> None:

@@ -30,6 +30,7 @@ class IgnoredData:
                     *files,
                     inputs.content_digest(schema),
                     ascii(settings.severity),
+                    options.loaded_plugins().version,
                 ]
 
     def not_passed(self) -> set[str]:

@@ -32,6 +32,7 @@ _PACKAGES = {
 
 def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
     dataset = Dataset(file, start_engine(options.engine), inputs)
+    dataset.plugins = options.loaded_plugins()
     typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
     open_snapshots(dataset, file, typed, {**file.schema.snapshots, **typed}, chosen=options.chosen)
     if options.base:

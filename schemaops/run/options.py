@@ -3,8 +3,9 @@
 from datetime import date
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from schemaops.core.plugins import Loaded, Plugins
 from schemaops.core.rules import CHECKS
 from schemaops.git.trees import RefTree
 
@@ -38,3 +39,8 @@ class Options(Struct, kw_only=True):
     hook: bool = False
     # Whether the hook blocks on warnings too.
     strict: bool = False
+    plugins: Plugins = field(default_factory=Plugins)
+
+    def loaded_plugins(self) -> Loaded:
+        """Return the plugins, which are loaded only for validation."""
+        return self.plugins.loaded if "validation" in self.only else Loaded()

@@ -34,6 +34,7 @@ class Footprint(Struct):
     references: list[str] = []
     # The folders of the files that its columns name.
     folders: list[str] = []
+    columns: list[str] = []
     # Why the schema does not load.
     fault: str | None = None
 
@@ -77,7 +78,8 @@ def _trace(path: str, inputs: Inputs) -> Footprint:
         written += schema.model.paths() if schema.model else []
         references = [column.references for column in schema.columns.values() if column.references]
         folders = [beside(path, c.files_in) for c in schema.columns.values() if c.files_in]
-        return Footprint([beside(path, pattern) for pattern in written], references, folders)
+        patterns = [beside(path, pattern) for pattern in written]
+        return Footprint(patterns, references, folders, list(schema.columns))
     except SchemaopsError as error:
         return Footprint(_possible_paths(path, inputs), fault=str(error))
 

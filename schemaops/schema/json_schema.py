@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from schemaops.core.rules import checks_by_rule
+from schemaops.core.rules import PLUGIN_PREFIX, checks_by_rule
 from schemaops.schema.dataset import Schema
 
 
@@ -52,5 +52,6 @@ class _ForEditors(GenerateJsonSchema):
 def json_schema() -> dict[str, Any]:
     generated = TypeAdapter(Schema).json_schema(schema_generator=_ForEditors)
     waiver = generated["$defs"]["Waiver"]["properties"]
-    waiver["rule"] = {"description": waiver["rule"]["description"], "enum": list(checks_by_rule())}
+    names = [{"enum": list(checks_by_rule())}, {"type": "string", "pattern": f"^{PLUGIN_PREFIX}"}]
+    waiver["rule"] = {"description": waiver["rule"]["description"], "anyOf": names}
     return {"$schema": _ForEditors.schema_dialect, **generated}

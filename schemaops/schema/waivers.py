@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from schemaops.core.rules import check_of, checks_by_rule
+from schemaops.core.rules import check_of, checks_by_rule, is_rule
 from schemaops.core.text import did_you_mean, listing, quote, spell
 from schemaops.findings import SHARE_GROWTH, DatasetInfo, Direction, Finding, Location, Result
 from schemaops.schema.section import Section, Share, constrain, doc
@@ -59,7 +59,7 @@ class Waiver(Section):
     until: Annotated[date | None, doc("The last day on which it applies.")] = None
 
     def __post_init__(self) -> None:
-        if self.rule not in checks_by_rule():
+        if not is_rule(self.rule):
             suggestion = did_you_mean(self.rule, checks_by_rule())
             raise ValueError(f"Unknown rule {quote(self.rule)}.{suggestion}")
 

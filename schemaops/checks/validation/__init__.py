@@ -7,6 +7,7 @@ from schemaops.checks.validation.duplicates import check_duplicates
 from schemaops.checks.validation.extremes import check_extremes
 from schemaops.checks.validation.keys import check_keys, check_references
 from schemaops.checks.validation.layout import check_layout
+from schemaops.checks.validation.plugins import plugin_tasks
 from schemaops.checks.validation.statistics import statistics_tasks
 
 
@@ -42,4 +43,5 @@ def tasks(dataset: Dataset) -> Tasks:
             from schemaops.checks.validation.timeliness import time_tasks
 
             yield from time_tasks(dataset, name)
+    yield from plugin_tasks(dataset)
     yield from statistics_tasks(dataset)

@@ -14,6 +14,7 @@ from schemaops.core.text import listing, quote, significant
 from schemaops.data.readers.block import Block
 from schemaops.engine.expressions import Expression, ExpressionError
 from schemaops.engine.expressions.totals import Total
+from schemaops.engine.layout import Layout
 from schemaops.engine.measures import Measure, State, tally
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import gather
@@ -71,10 +72,7 @@ async def check_assertions(
 
 
 async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Expression) -> None:
-    def skip(reason: str) -> None:
-        message = f"The assertion {quote(name)} was not checked: {reason}."
-        dataset.skipped(message, snapshot.name, check="validation")
-
+    what = f"The assertion {quote(name)}"
     asked_layout = snapshot.table.layout()
     # Calling `today()` makes the cached result expire at the end of the day.
     today = dataset.today() if expression.needs_today else None
@@ -86,10 +84,7 @@ async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Ex
         expression = expression.given(today, totals)
     asked = None if expression.is_about_totals else snapshot.table.measure(FindFalse(expression))
     layout = await asked_layout
-    if absent := [column for column in expression.columns if column not in layout.columns]:
-        # A column that the snapshot is allowed to lack is not worth a message on every run.
-        if not all(dataset.schema.may_lack(snapshot.name, column) for column in absent):
-            skip(f"it needs {listing(absent)}")
+    if not has_columns(dataset, snapshot, layout, expression.columns, what):
         return
     false = await asked if asked else None
     holds = not false.rows if false else expression.verdict()
@@ -109,7 +104,20 @@ async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Ex
             hint="Correct the rows, or the assertion.",
         )
     elif empty and (holds is None or false):
-        skip(f"there are no values for {listing(empty)}")
+        message = f"{what} was not checked: there are no values for {listing(empty)}."
+        dataset.skipped(message, snapshot.name, check="validation")
+
+
+def has_columns(
+    dataset: Dataset, snapshot: Snapshot, layout: Layout, columns: Collection[str], what: str
+) -> bool:
+    """Whether the snapshot has the columns. If not, record that `what` was skipped."""
+    absent = [column for column in columns if column not in layout.columns]
+    # A column that the snapshot is allowed to lack is not worth a message on every run.
+    if not all(dataset.schema.may_lack(snapshot.name, column) for column in absent):
+        message = f"{what} was not checked: it needs {listing(absent)}."
+        dataset.skipped(message, snapshot.name, check="validation")
+    return not absent
 
 
 def _shown_totals(

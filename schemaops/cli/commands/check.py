@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
+from schemaops.core.plugins import Plugins
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
 from schemaops.run import run
@@ -27,6 +28,7 @@ from schemaops.run.options import Options
 @output.engine_option
 @options.strict
 @options.no_cache
+@options.plugin
 def command(
     paths: tuple[str, ...],
     only: tuple[str, ...],
@@ -40,6 +42,7 @@ def command(
     engine: Literal["local", "spark"],
     strict: bool,
     no_cache: bool,
+    plugins: Plugins,
 ) -> int:
     """Check the repository, or the datasets and code that PATHS belong to.
 
@@ -58,6 +61,7 @@ def command(
         as_of=as_of,
         cache=not no_cache,
         engine=engine,
+        plugins=plugins,
     )
     with progress_bar():
         if base is None:

@@ -2,7 +2,9 @@
 
 import click
 
-from schemaops.core.rules import checks_by_rule, manual_page, summary
+from schemaops.cli import options
+from schemaops.core.plugins import Plugins
+from schemaops.core.rules import PLUGIN_PREFIX, check_of, checks_by_rule, manual_page, summary
 from schemaops.core.text import did_you_mean, quote
 
 
@@ -12,7 +14,8 @@ def _complete(_: click.Context, __: click.Parameter, start: str) -> list[str]:
 
 @click.command("explain")
 @click.argument("rule", required=False, shell_complete=_complete)
-def command(rule: str | None) -> None:
+@options.plugin
+def command(rule: str | None, plugins: Plugins) -> None:
     """Print a rule's manual page, or list the rules.
 
     \b
@@ -20,6 +23,9 @@ def command(rule: str | None) -> None:
       schemaops explain unknown-value
     """
     rules = checks_by_rule()
+    if rule is None or rule.startswith(PLUGIN_PREFIX):
+        plugins.loaded.require(rule or "")
+        rules = rules | {each.name: check_of(each.name) for each in plugins.loaded.rules}
     if rule is None:
         width = max(map(len, rules))
         for name, check in rules.items():

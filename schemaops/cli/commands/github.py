@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from schemaops.cli import options
+from schemaops.core.plugins import Plugins
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
 
@@ -41,7 +42,10 @@ def extras() -> None:
 @options.only
 @click.option("--strict", type=bool, default=False, help="Whether warnings fail too.")
 @click.option("--name", default="", help="Tells this run's comment from others of the job.")
-def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: str) -> None:
+@options.plugin
+def review(
+    folder: Path, base: str, only: tuple[str, ...], strict: bool, name: str, plugins: Plugins
+) -> None:
     """Write the reports to FOLDER, with the job summary, annotations and outputs.
 
     \b
@@ -50,7 +54,7 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
     """
     from schemaops.integrations.github import steps
 
-    steps.review(folder, base, only, strict, name)
+    steps.review(folder, base, only, strict, name, plugins)
 
 
 @command.command()

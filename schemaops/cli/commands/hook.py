@@ -6,6 +6,7 @@ import click
 
 from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
+from schemaops.core.plugins import Plugins
 from schemaops.git.repo import Repo
 
 
@@ -18,8 +19,14 @@ from schemaops.git.repo import Repo
 @options.strict
 @click.option("--warn-only", is_flag=True, help="Show findings, but never block the commit.")
 @click.option("--staged", is_flag=True, help="Judge what is staged, as during a commit.")
+@options.plugin
 def command(
-    files: tuple[str, ...], only: tuple[str, ...], strict: bool, warn_only: bool, staged: bool
+    files: tuple[str, ...],
+    only: tuple[str, ...],
+    strict: bool,
+    warn_only: bool,
+    staged: bool,
+    plugins: Plugins,
 ) -> int:
     """Check what a commit touches. This is what the git hooks run.
 
@@ -37,8 +44,9 @@ def command(
     from schemaops.run.options import Options
 
     named = [options.inside(repo, name) for name in files]
+    asked = Options(only=only, strict=strict, plugins=plugins)
     with progress_bar():
-        result, oversights = check_commit(repo, named, staged, Options(only=only, strict=strict))
+        result, oversights = check_commit(repo, named, staged, asked)
     output.show(result, strict=strict, quiet=True)
     for oversight in oversights:
         output.warn(inert(oversight))

@@ -8,6 +8,7 @@ import click
 
 from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
+from schemaops.core.plugins import Plugins
 from schemaops.core.text import printable
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree, base_or_none
@@ -26,8 +27,13 @@ if TYPE_CHECKING:
     help="Include edits that may bless a bug or change results.",
 )
 @options.data
+@options.plugin
 def command(
-    paths: tuple[str, ...], write: bool, everything: bool, data: dict[tuple[str | None, str], str]
+    paths: tuple[str, ...],
+    write: bool,
+    everything: bool,
+    data: dict[tuple[str | None, str], str],
+    plugins: Plugins,
 ) -> int:
     """Print a patch that updates the schemas to fit the data, and seeds and sorts code.
 
@@ -41,7 +47,7 @@ def command(
     tree = Tree(Repo())
     # The hook compares with HEAD, so the patch must fix the findings of that comparison too.
     base = None if data else base_or_none(tree.repo, "HEAD")
-    asked = Options(paths=options.existing(tree.repo, paths), data=data, base=base)
+    asked = Options(paths=options.existing(tree.repo, paths), data=data, base=base, plugins=plugins)
     with progress_bar():
         proposal = propose(tree, asked, everything)
     if write:

@@ -7,6 +7,7 @@ import click
 
 from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
+from schemaops.core.plugins import Plugins
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
 from schemaops.run.options import Options
@@ -28,6 +29,7 @@ from schemaops.run.options import Options
 @output.engine_option
 @options.strict
 @options.no_cache
+@options.plugin
 def command(
     only: tuple[str, ...],
     data: dict[tuple[str | None, str], str],
@@ -38,6 +40,7 @@ def command(
     engine: Literal["local", "spark"],
     strict: bool,
     no_cache: bool,
+    plugins: Plugins,
 ) -> int:
     """Print the changes, the checks and the patch as one page.
 
@@ -50,7 +53,13 @@ def command(
     tree = Tree(Repo())
     earlier = None if base is None else base_tree(tree, base, output.warn)
     asked = Options(
-        only=only, data=data, base=earlier, as_of=as_of, cache=not no_cache, engine=engine
+        only=only,
+        data=data,
+        base=earlier,
+        as_of=as_of,
+        cache=not no_cache,
+        engine=engine,
+        plugins=plugins,
     )
     with progress_bar():
         result = report(tree, asked)

@@ -6,6 +6,7 @@ import click
 
 from schemaops.cli import options, output
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.plugins import Plugins
 from schemaops.core.text import counted, printable
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
@@ -18,6 +19,7 @@ from schemaops.git.trees import Tree
 @click.option("--base", metavar="REF", help="Compare with REF, for limits on a change.")
 @click.option("--reason", default="Known, and not yet fixed.", show_default=True)
 @click.option("--until", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Their last day.")
+@options.plugin
 def command(
     paths: tuple[str, ...],
     only: tuple[str, ...],
@@ -25,6 +27,7 @@ def command(
     base: str | None,
     reason: str,
     until: datetime | None,
+    plugins: Plugins,
 ) -> None:
     """Record today's errors and warnings as waivers, so that only new or worse ones block.
 
@@ -45,7 +48,13 @@ def command(
         raise click.UsageError("`--until` is in the past, so the waivers would cover nothing.")
     tree = Tree(Repo())
     earlier = None if base is None else base_tree(tree, base, output.warn)
-    asked = Options(paths=options.existing(tree.repo, paths), only=only, data=data, base=earlier)
+    asked = Options(
+        paths=options.existing(tree.repo, paths),
+        only=only,
+        data=data,
+        base=earlier,
+        plugins=plugins,
+    )
     result = run(tree, asked)
     if result.exit_code() == 2:
         raise SchemaopsError(

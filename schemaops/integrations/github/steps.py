@@ -11,6 +11,7 @@ from typing import Annotated, TypeVar
 import msgspec
 
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.plugins import Plugins
 from schemaops.core.text import inert
 from schemaops.findings import Result, Unchecked
 from schemaops.git.atomic import write_file
@@ -41,7 +42,14 @@ class Run(msgspec.Struct):
     strict: bool
 
 
-def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: str) -> None:
+def review(
+    folder: Path,
+    base: str,
+    only: tuple[str, ...],
+    strict: bool,
+    name: str,
+    plugins: Plugins | None = None,
+) -> None:
     """Run the Action's checks, and write the reports that need no token to publish.
 
     The verdict is a step output, not the exit code.
@@ -53,7 +61,7 @@ def review(folder: Path, base: str, only: tuple[str, ...], strict: bool, name: s
         tree = Tree(Repo())
         commit = find_base(tree.repo, job, token, base)
         base_tree = RefTree(tree, commit) if commit else None
-        options = Options(only=only, base=base_tree)
+        options = Options(only=only, base=base_tree, plugins=plugins or Plugins())
         history = History(tree.repo, job.server_url, token)
         # Notebooks are often kept in LFS, and the determinism check reads them.
         code = {p for p in tree.paths if p.endswith(".ipynb")} if "determinism" in only else set()

@@ -8,11 +8,13 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from schemaops.core.paths import SCHEMA_SUFFIX
+from schemaops.core.rules import PLUGIN_PREFIX
 from schemaops.core.text import quote
 from schemaops.findings import SEVERITIES, SHARE_GROWTH, Finding, Measurement, Result, Unchecked
 from schemaops.reports.wording import compares_versions
 from schemaops.run import run
 from schemaops.run.options import Options
+from schemaops.run.plugins import touches_plugins
 from schemaops.run.review.change import HINTS, TreeDiff
 from schemaops.run.review.fixed import fixed_findings
 from schemaops.run.review.unversioned import rests_on, unversioned_files
@@ -29,6 +31,9 @@ def compare_with_base(result: Result, change: TreeDiff, options: Options) -> Non
     unversioned = unversioned_files(earlier, change)
     known = [_with_present_names(finding, change) for finding in earlier.findings]
     known = [f for f in known if not rests_on(f, unversioned.get(f.dataset, []))]
+    # The base was checked with today's plugins. If those changed, their findings may be new.
+    if touches_plugins(change.tree, options.loaded_plugins(), change.paths):
+        known = [finding for finding in known if not finding.rule.startswith(PLUGIN_PREFIX)]
     matches, gone = _matched(result.findings, known, change.moved)
 
     untouched = _untouched_datasets(result, earlier, change, options)

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 import schemaops
 from schemaops.core.errors import SchemaopsError
+from schemaops.core.plugins import describe
 from schemaops.core.text import did_you_mean, quote
 from schemaops.tools.synth.non_finite import find_non_finite
 
@@ -55,7 +56,7 @@ def load_function(target: str) -> Callable[[Any], object]:
             found: Any = importlib.import_module(module)
     except (Exception, SystemExit) as error:
         raise SchemaopsError(
-            f"Importing {quote(module)} raised {_describe(error)}. "
+            f"Importing {quote(module)} raised {describe(error)}. "
             "Run `fuzz` in the environment where your code runs."
         ) from None
     for part in name.split("."):
@@ -103,7 +104,7 @@ class FunctionUnderTest:
             if isinstance(error, KeyboardInterrupt):
                 raise
             path, line = self._source_line(error)
-            words = f"raises {_describe(error)}"
+            words = f"raises {describe(error)}"
             return Failure("code-exception", words, path, line, (type(error), path, line))
         nulls = {name: table[name].null_count for name in table.column_names}
         # A function that returns nothing has done its work on the table itself.
@@ -129,11 +130,6 @@ class FunctionUnderTest:
             if path == own or not foreign:
                 return path, frame.lineno
         return own, self._code.co_firstlineno if self._code else None
-
-
-def _describe(error: BaseException) -> str:
-    said = str(error).strip().partition("\n")[0]
-    return quote(type(error).__name__ + (f": {said}" if said else ""), 200)
 
 
 def _expected_frame(function: Callable[[Any], object]) -> Frame:
