@@ -11,14 +11,12 @@ class Layout(NamedTuple):
     rows: int
     # Path -> the file's columns, in order.
     files: dict[str, dict[str, None]]
+    # The columns that any file has, as an ordered set.
+    columns: dict[str, None]
     irregularities: dict[Irregularity, LineSample] = {}
 
-    @property
-    def columns(self) -> dict[str, None]:
-        """The columns that any file has, as an ordered set."""
-        return {name: None for names in self.files.values() for name in names}
-
     def merge(self, other: Self) -> Self:
+        self.columns.update(other.columns)
         for path, names in other.files.items():
             self.files.setdefault(path, {}).update(names)
         irregularities = self.irregularities | other.irregularities
@@ -33,4 +31,4 @@ class ReadLayout(Measure[Layout], frozen=True):
 
     def scan(self, block: Block) -> Layout:
         files = {path: dict.fromkeys(block.names) for path in block.paths}
-        return Layout(block.rows, files, block.irregularities)
+        return Layout(block.rows, files, dict.fromkeys(block.names), block.irregularities)

@@ -72,10 +72,12 @@ class TextFile:
             data = next(chunks)
         return self._validated(data, lambda: 0)
 
-    def chunks(self, cut: Cut, head: bytes = b"", width: int = 0) -> Iterator[Callable[[], bytes]]:
+    def chunks(
+        self, cut: Cut, head: bytes = b"", row_bytes: int = 0
+    ) -> Iterator[Callable[[], bytes]]:
         """Yield a function that reads each chunk after `head`. There is at least one chunk."""
-        # Each column of each chunk has a cost of its own, so a wide table needs larger chunks.
-        size = CHUNK_BYTES * min(8, 1 + width // 700)
+        # Each column of each chunk has a cost of its own, so wide rows need larger chunks.
+        size = CHUNK_BYTES * min(8, 1 + row_bytes // 2000)
         self._lines_before[0] = count_lines(head)
         with self._file.open() as file:
             if self._is_utf8 and not self._file.piped and not compression_of(file):

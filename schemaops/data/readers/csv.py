@@ -54,6 +54,7 @@ _TRUE, _FALSE = (
     for words in (TRUE_WORDS, FALSE_WORDS)
 )
 _LOWER_CASE_BIT = 32
+_SHORT_CELL = 10
 
 
 class CsvReader(TextReader):
@@ -86,7 +87,7 @@ class CsvReader(TextReader):
         self.head = first_lines(start, dialect.head_lines)
         self._names = [name for name in dialect.names if name is not None]
         width, numbered = len(dialect.names), enumerate(dialect.names, 1)
-        self.width = width
+        self.row_bytes = min(len(start) // max(count_lines(start), 1), _SHORT_CELL * width)
         required = [
             i
             for i, name in numbered
@@ -176,7 +177,7 @@ class CsvReader(TextReader):
         if syntax.escape or (syntax.quote in data and has_inner_quote(data, syntax)):
             return False
         # A row can go on past its line only within quotes, and then a text cell holds the break.
-        has_every_cell = len(raw) == self.width
+        has_every_cell = len(raw) == self._rows.width
         if syntax.quote not in data or (
             has_every_cell and not any(map(_may_hold_breaks, raw.values()))
         ):
@@ -253,7 +254,7 @@ class CsvReader(TextReader):
         """Drop the spaces around unquoted cells. Within quotes they are part of the value."""
         syntax = self.dialect.syntax
         has_quotes = cache(lambda: syntax.quote in text)
-        quoted = cache(lambda: Records.of(text.tobytes(), syntax).quoted_cells(self.width))
+        quoted = cache(lambda: Records.of(text.tobytes(), syntax).quoted_cells(self._rows.width))
         for name, cells in columns.items():
             column = self.declared.get(name, UNDECLARED)
             bare = trimmed(cells) if cells.type in _TEXTUAL else cells

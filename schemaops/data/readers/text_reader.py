@@ -33,8 +33,8 @@ class TextReader(Reader):
     # What precedes the first row, and the lines of it where something is skipped.
     head = b""
     head_irregularities: Mapping[Irregularity, Sequence[int]] = {}
-    # The number of columns, where a header gives it.
-    width = 0
+    # A typical row's size, leaving out long texts, where a header gives the columns.
+    row_bytes = 0
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class TextReader(Reader):
         """Read the named columns of a chunk; None stands for all."""
 
     def parts(self) -> Iterator[Part]:
-        for number, read in enumerate(self.text.chunks(self.cut, self.head, self.width)):
+        for number, read in enumerate(self.text.chunks(self.cut, self.head, self.row_bytes)):
             yield partial(self.read_chunk, number, read, self.parse)
 
     def read_chunk(

@@ -35,10 +35,17 @@ class Frequent(NamedTuple):
         return cls.bounded(distinct, tallied.field("counts").to_numpy(), 0)
 
     def merge(self, other: Self) -> Self:
-        encoded = concatenated([self.values, other.values]).dictionary_encode()
-        weights = np.concatenate([self.counts, other.counts])
+        values = concatenated([self.values, other.values])
+        weights, error = np.concatenate([self.counts, other.counts]), self.error + other.error
+        if values.type in (pa.int64(), pa.float64()) and len(values):
+            # Each side is sorted already, so this takes linear time and beats hashing.
+            order = (numbers := values.to_numpy()).argsort(kind="stable")
+            starts = np.flatnonzero(np.append(True, numbers[order[1:]] != numbers[order[:-1]]))
+            distinct = from_numpy(numbers[order[starts]])
+            return self.bounded(distinct, np.add.reduceat(weights[order], starts), error)
+        encoded = values.dictionary_encode()
         counts = np.bincount(encoded.indices.to_numpy(), weights).astype(np.int64)
-        return self.bounded(encoded.dictionary, counts, self.error + other.error)
+        return self.bounded(encoded.dictionary, counts, error)
 
     @classmethod
     def bounded(cls, values: pa.Array, counts: Integers, error: int) -> Self:
