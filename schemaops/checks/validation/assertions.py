@@ -91,15 +91,20 @@ async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Ex
     empty = [ast.unparse(call) for call, total in totals.items() if total.value is None]
     if holds is False:
         where = f" in {rows_of(false, layout.rows)}" if false else ""
+        shown = _shown_totals(dataset, snapshot, expression, totals)
+        facts = ", ".join(dict.fromkeys(shown))
+        # A size would give away a total that is withheld.
+        has_size = expression.is_about_totals and len(shown) == len(totals)
         dataset.report(
             "failed-assertion",
             "error",
             f"{quote(name)} says {quote(dataset.schema.assertions[name])}, which is false{where}"
-            f"{_shown_totals(dataset, snapshot, expression, totals)}.{first_item(false)}",
+            f"{facts and ': '}{facts}.{first_item(false)}",
             snapshot=snapshot,
             columns=expression.columns,
             at=("assertions", name),
             tally=false,
+            size=expression.shortfall() if has_size else None,
             subject=name,
             hint="Correct the rows, or the assertion.",
         )
@@ -122,8 +127,8 @@ def has_columns(
 
 def _shown_totals(
     dataset: Dataset, snapshot: Snapshot, expression: Expression, totals: dict[ast.Call, Total]
-) -> str:
-    """Format the aggregates that reveal no private value, as in ": `mean(fare)` is `12.5`"."""
+) -> list[str]:
+    """Format the aggregates that reveal no private value, as in "`mean(fare)` is `12.5`"."""
     disclosures = [dataset.disclosure(column, snapshot) for column in expression.columns]
 
     def may_show(total: Total) -> bool:
@@ -134,9 +139,8 @@ def _shown_totals(
     def rounded(value: Any) -> Any:
         return significant(value, 10) if isinstance(value, float) else value
 
-    facts = {
-        f"{quote(ast.unparse(call))} is {quote(rounded(total.value))}": None
+    return [
+        f"{quote(ast.unparse(call))} is {quote(rounded(total.value))}"
         for call, total in totals.items()
         if total.value is not None and may_show(total)
-    }
-    return f": {', '.join(facts)}" if facts else ""
+    ]

@@ -2,10 +2,13 @@
 
 import ast
 import re
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import copy
 from datetime import date
 from functools import cache, reduce
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -91,8 +94,23 @@ class Expression:
 
     def verdict(self) -> bool | None:
         """Evaluate an assertion that uses only aggregates. Return None if the result is null."""
-        holds: bool | None = self.evaluate(Block({}, 1, [], "", self._declared))[0].as_py()
+        holds: bool | None = self._constant(self.root)
         return holds
+
+    def shortfall(self) -> float | None:
+        """Return by how much the numbers miss, summed over the false comparisons of aggregates."""
+        gaps = []
+        for node in ast.walk(self.root):
+            if isinstance(node, ast.Compare):
+                sides = pairwise([node.left, *node.comparators])
+                for (left, right), operator in zip(sides, node.ops, strict=True):
+                    with suppress(ExpressionError, TypeError):
+                        if self._constant(ast.Compare(left, [operator], [right])) is False:
+                            gaps.append(float(abs(self._constant(left) - self._constant(right))))
+        return min(sum(gaps), sys.float_info.max) if gaps else None
+
+    def _constant(self, node: ast.expr) -> Any:
+        return self.part(node, Block({}, 1, [], "", self._declared))[0].as_py()
 
     def evaluate(self, block: Block) -> pa.Array:
         return self.part(self.root, block)
