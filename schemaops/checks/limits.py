@@ -9,7 +9,9 @@ from schemaops.schema.bounds import Bounds, Limits, allowed_change
 
 # A value that is exactly at its limit must not fail on the rounding of a sum.
 _TOLERANCE = 1e-12
-_NO_BASE = "`max_decrease` and `max_increase` need `check --base`, and a base that has the dataset."
+_NO_BASE = (
+    "`max_decrease` and `max_increase` need an earlier commit of the dataset, as `--base` gives."
+)
 
 
 class Limit(NamedTuple):

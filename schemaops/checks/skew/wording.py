@@ -124,6 +124,8 @@ def _in_shares(shift: Shift, contrast: Contrast | None, sensitive: bool) -> str:
         is_above, end = shift.kind == "far above", shift.value
         where = "far above the baseline's greatest" if is_above else "below the baseline's least"
         return f"{percent(shift.after)} of values are {where}, {number(float(end))}"
+    if contrast and not contrast.error and len(contrast.counts.values) == 2:
+        return f"{quote(number(shift.value))} {moved(1 - shift.before, 1 - shift.after)} of rows"
     if shift.before + shift.after > 1:
         above = moved(1 - shift.before, 1 - shift.after)
         words = f"values of {number(shift.value)} or more {above}"
