@@ -86,7 +86,7 @@ class Project:
 
     def check(self, *only, **options):
         """Run in this process, which is far quicker than `cli`, and return the Result."""
-        options = {"cache": False} | options | ({"only": only} if only else {})
+        options = {"cache": False, "hash_rows": True} | options | ({"only": only} if only else {})
         with contextlib.chdir(self.root):
             return run(self.tree(), Options(**options))
 

@@ -40,9 +40,7 @@ def check_commit(
     paths = [*touched, *named]
     base = base_or_none(repo, before)
     renamed = _former_schemas(tree, base, touched, options) if base else {}
-    result = run(
-        tree, replace(options, paths=paths, hook=True, hash_rows=False, base=base, renamed=renamed)
-    )
+    result = run(tree, replace(options, paths=paths, hook=True, base=base, renamed=renamed))
     if affected := _affected(tree, touched, before, options) - {*paths}:
         affected -= {dataset.path for dataset in result.datasets}
         result.extend(_new_findings(tree, before, replace(options, paths=sorted(affected))))

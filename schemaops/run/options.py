@@ -29,7 +29,7 @@ class Options(Struct, kw_only=True):
     data_diff: bool = False
     # Whether to hash the rows at fault, for `waive` or a comparison with the base. That reads
     # them again. A waiver that lists rows asks for it by itself.
-    hash_rows: bool = True
+    hash_rows: bool = False
     # Schema path -> its path at the base, where it has moved.
     renamed: dict[str, str] = {}
     as_of: date | None = None

@@ -4,7 +4,6 @@ from datetime import date
 from typing import Literal
 
 import click
-from msgspec.structs import replace
 
 from schemaops.cli import options, output
 from schemaops.cli.progress_bar import progress_bar
@@ -65,7 +64,7 @@ def command(
     )
     with progress_bar():
         if base is None:
-            result = run(tree, replace(asked, hash_rows=False))
+            result = run(tree, asked)
         else:
             from schemaops.run.review import base_tree, review
 

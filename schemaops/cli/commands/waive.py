@@ -51,6 +51,7 @@ def command(
     asked = Options(
         paths=options.existing(tree.repo, paths),
         only=only,
+        hash_rows=True,
         data=data,
         base=earlier,
         plugins=plugins,
