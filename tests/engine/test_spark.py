@@ -15,6 +15,7 @@ from engine.profiles import profile
 from support import ROOT
 
 import schemaops
+from schemaops.core.plugins import Plugins
 from schemaops.data.readers.files import files_anywhere
 from schemaops.data.readers.source import Source
 from schemaops.engine.local import LocalEngine
@@ -358,3 +359,29 @@ def test_conversations_and_totals_are_the_local_ones(spark, project):
     assert_same(project.check("validation", engine="spark"), local)
     rules = {"wrong-order", "blank-text", "failed-assertion", "duplicate-key"}
     assert rules <= {finding.rule for finding in local.findings}
+
+
+def test_a_plugin_runs_on_the_executors(spark, project):
+    project.schema(COLUMNS)
+    project.table("train.csv", trips(1, 0, 3000))
+    text = """
+        import schemaops
+
+        LIMIT = 60
+
+        @schemaops.rule("fare")
+        def cheap(fare):
+            "A fare is below 60."
+            return fare.to_numpy() < LIMIT
+    """
+    project.write("rules.py", text)
+    project.commit()
+    on_spark, local = (
+        project.check("validation", engine=engine, plugins=Plugins("rules.py"))
+        for engine in ("spark", "local")
+    )
+    assert [finding.rule for finding in on_spark.findings] == ["plugin-cheap"], on_spark.unchecked
+    assert_same(on_spark, local)
+    project.write("rules.py", text.replace("to_numpy", "absent"))
+    failed = project.check("validation", engine="spark", plugins=Plugins("rules.py"))
+    assert "`plugin-cheap` raised `AttributeError" in failed.unchecked[0].message

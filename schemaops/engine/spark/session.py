@@ -73,7 +73,7 @@ def collect(frame: Frame) -> list[Any]:
         names = re.findall(_CAUSE, str(error))
         cause = names[-1] if names else type(error).__name__
         advice = (
-            "Install the same schemaops on every executor."
+            "Install the same schemaops, and what any plugin imports, on every executor."
             if cause in ("ModuleNotFoundError", "ImportError")
             else "Spark's log has the details."
         )
