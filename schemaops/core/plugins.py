@@ -3,9 +3,10 @@
 import hashlib
 import os
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
@@ -16,6 +17,8 @@ from schemaops.core.rules import PLUGIN_PREFIX, register_page
 from schemaops.core.text import did_you_mean, quote
 
 ENTRY_POINTS = "schemaops.plugins"
+# Loading swaps `sys.stdout`, and the API may be called from several threads.
+_LOADING = threading.RLock()
 Function = TypeVar("Function", bound=Callable[..., Any])
 Plugin = str | os.PathLike[str] | Callable[..., Any]
 
@@ -30,9 +33,6 @@ class PluginRule(Struct, frozen=True):
     reads: tuple[str, ...]
     # A digest of all the loaded plugins' code, so that no cached answer outlives an edit.
     version: str = ""
-
-    def __repr__(self) -> str:
-        return f"{self.name} {self.version}"
 
     def applies_to(self, dataset: str, columns: Collection[str]) -> bool:
         return dataset in (self.datasets or [dataset]) and all(c in columns for c in self.columns)
@@ -97,7 +97,7 @@ class Plugins:
 
     @cached_property
     def loaded(self) -> Loaded:
-        entry_points, distributions = _installed()
+        entry_points, distributions = _installed(tuple(sys.path))
         if not entry_points and not self._given:
             return Loaded()
         before = set(sys.modules)
@@ -116,10 +116,11 @@ class Plugins:
         return Loaded(versioned, frozenset(each.name for each in given), frozenset(files), version)
 
 
-def _installed() -> tuple[list[Any], list[str]]:
+@cache
+def _installed(folders: tuple[str, ...]) -> tuple[list[Any], list[str]]:
     """Return the plugins' entry points, and the name and version of every installed package."""
     distributions, has_plugins = [], False
-    for folder in sys.path:
+    for folder in folders:
         with suppress(OSError):
             for name in (name for name in os.listdir(folder) if name.endswith("-info")):
                 distributions.append(name)
@@ -152,6 +153,7 @@ def _load_given(plugin: Plugin) -> list[PluginRule]:
     return _rules_among(names.values(), path)
 
 
+@cache
 def _load_installed(entry_point: Any) -> list[PluginRule]:
     with _loading(entry_point.value):
         found = entry_point.load()
@@ -161,7 +163,7 @@ def _load_installed(entry_point: Any) -> list[PluginRule]:
 @contextmanager
 def _loading(plugin: str) -> Iterator[None]:
     try:
-        with redirect_stdout(sys.stderr):
+        with _LOADING, redirect_stdout(sys.stderr):
             yield
     except (Exception, SystemExit) as error:
         cause = error if isinstance(error, SchemaopsError) else f"It raised {describe(error)}."
@@ -184,18 +186,12 @@ def _rules_among(values: Collection[object], plugin: str) -> list[PluginRule]:
 
 
 def _by_name(rules: list[PluginRule]) -> list[PluginRule]:
-    """Sort the rules, keeping one of any that was loaded twice."""
+    """Sort the rules, keeping one of any that two plugins import."""
     named: dict[str, PluginRule] = {}
     for each in rules:
-        first = named.setdefault(each.name, each)
-        if _definition(first) != _definition(each):
+        if named.setdefault(each.name, each) != each:
             raise SchemaopsError(f"Two plugins have a rule named {quote(each.name)}. Rename one.")
     return [named[name] for name in sorted(named)]
-
-
-def _definition(marked: PluginRule) -> object:
-    code = getattr(marked.function, "__code__", None)
-    return (os.path.realpath(code.co_filename), code.co_firstlineno) if code else marked.function
 
 
 def _own_files(modules: Collection[str], packages: Collection[str]) -> Iterator[str]:

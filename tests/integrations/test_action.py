@@ -310,3 +310,21 @@ def test_another_address_is_fetched_without_its_password(project):
     text = workflow_text(*find_origin(project.tree().repo, url, "1.10"))
     assert "URL: https://git.example.invalid/schemaops\n" in text and "secret" not in text
     assert "REVISION: '1.10'" in text
+
+
+def test_plugins_are_loaded_from_the_input(runner, origin):
+    for name in ("first", "second"):
+        origin.write(
+            f"my rules/{name}.py",
+            f'import schemaops\n@schemaops.rule("plan")\ndef {name}(plan):\n'
+            '    "No <b>students</b>."\n    return [p != "student" for p in plan.to_pylist()]\n',
+        )
+    origin.commit()
+    workflow = workflow_text(URL, "v1") + (
+        f"        with:\n          python: {runner.python}\n"
+        "          plugins: |\n            my rules/first.py\n            my rules/second.py\n"
+    )
+    done = runner.run(origin, "pull_request", merge_for_testing(origin), workflow)
+    body = runner.state["comments"][0]["body"]
+    assert done.returncode == 1 and "plugin-first" in body and "plugin-second" in body, done.stdout
+    assert "`No <b>students</b>`" in body

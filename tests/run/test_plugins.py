@@ -150,8 +150,6 @@ def test_a_faulty_plugin_never_passes(trips, text, expected):
 
 def test_two_rules_cannot_share_a_name(trips):
     trips.write("more.py", PLUGIN)
-    twice = trips.check("validation", plugins=Plugins(["rules.py", "./rules.py"]))
-    assert [finding.rule for finding in twice.findings] == [RULE]
     clash = trips.check("validation", plugins=Plugins(["rules.py", "more.py"]))
     assert "Two plugins" in clash.unchecked[0].message
 
