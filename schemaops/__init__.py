@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 __all__ = [
     "CheckFailedError",
+    "Filtered",
     "Result",
     "Schema",
     "SchemaopsError",
     "check",
+    "filter",
     "infer",
     "load",
     "rule",
@@ -16,7 +18,17 @@ __all__ = [
 
 
 if TYPE_CHECKING:
-    from schemaops.api import CheckFailedError, Result, Schema, SchemaopsError, check, infer, load
+    from schemaops.api import (
+        CheckFailedError,
+        Filtered,
+        Result,
+        Schema,
+        SchemaopsError,
+        check,
+        filter,
+        infer,
+        load,
+    )
     from schemaops.core.plugins import rule
 else:
 

@@ -1,21 +1,24 @@
-"""Check data against one schema, with or without a git repository."""
+"""Check or filter data against one schema, with or without a git repository."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
+from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from schemaops.api.frames import Data, to_arrow
-from schemaops.api.result import Result
+from schemaops.api.result import Filtered, Result
 from schemaops.api.schemas import Schema, listed, load
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.plugins import Plugin, Plugins
 from schemaops.core.rules import CHECKS, checks_named
+from schemaops.core.settings import Settings
 from schemaops.data.readers.source import source_of
 from schemaops.engine.local import LocalEngine
+from schemaops.engine.stats.arrays import to_mask
 from schemaops.engine.table import Engine, Table
 from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import Tree
@@ -46,11 +49,41 @@ def check(
     `schemaops.rule`, or their files.
     """
     engine = LocalEngine()
-
-    def open_frame(frame: Any, columns: Mapping[str, Column], shown: str) -> Table:
-        return engine.open(source_of(to_arrow(frame), columns, shown))
-
+    open_frame = partial(_open_frame, engine)
     return check_with(engine, open_frame, schema, snapshots, only, alone, as_of, plugins)
+
+
+def filter(
+    schema: SchemaOrPath,
+    /,
+    *,
+    alone: bool = False,
+    as_of: date | None = None,
+    plugins: Sequence[Plugin] = (),
+    raise_for_errors: bool = True,
+    **snapshots: Data,
+) -> Filtered:
+    """Find the rows of the first snapshot given that pass, and the reason for each other row.
+
+    An error that no row is to blame for, such as a missing column, raises `CheckFailedError`.
+    """
+    from schemaops.run.filter import find_rejects
+
+    if not snapshots:
+        raise SchemaopsError("There is no data to filter. Pass some, such as `serving=frame`.")
+    engine, name = LocalEngine(), next(iter(snapshots))
+    dataset, settings = _open(engine, partial(_open_frame, engine), schema, snapshots, alone, as_of)
+    _load_plugins(dataset, plugins, settings)
+    rejects, remaining = find_rejects(dataset, name, settings)
+    result = Result(**asdict(remaining))
+    if raise_for_errors or result.exit_code() == 2:
+        result.raise_for_errors()
+    reasons = rejects.reasons(0, rejects.rows)
+    return Filtered(to_mask(reasons.is_null()), reasons.to_pylist(), rejects.counts(), result)
+
+
+def _open_frame(engine: Engine, frame: Any, columns: Mapping[str, Column], shown: str) -> Table:
+    return engine.open(source_of(to_arrow(frame), columns, shown))
 
 
 def check_with(
@@ -64,12 +97,29 @@ def check_with(
     plugins: Sequence[Plugin],
 ) -> Result:
     """Run `check` on the given engine, local or Spark."""
+    checks = checks_named(listed(only))
+    if not set(checks) - {"determinism"}:
+        raise SchemaopsError("`only` names no check of data. Only the command checks code.")
+    dataset, settings = _open(engine, open_frame, schema, snapshots, alone, as_of)
+    if "validation" in checks:
+        _load_plugins(dataset, plugins, settings)
+    judged = Judged(judge(dataset, checks), waivers_of(dataset.file))
+    # With snapshots left out, a waiver that nothing matched may still be in use.
+    return Result(**asdict(judged.settled(settings, dataset.as_of, () if alone else checks)))
+
+
+def _open(
+    engine: Engine,
+    open_frame: FrameOpener,
+    schema: SchemaOrPath,
+    snapshots: Mapping[str, Any],
+    alone: bool,
+    as_of: date | None,
+) -> tuple[Dataset, Settings]:
     if not isinstance(schema, Schema | str | os.PathLike):
         raise SchemaopsError("The schema comes first: `check(schema, serving=frame)`.")
     schema = schema if isinstance(schema, Schema) else load(schema)
-    checks, today = checks_named(listed(only)), _day(as_of)
-    if not set(checks) - {"determinism"}:
-        raise SchemaopsError("`only` names no check of data. Only the command checks code.")
+    today = _day(as_of)
     file, repo, settings = schema.home
     for name in snapshots:
         file.require_snapshot(name)
@@ -79,14 +129,6 @@ def check_with(
 
     dataset = Dataset(file, engine, Inputs(Tree(repo), Cache(None), today) if repo else None)
     dataset.as_of = today
-    if "validation" in checks:
-        dataset.plugins = loaded = Plugins(plugins).loaded
-        dataset.result.unchecked += unloaded_rules(loaded, settings)
-        # A file's other rules may be for other schemas.
-        unused = unused_rules(
-            replace(loaded, given=frozenset()), {file.path: [*file.schema.columns]}
-        )
-        dataset.result.unchecked += unused
     paths = {} if repo else {name: _beside_schema(file, name) for name in own}
     # A deployed job often has the schema, but not the repository's data.
     open_snapshots(dataset, file, paths, own, may_be_absent=bool(snapshots))
@@ -99,10 +141,15 @@ def check_with(
     # Order the snapshots as the CLI does, so that findings come in the same order.
     order = [*file.schema.snapshots, *snapshots]
     dataset.snapshots = {n: dataset.snapshots[n] for n in order if n in dataset.snapshots}
+    return dataset, settings
 
-    judged = Judged(judge(dataset, checks), waivers_of(file))
-    # With snapshots left out, a waiver that nothing matched may still be in use.
-    return Result(**asdict(judged.settled(settings, today, () if alone else checks)))
+
+def _load_plugins(dataset: Dataset, plugins: Sequence[Plugin], settings: Settings) -> None:
+    dataset.plugins = loaded = Plugins(plugins).loaded
+    dataset.result.unchecked += unloaded_rules(loaded, settings)
+    # A file's other rules may be for other schemas.
+    columns = {dataset.file.path: [*dataset.schema.columns]}
+    dataset.result.unchecked += unused_rules(replace(loaded, given=frozenset()), columns)
 
 
 def _day(as_of: date | None) -> date:

@@ -1,8 +1,8 @@
 """Data frames as Arrow tables. pandas and polars are imported only for their own frames."""
 
 import os
-from contextlib import suppress
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,12 @@ class Frame(Protocol):
     """An Arrow table, a pandas or polars frame, or anything else that exports Arrow."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class _Mixed(NamedTuple):
+    """Cells with no common type. Its numbers were numbers, so do not count as stored as text."""
+
+    text: pa.Array
 
 
 # A path may name a file, a folder or a glob.
@@ -56,36 +62,25 @@ def _from_polars(frame: Any) -> pa.Table:
     table = native.to_arrow(compat_level=polars.CompatLevel.newest() if is_flat else None)
     if not foreign:
         return table
-    columns = [_polars_objects(frame[name]) if name in foreign else table[name] for name in kinds]
-    return pa.Table.from_arrays(columns, list(kinds))
-
-
-def _polars_objects(series: Any) -> pa.Array:
-    cells = series.to_list()
-    try:
-        return pa.array(cells, from_pandas=True)
-    except _NO_COMMON_TYPE:
-        return _as_text(cells, series.is_null().to_list())
+    return _table(
+        (
+            name,
+            _objects(frame[name].to_list(), frame[name].is_null)
+            if name in foreign
+            else table[name],
+        )
+        for name in kinds
+    )
 
 
 def _from_pandas(frame: Any) -> pa.Table:
     # An index with a name is a column that was moved there; one without is just row numbers.
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [(name, frame.index.get_level_values(name)) for name in named] + list(frame.items())
-    fields, arrays = [], []
-    for name, series in columns:
-        if (cells := _pandas_cells(series)) is None:
-            # Its numbers were numbers in the frame, so they do not count as stored as text.
-            fields.append(untyped_field(str(name)))
-            arrays.append(_as_text(series, series.isna()).cast(UNTYPED))
-        else:
-            fields.append(pa.field(str(name), cells.type))
-            arrays.append(cells)
-    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+    return _table((str(name), _pandas_cells(series)) for name, series in columns)
 
 
-def _pandas_cells(series: Any) -> pa.Array | None:
-    """Return the column as an Arrow array, or None if its cells have no common type."""
+def _pandas_cells(series: Any) -> pa.Array | _Mixed:
     import pandas
 
     kind = series.dtype
@@ -98,12 +93,25 @@ def _pandas_cells(series: Any) -> pa.Array | None:
     if isinstance(held, pandas.PeriodDtype | pandas.IntervalDtype):
         return _as_text(series, series.isna())
     cells = series.array.to_dense() if isinstance(kind, pandas.SparseDtype) else series
-    with suppress(*_NO_COMMON_TYPE):
+    return _objects(cells, series.isna)
+
+
+def _objects(cells: Any, missing: Callable[[], Any]) -> pa.Array | _Mixed:
+    try:
         return pa.array(cells, from_pandas=True)
-    return None
+    except _NO_COMMON_TYPE:
+        return _Mixed(_as_text(cells, missing()).cast(UNTYPED))
+
+
+def _table(columns: Iterable[tuple[str, pa.Array | _Mixed]]) -> pa.Table:
+    fields, arrays = [], []
+    for name, cells in columns:
+        fields.append(untyped_field(name) if isinstance(cells, _Mixed) else (name, cells.type))
+        arrays.append(cells.text if isinstance(cells, _Mixed) else cells)
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
 
 
 def _as_text(cells: Any, missing: Any) -> pa.Array:
     """Convert mixed-type cells to strings, so that each is validated on its own."""
     texts = [str(cell).encode(errors="backslashreplace") for cell in cells]
-    return pa.array(texts, pa.string(), mask=pa.array(missing, pa.bool_()))
+    return pa.array(texts, pa.string(), mask=np.asarray(missing, np.bool_))

@@ -1,10 +1,11 @@
 """The result that the Python API returns, and the exception for a failed check."""
 
 import html
-from typing import Self
+from typing import NamedTuple, Self
 
 from schemaops import findings
 from schemaops.core.errors import SchemaopsError
+from schemaops.engine.stats.arrays import Mask
 from schemaops.reports import Style, render
 
 
@@ -34,6 +35,16 @@ class Result(findings.Result, kw_only=True):
             f'<iframe sandbox title="schemaops" style="width:100%;height:{height}px;border:0" '
             f'srcdoc="{html.escape(render(self, "html"))}"></iframe>'
         )
+
+
+class Filtered(NamedTuple):
+    # For each row, whether it passes, and if not why.
+    mask: Mask
+    reasons: list[str | None]
+    # The number of rows for each reason. A row may have several.
+    counts: dict[str, int]
+    # The findings about the rows that pass.
+    result: Result
 
 
 class CheckFailedError(SchemaopsError):

@@ -105,7 +105,7 @@ async def check_files(dataset: Dataset, snapshot: Snapshot, name: str) -> None:
         paths = {position: written for position, written, found in cells if found == fault}
         if not paths:
             continue
-        tally = Tally.of(np.array([*paths], np.int64), pa.array(paths.values(), pa.string()))
+        tally = Tally.of(np.array([*paths], np.int64), pa.array(paths.values(), pa.string()), True)
         shown = dataset.shown(name, tally.counts(), snapshot)
         dataset.report(
             "missing-file",

@@ -23,6 +23,8 @@ Trait = Literal[
     "about-waivers",
     # It counts cells that have no usable value.
     "missing-values",
+    # It counts rows, but the fault lies in the column or the table, so `filter` keeps them.
+    "not-per-row",
     # It says that there were too few rows to judge.
     "small-sample",
     # Removing the feature from the model fixes it.

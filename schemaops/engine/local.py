@@ -91,7 +91,7 @@ class LocalTable(Table):
         else:
             rows = Rows(pa.table([from_numpy(integers)], names=columns), positions)
         first = first_occurrences(group_codes(rows.table))
-        return _tally(rows, np.delete(np.arange(len(rows.positions)), first))
+        return _tally(rows, np.delete(np.arange(len(rows.positions)), first), self.source)
 
     async def matches(
         self,
@@ -115,7 +115,8 @@ class LocalTable(Table):
         our_codes, their_codes = shared_codes(left.table, right.table)
         found = np.isin(our_codes, their_codes)
         return Matches(
-            _tally(left, np.flatnonzero(found)), missing.merge(_tally(left, np.flatnonzero(~found)))
+            _tally(left, np.flatnonzero(found), self.source),
+            missing.merge(_tally(left, np.flatnonzero(~found), self.source)),
         )
 
     async def join(
@@ -162,8 +163,8 @@ class LocalEngine(Engine):
         return LocalTable(source)
 
 
-def _tally(rows: Rows, chosen: Integers) -> Tally:
+def _tally(rows: Rows, chosen: Integers, source: Source) -> Tally:
     single = rows.table.num_columns == 1
     values = rows.table.column(0).combine_chunks().take(from_numpy(chosen)) if single else None
     # A shuffle keeps only a few positions for each key, and the engines must agree.
-    return Tally.of(rows.positions[chosen], values)._replace(all_positions=())
+    return Tally.of(rows.positions[chosen], values, source.lists_rows)._replace(all_positions=())

@@ -59,7 +59,7 @@ def tally(block: Block, mask: pa.Array | None, values: pa.Array | None = None) -
         return Tally()
     rows = pc.indices_nonzero(mask)
     positions = rows.to_numpy().astype(np.int64) + block.first_position
-    return Tally.of(positions, None if values is None else values.take(rows))
+    return Tally.of(positions, None if values is None else values.take(rows), block.lists_rows)
 
 
 class Rows(NamedTuple):

@@ -28,6 +28,7 @@ from schemaops.core.text import quote
 from schemaops.engine.keys import HashKeys
 from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.tasks import gather
+from schemaops.findings import Finding
 
 
 def duplicate_tasks(dataset: Dataset) -> Tasks:
@@ -56,33 +57,27 @@ def duplicate_tasks(dataset: Dataset) -> Tasks:
             yield check_vectors_within(dataset, snapshot, vectors)
 
 
-async def contaminated_rows(dataset: Dataset, training: Snapshot) -> Integers:
-    """Return the ascending positions of the training rows that hold a test or held-out row.
+async def contaminated_rows(dataset: Dataset, training: Snapshot, finding: Finding) -> Integers:
+    """Return the positions of the training rows whose removal clears a finding about copies."""
+    test = (dataset.snapshots | dataset.held_out)[finding.snapshot or ""]
 
-    Removing them clears the findings about shared ids, equal rows and copied content.
-    """
-    snapshots = [*dataset.of_kind("test"), *dataset.held_out.values()]
-    evaluations = await gather(*(index_evaluation(dataset, snapshot) for snapshot in snapshots))
-    search = text_search(dataset, evaluations, every_copy=True)
-
-    async def sharing(test: Snapshot, columns: Sequence[str], nulls: bool) -> Pairs:
+    async def sharing(columns: Sequence[str], nulls: bool) -> Integers:
         keys = await test.table.measure(HashKeys(tuple(columns), nulls))
         index = HashIndex(*np.unique(keys.hashes(), return_index=True))
-        return await training.table.measure(Search(tuple(columns), index.match_rows, True))
+        found = await training.table.measure(Search(tuple(columns), index.match_rows, True))
+        return found.training
 
-    async def find(evaluation: Evaluation) -> Pairs:
-        test, copies = evaluation.snapshot, await find_copies(dataset, training, evaluation, search)
-        found = [copies.beyond_chance()]
-        if test.kind == "test" and (key := id_columns(dataset)):
-            found.append(await sharing(test, key, False))
-        if test.kind == "test" and copies.may_have_equal_rows:
-            equal = await compare_rows(dataset, training, evaluation, Pairs())
-            if equal.identical.rows or equal.conflicting.rows:
-                labels = [] if equal.conflicting.rows else equal.labels
-                found.append(await sharing(test, equal.features + labels, True))
-        return Pairs.joined(found)
-
-    return np.unique(Pairs.joined([Pairs(), *await gather(*map(find, evaluations))]).training)
+    if (finding.rule, finding.subject) == ("split-overlap", training.name):
+        return await sharing(id_columns(dataset), False)
+    evaluation = await index_evaluation(dataset, test)
+    is_conflict = finding.rule == "conflicting-labels"
+    if is_conflict or finding.subject == f"rows of {training.name}":
+        equal = await compare_rows(dataset, training, evaluation, Pairs())
+        return await sharing(equal.features + ([] if is_conflict else equal.labels), True)
+    search = text_search(dataset, [evaluation], every_copy=True)
+    copies = await find_copies(dataset, training, evaluation, search)
+    by_content = {"bytes": copies.blobs, "text": copies.texts, "vector": copies.vectors}
+    return by_content.get((finding.subject or "").partition(" in ")[0], Pairs()).training
 
 
 async def _check_held_out(

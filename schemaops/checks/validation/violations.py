@@ -116,7 +116,8 @@ class Level(NamedTuple):
             return tally(self.block, mask, values)
         chosen = np.flatnonzero(to_mask(mask))
         places = self.rows[chosen] + self.block.first_position
-        rows = Tally.of(np.unique(places))._replace(first_item=self._item_name(chosen[0], ""))
+        rows = Tally.of(np.unique(places), pack=self.block.lists_rows)
+        rows = rows._replace(first_item=self._item_name(chosen[0], ""))
         if values is None or pa.types.is_nested(values.type):
             return rows
         values = values.take(chosen)

@@ -1,6 +1,6 @@
 """A block: consecutive rows of a snapshot, as Arrow columns. Checks scan one at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
@@ -45,7 +45,20 @@ class Original(NamedTuple):
     rows: pa.Array | pa.RecordBatch
 
 
+class Malformed(NamedTuple):
+    """A record of a text file that cannot be read as a row."""
+
+    line: int
+    message: str
+    text: str
+
+
 class Block:
+    # Whether a tally of these rows keeps every position, and not just examples.
+    lists_rows = False
+    # The records left out by a `Source` that `skips_malformed`.
+    malformed: Sequence[Malformed] = ()
+
     def __init__(
         self,
         raw: Mapping[str, pa.Array],

@@ -13,13 +13,15 @@ from schemaops.data.readers.block import Block, Original
 from schemaops.data.readers.cells import UNDECLARED
 from schemaops.data.readers.chunks import HEAD_BYTES
 from schemaops.data.readers.csv_dialect import Dialect, find_dialect
-from schemaops.data.readers.csv_quoting import has_inner_quote
+from schemaops.data.readers.csv_quoting import QuotingError, has_inner_quote
 from schemaops.data.readers.csv_records import Records, last_record_end, may_have_blank_rows
 from schemaops.data.readers.csv_rows import FOOTER, FOOTER_BYTES, RowParser
 from schemaops.data.readers.kernels import Bytes, Offsets, null_where, text_bytes, trimmed, whole
 from schemaops.data.readers.line_breaks import (
     CR,
+    Fault,
     after_last_line,
+    blanked,
     count_lines,
     first_lines,
     line_ends,
@@ -116,7 +118,7 @@ class CsvReader(TextReader):
 
     def _as_text(self, body: bytes) -> dict[str, pa.Array]:
         """Parse the whole rows at the start of the file, without typing them."""
-        text = body + b"\n"
+        text = (blanked(body, self.faults(body)) if self.skips_malformed else body) + b"\n"
         try:
             rows = self._rows.normalise(text[: self.cut(text, True)]).text
         except SchemaopsError:
@@ -126,6 +128,20 @@ class CsvReader(TextReader):
 
     def cut(self, data: bytes, whole: bool) -> int:
         return last_record_end(data, self.dialect.syntax, whole)
+
+    def faults(self, data: bytes) -> Iterator[Fault]:
+        terminated = data.endswith((b"\n", b"\r"))
+        data += b"" if terminated else b"\n"
+        # A quote that is left open hides the faults after it, so look until there are none.
+        while True:
+            try:
+                self._rows.normalise(data, terminated)
+                return
+            except QuotingError as error:
+                if not (found := set(error.faults)):
+                    return
+            yield from found
+            data = blanked(data, found)
 
     def parse(self, data: bytes, columns: Collection[str] | None) -> Parsed:
         terminated = not data or data.endswith((b"\n", b"\r"))

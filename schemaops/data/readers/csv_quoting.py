@@ -1,14 +1,14 @@
 """Refuse delimited text whose quotes would garble a cell or merge rows, and name the fix."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.csv_records import Records, Syntax, quote_runs
 from schemaops.data.readers.kernels import Offsets
-from schemaops.data.readers.line_breaks import CR, overlapping_pieces
+from schemaops.data.readers.line_breaks import CR, Fault, overlapping_pieces
 
 
 class QuotingError(SchemaopsError):
@@ -16,6 +16,8 @@ class QuotingError(SchemaopsError):
 
     # The settings under which the file may be well formed, for `init` to try.
     alternatives: Sequence[dict[str, str]] = ()
+    # The records that have this fault, where it is clear where each ends.
+    faults: Iterable[Fault] = ()
 
 
 def quoting_error(message: str, text: bytes, syntax: Syntax, path: str, line: int) -> QuotingError:
@@ -58,7 +60,7 @@ def has_inner_quote(data: bytes, syntax: Syntax) -> bool:
     return False
 
 
-def check_quotes_close(records: Records, data: bytes, path: str) -> None:
+def check_quotes_close(records: Records, data: bytes, width: int, path: str) -> None:
     """Raise unless every quoted cell ends at its closing quote."""
     quotes, array = records.quotes, records.array
     opening = np.flatnonzero(quotes.within[1:-1])
@@ -81,7 +83,29 @@ def check_quotes_close(records: Records, data: bytes, path: str) -> None:
         message = "A quote opens on this line and is not closed. Is the file cut short?"
     start = records.line_ends[lines[0] - 1] + 1 if lines[0] else 0
     text = data[start : records.line_ends[lines[-1]]]
-    raise quoting_error(message, text, records.syntax, path, int(lines[0]) + 1)
+    error = quoting_error(message, text, records.syntax, path, int(lines[0]) + 1)
+    spans = sorted(zip(starts[faulty], closed[faulty] - 1, strict=True))
+    error.faults = _misquoted(records, data, width, spans or [(positions[0], len(data))])
+    raise error
+
+
+def _misquoted(
+    records: Records, data: bytes, width: int, cells: list[tuple[int, int]]
+) -> Iterator[Fault]:
+    """Yield the records with misquoted cells, up to the first whose quote is left open."""
+    for opening, closing in cells:
+        line, last_line = records.lines(np.array([opening, closing]))
+        record = records.stops.searchsorted(opening)
+        if line == last_line and record < len(records.stops):
+            start, stop = int(records.starts[record]), int(records.stops[record])
+            yield start, stop, "A cell goes on after its closing quote."
+            continue
+        start = int(records.line_ends[line - 1]) + 1 if line else 0
+        text = data[start : records.line_ends[line]].rstrip(b"\r")
+        # Otherwise the next lines may be the rest of this cell, and must not pass for rows.
+        if text.count(records.syntax.delimiter) >= width - 1 or line == len(records.line_ends) - 1:
+            yield start, start + len(text), "A quote is not closed."
+        return
 
 
 def _self_closing_runs(records: Records) -> tuple[Offsets, Offsets]:

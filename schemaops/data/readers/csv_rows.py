@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import counted
 from schemaops.data.readers.block import Irregularity
 from schemaops.data.readers.csv_quoting import (
+    QuotingError,
     check_no_merged_rows,
     check_quotes_close,
     quoting_error,
@@ -43,7 +43,7 @@ class RowParser(NamedTuple):
 
     def records(self, data: bytes) -> Records:
         records = Records.of(data, self.syntax)
-        check_quotes_close(records, data, self.path)
+        check_quotes_close(records, data, self.width, self.path)
         if self.may_be_unquoted:
             check_no_merged_rows(records, self.width, self.path)
         return records
@@ -76,7 +76,11 @@ class RowParser(NamedTuple):
         if faulty.any():
             first = np.flatnonzero(faulty)[0]
             text = data[starts[first] : stops[first] + 1]
-            raise self._ragged(text, int(cells[first]), int(lines[first]))
+            error = self._ragged(text, int(cells[first]), int(lines[first]))
+            error.faults = zip(
+                starts[faulty], stops[faulty], map(self._count, cells[faulty]), strict=True
+            )
+            raise error
         kept = np.ones(len(array), np.bool_)
         kept[surplus] = kept[positions_within(*records.padding())] = False
         kept[positions_within(starts[blank], np.append(starts[1:], len(array))[blank])] = False
@@ -86,7 +90,9 @@ class RowParser(NamedTuple):
             array, kept = np.insert(array, gaps, self.syntax.delimiter), np.insert(kept, gaps, True)
         return NormalisedRows(array[kept], lines[~blank], irregularities | {"short": lines[short]})
 
-    def _ragged(self, text: bytes, cells: int, line: int) -> SchemaopsError:
+    def _ragged(self, text: bytes, cells: int, line: int) -> QuotingError:
         cause = "Is a delimiter in a cell not quoted?" if cells > self.width else "Is it cut short?"
-        message = f"This row has {counted(cells, 'cell')}, but there should be {self.width:,}."
-        return quoting_error(f"{message} {cause}", text, self.syntax, self.path, line)
+        return quoting_error(f"{self._count(cells)} {cause}", text, self.syntax, self.path, line)
+
+    def _count(self, cells: int) -> str:
+        return f"This row has {counted(cells, 'cell')}, but there should be {self.width:,}."

@@ -6,14 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.block import Original
 from schemaops.data.readers.chunks import HEAD_BYTES
 from schemaops.data.readers.json_rows import JsonRows, with_date_formats
 from schemaops.data.readers.kernels import Offsets
-from schemaops.data.readers.line_breaks import after_last_line, line_ends
+from schemaops.data.readers.line_breaks import Fault, after_last_line, line_ends
 from schemaops.data.readers.reader import Part
 from schemaops.data.readers.text_reader import Parsed, TextReader, slices
 from schemaops.schema.column import Column
+
+_FIRST = np.array([0])
 
 
 class JsonLinesReader(TextReader):
@@ -36,6 +39,16 @@ class JsonLinesReader(TextReader):
         if self.verbatim:
             block.original = Original(b"", text.take(rows.lines - 1))
         return Parsed(block, rows.lines, {"blank": blank_lines})
+
+    def faults(self, data: bytes) -> Iterator[Fault]:
+        rows = self._split(data)[0]
+        for start, stop in zip(rows.starts.tolist(), rows.stops.tolist(), strict=True):
+            line = data[start:stop].rstrip(b"\r")
+            try:
+                # Parsed alone, since an error counts all the lines before it.
+                JsonRows(rows.path, line, _FIRST, np.array([len(line)]), _FIRST).record(0)
+            except SchemaopsError as error:
+                yield start, start + len(line), error.message
 
     def _split(self, data: bytes) -> tuple[JsonRows, pa.Array, Offsets]:
         """Return the rows, the text of every line, and the numbers of the blank ones."""

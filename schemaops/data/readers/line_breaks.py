@@ -1,7 +1,7 @@
 """Find and count the lines in UTF-8 text. As in editors, LF, CRLF and CR each end one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from schemaops.data.readers.kernels import Bytes, Offsets
 
 LF, CR = 10, 13
 _CACHED_BYTES = 2**18
+# A malformed record: where its bytes start and stop, and what is wrong.
+Fault = tuple[int, int, str]
 
 
 def line_ends(data: bytes) -> Offsets:
@@ -50,6 +52,14 @@ def after_last_line(data: bytes, *, end: int | None = None) -> int:
     """Return the offset after the last line break. A final CR is ignored: it may start a CRLF."""
     feed = data.rfind(b"\n", 0, end)
     return max(feed, data.rfind(b"\r", feed + 1, len(data) - 1 if end is None else end)) + 1
+
+
+def blanked(data: bytes, faults: Iterable[Fault]) -> bytes:
+    """Overwrite records with spaces, so that the others keep their offsets and line numbers."""
+    text = bytearray(data)
+    for start, stop, _ in faults:
+        text[start:stop] = re.sub(rb"[^\r\n]", b" ", data[start:stop])
+    return bytes(text)
 
 
 def refuse_conflict(data: bytes, path: str, first_line: int = 1) -> None:

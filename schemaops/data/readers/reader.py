@@ -48,6 +48,8 @@ class DataFile(NamedTuple):
 
 
 class Reader(ABC):
+    skips_malformed = False
+
     def __init__(
         self,
         file: DataFile,

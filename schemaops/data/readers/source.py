@@ -38,6 +38,11 @@ class _Piece(NamedTuple):
 
 
 class Source:
+    # Whether a malformed CSV or JSON Lines record is left out, instead of failing its file.
+    skips_malformed = False
+    # See `Block.lists_rows`.
+    lists_rows = False
+
     def __init__(
         self,
         files: Sequence[DataFile],
@@ -70,6 +75,7 @@ class Source:
                 declared = with_former_names(declared, file.renamed)
             reader = reader_for(file, self.spec.encoding)
             self._readers[index] = reader(file, self.spec, declared, self._verbatim)
+            self._readers[index].skips_malformed = self.skips_malformed
         return self._readers[index]
 
     def parts(self) -> Iterator[Part]:

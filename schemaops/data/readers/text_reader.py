@@ -2,7 +2,7 @@
 
 import zlib
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.data.readers.block import Block, Irregularity, LineSample
+from schemaops.data.readers.block import Block, Irregularity, LineSample, Malformed
 from schemaops.data.readers.chunks import TextFile
 from schemaops.data.readers.kernels import Offsets
+from schemaops.data.readers.line_breaks import Fault, blanked, line_ends, refuse_conflict
 from schemaops.data.readers.reader import DataFile, Part, Reader
 from schemaops.findings import MAX_EXAMPLES, Location
 from schemaops.schema.column import Column
@@ -27,6 +28,9 @@ class Parsed(NamedTuple):
     # The line that each row starts on; None if every line is one row.
     lines: Offsets | None
     irregularities: dict[Irregularity, Offsets]
+
+
+_Parse = Callable[[bytes, Collection[str] | None], Parsed]
 
 
 class TextReader(Reader):
@@ -46,6 +50,7 @@ class TextReader(Reader):
         super().__init__(file, spec, declared, verbatim)
         # The compressed `Parsed.lines` of each part that has been read.
         self._row_lines: dict[int, bytes | None] = {}
+        self._faults: dict[int, list[Fault]] = {}
 
     @cached_property
     def text(self) -> TextFile:
@@ -63,6 +68,10 @@ class TextReader(Reader):
     def parse(self, data: bytes, columns: Collection[str] | None) -> Parsed:
         """Read the named columns of a chunk; None stands for all."""
 
+    def faults(self, data: bytes) -> Iterable[Fault]:
+        """Find the malformed records of a chunk, if the format shows where each one ends."""
+        return ()
+
     def parts(self) -> Iterator[Part]:
         for number, read in enumerate(self.text.chunks(self.cut, self.head, self.row_bytes)):
             yield partial(self.read_chunk, number, read, self.parse)
@@ -71,12 +80,12 @@ class TextReader(Reader):
         self,
         number: int,
         read: Callable[[], bytes],
-        parse: Callable[[bytes, Collection[str] | None], Parsed],
+        parse: _Parse,
         columns: Collection[str] | None,
     ) -> Iterator[Block]:
         data = read()
         try:
-            block, lines, irregularities = parse(data, columns)
+            block, lines, irregularities = self._parse_chunk(number, data, parse, columns)
         except SchemaopsError as error:
             error.line = error.line and error.line + self.text.lines_before(number)
             raise
@@ -91,6 +100,28 @@ class TextReader(Reader):
             if skipped and not number:
                 block.irregularities[kind] = self._line_sample(np.array(skipped))
         yield block
+
+    def _parse_chunk(
+        self, number: int, data: bytes, parse: _Parse, columns: Collection[str] | None
+    ) -> Parsed:
+        if number not in self._faults:
+            try:
+                return parse(data, columns)
+            except SchemaopsError:
+                if not self.skips_malformed:
+                    raise
+            refuse_conflict(data, self.file.path)
+            self._faults[number] = sorted(self.faults(data))
+        faults, ends = self._faults[number], line_ends(data)
+        parsed, first_line = (
+            parse(blanked(data, faults), columns),
+            self.text.lines_before(number) + 1,
+        )
+        parsed.block.malformed = [
+            Malformed(first_line + int(ends.searchsorted(start)), why, data[start:stop].decode())
+            for start, stop, why in faults
+        ]
+        return parsed
 
     def locate(self, part: int, rows: list[int]) -> list[Location]:
         if part not in self._row_lines:

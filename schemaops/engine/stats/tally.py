@@ -1,5 +1,6 @@
 """Count the rows that violate a rule, keeping example positions and values."""
 
+import zlib
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -31,13 +32,17 @@ class Tally(NamedTuple):
     all_positions: tuple[int, ...] = ()
     # Where in the first row the fault lies, if it is inside a list: `messages[3].role`.
     first_item: str | None = None
+    # On request, every row's position however many there are, delta-encoded and compressed.
+    packed: tuple[bytes, ...] = ()
 
     @classmethod
-    def of(cls, positions: Integers, values: pa.Array | None = None) -> Self:
+    def of(cls, positions: Integers, values: pa.Array | None = None, pack: bool = False) -> Self:
         """Tally the rows at ascending `positions`, where `values` holds the cell of each."""
         tally = cls(len(positions), tuple(positions[:MAX_EXAMPLES].tolist()))
         if len(positions) <= _MAX_POSITIONS:
             tally = tally._replace(all_positions=tuple(positions.tolist()))
+        if pack:
+            tally = tally._replace(packed=(zlib.compress(np.diff(positions, prepend=0).data, 1),))
         if values is None or values.null_count == len(values) or pa.types.is_nested(values.type):
             return tally
         if pa.types.is_dictionary(values.type):
@@ -77,7 +82,13 @@ class Tally(NamedTuple):
             if self.rows + other.rows <= _MAX_POSITIONS
             else (),
             min(self, other, key=lambda tally: tally.positions).first_item,
+            self.packed + other.packed,
         )
+
+    def unpacked(self) -> Integers:
+        """Return the positions that were kept with `pack`."""
+        steps = (np.frombuffer(zlib.decompress(piece), np.int64) for piece in self.packed)
+        return np.concatenate([np.zeros(0, np.int64), *map(np.cumsum, steps)])
 
     def counts(self) -> dict[Any, int]:
         """Return each value's row count, in order of first appearance."""

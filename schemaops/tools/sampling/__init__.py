@@ -91,7 +91,7 @@ def _run(
     with ExitStack() as stack:
         files = files_of(plan.options.source, plan.options.chosen)
         files = with_shown_paths(files, plan.declared, in_git=False)
-        _refuse_source_as_output(plan, files)
+        refuse_source_as_output(plan, files)
         stack.enter_context(guarding(plan.outputs, [purpose, plan.source], plan.options.force))
         output_writer = stack.enter_context(OutputWriter(plan, files))
         read = empty_keys = 0
@@ -121,7 +121,7 @@ def _run(
     return RowCounts(read, written, warnings)
 
 
-def _refuse_source_as_output(plan: Plan, files: Sequence[DataFile]) -> None:
+def refuse_source_as_output(plan: Plan, files: Sequence[DataFile]) -> None:
     read = [os.fstat(0)] if plan.source == "-" else [os.stat(f.local) for f in files if not f.store]
     for output in plan.outputs:
         if os.path.exists(output) and any(os.path.samestat(os.stat(output), stat) for stat in read):

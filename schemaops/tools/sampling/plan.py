@@ -60,7 +60,7 @@ class Plan(NamedTuple):
 
 def plan_sample(options: SamplingOptions, output: str) -> Plan:
     workspace = Workspace([output, options.schema or "."])
-    return _plan(
+    return _keyed_plan(
         workspace, options, [output], workspace.schema(options.schema, [output, options.source])
     )
 
@@ -94,7 +94,7 @@ def plan_split(
     outputs = [given.get(name) or _snapshot_of(workspace, file, name) for name in sorted(shares)]
     if len({os.path.realpath(output) for output in outputs}) < len(outputs) or "-" in outputs:
         raise SchemaopsError("Each share needs a file of its own.")
-    plan = _plan(workspace, options, outputs, file)
+    plan = _keyed_plan(workspace, options, outputs, file)
     plan.warnings.extend(_split_warnings(plan, shares, declared))
     return plan, shares
 
@@ -150,15 +150,23 @@ def _hash_split(file: SchemaFile | None) -> Split | None:
     return split if split and split.by == "hash" else None
 
 
-def _plan(
+def _keyed_plan(
     workspace: Workspace, options: SamplingOptions, outputs: list[str], file: SchemaFile | None
 ) -> Plan:
+    plan = plan_copy(workspace, options, outputs, file)
+    if not plan.key:
+        raise SchemaopsError("Name the columns that identify a row, or an entity, with `--key`.")
+    return plan
+
+
+def plan_copy(
+    workspace: Workspace, options: SamplingOptions, outputs: list[str], file: SchemaFile | None
+) -> Plan:
+    """Resolve how the source is read and the outputs are written."""
     for output in outputs:
         format_of(output)
     split = _hash_split(file)
     key = options.key or (split.key if split else file.schema.with_role("id") if file else [])
-    if not key:
-        raise SchemaopsError("Name the columns that identify a row, or an entity, with `--key`.")
     declared_salt = split.salt if split and split.salt else ""
     spec = (file and workspace.spec_for(file, options.source)) or SnapshotSpec(path="")
     sensitive = frozenset(

@@ -7,6 +7,7 @@ import shutil
 import string
 import unicodedata
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pytest
@@ -74,7 +75,9 @@ def ask(project, function):
 
 
 def contaminated(project):
-    return ask(project, contaminated_rows).tolist()
+    findings = [f for f in project.check("leakage").findings if f.severity != "note"]
+    found = (ask(project, partial(contaminated_rows, finding=f)).tolist() for f in findings)
+    return sorted({row for rows in found for row in rows})
 
 
 @pytest.mark.parametrize("script", ALPHABETS)
