@@ -36,11 +36,13 @@ else:
         """Load the API, and Arrow with it, only when it is used."""
         if name not in __all__:
             raise AttributeError(f"module 'schemaops' has no attribute {name!r}")
-        from importlib import import_module
+        if name == "rule":
+            from schemaops.core.plugins import rule
 
-        return getattr(
-            import_module("schemaops.core.plugins" if name == "rule" else "schemaops.api"), name
-        )
+            return rule
+        from schemaops import api
+
+        return getattr(api, name)
 
     def __dir__() -> list[str]:
         return __all__
