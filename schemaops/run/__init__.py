@@ -13,7 +13,7 @@ from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import Tree
 from schemaops.run.ignored import IgnoredData
 from schemaops.run.options import Options
-from schemaops.run.plugins import touches_plugins, unloaded_rules, unused_rules
+from schemaops.run.plugins import match_plugins
 from schemaops.run.selection import (
     find_schemas,
     select,
@@ -48,7 +48,7 @@ def _check_datasets(
 ) -> None:
     selected = schemas = find_schemas(inputs.tree, settings)
     ignored = None
-    for_plugins = _match_plugins(inputs, options, settings, schemas, result)
+    for_plugins = match_plugins(inputs, options, settings, schemas, result)
     if options.paths is not None:
         footprints = trace_footprints(inputs, schemas)
         ignored = IgnoredData(inputs, footprints, options, settings) if options.hook else None
@@ -73,26 +73,6 @@ def _check_datasets(
             passed.append(path)
     if ignored:
         ignored.passed(passed)
-
-
-def _match_plugins(
-    inputs: Inputs, options: Options, settings: Settings, schemas: list[str], result: Result
-) -> set[str]:
-    """Report the rules that cannot run. Return the schemas to check because a plugin changed."""
-    plugins = options.loaded_plugins()
-    result.unchecked += unloaded_rules(plugins, settings) if "validation" in options.only else []
-    footprints = trace_footprints(inputs, schemas) if plugins.rules else {}
-    columns = {path: traced.columns for path, traced in footprints.items()}
-    # A schema that does not load may be the one that a rule is for.
-    if (options.paths is None or options.hook) and not any(f.fault for f in footprints.values()):
-        result.unchecked += unused_rules(plugins, columns)
-    if not touches_plugins(inputs.tree, plugins, options.paths or []):
-        return set()
-    return {
-        path
-        for path, names in columns.items()
-        if any(rule.applies_to(dataset_name(path), names) for rule in plugins.rules)
-    }
 
 
 def _check_data_targets(options: Options, names: list[str]) -> None:

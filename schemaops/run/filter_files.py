@@ -18,7 +18,7 @@ from schemaops.git.trees import Tree
 from schemaops.run.filter import evaluations_for, find_rejects
 from schemaops.run.judge import open_snapshots
 from schemaops.run.options import Options
-from schemaops.run.plugins import unloaded_rules
+from schemaops.run.plugins import match_plugins
 from schemaops.run.selection import find_schemas
 from schemaops.schema.load import parse_schema
 from schemaops.tools.filter.output import MALFORMED, write_rows
@@ -82,7 +82,7 @@ def _open(tree: Tree, settings: Settings, target: str, options: Options) -> tupl
         raise SchemaopsError(no_such("snapshot", name, known))
     dataset = Dataset(file, LocalEngine(), inputs)
     dataset.plugins = options.loaded_plugins()
-    dataset.result.unchecked += unloaded_rules(dataset.plugins, settings)
+    match_plugins(inputs, options, settings, list(schemas.values()), dataset.result)
     is_training = file.schema.kind_of(name) == "training"
     kinds = ("test", "held_out") if is_training else ("training",)
     open_snapshots(dataset, file, typed, [name], chosen=options.chosen)

@@ -7,8 +7,31 @@ from schemaops.core.paths import dataset_name
 from schemaops.core.plugins import Loaded
 from schemaops.core.settings import SETTINGS_FILE, Settings
 from schemaops.core.text import listing, quote
-from schemaops.findings import Unchecked
+from schemaops.findings import Result, Unchecked
+from schemaops.git.cache import Inputs
 from schemaops.git.trees import Tree
+from schemaops.run.options import Options
+from schemaops.run.selection import trace_footprints
+
+
+def match_plugins(
+    inputs: Inputs, options: Options, settings: Settings, schemas: list[str], result: Result
+) -> set[str]:
+    """Report the rules that cannot run. Return the schemas to check because a plugin changed."""
+    plugins = options.loaded_plugins()
+    result.unchecked += unloaded_rules(plugins, settings) if "validation" in options.only else []
+    footprints = trace_footprints(inputs, schemas) if plugins.rules else {}
+    columns = {path: traced.columns for path, traced in footprints.items()}
+    # A schema that does not load may be the one that a rule is for.
+    if (options.paths is None or options.hook) and not any(f.fault for f in footprints.values()):
+        result.unchecked += unused_rules(plugins, columns)
+    if not touches_plugins(inputs.tree, plugins, options.paths or []):
+        return set()
+    return {
+        path
+        for path, names in columns.items()
+        if any(rule.applies_to(dataset_name(path), names) for rule in plugins.rules)
+    }
 
 
 def unloaded_rules(plugins: Loaded, settings: Settings) -> Iterator[Unchecked]:

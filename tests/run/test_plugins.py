@@ -148,6 +148,15 @@ def test_a_faulty_plugin_never_passes(trips, text, expected):
     assert expected in result.unchecked[0].message
 
 
+def test_filter_refuses_a_rule_that_checks_nothing(trips):
+    trips.write("rules.py", plugin("return x", '"tpi"'))
+    trips.write(
+        "data.schemaops.yaml", trips.read("data.schemaops.yaml").replace("training", "serving")
+    )
+    done = trips.cli("filter", "serving", "-o", "kept.csv", *LOAD, code=2)
+    assert "checks nothing" in done.stderr and not (trips.root / "kept.csv").exists()
+
+
 def test_two_rules_cannot_share_a_name(trips):
     trips.write("more.py", PLUGIN)
     clash = trips.check("validation", plugins=Plugins(["rules.py", "more.py"]))
