@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import Counter
 from functools import lru_cache
+from importlib.util import decode_source
 from typing import NamedTuple
 
 from schemaops.checks.code.flow.scopes import LazyDefinition, Module
@@ -87,7 +88,7 @@ class Modules:
 @lru_cache(maxsize=64)
 def _parse_module(source: bytes, path: str) -> ParsedModule:
     try:
-        body = parse(source)
+        body = parse(decode_source(source))
     except PARSE_ERRORS:
         body = []
     # A name that is bound twice cannot be defined lazily, since the order matters.

@@ -1,6 +1,7 @@
 """Parse Python, and answer questions about the syntax tree that need no data flow."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
 
@@ -12,13 +13,18 @@ ForLoop = ast.For | ast.AsyncFor
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 Loop = ForLoop | ast.While | Comprehension
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+_PRINT_STATEMENT = re.compile(r"""((?:^|:)[ \t]*print) (?= *[\w"'\[{])""", re.MULTILINE)
 
 
-def parse(source: str | bytes) -> list[ast.stmt]:
+def parse(source: str) -> list[ast.stmt]:
     with warnings.catch_warnings():
         # Such as a bad escape in a string, which is a linter's job to report.
         warnings.simplefilter("ignore")
-        return ast.parse(source).body
+        try:
+            return ast.parse(source).body
+        except SyntaxError:
+            # Python 2's `print x` is read as the tuple `print,x`, which moves no column.
+            return ast.parse(_PRINT_STATEMENT.sub(r"\1,", source)).body
 
 
 def line_of(node: Node) -> int:

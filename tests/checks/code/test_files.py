@@ -25,7 +25,7 @@ def test_a_finding_shows_the_line_and_the_fix(project):
     project.write("a.py", "import pandas as pd\nfew = pd.read_csv('a').sample(9)\n")
     result = project.check("determinism")
     [finding] = result.findings
-    assert (finding.severity, result.source_files) == ("error", 1)
+    assert (finding.severity, result.source_files) == ("warning", 1)
     assert finding.excerpt == "few = pd.read_csv('a').sample(9)"
     assert "`random_state=0`" in finding.hint
 
@@ -195,7 +195,7 @@ def test_written_comments_keep_the_reason_and_run_out(project, path):
 
 
 def test_a_seed_that_is_drawn_and_kept_is_only_a_warning(project):
-    project.write("a.py", "import torch\nseed = given or torch.seed()\ntorch.seed()\n")
+    project.write("a.py", "import torch\nseed = given or torch.seed()\ntorch.seed()\nm.fit(X)\n")
     assert [f.severity for f in project.findings("determinism")] == ["warning", "error"]
 
 
@@ -271,3 +271,8 @@ def test_a_notebooks_sample_is_an_error_once_it_is_saved_or_trained_on(project):
     cells = ["import pandas as pd\ndf = pd.read_csv('a')", "a = df.sample(99)", "b = df.sample(99)"]
     project.write("a.ipynb", notebook(*cells, "a.describe()", "b.to_csv('b')"))
     assert [f.severity for f in project.findings("determinism")] == ["warning", "error"]
+
+
+def test_a_cell_that_cannot_be_read_may_set_the_seed(project):
+    project.write("a.ipynb", notebook("np.random.seed(0)\nrows = (", DRAW))
+    assert [f.rule for f in project.findings("determinism")] == ["unparsed-source"]

@@ -37,7 +37,8 @@ TRAINS = words(
     "fit fit_generator partial_fit backward step train train_on_batch apply_gradients minimize"
 )
 _SAVES = re.compile(
-    r"save(?!fig)|write|dump|push_to_hub|^to_(csv|parquet|json|pickle|sql|feather|excel|hdf)"
+    r"save(?!_?fig|_?im)|write|dump|push_to_hub|log_model"
+    r"|^to_(csv|parquet|json|pickle|sql|feather|excel|hdf)"
 )
 _NUMBER_SOURCES = (
     *("random.", "numpy.", "cupy.", "dask.array.", "scipy", "distribution:", "keras.random."),
@@ -74,17 +75,19 @@ def is_display_function(name: str) -> bool:
     return _DISPLAY_NAME.search(name) is not None
 
 
-def trains(call: Call) -> bool:
-    """A `fit` without labels is left out, since it may only prepare a plot."""
+def is_result(call: Call) -> bool:
+    """Whether the call splits rows, trains on them or saves them."""
     if call.last == "fit":
+        # Without labels, it may only prepare a plot.
         return not (call.receiver and call.receiver.kind == "model" and len(call.values) == 1)
-    return call.last in TRAINS or call.last.startswith("cross_val")
+    return _is_named_for_result(call.last) and not call.name.startswith(_DISPLAY_LIBRARIES)
 
 
 def saves(call: Call) -> bool:
-    return _SAVES.search(call.last) is not None and not call.name.startswith(_DISPLAY_LIBRARIES)
+    return _SAVES.search(call.last) is not None
 
 
 @cache
-def may_train_or_save(name: str) -> bool:
-    return name in TRAINS or name.startswith("cross_val") or _SAVES.search(name) is not None
+def _is_named_for_result(name: str) -> bool:
+    is_split = name.startswith("cross_val") or name.endswith("_split")
+    return is_split or name in TRAINS or _SAVES.search(name) is not None

@@ -96,7 +96,7 @@ def _store_entry(flow: Interpreter, target: ast.Subscript, value: Value) -> None
         rules.on_named(key.const, value)
     rules.on_stored(value)
     if holder.kind in ("pandas", "polars") or isinstance(key.const, str):
-        rules.reach.tag(value, "selects")
+        rules.reach.on_choice(value)
     if syntax.last_name(target.value) == "loc":
         rules.leakage.leaks.on_adjusted(holder, value)
     if holder.kind == "dict":
@@ -121,7 +121,7 @@ def _store_in_unordered_loop(
     if isinstance(statement, ast.Assign) and syntax.assigns_ids(
         statement.value, target, flow.loop_counters
     ):
-        ordering.confirm(ordering.loops[-1], decides=True)
+        ordering.chosen_by(ordering.loops[-1], holder, is_result=True)
     if len(ordering.loops) > holder.depth and key.const is UNKNOWN:
         if holder.kind == "dict":
             holder.order = ordering.after_adding_to(holder)

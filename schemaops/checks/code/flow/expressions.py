@@ -139,7 +139,7 @@ def _are_equal(left: Value, right: Value) -> bool | None:
 
 def _conditional(flow: Interpreter, node: ast.IfExp) -> Value:
     test = flow.evaluate(node.test)
-    flow.rules.reach.on_condition(test)
+    flow.rules.reach.on_choice(test, node)
     if (holds := test.truth) is None:
         flow.rules.seeding.on_unknown_condition(node.test, node)
         return either(flow.evaluate(node.body), flow.evaluate(node.orelse))
@@ -203,7 +203,7 @@ def _comprehension(flow: Interpreter, node: Comprehension) -> Value:
             flow.context.begin_loop(node)
         bind(flow, loop.target, element(source))
         for condition in loop.ifs:
-            flow.rules.reach.on_condition(test := flow.evaluate(condition))
+            flow.rules.reach.on_choice(test := flow.evaluate(condition), condition)
             if test.taints:
                 # As in `[name for name in X if correlations[name] > 0.5]`.
                 sources.append(Value(taints=frozenset(test.taints_of("ranking"))))
@@ -217,7 +217,7 @@ def _comprehension(flow: Interpreter, node: Comprehension) -> Value:
     if isinstance(node, ast.ListComp):
         flow.rules.on_stored(item)
     if order and numbered:
-        ordering.confirm(order, decides=True)
+        result = ordering.chosen_by(order, result, is_result=isinstance(node, ast.DictComp))
     return as_set(result) if isinstance(node, ast.SetComp) else result
 
 

@@ -3,6 +3,8 @@
 import ast
 from functools import reduce
 
+from msgspec.structs import replace
+
 from schemaops.checks.code import syntax
 from schemaops.checks.code.flow import functions, names
 from schemaops.checks.code.flow.assignments import bind, delete
@@ -79,7 +81,7 @@ def _test(flow: Interpreter, clause: ast.If) -> bool | None:
     if test.truth is None:
         flow.rules.seeding.on_unknown_condition(clause.test, clause)
     if test.taints:
-        flow.rules.reach.on_condition(test)
+        flow.rules.reach.on_choice(test, clause)
         if not clause.orelse and all(map(syntax.only_logs, clause.body)):
             # As in `if random() < 0.01: log(...)`.
             dismiss(test, "scalar")
@@ -131,13 +133,14 @@ def _for(flow: Interpreter, node: syntax.ForLoop) -> None:
         order = None if syntax.sorts_folders(node) else order
         entries = Value(kind="list", item=TEXT, order=order)
         item = Value(items=(TEXT, entries, entries))
+    numbered, outer_counters = source.kind == "numbered", flow.loop_counters
+    if order and numbered and flow.context.is_data_code and syntax.uses_position(node):
+        position, *others = item.items or (item,)
+        item = replace(item, items=(ordering.chosen_by(order, position), *others))
     bind(flow, node.target, item)
     if not order:
         _run_loop(flow, node)
         return
-    numbered, outer_counters = source.kind == "numbered", flow.loop_counters
-    if numbered and flow.context.is_data_code and syntax.uses_position(node):
-        ordering.confirm(order, decides=True)
     ordering.loops.append(order)
     flow.loop_counters = syntax.counters_of(node, numbered)
     _run_loop(flow, node)

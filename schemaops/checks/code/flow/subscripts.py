@@ -26,7 +26,8 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         return ANY
     if base.code:
         flow.hand_over(base)
-    flow.rules.reach.tag(key, "selects")
+    if key.taints:
+        flow.rules.reach.on_choice(key)
     if base.fields and isinstance(key.const, str) and key.const in base.fields:
         return base.fields[key.const]
     if base.items and isinstance(key.const, int) and abs(key.const) < len(base.items):
@@ -36,8 +37,9 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
     if base.order and is_preview(node) and only_shows(flow.context.frames[-1].statement):
         flow.rules.ordering.on_used(base)
     elif base.order and base.kind != "dict" and by_position:
-        selects = is_slice and base.kind == "list" and not is_preview(node)
-        flow.rules.ordering.keep(base, node, decides=selects)
+        order = flow.rules.ordering.keep(base, node)
+        if order and is_slice and base.kind == "list" and not is_preview(node):
+            base = flow.rules.ordering.chosen_by(order, base)
     if key.order and key.kind == "list":
         flow.rules.ordering.keep(key, node)
     leakage = flow.rules.leakage

@@ -33,13 +33,13 @@ class Rules:
 
     def __init__(self, context: Context) -> None:
         self._is_data_code = context.is_data_code
-        self.seeding = Seeding(context)
-        self.reach = Reach(context)
+        self.leakage = Leakage(context)
+        self.reach = Reach(context, self.leakage.partitions)
+        self.seeding = Seeding(context, self.reach)
         self.randomness = Randomness(context, self.seeding, self.reach)
         self.repeats = Repeats(context)
         self.hashing = Hashing(context)
-        self.ordering = Ordering(context)
-        self.leakage = Leakage(context)
+        self.ordering = Ordering(context, self.reach)
 
     def on_call(self, call: Call, result: Value) -> Value:
         """Run the rules on a library call, and return its result with their candidates attached."""

@@ -10,10 +10,11 @@ import ast
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Category, Fix
-from schemaops.checks.code.facts import orders, outputs
+from schemaops.checks.code.facts import orders
 from schemaops.checks.code.facts.random_calls import RANDOM_CALLS
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.rules.listings import listing_of
+from schemaops.checks.code.rules.reach import Reach
 from schemaops.checks.code.rules.sets import NO_SITE, SORT_HINT, as_set, set_named, sorting_fix
 from schemaops.checks.code.syntax import Node, last_name, only_shows
 from schemaops.checks.code.values import ANY, NUMBER, Call, Value, element, instance_of
@@ -31,8 +32,8 @@ _RESHUFFLED = (
 
 
 class Ordering:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, reach: Reach) -> None:
+        self._context, self._reach = context, reach
         # The orders of the enclosing loops over unordered collections.
         self.loops: list[Candidate] = []
         # The orders of tables and arrays, which count unless they are sorted or aggregated.
@@ -54,23 +55,28 @@ class Ordering:
             candidate.fix = sorting_fix(value, written, node)
         return candidate
 
-    def keep(self, value: Value, node: Node, decides: bool = False) -> None:
+    def keep(self, value: Value, node: Node) -> Candidate | None:
         if order := self.materialize(value, node):
-            self.confirm(order, decides)
+            self.confirm(order)
+        return order
 
-    def confirm(self, order: Candidate, decides: bool = False) -> None:
-        """Report the order. `decides` means that it determines ids, samples or splits."""
+    def confirm(self, order: Candidate) -> None:
         context = self._context
         in_other_module = context.frames[-1].path != context.path
         for kept in (order, *order.linked):
-            if decides:
-                kept.confirmed = True
-                if kept.fix:
-                    kept.fix.risk = kept.fix.risk or CHANGES_RESULTS
-                if context.uses_data_library and kept.category == "listing":
-                    kept.severity = "error"
-            elif kept.category != "id set" and not (kept.site.external and in_other_module):
+            if kept.category != "id set" and not (kept.site.external and in_other_module):
                 kept.confirmed |= context.handles_data
+
+    def chosen_by(self, order: Candidate, value: Value, is_result: bool = False) -> Value:
+        """Report an order that picks this value. `is_result` if it is a numbering or a split."""
+        for kept in (order, *order.linked):
+            kept.confirmed = True
+            if kept.fix:
+                kept.fix.risk = kept.fix.risk or CHANGES_RESULTS
+            if self._context.uses_data_library and kept.category == "listing":
+                kept.severity, value = "error", value.tainted(kept)
+                self._reach.watch(kept, "selects", "result" if is_result else "output")
+        return value
 
     def after_adding_to(self, collection: Value) -> Candidate | None:
         """Return the collection's order, with that of the loops begun since it was made."""
@@ -111,7 +117,7 @@ class Ordering:
             return made
         receiver = call.receiver
         if self.loops:
-            self._call_in_loop(call, result)
+            result = self._call_in_loop(call, result)
         if receiver and call.name == "tfdata:skip":
             for candidate in receiver.taints_of("reshuffled"):
                 candidate.confirmed = True
@@ -158,10 +164,10 @@ class Ordering:
             )
         return candidate
 
-    def _call_in_loop(self, call: Call, result: Value) -> None:
+    def _call_in_loop(self, call: Call, result: Value) -> Value:
         """Each iteration of an unordered loop may take the next id, line or random number."""
         if call.last == "setdefault" and "len(" in ast.unparse(call.node):
-            self.confirm(self.loops[-1], decides=True)
+            self.chosen_by(self.loops[-1], result, is_result=True)
         advances = call.last in orders.WRITES or call.name.startswith(
             ("generator:", "digest:update")
         )
@@ -173,7 +179,8 @@ class Ordering:
         )
         is_seeded_draw = draw and draw.generator and not result.volatile
         for order in self.loops if is_seeded_draw else ():
-            self.confirm(order, decides=True)
+            result = self.chosen_by(order, result)
+        return result
 
     def _method_of_unordered(self, call: Call, receiver: Value, result: Value) -> Value:
         last = call.last
@@ -253,10 +260,9 @@ class Ordering:
                 return replace(result, order=order)
             case "enumerates":
                 return replace(result, order=unordered.order, kind="numbered")
-            case "selects" if _previews_listing(call, unordered) and not self._context.loops:
-                self.keep(unordered, node)
-            case "selects":
-                self.keep(unordered, node, decides=True)
+            case "selects" if order := unordered.order:
+                is_result = last in ("dict", "train_test_split")
+                return self.chosen_by(order, result, is_result)
             case _ if last in orders.WRITES:
                 self.keep(unordered, node)
             case _ if last not in ("append", "extend", "add"):
@@ -267,12 +273,6 @@ class Ordering:
         self.on_used(value)
         if value.order and function in orders.REDUCTIONS:
             self._of_tables.discard(value.order)
-
-
-def _previews_listing(call: Call, unordered: Value) -> bool:
-    """Whether this picks a few files to look at, as `random.sample(paths, 5)` does."""
-    order = unordered.order
-    return order is not None and order.category == "listing" and outputs.draws_few(call)
 
 
 def _converts_to_numbers(call: Call, unordered: Value) -> bool:

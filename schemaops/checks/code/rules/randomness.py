@@ -86,6 +86,9 @@ class Randomness:
             candidate.confirmed = unseeded and candidate.category != "faker"
             if candidate.category == "estimator":
                 candidate.severity = "warning"
+                # A module may define it for others, but a notebook or a training script does not.
+                if self._context.is_executed and (self._trains or self._context.is_notebook):
+                    candidate.confirmed &= self._reach.is_passed_on(candidate)
         weights_matter = self._trains and not self._loads_weights
         if self._weights and weights_matter:
             # Report only a model's first layer.
@@ -235,7 +238,7 @@ class Randomness:
             and (context.is_data_code or not is_standard_library)
         ):
             candidate.severity = "error"
-        self._reach.watch(candidate, call)
+        self._reach.watch_draw(candidate, call)
         # Only a model's first layer is reported.
         if category != "weights" or not self._weights:
             self._seeding.fixes.attach(candidate, call, draw)

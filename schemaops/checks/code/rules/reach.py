@@ -1,74 +1,80 @@
-"""Grade unseeded randomness by what it reaches: the data, a model, or only a plot or preview."""
+"""Grade an unstable value by what it reaches.
+
+An error needs evidence that the value decides a split, a numbering, training data, saved data, or
+a model that is scored or saved. Without that it is a warning, or a note if it is only displayed.
+"""
 
 import ast
-import re
 from collections.abc import Iterable
 from typing import Literal
 
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Candidate
-from schemaops.checks.code.facts import outputs
+from schemaops.checks.code.facts import learners, outputs
 from schemaops.checks.code.rules.context import Context
+from schemaops.checks.code.rules.leakage.partitions import Partitions, purpose_in
+from schemaops.checks.code.rules.leakage.scores import computes_score
+from schemaops.checks.code.syntax import subject_name
 from schemaops.checks.code.values import Call, Value, derived_from
 
-_EVALUATION_NAME = re.compile(r"(^|_)(test|val|valid|validation|eval)(_|loader|$)", re.IGNORECASE)
-# What is known of some random numbers.
+# What is known of an unstable value.
 Tag = Literal[
-    "tensor",  # They are a made-up tensor.
-    "few",  # There are no more of them than one would read.
-    "per sample",  # A dataset, a transform or a layer draws them.
-    "selects",  # They choose rows or branches. Otherwise they are made-up numbers.
-    "result",  # They reach a split, training or a file.
-    "shown",  # They reach a plot, a preview or a user interface.
-    "output",  # They are printed, or have some other effect.
-    "passed",  # They are passed to a model, or to other code that does more than arithmetic.
-    "calibration",  # They change only a classifier's probabilities.
-    "probabilities",  # Those are asked for, or the classifier is saved.
+    "tensor",  # It is a made-up tensor.
+    "few",  # It holds no more items than one would read.
+    "indirect",  # A loader, a dataset or a global seed passes it to whatever the file trains.
+    "selects",  # It chooses rows or branches, or changes a table. Otherwise it is made-up data.
+    "result",  # It reaches a split, a numbering, training, a model's score or a file.
+    "shown",  # It reaches a plot, a preview or a user interface.
+    "output",  # It is printed, or has some other effect.
+    "passed",  # It is passed to a model, or to other code that does more than arithmetic.
+    "calibration",  # It changes only a classifier's probabilities, which are not seen in use.
 ]
+_PER_SAMPLE = ("__getitem__", "__iter__", "__call__", "forward")
+_EVALUATION = ("validation", "test")
 
 
 class Reach:
     """A candidate starts as severe as its call allows. What becomes of its value may lower that."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, partitions: Partitions) -> None:
+        self._context, self._partitions = context, partitions
         self._has_interface = not outputs.INTERFACES.isdisjoint(context.libraries)
-        self._trains_or_saves = False
+        self._has_result = False
         self._tags: dict[Candidate, set[Tag]] = {}
 
-    def watch(self, candidate: Candidate, call: Call) -> None:
-        context = self._context
+    def watch(self, candidate: Candidate, *tags: Tag) -> None:
+        self._tags.setdefault(candidate, set()).update(tags)
+
+    def watch_draw(self, candidate: Candidate, call: Call) -> None:
+        context, is_synthetic = self._context, outputs.is_synthetic(call)
         holds: dict[Tag, bool] = {
-            "tensor": call.name.startswith(("torch.", "tensorflow."))
-            and outputs.is_synthetic(call),
+            "tensor": is_synthetic and call.name.startswith(("torch.", "tensorflow.")),
             "few": outputs.draws_few(call) and (call.last == "sample" or not context.loops),
-            "per sample": context.function_name
-            in ("__getitem__", "__iter__", "__call__", "forward"),
-            "selects": not outputs.is_synthetic(call),
+            "indirect": candidate.category == "loader" or context.function_name in _PER_SAMPLE,
+            "selects": not is_synthetic,
             "result": candidate.category == "splitter" or "split" in call.last.lower(),
             "shown": self._has_interface or outputs.is_display_function(context.function_name),
             "calibration": call.last in outputs.CALIBRATED,
         }
-        self._tags[candidate] = {tag for tag in holds if holds[tag]}
+        self.watch(candidate, *filter(holds.__getitem__, holds))
+        # The order of evaluation rows changes no score.
+        rows = [getattr(call.node.func, "value", call.node)] if call.receiver else call.node.args
+        if call.last == "shuffle" and rows and purpose_in(subject_name(rows[0])) in _EVALUATION:
+            candidate.lower_to_warning()
 
     def tag(self, value: Value, *tags: Tag) -> None:
         if value.taints:
             self._tag(value.taints, *tags)
 
     def on_call(self, call: Call, result: Value) -> Value:
-        is_result = outputs.may_train_or_save(call.last) and (
-            outputs.trains(call) or outputs.saves(call)
-        )
-        self._trains_or_saves |= is_result
+        last, receiver = call.last, call.receiver
+        self._has_result |= (is_result := outputs.is_result(call))
         if not self._tags:
             return result
-        last, receiver = call.last, call.receiver
         arguments = derived_from(call.values)
-        reached = (
-            arguments.taints | receiver.taints if receiver else arguments.taints
-        ).intersection(self._tags)
-        if not reached:
+        taints = arguments.taints | receiver.taints if receiver else arguments.taints
+        if not (reached := taints.intersection(self._tags)):
             return result
         if outputs.displays(call):
             self._tag(reached, "shown")
@@ -81,74 +87,87 @@ class Reach:
                 tags.add("shown" if {"few", "selects"} <= tags else "output")
             return result
         if last in outputs.PROBABILITIES or outputs.saves(call):
-            self._tag(reached, "probabilities")
-        if is_result or last.endswith("_split"):
+            for candidate in reached:
+                self._tags[candidate].discard("calibration")
+        if is_result:
+            # Fitting a model is no result yet: it may only be plotted.
+            is_fit = receiver and last == "fit" and receiver.role != "search"
+            self._tag(arguments.taints if is_fit else reached, "result")
+        if self._scores(call):
             self._tag(reached, "result")
-        elif is_statement and last not in outputs.IN_PLACE:
+        elif is_result or (is_statement and last not in outputs.IN_PLACE):
             self._tag(reached, "output")
-        if outputs.saves(call) or (last in outputs.SELECTS and call.name.startswith("generator:")):
+        if last in outputs.SELECTS and call.name.startswith("generator:"):
             self._tag(reached, "selects")
         if not call.name.startswith(outputs.ARITHMETIC):
             self.tag(arguments, "passed")
         # Other rules build some results anew, such as the output of a transformer.
         return replace(result, taints=result.taints | reached) if result.rows else result
 
-    def on_condition(self, test: Value) -> None:
-        # A model's loss depends on its made-up input too, but that input chooses nothing.
-        direct = [taint for taint in test.taints if "passed" not in self._tags.get(taint, ())]
-        self._tag(direct, "selects", "output")
+    def on_choice(self, value: Value, branch: ast.AST | None = None) -> None:
+        """The value is an index, is stored in a table, or is the condition of this branch."""
+        # A model's output depends on its made-up input too, but that input chooses nothing.
+        direct = [t for t in value.taints if t in self._tags and "passed" not in self._tags[t]]
+        self._tag(direct, "selects")
+        if direct and branch:
+            self._tag(direct, "result" if _chooses_a_side(branch) else "output")
 
     def on_unknown_use(self, function: str, value: Value) -> None:
         """The value goes into or out of a function that is not followed."""
-        if value.taints:
-            self.tag(value, "shown" if outputs.is_display_function(function) else "output")
+        self.tag(value, "shown" if outputs.is_display_function(function) else "output")
 
     def on_named(self, name: str, value: Value) -> None:
-        # A seed that is drawn can be logged, and the order of evaluation rows changes no score.
-        if "seed" in name.lower():
-            named = value.taints_of("draw", "scalar")
-        else:
-            named = value.taints_of("loader") if _EVALUATION_NAME.search(name) else []
-        statement = self._context.frames[-1].statement
-        for candidate in named:
-            if statement and candidate.site.line >= statement.lineno:
+        purpose, statement = purpose_in(name), self._context.frames[-1].statement
+        for candidate in value.taints.intersection(self._tags):
+            is_made_here = statement is not None and candidate.site.line >= statement.lineno
+            tags = self._tags[candidate]
+            if purpose == "training" and (value.selected or is_made_here) and "few" not in tags:
+                tags.add("result")
+            # A seed that is drawn can be logged, and the order of evaluation rows changes no score.
+            is_seed = "seed" in name.lower() and candidate.category in ("draw", "scalar")
+            is_evaluation = purpose in _EVALUATION and candidate.category == "loader"
+            if is_made_here and (is_seed or is_evaluation):
                 candidate.lower_to_warning()
 
     def finish(self) -> None:
         for candidate, tags in self._tags.items():
-            if reason := self._why_harmless(tags):
+            if candidate.rule == "unseeded-random" and (why := self._why_harmless(tags)):
                 candidate.severity = "note"
-                candidate.message += f" {reason}"
-            elif self._is_doubtful(candidate, tags):
+                candidate.message += f" {why}"
+            is_direct = {"selects", "result"} <= tags and "calibration" not in tags
+            if not (self._has_result if "indirect" in tags else is_direct):
                 candidate.lower_to_warning()
         self._tags = {}
 
+    def _scores(self, call: Call) -> bool:
+        """Whether the call computes a metric, or predicts rows that were held out."""
+        if call.last in learners.PREDICTIONS:
+            return any(self._partitions.is_for(call.first, purpose) for purpose in _EVALUATION)
+        # A clustering's `score(X)` is its inertia, which is plotted to choose their number.
+        is_unlabelled = call.last.startswith("score") and len(call.values) == 1
+        return computes_score(call.last) and not is_unlabelled
+
     def _why_harmless(self, tags: set[Tag]) -> str | None:
+        context = self._context
         if "shown" in tags and tags.isdisjoint(("result", "output")):
             return "They reach only a plot or a preview."
-        context = self._context
-        if "tensor" in tags and context.is_executed and not self._trains_or_saves:
+        if "tensor" in tags and context.is_executed and not self._has_result:
             defines = any(isinstance(s, ast.ClassDef | ast.FunctionDef) for s in context.body)
             if "passed" in tags or (defines and "output" not in tags):
                 return "They are the input of a run that trains and saves nothing."
         return None
 
-    def _is_doubtful(self, candidate: Candidate, tags: set[Tag]) -> bool:
-        context = self._context
-        if (candidate.category == "loader" or "per sample" in tags) and not self._trains_or_saves:
-            return True
-        if "calibration" in tags:
-            return "probabilities" not in tags
-        if candidate.category not in ("draw", "scalar", "generator"):
-            return False
-        if "selects" in tags:
-            # Much of a notebook only explores the data.
-            return context.is_notebook and "result" not in tags
-        # Made-up numbers are an error only as a script's own result.
-        is_in_script = context.is_executed and not (context.is_notebook or candidate.site.external)
-        return "passed" in tags or not is_in_script
+    def is_passed_on(self, candidate: Candidate) -> bool:
+        return not self._tags.get(candidate, set()).isdisjoint(("passed", "output", "result"))
 
     def _tag(self, candidates: Iterable[Candidate], *tags: Tag) -> None:
         for candidate in candidates:
             if candidate in self._tags:
                 self._tags[candidate].update(tags)
+
+
+def _chooses_a_side(branch: ast.AST) -> bool:
+    """Whether the branch names both training and held-out rows, as a hand-made split does."""
+    parts = (part for part in ast.walk(branch) if isinstance(part, ast.expr))
+    names = (str(p.value) if isinstance(p, ast.Constant) else subject_name(p) for p in parts)
+    return len(set(filter(None, map(purpose_in, names)))) > 1

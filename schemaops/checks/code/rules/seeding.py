@@ -10,6 +10,7 @@ from schemaops.checks.code.facts import seeds
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.fixes.seeds import SEED_NAME, SeedFixes
 from schemaops.checks.code.rules.context import Condition, Context
+from schemaops.checks.code.rules.reach import Reach
 from schemaops.checks.code.syntax import Node, callee_text, last_name, subject_name
 from schemaops.checks.code.values import RANDOM_NUMBER, Call, Value
 from schemaops.core.text import quote, snake_case
@@ -30,8 +31,8 @@ _NAMED_FOR_SEEDING = re.compile(
 
 
 class Seeding:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, reach: Reach) -> None:
+        self._context, self._reach = context, reach
         # Keys of `seeds.GENERATORS`.
         self.seeded: set[str] = set()
         self.fixes = SeedFixes(context)
@@ -119,6 +120,7 @@ class Seeding:
         candidate.confirmed, candidate.site = True, context.seeding_site(call.node)
         if context.uses_data_library and not is_fallback:
             candidate.severity = "error"
+            self._reach.watch(candidate, "indirect")
 
     def _set_global_seed(self, call: Call, generators: tuple[str, ...], seed: Value | None) -> None:
         # `seed()` and `seed(None)` undo an earlier seed.

@@ -62,19 +62,23 @@ class Fitting:
             if last == "fit_transform":
                 self._fit(replace(call, last="fit"), model)
             return same_rows(data)
+        if last in ("fit", "fit_predict") and model.role == "outliers":
+            # Its predictions and scores are statistics of these rows.
+            model.taints |= {self._add(call, data, "statistic", "features")}
+            return model if last == "fit" else replace(same_rows(data), taints=model.taints)
         if last in _FITS:
             return self._fit(call, model)
         if last == "transform" and data.rows:
             fits = model.taints_of("fitted", "ranking", "applied") if _learns(model) else []
+            for fitted in model.taints_of("trained") if _learns(model) and not fits else ():
+                # As in `SelectFromModel(forest, prefit=True)`.
+                fits.append(self._add(call, Value(rows=fitted.rows), "fitted", "labels"))
             for fit in fits:
                 self._leaks.on_transformed(fit, data)
             return replace(same_rows(data), taints=data.taints.union(fits))
         if last == "split" and data.rows and model.kind in ("model", ""):
             self._leaks.on_split(data)
             return Value(item=_FOLD)
-        if last in ("fit_predict", "predict") and model.role == "outliers":
-            seen = data if last == "fit_predict" else replace(data, rows=model.rows)
-            return same_rows(data).tainted(self._add(call, seen, "statistic", "features"))
         if last in _SCORES:
             self._leaks.on_scored(data)
         elif last == "get_support":
@@ -122,9 +126,6 @@ class Fitting:
         if model.role == "search":
             self._add(call, data, "search", "labels").severity = "warning"
         learns = _learns(model)
-        if model.role == "outliers":
-            model.rows = data.rows
-            return model
         if not learns:
             self._leaks.on_trained(data)
             return replace(model, rows=frozenset()) if call.last == "fit" else same_rows(data)
@@ -134,7 +135,7 @@ class Fitting:
         model.taints = frozenset([fit, *(t for t in model.taints if t.rule != fit.rule)])
         if not also_transforms:
             return model
-        output = same_rows(data).tainted(fit)
+        output = replace(same_rows(data), taints=data.taints | model.taints)
         return sequence([output, same_rows(data)], "tuple") if "sample" in call.last else output
 
     def _statistic(self, call: Call, data: Value, result: Value) -> Value:
@@ -178,6 +179,8 @@ class Fitting:
             tables = [call.receiver]
         else:
             tables = call.args if call.last == "train_test_split" else call.args[:1]
+        if call.keywords.get("shuffle", ANY).truth is not False:
+            self._leaks.on_shuffled(tables[0] if tables else ANY)
         self._leaks.on_labels(call.keywords.get("stratify"))
         self._leaks.on_labels(tables[1] if len(tables) > 1 else None)
         return sequence(self._leaks.split(tables), call.receiver.kind if call.receiver else "tuple")

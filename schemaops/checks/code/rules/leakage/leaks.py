@@ -97,6 +97,13 @@ class Leaks:
             ):
                 self._confirm(fit, self._context.here(), is_certain=not is_inner)
 
+    def on_shuffled(self, data: Value) -> None:
+        """Report statistics of some of the rows, such as one class, as any may now be held out."""
+        for fit in data.taints_of("applied"):
+            is_apart = any(map(self._partitions.of_rows, fit.rows))
+            if share_a_source(fit.rows, data.rows) and not is_apart:
+                self._confirm(fit, self._context.here())
+
     def on_cross_validated(self, data: Value) -> None:
         side = self._partitions.of(data)
         self.on_split(data, for_tuning=side is not None and side.is_split)

@@ -52,7 +52,9 @@ class Lookahead:
             return result
         if last == "to_datetime" and not _BIRTH.search(call.first.column):
             self._date_columns.add(call.first.column)
-        is_by_date = last in ("set_index", "sort_values") and call.first.const in self._date_columns
+        is_by_date = last in ("set_index", "sort_values") and (
+            call.first.const in self._date_columns or _is_date_name(call.first)
+        )
         if is_by_date or (last in _SERIES_METHODS and table.kind in ("pandas", "polars")):
             self._series |= {rows[0] for rows in table.rows}
         if method := self._reads_later_rows(call, table):
@@ -125,7 +127,11 @@ def _loads_series(call: Call) -> bool:
     if dates := call.keywords.get("parse_dates"):
         names = [str(part.const) for part in dates.items or ()]
         return dates.const is True or not all(map(_BIRTH.search, names))
-    return call.name.startswith(_PRICE_HISTORIES)
+    return call.name.startswith(_PRICE_HISTORIES) or _is_date_name(call.keywords.get("index_col"))
+
+
+def _is_date_name(column: Value | None) -> bool:
+    return column is not None and str(column.const).lower() in ("date", "datetime", "timestamp")
 
 
 def _is_negated(node: ast.expr) -> bool:
