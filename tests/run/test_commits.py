@@ -18,7 +18,7 @@ GOOD, BAD = "a\n1\n", "a\n-1\n"
 RULE_OFF = '[tool.schemaops.severity]\nout-of-range = "off"\n'
 SEEDS = "import numpy as np\n\ndef prepare():\n    np.random.seed(0)\n"
 DOES_NOT_SEED = "def prepare():\n    pass\n"
-DRAWS = "import numpy as np\n{}\nprepare()\nprint(np.random.permutation(10))\n"
+DRAWS = "import numpy as np\n{}\nprepare()\ntrain = np.random.permutation(10)\n"
 
 
 @pytest.fixture(autouse=True)
@@ -177,7 +177,9 @@ def test_the_importers_of_a_changed_module_are_checked(hooked, helper, others):
 @pytest.mark.parametrize("command", [["rm", "-q", "setup_rng.py"], ["mv", "setup_rng.py", "x.py"]])
 def test_the_importers_of_a_deleted_or_renamed_module_are_checked(hooked, command):
     hooked.write("setup_rng.py", "import numpy as np\nnp.random.seed(0)\n")
-    hooked.write("train.py", "import numpy as np\nimport setup_rng\nprint(np.random.rand(3))\n")
+    hooked.write(
+        "train.py", "import numpy as np\nimport setup_rng\ntrain = np.random.permutation(3)\n"
+    )
     hooked.commit()
     hooked.git(*command)
     assert_blocked(hooked, "unseeded-random")

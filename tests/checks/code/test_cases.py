@@ -3,7 +3,6 @@
 `!rule:severity` also states the severity. The cases are synthetic and model-labelled.
 """
 
-import ast
 import json
 import re
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 
 from schemaops.checks.code.analyzer import Analyzer
 from schemaops.checks.code.fixes.patch import patched
+from schemaops.checks.code.syntax import parse
 
 RULES = {
     "unseeded": "unseeded-random",
@@ -89,7 +89,7 @@ def test_a_patch_clears_its_findings_and_changes_no_other_byte(title, text):
         if not made:
             assert content == files[path].encode() and not any(f.edits for f in before)
             continue
-        ast.parse(content)
+        parse(content.decode())
         # Text is only added, but for a `None` that becomes a seed and a `list` that is sorted.
         replaced = [edit for edit in made if edit.keys[2] != edit.keys[3]]
         assert all(edit.keys[3] - edit.keys[2] == len("None") for edit in replaced)
