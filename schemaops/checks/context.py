@@ -13,6 +13,7 @@ from schemaops.core.rules import check_of
 from schemaops.data.readers.files import files_anywhere, files_in_repository, with_shown_paths
 from schemaops.data.readers.formats import refuse_unused_keys
 from schemaops.data.readers.source import Source
+from schemaops.engine.checkpoints import Checkpoints
 from schemaops.engine.profile import is_profile
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Table
@@ -25,7 +26,8 @@ from schemaops.findings import (
     Severity,
     Unchecked,
 )
-from schemaops.git.cache import Inputs
+from schemaops.git.cache import Inputs, StateStore
+from schemaops.git.trees import RefTree
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.snapshot import Kind, SnapshotSpec
@@ -52,11 +54,19 @@ class Snapshot(NamedTuple):
         )
 
 
+def _sensitive(columns: Mapping[str, Column]) -> set[str]:
+    return {name for name, column in columns.items() if column.holds_sensitive}
+
+
 class Dataset:
     def __init__(self, file: SchemaFile, engine: Engine, inputs: Inputs | None) -> None:
         """`inputs` is None for data that is passed in directly, without a repository."""
         self.file, self.schema, self.name = file, file.schema, file.name
         self.engine, self._inputs = engine, inputs
+        if inputs and inputs.cache.enabled:
+            # An old commit's schema may not yet mark a column as sensitive.
+            engine.states = StateStore(inputs.cache, not isinstance(inputs.tree, RefTree))
+            engine.states.note_sensitive(file.path, _sensitive(self.schema.columns))
         # The snapshots that could be opened.
         self.snapshots: dict[str, Snapshot] = {}
         # Benchmarks have columns of their own, so only the search for copies looks at them.
@@ -133,7 +143,18 @@ class Dataset:
 
             return self.engine.adopt(open_profile(files, declared)), in_git
         files = [file._replace(renamed=self.renamed) for file in files]
-        return self.engine.open(Source(files, spec, declared)), in_git
+        table = self.engine.open(source := Source(files, spec, declared))
+        # A query's rows may depend on more than its file.
+        if self.engine.states and typed is None and not spec.query:
+            checkpoints = Checkpoints(
+                self.engine.states,
+                source,
+                self.inputs.tree,
+                list(filter(None, paths)),
+                has_sensitive=bool(_sensitive(declared) or _sensitive(self.schema.columns)),
+            )
+            table.checkpoints = checkpoints if checkpoints.is_worthwhile() else None
+        return table, in_git
 
     def disclosure(self, column: str, *snapshots: Snapshot) -> Disclosure:
         """Return the privacy rules for displaying this column's values from these snapshots."""

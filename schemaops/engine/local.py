@@ -1,27 +1,47 @@
 """The single-machine engine. It finds candidate rows by hash, then compares their values."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.data.readers.block import PART_SHIFT, Block
 from schemaops.data.readers.kernels import from_numpy
-from schemaops.data.readers.reader import Part
 from schemaops.data.readers.source import Source
 from schemaops.engine.keys import HashKeys, KeyHashes, ascending_among, repeated
-from schemaops.engine.measures import Fetch, Measure, Rows
-from schemaops.engine.scan import map_in_order, merge_all, scan_blocks, union
+from schemaops.engine.measures import FetchSample, Measure, Rows, State
+from schemaops.engine.scan import Scanner, union
 from schemaops.engine.stats.arrays import Integers, first_occurrences, group_codes, shared_codes
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Join, Matches, Table
 from schemaops.engine.tasks import Answer, gather
 from schemaops.findings import MAX_EXAMPLES, Location
 
-# Snapshots up to this many bytes on disk stay in memory between scans.
-KEPT_BYTES = 16 * 2**20
+
+class _FromKeys(Measure[State], frozen=True):
+    """A result that needs the hashes of all rows. Caching it spares loading and sorting them."""
+
+    hashing: HashKeys
+
+    def reads(self) -> Collection[str]:
+        return self.hashing.reads()
+
+    def of(self, keys: KeyHashes) -> State:
+        raise NotImplementedError
+
+
+class _RepeatedKeys(_FromKeys[KeyHashes], frozen=True):
+    def of(self, keys: KeyHashes) -> KeyHashes:
+        suspects = repeated(keys.sorted_hashes())
+        return keys.among(suspects) if len(suspects) else KeyHashes([])
+
+
+class _SamplePositions(_FromKeys[Integers], frozen=True):
+    size: int
+
+    def of(self, keys: KeyHashes) -> Integers:
+        return keys.sample(self.size)
 
 
 class LocalTable(Table):
@@ -29,62 +49,45 @@ class LocalTable(Table):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self._kept: dict[int, list[Block]] | None = None
-        self._sampled: dict[tuple[HashKeys, int], Integers] = {}
+        self._scanner = Scanner(source)
+        self._states: dict[Measure[Any], Any] = {}
         self._error: SchemaopsError | None = None
 
     def _scan(self, measures: list[Measure[Any]]) -> list[Any]:
         if not self._error:
             try:
-                return self._scan_parts(measures)
+                return self._states_of(measures)
             except SchemaopsError as error:
                 self._error = error
         return [self._error] * len(measures)
 
-    def _scan_parts(self, measures: list[Measure[Any]]) -> list[Any]:
-        if self._kept is not None:
-            kept = (blocks for _, blocks in sorted(self._kept.items()))
-            states = map_in_order(lambda blocks: scan_blocks(measures, blocks), kept)
-            return merge_all(measures, states) or []
-        keep = self.source.size <= KEPT_BYTES
-        columns = None if keep else union(measure.reads() for measure in measures)
-        numbers = None if keep else union(measure.parts() for measure in measures)
-        read: dict[int, list[Block]] = {}
-        fetches = [measure for measure in measures if isinstance(measure, Fetch)]
-
-        def scan(numbered: tuple[int, Part]) -> list[Any] | None:
-            number, part = numbered
-            if keep:
-                read[number] = list(part(columns))
-                return scan_blocks(measures, read[number])
-            if len(fetches) == len(measures):
-                # The few rows kept of each part would pin the freed memory around them.
-                pa.default_memory_pool().release_unused()
-                start, stop = number << PART_SHIFT, (number + 1) << PART_SHIFT
-                wanted = np.concatenate([fetch.within(start, stop) for fetch in fetches])
-                # Without the counts, numpy first imports its masked arrays.
-                rows = np.unique(wanted, return_counts=True)[0] - start
-                if selected := self.source.select(number, rows, columns):
-                    return scan_blocks(measures, selected)
-            return scan_blocks(measures, part(columns))
-
-        parts = (p for p in enumerate(self.source.parts()) if numbers is None or p[0] in numbers)
-        merged = merge_all(measures, map_in_order(scan, parts))
-        self._kept = read if keep else None
-        return merged or []
+    def _states_of(self, measures: list[Measure[Any]]) -> list[Any]:
+        cache, states = self.checkpoints, self._states.copy()
+        derived = [measure for measure in measures if isinstance(measure, _FromKeys)]
+        for measure in derived:
+            if cache and (known := cache.load_answer(measure)) is not None:
+                states[measure] = known
+        needed = (m.hashing if isinstance(m, _FromKeys) else m for m in measures if m not in states)
+        unknown = [measure for measure in dict.fromkeys(needed) if measure not in states]
+        states |= self._scanner.scan(unknown, union(m.reads() for m in measures), cache)
+        self._states = {m: state for m, state in states.items() if isinstance(m, HashKeys)}
+        for measure in derived:
+            if measure not in states:
+                states[measure] = measure.of(states[measure.hashing])
+                if cache:
+                    cache.store_answer(measure, states[measure])
+        return [states[measure] for measure in measures]
 
     def locate(self, positions: Sequence[int]) -> list[Location]:
-        return self.source.locate(positions)
+        return (self.checkpoints or self.source).locate(positions) if len(positions) else []
 
     def _keys(self, columns: Sequence[str], nulls: bool) -> Answer[KeyHashes]:
         return self.measure(HashKeys(tuple(columns), nulls))
 
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
-        keys = await self._keys(columns, nulls)
-        suspects = repeated(keys.sorted_hashes())
-        if not len(suspects):
+        keys = await self.measure(_RepeatedKeys(HashKeys(tuple(columns), nulls)))
+        if not keys.runs:
             return Tally()
-        keys = keys.among(suspects)
         positions, integers = keys.positions(), keys.integers()
         if integers is None:
             rows = await self.rows(positions, columns)
@@ -152,10 +155,8 @@ class LocalTable(Table):
 
     async def sample(self, columns: Sequence[str], size: int, filled: str | None = None) -> Rows:
         hashing = HashKeys(tuple(columns), True, filled)
-        keys, asked = await self.measure(hashing), (hashing, size)
-        if asked not in self._sampled:
-            self._sampled[asked] = keys.sample(size)
-        return await self.rows(self._sampled[asked], columns)
+        positions = await self.measure(_SamplePositions(hashing, size))
+        return await self.rows(positions, columns, FetchSample)
 
 
 class LocalEngine(Engine):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,9 @@ class Measure(Struct, Generic[State], frozen=True, dict=True):
     earlier rows on the left, and may reuse the left state.
     """
 
+    # Set this to False if anything but the fields and the rows decides the state.
+    is_cacheable: ClassVar[bool] = True
+
     def reads(self) -> Collection[str] | None:
         """The columns that `scan` looks at; None for all that the file has."""
         raise NotImplementedError
@@ -39,6 +42,18 @@ class Measure(Struct, Generic[State], frozen=True, dict=True):
     def merge(self, left: State, right: State) -> State:
         merged: State = left.merge(right)  # type: ignore[attr-defined]
         return merged
+
+    def cache_key(self, columns: Collection[str] | None) -> object:
+        """What identifies the state in a scan of `columns`, which decide where blocks end."""
+        return self, columns and sorted(columns)
+
+    def to_cache(self, state: State) -> Any:
+        return state
+
+    def from_cache(self, stored: Any, parts: int) -> State | None:
+        """Return the state of the first `parts` parts, or None if `stored` does not give it."""
+        state: State = stored
+        return state
 
 
 class ColumnMeasure(Measure[State], frozen=True):
@@ -105,3 +120,29 @@ class Fetch(Measure[list[pa.Table]], frozen=True):
         # The first piece tells the columns' types. Other empty ones would grow with the rows.
         left += filter(len, right)
         return left
+
+    def cache_key(self, columns: Collection[str] | None) -> object:
+        # The entry still serves when added files bring more rows to fetch.
+        return type(self), self.columns, self.positions[:8], len(self._positions).bit_length()
+
+    def to_cache(self, state: list[pa.Table]) -> Rows | None:
+        # Where types differ between blocks, the result's depend on which rows are asked for.
+        is_uniform = all(piece.schema == state[0].schema for piece in state)
+        if type(self) not in (Fetch, FetchSample) or not is_uniform:
+            return None
+        table = pa.concat_tables(state).combine_chunks()
+        return Rows(table, self._positions[: len(table)])
+
+    def from_cache(self, stored: Rows, parts: int) -> list[pa.Table] | None:
+        wanted = self.within(0, parts << PART_SHIFT)
+        rows = stored.positions.searchsorted(wanted)
+        if not len(wanted) or rows[-1] == len(stored.positions):
+            return None
+        is_covered = np.array_equal(stored.positions[rows], wanted)
+        return [stored.table.take(from_numpy(rows))] if is_covered else None
+
+
+class FetchSample(Fetch, frozen=True):
+    def cache_key(self, columns: Collection[str] | None) -> object:
+        # Added files displace some of a sample's rows, and the entry holds all the others.
+        return type(self), self.columns, len(self._positions).bit_length()

@@ -6,14 +6,94 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
+import pyarrow as pa
+
 from schemaops.core.progress import PROGRESS
-from schemaops.data.readers.block import Block
-from schemaops.engine.measures import Measure
+from schemaops.data.readers.block import PART_SHIFT, Block
+from schemaops.data.readers.reader import Part
+from schemaops.data.readers.source import Source
+from schemaops.engine.checkpoints import Checkpoints
+from schemaops.engine.measures import Fetch, Measure
 
 T = TypeVar("T")
 R = TypeVar("R")
 # Each thread holds a block, and beyond this many they mostly wait for the interpreter.
 MAX_THREADS = 8
+# Snapshots up to this many bytes on disk stay in memory between scans.
+KEPT_BYTES = 16 * 2**20
+States = dict[Measure[Any], Any]
+
+
+class Scanner:
+    """Scans one source, leaving out the parts that a checkpoint covers."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        # The blocks of a small source by part: all that follow the first part that was read.
+        self._kept: dict[int, list[Block]] = {}
+
+    def scan(
+        self, measures: list[Measure[Any]], columns: set[str] | None, cache: Checkpoints | None
+    ) -> States:
+        if not measures:
+            return {}
+        columns = None if self._source.size <= KEPT_BYTES else columns
+        wanted = [measure.parts() for measure in measures]
+        starts, states = [min(parts or [0]) for parts in wanted], {}
+        for index, measure in enumerate(measures):
+            if cache and (resumed := cache.resume(measure, columns)):
+                starts[index], states[index] = resumed
+
+        def scan(numbered: tuple[int, Part]) -> tuple[int, dict[int, Any]]:
+            number, part = numbered
+            due = [
+                index
+                for index, (start, parts) in enumerate(zip(starts, wanted, strict=True))
+                if start <= number and (parts is None or number in parts)
+            ]
+            chosen = [measures[index] for index in due]
+            found = scan_blocks(chosen, self._blocks(number, part, chosen, columns))
+            return number, dict(zip(due, found, strict=True)) if found else {}
+
+        def save_before(part: int) -> None:
+            if cache and cache.is_due(part):
+                fresh = {measures[i]: state for i, state in states.items() if starts[i] < part}
+                cache.save(part, fresh, columns)
+
+        number = min(starts) - 1
+        for number, later in map_in_order(scan, self._parts(min(starts))):
+            save_before(number)
+            for i, state in later.items():
+                states[i] = measures[i].merge(states[i], state) if i in states else state
+        save_before(number + 1)
+        return {measures[index]: state for index, state in states.items()}
+
+    def _parts(self, first: int) -> Iterator[tuple[int, Any]]:
+        if first in self._kept:
+            return ((number, None) for number in range(first, max(self._kept) + 1))
+        return enumerate(self._source.parts(first), first)
+
+    def _blocks(
+        self, number: int, part: Part, measures: list[Measure[Any]], columns: set[str] | None
+    ) -> Iterable[Block]:
+        if self._source.size <= KEPT_BYTES:
+            if number not in self._kept:
+                self._kept[number] = list(part(None))
+            return self._kept[number] if measures else ()
+        if not measures:
+            return ()
+        fetches = [measure for measure in measures if isinstance(measure, Fetch)]
+        if len(fetches) == len(measures):
+            # The few rows kept of each part would pin the freed memory around them.
+            pa.default_memory_pool().release_unused()
+            start, stop = number << PART_SHIFT, (number + 1) << PART_SHIFT
+            wanted = np.concatenate([fetch.within(start, stop) for fetch in fetches])
+            # Without the counts, numpy first imports its masked arrays.
+            rows = np.unique(wanted, return_counts=True)[0] - start
+            if selected := self._source.select(number, rows, columns):
+                return selected
+        return part(columns)
 
 
 def scan_blocks(measures: list[Measure[Any]], blocks: Iterable[Block]) -> list[Any] | None:

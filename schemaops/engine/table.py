@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from schemaops.data.readers.kernels import from_numpy
 from schemaops.data.readers.source import Source
+from schemaops.engine.checkpoints import Checkpoints
 from schemaops.engine.layout import Layout, ReadLayout
 from schemaops.engine.measures import Fetch, Measure, Rows, State, Summarise
 from schemaops.engine.stats.arrays import Integers
@@ -16,6 +17,7 @@ from schemaops.engine.stats.summary import Summary
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.tasks import Answer, drive
 from schemaops.findings import Location
+from schemaops.git.cache import StateStore
 
 T = TypeVar("T")
 
@@ -51,6 +53,7 @@ class Table(ABC):
         self.derived: dict[Hashable, Any] = {}
         # The files that it was opened from, if any.
         self.source = source
+        self.checkpoints: Checkpoints | None = None
 
     def measure(self, measure: Measure[State]) -> Answer[State]:
         if measure not in self._answers:
@@ -128,6 +131,8 @@ class Table(ABC):
 class Engine(ABC):
     def __init__(self) -> None:
         self._tables: list[Table] = []
+        # Where the states of its tables may be cached.
+        self.states: StateStore | None = None
 
     def open(self, source: Source) -> Table:
         return self.adopt(self._table(source))

@@ -8,17 +8,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from functools import cache
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.git.atomic import write_file
+from schemaops.git.atomic import replacing
 from schemaops.git.trees import Tree
 
 T = TypeVar("T")
 _LIBRARIES: tuple[str, ...] = ("pyarrow", "numpy", "pyyaml", "msgspec", "pydantic", "scikit_learn")
 _LIBRARIES += ("python_calamine", "duckdb", "deltalake")
+MAX_BYTES, MAX_IDLE_DAYS = 512 * 2**20, 30
 
 
 class _Entry(msgspec.Struct, Generic[T]):
@@ -30,6 +31,10 @@ class _Entry(msgspec.Struct, Generic[T]):
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode() + b"\n"
 
 
 def without_partitions(path: str) -> str:
@@ -59,29 +64,48 @@ class Cache:
     def __init__(self, git_dir: str | None) -> None:
         self._folder = git_dir and os.path.join(git_dir, "schemaops")
         self._digests = self.load("digests", dict[str, tuple[str, str]]) or {}
-        self._digests_changed = False
+        self._digests_changed, self._bytes_written = False, 0
 
     @property
     def enabled(self) -> bool:
         return self._folder is not None
 
     def load(self, key: str, kind: type[T]) -> T | None:
-        if self._folder:
-            with (
-                suppress(OSError, ValueError, msgspec.MsgspecError),
-                open(self._file(key), "rb") as f,
-            ):
-                checksum, _, content = f.read().partition(b"\n")
-                if checksum == hashlib.sha256(content).hexdigest().encode():
-                    return msgspec.json.decode(content, type=kind)
+        with suppress(ValueError, msgspec.MsgspecError):
+            return msgspec.json.decode(self.read(_digest(key)) or b"", type=kind)
         return None
 
     def store(self, key: str, value: object) -> None:
         if self._folder:
-            with suppress(OSError, UnicodeError):
-                content = msgspec.json.encode(value)
-                checksum = hashlib.sha256(content).hexdigest().encode()
-                write_file(self._file(key), checksum + b"\n" + content)
+            with suppress(UnicodeError):
+                self.write(_digest(key), msgspec.json.encode(value))
+
+    def read(self, name: str) -> memoryview | None:
+        if self._folder:
+            with suppress(OSError), open(f"{self._folder}/{name}", "rb", buffering=0) as file:
+                checksum, content = file.read(len(_checksum(b""))), file.read()
+                if checksum == _checksum(content):
+                    # Pruning goes by the time of last use.
+                    with suppress(OSError):
+                        os.utime(file.name)
+                    return memoryview(content)
+        return None
+
+    def write(self, name: str, content: bytes) -> None:
+        if self._folder and len(content) <= MAX_BYTES // 4:
+            with suppress(OSError), replacing(f"{self._folder}/{name}") as file:
+                file.writelines([_checksum(content), content])
+                self._bytes_written += len(content)
+
+    def remove(self, is_stale: Callable[[str], bool]) -> None:
+        for name in filter(is_stale, self._names()):
+            with suppress(OSError):
+                os.unlink(f"{self._folder}/{name}")
+
+    def _names(self) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(self._folder) if self._folder else []
+        return []
 
     def load_derived(self, key: str) -> str | None:
         """Return cached text, unless schemaops or its libraries have changed since."""
@@ -90,9 +114,6 @@ class Cache:
 
     def store_derived(self, key: str, text: str) -> None:
         self.store(f"{sys.prefix} {key}", (_program(), text))
-
-    def _file(self, key: str) -> str:
-        return f"{self._folder}/{_digest(key)}"
 
     def file_digest(self, local: str) -> str:
         started, stat = time.time_ns(), os.stat(local)
@@ -113,6 +134,49 @@ class Cache:
         if self._digests_changed:
             kept = {k: v for k, v in self._digests.items() if os.path.exists(k.partition("\0")[0])}
             self.store("digests", kept)
+        # Listing a large cache takes a while, so small writes prune it only once a day.
+        today = date.today()
+        if self._bytes_written and (
+            self._bytes_written > 2**20 or self.load("pruned", date) != today
+        ):
+            self.store("pruned", today)
+            self._prune()
+
+    def _prune(self) -> None:
+        """Remove the entries long unused, and the least recently used beyond the size limit."""
+        entries = []
+        for name in self._names():
+            with suppress(OSError):
+                stat = os.stat(f"{self._folder}/{name}")
+                entries.append((stat.st_mtime, stat.st_size, name))
+        oldest, total, stale = time.time() - MAX_IDLE_DAYS * 86_400, 0, set()
+        for used, size, name in sorted(entries, reverse=True):
+            total += size
+            if used < oldest or total > MAX_BYTES:
+                stale.add(name)
+        self.remove(stale.__contains__)
+
+
+class StateStore(NamedTuple):
+    """The engine's entries. Unlike the others, they hold values that no output may show."""
+
+    cache: Cache
+    is_writable: bool
+
+    def load(self, key: str) -> memoryview | None:
+        return self.cache.read(f"state-{_digest(_program() + key)}")
+
+    def store(self, key: str, content: bytes) -> None:
+        if self.is_writable:
+            self.cache.write(f"state-{_digest(_program() + key)}", content)
+
+    def note_sensitive(self, schema_path: str, columns: set[str]) -> None:
+        """Remove every entry if a column is newly sensitive, since other datasets read it too."""
+        known = self.cache.load(key := f"sensitive {schema_path}", set[str]) or set()
+        if self.is_writable and columns != known:
+            if columns - known:
+                self.cache.remove(lambda name: name.startswith("state-"))
+            self.cache.store(key, columns)
 
 
 class Inputs:

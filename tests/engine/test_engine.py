@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from schemaops.data.readers.reader import DataFile
 from schemaops.data.readers.source import Source
-from schemaops.engine import keys, local
+from schemaops.engine import keys, local, scan
 from schemaops.engine.stats import tally
 from schemaops.engine.stats.arrays import group_codes
 from schemaops.engine.stats.hashing import hash_rows, unhash_integers
@@ -23,7 +23,7 @@ COLUMNS = {"k": Column(type="string"), "n": Column(type="integer")}
 
 @pytest.fixture(params=["sound hash", "colliding hash"])
 def engine(request, monkeypatch):
-    monkeypatch.setattr(local, "KEPT_BYTES", 0)
+    monkeypatch.setattr(scan, "KEPT_BYTES", 0)
     if request.param == "colliding hash":
         monkeypatch.setattr(keys, "hash_rows", lambda *given: hash_rows(*given) % np.uint64(3))
     return local.LocalEngine()

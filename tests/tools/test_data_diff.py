@@ -9,7 +9,7 @@ import pytest
 from run.pull_requests import reported, since_head
 
 from schemaops.data.readers import chunks
-from schemaops.engine import local, row_diff
+from schemaops.engine import row_diff, scan
 from schemaops.reports import render
 
 ID = {"type": "integer", "role": "id", "nullable": True}
@@ -156,7 +156,7 @@ def test_the_report_has_the_diff_and_a_plain_check_does_not(project):
 def test_counts_equal_those_of_a_plain_comparison(project, monkeypatch, seed):
     """With repeated and null ids, over many chunks, so that a second pass reads single lines."""
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 2000)
-    monkeypatch.setattr(local, "KEPT_BYTES", 0)
+    monkeypatch.setattr(scan, "KEPT_BYTES", 0)
     monkeypatch.setattr(row_diff, "MAX_CELL_HASHES", 10)
     rng = random.Random(seed)
 
@@ -189,7 +189,7 @@ def test_counts_equal_those_of_a_plain_comparison(project, monkeypatch, seed):
 )
 def test_a_second_pass_finds_its_rows_in_any_csv_file(project, monkeypatch, ending, note, suffix):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 500)
-    monkeypatch.setattr(local, "KEPT_BYTES", 0)
+    monkeypatch.setattr(scan, "KEPT_BYTES", 0)
     project.schema({"id": ID, "note": "string", "fee": "number"}, {"training": f"t.{suffix}"})
     for edited in ((), (0, 170, 299)):
         project.commit()

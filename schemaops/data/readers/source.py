@@ -33,8 +33,9 @@ class _Piece(NamedTuple):
     """One part of a single file. Small pieces are grouped into one part of the `Source`."""
 
     reader: Reader
+    file: int
     number: int
-    part: Part
+    is_small: bool
 
 
 class Source:
@@ -53,19 +54,31 @@ class Source:
         """Set up reading. With `verbatim`, blocks keep their original rows, and CSV stays text."""
         self.files, self.spec, self.declared, self._verbatim = files, spec, declared, verbatim
         self._readers: dict[int, Reader] = {}
-        # For each part, the readers of its pieces, and their own numbers for them.
-        self._owners: dict[int, list[tuple[Reader, int]]] = {}
+        # Each file's share of `size`, by index.
+        self.sizes: dict[int, int] = {}
+        # The parts that start a file whatever follows, with that file's index. The cache adds to
+        # this and to `sizes`, so that unchanged files need not be opened.
+        self.boundaries = {0: 0}
+        self._owners: dict[int, list[_Piece]] = {}
         # For each part that files share, the row that each starts at. It is known once read.
         self._first_rows: dict[int, list[int]] = {}
 
     @cached_property
     def size(self) -> int:
         """Roughly the bytes that its rows take in memory."""
-        size = 0
         for index, file in enumerate(self.files):
-            with _reading(file):
-                size += self._reader(index).size
-        return size
+            if index not in self.sizes:
+                with _reading(file):
+                    self.sizes[index] = self._reader(index).size
+        return sum(self.sizes.values())
+
+    @property
+    def ends_with_small_file(self) -> bool:
+        return self.sizes[len(self.files) - 1] <= SMALL_FILE_BYTES
+
+    def last_file(self, part: int) -> int:
+        """Return the index of a listed part's last file, or the number of files past the end."""
+        return self._owners[part][-1].file if part in self._owners else len(self.files)
 
     def _reader(self, index: int) -> Reader:
         if index not in self._readers:
@@ -78,15 +91,25 @@ class Source:
             self._readers[index].skips_malformed = self.skips_malformed
         return self._readers[index]
 
-    def parts(self) -> Iterator[Part]:
-        for number, pieces in enumerate(sharing_parts(self._pieces())):
-            self._owners[number] = [(piece.reader, piece.number) for piece in pieces]
-            yield partial(self._read, number, pieces)
+    def parts(self, first: int = 0) -> Iterator[Part]:
+        """Yield the parts from number `first`, without opening files before a known boundary."""
+        number, follows_small = max(n for n in self.boundaries if n <= first), False
+        for pieces in sharing_parts(self._pieces(self.boundaries[number])):
+            head = pieces[0][0]
+            # A large file cuts short the small ones' part, which other files would not.
+            if not head.number and (head.is_small or not follows_small):
+                self.boundaries[number] = head.file
+            self._owners[number] = [piece for piece, _ in pieces]
+            if number >= first:
+                yield partial(self._read, number, pieces)
+            number, follows_small = number + 1, head.is_small
+        if not follows_small:
+            self.boundaries[number] = len(self.files)
 
-    def _pieces(self) -> Iterator[tuple[_Piece, int | None]]:
+    def _pieces(self, first_file: int) -> Iterator[tuple[tuple[_Piece, Part], int | None]]:
         """Yield each piece, and its size if it is the whole of a small file."""
         may_share = len(self.files) > 1 and not self._verbatim
-        for index, file in enumerate(self.files):
+        for index, file in enumerate(self.files[first_file:], first_file):
             with _reading(file):
                 reader = self._reader(index)
                 parts, is_small = reader.parts(), may_share and reader.size <= SMALL_FILE_BYTES
@@ -94,14 +117,15 @@ class Source:
                     first = list(islice(parts, 2))
                     parts, is_small = chain(first, parts), len(first) == 1
                 for number, part in enumerate(parts):
-                    yield _Piece(reader, number, part), reader.size if is_small else None
+                    piece = _Piece(reader, index, number, is_small)
+                    yield (piece, part), reader.size if is_small else None
 
     def _read(
-        self, number: int, pieces: list[_Piece], columns: Collection[str] | None
+        self, number: int, pieces: list[tuple[_Piece, Part]], columns: Collection[str] | None
     ) -> Iterator[Block]:
-        blocks = _blocks(pieces[0], columns)
+        blocks = _blocks(*pieces[0], columns)
         if len(pieces) > 1:
-            by_file = [list(_blocks(piece, columns)) for piece in pieces]
+            by_file = [list(_blocks(*piece, columns)) for piece in pieces]
             sizes = (sum(block.rows for block in own) for own in by_file)
             self._first_rows[number] = [0, *accumulate(sizes)]
             blocks = joined(chain.from_iterable(by_file))
@@ -113,10 +137,10 @@ class Source:
 
     def select(self, number: int, rows: Offsets, columns: Collection[str] | None) -> list[Block]:
         """Read only these rows of a part as one block. Return [] if the whole part must be read."""
-        (reader, own_number), *others = self._owners[number]
-        if others or not len(rows) or not (part := reader.select(own_number, rows)):
+        piece, *others = self._owners[number]
+        if others or not len(rows) or not (part := piece.reader.select(piece.number, rows)):
             return []
-        (block,) = _blocks(_Piece(reader, own_number, part), columns)
+        (block,) = _blocks(piece, part, columns)
         block.first_position, block.selection = number << PART_SHIFT, rows
         # Away from its neighbours, a row may pass for a footer.
         return [block] if block.rows == len(rows) else []
@@ -134,15 +158,18 @@ class Source:
 
     def locate(self, positions: Sequence[int]) -> list[Location]:
         locations = []
-        for (reader, number), group in groupby(
-            map(self._origin, positions), lambda found: found[0]
-        ):
-            locations += reader.locate(number, [row for _, row in group])
+        for piece, group in groupby(map(self._origin, positions), lambda found: found[0]):
+            locations += piece.reader.locate(piece.number, [row for _, row in group])
         return locations
 
-    def _origin(self, position: int) -> tuple[tuple[Reader, int], int]:
-        """Return the reader and part number that hold a position, and its row in that part."""
+    def _origin(self, position: int) -> tuple[_Piece, int]:
+        """Return the piece that holds a position, and its row in that piece."""
         part, row = divmod(position, 1 << PART_SHIFT)
+        if len(self._owners.get(part, [])) != 1 and part not in self._first_rows:
+            # The cache or Spark answered for this part. Only reading tells where its files start.
+            read = next(self.parts(part))
+            if len(self._owners[part]) > 1:
+                list(read(()))
         first_rows = self._first_rows.get(part, [0])
         piece = bisect_right(first_rows, row) - 1
         return self._owners[part][piece], row - first_rows[piece]
@@ -177,8 +204,8 @@ def source_of(
     return source
 
 
-def _blocks(piece: _Piece, columns: Collection[str] | None) -> Iterator[Block]:
-    part, file = piece.part, piece.reader.file
+def _blocks(piece: _Piece, part: Part, columns: Collection[str] | None) -> Iterator[Block]:
+    file = piece.reader.file
     with _reading(file):
         for block in renamed_blocks(part, file.renamed, columns) if file.renamed else part(columns):
             for key, value in file.partition:

@@ -26,6 +26,9 @@ class _GitTree(Tree):
     def _comes_from_git(self, path: str) -> bool:
         return path in self.entries and (self._is_edited(path) or super()._comes_from_git(path))
 
+    def _has_unstaged_edits(self, path: str) -> bool:
+        return False
+
     def _has_file(self, path: str) -> bool:
         return path in self.entries or super()._has_file(path)
 
@@ -65,10 +68,6 @@ class IndexTree(_GitTree):
     @cached_property
     def _untracked(self) -> set[str]:
         return set(self.repo.untracked())
-
-    @cached_property
-    def _edited(self) -> dict[str, str]:
-        return self.repo.diff()
 
     @cached_property
     def _edited_configuration(self) -> dict[str, str]:

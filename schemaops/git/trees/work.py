@@ -58,6 +58,11 @@ class Tree:
         # Resolve first, since a tracked symlink may point to ignored data.
         return self.resolve(path) in self.paths
 
+    def is_stored(self, path: str) -> bool:
+        """Whether git holds the file as it is here: it is tracked, and has no unstaged edits."""
+        tree, target = self._owner(self.resolve(path))
+        return target in tree.entries and not tree._has_unstaged_edits(target)
+
     def is_versioned(self, path: str) -> bool:
         """Whether the file, and each symlink on the way to it, is visible to git (not ignored)."""
         owners = map(self._owner, self._route(path))
@@ -138,6 +143,13 @@ class Tree:
 
     def _comes_from_git(self, path: str) -> bool:
         return path in self.repo.outside_checkout
+
+    def _has_unstaged_edits(self, path: str) -> bool:
+        return path in self._edited or path in self.repo.unwatched
+
+    @cached_property
+    def _edited(self) -> dict[str, str]:
+        return self.repo.diff()
 
     def _has_file(self, path: str) -> bool:
         if self._comes_from_git(path):
