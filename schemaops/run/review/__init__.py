@@ -33,17 +33,17 @@ def base_tree(tree: Tree, ref: str, warn: Callable[[str], object]) -> RefTree:
 
 def review(tree: Tree, options: Options) -> Result:
     """Run the checks. With a base, give each finding a status and add the schemas' changes."""
-    if options.base is None:
+    if (base := options.base) is None:
         return run(tree, options)
-    change = TreeDiff(tree, options.base, options.paths, options.cache)
+    change = TreeDiff(tree, base, options.paths, options.cache)
     options = replace(options, hash_rows=True)
     result = run(tree, replace(options, renamed=change.former_schemas, data_diff=True))
     compare_with_base(result, change, options)
     group_by_cause(result.findings)
     if "validation" in options.only:
         _prepend(change.result_for({info.name for info in result.datasets}), result)
-    result.base = options.base.commit
-    _require_readable(options.base, result)
+    result.base = base.commit
+    _require_readable(base, result)
     return result
 
 
