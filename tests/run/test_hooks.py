@@ -13,7 +13,7 @@ from support import ROOT, Project
 
 PRE_COMMIT = [sys.executable, "-m", "pre_commit"]
 COLUMNS = {"a": {"type": "integer", "minimum": 0}}
-UNSEEDED = "import numpy as np\n\nprint(np.random.default_rng().random())\n"
+UNSEEDED = "import numpy as np\n\ntrain = np.random.permutation(9)\n"
 
 
 @pytest.fixture(scope="module")

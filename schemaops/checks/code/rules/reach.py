@@ -26,7 +26,8 @@ Tag = Literal[
     "selects",  # It chooses rows or branches, or changes a table. Otherwise it is made-up data.
     "result",  # It reaches a split, a numbering, training, a model's score or a file.
     "shown",  # It reaches a plot, a preview or a user interface.
-    "output",  # It is printed, or has some other effect.
+    "printed",  # More of it is printed than a preview shows.
+    "output",  # It has some other effect.
     "passed",  # It is passed to a model, or to other code that does more than arithmetic.
     "calibration",  # It changes only a classifier's probabilities, which are not seen in use.
 ]
@@ -84,7 +85,7 @@ class Reach:
         is_statement = isinstance(statement, ast.Expr) and statement.value is call.node
         if last in outputs.PRINTS or (is_statement and last in outputs.PREVIEWS):
             for tags in map(self._tags.__getitem__, reached):
-                tags.add("shown" if {"few", "selects"} <= tags else "output")
+                tags.add("shown" if {"few", "selects"} <= tags else "printed")
             return result
         if last in outputs.PROBABILITIES or outputs.saves(call):
             for candidate in reached:
@@ -130,10 +131,14 @@ class Reach:
                 candidate.lower_to_warning()
 
     def finish(self) -> None:
+        prints_data = not (self._has_result or self._context.is_notebook)
         for candidate, tags in self._tags.items():
             if candidate.rule == "unseeded-random" and (why := self._why_harmless(tags)):
                 candidate.severity = "note"
                 candidate.message += f" {why}"
+            # What a script prints is its data if it makes nothing else, as in `split.py > ids`.
+            if prints_data and "printed" in tags and candidate.category == "draw":
+                tags.add("result")
             is_direct = {"selects", "result"} <= tags and "calibration" not in tags
             if not (self._has_result if "indirect" in tags else is_direct):
                 candidate.lower_to_warning()
@@ -149,11 +154,11 @@ class Reach:
 
     def _why_harmless(self, tags: set[Tag]) -> str | None:
         context = self._context
-        if "shown" in tags and tags.isdisjoint(("result", "output")):
+        if "shown" in tags and tags.isdisjoint(("result", "output", "printed")):
             return "They reach only a plot or a preview."
         if "tensor" in tags and context.is_executed and not self._has_result:
             defines = any(isinstance(s, ast.ClassDef | ast.FunctionDef) for s in context.body)
-            if "passed" in tags or (defines and "output" not in tags):
+            if "passed" in tags or (defines and tags.isdisjoint(("output", "printed"))):
                 return "They are the input of a run that trains and saves nothing."
         return None
 
