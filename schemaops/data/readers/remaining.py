@@ -27,8 +27,9 @@ class RemainingRows(Source):
     def _reader(self, index: int) -> Reader:
         return self._whole._reader(index)
 
-    def parts(self) -> Iterator[Part]:
-        return (partial(self._without, *numbered) for numbered in enumerate(self._whole.parts()))
+    def parts(self, first: int = 0) -> Iterator[Part]:
+        numbered = enumerate(self._whole.parts(first), first)
+        return (partial(self._without, number, part) for number, part in numbered)
 
     def _without(self, number: int, part: Part, columns: Collection[str] | None) -> Iterator[Block]:
         position, rows = number << PART_SHIFT, 0
