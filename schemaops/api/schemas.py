@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from schemaops.api.frames import Data, to_arrow
-from schemaops.checks.validation.layout import rare_keys
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import SCHEMA_SUFFIX
-from schemaops.core.privacy import refuse_private_names
 from schemaops.core.settings import Settings, load_settings
+from schemaops.core.text import listing
 from schemaops.data.readers.files import files_anywhere
 from schemaops.data.readers.source import Source, source_of
 from schemaops.engine.local import LocalEngine
@@ -25,8 +24,10 @@ from schemaops.git.trees import Tree
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile, parse_schema, schema_text
 from schemaops.schema.snapshot import SnapshotSpec
+from schemaops.tools.infer.discovery import splits_among
+from schemaops.tools.infer.model import infer_model
 from schemaops.tools.infer.reading import Tell, infer_types, settle_reading
-from schemaops.tools.infer.schema import Declared, infer_schema
+from schemaops.tools.infer.schema import Declared, infer_schema, without_rare_keys
 
 
 class Home(NamedTuple):
@@ -96,18 +97,23 @@ def infer(
     data: Data,
     *,
     label: str | None = None,
+    prediction: str | None = None,
+    score: str | Sequence[str] = (),
     ids: str | Sequence[str] = (),
     group: str | None = None,
     time: str | None = None,
     sensitive: str | Sequence[str] = (),
 ) -> Schema:
     """Infer a schema as `schemaops init` does for data that is not in git. It has no snapshots."""
-    declared = Declared.of(listed(sensitive), listed(ids), label=label, group=group, time=time)
+    single = {"label": label, "prediction": prediction, "group": group, "time": time}
+    declared = Declared.of(listed(sensitive), listed(ids), listed(score), **single)
     engine = LocalEngine()
     notes: list[str] = []
     table, typed = _opened(engine, data, notes.append)
-    refuse_private_names(typed, {}, engine.run(rare_keys(table)))
+    typed, waivers = engine.run(without_rare_keys(table, typed, declared, False, None))
     schema = engine.run(infer_schema(table, typed, declared, in_git=False))
+    schema.waivers = waivers
+    engine.run(infer_model(schema, [table], notes.append))
     return Schema(schema_text(schema), notes=notes)
 
 
@@ -120,10 +126,12 @@ def _opened(engine: Engine, data: Data, tell: Tell) -> tuple[Table, dict[str, Co
         typed = engine.run(infer_types(engine.open(source_of(rows, {})), tell=tell))
         return engine.open(source_of(rows, typed)), typed
     files = files_anywhere(os.fspath(data))
+    if len(splits := splits_among([file.path for file in files])) > 1:
+        tell(f"The files seem to be of different splits, {listing(splits)}, and were read as one.")
     if any(is_profile(file.path) for file in files):
         stored = open_profile(files, {})
         return engine.adopt(stored), stored.columns()
-    spec, typed = settle_reading(files, SnapshotSpec(path=""), tell)
+    spec, typed = settle_reading(files, SnapshotSpec(path=""), tell, in_git=False)
     return engine.open(Source(files, spec, typed)), typed
 
 

@@ -237,7 +237,7 @@ def test_a_first_row_of_data_does_not_become_names(project, row):
         settle(project.root / "a.csv")
 
 
-@pytest.mark.parametrize(("header", "doubted"), [("39,State", True), ("age,State", False)])
+@pytest.mark.parametrize(("header", "doubted"), [("39,Local", True), ("age,State", False)])
 def test_a_header_that_may_be_data_is_pointed_out(project, header, doubted):
     project.write("a.csv", f"{header}\n50,Private\n38,State\n")
     assert any("--no-header" in told for told in settle(project.root / "a.csv")[2]) == doubted

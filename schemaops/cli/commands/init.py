@@ -1,22 +1,26 @@
-"""The `init` command: infer a schema from data."""
+"""The `init` command: infer schemas from data."""
 
 import os
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import click
 
 from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
+from schemaops.core.errors import SchemaopsError
+from schemaops.core.paths import beside
 from schemaops.core.text import counted, listing, printable
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
 
 if TYPE_CHECKING:
+    from schemaops.run.initialise import Written
     from schemaops.schema.snapshot import Escape, Quote
 
 
 @click.command("init")
-@click.argument("training", type=click.Path())
+@click.argument("training", type=click.Path(), required=False)
 @click.option("--test", type=click.Path(), help="The test set, which has the same columns.")
 @click.option(
     "--held-out",
@@ -26,6 +30,10 @@ if TYPE_CHECKING:
 )
 @click.option("--serving", type=click.Path(), help="A snapshot of what production sees.")
 @click.option("--label", metavar="COLUMN", help="What the model predicts.")
+@click.option("--prediction", metavar="COLUMN", help="The class or number that it predicted.")
+@click.option(
+    "--score", "scores", metavar="COLUMN", multiple=True, help="Its probability of a class."
+)
 @click.option("--id", "ids", metavar="COLUMN", multiple=True, help="Identifies a row.")
 @click.option("--group", metavar="COLUMN", help="An entity that must stay on one side of a split.")
 @click.option("--time", metavar="COLUMN", help="When the prediction is made.")
@@ -37,11 +45,13 @@ if TYPE_CHECKING:
 @options.chosen
 @click.option("--no-header", is_flag=True, help="The first row is data.")
 def command(
-    training: str,
+    training: str | None,
     test: str | None,
     held_out: tuple[str, ...],
     serving: str | None,
     label: str | None,
+    prediction: str | None,
+    scores: tuple[str, ...],
     ids: tuple[str, ...],
     group: str | None,
     time: str | None,
@@ -52,37 +62,80 @@ def command(
     escape: "Escape | None",
     no_header: bool,
     chosen: dict[str, str],
-) -> None:
-    """Infer a schema from the TRAINING snapshot: a file, folder or quoted glob.
+) -> int:
+    """Find the repository's datasets and infer a schema for each.
+
+    With TRAINING, a file, folder or quoted glob, infer the schema of that alone.
 
     \b
-    Example:
+    Examples:
+      schemaops init
       schemaops init data/train.csv --test data/test.csv --label churned --id customer
     """
-    from schemaops.engine.profile import is_profile
-    from schemaops.run.initialise import initialise
+    from schemaops.run.discover import discover, holds_several_splits
+    from schemaops.run.initialise import Written, initialise
     from schemaops.schema.snapshot import SnapshotSpec
     from schemaops.tools.infer.schema import Declared
 
-    declared = Declared.of(sensitive, ids, label=label, group=group, time=time)
+    single = {"label": label, "prediction": prediction, "group": group, "time": time}
+    declared = Declared.of(sensitive, ids, scores, **single)
     tree = Tree(Repo())
     typed = {"training": training, "test": test, "serving": serving}
     paths = {kind: options.inside(tree.repo, path) for kind, path in typed.items() if path}
     spec = SnapshotSpec(
-        path=paths["training"], encoding=encoding, header=not no_header, quote=quote, escape=escape
+        path="", encoding=encoding, header=not no_header, quote=quote, escape=escape
     ).choosing(chosen)
     benchmarks = [options.inside(tree.repo, path) for path in held_out]
+    within = paths.get("training")
     notes: list[str] = []
+    errors: list[SchemaopsError] = []
     with progress_bar():
-        path, schema = initialise(tree, paths, spec, declared, name, notes.append, benchmarks)
-    shown = os.path.relpath(os.path.join(tree.repo.root, path))
-    click.echo(f"Wrote {printable(shown)} with {counted(len(schema.columns), 'column')}.")
+        if within is not None and not holds_several_splits(tree, within):
+            path, schema = initialise(tree, paths, spec, declared, name, notes.append, benchmarks)
+            written, notes = [Written(path, schema, notes)], []
+        elif test or serving:
+            raise click.UsageError("With --test or --serving, name the training files alone.")
+        else:
+            written, notes, errors = discover(tree, within, spec, declared, name, benchmarks)
+    for each in written:
+        _show(tree.repo, each, sensitive, paths.values())
     for note in notes:
         click.echo(printable(note))
+    for error in errors:
+        click.echo(f"error: {printable(str(error))}", err=True)
+    if written:
+        them = "it" if len(written) == 1 else "them"
+        click.echo(
+            f"Review {them}, then run `schemaops check`, and `schemaops install` to check each "
+            "commit."
+        )
+    elif not errors:
+        click.echo("Found no new dataset. For a skipped or ignored one, run `schemaops init FILE`.")
+    return 2 if errors else 0
+
+
+def _show(
+    repo: Repo, written: "Written", sensitive: Collection[str], named: Collection[str]
+) -> None:
+    """Print what was written and guessed. `named` are the paths that the user gave."""
+    from schemaops.engine.profile import is_profile
+
+    def shown(path: str) -> str:
+        return os.path.relpath(os.path.join(repo.root, path))
+
+    path, schema, notes = written
+    click.echo(f"Wrote {printable(shown(path))} with {counted(len(schema.columns), 'column')}.")
+    specs = {name: schema.snapshot(name) for name in schema.own_snapshots}
+    lines = [
+        " ".join([f"{name}:", shown(beside(path, spec.path)), *spec.chosen.values()])
+        for name, spec in specs.items()
+        if beside(path, spec.path) not in named
+    ]
+    lines += notes
     personal = [n for n, c in schema.columns.items() if c.sensitive and n not in sensitive]
     if personal:
-        cause = "the profile withholds them" if is_profile(training) else "they look personal"
-        click.echo(f"Marked as sensitive, since {cause}: {listing(personal, 10)}.")
-    click.echo(
-        "Review it, then run `schemaops check`, and `schemaops install` to check each commit."
-    )
+        is_stored = is_profile(next(iter(specs.values())).path)
+        cause = "the profile withholds them" if is_stored else "they look personal"
+        lines.append(f"Marked as sensitive, since {cause}: {listing(personal, 10)}.")
+    for line in lines:
+        click.echo(f"  {printable(line)}")

@@ -9,6 +9,7 @@ from schemaops.data.readers.json_values import MAX_FIELDS
 from schemaops.data.readers.times import ISO
 from schemaops.schema.column import Column, ColumnType
 from schemaops.tools.infer.kinds import Seen
+from schemaops.tools.infer.names import is_field_name
 
 # A callback that shows the user a note about an inference decision.
 Tell = Callable[[str], None]
@@ -144,6 +145,19 @@ def _is_map(seen: Seen) -> bool:
     fields = len(seen.children)
     filled = sum(child.filled for child in seen.children.values())
     sparse = fields >= _MIN_KEYS and filled < _SPARSE_SHARE * fields * seen.filled
+    is_mostly_rare = 2 * len(_rare_fields(seen)) > fields
+    return sparse or is_mostly_rare or looks_personal("", [*seen.children], False)
+
+
+def _rare_fields(seen: Seen) -> list[str]:
     min_rows = min(COMMON_ROWS, seen.filled / 2)
-    rare = sum(0 < child.filled < min_rows for child in seen.children.values())
-    return sparse or 2 * rare > fields or looks_personal("", [*seen.children], False)
+    return [key for key, child in seen.children.items() if key and 0 < child.filled < min_rows]
+
+
+def forget_rare_fields(seen: Seen, name: str, tell: Tell) -> None:
+    """List no fields of an object that has a rare key, which may be a private value."""
+    if not all(map(is_field_name, _rare_fields(seen))):
+        seen.children = {}
+        tell(f"The fields of {quote(name)} are not listed, since some names may be private values.")
+    for child in seen.children.values():
+        forget_rare_fields(child, name, tell)

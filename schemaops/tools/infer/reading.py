@@ -6,35 +6,27 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Literal
 
-import pyarrow as pa
-
 from schemaops.core.errors import SchemaopsError
-from schemaops.core.privacy import looks_personal
 from schemaops.core.text import counted
 from schemaops.data.readers.block import SKIPPED_LINES, Block
-from schemaops.data.readers.cells import read_cells
 from schemaops.data.readers.csv_dialect import no_header
-from schemaops.data.readers.numbers import DecimalMark, parse_numbers
+from schemaops.data.readers.numbers import DecimalMark
 from schemaops.data.readers.reader import DataFile
 from schemaops.data.readers.source import Source
 from schemaops.engine.layout import Layout
 from schemaops.engine.local import LocalEngine
 from schemaops.engine.measures import Measure
 from schemaops.engine.table import Engine, Table
-from schemaops.schema.column import NUMERIC, Column
+from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.schema.values import MISSING_MARKERS
+from schemaops.tools.infer.header import doubt_header
 from schemaops.tools.infer.kinds import Seen
 from schemaops.tools.infer.narrowest import Tell as Tell
-from schemaops.tools.infer.narrowest import narrowest_columns
+from schemaops.tools.infer.narrowest import forget_rare_fields, narrowest_columns
 from schemaops.tools.infer.quoting import quoting_notes, read_with_quoting
-
-# With this few columns, fractional names suggest a data row, not a scale such as wavelengths.
-_FEW_COLUMNS = 9
-_UNNAMED = re.compile(r"column_\d+")
 
 
 class _See(Measure[dict[str, Seen]], frozen=True):
@@ -60,6 +52,7 @@ def settle_reading(
     tell: Tell = lambda _: None,
     engine: Engine | None = None,
     keys: Collection[str] = (),
+    in_git: bool = True,
 ) -> tuple[SnapshotSpec, dict[str, Column]]:
     """Infer the file's format options and column types. Return the completed `spec` and columns."""
     engine = engine or LocalEngine()
@@ -77,10 +70,13 @@ def settle_reading(
         layout, seen = survey(spec)
     elif mark := _mark_that_matters(seen.values()):
         spec = replace(spec, decimal_mark=mark)
+    if not in_git and any(".json" in file.path or ".ndjson" in file.path for file in files):
+        for name, column in seen.items():
+            forget_rare_fields(column, name, tell)
     columns = narrowest_columns(seen, tell, keys)
     if spec.header and not any(column.typed for column in seen.values()):
         titles = layout.irregularities.get("title")
-        _doubt_header(
+        doubt_header(
             columns, seen, no_header(files[0].path, titles.size + 1 if titles else 1), tell
         )
     _tell_of_layout(layout, spec, columns, tell)
@@ -144,38 +140,3 @@ def _tell_of_layout(
         tell("The first column has no name, so it is called `column_1`.")
     if short := layout.irregularities.get("short"):
         tell(f"Filled out {counted(short.size, 'short row')}, the first at {short.locations[0]}.")
-
-
-def _is_like_its_cells(name: str, column: Column, seen: Seen) -> bool:
-    if column.type in ("date", "timestamp"):
-        return read_cells(pa.array([name]), column).type_errors is None
-    return looks_personal("", [name], False) and looks_personal("", seen.examples, False)
-
-
-def _doubt_header(
-    columns: dict[str, Column], seen: dict[str, Seen], refusal: SchemaopsError, tell: Tell
-) -> None:
-    """Raise `refusal` if the header looks like a data row, or add a note if unsure."""
-    if any(_is_like_its_cells(name, column, seen[name]) for name, column in columns.items()):
-        raise refusal
-    numeric = [name for name, column in columns.items() if column.type in NUMERIC]
-    # A missing cell in the first row shows nothing either way.
-    names = [n for n in numeric if n.lower() not in MISSING_MARKERS and not _UNNAMED.fullmatch(n)]
-    mark = (
-        DecimalMark.COMMA
-        if any(DecimalMark.COMMA in each.marks for each in seen.values())
-        else DecimalMark.POINT
-    )
-    numbers = parse_numbers(pa.array(names, pa.string()), "number", mark)
-    if numbers.null_count:
-        return
-    # Real numeric headers, such as years or pandas' default names, are monotonic.
-    rises = {a < b for a, b in pairwise(numbers.to_pylist())}
-    has_fraction = any(not name.isdecimal() for name in names)
-    if len(rises) > 1 or (1 < len(names) <= _FEW_COLUMNS and has_fraction):
-        raise refusal
-    if names or all(name in seen[name].examples for name in columns if name not in numeric):
-        tell(
-            "The first row was taken as the header, though it looks like the rows below it. If it "
-            "is data, start again with `--no-header`."
-        )

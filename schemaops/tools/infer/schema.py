@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from schemaops.checks.validation.constraints import CONSTRAINTS
 from schemaops.checks.validation.constraints.base import Evidence
+from schemaops.checks.validation.layout import rare_keys
 from schemaops.core.errors import SchemaopsError, UnanswerableError
-from schemaops.core.privacy import disclosure_of, looks_personal
+from schemaops.core.privacy import disclosure_of, looks_personal, refuse_private_names
 from schemaops.core.text import quote
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
@@ -18,8 +19,9 @@ from schemaops.engine.table import Table
 from schemaops.engine.tasks import Answer, gather
 from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
+from schemaops.schema.waivers import Waiver
 from schemaops.tools.infer.engineered import recognise_engineered
-from schemaops.tools.infer.names import is_id_name
+from schemaops.tools.infer.names import is_field_name, is_id_name
 from schemaops.tools.infer.nested import infer_nested
 from schemaops.tools.infer.time_order import recognise_changes
 
@@ -35,11 +37,15 @@ class Declared(NamedTuple):
 
     @classmethod
     def of(
-        cls, sensitive: Collection[str], ids: Collection[str], **single: str | None
+        cls,
+        sensitive: Collection[str],
+        ids: Collection[str],
+        scores: Collection[str] = (),
+        **single: str | None,
     ) -> "Declared":
         """Build from command options. `single` maps a role to its one column."""
         roles: dict[str, Any] = dict.fromkeys(ids, "id")
-        for role, name in single.items():
+        for role, name in [*single.items(), *(("score", score) for score in scores)]:
             if name is not None and roles.setdefault(name, role) != role:
                 raise SchemaopsError(f"{quote(name)} cannot be both {roles[name]} and {role}.")
         return cls(roles, sensitive)
@@ -58,6 +64,22 @@ async def infer_schema(
     await recognise_engineered(schema, table)
     schema.assertions = await infer_nested(schema.columns, table, in_git)
     return schema
+
+
+async def without_rare_keys(
+    table: Table, typed: Mapping[str, Column], declared: Declared, in_git: bool, path: str | None
+) -> tuple[dict[str, Column], list[Waiver]]:
+    """Return the columns whose names may be written, and a waiver for those that are left out."""
+    rare = await rare_keys(table, [*declared.roles, *declared.sensitive])
+    hidden = [name for name in rare if not is_field_name(name)]
+    refuse_private_names(typed, {}, hidden, path)
+    if in_git or not hidden:
+        return dict(typed), []
+    reason = "Few rows have these JSON keys, so they may be private values. Declare any real field."
+    waiver = Waiver(
+        rule="unexpected-column", subject="hidden names", up_to=len(hidden), reason=reason
+    )
+    return {name: column for name, column in typed.items() if name not in hidden}, [waiver]
 
 
 async def likely_ids(table: Table, typed: Mapping[str, Column], declared: Declared) -> list[str]:
