@@ -17,7 +17,7 @@ def rows(seed, without=(), **more):
     rng = np.random.default_rng(seed)
     columns = {
         "visit_id": np.arange(ROWS) * 7 + 10_000 * seed + 5,
-        "spend": rng.gamma(2, 10, ROWS).round(3),
+        "spend": rng.gamma(2, 10, ROWS),
         "plan": rng.choice(["free", "paid"], ROWS),
         "stayed": rng.integers(0, 2, ROWS),
     }

@@ -111,7 +111,10 @@ def _fit(candidate: Candidate, baseline: Candidate, *_: Candidate) -> tuple[int,
     if ours is None or theirs is None or not (candidate.spec.header and baseline.spec.header):
         is_alike = is_namesake and candidate.spec.header == baseline.spec.header
     else:
-        is_alike = len(ours & theirs) >= max(len(ours), len(theirs)) * (0.5 if is_namesake else 0.8)
+        # A later split may lack the label, and add what was logged.
+        has_features = len(theirs - ours) <= max(1, len(theirs) / 5)
+        shared = len(ours & theirs) / max(len(ours), len(theirs))
+        is_alike = shared >= 0.5 and (is_namesake or has_features)
     depth = shared_depth(candidate.stem, baseline.stem)
     return (is_namesake, bool(baseline.split), depth) if is_alike else None
 
