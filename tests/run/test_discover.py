@@ -46,7 +46,7 @@ def test_splits_are_paired_and_the_withheld_column_is_the_label(project):
     project.commit()
     project.table("data/visits_dev.parquet", rows(2))
     project.table("data/visits_test.csv", rows(3, ["stayed"]))
-    served = {"host": ["a", "b"] * (ROWS // 2), "p_score": np.linspace(0, 1, ROWS)}
+    served = {"host": ["a", "b"] * (ROWS // 2), "p_score": np.random.default_rng(0).random(ROWS)}
     project.table("data/serving/monday.jsonl", rows(4, ["stayed"], **served))
     project.table("data/sample_submission.csv", rows(3, ["spend", "plan"]))
     said = project.cli("init", code=0).stdout
