@@ -9,7 +9,7 @@
   require_serial: true
   # Otherwise the warnings of a passing run would be hidden.
   verbose: true
-  files: (?i)\.(schemaops\.yaml|py|ipynb|sql|csv|tsv|jsonl?|ndjson|parquet|arrow|feather|orc|xls[xmb]?|ods|db|sqlite3?|duckdb|tfrec(ords?)?(-[^/.]*)?|gz|zst|bz2|dvc)$
+  files: (?i)\.(ya?ml|py|ipynb|sql|csv|tsv|jsonl?|ndjson|parquet|arrow|feather|orc|xls[xmb]?|ods|db|sqlite3?|duckdb|tfrec(ords?)?(-[^/.]*)?|gz|zst|bz2|dvc)$
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: "3.2.0"
 

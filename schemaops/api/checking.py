@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
-from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -11,6 +10,7 @@ from msgspec.structs import asdict, replace
 from schemaops.api.frames import Data, to_arrow
 from schemaops.api.result import Filtered, Result
 from schemaops.api.schemas import Schema, listed, load
+from schemaops.checks.column_patterns import match_columns, with_matched_columns
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.plugins import Plugin, Plugins
@@ -49,7 +49,7 @@ def check(
     `schemaops.rule`, or their files.
     """
     engine = LocalEngine()
-    open_frame = partial(_open_frame, engine)
+    open_frame = _frame_opener(engine)
     return check_with(engine, open_frame, schema, snapshots, only, alone, as_of, plugins)
 
 
@@ -72,7 +72,7 @@ def filter(
     if not snapshots:
         raise SchemaopsError("There is no data to filter. Pass some, such as `serving=frame`.")
     engine, name = LocalEngine(), next(iter(snapshots))
-    dataset, settings = _open(engine, partial(_open_frame, engine), schema, snapshots, alone, as_of)
+    dataset, settings = _open(engine, _frame_opener(engine), schema, snapshots, alone, as_of)
     _load_plugins(dataset, plugins, settings)
     rejects, remaining = find_rejects(dataset, name, settings)
     result = Result(**asdict(remaining))
@@ -82,8 +82,16 @@ def filter(
     return Filtered(to_mask(reasons.is_null()), reasons.to_pylist(), rejects.counts(), result)
 
 
-def _open_frame(engine: Engine, frame: Any, columns: Mapping[str, Column], shown: str) -> Table:
-    return engine.open(source_of(to_arrow(frame), columns, shown))
+def _frame_opener(engine: Engine) -> FrameOpener:
+    # A frame may be opened twice, and a stream of batches can be read only once.
+    converted: dict[str, Any] = {}
+
+    def open_frame(frame: Any, columns: Mapping[str, Column], shown: str) -> Table:
+        if shown not in converted:
+            converted[shown] = to_arrow(frame)
+        return engine.open(source_of(converted[shown], columns, shown))
+
+    return open_frame
 
 
 def check_with(
@@ -130,14 +138,22 @@ def _open(
     dataset = Dataset(file, engine, Inputs(Tree(repo), Cache(None), today) if repo else None)
     dataset.as_of = today
     paths = {} if repo else {name: _beside_schema(file, name) for name in own}
-    # A deployed job often has the schema, but not the repository's data.
-    open_snapshots(dataset, file, paths, own, may_be_absent=bool(snapshots))
-    for name, data in snapshots.items():
-        if isinstance(data, str | os.PathLike):
-            open_snapshots(dataset, file, {name: os.fspath(data)}, [name])
-        else:
-            table = open_frame(data, file.schema.columns_of(name), f"<{name}>")
-            dataset.add(Snapshot(name, file.schema.kind_of(name), table, in_git=False))
+
+    def open_all() -> None:
+        # A deployed job often has the schema, but not the repository's data.
+        open_snapshots(dataset, file, paths, own, may_be_absent=bool(snapshots))
+        for name, data in snapshots.items():
+            if isinstance(data, str | os.PathLike):
+                open_snapshots(dataset, file, {name: os.fspath(data)}, [name])
+            else:
+                table = open_frame(data, dataset.schema.columns_of(name), f"<{name}>")
+                dataset.add(Snapshot(name, file.schema.kind_of(name), table, in_git=False))
+
+    if alone:
+        _match_left_out(dataset, snapshots, Tree(repo) if repo else None)
+    open_all()
+    if match_columns(dataset, dataset.snapshots.values()):
+        open_all()
     # Order the snapshots as the CLI does, so that findings come in the same order.
     order = [*file.schema.snapshots, *snapshots]
     dataset.snapshots = {n: dataset.snapshots[n] for n in order if n in dataset.snapshots}
@@ -150,6 +166,16 @@ def _load_plugins(dataset: Dataset, plugins: Sequence[Plugin], settings: Setting
     # A file's other rules may be for other schemas.
     columns = {dataset.file.path: [*dataset.schema.columns]}
     dataset.result.unchecked += unused_rules(replace(loaded, given=frozenset()), columns)
+
+
+def _match_left_out(dataset: Dataset, given: Mapping[str, Any], tree: Tree | None) -> None:
+    """Expand patterns with the snapshots that are not checked, to know what the data lacks."""
+    left_out = [name for name in dataset.schema.own_snapshots if name not in given]
+    try:
+        dataset.file = with_matched_columns(dataset.file, tree, left_out)
+        dataset.schema = dataset.file.schema
+    except SchemaopsError as error:
+        dataset.skipped(f"Columns that the data lacks may go unnoticed. {error.message}")
 
 
 def _day(as_of: date | None) -> date:

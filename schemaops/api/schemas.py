@@ -3,11 +3,13 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from schemaops.api.frames import Data, to_arrow
+from schemaops.checks.column_patterns import with_every_column
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import SCHEMA_SUFFIX
 from schemaops.core.settings import Settings, load_settings
@@ -59,16 +61,27 @@ class Schema:
                 path = repo.relative(str(self.path))
         if not repo or not path:
             return Home(self.file, None, Settings())
-        return Home(self.file._replace(path=path), repo, load_settings(Tree(repo)))
+        tree = Tree(repo)
+        file = parse_schema(self.file.document.content, path, files=tree)
+        return Home(file, repo, load_settings(tree))
+
+    @cached_property
+    def standalone(self) -> SchemaFile:
+        """The schema with ordinary columns in place of its shared files and patterns."""
+        file = self.file
+        if file.schema.column_patterns:
+            file, repo, _ = self.home
+            file = with_every_column(file, Tree(repo) if repo else None)
+        return file._replace(schema=replace(file.schema, extends=[], column_patterns={}))
 
     @property
     def columns(self) -> list[str]:
-        return list(self.file.schema.columns)
+        return list(self.standalone.schema.columns)
 
     @property
     def features(self) -> list[str]:
         """The columns to give to the model."""
-        return self.file.schema.with_role("feature")
+        return self.standalone.schema.with_role("feature")
 
     def save(self, path: str | os.PathLike[str]) -> "Schema":
         """Write a new file and return its schema. A reviewed file is never overwritten."""
@@ -77,8 +90,9 @@ class Schema:
             raise SchemaopsError(f"A schema's file name ends in {SCHEMA_SUFFIX}.", str(path))
         if os.path.lexists(target):
             raise SchemaopsError("This file exists.", str(path))
+        saved = Schema(self.text, target)
         write_file(str(target), self.text.encode())
-        return Schema(self.text, target)
+        return saved
 
     def __repr__(self) -> str:
         return self.text

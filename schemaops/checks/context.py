@@ -10,8 +10,13 @@ from schemaops.core.paths import beside
 from schemaops.core.plugins import Loaded
 from schemaops.core.privacy import Disclosure, disclosure_of, to_cell
 from schemaops.core.rules import check_of
-from schemaops.data.readers.files import files_anywhere, files_in_repository, with_shown_paths
+from schemaops.data.readers.files import (
+    files_anywhere,
+    files_in_repository,
+    with_shown_paths,
+)
 from schemaops.data.readers.formats import refuse_unused_keys
+from schemaops.data.readers.reader import DataFile
 from schemaops.data.readers.source import Source
 from schemaops.engine.checkpoints import Checkpoints
 from schemaops.engine.profile import is_profile
@@ -82,6 +87,8 @@ class Dataset:
         self.as_of = date.today()
         self.plugins = Loaded()
         self.result = Result()
+        # The files of each typed path, since a pipe can be read only once.
+        self._typed_files: dict[str, list[DataFile]] = {}
 
     def today(self) -> date:
         return self._inputs.today() if self._inputs else self.as_of
@@ -129,7 +136,9 @@ class Dataset:
             refuse_unused_keys(spec.chosen, files[0])
             paths: list[str | None] = [file.path for file in files]
         else:
-            files, paths = files_anywhere(typed, chosen), [None]
+            if typed not in self._typed_files:
+                self._typed_files[typed] = files_anywhere(typed, chosen)
+            files, paths = self._typed_files[typed], [None]
             spec = spec.choosing(chosen or spec.chosen)
             if self._inputs:
                 self._inputs.forget()

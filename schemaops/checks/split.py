@@ -17,7 +17,7 @@ from schemaops.engine.measures import Measure, tally
 from schemaops.engine.stats.split_hash import key_text, part_numbers
 from schemaops.engine.stats.tally import Tally
 from schemaops.schema.dataset import Schema
-from schemaops.schema.load import parse_schema
+from schemaops.schema.load import load_schema
 from schemaops.schema.split import Split
 
 # Fewer repeats than this are accidental duplicates, not an entity that recurs.
@@ -159,9 +159,7 @@ def _datasets_with_salt(dataset: Dataset, salt: str) -> list[str]:
             # Another schema's errors are reported when it is checked itself.
             with suppress(SchemaopsError):
                 content = inputs.read(path)
-                split = (
-                    b"salt" in content and parse_schema(content, path, inputs.cache).schema.split
-                )
+                split = b"salt" in content and load_schema(inputs, path, inputs.cache).schema.split
                 if split and split.salt == salt:
                     others.append(path)
     if others and inputs.is_file(SETTINGS_FILE):

@@ -8,7 +8,7 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.core.extras import TFRECORD_NAME
 from schemaops.core.paths import SCHEMA_SUFFIX, beside
 from schemaops.git.trees import Tree
-from schemaops.schema.load import parse_schema
+from schemaops.schema.load import load_schema
 
 # File name patterns by extra. Contents cannot be used: LFS or DVC data may not be fetched yet.
 _NAMES = {
@@ -24,7 +24,7 @@ def needed_extras(tree: Tree) -> list[str]:
     for path in tree.ending_in(SCHEMA_SUFFIX):
         # The checks report a broken schema.
         with suppress(SchemaopsError):
-            schema = parse_schema(tree.read(path), path).schema
+            schema = load_schema(tree, path).schema
             found |= {"model"} if schema.model else set()
             labels = schema.model.late_labels if schema.model else None
             for spec in filter(None, [*map(schema.snapshot, schema.snapshots), labels]):

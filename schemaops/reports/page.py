@@ -47,7 +47,7 @@ class Page:
         self.fixed = [f for f in faults if f.status == "fixed"]
         notes = (f for f in findings if f.severity == "note")
         self.notes = [f for f in notes if f.status != "old" or style.show_old]
-        commands = (wording.waive_command(finding, result.base) for finding in self.current)
+        commands = (wording.waive_command(finding, result) for finding in self.current)
         self.waive_commands = [*dict.fromkeys(filter(None, commands))]
         self.failed = [item for item in result.unchecked if item.cause != "skipped"]
         self.skipped = [item for item in result.unchecked if item.cause == "skipped"]

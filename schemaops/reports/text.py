@@ -5,6 +5,7 @@ from itertools import groupby
 
 import click
 
+from schemaops.core.paths import dataset_name
 from schemaops.core.text import counted, inert, quote, spell
 from schemaops.findings import DataDiff, Finding, Result, Unchecked
 from schemaops.reports import Style, data_diff, wording
@@ -30,7 +31,7 @@ def render(result: Result, style: Style) -> str:
     if style.quiet and not faults and not unchecked:
         return ""
     blocks = [] if style.quiet else [list(printer.diff(diff)) for diff in result.diffs]
-    blocks += [list(printer.fault(finding, result.base)) for finding in without_repeats(faults)]
+    blocks += [list(printer.fault(finding, result)) for finding in without_repeats(faults)]
     if not style.quiet:
         blocks.append(list(printer.changes(result)))
         notes = [f for f in current if f.severity == "note" and not f.waived]
@@ -79,7 +80,7 @@ class _Printer:
         if left_out := len(lines[data_diff.MAX_COLUMNS :]):
             yield self.paint(f"  ... and {counted(left_out, 'more column')}.", "dim")
 
-    def fault(self, finding: Finding, base: str | None) -> Iterator[str]:
+    def fault(self, finding: Finding, result: Result) -> Iterator[str]:
         title = self.paint(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity], True)
         worse = f" {wording.growth(finding)}" if finding.status == "worsened" else ""
         yield f"{title} {self.prose(finding.message)}{worse}"
@@ -95,7 +96,7 @@ class _Printer:
             yield self.field("schema:", self.paint(finding.schema))
         if finding.hint:
             yield self.field("help:", self.prose(finding.hint))
-        if waiver := wording.waive_command(finding, base):
+        if waiver := wording.waive_command(finding, result):
             yield self.field("waive:", self.paint(waiver, "dim"))
 
     def excerpt(self, finding: Finding) -> Iterator[str]:
@@ -128,8 +129,10 @@ class _Printer:
     def changes(self, result: Result) -> Iterator[str]:
         rest = wording.other_changes(result)
         title = "Changes" if len(rest) == len(result.changes) else "Other changes"
-        for path, group in groupby(rest, lambda change: change.location.path):
-            yield f"{title} to {self.paint(path, bold=True)}, and whom they affect"
+        for (path, dataset), group in groupby(rest, lambda c: (c.location.path, c.dataset)):
+            # Several datasets may extend one file.
+            user = f" in {self.paint(dataset)}" if dataset and dataset != dataset_name(path) else ""
+            yield f"{title} to {self.paint(path, bold=True)}{user}, and whom they affect"
             for change in group:
                 whom = self.paint((change.affects or "nobody").ljust(9), "magenta")
                 yield f"  {whom}  {self.prose(change.message)}"

@@ -51,10 +51,8 @@ def reported_findings(result: Result) -> list[Finding]:
 
 def other_changes(result: Result) -> list[SchemaChange]:
     """Return the changes that are not already reported as an error or a warning."""
-    reported = {(f.schema, f.message) for f in result.findings if f.severity != "note"}
-    return [
-        change for change in result.changes if (change.location, change.message) not in reported
-    ]
+    reported = {(f.dataset, f.schema, f.message) for f in result.findings if f.severity != "note"}
+    return [c for c in result.changes if (c.dataset, c.location, c.message) not in reported]
 
 
 def since_base(result: Result) -> list[str]:
@@ -104,11 +102,13 @@ def offers_waiver(finding: Finding) -> bool:
     )
 
 
-def waive_command(finding: Finding, base: str | None) -> str | None:
+def waive_command(finding: Finding, result: Result) -> str | None:
     """Return the command that waives this check's findings in the finding's dataset."""
     if not offers_waiver(finding) or not finding.schema:
         return None
-    path = finding.schema.path
+    # The finding may point to a file that several datasets extend.
+    paths = (info.path for info in result.datasets if info.name == finding.dataset)
+    path, base = next(paths, finding.schema.path), result.base
     path = f"./{path}" if path.startswith("-") else path
     # A limit on a metric's change is broken only against a base.
     against = ["--base", base[:12]] if base and finding.check == "model" else []

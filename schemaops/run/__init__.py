@@ -85,10 +85,10 @@ def _check_data_targets(options: Options, names: list[str]) -> None:
 
 
 def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
-    from schemaops.schema.load import parse_schema
+    from schemaops.schema.load import load_schema
 
     try:
-        file = parse_schema(inputs.read(path), path, inputs.cache)
+        file = load_schema(inputs, path, inputs.cache)
     except SchemaopsError as error:
         inputs.forget()
         return Judged(Result(unchecked=[Unchecked.of(error, dataset_name(path))]), Waivers())

@@ -8,7 +8,7 @@ from schemaops.core.rules import has_trait
 from schemaops.findings import Edit, Finding, Keys, Result
 from schemaops.git.atomic import write_file
 from schemaops.git.trees import Tree
-from schemaops.schema.load import parse_schema
+from schemaops.schema.load import load_schema
 from schemaops.schema.section import to_plain
 from schemaops.schema.waivers import Waiver
 from schemaops.schema.yamltext.edit import apply_edits
@@ -35,7 +35,7 @@ def waive_all(tree: Tree, result: Result, reason: str, until: date | None) -> di
             by_path.setdefault(path, []).append(finding)
     # All are edited before any is written, so that one refusal leaves every file as it was.
     contents = {
-        path: _with_waivers(tree.read(path), path, findings, reason, until)
+        path: _with_waivers(tree, path, findings, reason, until)
         for path, findings in by_path.items()
     }
     for path, content in contents.items():
@@ -44,13 +44,13 @@ def waive_all(tree: Tree, result: Result, reason: str, until: date | None) -> di
 
 
 def _with_waivers(
-    content: bytes, path: str, findings: list[Finding], reason: str, until: date | None
+    tree: Tree, path: str, findings: list[Finding], reason: str, until: date | None
 ) -> bytes:
     if findings[0].dataset is None:
         from schemaops.checks.code.add_ignores import add_ignore_comments
 
-        return add_ignore_comments(path, content, findings, reason=reason, until=until)
-    file = parse_schema(content, path)
+        return add_ignore_comments(path, tree.read(path), findings, reason=reason, until=until)
+    file = load_schema(tree, path)
     known = {_scope(waiver): number for number, waiver in enumerate(file.schema.waivers)}
     edits: list[Edit] = []
     added = []

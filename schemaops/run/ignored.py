@@ -28,7 +28,7 @@ class IgnoredData:
             if files := [file for name in [schema, *referenced] for file in own[name]]:
                 self._now[schema] = [
                     *files,
-                    inputs.content_digest(schema),
+                    *map(inputs.content_digest, [schema, *traced.shared]),
                     ascii(settings.severity),
                     options.loaded_plugins().version,
                 ]

@@ -28,7 +28,7 @@ from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import Tree
 from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
-from schemaops.schema.load import parse_schema, schema_text
+from schemaops.schema.load import load_schema, schema_text
 from schemaops.schema.snapshot import KINDS, SnapshotSpec
 from schemaops.tools.infer.discovery import stem_of, unused_name
 from schemaops.tools.infer.files import file_folders
@@ -265,7 +265,7 @@ def existing_schemas(tree: Tree) -> dict[str, Schema]:
     schemas = {}
     for path in tree.ending_in(SCHEMA_SUFFIX):
         with suppress(SchemaopsError):
-            schemas[path] = parse_schema(tree.read(path), path).schema
+            schemas[path] = load_schema(tree, path).schema
     return schemas
 
 

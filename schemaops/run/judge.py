@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date
 from importlib import import_module
 
+from schemaops.checks.column_patterns import match_columns
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.errors import AbsentError, SchemaopsError, UnanswerableError
 from schemaops.data.readers.remote import is_database_url
@@ -17,7 +18,7 @@ from schemaops.git.trees import Tree
 from schemaops.run.options import Options
 from schemaops.run.row_hashes import hash_faulty_rows
 from schemaops.schema.limits import inapplicable_limits
-from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.load import SchemaFile, load_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
 # Maps each package under `checks` that checks data to the check that it belongs to.
@@ -34,7 +35,10 @@ def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
     dataset = Dataset(file, start_engine(options.engine), inputs)
     dataset.plugins = options.loaded_plugins()
     typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
-    open_snapshots(dataset, file, typed, {**file.schema.snapshots, **typed}, chosen=options.chosen)
+    names = {**file.schema.snapshots, **typed}
+    open_snapshots(dataset, file, typed, names, chosen=options.chosen)
+    if match_columns(dataset, dataset.snapshots.values()):
+        open_snapshots(dataset, file, typed, names, chosen=options.chosen)
     if options.base:
         dataset.earlier = _open_earlier(
             dataset, options.base, options.renamed.get(file.path, file.path)
@@ -92,8 +96,8 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
     if base.is_file(path):
         with suppress(SchemaopsError):
             earlier = Dataset(dataset.file, dataset.engine, inputs)
-            file = parse_schema(inputs.read(path), path, dataset.inputs.cache)
-            earlier.base_file = file
+            file = load_schema(inputs, path, dataset.inputs.cache)
+            earlier.base_file = file = file.with_matches(dataset.file.matched)
             earlier.renamed = comparable_renames(file.schema.columns, dataset.schema.columns)
             open_snapshots(earlier, file, {}, file.schema.own_snapshots)
             if any(item.cause == "not-pulled" for item in earlier.result.unchecked):

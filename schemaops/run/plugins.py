@@ -21,7 +21,8 @@ def match_plugins(
     plugins = options.loaded_plugins()
     result.unchecked += unloaded_rules(plugins, settings) if "validation" in options.only else []
     footprints = trace_footprints(inputs, schemas) if plugins.rules else {}
-    columns = {path: traced.columns for path, traced in footprints.items()}
+    read = {name for rule in plugins.rules for name in rule.columns}
+    columns = {path: [*f.columns, *filter(f.declares, read)] for path, f in footprints.items()}
     # A schema that does not load may be the one that a rule is for.
     if (options.paths is None or options.hook) and not any(f.fault for f in footprints.values()):
         result.unchecked += unused_rules(plugins, columns)

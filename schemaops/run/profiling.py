@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
+from schemaops.checks.column_patterns import column_names
 from schemaops.checks.validation.layout import rare_keys
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.privacy import MIN_ID_DIGITS, possibly_sensitive, refuse_private_names
@@ -25,7 +26,7 @@ from schemaops.engine.tasks import gather
 from schemaops.git.trees import Tree
 from schemaops.run.selection import find_schemas
 from schemaops.schema.column import Column, require_columns
-from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.load import SchemaFile, load_schema
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.tools.infer.names import is_id_name
 from schemaops.tools.infer.reading import infer_types, settle_reading
@@ -45,7 +46,7 @@ class Profiled(NamedTuple):
 
 
 def schemas_in(tree: Tree) -> list[SchemaFile]:
-    return [parse_schema(tree.read(path), path) for path in find_schemas(tree, load_settings(tree))]
+    return [load_schema(tree, path) for path in find_schemas(tree, load_settings(tree))]
 
 
 def make_profile(
@@ -57,6 +58,10 @@ def make_profile(
     sensitive: Collection[str],
 ) -> Profiled:
     """Profile the files, using `chosen` or else the schema that best matches their columns."""
+    if any(file.schema.column_patterns for file in schemas):
+        names = column_names(with_shown_paths(files, {}, in_git=False), spec, engine)
+        schemas = [file.with_matches(names) for file in schemas]
+        chosen = chosen and chosen.with_matches(names)
     marks = _marks(schemas, sensitive)
     marked = {name: c for name, columns in marks.items() for c in columns if c.holds_sensitive}
     files = with_shown_paths(files, marked, in_git=False)

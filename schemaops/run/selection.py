@@ -3,6 +3,7 @@
 import posixpath
 import re
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import partial
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from schemaops.core.paths import (
     beside,
     covers,
     dataset_name,
+    is_forbidden,
     is_glob,
     leads_into,
 )
@@ -35,8 +37,14 @@ class Footprint(Struct):
     # The folders of the files that its columns name.
     folders: list[str] = []
     columns: list[str] = []
+    # The files that it extends, which are among `patterns` too.
+    shared: list[str] = []
+    column_patterns: list[str] = []
     # Why the schema does not load.
     fault: str | None = None
+
+    def declares(self, name: str) -> bool:
+        return name in self.columns or any(fnmatchcase(name, p) for p in self.column_patterns)
 
     def refers_to(self, schema_path: str) -> bool:
         return any(r.startswith(f"{dataset_name(schema_path)}.") for r in self.references)
@@ -70,18 +78,33 @@ def trace_footprints(inputs: Inputs, schemas: list[str]) -> dict[str, Footprint]
 
 
 def _trace(path: str, inputs: Inputs) -> Footprint:
-    from schemaops.schema.load import parse_schema
+    from schemaops.schema.load import load_schema
 
     try:
-        schema = parse_schema(inputs.read(path), path, inputs.cache).schema
+        file = load_schema(inputs, path, inputs.cache)
+        schema, shared = file.schema, [document.path for document in file.shared]
+        columns = [*schema.columns.values(), *schema.column_patterns.values()]
         written = [schema.snapshot(name).path for name in schema.snapshots]
         written += schema.model.paths() if schema.model else []
-        references = [column.references for column in schema.columns.values() if column.references]
-        folders = [beside(path, c.files_in) for c in schema.columns.values() if c.files_in]
-        patterns = [beside(path, pattern) for pattern in written]
-        return Footprint(patterns, references, folders, list(schema.columns))
+        references = [column.references for column in columns if column.references]
+        folders = [beside(path, c.files_in) for c in columns if c.files_in]
+        patterns = [*(beside(path, pattern) for pattern in written), *shared]
+        names = list(schema.columns)
+        return Footprint(patterns, references, folders, names, shared, [*schema.column_patterns])
     except SchemaopsError as error:
-        return Footprint(_possible_paths(path, inputs), fault=str(error))
+        shared = _shared_paths(path, inputs)
+        return Footprint([*_possible_paths(path, inputs), *shared], shared=shared, fault=str(error))
+
+
+def _shared_paths(path: str, inputs: Inputs) -> list[str]:
+    """Return the files that an invalid schema extends, up to the first that cannot be read."""
+    from schemaops.schema.extends import SharedFiles
+    from schemaops.schema.yamltext.nodes import Document
+
+    shared = SharedFiles(inputs)
+    with suppress(SchemaopsError):
+        shared.extended_by(Document(inputs.read(path), path))
+    return [path for path in shared.paths if not is_forbidden(path)]
 
 
 def _possible_paths(path: str, inputs: Inputs) -> list[str]:

@@ -1,6 +1,8 @@
 """The top level of a schema file, which describes one dataset."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from schemaops.core.text import did_you_mean, no_such, quote
@@ -21,11 +23,17 @@ class Schema(Section):
     """One dataset: its snapshots, its columns and what is expected of them."""
 
     schemaops: Annotated[Literal[1], doc("The version of this file format.")]
+    extends: Annotated[
+        list[str], doc("Files of shared `columns` and `column_patterns`. A later one wins.")
+    ] = []
     description: Annotated[str | None, doc("What the dataset is.")] = None
     owner: Annotated[str | None, doc("Who answers for it; shown in reports.")] = None
     version: Annotated[Count, doc("Raise it to accept a breaking change.")] = 1
     snapshots: Annotated[dict[str, str | SnapshotSpec], doc("The data to check, by name.")] = {}
     columns: Annotated[dict[str, Column], doc("The columns, by name.")]
+    column_patterns: Annotated[
+        dict[str, Column], doc("One definition for all the columns that match, as in `flag_*`.")
+    ] = {}
     ordered_by: Annotated[
         list[str], doc("The columns that put the rows in time order, such as a year and a week.")
     ] = []
@@ -57,7 +65,9 @@ class Schema(Section):
                     f"serving or held_out.{did_you_mean(name, KINDS)}"
                 )
                 raise InvalidError(message, "snapshots", name)
-        for noun, word, keys in self._mentions():
+        for noun, word, keys in list(self._mentions()):
+            if noun == "column" and word not in self.columns and (found := self.from_pattern(word)):
+                self.columns[word] = found
             known = self.columns if noun == "column" else [*self.snapshots, *KINDS]
             if word not in known:
                 raise InvalidError(no_such(noun, word, known), *keys)
@@ -69,11 +79,12 @@ class Schema(Section):
                 raise InvalidError(problem, "slices", number)
 
     def _mentions(self) -> Iterator[tuple[str, str, Keys]]:
-        for name, column in self.columns.items():
-            for snapshot in column.absent_in:
-                yield "snapshot", snapshot, ("columns", name, "absent_in")
-            if column.known_at and column.known_at != "outcome":
-                yield "column", column.known_at, ("columns", name, "known_at")
+        for section in ("columns", "column_patterns"):
+            for name, column in getattr(self, section).items():
+                for snapshot in column.absent_in:
+                    yield "snapshot", snapshot, (section, name, "absent_in")
+                if column.known_at and column.known_at != "outcome":
+                    yield "column", column.known_at, (section, name, "known_at")
         for number, spec in enumerate(self.slices):
             for name in cuts_by_column(spec):
                 yield "column", name, ("slices", number)
@@ -89,6 +100,11 @@ class Schema(Section):
             yield "column", self.skew.shown, ("skew", "shown")
         for name in self.split.key if self.split else []:
             yield "column", name, ("split", "key")
+
+    def from_pattern(self, name: str) -> Column | None:
+        """Return the definition of the first pattern that matches the name."""
+        patterns = self.column_patterns.items()
+        return next((replace(c) for pattern, c in patterns if fnmatchcase(name, pattern)), None)
 
     def snapshot(self, name: str) -> SnapshotSpec:
         spec = self.snapshots[name]
@@ -127,8 +143,9 @@ class Schema(Section):
                 unique.append([*dict.fromkeys(key)])
         return unique
 
-    def may_lack(self, snapshot: str, name: str) -> bool:
-        column, kind = self.columns[name], self.kind_of(snapshot)
+    def may_lack(self, snapshot: str, name: str | Column) -> bool:
+        column = self.columns[name] if isinstance(name, str) else name
+        kind = self.kind_of(snapshot)
         return (
             column.deprecated
             or not {snapshot, kind}.isdisjoint(column.absent_in)

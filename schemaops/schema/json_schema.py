@@ -54,4 +54,12 @@ def json_schema() -> dict[str, Any]:
     waiver = generated["$defs"]["Waiver"]["properties"]
     names = [{"enum": list(checks_by_rule())}, {"type": "string", "pattern": f"^{PLUGIN_PREFIX}"}]
     waiver["rule"] = {"description": waiver["rule"]["description"], "anyOf": names}
+    # With shared files or patterns, an entry may only add keys to a column defined elsewhere.
+    column, typed = generated["$defs"]["Column"], {"required": ["type"]}
+    del column["required"]
+    every = {"additionalProperties": typed}
+    column["allOf"] = [{"properties": {"items": typed, "columns": every}}]
+    generated["required"].remove("columns")
+    generated["if"] = {"anyOf": [{"required": ["extends"]}, {"required": ["column_patterns"]}]}
+    generated["else"] = {"required": ["columns"], "properties": {"columns": every}}
     return {"$schema": _ForEditors.schema_dialect, **generated}

@@ -1,8 +1,10 @@
 """Turn a dataset's findings into the edits that would make its schema fit its data."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+
+from msgspec import structs
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.assertions import parse_assertions
@@ -14,9 +16,9 @@ from schemaops.data.readers.source import Source
 from schemaops.engine.profile.table import ProfileTable
 from schemaops.findings import Edit, Finding
 from schemaops.schema.column import Column, Role
-from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.editing import placed, with_edits
+from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import to_plain
-from schemaops.schema.yamltext.edit import apply_edits
 from schemaops.tools.diff.renames import renamed_columns
 from schemaops.tools.infer.nested import infer_nested
 from schemaops.tools.infer.reading import infer_types
@@ -59,11 +61,30 @@ def edits_for(dataset: Dataset, findings: list[Finding]) -> list[Edit]:
                 edits.append(edit)
     if any(has_trait(f.rule, "expected-change") for f in findings):
         edits += _expected_changes(dataset)
-    # Of two edits that set one key, the first stands; checking again shows if more is needed.
-    first: dict[object, Edit] = {}
+    return _one_for_each_key(dataset.file, edits)
+
+
+def _one_for_each_key(file: SchemaFile, edits: list[Edit]) -> list[Edit]:
+    """Keep the first of the edits that set one key; checking again shows if more is needed."""
+    kept: dict[object, Edit] = {}
     for edit in edits:
-        first.setdefault((edit.keys, repr(edit.value) if edit.action == "insert" else None), edit)
-    return list(first.values())
+        keys = next((there.keys for _, there in placed(file, edit)), edit.keys)
+        target = keys, repr(edit.value) if edit.action == "insert" else None
+        if keys[0] == "column_patterns":
+            summary = f"{edit.summary}, and likewise all of {quote(keys[1])}"
+            edit = structs.replace(edit, summary=summary)
+            # A pattern's limit has to hold for each of its columns.
+            if target in kept and _is_wider(edit, kept[target]):
+                kept[target] = edit
+        kept.setdefault(target, edit)
+    return list(kept.values())
+
+
+def _is_wider(edit: Edit, other: Edit) -> bool:
+    if not (isinstance(edit.value, int | float) and isinstance(other.value, int | float)):
+        return False
+    is_lower_limit = str(edit.keys[-1]).startswith("min")
+    return edit.value < other.value if is_lower_limit else edit.value > other.value
 
 
 def _expected_changes(dataset: Dataset) -> Iterator[Edit]:
@@ -171,11 +192,18 @@ def _inferred(dataset: Dataset, snapshot: Snapshot, names: list[str]) -> list[tu
     return list(inferred.items())
 
 
-def edited(file: SchemaFile, edits: list[Edit]) -> tuple[SchemaFile, list[Edit]]:
-    """Apply the edits that leave the schema valid. Return the new schema and those edits."""
+def edited(
+    file: SchemaFile, edits: list[Edit], others: Sequence[SchemaFile] = ()
+) -> tuple[SchemaFile, list[Edit]]:
+    """Apply the edits that leave the schema, and `others` that share its files, valid.
+
+    Return the new schema and those edits.
+    """
     try:
-        changed = parse_schema(apply_edits(file.document, edits), file.path)
+        changed = with_edits(file, edits)
         parse_assertions(changed)
+        for other in others if changed.shared != file.shared else ():
+            parse_assertions(other.with_contents(changed.contents))
         return changed, edits
     except SchemaopsError:
         # Such as dropping a column that an assertion names. A column's edits stand together.
@@ -183,6 +211,6 @@ def edited(file: SchemaFile, edits: list[Edit]) -> tuple[SchemaFile, list[Edit]]
         if len(owners) == 1:
             return file, []
     half = set(owners[: len(owners) // 2])
-    file, made = edited(file, [edit for edit in edits if edit.keys[:2] in half])
-    file, more = edited(file, [edit for edit in edits if edit.keys[:2] not in half])
+    file, made = edited(file, [edit for edit in edits if edit.keys[:2] in half], others)
+    file, more = edited(file, [edit for edit in edits if edit.keys[:2] not in half], others)
     return file, made + more

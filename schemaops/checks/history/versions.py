@@ -12,7 +12,7 @@ from schemaops.core.paths import beside, fixed_part, is_forbidden
 from schemaops.data.readers.dvc import outputs_of
 from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import RefTree, Tree
-from schemaops.schema.load import parse_schema
+from schemaops.schema.load import load_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
 # Commits that only edit the schema count towards this, so that the walk always ends soon.
@@ -75,7 +75,7 @@ def version_limit(size: int) -> int:
 def version_at(tree: RefTree, schema_path: str, snapshot: str, cache: Cache) -> Version | None:
     """Return the snapshot's version at a commit, located through that commit's schema."""
     with suppress(SchemaopsError):
-        schema = parse_schema(tree.read(schema_path), schema_path, cache).schema
+        schema = load_schema(tree, schema_path, cache).schema
         if snapshot in schema.snapshots:
             spec = schema.snapshot(snapshot)
             return Version(tree, replace(spec, path=beside(schema_path, spec.path)), schema.version)

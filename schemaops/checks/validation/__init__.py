@@ -1,5 +1,6 @@
 """Validate each snapshot against its schema."""
 
+from schemaops.checks.column_patterns import check_patterns
 from schemaops.checks.context import Dataset, Tasks
 from schemaops.checks.validation.assertions import check_assertions, parse_assertions
 from schemaops.checks.validation.cells import check_cells, constraints_of
@@ -19,6 +20,7 @@ def tasks(dataset: Dataset) -> Tasks:
         if not column.deprecated
     }
     assertions = parse_assertions(dataset.file)
+    yield check_patterns(dataset)
     for snapshot in dataset.snapshots.values():
         yield check_layout(dataset, snapshot)
         if not snapshot.table.has_rows:

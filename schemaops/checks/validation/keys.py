@@ -10,7 +10,7 @@ from schemaops.core.text import did_you_mean, listing, quote
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.findings import Edit, Keys
-from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.load import SchemaFile, load_schema
 
 
 async def check_keys(dataset: Dataset, snapshot: Snapshot) -> None:
@@ -104,8 +104,10 @@ def reference_target(dataset: Dataset, reference: str, at: Keys) -> tuple[Schema
         raise dataset.file.error(message, *at)
     target = dataset.file
     if name != dataset.name:
-        target = parse_schema(dataset.inputs.read(paths[name]), paths[name], dataset.inputs.cache)
-    column, known = reference[len(name) + 1 :], target.schema.columns
+        target = load_schema(dataset.inputs, paths[name], dataset.inputs.cache)
+    column = reference[len(name) + 1 :]
+    target = target.with_matches([column])
+    known = target.schema.columns
     if column not in known:
         message = f"{quote(name)} has no column {quote(column)}.{did_you_mean(column, known)}"
         raise dataset.file.error(message, *at)

@@ -1,7 +1,6 @@
 """The `export` command: convert a schema to another format."""
 
 from importlib import import_module
-from pathlib import Path
 
 import click
 
@@ -22,10 +21,10 @@ def command(schema: str, target: str) -> None:
     Example:
       schemaops export schemas/trips.schemaops.yaml --to jsonschema > trip.schema.json
     """
+    from schemaops.api.schemas import load
     from schemaops.integrations.interop.losses import Losses
-    from schemaops.schema.load import parse_schema
 
-    file, losses = parse_schema(Path(schema).read_bytes(), Path(schema).as_posix()), Losses()
+    file, losses = load(schema).standalone, Losses()
     writer = import_module(f"schemaops.integrations.interop.to_{target}")
     click.echo(writer.write(file, losses).encode(), nl=False)
     click.echo(losses.listed(), err=True, nl=False)

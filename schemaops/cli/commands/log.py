@@ -47,14 +47,14 @@ def command(target: str, max_count: int, everything: bool, format_: str, no_cach
     """
     from schemaops.reports.log import render
     from schemaops.run.selection import find_schemas
-    from schemaops.schema.load import parse_schema
+    from schemaops.schema.load import load_schema
     from schemaops.tools.log.timelines import dataset_log
 
     tree = Tree(Repo())
     name, _, snapshot = target.partition(":")
     path = _schema_path(name, find_schemas(tree, load_settings(tree)))
     cache = Cache(None if no_cache else tree.repo.git_dir)
-    file = parse_schema(tree.read(path), path, cache)
+    file = load_schema(tree, path, cache)
     if snapshot and snapshot not in file.schema.own_snapshots:
         raise SchemaopsError(no_such("snapshot", snapshot, file.schema.own_snapshots))
     with progress_bar():

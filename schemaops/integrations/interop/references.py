@@ -7,7 +7,7 @@ from schemaops.core.paths import SCHEMA_SUFFIX
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
 from schemaops.schema.column import Column
-from schemaops.schema.load import parse_schema
+from schemaops.schema.load import load_schema
 
 
 def reference_targets() -> dict[str, Column]:
@@ -21,7 +21,7 @@ def reference_targets() -> dict[str, Column]:
     for path in paths:
         # The file that this import is being written to is still empty.
         with suppress(SchemaopsError):
-            file = parse_schema(tree.read(path), path)
+            file = load_schema(tree, path)
             if file.schema.snapshots:
                 targets |= {f"{file.name}.{n}": column for n, column in file.schema.columns.items()}
     return targets

@@ -1,6 +1,8 @@
 """Find the files and schemas that differ from the base commit."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,10 +12,11 @@ from schemaops.core.rules import has_trait
 from schemaops.core.settings import SETTINGS_FILE, Settings, load_settings
 from schemaops.core.text import listing, quote
 from schemaops.findings import Finding, Keys, Location, Result, SchemaChange, Severity, Unchecked
-from schemaops.git.cache import Cache
+from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import RefTree, Tree
 from schemaops.run.review.column_uses import remaining_uses
 from schemaops.run.review.settings import settings_changes
+from schemaops.run.selection import Footprint, find_schemas, select, trace_footprints
 from schemaops.run.verdict import with_severities
 
 if TYPE_CHECKING:
@@ -82,9 +85,11 @@ class TreeDiff:
         return renamed
 
     @cached_property
-    def base_schemas(self) -> "dict[str, Schema]":
-        """What each changed schema was at the base, by today's path."""
-        return {new: before.schema for _, new, before, _ in self.schemas if new and before}
+    def base_schemas(self) -> "dict[str | None, Schema]":
+        """What each changed schema was at the base, by today's name."""
+        return {
+            dataset_name(new): before.schema for _, new, before, _ in self.schemas if new and before
+        }
 
     @cached_property
     def newly_sensitive(self) -> set[str]:
@@ -137,7 +142,8 @@ class TreeDiff:
             self.still_trained_on.add((change.dataset, str(change.keys[1])))
 
     def _changed_schemas(self) -> list[ChangedSchema]:
-        changed = sorted(path for path in self.paths if path.endswith(SCHEMA_SUFFIX))
+        edited = {path for path in self.paths if path.endswith(SCHEMA_SUFFIX)}
+        changed = sorted(edited.union(self._changed_indirectly()))
         old = {
             path: self._load(self.base, path)
             for path in changed
@@ -155,14 +161,41 @@ class TreeDiff:
         for path, before in old.items():
             successor = successors.get(path)
             after = new.pop(successor) if successor else None
+            if before and after:
+                before, after = self._with_matched_columns(before, after)
             schemas.append(ChangedSchema(path, successor, before, after))
         return schemas + [ChangedSchema(None, path, None, after) for path, after in new.items()]
 
-    def _load(self, tree: Tree, path: str) -> "SchemaFile | None":
-        from schemaops.schema.load import parse_schema
+    def _changed_indirectly(self) -> list[str]:
+        """Return the schemas whose columns may have changed with a shared file or with the data."""
+        inputs = Inputs(self.tree, self.cache, date.min)
+        footprints = trace_footprints(inputs, find_schemas(self.tree, self.settings))
+        dependent = {
+            path: Footprint(traced.patterns if traced.column_patterns else traced.shared)
+            for path, traced in footprints.items()
+            if traced.shared or traced.column_patterns
+        }
+        return select(inputs, dependent, sorted(self.paths), Result(), set()) if dependent else []
+
+    def _with_matched_columns(
+        self, before: "SchemaFile", after: "SchemaFile"
+    ) -> "tuple[SchemaFile, SchemaFile]":
+        if not (before.schema.column_patterns or after.schema.column_patterns):
+            return before, after
+        from schemaops.checks.column_patterns import with_matched_columns
 
         try:
-            return parse_schema(tree.read(path), path, self.cache)
+            return with_matched_columns(before, self.base), with_matched_columns(after, self.tree)
+        except SchemaopsError as error:
+            message = f"Patterns were compared, but not the columns they match. {error.message}"
+            self._unchecked.append(Unchecked(message=message, dataset=after.name, cause="skipped"))
+            return _patterns_as_columns(before, after), _patterns_as_columns(after, before)
+
+    def _load(self, tree: Tree, path: str) -> "SchemaFile | None":
+        from schemaops.schema.load import load_schema
+
+        try:
+            return load_schema(tree, path, self.cache)
         except SchemaopsError as error:
             item = Unchecked.of(error, dataset_name(path))
             if tree is self.base:
@@ -189,6 +222,11 @@ class TreeDiff:
             from schemaops.tools.diff.schemas import Comparison
 
             yield from Comparison(before, after, self.moved).changes()
+
+
+def _patterns_as_columns(file: "SchemaFile", other: "SchemaFile") -> "SchemaFile":
+    schema = file.with_matches(other.schema.columns).schema
+    return file._replace(schema=replace(schema, columns=schema.column_patterns | schema.columns))
 
 
 def _moved_files(base: RefTree) -> dict[str, str]:
@@ -244,7 +282,10 @@ def _finding(change: SchemaChange, version_to_accept: int | None) -> Finding:
     severity: Severity = "warning" if hint else "note"
     if has_trait(change.rule, "breaking") and version_to_accept is not None:
         severity = "error"
-        hint = f"This breaks its consumers. If it is meant, set `version: {version_to_accept}`."
+        is_own = change.location.path.endswith(SCHEMA_SUFFIX)
+        where = "" if is_own else f" in the schema of {quote(change.dataset)}"
+        hint = f"This breaks its consumers. If it is meant, set `version: {version_to_accept}`"
+        hint += f"{where}."
     snapshot, columns = None, []
     match change.keys:
         case ("snapshots", str(name), *_):

@@ -116,7 +116,7 @@ class _Coverage:
     def _former_role(self, item: SchemaChange) -> str | None:
         if item.keys[2:] == ("role",):
             return item.old
-        return self._change.base_schemas[item.location.path].columns[str(item.keys[1])].role
+        return self._change.base_schemas[item.dataset].columns[str(item.keys[1])].role
 
     def _excuses(self, item: SchemaChange, finding: Finding) -> bool:
         match item.keys:

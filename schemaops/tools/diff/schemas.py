@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from schemaops.checks.validation.constraints import CONSTRAINTS
 from schemaops.core.text import listing, quote
-from schemaops.findings import Keys, SchemaChange
+from schemaops.findings import Keys, Location, SchemaChange
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 from schemaops.schema.section import Section, as_dict, to_plain
@@ -21,7 +21,7 @@ from schemaops.tools.diff.renames import renamed_columns
 
 # The keys of a column that hold some of its values.
 _HOLDING_VALUES = ("enum", "minimum", "maximum", "stats", "order")
-_COMPARED_APART = ("columns", "snapshots", "assertions", "waivers")
+_COMPARED_APART = ("extends", "columns", "column_patterns", "snapshots", "assertions", "waivers")
 
 
 class Comparison(NamedTuple):
@@ -51,6 +51,10 @@ class Comparison(NamedTuple):
                 keys, message = (*at, name), f"The column {subject} {fate}."
                 change = self._change(keys, Effect.REMOVED, message, name, now)
                 change.location = self.new.location(*at, now or name)
+                former = self.old.location(*keys).path
+                for shared in self.new.shared if not now and len(keys) == 2 else ():
+                    if shared.path == former:
+                        change.location = Location(former, shared.line_of(at))
                 yield change
         was_called = {now: was for was, now in renamed.items()}
         for name, column in new.items():

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, tee
 
+from schemaops.checks.column_patterns import with_matched_columns
 from schemaops.checks.context import Dataset
 from schemaops.checks.history.past import VersionReader
 from schemaops.checks.history.statistics import LIMITS
@@ -28,6 +29,7 @@ _Measure = Callable[[Version, Revision | None, Iterator[Revision], Inputs], Entr
 
 def dataset_log(file: SchemaFile, inputs: Inputs, snapshot: str | None, count: int) -> Log:
     """Build the log of a dataset's last `count` versions, reading each with the current schema."""
+    file = with_matched_columns(file, inputs)
     schema, head = file.schema, RefTree(inputs.tree, "HEAD")
     reader = VersionReader(Dataset(file, LocalEngine(), inputs))
     log = Log(dataset=file.name, timelines=[], notes=[])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from schemaops.checks.column_patterns import column_names
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import counted, listing, quote
 from schemaops.data.readers.files import with_shown_paths
@@ -90,6 +91,8 @@ def _run(
 ) -> RowCounts:
     with ExitStack() as stack:
         files = files_of(plan.options.source, plan.options.chosen)
+        if any(each.schema.column_patterns for each in plan.schemas):
+            plan = plan.with_matches(column_names(with_shown_paths(files, {}, False), plan.spec))
         files = with_shown_paths(files, plan.declared, in_git=False)
         refuse_source_as_output(plan, files)
         stack.enter_context(guarding(plan.outputs, [purpose, plan.source], plan.options.force))

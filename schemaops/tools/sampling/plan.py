@@ -46,11 +46,24 @@ class Plan(NamedTuple):
     # For each output, the schema's snapshot that it is, if any.
     output_specs: list[SnapshotSpec | None]
     declared: Mapping[str, Column]
-    # Columns that a schema marks as sensitive.
-    sensitive: frozenset[str]
+    # The dataset's own schema, and every schema, since any may mark a column as sensitive.
+    file: SchemaFile | None
+    schemas: list[SchemaFile]
     # Whether the rows would be committed for the first time; None if that cannot be known.
     enters_git: bool | None
     warnings: list[str]
+
+    @property
+    def sensitive(self) -> set[str]:
+        columns = (item for each in self.schemas for item in each.schema.columns.items())
+        return {name for name, column in columns if column.holds_sensitive}
+
+    def with_matches(self, names: Sequence[str]) -> "Plan":
+        """Expand the schemas' patterns to the source's columns."""
+        # A warehouse may export `EMAIL_HOME` for `email_*`.
+        schemas = [each.with_matches([*names, *map(str.casefold, names)]) for each in self.schemas]
+        declared = _declared(self.file and self.file.with_matches(names))
+        return self._replace(declared=declared, schemas=schemas)
 
     @property
     def source(self) -> str:
@@ -169,12 +182,6 @@ def plan_copy(
     key = options.key or (split.key if split else file.schema.with_role("id") if file else [])
     declared_salt = split.salt if split and split.salt else ""
     spec = (file and workspace.spec_for(file, options.source)) or SnapshotSpec(path="")
-    sensitive = frozenset(
-        name
-        for each in filter(None, [*workspace.schemas, file])
-        for name, column in each.schema.columns.items()
-        if column.holds_sensitive
-    )
     warnings, output_specs = (
         [],
         [workspace.spec_for(file, path) if file else None for path in outputs],
@@ -193,15 +200,20 @@ def plan_copy(
             escape=options.escape or spec.escape,
         ),
         output_specs=output_specs,
-        # What `strict` refuses is copied too, for `check` to find.
-        declared={
-            name: column.with_strings(lambda text: replace(text, strict=False))
-            for name, column in (file.schema.columns if file else {}).items()
-        },
-        sensitive=sensitive,
+        declared=_declared(file),
+        file=file,
+        schemas=[*filter(None, [*workspace.schemas, file])],
         enters_git=workspace.enters_git(options.source, outputs),
         warnings=warnings,
     )
+
+
+def _declared(file: SchemaFile | None) -> dict[str, Column]:
+    # What `strict` refuses is copied too, for `check` to find.
+    return {
+        name: column.with_strings(lambda text: replace(text, strict=False))
+        for name, column in (file.schema.columns if file else {}).items()
+    }
 
 
 def _is_utf8(spec: SnapshotSpec | None) -> bool:

@@ -11,7 +11,7 @@ from schemaops.core.paths import SCHEMA_SUFFIX, beside, covers, is_glob
 from schemaops.data.readers.files import files_anywhere
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
-from schemaops.schema.load import SchemaFile, parse_schema
+from schemaops.schema.load import SchemaFile, load_schema, parse_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
 
@@ -42,10 +42,10 @@ class Workspace:
             if tree.is_file(path):
                 content = tree.read(path)
                 try:
-                    found.append(parse_schema(content, path))
+                    found.append(load_schema(tree, path))
                 except SchemaopsError:
                     # Skip an invalid schema, unless it may mark columns as sensitive.
-                    if b"sensitive" in content:
+                    if b"sensitive" in content or b"extends" in content:
                         raise
         return found
 
@@ -63,7 +63,9 @@ class Workspace:
     def schema(self, named: str | None, paths: Sequence[str]) -> SchemaFile | None:
         """Return the named schema, or else the first that has one of `paths` as a snapshot."""
         if named:
-            return parse_schema(Path(named).read_bytes(), self._relative(named) or named)
+            path = self._relative(named)
+            files = self._tree if path else None
+            return parse_schema(Path(named).read_bytes(), path or named, files=files)
         return next((f for path in paths for f in self.schemas if self.spec_for(f, path)), None)
 
     def snapshot_file(self, file: SchemaFile, name: str) -> str | None:

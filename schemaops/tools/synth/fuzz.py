@@ -11,8 +11,8 @@ from schemaops.core.rules import check_of
 from schemaops.core.text import counted, inert, quote
 from schemaops.findings import DatasetInfo, Edit, Finding, Fix, Location, Result, Unchecked
 from schemaops.git.atomic import write_file
-from schemaops.schema.load import SchemaFile, parse_schema
-from schemaops.schema.yamltext.edit import apply_edits
+from schemaops.schema.editing import placed, with_edits
+from schemaops.schema.load import SchemaFile
 from schemaops.schema.yamltext.patch import unified_diff
 from schemaops.tools.synth.assumptions import infer_constraint
 from schemaops.tools.synth.function import Failure, Frame, FunctionUnderTest
@@ -59,12 +59,15 @@ def fuzz(
         search.skip(f"The search stopped early. {error.message}")
     drawn = {"synthetic": search.rows_drawn}
     result.datasets = [DatasetInfo(name=file.name, path=file.path, rows=drawn)]
-    patch = unified_diff(file.path, file.document.content, search.file.document.content)
-    result.patch = patch.decode(errors="replace")
-    if write and patch:
-        write_file(os.fspath(schema), search.file.document.content)
-    summaries = (edit.summary for finding in result.findings for edit in finding.edits)
-    result.fixes = [Fix(path=file.path, summary=summary) for summary in dict.fromkeys(summaries)]
+    root = loaded.repo.root if loaded.repo else ""
+    for path, after in search.file.contents.items():
+        patch = unified_diff(path, file.contents[path], after)
+        result.patch = (result.patch or "") + patch.decode(errors="replace")
+        if write and patch:
+            write_file(os.path.join(root, path), after)
+    edits = (edit for finding in result.findings for edit in finding.edits)
+    fixes = dict.fromkeys((path, edit.summary) for edit in edits for path, _ in placed(file, edit))
+    result.fixes = [Fix(path=path, summary=summary) for path, summary in fixes]
     return result
 
 
@@ -158,7 +161,7 @@ class _Search:
     def _tighten(self, edits: list[Edit]) -> bool:
         """Apply the edits to the in-memory schema. Return False if they fail or make it invalid."""
         try:
-            self.file = parse_schema(apply_edits(self.file.document, edits), self.file.path)
+            self.file = with_edits(self.file, edits)
         except SchemaopsError:
             return False
         return True

@@ -4,6 +4,7 @@ import os
 from datetime import date
 from typing import Any, NamedTuple
 
+from schemaops.checks.column_patterns import with_every_column
 from schemaops.checks.context import Dataset
 from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.checks.validation.keys import reference_target
@@ -43,7 +44,9 @@ def load_with_references(typed: str, snapshot: str | None = None) -> LoadedSchem
     except SchemaopsError:
         repo = None
     path = repo and repo.relative(os.path.abspath(typed))
-    loaded = LoadedSchema(parse_schema(content, path or typed), repo, {}, [])
+    tree = Tree(repo) if repo and path else None
+    file = with_every_column(parse_schema(content, path or typed, files=tree), tree)
+    loaded = LoadedSchema(file, repo, {}, [])
     own = own_references(loaded.file)
     for name, column in loaded.file.schema.columns.items():
         if column.references and name not in own:
