@@ -1,19 +1,20 @@
 """Load, infer and save schemas."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schemaops.api.frames import Data, to_arrow
 from schemaops.checks.column_patterns import with_every_column
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import SCHEMA_SUFFIX
 from schemaops.core.settings import Settings, load_settings
-from schemaops.core.text import listing
+from schemaops.core.text import listing, quote
 from schemaops.data.readers.files import files_anywhere
 from schemaops.data.readers.source import Source, source_of
 from schemaops.engine.local import LocalEngine
@@ -30,6 +31,9 @@ from schemaops.tools.infer.discovery import splits_among
 from schemaops.tools.infer.model import infer_model
 from schemaops.tools.infer.reading import Tell, infer_types, settle_reading
 from schemaops.tools.infer.schema import Declared, infer_schema, without_rare_keys
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 
 class Home(NamedTuple):
@@ -82,6 +86,15 @@ class Schema:
     def features(self) -> list[str]:
         """The columns to give to the model."""
         return self.standalone.schema.with_role("feature")
+
+    def request_model(self) -> "type[BaseModel]":
+        """Return a pydantic model of one serving request. Warn of rules that it cannot enforce."""
+        from schemaops.tools.request_model.source import RequestModel
+
+        model = RequestModel(self.standalone)
+        if rules := [f"{quote(key)} of {quote(name)}" for key, name in model.unenforced]:
+            warnings.warn(f"The request model does not enforce {', '.join(rules)}.", stacklevel=2)
+        return model.build()
 
     def save(self, path: str | os.PathLike[str]) -> "Schema":
         """Write a new file and return its schema. A reviewed file is never overwritten."""

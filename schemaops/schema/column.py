@@ -186,6 +186,12 @@ class Column(Section):
         return self.role in later.get(kind, ())
 
     @property
+    def is_input(self) -> bool:
+        """Whether a serving request can hold it: it is no outcome, and no output of the model."""
+        is_later = self.role in ("label", "weight", "prediction", "score")
+        return not is_later and self.known_at != "outcome"
+
+    @property
     def allows_null(self) -> bool:
         return self.nullable or self.max_null_share is not None
 

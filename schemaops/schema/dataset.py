@@ -143,6 +143,12 @@ class Schema(Section):
                 unique.append([*dict.fromkeys(key)])
         return unique
 
+    def required_in_request(self) -> list[str]:
+        """Return the columns that every serving request must hold."""
+        served = [name for name in self.snapshots if self.kind_of(name) == "serving"] or ["serving"]
+        inputs = (name for name, column in self.columns.items() if column.is_input)
+        return [name for name in inputs if not any(self.may_lack(each, name) for each in served)]
+
     def may_lack(self, snapshot: str, name: str | Column) -> bool:
         column = self.columns[name] if isinstance(name, str) else name
         kind = self.kind_of(snapshot)

@@ -11,8 +11,8 @@ import click
     "--to",
     "target",
     required=True,
-    type=click.Choice(["odcs", "jsonschema", "markdown"]),
-    help="A data contract, the JSON Schema of one serving row, or a data dictionary.",
+    type=click.Choice(["odcs", "jsonschema", "pydantic", "markdown"]),
+    help="A data contract, one serving request as JSON Schema or pydantic, or a data dictionary.",
 )
 def command(schema: str, target: str) -> None:
     """Print a schema in another form, and list what could not be carried over.

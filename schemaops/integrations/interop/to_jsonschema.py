@@ -33,8 +33,7 @@ def write(file: SchemaFile, losses: Losses) -> str:
     keys = to_plain(schema)
     del keys["schemaops"]
     columns = keys.pop("columns")
-    served = [name for name in schema.snapshots if schema.kind_of(name) == "serving"]
-    required = [n for n in columns if not any(schema.may_lack(s, n) for s in served or ["serving"])]
+    required = schema.required_in_request()
     for name, column in columns.items():
         column.pop("absent_in", None)
         # What may be absent may as well be empty.
