@@ -55,7 +55,8 @@ def fit(project):
 
 def changes(project):
     tree = project.tree()
-    return [(c.rule, *c.keys[1:]) for c in diff(tree, base_tree(tree, "HEAD", pytest.fail)).changes]
+    result = diff(tree, base_tree(tree, "HEAD", pytest.fail))
+    return [(c.rule, *c.keys[1:]) for c in result.changes if c.keys[0] == "columns"]
 
 
 def test_matched_columns_are_checked_and_an_exact_name_wins(flags):

@@ -164,11 +164,12 @@ def test_a_change_to_the_shared_file_is_a_change_of_each_dataset(shop):
     assert found == [("a", "error", SHARED), ("b", "note", SHARED)]
 
 
-def test_moving_columns_to_a_shared_file_changes_nothing(shop):
+def test_moving_columns_to_a_shared_file_affects_nobody(shop):
     shop.write("x.yaml", "columns:\n  x: {type: integer}\n")
     shop.schema({}, name="other", extends="x.yaml")
     tree = shop.tree()
-    assert not diff(tree, base_tree(tree, "HEAD", pytest.fail)).changes
+    (change,) = diff(tree, base_tree(tree, "HEAD", pytest.fail)).changes
+    assert (change.keys, change.affects) == (("extends",), None)
 
 
 def test_a_pull_request_judges_the_base_by_its_own_shared_file(shop):

@@ -34,6 +34,7 @@ class Comparison(NamedTuple):
         old, new = self.old.schema, self.new.schema
         yield from self._columns(old.columns, new.columns, ("columns",), hidden=False)
         yield from self._column_order()
+        yield from self._definitions()
         yield from self._snapshots()
         yield from self._assertions()
         yield from self._waivers()
@@ -90,6 +91,20 @@ class Comparison(NamedTuple):
         if was != now and not all(new.snapshot(name).header for name in new.snapshots):
             message = "The columns were reordered, which matters to a snapshot without a header."
             yield self._change(("columns",), Effect.TIGHTENED, message, was, now)
+
+    def _definitions(self) -> Iterator[SchemaChange]:
+        """Yield the changes to `extends` and patterns. Their effects are changes to columns."""
+        was, now = (_rooted(f.schema.extends, f, f.schema.extends) for f in (self.old, self.new))
+        for found in differences(was, now, ("extends",)):
+            yield self._described(found, "`extends`", Effect.NONE)
+        old, new = self.old.schema.column_patterns, self.new.schema.column_patterns
+        for name in old | new:
+            if old.get(name) != new.get(name):
+                fate = (
+                    "was added" if name not in old else "changed" if name in new else "was removed"
+                )
+                message = f"The pattern {quote(name)} {fate}."
+                yield self._change(("column_patterns", name), Effect.CHECKS, message)
 
     def _snapshots(self) -> Iterator[SchemaChange]:
         old, new = _snapshots(self.old), _snapshots(self.new)

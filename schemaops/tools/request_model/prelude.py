@@ -14,6 +14,17 @@ _BOOLEANS |= dict.fromkeys(("false", "no", "f", "n", "0", "0.0"), False)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 
 
+def _as_json(value: typing.Any) -> typing.Any:
+    """Replace NaN and infinity, which a server could not write in its error response."""
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else json.dumps(value)
+    return value
+
+
 class _Row(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(
         extra="forbid", hide_input_in_errors=True, protected_namespaces=(), serialize_by_alias=True
@@ -21,15 +32,8 @@ class _Row(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _as_json(cls, value: typing.Any) -> typing.Any:
-        """Replace NaN and infinity, which a server could not write in its error response."""
-        if isinstance(value, dict):
-            return {key: cls._as_json(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [cls._as_json(item) for item in value]
-        if isinstance(value, float) and not math.isfinite(value):
-            return None if math.isnan(value) else json.dumps(value)
-        return value
+    def _finite(cls, value: typing.Any) -> typing.Any:
+        return _as_json(value)
 
 
 def _cell(
