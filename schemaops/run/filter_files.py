@@ -4,6 +4,7 @@ import os
 from datetime import date
 from typing import NamedTuple
 
+from schemaops.checks.column_patterns import match_columns
 from schemaops.checks.context import Dataset
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import dataset_name
@@ -20,7 +21,7 @@ from schemaops.run.judge import open_snapshots
 from schemaops.run.options import Options
 from schemaops.run.plugins import match_plugins
 from schemaops.run.selection import find_schemas
-from schemaops.schema.load import parse_schema
+from schemaops.schema.load import load_schema
 from schemaops.tools.filter.output import MALFORMED, write_rows
 from schemaops.tools.sampling import refuse_source_as_output
 from schemaops.tools.sampling.plan import SamplingOptions, plan_copy
@@ -72,7 +73,7 @@ def _open(tree: Tree, settings: Settings, target: str, options: Options) -> tupl
     if unknown := {wanted, *(of for of, _ in options.data if of)} - schemas.keys():
         raise SchemaopsError(no_such("dataset", min(unknown), schemas))
     inputs = Inputs(tree, Cache(None), options.as_of or date.today())
-    file = parse_schema(inputs.read(schemas[wanted]), schemas[wanted])
+    file = load_schema(inputs, schemas[wanted])
     typed = {
         snapshot: path for (of, snapshot), path in options.data.items() if of in (None, wanted)
     }
@@ -85,9 +86,15 @@ def _open(tree: Tree, settings: Settings, target: str, options: Options) -> tupl
     match_plugins(inputs, options, settings, list(schemas.values()), dataset.result)
     is_training = file.schema.kind_of(name) == "training"
     kinds = ("test", "held_out") if is_training else ("training",)
-    open_snapshots(dataset, file, typed, [name], chosen=options.chosen)
     others = [other for other in known if file.schema.kind_of(other) in kinds]
-    open_snapshots(dataset, file, typed, others, may_be_absent=not is_training)
+
+    def open_all() -> None:
+        open_snapshots(dataset, file, typed, [name], chosen=options.chosen)
+        open_snapshots(dataset, file, typed, others, may_be_absent=not is_training)
+
+    open_all()
+    if match_columns(dataset, dataset.snapshots.values()):
+        open_all()
     return dataset, name
 
 

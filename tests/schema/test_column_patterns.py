@@ -132,6 +132,9 @@ def test_tools_see_ordinary_columns(flags):
     flags.cli("synth", PATH, "-o", "made.csv", code=0)
     assert flags.read("made.csv").startswith("id,flag_note,flag_a,flag_b\n")
     flags.cli("log", "data", code=0)
+    write(flags, "log.csv", flag_a=[0, 1] * 19 + [0, 7])
+    flags.cli("filter", "serving", "-o", "kept.csv", code=0)
+    assert len(flags.read("kept.csv").splitlines()) == 40
 
 
 def test_a_sensitive_pattern_guards_samples_and_profiles(flags):
