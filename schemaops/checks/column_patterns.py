@@ -31,7 +31,7 @@ def match_columns(dataset: Dataset, snapshots: Iterable[Snapshot]) -> bool:
             continue
         # A pattern must not disclose names that are values, such as a sensitive column's.
         declared = dataset.expected_columns(snapshot, names)
-        private = private_names(names, declared, snapshot.in_git) if declared.keys() & names else ()
+        private = private_names(names, declared if declared.keys() & names else {}, snapshot.in_git)
         file = file.with_matches(name for name in names if name not in private)
     dataset.file, dataset.schema = file, file.schema
     return file is not before

@@ -137,6 +137,14 @@ def test_tools_see_ordinary_columns(flags):
     assert len(flags.read("kept.csv").splitlines()) == 40
 
 
+def test_a_pattern_does_not_disclose_a_name_that_is_a_private_value(project):
+    project.schema({}, column_patterns={"*": {"type": "integer"}})
+    project.table("train.csv", {"a": [1, 2], "ann@example.com": [1, "x"]})
+    said = project.cli("check", code=1).stdout
+    assert "unexpected-column" in said
+    assert "ann@" not in said
+
+
 def test_a_sensitive_pattern_guards_samples_and_profiles(flags):
     flags.write(PATH, SCHEMA.replace("integer\n    maximum: 1", "string\n    sensitive: true"))
     write(flags, "../dump.csv", flag_c=["secret"] * 40)
