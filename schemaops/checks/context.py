@@ -68,10 +68,12 @@ class Dataset:
         """`inputs` is None for data that is passed in directly, without a repository."""
         self.file, self.schema, self.name = file, file.schema, file.name
         self.engine, self._inputs = engine, inputs
+        # Patterns count too, since they are matched only after the data has been opened.
+        self._sensitive = _sensitive(self.schema.columns) | _sensitive(self.schema.column_patterns)
         if inputs and inputs.cache.enabled:
             # An old commit's schema may not yet mark a column as sensitive.
             engine.states = StateStore(inputs.cache, not isinstance(inputs.tree, RefTree))
-            engine.states.note_sensitive(file.path, _sensitive(self.schema.columns))
+            engine.states.note_sensitive(file.path, self._sensitive)
         # The snapshots that could be opened.
         self.snapshots: dict[str, Snapshot] = {}
         # Benchmarks have columns of their own, so only the search for copies looks at them.
@@ -160,7 +162,7 @@ class Dataset:
                 source,
                 self.inputs.tree,
                 list(filter(None, paths)),
-                has_sensitive=bool(_sensitive(declared) or _sensitive(self.schema.columns)),
+                has_sensitive=bool(_sensitive(declared) or self._sensitive),
             )
             table.checkpoints = checkpoints if checkpoints.is_worthwhile() else None
         return table, in_git
