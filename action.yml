@@ -6,7 +6,11 @@ branding:
 
 inputs:
   base:
-    description: The branch or commit to compare with. By default, what the event says.
+    description: >-
+      The branch or commit to compare with. By default, on `pull_request` it is the test merge's
+      first parent, or the merge base if the head was checked out. On `merge_group` it is the
+      group's base. On `push` it is the commit before the push or, without one, the merge base with
+      the default branch. Other events have no base, so every finding counts.
     default: ''
   only:
     description: The checks to run, separated by commas. By default, all.
@@ -21,19 +25,23 @@ inputs:
     description: Report everything, but never fail the job.
     default: 'false'
   comment:
-    description: Keep a comment on the pull request.
+    description: Keep a comment on the pull request. Rate limits are waited out for three minutes.
     default: 'true'
   suggest:
-    description: Offer the patch as review suggestions.
+    description: >-
+      With the comment, offer the patch as review suggestions. GitHub allows those only on lines in
+      the pull request's diff.
     default: 'true'
   name:
-    description: Names the artifact and keys the comment. Give each use in a workflow its own.
+    description: Names the artifact and keys the comment. Give each use its own, in a matrix too.
     default: schemaops
   working-directory:
-    description: Where the repository was checked out.
+    description: Where the repository was checked out. A container job adds it to `safe.directory`.
     default: .
   python-version:
-    description: The Python to install schemaops in. It must be able to parse the code.
+    description: >-
+      The Python to install schemaops in, by default the runner's newest. It must be able to parse
+      your code.
     default: 3.x
   python:
     description: A Python that has schemaops installed. By default, the Action installs its own.

@@ -1,4 +1,7 @@
-"""The Result: plain data that every check writes and every format is rendered from."""
+"""The Result: plain data that every check writes and every format is rendered from.
+
+The comments on the fields are written for users, since docs/result.md is generated from them.
+"""
 
 import hashlib
 import math
@@ -29,12 +32,18 @@ SHARE_GROWTH = 1.25
 
 
 class Location(Struct, frozen=True, omit_defaults=True):
+    """A place in a file. Keys that do not apply are left out."""
+
     path: str
+    # In a text file, as an editor counts.
     line: int | None = None
+    # From 1, in Parquet and Arrow files. In a workbook, the sheet's own row number.
     row: int | None = None
+    # In a notebook, from 1.
     cell: int | None = None
-    # In a workbook, where `row` is the sheet's own and `column` is in letters.
+    # In a workbook.
     sheet: str | None = None
+    # In a workbook, in letters.
     column: str | None = None
 
     def __str__(self) -> str:
@@ -49,11 +58,11 @@ class Location(Struct, frozen=True, omit_defaults=True):
 class Edit(Struct, frozen=True):
     """A change to the dataset's schema, or to a source file, that would clear a finding."""
 
-    # `insert` puts each item of `value` in its sorted place in the list at `keys`.
-    # `rename` gives the last of `keys` the name in `value`.
-    # `replace` puts the text `value` into code. Its keys are the cell (or 0) and the line, from 1,
-    # and the columns at which the replaced text starts and ends, from 0.
+    # `insert` puts each item of `value` in its sorted place in the list at `keys`. `rename` gives
+    # the last of `keys` the name in `value`. `replace` puts the text `value` into code.
     action: Literal["set", "remove", "insert", "rename", "replace"]
+    # The path of a key in the schema. For `replace`: the notebook's cell (or 0), the line from 1,
+    # and the columns at which the replaced text starts and ends, from 0.
     keys: Keys
     value: Any = None
     summary: str = ""
@@ -64,6 +73,7 @@ class Edit(Struct, frozen=True):
 class FaultyRows(Struct):
     """Identifies the failing rows, by a bottom-k sketch of their hashes."""
 
+    # The columns whose cells were hashed.
     columns: list[str]
     # Whether rows are identified by their ids. If not, editing any cell makes a new row.
     by_id: bool
@@ -78,53 +88,69 @@ class FaultyRows(Struct):
 
 
 class Finding(Struct, kw_only=True):
+    """One fault, or a note."""
+
     rule: str
     check: str
+    # Violations within tolerance and waived findings are notes.
     severity: Severity
-    # What was expected and what was seen. Users' text stands in code spans: see `text.quote`.
+    # What was expected and what was seen. Users' text stands in CommonMark code spans.
     message: str
     # What to do next.
     hint: str | None = None
     dataset: str | None = None
     snapshot: str | None = None
     columns: list[str] = []
+    # The rows that it is about, such as `{"country": "DE"}`.
     slice: dict[str, Cell] | None = None
+    # The exact number of rows at fault, or null where rows are not the unit. For a key, it counts
+    # the repeats after the first.
     count: int | None = None
-    # `count` as a share of the snapshot's rows.
+    # `count` as a share of the snapshot's rows. It has worsened if it grew by over 25%.
     share: float | None = None
-    # The effect size, for findings that do not count rows. Waivers and `--base` compare it.
+    # How bad it is where rows are not the unit. It has worsened if it grew by over 5%.
     size: float | None = None
-    # How far off the values are. It goes on growing once every row is at fault.
+    # How far off the values are. It goes on growing once every row is at fault, and has worsened if
+    # it grew by over 25%.
     distance: float | None = None
     # Which bound it breaks, where `size` is the distance past a minimum or a maximum.
     direction: Direction | None = None
+    # The first 20 values at fault that may be shown. Past 1,000 distinct values, they are taken
+    # from the least 1,000.
     values: list[Cell] = []
+    # The number of rows that hold each of `values`.
     value_counts: list[int] = []
     # Whether `values` leaves out any value at fault, for privacy or length.
     more_values: bool = False
+    # The first 20 places at fault.
     locations: list[Location] = []
     # For a row that is a copy, where its original is: one for each of `locations`.
     counterparts: list[Location] = []
+    # Set only where a base or a waiver needs them.
     rows: FaultyRows | None = None
+    # The line of the schema that it breaks.
     schema: Location | None = None
     # The offending line of code.
     excerpt: str | None = None
     # Tells apart findings that agree in rule, dataset, snapshot, columns and slice.
     subject: str | None = None
-    # The kind of column problem, used to group related findings: see `run.causes`.
+    # What happened to a column's values. Findings are grouped by it for display.
     symptom: Symptom | None = None
-    # For display: the fingerprint of the finding that explains this one, or that it repeats.
+    # The `fingerprint` of the finding that explains this one.
     caused_by: str | None = None
+    # The `fingerprint` of the same finding in another snapshot.
     repeat_of: str | None = None
+    # The changes that would clear it.
     edits: list[Edit] = []
     # The reason given by the waiver that made this a note.
     waived: str | None = None
     # Whether a waiver covered this until its date passed.
     waiver_expired: bool = False
-    # Set when the run has a base.
+    # How it compares with the base, if the run has one.
     status: Literal["new", "worsened", "old", "fixed"] | None = None
-    # Its extent at the base, if it was there.
+    # Its `size`, or else its `count`, at the base.
     before: float | None = None
+    # Stays the same while lines move and counts change.
     fingerprint: str = ""
 
     def __post_init__(self) -> None:
@@ -146,20 +172,27 @@ class Finding(Struct, kw_only=True):
 
 
 class Measurement(Struct, kw_only=True):
+    """A figure, whether or not it is a fault."""
+
     name: str
     dataset: str
     snapshot: str | None = None
     columns: list[str] = []
     slice: dict[str, Cell] | None = None
     value: float
+    # What it comes from: the value whose share changed most, or a file, layer or snapshot.
     culprit: Cell = None
+    # The number of the chunk of a serving log that it is about.
     chunk: int | None = None
+    # The range in which the true value is taken to lie.
     interval: tuple[float, float] | None = None
-    # The budget that the schema sets for it.
+    # The least value that the schema allows.
     minimum: float | None = None
+    # The greatest value that the schema allows.
     maximum: float | None = None
-    # The change from the base that the schema allows, as written: `0.01` or `5%`.
+    # The fall since the base that the schema allows, as written: `0.01` or `5%`.
     max_decrease: str | None = None
+    # The rise since the base that the schema allows, as written.
     max_increase: str | None = None
     breaks_limit: bool = False
     # The keys of the limits that it breaks.
@@ -180,10 +213,14 @@ class Distribution(Struct, kw_only=True):
 
     dataset: str
     snapshot: str
+    # A snapshot's name, or `earlier` for this snapshot's version at the base.
     baseline: str
     column: str
+    # The label of each bin.
     bins: list[str]
+    # The baseline's shares.
     before: list[float]
+    # The snapshot's shares.
     after: list[float]
 
     @property
@@ -200,6 +237,8 @@ class Distribution(Struct, kw_only=True):
 
 
 class CellChange(Struct, kw_only=True):
+    """A cell whose value changed."""
+
     location: Location
     # The row's values in the diff's `key`, if they may be shown.
     key: list[Cell] = []
@@ -208,9 +247,12 @@ class CellChange(Struct, kw_only=True):
 
 
 class ColumnDiff(Struct, kw_only=True):
+    """How one column differs from its version at the base."""
+
     name: str
-    # How many rows changed in this column, and the first of them. Both need a key.
+    # How many rows changed in it. This needs a `key`, and is also the measurement `rows-changed`.
     changed: int | None = None
+    # The first of those rows.
     location: Location | None = None
     examples: list[CellChange] = []
 
@@ -220,10 +262,12 @@ class DataDiff(Struct, kw_only=True):
 
     dataset: str
     snapshot: str
-    # None on the side that lacks the snapshot.
+    # Null if the base lacks the snapshot.
     rows_before: int | None = None
+    # Null if the snapshot was dropped.
     rows_after: int | None = None
-    # None for a profile, which has no rows to match.
+    # This and the next two count rows, and are also the measurements `rows-added`, `rows-removed`
+    # and `rows-changed`. They are null for a profile, which has no rows to match.
     added: int | None = None
     removed: int | None = None
     changed: int | None = None
@@ -234,7 +278,9 @@ class DataDiff(Struct, kw_only=True):
     columns_added: list[str] = []
     columns_removed: list[str] = []
     time_column: str | None = None
+    # The first and last value of `time_column` at the base.
     dates_before: tuple[Cell, Cell] | None = None
+    # The first and last value of `time_column` now.
     dates_after: tuple[Cell, Cell] | None = None
 
 
@@ -244,6 +290,7 @@ class Version(Struct, kw_only=True):
     dataset: str
     part: Literal["code", "data", "model"]
     value: str
+    # Its value at the base.
     before: str | None = None
 
 
@@ -251,12 +298,14 @@ class SchemaChange(Struct, kw_only=True):
     """One difference in meaning between two versions of a schema, or of the settings."""
 
     dataset: str | None
+    # The path of the key that changed.
     keys: Keys
     rule: str
     affects: Literal["producers", "consumers", "checks"] | None
     message: str
-    # As written in the file; None where the key was, or is, absent.
+    # As written at the base, or null if the key was absent.
     old: str | None = None
+    # As written now, or null if the key is absent.
     new: str | None = None
     location: Location
 
@@ -270,6 +319,8 @@ class Fix(Struct, kw_only=True):
 
 
 class Unchecked(Struct, kw_only=True, frozen=True):
+    """Something that was not checked, and why."""
+
     message: str
     dataset: str | None = None
     snapshot: str | None = None
@@ -290,7 +341,10 @@ class Unchecked(Struct, kw_only=True, frozen=True):
 
 
 class DatasetInfo(Struct, kw_only=True):
+    """A dataset that was checked."""
+
     name: str
+    # The path of its schema.
     path: str
     owner: str | None = None
     # Rows by snapshot, for those that were read.
@@ -300,19 +354,25 @@ class DatasetInfo(Struct, kw_only=True):
 
 
 class Result(Struct, kw_only=True):
+    """All that a run found."""
+
+    # The version of this format: 1.
     result_version: int = 1
+    # Within a dataset, errors come first, and the likeliest cause first among them.
     findings: list[Finding] = []
     measurements: list[Measurement] = []
+    # The histograms that reports draw.
     distributions: list[Distribution] = []
     versions: list[Version] = []
     unchecked: list[Unchecked] = []
     datasets: list[DatasetInfo] = []
+    # The number of source files that were checked.
     source_files: int = 0
-    # The commit that this run was compared with.
+    # The commit that this run was compared with. `changes` and `diffs` need one.
     base: str | None = None
     changes: list[SchemaChange] = []
     diffs: list[DataDiff] = []
-    # For `git apply`. It holds those of `fixes` that have no risk.
+    # From `report`, for `git apply`. It holds those of `fixes` that have no risk.
     patch: str = ""
     fixes: list[Fix] = []
 

@@ -10,24 +10,38 @@ Distance = Annotated[float, constrain(ge=0)]
 
 
 class SkewLimits(Section):
-    """How far a column may differ from the baseline."""
+    """How far a column may differ from the baseline. Each key names its measurement in the JSON."""
 
     max_change: Annotated[
         Share | None,
-        doc("The largest change in one value's share, or for numbers in a cumulative share."),
+        doc(
+            "The largest change in one value's share (`l-infinity`, as in TFDV), or for numbers in "
+            "a cumulative share (`cumulative-gap`, the Kolmogorov-Smirnov statistic)."
+        ),
     ] = None
-    max_null_change: Annotated[Share | None, doc("The largest change in the share of nulls.")] = (
-        None
-    )
+    max_null_change: Annotated[
+        Share | None, doc("The largest change in the share of nulls (`null-rate-change`).")
+    ] = None
     max_jensen_shannon: Annotated[
-        Share | None, doc("The largest Jensen-Shannon divergence, in bits.")
+        Share | None,
+        doc(
+            "The largest Jensen-Shannon divergence (`jensen-shannon`), in bits, over the values or "
+            "the baseline's deciles."
+        ),
     ] = None
-    max_psi: Annotated[Distance | None, doc("The largest population stability index.")] = None
+    max_psi: Annotated[
+        Distance | None,
+        doc(
+            "The largest population stability index (`psi`), over the same bins. An empty bin "
+            "counts as 0.01%."
+        ),
+    ] = None
     max_wasserstein: Annotated[
-        Distance | None, doc("The largest Wasserstein distance, in baseline standard deviations.")
+        Distance | None,
+        doc("The largest Wasserstein distance (`wasserstein`), in baseline standard deviations."),
     ] = None
     max_mismatch: Annotated[
-        Share | None, doc("The largest share of joined rows in which it may differ.")
+        Share | None, doc("The largest share of joined rows in which it may differ (`mismatch`).")
     ] = None
     ignore: Annotated[bool, doc("It is expected to change, and is not compared.")] = False
 
@@ -36,7 +50,8 @@ class SkewSettings(Section):
     """How snapshots are compared with the baseline."""
 
     row_ratio: Annotated[
-        dict[str, Bounds], doc("By snapshot: bounds on its rows divided by the baseline's.")
+        dict[str, Bounds],
+        doc("By snapshot: bounds on its rows divided by the baseline's (`row-ratio`)."),
     ] = {}
     shown: Annotated[
         str | None, doc("The column that is true, or 1, where a scored row was shown.")

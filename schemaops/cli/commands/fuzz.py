@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     "--as",
     "frame",
     type=click.Choice(["pandas", "polars", "arrow"]),
-    help="The kind of table to pass; by default, what the function's annotation or imports say.",
+    help="The kind of table to pass. By default the parameter's annotation decides, then the "
+    "module's imports, and then it is pandas if that is installed.",
 )
 @click.option("--snapshot", metavar="NAME", help="Leave out the columns that it may lack.")
 @output.format_option
@@ -40,7 +41,10 @@ def command(
 ) -> int:
     """Call a function with rows drawn from SCHEMA, and find the cells that break it.
 
-    An exception fails, and so does NaN or infinity in what it returns.
+    An exception fails, and so does NaN or infinity in what it returns. Every category and edge
+    case gets a row, whatever --rows says. The exit codes are those of `check`.
+
+    Name a module in the current folder or in `src`, or write path/to/file.py:FUNCTION.
 
     \b
     Example:

@@ -32,9 +32,11 @@ class _Command(click.Command):
     "--hold",
     multiple=True,
     type=click.Choice(["hash-seed", "time-zone", "clock", "listing"]),
-    help="Keep this condition the same in all runs.",
+    help="Keep this condition the same in all runs. Signed cloud requests need the real clock.",
 )
-@click.option("--twice", is_flag=True, help="Make no further runs to find the cause.")
+@click.option(
+    "--twice", is_flag=True, help="Skip the further runs, up to seven, that find the cause."
+)
 @click.option("--keep", type=click.Path(), metavar="FOLDER", help="Save both runs' outputs here.")
 @output.format_option
 @options.strict
@@ -54,6 +56,10 @@ def command(
 
     The hash seed and time zone differ and, for Python, the clock and the order of directory
     listings. The outputs that were there before are put back afterwards.
+
+    COMMAND gets no shell (write `-- sh -c '...'`) and no standard input, and prints to standard
+    error. The exit code is 0 if the runs agree and 1 if they differ. It is 2 if COMMAND fails,
+    writes nothing to an output, or writes only empty files and tables.
 
     \b
     Example:

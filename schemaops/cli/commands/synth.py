@@ -26,6 +26,14 @@ def command(
 ) -> None:
     """Draw rows that satisfy SCHEMA, favouring the edges of what it allows.
 
+    About a third of the cells are edge cases: bounds and their neighbours, zero, 1 and -1, nulls,
+    every category, the shortest and longest text, empty lists, quotes, line breaks and leap days.
+    Unbounded numbers reach a million either way, and dates run from 1970 to 2037. Deeply nested
+    lists are kept short, and a value that must hold over a million numbers is an error. CSV and TSV
+    leave out text that a spreadsheet would run as a formula, such as `=1+1`.
+
+    Replacing one of the schema's snapshots needs --force.
+
     \b
     Example:
       schemaops synth schemas/taxi.schemaops.yaml --rows 500 --seed 1 -o tests/taxi.parquet

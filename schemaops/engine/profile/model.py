@@ -1,6 +1,6 @@
 """The profile file format. Every release reads all earlier versions, so no key changes meaning.
 
-docs/scale.md describes each key.
+The comments on the fields are written for users: docs/profile-format.md is generated from them.
 """
 
 import json
@@ -14,26 +14,44 @@ from schemaops.engine.profile.shape import StoredType
 
 VERSION = 1
 Count = Annotated[int, Meta(ge=0, le=2**53)]
-# Dates, timestamps, decimals and infinities are written as text.
 Value = bool | int | float | str
 
 
 class ColumnProfile(StoredType, kw_only=True):
+    """A column's statistics. One that is private, binary or nearly empty has only its counts."""
+
+    # The number of missing cells.
     missing: Count = 0
+    # The number of cells that could not be read as its type.
     wrong_type: Count = 0
+    # The number of infinite cells.
     infinite: Count = 0
-    # Statistics of the finite numbers and times counted in `bins` or, without bins, `values`.
+    # This and the next three describe the finite numbers or times that `bins` counts or, without
+    # bins, `values`. A column with under 10 filled cells has no such statistics and no values.
     minimum: Value | None = None
     maximum: Value | None = None
+    # To 12 digits. Here, in `deviation` and in `bins`, dates count days since 1970, and timestamps
+    # microseconds.
     mean: float | None = None
+    # The standard deviation, to 12 digits.
     deviation: Annotated[float, Meta(ge=0)] | None = None
-    # The most by which any value's row count is underestimated, listed or not.
+    # The most by which any value's row count is underestimated, listed or not; 0 means that
+    # `values` is complete. It is the count of the commonest unlisted value plus, beyond 4,096
+    # distinct values, 1/4,097 of the rows (a Misra-Gries sketch). Merging adds these up, and a
+    # value that is too rare to list in each part stays unlisted.
     values_error: Count = 0
     # Whether the listed counts are exact, so that the error applies only to unlisted values.
     listed_exactly: bool = False
+    # Pairs of a value and its rows, ascending. Of text, the 256 commonest values among those that
+    # at least 10 rows share. Of numbers and times, every value if there are at most 256 and they
+    # average 10 rows each, or else each that holds at least 1% of the rows and at least 10. Dates,
+    # timestamps (in UTC), decimals and infinities are written as text.
     values: list[tuple[Value, Count]] = []
-    # A bin holds the 64-bit floats that are equal but for this many last bits.
+    # A bin holds the 64-bit floats that differ only in this many last bits, so the bins of any two
+    # profiles line up. Up to 52 bits are dropped, until there are at most 256 bins and at most one
+    # for every 10 rows. Merging keeps the coarsest bins.
     bins_dropped_bits: Annotated[int, Meta(ge=0, le=63)] = 0
+    # Pairs of a bin's edge nearer zero and its exact rows, ascending, if `values` is incomplete.
     bins: list[tuple[float, Count]] = []
 
     @property
@@ -45,8 +63,12 @@ class ColumnProfile(StoredType, kw_only=True):
 
 
 class Profile(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The statistics of a snapshot. No file name, date or host is stored."""
+
+    # The version of this format: 1.
     schemaops_profile: int = VERSION
     rows: Count
+    # In a merge, a column that one part lacks counts as missing in that part's rows.
     columns: dict[str, ColumnProfile]
 
     def stored(self, name: str) -> ColumnProfile:

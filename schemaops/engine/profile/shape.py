@@ -20,13 +20,18 @@ def field_names(nested: "StoredType | Column") -> set[str]:
 
 
 class StoredType(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How a column, a list's items or a struct's field was read, in the keys of a schema."""
+
     type: ColumnType
     format: str | None = None
     missing_values: list[str] = []
     # Only items and fields say this; a column counts its missing cells.
     nullable: bool = False
     items: "StoredType | None" = None
+    # A struct's fields. They are left out where they look like the keys of a map, and inside
+    # anything sensitive.
     columns: "dict[str, StoredType] | None" = None
+    # It is private, so none of its values are stored.
     sensitive: bool = False
 
     @classmethod

@@ -1,4 +1,9 @@
-"""The engine for a Spark cluster. It runs the local engine's readers and measures on executors."""
+"""The engine for a Spark cluster. It runs the local engine's readers and measures on executors.
+
+Measures run in `mapInArrow`, and their states merge in a tree. For uniqueness, references and
+overlap, keys are shuffled by hash and compared by value. Joins, samples and model metrics shuffle
+keys or hashes, and add up totals. Only a few states, counts, examples and samples reach the driver.
+"""
 
 from schemaops.data.readers.source import Source
 from schemaops.engine.spark.files import FilePartitions
