@@ -1,5 +1,6 @@
 """Options and arguments that several commands share."""
 
+import functools
 import glob
 import os
 from collections.abc import Callable, Iterable
@@ -100,6 +101,26 @@ def chosen(command: Callable[..., Any]) -> Callable[..., Any]:
     ):
         command = click.option(flag, expose_value=False, callback=collect, help=help_)(command)
     return command
+
+
+def reading(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that say how files are read. The command gets them as `spec`."""
+
+    @click.option("--encoding", default="utf-8", help="The encoding of text files.")
+    @quote_character
+    @escape_character
+    @chosen
+    @click.option("--no-header", is_flag=True, help="The first row is data.")
+    @functools.wraps(command)
+    def with_spec(no_header: bool, chosen: dict[str, str], **given: Any) -> Any:
+        from schemaops.schema.snapshot import SnapshotSpec
+
+        keys = {key: given.pop(key) for key in ("encoding", "quote", "escape")}
+        return command(
+            spec=SnapshotSpec(path="", header=not no_header, **keys).choosing(chosen), **given
+        )
+
+    return with_spec
 
 
 def inside(repo: Repo, typed: str) -> str:

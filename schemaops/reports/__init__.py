@@ -1,9 +1,11 @@
 """Render a Result in each output format."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import NamedTuple
 
 from schemaops.findings import Result
+from schemaops.tools.describe import Overview
 
 FORMATS = ("text", "json", "github", "sarif", "junit")
 
@@ -17,6 +19,8 @@ class Style(NamedTuple):
     terminal: bool = False
     # List the findings that the base has too, which are otherwise only counted.
     show_old: bool = False
+    # What the snapshots hold. Only the HTML page shows it, so a Result does not carry it.
+    overviews: Sequence[Overview] = ()
 
 
 def render(result: Result, format: str = "text", style: Style = Style()) -> str:  # noqa: B008

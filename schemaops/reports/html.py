@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from schemaops.core.text import inert
 from schemaops.findings import Measurement, Result
-from schemaops.reports import Style, wording
+from schemaops.reports import Style, overview, wording
 from schemaops.reports.metrics import Series, extent
 from schemaops.reports.page import Page
 from schemaops.reports.templating import load_template
@@ -33,7 +33,9 @@ class Chart(NamedTuple):
 
 def render(result: Result, style: Style) -> str:
     report = load_template("report.html", **FILTERS)
-    return report.render(page=Page(result, style), result=result).lstrip() + "\n"
+    page = Page(result, style)
+    text = report.render(page=page, result=result, tables=style.overviews, overview=overview)
+    return text.lstrip() + "\n"
 
 
 def _code(value: object) -> Markup:

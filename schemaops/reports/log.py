@@ -72,13 +72,13 @@ def _blocks(log: Log, timeline: Timeline, everything: bool) -> Iterator[list[str
         commits = ", ".join(commit[:SHORT_COMMIT] for commit in series.broke_at)
         cells = series.label, _sparkline(series), _first_to_last(series)
         table.append([*cells, commits and f"broke at {commits}"])
-    yield _aligned(table) + [f"  {more:,} more moved; {quote('--all')} shows all."] * bool(more)
+    yield aligned(table) + [f"  {more:,} more moved; {quote('--all')} shows all."] * bool(more)
     table = [
         [commit.id[:SHORT_COMMIT], commit.date, rows, commit.subject[:MAX_SUBJECT_LENGTH]]
         for commit, rows in zip(timeline.commits, _rows(timeline), strict=True)
     ]
     lines = []
-    for commit, line in reversed([*zip(timeline.commits, _aligned(table), strict=True)]):
+    for commit, line in reversed([*zip(timeline.commits, aligned(table), strict=True)]):
         lines.append(line)
         for found in commit.breaks:
             lines.append(f"    {'accepted' if found.accepted else 'broke'}: {found.message}")
@@ -86,7 +86,7 @@ def _blocks(log: Log, timeline: Timeline, everything: bool) -> Iterator[list[str
     yield lines
 
 
-def _aligned(table: list[list[str]]) -> list[str]:
+def aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
 

@@ -19,7 +19,7 @@ from schemaops.engine.profile.export import CountOddities, export
 from schemaops.engine.profile.merge import merge_profiles
 from schemaops.engine.profile.model import ColumnProfile, Profile
 from schemaops.engine.profile.shape import StoredType
-from schemaops.engine.profile.table import load_profile
+from schemaops.engine.profile.table import ProfileTable, open_profile
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Engine, Table
 from schemaops.engine.tasks import gather
@@ -29,7 +29,7 @@ from schemaops.schema.column import Column, require_columns
 from schemaops.schema.load import SchemaFile, load_schema
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.tools.infer.names import is_id_name
-from schemaops.tools.infer.reading import infer_types, settle_reading
+from schemaops.tools.infer.reading import Tell, infer_types, settle_reading
 from schemaops.tools.infer.schema import Declared, infer_columns
 
 # The number of digits in a Unix time in seconds, milliseconds, microseconds and nanoseconds.
@@ -58,37 +58,57 @@ def make_profile(
     sensitive: Collection[str],
 ) -> Profiled:
     """Profile the files, using `chosen` or else the schema that best matches their columns."""
-    if any(file.schema.column_patterns for file in schemas):
-        names = column_names(with_shown_paths(files, {}, in_git=False), spec, engine)
-        schemas = [file.with_matches(names) for file in schemas]
-        chosen = chosen and chosen.with_matches(names)
-    marks = _marks(schemas, sensitive)
-    marked = {name: c for name, columns in marks.items() for c in columns if c.holds_sensitive}
-    files = with_shown_paths(files, marked, in_git=False)
-    if any(is_profile(file.path) for file in files):
-        profile = load_profile(files)
-        require_columns(sensitive, profile.columns)
+    table, typed, marks, used = open_as_declared(engine, files, spec, schemas, chosen, sensitive)
+    if isinstance(table, ProfileTable):
+        profile = table.profile
         for name, stored in profile.columns.items():
             profile.columns[name] = reduce(ColumnProfile.marked_like, marks[name], stored)
         # Merging exports each column again, which drops the values of those just marked.
         return Profiled(merge_profiles([profile]), None)
+    profile = engine.run(_measure(table, typed, marks))
+    if not profile.rows:
+        path = table.source.files[0].path if table.source else None
+        raise SchemaopsError("There are no rows to profile.", path)
+    return Profiled(profile, used)
+
+
+def open_as_declared(
+    engine: Engine,
+    files: Sequence[DataFile],
+    spec: SnapshotSpec,
+    schemas: Sequence[SchemaFile],
+    chosen: SchemaFile | None,
+    sensitive: Collection[str],
+    in_git: bool = False,
+    tell: Tell = lambda _: None,
+) -> tuple[Table, dict[str, Column], Marks, SchemaFile | None]:
+    """Open files by the schema that fits, if any. Also return their columns, and that schema."""
+    if any(file.schema.column_patterns for file in schemas):
+        names = column_names(with_shown_paths(files, {}, in_git=False), spec, engine)
+        schemas = [file.with_matches(names) for file in schemas]
+        chosen = chosen and chosen.with_matches(names)
+    marks = _marks(schemas, sensitive, in_git)
+    marked = {name: c for name, columns in marks.items() for c in columns if c.holds_sensitive}
+    files = with_shown_paths(files, marked, in_git)
+    if any(is_profile(file.path) for file in files):
+        stored = open_profile(files, {})
+        require_columns(sensitive, stored.profile.columns)
+        return engine.adopt(stored), stored.columns(), marks, None
     if not chosen and schemas and spec.header:
         layout = engine.run(engine.open(Source(files[:1], spec, {})).layout())
         chosen = _fitting(schemas, layout.columns)
     if chosen:
         typed = _read_as(engine, files, spec, chosen.schema.columns)
     else:
-        spec, typed = settle_reading(files, spec, engine=engine)
+        spec, typed = settle_reading(files, spec, tell, engine)
     table = engine.open(Source(files, spec, typed))
     related = _related_columns(schemas, typed, chosen)
-    refuse_private_names(typed, related, engine.run(rare_keys(table, related)), files[0].path)
+    rare = () if in_git else engine.run(rare_keys(table, related))
+    refuse_private_names(typed, related, rare, files[0].path)
     require_columns(sensitive, typed)
     for name in possibly_sensitive(typed, related | {n: marked[n] for n in marked if n in typed}):
         marks[name].append(_SENSITIVE)
-    profile = engine.run(_measure(table, typed, marks))
-    if not profile.rows:
-        raise SchemaopsError("There are no rows to profile.", files[0].path)
-    return Profiled(profile, chosen)
+    return table, typed, marks, chosen
 
 
 def _read_as(
@@ -102,12 +122,13 @@ def _read_as(
     return {name: declared.get(name) or inferred[name] for name in names}
 
 
-def _marks(schemas: Sequence[SchemaFile], sensitive: Collection[str]) -> Marks:
+def _marks(schemas: Sequence[SchemaFile], sensitive: Collection[str], in_git: bool) -> Marks:
     marks: Marks = defaultdict(list, {name: [_SENSITIVE] for name in sensitive})
     for file in schemas:
         for name, column in file.schema.columns.items():
             # An id column's bounds and most frequent values would identify people.
-            marks[name].append(_SENSITIVE if column.role in ("id", "group") else column)
+            is_private_id = column.role in ("id", "group") and not in_git
+            marks[name].append(_SENSITIVE if is_private_id else column)
     return marks
 
 
@@ -124,7 +145,7 @@ def _related_columns(
     }
 
 
-def _looks_like_id(name: str, column: Column, summary: Summary) -> bool:
+def looks_like_id(name: str, column: Column, summary: Summary) -> bool:
     """Whether a column looks like an identifier, by its name or its long, fixed-width numbers."""
     if not summary.is_varied:
         return False
@@ -159,7 +180,7 @@ async def _measure(table: Table, typed: Mapping[str, Column], marks: Marks) -> P
     columns = {}
     for (name, column), summary in zip(typed.items(), summaries, strict=True):
         shape = reduce(StoredType.marked_like, marks[name], StoredType.of(column))
-        if inferred[name].sensitive or _looks_like_id(name, column, summary):
+        if inferred[name].sensitive or looks_like_id(name, column, summary):
             shape = shape.withheld()
         columns[name] = export(shape, summary, await oddities[name])
     return Profile(rows=(await layout).rows, columns=columns)

@@ -104,6 +104,7 @@ def command(
     for error in errors:
         click.echo(f"error: {printable(str(error))}", err=True)
     if written:
+        _show_anomalies(written)
         them = "it" if len(written) == 1 else "them"
         click.echo(
             f"Review {them}, then run `schemaops check`, and `schemaops install` to check each "
@@ -112,6 +113,21 @@ def command(
     elif not errors:
         click.echo("Found no new dataset. For a skipped or ignored one, run `schemaops init FILE`.")
     return 2 if errors else 0
+
+
+def _show_anomalies(written: list["Written"]) -> None:
+    """Print what `describe` leads with, for the snapshot that each schema was inferred from."""
+    from schemaops.reports.overview import anomaly_lines
+    from schemaops.run.describe import readable_overviews
+    from schemaops.run.options import Options
+
+    # The earlier tree does not list the new schemas.
+    tree = Tree(Repo())
+    for path, schema, _ in written:
+        with progress_bar():
+            found = readable_overviews(tree, [path], Options(cache=False), schema.own_snapshots[:1])
+        for line in (line for overview in found for line in anomaly_lines(overview)):
+            click.echo(line)
 
 
 def _show(

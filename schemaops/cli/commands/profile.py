@@ -17,7 +17,7 @@ from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
 
 if TYPE_CHECKING:
-    from schemaops.schema.snapshot import Escape, Quote
+    from schemaops.schema.snapshot import SnapshotSpec
 
 
 @click.command("profile")
@@ -36,11 +36,7 @@ if TYPE_CHECKING:
     help="Read cells as this schema says; by default, as the repository's schema that fits.",
 )
 @click.option("--sensitive", metavar="COLUMN", multiple=True, help="Store none of its values.")
-@click.option("--encoding", default="utf-8", help="The encoding of text files.")
-@options.quote_character
-@options.escape_character
-@options.chosen
-@click.option("--no-header", is_flag=True, help="The first row is data.")
+@options.reading
 @click.option(
     "--engine",
     type=click.Choice(["local", "spark"]),
@@ -53,11 +49,7 @@ def command(
     output: str,
     schema: str | None,
     sensitive: tuple[str, ...],
-    encoding: str,
-    quote: "Quote | None",
-    escape: "Escape | None",
-    no_header: bool,
-    chosen: dict[str, str],
+    spec: "SnapshotSpec",
     engine: str,
     force: bool,
 ) -> None:
@@ -77,7 +69,6 @@ def command(
     from schemaops.data.readers.files import files_anywhere
     from schemaops.run.judge import start_engine
     from schemaops.run.profiling import make_profile, schemas_in
-    from schemaops.schema.snapshot import SnapshotSpec
     from schemaops.tools.sampling.workspace import Workspace
 
     named = Workspace(["."]).schema(schema, [output, *files])
@@ -88,15 +79,12 @@ def command(
     found = {
         file.local: file
         for typed in map(os.path.expanduser, files)
-        for file in files_anywhere(typed, chosen)
+        for file in files_anywhere(typed, spec.chosen)
         # An earlier run's output in the same folder would count each row twice.
         if file.path == typed or os.path.realpath(file.local) != os.path.realpath(output)
     }
     if not found:
         raise click.UsageError("There is nothing to profile but the output itself.")
-    spec = SnapshotSpec(
-        path="", encoding=encoding, header=not no_header, quote=quote, escape=escape
-    ).choosing(chosen)
     # A profile that is merged into itself is updated, not lost.
     is_update = os.path.realpath(output) in map(os.path.realpath, found)
     with guarding([output], ["profile", *files], force or is_update):

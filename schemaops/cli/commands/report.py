@@ -1,5 +1,6 @@
 """The `report` command: print the changes, findings and patch as one page."""
 
+import sys
 from datetime import date
 from typing import Literal
 
@@ -10,6 +11,7 @@ from schemaops.cli.progress_bar import progress_bar
 from schemaops.core.plugins import Plugins
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
+from schemaops.reports import Style, render
 from schemaops.run.options import Options
 
 
@@ -63,4 +65,12 @@ def command(
     )
     with progress_bar():
         result = report(tree, asked)
+        if format_ == "html":
+            from schemaops.run.describe import readable_overviews
+
+            overviews = readable_overviews(tree, [info.path for info in result.datasets], asked)
+            style = Style(strict, show_old=show_old, overviews=overviews)
+    if format_ == "html":
+        sys.stdout.write(render(result, format_, style))
+        return result.exit_code(strict)
     return output.show(result, format_, strict, show_old=show_old)

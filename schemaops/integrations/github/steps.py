@@ -25,6 +25,7 @@ from schemaops.integrations.github.job import Job, append_to, comment_key
 from schemaops.integrations.github.suggestions import suggest
 from schemaops.reports import Style, render
 from schemaops.reports.github import command
+from schemaops.run.describe import readable_overviews
 from schemaops.run.options import Options
 from schemaops.run.review import report
 
@@ -72,6 +73,8 @@ def review(
         result = report(tree, options)
         if base_tree and _fetch_history(tree, base_tree, result, history):
             result = report(tree, options)
+        schemas = [info.path for info in result.datasets]
+        style = style._replace(overviews=readable_overviews(tree, schemas, options))
     except SchemaopsError as error:
         result = Result(unchecked=[Unchecked.of(error)])
     result.measurements = [m for m in result.measurements if m.is_finite]

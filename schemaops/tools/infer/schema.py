@@ -137,7 +137,8 @@ async def infer_columns(
             column = replace(column, items=None, columns=None)
         for kind in CONSTRAINTS:
             evidence = Evidence(column, summary, disclosure_of(column, in_git))
-            column = replace(column, **kind.infer(evidence))
+            if keys := kind.infer(evidence):
+                column = replace(column, **keys)
         columns[name] = column
     return columns
 

@@ -77,6 +77,10 @@ class Workspace:
             path = os.path.join(os.path.dirname(file.path), written)
         return None if is_glob(written) or os.path.isdir(path) else os.path.relpath(path)
 
+    def in_git(self, typed: str) -> bool:
+        path = self._relative(typed)
+        return bool(self._tree and path and self._tree.in_git(path))
+
     def enters_git(self, source: str, outputs: list[str]) -> bool | None:
         """Whether the rows would be committed for the first time; None if that cannot be known."""
         if self._tree is None:
