@@ -38,7 +38,8 @@ from schemaops.git.trees import Tree
 def command(target: str, max_count: int, everything: bool, format_: str, no_cache: bool) -> None:
     """Show a dataset's rows, statistics and metrics across commits, and where each broke.
 
-    DATASET may be left out if there is only one.
+    DATASET may be left out if there is only one. The HTML page needs no script or network, and the
+    JSON has every series, oldest commit first. The data may be older than its schema.
 
     \b
     Example:

@@ -56,6 +56,8 @@ def command(
     """Store statistics that stand in for a snapshot too large or too private to commit.
 
     FILES are files, folders, quoted globs, URLs or - for a pipe. Given profiles, it merges them.
+    A schema fits if it shares over half of its columns with the data. Integers that seldom repeat
+    are taken for private ids if they all have one length, of 9 digits or more.
 
     \b
     Example:
