@@ -54,27 +54,11 @@ class _Opener(NamedTuple):
         return Source(files, self.spec, self.declared)
 
 
-class _Locator:
-    """Finds the lines of rows in one file group, reading no further than needed."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self._unread, self._parts_read = source, source.parts(), 0
-
-    def locate(self, part: int, positions: list[int]) -> list[Location]:
-        while self._parts_read <= part:
-            read = next(self._unread)
-            if len(self._source.files) > 1:
-                # A part made of several files must be read to find where each file starts.
-                list(read(()))
-            self._parts_read += 1
-        return self._source.locate(positions)
-
-
 class FilePartitions(Partitions):
     def __init__(self, session: Session, source: Source) -> None:
         self._session, self._files = session, source.files
         self._open = _Opener(source.spec, source.declared)
-        self._locators: dict[int, _Locator] = {}
+        self._sources: dict[int, Source] = {}
 
     @cached_property
     def _groups(self) -> list[_FileGroup]:
@@ -130,10 +114,9 @@ class FilePartitions(Partitions):
         for part, group in groupby(positions, lambda position: position >> PART_SHIFT):
             number = bisect_right(self._first_parts, part) - 1
             first = self._first_parts[number]
-            if number not in self._locators:
-                self._locators[number] = _Locator(self._open(self._groups[number].files))
+            source = self._sources.setdefault(number, self._open(self._groups[number].files))
             within = [position - (first << PART_SHIFT) for position in group]
-            locations += self._locators[number].locate(part - first, within)
+            locations += source.locate(within)
         return locations
 
 
