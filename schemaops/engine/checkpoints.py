@@ -7,7 +7,7 @@ very merges of a full scan, so the answers are equal to the last bit.
 import hashlib
 import os
 import pickle
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, takewhile
@@ -42,7 +42,7 @@ class _KnownCodePickler(pickle.Pickler):
         return NotImplemented
 
 
-def _identity(value: object) -> str | None:
+def identity(value: object) -> str | None:
     """Hash a value by its pickle, which is never loaded. Return None if it holds a user's code."""
     digest = hashlib.sha256()
     pickler = _KnownCodePickler(SimpleNamespace(write=digest.update))
@@ -85,8 +85,8 @@ class Checkpoints:
             repr((file.path, file.partition, file.renamed, digest))
             for file, digest in zip(source.files, self._first_digests, strict=False)
         )
-        start = str(_identity(repr((source.spec, source.declared))))
-        return list(accumulate(files, lambda *both: str(_identity(both)), initial=start))
+        start = str(identity(repr((source.spec, source.declared))))
+        return list(accumulate(files, lambda *both: str(identity(both)), initial=start))
 
     @cached_property
     def _stored(self) -> list[tuple[int, int]]:
@@ -109,18 +109,15 @@ class Checkpoints:
 
     def may_hold(self, measure: Measure[Any]) -> bool:
         if not self._has_sensitive:
-            return measure.is_cacheable
+            return True
         # An undeclared column may be a sensitive one renamed, and a header may be a row.
         declared, names = self._source.declared, measure.reads() or [""]
-        is_public = all(n in declared and not declared[n].holds_sensitive for n in names)
-        return measure.is_cacheable and is_public
+        return all(name in declared and not declared[name].holds_sensitive for name in names)
 
-    def resume(
-        self, measure: Measure[Any], columns: Collection[str] | None
-    ) -> tuple[int, Any] | None:
+    def resume(self, measure: Measure[Any], scan_key: object) -> tuple[int, Any] | None:
         """Return how many parts the latest cached state covers, and that state."""
         for files, parts in self._stored if self.may_hold(measure) else ():
-            stored = self._load(files, measure.cache_key(columns))
+            stored = self._load(files, measure.cache_key(scan_key))
             if stored is not None and (state := measure.from_cache(stored, parts)) is not None:
                 return parts, state
         return None
@@ -133,9 +130,7 @@ class Checkpoints:
         first_file = source.boundaries.get(part)
         return bool(first_file and first_file <= closed <= source.last_file(part))
 
-    def save(
-        self, part: int, states: Mapping[Measure[Any], Any], columns: Collection[str] | None
-    ) -> None:
+    def save(self, part: int, states: Mapping[Measure[Any], Any], scan_key: object) -> None:
         """Store the states of all the parts before `part`."""
         source, files = self._source, self._source.boundaries[part]
         if states and self._is_unedited():
@@ -143,7 +138,7 @@ class Checkpoints:
             self._store(files, "parts", (boundaries, [source.sizes[n] for n in range(files)]))
             for measure, state in states.items():
                 if self.may_hold(measure):
-                    self._store(files, measure.cache_key(columns), measure.to_cache(state))
+                    self._store(files, measure.cache_key(scan_key), measure.to_cache(state))
 
     def load_answer(self, measure: Measure[Any]) -> Any:
         """Return a result that is about all the files, or None if it is not cached."""
@@ -169,7 +164,7 @@ class Checkpoints:
         return self._digests() == self._first_digests
 
     def _key(self, files: int, question: object) -> str | None:
-        return _identity((self._prefixes[files], question)) if files < len(self._prefixes) else None
+        return identity((self._prefixes[files], question)) if files < len(self._prefixes) else None
 
     def _load(self, files: int, question: object) -> Any:
         key = self._key(files, question)

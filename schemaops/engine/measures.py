@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -22,11 +22,9 @@ class Measure(Struct, Generic[State], frozen=True, dict=True):
     """A mergeable computation over a table's blocks. Equal ones run once, and all are picklable.
 
     `scan` runs in threads, on blocks that may have no rows. `merge` is associative, gets the
-    earlier rows on the left, and may reuse the left state.
+    earlier rows on the left, and may reuse the left state. States are cached, so only the fields
+    and the rows may decide them.
     """
-
-    # Set this to False if anything but the fields and the rows decides the state.
-    is_cacheable: ClassVar[bool] = True
 
     def reads(self) -> Collection[str] | None:
         """The columns that `scan` looks at; None for all that the file has."""
@@ -43,9 +41,9 @@ class Measure(Struct, Generic[State], frozen=True, dict=True):
         merged: State = left.merge(right)  # type: ignore[attr-defined]
         return merged
 
-    def cache_key(self, columns: Collection[str] | None) -> object:
-        """What identifies the state in a scan of `columns`, which decide where blocks end."""
-        return self, columns and sorted(columns)
+    def cache_key(self, scan_key: object) -> object:
+        """What identifies the state. `scan_key` stands for what decides where blocks end."""
+        return self, scan_key
 
     def to_cache(self, state: State) -> Any:
         return state
@@ -121,7 +119,7 @@ class Fetch(Measure[list[pa.Table]], frozen=True):
         left += filter(len, right)
         return left
 
-    def cache_key(self, columns: Collection[str] | None) -> object:
+    def cache_key(self, scan_key: object) -> object:
         # The entry still serves when added files bring more rows to fetch.
         return type(self), self.columns, self.positions[:8], len(self._positions).bit_length()
 
@@ -143,6 +141,6 @@ class Fetch(Measure[list[pa.Table]], frozen=True):
 
 
 class FetchSample(Fetch, frozen=True):
-    def cache_key(self, columns: Collection[str] | None) -> object:
+    def cache_key(self, scan_key: object) -> object:
         # Added files displace some of a sample's rows, and the entry holds all the others.
         return type(self), self.columns, len(self._positions).bit_length()

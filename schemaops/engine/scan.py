@@ -13,7 +13,7 @@ from schemaops.core.progress import PROGRESS
 from schemaops.data.readers.block import PART_SHIFT, Block
 from schemaops.data.readers.reader import Part
 from schemaops.data.readers.source import Source
-from schemaops.engine.checkpoints import Checkpoints
+from schemaops.engine.checkpoints import Checkpoints, identity
 from schemaops.engine.measures import Fetch, Measure
 
 T = TypeVar("T")
@@ -39,10 +39,12 @@ class Scanner:
         if not measures:
             return {}
         columns = None if self._source.size <= KEPT_BYTES else columns
+        # Readers size their blocks by the columns read, and sums of floats depend on the blocks.
+        scan_key = columns and identity(sorted(columns))
         wanted = [measure.parts() for measure in measures]
         starts, states = [min(parts or [0]) for parts in wanted], {}
         for index, measure in enumerate(measures):
-            if cache and (resumed := cache.resume(measure, columns)):
+            if cache and (resumed := cache.resume(measure, scan_key)):
                 starts[index], states[index] = resumed
 
         def scan(numbered: tuple[int, Part]) -> tuple[int, dict[int, Any]]:
@@ -59,7 +61,7 @@ class Scanner:
         def save_before(part: int) -> None:
             if cache and cache.is_due(part):
                 fresh = {measures[i]: state for i, state in states.items() if starts[i] < part}
-                cache.save(part, fresh, columns)
+                cache.save(part, fresh, scan_key)
 
         number = min(starts) - 1
         for number, later in map_in_order(scan, self._parts(min(starts))):

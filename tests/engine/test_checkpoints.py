@@ -148,15 +148,19 @@ def test_only_what_changed_is_read(folder, files_read):
         assert files_read == {path}
 
 
-@pytest.mark.parametrize("how", ["sensitive", "ignored", "untracked", "edited", "typed"])
+@pytest.mark.parametrize("how", ["sensitive", "pattern", "ignored", "untracked", "edited", "typed"])
 def test_private_rows_are_not_stored(folder, how):
     private, options = rows(np.random.default_rng(1), 300) | {"note": ["secret"] * 300}, {}
     if how == "sensitive":
         folder.schema(COLUMNS | {"note": {"type": "string", "sensitive": True}}, SNAPSHOTS)
+    if how == "pattern":
+        columns = {name: column for name, column in COLUMNS.items() if name != "note"}
+        patterns = {"no*": {"type": "string", "sensitive": True}}
+        folder.schema(columns, SNAPSHOTS, column_patterns=patterns)
     if how == "ignored":
         folder.write(".gitignore", "train/7a.csv")
     folder.table("train/7.csv" if how == "edited" else "train/7a.csv", private)
-    if how in ("sensitive", "ignored", "typed"):
+    if how in ("sensitive", "pattern", "ignored", "typed"):
         folder.commit()
     if how == "typed":
         options = {"data": {(None, "training"): "train"}}
@@ -201,12 +205,12 @@ def test_the_cache_is_pruned_by_age_and_size(folder, monkeypatch):
 
 
 def test_a_measure_that_holds_a_users_code_has_no_identity():
-    assert checkpoints._identity(Summarise("a")) not in (
+    assert checkpoints.identity(Summarise("a")) not in (
         None,
-        checkpoints._identity(Summarise("b")),
+        checkpoints.identity(Summarise("b")),
     )
     for code in (rows, lambda: None, type("Own", (), {})()):
-        assert checkpoints._identity(Summarise(code)) is None
+        assert checkpoints.identity(Summarise(code)) is None
 
 
 def test_states_come_back_exactly():

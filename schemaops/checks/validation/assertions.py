@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import pyarrow.compute as pc
+from msgspec.structs import astuple
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import first_item, rows_of
@@ -45,6 +46,10 @@ class _Evaluate(Measure[State], frozen=True):
 
     def reads(self) -> Collection[str]:
         return self.expression.columns
+
+    def cache_key(self, scan_key: object) -> object:
+        # The expression itself holds the whole schema, which is slow to hash for each assertion.
+        return type(self), self.expression.identity, astuple(self)[1:], scan_key
 
 
 class FindFalse(_Evaluate[Tally], frozen=True):

@@ -81,6 +81,11 @@ class Expression:
     def columns(self) -> list[str]:
         return list(self._columns)
 
+    @property
+    def identity(self) -> object:
+        """All that decides its value, other than the columns."""
+        return self.root, self._today, self._known
+
     def given(self, today: date | None, totals: Mapping[ast.Call, Total]) -> Self:
         expression = copy(self)
         expression._today = today
