@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
@@ -50,11 +51,19 @@ def block_of(
     """Convert a record batch to a block. `names` lists the file's columns if it has only some."""
     names = names_of(batch.schema, path, declared) if names is None else names
     stored = {
-        field.name: values if field.metadata == UNTYPED_MARK else from_typed_file(values)
+        field.name: _stored(field, values, declared.get(field.name))
         for field, values in zip(batch.schema, batch.columns, strict=True)
     }
     raw = {name: _unsliced(stored[name]) for name in names if name in stored}
     return Block(raw, len(batch), names, path, declared, first_position)
+
+
+def _stored(field: pa.Field, values: pa.Array, column: Column | None) -> pa.Array:
+    if field.metadata == UNTYPED_MARK:
+        return values
+    # Few kernels take polars' string views, and categories are quicker to encode than to copy.
+    is_category = column and column.enum and field.type == pa.string_view()
+    return from_typed_file(values.dictionary_encode() if is_category else values)
 
 
 def _unsliced(values: pa.Array) -> pa.Array:
@@ -130,7 +139,9 @@ def _rebatched(schema: pa.Schema, batches: Iterable[_Sized]) -> Iterator[pa.Reco
     rows = size = 0
     any_given = False
     for batch, batch_size in batches:
-        step = rows_per_block(len(batch), batch_size)
+        # In equal pieces, since a small remainder would be copied together with the next batch.
+        pieces = ceil(len(batch) / rows_per_block(len(batch), batch_size))
+        step = ceil(len(batch) / pieces) if pieces else 1
         for start in range(0, len(batch), step):
             piece = batch.slice(start, step)
             held.append(piece)

@@ -88,8 +88,10 @@ def _text(values: pa.Array, column: Column) -> pa.Array:
         # `3` would be inferred as an integer.
         return pc.replace_substring_regex(as_text(values), r"^-?\d+$", r"\0.0")
     if pa.types.is_timestamp(kind):
+        # In UTC, since Arrow needs the system's time zone database to write any named zone.
+        text = as_text(values.cast(pa.timestamp(kind.unit)))
         # Leave out a fraction of zeros.
-        return pc.replace_substring_regex(as_text(values), r"\.0+($|Z|[+-])", r"\1")
+        return pc.replace_substring_regex(text, r"(\d)(\.0+)?$", r"\1Z" if kind.tz else r"\1")
     return as_text(values)
 
 

@@ -1,6 +1,5 @@
 """A fast 64-bit hash of Arrow values. It is internal: never stored, and free to change."""
 
-import hashlib
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,12 +7,12 @@ import pyarrow as pa
 
 from schemaops.data.readers.kernels import stored_as, text_bytes, text_offsets
 from schemaops.data.readers.numbers import WIDE_INTEGER
-from schemaops.engine.stats.arrays import Hashes, Integers, comparable, to_mask
+from schemaops.engine.stats.arrays import Hashes, Integers, comparable, ranges, to_mask
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 _NULL = np.uint64(0x5851F42D4C957F2D)
-# Each 8 bytes of the longest cell cost a numpy round, so longer cells are hashed one by one.
+# Each 8 bytes of the longest cell cost a numpy round, so longer cells are hashed another way.
 _LONG_CELL = 192
 _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
@@ -97,9 +96,13 @@ def _hash_bytes(values: pa.Array) -> Hashes:
     windows = np.ndarray((len(content) - 7,), "<u8", content, strides=(1,))
     starts, lengths = (offsets[:-1] - offsets[0]).astype(np.int64), np.diff(offsets)
     hashes = lengths.astype(np.uint64) * GOLDEN
-    for row in np.flatnonzero(lengths > _LONG_CELL):
-        cell = content[starts[row] : starts[row] + lengths[row]]
-        hashes[row] = int.from_bytes(hashlib.blake2b(cell.data, digest_size=8).digest())
+    if len(long := np.flatnonzero(lengths > _LONG_CELL)):
+        # The sum of the cell's words, each mixed with its position. The last overlaps another.
+        counts = (lengths[long] - 1) // 8
+        steps = ranges(np.zeros_like(long), counts) * 8
+        words = mix(windows[steps + starts[long].repeat(counts)] ^ steps.view(np.uint64) * GOLDEN)
+        hashes[long] += np.add.reduceat(words, counts.cumsum() - counts)
+        hashes[long] = mix(mix(hashes[long]) ^ windows[starts[long] + lengths[long] - 8])
     active, done = np.flatnonzero((lengths > 0) & (lengths <= _LONG_CELL)), 0
     while len(active):
         rows = slice(None) if len(active) == len(values) else active
