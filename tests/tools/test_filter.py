@@ -121,6 +121,30 @@ def test_kept_rows_keep_their_bytes_and_malformed_ones_are_rejected(project):
     )
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_every_record_of_a_damaged_file_lands_in_one_output(project, monkeypatch, seed, suffix):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 400)
+    head, good, bad = {
+        "csv": (
+            "id,age,note\n",
+            ['%d,1,"a, b"', "%d,1,c"],
+            ["%d", "%d,1,a,b", '%d,1,"a"b', '%d,1,"a'],
+        ),
+        "jsonl": ("", ['{"id":%d,"age":1,"note":"a"}'], ['{"id":%d,"age', "%d", '{"id":%d}{}']),
+    }[suffix]
+    rng = random.Random(seed)
+    is_bad = [row > 20 and rng.random() < 0.1 for row in range(300)]
+    lines = [rng.choice(bad if flag else good) % row for row, flag in enumerate(is_bad)]
+    project.write(f"train.{suffix}", head + "\n".join(lines) + "\n")
+    project.schema(AGE | {"note": "string"}, {"training": f"train.{suffix}"})
+    run(project, f"kept.{suffix}", "bad.jsonl")
+    passing = [line for line, flag in zip(lines, is_bad, strict=True) if not flag]
+    assert project.read(f"kept.{suffix}") == head + "\n".join(passing) + "\n"
+    rejected = [row["reject_text"] for row in rows_in(project, "bad.jsonl")]
+    assert rejected == [line for line in lines if line not in passing]
+
+
 def test_a_quote_whose_end_is_unclear_stops_the_command(project):
     project.write("train.csv", 'note,id\n"first line\nsay "hi" ok",5\nplain,6\n')
     project.schema({"note": "string", "id": "integer"})
@@ -163,6 +187,14 @@ def test_repeated_keys_keep_their_first_row(project):
     project.schema({"id": {"type": "integer", "role": "id"}, "age": "integer"})
     assert run(project).counts == {"duplicate-key: id": 2}
     assert project.read("kept.csv") == "id,age\n1,10\n2,20\n"
+
+
+def test_a_row_must_occur_in_the_dataset_that_it_refers_to(project):
+    project.write("users.csv", "id\n1\n2\n")
+    project.schema({"id": "integer"}, {"training": "users.csv"}, name="users")
+    project.write("train.csv", "user\n2\n3\n")
+    project.schema({"user": {"type": "integer", "references": "users.id"}})
+    assert run(project, target="data:training").counts == {"missing-reference: user": 1}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from support import ROOT
 
 from schemaops.engine.stats.split_hash import key_text, part_numbers, positions
 
-PAGE = (ROOT / "docs/sampling.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/split-hash.md").read_text(encoding="utf-8")
 # From `md5sum`. Users' splits depend on these, so they never change.
 VECTORS = [
     ("sample", "tips", ["42"], "8c38c50b1d116"),

@@ -1,6 +1,6 @@
 """The public hash behind `sample` and `split`. It is frozen: a change would move users' rows.
 
-docs/sampling.md defines it, and repeats it in SQL.
+docs/split-hash.md defines it, and repeats it in SQL.
 """
 
 import hashlib
