@@ -72,6 +72,15 @@ def test_equal_text_and_only_that_has_equal_hashes(texts, offset):
     assert (hashes == hash_rows([plain.dictionary_encode()], len(texts))).all()
 
 
+def test_every_byte_of_a_long_text_counts_in_its_hash_and_no_other():
+    texts = [
+        "a" * at + "b" + "a" * (size - at) for size in range(190, 210) for at in range(size + 1)
+    ]
+    hashes = hash_rows([pa.array(texts)], len(texts))
+    assert len(set(hashes)) == len(texts)
+    assert (hash_rows([pa.array(texts[::-1])], len(texts)) == hashes[::-1]).all()
+
+
 @given(st.lists(st.none() | st.floats(-1e9, 1e9)), st.integers(0, 20))
 def test_merged_summaries_equal_the_whole(numbers, cut):
     values = pa.array(numbers, pa.float64())
