@@ -72,6 +72,10 @@ def test_far_outliers_are_found_on_either_side(rng):
     assert "reaches `1970-01-10`" in overview_of(day=days).anomalies[0].message
 
 
+def test_one_step_is_no_gap():
+    assert anomalies(count=[0] * 2600 + [1] * 380 + [2] * 12 + [3]) == []
+
+
 def test_heavy_tails_are_seldom_called_outliers(rng):
     draws = (
         lambda: rng.lognormal(0, 2, ROWS),

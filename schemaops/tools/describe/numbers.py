@@ -91,8 +91,9 @@ def _outliers(top: Floats, rows: Integers, columns: int) -> int:
     In an exponential tail, each gap times its rank has the same exponential distribution, so the
     gaps that follow give the scale of this one. A power-law tail is exponential in its logarithms.
     """
-    ranks = rows.cumsum()
-    is_wide = -np.diff(top) > _WIDE_GAP * (top[1:] - top[-1])
+    ranks, gaps = rows.cumsum(), -np.diff(top)
+    # Among small counts, a step or two is a large share of the range and still no gap.
+    is_wide = (gaps > _WIDE_GAP * (top[1:] - top[-1])) & (gaps > 2 * gaps.min(initial=np.inf))
     is_few = ranks[:-1] <= max(1, _MAX_OUTLIER_SHARE * ranks[-1])
     for gap in np.flatnonzero(is_wide & is_few)[::-1]:
         upper, median, lower = top[ranks.searchsorted(np.array([0.1, 0.5, 0.9]) * ranks[-1])]
