@@ -113,7 +113,8 @@ def _new_datasets(
                 return path
         return None
 
-    new, kept = [], set()
+    new = []
+    kept: set[str] = set()
     for dataset in datasets:
         readers = {each.spec.path: reader_of(each.spec) for each in dataset.values()}
         if not (schema := next(filter(None, readers.values()), None)):

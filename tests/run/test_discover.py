@@ -7,6 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from sources import WRITERS
 
 import schemaops
 
@@ -86,6 +87,16 @@ def test_parts_are_joined_and_splits_are_not(project, files, expected):
     project.cli("init", code=0)
     assert [[*own.values()] for own in snapshots(project).values()] == expected
     assert project.findings() == []
+
+
+def test_every_format_is_found(project):
+    for suffix in [*WRITERS, ".tsv", ".jsonl"]:
+        project.table(f"{suffix[1:]}/train{suffix}", rows(1))
+        project.table(f"{suffix[1:]}/test{suffix}", rows(2, ["stayed"]))
+    project.cli("init", code=0)
+    labels = {name: schema.with_role("label") for name, schema in written(project).items()}
+    assert labels == {suffix[1:]: ["stayed"] for suffix in [*WRITERS, ".tsv", ".jsonl"]}
+    assert project.findings("validation") == []
 
 
 @pytest.mark.parametrize("named", ["data", "data/*.csv"])

@@ -4,8 +4,9 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
-from typing import NamedTuple
 
 from schemaops.core.paths import covers
 from schemaops.core.text import snake_case
@@ -19,20 +20,21 @@ _PART_NUMBER = re.compile(r"(?<![A-Za-z\d])(?:\d+|[\da-f]{8,})(?:[-_T:][\da-f]+)
 _ORDER = ["training", None, *list(SPLIT_WORDS)[1:]]
 
 
-class Candidate(NamedTuple):
+@dataclass(frozen=True)
+class Candidate:
     """A file, folder, glob or sheet that may be a snapshot."""
 
     spec: SnapshotSpec
     # None if it cannot be read.
     columns: frozenset[str] | None
 
-    @property
+    @cached_property
     def stem(self) -> str:
         """The path without suffixes or part numbers, and with any sheet or table added."""
         plain = re.sub(r"-[\d*]+-of-[\d*]+(-[\da-f]+)?|\*", "", stem_of(self.spec.path))
         return "/".join([plain, *self.spec.chosen.values()])
 
-    @property
+    @cached_property
     def split(self) -> str | None:
         """The split that its name gives, or a folder that is named for nothing else."""
         *folders, name = self.stem.split("/")

@@ -1,6 +1,7 @@
 """Guess what a column or file is from its name. Only schema inference uses these heuristics."""
 
 import re
+from functools import cache
 
 from schemaops.core.text import snake_case, words_of
 
@@ -107,14 +108,18 @@ def path_words(path: str) -> list[str]:
     return re.sub(rf"(?<![a-z])({'|'.join(_SPLITS)})(?=\d)", r"\1_", snake_case(path)).split("_")
 
 
+# Pairing compares every file with every dataset, so these three are cached.
+@cache
 def split_of(path: str) -> str | None:
     """Return the snapshot that a path's last telling word names, such as `test` for `eval.csv`."""
     return next((_SPLITS[word] for word in reversed(path_words(path)) if word in _SPLITS), None)
 
 
-def subject_words(path: str) -> list[str]:
+@cache
+def subject_words(path: str) -> tuple[str, ...]:
     """Return the words that say what a file is about: `sales` for `data/sales_train`."""
-    return [w for w in path_words(path) if w and w not in _SPLITS and w not in _GENERIC_FILE_WORDS]
+    words = filter(None, path_words(path))
+    return tuple(word for word in words if word not in _SPLITS and word not in _GENERIC_FILE_WORDS)
 
 
 def is_split_folder(name: str) -> bool:
@@ -128,6 +133,7 @@ def is_not_dataset(path: str) -> bool:
     return in_other_folder or not _RESULT_WORDS.isdisjoint(path_words(path))
 
 
+@cache
 def is_key_of(column: str, table: str) -> bool:
     """Whether a column is named after a table, as `store` and `store_id` are after `stores`."""
     ours, theirs = (

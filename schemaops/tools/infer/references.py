@@ -25,15 +25,17 @@ def add_references(datasets: Mapping[str, tuple[Schema, Sources]]) -> Iterator[t
         if column.role == "id" and column.unique
     }
     for dataset, (schema, sources) in datasets.items():
-        near = sorted(keys, key=lambda other: -_shared_path(sources, keys[other][2]))
         for name, column in schema.columns.items():
+            if column.absent_in or column.role not in ("feature", "id", "group"):
+                continue
             targets = [
                 other
-                for other in near
+                for other in keys
                 if other != dataset
                 and keys[other][1] == column.type
                 and _may_refer(name, column.unique, dataset, other, keys[other][0])
             ]
+            targets.sort(key=lambda other: -_shared_path(sources, keys[other][2]))
             for other in targets[:_MAX_TARGETS]:
                 if _is_contained(name, sources, keys[other][0], keys[other][2]):
                     column.references, column.enum = f"{other}.{keys[other][0]}", None
