@@ -13,7 +13,7 @@ from schemaops.checks.validation.layout import rare_keys
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import SCHEMA_SUFFIX, dataset_name, is_glob
 from schemaops.core.privacy import private_names
-from schemaops.core.text import closest, listing, quote
+from schemaops.core.text import listing, quote
 from schemaops.data.readers.files import files_in_repository, with_shown_paths
 from schemaops.data.readers.formats import refuse_unused_keys, with_own_keys
 from schemaops.data.readers.reader import DataFile
@@ -33,10 +33,9 @@ from schemaops.schema.snapshot import KINDS, SnapshotSpec
 from schemaops.tools.infer.discovery import stem_of, unused_name
 from schemaops.tools.infer.files import file_folders
 from schemaops.tools.infer.model import infer_model
-from schemaops.tools.infer.names import output_role
 from schemaops.tools.infer.quoting import quoting_notes, read_with_quoting
 from schemaops.tools.infer.reading import Tell, infer_types, settle_reading
-from schemaops.tools.infer.roles import guess_id, guess_label, guess_outputs
+from schemaops.tools.infer.roles import guess_roles, has_renamed, label_withheld
 from schemaops.tools.infer.schema import (
     Declared,
     infer_columns,
@@ -155,9 +154,10 @@ class Draft:
 
         known = [*typed, *(column for own in added.values() for column in own)]
         require_columns([*roles, *self._declared.sensitive], known)
-        later = next((self._tables[n] for n in ("test", "serving") if n in self._tables), None)
+        others = sorted(self._tables.keys() - {self._baseline}, key=lambda n: (n != "test", n))
+        later = self._tables[others[0]] if others else None
         declared, in_git = declared_in(typed), self._in_git[self._baseline]
-        inferred = infer_schema(table, typed, declared, in_git, None if later is table else later)
+        inferred = infer_schema(table, typed, declared, in_git, later)
         schema, ids = run(both(inferred, likely_ids(table, typed, declared)))
         schema.waivers = self._waivers
         for snapshot, columns in added.items():
@@ -188,7 +188,7 @@ class Draft:
         for name, table in self._tables.items():
             new = [column for column in self._present[name] if column not in known]
             # While a column is missing, a new one may be it misspelt, which `check` reports.
-            if guess and new and not self._is_renamed(name):
+            if guess and new and not has_renamed(self._typed, self._present[name]):
                 private = private_names(self._present[name], self._typed, self._in_git[name])
                 private |= self._engine.run(rare_keys(table, self._typed))
                 new = [column for column in new if column not in private]
@@ -199,43 +199,18 @@ class Draft:
                 known.update(new)
         return added
 
-    def _lacking(self, snapshot: str) -> list[str]:
-        """Return the baseline's columns that a snapshot lacks, if none seems to be renamed."""
-        lacking = [column for column in self._typed if column not in self._present[snapshot]]
-        return [] if self._is_renamed(snapshot) else lacking
-
-    def _is_renamed(self, snapshot: str) -> bool:
-        present = self._present[snapshot]
-        new = [n for n in present if n not in self._typed and not output_role(n)]
-        return any(closest(column, new, 0.8) for column in self._typed if column not in present)
-
     def _roles(self, dataset: str, added: Mapping[str, Column], guess: bool) -> dict[str, Role]:
-        roles, typed = dict(self._declared.roles), self._typed
-        lacking = {name: self._lacking(name) for name in self._present}
-        withheld = [
-            c for c in typed if c not in roles and any(c in own for own in lacking.values())
-        ]
-        # Of named files, only a test set is evidence: serving data may have lost a feature.
-        evidence = withheld if guess else [c for c in withheld if c in lacking.get("test", ())]
-        found: dict[str, Role] = {}
-        if "label" not in roles.values() and (label := guess_label([*typed], evidence, guess)):
-            found[label] = "label"
-        label = next((c for c, role in (roles | found).items() if role == "label"), None)
-        if guess and label in typed and {"prediction", "score"}.isdisjoint(roles.values()):
-            found |= guess_outputs({**typed, **added}, str(label), typed)
-        if guess and "id" not in roles.values():
-            tables = [*self._tables.values()]
-            found = self._engine.run(guess_id(typed, tables, dataset)) | found
+        declared = self._declared.roles
         if guess:
-            # What is in only some snapshots cannot be given to the model. A feature that only
-            # serving lacks is a fault.
-            partial = [*(c for c in withheld if c in lacking.get("test", ())), *added]
-            found |= {column: "metadata" for column in partial if column not in found}
-        found = {column: role for column, role in found.items() if column not in roles}
+            found = self._engine.run(
+                guess_roles(self._typed, added, self._tables, declared, dataset)
+            )
+        else:
+            found = label_withheld(self._typed, self._present.get("test", self._typed), declared)
         by_role = {r: [c for c in found if found[c] == r] for r in dict.fromkeys(found.values())}
         if found:
             self._tell(f"Guessed {'; '.join(f'{r} {listing(c)}' for r, c in by_role.items())}.")
-        return roles | found
+        return {**declared, **found}
 
     def _add_snapshots(self, schema: Schema, roles: Collection[str]) -> None:
         for name, spec in self._specs.items():

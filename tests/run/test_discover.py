@@ -187,6 +187,15 @@ def test_a_misspelt_or_lost_feature_stays_a_fault(project):
     assert {f.columns[0] for f in project.findings("validation")} == {"spend", "plan"}
 
 
+@pytest.mark.parametrize("options", [[], ["--label", "stayed"]])
+def test_a_named_test_set_may_lack_the_label(project, options):
+    project.table("train.csv", rows(1))
+    project.table("test.csv", rows(2, ["stayed"]))
+    project.cli("init", "train.csv", "--test", "test.csv", "--id", "visit_id", *options, code=0)
+    assert written(project)["train"].with_role("label") == ["stayed"]
+    assert project.findings() == []
+
+
 def outcomes(task, seed):
     rng = np.random.default_rng(seed)
     if task == "regression":

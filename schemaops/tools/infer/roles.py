@@ -1,29 +1,70 @@
 """Guess which columns are the id, the label and the model's outputs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
+from schemaops.core.text import closest
 from schemaops.engine.table import Table
 from schemaops.schema.column import NUMERIC, Column, Role
 from schemaops.tools.infer import names as hints
 
 
-def guess_label(names: list[str], withheld: list[str], by_name: bool) -> str | None:
+async def guess_roles(
+    baseline: Mapping[str, Column],
+    added: Mapping[str, Column],
+    tables: Mapping[str, Table],
+    declared: Mapping[str, Role],
+    dataset: str,
+) -> dict[str, Role]:
+    """Guess the roles that were not declared. `added` are the columns that the baseline lacks."""
+    lacking = {n: _lacking(baseline, (await t.layout()).columns) for n, t in tables.items()}
+    withheld = [c for c in baseline if any(c in own for own in lacking.values())]
+    found = {} if "id" in declared.values() else await _guess_id(baseline, tables.values(), dataset)
+    label = next((name for name, role in declared.items() if role == "label"), None)
+    if not label and (label := _guess_label([*baseline], withheld)):
+        found[label] = "label"
+    if label in baseline and {"prediction", "score"}.isdisjoint(declared.values()):
+        found |= _guess_outputs({**baseline, **added}, str(label), baseline)
+    # What is withheld with the label is no feature. A test set that has it has lost a feature.
+    in_test = lacking.get("test", [])
+    for name in [*(in_test if not label or label in in_test else ()), *added]:
+        found.setdefault(name, "metadata")
+    return {name: role for name, role in found.items() if name not in declared}
+
+
+def label_withheld(
+    training: Collection[str], test: Collection[str], declared: Mapping[str, Role]
+) -> dict[str, Role]:
+    """Where no label is declared, take it to be the only column that the test set lacks."""
+    lacking = [name for name in _lacking(training, test) if name not in declared]
+    is_label = "label" not in declared.values() and [_guess_label([*training], lacking)] == lacking
+    return {lacking[0]: "label"} if is_label else {}
+
+
+def has_renamed(baseline: Collection[str], present: Collection[str]) -> bool:
+    """Whether a snapshot seems to spell a column otherwise, which is for `check` to report."""
+    new = [name for name in present if name not in baseline and not hints.output_role(name)]
+    return any(closest(name, new, 0.8) for name in baseline if name not in present)
+
+
+def _lacking(baseline: Collection[str], present: Collection[str]) -> list[str]:
+    return [] if has_renamed(baseline, present) else [n for n in baseline if n not in present]
+
+
+def _guess_label(names: list[str], withheld: list[str]) -> str | None:
     """Guess the label. `withheld` are the columns that a test or serving snapshot lacks."""
+    # Beside its partner, each of these is a coordinate or the end of an edge.
+    partners, folded = {"y": "x", "target": "source"}, [name.lower() for name in names]
     named = [
         name
-        for name in names
-        if hints.is_label_name(name)
-        and (name in withheld or name == names[-1] or not hints.is_vague_label_name(name))
+        for name in filter(hints.is_label_name, names)
+        if partners.get(name.lower()) not in folded
+        and (name == names[-1] or not hints.is_vague_label_name(name))
     ]
-    # These are a coordinate and the end of an edge.
-    folded = [name.lower() for name in names]
-    pairs = {"y": "x", "target": "source"}
-    named = [n for n in named if n in withheld or pairs.get(n.lower()) not in folded]
-    found = [name for name in named if name in withheld] or named or withheld
-    return found[0] if len(found) == 1 and (by_name or found == withheld) else None
+    found = [name for name in withheld if hints.is_label_name(name)] or named or withheld
+    return found[0] if len(found) == 1 else None
 
 
-def guess_outputs(
+def _guess_outputs(
     columns: Mapping[str, Column], label: str, in_training: Collection[str]
 ) -> dict[str, Role]:
     """Guess the model's prediction and scores. In training, a column needs a plainer name."""
@@ -47,8 +88,8 @@ def guess_outputs(
     return {**dict.fromkeys(predictions, "prediction"), **dict.fromkeys(scores, "score")}
 
 
-async def guess_id(
-    columns: Mapping[str, Column], tables: list[Table], dataset: str
+async def _guess_id(
+    columns: Mapping[str, Column], tables: Iterable[Table], dataset: str
 ) -> dict[str, Role]:
     """Guess the column that identifies a row: the first named so, if it never repeats."""
     keys = [name for name, column in columns.items() if column.type in ("integer", "string")]
