@@ -3,6 +3,13 @@
 The last versions of each file are committed in turn to a scratch repository, under the schema that
 `init` writes after the first few. Each later version is judged by `schemaops diff`, as it was
 published and with each bug planted. A bug is caught if it adds an `unusual-change` finding.
+
+The figures are from clones of these GitHub repositories, given in this order:
+
+  datasets/finance-vix            at 6f56e27  data/vix-daily.csv
+  datasets/gold-prices            at d02264e  data/monthly.csv
+  datasets/s-and-p-500-companies  at 56509dd  data/constituents.csv
+  martj42/international_results   at 65d212a  results.csv
 """
 
 import io
