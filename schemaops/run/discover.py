@@ -1,7 +1,7 @@
 """Find the datasets of a repository or folder, and write a schema for each."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
@@ -54,7 +54,7 @@ def discover(
     names = discovery.dataset_names(baselines, taken, os.path.basename(tree.repo.root))
     if name and len(names) > 1:
         raise SchemaopsError(f"`--name` names one dataset, but there are {listing(names)}.")
-    sensitive, drafted = initialise.sensitive_columns(existing), {}
+    sensitive, drafted = initialise.sensitive_in(existing), {}
     for own_name, snapshots in zip([name] if name and names else names, datasets, strict=True):
         notes: list[str] = []
         try:
@@ -131,7 +131,7 @@ def _draft(
     inputs: Inputs,
     snapshots: Mapping[str, Candidate],
     declared: Declared,
-    sensitive: Collection[str],
+    sensitive: Callable[[str], bool],
     notes: list[str],
 ) -> initialise.Draft:
     """Open the snapshots, without a header if the first row turns out to be data."""

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
@@ -67,7 +67,7 @@ def initialise(
     name = name or _stem(paths["training"])
     target = schema_path(inputs, name)
     specs = {snapshot: replace(spec, path=path) for snapshot, path in paths.items()}
-    draft = Draft(inputs, specs, declared, sensitive_columns(existing_schemas(tree)), tell)
+    draft = Draft(inputs, specs, declared, sensitive_in(existing_schemas(tree)), tell)
     schema = draft.infer(name, guess=False)
     add_held_out(inputs, schema, held_out, spec.encoding, tell)
     write_schema(tree, target, schema)
@@ -82,7 +82,7 @@ class Draft:
         inputs: Inputs,
         specs: Mapping[str, SnapshotSpec],
         declared: Declared,
-        sensitive_elsewhere: Collection[str],
+        sensitive_elsewhere: Callable[[str], bool],
         tell: Tell,
     ) -> None:
         self._tree, self._tell, self._engine = inputs.tree, tell, LocalEngine()
@@ -146,11 +146,11 @@ class Draft:
         run, table, typed = self._engine.run, self._tables[self._baseline], self._typed
         added = self._added_columns(guess)
         roles = self._roles(name, {n: c for own in added.values() for n, c in own.items()}, guess)
-        sensitive = {*self._declared.sensitive, *self._sensitive_elsewhere}
 
         def declared_in(columns: Collection[str]) -> Declared:
             own = {column: role for column, role in roles.items() if column in columns}
-            return Declared(own, sensitive.intersection(columns))
+            marked = {*self._declared.sensitive, *filter(self._sensitive_elsewhere, columns)}
+            return Declared(own, marked.intersection(columns))
 
         known = [*typed, *(column for own in added.values() for column in own)]
         require_columns([*roles, *self._declared.sensitive], known)
@@ -244,8 +244,14 @@ def existing_schemas(tree: Tree) -> dict[str, Schema]:
     return schemas
 
 
-def sensitive_columns(schemas: Mapping[str, Schema]) -> set[str]:
-    return {n for schema in schemas.values() for n, c in schema.columns.items() if c.sensitive}
+def sensitive_in(schemas: Mapping[str, Schema]) -> Callable[[str], bool]:
+    """Return a test of whether any of the schemas calls a column of that name sensitive."""
+
+    def is_sensitive(name: str) -> bool:
+        columns = (each.columns.get(name) or each.from_pattern(name) for each in schemas.values())
+        return any(column and column.sensitive for column in columns)
+
+    return is_sensitive
 
 
 def _from_schema(path: str) -> str:

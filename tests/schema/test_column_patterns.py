@@ -152,3 +152,11 @@ def test_a_sensitive_pattern_guards_samples_and_profiles(flags):
     assert "flag_c" in done.stderr
     flags.cli("profile", "../dump.csv", "-o", "p.profile.json", code=0)
     assert "secret" not in flags.read("p.profile.json")
+
+
+def test_init_marks_a_column_that_another_schemas_pattern_calls_sensitive(flags):
+    flags.write(PATH, SCHEMA.replace("maximum: 1", "sensitive: true"))
+    write(flags, "new.csv", flag_c=[0, 1] * 20)
+    flags.cli("init", "new.csv", code=0)
+    columns = schemaops.load(flags.root / "schemas/new.schemaops.yaml").file.schema.columns
+    assert (columns["flag_c"].sensitive, columns["id"].sensitive) == (True, False)
