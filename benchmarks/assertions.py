@@ -39,6 +39,7 @@ SETS = [
 FAMILIES: dict[str, Callable[[int], str]] = {
     "separate pairs": lambda i: f"c{2 * i} < c{2 * i + 1}",
     "a chain": lambda i: f"c{i} < c{i + 1}",
+    "a chain of equations": lambda i: f"c{i + 1} == c{i} + 1",
     "one shared column": lambda i: f"c{i + 1} == c0 + {i}",
     "two columns": lambda i: f"c0 + {i} > c1",
 }

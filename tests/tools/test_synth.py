@@ -336,6 +336,19 @@ def test_many_assertions(project, stride, count):
     synth(project, columns, 20, assertions=ordered)
 
 
+def test_a_chain_of_equations(project):
+    columns = {f"c{n}": "integer" for n in range(51)}
+    synth(project, columns, 20, assertions={f"a{n}": f"c{n + 1} == c{n} + 1" for n in range(50)})
+
+
+def test_what_is_ignored_is_named(project):
+    day = {"type": "date", "role": "time", "frequency": "1 day", "max_age": "7 days"}
+    project.schema({"day": day, "x": "number"}, assertions={"small": "mean(x) < 1"})
+    said = project.cli("synth", "data.schemaops.yaml", code=0).stderr
+    for words in ("`frequency` of `day`", "`max_age` of `day`", "the totals in `small`"):
+        assert f"ignore {words}" in said
+
+
 def test_a_column_that_many_assertions_share(project):
     columns = {f"c{n}": "integer" for n in range(41)}
     offsets = {f"a{n}": f"c{n} == c0 + {n}" for n in range(1, 41)}

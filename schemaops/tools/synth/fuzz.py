@@ -18,7 +18,7 @@ from schemaops.tools.synth.assumptions import infer_constraint
 from schemaops.tools.synth.function import Failure, Frame, FunctionUnderTest
 from schemaops.tools.synth.references import LoadedSchema, load_with_references
 from schemaops.tools.synth.rows import Row, RowSource
-from schemaops.tools.synth.shrink import Shrinker
+from schemaops.tools.synth.shrink import Shrinker, minimised
 
 _ORDINARY_ROWS = 40
 _MAX_FAULTS = 20
@@ -119,7 +119,7 @@ class _Search:
             return False
         passing = {id(row) for row in [*shrinker.background, shrinker.base_row]}
         rows = [row for row in ordinary + varied if id(row) not in passing]
-        rows = shrinker.minimal_rows(rows) if shrinker.run(rows) else rows
+        rows = minimised(rows, shrinker.run) if shrinker.run(rows) else rows
         alone = shrinker.run(rows) if len(rows) == 1 else None
         if alone is None:
             self._report(failure, f"on {counted(len(rows), 'row')} together, or not every time")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from schemaops.engine.keys import ascending_among
 from schemaops.engine.stats.arrays import Hashes, Integers, Mask, to_mask
 from schemaops.engine.stats.hashing import hash_rows
 from schemaops.tools.synth.arrays import Columns, Random, row_count, take_rows, with_rows
@@ -29,7 +30,7 @@ class KeySet(NamedTuple):
         distinct, first = np.unique(hashes, return_index=True)
         is_new = np.ones(len(distinct), bool)
         for run in self.runs:
-            is_new &= run[run.searchsorted(distinct).clip(max=len(run) - 1)] != distinct
+            is_new &= ~ascending_among(distinct, run)
         repeated = np.zeros(row_count(rows), bool)
         repeated[numbers] = True
         repeated[numbers[first[is_new]]] = False

@@ -1,7 +1,7 @@
 """Propose changes to a row that may satisfy an assertion, from the assertion's syntax."""
 
 import ast
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from schemaops.schema.column import NUMERIC
 from schemaops.schema.values import typed_value
 from schemaops.tools.synth.arrays import Columns, Random, replaced, row_count, to_array
 from schemaops.tools.synth.domains import Domain
-from schemaops.tools.synth.newton import Equation, positions_of, solve_equations
+from schemaops.tools.synth.newton import Equation, positions_of, solve_equations, zero_unless_finite
 from schemaops.tools.synth.ranges import OrderedRange
 
 _CHANCE_OF_LEAVING_BOUND = 0.8
@@ -32,21 +32,17 @@ class Moves:
         return Block(rows, row_count(rows), list(rows), "", self._declared)
 
     def for_assertion(
-        self,
-        assertion: Expression,
-        neighbours: Sequence[Expression],
-        movable: list[str],
-        fixed: Collection[str],
+        self, assertion: Expression, neighbours: Sequence[Expression], movable: list[str]
     ) -> list[Move]:
         """Return the candidate moves (changes to a row) that may satisfy the assertion."""
         moves: list[Move] = [partial(self._redraw, name) for name in movable]
         for side, other in _compared_sides(assertion.root):
             moves += self._moves_towards(assertion, side, other, movable)
         equations = [e for each in (assertion, *neighbours) for e in _equations(each, each.root)]
-        read = dict.fromkeys(name for e in equations for name in e.expression.columns)
-        unknowns = [name for name in read if self._domains[name].value_range and name not in fixed]
-        if len(equations) > 1 and unknowns:
-            moves.append(partial(self._solve_together, equations, unknowns))
+        # Only its own columns change, since the readers of any other are not scored.
+        ranges = {name: r for name in movable if (r := self._domains[name].value_range)}
+        if len(equations) > 1 and ranges:
+            moves.append(partial(self._solve_together, equations, ranges))
         return moves
 
     def _moves_towards(
@@ -62,8 +58,10 @@ class Moves:
             for target in targets:
                 if _column_name(side) == name or domain.type == pa.string():
                     yield partial(self._copy, expression, name, target)
-                if domain.value_range:
-                    yield partial(self._solve, Equation(expression, side, target), name)
+                if value_range := domain.value_range:
+                    yield partial(
+                        self._solve, Equation(expression, side, target), name, value_range
+                    )
                 elif domain.column.type in ("string", "list"):
                     yield partial(self._resize, expression, name, target)
 
@@ -115,29 +113,23 @@ class Moves:
         resized = domain.of_lengths(random, near.clip(min=0))
         return {name: replaced(domain.ordinary(random, len(lengths)), usable, resized)}
 
-    def _solve(self, equation: Equation, name: str, rows: Columns) -> Columns:
+    def _solve(
+        self, equation: Equation, name: str, value_range: OrderedRange, rows: Columns
+    ) -> Columns:
         """Solve for the column, and return the solution or a value to either side of it."""
-        value_range = self._domains[name].value_range
-        assert value_range
         if _column_name(equation.left) == name and self._domains[name].column.type in NUMERIC:
             # The other side is the solution, so the commonest case needs no iteration.
-            found = np.nan_to_num(
-                positions_of(equation.expression.part(equation.right, self.block(rows))),
-                posinf=0,
-                neginf=0,
-            )
+            right = equation.expression.part(equation.right, self.block(rows))
+            found = zero_unless_finite(positions_of(right))
         else:
             start = rows | {name: self._filled(name, rows[name])}
             (found,) = solve_equations([equation], {name: value_range}, start, self.block).T
         return {name: value_range.values(self._perturbed(found, value_range))}
 
     def _solve_together(
-        self, equations: list[Equation], names: list[str], rows: Columns
+        self, equations: list[Equation], ranges: dict[str, OrderedRange], rows: Columns
     ) -> Columns:
         """Solve the equations simultaneously, since solving them in turn undoes earlier ones."""
-        ranges = {
-            name: value_range for name in names if (value_range := self._domains[name].value_range)
-        }
         start = rows | {name: self._filled(name, rows[name]) for name in ranges}
         found = solve_equations(equations, ranges, start, self.block).T
         return {name: ranges[name].values(at) for name, at in zip(ranges, found, strict=True)}

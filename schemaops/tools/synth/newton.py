@@ -43,7 +43,7 @@ def solve_equations(
     def residuals(points: Floats) -> Floats:
         moved = {name: ranges[name].values(at) for name, at in zip(ranges, points.T, strict=True)}
         block = block_of(rows | moved)
-        return _zero_unless_finite(np.column_stack([e.gap(block) for e in equations]))
+        return zero_unless_finite(np.column_stack([e.gap(block) for e in equations]))
 
     points = np.column_stack([each.positions(rows[name]) for name, each in ranges.items()])
     traits = [(r.minimum, r.maximum, r.resolution, r.is_discrete) for r in ranges.values()]
@@ -72,14 +72,14 @@ def solve_equations(
 
 def _least_squares(slopes: Floats, residuals: Floats) -> Floats:
     """Return each row's Newton step: the minimum-norm solution of the linearised equations."""
-    slopes = _zero_unless_finite(slopes)
+    slopes = zero_unless_finite(slopes)
     if slopes.shape[1:] == (1, 1):
-        return _zero_unless_finite(residuals / slopes[:, 0])
+        return zero_unless_finite(residuals / slopes[:, 0])
     changes: Floats = (np.linalg.pinv(slopes) @ residuals[:, :, None])[:, :, 0]
     return changes
 
 
-def _zero_unless_finite(numbers: Floats) -> Floats:
+def zero_unless_finite(numbers: Floats) -> Floats:
     return np.where(np.isfinite(numbers), numbers, 0)
 
 

@@ -57,11 +57,16 @@ def load_with_references(typed: str, snapshot: str | None = None) -> LoadedSchem
                     f"The values of {quote(name)} may not occur in {quote(column.references)}. "
                     f"{error.message}"
                 )
-        if column.frequency or column.max_age:
-            loaded.unmet.append(f"The values of {quote(name)} may have gaps, or be stale.")
+        loaded.unmet.extend(
+            f"Synthetic rows ignore `{key}` of {quote(name)}, so `check` may reject them."
+            for key in ("frequency", "max_age")
+            if getattr(column, key)
+        )
     for name, assertion in parse_assertions(loaded.file).items():
         if assertion.totals:
-            loaded.unmet.append(f"The rows may not meet {quote(name)}, which is about totals.")
+            loaded.unmet.append(
+                f"Synthetic rows ignore the totals in {quote(name)}, so `check` may reject them."
+            )
     return loaded
 
 

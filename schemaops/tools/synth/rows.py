@@ -37,6 +37,8 @@ _MAX_CHUNK_ROWS = 50_000
 # Enough for a narrow bound on a share, and for the slack that a standardised column is given.
 _FITTED_CHUNK_ROWS = 100_000
 _MAX_EMPTY_BATCHES = 6
+# Each try is slow with more assertions, so a first batch that fails whole ends the search.
+_MAX_ASSERTIONS_TO_RETRY = 100
 _MAX_FITTING_ROUNDS = 20
 
 
@@ -135,8 +137,9 @@ class RowSource:
         """Return the rows and, if they are too few, the constraints that rejected the others."""
         parts = [self._columns([], list(self.domains))]
         needed, empty_batches, rejections = count, 0, Rejections()
+        size = count
         while needed and empty_batches < _MAX_EMPTY_BATCHES:
-            size = min(_MAX_CHUNK_ROWS, max(needed, _MIN_BATCH_ROWS << empty_batches))
+            size = min(_MAX_CHUNK_ROWS, max(size, _MIN_BATCH_ROWS))
             rows = self._solver.repair(self._batch(size, min(size, needed), style, state))
             kept, rejected = self._filter.passing(rows, state, np.arange(size), needed)
             if len(kept):
@@ -145,6 +148,10 @@ class RowSource:
                 needed, empty_batches, rejections = needed - len(kept), 0, Rejections()
             else:
                 empty_batches, rejections = empty_batches + 1, rejections + rejected
+                if needed == count and len(self.file.schema.assertions) > _MAX_ASSERTIONS_TO_RETRY:
+                    break
+            # Enough for the rest at this batch's rate of success, but at most twice as many.
+            size = min(2 * size, math.ceil(needed * size / max(len(kept), 0.5)))
         return {n: pa.concat_arrays([part[n] for part in parts]) for n in self.domains}, rejections
 
     def _batch(self, size: int, needed: int, style: Style, state: TableState) -> Columns:

@@ -4,6 +4,9 @@ Training code often fails on a lone row, which has no variance and only one clas
 candidate is tested together with background rows that are known to pass.
 """
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from schemaops.tools.synth.function import Failure, FunctionUnderTest
 from schemaops.tools.synth.rows import Row, RowSource
 
@@ -11,6 +14,20 @@ _MAX_CALLS_FOR_BACKGROUND = 200
 _BACKGROUND_ROWS = 32
 # If more chunks than this are all needed for a failure, no single row is at fault.
 _MAX_FAILING_CHUNKS = 16
+
+
+T = TypeVar("T")
+
+
+def minimised(items: list[T], fails: Callable[[list[T]], object]) -> list[T]:
+    """Shrink a failing list by delta debugging: drop ever smaller chunks while the rest fails."""
+    size = len(items)
+    while size > 1 and len(items) <= _MAX_FAILING_CHUNKS * size:
+        size, start = (min(size, len(items)) + 1) // 2, 0
+        while start < len(items) and size < len(items):
+            rest = items[:start] + items[start + size :]
+            items, start = (rest, start) if fails(rest) else (items, start + size)
+    return items
 
 
 class Shrinker:
@@ -42,40 +59,19 @@ class Shrinker:
             self.background.append(self.base_row)
         return True
 
-    def minimal_rows(self, rows: list[Row]) -> list[Row]:
-        """Shrink failing rows by delta debugging: drop ever smaller chunks while the rest fail."""
-        size = len(rows)
-        while size > 1 and len(rows) > 1:
-            size = (min(size, len(rows)) + 1) // 2
-            start = 0
-            while start < len(rows) and size < len(rows):
-                rest = rows[:start] + rows[start + size :]
-                if self.run(rest):
-                    rows = rest
-                else:
-                    start += size
-                if len(rows) <= size:
-                    break
-            if len(rows) > _MAX_FAILING_CHUNKS * size:
-                break
-        return rows
-
     def minimal_columns(self, row: Row, failure: Failure) -> list[str]:
         """Return the columns whose cells must stay for the row to fail in the same way."""
-        at_fault = [name for name in self.source.names if row[name] != self.base_row[name]]
+
+        def fails(names: list[str]) -> bool:
+            now = self.run([self.with_cells(row, names)])
+            return now is not None and now.signature == failure.signature
+
+        def is_valid_and_fails(names: list[str]) -> bool:
+            return not self.source.breaks_assertion(self.with_cells(row, names)) and fails(names)
+
+        differing = [name for name in self.source.names if row[name] != self.base_row[name]]
         # A row that breaks an assertion may fail for that reason, so those are tried last.
-        for must_hold in (True, False):
-            size = len(at_fault)
-            while size:
-                for run in [at_fault[i : i + size] for i in range(0, len(at_fault), size)]:
-                    rest = [name for name in at_fault if name not in run]
-                    suspect = self.with_cells(row, rest)
-                    if not rest or (must_hold and self.source.breaks_assertion(suspect)):
-                        continue
-                    if (now := self.run([suspect])) and now.signature == failure.signature:
-                        at_fault = rest
-                size //= 2
-        return at_fault
+        return minimised(minimised(differing, is_valid_and_fails), fails)
 
     def with_equal_column(self, row: Row, names: list[str]) -> list[str]:
         """Add a second column if the one cell fails only because it equals that column's."""

@@ -7,11 +7,12 @@ import numpy as np
 
 from schemaops.engine.expressions import Expression
 from schemaops.engine.stats.arrays import Mask, to_mask
-from schemaops.tools.synth.arrays import Columns, Random, row_count, take_rows, with_rows
+from schemaops.tools.synth.arrays import Columns, Random, take_rows, with_rows
 from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.moves import Move, Moves
 
-_MAX_GREEDY_STEPS, _MAX_SWEEPS, _MAX_STALLED_SWEEPS = 5, 60, 5
+# A sweep has stalled unless it leaves less than this share of the violations.
+_MIN_PROGRESS, _MAX_STALLED_SWEEPS = 0.9, 4
 # A move costs about the same for one row as for this many, so a few rows get several tries each.
 _TRIES_PER_STEP, _MAX_TRIES_PER_ROW = 4_000, 64
 # A move is scored against at most so many of a column's assertions, which keeps a sweep linear.
@@ -43,14 +44,12 @@ class Solver:
         indices = range(len(self._assertions))
         # A greedy sweep that breaks no earlier assertion settles a long chain in one pass.
         for index in indices:
-            for _ in range(_MAX_GREEDY_STEPS):
-                if not self._step(rows, index, fixed, is_greedy=True):
-                    break
-        for _ in range(_MAX_SWEEPS):
+            before, now = np.inf, self._step(rows, index, fixed, is_greedy=True)
+            while 0 < now < _MIN_PROGRESS * before:
+                before, now = now, self._step(rows, index, fixed, is_greedy=True)
+        while best and stalled < _MAX_STALLED_SWEEPS:
             found = sum(self._step(rows, index, fixed, is_stalled=stalled > 0) for index in indices)
-            best, stalled = (found, 0) if found < best else (best, stalled + 1)
-            if not found or stalled == _MAX_STALLED_SWEEPS:
-                break
+            best, stalled = (found, 0) if found < _MIN_PROGRESS * best else (best, stalled + 1)
         return rows
 
     def _step(
@@ -76,16 +75,17 @@ class Solver:
         scored = [assertion, *(self._assertions[other] for other in neighbours)]
         involved = {name: rows[name] for each in scored for name in each.columns}
         tries = min(_MAX_TRIES_PER_ROW, max(1, _TRIES_PER_STEP // len(violating)))
-        moves = self._moves.for_assertion(assertion, scored[1:], movable, fixed)
-        tried = self._apply(take_rows(involved, violating.repeat(tries)), moves)
+        # Solving with the neighbours is slow, so it is left for what the greedy sweep misses.
+        moves = self._moves.for_assertion(assertion, [] if is_greedy else scored[1:], movable)
+        # The last copy stays as it is, so that no row gets worse.
+        copies = take_rows(involved, np.tile(violating, tries + 1))
+        tried = self._apply(copies, moves, tries * len(violating))
         # Passing a violation on counts as progress, above all to an assertion yet to be swept.
         earlier = 2 if is_greedy else 1
         weights = np.array([1.5, *(earlier if other < index else 0.5 for other in neighbours)])
-        costs = (weights @ self.violations(tried, scored)).reshape(-1, tries)
-        before = weights @ self.violations(take_rows(involved, violating), scored)
-        accepted = np.flatnonzero(costs.min(axis=1) <= before)
-        best = accepted * tries + costs.argmin(axis=1)[accepted]
-        rows |= with_rows(involved, violating[accepted], take_rows(tried, best))
+        costs = (weights @ self.violations(tried, scored)).reshape(tries + 1, -1)
+        best = costs.argmin(axis=0) * len(violating) + np.arange(len(violating))
+        rows |= with_rows(involved, violating, take_rows(tried, best))
         return len(violating)
 
     def _neighbours(self, index: int, names: list[str]) -> list[int]:
@@ -97,9 +97,9 @@ class Solver:
             found.update(readers[start : start + _MAX_NEIGHBOURS])
         return sorted(found - {index})
 
-    def _apply(self, rows: Columns, moves: list[Move]) -> Columns:
-        """Apply a randomly chosen move to each row, unless it gives an invalid value."""
-        choices = self._random.choice(len(moves), row_count(rows))
+    def _apply(self, rows: Columns, moves: list[Move], count: int) -> Columns:
+        """Apply a randomly chosen move to each of the first rows, unless its value is invalid."""
+        choices = self._random.choice(len(moves), count)
         for choice in np.unique(choices):
             indices = np.flatnonzero(choices == choice)
             proposed = moves[choice](take_rows(rows, indices))
