@@ -1,6 +1,5 @@
 """Detect a label that is a weighted sum of features, or a product of their powers."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +18,6 @@ _MAX_ROWS, _MIN_ROWS_PER_TERM = 4000, 5
 _MAX_EXACT_RESIDUAL, _MAX_RESIDUAL = 0.002, 0.01
 # A coarsely rounded label may have a residual up to this.
 _MAX_ROUNDING_RESIDUAL = 0.04
-# A trend makes every residual look small, so an exact formula's must also be at most this
-# fraction of its best single feature's.
-_MAX_RESIDUAL_RATIO = 0.02
 # Least trimmed squares ignores this share of the rows, so that faulty ones do not hide a formula.
 _MAX_MISTAKES, _REFITS = 0.15, 6
 _MAX_MISTAKES_IF_EXACT = 0.05
@@ -116,9 +112,7 @@ def _fit_formula(search: Search, is_product: bool) -> tuple[Formula, bool] | Non
         tolerance=fit.tolerance * scale,
         is_product=is_product,
     )
-    best_r2 = max(correlation(x[:, term], standardised) ** 2 for term in fit.terms)
-    limit = min(_MAX_EXACT_RESIDUAL, _MAX_RESIDUAL_RATIO * math.sqrt(max(1 - best_r2, 0)))
-    return formula, fit.residual <= limit
+    return formula, fit.residual <= _MAX_EXACT_RESIDUAL
 
 
 def _candidates(search: Search, rows: Integers, y: Floats, is_product: bool) -> dict[str, Floats]:

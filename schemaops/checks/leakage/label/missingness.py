@@ -24,8 +24,7 @@ _MAX_P_VALUE = 1e-5
 # The most common value counts as a default if it has this share of the rows.
 _MIN_DEFAULT_SHARE = 0.2
 _MIN_ROWS_FOR_ERROR = 50
-# If more features than this have class-specific values, the classes are just well separated.
-_MAX_FEATURES, _MAX_FLAGS_IN_OR = 4, 16
+_MAX_FLAGS_IN_OR = 16
 # Two flags are one-hot if they are never set together, where chance would give this many rows.
 _MIN_EXPECTED_TOGETHER = 5
 
@@ -71,12 +70,8 @@ async def find_missingness_leaks(search: Search) -> list[Leak]:
         [e for e in partial if e.outcome == code] for code in {e.outcome for e in partial}
     ]
     groups = [group for group in by_outcome if 2 <= len(group) <= _MAX_FLAGS_IN_OR]
-    # With well separated classes, a legitimate flag or category may occur in only one. But several
-    # leaks together look the same, so a few continuous features still count.
-    if is_easy or sum(not each.is_full for each in values) > _MAX_FEATURES:
-        values = [each for each in values if each.is_amount or (each.is_full and not is_easy)]
-        values = values if len(values) <= _MAX_FEATURES else []
-    groups += [[each] for each in nulls + values]
+    # With well separated classes, a legitimate flag or category may occur in only one.
+    groups += [[each] for each in nulls + values if each in nulls or each.is_amount or not is_easy]
     leaks = await gather(*(_verify(search, group, is_easy) for group in groups))
     return [leak for leak in leaks if leak]
 

@@ -1,7 +1,5 @@
 """Detect features that predict the label suspiciously well, such as another model's output."""
 
-import math
-
 import numpy as np
 
 from schemaops.checks.leakage.label.columns import (
@@ -18,8 +16,6 @@ _MIN_SCORE, _MIN_SCORE_OF_QUANTITY = 0.5, 0.7
 # Its lead over the next best feature: as a ratio of scores or, for one that has the form of an
 # estimate, as a ratio of their odds, R² / (1 - R²), which also tells two high scores apart.
 _MIN_SCORE_RATIO, _MIN_ODDS_RATIO = 3, 6
-# Chance favours the best of many features, by this over the square root of the support.
-_CHANCE_MARGIN = 0.2
 # A feature looks like a prediction if a linear fit keeps this fraction of its score.
 _MIN_LINEAR_SHARE = 0.7
 _MIN_AUC = 0.85
@@ -39,11 +35,10 @@ def find_dominant(search: Search) -> list[Leak]:
         return []
     min_score = _MIN_SCORE if search.label.is_categorical else _MIN_SCORE_OF_QUANTITY
     reported = sum(s >= _MIN_SCORE for name, s in scores.items() if name not in search.features)
-    margin = _CHANCE_MARGIN / math.sqrt(search.support)
     # At least two other features must be left to compare with.
     for count in range(1, min(MAX_SUSPECTS - reported, len(ranking) - 2) + 1):
         (best, *others), rival = ranking[:count], ranking[count]
-        score, next_best = scores[ranking[count - 1]] - margin, scores[rival]
+        score, next_best = scores[ranking[count - 1]], scores[rival]
         if is_estimate:
             leads = score * (1 - next_best) >= _MIN_ODDS_RATIO * next_best * (1 - score)
         else:

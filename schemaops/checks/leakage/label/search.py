@@ -14,7 +14,7 @@ from schemaops.checks.sample import sample_of
 from schemaops.core.text import quote
 from schemaops.data.readers.kernels import from_numpy, whole
 from schemaops.engine.measures import Rows
-from schemaops.engine.stats.arrays import to_mask
+from schemaops.engine.stats.arrays import first_occurrences, to_mask
 from schemaops.engine.stats.hashing import hash_rows
 
 # The score from which a feature is a strong predictor.
@@ -51,7 +51,7 @@ async def labelled_sample(dataset: Dataset, snapshot: Snapshot, label: str) -> R
         return None
     kept = np.flatnonzero(to_mask(whole(table[label]).is_valid()))
     hashes = hash_rows(map(whole, table.columns), len(table))
-    _, first = np.unique(hashes[kept], return_index=True)
+    first = first_occurrences(hashes[kept])
     # With few distinct rows, keep the duplicates, since their frequencies are the signal.
     if len(first) > max(_MIN_DISTINCT_SHARE * len(kept), _MIN_DISTINCT_ROWS):
         kept = kept[np.sort(first)]
