@@ -83,7 +83,7 @@ class Fix(Struct):
     text: str
     summary: str
     # How it may change results. Without a risk, `propose` makes it by default.
-    risk: str | None
+    risk: str | None = CHANGES_RESULTS
     needs_import: str = ""
 
 

@@ -30,7 +30,7 @@ Kind = Literal[
     "statistic",  # An aggregate of many rows, such as a mean.
     "numbered",  # The result of `enumerate` or `zip`.
     "walk",  # The result of `os.walk`.
-    "training index", "test index",  # What a splitter yields.
+    "fold",  # The positions that a splitter yields.
 ]  # fmt: skip
 Learns = Literal["features", "labels"]
 Trait = Literal[

@@ -97,8 +97,6 @@ def is_by_row(call: Call) -> bool:
     axis = call.keywords.get("axis") or call.keywords.get("dim")
     if call.last in ("mean", "std", "max", "min"):
         axis = axis or call.given("axis", 0 if call.receiver else 1)
-    if axis and axis.items:
-        return all(part.const != 0 for part in axis.items)
     return axis is not None and axis.const not in (0, None, "index")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Category
 from schemaops.checks.code.facts.tables import Table, entries
@@ -83,6 +84,10 @@ def _has_unseeded_sql(call: Call) -> bool:
 
 
 _SKLEARN = "sklearn.**."
+_OWN_SEED = RandomCall("", "seed", 0)
+_TENSORFLOW = RandomCall("tensorflow", "seed")
+_WEIGHTS = RandomCall("torch", uncertain=True, category="weights")
+_INITIALIZER = replace(_WEIGHTS, keyword="generator")
 _AUGMENTATIONS = """RandomHorizontalFlip RandomVerticalFlip RandomCrop RandomResizedCrop
     RandomRotation RandomAffine RandomErasing ColorJitter RandAugment"""
 # Ensembles pass their seed on to their member estimators.
@@ -108,23 +113,15 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
     "random.Random": RandomCall("", "x", 0),
     "numpy.random.*": RandomCall("numpy"),
     **entries(
-        "numpy.random.",
-        "seed get_state set_state Generator BitGenerator get_bit_generator",
-        None,
+        "numpy.random.", "seed get_state set_state Generator BitGenerator get_bit_generator", None
     ),
-    **entries(
-        "numpy.random.",
-        "default_rng RandomState PCG64 PCG64DXSM MT19937 SFC64",
-        RandomCall("", "seed", 0),
-    ),
+    **entries("numpy.random.", "default_rng RandomState PCG64 PCG64DXSM MT19937 SFC64", _OWN_SEED),
     "numpy.random.Philox": RandomCall("", "seed", 0, lambda call: "key" not in call.keywords),
     "numpy.random.SeedSequence": RandomCall("", "entropy", 0),
     "cupy.random.*": RandomCall("cupy"),
-    **entries("cupy.random.", "default_rng RandomState", RandomCall("", "seed", 0)),
-    **entries(
-        "scipy", ".**.rvs :rvs .sparse.random .sparse.rand", RandomCall("numpy", "random_state")
-    ),
-    **entries("scipy.stats.", "bootstrap permutation_test", RandomCall("numpy", "random_state")),
+    **entries("cupy.random.", "default_rng RandomState", _OWN_SEED),
+    **entries("scipy", ".**.rvs :rvs .sparse.random .sparse.rand", _random_state("draw")),
+    **entries("scipy.stats.", "bootstrap permutation_test", _random_state("draw")),
     **entries(
         "scipy.**.",
         "differential_evolution dual_annealing basinhopping",
@@ -147,17 +144,17 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
     "dask:random_split": RandomCall("", "random_state", 1),
     "dask.array.random.*": RandomCall("dask"),
     **entries("", "dask.array.random.seed cupy.random.seed", None),
-    **entries("dask.array.random.", "default_rng RandomState", RandomCall("", "seed", 0)),
+    **entries("dask.array.random.", "default_rng RandomState", _OWN_SEED),
     "dask_ml.**.train_test_split": _random_state("draw", _unless("shuffle", False)),
     "datasets:shuffle": RandomCall("numpy", "seed", 0),
     "datasets:train_test_split": RandomCall("numpy", "seed", when=_unless("shuffle", False)),
     "datasets.**.interleave_datasets": RandomCall("", "seed", 2, _has_probabilities),
-    "stream:shuffle": RandomCall("", "seed", 0),
+    "stream:shuffle": _OWN_SEED,
     "spark:sample": RandomCall("random", "seed", 2),
     "spark:randomSplit": RandomCall("random", "seed", 1),
     "spark:sampleBy": RandomCall("random", "seed", 2),
     "spark:takeSample": RandomCall("", "seed", 2),
-    **entries("pyspark.sql.functions.", "rand randn", RandomCall("", "seed", 0)),
+    **entries("pyspark.sql.functions.", "rand randn", _OWN_SEED),
     **entries(
         "",
         "pyspark.sql.functions.expr spark:filter spark:where spark:selectExpr",
@@ -255,25 +252,12 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
         normal poisson""",
         RandomCall("torch", "generator"),
     ),
-    **entries(
-        "torch:",
-        "uniform_ normal_ bernoulli_ random_ exponential_",
-        RandomCall("torch", "generator", uncertain=True, category="weights"),
-    ),
+    **entries("torch:", "uniform_ normal_ bernoulli_ random_ exponential_", _INITIALIZER),
     **entries("distribution:", "sample rsample", RandomCall("torch")),
     "torch.nn.functional.gumbel_softmax": RandomCall("torch"),
     # A new classification head. A `Trainer` that is created afterwards seeds too late for it.
-    "transformers.**.from_pretrained": RandomCall(
-        "torch",
-        when=lambda call: "num_labels" in call.keywords,
-        uncertain=True,
-        category="weights",
-    ),
-    **entries(
-        "",
-        "peft.**.get_peft_model torch:add_adapter",
-        RandomCall("torch", uncertain=True, category="weights"),
-    ),
+    "transformers.**.from_pretrained": replace(_WEIGHTS, when=lambda c: "num_labels" in c.keywords),
+    **entries("", "peft.**.get_peft_model torch:add_adapter", _WEIGHTS),
     "torch.**.random_split": RandomCall("torch", "generator", 2),
     "torch.**.DataLoader": RandomCall(
         "torch", "generator", None, _with("shuffle", True, position=2), category="loader"
@@ -287,25 +271,25 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
         "torch.nn.init.",
         """uniform_ normal_ trunc_normal_ xavier_uniform_ xavier_normal_ kaiming_uniform_
         kaiming_normal_ orthogonal_""",
-        RandomCall("torch", "generator", uncertain=True, category="weights"),
+        _INITIALIZER,
     ),
     **entries(
         "torch.nn.",
         """Linear Bilinear Conv1d Conv2d Conv3d ConvTranspose2d Embedding EmbeddingBag LSTM GRU RNN
         MultiheadAttention Transformer TransformerEncoderLayer TransformerDecoderLayer""",
-        RandomCall("torch", uncertain=True, category="weights"),
+        _WEIGHTS,
     ),
     **entries(
         "tensorflow.random.",
         "normal uniform truncated_normal shuffle categorical gamma poisson",
-        RandomCall("tensorflow", "seed"),
+        _TENSORFLOW,
     ),
     **entries(
         "tensorflow.image.random_",
         "flip_left_right flip_up_down brightness contrast crop hue saturation",
-        RandomCall("tensorflow", "seed"),
+        _TENSORFLOW,
     ),
-    "tensorflow.nn.dropout": RandomCall("tensorflow", "seed"),
+    "tensorflow.nn.dropout": _TENSORFLOW,
     "tensorflow.random.Generator.from_non_deterministic_state": RandomCall(
         "", hint="Use `from_seed(0)`."
     ),
@@ -327,11 +311,8 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
     **entries(
         "keras.layers.",
         "Dense Conv1D Conv2D Conv3D Embedding LSTM GRU SimpleRNN",
-        RandomCall(
-            "keras",
-            when=lambda call: not any("initializer" in k for k in call.keywords),
-            uncertain=True,
-            category="weights",
+        replace(
+            _WEIGHTS, generator="keras", when=lambda c: "initializer" not in " ".join(c.keywords)
         ),
     ),
 }

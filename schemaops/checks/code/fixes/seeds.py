@@ -35,9 +35,7 @@ class SeedFixes:
     def on_seed(self, call: Call, seed: Value) -> None:
         context = self._context
         # A seed that is guarded by a condition may be `None`, so it is not reused.
-        if context.is_fallback(call.node) or not _is_usable(seed):
-            return
-        if context.frames[-1].path != context.path:
+        if context.is_fallback(call.node) or not _is_usable(seed) or context.in_other_module:
             return
         for node in (*call.node.args, *(keyword.value for keyword in call.node.keywords)):
             match node:
@@ -118,14 +116,8 @@ class SeedFixes:
         if not spelling:
             return None
         call = f"{spelling[0]}({next(seeds, 0)})"
-        return Fix(
-            "prepend",
-            statements[0],
-            call,
-            f"Call {quote(call)} first",
-            CHANGES_RESULTS,
-            spelling[1],
-        )
+        summary = f"Call {quote(call)} first"
+        return Fix("prepend", statements[0], call, summary, needs_import=spelling[1])
 
     def _as_entry_point(self, frame: Frame) -> list[ast.stmt] | None:
         """Return the function's body if it is `main`, a CLI command or has a seed; else None."""

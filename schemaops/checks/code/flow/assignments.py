@@ -10,7 +10,7 @@ from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.flow.scopes import Class, Instance, Module
 from schemaops.checks.code.rules.leakage.columns import with_columns_written, without_columns
 from schemaops.checks.code.rules.seeding import mark_seeded
-from schemaops.checks.code.rules.sets import set_named
+from schemaops.checks.code.rules.unordered import set_named
 from schemaops.checks.code.values import ANY, UNKNOWN, Value, derived_from, element, not_constant
 
 
@@ -117,14 +117,10 @@ def _store_entry(flow: Interpreter, target: ast.Subscript, value: Value) -> None
 def _store_in_unordered_loop(
     flow: Interpreter, target: ast.Subscript, holder: Value, key: Value
 ) -> None:
-    ordering, statement = flow.rules.ordering, flow.context.frames[-1].statement
+    ordering, statement = flow.rules.ordering, flow.context.statement
     if isinstance(statement, ast.Assign) and syntax.assigns_ids(
         statement.value, target, flow.loop_counters
     ):
         ordering.chosen_by(ordering.loops[-1], holder, is_result=True)
-    if len(ordering.loops) > holder.depth and key.const is UNKNOWN:
-        if holder.kind == "dict":
-            holder.order = ordering.after_adding_to(holder)
-        elif holder.kind == "pandas" and isinstance(target.slice, ast.JoinedStr):
-            # New columns, in the order of the loop.
-            ordering.confirm(ordering.loops[-1])
+    if holder.kind == "dict" and len(ordering.loops) > holder.depth and key.const is UNKNOWN:
+        holder.order = ordering.after_adding_to(holder)

@@ -12,7 +12,7 @@ from schemaops.checks.code.flow.functions import construct, forget_constants, in
 from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.flow.names import attribute
 from schemaops.checks.code.flow.scopes import Arguments, Class, Function, Instance, Partial, Super
-from schemaops.checks.code.rules.sets import as_set
+from schemaops.checks.code.rules.unordered import as_set
 from schemaops.checks.code.syntax import last_name
 from schemaops.checks.code.values import (
     ANY,
@@ -143,16 +143,10 @@ def _language_feature(flow: Interpreter, call: Call) -> Value | None:
 
 
 def _apply_library(flow: Interpreter, call: Call) -> Value:
-    returned = []
     for value in call.values:
         if (value.code or value.items or value.fields) and call.name not in _INSPECTS:
             flow.hand_over(value)
-    for value in call.values:
-        if value.code or value.ref == "builtins.hash":
-            returned = _run_callbacks(flow, call)
-            break
-    if returned and call.last == "pipe":
-        return returned[0]
+    returned = _run_callbacks(flow, call) if any(map(_is_function, call.values)) else []
     result = library.result_of(call, flow.context)
     for value in returned:
         result = replace(result, taints=result.taints | value.taints)
@@ -175,11 +169,15 @@ def _argument_after(flow: Interpreter, call: Call, result: Value) -> Value | Non
     return flow.rules.repeats.use_key(call) if call.name.startswith("jax.random.") else None
 
 
+def _is_function(value: Value) -> bool:
+    return isinstance(value.code, Function | Partial) or value.ref == "builtins.hash"
+
+
 def _run_callbacks(flow: Interpreter, call: Call) -> list[Value]:
     """Call the functions among the arguments if the library would, and return their results."""
     returned = []
     for keyword, value in [*enumerate(call.args), *call.keywords.items()]:
-        if value.ref != "builtins.hash" and not isinstance(value.code, Function | Partial):
+        if not _is_function(value):
             continue
         if call.last in _CALLS_BACK or keyword == "worker_init_fn":
             returned.append(result := _call_back(flow, call, value))
@@ -236,8 +234,6 @@ def _grown(flow: Interpreter, call: Call, collection: Value) -> Value:
         return as_set(grown)
     if collection.kind == "dict":
         grown.volatile = ""
-        if collection.fields is not None and not call.args:
-            grown.fields = collection.fields | call.keywords
     elif call.last not in ("add", "update"):
         ordering = flow.rules.ordering
         flow.rules.on_stored(added)

@@ -13,7 +13,7 @@ from schemaops.checks.code.flow.functions import define
 from schemaops.checks.code.flow.interpreter import ExpressionHandlers, Interpreter
 from schemaops.checks.code.flow.scopes import Scope
 from schemaops.checks.code.flow.subscripts import evaluate_subscript
-from schemaops.checks.code.rules.sets import as_set
+from schemaops.checks.code.rules.unordered import as_set
 from schemaops.checks.code.syntax import Comprehension, Node
 from schemaops.checks.code.values import (
     ANY,

@@ -17,7 +17,7 @@ from schemaops.checks.code.flow.scopes import (
     Scope,
 )
 from schemaops.checks.code.rules.context import Frame
-from schemaops.checks.code.rules.sets import as_set
+from schemaops.checks.code.rules.unordered import as_set
 from schemaops.checks.code.syntax import called_names, last_name
 from schemaops.checks.code.values import ANY, UNKNOWN, Value, either, not_constant
 
@@ -86,7 +86,7 @@ def invoke(flow: Interpreter, function: Function, arguments: Arguments) -> Value
         given = [*arguments.positional, *arguments.keywords.values()]
         frame.passes_seed_on = any(value.volatile for value in given)
     if isinstance(node, ast.Lambda) and scope.path == outer.path:
-        frame.statement = context.frames[-1].statement
+        frame.statement = context.statement
     flow.calls_in_progress.add(node)
     context.frames.append(frame)
     if isinstance(node, ast.Lambda):

@@ -47,8 +47,6 @@ def _of_function(call: Call, context: Context) -> Value:
     result = derived_from(inputs, kind)
     if result.volatile and not name.startswith(return_types.PURE):
         result.volatile = ""
-    if kind == "faker":
-        return result
     if last in ("DMatrix", "Dataset") and name.startswith(seeds.BOOSTERS):
         return derived_from([call.first])
     if name.startswith(_MODELS) and (last[0].isupper() or last.startswith("make_pipe")):
@@ -56,22 +54,12 @@ def _of_function(call: Call, context: Context) -> Value:
     if _LOADS.match(last):
         loaded = _loaded("stream" if call.is_true("streaming") else kind, context)
         return replace(loaded, taints=result.taints) if last == "open" else loaded
-    if replacement := _without_new_rows(call, result):
-        return replacement
-    _add_details(call, result)
-    if not result.rows and (not result.kind or result.kind in return_types.SELF_RETURNING):
-        result.rows = context.new_rows()
-    return result
-
-
-def _without_new_rows(call: Call, result: Value) -> Value | None:
-    """Return the result of a call that creates no new rows (`len`, `copy`), or else None."""
-    match call.name:
+    match name:
         case "builtins.len" | "builtins.print" | "builtins.isinstance":
             return Value(kind=result.kind)
         case "pandas.DataFrame" if not call.args and "data" not in call.keywords:
             return Value(kind="pandas")
-        case name if name in _EMPTY_ARRAYS and (not call.values or call.first.items == ()):
+        case _ if name in _EMPTY_ARRAYS and (not call.values or call.first.items == ()):
             return Value(kind=result.kind)
         case "builtins.next":
             return element(call.first)
@@ -79,7 +67,10 @@ def _without_new_rows(call: Call, result: Value) -> Value | None:
             return Value(kind=result.kind, fields=dict(call.keywords), taints=result.taints)
         case "copy.copy" | "copy.deepcopy" | "sklearn.base.clone" | "sklearn.clone":
             return replace(call.first)
-    return None
+    _add_details(call, result)
+    if not result.rows and (not result.kind or result.kind in return_types.SELF_RETURNING):
+        result.rows = context.new_rows()
+    return result
 
 
 def _add_details(call: Call, result: Value) -> None:

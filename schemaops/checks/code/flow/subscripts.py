@@ -16,7 +16,7 @@ from schemaops.checks.code.rules.leakage.columns import (
 from schemaops.checks.code.syntax import is_preview, only_shows
 from schemaops.checks.code.values import ANY, Value, derived_from, element
 
-_PICKS_ROWS = ("mask", "training index", "test index", "array")
+_PICKS_ROWS = ("mask", "fold", "array")
 _ROWS_NAME = re.compile(r"idx|index|indices|mask|rows|^is_|^in_", re.IGNORECASE)
 
 
@@ -34,7 +34,7 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         return base.items[key.const]
     is_slice = isinstance(node.slice, ast.Slice)
     by_position = base.kind == "list" or is_slice or key.kind == "number"
-    if base.order and is_preview(node) and only_shows(flow.context.frames[-1].statement):
+    if base.order and is_preview(node) and only_shows(flow.context.statement):
         flow.rules.ordering.on_used(base)
     elif base.order and base.kind != "dict" and by_position:
         order = flow.rules.ordering.keep(base, node)
@@ -52,8 +52,6 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
     part.taints = taints_of_columns(base, key)
     # `df[mask][column]` still counts as a row selection, but `subset[column]` does not.
     part.selected = base.selected and not isinstance(node.value, ast.Name)
-    if base.kind == "polars":
-        part.order = base.order
     if isinstance(key.const, str):
         part.column = key.const
         if base.role in ("grouped", "window"):
@@ -64,10 +62,7 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
     index = node.slice
     if isinstance(index, ast.Tuple) and key.items:
         # In `X[rows, columns]`, the first picks the rows.
-        if part.taints and column_names(key.items[-1]):
-            part.taints = taints_of_columns(base, key.items[-1])
-        elif part.taints:
-            part = without_columns(part, None)
+        part = without_columns(part, None)
         index, key = index.elts[0], key.items[0]
     if isinstance(index, ast.Slice):
         part.item = base.item
@@ -78,16 +73,10 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
 def _rows_picked(leakage: Leakage, table: Value, index: ast.expr, key: Value) -> Value:
     if key.kind == "number":
         return replace(table, rows=element(table).rows)
-    leaks, side = leakage.leaks, leakage.partitions.of(key)
-    if side and side.is_split and not leakage.partitions.of(table):
-        # As in `df.loc[X_test.index]`.
-        return replace(leakage.partitions.part(table, side), selected=True)
     named_for_rows = isinstance(index, ast.Name) and not key.items and _ROWS_NAME.search(index.id)
     if not (key.kind in _PICKS_ROWS or named_for_rows or (key.selected and key.kind != "list")):
-        return without_columns(table, None) if table.taints else table
-    picked = leaks.select(table)
+        return without_columns(table, None)
+    picked = leakage.leaks.select(table)
     if key.kind == "mask":
         picked.trait = "frame"
-    elif key.kind == "test index":
-        leaks.on_held_out(picked)
-    return leaks.filtered(index, table, picked, key) if key.taints else picked
+    return leakage.leaks.filtered(index, table, picked, key) if key.taints else picked

@@ -77,6 +77,14 @@ class Context:
         return self.frames[-1].function.rpartition(".")[2]
 
     @property
+    def in_other_module(self) -> bool:
+        return self.frames[-1].path != self.path
+
+    @property
+    def statement(self) -> ast.stmt | None:
+        return self.frames[-1].statement
+
+    @property
     def handles_data(self) -> bool:
         """Whether this is data code or a script, where storing an unstable value is reported."""
         return self.is_data_code or self.is_executed
@@ -123,8 +131,7 @@ class Context:
 
     def here(self) -> Site:
         """Return the source position of the statement being interpreted."""
-        statement = self.frames[-1].statement
-        return self._site(statement, self.frames) if statement else Site.of_line(1)
+        return self._site(self.statement, self.frames) if self.statement else Site.of_line(1)
 
     def seeding_site(self, node: ast.Call) -> Site:
         """Return the position where a seed was chosen, skipping helpers that only forward it."""

@@ -13,9 +13,14 @@ from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Categor
 from schemaops.checks.code.facts import orders
 from schemaops.checks.code.facts.random_calls import RANDOM_CALLS
 from schemaops.checks.code.rules.context import Context
-from schemaops.checks.code.rules.listings import listing_of
 from schemaops.checks.code.rules.reach import Reach
-from schemaops.checks.code.rules.sets import NO_SITE, SORT_HINT, as_set, set_named, sorting_fix
+from schemaops.checks.code.rules.unordered import (
+    NO_SITE,
+    as_set,
+    listing_of,
+    set_named,
+    sorting_fix,
+)
 from schemaops.checks.code.syntax import Node, last_name, only_shows
 from schemaops.checks.code.values import ANY, NUMBER, Call, Value, element, instance_of
 from schemaops.core.text import quote
@@ -51,7 +56,7 @@ class Ordering:
         if order is None or order.site is not NO_SITE:
             return order
         candidate = self._context.add(_RULE, order.category, node, order.message, order.hint)
-        if written and order.hint == SORT_HINT and not candidate.site.external:
+        if written and not candidate.site.external:
             candidate.fix = sorting_fix(value, written, node)
         return candidate
 
@@ -62,9 +67,8 @@ class Ordering:
 
     def confirm(self, order: Candidate) -> None:
         context = self._context
-        in_other_module = context.frames[-1].path != context.path
         for kept in (order, *order.linked):
-            if kept.category != "id set" and not (kept.site.external and in_other_module):
+            if kept.category != "id set" and not (kept.site.external and context.in_other_module):
                 kept.confirmed |= context.handles_data
 
     def chosen_by(self, order: Candidate, value: Value, is_result: bool = False) -> Value:
@@ -103,9 +107,8 @@ class Ordering:
 
     def on_exported(self, value: Value) -> None:
         """A variable or attribute that this file never uses is meant for other modules."""
-        order = value.order
-        is_unused = order and order.site is not NO_SITE and order not in self._used
-        if order and is_unused and value.kind in ("list", "tuple"):
+        order = value.order if value.kind in ("list", "tuple") else None
+        if order and order.site is not NO_SITE and order not in self._used:
             self.confirm(order)
 
     def finish(self) -> None:
@@ -159,9 +162,7 @@ class Ordering:
     ) -> Candidate:
         candidate = self._context.add(_RULE, category, call.node, message, hint)
         if option.partition("=")[0] not in call.keywords and not candidate.site.external:
-            candidate.fix = Fix(
-                "argument", call.node, option, f"Pass {quote(option)}", CHANGES_RESULTS
-            )
+            candidate.fix = Fix("argument", call.node, option, f"Pass {quote(option)}")
         return candidate
 
     def _call_in_loop(self, call: Call, result: Value) -> Value:
@@ -233,10 +234,7 @@ class Ordering:
             return result
         if call.name == "builtins.dict" and unordered.kind == "numbered":
             use = "selects"
-        elif call.name == "builtins.zip" and all(v.order is unordered.order for v in call.args):
-            # Lists that were made from one another stay paired in any order.
-            use = "materializes"
-        elif call.name == "builtins.str" and only_shows(self._context.frames[-1].statement):
+        elif call.name == "builtins.str" and only_shows(self._context.statement):
             return result
         elif last == "join" and call.receiver and call.receiver.kind == "text":
             use = "materializes"

@@ -214,7 +214,7 @@ class Randomness:
             self._unused.add(candidate)
             return result
         if context.handles_data or not call.name.startswith("random."):
-            candidate.confirmed = not non_data.is_only_shown(call, context.frames[-1].statement)
+            candidate.confirmed = not non_data.is_only_shown(call, context.statement)
         if candidate.category in ("scalar", "generator"):
             non_data.dismiss_by_name(context.function_name, result)
             if non_data.is_alphabet(call.first) or "backoff" in context.function_name:

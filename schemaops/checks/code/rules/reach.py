@@ -68,6 +68,9 @@ class Reach:
         if value.taints:
             self._tag(value.taints, *tags)
 
+    def is_passed_on(self, candidate: Candidate) -> bool:
+        return not self._tags.get(candidate, set()).isdisjoint(("passed", "output", "result"))
+
     def on_call(self, call: Call, result: Value) -> Value:
         last, receiver = call.last, call.receiver
         self._has_result |= (is_result := outputs.is_result(call))
@@ -81,7 +84,7 @@ class Reach:
             self._tag(reached, "shown")
             # What is done to the figure afterwards is no other use of them.
             return replace(result, taints=result.taints - reached)
-        statement = self._context.frames[-1].statement
+        statement = self._context.statement
         is_statement = isinstance(statement, ast.Expr) and statement.value is call.node
         if last in outputs.PRINTS or (is_statement and last in outputs.PREVIEWS):
             for tags in map(self._tags.__getitem__, reached):
@@ -118,7 +121,7 @@ class Reach:
         self.tag(value, "shown" if outputs.is_display_function(function) else "output")
 
     def on_named(self, name: str, value: Value) -> None:
-        purpose, statement = purpose_in(name), self._context.frames[-1].statement
+        purpose, statement = purpose_in(name), self._context.statement
         for candidate in value.taints.intersection(self._tags):
             is_made_here = statement is not None and candidate.site.line >= statement.lineno
             tags = self._tags[candidate]
@@ -147,7 +150,7 @@ class Reach:
     def _scores(self, call: Call) -> bool:
         """Whether the call computes a metric, or predicts rows that were held out."""
         if call.last in learners.PREDICTIONS:
-            return any(self._partitions.is_for(call.first, purpose) for purpose in _EVALUATION)
+            return self._partitions.of(call.first, "validation", "test") is not None
         # A clustering's `score(X)` is its inertia, which is plotted to choose their number.
         is_unlabelled = call.last.startswith("score") and len(call.values) == 1
         return computes_score(call.last) and not is_unlabelled
@@ -161,9 +164,6 @@ class Reach:
             if "passed" in tags or (defines and tags.isdisjoint(("output", "printed"))):
                 return "They are the input of a run that trains and saves nothing."
         return None
-
-    def is_passed_on(self, candidate: Candidate) -> bool:
-        return not self._tags.get(candidate, set()).isdisjoint(("passed", "output", "result"))
 
     def _tag(self, candidates: Iterable[Candidate], *tags: Tag) -> None:
         for candidate in candidates:

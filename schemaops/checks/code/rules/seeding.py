@@ -5,7 +5,7 @@ import re
 import sys
 from functools import cache
 
-from schemaops.checks.code.candidates import CHANGES_RESULTS, Fix
+from schemaops.checks.code.candidates import Fix
 from schemaops.checks.code.facts import seeds
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.fixes.seeds import SEED_NAME, SeedFixes
@@ -50,7 +50,7 @@ class Seeding:
         elif call.name == "torch.seed":
             self.seeded.add("torch")
             # Code that keeps the seed it drew, as when it is given none, can log and reuse it.
-            is_kept = not isinstance(self._context.frames[-1].statement, ast.Expr)
+            is_kept = not isinstance(self._context.statement, ast.Expr)
             seed = Value(volatile="system entropy", fallback=is_kept)
         elif (generators := seeds.SEEDERS[call.name]) is not None:
             self._set_global_seed(call, generators, seed)
@@ -85,17 +85,12 @@ class Seeding:
         seeders = (call for call in calls if "seed" in last_name(call.func))
         given = (a for call in seeders for a in (*call.args, *(k.value for k in call.keywords)))
         if name in map(subject_name, given):
-            message = (
-                "This test skips the seeding when the seed is 0, as well as when it is `None`."
-            )
-            hint = (
-                f"Write {quote(f'{ast.unparse(branch.test)} is not None')}, and set a default seed."
-            )
+            message = "This test skips the seeding when the seed is 0, not only when it is `None`."
+            wanted = quote(f"{ast.unparse(branch.test)} is not None")
+            hint = f"Write {wanted}, and set a default seed."
             found = self._context.add("unseeded-random", "", branch.test, message, hint)
             found.confirmed = True
-            found.fix = Fix(
-                "append", branch.test, " is not None", "Accept a seed of 0", CHANGES_RESULTS
-            )
+            found.fix = Fix("append", branch.test, " is not None", "Accept a seed of 0")
 
     def assume_all_seeded(self) -> None:
         self.seeded.update(seeds.GENERATORS)

@@ -1,16 +1,4 @@
-"""The data leakage rules, which all work by tracking which rows each value came from.
-
-| Module       | Job                                                                     |
-|--------------|-------------------------------------------------------------------------|
-| `partitions` | Which rows are training, validation and test rows                       |
-| `columns`    | Which columns of a table a candidate concerns                           |
-| `fitting`    | `fit-before-split`: the calls that learn from rows, and that split them |
-| `leaks`      | `fit-before-split`: whether what was learned from is held out           |
-| `scores`     | Which partition a score was computed on                                 |
-| `reuse`      | `test-set-reuse`: the test set makes a choice                           |
-| `training`   | `test-set-reuse`: the test set is trained on                            |
-| `lookahead`  | `lookahead`                                                             |
-"""
+"""The data leakage rules, which all work by tracking which rows each value came from."""
 
 import ast
 

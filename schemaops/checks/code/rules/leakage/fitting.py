@@ -16,7 +16,7 @@ from schemaops.core.text import quote
 _FITS = words("fit fit_transform fit_resample fit_sample partial_fit")
 _SCORES = words("score predict predict_proba evaluate")
 _STATISTIC = Value(kind="statistic")
-_FOLD = Value(items=(Value(kind="training index"), Value(kind="test index")))
+_FOLD = Value(items=(Value(kind="fold"), Value(kind="fold")))
 
 
 class Fitting:
@@ -59,8 +59,6 @@ class Fitting:
     def _model_method(self, call: Call, model: Value) -> Value | None:
         last, data = call.last, call.first
         if last in ("transform", "fit_transform") and model.trait == "keeps all":
-            if last == "fit_transform":
-                self._fit(replace(call, last="fit"), model)
             return same_rows(data)
         if last in ("fit", "fit_predict") and model.role == "outliers":
             # Its predictions and scores are statistics of these rows.

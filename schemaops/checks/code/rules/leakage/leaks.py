@@ -92,9 +92,8 @@ class Leaks:
         for fit in self._having_seen(data):
             is_inner = self._is_inner(fit)
             # Scaling the training part before tuning on it leaves the test score honest.
-            if not (
-                for_tuning and is_inner and (fit.severity != "error" or fit in self._of_column)
-            ):
+            is_mild = fit.severity != "error" or fit in self._of_column
+            if not (for_tuning and is_inner and is_mild):
                 self._confirm(fit, self._context.here(), is_certain=not is_inner)
 
     def on_shuffled(self, data: Value) -> None:
@@ -117,9 +116,9 @@ class Leaks:
             self._trained_on |= value.rows
             self._named_training |= value.rows if is_new else set()
         elif purpose and is_new:
-            self.on_held_out(value)
+            self._on_held_out(value)
 
-    def on_held_out(self, value: Value) -> None:
+    def _on_held_out(self, value: Value) -> None:
         if split := self._filters.get(value.rows):
             # A statistic that only sets the split point, such as a date quantile, is no leak.
             for fit in self._filters.values():
@@ -187,7 +186,7 @@ class Leaks:
             fit.category = "ranking"
             self._rankings_read.append(fit)
         for model in value.taints_of("trained") if name == "feature_importances_" else ():
-            if statement := self._context.frames[-1].statement:
+            if statement := self._context.statement:
                 rows = Value(rows=model.rows)
                 fit = self.add(statement, "This ranking of features", rows, "ranking", "labels")
                 fit.severity = "warning"

@@ -55,22 +55,20 @@ class Partitions:
         # `X_test` and `y_test` are one partition, though nothing in the flow joins them.
         self._by_name: dict[tuple[Purpose, bool], Partition] = {}
 
-    def of(self, value: Value) -> Partition | None:
-        """Return the partition (training, validation or test) of the value's rows, or None."""
+    def of(self, value: Value, *purposes: Purpose) -> Partition | None:
+        """Return the partition of the value's rows, if it has one and any of these purposes."""
         if not (value.rows and self._by_rows):
             return None
         first, *others = map(self.of_rows, sorted(value.rows))
-        agree = first and all(other and other.purpose == first.purpose for other in others)
-        return first if agree else None
+        if not first or (purposes and first.purpose not in purposes):
+            return None
+        return first if all(other and other.purpose == first.purpose for other in others) else None
 
     def of_rows(self, rows: Lineage) -> Partition | None:
         for end in range(len(rows), 0, -1):
             if found := self._by_rows.get(rows[:end]):
                 return found
         return None
-
-    def is_for(self, value: Value, purpose: Purpose) -> bool:
-        return (partition := self.of(value)) is not None and partition.purpose == purpose
 
     def new(self, purpose: Purpose) -> Partition:
         return Partition(purpose, self._context.here(), self._context.loops, is_split=True)

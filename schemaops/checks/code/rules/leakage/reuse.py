@@ -8,6 +8,7 @@ import ast
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from schemaops.checks.code import syntax
 from schemaops.checks.code.candidates import Candidate
@@ -45,8 +46,7 @@ class _Sweep(Struct):
     """A manual hyperparameter sweep: a loop that builds a model from its loop variable."""
 
     loop: syntax.Loop
-    choice: Candidate | None = None
-    test_set: Partition | None = None
+    choice: _Choice | None = None
 
 
 class Reuse:
@@ -67,11 +67,13 @@ class Reuse:
             is_score = last in ("max", "min") and "key" not in call.keywords
             return result if is_score else without_scores(result)
         if self._sweeps and (test_set := self._scores.test_set_of(result, repeated=True)):
-            self._on_swept(call, test_set)
+            for sweep in self._sweeps.values():
+                if not sweep.choice and sweep.loop in self._context.frames[-1].loops:
+                    sweep.choice = self._choice(call.node, test_set, "a hyperparameter", True)
         if last in learners.OPTIMIZERS:
             self._choose(call.node, self._scores.test_set_of(result), "the hyperparameters")
         elif last in _SORTS and result.taints:
-            statement = self._context.frames[-1].statement
+            statement = self._context.statement
             if isinstance(statement, ast.Assign) and "best" in ast.unparse(statement.targets[0]):
                 self._choose(call.node, self._scores.test_set_of(result), _BEST)
         elif last == "backward" and call.receiver:
@@ -90,10 +92,8 @@ class Reuse:
 
     def on_compared(self, node: ast.Compare, sides: list[Value]) -> None:
         """Flag a comparison that selects by a test score, as in `if accuracy > best:`."""
-        statement = self._context.frames[-1].statement
-        for side, other, bound in zip(
-            sides, sides[::-1], (*node.comparators, node.left), strict=True
-        ):
+        statement = self._context.statement
+        for side, bound in zip(sides, (*node.comparators, node.left), strict=True):
             if not (test_set := self._scores.test_set_of(side)):
                 continue
             # Elsewhere, a comparison with a threshold only classifies rows.
@@ -101,12 +101,6 @@ class Reuse:
             is_record = _BEST_SO_FAR.search(text := ast.unparse(bound)) and "thre" not in text
             if is_decision and (is_record or _assigns(statement, text)):
                 self._choose(node, test_set, _BEST)
-            elif (
-                other.kind == "number"
-                and self._scores.test_set_of(side, True)
-                and _breaks(statement)
-            ):
-                self._choose(node, test_set, "when to stop")
 
     def finish(self) -> None:
         history = self._scores.history
@@ -125,16 +119,13 @@ class Reuse:
         self, node: syntax.Node, test_set: Partition | None, what: str, needs_score: bool = False
     ) -> None:
         if test_set:
-            self._make(self._add_choice(node, test_set, what), test_set, needs_score)
+            self._choices.append(self._choice(node, test_set, what, needs_score))
 
-    def _add_choice(self, node: syntax.Node, test_set: Partition, what: str) -> Candidate:
+    def _choice(self, node: syntax.Node, rows: Partition, what: str, needs_score: bool) -> _Choice:
         message = f"The test set chooses {what}, so its score is too good."
         candidate = self._context.add("test-set-reuse", "", node, message, _CHOICE_HINT)
-        candidate.held_out_at = test_set.site
-        return candidate
-
-    def _make(self, candidate: Candidate, test_set: Partition, needs_score: bool) -> None:
-        self._choices.append(_Choice(candidate, test_set, len(self._scores.history), needs_score))
+        candidate.held_out_at = rows.site
+        return _Choice(candidate, rows, len(self._scores.history), needs_score)
 
     def _on_extreme(self, call: Call) -> None:
         inputs = derived_from([call.receiver or ANY, *call.values])
@@ -145,7 +136,7 @@ class Reuse:
         )
         if not test_set or has_axis:
             return
-        text, statement = ast.unparse(call.node), self._context.frames[-1].statement
+        text, statement = ast.unparse(call.node), self._context.statement
         is_worst = (_LOWER_IS_BETTER if call.last in _GREATEST else _HIGHER_IS_BETTER).search(text)
         if not is_worst and not _sets_a_scale(call.node, statement or call.node):
             self._choose(call.node, test_set, f"{_BEST} or thresholds")
@@ -163,7 +154,7 @@ class Reuse:
             # Of several sets, the last one stops the training.
             while watched.items:
                 watched = watched.items[-1 if watched.kind == "list" else 0]
-            if (test_set := self._partitions.of(watched)) and test_set.purpose == "test":
+            if test_set := self._partitions.of(watched, "test"):
                 what = "when to stop or which epoch to keep"
                 # The log reports a score. Rows that were split off only to be watched need more.
                 self._choose(call.node, test_set, what, needs_score=test_set.is_split)
@@ -173,15 +164,9 @@ class Reuse:
         loops = self._context.frames[-1].loops
         if loop := next((loop for loop in loops if _takes_variable(call.node, loop)), None):
             self._sweeps[call.last] = _Sweep(loop)
-        elif (sweep := self._sweeps.pop(call.last, None)) and sweep.choice and sweep.test_set:
+        elif (sweep := self._sweeps.pop(call.last, None)) and sweep.choice:
             # The model is rebuilt after the sweep, presumably with the best value hard-coded.
-            self._make(sweep.choice, sweep.test_set, needs_score=True)
-
-    def _on_swept(self, call: Call, test_set: Partition) -> None:
-        for sweep in self._sweeps.values():
-            if not sweep.choice and sweep.loop in self._context.frames[-1].loops:
-                sweep.choice = self._add_choice(call.node, test_set, "a hyperparameter")
-                sweep.test_set = test_set
+            self._choices.append(replace(sweep.choice, moment=len(self._scores.history)))
 
     def _on_gradient(self, call: Call, loss: Value) -> None:
         # Gradients on test rows are also taken to attack or explain a model, which takes no step.
@@ -213,13 +198,9 @@ def _assigns(statement: ast.stmt | None, target: str) -> bool:
     return any(ast.unparse(s.targets[0]) == target for s in assignments)
 
 
-def _breaks(statement: ast.stmt | None) -> bool:
-    return isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Break)
-
-
 def _takes_variable(call: ast.Call, loop: syntax.Loop) -> bool:
     if not isinstance(loop, ast.For):
         return False
-    variables = {node.id for node in ast.walk(loop.target) if isinstance(node, ast.Name)}
+    variables = syntax.assigned_names(loop.target)
     given = [*call.args, *(k.value for k in call.keywords if k.arg != "random_state")]
     return any(getattr(node, "id", "") in variables for value in given for node in ast.walk(value))

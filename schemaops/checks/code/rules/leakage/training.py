@@ -30,7 +30,7 @@ class Training:
         """Record on the model which rows it was last trained on."""
         taints = model.taints.difference(model.taints_of("trained"))
         # A search over all rows is a `fit-before-split`.
-        is_search = model.role == "search" and not self._test_set(call.first)
+        is_search = model.role == "search" and not self._partitions.of(call.first, "test")
         if call.given("y", 1) and call.first.rows and not is_search:
             message = "The model is trained on test rows, so its score on them is too good."
             hint = "Fit it on the training rows alone. Refit on all rows only after the last score."
@@ -43,7 +43,7 @@ class Training:
         )
 
     def _on_step(self, call: Call, result: Value) -> Value:
-        if not (test_set := self._test_set(call.first)):
+        if not (test_set := self._partitions.of(call.first, "test")):
             return result
         message = f"{quote(callee_text(call.node))} learns from the test set, which is then not "
         message += "prepared as new data will be."
@@ -55,7 +55,7 @@ class Training:
 
     def _on_evaluation(self, call: Call, model: Value, result: Value) -> Value:
         data = call.first
-        test_set = self._test_set(data)
+        test_set = self._partitions.of(data, "test")
         seen = [
             replace(fit, category="seen", linked=(fit,), held_out_at=test_set.site)
             for fit in model.taints_of("trained")
@@ -68,9 +68,6 @@ class Training:
                 fit = taint.linked[0] if taint.linked else taint
                 fit.confirmed, fit.held_out_at = True, taint.held_out_at
         return result
-
-    def _test_set(self, data: Value) -> Partition | None:
-        return self._partitions.of(data) if self._partitions.is_for(data, "test") else None
 
     def _has_seen(self, fit: Candidate, data: Value, test_set: Partition) -> bool:
         # Only a library's split is sure to take its rows from what it is given.

@@ -1,14 +1,15 @@
-"""Decide whether a set's iteration order differs between processes, from its element type."""
+"""The collections with no fixed order: sets of text, and directory listings."""
 
 import ast
 import re
 import textwrap
+from glob import has_magic
 
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Fix, Site
 from schemaops.checks.code.syntax import Node, last_name
-from schemaops.checks.code.values import NUMBER, Value, element
+from schemaops.checks.code.values import NUMBER, TEXT, Call, Value, element
 from schemaops.core.text import quote
 
 # A placeholder position for an order that nothing uses yet: a set alone is not a fault.
@@ -17,6 +18,10 @@ SORT_HINT = "Wrap it in `sorted(...)`."
 _MESSAGE = "A set's order is kept here, and for text it differs in every process."
 _SET = Candidate("unstable-order", "set", NO_SITE, _MESSAGE, SORT_HINT)
 _ID_SET = replace(_SET, category="id set")
+_LISTING_MESSAGE = "A directory listing's order is kept here, and it differs between disks."
+_LISTING = replace(_SET, category="listing", message=_LISTING_MESSAGE)
+_WALK = replace(_LISTING, hint="Call `sort()` on the lists of folders and files in the loop.")
+_ENTRIES = replace(_LISTING, hint="Wrap it in `sorted(..., key=lambda entry: entry.name)`.")
 # Lazy wrappers. The fix sorts their input, since what they yield may not be comparable.
 _LAZY = ("tqdm", "map", "filter", "iter", "combinations", "permutations")
 _NUMBERS_NAME = re.compile(r"(^|_)(idxs?|index(es)?|indices|positions|years?|nums|numbers)(_|$)")
@@ -44,8 +49,8 @@ def set_named(name: str, value: Value) -> Value:
 def sorting_fix(unordered: Value, written: ast.expr, user: Node) -> Fix | None:
     """Return a fix that sorts the set or listing `written`, which the node `user` consumes."""
     member, inner = element(unordered), written
-    if member.code:
-        # The repository's own objects can seldom be compared.
+    if member.code or (unordered.order and unordered.order.hint != SORT_HINT):
+        # The repository's own objects can seldom be compared, and those of `scandir` never.
         return None
     while isinstance(inner, ast.Call) and inner.args and last_name(inner.func) in _LAZY:
         inner = inner.args[-1 if last_name(inner.func) in ("map", "filter") else 0]
@@ -59,3 +64,28 @@ def sorting_fix(unordered: Value, written: ast.expr, user: Node) -> Fix | None:
         case ast.Call(func=ast.Name(id="list") as function, args=[argument]) if argument is inner:
             return Fix("replace", function, "sorted", summary, risk)
     return None if isinstance(inner, ast.Starred) else Fix("wrap", inner, "sorted", summary, risk)
+
+
+def listing_of(call: Call) -> Value:
+    if call.last in ("glob", "iglob") and _names_one_file(call):
+        return Value(kind="list")
+    if call.name == "os.walk":
+        return Value(kind="walk", order=_WALK)
+    item = Value(kind="path") if call.receiver else TEXT
+    return Value(kind="list", item=item, order=_ENTRIES if call.last == "scandir" else _LISTING)
+
+
+def _names_one_file(glob: Call) -> bool:
+    """Whether the pattern ends in literal text and has no wildcard, as `join(d, "a.csv")` does."""
+    if isinstance(glob.first.const, str):
+        return not has_magic(glob.first.const)
+    match glob.node.args:
+        case [
+            ast.BinOp(right=ast.Constant())
+            | ast.JoinedStr(values=[*_, ast.Constant()])
+            | ast.Call(func=ast.Attribute(attr="join"), args=[*_, ast.Constant()]) as pattern,
+            *_,
+        ]:
+            text = ast.unparse(pattern)
+            return not has_magic(text) and "pattern" not in text.lower()
+    return False
