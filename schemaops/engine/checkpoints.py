@@ -64,6 +64,8 @@ class Checkpoints:
         """`paths` are those of the source's files in `tree`."""
         self._states, self._source, self._tree, self._paths = states, source, tree, paths
         self._has_sensitive = has_sensitive
+        # The measures of the current scan whose states are not worth storing.
+        self.unsaved: set[Measure[Any]] = set()
 
     def _digests(self) -> list[str]:
         """Return the content digest of each file before the first that git does not hold."""
@@ -137,7 +139,7 @@ class Checkpoints:
             boundaries = {n: file for n, file in source.boundaries.items() if n <= part}
             self._store(files, "parts", (boundaries, [source.sizes[n] for n in range(files)]))
             for measure, state in states.items():
-                if self.may_hold(measure):
+                if measure not in self.unsaved and self.may_hold(measure):
                     self._store(files, measure.cache_key(scan_key), measure.to_cache(state))
 
     def load_answer(self, measure: Measure[Any]) -> Any:

@@ -69,6 +69,9 @@ class LocalTable(Table):
                 states[measure] = known
         needed = (m.hashing if isinstance(m, _FromKeys) else m for m in measures if m not in states)
         unknown = [measure for measure in dict.fromkeys(needed) if measure not in states]
+        if cache and len(self.source.files) == 1:
+            # Hashes are large, and the results derived from them serve until the file changes.
+            cache.unsaved = set(unknown).difference(measures)
         states |= self._scanner.scan(unknown, union(m.reads() for m in measures), cache)
         self._states = {m: state for m, state in states.items() if isinstance(m, HashKeys)}
         for measure in derived:

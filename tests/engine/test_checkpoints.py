@@ -148,6 +148,16 @@ def test_only_what_changed_is_read(folder, files_read):
         assert files_read == {path}
 
 
+def test_an_unchanged_file_is_not_read(folder, files_read):
+    folder.schema(COLUMNS, {"training": "train/4.csv", "serving": "serving.csv"})
+    folder.check(cache=True)
+    files_read.clear()
+    folder.table("serving.csv", rows(np.random.default_rng(1), 100))
+    cached = folder.check(cache=True).to_json()
+    assert files_read == {"serving.csv"}
+    assert cached == folder.check().to_json()
+
+
 @pytest.mark.parametrize("how", ["sensitive", "pattern", "ignored", "untracked", "edited", "typed"])
 def test_private_rows_are_not_stored(folder, how):
     private, options = rows(np.random.default_rng(1), 300) | {"note": ["secret"] * 300}, {}
