@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
-from support import ROOT
+from support import ROOT, Project
 
 from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.cli.group import schemaops
@@ -31,6 +31,12 @@ def blocks(page, *languages):
 def example(request):
     is_about_text = request.node.name.endswith("[text.md]")
     return ROOT / "examples" / ("tutor" if is_about_text else "churn")
+
+
+@pytest.fixture
+def project(tmp_path, example):
+    """Plain `init` names the dataset after the repository's folder."""
+    return Project(tmp_path / example.name)
 
 
 @pytest.fixture
@@ -61,9 +67,11 @@ def test_every_transcript_does_what_it_says(shell, project, page):
     # `install --repo` only writes its URL down.
     remote = [command for command, *_ in steps if re.search(r"(?<!--repo )\b\w+://", command)]
     assert remote == [], "A command that opens a connection belongs in an `sh` block."
-    if not any(re.search("--name (churn|tutor)", command) for command, *_ in steps):
+    if not any(re.search("init($| &&)|--name tutor", command) for command, *_ in steps):
         shell(INIT)
         project.commit()
+    if page.name == "README.md":  # This stands in for pre-commit, which builds an environment.
+        shutil.copy(ROOT / "hooks/pre-commit", project.root / ".git/hooks")
     for name, text in files_shown(page):
         project.write(name, text.encode())
     for command, *expected in steps:
@@ -95,7 +103,7 @@ def test_every_schema_loads(page):
 @each_page
 def test_every_command_and_option_exists(page):
     text = "".join(blocks(page, "console", "sh", "bash", "text", "")).replace("\\\n", " ")
-    for name, rest in re.findall(r"(?:^|[$|] )schemaops ([a-z-]+)([^|#\n]*)", text, re.MULTILINE):
+    for name, rest in re.findall(r"(?m)(?:^|[$|&] )schemaops ([a-z-]+)([^|&#\n]*)", text):
         command = schemaops.get_command(click.Context(schemaops), name)
         known = {
             flag
@@ -113,6 +121,11 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text("utf-8").partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
 
 
 def test_the_generated_files_are_current(tmp_path):
