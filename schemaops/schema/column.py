@@ -65,7 +65,14 @@ class Column(Section):
     known_at: Annotated[
         str | None, doc("The column that says when the value became known, or `outcome`.")
     ] = None
-    format: Annotated[str | None, doc("How dates are written, such as `%d/%m/%Y`.")] = None
+    format: Annotated[
+        str | None,
+        doc(
+            "How dates are written, such as `%d/%m/%Y`. It takes `%Y %y %m %d %j %b %B %a %A %H "
+            "%I %M %S %f %p %z %Z %s %F %T %R`, with English names. `%y` means 1969 to 2068. A "
+            "format without a time allows a time after it."
+        ),
+    ] = None
     frequency: Annotated[
         str | None, doc("Each group has rows in every such period: `1 hour`, `1 business day`.")
     ] = None
@@ -79,7 +86,10 @@ class Column(Section):
     max_null_share: Annotated[Share | None, doc("The largest share of missing cells.")] = None
     missing_values: Annotated[
         list[str] | None,
-        doc("Cells that mean missing, such as `NA`. With `[]`, even an empty string is a value."),
+        doc(
+            "Cells that mean missing, such as `NA`. With `[]`, even an empty string is a value: "
+            "in CSV a quoted one, or any if the column is not nullable."
+        ),
     ] = None
     unique: Annotated[bool, doc("No value repeats within a snapshot.")] = False
     references: Annotated[
@@ -94,7 +104,13 @@ class Column(Section):
     not_blank: Annotated[bool, doc("Text holds more than white space.")] = False
     min_length: Annotated[Count | None, doc("Minimum characters, bytes or items.")] = None
     max_length: Annotated[Count | None, doc("Maximum characters, bytes or items.")] = None
-    tolerance: Annotated[Share, doc("The share of rows that may break its value constraints.")] = 0
+    tolerance: Annotated[
+        Share,
+        doc(
+            "The share of rows that may break its value constraints, taken together, and get only "
+            "a note. It does not cover nulls or wrong types."
+        ),
+    ] = 0
     enum: Annotated[list[Value] | None, doc("The values allowed.")] = None
     one_hot: Annotated[bool, doc("Each list holds one 1, and otherwise 0.")] = False
     standardised: Annotated[bool, doc("Mean 0 and variance 1, within sampling error.")] = False

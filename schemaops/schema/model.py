@@ -60,7 +60,10 @@ class Model(Section):
         str | SnapshotSpec | None, doc("A file of labels that arrived late, joined by `id`.")
     ] = None
     metrics: Annotated[
-        dict[str, MetricLimits], doc("The metrics to monitor, with any limits.")
+        dict[str, MetricLimits],
+        doc(
+            "The metrics to monitor, with any limits. `f1: {}` has none. Default: the task's first."
+        ),
     ] = {}
     sample_rows: Annotated[
         int,
@@ -95,10 +98,16 @@ class Model(Section):
         Share, doc("The smallest effect of concept drift on a metric to report.")
     ] = 0.02
     age: Annotated[dict[str, Age], doc("Limits on the time since each named stage ran.")] = {}
-    weights: Annotated[list[str], doc("Weight files: .safetensors, .npz or .npy.")] = []
+    weights: Annotated[
+        list[str], doc("Weight files: .safetensors, .npz or .npy. Pickles are never loaded.")
+    ] = []
     layer_outputs: Annotated[list[str], doc("Files of layers' outputs, in the same formats.")] = []
     min_nonzero_share: Annotated[
-        Share, doc("More than this share of each layer's outputs must be non-zero.")
+        Share,
+        doc(
+            "More than this share of each layer's outputs must be non-zero. A healthy ReLU layer "
+            "is near half, so lower it for those."
+        ),
     ] = 0.5
     budgets: Annotated[list[Budget], doc("Limits on the numbers in runs' metrics files.")] = []
     serving_log: Annotated[ServingLog | None, doc("Limits on latency and traffic.")] = None

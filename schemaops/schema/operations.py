@@ -16,7 +16,11 @@ class Age(Section):
 
     max_days: Annotated[float, constrain(ge=0), doc("The maximum days since it last ran.")]
     file: Annotated[
-        str | None, doc("A JSON or YAML file that says when it ran, or holds only that date.")
+        str | None,
+        doc(
+            "A JSON or YAML file that says when it ran, or holds only that date. Dates are ISO "
+            "8601, or seconds or milliseconds since 1970."
+        ),
     ] = None
     key: Annotated[str | None, doc("The key of the date in `file`, such as `run.ended`.")] = None
     ran: Annotated[str | None, doc("The date itself, in place of `file`.")] = None
@@ -33,7 +37,11 @@ class Budget(Section):
     limits: Annotated[dict[str, Limits], doc("Limits by key. Nested keys are joined with dots.")]
     versions: Annotated[
         dict[str, str],
-        doc("The keys under which the run recorded its `code`, `data` and `model` versions."),
+        doc(
+            "The keys under which the run recorded its `code`, `data` and `model` versions. "
+            "Default: `code_version` (or `git_commit`, `git_sha`, `commit`), `data_version` (or "
+            "`dataset_version`) and `model_version`, or else the commit and file digests."
+        ),
     ] = {}
 
     def __post_init__(self) -> None:

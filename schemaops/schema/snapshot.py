@@ -26,8 +26,10 @@ class SnapshotSpec(Section):
             "columns of its own, which is only searched for in training."
         ),
     ] = None
-    encoding: Annotated[str, doc("The encoding of text files.")] = "utf-8"
-    header: Annotated[bool, doc("If false, columns are in the schema's order.")] = True
+    encoding: Annotated[str, doc("The encoding of text files: any Python codec.")] = "utf-8"
+    header: Annotated[
+        bool, doc("If false, columns are in the schema's order, and the label may be absent.")
+    ] = True
     delimiter: Annotated[
         str | None, doc("What separates cells, if not a comma, semicolon, tab or pipe.")
     ] = None
@@ -36,17 +38,32 @@ class SnapshotSpec(Section):
         doc('What encloses cells. Unset, it is `"`, and a file that reads two ways is refused.'),
     ] = None
     escape: Annotated[
-        Escape | None, doc("What stands before a quote or delimiter that is part of a cell.")
+        Escape | None,
+        doc(
+            "What stands before a quote or delimiter that is part of a cell. `\\N` and `\\t` stay "
+            "as written."
+        ),
     ] = None
     decimal_mark: Annotated[
         Literal[".", ","] | None,
-        doc("The decimal separator, if the file's own numbers do not show it."),
+        doc(
+            "The decimal separator, if the file's first megabyte does not show it. Until then "
+            "`1,234` is no `number`, nor is `1.234` between semicolons. In an `integer` both are "
+            "thousands."
+        ),
     ] = None
     sheet: Annotated[str | None, doc("The sheet to read, if a workbook has several.")] = None
     table: Annotated[
         str | None, doc("The table or view to read, if an SQLite or DuckDB file has several.")
     ] = None
-    query: Annotated[str | None, doc("A SELECT statement to read in place of a `table`.")] = None
+    query: Annotated[
+        str | None,
+        doc(
+            "A SELECT statement to read in place of a `table`. It gets 30 seconds and 2 GB, and "
+            "as much again for each 64 MB of the file. Findings are cached, so it should not "
+            "depend on the clock."
+        ),
+    ] = None
     min_rows: Annotated[Count | None, doc("The minimum number of rows.")] = None
     max_rows: Annotated[Count | None, doc("The maximum number of rows.")] = None
 

@@ -39,7 +39,13 @@ class Waiver(Section):
     exact: Annotated[
         bool, doc("Covers only a finding with just these columns, slice and subject.")
     ] = False
-    rows: Annotated[str | None, doc("Covers these rows only: hashes that `waive` writes.")] = None
+    rows: Annotated[
+        str | None,
+        doc(
+            "Covers these rows only. `waive` writes the ten smallest hashes of their ids, for up "
+            "to 5,000 rows in git whose ids are not sensitive."
+        ),
+    ] = None
     direction: Annotated[
         Direction | None, doc("Covers only a figure that is too low, or only one that is too high.")
     ] = None
