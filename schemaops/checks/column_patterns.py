@@ -96,6 +96,9 @@ async def check_patterns(dataset: Dataset) -> None:
     schema = dataset.schema
     checked = [*dataset.snapshots]
     for pattern in unmatched_patterns(dataset.file):
+        # A snapshot that cannot be read raises here, since it may have the columns.
+        for snapshot in dataset.snapshots.values():
+            await snapshot.table.layout()
         column = schema.column_patterns[pattern]
         is_needed = not all(schema.may_lack(name, column) for name in checked)
         if is_needed or (checked and {*schema.own_snapshots} <= {*checked}):

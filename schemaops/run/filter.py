@@ -92,7 +92,7 @@ def _check(
     leakage = _Subset(dataset, [snapshot, *evaluations], None)
     if evaluations or schema.split or any(c.known_at for c in schema.columns.values()):
         result.extend(judge(leakage, ["leakage"]))
-    result.unchecked += dataset.result.unchecked
+    result.unchecked += [u for u in dataset.result.unchecked if u not in result.unchecked]
     del result.datasets[1:]
     result = Judged(result, waivers_of(dataset.file)).settled(settings, dataset.today(), ())
     blamed, tallies = [], validation.tallies | leakage.tallies

@@ -45,7 +45,6 @@ def filter_files(
     snapshot = dataset.snapshots.get(name)
     if not snapshot or not (source := snapshot.table.source):
         return Summary(0, 0, {}, find_rejects(dataset, name, settings)[1])
-    source.skips_malformed = True
     shown = SamplingOptions(source.files[0].path)
     plan = plan_copy(Workspace([tree.repo.root]), shown._replace(source="-"), outputs, dataset.file)
     plan = plan._replace(key=(), options=shown, spec=source.spec, enters_git=False)
@@ -90,6 +89,8 @@ def _open(tree: Tree, settings: Settings, target: str, options: Options) -> tupl
 
     def open_all() -> None:
         open_snapshots(dataset, file, typed, [name], chosen=options.chosen)
+        if (own := dataset.snapshots.get(name)) and own.table.source:
+            own.table.source.skips_malformed = True
         open_snapshots(dataset, file, typed, others, may_be_absent=not is_training)
 
     open_all()

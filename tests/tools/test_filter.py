@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sources import workbook
 
 import schemaops
 from schemaops.core.errors import SchemaopsError
@@ -327,3 +328,19 @@ def test_sensitive_rows_from_elsewhere_do_not_enter_git(project):
         run(project, rejects=None)
     project.write(".gitignore", "private/\nkept.csv\n")
     assert run(project, rejects=None).kept == 1
+
+
+def test_a_malformed_record_does_not_hide_the_columns_of_a_pattern(project):
+    project.write("train.csv", "id,flag_a\n1,0\n2,1,surplus\n3,7\n")
+    project.schema({"id": "integer"}, column_patterns={"flag_*": {"type": "boolean"}})
+    assert run(project).counts == {"wrong-type: flag_a": 1, "malformed-record": 1}
+    result = project.check("validation")
+    assert (result.findings, len(result.unchecked)) == ([], 1)
+
+
+@pytest.mark.parametrize("titles", [[], [["Ages\nof 2024"], []]])
+def test_rows_of_a_sheet_are_written_under_its_header_alone(project, titles):
+    workbook(project.root / "a.xlsx", rows=[*titles, ["id", "age"], [1, 30], [2, 144], [3, 50]])
+    project.schema(AGE, {"training": "a.xlsx"})
+    run(project)
+    assert project.read("kept.csv").split() == ["id,age", "1,30", "3,50"]

@@ -5,7 +5,7 @@ import io
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
@@ -17,10 +17,11 @@ from schemaops.core.extras import import_extra
 from schemaops.data.readers.chunks import TextFile
 from schemaops.data.readers.csv import CsvReader
 from schemaops.data.readers.csv_titles import MAX_TITLE_ROWS
-from schemaops.data.readers.line_breaks import count_lines
+from schemaops.data.readers.line_breaks import count_lines, first_lines
 from schemaops.data.readers.numbers import DecimalMark
 from schemaops.data.readers.reader import Part, choose_table
 from schemaops.data.readers.temporary import copy_of_stream
+from schemaops.data.readers.text_reader import Parsed
 from schemaops.findings import Location
 
 _MAX_EXACT_INTEGER = 2**63
@@ -104,6 +105,15 @@ class ExcelReader(CsvReader):
 
         with self._errors_by_row():
             return map(read, super().parts())
+
+    def parse(self, data: bytes, columns: Collection[str] | None) -> Parsed:
+        parsed = super().parse(data, columns)
+        if original := parsed.block.original:
+            # A sheet's rows are copied without its titles, which others would take for the header.
+            row = bisect_right(self._first_lines, self.dialect.head_lines) - self.spec.header
+            titles = first_lines(self.head, self._first_lines[row] - 1)
+            parsed.block.original = original._replace(head=self.head[len(titles) :])
+        return parsed
 
     @contextmanager
     def _errors_by_row(self) -> Iterator[None]:
