@@ -21,7 +21,7 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 
 def match_columns(dataset: Dataset, snapshots: Iterable[Snapshot]) -> bool:
-    """Give the dataset the matching columns. If there are any, snapshots must be opened again."""
+    """Add the columns that patterns match. If it returns True, open the snapshots again."""
     file = before = dataset.file
     for snapshot in snapshots if file.schema.column_patterns else ():
         try:
@@ -92,7 +92,7 @@ def with_every_column(file: SchemaFile, files: Tree | None) -> SchemaFile:
 
 
 async def check_patterns(dataset: Dataset) -> None:
-    """Report patterns that define nothing, unless a snapshot that is left out may explain it."""
+    """Report each pattern that matches no column, unless only an unchecked snapshot needs one."""
     schema = dataset.schema
     checked = [*dataset.snapshots]
     for pattern in unmatched_patterns(dataset.file):

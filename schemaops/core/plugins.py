@@ -186,7 +186,7 @@ def _rules_among(values: Collection[object], plugin: str) -> list[PluginRule]:
 
 
 def _by_name(rules: list[PluginRule]) -> list[PluginRule]:
-    """Sort the rules, keeping one of any that two plugins import."""
+    """Sort the rules by name and drop repeats. Raise if two different rules share a name."""
     named: dict[str, PluginRule] = {}
     for each in rules:
         if named.setdefault(each.name, each) != each:
@@ -195,7 +195,7 @@ def _by_name(rules: list[PluginRule]) -> list[PluginRule]:
 
 
 def _own_files(modules: Collection[str], packages: Collection[str]) -> Iterator[str]:
-    """Yield the files of the modules that are in `packages`, or in no library."""
+    """Yield the files of the plugins' own modules, leaving out installed libraries."""
     for name in modules:
         package, path = name.partition(".")[0], getattr(sys.modules[name], "__file__", None) or ""
         is_library = package in ("schemaops", *sys.stdlib_module_names) or "-packages" in path

@@ -56,7 +56,7 @@ def distinct(column: ColumnOverview) -> str:
 
 
 def values(column: ColumnOverview, rows: int) -> str:
-    """Give the range and the most common values. Beside a range, only spikes are of interest."""
+    """Format a column's range and common values. With a range, list only unusually common ones."""
     if column.sensitive:
         return "hidden: sensitive"
     common = [

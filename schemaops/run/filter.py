@@ -24,7 +24,7 @@ _MAX_ROUNDS = 20
 
 
 class _Subset(Dataset):
-    """Some snapshots of a dataset. It notes which rows each finding counts."""
+    """A dataset limited to some snapshots, which records the rows behind each finding."""
 
     def __init__(self, whole: Dataset, snapshots: list[Snapshot], baseline: Snapshot | None):
         super().__init__(whole.file, whole.engine, whole._inputs)

@@ -1,4 +1,4 @@
-"""Match the plugins' rules to a repository's settings, datasets and changed files."""
+"""Report plugin rules that cannot run, and find the datasets to check when a plugin changes."""
 
 from collections.abc import Collection, Iterator
 
@@ -46,7 +46,7 @@ def unloaded_rules(plugins: Loaded, settings: Settings) -> Iterator[Unchecked]:
 
 
 def unused_rules(plugins: Loaded, columns: dict[str, list[str]]) -> Iterator[Unchecked]:
-    """Yield the rules that apply to no schema. Only an installed one may be for other projects."""
+    """Yield the rules that apply to no schema: a failure, unless an installed package has them."""
     for rule in plugins.rules:
         if not any(rule.applies_to(dataset_name(path), names) for path, names in columns.items()):
             among = f" among {listing(rule.datasets)}" if rule.datasets else ""

@@ -18,7 +18,7 @@ _OUTSIDE = "leads outside the repository or into .git."
 
 
 class SharedFiles:
-    """Reads from `files` or, for None, from beside a schema whose path the user typed."""
+    """Loads the files that schemas extend: from the repository, or from disk if `files` is None."""
 
     def __init__(self, files: Files | None) -> None:
         self._files = files
@@ -27,7 +27,7 @@ class SharedFiles:
         self.paths: list[str] = []
 
     def extended_by(self, document: Document, chain: tuple[str, ...] = ()) -> list[Document]:
-        """Return the files that the document extends, each after those that it overrides."""
+        """Return the files that the document extends, at any depth, lowest precedence first."""
         node, chain = document.root.child("extends"), (*chain, document.path)
         if node is None or node.is_null:
             return [*self._found.values()]

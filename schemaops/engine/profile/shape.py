@@ -20,7 +20,7 @@ def field_names(nested: "StoredType | Column") -> set[str]:
 
 
 class StoredType(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """How a column, a list's items or a struct's field was read, in the keys of a schema."""
+    """The type and parsing options of a profiled column, item or field, named as in a schema."""
 
     type: ColumnType
     format: str | None = None

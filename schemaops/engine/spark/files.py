@@ -35,7 +35,7 @@ class _Span(NamedTuple):
 
 
 class _FileGroup(NamedTuple):
-    """One file, or the small files that share one part."""
+    """One file, or several small ones read together. `parts` counts its separately read chunks."""
 
     files: list[DataFile]
     parts: int

@@ -57,7 +57,10 @@ def table_paths(paths: Collection[str]) -> list[str]:
 
 
 def _above_partitions(path: str) -> str:
-    """Return the folder of a Hive-partitioned table, or of its partition for one split."""
+    """Return a partitioned file's table: `t` for `t/day=1/a.csv`, else the path itself.
+
+    A partition such as `t/split=test` is a table of its own.
+    """
     *folders, _ = path.split("/")
     keyed = [depth for depth, folder in enumerate(folders) if "=" in folder]
     splits = [depth + 1 for depth in keyed if is_split_folder(folders[depth])]

@@ -36,7 +36,7 @@ class Candidate:
 
     @cached_property
     def split(self) -> str | None:
-        """The split that its name gives, or a folder that is named for nothing else."""
+        """The split that its file name or folder gives, as in `train.csv` or `test/a.csv`."""
         *folders, name = self.stem.split("/")
         return split_of("/".join([*filter(is_split_folder, folders), name]))
 
@@ -52,7 +52,7 @@ def shared_depth(*paths: str) -> int:
 
 
 def splits_among(paths: Sequence[str]) -> list[str]:
-    """Return the splits that the paths name, apart from any in the folder that they share."""
+    """Return the splits, such as `test`, that the paths name below their common folder."""
     shared = shared_depth(*paths)
     below = ("/".join(path.split("/")[shared:]) for path in paths)
     found = {Candidate(SnapshotSpec(path=path), None).split for path in below}
@@ -60,7 +60,7 @@ def splits_among(paths: Sequence[str]) -> list[str]:
 
 
 def join_parts(candidates: Sequence[Candidate], paths: Collection[str]) -> Iterator[Candidate]:
-    """Join files into a folder or glob, where that names them and none of the other `paths`."""
+    """Replace a table's part files by one folder or glob, if it matches no other of `paths`."""
     by_folder = defaultdict(list)
     for candidate in candidates:
         by_folder[posixpath.dirname(candidate.spec.path)].append(candidate)
@@ -104,7 +104,7 @@ def pair_splits(candidates: Collection[Candidate]) -> list[dict[str, Candidate]]
 
 
 def _fit(candidate: Candidate, baseline: Candidate, *_: Candidate) -> tuple[int, ...] | None:
-    """Rank how well a later split goes with a baseline. Return None if it cannot."""
+    """Score how well a test or serving table matches a training table; None if not at all."""
     ours, theirs = candidate.columns, baseline.columns
     is_namesake = subject_words(candidate.stem) == subject_words(baseline.stem)
     folders = [subject_words(posixpath.dirname(each.stem)) for each in (candidate, baseline)]

@@ -21,7 +21,7 @@ _UNNAMED = re.compile(r"column_\d+")
 
 
 def _shape(cell: object) -> tuple[bool, ...]:
-    """Return whether the text has a digit, a space, an underscore and a capital at its start."""
+    """Return four flags: the text has a digit, has a space, has `_`, starts with a capital."""
     return tuple(bool(re.search(sign, str(cell))) for sign in (r"\d", " ", "_", "^[A-Z]"))
 
 

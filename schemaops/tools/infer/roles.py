@@ -41,7 +41,7 @@ def label_withheld(
 
 
 def has_renamed(baseline: Collection[str], present: Collection[str]) -> bool:
-    """Whether a snapshot seems to spell a column otherwise, which is for `check` to report."""
+    """Whether a baseline column is absent from `present`, which has a similar name instead."""
     new = [name for name in present if name not in baseline and not hints.output_role(name)]
     return any(closest(name, new, 0.8) for name in baseline if name not in present)
 
@@ -67,7 +67,7 @@ def _guess_label(names: list[str], withheld: list[str]) -> str | None:
 def _guess_outputs(
     columns: Mapping[str, Column], label: str, in_training: Collection[str]
 ) -> dict[str, Role]:
-    """Guess the model's prediction and scores. In training, a column needs a plainer name."""
+    """Guess prediction and score columns by name. One in training needs an unambiguous name."""
     roles = {
         name: hints.output_role(name)
         for name in columns
@@ -91,7 +91,7 @@ def _guess_outputs(
 async def _guess_id(
     columns: Mapping[str, Column], tables: Iterable[Table], dataset: str
 ) -> dict[str, Role]:
-    """Guess the column that identifies a row: the first named so, if it never repeats."""
+    """Guess the id: the first column with a name such as `user_id`, if its values are unique."""
     keys = [name for name, column in columns.items() if column.type in ("integer", "string")]
     first = next(iter(columns))
     named = [n for n in keys if hints.is_id_name(n) or (n == first and hints.is_key_of(n, dataset))]
