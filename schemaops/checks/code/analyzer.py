@@ -114,9 +114,11 @@ def _reason_to_ignore(
 
 def _by_line_and_rule(faults: list[Candidate]) -> list[list[Candidate]]:
     """Group faults by line and rule, one group per finding, with the most severe fault first."""
-    groups: dict[tuple[int, str], list[Candidate]] = {}
+    groups: dict[tuple[int, str, object], list[Candidate]] = {}
     for fault in sorted(faults, key=lambda f: (f.site.line, f.rule, SEVERITIES.index(f.severity))):
-        groups.setdefault((fault.site.line, fault.rule), []).append(fault)
+        # One seed fixes all the draws that a call reaches, but each leak needs a fix of its own.
+        leak = fault.site.external if fault.held_out_at else None
+        groups.setdefault((fault.site.line, fault.rule, leak), []).append(fault)
     return list(groups.values())
 
 

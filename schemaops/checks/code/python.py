@@ -18,7 +18,10 @@ _TOP_LEVEL_CODE = re.compile(r"\n(?:if __name__|for |with |[\w.]+\()")
 _DEFINITION = re.compile(r"\n(?:def|class) ")
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
 _TEST_FOLDER = re.compile(r"(^|/)(tests/|test/(.*/)?test_|conftest\.py$)")
-_TEST_CODE = re.compile(r"\n *def test_|\n(?:import|from) (?:pytest|unittest)|TestCase\)")
+_TEST_CODE = re.compile(
+    r"\n *def test_(?:\w*\((?:self)?\)|(?s:.*)assert)"
+    r"|\n(?:import|from) (?:pytest|unittest)|TestCase\)"
+)
 _DEMO_PATH = re.compile(
     r"(^|[/_])(docs?|examples?|tutorials?|demos?|benchmarks?)([/_.]|$)", re.IGNORECASE
 )
@@ -48,8 +51,8 @@ def faults_in(
     if not (is_data_code or runs or any(word in text for word in _TRIGGERS)):
         return []
     is_script = runs and (is_data_code or "\nif __name__" in text or not defines)
-    # Follow imports only for scripts, which may get a seed from them, or to confirm a fault.
-    needs_modules = is_script or (is_data_code and "seed" in lowered)
+    # Follow imports only where they may give a seed or rows to split, or to confirm a fault.
+    needs_modules = is_script or (is_data_code and ("seed" in lowered or "test_split(" in text))
     faults = []
     if needs_modules or follow(body, Context(path, is_data_code, libraries), None):
         faults = follow(body, Context(path, is_data_code, libraries), modules)
@@ -67,7 +70,7 @@ def faults_in(
 
 
 def _is_test(path: str, text: str) -> bool:
-    # A `test_model.py` with no tests in it evaluates a model.
+    # A `test_model.py` evaluates a model if it has no tests: `test_on(model)` asserts nothing.
     return bool(_TEST_FOLDER.search(path) or (_TEST_FILE.search(path) and _TEST_CODE.search(text)))
 
 

@@ -75,6 +75,19 @@ def is_preview(node: ast.Subscript) -> bool:
     return False
 
 
+def is_written_back(node: ast.Subscript, statement: ast.stmt | None) -> bool:
+    """Whether the statement assigns to what it reads here, as `df[names] = df[names] * 2` does."""
+    return isinstance(statement, ast.Assign) and ast.unparse(node) == ast.unparse(
+        statement.targets[0]
+    )
+
+
+def is_main_block(node: ast.stmt) -> bool:
+    return (
+        isinstance(node, ast.If) and last_name(getattr(node.test, "left", node.test)) == "__name__"
+    )
+
+
 def only_logs(node: ast.AST) -> bool:
     if isinstance(node, ast.If):
         return all(map(only_logs, [*node.body, *node.orelse]))

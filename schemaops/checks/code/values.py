@@ -40,6 +40,7 @@ Trait = Literal[
     "sorted",
     "used key",  # A JAX key that numbers have been drawn from.
     "letters",  # An alphabet, such as `string.digits`.
+    "folds",  # A splitter that holds out rows which it trains on in another fold.
     "keeps all",  # A selector that scores the columns and drops none.
 ]
 # What an object does with rows: a model learns from them or splits them in a search, and a table

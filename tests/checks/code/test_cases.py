@@ -117,3 +117,14 @@ model_selection.train_test_split(df, y, random_state=0)
     assert f"learns from {source} that" in finding.message
     assert finding.message.endswith("held out on line 6.")
     assert [location.line for location in finding.locations] == [5, 6]
+
+
+def test_each_leak_that_one_call_reaches_is_named():
+    steps = """from sklearn.preprocessing import scale
+def prepare(table):
+    table = table.fillna(table.median())
+    return scale(table)
+"""
+    main = f"{TABLE}import steps\nmodel_selection.train_test_split(steps.prepare(X), shuffle=False)"
+    findings = Analyzer().analyze("main.py", Files({"main.py": main, "steps.py": steps}))
+    assert [finding.locations[1].line for finding in findings] == [3, 4]

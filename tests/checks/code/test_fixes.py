@@ -38,6 +38,8 @@ def fixed(project, content, path="a.py"):
         "\ta = np.random.rand(3)\n\tb = np.random.rand(3)\n"
         "if __name__ == '__main__':\n\tmain()",
         "import torch\ntorch.manual_seed(cfg.seed)\na = df.sample(99«, random_state=cfg.seed»)",
+        "import keras\n«keras.utils.set_random_seed(0)\n»model = keras.Sequential()\n"
+        "model.add(Unknown())\nmodel.add(keras.layers.Dense(1))\nmodel.fit(df, df.y)",
         "if cfg.seed« is not None»:\n    np.random.seed(cfg.seed)",
         "ids = {n: i for i, n in enumerate(«sorted(»os.listdir('é')«)»)}",
         "from tqdm import tqdm\na = pd.Series([c for c in tqdm(«sorted(»set(df.city)«)»)])",

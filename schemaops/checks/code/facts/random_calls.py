@@ -309,8 +309,9 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
         RandomCall("numpy", "seed", when=_unless("shuffle", False)),
     ),
     **entries(
-        "keras.layers.",
-        "Dense Conv1D Conv2D Conv3D Embedding LSTM GRU SimpleRNN",
+        "keras.**.",
+        """Dense Conv1D Conv2D Conv3D Convolution1D Convolution2D Conv2DTranspose SeparableConv2D
+        ConvLSTM2D Embedding LSTM GRU SimpleRNN MultiHeadAttention""",
         replace(
             _WEIGHTS, generator="keras", when=lambda c: "initializer" not in " ".join(c.keywords)
         ),

@@ -10,7 +10,7 @@ from schemaops.checks.code.facts.random_calls import RandomCall
 from schemaops.checks.code.facts.seeds import GENERATORS
 from schemaops.checks.code.flow.scopes import Class, Instance, Scope
 from schemaops.checks.code.rules.context import Context, Frame
-from schemaops.checks.code.syntax import Loop, assigned_names, callee_text, last_name
+from schemaops.checks.code.syntax import Loop, assigned_names, callee_text, is_main_block, last_name
 from schemaops.checks.code.values import UNKNOWN, Call, Value
 from schemaops.core.text import quote
 
@@ -70,7 +70,7 @@ class SeedFixes:
         context, frame = self._context, self._context.frames[-1]
         is_model_or_split = draw.category != "draw" or "split" in call.last.lower()
         counters = [counter for loop in frame.loops if (counter := _counter(loop))]
-        loops = (loop for outer in context.frames for loop in outer.loops if not _counter(loop))
+        loops = (loop for loop in context.open_loops if not _counter(loop))
         varied = [loop for loop in loops if is_model_or_split and _varies(loop, call, draw)]
         if len(counters) + len(varied) < context.loops:
             return None
@@ -230,11 +230,27 @@ def _from_enclosing(body: list[ast.stmt], inner: ast.stmt | None) -> list[ast.st
     """Return the statements from the one containing `inner` on, entering `if __name__ ...`."""
     for index, statement in enumerate(body):
         if inner and inner.lineno <= (statement.end_lineno or statement.lineno):
-            match statement:
-                case ast.If(test=ast.Compare(left=ast.Name(id="__name__"))):
-                    return _from_enclosing(statement.body, inner)
+            if isinstance(statement, ast.If) and is_main_block(statement):
+                return _from_enclosing(statement.body, inner)
+            # A model is built in steps, and an earlier one may draw in a way that is not known.
+            while (
+                index
+                and _built_by(statement)
+                and _built_by(body[index - 1]) == _built_by(statement)
+            ):
+                index -= 1
             return body[index:]
     return []
+
+
+def _built_by(statement: ast.stmt) -> str:
+    """Return the variable that the statement assigns or adds to, as in `model.add(layer)`."""
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.Expr(
+            ast.Call(ast.Attribute(ast.Name(id=name), attr="add"))
+        ):
+            return name
+    return ""
 
 
 def _spell(function: str, scope: Scope, libraries: frozenset[str]) -> tuple[str, str] | None:

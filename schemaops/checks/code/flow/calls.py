@@ -4,7 +4,7 @@ import ast
 
 from msgspec.structs import replace
 
-from schemaops.checks.code.facts.learners import OPTIMIZERS
+from schemaops.checks.code.facts.learners import LEARNING_FUNCTIONS, OPTIMIZERS
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.flow import library
 from schemaops.checks.code.flow.assignments import update
@@ -72,6 +72,7 @@ def _arguments(flow: Interpreter, node: ast.Call) -> Arguments:
             arguments.positional += value.items
         else:
             arguments.incomplete = True
+            flow.rules.reach.on_iterated(value)
     for keyword in node.keywords:
         value = flow.evaluate(keyword.value)
         if keyword.arg:
@@ -170,7 +171,9 @@ def _argument_after(flow: Interpreter, call: Call, result: Value) -> Value | Non
 
 
 def _is_function(value: Value) -> bool:
-    return isinstance(value.code, Function | Partial) or value.ref == "builtins.hash"
+    if value.ref:
+        return value.ref == "builtins.hash" or LEARNING_FUNCTIONS[value.ref] is not None
+    return isinstance(value.code, Function | Partial)
 
 
 def _run_callbacks(flow: Interpreter, call: Call) -> list[Value]:

@@ -41,6 +41,7 @@ def iterated(flow: Interpreter, node: ast.expr) -> Value:
     if source.taints:
         flow.rules.randomness.on_used(source, "loader")
         flow.rules.repeats.on_iterated(source)
+        flow.rules.reach.on_iterated(source)
     flow.hand_over(source)
     return source
 

@@ -9,6 +9,7 @@ from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.flow.scopes import Arguments, Class, Function
 from schemaops.checks.code.modules import Modules
 from schemaops.checks.code.rules.context import Context, Frame
+from schemaops.checks.code.syntax import assigned_names, is_main_block
 from schemaops.checks.code.values import Value, constant
 
 # The methods that frameworks such as torch and Lightning call on a user's object.
@@ -33,8 +34,11 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
     rules.ordering.finish()
     context.is_executed = False
     _follow_uncalled(flow)
-    for value in flow.scope.names.values():
-        rules.ordering.on_exported(value)
+    # What is assigned under `if __name__ ...` cannot be imported.
+    private = assigned_names(ast.Module(list(filter(is_main_block, body)), []))
+    for name, value in flow.scope.names.items():
+        if name not in private:
+            rules.ordering.on_exported(value)
     rules.ordering.finish()
     rules.leakage.finish()
     return [found for found in context.candidates if found.confirmed and not found.dismissed]

@@ -13,7 +13,7 @@ from schemaops.checks.code.rules.leakage.columns import (
     taints_of_columns,
     without_columns,
 )
-from schemaops.checks.code.syntax import is_preview, only_shows
+from schemaops.checks.code.syntax import is_preview, is_written_back, only_shows
 from schemaops.checks.code.values import ANY, Value, derived_from, element
 
 _PICKS_ROWS = ("mask", "fold", "array")
@@ -40,7 +40,9 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         order = flow.rules.ordering.keep(base, node)
         if order and is_slice and base.kind == "list" and not is_preview(node):
             base = flow.rules.ordering.chosen_by(order, base)
-    if key.order and key.kind == "list":
+    if key.order and is_written_back(node, flow.context.statement):
+        flow.rules.ordering.on_used(key)
+    elif key.order and key.kind == "list":
         flow.rules.ordering.keep(key, node)
     leakage = flow.rules.leakage
     if base.kind in ("list", "dict") and not is_slice:

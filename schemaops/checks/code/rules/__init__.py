@@ -59,6 +59,8 @@ class Rules:
 
     def on_named(self, name: str, value: Value) -> None:
         """Tell the rules that a value got a variable, key, argument or function name."""
+        if value.items:
+            self.randomness.on_list_named(name)
         if value.taints:
             non_data.dismiss_by_name(name, value)
             self.reach.on_named(name, value)

@@ -85,6 +85,11 @@ class Context:
         return self.frames[-1].statement
 
     @property
+    def open_loops(self) -> list[Loop]:
+        """The loops around the statement, and around each call that led to it."""
+        return [loop for frame in self.frames for loop in frame.loops]
+
+    @property
     def handles_data(self) -> bool:
         """Whether this is data code or a script, where storing an unstable value is reported."""
         return self.is_data_code or self.is_executed

@@ -37,6 +37,8 @@ class Randomness:
         # Unseedable values that are drawn for each row, which are reported if they are stored.
         self._per_row: set[Candidate] = set()
         self._trains = self._loads_weights = False
+        # Whether a grid has listed seeds. A search whose grid cannot be traced may be given it.
+        self._lists_seeds = False
         self.has_loader_workers = self.has_joblib_workers = False
 
     def on_call(self, call: Call, result: Value) -> Value:
@@ -66,6 +68,9 @@ class Randomness:
     def on_decision(self, value: Value) -> None:
         for candidate in value.taints_of("entropy"):
             candidate.confirmed |= self._context.handles_data
+
+    def on_list_named(self, name: str) -> None:
+        self._lists_seeds |= name.endswith("random_state")
 
     def on_stored(self, value: Value) -> None:
         """Report unseedable values, such as UUIDs, that are generated per row and then stored."""
@@ -153,7 +158,9 @@ class Randomness:
             for name, values in (grid.fields or {}).items()
             for value in values.items or ()
         ]
-        if any(name == "random_state" for name, _ in options):
+        if any(name == "random_state" for name, _ in options) or (
+            self._lists_seeds and not options
+        ):
             mark_seeded(estimator)
         for candidate in estimator.taints & self._searchable.keys():
             call, draws = self._searchable[candidate]

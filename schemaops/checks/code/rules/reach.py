@@ -43,6 +43,8 @@ class Reach:
         self._has_interface = not outputs.INTERFACES.isdisjoint(context.libraries)
         self._has_result = False
         self._tags: dict[Candidate, set[Tag]] = {}
+        # The loaders that each loop goes through.
+        self._loaders: dict[ast.AST, list[Candidate]] = {}
 
     def watch(self, candidate: Candidate, *tags: Tag) -> None:
         self._tags.setdefault(candidate, set()).update(tags)
@@ -71,11 +73,20 @@ class Reach:
     def is_passed_on(self, candidate: Candidate) -> bool:
         return not self._tags.get(candidate, set()).isdisjoint(("passed", "output", "result"))
 
+    def on_iterated(self, source: Value) -> None:
+        """A loader whose loop is seen is judged by that loop, and not by the rest of the file."""
+        if isinstance(loop := self._context.statement, ast.For):
+            self._loaders[loop] = source.taints_of("loader")
+            for loader in self._loaders[loop]:
+                self._tags.get(loader, set()).discard("indirect")
+
     def on_call(self, call: Call, result: Value) -> Value:
         last, receiver = call.last, call.receiver
         self._has_result |= (is_result := outputs.is_result(call))
         if not self._tags:
             return result
+        for loop in self._context.open_loops if is_result else ():
+            self._tag(self._loaders.get(loop, ()), "result")
         arguments = derived_from(call.values)
         taints = arguments.taints | receiver.taints if receiver else arguments.taints
         if not (reached := taints.intersection(self._tags)):
@@ -125,7 +136,8 @@ class Reach:
         for candidate in value.taints.intersection(self._tags):
             is_made_here = statement is not None and candidate.site.line >= statement.lineno
             tags = self._tags[candidate]
-            if purpose == "training" and (value.selected or is_made_here) and "few" not in tags:
+            is_sample = (value.selected or is_made_here) and tags.isdisjoint(("few", "indirect"))
+            if purpose == "training" and is_sample:
                 tags.add("result")
             # A seed that is drawn can be logged, and the order of evaluation rows changes no score.
             is_seed = "seed" in name.lower() and candidate.category in ("draw", "scalar")

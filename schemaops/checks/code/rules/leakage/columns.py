@@ -71,7 +71,7 @@ def with_columns_written(table: Value, key: Value, value: Value) -> frozenset[Ca
         for name in names or ([] if may_be_label(future) else [UNKNOWN])
     ]
     kept = table.taints.difference(
-        [future for future in table.taints_of("future") if future.columns & names]
+        [f for f in table.taints_of("future") if f.columns & names and f not in value.taints]
     )
     return kept.union(futures, value.taints_of("applied", "score"))
 

@@ -8,7 +8,7 @@ from schemaops.checks.code.candidates import ONE_ROW, Candidate, Category
 from schemaops.checks.code.facts import learners
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.leakage.columns import choose_columns, without_columns
-from schemaops.checks.code.rules.leakage.leaks import Leaks, same_rows
+from schemaops.checks.code.rules.leakage.leaks import FROM_LABELS, Leaks, same_rows
 from schemaops.checks.code.syntax import callee_text
 from schemaops.checks.code.values import ANY, EXPRESSION_ROWS, Call, Learns, Role, Value, sequence
 from schemaops.core.text import quote
@@ -28,7 +28,8 @@ class Fitting:
         if role := _role_of(call):
             keeps_all = last == "SelectKBest" and (call.given("k", 1) or ANY).const == "all"
             return replace(result, role=role, trait="keeps all" if keeps_all else result.trait)
-        if (learns := learners.LEARNING_FUNCTIONS[call.name]) and not learners.is_by_row(call):
+        learns = learners.LEARNING_FUNCTIONS[call.name]
+        if learns and _spans_rows(call, call.first):
             fit = self._add(call, call.first, "applied", learns)
             fit.about = last
             return result.tainted(fit)
@@ -137,8 +138,7 @@ class Fitting:
         return sequence([output, same_rows(data)], "tuple") if "sample" in call.last else output
 
     def _statistic(self, call: Call, data: Value, result: Value) -> Value:
-        is_one_row = all(rows[-1] == ONE_ROW for rows in data.rows)
-        if is_one_row or data.role == "window" or learners.is_by_row(call):
+        if data.role == "window" or not _spans_rows(call, data):
             return result
         if data.role != "grouped":
             fit = self._add(call, data, "statistic", "features")
@@ -169,8 +169,9 @@ class Fitting:
             data, copies = call.first, replaces and "n_samples" in call.keywords
         if not copies or all(len(rows) == 1 for rows in data.rows):
             return result
-        whole = replace(data, rows=frozenset(rows[:-1] or rows for rows in data.rows))
-        return result.tainted(self._add(call, whole, "applied", "labels"))
+        fit = self._add(call, self._leaks.selected_from(data), "applied", "labels")
+        fit.message = fit.message.replace(FROM_LABELS, "copies rows")
+        return result.tainted(fit)
 
     def _split(self, call: Call) -> Value:
         if call.receiver:
@@ -195,6 +196,10 @@ def _role_of(call: Call) -> Role:
     if call.last in learners.OUTLIER_DETECTORS:
         return "outliers"
     return "search" if call.last in learners.SEARCHES else learners.LEARNERS[call.name] or ""
+
+
+def _spans_rows(call: Call, data: Value) -> bool:
+    return any(rows[-1] != ONE_ROW for rows in data.rows) and not learners.is_by_row(call)
 
 
 def _learns(model: Value) -> Learns | None:

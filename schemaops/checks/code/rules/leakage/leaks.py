@@ -27,7 +27,7 @@ _HINTS = {
     "features": "Split first and learn from the training rows alone, or use a `Pipeline`.",
     "labels": "Split first and apply it to the training rows alone, or use a `Pipeline`.",
 }
-_FROM_ROWS, _FROM_LABELS = "learns from rows", "learns from the labels of rows"
+_FROM_ROWS, FROM_LABELS = "learns from rows", "learns from the labels of rows"
 # The attributes by which a fitted model or selector ranks features.
 _RANKS = ("scores_", "pvalues_", "support_", "ranking_", "feature_importances_")
 
@@ -40,6 +40,8 @@ class Leaks:
         self._training: set[Lineage] = set()
         self._named_training: set[Lineage] = set()
         self._trained_on: set[Lineage] = set()
+        # The steps that prepared any of those rows.
+        self._trained_after: set[Candidate] = set()
         self._label_columns: set[str] = set()
         # Fits whose severity depends on whether their column turns out to be the label.
         self._of_column: list[Candidate] = []
@@ -53,7 +55,7 @@ class Leaks:
         self._certain: set[Candidate] = set()
 
     def add(self, node: Node, step: str, data: Value, kind: Category, learns: Learns) -> Candidate:
-        what = _FROM_LABELS if learns == "labels" else _FROM_ROWS
+        what = FROM_LABELS if learns == "labels" else _FROM_ROWS
         message = f"{step} {what} that are later held out, so their score is too good."
         fit = self._context.add("fit-before-split", kind, node, message, _HINTS[learns])
         fit.rows, fit.severity = data.rows, "error" if learns == "labels" else "warning"
@@ -64,6 +66,11 @@ class Leaks:
     def select(self, value: Value) -> Value:
         """Return the value, marked as a new subset of its rows."""
         return replace(value, rows=self._context.part_of(value.rows), selected=True)
+
+    def selected_from(self, part: Value) -> Value:
+        """Return the rows that a subset was taken from, staying on its side of any split."""
+        wholes = (rows if rows in self._training else rows[:-1] or rows for rows in part.rows)
+        return replace(part, rows=frozenset(wholes))
 
     def filtered(self, node: Node, table: Value, picked: Value, mask: Value) -> Value:
         """Return the filtered rows, flagged as a possible leak if the mask uses statistics."""
@@ -113,7 +120,7 @@ class Leaks:
             self._label_columns.add(value.column)
         purpose, is_new = purpose_in(name), value.selected or value.trait == "loaded"
         if purpose == "training" and value.kind != "number" and not value.items:
-            self._trained_on |= value.rows
+            self.on_trained(value)
             self._named_training |= value.rows if is_new else set()
         elif purpose and is_new:
             self._on_held_out(value)
@@ -127,7 +134,7 @@ class Leaks:
             site = self._context.here()
             self._held_out |= dict.fromkeys(value.rows, site)
             if value.selected:
-                whole = replace(value, rows=frozenset(rows[:-1] for rows in value.rows))
+                whole = self.selected_from(value)
                 fits = frozenset(self._having_seen(whole))
                 self._named.append((replace(whole, taints=fits), site))
 
@@ -137,10 +144,11 @@ class Leaks:
 
     def on_trained(self, data: Value) -> None:
         self._trained_on |= data.rows
+        self._trained_after.update(data.taints_of("applied"))
 
     def on_scored(self, data: Value) -> None:
         """Report the steps that were fitted on both these scored rows and the training rows."""
-        for fit in [*data.taints_of("applied"), *self._searches]:
+        for fit in [*(data.taints & self._trained_after), *self._searches]:
             for whole in fit.rows:
                 scored = [rows for rows in data.rows if is_part(rows, whole)]
                 trained = scored and [rows for rows in self._trained_on if is_part(rows, whole)]
@@ -216,7 +224,7 @@ class Leaks:
             if fit.about in self._label_columns or _LABEL_NAME.search(fit.about):
                 fit.dismissed = False
             else:
-                fit.message = fit.message.replace(_FROM_LABELS, _FROM_ROWS)
+                fit.message = fit.message.replace(FROM_LABELS, _FROM_ROWS)
                 fit.hint = _HINTS["features"]
         for fit in self._context.candidates:
             if fit.rule == "fit-before-split" and fit not in self._certain:

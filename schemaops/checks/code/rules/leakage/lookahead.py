@@ -22,8 +22,9 @@ _CALLS = (
     | _SERIES_METHODS
     | learners.VALIDATORS
     | words(
-        """bfill backfill backward_fill fillna fill_null to_datetime set_index sort_values fit
-        train_test_split randomSplit KFold StratifiedKFold ShuffleSplit split DMatrix Dataset"""
+        """bfill backfill backward_fill fillna fill_null interpolate to_datetime set_index fit
+        sort_values train_test_split randomSplit KFold StratifiedKFold ShuffleSplit split DMatrix
+        Dataset"""
     )
 )
 # Birth dates do not make a table a time series.
@@ -52,8 +53,9 @@ class Lookahead:
             return result
         if last == "to_datetime" and not _BIRTH.search(call.first.column):
             self._date_columns.add(call.first.column)
+        key = call.first.items[0] if call.first.items else call.first
         is_by_date = last in ("set_index", "sort_values") and (
-            call.first.const in self._date_columns or _is_date_name(call.first)
+            key.const in self._date_columns or _is_date_name(key)
         )
         if is_by_date or (last in _SERIES_METHODS and table.kind in ("pandas", "polars")):
             self._series |= {rows[0] for rows in table.rows}
@@ -97,7 +99,11 @@ class Lookahead:
         if call.last in _WINDOWS:
             return "window" if call.is_true("center") else None
         method = call.keywords.get("method") or call.keywords.get("strategy")
-        if (method.const if method else call.last) in learners.BACKWARD_FILLS:
+        how = method.const if method else call.last
+        if call.last == "interpolate" and how not in ("pad", "ffill"):
+            # It draws a line to the next known value.
+            return "fill" if self._is_series(table) and not learners.is_by_row(call) else None
+        if how in learners.BACKWARD_FILLS:
             return "fill" if self._is_series(table) and not _follows_forward_fill(call) else None
         return None
 

@@ -1,5 +1,8 @@
 """`test-set-reuse`: a model or a step is fitted on test rows, which are then scored."""
 
+import ast
+import re
+
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Candidate
@@ -7,17 +10,30 @@ from schemaops.checks.code.facts import learners
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.rules.leakage.partitions import Partition, Partitions, overlap
 from schemaops.checks.code.rules.leakage.scores import computes_score
-from schemaops.checks.code.syntax import callee_text
+from schemaops.checks.code.syntax import Loop, called_names, callee_text
 from schemaops.checks.code.values import ANY, Call, Value
 from schemaops.core.text import quote
+
+_RESETS = re.compile(r"(set|load|init\w*|shuffle)_weights|reset|reinit")
 
 
 class Training:
     def __init__(self, context: Context, partitions: Partitions) -> None:
         self._context, self._partitions = context, partitions
+        # The loops over folds, and those that were open when each Keras model was compiled.
+        self._fold_loops: set[ast.AST | None] = set()
+        self._compiled_in: dict[Value, list[Loop]] = {}
 
     def on_call(self, call: Call, result: Value) -> Value:
         model = call.receiver or ANY
+        if call.last.endswith(("KFold", "ShuffleSplit", "LeaveOneOut", "LeaveOneGroupOut")):
+            return replace(result, trait="folds")
+        if call.last == "split" and model.trait == "folds":
+            self._fold_loops.add(self._context.statement)
+        elif call.last == "compile" and model.rows:
+            self._compiled_in[model] = self._context.open_loops
+        elif call.last == "fit" and model in self._compiled_in:
+            self._on_continued_fit(call, model)
         if call.last == "fit" and (model.kind == "model" or model.rows):
             return self._on_fit(call, model, result)
         if call.last.startswith("fit_") and model.role in ("features", "labels"):
@@ -41,6 +57,16 @@ class Training:
         return replace(
             result, taints=taints | result.taints.difference(result.taints_of("trained"))
         )
+
+    def _on_continued_fit(self, call: Call, model: Value) -> None:
+        """Report a Keras model that all folds share, since each `fit` goes on from the last."""
+        for loop in self._context.open_loops:
+            is_shared = loop in self._fold_loops and loop not in self._compiled_in[model]
+            if is_shared and not any(map(_RESETS.search, called_names(loop))):
+                message = "The model keeps its weights from fold to fold, so it is scored on rows "
+                message += "that an earlier fold trained it on."
+                hint = "Build a new model inside the loop."
+                self._context.add("test-set-reuse", "", call.node, message, hint).confirmed = True
 
     def _on_step(self, call: Call, result: Value) -> Value:
         if not (test_set := self._partitions.of(call.first, "test")):
