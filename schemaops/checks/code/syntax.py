@@ -77,15 +77,11 @@ def is_preview(node: ast.Subscript) -> bool:
 
 def is_written_back(node: ast.Subscript, statement: ast.stmt | None) -> bool:
     """Whether the statement assigns to what it reads here, as `df[names] = df[names] * 2` does."""
-    return isinstance(statement, ast.Assign) and ast.unparse(node) == ast.unparse(
-        statement.targets[0]
-    )
+    return ast.unparse(node) in map(ast.unparse, getattr(statement, "targets", ()))
 
 
 def is_main_block(node: ast.stmt) -> bool:
-    return (
-        isinstance(node, ast.If) and last_name(getattr(node.test, "left", node.test)) == "__name__"
-    )
+    return isinstance(node, ast.If) and ast.unparse(node.test).startswith("__name__ ")
 
 
 def only_logs(node: ast.AST) -> bool:
