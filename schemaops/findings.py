@@ -22,7 +22,6 @@ Cell = bool | int | float | str | None
 # The key path of an item in a schema file, such as ("columns", "fare", "minimum").
 Keys = tuple[str | int, ...]
 MAX_EXAMPLES = 20
-MAX_ROW_HASHES = 100
 # The `baseline` of a distribution that compares a snapshot with its own version at the base.
 EARLIER = "earlier"
 # A distribution has moved if this share of its rows changed bins.
@@ -70,23 +69,6 @@ class Edit(Struct, frozen=True):
     risk: str | None = None
 
 
-class FaultyRows(Struct):
-    """Identifies the failing rows, by a bottom-k sketch of their hashes."""
-
-    # The columns whose cells were hashed.
-    columns: list[str]
-    # Whether rows are identified by their ids. If not, editing any cell makes a new row.
-    by_id: bool
-    # The smallest hashes, in ascending order and separated by spaces.
-    hashes: str
-
-    def go_beyond(self, hashes: str, most: int = MAX_ROW_HASHES) -> bool:
-        """Whether any row is certainly missing from `hashes`, a sketch of size `most`."""
-        known = hashes.split()
-        others = set(self.hashes.split()).difference(known)
-        return any(len(known) < most or other < max(known) for other in others)
-
-
 class Finding(Struct, kw_only=True):
     """One fault, or a note."""
 
@@ -126,8 +108,8 @@ class Finding(Struct, kw_only=True):
     locations: list[Location] = []
     # For a row that is a copy, where its original is: one for each of `locations`.
     counterparts: list[Location] = []
-    # Set only where a base or a waiver needs them.
-    rows: FaultyRows | None = None
+    # Where a waiver needs them, a short hash of each faulty row or, past 50, one hash of them all.
+    rows: str | None = None
     # The line of the schema that it breaks.
     schema: Location | None = None
     # The offending line of code.

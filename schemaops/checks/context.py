@@ -20,6 +20,7 @@ from schemaops.data.readers.reader import DataFile
 from schemaops.data.readers.source import Source
 from schemaops.engine.checkpoints import Checkpoints
 from schemaops.engine.profile import is_profile
+from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Table
 from schemaops.findings import (
@@ -80,8 +81,9 @@ class Dataset:
         self.held_out: dict[str, Snapshot] = {}
         # The same dataset's snapshots as of `--base`, read with today's columns.
         self.earlier: Dataset | None = None
-        # The findings that list every affected row, with those rows' positions.
-        self.faulty_rows: list[tuple[Snapshot, Finding, tuple[int, ...]]] = []
+        engine.lists_rows |= any(waiver.rows for waiver in self.schema.waivers)
+        # By fingerprint, the findings that list every faulty row, with those rows' positions.
+        self.faulty_rows: dict[str, tuple[Snapshot, Finding, Integers]] = {}
         # Set on `earlier`: its own schema, and the columns since renamed, as (former, present).
         self.base_file: SchemaFile | None = None
         self.renamed: tuple[tuple[str, str], ...] = ()
@@ -195,13 +197,14 @@ class Dataset:
         columns: Sequence[str] = (),
         at: Keys | None = None,
         tally: Tally | None = None,
+        positions: Integers | None = None,
         shown: Mapping[Any, int] | None = None,
         **fields: Any,
     ) -> Finding:
         """Add a finding to the result, and return it.
 
-        `at` is the schema key to point to, by default the first column's. `tally` holds the rows
-        at fault, and `shown` the example values that the privacy rules allow (`Dataset.shown`).
+        `at` is the schema key to point to, by default the first column's. `tally`, or else
+        `positions`, holds the rows at fault, and `shown` the values that `Dataset.shown` allows.
         """
         if tally is not None and snapshot:
             fields = {
@@ -233,8 +236,10 @@ class Dataset:
             **fields,
         )
         self.result.findings.append(finding)
-        if snapshot and tally and 0 < len(tally.all_positions) == finding.count:
-            self.faulty_rows.append((snapshot, finding, tally.all_positions))
+        if snapshot and self.engine.lists_rows:
+            positions = tally.unpacked() if tally else positions
+            if positions is not None and 0 < len(positions) == finding.count:
+                self.faulty_rows[finding.fingerprint] = snapshot, finding, positions
         return finding
 
     def measured(

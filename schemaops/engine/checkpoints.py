@@ -87,7 +87,7 @@ class Checkpoints:
             repr((file.path, file.partition, file.renamed, digest))
             for file, digest in zip(source.files, self._first_digests, strict=False)
         )
-        start = str(identity(repr((source.spec, source.declared))))
+        start = str(identity(repr((source.spec, source.declared, source.lists_rows))))
         return list(accumulate(files, lambda *both: str(identity(both)), initial=start))
 
     @cached_property

@@ -170,5 +170,4 @@ class LocalEngine(Engine):
 def _tally(rows: Rows, chosen: Integers, source: Source) -> Tally:
     single = rows.table.num_columns == 1
     values = rows.table.column(0).combine_chunks().take(from_numpy(chosen)) if single else None
-    # A shuffle keeps only a few positions for each key, and the engines must agree.
-    return Tally.of(rows.positions[chosen], values, source.lists_rows)._replace(all_positions=())
+    return Tally.of(rows.positions[chosen], values, source.lists_rows)

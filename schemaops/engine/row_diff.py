@@ -31,13 +31,13 @@ class HashRows(HashKeys, frozen=True):
         return _with_type_errors(super().hashes(block), block, self.columns)
 
 
-class _FetchHashes(Fetch, frozen=True):
+class FetchHashes(Fetch, frozen=True):
     def cells(self, block: Block, name: str) -> pa.Array:
         hashes = hash_rows([block.cells(name).values], block.rows)
         return from_numpy(_with_type_errors(hashes, block, [name]))
 
 
-class _Checksums(_FetchHashes, frozen=True):
+class _Checksums(FetchHashes, frozen=True):
     """Computes a checksum per column and block: the sum of cell hashes mixed with row keys."""
 
     key: tuple[str, ...]
@@ -182,8 +182,8 @@ async def changed_cells(
     for start in range(0, len(columns), width):
         batch = columns[start : start + width]
         before, after = await gather(
-            earlier.rows(old, batch, _FetchHashes, remember=False),
-            later.rows(new, batch, _FetchHashes, remember=False),
+            earlier.rows(old, batch, FetchHashes, remember=False),
+            later.rows(new, batch, FetchHashes, remember=False),
         )
         for name in batch:
             differs = before.table[name].to_numpy() != after.table[name].to_numpy()

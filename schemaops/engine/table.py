@@ -54,6 +54,7 @@ class Table(ABC):
         # The files that it was opened from, if any.
         self.source = source
         self.checkpoints: Checkpoints | None = None
+        self.lists_rows = False
 
     def measure(self, measure: Measure[State]) -> Answer[State]:
         if measure not in self._answers:
@@ -133,11 +134,15 @@ class Engine(ABC):
         self._tables: list[Table] = []
         # Where the states of its tables may be cached.
         self.states: StateStore | None = None
+        # Whether tallies keep the position of every row, and not just of examples.
+        self.lists_rows = False
 
     def open(self, source: Source) -> Table:
+        source.lists_rows |= self.lists_rows
         return self.adopt(self._table(source))
 
     def adopt(self, table: Table) -> Table:
+        table.lists_rows = self.lists_rows
         self._tables.append(table)
         return table
 

@@ -95,7 +95,7 @@ def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
     from schemaops.run.judge import judge, open_dataset
 
     diff_with = options.base if options.data_diff else None
-    result = judge(open_dataset(file, inputs, options), options.only, diff_with, options.hash_rows)
+    result = judge(open_dataset(file, inputs, options), options.only, diff_with)
     if inputs.tree.read_error or (options.base and options.base.read_error):
         inputs.forget()
     return Judged(result, waivers_of(file))

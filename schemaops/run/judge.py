@@ -34,6 +34,7 @@ _PACKAGES = {
 def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
     dataset = Dataset(file, start_engine(options.engine), inputs)
     dataset.plugins = options.loaded_plugins()
+    dataset.engine.lists_rows |= options.hash_rows
     typed = {name: path for (of, name), path in options.data.items() if of in (None, file.name)}
     names = {**file.schema.snapshots, **typed}
     open_snapshots(dataset, file, typed, names, chosen=options.chosen)
@@ -108,9 +109,7 @@ def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
     return None
 
 
-def judge(
-    dataset: Dataset, only: Collection[str], diff_with: Tree | None = None, hash_rows: bool = False
-) -> Result:
+def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None) -> Result:
     """Run a dataset's checks. Waivers and severity settings are applied later."""
     for keys, message in inapplicable_limits(dataset.schema):
         dataset.failed(dataset.file.error(message, *keys))
@@ -151,9 +150,8 @@ def judge(
     dataset.engine.run(gather(*tasks))
     order = list(dataset.snapshots)
     dataset.result.diffs.sort(key=lambda diff: [*order, diff.snapshot].index(diff.snapshot))
-    if hash_rows or any(waiver.rows for waiver in dataset.schema.waivers):
-        hashing = (hash_faulty_rows(dataset, *faulty) for faulty in dataset.faulty_rows)
-        dataset.engine.run(gather(*(_guarded(dataset, "validation", task) for task in hashing)))
+    hashing = (hash_faulty_rows(dataset, *faulty) for faulty in dataset.faulty_rows.values())
+    dataset.engine.run(gather(*(_guarded(dataset, "validation", task) for task in hashing)))
     for finding in dataset.result.findings:
         if finding.count and (rows := info.rows.get(finding.snapshot or "")):
             finding.share = finding.count / rows

@@ -27,8 +27,7 @@ class Options(Struct, kw_only=True):
     base: RefTree | None = None
     # Whether to say how each snapshot differs from its version at the base.
     data_diff: bool = False
-    # Whether to hash the rows at fault, for `waive` or a comparison with the base. That reads
-    # them again. A waiver that lists rows asks for it by itself.
+    # Whether to list and hash every row at fault. A waiver that has `rows` asks for it by itself.
     hash_rows: bool = False
     # Schema path -> its path at the base, where it has moved.
     renamed: dict[str, str] = {}

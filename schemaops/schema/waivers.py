@@ -1,6 +1,7 @@
 """Waivers, which accept reviewed findings. They can expire, so they apply after the cache."""
 
 import sys
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
@@ -16,7 +17,6 @@ from schemaops.schema.section import Section, Share, constrain, doc
 
 # A statistic varies whenever the data is refreshed. Counts of rows are compared exactly.
 _SIZE_TOLERANCE = 0.05
-_MAX_HASHES = 10
 # Findings by rule and column; under None, all of a rule's.
 _Index = dict[tuple[str, str | None], list[Finding]]
 
@@ -42,8 +42,9 @@ class Waiver(Section):
     rows: Annotated[
         str | None,
         doc(
-            "Covers these rows only. `waive` writes the ten smallest hashes of their ids, for up "
-            "to 5,000 rows in git whose ids are not sensitive."
+            "Covers these rows only. For rows in git that have an id, `waive` writes a hash of "
+            "each or, past 50, one hash of all, which mending some of them outdates too. A "
+            "sensitive id is not hashed: the row's other cells stand for it."
         ),
     ] = None
     direction: Annotated[
@@ -75,7 +76,6 @@ class Waiver(Section):
         # The same number of rows is worse in a smaller snapshot.
         share = _rounded_up(SHARE_GROWTH * finding.share, 2) if finding.share else 1
         distance = finding.distance and _rounded_up(SHARE_GROWTH * finding.distance, 2)
-        rows = finding.rows if finding.size is None else None
         return cls(
             rule=finding.rule,
             columns=finding.columns,
@@ -84,7 +84,7 @@ class Waiver(Section):
             values=[] if finding.more_values else [spell(value) for value in finding.values],
             subject=finding.subject,
             exact=True,
-            rows=" ".join(rows.hashes.split()[:_MAX_HASHES]) if rows and rows.by_id else None,
+            rows=finding.rows if finding.size is None else None,
             direction=finding.direction,
             up_to=finding.count
             if finding.size is None
@@ -112,7 +112,9 @@ class Waiver(Section):
         )
 
     def has_other_rows(self, finding: Finding) -> bool:
-        return bool(self.rows and finding.rows and finding.rows.go_beyond(self.rows, _MAX_HASHES))
+        """Whether the waiver lists rows, and the finding's are not shown to be among them."""
+        listed, found = (Counter((rows or "").split()) for rows in (self.rows, finding.rows))
+        return bool(listed) and not (found and found <= listed)
 
     def is_outgrown_by(self, finding: Finding) -> bool:
         if self.up_to_severity and finding.severity == "error":
@@ -163,7 +165,10 @@ def _outgrown_hint(waiver: Waiver, finding: Finding, location: Location) -> str:
     if limits_rows and not replace(waiver, up_to=None).is_outgrown_by(finding):
         return f"{beyond} in rows, but not in share: to limit the share alone, remove its `up_to`."
     if waiver.has_other_rows(finding):
-        return f"{beyond}, which is for other rows. To cover any, remove its `rows`."
+        return (
+            f"{beyond}, which is for other rows. If you only mended some, `schemaops waive` renews "
+            "it. To cover any, remove its `rows`."
+        )
     return f"{beyond}, which `schemaops waive` can widen."
 
 

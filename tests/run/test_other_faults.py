@@ -2,9 +2,11 @@
 
 from datetime import date
 
+import pyarrow as pa
 import pytest
 from run.pull_requests import reported
 
+import schemaops
 from schemaops.findings import Finding
 from schemaops.run.adopt import waive_all
 from schemaops.schema.waivers import Waiver
@@ -45,14 +47,57 @@ def test_a_new_file_is_not_old_however_many_rows_are_at_fault(project):
     assert reported(project, only=("validation",)).exit_code() == 1
 
 
-@pytest.mark.parametrize("count", [2, 200])
-def test_a_waiver_is_for_the_rows_that_it_was_written_for(project, count):
+@pytest.mark.parametrize(("bad", "code"), [(range(100, 6000), 0), (range(100, 6001), 1)])
+def test_one_new_row_is_found_among_thousands_of_old_ones(project, bad, code):
     project.schema(ID | X)
-    write(project, range(count))
+    write(project, range(6000), range(7000))
+    project.commit()
+    write(project, bad, range(7100))
+    assert reported(project, only=("validation",)).exit_code() == code
+
+
+@pytest.mark.parametrize(("again", "code"), [("b", 0), ("c", 1)])
+def test_another_repeat_of_a_sensitive_id_is_not_old(project, again, code):
+    project.schema({"k": {"type": "string", "role": "id", "sensitive": True}} | X)
+    project.table("train.csv", {"k": "abcb", "x": [1] * 4})
+    project.commit()
+    project.table("train.csv", {"k": again + "abcd", "x": [1] * 5})
+    result = reported(project, only=("validation",))
+    assert result.exit_code() == code and not result.findings[0].rows
+
+
+@pytest.mark.parametrize(("first", "code"), [(950, 0), (949, 1)])
+def test_other_rows_in_both_splits_are_not_old(project, first, code):
+    def write_rows(path, rows):
+        project.table(path, {"a": [k * 7 for k in rows], "b": [k * k for k in rows]})
+
+    project.schema({"a": "integer", "b": "integer"}, {"training": "train.csv", "test": "test.csv"})
+    write_rows("train.csv", range(1000))
+    write_rows("test.csv", range(950, 1200))
+    project.commit()
+    write_rows("test.csv", [*range(first, first + 50), *range(1000, 1210)])
+    result = reported(project, only=("leakage",))
+    assert result.findings[0].rule == "split-overlap" and result.exit_code() == code
+
+
+def test_a_waiver_knows_its_rows_outside_git_too(project):
+    project.schema(ID | X)
+    write(project, [2], [1, 2, 3])
     waive_all(project.tree(), project.check(), "Known.", None)
-    write(project, range(1, count), range(999, -1, -1))
+    for ids, passes in (([2, 1, 3], True), ([3, 1, 2], False)):
+        frame = pa.table({"k": ids, "x": [None, 1, 1]})
+        result = schemaops.check(project.root / "data.schemaops.yaml", training=frame)
+        assert (result.findings[0].waived is not None) == passes == bool(result.findings[0].rows)
+
+
+@pytest.mark.parametrize(("count", "mended"), [(2, 1), (50, 9), (6000, 0)])
+def test_a_waiver_is_for_the_rows_that_it_was_written_for(project, count, mended):
+    project.schema(ID | X)
+    write(project, range(count), range(7000))
+    waive_all(project.tree(), project.check(), "Known.", None)
+    write(project, range(mended, count), range(6999, -1, -1))
     assert not project.findings()
-    write(project, range(500, 500 + count))
+    write(project, range(1, count + 1), range(7000))
     (finding,) = project.findings()
     assert "for other rows" in finding.hint
     waive_all(project.tree(), project.check(), "Known.", None)
@@ -64,7 +109,7 @@ def test_the_hash_of_a_row_never_changes_and_leaves_out_sensitive_cells(project)
     write(project, [3], bad_value=-1)
     (finding,) = project.findings("validation")
     # The SHA-256 of "3" starts like this.
-    assert (finding.rows.columns, finding.rows.hashes) == (["k"], "4e0740")
+    assert finding.rows == "4e0740"
 
 
 @pytest.mark.parametrize(

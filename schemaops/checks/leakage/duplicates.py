@@ -134,7 +134,7 @@ async def _report_equal(
     dataset: Dataset, training: Snapshot, test: Snapshot, equal: EqualRows
 ) -> None:
     name = quote(training.name)
-    examples, rows = equal.identical
+    examples, rows, positions = equal.identical
     if rows:
         report_pairs(
             dataset,
@@ -145,10 +145,11 @@ async def _report_equal(
             (training, test),
             examples,
             count=rows,
+            positions=positions,
             subject=f"rows of {training.name}",
             hint="Drop repeated rows before the split, and oversample only after it.",
         )
-    examples, rows = equal.conflicting
+    examples, rows, positions = equal.conflicting
     if rows:
         report_pairs(
             dataset,
@@ -158,6 +159,7 @@ async def _report_equal(
             (training, test),
             examples,
             count=rows,
+            positions=positions,
             columns=equal.labels,
             hint="Find which label is right, and keep the row on one side only.",
         )

@@ -31,6 +31,8 @@ class Counted(NamedTuple):
 
     examples: Pairs = Pairs()
     rows: int = 0
+    # Those of all the test rows, if the dataset lists rows.
+    positions: Integers = NO_ROWS
 
 
 class EqualRows(NamedTuple):
@@ -100,7 +102,7 @@ async def compare_rows(
             gather(equal_in(training, test, columns), equal_in(training, test, key)),
             find_rows(training, test, certain.evaluation, columns),
         )
-        return _subtract(_subtract(rows, with_id), Tally.of(pairs.evaluation)), pairs
+        return _subtract(_subtract(rows, with_id), Tally.of(pairs.evaluation, pack=True)), pairs
 
     async def expected(columns: list[str]) -> float:
         """The number of test rows expected to match by chance, from training's duplicate rate."""
@@ -110,7 +112,8 @@ async def compare_rows(
 
     async def counted(rows: Tally, pairs: Pairs, columns: list[str]) -> Counted:
         examples = await find_rows(training, test, rows.positions, columns)
-        return Counted(Pairs.joined([examples, pairs]).firsts(), rows.rows + pairs.size)
+        positions = np.append(rows.unpacked(), pairs.evaluation)
+        return Counted(Pairs.joined([examples, pairs]).firsts(), rows.rows + pairs.size, positions)
 
     (alike, certain_alike), (same, certain_same) = await gather(
         tally(features), tally(features + labels)
@@ -173,6 +176,8 @@ def _is_high_cardinality(sample: pa.Table, is_oversampled: bool) -> bool:
 
 def _subtract(rows: Tally, some: Tally) -> Tally:
     """Remove the rows of `some` from `rows`, keeping only the positions known to remain."""
+    if rows.packed:
+        return Tally.of(np.setdiff1d(rows.unpacked(), some.unpacked()), pack=True)
     known = some.positions[-1] if some.rows > len(some.positions) > 0 else math.inf
     positions = tuple(p for p in rows.positions if p < known and p not in some.positions)
     return Tally(rows.rows - some.rows, positions)

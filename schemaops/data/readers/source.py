@@ -131,7 +131,7 @@ class Source:
             blocks = joined(chain.from_iterable(by_file))
         position = number << PART_SHIFT
         for block in blocks:
-            block.first_position = position
+            block.first_position, block.lists_rows = position, self.lists_rows
             position += block.rows
             yield block
 

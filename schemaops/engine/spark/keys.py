@@ -19,17 +19,21 @@ _RANKING_BATCH_ROWS = 2**20
 
 
 class FindRepeats(BucketMeasure[Tally], frozen=True):
+    pack: bool = False
+
     def scan(self, bucket: Bucket) -> Tally:
-        return _tally(bucket, bucket.codes != np.arange(len(bucket.codes)))
+        return _tally(bucket, bucket.codes != np.arange(len(bucket.codes)), self.pack)
 
 
 class FindMatches(BucketMeasure[Matches], frozen=True):
     list_missing: bool
+    pack: bool = False
 
     def scan(self, bucket: Bucket) -> Matches:
         known = _rows_by_code(bucket, ~bucket.ours)[bucket.codes] > 0
         found, missing = bucket.ours & known, bucket.ours & ~known
-        return Matches(_tally(bucket, found), _tally(bucket, missing, self.list_missing))
+        lacking = _tally(bucket, missing, self.pack, self.list_missing)
+        return Matches(_tally(bucket, found, self.pack), lacking)
 
     def merge(self, left: Matches, right: Matches) -> Matches:
         return Matches(*map(Tally.merge, left, right))
@@ -126,17 +130,17 @@ def _rows_by_code(bucket: Bucket, among: Mask) -> Integers:
     return np.bincount(bucket.codes[among], bucket.rows[among], len(among)).astype(np.int64)
 
 
-def _tally(bucket: Bucket, among: Mask, with_values: bool = True) -> Tally:
+def _tally(bucket: Bucket, among: Mask, pack: bool, with_values: bool = True) -> Tally:
     """Tally the selected entries of a bucket. Values are listed only for a one-column key."""
     entries = np.flatnonzero(among)
     positions, values = bucket.positions[entries], None
     if with_values and bucket.keys.num_columns == 1:
         values = bucket.keys.column(0).take(from_numpy(entries)).combine_chunks()
-    tally = Tally.of(positions, values)
+    tally = Tally.of(positions, values, pack)
     # The tally counted entries, but an entry may stand for several rows.
     rows = _rows_by_code(bucket, among)[bucket.codes[entries]]
     counted = {
         value: first._replace(rows=int(rows[positions.searchsorted(first.first_position)]))
         for value, first in tally.values.items()
     }
-    return tally._replace(rows=int(bucket.rows[entries].sum()), values=counted, all_positions=())
+    return tally._replace(rows=int(bucket.rows[entries].sum()), values=counted)

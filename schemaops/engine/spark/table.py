@@ -66,9 +66,12 @@ class SparkTable(Table):
                 union(measure.reads() for measure in measures),
                 union(measure.parts() for measure in measures),
             )
+            lists_rows = self.lists_rows
 
             def scan(batches: Batches) -> Iterator[Any]:
-                return ([measure.scan(block) for measure in measures] for block in blocks(batches))
+                for block in blocks(batches):
+                    block.lists_rows = lists_rows
+                    yield [measure.scan(block) for measure in measures]
 
             merged = fold(frame, partitions, scan, lambda *both: merge_all(measures, both))
         except SchemaopsError as error:
@@ -81,7 +84,7 @@ class SparkTable(Table):
 
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
         ours = self, HashKeys(tuple(columns), nulls)
-        return await self._shuffle(keys.FindRepeats(), ours) or Tally()
+        return await self._shuffle(keys.FindRepeats(self.lists_rows), ours) or Tally()
 
     async def matches(
         self,
@@ -93,7 +96,7 @@ class SparkTable(Table):
     ) -> Matches:
         ours = self, HashKeys(tuple(columns), nulls)
         theirs = other, HashKeys(tuple(other_columns), nulls)
-        matches = await self._shuffle(keys.FindMatches(list_missing), ours, theirs)
+        matches = await self._shuffle(keys.FindMatches(list_missing, self.lists_rows), ours, theirs)
         return matches or Matches(Tally(), Tally())
 
     async def join(

@@ -12,7 +12,6 @@ from schemaops.engine.stats.arrays import Integers, comparable
 from schemaops.findings import MAX_EXAMPLES
 
 MAX_TALLIED = 1000
-_MAX_POSITIONS = 5000
 
 
 class Tallied(NamedTuple):
@@ -28,8 +27,6 @@ class Tally(NamedTuple):
     values: dict[Any, Tallied] = {}
     complete: bool = True
     greatest: Any = None
-    # Every row's position, or none if there are too many.
-    all_positions: tuple[int, ...] = ()
     # Where in the first row the fault lies, if it is inside a list: `messages[3].role`.
     first_item: str | None = None
     # On request, every row's position however many there are, delta-encoded and compressed.
@@ -39,8 +36,6 @@ class Tally(NamedTuple):
     def of(cls, positions: Integers, values: pa.Array | None = None, pack: bool = False) -> Self:
         """Tally the rows at ascending `positions`, where `values` holds the cell of each."""
         tally = cls(len(positions), tuple(positions[:MAX_EXAMPLES].tolist()))
-        if len(positions) <= _MAX_POSITIONS:
-            tally = tally._replace(all_positions=tuple(positions.tolist()))
         if pack:
             tally = tally._replace(packed=(zlib.compress(np.diff(positions, prepend=0).data, 1),))
         if values is None or values.null_count == len(values) or pa.types.is_nested(values.type):
@@ -78,17 +73,16 @@ class Tally(NamedTuple):
             {value: values[value] for value in sorted(values)[:MAX_TALLIED]},
             self.complete and other.complete and len(values) <= MAX_TALLIED,
             max((t.greatest for t in (self, other) if t.greatest is not None), default=None),
-            tuple(sorted(self.all_positions + other.all_positions))
-            if self.rows + other.rows <= _MAX_POSITIONS
-            else (),
             min(self, other, key=lambda tally: tally.positions).first_item,
             self.packed + other.packed,
         )
 
     def unpacked(self) -> Integers:
-        """Return the positions that were kept with `pack`."""
+        """Return every row's position if they were kept with `pack`, or else the examples."""
+        if not self.packed:
+            return np.array(self.positions, np.int64)
         steps = (np.frombuffer(zlib.decompress(piece), np.int64) for piece in self.packed)
-        return np.concatenate([np.zeros(0, np.int64), *map(np.cumsum, steps)])
+        return np.concatenate([*map(np.cumsum, steps)])
 
     def counts(self) -> dict[Any, int]:
         """Return each value's row count, in order of first appearance."""

@@ -36,7 +36,6 @@ def review(tree: Tree, options: Options) -> Result:
     if (base := options.base) is None:
         return run(tree, options)
     change = TreeDiff(tree, base, options.paths, options.cache)
-    options = replace(options, hash_rows=True)
     result = run(tree, replace(options, renamed=change.former_schemas, data_diff=True))
     compare_with_base(result, change, options)
     group_by_cause(result.findings)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Hashable
+from datetime import date
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from schemaops.core.paths import SCHEMA_SUFFIX
 from schemaops.core.rules import PLUGIN_PREFIX
 from schemaops.core.text import quote
 from schemaops.findings import SEVERITIES, SHARE_GROWTH, Finding, Measurement, Result, Unchecked
+from schemaops.git.cache import Inputs
 from schemaops.reports.wording import compares_versions
 from schemaops.run import run
 from schemaops.run.options import Options
@@ -18,6 +20,7 @@ from schemaops.run.plugins import touches_plugins
 from schemaops.run.review.change import HINTS, TreeDiff
 from schemaops.run.review.fixed import fixed_findings
 from schemaops.run.review.unversioned import rests_on, unversioned_files
+from schemaops.run.selection import find_schemas, select, trace_footprints
 from schemaops.run.verdict import with_severities
 from schemaops.schema.waivers import tolerated_size
 
@@ -43,12 +46,13 @@ def compare_with_base(result: Result, change: TreeDiff, options: Options) -> Non
     for finding, before in matches:
         # A fault that was accepted until some day is not accepted for having been there.
         if finding.waived or not (finding.waiver_expired or before.waiver_expired):
-            is_worse = _is_worse(finding, before) or _has_other_rows(finding, before, change)
+            is_worse = _is_worse(finding, before) or _is_in_new_file(finding, change)
             finding.status = "worsened" if is_worse else "old"
         finding.before = before.count if finding.size is None else before.size
         if finding.severity == "note" and not finding.waived:
             # It is now within tolerance.
             gone.append(before)
+    _verify_old_rows(result, matches, change, options)
     result.findings += _new_ignore_comments(result, matches, change)
     result.findings += fixed_findings(gone, result, change, options)
     _accept_repairs(result.findings)
@@ -151,16 +155,39 @@ def _is_worse(now: Finding, before: Finding) -> bool:
     return now.size > tolerated_size(before.size)
 
 
-def _has_other_rows(now: Finding, before: Finding, change: TreeDiff) -> bool:
-    """Whether the finding covers a row or a file that it did not cover at the base."""
-    if not now.dataset:
-        return False
-    renamed = change.renamed_columns.get(now.dataset, {})
-    ours, theirs = now.rows, before.rows
-    if ours and theirs and ours.columns == [renamed.get(name, name) for name in theirs.columns]:
-        return ours.go_beyond(theirs.hashes)
+def _is_in_new_file(finding: Finding, change: TreeDiff) -> bool:
+    """Whether a finding that is measured by size, and so lists no rows, is in an added file."""
     added = change.tree.paths - change.base.paths - set(change.moved.values())
-    return any(location.path in added for location in now.locations)
+    is_sized = finding.dataset is not None and (finding.size is not None or not finding.count)
+    return is_sized and any(location.path in added for location in finding.locations)
+
+
+def _verify_old_rows(
+    result: Result, matches: list[Match], change: TreeDiff, options: Options
+) -> None:
+    """Mark an old finding as worsened unless its rows are shown to be those of the base."""
+    old = [(f, was) for f, was in matches if f.status == "old" and f.severity != "note" and f.count]
+    if not old:
+        return
+    inputs = Inputs(change.tree, change.cache, date.min)
+    footprints = trace_footprints(inputs, find_schemas(change.tree, change.settings))
+    touched = select(inputs, footprints, [*change.paths], Result(), set())
+    for info in result.datasets:
+        own = [(finding, before) for finding, before in old if finding.dataset == info.name]
+        if own and (info.path in touched or options.data):
+            from schemaops.run.review.same_rows import check_again, has_only_old_rows
+
+            checks = tuple({finding.check for finding, _ in own})
+            asked = replace(options, only=checks, base=None, hash_rows=True)
+            now = check_again(change.tree, info.path, asked)
+            path = change.former_schemas.get(info.path, info.path)
+            base = check_again(change.base, path, replace(asked, data={}))
+            renamed = change.renamed_columns.get(info.name, {})
+            for finding, before in own:
+                if not has_only_old_rows(finding, before, now, base, renamed):
+                    finding.status = "worsened"
+                    unproven = "These rows are not all known to have been at fault at the base."
+                    finding.hint = f"{unproven} {finding.hint or ''}".strip()
 
 
 def _accept_repairs(findings: list[Finding]) -> None:
