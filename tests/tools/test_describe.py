@@ -1,12 +1,14 @@
 import contextlib
 import json
 from datetime import datetime, timedelta
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from support import DATA, needs_data
 
+from schemaops.checks.validation.duplicates import CountRows, RowCounts
 from schemaops.data.readers.source import source_of
 from schemaops.engine.local import LocalEngine
 from schemaops.findings import to_json
@@ -14,7 +16,6 @@ from schemaops.reports.overview import render
 from schemaops.run.describe import describe_files
 from schemaops.schema.column import Column
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.tools.describe import repeats
 from schemaops.tools.describe.table import describe_table
 
 ROWS = 3000
@@ -108,6 +109,8 @@ def test_nines_and_minus_one_may_be_ordinary(rng):
         (["New York", "Boston"], "new_york", "near-spelling"),
         (["female", "male"], "femal", "near-spelling"),
         (["married", "single"], "marreid", "near-spelling"),
+        (["31.25", "40.0"], "2023-07-28", "wrong-type"),
+        (["1999", "2001"], "2023-07-28", None),
         (["DE", "FR"], "NA", None),
         (["some", "all"], "none", None),
         (["female", "other"], "male", None),
@@ -137,7 +140,7 @@ def test_repeats_count_only_where_chance_would_not_make_them(rng):
 
 
 def test_repeats_are_estimated_once_there_are_too_many_rows_to_hold(rng, monkeypatch):
-    monkeypatch.setattr(repeats, "MAX_HASHES", 2000)
+    monkeypatch.setattr("schemaops.tools.describe.table.MAX_HASHES", 2000)
     a, b = np.tile(rng.random((2, 10_000)), 2)
     (found,) = overview_of(a=a, b=b).anomalies
     assert found.message.startswith("About 10,000 rows")
@@ -145,11 +148,9 @@ def test_repeats_are_estimated_once_there_are_too_many_rows_to_hold(rng, monkeyp
 
 def test_merged_row_counts_equal_those_of_the_whole(rng):
     hashes = rng.integers(0, 500, 1000).astype(np.uint64)
-    parts = [
-        repeats.RowCounts(*np.unique(h, return_counts=True)) for h in np.split(hashes, [0, 300])
-    ]
-    merged = parts[0].merge(parts[0]).merge(parts[1]).merge(parts[2])
-    assert np.array_equal(merged, np.unique(hashes, return_counts=True))
+    parts = [RowCounts(*np.unique(h, return_counts=True), 1) for h in np.split(hashes, [0, 300])]
+    merged = reduce(CountRows((), 1000).merge, parts, parts[0])
+    assert np.array_equal(merged[:2], np.unique(hashes, return_counts=True))
 
 
 def test_every_format_gives_the_same_overview(project, rng):

@@ -1,62 +1,74 @@
 """Detect more duplicate rows than chance explains, as when a file is loaded twice."""
 
-import math
 from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.wording import rows_of
 from schemaops.core.text import percent, quote
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure
-from schemaops.engine.stats.arrays import Hashes
+from schemaops.engine.stats.arrays import Hashes, Integers
 from schemaops.engine.stats.hashing import hash_rows
 
 # Real tables hold a few repeats, such as the bookings of one travel party.
 _MIN_SHARE, _MIN_REPEATS = 0.1, 10
-# Duplicates are beyond chance if independent columns would duplicate less than this share of rows.
-_MAX_CHANCE = 0.01
-_SKETCH_SIZE, _SCREENED_COLUMNS = 2048, 3
+# Chance is worked out for independent columns. Real ones are correlated, and agree more often.
+_MIN_TIMES_CHANCE = 100
+# Free text of this many bytes is not written twice by chance.
+_LONG_TEXT = 40
+_SAMPLE_SIZE, _SCREENED_COLUMNS = 2048, 3
 
 
-class Screen(NamedTuple):
-    """A cheap, fixed-size estimate of how many rows are duplicates."""
-
-    # The least distinct hashes of a few columns: a k-minimum-values sketch.
+class RowCounts(NamedTuple):
+    # The least distinct row hashes, a k-minimum-values sketch, and the rows of each.
     hashes: Hashes
-    # The log of the chance that two rows are equal if their columns are independent.
-    log_chance: float
+    counts: Integers
+    # The chance that two rows are equal if their columns are independent.
+    chance: float
 
-    @property
-    def distinct(self) -> float:
-        is_exact = len(self.hashes) < _SKETCH_SIZE
-        return len(self.hashes) if is_exact else _SKETCH_SIZE * 2.0**64 / float(self.hashes[-1])
+    def is_beyond_chance(self, repeats: float, rows: int) -> bool:
+        return repeats > _MIN_TIMES_CHANCE * self.chance * rows**2 / 2
 
 
-class ScreenRows(Measure[Screen], frozen=True):
-    # The first few are hashed for the sketch, and all count towards `log_chance`.
+class CountRows(Measure[RowCounts], frozen=True):
     columns: tuple[str, ...]
+    # How many hashes are kept, and how many of the columns go into them.
+    size: int
+    hashed: int | None = None
 
     def reads(self) -> Collection[str]:
         return self.columns
 
-    def scan(self, block: Block) -> Screen:
-        screened = (block.cells(name).values for name in self.columns[:_SCREENED_COLUMNS])
-        hashes = np.sort(hash_rows(screened, block.rows))
-        least = hashes[np.diff(hashes, prepend=~hashes[:1]) != 0][:_SKETCH_SIZE]
-        log_chance, rows = 0.0, min(block.rows, _SKETCH_SIZE)
-        for name in self.columns if rows and not block.first_position else ():
-            cells = hash_rows([block.cells(name).values[:rows]], rows)
-            shares = np.unique(cells, return_counts=True)[1] / rows
-            if (log_chance := log_chance + math.log(np.square(shares).sum())) < -50:
+    def scan(self, block: Block) -> RowCounts:
+        cells = (block.cells(name).values for name in self.columns[: self.hashed])
+        hashes, counts = np.unique(hash_rows(cells, block.rows), return_counts=True)
+        chance = 1.0
+        for name in self.columns if block.rows > 1 and not block.first_position else ():
+            if (chance := chance * _chance_of_tie(block.cells(name).values[:_SAMPLE_SIZE])) < 1e-24:
                 break
-        return Screen(least, log_chance)
+        return RowCounts(hashes[: self.size], counts[: self.size], chance)
 
-    def merge(self, left: Screen, right: Screen) -> Screen:
-        hashes = np.unique(np.concatenate([left.hashes, right.hashes]), return_counts=True)[0]
-        return Screen(hashes[:_SKETCH_SIZE], min(left.log_chance, right.log_chance))
+    def merge(self, left: RowCounts, right: RowCounts) -> RowCounts:
+        hashes = np.concatenate([left.hashes, right.hashes])
+        order = np.argsort(hashes, kind="stable")
+        hashes, counts = hashes[order], np.concatenate([left.counts, right.counts])[order]
+        starts = np.flatnonzero(np.diff(hashes, prepend=~hashes[:1]))
+        counts = np.add.reduceat(counts, starts)[: self.size]
+        return RowCounts(hashes[starts[: self.size]], counts, min(left.chance, right.chance))
+
+
+def _chance_of_tie(cells: pa.Array) -> float:
+    """Estimate the chance that two cells of a column are equal."""
+    rows = len(cells)
+    counts = np.unique(hash_rows([cells], rows), return_counts=True)[1]
+    is_varied_text = pa.types.is_string(cells.type) and len(counts) > rows / 4
+    if is_varied_text and cells.nbytes > _LONG_TEXT * rows:
+        return float(cells.null_count / rows) ** 2
+    return float(counts @ (counts - 1) + 1) / (rows * (rows - 1))
 
 
 async def check_duplicates(dataset: Dataset, snapshot: Snapshot) -> None:
@@ -69,10 +81,13 @@ async def check_duplicates(dataset: Dataset, snapshot: Snapshot) -> None:
         key=lambda n: (bool(schema.columns[n].enum), schema.columns[n].type != "number"),
     )
     asked = snapshot.table.layout()
-    screen, layout = await snapshot.table.measure(ScreenRows(tuple(varied_first))), await asked
+    screen = CountRows(tuple(varied_first), _SAMPLE_SIZE, _SCREENED_COLUMNS)
+    seen, layout = await snapshot.table.measure(screen), await asked
     rows, names = layout.rows, [name for name in varied_first if name in layout.columns]
-    least = max(_MIN_SHARE * rows, _MIN_REPEATS)
-    if rows - screen.distinct < least or rows * math.exp(screen.log_chance) > _MAX_CHANCE:
+    is_exact, least = len(seen.hashes) < _SAMPLE_SIZE, max(_MIN_SHARE * rows, _MIN_REPEATS)
+    distinct = len(seen.hashes) if is_exact else _SAMPLE_SIZE * 2.0**64 / float(seen.hashes[-1])
+    # Where even a table that was loaded twice could be chance, an exact count tells nothing.
+    if rows - distinct < least or not seen.is_beyond_chance(rows / 2, rows):
         return
     repeats = await snapshot.table.repeats(names, nulls=True)
     if repeats.rows < least:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.validation.wording import far_outliers
 from schemaops.core.text import counted, quote
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
@@ -75,7 +76,18 @@ async def check_extremes(dataset: Dataset, snapshot: Snapshot, name: str) -> Non
     if is_unbounded and filled >= _MIN_ROWS and len(high) == _TAIL:
         for key, sign, tail, other in (("maximum", 1, high, low), ("minimum", -1, low, high)):
             if getattr(column, key) is None and (count := _outliers(tail, other)):
-                _report(dataset, snapshot, name, key, sign * tail[: count + 1])
+                ends = [int(v) if v.is_integer() else v for v in (sign * tail[[0, count]]).tolist()]
+                is_shown = len(dataset.shown(name, dict.fromkeys(ends, 1), snapshot)) == len(ends)
+                dataset.report(
+                    "far-outlier",
+                    "note",
+                    far_outliers(name, sign, count, ends if is_shown else ()),
+                    snapshot=snapshot,
+                    columns=[name],
+                    count=count,
+                    subject="above" if sign > 0 else "below",
+                    hint=f"Look for an error code or another unit. A `{key}` makes it an error.",
+                )
 
 
 @np.errstate(over="ignore")
@@ -85,22 +97,3 @@ def _outliers(tail: Floats, other_tail: Floats) -> int:
     gaps, ranges = tail[: len(rest)] - rest, rest + other_tail[len(rest)]
     is_wide = (ranges > 0) & (gaps > _MIN_RANGES * ranges) & (gaps > _MIN_TAILS * (rest - tail[-1]))
     return int(np.flatnonzero(is_wide)[-1]) + 1 if is_wide.any() else 0
-
-
-def _report(dataset: Dataset, snapshot: Snapshot, name: str, key: str, ends: Floats) -> None:
-    """Report one side's outliers. `ends` holds them, followed by the nearest normal value."""
-    farthest, nearest = (int(v) if v.is_integer() else v for v in ends[[0, -1]].tolist())
-    side = "above" if key == "maximum" else "below"
-    message = f"{quote(name)} is far {side} all its other values in {counted(len(ends) - 1, 'row')}"
-    if len(dataset.shown(name, {farthest: 1, nearest: 1}, snapshot)) == 2:
-        message += f": it reaches {quote(farthest)}, and they end at {quote(nearest)}"
-    dataset.report(
-        "far-outlier",
-        "note",
-        f"{message}.",
-        snapshot=snapshot,
-        columns=[name],
-        count=len(ends) - 1,
-        subject=side,
-        hint=f"Look for an error code or another unit. A `{key}` makes such values an error.",
-    )

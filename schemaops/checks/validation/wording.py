@@ -1,6 +1,6 @@
 """Phrases that validation's messages share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from unicodedata import normalize
 
@@ -25,6 +25,13 @@ def describe_rows(tally: Tally, total: int, shown: Mapping[Any, int], otherwise:
         return f"{rows_of(tally, total)} {verb} {listing(list(shown), 3)}"
     # The number of other values is unknown or private.
     return f"{rows_of(tally, total)} {verb} values such as {listing(list(shown)[:3])}"
+
+
+def far_outliers(name: str, sign: int, rows: int, ends: Sequence[object]) -> str:
+    """Describe outliers. `ends` are the farthest and the last usual value, if they may be shown."""
+    side = "above" if sign > 0 else "below"
+    values = ": it reaches {}, while the rest end near {}".format(*map(quote, ends)) if ends else ""
+    return f"{quote(name)} is far {side} its other values in {counted(rows, 'row')}{values}."
 
 
 def first_item(tally: Tally | None) -> str:

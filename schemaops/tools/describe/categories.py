@@ -1,4 +1,4 @@
-"""Find stand-ins and near-spellings among the values of a column of text."""
+"""Find stand-ins, near-spellings and mixed types among the values of a column of text."""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ _MIN_RARITY = 20
 # Long lists, such as the countries, hold honest values that are one letter apart.
 _MAX_VALUES_FOR_TYPOS = 30
 _MIN_WORD_LENGTH = 4
+_FRACTION, _DATE = re.compile(r"-?\d+[.,]\d+"), re.compile(r"\d{4}-\d\d-\d\d|\d\d?-[A-Z][a-z]{2}")
 
 
 def odd_text(name: str, summary: Summary, disclosure: Disclosure) -> Iterator[Anomaly]:
@@ -25,6 +26,10 @@ def odd_text(name: str, summary: Summary, disclosure: Disclosure) -> Iterator[An
     markers = [v for v in rows if v.lower() in MISSING_MARKERS and v.lower() not in honest]
     for marker in sorted(markers):
         yield stand_in(name, marker, rows.pop(marker), disclosure)
+    numbers, dates = (sum(rows[v] for v in rows if f.fullmatch(v)) for f in (_FRACTION, _DATE))
+    if numbers and dates and numbers + dates > sum(rows.values()) / 2:
+        message = f"{quote(name)} mixes numbers and dates, as when a spreadsheet converts `28.7`."
+        yield Anomaly("wrong-type", name, min(numbers, dates), message)
     if not summary.is_varied and (pairs := list(_near_spellings(rows))):
         total, (variant, usual) = sum(rows[variant] for variant, _ in pairs), pairs[0]
         shown = [quote(v) if disclosure.allows(v, rows[v]) else "" for v in (variant, usual)]

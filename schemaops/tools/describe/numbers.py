@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from schemaops.checks.validation.wording import far_outliers
 from schemaops.core.privacy import Disclosure
 from schemaops.core.text import counted, quote, spell
 from schemaops.engine.stats.arrays import Floats, Integers
@@ -57,16 +58,13 @@ def odd_numbers(
             yield stand_in(name, end, int(rows[0]), disclosure)
             values, counts = values[::-sign][1:][::-sign], counts[::-sign][1:][::-sign]
             del ends[sign]
-    for sign, side in ((1, "above"), (-1, "below")):
+    for sign in (1, -1):
         top, rows = sign * values[::-sign], counts[::-sign]
         if beyond := _outliers(top, rows, columns):
-            total = int(rows[:beyond].sum())
-            message = f"{quote(name)} is far {side} its other values in {counted(total, 'row')}"
-            farthest = ends.get(sign, _typed(sign * top[0], summary))
-            nearest = _typed(sign * top[beyond], summary)
-            if disclosure.allows(farthest, 1) and disclosure.allows(nearest, 1):
-                message += f": it reaches {quote(farthest)}, and they end near {quote(nearest)}"
-            yield Anomaly("far-outlier", name, total, f"{message}.")
+            total, farthest = int(rows[:beyond].sum()), _typed(sign * top[0], summary)
+            pair = ends.get(sign, farthest), _typed(sign * top[beyond], summary)
+            shown = pair if all(disclosure.allows(end, 1) for end in pair) else ()
+            yield Anomaly("far-outlier", name, total, far_outliers(name, sign, total, shown))
 
 
 def stand_in(name: str, value: object, rows: int, disclosure: Disclosure) -> Anomaly:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
+from schemaops.checks.validation.duplicates import CountRows, RowCounts
 from schemaops.core.privacy import Disclosure, disclosure_of, to_cell
 from schemaops.core.text import counted, quote
 from schemaops.engine.profile.export import CountOddities, Oddities
@@ -14,15 +15,16 @@ from schemaops.schema.column import SCALAR, Column
 from schemaops.tools.describe import Anomaly, ColumnOverview, Overview
 from schemaops.tools.describe.categories import odd_text
 from schemaops.tools.describe.numbers import bin_values, odd_numbers
-from schemaops.tools.describe.repeats import CountRows, repeated_rows
 
 _BINS, _COMMON_VALUES = 12, 5
+# With more distinct rows, the repeats are estimated from this many.
+MAX_HASHES = 2**20
 
 
 def request_measures(table: Table, names: Collection[str]) -> None:
     """Ask for all that an overview needs, so that the next scan answers it."""
     table.layout()
-    table.measure(CountRows(tuple(names)))
+    table.measure(CountRows(tuple(names), MAX_HASHES))
     for name in names:
         table.summary(name)
         table.measure(CountOddities(name))
@@ -34,7 +36,7 @@ async def describe_table(
     """Describe those of `columns` that the table has."""
     request_measures(table, columns)
     layout = await table.layout()
-    present, summaries = layout.columns, []
+    present = layout.columns
     overview = Overview(name=name, rows=layout.rows, anomalies=[], columns=[])
     # A row that lacks a cell moves its later ones to the left, sensitive ones among them.
     shifted = [*present] if "short" in layout.irregularities else []
@@ -52,7 +54,6 @@ async def describe_table(
             oddities, is_hidden = await table.measure(CountOddities(key)), key in shifted
         disclosure = disclosure_of(column, in_git)
         disclosure = disclosure._replace(sensitive=disclosure.sensitive or is_hidden)
-        summaries.append(summary)
         overview.columns.append(_column(key, column, summary, oddities, disclosure))
         overview.anomalies += _anomalies(key, column, summary, oddities, disclosure)
         # Keys and codes are not measurements, so a gap between them means nothing.
@@ -61,9 +62,18 @@ async def describe_table(
     if others := len(present.keys() - columns.keys()):
         overview.notes.append(f"Left out {counted(others, 'column')} that the schema lacks.")
     elif table.has_rows:
-        row_counts = await table.measure(CountRows(tuple(columns)))
-        overview.anomalies[:0] = repeated_rows(row_counts, layout.rows, summaries)
+        row_counts = await table.measure(CountRows(tuple(columns), MAX_HASHES))
+        overview.anomalies[:0] = _repeated_rows(row_counts, layout.rows)
     return overview
+
+
+def _repeated_rows(seen: RowCounts, rows: int) -> Iterator[Anomaly]:
+    sampled = int(seen.counts.sum())
+    repeats = round((sampled - len(seen.counts)) * rows / max(sampled, 1))
+    if seen.is_beyond_chance(repeats, rows):
+        count = f"{'About ' * (sampled < rows)}{counted(repeats, 'row')}"
+        message = f"{count} {'repeats' if repeats == 1 else 'repeat'} an earlier row exactly."
+        yield Anomaly("repeated-rows", None, repeats, message)
 
 
 def _column(
