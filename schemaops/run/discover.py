@@ -56,16 +56,21 @@ def discover(
         raise SchemaopsError(f"`--name` names one dataset, but there are {listing(names)}.")
     sensitive, drafted = initialise.sensitive_in(existing), {}
     for own_name, snapshots in zip([name] if name and names else names, datasets, strict=True):
-        notes: list[str] = []
+        notes, first = list[str](), next(iter(snapshots.values()))
         try:
             path = initialise.schema_path(inputs, own_name)
             draft = _draft(inputs, snapshots, declared, sensitive, notes)
             schema = draft.infer(own_name, guess=True)
             initialise.add_held_out(inputs, schema, held_out, spec.encoding, notes.append)
         except SchemaopsError as error:
-            place = error.path or next(iter(snapshots.values())).spec.path
+            place = error.path or first.spec.path
             found.errors.append(SchemaopsError(error.message, place, error.line))
             continue
+        if features := [b.spec.path for b in baselines if discovery.holds_labels_of(first, b)]:
+            notes.append(
+                f"These seem to be the labels of {listing(features)}, but each is checked alone. "
+                "To have label leaks found, write features and labels to one file."
+            )
         drafted[own_name] = schema, draft.sources
         found.written.append(Written(path, schema, notes))
     by_name = dict(zip(drafted, found.written, strict=True))

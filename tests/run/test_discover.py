@@ -122,6 +122,7 @@ def test_what_is_not_data_is_skipped(project):
         "sizes.json": records,
     }.items():
         project.write(path, json.dumps(content, indent=1 if "p" in path else None))
+    WRITERS[".sqlite"](project.root / "mlflow.db", {"step": [*range(30)]})
     project.write("requirements-test.txt", "numpy>=1,<3\npandas\n" * 9)
     project.write(".gitignore", "ignored\n")
     project.cli("init", code=0)
@@ -265,3 +266,18 @@ def test_rare_keys_of_private_data_are_not_written(project):
 def test_keys_that_are_all_rare_are_refused_in_git_too(project):
     project.write("map.jsonl", "".join(f'{{"user{n}": 1}}\n' for n in range(30)))
     assert "private value" in project.cli("init", "map.jsonl", code=2).stderr
+
+
+def test_a_file_of_labels_is_said_to_be_checked_alone(project):
+    project.table("X_train.csv", rows(1, ["stayed"]))
+    project.table("y_train.csv", rows(1, ["visit_id", "spend", "plan"]))
+    project.table("raw/visits.csv", rows(2))
+    assert project.cli("init", code=0).stdout.count("the labels of `X_train.csv`, but") == 1
+
+
+def test_row_numbers_that_go_on_in_the_test_set_are_no_time_order(project):
+    project.table("train.csv", rows(1, visit_id=np.arange(ROWS) + 1))
+    project.table("test.csv", rows(2, visit_id=np.arange(ROWS) + 1 + ROWS))
+    project.cli("init", code=0)
+    (schema,) = written(project).values()
+    assert (roles(schema), schema.ordered_by) == ({"visit_id": "id"}, [])

@@ -56,3 +56,19 @@ def test_an_undeclared_key_is_pointed_out_and_a_schema_is_never_overwritten(proj
     _, said = inferred(project, range(100))
     assert "`x` never repeats" in said
     assert "exists" in project.cli("init", "train.csv", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("days", "is_key"),
+    [
+        (np.busday_offset("2020-01-01", np.arange(200)), True),
+        (np.datetime64("2001-01") + np.arange(200), True),
+        (np.datetime64("2001-01-01") + RNG.geometric(0.01, 200).cumsum(), False),
+    ],
+    ids=["business days", "months", "events"],
+)
+def test_a_series_may_not_repeat_a_period(project, days, is_key):
+    project.table("train.csv", {"date": days.astype(str), "price": np.arange(200) % 7})
+    project.cli("init", "train.csv", code=0)
+    project.table("train.csv", {"date": days.astype(str)[[*range(200), 199]], "price": [1] * 201})
+    assert [f.rule for f in project.findings("validation")] == ["duplicate-key"] * is_key

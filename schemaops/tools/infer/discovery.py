@@ -11,7 +11,13 @@ from itertools import takewhile
 from schemaops.core.paths import covers
 from schemaops.core.text import snake_case
 from schemaops.schema.snapshot import SnapshotSpec
-from schemaops.tools.infer.names import SPLIT_WORDS, is_split_folder, split_of, subject_words
+from schemaops.tools.infer.names import (
+    SPLIT_WORDS,
+    is_label_name,
+    is_split_folder,
+    split_of,
+    subject_words,
+)
 
 # This many files with the same columns are one table, whatever they are called.
 _MIN_PARTS = 5
@@ -119,6 +125,12 @@ def _fit(candidate: Candidate, baseline: Candidate, *_: Candidate) -> tuple[int,
         is_alike = shared >= 0.5 and (is_namesake or has_features)
     depth = shared_depth(candidate.stem, baseline.stem)
     return (is_namesake, bool(baseline.split), depth) if is_alike else None
+
+
+def holds_labels_of(labels: Candidate, features: Candidate) -> bool:
+    """Whether two files are named as `y_train` and `X_train` are."""
+    ours, theirs = ({*subject_words(each.stem)} for each in (labels, features))
+    return is_label_name("_".join(ours - theirs)) and theirs - ours <= {"x", "features"}
 
 
 def dataset_names(baselines: Sequence[Candidate], taken: Collection[str], root: str) -> list[str]:

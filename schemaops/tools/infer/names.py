@@ -43,9 +43,10 @@ _GENERIC_FILE_WORDS = {
     "data", "dataset", "datasets", "set", "input", "inputs", "split", "splits", "part",
 }  # fmt: skip
 _RESULT_WORDS = {"submission", "submissions"}
-_OTHER_FOLDERS = {
+_OTHER_NAMES = {
     "tests", "__tests__", "fixtures", "testdata", "node_modules", "site-packages", "vendor",
     "third_party", "mlruns", "wandb", "lightning_logs", "dvclive", "catboost_info",
+    "mlflow.db", "optuna.db",
 }  # fmt: skip
 
 
@@ -129,8 +130,8 @@ def is_split_folder(name: str) -> bool:
 
 def is_not_dataset(path: str) -> bool:
     """Whether the path is that of a test's fixture, a library, a run's log or a submission."""
-    in_other_folder = not _OTHER_FOLDERS.isdisjoint(path.lower().split("/")[:-1])
-    return in_other_folder or not _RESULT_WORDS.isdisjoint(path_words(path))
+    is_other = not _OTHER_NAMES.isdisjoint(path.lower().split("/"))
+    return is_other or not _RESULT_WORDS.isdisjoint(path_words(path))
 
 
 @cache

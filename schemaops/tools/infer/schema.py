@@ -21,7 +21,7 @@ from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
 from schemaops.schema.waivers import Waiver
 from schemaops.tools.infer.engineered import recognise_engineered
-from schemaops.tools.infer.names import is_field_name, is_id_name
+from schemaops.tools.infer.names import is_calendar_name, is_field_name, is_id_name
 from schemaops.tools.infer.nested import infer_nested
 from schemaops.tools.infer.time_order import recognise_changes
 
@@ -105,6 +105,7 @@ async def likely_ids(table: Table, typed: Mapping[str, Column], declared: Declar
         name
         for name, column in typed.items()
         if column.type in ("integer", "string")
+        and not is_calendar_name(name)
         and declared.roles.get(name, column.role) == "feature"
     ]
     return list(compress(names, await gather(*map(is_id, names))))

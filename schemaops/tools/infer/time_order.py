@@ -38,8 +38,13 @@ async def recognise_changes(schema: Schema, training: Table, later: Table | None
         for name in schema.with_role("feature", "metadata", "time", "id")
         if schema.columns[name].type in SCALAR
     ]
-    for name, summary in [(name, training.summary(name)) for name in names]:
-        guess_by_name(name, schema.columns[name], await summary)
+    for name, asked in [(name, training.summary(name)) for name in names]:
+        guess_by_name(name, schema.columns[name], summary := await asked)
+        # Rows that are numbered and then split look like a time series, even if shuffled first.
+        ends, rows = (summary.minimum, summary.maximum), summary.rows
+        is_numbered = hints.is_counter_name(name) and ends in ((1, rows), (0, rows - 1))
+        if is_numbered and name not in schema.time_order:
+            names.remove(name)
     # A test file that cannot be read is for `check` to report.
     with suppress(SchemaopsError, UnanswerableError):
         size = min(_MAX_ROWS, max(1000, _MAX_CELLS // max(len(names), 1)))
@@ -76,7 +81,9 @@ async def _allow_for_time(
     has_gaps = any(column.nullable and column.type in NUMERIC for column in columns.values())
     for name, column in columns.items():
         _loosen(name, column, ranked[name], rows, name in order)
-        if column.advances and column.type == "integer" and ranked[name].counts.max() == 1:
+        is_serial = column.advances and column.type == "integer"
+        is_period = order == [name] and _names_periods(column, ranked[name])
+        if (is_serial or is_period) and ranked[name].counts.max() == 1:
             column.unique = not (await training.repeats([name])).rows
         # A feed that has missed some readings will miss others.
         if has_gaps and column.type in NUMERIC and not (column.nullable or column.advances):
@@ -125,6 +132,14 @@ def _may_count_periods(ranked: Ranked) -> bool:
     numbers = to_floats(levels)
     steps = np.diff(numbers)
     return bool(numbers[0] > 1e8 or np.mean(steps < 3 * np.median(steps)) > 0.9)
+
+
+def _names_periods(column: Column, ranked: Ranked) -> bool:
+    """Whether the values are text such as `2024-01`, or dates more regular than events."""
+    if column.type == "string":
+        return not pc.match_substring_regex(ranked.levels, r"^\d{4}\D{1,2}\d\d?$").false_count
+    steps = np.diff(to_floats(ranked.levels)) if column.type == "date" else []
+    return bool(len(steps) and np.median(steps) < 1.5 * np.quantile(steps, 0.1))
 
 
 def _ascends(codes: NDArray[np.integer]) -> bool:
