@@ -57,6 +57,13 @@ def test_a_rule_reports_like_a_built_in_one(trips):
     trips.cli("check", code=0)
 
 
+def test_a_rule_is_spared_the_rows_whose_required_cells_are_broken(trips):
+    trips.write("train.csv", "fare,tip\n,1\nfree,1\n5,\n99,2\n")
+    trips.write("rules.py", plugin("return [fare < 50 for fare in x.to_pylist()]", '"fare"'))
+    lines = {f.rule: [at.line for at in f.locations] for f in check(trips).findings}
+    assert lines == {"null-value": [2], "wrong-type": [3], "plugin-mine": [5]}
+
+
 def test_a_waiver_needs_its_plugin(trips):
     trips.cli("waive", *LOAD, code=0)
     trips.cli("check", *LOAD, "--strict", code=0)

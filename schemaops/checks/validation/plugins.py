@@ -34,10 +34,17 @@ class FindFailing(Measure[Tally], frozen=True):
     def mask(self, block: Block) -> pa.Array | None:
         """Return which rows fail, or None if the block has no rows or lacks a column."""
         rule, columns = self.rule, [block.column(name) for name in self.rule.columns]
-        if not block.rows or any(name not in block.raw for name in rule.columns):
+        if any(name not in block.raw for name in rule.columns):
+            return None
+        # A required cell that is missing or mistyped has its own finding, and no rule expects it.
+        complete = pa.repeat(True, block.rows)
+        for name, cells in zip(rule.columns, columns, strict=True):
+            if not block.declared[name].allows_null:
+                complete = pc.and_(complete, cells.is_valid())
+        if not (rows := complete.true_count):
             return None
         try:
-            returned = rule.function(*columns)
+            returned = rule.function(*(cells.filter(complete) for cells in columns))
         # A panic in polars is no Exception, and `sys.exit(0)` must not pass the run.
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt):
@@ -52,14 +59,14 @@ class FindFailing(Measure[Tally], frozen=True):
             raise SchemaopsError(message, block.path) from None
         try:
             passes = pa.chunked_array([returned]).combine_chunks()
-            if passes.type in (pa.bool_(), pa.null()) and len(passes) == block.rows:
-                return pc.invert(passes.cast(pa.bool_()))
+            if passes.type in (pa.bool_(), pa.null()) and len(passes) == rows:
+                return pc.replace_with_mask(complete, complete, pc.invert(passes.cast(pa.bool_())))
             seen = f"{counted(len(passes), 'value')} of type {quote(passes.type)}"
         except (TypeError, ValueError, pa.ArrowException):
             seen = f"a {quote(type(returned).__name__)}"
         raise SchemaopsError(
             f"The rule {quote(rule.name)} must return a boolean for each row, but for "
-            f"{counted(block.rows, 'row')} it returned {seen}.",
+            f"{counted(rows, 'row')} it returned {seen}.",
             block.path,
         )
 

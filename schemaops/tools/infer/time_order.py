@@ -138,7 +138,7 @@ def _names_periods(column: Column, ranked: Ranked) -> bool:
     """Whether the values are text such as `2024-01`, or dates more regular than events."""
     if column.type == "string":
         return not pc.match_substring_regex(ranked.levels, r"^\d{4}\D{1,2}\d\d?$").false_count
-    steps = np.diff(to_floats(ranked.levels)) if column.type == "date" else []
+    steps = np.diff(to_floats(ranked.levels) if column.type == "date" else [0])
     return bool(len(steps) and np.median(steps) < 1.5 * np.quantile(steps, 0.1))
 
 
