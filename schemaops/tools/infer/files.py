@@ -7,30 +7,20 @@ from itertools import chain
 from schemaops.checks.files import file_path
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import ancestors, is_forbidden
-from schemaops.data.readers.block import Block
-from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.git.trees import Tree
 from schemaops.schema.dataset import Schema
+from schemaops.tools.infer.schema import FirstValues
 
 _EXAMPLES, _MAX_PATH_LENGTH, _MAX_FOLDERS = 20, 255, 100
-
-
-class _FirstCells(ColumnMeasure[list[object]], frozen=True):
-    def scan(self, block: Block) -> list[object]:
-        cells = block.cells(self.column).values.drop_null()[:_EXAMPLES]
-        return list((cells.flatten() if hasattr(cells, "value_lengths") else cells).to_pylist())
-
-    def merge(self, left: list[object], right: list[object]) -> list[object]:
-        return (left + right)[:_EXAMPLES]
 
 
 async def file_folders(schema: Schema, table: Table, tree: Tree, data_path: str) -> dict[str, str]:
     """Map each column of file paths to its base folder, relative to the repository root."""
     names = [name for name, c in schema.columns.items() if (c.items or c).type == "string"]
-    examples = await gather(*(table.measure(_FirstCells(name)) for name in names))
-    folders = (_folder_of(cells, tree, data_path) for cells in examples)
+    examples = await gather(*(table.measure(FirstValues(name)) for name in names))
+    folders = (_folder_of(cells[:_EXAMPLES], tree, data_path) for cells in examples)
     return {name: folder for name, folder in zip(names, folders, strict=True) if folder}
 
 

@@ -14,9 +14,8 @@ from schemaops.core.privacy import disclosure_of, looks_personal, refuse_private
 from schemaops.core.text import quote
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
-from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Table
-from schemaops.engine.tasks import Answer, gather
+from schemaops.engine.tasks import gather
 from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
 from schemaops.schema.waivers import Waiver
@@ -116,12 +115,16 @@ async def infer_columns(
 ) -> dict[str, Column]:
     """Add roles, sensitivity and constraints to columns whose types are already known."""
     require_columns([*declared.roles, *declared.sensitive], typed)
-    firsts = {n: table.measure(_FirstValues(n)) for n, c in typed.items() if c.type == "string"}
+    firsts = {n: table.measure(FirstValues(n)) for n, c in typed.items() if c.type == "string"}
     asked = {name: table.summary(name) for name in typed}
     roles = {name: declared.roles.get(name, column.role) for name, column in typed.items()}
     unique_id = await _unique_id(table, roles)
     summaries = {name: await answer for name, answer in asked.items()}
-    examples = await _examples(firsts, summaries)
+    examples = {name: summaries[name].frequent.values[:_EXAMPLES].to_pylist() for name in firsts}
+    # A summary keeps only frequent values, and personal ones are all different.
+    with suppress(UnanswerableError):
+        for name, answer in firsts.items():
+            examples[name] += await answer
     columns = {}
     for name, summary in summaries.items():
         column = replace(
@@ -152,21 +155,10 @@ async def _unique_id(table: Table, roles: Mapping[str, Role]) -> str | None:
     return None if (await table.repeats(key)).rows else key[0]
 
 
-class _FirstValues(ColumnMeasure[list[object]], frozen=True):
+class FirstValues(ColumnMeasure[list[object]], frozen=True):
     def scan(self, block: Block) -> list[object]:
-        return list(block.cells(self.column).values.drop_null()[:_EXAMPLES].to_pylist())
+        cells = block.cells(self.column).values.drop_null()[:_EXAMPLES]
+        return list((cells.flatten() if hasattr(cells, "value_lengths") else cells).to_pylist())
 
     def merge(self, left: list[object], right: list[object]) -> list[object]:
         return (left + right)[:_EXAMPLES]
-
-
-async def _examples(
-    firsts: Mapping[str, Answer[list[object]]], summaries: Mapping[str, Summary]
-) -> dict[str, list[object]]:
-    """Return some values of each string column."""
-    examples = {name: summaries[name].frequent.values[:_EXAMPLES].to_pylist() for name in firsts}
-    # A summary keeps only frequent values, and personal ones are all different.
-    with suppress(UnanswerableError):
-        for name, answer in firsts.items():
-            examples[name] += await answer
-    return examples
