@@ -28,8 +28,8 @@ from schemaops.tools.infer.turns import infer_turns
 
 # Fewer rows are too often all filled, or all short, by chance.
 MIN_ROWS = 20
-# A limit on length is there to catch runaway text, and not a longer name.
-MIN_MAX_LENGTH = 1000
+# A limit on length is there to catch runaway text, and not a first long prompt or answer.
+MIN_MAX_LENGTH = 10_000
 MIN_HEADROOM, MAX_HEADROOM = 4, 10
 
 

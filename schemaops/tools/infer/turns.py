@@ -111,6 +111,10 @@ def _order(field: str, values: tuple[str, ...], counts: Integers, rows: Integers
 
     following, last = _expected(counts)
     after = {value: allowed(rows[n, :-2], following[n]) for n, value in enumerate(values)}
+    for n, value in enumerate(values):
+        # Longer conversations may come, but where no role has two turns running, nor does the last.
+        if rows[n, -1] >= MIN_FOR_CLOSED and not rows[n, :-2].any() and not rows[:-2, :-2].trace():
+            after[value] = [other for other in values if other != value]
     return ItemOrder(
         by=field,
         first=allowed(rows[-1, :-2], following[-1]),

@@ -179,3 +179,12 @@ def test_unique_takes_any_columns(project):
     assert not project.findings("validation")
     changes = json.loads(project.cli("diff", "HEAD", "--format", "json").stdout)["changes"]
     assert [change["rule"] for change in changes] == ["constraint-loosened"]
+
+
+def test_short_single_exchanges_allow_longer_chats_but_no_second_answer(project):
+    rows = [[USER | {"content": f"Hi {n}"}, ANSWER | {"content": f"Bye {n}"}] for n in range(60)]
+    infer(project, rows)
+    rows += [[USER, ANSWER, USER | {"content": "word " * 1000}, ANSWER], [USER, ANSWER, ANSWER]]
+    project.table("train.jsonl", {"messages": rows})
+    [finding] = project.findings("validation")
+    assert (finding.rule, [at.line for at in finding.locations]) == ("wrong-order", [62])
