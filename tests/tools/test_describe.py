@@ -268,3 +268,8 @@ def test_init_ends_with_what_looks_wrong(project, rng):
 def test_honest_tables_are_quiet(project, name):
     found = described(project, str(DATA / "tables" / f"{name}.csv")).anomalies
     assert [a.message for a in found if a.kind != "constant"] == []
+
+
+def test_it_says_that_it_does_not_look_inside_lists(project):
+    project.table("chats.jsonl", {"messages": [[{"content": f"Hi {n}"}] for n in range(30)]})
+    assert "lists and structs" in project.cli("describe", "chats.jsonl", code=0).stdout

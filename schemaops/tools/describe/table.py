@@ -59,6 +59,8 @@ async def describe_table(
         # Keys and codes are not measurements, so a gap between them means nothing.
         if column.role not in ("id", "group") and not column.enum:
             overview.anomalies += odd_numbers(key, summary, disclosure, len(columns))
+    if any(column.children for column in columns.values()):
+        overview.notes.append("What lists and structs hold is judged only by `init` and `check`.")
     if others := len(present.keys() - columns.keys()):
         overview.notes.append(f"Left out {counted(others, 'column')} that the schema lacks.")
     elif table.has_rows:
