@@ -32,12 +32,21 @@ class Shingles(NamedTuple):
 
     # The first 8 bytes of each token.
     tokens: Hashes
+    # The hash of the two tokens that start at each token.
+    pairs: Hashes
     # The hash of the shingle that starts at each token; the largest hash where the text ends first.
     hashes: Hashes
     # For each text, the numbers of its first token and of its end mark, and a hash of all of it.
     starts: Integers
     ends: Integers
     text_hashes: Hashes
+
+    def ngrams(self, size: int) -> Hashes:
+        """Return the hash of the 3 or 4 tokens, or the shingle, that start at each token."""
+        if size == SHINGLE_WORDS:
+            return self.hashes
+        count = len(self.tokens)
+        return (self.pairs[:count] * GOLDEN + self.pairs[size - 2 :][:count]) * GOLDEN
 
     def words(self) -> Floats:
         """Return each text's length in words. A word has about 2 CJK characters, or 4 Thai ones."""
@@ -48,12 +57,12 @@ class Shingles(NamedTuple):
         return np.add.reduceat(weights, self.starts)
 
 
-def shingle_batches(texts: pa.Array) -> Iterator[tuple[int, Shingles]]:
-    """Yield the number of each batch's first text, and its shingles."""
+def shingle_batches(texts: pa.Array) -> Iterator[tuple[slice, Shingles]]:
+    """Yield which texts each batch has, and their shingles."""
     offsets = text_offsets(texts)[:-1] + np.arange(len(texts))
     firsts = np.flatnonzero(np.diff(offsets // _BATCH_BYTES, prepend=-1)).tolist()
     for first, stop in pairwise([*firsts, len(texts)]):
-        yield first, _shingle(_folded(texts[first:stop]))
+        yield slice(first, stop), _shingle(_folded(texts[first:stop]))
 
 
 def _shingle(content: Bytes) -> Shingles:
@@ -80,7 +89,8 @@ def _shingle(content: Bytes) -> Shingles:
     starts = np.append(0, ends[:-1] + 1)
     hashes[np.maximum(ends[:, None] - np.arange(SHINGLE_WORDS), 0)] = np.iinfo(np.uint64).max
     pairs[ends] = 0
-    return Shingles(tokens, hashes, starts, ends, np.add.reduceat(pairs[: len(tokens)], starts))
+    text_hashes = np.add.reduceat(pairs[: len(tokens)], starts)
+    return Shingles(tokens, pairs, hashes, starts, ends, text_hashes)
 
 
 def _first_bytes(content: Bytes, firsts: Integers, lengths: Integers) -> Hashes:

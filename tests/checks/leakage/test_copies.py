@@ -354,3 +354,84 @@ def test_long_documents_make_a_smaller_sample(project, monkeypatch):
     project.table("train.jsonl", {"text": [text[:1000] for text in texts(600, 200)]})
     project.schema({"text": "string"}, {"training": "train.jsonl"})
     assert len(ask(project, sample.sample_of).positions) == 300
+
+
+def against(project, training, benchmark):
+    """Return the benchmark's lines that are reported, whatever the size of a block."""
+    project.table("train.jsonl", training)
+    project.table("bench.jsonl", benchmark)
+    kinds = {name: MESSAGES if name == "messages" else "string" for name in training}
+    project.schema(kinds, BENCHMARK)
+    findings = [f for f in project.check("leakage").findings if f.rule == "contamination"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks, "CHUNK_BYTES", 4096)
+        assert findings == [
+            f for f in project.check("leakage").findings if f.rule == "contamination"
+        ]
+    return [location.line for finding in findings for location in finding.locations]
+
+
+def cut(text, pieces):
+    return [" ".join(words) for words in np.array_split(text.split(), pieces)]
+
+
+@pytest.mark.parametrize(("words", "pieces"), [(10, 2), (30, 2), (30, 5), (200, 4)])
+def test_a_text_split_over_the_cells_or_turns_of_a_row(project, words, pieces):
+    benchmark = {"question": texts(20, words, seed=1)}
+    rows = [cut(text, pieces) for text in texts(30, words) + benchmark["question"][3:5]]
+    cells = {f"part{n}": [row[-1 - n] for row in rows] for n in range(pieces)}
+    assert against(project, cells, benchmark) == [4, 5]
+    chats = [chat(*(turn for piece in row for turn in (piece, "Go on."))) for row in rows]
+    assert against(project, {"messages": chats}, benchmark) == [4, 5]
+    assert contaminated(project) == [30, 31]
+    assert against(project, {"text": [piece for row in rows for piece in row]}, benchmark) == []
+
+
+@pytest.mark.parametrize("words", [3, 4, 6, 12])
+@pytest.mark.parametrize("passages", [1, 4])
+@pytest.mark.parametrize("in_one_cell", [False, True])
+def test_a_question_about_a_passage_that_many_rows_share(project, words, passages, in_one_cell):
+    shared = np.repeat(texts(passages, 100, seed=2), 15).tolist()
+    asked = [f"{question} ?" for question in texts(len(shared), words, seed=1)]
+    rows = [f"{passage}\n{question}" for passage, question in zip(shared, asked, strict=True)]
+    benchmark = {"text": rows} if in_one_cell else {"passage": shared, "question": asked}
+    joint = "\n" if in_one_cell and words < 5 else "\nQuestion: "
+    clean = [*texts(50), *(shared[0] + joint + other for other in texts(20, words, seed=3))]
+    assert against(project, {"text": clean}, benchmark) == []
+    copies = [f"Read this. {shared[n]}{joint}{asked[n]} Answer: yes" for n in (2, 9)]
+    assert against(project, {"text": clean + copies}, benchmark) == [3, 10]
+    assert contaminated(project) == [70, 71]
+
+
+@pytest.mark.parametrize(("prompted", "others"), [(30, 0), (150, 300)])
+def test_a_system_prompt_does_not_make_a_phrase_a_copy(project, prompted, others):
+    system, asked = texts(1, 40, seed=7)[0], texts(20, 6, seed=1)
+    longer = [f"{question} and then some more" for question in asked[:3]]
+    chats = [chat(system, text) for text in texts(prompted) + longer]
+    chats += map(chat, texts(others, seed=4) + longer)
+    assert against(project, {"messages": chats}, {"m": [chat(system, q) for q in asked]}) == []
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "lines"),
+    [(0, 2400, [2]), (600, 3000, [2]), (300, 2700, [2]), (0, 1500, [])],
+)
+def test_most_of_a_long_document(project, start, stop, lines):
+    documents = texts(3, 3000, seed=1)
+    copy = " ".join(documents[1].split()[start:stop])
+    assert against(project, {"text": [*texts(20), copy]}, {"text": documents}) == lines
+
+
+def test_questions_of_one_form_about_one_passage(project):
+    passage = texts(1, 100, seed=2)[0]
+    asked = [f"What does the passage say about item {number}?" for number in range(30)]
+    training = [*texts(50), *(f"{passage} {asked[number]}" for number in (1, 25))]
+    benchmark = {"passage": [passage] * 20, "question": asked[:20]}
+    assert against(project, {"text": training}, benchmark) == [2]
+
+
+def test_the_end_of_a_template_and_a_common_opening_are_no_passage(project):
+    template, opening = texts(1, 40, seed=7)[0], "how do I top up"
+    asked = [opening, *(f"{opening} {t}" for t in texts(4, 10)), *texts(20, 12)]
+    training = [f"{template} {t}" for t in (*texts(50), f"{opening} by cheque")]
+    assert against(project, {"text": training}, {"q": [f"{template} {q}" for q in asked]}) == []

@@ -1,13 +1,13 @@
 """Index the texts, bytes, files and embeddings of an evaluation set."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.copies.search import HashIndex, Pairs, values_in
@@ -21,6 +21,7 @@ from schemaops.engine.stats.hashing import hash_rows
 from schemaops.schema.column import Column, Role
 
 Content = Literal["text", "bytes", "vector"]
+_Find = Callable[[Block, str], Iterator[tuple[Any, Integers]]]
 # A column is free text if it averages over this many spaces per cell. Otherwise it holds names.
 _MIN_SPACES = 2
 # Fewer bytes may be a code or a key.
@@ -61,27 +62,29 @@ async def index_evaluation(dataset: Dataset, snapshot: Snapshot) -> Evaluation:
         candidates = dict.fromkeys(contents, tuple((await table.layout()).columns))
     else:
         candidates = {content: columns_for(dataset, content, "feature") for content in contents}
-    names = candidates["text"]
-    blobs = table.measure(_ReadBlobs(candidates["bytes"])) if candidates["bytes"] else None
-    vectors = table.measure(_ReadVectors(candidates["vector"])) if candidates["vector"] else None
-    spaces = await table.measure(_CountSpaces(names)) if names else Counter()
-    prose = tuple(name for name in names if spaces[name] > 0)
-    texts = table.measure(_ReadTexts(prose)) if prose else None
 
-    found = {
-        content: await answer if answer else []
-        for content, answer in zip(contents, (texts, blobs, vectors), strict=True)
-    }
+    def read(content: Content, find: _Find) -> Awaitable[list[_Piece]] | None:
+        names = candidates[content]
+        return table.measure(_Read(names, find)) if names else None
+
+    blobs, vectors = read("bytes", _hash_blobs), read("vector", _varied_vectors)
+    names = candidates["text"]
+    spaces = await table.measure(_CountSpaces(names)) if names else Counter()
+    prose = candidates["text"] = tuple(name for name in names if spaces[name] > 0)
+    texts = read("text", partial(values_in, kind=pa.string()))
+    answers = zip(contents, (texts, blobs, vectors), strict=True)
+    found = {content: await answer if answer else [] for content, answer in answers}
     columns = {c: list(dict.fromkeys(piece.column for piece in found[c])) for c in contents}
     evaluation = Evaluation(snapshot, {c: names for c, names in columns.items() if names})
     if pieces := found["text"]:
-        values = pa.concat_arrays([piece.values for piece in pieces])
         others = len(set(features) - set(prose))
-        evaluation = evaluation._replace(texts=TextIndex(values, _positions(pieces), others))
+        evaluation = evaluation._replace(
+            texts=TextIndex(*_joined(pieces, pa.concat_arrays), others)
+        )
     if pieces := found["bytes"]:
-        evaluation = evaluation._replace(blobs=HashIndex(_values(pieces), _positions(pieces)))
+        evaluation = evaluation._replace(blobs=HashIndex(*_joined(pieces, np.concatenate)))
     if pieces := found["vector"]:
-        evaluation = evaluation._replace(vectors=VectorIndex(_values(pieces), _positions(pieces)))
+        evaluation = evaluation._replace(vectors=VectorIndex(*_joined(pieces, np.concatenate)))
     return evaluation
 
 
@@ -91,16 +94,13 @@ class _Piece(NamedTuple):
     positions: Integers
 
 
-def _values(pieces: Sequence[_Piece]) -> NDArray[Any]:
-    return np.concatenate([piece.values for piece in pieces])
-
-
-def _positions(pieces: Sequence[_Piece]) -> Integers:
-    return np.concatenate([piece.positions for piece in pieces])
+def _joined(pieces: Sequence[_Piece], join: Callable[..., Any]) -> tuple[Any, Integers]:
+    return join([p.values for p in pieces]), np.concatenate([p.positions for p in pieces])
 
 
 class _Read(Measure[list[_Piece]], frozen=True):
     columns: tuple[str, ...]
+    find: _Find
 
     def reads(self) -> Collection[str]:
         return self.columns
@@ -109,29 +109,15 @@ class _Read(Measure[list[_Piece]], frozen=True):
         pieces = (_Piece(n, *found) for n in self.columns for found in self.find(block, n))
         return [piece for piece in pieces if len(piece.positions)]
 
-    def find(self, block: Block, name: str) -> Iterator[tuple[Any, Integers]]:
-        raise NotImplementedError
-
     def merge(self, left: list[_Piece], right: list[_Piece]) -> list[_Piece]:
         left += right
         return left
 
 
-class _ReadTexts(_Read, frozen=True):
-    def find(self, block: Block, name: str) -> Iterator[tuple[Any, Integers]]:
-        return values_in(block, name, pa.string())
-
-
-class _ReadBlobs(_Read, frozen=True):
-    def find(self, block: Block, name: str) -> Iterator[tuple[Any, Integers]]:
-        return _hash_blobs(block, name)
-
-
-class _ReadVectors(_Read, frozen=True):
-    def find(self, block: Block, name: str) -> Iterator[tuple[Any, Integers]]:
-        vectors, positions = vectors_in(block, name)
-        varied = is_varied(vectors)
-        yield vectors[varied], positions[varied]
+def _varied_vectors(block: Block, name: str) -> Iterator[tuple[Any, Integers]]:
+    vectors, positions = vectors_in(block, name)
+    varied = is_varied(vectors)
+    yield vectors[varied], positions[varied]
 
 
 def _hash_blobs(block: Block, name: str) -> Iterator[tuple[Hashes, Integers]]:

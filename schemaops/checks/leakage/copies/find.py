@@ -68,16 +68,17 @@ async def find_copies(
         copies = copies._replace(vectors=Pairs(), by_chance=vectors)
     if not text_index or not matches:
         return copies
-    found, number = await matches, search.indexes.index(text_index)
-    texts = Pairs.joined([found.equal[number], found.contained[number]])
+    found = (await matches).copies[search.indexes.index(text_index)]
+    short = text_index.beside_passage(found, (await training.table.layout()).rows)
+    texts = Pairs.joined([found.equal, found.contained, short])
     by_chance = np.isin(texts.evaluation, text_index.stock_rows)
     by_chance |= _is_attribute(dataset, evaluation, "text", text_index.row_hashes)
     has_texts = len(set(text_index.rows.tolist())) == layout.rows
     return copies._replace(
         texts=texts.where(~by_chance),
         by_chance=Pairs.joined([copies.by_chance, texts.where(by_chance)]),
-        may_have_equal_rows=found.equal[number].size > 0 or not has_texts,
-        verbatim=found.verbatim[number],
+        may_have_equal_rows=found.equal.size > 0 or not has_texts,
+        verbatim=found.verbatim,
     )
 
 

@@ -68,7 +68,7 @@ async def report_copies(
         ("vector", copies.vectors, "near-duplicates", "the vector of {}, but for rounding"),
     )
     is_benchmark = snapshot.kind == "held_out"
-    hint = "Remove the copies from training, " + (
+    hint = "Remove the copies from training with `schemaops filter`, " + (
         "and keep the benchmark as it is."
         if is_benchmark
         else "or keep the versions of one row on one side."

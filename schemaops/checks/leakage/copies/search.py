@@ -79,7 +79,7 @@ class HashIndex:
 
     def __init__(self, hashes: Hashes, positions: Integers) -> None:
         self.hashes, self.positions = hashes, positions
-        self._order = np.argsort(hashes, kind="stable")
+        self._order = np.argsort(hashes)
         self._sorted = hashes[self._order]
 
     def match(self, hashes: Hashes, positions: Integers) -> Pairs:

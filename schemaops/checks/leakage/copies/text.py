@@ -1,18 +1,18 @@
 """Match a snapshot's texts against evaluation indexes, and sample them for near duplicates."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from schemaops.checks.leakage.copies.search import NO_ROWS, Pairs, merge_pairs, select, values_in
-from schemaops.checks.leakage.copies.text_index import MIN_WORDS_TO_CONTAIN, TextIndex
+from schemaops.checks.leakage.copies.search import NO_ROWS, Pairs, select, values_in
+from schemaops.checks.leakage.copies.text_index import MIN_WORDS_TO_CONTAIN, TextCopies, TextIndex
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy, text_offsets
 from schemaops.engine.measures import Measure
 from schemaops.engine.stats.arrays import Hashes, Integers, Mask, first_occurrences, occurrences
-from schemaops.engine.stats.shingles import shingle_batches
+from schemaops.engine.stats.shingles import Shingles, shingle_batches
 
 # The sample for near duplicates within a snapshot: its total bytes, and each text's minimum.
 _MAX_SAMPLE_BYTES, _MIN_SAMPLED_BYTES = 2 * 2**20, 40
@@ -54,18 +54,13 @@ class TextSample(NamedTuple):
         if len(self.texts) < 2:
             return Pairs()
         index = TextIndex(self.texts, self.positions, among_themselves=True)
-        found = []
-        for first, batch in shingle_batches(self.texts):
-            positions = self.positions[first : first + len(batch.ends)]
-            found += [index.equal(batch, positions), index.contained(batch, positions)[0]]
-        return Pairs.joined(found).later_first()
+        batches = shingle_batches(self.texts)
+        found = index.copies([index.look_up(batch, self.positions[own]) for own, batch in batches])
+        return Pairs.joined([found.equal, found.contained]).later_first()
 
 
 class TextMatches(NamedTuple):
-    # For each index: the exact matches, the near-contained texts, and the long verbatim quotes.
-    equal: list[Pairs]
-    contained: list[Pairs]
-    verbatim: list[Pairs]
+    copies: list[TextCopies]
     sample: TextSample
 
 
@@ -82,44 +77,32 @@ class SearchTexts(Measure[TextMatches], frozen=True):
         return self.columns
 
     def scan(self, block: Block) -> TextMatches:
-        nothing = [Pairs()] * len(self.indexes)
-        pieces = [TextMatches(nothing, nothing, nothing, TextSample())]
+        looked_up: dict[TextIndex, list[tuple[Pairs, Pairs]]] = {i: [] for i in self.indexes}
+        samples = [TextSample()]
         for name in self.columns:
-            for texts, positions in values_in(block, name, pa.string()):
-                pieces += self._search(texts, positions, name in self.sampled)
-        return self._joined(pieces)
-
-    def _search(
-        self, texts: pa.Array, positions: Integers, is_sampled: bool
-    ) -> Iterator[TextMatches]:
-        if not self.indexes:
-            texts, positions = select(texts, positions, _is_long(texts))
-        for first, batch in shingle_batches(texts):
-            own = slice(first, first + len(batch.ends))
-            # The text's own hash breaks the ties that a template causes.
-            low = np.minimum.reduceat(batch.hashes, batch.starts)
-            priorities = low ^ (batch.text_hashes >> np.uint64(40))
-            has_words = batch.ends - batch.starts >= MIN_WORDS_TO_CONTAIN
-            chosen = _is_long(texts[own]) & has_words & is_sampled
-            inside = [index.contained(batch, positions[own]) for index in self.indexes]
-            yield TextMatches(
-                [index.equal(batch, positions[own]) for index in self.indexes],
-                [contained for contained, _ in inside],
-                [verbatim for _, verbatim in inside],
-                TextSample(*select(texts[own], positions[own], chosen), priorities[chosen]),
-            )
+            for values in values_in(block, name, pa.string()):
+                texts, positions = select(*values, _is_long(values[0]) | bool(self.indexes))
+                for own, batch in shingle_batches(texts):
+                    for index, found in looked_up.items():
+                        found.append(index.look_up(batch, positions[own]))
+                    if name in self.sampled:
+                        samples.append(_sampled(texts[own], positions[own], batch))
+        copies = [index.copies(found) for index, found in looked_up.items()]
+        copies = [TextCopies.joined([own], self.every_copy) for own in copies]
+        return TextMatches(copies, TextSample.joined(samples))
 
     def merge(self, left: TextMatches, right: TextMatches) -> TextMatches:
-        return self._joined([left, right])
+        both = zip(left.copies, right.copies, strict=True)
+        copies = [TextCopies.joined(own, self.every_copy) for own in both]
+        return TextMatches(copies, TextSample.joined([left.sample, right.sample]))
 
-    def _joined(self, pieces: list[TextMatches]) -> TextMatches:
-        equal, contained, verbatim, samples = zip(*pieces, strict=True)
-        return TextMatches(
-            [merge_pairs(own, self.every_copy) for own in zip(*equal, strict=True)],
-            [merge_pairs(own, self.every_copy) for own in zip(*contained, strict=True)],
-            [merge_pairs(own, self.every_copy) for own in zip(*verbatim, strict=True)],
-            TextSample.joined(samples),
-        )
+
+def _sampled(texts: pa.Array, positions: Integers, batch: Shingles) -> TextSample:
+    # The text's own hash breaks the ties that a template causes.
+    low = np.minimum.reduceat(batch.hashes, batch.starts)
+    priorities = low ^ (batch.text_hashes >> np.uint64(40))
+    chosen = _is_long(texts) & (batch.ends - batch.starts >= MIN_WORDS_TO_CONTAIN)
+    return TextSample(*select(texts, positions, chosen), priorities[chosen])
 
 
 def _is_long(texts: pa.Array) -> Mask:

@@ -1,11 +1,13 @@
 """An index of word n-grams (shingles) that finds evaluation texts contained in other texts."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from schemaops.checks.leakage.copies.search import HashIndex, Pairs
+from schemaops.checks.leakage.copies.search import HashIndex, Pairs, merge_pairs
 from schemaops.engine.stats.arrays import (
     Floats,
     Hashes,
@@ -18,7 +20,7 @@ from schemaops.engine.stats.arrays import (
 from schemaops.engine.stats.hashing import GOLDEN
 from schemaops.engine.stats.shingles import SHINGLE_WORDS, Shingles, shingle_batches
 
-# A text is found where this share of its shingles, by weight, is in one other text.
+# A text is found where this share of its shingles, by weight, is in one row.
 _MIN_CONTAINMENT = 0.7
 # A shingle that more rows than this share, or all, belongs to a prompt template. One that overlaps
 # a template counts for less, since a copy may lack the template.
@@ -28,8 +30,9 @@ _MAX_SHARING_ROWS, _TEMPLATE_EDGE_WEIGHT = 10, 0.25
 MIN_WORDS_TO_CONTAIN, _MIN_SECONDARY_WORDS, _MIN_WORDS = 8, 16, 3
 # No two authors write the same text of so many words by chance.
 _MIN_VERBATIM_WORDS = 20
-# A very long text is indexed by so many shingles from its start, and as many from its end.
-_MAX_END_SHINGLES = 512
+# Shared text is a passage, and no template, if training has it beside other texts in at most so
+# many rows, and in at most half of its rows.
+_MAX_PASSAGE_ROWS = 100
 _FILTER_SLOTS_PER_SHINGLE, _MAX_FILTER_BITS = 8, 26
 
 
@@ -38,8 +41,27 @@ class _Shingled(NamedTuple):
 
     hashes: Hashes
     words: Floats
+    # The number of tokens in each of a text's n-grams: fewer than a shingle's, if it has no more.
+    sizes: Integers
     shingles: Hashes
     owners: Integers
+
+
+class TextCopies(NamedTuple):
+    """The rows in which an index's texts were found."""
+
+    equal: Pairs
+    contained: Pairs
+    # Word for word: the long texts, and the short ones whose context is there too.
+    verbatim: Pairs
+    in_context: Pairs
+    # For each context, how often it is in a row that holds none of the indexed texts.
+    context_rows: Integers
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self], every_copy: bool) -> Self:
+        *pairs, context_rows = zip(*pieces, strict=True)
+        return cls._make([*(merge_pairs(own, every_copy) for own in pairs), sum(context_rows)])
 
 
 class _BloomFilter:
@@ -69,7 +91,7 @@ class TextIndex:
 
         The more `other_features` a row has, the longer its text must be to identify it.
         """
-        hashes, words, shingles, owners = _shingle_ends(texts)
+        hashes, words, sizes, shingles, owners = _shingled(texts)
         _, rows = np.unique(positions, return_inverse=True)
         row_hashes = np.zeros(rows.max() + 1, np.uint64)
         np.add.at(row_hashes, rows, hashes)
@@ -80,16 +102,17 @@ class TextIndex:
         weights = np.where(sharing <= max_sharing, 1 / sharing, 0)
         counts = np.bincount(owners, minlength=len(hashes))
         totals = np.bincount(owners, weights, len(hashes))
-        own_words = words * (totals + 1 / _rows_sharing(hashes, distinct_rows)) / (counts + 1)
+        text_sharing = _rows_sharing(hashes, distinct_rows)
+        own_words = words * (totals + 1 / text_sharing) / (counts + 1)
 
         longest = np.zeros(len(row_hashes))
         np.maximum.at(longest, rows, own_words)
         is_long = (own_words >= MIN_WORDS_TO_CONTAIN) & (counts >= SHINGLE_WORDS - 1)
         is_searched = (own_words == longest[rows]) & (words > 0)
-        # A system prompt or a passage that several rows have is context, and identifies none.
-        is_context = _rows_sharing(hashes, distinct_rows) > 2
         is_substantial = own_words >= np.minimum(_MIN_SECONDARY_WORDS, longest[rows] / 8)
-        is_searched |= is_long & ~is_context & is_substantial
+        # A system prompt or a passage that several rows have is context, and identifies none.
+        is_own = (text_sharing <= 2) & (sizes == SHINGLE_WORDS)
+        is_searched |= is_own & is_long & is_substantial
         is_stock = ~is_long & (words < max(_MIN_WORDS, other_features + 1))
 
         self.row_hashes = row_hashes
@@ -99,74 +122,124 @@ class TextIndex:
         self._equal = HashIndex(hashes[is_searched], positions[is_searched])
         self._hashes, self._own_words = hashes, own_words
 
+        # A row's context is known by one shingle from deep inside it, the one that fewest share.
+        is_border = (sharing <= 2) | (np.diff(owners, append=-1) != 0)
+        is_border |= (np.diff(owners, prepend=-1) != 0) | among_themselves
+        inside = np.flatnonzero(~_overlaps(_overlaps(is_border, owners), owners))
+        inside = inside[np.lexsort((shingles[inside], sharing[inside]))]
+        inside = inside[first_occurrences(rows[owners[inside]])]
+        contexts, self._context_of = np.unique(shingles[inside], return_inverse=True)
+        self._context_rows = positions[owners[inside]]
+        # A text that is too short to identify its row may do so together with that context.
+        is_short = np.where(is_searched, ~is_long, is_own & (is_long | is_substantial))
+        is_short &= np.isin(positions, self._context_rows)
+        self._short = HashIndex(hashes[is_short], positions[is_short])
+        self._sizes = {SHINGLE_WORDS, *sizes[is_short & (counts > 0)].tolist()}
+
         is_indexed = np.zeros(len(hashes), np.bool_)
-        candidates = np.flatnonzero(is_searched & is_long)
+        candidates = np.flatnonzero(is_searched & is_long | is_short)
         is_indexed[candidates[first_occurrences(hashes[candidates])]] = True
-        weights[_overlaps_template(weights == 0, owners)] *= _TEMPLATE_EDGE_WEIGHT
+        is_edge = _overlaps(weights == 0, owners)
+        weights[is_edge] *= _TEMPLATE_EDGE_WEIGHT
+        # A short text must be whole, but for the shingles that only join it to its context.
+        weights[is_edge & is_short[owners] & _overlaps(~is_edge, owners)] = 0
         is_kept = is_indexed[owners] & (weights > 0)
+        self._is_long, self._owners, self._contexts = is_long, owners, len(contexts)
         self._counts = np.bincount(owners[is_kept], minlength=len(hashes))
         self._totals = np.bincount(owners, weights, len(hashes))
+        self._running = [np.append(0, each.cumsum()) for each in (is_kept, weights)]
         # When searching texts against each other, a unique shingle could only match itself.
         kept = np.flatnonzero(is_kept & (sharing > 1) if among_themselves else is_kept)
-        self._owners, self._weights = owners[kept], weights[kept]
-        self._entries = HashIndex(shingles[kept], np.arange(len(kept)))
-        self._filter = _BloomFilter(shingles[kept])
+        # A shingle's entry is its place among those of all texts. A context's is negative.
+        entries = np.append(kept, ~np.arange(len(contexts)))
+        self._entries = HashIndex(np.append(shingles[kept], contexts), entries)
+        self._filter = _BloomFilter(self._entries.hashes)
 
-    def equal(self, batch: Shingles, positions: Integers) -> Pairs:
-        """Find the indexed texts that equal a text in the batch, whose rows are at `positions`."""
-        return self._equal.match(batch.text_hashes, positions)
+    def look_up(self, batch: Shingles, positions: Integers) -> tuple[Pairs, Pairs]:
+        """Pair the equal texts, and the entries, that a batch holds with its rows' `positions`."""
+        found = []
+        for hashes in map(batch.ngrams, self._sizes):
+            hits = self._filter.candidates(hashes)
+            entries, hits = self._entries.match(hashes[hits], hits)
+            found.append(Pairs(entries, positions[batch.ends.searchsorted(hits)]))
+        return self._equal.match(batch.text_hashes, positions), Pairs.joined(found)
 
-    def contained(self, batch: Shingles, positions: Integers) -> tuple[Pairs, Pairs]:
-        """Find the indexed texts that a batch nearly contains, and the long ones quoted in full."""
-        hits = self._filter.candidates(batch.hashes)
-        entries, hits = self._entries.match(batch.hashes[hits], hits)
-        holders = batch.ends.searchsorted(hits)
-        once = first_occurrences(holders * len(self._owners) + entries)
-        entries, holders = entries[once], holders[once]
-        keys, codes = np.unique(
-            holders * len(self._hashes) + self._owners[entries], return_inverse=True
-        )
-        holders, owners = np.divmod(keys, len(self._hashes))
-        counts, weights = np.bincount(codes), np.bincount(codes, self._weights[entries])
+    def copies(self, looked_up: Sequence[tuple[Pairs, Pairs]]) -> TextCopies:
+        """Find the texts that rows hold, given `look_up` of all the texts of those rows."""
+        equal, hits = map(Pairs.joined, zip((Pairs(), Pairs()), *looked_up, strict=True))
+        hits = hits.where(np.lexsort(hits))
+        owners, rows, counts, weights = self._held(hits.where(hits.evaluation >= 0))
+        missing, hashes = self._counts[owners] - counts, self._hashes[owners]
         # One changed word breaks several shingles, which is a large share of a brief text's.
-        is_one_edit = (self._counts[owners] - counts <= SHINGLE_WORDS) & (
-            weights >= MIN_WORDS_TO_CONTAIN
+        is_one_edit = (missing <= SHINGLE_WORDS) & (weights >= MIN_WORDS_TO_CONTAIN)
+        is_most = weights >= _MIN_CONTAINMENT * self._totals[owners]
+        is_found, is_whole = (is_one_edit | is_most) & self._is_long[owners], missing == 0
+        is_verbatim = is_whole & (self._own_words[owners] >= _MIN_VERBATIM_WORDS)
+        short = self._short.match(hashes[is_whole], rows[is_whole])
+        held = hits.where(hits.evaluation < 0)
+        needed = short.training * self._contexts + self._context(short)
+        short = short.where(np.isin(needed, held.training * self._contexts + ~held.evaluation))
+        unmatched = ~np.isin(held.training, np.append(short.training, rows[is_found]))
+        return TextCopies(
+            equal,
+            self._equal.match(hashes[is_found], rows[is_found]),
+            self._equal.match(hashes[is_verbatim], rows[is_verbatim]),
+            short,
+            np.bincount(~held.evaluation[unmatched], minlength=self._contexts),
         )
-        found = is_one_edit | (weights >= _MIN_CONTAINMENT * self._totals[owners])
-        whole = (counts == self._counts[owners]) & (self._own_words[owners] >= _MIN_VERBATIM_WORDS)
-        hashes, rows = self._hashes[owners], positions[holders]
-        match = self._equal.match
-        return match(hashes[found], rows[found]), match(hashes[whole], rows[whole])
+
+    def _held(self, hits: Pairs) -> tuple[NDArray[Any], ...]:
+        """Return each text and row with a hit, and the number and weight of the shingles held."""
+        entries, rows = hits
+        owners = self._owners[entries]
+        is_first = (np.diff(owners, prepend=-1) != 0) | (np.diff(rows, prepend=-1) != 0)
+        # Hits this close leave out no word: the shingles between them were cut, as by a cell's end.
+        steps = np.diff(entries, prepend=0)
+        since = entries + 1 - np.where(is_first | (steps > SHINGLE_WORDS), 1, steps)
+        codes = is_first.cumsum() - 1
+        counts, weights = (np.bincount(codes, s[entries + 1] - s[since]) for s in self._running)
+        return owners[is_first], rows[is_first], counts, weights
+
+    def _context(self, pairs: Pairs) -> Integers:
+        return self._context_of[self._context_rows.searchsorted(pairs.evaluation)]
+
+    def beside_passage(self, found: TextCopies, training_rows: int) -> Pairs:
+        """Return the short texts that were found in a context which is no template of training."""
+        others = found.context_rows[self._context(found.in_context)]
+        return found.in_context.where(others <= min(_MAX_PASSAGE_ROWS, training_rows / 2))
 
 
-def _shingle_ends(texts: pa.Array) -> _Shingled:
-    """Return each text's distinct shingles, without the middle ones of a very long text."""
+def _shingled(texts: pa.Array) -> _Shingled:
+    """Return each text's distinct shingles, in order."""
     pieces = []
-    for first, batch in shingle_batches(texts):
-        counts = np.maximum(batch.ends - batch.starts - SHINGLE_WORDS + 1, 0)
-        head = np.minimum(counts, _MAX_END_SHINGLES)
-        tail = np.minimum(counts - head, _MAX_END_SHINGLES)
-        kept = np.append(ranges(batch.starts, head), ranges(batch.starts + counts - tail, tail))
-        numbers = np.arange(len(counts)) + first
-        shingles, owners = batch.hashes[kept], np.append(numbers.repeat(head), numbers.repeat(tail))
+    for own, batch in shingle_batches(texts):
+        sizes = np.clip(batch.ends - batch.starts, _MIN_WORDS, SHINGLE_WORDS)
+        counts = np.maximum(batch.ends - batch.starts - sizes + 1, 0)
+        for size in set(sizes.tolist()) - {SHINGLE_WORDS}:
+            starts = batch.starts[sizes == size]
+            batch.hashes[starts] = batch.ngrams(size)[starts]
+        shingles = batch.hashes[ranges(batch.starts, counts)]
+        owners = np.arange(own.start, own.stop).repeat(counts)
         once = np.sort(first_occurrences(shingles + owners.view(np.uint64)))
-        pieces.append((batch.text_hashes, batch.words(), shingles[once], owners[once]))
+        pieces.append((batch.text_hashes, batch.words(), sizes, shingles[once], owners[once]))
     return _Shingled(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def _overlaps_template(in_template: Mask, owners: Integers) -> Mask:
-    overlaps = in_template.copy()
+def _overlaps(chosen: Mask, owners: Integers) -> Mask:
+    """Mark the shingles that have a word in common with a chosen one."""
+    overlaps = chosen.copy()
     for gap in range(1, SHINGLE_WORDS):
         same_text = owners[gap:] == owners[:-gap]
-        overlaps[gap:] |= in_template[:-gap] & same_text
-        overlaps[:-gap] |= in_template[gap:] & same_text
+        overlaps[gap:] |= chosen[:-gap] & same_text
+        overlaps[:-gap] |= chosen[gap:] & same_text
     return overlaps
 
 
 def _rows_sharing(hashes: Hashes, rows: Integers) -> Integers:
     """Return for each hash the number of different rows that have it."""
-    sharing = occurrences(hashes)
-    shared = np.flatnonzero(sharing > 1)
+    # Most hashes occur once, and a plain sort is the quickest way to set those aside.
+    sharing, ordered = np.ones(len(hashes), np.int64), np.sort(hashes)
+    shared = _BloomFilter(ordered[1:][ordered[1:] == ordered[:-1]]).candidates(hashes)
     _, once, codes = np.unique(
         hashes[shared] + rows[shared].view(np.uint64), return_index=True, return_inverse=True
     )
