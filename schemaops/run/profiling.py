@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from functools import reduce
 from typing import NamedTuple
 
 from schemaops.checks.column_patterns import column_names
 from schemaops.checks.validation.layout import rare_keys
+from schemaops.checks.validation.recorded import count_faults
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.privacy import MIN_ID_DIGITS, possibly_sensitive, refuse_private_names
 from schemaops.core.settings import load_settings
@@ -22,7 +24,7 @@ from schemaops.engine.profile.shape import StoredType
 from schemaops.engine.profile.table import ProfileTable, open_profile
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Engine, Table
-from schemaops.engine.tasks import gather
+from schemaops.engine.tasks import both, gather
 from schemaops.git.trees import Tree
 from schemaops.run.selection import find_schemas
 from schemaops.schema.column import Column, require_columns
@@ -65,7 +67,10 @@ def make_profile(
             profile.columns[name] = reduce(ColumnProfile.marked_like, marks[name], stored)
         # Merging exports each column again, which drops the values of those just marked.
         return Profiled(merge_profiles([profile]), None)
-    profile = engine.run(_measure(table, typed, marks))
+    profile, faults = engine.run(
+        both(_measure(table, typed, marks), count_faults(used, table, typed))
+    )
+    profile.faults = faults
     if not profile.rows:
         path = table.source.files[0].path if table.source else None
         raise SchemaopsError("There are no rows to profile.", path)
@@ -146,15 +151,19 @@ def _related_columns(
 
 
 def looks_like_id(name: str, column: Column, summary: Summary) -> bool:
-    """Whether a column looks like an identifier, by its name or its long, fixed-width numbers."""
+    """Whether a column looks like an identifier: by its name, as a key, or by its long numbers."""
     if not summary.is_varied:
         return False
     if column.type in ("integer", "string") and is_id_name(name):
         return True
-    if column.type != "integer" or summary.minimum is None:
+    bounds = summary.minimum, summary.maximum
+    # pandas stores integers as floats once one is missing.
+    if not all(isinstance(end, int | float | Decimal) and end == int(end) for end in bounds):
         return False
+    if column.unique or column.references:
+        return True
     # Account, card and phone numbers are long and of one length. So are times since 1970.
-    low, high = str(summary.minimum), str(summary.maximum)
+    low, high = (str(int(end)) for end in bounds)
     is_time = len(high) in _TIME_DIGITS and high.startswith("1")
     return len(low) == len(high) >= MIN_ID_DIGITS and not is_time
 

@@ -34,12 +34,18 @@ def test_no_private_value_is_stored(project):
     assert len(made.columns["reading"].bins) <= rows / 10
 
 
+def test_the_bounds_of_a_key_are_withheld(project):
+    project.schema({"ticket": {"type": "integer", "unique": True}}, {})
+    assert not profile(project, {"ticket": range(7000, 7400)}).columns["ticket"].has_values
+
+
 def test_identifiers_are_withheld_without_a_schema(project):
     numbers = range(400)
     rows = {
         "userId": [7_000 + n for n in numbers],
         "session_id": [f"s{n}" for n in range(300)] + ["s-ada"] * 100,
         "acct": [4_000_096_040_559_995 + 7 * n for n in numbers],
+        "card": [410_000_000_000.0 + 7 * n for n in numbers],
         "seconds": [1_700_000_000 + n for n in numbers],
         "store_id": [n % 5 for n in numbers],
         "cents": [10**8 * (n + 1) for n in numbers],

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from engine.profiles import COLUMNS, PROFILED, profile, trips
+from run.pull_requests import reported
 
 import schemaops
 from schemaops.core.errors import SchemaopsError
@@ -113,7 +114,7 @@ def test_validation_says_what_the_profile_proves(project):
     assert {f.locations[0].path for f in found.values()} == {"train.profile.json"}
 
 
-def test_a_clean_profile_passes_and_what_is_left_open_is_told_once(project):
+def test_a_clean_profile_passes_the_schema_that_it_was_taken_with(project):
     project.schema(COLUMNS, PROFILED)
     profile(project, trips(1))
     result = project.check("validation")
@@ -126,11 +127,50 @@ def test_a_clean_profile_passes_and_what_is_left_open_is_told_once(project):
     project.schema(columns, PROFILED, assertions={"a": "fare < 900", "b": "age > 0"})
     profile(project, rows)
     result = project.check("validation")
-    assert (result.exit_code(), result.findings) == (0, [])
-    assert [item.message for item in result.unchecked] == [
-        "A profile holds no rows, so validation skipped the uniqueness of `id`; 2 assertions; "
-        "the values that it leaves out of `city`."
-    ]
+    assert (result.findings, result.unchecked) == ([], [])
+
+
+KEYED = {"id": {"type": "integer", "unique": True}, "code": {"type": "string", "pattern": "c.+"}}
+ASSERTIONS = {"small": "id < 100", "mean": "mean(id) < 60"}
+
+
+def verdicts(project):
+    return {(f.rule, f.severity, f.count) for f in project.findings("validation")}
+
+
+def test_a_profile_answers_for_keys_assertions_and_values_that_it_does_not_hold(project):
+    project.schema(KEYED, PROFILED, assertions=ASSERTIONS)
+    profile(project, {"id": [*range(50, 103), 50], "code": ["x", *(f"c{n}" for n in range(53))]})
+    assert verdicts(project) == {
+        ("pattern-mismatch", "error", None),
+        ("duplicate-key", "error", 1),
+        ("failed-assertion", "error", 3),
+        ("failed-assertion", "error", None),
+    }
+
+
+def test_a_profile_that_changes_is_not_excused_by_an_old_gap(project):
+    profile(project, {"id": range(50)})
+    project.schema({"id": "integer"}, PROFILED, assertions={"small": "id < 100"})
+    project.commit()
+    assert reported(project, only=("validation",)).exit_code() == 0
+    project.write("train.profile.json", project.read("train.profile.json") + "\n")
+    assert reported(project, only=("validation",)).exit_code() == 1
+
+
+def test_what_a_profile_cannot_answer_does_not_pass(project):
+    rows = {"id": range(50), "code": [f"c{n}" for n in range(50)]}
+    profile(project, rows)
+    project.schema(KEYED, PROFILED, assertions=ASSERTIONS)
+    found = [(f.rule, f.severity) for f in project.findings("validation")]
+    assert found == [("unchecked-constraint", "error")] * 4
+
+    merged = merge_profiles([profile(project, rows), profile(project, rows)])
+    project.write("train.profile.json", merged.encode())
+    assert {f.subject: f.severity for f in project.findings("validation")} == {
+        "The assertion `mean`": "error",
+        "The uniqueness of `id` across the merged parts": "warning",
+    }
 
 
 @pytest.mark.parametrize("profiled", ["training", "serving"])
@@ -213,7 +253,7 @@ def test_the_command_profiles_and_merges(project):
         "init", "all.profile.json", "--id", "id", "--serving", "days/*.profile.json", code=0
     )
     result = project.check()
-    assert (result.findings, result.datasets[0].rows) == ([], {"training": 1000, "serving": 1000})
+    assert not result.failing() and result.datasets[0].rows == {"training": 1000, "serving": 1000}
     assert "holds values of `age`" in str(result.unchecked)
 
     before = project.read("1.csv")

@@ -35,6 +35,7 @@ def test_a_version_1_profile_with_every_key_opens_whole(project):
     assert [(f.rule, f.count) for f in project.findings()] == [
         ("infinite-value", 2),
         ("wrong-type", 1),
+        ("unchecked-constraint", None),
     ]
 
 

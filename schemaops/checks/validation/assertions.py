@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import date
 from typing import Any
 
 import pyarrow.compute as pc
@@ -18,6 +19,7 @@ from schemaops.engine.expressions.totals import Total
 from schemaops.engine.layout import Layout
 from schemaops.engine.measures import Measure, State, tally
 from schemaops.engine.stats.tally import Tally
+from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
 from schemaops.schema.load import SchemaFile
 
@@ -76,22 +78,28 @@ async def check_assertions(
     await gather(*(_check(dataset, snapshot, *each) for each in assertions.items()))
 
 
+async def evaluate(
+    table: Table, expression: Expression, today: date | None
+) -> tuple[Expression, dict[ast.Call, Total], Tally | None]:
+    """Return the expression given its totals, those, and its false rows if it is about rows."""
+    totals: dict[ast.Call, Total] = {}
+    expression = expression.given(today, totals)
+    while calls := expression.next_totals():
+        found = await gather(*(table.measure(ComputeTotal(expression, call)) for call in calls))
+        totals |= zip(calls, found, strict=True)
+        expression = expression.given(today, totals)
+    false = None if expression.is_about_totals else await table.measure(FindFalse(expression))
+    return expression, totals, false
+
+
 async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Expression) -> None:
     what = f"The assertion {quote(name)}"
     asked_layout = snapshot.table.layout()
     # Calling `today()` makes the cached result expire at the end of the day.
     today = dataset.today() if expression.needs_today else None
-    totals: dict[ast.Call, Total] = {}
-    expression = expression.given(today, totals)
-    while calls := expression.next_totals():
-        found = await gather(*(snapshot.table.measure(ComputeTotal(expression, c)) for c in calls))
-        totals |= zip(calls, found, strict=True)
-        expression = expression.given(today, totals)
-    asked = None if expression.is_about_totals else snapshot.table.measure(FindFalse(expression))
-    layout = await asked_layout
-    if not has_columns(dataset, snapshot, layout, expression.columns, what):
+    expression, totals, false = await evaluate(snapshot.table, expression, today)
+    if not has_columns(dataset, snapshot, layout := await asked_layout, expression.columns, what):
         return
-    false = await asked if asked else None
     holds = not false.rows if false else expression.verdict()
     empty = [ast.unparse(call) for call, total in totals.items() if total.value is None]
     if holds is False:

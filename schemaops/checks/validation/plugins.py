@@ -86,8 +86,9 @@ def plugin_tasks(dataset: Dataset) -> Tasks:
 async def _check(dataset: Dataset, snapshot: Snapshot, rule: PluginRule) -> None:
     what = f"The rule {quote(rule.name)}"
     if not snapshot.table.has_rows:
-        message = f"{what} was not checked: a profile holds no rows."
-        dataset.skipped(message, snapshot.name, check="validation")
+        from schemaops.checks.validation.recorded import report_unchecked
+
+        report_unchecked(dataset, snapshot, what, ("snapshots", snapshot.name))
         return
     is_public = all(dataset.disclosure(name, snapshot).allows("", 1) for name in rule.columns)
     asked = snapshot.table.measure(FindFailing(rule, is_public))

@@ -12,6 +12,7 @@ from schemaops.checks.validation.cells import report_violations
 from schemaops.checks.validation.constraints.base import Constraint
 from schemaops.checks.validation.constraints.enum import Enum
 from schemaops.checks.validation.constraints.range import Range
+from schemaops.checks.validation.recorded import check_recorded, constraint_label, report_unchecked
 from schemaops.checks.validation.violations import Violations
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import counted, listing, percent, quote
@@ -25,6 +26,8 @@ from schemaops.engine.stats.summary import Summary
 from schemaops.engine.stats.tally import Tallied, Tally
 from schemaops.schema.column import Column
 
+_NEED_ROWS = ("items", "columns", "references", "frequency", "files_in", "one_hot")
+
 
 async def check_profile(
     dataset: Dataset,
@@ -34,19 +37,18 @@ async def check_profile(
     table = snapshot.table
     assert isinstance(table, ProfileTable)
     layout, schema = await table.layout(), dataset.schema
-    undecided = []
     for name, own in constraints.items():
         column = _ProfiledColumn(dataset, snapshot, name, table.stored(name), table.restored(name))
-        if not column.check(own, layout):
-            undecided.append(name)
-    keys = schema.keys()
-    keyed = [name for name in constraints if any(name in key for key in keys)]
-    left = [f"the uniqueness of {listing(keyed)}"] if keyed else []
-    left += [counted(len(schema.assertions), "assertion")] if schema.assertions else []
-    left += [f"the values that it leaves out of {listing(undecided)}"] if undecided else []
-    if left:
-        message = f"A profile holds no rows, so validation skipped {'; '.join(left)}."
-        dataset.skipped(message, snapshot.name, check="validation")
+        if not column.check(own, layout, table.profile.faults):
+            what = f"The validity of {quote(name)}"
+            report_unchecked(dataset, snapshot, what, ("columns", name), is_error=True)
+        for key in _NEED_ROWS:
+            if column.summary.filled and getattr(column.column, key):
+                what = f"The `{key}` key of {quote(name)}"
+                report_unchecked(dataset, snapshot, what, ("columns", name, key))
+    for name in schema.one_hot:
+        report_unchecked(dataset, snapshot, f"The one-hot group {quote(name)}", ("one_hot", name))
+    check_recorded(dataset, snapshot, table.profile.faults, layout)
     exposed = [
         name
         for name, column in schema.columns.items()
@@ -71,12 +73,13 @@ class _ProfiledColumn(NamedTuple):
     def column(self) -> Column:
         return self.dataset.schema.columns[self.name]
 
-    def check(self, constraints: tuple[Constraint, ...], layout: Layout) -> bool:
+    def check(
+        self, constraints: tuple[Constraint, ...], layout: Layout, faults: dict[str, int]
+    ) -> bool:
         """Report the violations that the profile proves. Return whether all could be checked."""
         lists_every_value = not self.summary.frequent.error
         self._check_counts(constraints if lists_every_value else (), layout)
-        settled = lists_every_value or self._check_bounds(constraints)
-        return settled and not (self.summary.filled and self.column.children)
+        return lists_every_value or self._check_bounds(constraints, faults)
 
     def _check_counts(self, constraints: tuple[Constraint, ...], layout: Layout) -> None:
         """Report violations from the profile's exact counts, as a scan of the rows would."""
@@ -97,7 +100,7 @@ class _ProfiledColumn(NamedTuple):
                 # Without the cells, there is no telling which type would fit them.
                 finding.edits = []
 
-    def _check_bounds(self, constraints: tuple[Constraint, ...]) -> bool:
+    def _check_bounds(self, constraints: tuple[Constraint, ...], faults: dict[str, int]) -> bool:
         """Report constraints certainly over the tolerance. Return whether the others pass."""
         summary = self.summary
         allowed = self.column.tolerance * summary.rows
@@ -110,7 +113,9 @@ class _ProfiledColumn(NamedTuple):
             violating = dict(compress(known.items(), mask))
             min_rows = sum(violating.values())
             max_rows = min_rows + unlisted
-            if isinstance(constraint, Range) and extremes:
+            if (label := constraint_label(self.name, self.column, constraint)) in faults:
+                min_rows = max_rows = faults[label]
+            elif isinstance(constraint, Range) and extremes:
                 surely, perhaps = self._rows_beyond(constraint)
                 min_rows, max_rows = max(min_rows, surely), min(max_rows, perhaps)
             elif isinstance(constraint, Enum):

@@ -8,7 +8,7 @@ import numpy as np
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import listing, quote
 from schemaops.engine.profile.export import Oddities, export
-from schemaops.engine.profile.model import ColumnProfile, Profile
+from schemaops.engine.profile.model import WHOLE, ColumnProfile, Profile
 from schemaops.engine.profile.restore import restore
 from schemaops.engine.profile.shape import StoredType, converts
 from schemaops.engine.stats.summary import Histogram, Summary
@@ -21,7 +21,13 @@ def merge_profiles(profiles: Iterable[Profile]) -> Profile:
     ordered = sorted(profiles, key=Profile.encode)
     names = dict.fromkeys(name for profile in ordered for name in profile.columns)
     columns = {name: _merged_column(name, ordered) for name in names}
-    return Profile(rows=sum(profile.rows for profile in ordered), columns=columns)
+    faults = {
+        label: sum(profile.faults[label] for profile in ordered)
+        for label in ordered[0].faults
+        if all(label in profile.faults for profile in ordered)
+        if len(ordered) == 1 or not label.startswith(WHOLE)
+    }
+    return Profile(rows=sum(profile.rows for profile in ordered), columns=columns, faults=faults)
 
 
 def _merged_column(name: str, profiles: list[Profile]) -> ColumnProfile:

@@ -13,6 +13,8 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.engine.profile.shape import StoredType
 
 VERSION = 1
+# Starts the label of a count that holds for a whole snapshot, and cannot be merged.
+WHOLE = "whole "
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Value = bool | int | float | str
 
@@ -70,13 +72,20 @@ class Profile(Struct, kw_only=True, forbid_unknown_fields=True):
     rows: Count
     # In a merge, a column that one part lacks counts as missing in that part's rows.
     columns: dict[str, ColumnProfile]
+    # The rows that break each constraint, key and assertion of the schema that it was taken with,
+    # by the rule and a hash of the declaration. Merging adds up those that every part has, and
+    # drops those that start with `whole`.
+    faults: dict[str, Count] = {}
 
     def stored(self, name: str) -> ColumnProfile:
         """Return a column's profile. An absent column counts as all missing, as in a scan."""
         return self.columns.get(name) or ColumnProfile(type="any", missing=self.rows)
 
     def encode(self) -> bytes:
-        return f"{_laid_out(msgspec.to_builtins(self), '')}\n".encode()
+        keys = msgspec.to_builtins(self)
+        if not self.faults:
+            del keys["faults"]
+        return f"{_laid_out(keys, '')}\n".encode()
 
 
 class _Versioned(Struct):

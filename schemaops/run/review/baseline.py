@@ -166,7 +166,8 @@ def _verify_old_rows(
     result: Result, matches: list[Match], change: TreeDiff, options: Options
 ) -> None:
     """Mark an old finding as worsened unless its rows are shown to be those of the base."""
-    old = [(f, was) for f, was in matches if f.status == "old" and f.severity != "note" and f.count]
+    old = [(f, was) for f, was in matches if f.status == "old" and f.severity != "note"]
+    old = [(f, was) for f, was in old if f.count or f.rule == "unchecked-constraint"]
     if not old:
         return
     inputs = Inputs(change.tree, change.cache, date.min)
