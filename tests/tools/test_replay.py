@@ -19,12 +19,13 @@ WRITE = "open('out.csv', 'w').write('x\\n' + ''.join(f'{v}\\n' for v in values))
 def replayed(project, code, outputs=("out.csv",), **options):
     project.write("job.py", code)
     with contextlib.chdir(project.root):
-        return replay([sys.executable, "job.py"], outputs, **options)
+        return replay([sys.executable, "job.py"], outputs, **{"warn": print} | options)
 
 
 def files_of(project):
     found = (path for path in project.root.rglob("*") if path.is_file())
-    return {path: path.read_bytes() for path in found if path.name != "job.py"}
+    found = (path for path in found if path.name != "job.py" and "schemaops-kept" not in str(path))
+    return {path: path.read_bytes() for path in found}
 
 
 @pytest.mark.parametrize(
@@ -249,6 +250,38 @@ def test_a_file_that_someone_saves_during_a_run_is_kept(project, name, ending):
     (kept,) = project.root.glob(f".git/schemaops-kept-*/run-1/{name}")
     assert kept.read_text() == "notes" and kept.parts[-3] in said[0]
     assert [file.read_text() for file in project.root.glob("out/*")] == ["old"]
+
+
+@pytest.mark.parametrize("output", ["out", "out/a.csv"])
+def test_a_file_that_someone_saves_under_an_outputs_name_is_kept(project, output):
+    code = """
+        import os
+        open("out/a.csv", "w").write("x\\n1\\n" if os.path.exists("saved") else "my\\nnotes")
+        open("saved", "w")
+    """
+    project.write("out/a.csv", "old")
+    replayed(project, code, [output])
+    (kept,) = project.root.glob(".git/schemaops-kept-*/*/a.csv")
+    assert (kept.read_text(), project.read("out/a.csv")) == ("my\nnotes", "old")
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("{0} -I job.py", 2),
+        ("{0} -uS job.py", 2),
+        ("{0} job.py && {0} -X utf8 -E job.py", 2),
+        ("PYTHONPATH= {0} job.py", 2),
+        ("sh job.sh", 2),
+        ("{0} -u job.py -I", 0),
+        ("echo x > out.csv; echo 1 >> out.csv", 0),
+    ],
+)
+def test_no_pass_when_the_conditions_do_not_reach_python(project, line, code):
+    project.write("job.py", f"values = [1]\n{WRITE}")
+    project.write("job.sh", f"{sys.executable} -I job.py")
+    with contextlib.chdir(project.root):
+        assert replay(["sh", "-c", line.format(sys.executable)], ["out.csv"]).exit_code() == code
 
 
 def test_no_value_is_quoted_from_a_partition_or_a_first_row(project):

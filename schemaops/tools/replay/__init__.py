@@ -15,7 +15,7 @@ from schemaops.findings import Finding, Location, Measurement, Result, Unchecked
 from schemaops.tools.replay.causes import Cause, find_causes
 from schemaops.tools.replay.conditions import CONDITIONS
 from schemaops.tools.replay.difference import Difference
-from schemaops.tools.replay.outputs import Outputs
+from schemaops.tools.replay.outputs import Outputs, digest_of
 from schemaops.tools.replay.process import interrupting_on_signals
 from schemaops.tools.replay.runs import Runs, differences
 
@@ -60,7 +60,10 @@ def _compare_runs(runs: Runs, outputs: Outputs, varied: list[str], explain: bool
     paths = {*first, *second}
     found = differences(first, second, paths)
     faults = {path for path, difference in found.items() if difference.is_fault}
-    result, causes = Result(), {}
+    # Files that differ only in their encoding or by noise are both the command's.
+    alike = (path for path, difference in found.items() if difference.severity != "error")
+    outputs.reproduced |= {digest_of(run[path]) for path in alike for run in (first, second)}
+    result, causes = Result(unchecked=[] if faults else runs.unreached(varied)), {}
     if explain and faults:
         try:
             causes = find_causes(runs, first, faults, varied)

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -51,6 +52,8 @@ class Outputs:
         # Where each output is stored while the command runs.
         self._stored: dict[Path, Path] = {}
         self._runs = 0
+        # The digests of files that are known to be the command's, though no two runs agree.
+        self.reproduced: set[str] = set()
 
     def __enter__(self) -> Self:
         with ExitStack() as restoring:
@@ -113,26 +116,31 @@ class Outputs:
         shutil.rmtree(stored.parent)
 
     def _keep_unknown_files(self, path: Path) -> None:
-        """Save, instead of deleting, any file that not every run wrote: it may be the user's."""
-        found = [_files_in(self._after_run(path, run)) for run in range(self._runs + 1)]
-        names = [{_JOB_ID.sub("ID", f"/{name}") for name in files} for files in found[1:]]
-        own = set.intersection(*names) if len(names) > 1 else set()
+        """Save, instead of deleting, any file that only one run left: it may be the user's."""
+        found = {
+            (run, name): (
+                _JOB_ID.sub("ID", f"/{name}"),
+                digest_of(self._after_run(path, run) / name),
+            )
+            for run in range(self._runs + 1)
+            for name in _files_in(self._after_run(path, run))
+        }
+        runs = Counter(found.values())
         unknown = [
-            (run, name)
-            for run, files in enumerate(found)
-            for name in files
-            if not run or _JOB_ID.sub("ID", f"/{name}") not in own
+            place
+            for place, (name, digest) in found.items()
+            if runs[name, digest] == 1 and digest not in self.reproduced
         ]
         if not unknown:
             return
         folder = Path(mkdtemp(prefix="schemaops-kept-", dir=self._storage))
         for run, name in unknown:
-            target = folder / f"run-{run}" / name
+            target = folder / f"run-{run}" / (name or path.name)
             target.parent.mkdir(parents=True, exist_ok=True)
             _move(self._after_run(path, run) / name, target)
         self._warn(
-            f"{counted(len(unknown), 'file')} in {quote(self._shown(path))} may not have come from "
-            f"the command. Look in {quote(folder, 500)}, and then delete it."
+            f"{counted(len(unknown), 'file')} in {quote(self._shown(path))} came from one run "
+            f"only, and may be yours. Look in {quote(folder, 500)}, and then delete it."
         )
 
     def collect(self, store: Path) -> dict[str, Path]:
@@ -183,10 +191,18 @@ def _absolute(typed: str) -> Path:
 
 
 def _files_in(folder: Path) -> list[str]:
-    """Return the paths below a folder, except Hadoop's checksums. Links are not followed."""
-    below = folder.rglob("*") if folder.is_dir() and not folder.is_symlink() else ()
-    files = (path for path in below if path.is_symlink() or not path.is_dir())
+    """Return the paths below a folder, except Hadoop's checksums, or "" for a file or link."""
+    if folder.is_symlink() or not folder.is_dir():
+        return [""] if os.path.lexists(folder) else []
+    files = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     return [file.relative_to(folder).as_posix() for file in files if not file.match(".*.crc")]
+
+
+def digest_of(file: Path) -> str:
+    if file.is_symlink() or not file.is_file():
+        return os.readlink(file) if file.is_symlink() else ""
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 def _move(source: Path, target: Path) -> None:

@@ -5,6 +5,7 @@ This runs in the user's interpreter, which may be older than ours and may lack s
 
 from __future__ import annotations
 
+import contextlib
 import importlib.machinery
 import importlib.util
 import os
@@ -138,6 +139,9 @@ def _run_shadowed() -> None:
 
 
 def _start() -> None:
+    # This tells `replay` that its conditions reached a Python process.
+    with contextlib.suppress(KeyError, OSError):
+        os.mkdir(os.environ["SCHEMAOPS_REPLAY_MARK"])
     _order_listings(os.environ.get("SCHEMAOPS_REPLAY_LISTING") == "reversed")
     # "steady", or the seconds to add to the real time.
     clock, real_time = os.environ.get("SCHEMAOPS_REPLAY_CLOCK", "0"), time.time_ns
