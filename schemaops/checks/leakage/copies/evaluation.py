@@ -67,13 +67,12 @@ async def index_evaluation(dataset: Dataset, snapshot: Snapshot) -> Evaluation:
         names = candidates[content]
         return table.measure(_Read(names, find)) if names else None
 
-    blobs, vectors = read("bytes", _hash_blobs), read("vector", _varied_vectors)
+    answers = {"bytes": read("bytes", _hash_blobs), "vector": read("vector", _varied_vectors)}
     names = candidates["text"]
     spaces = await table.measure(_CountSpaces(names)) if names else Counter()
     prose = candidates["text"] = tuple(name for name in names if spaces[name] > 0)
-    texts = read("text", partial(values_in, kind=pa.string()))
-    answers = zip(contents, (texts, blobs, vectors), strict=True)
-    found = {content: await answer if answer else [] for content, answer in answers}
+    answers["text"] = read("text", partial(values_in, kind=pa.string()))
+    found = {content: await answer if answer else [] for content, answer in answers.items()}
     columns = {c: list(dict.fromkeys(piece.column for piece in found[c])) for c in contents}
     evaluation = Evaluation(snapshot, {c: names for c, names in columns.items() if names})
     if pieces := found["text"]:

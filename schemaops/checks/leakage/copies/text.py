@@ -87,8 +87,7 @@ class SearchTexts(Measure[TextMatches], frozen=True):
                         found.append(index.look_up(batch, positions[own]))
                     if name in self.sampled:
                         samples.append(_sampled(texts[own], positions[own], batch))
-        copies = [index.copies(found) for index, found in looked_up.items()]
-        copies = [TextCopies.joined([own], self.every_copy) for own in copies]
+        copies = [TextCopies.joined([i.copies(looked_up[i])], self.every_copy) for i in looked_up]
         return TextMatches(copies, TextSample.joined(samples))
 
     def merge(self, left: TextMatches, right: TextMatches) -> TextMatches:
