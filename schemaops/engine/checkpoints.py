@@ -68,7 +68,7 @@ class Checkpoints:
         self.unsaved: set[Measure[Any]] = set()
 
     def _digests(self) -> list[str]:
-        """Return the content digest of each file before the first that git does not hold."""
+        """Return the files' content digests, stopping at the first file that is not in git."""
         held = len(list(takewhile(self._tree.is_stored, self._paths)))
         try:
             return [self._states.cache.file_digest(f.local) for f in self._source.files[:held]]
@@ -81,7 +81,7 @@ class Checkpoints:
 
     @cached_property
     def _prefixes(self) -> list[str]:
-        """The keys of the first 0, 1, 2... files, with all that decides how they are read."""
+        """Cache keys for the first 0, 1, 2... files, from their contents and read options."""
         source = self._source
         files = (
             repr((file.path, file.partition, file.renamed, digest))
@@ -92,7 +92,10 @@ class Checkpoints:
 
     @cached_property
     def _stored(self) -> list[tuple[int, int]]:
-        """The latest checkpoints, as numbers of files and of parts. The source learns the parts."""
+        """The latest checkpoints, each as how many files and parts it covers.
+
+        This also tells the source where those parts start, so that it need not open their files.
+        """
         found: list[tuple[int, int]] = []
         for files in range(len(self._prefixes) - 1, 0, -1):
             if len(found) < _MAX_CHECKPOINTS_TRIED and (plan := self._load(files, "parts")):
@@ -103,7 +106,7 @@ class Checkpoints:
         return found
 
     def is_worthwhile(self) -> bool:
-        """Whether to use the cache. Ask first, since this spares the source opening known files."""
+        """Whether the snapshot is large and in git. Call it before the source opens any file."""
         with suppress(OSError):
             is_large = sum(os.path.getsize(file.local) for file in self._source.files) >= MIN_BYTES
             return is_large and bool(self._stored or self._first_digests)
@@ -151,7 +154,7 @@ class Checkpoints:
             self._store(len(self._paths), measure, answer)
 
     def locate(self, positions: Sequence[int]) -> list[Location]:
-        """Locate rows, which in a file that was not scanned would take reading it."""
+        """Return each row's file and line, from the cache if possible so that no file is read."""
         last, question = max(positions) >> PART_SHIFT, tuple(positions)
         later = (file for part, file in self._source.boundaries.items() if part > last)
         files = min(later, default=len(self._paths))

@@ -156,7 +156,7 @@ async def _add_new_rows(
     before: Columns,
     sized: Collection[str],
 ) -> None:
-    """Compare the new and edited rows with all, the removed and the latest earlier rows."""
+    """Compare new and edited rows with the earlier version, its removed rows and its latest."""
     (earlier, later), (old, new, removed, added) = tables, match
     step.new_rows, step.positions = int(added.sum()), new.positions[added][:20].tolist()
     if step.new_rows < MIN_VALUES:

@@ -58,7 +58,7 @@ async def equal_in(
 
 
 async def samples_of(dataset: Dataset, training: Snapshot, evaluation: Evaluation) -> list[Rows]:
-    """Sample training and test features, except those that the search for copies covers."""
+    """Sample training and test features, except those that the contamination search compares."""
     sides, features = (training, evaluation.snapshot), dataset.schema.with_role("feature")
     plain = [name for name in features if not any(name in c for c in evaluation.columns.values())]
     if len(plain) < 2:
