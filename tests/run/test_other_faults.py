@@ -80,6 +80,32 @@ def test_other_rows_in_both_splits_are_not_old(project, first, code):
     assert result.findings[0].rule == "split-overlap" and result.exit_code() == code
 
 
+def test_rows_stay_old_in_another_format_and_with_a_wider_type(project):
+    project.schema({"k": "integer", "y": "integer"} | X)
+    rows = {"k": range(99), "y": range(99), "x": range(-30, 69)}
+    project.table("train.csv", rows)
+    project.commit()
+    project.schema({"k": "integer", "y": "number"} | X, {"training": "train.parquet"})
+    project.table("train.parquet", rows)
+    findings = reported(project, only=("validation",)).findings
+    assert [f.status for f in findings if f.rule == "out-of-range"] == ["old"]
+
+
+@pytest.mark.parametrize(("copied", "status"), [(range(30), "old"), (range(1, 31), "worsened")])
+def test_other_copied_texts_are_not_old(project, copied, status):
+    def write_texts(path, rows):
+        texts = [" ".join(f"w{k}x{n}" for n in range(30)) for k in rows]
+        project.table(path, {"text": texts})
+
+    project.schema({"text": "string"}, {"training": "train.csv", "test": "test.csv"})
+    write_texts("train.csv", range(200))
+    write_texts("test.csv", [*range(30), *range(500, 600)])
+    project.commit()
+    write_texts("test.csv", [*range(500, 601), *copied])
+    findings = reported(project, only=("leakage",)).findings
+    assert [f.status for f in findings if f.severity == "error"] == [status]
+
+
 def test_a_waiver_knows_its_rows_outside_git_too(project):
     project.schema(ID | X)
     write(project, [2], [1, 2, 3])

@@ -37,6 +37,8 @@ class KeyReader(NamedTuple):
     hashing: HashKeys
     # If false, only hashes are sent, and equal hashes count as equal keys.
     exact: bool
+    # If true, every row of a hot key is sent, so that all can be listed.
+    lists_rows: bool = False
 
     def chunks(self, batches: Batches) -> Iterator[pa.Table]:
         """Yield tables of each row's position and hash, and then the columns of its key."""
@@ -117,7 +119,7 @@ def rows_before(codes: Integers, rows: Integers) -> Integers:
 
 def _bucket_messages(reader: KeyReader, side: int, buckets: int, batches: Batches) -> Batches:
     for chunk in reader.chunks(batches):
-        entries = _entries(chunk)
+        entries = _entries(chunk, reader.lists_rows)
         # numpy sorts narrow integers in linear time.
         bucket_of = (entries["hash"].to_numpy() % buckets).astype(np.min_scalar_type(buckets))
         entries = entries.take(from_numpy(np.argsort(bucket_of, kind="stable")))
@@ -133,11 +135,11 @@ def _bucket_messages(reader: KeyReader, side: int, buckets: int, batches: Batche
         )
 
 
-def _entries(chunk: pa.Table) -> pa.Table:
+def _entries(chunk: pa.Table, lists_rows: bool) -> pa.Table:
     """Keep the first few rows of each key, and fold the count of the rest into the last kept."""
     codes, rows = _key_codes(chunk), np.ones(len(chunk), np.int64)
     totals = np.bincount(codes)
-    if totals.max() <= MAX_EXAMPLES + 1:
+    if lists_rows or totals.max() <= MAX_EXAMPLES + 1:
         return chunk.append_column("rows", from_numpy(rows))
     before = rows_before(codes, rows)
     rows = np.where(before == MAX_EXAMPLES, totals[codes] - before, 1)

@@ -156,4 +156,4 @@ class SparkTable(Table):
 
     def _read_keys(self, hashing: HashKeys, exact: bool) -> tuple[Reading, KeyReader]:
         reading = self._partitions.read(set(hashing.columns), None)
-        return reading, KeyReader(reading.blocks, hashing, exact)
+        return reading, KeyReader(reading.blocks, hashing, exact, exact and self.lists_rows)

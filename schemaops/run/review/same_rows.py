@@ -40,15 +40,18 @@ def has_only_old_rows(
             name in ours and name in theirs and not ours[name].differs_from(theirs[name])
             for name in names
         )
-    former = {renamed.get(name, name): name for name in _columns(base, before)}
-    shared = [name for name in _columns(now, finding) if name in former]
+    then, types = _types(base, before), _types(now, finding)
+    former = {renamed.get(name, name): name for name in then}
+    # A value hashes differently as another type.
+    shared = [name for name in types if name in former and then[former[name]] == types[name]]
     key = identifying_columns(now, finding, shared)
     return _hashes(now, finding, key) <= _hashes(base, before, [former[name] for name in key])
 
 
-def _columns(dataset: Dataset, finding: Finding) -> list[str]:
+def _types(dataset: Dataset, finding: Finding) -> dict[str, str]:
     snapshot, _, _ = dataset.faulty_rows[finding.fingerprint]
-    return list(dataset.engine.run(snapshot.table.layout()).columns)
+    present = dataset.engine.run(snapshot.table.layout()).columns
+    return {name: c.type for name, c in dataset.schema.columns.items() if name in present}
 
 
 def _hashes(dataset: Dataset, finding: Finding, columns: list[str]) -> Counter[int]:

@@ -52,6 +52,7 @@ def report_pairs(
         ours, theirs = str(locations[0]), str(counterparts[0])
         message += f" {quote(ours, len(ours))} matches {quote(theirs, len(theirs))}."
     fields.setdefault("count", pairs.size)
+    fields.setdefault("positions", pairs.evaluation)
     fields.setdefault("subject", training.name)
     fields |= {"locations": locations, "counterparts": counterparts}
     dataset.report(rule, severity, message, snapshot=evaluation, **fields)
