@@ -252,7 +252,7 @@ def test_what_a_schema_leaves_unchecked_is_told_when_it_is_committed(project):
     project.schema(COLUMNS, model={"budgets": [budget]})
     project.git("add", "-A")
     said = project.cli("hook", "--staged", code=0).stderr
-    assert "Not checked in `data`: `max_decrease` and `max_increase` need `check --base`" in said
+    assert "Not checked in `data`: `max_decrease` and `max_increase` need an earlier" in said
     project.commit()
     project.table("train.csv", {"a": [2]})
     project.git("add", "-A")
