@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from schemaops.checks.code.sources import Source
 from schemaops.checks.code.sql.tokens import LEXEME
-from schemaops.checks.code.syntax import last_name
+from schemaops.checks.code.syntax import assigned_names, last_name
 from schemaops.findings import Location
 
 Use = Literal["reads", "drops", "trains on"]
@@ -17,6 +17,10 @@ _DROPS = re.compile(
 )
 _FEATURES = re.compile(r"^x($|_)|feat|predictor|input", re.IGNORECASE)
 _TRAINS = re.compile(r"\.(fit\w*|train|backward)\(|cross_val|\bDMatrix\(")
+_TAKES_ROWS = re.compile(r"^fit|_split$|^DMatrix$")
+_THE_REST = re.compile(
+    r"^\(?[\w.]+(\.(drop|select_dtypes)\(|\[:, [-\d]*:|\.loc\[:, ~)|\.columns(\.d|\[| if | !=)"
+)
 _TABLE_LIBRARY = re.compile(r"\b(pandas|polars|pyspark|dask)\b")
 _QUERY = re.compile(r"\bselect\s.*\sfrom\s", re.IGNORECASE | re.DOTALL)
 # These take an expression over columns, as text.
@@ -36,6 +40,26 @@ def column_uses(path: str, content: bytes, column: str) -> list[ColumnUse]:
         found |= {(lines_before + line, "reads") for line in _lines_in_sql(query, column)}
     # With two uses on one line, keep the more important, which happens to sort last.
     return [ColumnUse(source.location(line), use) for line, use in dict(sorted(found)).items()]
+
+
+def takes_the_rest(path: str, content: bytes, labels: list[str]) -> list[ColumnUse]:
+    """Return the lines that take as features every column but a few, such as the label."""
+    source = Source(path, content)
+    lines, trains = set(), bool(_TRAINS.search(text := "\n".join(source.lines)))
+    for label in labels if trains else ():
+        lines |= {line for line, use in _in_python(source.body, label, text) if use == "drops"}
+    for node in ast.walk(ast.Module(source.body, [])):
+        match node:
+            case ast.Assign(value=ast.Subscript(slice=ast.List(elts=[_, _, *_] as kept))) if any(
+                getattr(name, "value", None) in labels for name in kept
+            ):
+                # The table is first cut down to listed columns, as in `df = df[["age", "y"]]`.
+                return []
+            case ast.Assign() if any(map(_FEATURES.search, assigned_names(node))):
+                lines |= {node.lineno} if _THE_REST.search(ast.unparse(node.value)) else set()
+            case ast.Call(func=callee, args=[rows, *_]) if _TAKES_ROWS.search(last_name(callee)):
+                lines |= {rows.lineno} if _THE_REST.search(ast.unparse(rows)) else set()
+    return [ColumnUse(source.location(line), "trains on") for line in sorted(lines)[:1]]
 
 
 def _in_python(body: list[ast.stmt], column: str, text: str) -> Iterator[tuple[int, Use]]:

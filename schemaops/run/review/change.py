@@ -136,7 +136,7 @@ class TreeDiff:
     def _add_remaining_uses(self, change: SchemaChange, finding: Finding, before: "Schema") -> None:
         if uses := remaining_uses(change, before, self.tree, self.settings):
             finding.locations = [found.location for found in uses]
-            change.message += f" Code still names it at {listing(finding.locations)}."
+            change.message += f" Code still uses it at {listing(finding.locations)}."
             finding.message = change.message
         if any(found.use == "trains on" for found in uses):
             self.still_trained_on.add((change.dataset, str(change.keys[1])))

@@ -27,20 +27,31 @@ def remaining_uses(
             is_gone = False
         case _:
             return []
-    from schemaops.checks.code.column_uses import column_uses
+    from schemaops.checks.code.column_uses import column_uses, takes_the_rest
 
     # Other tables have an `id` or a `price` too, so a file must show that it is about this one.
     files = filter(None, (posixpath.basename(before.snapshot(s).path) for s in before.snapshots))
     signs = [item.dataset or "", *files, *(name for name in before.columns if name != column)]
     is_related = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, signs))})(?!\w)".encode()).search
-    uses = []
+    labels = [name for name, known in before.columns.items() if known.role == "label"]
+    was_feature = not is_gone and before.columns[column].role == "feature"
+    uses, unnamed, is_dropped_for_all = [], [], False
     for path in sorted(tree.paths):
         if not path.endswith(SOURCE_SUFFIXES) or path in tree.repo.outside_checkout:
             continue
         # A file that cannot be read is reported when it is checked itself.
         with suppress(SchemaopsError):
             content = b"" if settings.excludes(path) else tree.read(path)
-            if column.encode().lower() in content.lower() and is_related(content):
-                uses += column_uses(path, content, column)
+            is_named = column.encode().lower() in content.lower()
+            if not ((is_named or was_feature) and is_related(content)):
+                continue
+            uses += (found := column_uses(path, content, column) if is_named else [])
+            rest = takes_the_rest(path, content, labels) if was_feature else []
+            if any(one.use == "drops" for one in found):
+                # A module that builds no features may hold the list that training code drops.
+                is_dropped_for_all |= not rest and path.endswith(".py")
+            else:
+                unnamed += rest
+    uses += [] if is_dropped_for_all else unnamed
     # Code that drops a `metadata` column is correct, so it is not reported.
     return [found for found in uses if is_gone or found.use != "drops"]

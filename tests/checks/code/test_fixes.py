@@ -132,3 +132,17 @@ def test_a_risk_that_edits_share_is_stated_once(project):
     said = project.cli("propose", "--all").stderr
     assert "a.py: " in said and "b.py: " in said
     assert said.count("the results will differ") == 1
+
+
+@pytest.mark.parametrize(
+    ("use", "is_patched"),
+    [("bags = [sm.fit_resample(df, y) for _ in range(9)]", True), ("def bag():\n    {}", False)],
+)
+def test_a_sampler_that_is_drawn_from_again_gets_no_fixed_integer(project, use, is_patched):
+    code = "from imblearn.combine import SMOTEENN\nsm = SMOTEENN()\n"
+    code += use.format("return sm.fit_resample(df, y)")
+    project.write("a.py", f"{IMPORTS}{code}\n")
+    assert "RandomState(0)" in project.findings("determinism")[0].hint
+    project.cli("propose", "--all", "--write")
+    patched = (project.root / "a.py").read_text()
+    assert "SMOTEENN()" in patched and is_patched == ("random.seed(0)" in patched)

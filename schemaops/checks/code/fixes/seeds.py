@@ -27,6 +27,9 @@ class SeedFixes:
         self._calls: defaultdict[str, dict[ast.Call, int]] = defaultdict(dict)
         # Seeds that the file has passed to other calls, such as `cfg.seed`.
         self._passed: dict[str, None] = {}
+        # For an object that draws when used: the loops and function that built it, and a fix
+        # that lets its draws differ.
+        self._built: dict[Candidate, tuple[list[Loop], str, Fix | None]] = {}
 
     def on_random_call(self, call: Call) -> None:
         calls = self._calls[call.name]
@@ -54,6 +57,9 @@ class SeedFixes:
             candidate.hint = f"Pass {quote(argument)}."
             if fix := self._pass_seed(call, draw, seed, argument):
                 candidate.fix = fix
+                if draw.category in ("estimator", "splitter") and draw.generator:
+                    context, advancing = self._context, self._seed_globally(draw.generator)
+                    self._built[candidate] = context.open_loops, context.function_name, advancing
                 return
             candidate.hint = f"Its seed is `None` here. Give it a value, as in {quote(argument)}."
         elif takes_seed:
@@ -64,6 +70,21 @@ class SeedFixes:
             candidate.fix = fix
             when = "once, before the loop" if self._context.loops else "before this line runs"
             candidate.hint = f"Call {quote(fix.text)} {when}."
+
+    def on_drawn_from(self, drawer: Value, resamples: bool) -> None:
+        """Withdraw an integer seed from an object that is reused, as each use would repeat it."""
+        context = self._context
+        for candidate in drawer.taints & self._built.keys():
+            loops, function, advancing = self._built[candidate]
+            new = [loop for loop in context.open_loops if loop not in loops]
+            # A shared sampler may be called once for each bag by code that is not seen.
+            if any(map(_repeats, new)) or (
+                resamples and (new or function != context.function_name)
+            ):
+                candidate.fix = advancing if context.is_executed else None
+                candidate.hint = (
+                    "Pass `random_state=np.random.RandomState(0)`, so each use differs."
+                )
 
     def _seed_for(self, call: Call, draw: RandomCall) -> str | None:
         """Return a seed expression for the call, or None if it cannot vary by loop iteration."""

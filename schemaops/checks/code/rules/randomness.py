@@ -127,6 +127,7 @@ class Randomness:
         elif receiver and receiver.taints:
             if last.startswith(("fit", "partial_fit", "split")):
                 self.on_used(receiver, *_DEFERRED)
+                self._seeding.fixes.on_drawn_from(receiver, resamples="sample" in last)
             elif last == "set_params" and any(k.endswith("random_state") for k in call.keywords):
                 mark_seeded(receiver)
         if last in VALIDATORS or last in SEARCHES:
@@ -138,6 +139,7 @@ class Randomness:
             if last in VALIDATORS:
                 for value in call.values:
                     self.on_used(value, *_DEFERRED)
+                    self._seeding.fixes.on_drawn_from(value, resamples=False)
 
     def _fake(self, call: Call, faker: Value) -> None:
         if not call.last.startswith(("seed", "add_provider")):
