@@ -66,3 +66,13 @@ def test_a_column_that_is_gone_breaks_every_line_that_names_it(project, change):
     result = reported(project)
     assert named(result) == ["look.ipynb:cell 1:3", "q.sql:3", "train.py:3"]
     assert "`q.sql:3` and `train.py:3`" in result.changes[0].message
+
+
+@pytest.mark.parametrize(("first_line", "is_listed"), [("import os", True), ("import prep", False)])
+def test_a_drop_in_another_module_counts_only_if_it_is_imported(project, first_line, is_listed):
+    write(project)
+    project.write("prep.py", 'DROPPED = ["leak", "y"]\n')
+    project.write("train.py", f"{first_line}\n{START}X = df.drop(columns=unwanted)\n{FIT}")
+    project.commit()
+    write(project, role="metadata")
+    assert named(reported(project)) == ["train.py:4"] * is_listed

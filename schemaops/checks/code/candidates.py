@@ -105,6 +105,8 @@ class Candidate(Struct, eq=False):
     rows: frozenset[Lineage] = frozenset()
     # Where the rows that leak are held out.
     held_out_at: Site | None = None
+    # The file to which those rows are saved, if they are not split here.
+    saved_as: str = ""
     # The columns that a fit has changed, or none if that is not known.
     columns: frozenset[object] = frozenset()
     # Other unstable orders that are confirmed together with this one, or what a leak came from.

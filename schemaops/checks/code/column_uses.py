@@ -50,11 +50,10 @@ def takes_the_rest(path: str, content: bytes, labels: list[str]) -> list[ColumnU
         lines |= {line for line, use in _in_python(source.body, label, text) if use == "drops"}
     for node in ast.walk(ast.Module(source.body, [])):
         match node:
-            case ast.Assign(value=ast.Subscript(slice=ast.List(elts=[_, _, *_] as kept))) if any(
-                getattr(name, "value", None) in labels for name in kept
-            ):
+            case ast.Assign([ast.Name(id=table)], ast.Subscript(slice=ast.List(elts=kept))):
                 # The table is first cut down to listed columns, as in `df = df[["age", "y"]]`.
-                return []
+                if f"= {table}.drop(" in text and any(ast.unparse(k)[1:-1] in labels for k in kept):
+                    return []
             case ast.Assign() if any(map(_FEATURES.search, assigned_names(node))):
                 lines |= {node.lineno} if _THE_REST.search(ast.unparse(node.value)) else set()
             case ast.Call(func=callee, args=[rows, *_]) if _TAKES_ROWS.search(last_name(callee)):

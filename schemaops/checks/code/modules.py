@@ -15,6 +15,7 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.git.cache import Inputs
 
 _TOP_LEVEL_SEEDING = re.compile(rb"^(?!def |from |import |[\s#]).*seed\w*\(", re.MULTILINE)
+_SPLITS = re.compile(rb"(train_test_split|cross_val\w+|KFold)\(")
 
 
 class ParsedModule(NamedTuple):
@@ -49,6 +50,15 @@ class Modules:
     def within(self, package: Module, name: str) -> Module | None:
         folder, file = posixpath.split(package.path)
         return self._at(posixpath.join(folder, name)) if file == "__init__.py" else None
+
+    def script_that_splits(self, data_file: str, writer: str) -> str | None:
+        """Return another file of the repository that names this data file and splits rows."""
+        names_it = re.compile(rb"[\"'/\\]" + re.escape(data_file.encode())).search
+        for path in (*self._inputs.ending_in(".py"), *self._inputs.ending_in(".ipynb")):
+            is_other = path != writer and ".ipynb_checkpoints" not in path
+            if is_other and names_it(text := self.source(path)) and _SPLITS.search(text):
+                return path
+        return None
 
     def seeds_on_import(self, module: Module) -> bool:
         return _seeds_at_top_level(self.source(module.path))

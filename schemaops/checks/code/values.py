@@ -78,6 +78,8 @@ class Value(Struct, eq=False):
     selected: bool = False
     trait: Trait = ""
     role: Role = ""
+    # The name of the data file, if this is a path that ends in one.
+    file: str = ""
 
     def tainted(self, candidate: Candidate) -> "Value":
         return replace(self, taints=self.taints | {candidate})
@@ -131,6 +133,8 @@ class Call(Struct):
 
 
 def constant(value: object) -> Value:
+    if isinstance(value, str) and value.endswith((".csv", ".parquet", ".pkl", ".feather")):
+        return Value(value, "", "text", file=re.split(r"[/\\]", value)[-1])
     if isinstance(value, (str, bytes)):
         return Value(value, "", "text")
     return Value(value, "", "number" if isinstance(value, (int, float)) else "")
@@ -156,6 +160,8 @@ def derived_from(values: Iterable[Value], kind: Kind = "") -> Value:
             result.volatile, result.fallback = value.volatile, value.fallback
         if value.taints:
             result.taints = result.taints | value.taints if result.taints else value.taints
+        if value.file:
+            result.file = value.file
         if value.rows and not result.rows:
             result.rows, result.column = value.rows, value.column
     return result

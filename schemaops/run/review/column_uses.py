@@ -1,8 +1,8 @@
 """Find code that still uses a column that a schema change removed."""
 
-import posixpath
 import re
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from schemaops.core.errors import SchemaopsError
@@ -30,12 +30,12 @@ def remaining_uses(
     from schemaops.checks.code.column_uses import column_uses, takes_the_rest
 
     # Other tables have an `id` or a `price` too, so a file must show that it is about this one.
-    files = filter(None, (posixpath.basename(before.snapshot(s).path) for s in before.snapshots))
+    files = filter(None, (PurePosixPath(before.snapshot(s).path).name for s in before.snapshots))
     signs = [item.dataset or "", *files, *(name for name in before.columns if name != column)]
     is_related = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, signs))})(?!\w)".encode()).search
     labels = [name for name, known in before.columns.items() if known.role == "label"]
     was_feature = not is_gone and before.columns[column].role == "feature"
-    uses, unnamed, is_dropped_for_all = [], [], False
+    uses, unnamed, dropped_in = [], [], []
     for path in sorted(tree.paths):
         if not path.endswith(SOURCE_SUFFIXES) or path in tree.repo.outside_checkout:
             continue
@@ -46,12 +46,12 @@ def remaining_uses(
             if not ((is_named or was_feature) and is_related(content)):
                 continue
             uses += (found := column_uses(path, content, column) if is_named else [])
-            rest = takes_the_rest(path, content, labels) if was_feature else []
             if any(one.use == "drops" for one in found):
-                # A module that builds no features may hold the list that training code drops.
-                is_dropped_for_all |= not rest and path.endswith(".py")
-            else:
-                unnamed += rest
-    uses += [] if is_dropped_for_all else unnamed
+                dropped_in.append(re.escape(PurePosixPath(path).stem))
+            elif was_feature:
+                unnamed += [(one, content) for one in takes_the_rest(path, content, labels)]
+    # Training code may import the function or the list that drops the column.
+    imports = re.compile(rf"(?m)^\W*(from|import) .*\b({'|'.join(dropped_in)})\b".encode()).search
+    uses += [one for one, content in unnamed if not (dropped_in and imports(content))]
     # Code that drops a `metadata` column is correct, so it is not reported.
     return [found for found in uses if is_gone or found.use != "drops"]

@@ -40,6 +40,9 @@ class Files:
     def is_file(self, path):
         return path in self._files
 
+    def ending_in(self, suffix):
+        return [path for path in self._files if path.endswith(suffix)]
+
 
 def cases():
     for file in sorted((Path(__file__).parent / "cases").iterdir()):

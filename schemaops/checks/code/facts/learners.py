@@ -29,6 +29,7 @@ LEARNERS: Table[Learns] = Table(
             "labels",
         ),
         **entries("imblearn.", "over_sampling.* under_sampling.* combine.*", "labels"),
+        **entries("", "boruta.BorutaPy mlxtend.feature_selection.*", "labels"),
         # It changes the mix of the test rows, but passes no label across the split.
         "imblearn.under_sampling.RandomUnderSampler": "features",
         **entries(
@@ -47,7 +48,7 @@ LEARNING_FUNCTIONS: Table[Learns] = Table(
             "scale minmax_scale maxabs_scale robust_scale quantile_transform power_transform",
             "features",
         ),
-        "scipy.stats.zscore": "features",
+        **entries("scipy.stats.", "zscore mstats.winsorize", "features"),
     }
 )
 # Pipelines and other containers, which learn whatever their steps learn.
@@ -68,7 +69,7 @@ VALIDATORS = words(
 # The cross-validation functions of XGBoost and LightGBM, which take their own dataset types.
 BOOSTER_VALIDATORS = words("xgboost.cv lightgbm.cv")
 # Methods that impute, clip or scale values by a statistic that is passed to them.
-FILLS = words("fillna fill_null fill_nan nan_to_num where clip replace sub div")
+FILLS = words("fillna fill_null fill_nan nan_to_num where mask clip replace sub div")
 # Hyperparameter searches, which cross-validate on the data that they are fitted on.
 SEARCHES = words("GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV")
 OPTIMIZERS = words("optimize minimize fmin gp_minimize")
@@ -107,7 +108,8 @@ def stops_early(call: Call) -> bool:
         return False
     if options := [call.keywords[name] for name in _STOPPING_OPTIONS & call.keywords.keys()]:
         return any(option.truth is not False for option in options)
-    return call.last in STOPPERS
+    # The `search` of a Keras tuner keeps its best trial.
+    return call.last in STOPPERS or call.last == "search"
 
 
 def drops_rows(call: Call) -> bool:

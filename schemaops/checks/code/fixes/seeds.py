@@ -27,8 +27,7 @@ class SeedFixes:
         self._calls: defaultdict[str, dict[ast.Call, int]] = defaultdict(dict)
         # Seeds that the file has passed to other calls, such as `cfg.seed`.
         self._passed: dict[str, None] = {}
-        # For an object that draws when used: the loops and function that built it, and a fix
-        # that lets its draws differ.
+        # The loops and function that built an object, and a fix that lets its draws differ.
         self._built: dict[Candidate, tuple[list[Loop], str, Fix | None]] = {}
 
     def on_random_call(self, call: Call) -> None:
@@ -78,13 +77,10 @@ class SeedFixes:
             loops, function, advancing = self._built[candidate]
             new = [loop for loop in context.open_loops if loop not in loops]
             # A shared sampler may be called once for each bag by code that is not seen.
-            if any(map(_repeats, new)) or (
-                resamples and (new or function != context.function_name)
-            ):
+            is_shared = resamples and (new or function != context.function_name)
+            if is_shared or any(map(_repeats, new)):
                 candidate.fix = advancing if context.is_executed else None
-                candidate.hint = (
-                    "Pass `random_state=np.random.RandomState(0)`, so each use differs."
-                )
+                candidate.hint = "Pass `random_state=np.random.RandomState(0)`, so uses differ."
 
     def _seed_for(self, call: Call, draw: RandomCall) -> str | None:
         """Return a seed expression for the call, or None if it cannot vary by loop iteration."""

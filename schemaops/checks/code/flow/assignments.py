@@ -61,8 +61,9 @@ def update(flow: Interpreter, target: ast.expr, value: Value) -> None:
         update(flow, target.value, value)
     elif not holder.ref:
         changed = replace(holder, taints=holder.taints | value.taints)
-        if name:
-            changed.fields = (holder.fields or {}) | {name: value}
+        key = syntax.subject_name(target)
+        if name or key in (holder.fields or ()):
+            changed.fields = (holder.fields or {}) | {key: value}
         update(flow, target.value, changed)
 
 
@@ -97,10 +98,11 @@ def _store_entry(flow: Interpreter, target: ast.Subscript, value: Value) -> None
     rules.on_stored(value)
     if holder.kind in ("pandas", "polars") or isinstance(key.const, str):
         rules.reach.on_choice(value)
-    if syntax.last_name(target.value) == "loc":
+    if syntax.last_name(target.value) == "loc" or key.kind in ("mask", "array"):
         rules.leakage.leaks.on_adjusted(holder, value)
     if holder.kind == "dict":
-        changed = replace(holder, taints=holder.taints | value.taints)
+        item = holder.item or (derived_from([value], value.kind) if value.rows else None)
+        changed = replace(holder, taints=holder.taints | value.taints, item=item)
     else:
         changed = replace(holder, taints=with_columns_written(holder, key, value), items=None)
         if value.taints:

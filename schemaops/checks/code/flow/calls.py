@@ -12,6 +12,7 @@ from schemaops.checks.code.flow.functions import construct, forget_constants, in
 from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.flow.names import attribute
 from schemaops.checks.code.flow.scopes import Arguments, Class, Function, Instance, Partial, Super
+from schemaops.checks.code.rules.leakage.leaks import as_one_row
 from schemaops.checks.code.rules.unordered import as_set
 from schemaops.checks.code.syntax import last_name
 from schemaops.checks.code.values import (
@@ -48,9 +49,9 @@ def evaluate_call(flow: Interpreter, node: ast.Call) -> Value:
     flow.context.frames[-1].call = node
     result = _apply(flow, node, callee, receiver, arguments)
     if callee.code:
-        leakage = flow.rules.leakage
+        leakage, given = flow.rules.leakage, [*arguments.positional, *arguments.keywords.values()]
         leakage.reuse.on_passed(node, arguments.positional)
-        result = leakage.scores.computed(last_name(func), arguments.positional, result)
+        result = leakage.scores.computed(last_name(func), given, result)
         # What the callee changed in place is changed for the caller too.
         changed = flow.changed_in_place
         for argument, value in zip(node.args, arguments.positional, strict=False):
@@ -89,11 +90,8 @@ def _apply(
     """Return the result of calling `callee`. `receiver` is the object of a library method call."""
     if callee.code and (result := _apply_own(flow, node, callee, arguments)):
         return result
-    if callee.ref:
-        name, last = callee.ref, callee.ref.rpartition(".")[2]
-    else:
-        last = last_name(node.func)
-        name = f"{receiver.kind if receiver else '?'}:{last}"
+    last = callee.ref.rpartition(".")[2] or last_name(node.func)
+    name = callee.ref or f"{receiver.kind if receiver else '?'}:{last}"
     args, keywords = arguments.positional, arguments.keywords
     values = [*args, *keywords.values()] if keywords else args
     first = values[0] if values else ANY
@@ -153,6 +151,7 @@ def _apply_library(flow: Interpreter, call: Call) -> Value:
         result = replace(result, taints=result.taints | value.taints)
         if call.last in ("map", "apply"):
             result.item = replace(value, const=UNKNOWN, rows=frozenset())
+            flow.rules.leakage.leaks.on_adjusted(result, value)
     result = flow.rules.on_call(call, result)
     func, receiver = call.node.func, call.receiver
     changed = receiver and _receiver_after(flow, call, receiver, result)
@@ -230,7 +229,7 @@ def _receiver_after(flow: Interpreter, call: Call, receiver: Value, result: Valu
 
 def _grown(flow: Interpreter, call: Call, collection: Value) -> Value:
     added, adds_many = call.values[-1], call.last in ("extend", "update")
-    grown = derived_from([collection, added], collection.kind)
+    grown = derived_from([collection, added if adds_many else as_one_row(added)], collection.kind)
     grown.item = not_constant(element(added) if adds_many else added)
     grown.depth, grown.order = collection.depth, collection.order
     if collection.kind == "set":

@@ -13,8 +13,10 @@ from schemaops.checks.code.flow.functions import define
 from schemaops.checks.code.flow.interpreter import ExpressionHandlers, Interpreter
 from schemaops.checks.code.flow.scopes import Scope
 from schemaops.checks.code.flow.subscripts import evaluate_subscript
+from schemaops.checks.code.rules.leakage.leaks import as_one_row
+from schemaops.checks.code.rules.leakage.partitions import share_a_source
 from schemaops.checks.code.rules.unordered import as_set
-from schemaops.checks.code.syntax import Comprehension, Node
+from schemaops.checks.code.syntax import Comprehension, Node, assigned_names, last_name
 from schemaops.checks.code.values import (
     ANY,
     UNKNOWN,
@@ -123,7 +125,9 @@ def _comparison(flow: Interpreter, node: ast.Compare) -> Value:
     flow.rules.ordering.on_used(right)
     if isinstance(operator, (ast.Is, ast.IsNot, ast.Eq, ast.NotEq)):
         equal = _are_equal(left, right)
-        if equal is not None:
+        # A loop's body runs once here, but `best is None` holds only the first time.
+        loops = flow.context.frames[-1].loops if left.const is None else ()
+        if equal is not None and not any(last_name(node.left) in assigned_names(x) for x in loops):
             return constant(equal == isinstance(operator, (ast.Is, ast.Eq)))
     elif not isinstance(operator, (ast.In, ast.NotIn)):
         flow.rules.on_bucketed(left)
@@ -188,7 +192,8 @@ def _f_string(flow: Interpreter, node: ast.JoinedStr) -> Value:
         # Formatting counts as passing the value on, as into a file name.
         flow.rules.reach.tag(part, "passed")
     order = next((part.order for part in parts if part.kind == "text" and part.order), None)
-    return replace(derived_from(parts, "text"), rows=frozenset(), order=order)
+    file = constant(getattr(node.values[-1], "value", "")).file if node.values else ""
+    return replace(derived_from(parts, "text"), rows=frozenset(), order=order, file=file)
 
 
 def _comprehension(flow: Interpreter, node: Comprehension) -> Value:
@@ -213,12 +218,16 @@ def _comprehension(flow: Interpreter, node: Comprehension) -> Value:
     item = [flow.evaluate(part) for part in parts if part][-1]
     flow.context.end_loop()
     flow.scope = outer
-    result = derived_from([*sources, item], "dict" if isinstance(node, ast.DictComp) else "list")
+    is_dict = isinstance(node, ast.DictComp)
+    result = derived_from([*sources, as_one_row(item)], "dict" if is_dict else "list")
     result.item, result.order = not_constant(item), order
+    if item.rows and not share_a_source(item.rows, result.rows):
+        # The loop only counts, as in `[prices[i : i + 9] for i in range(n)]`.
+        result.rows = item.rows
     if isinstance(node, ast.ListComp):
         flow.rules.on_stored(item)
     if order and numbered:
-        result = ordering.chosen_by(order, result, is_result=isinstance(node, ast.DictComp))
+        result = ordering.chosen_by(order, result, is_result=is_dict)
     return as_set(result) if isinstance(node, ast.SetComp) else result
 
 

@@ -19,7 +19,7 @@ from schemaops.checks.code.flow.scopes import (
 from schemaops.checks.code.rules.context import Frame
 from schemaops.checks.code.rules.unordered import as_set
 from schemaops.checks.code.syntax import called_names, last_name
-from schemaops.checks.code.values import ANY, UNKNOWN, Value, either, not_constant
+from schemaops.checks.code.values import ANY, UNKNOWN, Value, derived_from, either, not_constant
 
 
 def define(flow: Interpreter, node: FunctionNode) -> Function:
@@ -116,6 +116,11 @@ def construct(flow: Interpreter, of: Class, arguments: Arguments) -> Value:
             flow.rules.seeding.seeded.update(DEFAULT_SEEDERS[base.ref] or ())
     if initialiser := of.method("__init__"):
         invoke_method(flow, initialiser, value, arguments)
+        if of.method("__getitem__"):
+            # A dataset holds the rows that it is given.
+            data = derived_from([*arguments.positional, *arguments.keywords.values()])
+            value.rows = data.rows or flow.context.new_rows()
+            value.taints = frozenset(data.taints_of("applied", "seen"))
         return value
     # A dataclass, or the like.
     fields = [

@@ -133,7 +133,8 @@ def _add_method_details(call: Call, receiver: Value, result: Value) -> None:
         case "split" if receiver.kind != "model" and len(call.args) < 2 and not first.rows:
             result.kind, result.item = "list", TEXT
         case "items":
-            result.item = Value(items=(TEXT if receiver.fields else ANY, receiver.item or ANY))
+            item = replace(known := receiver.item or ANY, taints=known.taints | receiver.taints)
+            result.item = Value(items=(TEXT if receiver.fields else ANY, item))
         case "values" | "tolist" | "unique" | "to_list" | "to_numpy" | "flatten" | "ravel":
             result.item = receiver.item
         case "integers" | "randint" | "randrange":

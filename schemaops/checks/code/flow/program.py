@@ -11,6 +11,7 @@ from schemaops.checks.code.modules import Modules
 from schemaops.checks.code.rules.context import Context, Frame
 from schemaops.checks.code.syntax import assigned_names, is_main_block
 from schemaops.checks.code.values import Value, constant
+from schemaops.core.text import quote
 
 # The methods that frameworks such as torch and Lightning call on a user's object.
 _FRAMEWORK_METHODS = (
@@ -41,6 +42,12 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
             rules.ordering.on_exported(value)
     rules.ordering.finish()
     rules.leakage.finish()
+    for fit in context.candidates:
+        if fit.saved_as and not fit.confirmed:
+            script = modules.script_that_splits(fit.saved_as, context.path) if modules else None
+            fit.message += f" {quote(script)} splits them, as {quote(fit.saved_as)}."
+            # Without the modules, this is a first pass that only says whether to look closer.
+            fit.confirmed = bool(script or not modules)
     return [found for found in context.candidates if found.confirmed and not found.dismissed]
 
 

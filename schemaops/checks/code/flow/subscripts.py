@@ -21,7 +21,7 @@ _ROWS_NAME = re.compile(r"idx|index|indices|mask|rows|^is_|^in_", re.IGNORECASE)
 
 
 def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
-    base, key = flow.evaluate(node.value), flow.evaluate(node.slice)
+    base, key, context = flow.evaluate(node.value), flow.evaluate(node.slice), flow.context
     if base.ref:
         return ANY
     if base.code:
@@ -34,13 +34,13 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         return base.items[key.const]
     is_slice = isinstance(node.slice, ast.Slice)
     by_position = base.kind == "list" or is_slice or key.kind == "number"
-    if base.order and is_preview(node) and only_shows(flow.context.statement):
+    if base.order and is_preview(node) and (context.is_notebook or only_shows(context.statement)):
         flow.rules.ordering.on_used(base)
     elif base.order and base.kind != "dict" and by_position:
         order = flow.rules.ordering.keep(base, node)
         if order and is_slice and base.kind == "list" and not is_preview(node):
             base = flow.rules.ordering.chosen_by(order, base)
-    if key.order and is_written_back(node, flow.context.statement):
+    if key.order and is_written_back(node, context.statement):
         flow.rules.ordering.on_used(key)
     elif key.order and key.kind == "list":
         flow.rules.ordering.keep(key, node)

@@ -62,6 +62,7 @@ class Rules:
         if value.items:
             self.randomness.on_list_named(name)
         if value.taints:
+            self.leakage.scores.stored[name] = value.taints_of("score")
             non_data.dismiss_by_name(name, value)
             self.reach.on_named(name, value)
             self.hashing.on_named(name, value)

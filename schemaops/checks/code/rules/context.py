@@ -129,8 +129,8 @@ class Context:
 
     def add(self, rule: str, category: Category, node: Node, message: str, hint: str) -> Candidate:
         candidate = Candidate(rule, category, self._site(node, self.frames), message, hint)
-        # What a module does as it is imported is reported when that module is checked.
-        if not self.imports:
+        # An imported module reports its own faults, but cannot know that its rows are split here.
+        if not self.imports or rule == "fit-before-split":
             self.candidates.append(candidate)
         return candidate
 
@@ -150,7 +150,7 @@ class Context:
         if frame.path != self.path:
             external = (frame.path, line_of(node))
             frame = next(outer for outer in reversed(frames) if outer.path == self.path)
-            node = frame.call or frame.statement or node
+            node = (None if self.imports else frame.call) or frame.statement or node
         statement = frame.statement or node
         first, last = statement.lineno, statement.end_lineno or statement.lineno
         if body := getattr(frame.statement, "body", None):

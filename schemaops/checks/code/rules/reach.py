@@ -104,14 +104,14 @@ class Reach:
         if last in outputs.PROBABILITIES or outputs.saves(call):
             for candidate in reached:
                 self._tags[candidate].discard("calibration")
+        # Fitting a model is no result yet: it may only be plotted.
+        is_fit = receiver and last == "fit" and receiver.role != "search"
         if is_result:
-            # Fitting a model is no result yet: it may only be plotted.
-            is_fit = receiver and last == "fit" and receiver.role != "search"
             self._tag(arguments.taints if is_fit else reached, "result")
         if self._scores(call):
             self._tag(reached, "result")
         elif is_result or (is_statement and last not in outputs.IN_PLACE):
-            self._tag(reached, "output")
+            self._tag(reached, "passed" if is_fit else "output")
         if last in outputs.SELECTS and call.name.startswith("generator:"):
             self._tag(reached, "selects")
         if not call.name.startswith(outputs.ARITHMETIC):
@@ -137,7 +137,8 @@ class Reach:
             is_made_here = statement is not None and candidate.site.line >= statement.lineno
             tags = self._tags[candidate]
             is_sample = (value.selected or is_made_here) and tags.isdisjoint(("few", "indirect"))
-            if purpose == "training" and is_sample:
+            # Shuffling rows that were training rows already decides no split.
+            if purpose == "training" and is_sample and not self._partitions.of(value, "training"):
                 tags.add("result")
             # A seed that is drawn can be logged, and the order of evaluation rows changes no score.
             is_seed = "seed" in name.lower() and candidate.category in ("draw", "scalar")
@@ -148,7 +149,8 @@ class Reach:
     def finish(self) -> None:
         prints_data = not (self._has_result or self._context.is_notebook)
         for candidate, tags in self._tags.items():
-            if candidate.rule == "unseeded-random" and (why := self._why_harmless(tags)):
+            why = self._why_harmless(tags, is_model=candidate.category == "estimator")
+            if why and candidate.rule == "unseeded-random":
                 candidate.severity = "note"
                 candidate.message += f" {why}"
             # What a script prints is its data if it makes nothing else, as in `split.py > ids`.
@@ -167,10 +169,12 @@ class Reach:
         is_unlabelled = call.last.startswith("score") and len(call.values) == 1
         return computes_score(call.last) and not is_unlabelled
 
-    def _why_harmless(self, tags: set[Tag]) -> str | None:
+    def _why_harmless(self, tags: set[Tag], is_model: bool) -> str | None:
         context = self._context
         if "shown" in tags and tags.isdisjoint(("result", "output", "printed")):
             return "They reach only a plot or a preview."
+        if context.is_notebook and context.is_executed and tags == {"selects"} and is_model:
+            return "Nothing uses the result."
         if "tensor" in tags and context.is_executed and not self._has_result:
             defines = any(isinstance(s, ast.ClassDef | ast.FunctionDef) for s in context.body)
             if "passed" in tags or (defines and tags.isdisjoint(("output", "printed"))):

@@ -43,6 +43,7 @@ class Leakage:
         if value.rows and (value.column or purpose_in(name)):
             self.leaks.on_named(name, value)
             value = self.partitions.named(name, value)
+        self.reuse.on_named(name, value)
         return self.scores.named(name, value)
 
     def member(self, name: str, value: Value) -> Value:
@@ -56,7 +57,7 @@ class Leakage:
     def entry(self, key: str, value: Value) -> Value:
         """Tag a dict entry with what its key implies, as for `data["test"]`. Frames are exempt."""
         is_data = value.rows and value.kind not in ("pandas", "polars")
-        return self.partitions.named(key, value) if is_data else value
+        return self.scores.under(key, self.partitions.named(key, value) if is_data else value)
 
     def compared(self, node: ast.Compare, sides: list[Value]) -> Value:
         """Return a comparison's boolean mask, and check whether it compares test scores."""
@@ -82,4 +83,4 @@ def _shows_in_mask(taint: Candidate) -> bool:
     """
     if taint.category == "statistic" or taint.about == "zscore":
         return taint.about not in ("min", "max")
-    return taint.category == "ranking" or taint.rule not in ("fit-before-split", "test-set-reuse")
+    return taint.category in ("ranking", "seen") or not taint.rule.startswith(("fit-", "test-"))

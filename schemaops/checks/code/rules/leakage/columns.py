@@ -73,7 +73,7 @@ def with_columns_written(table: Value, key: Value, value: Value) -> frozenset[Ca
     kept = table.taints.difference(
         [f for f in table.taints_of("future") if f.columns & names and f not in value.taints]
     )
-    return kept.union(futures, value.taints_of("applied", "score"))
+    return kept.union(futures, value.taints_of("applied", "score", "seen"))
 
 
 def column_names(key: Value) -> frozenset[object]:

@@ -1,7 +1,5 @@
 """`fit-before-split`: recognize the calls that fit a step on rows, and those that split rows."""
 
-from pathlib import PurePosixPath
-
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import ONE_ROW, Candidate, Category
@@ -37,13 +35,14 @@ class Fitting:
             return self._split(call)
         if last in learners.VALIDATORS or call.name in learners.BOOSTER_VALIDATORS:
             leaks.on_labels(call.given("y", 2))
-            leaks.on_cross_validated(call.given("X", 1) or ANY)
+            leaks.on_split(call.given("X", 1) or ANY, for_tuning=True)
         elif last in learners.STATISTICS and (receiver or call.name.startswith("numpy.")):
             return self._statistic(call, receiver or call.first, result)
         elif last in learners.FILLS:
             self._fill(call, result)
         elif call.name == "numpy.split" and not learners.is_by_row(call):
-            return replace(result, item=leaks.select(same_rows(call.first)))
+            cuts = call.values[-1].items or ()
+            return sequence([leaks.select(same_rows(call.first)) for _ in (0, *cuts)], "list")
         elif last in learners.RANKINGS:
             fit = self._add(call, receiver or call.first, "ranking", "labels")
             if last == "corr":
@@ -80,7 +79,7 @@ class Fitting:
             return Value(item=_FOLD)
         if last in _SCORES:
             self._leaks.on_scored(data)
-        elif last == "get_support":
+        elif last in ("get_support", "get_feature_names_out"):
             _mark_applied(model, "fitted")
         elif model.kind == "model" and last.startswith("set_"):
             return model
@@ -98,8 +97,9 @@ class Fitting:
                 # As in `agg(rate=("label", "mean"))`.
                 case [str(column), function] if function in learners.STATISTICS:
                     return self._statistic(call, replace(table, column=column), result)
-        elif last in ("to_csv", "to_parquet") and isinstance(first.const, str):
-            self._leaks.on_named(PurePosixPath(first.const).stem, table)
+        elif last in ("to_csv", "to_parquet", "to_pickle", "to_feather") and first.file:
+            self._leaks.on_named(first.file.partition(".")[0], table)
+            self._leaks.on_saved(table, first.file)
         elif last in ("map", "merge", "join"):
             _mark_applied(first, "group mean")
             for fit in first.taints_of("applied") if last != "map" else ():

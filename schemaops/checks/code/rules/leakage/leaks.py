@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Candidate, Category, Lineage, Site
+from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.rules.leakage.partitions import (
     Partitions,
@@ -29,7 +30,7 @@ _HINTS = {
 }
 _FROM_ROWS, FROM_LABELS = "learns from rows", "learns from the labels of rows"
 # The attributes by which a fitted model or selector ranks features.
-_RANKS = ("scores_", "pvalues_", "support_", "ranking_", "feature_importances_")
+_RANKS = words("scores_ pvalues_ support_ ranking_ feature_importances_ k_feature_names_")
 
 
 class Leaks:
@@ -110,9 +111,11 @@ class Leaks:
             if share_a_source(fit.rows, data.rows) and not is_apart:
                 self._confirm(fit, self._context.here())
 
-    def on_cross_validated(self, data: Value) -> None:
-        side = self._partitions.of(data)
-        self.on_split(data, for_tuning=side is not None and side.is_split)
+    def on_saved(self, table: Value, file: str) -> None:
+        """Suspect the steps that saw all the saved rows, as another script may split them."""
+        for fit in self._having_seen(table):
+            if not (fit.confirmed or self._is_inner(fit)):
+                fit.saved_as = file
 
     def on_named(self, name: str, value: Value) -> None:
         """Record a value as labels, training or held-out rows, from a name like `y` or `X_test`."""
@@ -122,21 +125,17 @@ class Leaks:
         if purpose == "training" and value.kind != "number" and not value.items:
             self.on_trained(value)
             self._named_training |= value.rows if is_new else set()
-        elif purpose and is_new:
-            self._on_held_out(value)
+        elif purpose and (is_new or (purpose == "test" and not self._partitions.of(value))):
+            self._on_held_out(value, is_new)
 
-    def _on_held_out(self, value: Value) -> None:
+    def _on_held_out(self, value: Value, is_new: bool) -> None:
+        self._named.append((value, site := self._context.here()))
         if split := self._filters.get(value.rows):
             # A statistic that only sets the split point, such as a date quantile, is no leak.
             for fit in self._filters.values():
                 fit.dismissed |= not set(fit.linked).isdisjoint(split.linked)
-        if value.selected or all(len(rows) == 1 for rows in value.rows):
-            site = self._context.here()
+        if value.selected or (is_new and all(len(rows) == 1 for rows in value.rows)):
             self._held_out |= dict.fromkeys(value.rows, site)
-            if value.selected:
-                whole = self.selected_from(value)
-                fits = frozenset(self._having_seen(whole))
-                self._named.append((replace(whole, taints=fits), site))
 
     def on_labels(self, labels: Value | None) -> None:
         if labels and labels.column:
@@ -146,18 +145,17 @@ class Leaks:
         self._trained_on |= data.rows
         self._trained_after.update(data.taints_of("applied"))
 
-    def on_scored(self, data: Value) -> None:
+    def on_scored(self, data: Value, named_at: Site | None = None) -> None:
         """Report the steps that were fitted on both these scored rows and the training rows."""
-        for fit in [*(data.taints & self._trained_after), *self._searches]:
+        for fit in [*(data.taints & self._trained_after), *([] if named_at else self._searches)]:
             for whole in fit.rows:
                 scored = [rows for rows in data.rows if is_part(rows, whole)]
                 trained = scored and [rows for rows in self._trained_on if is_part(rows, whole)]
                 if trained and not any(overlap(s, t) for s in scored for t in trained):
                     side = self._partitions.of(data)
-                    site = side.site if side else self._context.here()
-                    self._confirm(
-                        fit, site, bool(side and side.is_split and not self._is_inner(fit))
-                    )
+                    site = named_at or (side.site if side else self._context.here())
+                    is_certain = side and side.is_split and not self._is_inner(fit)
+                    self._confirm(fit, site, bool(is_certain))
 
     def on_transformed(self, fit: Candidate, data: Value) -> None:
         """Mark a fitted step as applied, and report it if it was fitted across an earlier split."""
@@ -213,11 +211,8 @@ class Leaks:
         self._of_column.append(fit)
 
     def finish(self) -> None:
-        for whole, site in self._named:
-            # Rows count as held out only if other rows of the same table are trained on.
-            if any(is_part(rows, parent) for rows in self._trained_on for parent in whole.rows):
-                for fit in whole.taints:
-                    self._confirm(fit, site)
+        for data, site in self._named:
+            self.on_scored(data, site)
         for fit in self._of_column:
             if fit.about not in self._label_columns:
                 fit.severity = "warning"
@@ -244,6 +239,12 @@ class Leaks:
         fit.confirmed, fit.held_out_at = True, fit.held_out_at or held_out_at
         if is_certain and UNKNOWN not in fit.columns:
             self._certain.add(fit)
+
+
+def as_one_row(item: Value) -> Value:
+    """Return an array that becomes a row of a table, less the steps that saw nothing else."""
+    own = [fit for fit in item.taints_of("applied") if fit.rows == item.rows]
+    return replace(item, taints=item.taints.difference(own)) if item.kind != "pandas" else item
 
 
 def same_rows(data: Value) -> Value:

@@ -3,6 +3,7 @@
 import ast
 import re
 
+from schemaops.checks.code.candidates import Lineage
 from schemaops.checks.code.facts import learners
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.context import Context
@@ -24,7 +25,7 @@ _CALLS = (
     | words(
         """bfill backfill backward_fill fillna fill_null interpolate to_datetime set_index fit
         sort_values train_test_split randomSplit KFold StratifiedKFold ShuffleSplit split DMatrix
-        Dataset"""
+        Dataset ffill"""
     )
 )
 # Birth dates do not make a table a time series.
@@ -44,6 +45,8 @@ class Lookahead:
         self._date_columns: set[object] = set()
         # Each source is reported once, however often it is split.
         self._shuffled: set[int] = set()
+        # The tables that were filled forwards, which leaves gaps only in their first rows.
+        self._filled: set[Lineage] = set()
 
     def on_call(self, call: Call, result: Value) -> Value:
         last, table = call.last, call.receiver or ANY
@@ -103,7 +106,9 @@ class Lookahead:
         if call.last == "interpolate" and how not in ("pad", "ffill"):
             # It draws a line to the next known value.
             return "fill" if self._is_series(table) and not learners.is_by_row(call) else None
-        if how in learners.BACKWARD_FILLS:
+        if how in ("ffill", "pad") and not table.column:
+            self._filled |= table.rows
+        if how in learners.BACKWARD_FILLS and not table.rows <= self._filled:
             return "fill" if self._is_series(table) and not _follows_forward_fill(call) else None
         return None
 

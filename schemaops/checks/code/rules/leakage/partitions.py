@@ -4,6 +4,7 @@ The data flow decides: rows belong to the side of the split that they descend fr
 `X_test` says what a side is for, and stands in for the flow where that is unknown.
 """
 
+import ast
 import re
 from functools import cache
 from typing import Literal
@@ -23,6 +24,7 @@ _PURPOSES: dict[Purpose, re.Pattern[str]] = {
     "validation": re.compile(_NAME.format("val|vali|valid|validation|va|eval|dev|cv")),
     "test": re.compile(_NAME.format("test|testing|te|tst|hold_?out|held_?out")),
 }
+_TEST_FOLDER = re.compile(r"(?<![a-z])test(ing)?(?![a-z])(?!.*(train|val))", re.IGNORECASE)
 _CAMEL_CASE = re.compile("(?<=[a-z])(?=[A-Z])")
 _NOT_ROWS = re.compile(
     r"size|len|num|count|path|dir|file|ratio|frac|freq|interval|every|step|transform|arg|conf"
@@ -95,7 +97,7 @@ class Partitions:
         if known and known.purpose == purpose:
             return value
         # An alias changes nothing: `val_loader = DataLoader(test_set)` holds test rows.
-        is_unpacked = all(rows[-1] == ONE_ROW for rows in value.rows)
+        is_unpacked = not self._context.loops and all(rows[-1] == ONE_ROW for rows in value.rows)
         if known and known.purpose != "training" and not (value.selected or is_unpacked):
             return value
         partition = self.by_name(purpose, name)
@@ -106,13 +108,18 @@ class Partitions:
         return self.part(value, partition)
 
     def on_call(self, call: Call, result: Value) -> Value:
-        """Mark a dataset loaded with `train=False` or `split="test"` as the test set."""
-        if not call.keywords or not result.rows or call.receiver:
+        """Mark a dataset loaded with `train=False`, `split="test"` or from `test/` as test rows."""
+        if (tool := call.receiver) and not tool.kind and self.of(call.first) and not self.of(tool):
+            # A tool holds no rows of its own, as in `augmenter.flow(X_test)`.
+            return replace(result, rows=call.first.rows) if result.rows == tool.rows else result
+        reads_folder = call.last.endswith(("_from_directory", "ImageFolder")) and call.node.args
+        if not result.rows or not (reads_folder or (call.keywords and not call.receiver)):
             return result
+        folder = reads_folder and f"{call.first.const} {ast.unparse(call.node.args[0])}"
         train = call.keywords.get("train")
         split = call.keywords.get("split") or call.keywords.get("subset")
-        is_data_set = "dataset" in call.name
-        if is_data_set and ((train and train.const is False) or (split and split.const == "test")):
+        is_test = (train and train.const is False) or (split and split.const == "test")
+        if (is_test and "dataset" in call.name) or (folder and _TEST_FOLDER.search(folder)):
             fresh = replace(result, rows=self._context.new_rows(), trait="")
             return self.part(fresh, self.by_name("test"))
         return result

@@ -21,10 +21,10 @@ from schemaops.checks.code.values import ANY, Call, Value, derived_from
 
 _GREATEST = words("max amax nanmax argmax nanargmax idxmax")
 _EXTREMES = _GREATEST | words("min amin nanmin argmin nanargmin idxmin")
-_SORTS = words("sorted sort_values nlargest nsmallest argsort")
+_SORTS = words("sort sorted sort_values nlargest nsmallest argsort")
 _BEST = "the best of several models"
 _AXIS = re.compile(r"^([xy]_?(lim|min|max)|(min|max)_?[xy])$")
-_STOPS = re.compile(r"early_?stop", re.IGNORECASE)
+_STOPS = re.compile(r"early_?stop|stopper", re.IGNORECASE)
 _BEST_SO_FAR = re.compile(
     r"best|highest|lowest|(max|min)_?(\w+_)?(acc|loss|score|auc|f1)", re.IGNORECASE
 )
@@ -55,6 +55,8 @@ class Reuse:
         self._choices: list[_Choice] = []
         # By the model's class.
         self._sweeps: dict[str, _Sweep] = {}
+        # The test set by whose scores each table of results was sorted.
+        self._rankings: dict[Candidate, Partition] = {}
 
     def on_call(self, call: Call, result: Value) -> Value:
         last = call.last
@@ -72,14 +74,21 @@ class Reuse:
                     sweep.choice = self._choice(call.node, test_set, "a hyperparameter", True)
         if last in learners.OPTIMIZERS:
             self._choose(call.node, self._scores.test_set_of(result), "the hyperparameters")
-        elif last in _SORTS and result.taints:
-            statement = self._context.statement
-            if isinstance(statement, ast.Assign) and "best" in ast.unparse(statement.targets[0]):
-                self._choose(call.node, self._scores.test_set_of(result), _BEST)
+        elif last in _SORTS and (test_set := self._scores.test_set_of(self._criterion(call))):
+            ranking = Candidate("test-set-reuse", "", test_set.site, "", "")
+            self._rankings[ranking], result = test_set, result.tainted(ranking)
+            if call.receiver and (last == "sort" or call.is_true("inplace")):
+                call.receiver.taints |= {ranking}
         elif last == "backward" and call.receiver:
             self._on_gradient(call, call.receiver)
         self.on_passed(call.node, call.values)
         return result
+
+    def on_named(self, name: str, value: Value) -> None:
+        """Flag a `best` that is taken from results which were sorted by a test score."""
+        if self._rankings and "best" in name.lower() and (statement := self._context.statement):
+            for ranking in value.taints & self._rankings.keys():
+                self._choose(statement, self._rankings.pop(ranking), _BEST)
 
     def on_passed(self, node: ast.Call, arguments: list[Value]) -> None:
         """Flag a test score passed to a scheduler or early stopping, as in `step(test_loss)`."""
@@ -99,7 +108,8 @@ class Reuse:
             # Elsewhere, a comparison with a threshold only classifies rows.
             is_decision = isinstance(statement, ast.If | ast.While) or "best" in ast.unparse(node)
             is_record = _BEST_SO_FAR.search(text := ast.unparse(bound)) and "thre" not in text
-            if is_decision and (is_record or _assigns(statement, text)):
+            picks = all(map(self._scores.test_set_of, sides)) and _names_the_best(statement)
+            if picks or (is_decision and (is_record or _assigns(statement, text))):
                 self._choose(node, test_set, _BEST)
 
     def finish(self) -> None:
@@ -127,16 +137,25 @@ class Reuse:
         candidate.held_out_at = rows.site
         return _Choice(candidate, rows, len(self._scores.history), needs_score)
 
-    def _on_extreme(self, call: Call) -> None:
+    def _criterion(self, call: Call) -> Value:
+        """Return what a sort or a maximum goes by: its key, the column that it names, or all."""
+        if (key := call.keywords.get("key")) and key.taints_of("score"):
+            return key
         inputs = derived_from([call.receiver or ANY, *call.values])
-        test_set = self._scores.test_set_of(inputs, repeated=True)
+        names = (part.const for value in call.values for part in value.with_parts())
+        return self._scores.under(next((n for n in names if isinstance(n, str)), ""), inputs)
+
+    def _on_extreme(self, call: Call) -> None:
+        criterion, statement = self._criterion(call), self._context.statement
         # Along an axis, it picks each row's class.
         has_axis = call.keywords.keys() - {"key"} or any(
             isinstance(a.const, int) for a in call.args
         )
-        if not test_set or has_axis:
+        if not criterion.taints or (has_axis and not call.name.startswith("builtins.")):
             return
-        text, statement = ast.unparse(call.node), self._context.statement
+        if not (test_set := self._scores.test_set_of(criterion, not _names_the_best(statement))):
+            return
+        text = ast.unparse(call.node)
         is_worst = (_LOWER_IS_BETTER if call.last in _GREATEST else _HIGHER_IS_BETTER).search(text)
         if not is_worst and not _sets_a_scale(call.node, statement or call.node):
             self._choose(call.node, test_set, f"{_BEST} or thresholds")
@@ -191,6 +210,10 @@ def _sets_a_scale(extreme: ast.Call, statement: ast.AST) -> bool:
         if is_ratio and extreme in ast.iter_child_nodes(node):
             return True
     return False
+
+
+def _names_the_best(statement: ast.stmt | None) -> bool:
+    return statement is not None and any("best" in n for n in syntax.assigned_names(statement))
 
 
 def _assigns(statement: ast.stmt | None, target: str) -> bool:

@@ -36,6 +36,8 @@ class Scores:
         # Each taint by its partition, and by whether it is one of several scores on the same rows.
         self._taints: dict[tuple[Partition, bool], Candidate] = {}
         self._meanings: dict[Candidate, tuple[Partition, bool]] = {}
+        # The scores last stored under each name, which tell the columns of a result table apart.
+        self.stored: dict[object, list[Candidate]] = {}
         # The partition of each score so far, in order.
         self.history: list[Partition] = []
 
@@ -81,9 +83,15 @@ class Scores:
         partition = self._partitions.of(value) or (purpose and self._partitions.by_name(purpose))
         return self._scored(value, partition) if partition else value
 
+    def under(self, key: object, table: Value) -> Value:
+        """Return a table of results with only the scores that were stored under this key."""
+        meant = table.taints.intersection(self.stored.get(key, ()))
+        return replace(table, taints=without_scores(table).taints | meant) if meant else table
+
     def test_set_of(self, value: Value, repeated: bool = False) -> Partition | None:
-        """Return the test partition if the value is a score on test rows only, or else None."""
+        """Return the test partition if the value is a score on it and on no validation rows."""
         meanings = [self._meanings[score] for score in value.taints_of("score")]
+        meanings = [meaning for meaning in meanings if meaning[0].purpose != "training"]
         if any(partition.purpose != "test" for partition, _ in meanings):
             return None
         found = [partition for partition, several in meanings if several or not repeated]
