@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from schemaops.checks.history.estimates import MIN_VALUES, Estimate, Values
-from schemaops.checks.history.statistics import column_statistics
+from schemaops.checks.history.statistics import column_statistics, few_row_shares
 from schemaops.data.readers.block import Block
 from schemaops.engine.keys import HashKeys
 from schemaops.engine.layout import Layout
@@ -128,6 +128,7 @@ async def measure_step(schema: Schema, earlier: Table, later: Table) -> Step:
         if not new.repeats().any():
             # Dropping repeats loses nothing.
             growth = max(growth, min(0, math.log(now.rows / (~old.repeats()).sum())))
+        step.changes.append(_removal(match, growth, now.rows))
         await both(
             _add_new_rows(step, schema, (earlier, later), match, before, sized),
             _add_edits(step, schema, (earlier, later), match, before),
@@ -137,6 +138,13 @@ async def measure_step(schema: Schema, earlier: Table, later: Table) -> Step:
         Change("rows-gained", None, "all", growth, True, now.rows),
     ]
     return step
+
+
+def _removal(match: RowMatch, growth: float, rows: int) -> Change:
+    """Measure a net loss of rows, or else the share of rows that were removed or edited."""
+    is_loss = rows * math.expm1(-growth) >= MIN_VALUES
+    amount = -growth if is_loss else float(match.removed.mean())
+    return Change("rows-removed", None, "all", amount, is_loss, rows)
 
 
 async def _summarise(table: Table, names: Sequence[str], sized: Collection[str]) -> Columns:
@@ -159,17 +167,8 @@ async def _add_new_rows(
     """Compare new and edited rows with the earlier version, its removed rows and its latest."""
     (earlier, later), (old, new, removed, added) = tables, match
     step.new_rows, step.positions = int(added.sum()), new.positions[added][:20].tolist()
-    if step.new_rows < MIN_VALUES:
+    if not step.new_rows:
         return
-    # In a time-ordered file, the latest rows are at the end where the new ones were added.
-    latest = np.zeros_like(removed)
-    is_appended = np.flatnonzero(added).mean() >= (len(added) - 1) / 2
-    latest[slice(-step.new_rows, None) if is_appended else slice(step.new_rows)] = True
-    baselines = [rows for rows in (removed, latest) if rows.sum() >= MIN_VALUES]
-    repeats = old.repeats()
-    step.changes += _repeats(
-        "new", new.repeats()[added], [repeats, *(repeats[rows] for rows in baselines)]
-    )
     size = min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(before))
 
     async def summarise(table: Table, positions: Integers) -> Columns:
@@ -180,6 +179,22 @@ async def _add_new_rows(
             for name, c in columns.items()
         }
 
+    if step.new_rows < MIN_VALUES:
+        few = await summarise(later, new.positions[added])
+        cells = step.new_rows * sum(whole.is_measurement for whole in before.values())
+        for name, whole in before.items():
+            for statistic, share in few_row_shares(whole, few[name], cells):
+                step.changes.append(Change(statistic, name, "new", share, True, share))
+        return
+    # In a time-ordered file, the latest rows are at the end where the new ones were added.
+    latest = np.zeros_like(removed)
+    is_appended = np.flatnonzero(added).mean() >= (len(added) - 1) / 2
+    latest[slice(-step.new_rows, None) if is_appended else slice(step.new_rows)] = True
+    baselines = [rows for rows in (removed, latest) if rows.sum() >= MIN_VALUES]
+    repeats = old.repeats()
+    step.changes += _repeats(
+        "new", new.repeats()[added], [repeats, *(repeats[rows] for rows in baselines)]
+    )
     after, *others = await gather(
         summarise(later, new.sample(added, size)),
         *(summarise(earlier, old.sample(rows, size)) for rows in baselines),

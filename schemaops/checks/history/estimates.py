@@ -75,6 +75,9 @@ class Values:
         numbers, counts = self._bins
         return Estimate.of_share(int(counts[test(numbers)].sum()), int(counts.sum()))
 
+    def extremes(self) -> tuple[float, float]:
+        return float(self.summary.minimum), float(self.summary.maximum)
+
     def log_quantile(self, quantile: float) -> Estimate | None:
         """Estimate the log of a quantile of the non-zero absolute values, with its interval."""
         numbers, counts = self._bins

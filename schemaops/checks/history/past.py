@@ -75,6 +75,9 @@ class Past:
         series: dict[object, list[tuple[str, Change]]] = {}
         for revision, step in reversed(self.steps):
             for change in step.changes:
+                # This one also rises with edits, which the other statistics tell apart.
+                if change.statistic == "rows-removed":
+                    continue
                 series.setdefault(change.key, []).append((revision.commit, change))
         jumped: dict[str, set[str | None]] = {r.commit: set() for r, _ in self.steps[:1]}
         repairs = set()

@@ -7,14 +7,18 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.history.estimates import Estimate, Values
+from schemaops.engine.stats.arrays import Floats, Mask
 from schemaops.schema.column import Column
 
 # A value is an outlier if it lies this many range widths outside the earlier range.
 OUTLIER_RANGES = 4
 NEVER = math.inf
+# The chance, at worst, that a few honest new rows are taken for outliers.
+FALSE_ALARM_RATE = 0.002
 
 
 class Limits(NamedTuple):
@@ -32,6 +36,8 @@ _SCALE = Limits(math.log(1.5), math.log(3), math.log(4), "either")
 LIMITS = {
     "repeats": Limits(0.05, 0.2, 0.25),
     "rows-lost": Limits(math.log(10 / 9), NEVER, math.log(4 / 3)),
+    # A smaller loss counts only where earlier versions kept their rows, as in a log.
+    "rows-removed": Limits(0.02, NEVER, NEVER),
     "rows-gained": Limits(math.log(1.9), NEVER, NEVER),
     "nulls": Limits(0.05, 0.2, 0.25),
     "zeros": Limits(0.1, 0.2, 0.25),
@@ -62,7 +68,7 @@ def column_statistics(
         yield "spelling", lambda values: _spelling_share(values, respelled)
     if not earlier.is_measurement:
         return
-    low, high = float(earlier.summary.minimum), float(earlier.summary.maximum)
+    low, high = earlier.extremes()
     margin = OUTLIER_RANGES * (high - low)
     yield "outliers", lambda v: v.share_where(lambda x: (x < low - margin) | (x > high + margin))
     yield "negatives", lambda values: values.share_where(lambda x: x < 0)
@@ -73,6 +79,33 @@ def column_statistics(
     if later.distinct > 1:
         yield "median", lambda values: values.log_quantile(0.5)
         yield "upper-decile", lambda values: values.log_quantile(0.9)
+
+
+def few_row_shares(earlier: Values, later: Values, cells: int) -> Iterator[tuple[str, float]]:
+    """Yield the shares of a few new values that are too far from all earlier ones to be chance.
+
+    Even with a tail as heavy as Zipf's, a value exceeds the largest of n others by a factor r with
+    a probability of about 1 / (n r). The same holds towards 0. `cells` is the number of tests.
+    """
+    if not earlier.is_measurement:
+        return
+    low, high = earlier.extremes()
+    least_factor = cells / (FALSE_ALARM_RATE * earlier.summary.filled)
+    factor = max(least_factor, OUTLIER_RANGES + 1)
+    largest, smallest = max(-low, high), max(low, -high, 0)
+
+    def is_far(values: Floats) -> Mask:
+        sizes = np.abs(values)
+        return (sizes > largest * factor) | ((sizes > 0) & (sizes < smallest / factor))
+
+    if share := later.share_where(is_far):
+        yield "outliers", share.value
+    if smallest and (share := later.share_where(lambda x: x == 0)):
+        # A first 0 has a probability of about 1 / n, and each further one is as unlikely.
+        is_chance = least_factor > earlier.summary.filled ** (
+            share.value * later.summary.filled - 1
+        )
+        yield "zeros", 0 if is_chance else share.value
 
 
 def _respelled(earlier: Values, later: Values) -> dict[str, str]:

@@ -39,6 +39,9 @@ def describe(change: Change, usual: Usual, new_rows: int, others: list[str]) -> 
     before = f"{subject} {verb} by at most {amount}" if usual.largest else f"{subject} never {verb}"
     if change.statistic in _EDITS:
         before = f"at most {percent(usual.largest)} did" if usual.largest else "none did"
+    elif change.statistic == "rows-removed":
+        share = f"at most {percent(usual.largest)} of the rows were"
+        before = f"{share if usual.largest else 'no row was'} removed or edited"
     if usual.outliers:
         before += f", apart from {counted(usual.outliers, 'jump')}"
     versions = counted(usual.changes + usual.outliers + 1, "version")
@@ -52,6 +55,8 @@ def _seen(change: Change, new_rows: int) -> str:
     words = {"column": quote(change.column), "share": percent(change.after), "rows": rows}
     if template := _SHARES.get(change.statistic):
         before = max(0, round(change.after - change.amount, 9))
+        if change.scope == "new" and new_rows == 1:
+            template = template.replace("{share} of {rows}", "the one new or edited row")
         return f"{template.format(**words)}, against {percent(before)} before"
     if template := _EDITS.get(change.statistic):
         return template.format(**words)
@@ -59,7 +64,7 @@ def _seen(change: Change, new_rows: int) -> str:
         words["ratio"] = figure(significant(math.exp(min(abs(change.amount), 700)), 2), 2)
         words["direction"] = "larger" if change.amount > 0 else "smaller"
         return template.format(**words) + ("" if change.scope == "all" else f" in {rows}")
-    verb, sign = ("fell", 1) if change.statistic == "rows-lost" else ("rose", -1)
+    verb, sign = ("rose", -1) if change.statistic == "rows-gained" else ("fell", 1)
     before = round(change.after * math.exp(sign * change.amount))
     return f"the number of rows {verb} from {before:,} to {change.after:,.0f}"
 

@@ -114,7 +114,7 @@ def _series(commits: list[Commit], entries: list[Entry]) -> list[Series]:
 
 
 def _concerns(found: Break, statistic: str, column: str | None) -> bool:
-    name = "rows" if found.statistic in ("rows-lost", "rows-gained") else found.statistic
+    name = "rows" if found.statistic.startswith("rows") else found.statistic
     return name == statistic and (column in found.columns if column else not found.columns)
 
 

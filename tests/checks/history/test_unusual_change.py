@@ -99,6 +99,35 @@ def test_a_small_bad_load_is_found_in_a_large_file(project, expected):
     assert finding.locations[0].line == 20_002
 
 
+@pytest.mark.parametrize("count", [1, 6])
+@pytest.mark.parametrize(
+    ("scale", "statistic"), [(100, "outliers"), (0.01, "outliers"), (0, "zeros")]
+)
+def test_a_daily_append_in_the_wrong_unit_is_found(project, count, scale, statistic):
+    commit(project, good := batch(0, 2000))
+    assert errors(project, good + batch(1, count)) == []
+    assert errors(project, good + batch(1, count, scale)) == [(statistic, "rate")]
+
+
+def test_a_new_record_in_a_short_table_is_chance(project):
+    commit(project, good := batch(0, 30))
+    assert errors(project, good + batch(1, 1, scale=8)) == []
+    assert errors(project, good + batch(1, 1, scale=0)) == []
+
+
+def test_a_small_loss_is_an_error_only_where_rows_were_always_kept(tmp_path):
+    log, window = Project(tmp_path / "log"), Project(tmp_path / "window")
+    *_, last = versions = growing(5)
+    commit(log, *versions)
+    assert errors(log, last[:-5]) == []
+    (found,) = changes(log, last[:-70])
+    assert "1,400 to 1,330; in the last 5 versions no row was removed or edited" in found.message
+    log.commit()
+    assert errors(log, last) == []
+    commit(window, *(rows[50 * day :] for day, rows in enumerate(versions)))
+    assert errors(window, last[270:]) == []
+
+
 def test_the_message_says_what_is_usual(project):
     commit(project, *(batch(0, 500, scale) for scale in (1, 1.02, 1.04, 1, 1.01)))
     (finding,) = changes(project, batch(0, 500, 0.0101))
