@@ -250,13 +250,14 @@ async def _add_edits(
     if not key or not names or not before.keys() >= set(key):
         return
     size = min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(names))
-    old, new = (positions[:size] for positions in await pair_by_key(*tables, key))
-    pairs, edited = len(new), {}
-    if pairs < MIN_VALUES:
+    old, new = await pair_by_key(*tables, key, match)
+    kept, edited = len(new) + int((~match.added).sum()), {}
+    if kept < MIN_VALUES:
         return
-    # The other pairs are equal, and need not be read.
-    differs = match.added[match.new.positions.searchsorted(new)]
-    rows = await gather(tables[1].rows(new[differs], names), tables[0].rows(old[differs], names))
+    # The edited rows are sampled, at the rate that this many pairs of all kinds would give.
+    pairs = min(kept, size)
+    old, new = (positions[: round(len(new) * pairs / kept)] for positions in (old, new))
+    rows = await gather(tables[1].rows(new, names), tables[0].rows(old, names))
     for name in names:
         sides = [side.table.select([name]) for side in rows]
         codes = group_codes(pa.concat_tables(sides, promote_options="permissive"))

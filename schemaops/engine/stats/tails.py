@@ -14,11 +14,6 @@ _TINY = 1e-12
 Quantity = float | Floats | Integers
 
 
-def normal_tail(z: float) -> float:
-    """P(Z > z) for a standard normal Z."""
-    return math.erfc(z / math.sqrt(2)) / 2
-
-
 def normal_threshold(tail: float) -> float:
     """Return the z for which P(Z > z) equals `tail`, for a standard normal Z."""
     return -NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))
