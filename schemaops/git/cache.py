@@ -107,13 +107,14 @@ class Cache:
             return os.listdir(self._folder) if self._folder else []
         return []
 
-    def load_derived(self, key: str) -> str | None:
-        """Return cached text, unless schemaops or its libraries have changed since."""
-        program, text = self.load(f"{sys.prefix} {key}", tuple[str, str]) or ("", "")
-        return text if text and program == _program() else None
+    def load_derived(self, key: str, kind: type[T]) -> T | None:
+        """Return a cached value, unless schemaops or its libraries have changed since."""
+        entry = self._folder and self.load(f"{sys.prefix} {key}", tuple[str, kind])  # type: ignore[valid-type]
+        return entry[1] if entry and entry[0] == _program() else None
 
-    def store_derived(self, key: str, text: str) -> None:
-        self.store(f"{sys.prefix} {key}", (_program(), text))
+    def store_derived(self, key: str, value: object) -> None:
+        if self._folder:
+            self.store(f"{sys.prefix} {key}", (_program(), value))
 
     def file_digest(self, local: str) -> str:
         started, stat = time.time_ns(), os.stat(local)

@@ -7,8 +7,9 @@ from schemaops.core.resources import TEMPLATES
 from schemaops.findings import Edit, Keys
 from schemaops.git.repo import COMMIT_HOOKS
 from schemaops.integrations.origin import Origin
+from schemaops.schema.yamltext.document import Document
 from schemaops.schema.yamltext.edit import apply_edits
-from schemaops.schema.yamltext.nodes import Document, Node
+from schemaops.schema.yamltext.nodes import Node
 from schemaops.schema.yamltext.semantics import plain
 from schemaops.schema.yamltext.write import dump
 

@@ -99,7 +99,7 @@ def _trace(path: str, inputs: Inputs) -> Footprint:
 def _shared_paths(path: str, inputs: Inputs) -> list[str]:
     """Return the files that an invalid schema extends, up to the first that cannot be read."""
     from schemaops.schema.extends import SharedFiles
-    from schemaops.schema.yamltext.nodes import Document
+    from schemaops.schema.yamltext.document import Document
 
     shared = SharedFiles(inputs)
     with suppress(SchemaopsError):

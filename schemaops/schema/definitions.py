@@ -11,7 +11,8 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from schemaops.findings import Keys
-from schemaops.schema.yamltext.nodes import Document, Node
+from schemaops.schema.yamltext.document import Document
+from schemaops.schema.yamltext.nodes import Node
 
 SECTIONS = ("columns", "column_patterns")
 

@@ -10,7 +10,8 @@ from schemaops.core.text import did_you_mean, quote
 from schemaops.git.cache import Inputs
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
-from schemaops.schema.yamltext.nodes import MAX_DEPTH, Document
+from schemaops.schema.yamltext.document import Document
+from schemaops.schema.yamltext.nodes import MAX_DEPTH
 
 Files = Tree | Inputs
 _SHARED_KEYS = ("schemaops", "description", "extends", "columns", "column_patterns")

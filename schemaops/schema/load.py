@@ -18,7 +18,7 @@ from schemaops.schema.definitions import Definitions
 from schemaops.schema.extends import Files, SharedFiles
 from schemaops.schema.section import InvalidError, to_plain
 from schemaops.schema.snapshot import KINDS
-from schemaops.schema.yamltext.nodes import Document
+from schemaops.schema.yamltext.document import Document
 from schemaops.schema.yamltext.write import dump
 
 
@@ -93,7 +93,7 @@ def parse_schema(
 
     Without `files`, `path` is one that the user typed, and shared files are read from the disk.
     """
-    document = Document(content, path)
+    document = Document(content, path, cache=cache)
     return _assembled([document, *reversed(SharedFiles(files).extended_by(document))], cache)
 
 
@@ -102,7 +102,7 @@ def _assembled(documents: list[Document], cache: Cache | None) -> SchemaFile:
     key = f"schema {document.text}"
     if shared:
         key += "".join(f"\0{each.path}\0{each.text}" for each in documents)
-    if cache and (known := cache.load_derived(key)):
+    if cache and (known := cache.load_derived(key, str)):
         with suppress(msgspec.ValidationError):
             schema = msgspec.convert(json.loads(known), Schema)
             return SchemaFile(document.path, schema, document, tuple(shared))

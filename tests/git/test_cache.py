@@ -21,6 +21,15 @@ def imported_by(project, *arguments):
     return {line.rpartition("|")[2].strip() for line in said.splitlines()}
 
 
+def test_new_data_under_a_known_schema_needs_no_yaml_parser(dataset):
+    (snapshot,) = dataset.root.glob("*.csv")
+    assert "yaml" in imported_by(dataset, "check")
+    snapshot.write_bytes(snapshot.read_bytes() + b"\n")
+    imported = imported_by(dataset, "check")
+    assert "pyarrow" in imported
+    assert not imported & {"yaml", "pydantic"}
+
+
 def test_a_cached_run_imports_nothing_heavy(dataset):
     dataset.write("train.py", "import random\nrandom.seed(0)\n")
     first = imported_by(dataset, "check")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from schemaops.findings import Edit
+from schemaops.schema.yamltext.document import Document
 from schemaops.schema.yamltext.edit import apply_edits
-from schemaops.schema.yamltext.nodes import Document
 from schemaops.schema.yamltext.patch import unified_diff
 from schemaops.schema.yamltext.semantics import plain
 from schemaops.schema.yamltext.write import dump

@@ -12,7 +12,8 @@ from schemaops.core.text import did_you_mean, quote, spell
 from schemaops.data.readers.files import files_in_repository
 from schemaops.data.readers.reader import DataFile
 from schemaops.findings import Keys, Location
-from schemaops.schema.yamltext.nodes import Document, Node
+from schemaops.schema.yamltext.document import Document
+from schemaops.schema.yamltext.nodes import Node
 
 
 @contextmanager

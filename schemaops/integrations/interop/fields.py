@@ -9,7 +9,8 @@ import yaml
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import did_you_mean, listing, quote
 from schemaops.findings import Keys
-from schemaops.schema.yamltext.nodes import MAX_DEPTH, Document
+from schemaops.schema.yamltext.document import Document
+from schemaops.schema.yamltext.nodes import MAX_DEPTH
 
 MakeError = Callable[[str, Keys], SchemaopsError]
 _SAFE_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.findings import Edit, Keys
-from schemaops.schema.yamltext.nodes import Document, Node
+from schemaops.schema.yamltext.document import Document
+from schemaops.schema.yamltext.nodes import Node
 from schemaops.schema.yamltext.semantics import as_text, content_of, expected_content, plain
 from schemaops.schema.yamltext.write import block_lines, is_block, scalar
 
