@@ -22,9 +22,8 @@ def imported_by(project, *arguments):
 
 
 def test_new_data_under_a_known_schema_needs_no_yaml_parser(dataset):
-    (snapshot,) = dataset.root.glob("*.csv")
     assert "yaml" in imported_by(dataset, "check")
-    snapshot.write_bytes(snapshot.read_bytes() + b"\n")
+    dataset.table("data/2.csv", {"a": ["x"]})
     imported = imported_by(dataset, "check")
     assert "pyarrow" in imported
     assert not imported & {"yaml", "pydantic"}

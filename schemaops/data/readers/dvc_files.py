@@ -9,8 +9,6 @@ from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
-import yaml
-
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import ancestors
 from schemaops.git.cache import Inputs
@@ -127,6 +125,8 @@ def folder_listing(inputs: Inputs, output: Output) -> dict[str, str] | None:
 
 
 def _load(inputs: Inputs, path: str) -> Any:
+    import yaml
+
     # Another dataset's damaged file is no reason to stop.
     with suppress(SchemaopsError, yaml.YAMLError, RecursionError):
         # This loader leaves every value as text, and a hash can look like a number.
