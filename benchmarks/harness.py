@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 import venv
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -19,6 +19,7 @@ SCHEMAOPS = str(Path(sys.executable).parent / "schemaops")
 PEERS = {
     "pandera_polars": "pandera[polars,narwhals]==0.37.1 polars==2.2.0 pyarrow==27.0.0",
     "fast": "dataframely==3.1.2 duckdb==2.0.1 polars==2.2.0 pyarrow==27.0.0",
+    "changes": "datacompy==1.1.0",
     "evidently": "evidently==0.7.23 pandas==2.3.3",
     "deepchecks": "deepchecks==0.19.1 setuptools==80.10.2 scikit-learn==1.7.2 numpy==1.26.4 "
     "pandas==2.3.3 pyarrow==20.0.0",
@@ -80,9 +81,18 @@ def _contents(file: IO[bytes]) -> str:
     return file.read().decode(errors="replace")
 
 
-def race(folder: Path, commands: Mapping[str, Command], runs: int = 5) -> dict[str, Timing]:
+def race(
+    folder: Path,
+    commands: Mapping[str, Command],
+    runs: int = 5,
+    before: Callable[[], None] = lambda: None,
+) -> dict[str, Timing]:
     """Run the commands in turn, once to warm up and then `runs` times. Return the medians."""
-    rounds = [{k: once(folder, c) for k, c in commands.items()} for _ in range(runs + 1)][1:]
+    rounds = []
+    for _ in range(runs + 1):
+        before()
+        rounds.append({name: once(folder, command) for name, command in commands.items()})
+    del rounds[0]
     return {
         name: Timing(
             statistics.median(timings[name].seconds for timings in rounds),

@@ -5,7 +5,8 @@ import sys
 
 from harness import HERE
 
-NAMES = "validation skew leakage model sources shapes commands api synth review repository spark"
+NAMES = """validation changes skew leakage model sources shapes commands api synth review repository
+spark"""
 
 for name in sys.argv[1:] or NAMES.split():
     subprocess.run([sys.executable, HERE / f"{name}.py"], check=True)

@@ -32,7 +32,13 @@ def validation(size: str) -> None:
     with scratch_repository() as folder:
         make_table(folder / file, int(rows), "--faults")
         write_schema(folder, "orders", snapshots={"training": file}, columns=COLUMNS)
-        times = race(folder, {"ours": [*ours, "--no-cache"], "cached": ours} | peers(file))
+        commands = {
+            # The result for `--data` is never cached, but the schema is.
+            "ours": [*ours, "--data", f"training={file}"],
+            "cold": [*ours, "--no-cache"],
+            "cached": ours,
+        }
+        times = race(folder, commands | peers(file))
     for name, timing in times.items():
         said = json.loads(timing.output)
         found = said if name in ENVIRONMENTS else sum(f["count"] for f in said["findings"])
@@ -64,7 +70,7 @@ def all_checks(suffix: str) -> None:
 
 
 if __name__ == "__main__":
-    names = ["schemaops", "Cached", "pandera", "dataframely", "DuckDB"]
+    names = ["New data", "No cache", "Cached", "pandera", "dataframely", "DuckDB"]
     heading("Validation", "Input", *names, "Against the faster validator", "Memory: ours, theirs")
     for size in sys.argv[1:] or SIZES:
         validation(size)
