@@ -87,7 +87,10 @@ class KeyHashes(NamedTuple):
         equal = hashes[twins]
         of_twins = sample_priority(equal, np.arange(len(equal)) - equal.searchsorted(equal))
         hashes += GOLDEN
-        mix(hashes)[twins] = of_twins
+        # In pieces that stay within the processor's cache.
+        for start in range(0, len(hashes), 2**15):
+            mix(hashes[start : start + 2**15])
+        hashes[twins] = of_twins
         return hashes
 
 
