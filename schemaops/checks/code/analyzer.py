@@ -131,7 +131,7 @@ def _edits(alike: list[Candidate], source: Source) -> list[Edit]:
         if not fault.fix or not (edits := edits_of(fault.fix, source)):
             return []
         # A function that is called twice has the same fault twice.
-        by_target.setdefault((fault.fix.node, fault.about), edits)
+        by_target.setdefault((fault.fix.serves_until or fault.fix.node, fault.about), edits)
     return [edit for edits in by_target.values() for edit in edits]
 
 

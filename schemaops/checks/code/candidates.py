@@ -85,6 +85,8 @@ class Fix(Struct):
     # How it may change results. Without a risk, `propose` makes it by default.
     risk: str | None = CHANGES_RESULTS
     needs_import: str = ""
+    # The last statement of the function or module, if one such fix serves all of it.
+    serves_until: ast.stmt | None = None
 
 
 class Candidate(Struct, eq=False):

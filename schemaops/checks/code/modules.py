@@ -15,7 +15,11 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.git.cache import Inputs
 
 _TOP_LEVEL_SEEDING = re.compile(rb"^(?!def |from |import |[\s#]).*seed\w*\(", re.MULTILINE)
-_SPLITS = re.compile(rb"(train_test_split|cross_val\w+|KFold)\(")
+# A library's split, or one by hand, as in `train = rows[:n]` or `train = rows.loc[is_early]`.
+_SPLITS = re.compile(
+    rb"(train_test_split|cross_val\w+|KFold)\("
+    rb"|train(_df|_data|_set)?(, *\w+)? *= *\w+(\.i?loc\[ *:?\w|\[ *:\w)"
+)
 
 
 class ParsedModule(NamedTuple):

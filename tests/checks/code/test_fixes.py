@@ -30,6 +30,9 @@ def fixed(project, content, path="a.py"):
         "for i in range(3):\n for j in [1, 2]:\n  a = df.sample(99«, random_state=1000 * i + j»)",
         "«np.random.seed(0)\n»for _ in range(3):\n    a = df.sample(99)",
         "def f():\n    return df.sample(99)\n«np.random.seed(0)\n»for i in range(3):\n    f()",
+        "def f():\n    return np.random.rand(9)\n«np.random.seed(0)\n»a = f()\nb = f()",
+        "from tensorflow import keras\n«keras.utils.set_random_seed(0)\n»"
+        "keras.Sequential([keras.layers.Dense(1)]).fit(df, df.y)",
         "def noise(seed=None):\n    return np.random.default_rng(«seed=seed»)",
         "def f(seed=None):\n    return [np.random.default_rng(«seed=i») for i in range(3)]",
         "import argparse\nparser = argparse.ArgumentParser()\n"
@@ -61,6 +64,12 @@ def test_a_global_seed_brings_its_import(project):
         "{}import sys\nfrom numpy.random import rand\nif __name__ == '__main__':\n{}  a = rand()\n"
     )
     after = code.format("import numpy as np\n", "  np.random.seed(0)\n")
+    assert fixed(project, code.format("", "")).decode() == after
+
+
+def test_an_import_joins_the_others_and_follows_future_imports(project):
+    code = "from __future__ import annotations\n{}from numpy.random import rand\n\n{}a = rand(9)\n"
+    after = code.format("import numpy as np\n", "np.random.seed(0)\n")
     assert fixed(project, code.format("", "")).decode() == after
 
 

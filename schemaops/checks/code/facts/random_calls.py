@@ -1,5 +1,6 @@
 """The library calls that draw random numbers, and how each of them is seeded."""
 
+import math
 import re
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Category
 from schemaops.checks.code.facts.tables import Table, entries
-from schemaops.checks.code.values import UNKNOWN, Call, Kind
+from schemaops.checks.code.values import ANY, UNKNOWN, Call, Kind
 
 Condition = Callable[[Call], bool]
 
@@ -76,6 +77,19 @@ def _has_probabilities(call: Call) -> bool:
 def _makes_folds(call: Call) -> bool:
     folds = call.keywords.get("cv")
     return (folds is None or folds.kind == "number") and _unless("shuffle", False)(call)
+
+
+def _samples_grid(call: Call) -> bool:
+    """Whether a randomized search may leave options out. If it tries all, it does so in order."""
+    grids, tries = call.given("param_distributions", 1) or ANY, call.keywords.get("n_iter")
+    size = 0
+    for grid in grids.items or [grids]:
+        options = [value.items for value in (grid.fields or {}).values()]
+        if not options or not all(options):
+            return True
+        size += math.prod(len(values or ()) for values in options)
+    limit = tries.const if tries else 10
+    return not isinstance(limit, int) or size > limit
 
 
 def _has_unseeded_sql(call: Call) -> bool:
@@ -181,9 +195,10 @@ _RANDOM_CALLS: dict[str, RandomCall | None] = {
     **entries(
         _SKLEARN,
         """ShuffleSplit StratifiedShuffleSplit GroupShuffleSplit RepeatedKFold ParameterSampler
-        RepeatedStratifiedKFold RandomizedSearchCV HalvingRandomSearchCV""",
+        RepeatedStratifiedKFold HalvingRandomSearchCV""",
         _random_state("splitter"),
     ),
+    _SKLEARN + "RandomizedSearchCV": _random_state("splitter", _samples_grid),
     **entries(
         _SKLEARN,
         "KFold StratifiedKFold GroupKFold StratifiedGroupKFold",

@@ -77,7 +77,11 @@ def _statement_before(statement: Node, fix: Fix, source: Source) -> Iterator[_Re
     while line > source.cell_of(line)[0] and _is_ignore_comment(source.lines[line - 2]):
         line -= 1
     lines = [fix.text]
-    imports = [n for n in source.body if isinstance(n, ast.Import) and n.lineno < line]
+    above = [node for node in source.body if node.lineno < line]
+    imports: list[ast.stmt] = [node for node in above if isinstance(node, ast.Import)]
+    imports = imports or [
+        node for node in above if isinstance(node, ast.ImportFrom) and node.module != "__future__"
+    ]
     if fix.needs_import and imports and source.start_of(imports[-1])[1] == 0:
         yield imports[-1].lineno, 0, 0, f"{fix.needs_import}\n"
     elif fix.needs_import:

@@ -133,8 +133,9 @@ class SeedFixes:
         if not spelling:
             return None
         call = f"{spelling[0]}({next(seeds, 0)})"
-        summary = f"Call {quote(call)} first"
-        return Fix("prepend", statements[0], call, summary, needs_import=spelling[1])
+        fix = Fix("prepend", statements[0], call, f"Call {quote(call)} first")
+        fix.needs_import, fix.serves_until = spelling[1], body[-1]
+        return fix
 
     def _as_entry_point(self, frame: Frame) -> list[ast.stmt] | None:
         """Return the function's body if it is `main`, a CLI command or has a seed; else None."""
@@ -273,7 +274,9 @@ def _built_by(statement: ast.stmt) -> str:
 def _spell(function: str, scope: Scope, libraries: frozenset[str]) -> tuple[str, str] | None:
     """Return a library function's name under the file's import aliases, and any import to add."""
     visible = {name: value for _, name, value in _variables(scope)}
-    if function.startswith("keras.") and "tensorflow" in libraries and "keras" not in libraries:
+    is_tf_keras = "tensorflow" in libraries and "keras" not in libraries
+    is_imported = any(value.ref == "keras" for value in visible.values())
+    if function.startswith("keras.") and is_tf_keras and not is_imported:
         function = f"tensorflow.{function}"
     for name, value in visible.items():
         if value.ref and f"{function}.".startswith(f"{value.ref}."):

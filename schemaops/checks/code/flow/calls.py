@@ -81,6 +81,9 @@ def _arguments(flow: Interpreter, node: ast.Call) -> Arguments:
         else:
             arguments.keywords |= value.fields or {}
             arguments.incomplete |= value.fields is None or value.kind != "dict"
+            if searches := value.taints_of("search"):
+                # As in `Model(**search.best_params_)`.
+                arguments.keywords["**"] = Value(taints=frozenset(searches))
     return arguments
 
 

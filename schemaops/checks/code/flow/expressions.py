@@ -59,6 +59,8 @@ def operate(
         rules.on_bucketed(left)
     if right.taints and isinstance(operator, ast.Sub | ast.Div):
         rules.leakage.leaks.on_adjusted(left, right, bounds_count=isinstance(operator, ast.Div))
+    if isinstance(operator, ast.Mult) and left.kind == "list" and left.items:
+        result = rules.leakage.repeated(node, left.items[0], result)
     if left.ref.startswith("string.") or right.ref.startswith("string."):
         result.trait = "letters"
     if result.kind in ("list", "text"):

@@ -174,12 +174,12 @@ class Randomness:
         for candidate in estimator.taints_of("estimator"):
             if candidate in self._searchable:
                 continue
+            if not candidate.fix or candidate.fix.action == "prepend":
+                candidate.hint, candidate.fix = "Pass a fixed `random_state`.", None
             if candidate.about in self._seeding.seeded and self._context.is_executed:
                 what = candidate.message.partition(", and ")[0]
                 candidate.message = f"{what}, in worker processes that no global seed reaches."
                 candidate.confirmed = True
-                if not candidate.fix or candidate.fix.action == "prepend":
-                    candidate.hint, candidate.fix = "Pass a fixed `random_state`.", None
                 self._unused.discard(candidate)
 
     def _unseedable(self, call: Call, result: Value) -> Value:

@@ -12,6 +12,7 @@ from schemaops.checks.code.rules.leakage.partitions import Partitions, purpose_i
 from schemaops.checks.code.rules.leakage.reuse import Reuse
 from schemaops.checks.code.rules.leakage.scores import Scores
 from schemaops.checks.code.rules.leakage.training import Training
+from schemaops.checks.code.syntax import Node
 from schemaops.checks.code.values import Call, Value
 
 # Common calls that never handle data rows, which are skipped for speed.
@@ -56,8 +57,18 @@ class Leakage:
 
     def entry(self, key: str, value: Value) -> Value:
         """Tag a dict entry with what its key implies, as for `data["test"]`. Frames are exempt."""
+        if value.kind == "datasets" and (side := self.partitions.side_of_split(key, value)):
+            return side
         is_data = value.rows and value.kind not in ("pandas", "polars")
         return self.scores.under(key, self.partitions.named(key, value) if is_data else value)
+
+    def repeated(self, node: Node, item: Value, result: Value) -> Value:
+        """Tag `[item] * n` as oversampling if the item is a filtered table, such as one class."""
+        if item.trait != "frame" or all(len(rows) == 1 for rows in item.rows):
+            return result
+        fit = self.leaks.copies(node, "This repetition", item)
+        fit.severity = "warning"
+        return result.tainted(fit)
 
     def compared(self, node: ast.Compare, sides: list[Value]) -> Value:
         """Return a comparison's boolean mask, and check whether it compares test scores."""

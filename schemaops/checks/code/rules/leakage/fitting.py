@@ -6,7 +6,7 @@ from schemaops.checks.code.candidates import ONE_ROW, Candidate, Category
 from schemaops.checks.code.facts import learners
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.leakage.columns import choose_columns, without_columns
-from schemaops.checks.code.rules.leakage.leaks import FROM_LABELS, Leaks, same_rows
+from schemaops.checks.code.rules.leakage.leaks import Leaks, same_rows
 from schemaops.checks.code.syntax import callee_text
 from schemaops.checks.code.values import ANY, EXPRESSION_ROWS, Call, Learns, Role, Value, sequence
 from schemaops.core.text import quote
@@ -36,6 +36,8 @@ class Fitting:
         if last in learners.VALIDATORS or call.name in learners.BOOSTER_VALIDATORS:
             leaks.on_labels(call.given("y", 2))
             leaks.on_split(call.given("X", 1) or ANY, for_tuning=True)
+            if last in ("cross_val_score", "cross_validate"):
+                leaks.on_cross_validated(call.first, call.given("X", 1) or ANY)
         elif last in learners.STATISTICS and (receiver or call.name.startswith("numpy.")):
             return self._statistic(call, receiver or call.first, result)
         elif last in learners.FILLS:
@@ -123,7 +125,9 @@ class Fitting:
         if model.role == "search" or "validation_split" in call.keywords:
             self._leaks.on_split(data, for_tuning=True)
         if model.role == "search":
-            self._add(call, data, "search", "labels").severity = "warning"
+            search = self._add(call, data, "search", "labels")
+            search.severity = "warning"
+            model.taints = model.taints.difference(model.taints_of("search")) | {search}
         learns = _learns(model)
         if not learns:
             self._leaks.on_trained(data)
@@ -160,7 +164,7 @@ class Fitting:
             self._leaks.on_adjusted(result, value)
 
     def _resample(self, call: Call, result: Value) -> Value:
-        """Flag oversampling with replacement, as duplicates can land on both sides of a split."""
+        """Flag a subset that is oversampled with replacement."""
         if call.receiver:
             data, copies = call.receiver, call.is_true("replace")
             result = self._leaks.select(result)
@@ -169,9 +173,7 @@ class Fitting:
             data, copies = call.first, replaces and "n_samples" in call.keywords
         if not copies or all(len(rows) == 1 for rows in data.rows):
             return result
-        fit = self._add(call, self._leaks.selected_from(data), "applied", "labels")
-        fit.message = fit.message.replace(FROM_LABELS, "copies rows")
-        return result.tainted(fit)
+        return result.tainted(self._leaks.copies(call.node, quote(callee_text(call.node)), data))
 
     def _split(self, call: Call) -> Value:
         if call.receiver:

@@ -28,7 +28,7 @@ _HINTS = {
     "features": "Split first and learn from the training rows alone, or use a `Pipeline`.",
     "labels": "Split first and apply it to the training rows alone, or use a `Pipeline`.",
 }
-_FROM_ROWS, FROM_LABELS = "learns from rows", "learns from the labels of rows"
+_FROM_ROWS, _FROM_LABELS = "learns from rows", "learns from the labels of rows"
 # The attributes by which a fitted model or selector ranks features.
 _RANKS = words("scores_ pvalues_ support_ ranking_ feature_importances_ k_feature_names_")
 
@@ -56,7 +56,7 @@ class Leaks:
         self._certain: set[Candidate] = set()
 
     def add(self, node: Node, step: str, data: Value, kind: Category, learns: Learns) -> Candidate:
-        what = FROM_LABELS if learns == "labels" else _FROM_ROWS
+        what = _FROM_LABELS if learns == "labels" else _FROM_ROWS
         message = f"{step} {what} that are later held out, so their score is too good."
         fit = self._context.add("fit-before-split", kind, node, message, _HINTS[learns])
         fit.rows, fit.severity = data.rows, "error" if learns == "labels" else "warning"
@@ -68,7 +68,7 @@ class Leaks:
         """Return the value, marked as a new subset of its rows."""
         return replace(value, rows=self._context.part_of(value.rows), selected=True)
 
-    def selected_from(self, part: Value) -> Value:
+    def _selected_from(self, part: Value) -> Value:
         """Return the rows that a subset was taken from, staying on its side of any split."""
         wholes = (rows if rows in self._training else rows[:-1] or rows for rows in part.rows)
         return replace(part, rows=frozenset(wholes))
@@ -82,6 +82,12 @@ class Leaks:
         fit.linked, fit.hint = tuple(statistics), "Split first, and filter the training rows alone."
         self._filters[picked.rows] = fit
         return picked.tainted(fit)
+
+    def copies(self, node: Node, step: str, part: Value) -> Candidate:
+        """Suspect the oversampling of a subset, as copies can land on both sides of a split."""
+        fit = self.add(node, step, self._selected_from(part), "applied", "labels")
+        fit.message = fit.message.replace(_FROM_LABELS, "copies rows")
+        return fit
 
     def split(self, tables: list[Value]) -> list[Value]:
         """Interpret a train/test split: return the training and the test part of each table."""
@@ -103,6 +109,16 @@ class Leaks:
             is_mild = fit.severity != "error" or fit in self._of_column
             if not (for_tuning and is_inner and is_mild):
                 self._confirm(fit, self._context.here(), is_certain=not is_inner)
+
+    def on_cross_validated(self, model: Value, data: Value) -> None:
+        """Report a search whose winner is cross-validated on rows that the search has seen."""
+        # A search that is itself cross-validated is run anew in each fold.
+        if model.role == "search" or self._partitions.of(data):
+            return
+        for search in model.taints_of("search"):
+            if any(within(seen, rows) for seen in search.rows for rows in data.rows):
+                search.hint = "Cross-validate the search itself, or score rows that it never saw."
+                self._confirm(search, self._context.here())
 
     def on_shuffled(self, data: Value) -> None:
         """Report statistics of some of the rows, such as one class, as any may now be held out."""
@@ -219,7 +235,7 @@ class Leaks:
             if fit.about in self._label_columns or _LABEL_NAME.search(fit.about):
                 fit.dismissed = False
             else:
-                fit.message = fit.message.replace(FROM_LABELS, _FROM_ROWS)
+                fit.message = fit.message.replace(_FROM_LABELS, _FROM_ROWS)
                 fit.hint = _HINTS["features"]
         for fit in self._context.candidates:
             if fit.rule == "fit-before-split" and fit not in self._certain:

@@ -72,6 +72,10 @@ class Partitions:
                 return found
         return None
 
+    def share_rows(self, *pair: Partition) -> bool:
+        one, other = ([rows for rows, side in self._by_rows.items() if side is p] for p in pair)
+        return any(overlap(a, b) for a in one for b in other)
+
     def new(self, purpose: Purpose) -> Partition:
         return Partition(purpose, self._context.here(), self._context.loops, is_split=True)
 
@@ -106,6 +110,13 @@ class Partitions:
             self._by_rows |= dict.fromkeys(value.rows, partition)
             return value
         return self.part(value, partition)
+
+    def side_of_split(self, key: str, both: Value) -> Value | None:
+        """Return one side of a Hugging Face split, whose key is "test" whatever it is used for."""
+        sides = {rows: side for rows in both.rows if (side := self.of_rows(rows)) and side.is_split}
+        training = frozenset(rows for rows, side in sides.items() if side.purpose == "training")
+        rows = {"train": training, "test": frozenset(sides) - training}.get(key)
+        return replace(both, rows=rows) if rows and rows != both.rows else None
 
     def on_call(self, call: Call, result: Value) -> Value:
         """Mark a dataset loaded with `train=False`, `split="test"` or from `test/` as test rows."""

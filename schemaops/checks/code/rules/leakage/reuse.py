@@ -81,6 +81,10 @@ class Reuse:
                 call.receiver.taints |= {ranking}
         elif last == "backward" and call.receiver:
             self._on_gradient(call, call.receiver)
+        elif last == "evaluate" and call.receiver and not call.values:
+            # A `Trainer` scores the rows that it watched.
+            for choice in self._choices:
+                choice.needs_score &= not call.receiver.taints_of("stopper")
         self.on_passed(call.node, call.values)
         return result
 
@@ -120,10 +124,15 @@ class Reuse:
             untouched = [
                 partition
                 for partition in after - before - chose
-                if partition.purpose != "training" and _is_other_set(partition, choice)
+                if partition.purpose != "training" and self._is_other_set(partition, choice)
             ]
             is_reported = choice.test_set in after or not choice.needs_score
             choice.candidate.confirmed = is_reported and not untouched
+
+    def _is_other_set(self, partition: Partition, choice: _Choice) -> bool:
+        """Whether a partition is a separate holdout. A later re-split may hold the same rows."""
+        is_resplit = partition.is_split and partition.site.line > choice.candidate.site.line
+        return not is_resplit and not self._partitions.share_rows(partition, choice.test_set)
 
     def _choose(
         self, node: syntax.Node, test_set: Partition | None, what: str, needs_score: bool = False
@@ -193,11 +202,6 @@ class Reuse:
         takes_step = loop and "step" in syntax.called_names(loop[0])
         if takes_step and (test_set := self._scores.test_set_of(loss)):
             self._choose(call.node, test_set, "the model's weights")
-
-
-def _is_other_set(partition: Partition, choice: _Choice) -> bool:
-    """Whether a partition is an independent holdout. A later re-split may hold the same rows."""
-    return not partition.is_split or partition.site.line <= choice.candidate.site.line
 
 
 def _sets_a_scale(extreme: ast.Call, statement: ast.AST) -> bool:
