@@ -47,7 +47,8 @@ def check_commit(
     warnings = list(_skipped_checks(result, paths))
     # Warn from the validation hook only, so that one hook per check does not repeat it.
     if "validation" in options.only:
-        warnings += [*_deleted_schemas(tree, touched), *_data_left_out(tree, result, touched)]
+        warnings += _deleted_schemas(tree, touched)
+        warnings += _data_left_out(tree, result, touched, options.cache)
     return result, warnings
 
 
@@ -139,16 +140,16 @@ def _deleted_schemas(tree: Tree, touched: list[str]) -> Iterator[str]:
         yield f"This commit deletes the schema of {listing(deleted)}, which ends its checks."
 
 
-def _data_left_out(tree: Tree, result: Result, touched: list[str]) -> Iterator[str]:
+def _data_left_out(tree: Tree, result: Result, touched: list[str], cache: bool) -> Iterator[str]:
     """Yield a warning for each committed schema whose data is neither tracked nor ignored."""
     committed = [dataset for dataset in result.datasets if dataset.path in touched]
     untracked = set(tree.repo.untracked()) if committed else set()
     if not untracked:
         return
-    inputs, work = Inputs(tree, Cache(tree.repo.git_dir), date.min), Tree(tree.repo)
+    inputs = Inputs(tree, Cache(tree.repo.git_dir if cache else None), date.min)
     for dataset in committed:
         patterns = footprint(inputs, dataset.path).patterns
-        if files := sorted(untracked.intersection(files_here(work, patterns))):
+        if files := sorted(untracked.intersection(files_here(Tree(tree.repo), patterns))):
             yield (
                 f"{quote(dataset.name)} reads {listing(files, 3)}, which git neither tracks nor "
                 "ignores. Add it to the commit, or other clones cannot run its checks."

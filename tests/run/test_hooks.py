@@ -266,3 +266,14 @@ def test_the_staged_schema_counts_and_not_the_edited_one(project):
     project.git("add", "-A")
     project.schema({"a": "integer"}, name="ml/data")
     assert [project.cli("hook", *flags).returncode for flags in ([], ["--staged"])] == [0, 1]
+
+
+def test_the_hook_can_leave_the_cache_alone(project):
+    project.table("train.csv", {"a": [-1]})
+    project.schema(COLUMNS)
+    project.git("add", "-A")
+    project.write("untracked.txt", "")
+    uncached = project.cli("hook", "--staged", "--no-cache", code=1).stdout
+    assert not (project.root / ".git/schemaops").exists()
+    assert project.cli("hook", "--staged", code=1).stdout == uncached
+    assert (project.root / ".git/schemaops").exists()

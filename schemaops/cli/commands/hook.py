@@ -19,6 +19,7 @@ from schemaops.git.repo import Repo
 @options.strict
 @click.option("--warn-only", is_flag=True, help="Show findings, but never block the commit.")
 @click.option("--staged", is_flag=True, help="Judge what is staged, as during a commit.")
+@options.no_cache
 @options.plugin
 def command(
     files: tuple[str, ...],
@@ -26,6 +27,7 @@ def command(
     strict: bool,
     warn_only: bool,
     staged: bool,
+    no_cache: bool,
     plugins: Plugins,
 ) -> int:
     """Check what a commit touches. This is what the git hooks run.
@@ -44,7 +46,7 @@ def command(
     from schemaops.run.options import Options
 
     named = [options.inside(repo, name) for name in files]
-    asked = Options(only=only, strict=strict, plugins=plugins)
+    asked = Options(only=only, strict=strict, cache=not no_cache, plugins=plugins)
     with progress_bar():
         result, oversights = check_commit(repo, named, staged, asked)
     output.show(result, strict=strict, quiet=True)
