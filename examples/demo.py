@@ -17,8 +17,8 @@ def step(repository: Path, title: str, command: str, expected: int = 0) -> None:
 
 
 def main() -> None:
-    repository = Path(tempfile.mkdtemp(prefix="schemaops-demo-"))
-    shutil.copytree(EXAMPLES / "churn", repository, dirs_exist_ok=True)
+    repository = Path(tempfile.mkdtemp(prefix="schemaops-demo-"), "churn")
+    shutil.copytree(EXAMPLES / "churn", repository)
     for arguments in (
         ["init", "--quiet"],
         ["config", "user.name", "demo"],
@@ -28,12 +28,7 @@ def main() -> None:
         subprocess.run(["git", *arguments], cwd=repository, check=True)
     (repository / ".git" / "hooks").mkdir(exist_ok=True)
     shutil.copy(EXAMPLES.parent / "hooks" / "pre-commit", repository / ".git" / "hooks")
-    step(
-        repository,
-        "1. Infer a schema from the training data.",
-        "schemaops init data/train.csv --test data/test.csv --serving data/serving.csv "
-        "--label churned --id customer_id --name churn",
-    )
+    step(repository, "1. Find the data and infer a schema.", "schemaops init")
     step(repository, "2. The hook stops the commit.", "git add . && git commit -m data", expected=1)
     step(repository, "3. Write the report.", "schemaops report > report.md", expected=1)
     step(
