@@ -68,3 +68,33 @@ def test_bad_workbooks_say_why(project):
         archive.writestr("a.csv", "k\n1\n")
     with pytest.raises(SchemaopsError, match="archive"):
         read(project.root / "a.zip")
+
+
+PRICES = [[date(2024, 1, day), day / 4] for day in range(1, 9)]
+CAPTION = ["Back to Contents", "Data 1: Prices"]
+
+
+@pytest.mark.parametrize("width", [2, 3, 6])
+def test_titles_as_wide_as_the_table_are_not_its_header(project, width):
+    more = [f"Site {number}" for number in range(width - 2)]
+    rows = [CAPTION, ["Sourcekey", "K", *map(str.upper, more)], ["Date", "Price", *more]]
+    rows += [[*row, *range(len(more))] for row in [*PRICES, [date(2024, 2, 1), -1]]]
+    path = workbook(project.root / "train.xlsx", rows=rows)
+    columns = {"Date": "date", "Price": "number"} | dict.fromkeys(more, "integer")
+    assert types(path) == columns
+    project.schema(columns | {"Price": {"type": "number", "minimum": 0}}, {"training": path.name})
+    (finding,) = project.findings("validation")
+    assert str(finding.locations[0]) == "train.xlsx:rows!B12"
+
+
+@pytest.mark.parametrize(
+    ("head", "declared"),
+    [
+        ([["Sold", "Price"], ["date", "float"]], {}),
+        ([["Date", "Price: net"], ["day", "USD"]], {}),
+        ([["Sold", "Price: net"], ["date", "float"]], {"Sold": "string"}),
+    ],
+)
+def test_a_row_of_types_or_units_is_not_the_header(tmp_path, head, declared):
+    path = workbook(tmp_path / "a.xlsx", rows=[*head, *PRICES])
+    assert list(read(path, declared)) == head[0]
