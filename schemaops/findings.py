@@ -86,7 +86,7 @@ class Finding(Struct, kw_only=True):
     # The rows that it is about, such as `{"country": "DE"}`.
     slice: dict[str, Cell] | None = None
     # The exact number of rows at fault, or null where rows are not the unit. For a key, it counts
-    # the repeats after the first.
+    # the repeats after the first; for an `unusual-change`, the new or edited rows that it is about.
     count: int | None = None
     # `count` as a share of the snapshot's rows. It has worsened if it grew by over 25%.
     share: float | None = None
@@ -118,6 +118,8 @@ class Finding(Struct, kw_only=True):
     subject: str | None = None
     # What happened to a column's values. Findings are grouped by it for display.
     symptom: Symptom | None = None
+    # The baseline, where it changed since the base and `snapshot` did not.
+    changed_baseline: str | None = None
     # The `fingerprint` of the finding that explains this one.
     caused_by: str | None = None
     # The `fingerprint` of the same finding in another snapshot.

@@ -57,6 +57,10 @@ def listing(values: Sequence[object], most: int = 5) -> str:
     words = [quote(value) for value in values[:most]]
     if len(values) > most:
         words.append(f"{len(values) - most:,} more")
+    return joined(words)
+
+
+def joined(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 

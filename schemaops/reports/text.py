@@ -7,7 +7,7 @@ import click
 
 from schemaops.core.paths import dataset_name
 from schemaops.core.text import counted, inert, quote, spell
-from schemaops.findings import DataDiff, Finding, Result, Unchecked
+from schemaops.findings import MAX_EXAMPLES, DataDiff, Finding, Result, Unchecked
 from schemaops.reports import Style, data_diff, wording
 from schemaops.reports.repeats import without_repeats
 
@@ -184,9 +184,11 @@ def _other_locations(finding: Finding) -> str:
     first, *others = finding.locations[:MAX_LOCATIONS]
     numbers = [o.line or o.row for o in others if (o.path, o.cell) == (first.path, first.cell)]
     total = max(len(finding.locations), (finding.count or 0) if first.line or first.row else 0)
+    # Without a count, a full list of places may have been cut short.
+    at_least = "at least " if total == MAX_EXAMPLES != finding.count else ""
     if len(numbers) < len(others) or not all(numbers):
-        return f"and {counted(total - 1, 'other place')}"
+        return f"and {at_least}{counted(total - 1, 'other place')}"
     unit, plural = "line" if first.line else "row", "s" if len(numbers) > 1 else ""
     unlisted = total - 1 - len(numbers)
-    more = f" and {unlisted:,} more" if unlisted else ""
+    more = f" and {at_least}{unlisted:,} more" if unlisted else ""
     return f"also {unit}{plural} {', '.join(map(str, numbers))}{more}"

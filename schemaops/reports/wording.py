@@ -9,6 +9,7 @@ from itertools import zip_longest
 from schemaops.core.rules import checks_by_rule
 from schemaops.core.text import counted, figure, printable
 from schemaops.findings import EARLIER, SEVERITIES, Finding, Location, Result, SchemaChange
+from schemaops.reports.repeats import without_repeats
 
 _SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 _JUDGEMENT_CALLS = ("skew", "leakage", "model")
@@ -63,8 +64,8 @@ def since_base(result: Result) -> list[str]:
 
 
 def severities(findings: list[Finding]) -> list[str]:
-    """Count findings by severity, as in ["2 errors", "1 note"], omitting knock-on findings."""
-    counts = Counter(finding.severity for finding in findings if not finding.caused_by)
+    """Count findings by severity, as in ["2 errors", "1 note"], as they are shown."""
+    counts = Counter(finding.severity for finding in without_repeats(findings))
     return [counted(counts[name], name) for name in SEVERITIES if counts[name]]
 
 

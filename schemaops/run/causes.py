@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
-from schemaops.core.text import quote
 from schemaops.findings import SEVERITIES, SHARE_GROWTH, Finding
 from schemaops.reports.wording import compares_versions, is_current, offers_waiver
 
 # The smallest ratio of the rows that a cause affects to those of the finding that it explains.
 _MIN_ROWS_EXPLAINED = 0.25
+# Blanking a share of the rows moves a distribution by at most that share, apart from chance.
+_MIN_ROWS_LOST = 2 / 3
 
 
 def group_by_cause(findings: list[Finding]) -> None:
@@ -23,42 +24,54 @@ def _link_symptoms(findings: list[Finding]) -> None:
     causes: dict[Hashable, list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=_directness):
         # Old and fixed findings are listed separately, so they cannot explain new ones.
-        kind = finding.dataset, finding.symptom, is_current(finding) or finding.status
-        candidates = causes[kind, finding.columns[0]] if finding.columns else []
-        explaining = [cause for cause in candidates if _explains(cause, finding)]
-        if not explaining:
+        source = finding.dataset, _origin(finding), is_current(finding) or finding.status
+        by_column = [
+            next((cause for cause in causes[source, column] if _explains(cause, finding)), None)
+            for column in finding.columns
+        ]
+        if by_column and by_column[0] and all(by_column):
+            finding.caused_by = by_column[0].fingerprint
+        else:
             for column in finding.columns:
-                causes[kind, column].append(finding)
-            continue
-        cause = min(explaining, key=lambda cause: cause.snapshot != finding.snapshot)
-        finding.caused_by = cause.fingerprint
-        if cause.snapshot != finding.snapshot:
-            cause.hint = f"It is {quote(finding.snapshot)} that changed. {finding.message}"
+                causes[source, column].append(finding)
 
 
-def _directness(finding: Finding) -> tuple[int, bool, bool, float]:
-    """Return a sort key that puts likely root causes first: invalid cells, then statistics."""
-    severity = SEVERITIES.index(finding.severity)
-    return severity, compares_versions(finding), finding.size is not None, -_share_of_rows(finding)
+def _origin(finding: Finding) -> str | None:
+    """Return the snapshot whose data brought the finding about."""
+    return finding.changed_baseline or finding.snapshot
+
+
+def _directness(finding: Finding) -> tuple[float, ...]:
+    """Return a sort key that puts likely root causes first."""
+    return (
+        SEVERITIES.index(finding.severity),
+        # Invalid cells, then broken limits of the schema, then comparisons.
+        finding.size is not None,
+        finding.check != "validation",
+        # Two swapped columns explain the change in each.
+        -len(finding.columns),
+        # What a commit did explains how the snapshots now differ.
+        not compares_versions(finding),
+        -_share_of_rows(finding),
+    )
 
 
 def _share_of_rows(finding: Finding) -> float:
-    return min(finding.share or finding.size or 1, 1)
+    size = min(finding.size or 1, 1)
+    # The size of a change in new rows is measured among those rows alone.
+    return (finding.share or 1) * size if compares_versions(finding) else finding.share or size
 
 
 def _explains(cause: Finding, finding: Finding) -> bool:
-    # A baseline that changed makes the other snapshots differ from it.
-    is_new_baseline = (
-        compares_versions(finding) and cause.check == "skew" and not compares_versions(cause)
-    )
-    return (
-        # Only a statistic can be a symptom: rules that count cells count different ones.
-        finding.size is not None
-        and (cause.snapshot == finding.snapshot or is_new_baseline)
-        and cause.slice in (None, finding.slice)
-        and set(finding.columns) <= set(cause.columns)
-        and _share_of_rows(cause) >= _MIN_ROWS_EXPLAINED * _share_of_rows(finding)
-    )
+    # Only a statistic can be a symptom: rules that count cells count different ones.
+    if finding.size is None or cause.slice not in (None, finding.slice):
+        return False
+    explained = _share_of_rows(cause) / _share_of_rows(finding)
+    if cause.symptom == finding.symptom:
+        return explained >= _MIN_ROWS_EXPLAINED
+    # Values that the baseline lost look new in the other snapshots.
+    is_loss = cause.symptom == "missing" and finding.changed_baseline is not None
+    return is_loss and explained >= _MIN_ROWS_LOST
 
 
 def _link_repeats(findings: list[Finding]) -> None:

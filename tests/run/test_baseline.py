@@ -145,7 +145,7 @@ def test_a_skewed_snapshot_is_told_once_by_check_and_still_by_diff(project):
     project.commit()
     project.table("live.csv", {"fee": [rng.gauss(5000, 500) for _ in range(1000)]})
     faults = [f for f in reported(project).failing(strict=True) if not f.caused_by]
-    assert [(f.rule, f.severity) for f in faults] == [("distribution-skew", "error")]
+    assert [(f.rule, f.severity) for f in faults] == [("unusual-change", "error")]
     tree = project.tree()
     faults = diff(tree, base_tree(tree, "HEAD", pytest.fail), cache=False).failing(strict=True)
     assert [(f.rule, f.severity) for f in faults] == [("unusual-change", "error")]

@@ -66,6 +66,7 @@ def _report(
         subject=worst.statistic,
         symptom="missing" if worst.statistic == "nulls" else "changed",
         size=round(size_of(worst), 6),
+        count=step.new_rows if worst.scope == "new" else None,
         locations=snapshot.table.locate(step.positions) if worst.scope == "new" else [],
         hint="The schema's new `version` accepts this." if is_accepted else hint,
         edits=[] if is_accepted else [accept],

@@ -21,6 +21,7 @@ from schemaops.engine.stats.arrays import Floats, Integers, Mask, group_codes, t
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import both, gather
+from schemaops.findings import MAX_EXAMPLES
 from schemaops.schema.dataset import Schema
 
 # A sample of this size measures a share to within a percentage point.
@@ -166,7 +167,7 @@ async def _add_new_rows(
 ) -> None:
     """Compare new and edited rows with the earlier version, its removed rows and its latest."""
     (earlier, later), (old, new, removed, added) = tables, match
-    step.new_rows, step.positions = int(added.sum()), new.positions[added][:20].tolist()
+    step.new_rows, step.positions = int(added.sum()), new.positions[added][:MAX_EXAMPLES].tolist()
     if not step.new_rows:
         return
     size = min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(before))

@@ -119,6 +119,7 @@ class Pair(NamedTuple):
             changed, other = quote(self.before.name), quote(self.after.name)
             message = f"{changed} changed and {other} did not. In {other}: {message}"
             fields["hint"] = f"Check the change to {changed}. If it is meant, refresh {other} too."
+            fields["changed_baseline"] = self.before.name
         return self.dataset.report(
             rule, severity, message, snapshot=self.after, columns=columns, **fields
         )
