@@ -128,7 +128,9 @@ def possibly_sensitive(present: Collection[str], declared: Columns) -> list[str]
     ]
 
 
-def private_names(present: Collection[str], declared: Columns, in_git: bool) -> set[str]:
+def private_names(
+    present: Collection[str], declared: Columns, in_git: bool, may_lack_header: bool = True
+) -> set[str]:
     """Return the undeclared column names that may be private data values, and must be hidden."""
     extra = [name for name in present if name not in declared]
     if not extra:
@@ -136,7 +138,9 @@ def private_names(present: Collection[str], declared: Columns, in_git: bool) -> 
     disclosures = {name: disclosure_of(column, in_git) for name, column in declared.items()}
     # A file without any declared column may lack its header, so that its names are a row.
     is_unrelated = {*map(snake_case, present)}.isdisjoint(map(snake_case, declared))
-    if is_unrelated and not all(each.allows("", 1) for each in disclosures.values()):
+    # Other formats store their names, unless they were converted from such a file.
+    may_be_row = may_lack_header or not all(name.isidentifier() for name in extra)
+    if is_unrelated and may_be_row and not all(each.allows("", 1) for each in disclosures.values()):
         return set(extra)
     # Pivoting replaces one column by several, which are named after its values.
     missing = [name for name in declared if name not in present]

@@ -185,3 +185,14 @@ def test_a_command_in_a_hint_is_quoted_for_the_shell(project):
     for name in ("a b$(id)", "c"):
         project.schema({"x": "integer"}, name=name)
     assert "--data 'a b$(id):training=FILE'" in run(project, "check --data training=t.csv")
+
+
+@pytest.mark.parametrize("path", ["train.jsonl", "train.parquet"])
+def test_replaced_names_are_shown_unless_they_were_converted_from_a_row(project, path):
+    columns = {"prompt": {"type": "string", "sensitive": True}, "reply": "string"}
+    project.schema(columns, {"training": path})
+    project.table(path, {"question": ["x"] * 20, "answer": ["y"] * 20})
+    assert "`question` and `answer`" in project.cli("check", code=1).stdout
+    project.table(path, {"Ann Lee": ["x"] * 20, "Oslo": ["y"] * 20})
+    said = project.cli("check", code=1).stdout
+    assert "not shown" in said and "Ann" not in said and "header" not in said

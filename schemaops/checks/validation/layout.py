@@ -8,6 +8,7 @@ from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.privacy import COMMON_ROWS, private_names
 from schemaops.core.text import closest, counted, fold_name, quote
 from schemaops.data.readers.block import SKIPPED_LINES, LineSample
+from schemaops.data.readers.formats import may_lack_header
 from schemaops.engine.layout import Layout
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
@@ -33,8 +34,9 @@ async def check_layout(dataset: Dataset, snapshot: Snapshot) -> None:
 async def _private_names(dataset: Dataset, snapshot: Snapshot, layout: Layout) -> set[str]:
     """Return the undeclared column names that may be values from the data."""
     expected, private = dataset.expected_columns(snapshot, layout.columns), set()
-    for names in {tuple(names) for names in layout.files.values()}:
-        private |= private_names(names, expected, snapshot.in_git)
+    kinds = {(tuple(names), may_lack_header(path)) for path, names in layout.files.items()}
+    for names, may_be_row in kinds:
+        private |= private_names(names, expected, snapshot.in_git, may_be_row)
     if not snapshot.in_git:
         private |= await rare_keys(snapshot.table, expected)
     return private
@@ -95,6 +97,9 @@ def _report_private_names(
     first = next(
         n for names in files.values() for n, name in enumerate(names, 1) if name in private
     )
+    hint = "If the columns belong there, add them to the schema by hand."
+    if any(map(may_lack_header, files)):
+        hint = f"If the first row is data, set the snapshot's `header: false`. {hint}"
     dataset.report(
         "unexpected-column",
         "error",
@@ -104,8 +109,7 @@ def _report_private_names(
         subject="hidden names",
         size=len(private),
         locations=_locations(files),
-        hint="If the first row is data, set the snapshot's `header: false`. If the columns belong "
-        "there, add them to the schema by hand.",
+        hint=hint,
     )
 
 

@@ -19,6 +19,7 @@ from schemaops.data.readers.signatures import unreadable_kind
 from schemaops.schema.snapshot import SnapshotSpec
 
 _COMPRESSED = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+_JSON = (".json", ".jsonl", ".ndjson")
 
 
 class _Format(NamedTuple):
@@ -56,6 +57,12 @@ def suffixes(path: str) -> tuple[str, str | None]:
     stem, last = os.path.splitext(path.lower())
     compression = _COMPRESSED.get(last)
     return os.path.splitext(stem)[1] if compression else last, compression
+
+
+def may_lack_header(path: str) -> bool:
+    """Whether a file's name allows for a format whose first row may be a header or data."""
+    named = [suffix for each in _BINARY if each.name != "Excel" for suffix in each.suffixes]
+    return suffixes(path)[0] not in (*_JSON, *named)
 
 
 def binary_format(start: bytes) -> _Format | None:
@@ -113,7 +120,7 @@ def _text_reader(start: bytes, suffix: str) -> type[Reader]:
     # Without BOMs and zero bytes, JSON's punctuation looks the same in every encoding.
     signs = start.translate(None, b"\0\xef\xbb\xbf\xfe\xff").lstrip()
     starts_with_a_key = re.match(rb'(\[\s*)?\{\s*"[^"]*"\s*:', signs)
-    if suffix not in (".json", ".jsonl", ".ndjson") and not starts_with_a_key:
+    if suffix not in _JSON and not starts_with_a_key:
         from schemaops.data.readers.csv import CsvReader
 
         return CsvReader
