@@ -281,3 +281,10 @@ def test_row_numbers_that_go_on_in_the_test_set_are_no_time_order(project):
     project.cli("init", code=0)
     (schema,) = written(project).values()
     assert (roles(schema), schema.ordered_by) == ({"visit_id": "id"}, [])
+
+
+def test_init_says_how_to_name_a_label_only_when_it_found_none(project):
+    project.table("visits.csv", rows(1, ["stayed"]))
+    assert "`role: label`" in project.cli("init", code=0).stdout
+    project.table("other.csv", rows(2))
+    assert "`role: label`" not in project.cli("init", "other.csv", "--label", "stayed").stdout

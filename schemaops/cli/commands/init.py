@@ -105,6 +105,8 @@ def command(
         click.echo(f"error: {printable(str(error))}", err=True)
     if written:
         _show_anomalies(written)
+        if not any(each.schema.with_role("label") for each in written):
+            click.echo("If a model predicts a column, give it `role: label` to check for leaks.")
         them = "it" if len(written) == 1 else "them"
         click.echo(
             f"Review {them}, then run `schemaops check`, and `schemaops install` to check each "
