@@ -117,6 +117,9 @@ def _folded(texts: pa.Array) -> Bytes:
     in_number = _is_digit(content[places - 1]) & _is_digit(content[places + 1])
     places = places[in_number | (content[places] != ord(","))]
     sizes = 1 + np.searchsorted([0xC0, 0xE0, 0xF0], content[places], "right")
+    escapes, escape_sizes = _escapes(content, ends)
+    before = places.searchsorted(escapes)
+    places, sizes = np.insert(places, before, escapes), np.insert(sizes, before, escape_sizes)
     # A text's end is replaced like a character, but one of no bytes.
     before = places.searchsorted(ends)
     places, sizes = np.insert(places, before, ends), np.insert(sizes, before, 0)
@@ -133,14 +136,31 @@ def _folded(texts: pa.Array) -> Bytes:
     return text_bytes(pieces.take(from_numpy(order)))
 
 
+def _escapes(content: Bytes, ends: Integers) -> tuple[Integers, Integers]:
+    r"""Return the offset and size of each backslash escape, as JSON stored in a text has them.
+
+    The backslashes before one are dropped too, so `\times` and `\\times` give the same words.
+    """
+    places = np.flatnonzero(content == ord("\\"))
+    following = content[places[:, None] + np.arange(1, 6)]
+    letter, is_hex = following[:, 0], _is_digit(following) | (following - ord("a") < 6)
+    is_code_point = (letter == ord("u")) & is_hex[:, 1:].all(axis=1)
+    kinds = [is_code_point, np.isin(letter, [*b"nrt"]), np.isin(letter, [*b"\\'"])]
+    sizes = np.select(kinds, [6, 2, 1], 0)
+    is_escape = (sizes > 0) & (places + sizes <= ends[ends.searchsorted(places, "right")])
+    return places[is_escape], sizes[is_escape]
+
+
 @cache
 def _fold_character(utf8: int) -> bytes:
     if not utf8:
         return bytes([0, _END, 0])
-    if utf8 == ord(","):
-        # Only those between digits come here.
+    if utf8 in (ord(","), ord("\\")):
+        # Only commas between digits come here, and backslashes that escape one or an apostrophe.
         return b""
-    character = utf8.to_bytes(4, "little").rstrip(b"\0").decode(errors="replace")
+    character = utf8.to_bytes(8, "little").rstrip(b"\0").decode(errors="replace")
+    if character.startswith("\\"):
+        character = character.encode().decode("unicode_escape")
     # Going through upper case makes the Turkish dotless i match its own capital.
     parts = unicodedata.normalize("NFKD", character).upper().casefold()
     return "".join(map(_spaced, parts)).encode()

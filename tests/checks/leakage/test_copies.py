@@ -435,3 +435,17 @@ def test_the_end_of_a_template_and_a_common_opening_are_no_passage(project):
     asked = [opening, *(f"{opening} {t}" for t in texts(4, 10)), *texts(20, 12)]
     training = [f"{template} {t}" for t in (*texts(50), f"{opening} by cheque")]
     assert against(project, {"text": training}, {"q": [f"{template} {q}" for q in asked]}) == []
+
+
+@pytest.mark.parametrize("script", ALPHABETS)
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_text_is_found_inside_json_that_is_stored_as_text(project, script, depth):
+    lines = texts(300 * 8, words=4, script=script)
+    rows = ["\n".join(lines[n::300]) + '\t"3\\times 4" \\' for n in range(300)]
+    stored = rows[:5] + rows[40:]
+    for _ in range(depth):
+        stored = [json.dumps(chat(text)) for text in stored]
+    project.schema({"text": "string"}, BENCHMARK)
+    project.table("train.jsonl", {"text": stored})
+    project.table("bench.jsonl", {"question": rows[:40]})
+    assert [(f.rule, f.count) for f in project.findings("leakage")] == [("contamination", 5)]
