@@ -42,9 +42,9 @@ class Waiver(Section):
     rows: Annotated[
         str | None,
         doc(
-            "Covers these rows only. For rows in git that have an id, `waive` writes a hash of "
-            "each or, past 50, one hash of all, which mending some of them outdates too. A "
-            "sensitive id is not hashed: the row's other cells stand for it."
+            "Covers these rows only. For rows in git, `waive` writes a hash of each or, past 50, "
+            "one hash of all, which mending some of them outdates too. Where the id is absent or "
+            "sensitive, the most distinctive other columns stand in for it."
         ),
     ] = None
     direction: Annotated[

@@ -9,6 +9,7 @@ from run.pull_requests import reported
 import schemaops
 from schemaops.findings import Finding
 from schemaops.run.adopt import waive_all
+from schemaops.schema.section import to_plain
 from schemaops.schema.waivers import Waiver
 
 X = {"x": {"type": "integer", "minimum": 0}}
@@ -178,3 +179,23 @@ def test_another_line_in_another_function_is_a_new_fault(project, function, line
     project.commit()
     project.write("a.py", source.format(function, line))
     assert reported(project).findings[0].status == status
+
+
+@pytest.mark.parametrize("is_varied", [True, False])
+def test_a_waiver_without_ids_knows_its_rows_despite_new_columns(project, is_varied):
+    # No one column of digits tells the rows apart.
+    cells = {f"d{n}": [k // 10**n % 10 for k in range(1000)] for n in range(3)}
+    cells |= {"k": range(1000)} if is_varied else {}
+
+    def write_rows(bad, **added):
+        table = added | cells | {"x": [None if k in bad else 1 for k in range(1000)]}
+        project.schema(dict.fromkeys(table, "integer"), waivers=waivers)
+        project.table("train.csv", table)
+        return project.findings("validation")
+
+    waivers = []
+    (finding,) = write_rows({3, 5})
+    waivers = [to_plain(Waiver.fitting(finding, "Known."))]
+    assert not write_rows({5}, new=range(5000, 6000))
+    for other in (7, 13, 103):
+        assert "for other rows" in write_rows({5, other})[0].hint
