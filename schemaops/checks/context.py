@@ -36,6 +36,7 @@ from schemaops.git.cache import Inputs, StateStore
 from schemaops.git.trees import RefTree
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
+from schemaops.schema.model import MetricLimits
 from schemaops.schema.snapshot import Kind, SnapshotSpec
 
 Tasks = Iterator[Awaitable[None]]
@@ -117,6 +118,12 @@ class Dataset:
     def of_kind(self, kind: Kind) -> list[Snapshot]:
         found = [snapshot for snapshot in self.snapshots.values() if snapshot.kind == kind]
         return sorted(found, key=lambda snapshot: snapshot.name != kind)
+
+    def applies_to(self, limits: MetricLimits, snapshot: Snapshot) -> bool:
+        """Whether a metric's limits hold in the snapshot."""
+        kinds = set(map(self.schema.kind_of, [*self.schema.own_snapshots, *self.snapshots]))
+        where = limits.snapshots or (kinds if kinds == {"training"} else {"test", "serving"})
+        return snapshot.name in where or snapshot.kind in where
 
     def has_changed(self, snapshot: Snapshot) -> bool:
         """Whether the snapshot's files changed since `--base`. True if there is no base."""

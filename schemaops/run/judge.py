@@ -124,6 +124,13 @@ def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None
             except SchemaopsError as error:
                 dataset.failed(error)
 
+    profiles = [each for each in dataset.snapshots.values() if not each.table.has_rows]
+    if tasks and profiles:
+        from schemaops.checks.validation.unchecked import check_profile_gaps
+
+        gaps = (check_profile_gaps(dataset, profile, only) for profile in profiles)
+        tasks += [_guarded(dataset, "validation", task) for task in gaps]
+
     # Count rows only if a check runs, and for `history` only in snapshots that changed.
     counted = list(dataset.snapshots.values()) if tasks else []
     if {*only} == {"history"}:

@@ -45,11 +45,8 @@ class Evaluation:
 
     def limits_on(self, metric: Metric) -> MetricLimits:
         """Return the metric's limits if they apply to this snapshot, or else empty limits."""
-        limits, schema = self.roles.limits_of(metric), self.dataset.schema
-        kinds = set(map(schema.kind_of, [*schema.own_snapshots, *self.dataset.snapshots]))
-        where = limits.snapshots or (kinds if kinds == {"training"} else {"test", "serving"})
-        applies = self.snapshot.name in where or self.snapshot.kind in where
-        return limits if applies else MetricLimits()
+        limits = self.roles.limits_of(metric)
+        return limits if self.dataset.applies_to(limits, self.snapshot) else MetricLimits()
 
     async def inputs(self, *roles: Role) -> list[str]:
         """Return the snapshot's scalar columns with these roles, except version and tracked."""

@@ -56,7 +56,7 @@ async def check_quality(dataset: Dataset, model: Model) -> None:
 async def check_metrics(dataset: Dataset, roles: Roles) -> dict[str, Overall]:
     """Compute each snapshot's overall metrics, and check them against their limits."""
     measured = await _measure(dataset, roles, roles.all_metrics)
-    if dataset.snapshots and not measured:
+    if not measured and any(snapshot.table.has_rows for snapshot in dataset.snapshots.values()):
         message = "No snapshot has the model's outputs, so no metric was measured."
         dataset.skipped(message, check="model")
     at_base: dict[str, Overall] = {}

@@ -4,12 +4,14 @@ import ast
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import date
+from itertools import pairwise
 from typing import Any
 
 import pyarrow.compute as pc
 from msgspec.structs import astuple
 
 from schemaops.checks.context import Dataset, Snapshot
+from schemaops.checks.validation.unchecked import report_no_values
 from schemaops.checks.validation.wording import first_item, rows_of
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import listing, quote, significant
@@ -121,9 +123,30 @@ async def _check(dataset: Dataset, snapshot: Snapshot, name: str, expression: Ex
             subject=name,
             hint="Correct the rows, or the assertion.",
         )
+    elif layout.rows and lacks_values(expression, totals):
+        report_no_values(dataset, snapshot, what, ("assertions", name), expression.columns)
     elif empty and (holds is None or false):
         message = f"{what} was not checked: there are no values for {listing(empty)}."
         dataset.skipped(message, snapshot.name, check="validation")
+
+
+def lacks_values(expression: Expression, totals: dict[ast.Call, Total]) -> bool:
+    """Whether an assertion about totals is undecided for want of values that it needs.
+
+    `max(x) < 9` and `min(x) > 0` need none, since they only say that no value is out of range.
+    """
+    if not expression.is_about_totals or expression.verdict() is not None:
+        return False
+    empty = {call: total.function for call, total in totals.items() if total.value is None}
+    lesser, greater = set(), set()
+    for node in (n for n in ast.walk(expression.root) if isinstance(n, ast.Compare)):
+        for sides, operator in zip(pairwise([node.left, *node.comparators]), node.ops, strict=True):
+            if isinstance(operator, ast.Lt | ast.LtE | ast.Gt | ast.GtE):
+                low, high = sides if isinstance(operator, ast.Lt | ast.LtE) else sides[::-1]
+                lesser.add(low)
+                greater.add(high)
+    needless = {"max": lesser - greater, "min": greater - lesser}
+    return any(call not in needless.get(function, ()) for call, function in empty.items())
 
 
 def has_columns(

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.validation.assertions import has_columns
+from schemaops.checks.validation.unchecked import report_unchecked
 from schemaops.checks.validation.wording import rows_of
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.plugins import PluginRule, describe
@@ -86,8 +87,6 @@ def plugin_tasks(dataset: Dataset) -> Tasks:
 async def _check(dataset: Dataset, snapshot: Snapshot, rule: PluginRule) -> None:
     what = f"The rule {quote(rule.name)}"
     if not snapshot.table.has_rows:
-        from schemaops.checks.validation.recorded import report_unchecked
-
         report_unchecked(dataset, snapshot, what, ("snapshots", snapshot.name))
         return
     is_public = all(dataset.disclosure(name, snapshot).allows("", 1) for name in rule.columns)

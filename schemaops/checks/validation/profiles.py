@@ -12,7 +12,8 @@ from schemaops.checks.validation.cells import report_violations
 from schemaops.checks.validation.constraints.base import Constraint
 from schemaops.checks.validation.constraints.enum import Enum
 from schemaops.checks.validation.constraints.range import Range
-from schemaops.checks.validation.recorded import check_recorded, constraint_label, report_unchecked
+from schemaops.checks.validation.recorded import check_recorded, constraint_label
+from schemaops.checks.validation.unchecked import report_unchecked, report_unrecorded
 from schemaops.checks.validation.violations import Violations
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import counted, listing, percent, quote
@@ -41,7 +42,7 @@ async def check_profile(
         column = _ProfiledColumn(dataset, snapshot, name, table.stored(name), table.restored(name))
         if not column.check(own, layout, table.profile.faults):
             what = f"The validity of {quote(name)}"
-            report_unchecked(dataset, snapshot, what, ("columns", name), is_error=True)
+            report_unrecorded(dataset, snapshot, what, ("columns", name))
         for key in _NEED_ROWS:
             if column.summary.filled and getattr(column.column, key):
                 what = f"The `{key}` key of {quote(name)}"

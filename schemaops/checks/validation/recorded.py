@@ -5,9 +5,19 @@ from collections.abc import Awaitable, Collection, Iterator
 from typing import Any
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.validation.assertions import evaluate, has_columns, parse_assertions
+from schemaops.checks.validation.assertions import (
+    evaluate,
+    has_columns,
+    lacks_values,
+    parse_assertions,
+)
 from schemaops.checks.validation.cells import constraints_of
 from schemaops.checks.validation.constraints.base import Constraint
+from schemaops.checks.validation.unchecked import (
+    report_no_values,
+    report_unchecked,
+    report_unrecorded,
+)
 from schemaops.checks.validation.violations import CountViolations
 from schemaops.core.text import counted, listing, quote
 from schemaops.engine.expressions import Expression
@@ -15,7 +25,6 @@ from schemaops.engine.layout import Layout
 from schemaops.engine.profile.model import WHOLE
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
-from schemaops.findings import Keys
 from schemaops.schema.column import Column
 from schemaops.schema.load import SchemaFile
 
@@ -52,9 +61,11 @@ async def count_faults(
         faults[label] = faults[WHOLE + label] = (await table.repeats(key)).rows
 
     async def count_false(text: str, expression: Expression) -> None:
-        given, _, false = await evaluate(table, expression, None)
+        given, totals, false = await evaluate(table, expression, None)
         rows = false.rows if false else int(given.verdict() is False)
         faults[_assertion_label(text, expression)] = rows
+        if lacks_values(given, totals):
+            faults[WHOLE + _label("no-values", text)] = 1
 
     def tasks() -> Iterator[Awaitable[None]]:
         yield from (count_cells(*each) for each in schema.columns.items() if each[0] in present)
@@ -87,9 +98,9 @@ def check_recorded(
             report("duplicate-key", message, severity=severity, columns=key, count=rows)
         elif WHOLE + label not in faults:
             # No profile can tell whether the parts of a merge share a key.
-            is_error = declared and label not in faults
+            report_gap = report_unrecorded if declared and label not in faults else report_unchecked
             what += " across the merged parts" if label in faults else ""
-            report_unchecked(dataset, snapshot, what, ("columns", key[0]), is_error)
+            report_gap(dataset, snapshot, what, ("columns", key[0]))
     for name, expression in parse_assertions(dataset.file).items():
         text, what, at = (
             schema.assertions[name],
@@ -99,26 +110,12 @@ def check_recorded(
         if not has_columns(dataset, snapshot, layout, expression.columns, what):
             continue
         if (rows := faults.get(_assertion_label(text, expression))) is None:
-            report_unchecked(dataset, snapshot, what, at, is_error=True)
+            report_unrecorded(dataset, snapshot, what, at)
+        elif WHOLE + _label("no-values", text) in faults:
+            report_no_values(dataset, snapshot, what, at, expression.columns)
         elif rows:
             count = None if expression.is_about_totals else rows
             where = f" in {counted(rows, 'row')}" if count else ""
             message = f"{quote(name)} says {quote(text)}, which is false{where}."
             columns = expression.columns
             report("failed-assertion", message, columns=columns, at=at, count=count, subject=name)
-
-
-def report_unchecked(
-    dataset: Dataset, snapshot: Snapshot, what: str, at: Keys, is_error: bool = False
-) -> None:
-    """Report a declaration that the profile cannot answer: an error if a new one could."""
-    again = "Write the profile again with this `--schema`, or run" if is_error else "Run"
-    dataset.report(
-        "unchecked-constraint",
-        "error" if is_error else "warning",
-        f"{what} was not checked, since the profile cannot tell.",
-        snapshot=snapshot,
-        at=at,
-        subject=what,
-        hint=f"{again} `schemaops check --data` on the rows. `schemaops waive` accepts the gap.",
-    )

@@ -10,6 +10,7 @@ import numpy as np
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.limits import Limit, limits_of
 from schemaops.checks.validation.one_hot import check_one_hot, one_hot_groups
+from schemaops.checks.validation.unchecked import report_no_values, report_unchecked
 from schemaops.core.text import exact_figure, figure, quote, significant
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
@@ -75,8 +76,26 @@ def _typed(dataset: Dataset, name: str, text: str, *keys: str) -> object:
 async def _check_bounds(dataset: Dataset, snapshot: Snapshot, name: str, stats: Statistics) -> None:
     summary = await snapshot.table.summary(name)
     if not summary.filled:
+        # An upper bound alone holds of no values, but for the mean.
+        others = (
+            stats.deviation,
+            stats.distinct,
+            *stats.percentiles.values(),
+            *stats.shares.values(),
+        )
+        needs_values = stats.mean or any(b and b.minimum is not None for b in others)
+        if needs_values and summary.rows and name in (await snapshot.table.layout()).columns:
+            what, at = f"The `stats` key of {quote(name)}", ("columns", name, "stats")
+            report_no_values(dataset, snapshot, what, at, [name])
         return
     for statistic in _statistics(dataset, name, stats, summary):
+        is_open = any(
+            limit.is_between(*statistic.interval) for limit in limits_of(statistic.bounds)
+        )
+        if statistic.keys == ("distinct",) and is_open and snapshot.table.has_rows:
+            # An exact count takes memory for every row, so the sketch is asked first.
+            distinct = summary.filled - (await snapshot.table.repeats([name])).rows
+            statistic = statistic._replace(interval=(distinct, distinct))
         _check_statistic(dataset, snapshot, name, statistic)
     if stats.most_frequent is not None:
         expected = _typed(dataset, name, stats.most_frequent, "most_frequent")
@@ -142,7 +161,11 @@ def _check_statistic(
 ) -> None:
     low, high = statistic.interval
     for limit in limits_of(statistic.bounds):
-        if limit.is_between(low, high):
+        if limit.is_between(low, high) and not snapshot.table.has_rows:
+            what = f"The {limit.key} {statistic.noun} of {quote(name)}"
+            at = "columns", name, "stats", *statistic.keys
+            report_unchecked(dataset, snapshot, what, at, is_error=math.isinf(low))
+        elif limit.is_between(low, high):
             message = f"The {statistic.noun} of {quote(name)} is not known exactly enough to check."
             dataset.skipped(message, snapshot.name, "validation")
         elif limit.is_broken_by(low):
@@ -178,6 +201,10 @@ def _report(
 
 
 async def _check_word(dataset: Dataset, snapshot: Snapshot, name: str, word: str) -> None:
+    if not snapshot.table.has_rows:
+        what = f"The most frequent word of {quote(name)}"
+        report_unchecked(dataset, snapshot, what, ("columns", name, "stats", "most_frequent_word"))
+        return
     words = await snapshot.table.measure(CountWords(name))
     _check_most_frequent(dataset, snapshot, name, "most_frequent_word", word.lower(), words)
 

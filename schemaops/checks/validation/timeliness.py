@@ -7,10 +7,11 @@ import numpy as np
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
 from schemaops.checks.validation.periods import Calendar, FindRuns, Runs, microseconds, moment
+from schemaops.checks.validation.unchecked import report_no_values, report_unchecked
 from schemaops.core.text import counted, listing, quote, spell
 from schemaops.data.readers.times import DAY, EARLIEST
 from schemaops.engine.stats.arrays import Integers
-from schemaops.engine.tasks import gather
+from schemaops.engine.tasks import both, gather
 from schemaops.findings import MAX_EXAMPLES
 from schemaops.schema.period import Period
 
@@ -85,12 +86,20 @@ async def _check_age(dataset: Dataset, snapshots: list[Snapshot], name: str, lim
     found = await gather(*(_latest(dataset, snapshot, name, until) for snapshot in snapshots))
     dated = [(s, *latest) for s, latest in zip(snapshots, found, strict=True) if len(latest[0])]
     if not dated:
-        message = f"{quote(name)} has no value up to today, so `max_age` was not checked."
-        return dataset.skipped(message, check="validation") if snapshots else None
+        what, at = f"The `max_age` of {quote(name)}", ("columns", name, "max_age")
+        for snapshot in snapshots:
+            summary, layout = await both(snapshot.table.summary(name), snapshot.table.layout())
+            if summary.filled:
+                reason = "no value up to today is known"
+                hint = "Look for a placeholder date or a wrong clock. A profile may withhold dates."
+                report_unchecked(dataset, snapshot, what, at, True, reason=reason, hint=hint)
+            elif layout.rows and name in layout.columns:
+                report_no_values(dataset, snapshot, what, at, [name])
+        return
     snapshot, latest, runs = max(dated, key=lambda each: each[1].max())
     stale = np.flatnonzero(latest < cutoff)
     if not len(stale):
-        return None
+        return
     column, is_all = dataset.schema.columns[name], len(stale) == len(latest)
     stale = stale[np.lexsort((runs.positions[stale], latest[stale]))] if runs else stale
     last = int(latest.max() if is_all else latest[stale[0]])
@@ -113,7 +122,6 @@ async def _check_age(dataset: Dataset, snapshots: list[Snapshot], name: str, lim
         hint="Refresh the data, and find out why the job that loads it stopped."
         + ("" if is_all else " For groups that have ended, set the column's `tolerance`."),
     )
-    return None
 
 
 async def _latest(
@@ -125,8 +133,8 @@ async def _latest(
         runs = Runs.merged(await snapshot.table.measure(FindRuns(name, groups, None, until)))
         return runs.latest, runs
     if groups:
-        message = "A profile has no rows, so `max_age` was not checked by group."
-        dataset.skipped(message, snapshot.name, "validation")
+        what = f"Each group's `max_age` of {quote(name)}"
+        report_unchecked(dataset, snapshot, what, ("columns", name, "max_age"))
     last = (await snapshot.table.summary(name)).maximum
     times = np.array([_microseconds(last)] if last else [], np.int64)
     return times[times <= until], None

@@ -287,3 +287,11 @@ def test_sensitive_classes_and_slices_are_not_shown(models):
 def test_classes_match_when_only_one_column_is_text(models, y, guess):
     models.check({"task": "binary"}, test={"y": y, "guess": guess})
     assert (models.values()["precision"], models.values()["recall"]) == (1, 0.5)
+
+
+@pytest.mark.parametrize(("undefined", "code"), [("test", 2), ("serving", 0)])
+def test_a_limit_must_be_measured_on_the_test_snapshot(models, undefined, code):
+    tables = {name: {"y": [0, 1] * 50, "p": [0.1, 0.9] * 50} for name in ("test", "serving")}
+    tables[undefined]["y"] = [0] * 100
+    model = {"task": "binary", "metrics": {"roc_auc": {"minimum": 0.8}}}
+    assert models.check(model, **tables).exit_code() == code

@@ -171,3 +171,11 @@ def test_a_path_written_from_the_root_is_explained(models, project):
     project.schema({"x": "number"}, {}, name="schemas/data", model=model)
     models.run()
     assert "relative to the schema file" in str(models.failure())
+
+
+def test_a_date_far_ahead_does_not_turn_the_age_off(models, project):
+    declare(project, age={"training": {"max_days": 30, "ran": "2926-03-01"}})
+    models.run()
+    assert "after today" in models.failure().message
+    declare(project, age={"training": {"max_days": 30, "ran": "2020-03-01"}})
+    assert models.run(as_of=date(2020, 1, 1)).exit_code() == 0

@@ -97,16 +97,25 @@ def _is_expected(evaluation: Evaluation, metric: Metric) -> bool:
 
 
 def require_limits_measured(dataset: Dataset, roles: Roles, snapshots: list[Overall]) -> None:
-    """Report an error for each metric that has a limit but was measured on no snapshot."""
+    """Fail for each limited metric that was measured on no snapshot, or not on a test snapshot."""
     if not dataset.snapshots or any(item.cause != "skipped" for item in dataset.result.unchecked):
         return
+    profiles = [each for each in dataset.snapshots.values() if not each.table.has_rows]
     for metric in roles.monitored:
         limited = [each for each in snapshots if each.evaluation.limits_on(metric).is_set]
-        if roles.limits_of(metric).is_set and not any(metric in e.estimates for e in limited):
-            reasons = (_why_undefined(metric, each.evaluation.outcomes) for each in limited)
-            why = next(reasons, "none has the columns")
-            message = f"{quote(metric.name)} has a limit, but was measured on no snapshot: {why}."
-            dataset.failed(dataset.file.error(message, *roles.keys_of(metric)))
+        lacking = [each.evaluation for each in limited if metric not in each.estimates]
+        tests = [each for each in lacking if each.snapshot.kind == "test"]
+        if roles.limits_of(metric).is_set and len(lacking) == len(limited):
+            reasons = (_why_undefined(metric, each.outcomes) for each in lacking)
+            why = next(reasons, "a profile has no rows" if profiles else "none has the columns")
+            where = f"was measured on no snapshot: {why}"
+        elif tests:
+            why = _why_undefined(metric, tests[0].outcomes)
+            where = f"was not measured on {quote(tests[0].snapshot.name)}: {why}"
+        else:
+            continue
+        message = f"{quote(metric.name)} has a limit, but {where}."
+        dataset.failed(dataset.file.error(message, *roles.keys_of(metric)))
 
 
 def _why_undefined(metric: Metric, outcomes: Outcomes) -> str:

@@ -16,9 +16,11 @@ async def check_age(dataset: Dataset, stage: str, age: Age) -> None:
     days = (dataset.inputs.today() - ran).days
     # A day's grace, for a stage that ran in a later time zone.
     if days < -1:
-        dataset.skipped(
-            f"{quote(stage)} is dated {ran}, after today, so it has no age.", check="model"
-        )
+        message = f"{quote(stage)} is dated {ran}, after today, so it has no age."
+        # Only `--as-of` can put a true date in the future.
+        if (ran - date.today()).days > 1:
+            raise entry.error(message)
+        dataset.skipped(message, check="model")
         return
     dataset.result.measurements.append(
         Measurement(
