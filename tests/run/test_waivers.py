@@ -116,7 +116,7 @@ def test_an_outgrown_waiver_names_the_new_value(project):
     assert "does not list `z`." in finding.hint
 
 
-def test_widening_a_waivers_limits_is_one_change_to_review(project):
+def test_widening_a_waiver_is_one_change_to_review(project):
     project.table("train.csv", {"a": ["x"] * 9 + ["y"]})
     project.schema(COLUMNS)
     project.cli("waive", code=0)
@@ -124,8 +124,7 @@ def test_widening_a_waivers_limits_is_one_change_to_review(project):
     project.table("train.csv", {"a": ["x"] * 7 + ["y"] * 3})
     project.cli("waive", code=0)
     said = project.cli("diff", code=0).stdout
-    # Its `rows` are the other.
-    assert said.count("warning[check-weakened]") == 2
+    assert said.count("warning[check-weakened]") == 1
     assert "from `1` to `3`. Its `up_to_share` went from `0.13` to `0.38`." in said
 
 

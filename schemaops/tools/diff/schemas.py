@@ -159,7 +159,9 @@ class Comparison(NamedTuple):
             subject = f"{quote(key)} of the {_waiver_name(new)}"
             covers_everything = found.of_items and not getattr(new, key)
             effect = Effect.WEAKENED if covers_everything else effect_of(found)
-            if key in ("values", "slice", "rows"):
+            if key == "rows" and widened:
+                widened.message += " Its `rows` changed."
+            elif key in ("values", "slice", "rows"):
                 # These may quote a sensitive column, or are only hashes.
                 yield self._change((*at, key), effect, f"{subject} changed.")
             elif not key.startswith("up_to") or effect != Effect.WEAKENED:
