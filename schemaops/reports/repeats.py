@@ -24,18 +24,20 @@ def without_repeats(findings: Sequence[Finding]) -> list[Finding]:
             leads.append(finding)
     groups: dict[Hashable, list[Finding]] = defaultdict(list)
     for finding in leads:
-        groups[_layout_change(finding, followers) or id(finding)].append(finding)
+        groups[_shared_by_columns(finding, followers) or id(finding)].append(finding)
     return [_merged(group, followers) for group in groups.values()]
 
 
-def _layout_change(finding: Finding, followers: Followers) -> Hashable:
-    """Return a key that is shared by the columns which the same files lost or gained."""
-    if finding.rule not in _LAYOUT_RULES or len(finding.columns) != 1:
+def _shared_by_columns(finding: Finding, followers: Followers) -> Hashable:
+    """Return one key for the columns that the same files lost or gained, or the same rows lack."""
+    is_layout = finding.rule in _LAYOUT_RULES
+    if not (is_layout or finding.rule == "null-value") or len(finding.columns) != 1:
         return None
     return (
         (finding.dataset, finding.snapshot, finding.severity, finding.status, finding.waived),
-        tuple(location.path for location in finding.locations),
-        tuple(f.snapshot for f in followers[finding.fingerprint] if f.repeat_of),
+        is_layout or (finding.count, finding.hint),
+        tuple((at.path, at.line, at.row) for at in finding.locations),
+        tuple((f.snapshot, f.count) for f in followers[finding.fingerprint] if f.repeat_of),
     )
 
 

@@ -99,6 +99,13 @@ def test_columns_that_different_snapshots_lack_stay_apart(project):
     assert "`b`" in second and "`test`" not in second
 
 
+def test_columns_that_the_same_rows_lack_read_as_one_finding(project):
+    project.schema(dict.fromkeys("abcd", "integer"))
+    project.table("train.csv", {"a": [1, None], "b": [None, 2], "c": [3, None], "d": [4, 5]})
+    first, second = re.findall(r"error\[.*", render(project.check("validation")))
+    assert "`a`" in first and "The same goes for `c`." in first and "`b`" in second
+
+
 def test_a_list_of_places_that_may_be_cut_short_claims_no_total():
     places = [Location(f"{number}.csv") for number in range(20)]
     finding = Finding(rule="x", check="x", severity="error", message="", locations=places)

@@ -57,6 +57,7 @@ def _seen(change: Change, new_rows: int) -> str:
         before = max(0, round(change.after - change.amount, 9))
         if change.scope == "new" and new_rows == 1:
             template = template.replace("{share} of {rows}", "the one new or edited row")
+            return template.format(**words)
         return f"{template.format(**words)}, against {percent(before)} before"
     if template := _EDITS.get(change.statistic):
         return template.format(**words)
