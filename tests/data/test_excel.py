@@ -81,7 +81,8 @@ def test_titles_as_wide_as_the_table_are_not_its_header(project, width):
     rows += [[*row, *range(len(more))] for row in [*PRICES, [date(2024, 2, 1), -1]]]
     path = workbook(project.root / "train.xlsx", rows=rows)
     columns = {"Date": "date", "Price": "number"} | dict.fromkeys(more, "integer")
-    assert types(path) == columns
+    as_text = project.write("a.csv", "".join(",".join(map(str, row)) + "\n" for row in rows))
+    assert types(path) == types(as_text) == columns
     project.schema(columns | {"Price": {"type": "number", "minimum": 0}}, {"training": path.name})
     (finding,) = project.findings("validation")
     assert str(finding.locations[0]) == "train.xlsx:rows!B12"

@@ -1,4 +1,4 @@
-"""Detect title rows above a delimited file's header, from the shape of the rows alone."""
+"""Detect title rows above a delimited file's header, without a schema."""
 
 import re
 from collections import Counter
@@ -11,6 +11,7 @@ MAX_TITLE_ROWS = 50
 # A number, or a date in digits.
 NUMERAL = re.compile(r"[+-]?[\d.,]*\d\.?([eE][+-]?\d+)?|\d+[-/.]\d+[-/.]\d+.*")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
+_TIME_NAME = re.compile(r"(?i)\b(date|time|timestamp|period|day|week|month|quarter|year)\b")
 # A column counts as numeric only with at least this many numbers below the header.
 _MIN_DATA_ROWS = 2
 
@@ -68,10 +69,17 @@ def _below_wide_titles(rows: list[Row], start: int) -> int:
         row = rows[number]
         if _looks_like_names(row) and _heads_numbers(row, rows[number + 1 :]):
             titles = pairwise(rows[start : number + 1])
-            return number if all(_is_wide_title(*pair, header=row) for pair in titles) else 0
+            are_titles = all(_is_wide_title(*pair, header=row) for pair in titles)
+            return number if are_titles or _is_captioned_series(rows[:number], row) else 0
         if _looks_like_data(row):
             break
     return 0
+
+
+def _is_captioned_series(above: list[Row], header: Row) -> bool:
+    """Whether a row is the first to start with a name such as `Date`, below a `Table 1: Fees`."""
+    is_time = [bool(_TIME_NAME.search(row.cells[0])) for row in (*above, header)]
+    return is_time[-1] and not any(is_time[:-1]) and any(": " in cell for cell in above[0].cells)
 
 
 def _looks_like_names(row: Row) -> bool:

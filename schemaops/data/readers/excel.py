@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
@@ -11,7 +10,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import cached_property, partial
-from itertools import islice
 from typing import Any
 
 from schemaops.core.errors import SchemaopsError
@@ -27,7 +25,6 @@ from schemaops.data.readers.text_reader import Parsed
 from schemaops.findings import Location
 
 _MAX_EXACT_INTEGER = 2**63
-_TIME_NAME = re.compile(r"(?i)\b(date|time|timestamp|period|day|week|month|quarter|year)\b")
 
 
 class ExcelReader(CsvReader):
@@ -42,12 +39,7 @@ class ExcelReader(CsvReader):
         # The columns that have a stored date, and those that have a stored fraction.
         self._stored: dict[type, set[int]] = defaultdict(set)
         writer = csv.writer(row := io.StringIO(newline=""))
-        titles = self._count_titles(sheet) if sheet.start and self.spec.header else 0
-        for number, cells in enumerate(
-            sheet.iter_rows(preserve_errors=True) if sheet.start else ()
-        ):
-            # The CSV reader knows a row of one cell for a title.
-            cells = cells[:1] if number < titles else cells
+        for cells in sheet.iter_rows(preserve_errors=True) if sheet.start else ():
             writer.writerow(map(self._cell_text, cells, range(len(cells))))
             content.write(line := row.getvalue().encode())
             self._first_lines.append(self._first_lines[-1] + count_lines(line))
@@ -78,23 +70,6 @@ class ExcelReader(CsvReader):
         """Whether a sheet has data and, given a schema, a row with half of its column names."""
         rows = sheet.to_python(nrows=MAX_TITLE_ROWS + 1)
         return any(2 * len(self.declared.keys() & row) >= len(self.declared) for row in rows)
-
-    def _count_titles(self, sheet: Any) -> int:
-        """Count the rows above the header, where titles as wide as the table may look like it.
-
-        The header is then the only row with a name such as `Date` above the stored dates. Since it
-        could be a row of types instead, a row above it must have a caption such as `Table 1: Fees`.
-        """
-        above: list[list[Any]] = []
-        for cells in islice(sheet.iter_rows(), MAX_TITLE_ROWS + 1):
-            if dated := [i for i, cell in enumerate(cells) if isinstance(cell, date)]:
-                named = [n for n, row in enumerate(above) if _TIME_NAME.search(str(row[dated[0]]))]
-                titles = {str(cell) for row in above[: max(named, default=0)] for cell in row}
-                has_caption = any(": " in cell for cell in titles)
-                is_header = len(named) == 1 and has_caption and titles.isdisjoint(self.declared)
-                return named[0] if is_header else 0
-            above.append(cells)
-        return 0
 
     def _cell_text(self, cell: Any, column: int) -> str:
         if isinstance(cell, float):
