@@ -145,10 +145,12 @@ def _slice_as_text(finding: Finding) -> dict[str, str]:
     return {name: spell(value) for name, value in (finding.slice or {}).items()}
 
 
-def _may_be_hidden(waiver: Waiver, info: DatasetInfo) -> bool:
-    """Whether the waiver's snapshot is empty or lacks its column, so it may only seem unused."""
-    return any(
-        not rows or not set(waiver.columns).isdisjoint(info.absent.get(snapshot, ()))
+def _may_be_hidden(waiver: Waiver, datasets: list[DatasetInfo], errors: list[Finding]) -> bool:
+    """Whether a waiver may only seem unused: its column is empty, absent or has another fault."""
+    columns = set(waiver.columns)
+    return any(e.rule != waiver.rule and not columns.isdisjoint(e.columns) for e in errors) or any(
+        not rows or not columns.isdisjoint(info.absent.get(snapshot, ()))
+        for info in datasets
         for snapshot, rows in info.rows.items()
         if waiver.snapshot in (None, snapshot)
     )
@@ -180,7 +182,7 @@ class Waivers(Struct):
 
     def apply(self, result: Result, today: date, ran: Collection[str]) -> list[Finding]:
         """Turn waived findings into notes. Return findings about the waivers themselves."""
-        problems = []
+        problems, unused = [], []
         index: _Index = {}
         for finding in result.findings:
             for column in (None, *finding.columns):
@@ -189,21 +191,16 @@ class Waivers(Struct):
             columns: Sequence[str | None] = waiver.columns or [None]
             candidates = {id(f): f for name in columns for f in index.get((waiver.rule, name), ())}
             related = [f for f in candidates.values() if waiver.is_about(f, self.implied)]
-            name = f"The waiver of {quote(waiver.rule)}"
             if check_of(waiver.rule) not in ran and not related:
                 continue
             if waiver.until and waiver.until < today:
-                message = f"{name} expired on {waiver.until}."
+                message = f"The waiver of {quote(waiver.rule)} expired on {waiver.until}."
                 hint = "Remove it, or review it and set a later `until`."
                 problems.append(self._problem("expired-waiver", message, hint, waiver, location))
                 for finding in related:
                     finding.waiver_expired = True
             elif not related:
-                if any(_may_be_hidden(waiver, info) for info in result.datasets):
-                    continue
-                message = f"{name} matches no finding."
-                hint = "Remove it, so that it cannot hide a later fault."
-                problems.append(self._problem("unused-waiver", message, hint, waiver, location))
+                unused.append((waiver, location))
             else:
                 for finding in related:
                     if not waiver.is_outgrown_by(finding):
@@ -211,6 +208,12 @@ class Waivers(Struct):
                     elif not finding.waived:
                         beyond = _outgrown_hint(waiver, finding, location)
                         finding.hint = f"{beyond} {finding.hint or ''}".strip()
+        errors = result.failing()
+        for waiver, location in unused:
+            if not _may_be_hidden(waiver, result.datasets, errors):
+                message = f"The waiver of {quote(waiver.rule)} matches no finding."
+                hint = "Remove it, so that it cannot hide a later fault."
+                problems.append(self._problem("unused-waiver", message, hint, waiver, location))
         return problems
 
     def _problem(

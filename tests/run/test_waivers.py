@@ -109,6 +109,12 @@ def test_a_broken_export_proves_no_waiver_unused(project, text, rule):
     assert [finding.rule for finding in project.findings("validation")] == [rule]
 
 
+def test_a_new_fault_in_its_column_proves_no_waiver_unused(project):
+    project.table("train.csv", {"a": ["x", None], "n": [1, 2]})
+    project.schema(COLUMNS | {"n": "integer"}, waivers=[WAIVER])
+    assert [finding.rule for finding in project.findings("validation")] == ["null-value"]
+
+
 def test_an_outgrown_waiver_names_the_new_value(project):
     project.table("train.csv", {"a": ["x", "y", "z"]})
     project.schema(COLUMNS, waivers=[WAIVER | {"values": ["y"]}])

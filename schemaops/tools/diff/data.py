@@ -14,6 +14,7 @@ from schemaops.checks.history.changes import UNREADABLE, compared_columns, scan_
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.privacy import Disclosure, private_names, to_cell
 from schemaops.data.readers.block import Block
+from schemaops.data.readers.formats import may_lack_header
 from schemaops.engine.keys import HashKeys, repeated
 from schemaops.engine.measures import Fetch
 from schemaops.engine.row_diff import (
@@ -107,7 +108,9 @@ class _Versions(NamedTuple):
         base, declared = self.dataset.earlier, self.dataset.schema.columns
         if snapshot is self.earlier and base and base.base_file:
             declared = base.base_file.schema.columns | declared
-        private = private_names(present, declared, snapshot.in_git)
+        source = snapshot.table.source
+        may_be_row = not source or any(may_lack_header(file.path) for file in source.files)
+        private = private_names(present, declared, snapshot.in_git, may_be_row)
         return [name for name in present if name not in private]
 
 

@@ -154,7 +154,7 @@ class Comparison(NamedTuple):
     def _waiver(self, old: Waiver, new: Waiver, at: Keys) -> Iterator[SchemaChange]:
         # Merge several raised limits into one change, since one command raises them together.
         widened: SchemaChange | None = None
-        for found in differences(old, new, at):
+        for found in sorted(differences(old, new, at), key=lambda found: "rows" in found.keys):
             key = str(found.keys[len(at)])
             subject = f"{quote(key)} of the {_waiver_name(new)}"
             covers_everything = found.of_items and not getattr(new, key)
