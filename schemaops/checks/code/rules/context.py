@@ -107,10 +107,20 @@ class Context:
             if node.lineno <= condition.last_line
         )
 
+    def tests_around(self, node: Node) -> list[ast.expr]:
+        """Return the tests of unknown outcome that must hold for this node to run."""
+        return [
+            condition.test
+            for condition in self.frames[-1].conditions
+            if isinstance(branch := condition.branch, ast.If)
+            and branch.lineno <= node.lineno <= (branch.body[-1].end_lineno or 0)
+        ]
+
     def saved_frames(self) -> list[Frame]:
         """Return a copy of the analyzed file's part of the call stack."""
         own = takewhile(lambda frame: frame.path == self.path, self.frames)
-        return [replace(frame, loops=list(frame.loops)) for frame in own]
+        # A module is read when one of its names is first used, which need not be in a call.
+        return [replace(f, loops=list(f.loops), call=None if self.imports else f.call) for f in own]
 
     def begin_loop(self, loop: Loop) -> None:
         self.loops += 1

@@ -5,6 +5,7 @@ a model that is scored or saved. Without that it is a warning, or a note if it i
 """
 
 import ast
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import Candidate
 from schemaops.checks.code.facts import learners, outputs
+from schemaops.checks.code.fixes.seeds import SEED_NAME
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.rules.leakage.partitions import Partitions, purpose_in
 from schemaops.checks.code.rules.leakage.scores import computes_score
@@ -33,6 +35,7 @@ Tag = Literal[
 ]
 _PER_SAMPLE = ("__getitem__", "__iter__", "__call__", "forward")
 _EVALUATION = ("validation", "test")
+_TRIAL_RUN = re.compile("debug|dry_?run|smoke", re.IGNORECASE)
 
 
 class Reach:
@@ -51,19 +54,22 @@ class Reach:
 
     def watch_draw(self, candidate: Candidate, call: Call) -> None:
         context, is_synthetic = self._context, outputs.is_synthetic(call)
+        is_for_display = outputs.is_display_function(context.function_name)
         holds: dict[Tag, bool] = {
             "tensor": is_synthetic and call.name.startswith(("torch.", "tensorflow.")),
             "few": outputs.draws_few(call) and (call.last == "sample" or not context.loops),
             "indirect": candidate.category == "loader" or context.function_name in _PER_SAMPLE,
             "selects": not is_synthetic,
             "result": candidate.category == "splitter" or "split" in call.last.lower(),
-            "shown": self._has_interface or outputs.is_display_function(context.function_name),
+            "shown": self._has_interface or is_for_display,
             "calibration": call.last in outputs.CALIBRATED,
         }
         self.watch(candidate, *filter(holds.__getitem__, holds))
         # The order of evaluation rows changes no score.
         rows = [getattr(call.node.func, "value", call.node)] if call.receiver else call.node.args
-        if call.last == "shuffle" and rows and purpose_in(subject_name(rows[0])) in _EVALUATION:
+        purpose = purpose_in(subject_name(rows[0])) if call.last == "shuffle" and rows else None
+        is_trial = any(_TRIAL_RUN.search(subject_name(t)) for t in context.tests_around(call.node))
+        if purpose in _EVALUATION or is_trial or is_for_display:
             candidate.lower_to_warning()
 
     def tag(self, value: Value, *tags: Tag) -> None:
@@ -98,8 +104,7 @@ class Reach:
         statement = self._context.statement
         is_statement = isinstance(statement, ast.Expr) and statement.value is call.node
         if last in outputs.PRINTS or (is_statement and last in outputs.PREVIEWS):
-            for tags in map(self._tags.__getitem__, reached):
-                tags.add("shown" if {"few", "selects"} <= tags else "printed")
+            self._tag(reached, "printed")
             return result
         if last in outputs.PROBABILITIES or outputs.saves(call):
             for candidate in reached:
@@ -109,7 +114,9 @@ class Reach:
         if is_result:
             self._tag(arguments.taints if is_fit else reached, "result")
         if self._scores(call):
-            self._tag(reached, "result")
+            for tags in map(self._tags.__getitem__, reached):
+                # The score of a few rows or of one batch is a spot check.
+                tags.add("output" if "few" in tags else "result")
         elif is_result or (is_statement and last not in outputs.IN_PLACE):
             self._tag(reached, "passed" if is_fit else "output")
         if last in outputs.SELECTS and call.name.startswith("generator:"):
@@ -134,14 +141,16 @@ class Reach:
     def on_named(self, name: str, value: Value) -> None:
         purpose, statement = purpose_in(name), self._context.statement
         for candidate in value.taints.intersection(self._tags):
-            is_made_here = statement is not None and candidate.site.line >= statement.lineno
+            path, line = candidate.site.external or (self._context.path, candidate.site.line)
+            is_in_file = statement is not None and path == self._context.frames[-1].path
+            is_made_here = is_in_file and line >= getattr(statement, "lineno", 0)
             tags = self._tags[candidate]
             is_sample = (value.selected or is_made_here) and tags.isdisjoint(("few", "indirect"))
             # Shuffling rows that were training rows already decides no split.
             if purpose == "training" and is_sample and not self._partitions.of(value, "training"):
                 tags.add("result")
             # A seed that is drawn can be logged, and the order of evaluation rows changes no score.
-            is_seed = "seed" in name.lower() and candidate.category in ("draw", "scalar")
+            is_seed = candidate.category in ("draw", "scalar") and SEED_NAME.search(name)
             is_evaluation = purpose in _EVALUATION and candidate.category == "loader"
             if is_made_here and (is_seed or is_evaluation):
                 candidate.lower_to_warning()
@@ -149,6 +158,9 @@ class Reach:
     def finish(self) -> None:
         prints_data = not (self._has_result or self._context.is_notebook)
         for candidate, tags in self._tags.items():
+            if {"few", "selects", "printed"} <= tags:
+                tags.remove("printed")
+                tags.add("shown")
             why = self._why_harmless(tags, is_model=candidate.category == "estimator")
             if why and candidate.rule == "unseeded-random":
                 candidate.severity = "note"

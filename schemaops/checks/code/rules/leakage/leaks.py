@@ -254,6 +254,8 @@ class Leaks:
     def _confirm(self, fit: Candidate, held_out_at: Site, is_certain: bool = False) -> None:
         fit.confirmed, fit.held_out_at = True, fit.held_out_at or held_out_at
         if is_certain and UNKNOWN not in fit.columns:
+            if fit.severity == "error" and fit not in self._certain:
+                fit.held_out_at = held_out_at
             self._certain.add(fit)
 
 

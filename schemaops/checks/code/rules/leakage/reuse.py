@@ -57,6 +57,8 @@ class Reuse:
         self._sweeps: dict[str, _Sweep] = {}
         # The test set by whose scores each table of results was sorted.
         self._rankings: dict[Candidate, Partition] = {}
+        # Whether the greatest or the least of each expression was taken, and the choices by it.
+        self._extremes: dict[str, tuple[set[bool], list[_Choice]]] = {}
 
     def on_call(self, call: Call, result: Value) -> Value:
         last = call.last
@@ -166,8 +168,16 @@ class Reuse:
             return
         text = ast.unparse(call.node)
         is_worst = (_LOWER_IS_BETTER if call.last in _GREATEST else _HIGHER_IS_BETTER).search(text)
+        scores = call.node.args or [getattr(call.node.func, "value", call.node)]
+        ends, choices = self._extremes.setdefault(ast.unparse(scores[0]), (set(), []))
+        is_score = call.last in ("max", "min") and not _names_the_best(statement)
         if not is_worst and not _sets_a_scale(call.node, statement or call.node):
             self._choose(call.node, test_set, f"{_BEST} or thresholds")
+            choices += self._choices[-1:] if is_score else []
+        ends |= {call.last in _GREATEST} if is_score else set()
+        for choice in choices:
+            # The least and the greatest together describe a spread.
+            choice.candidate.dismissed = len(ends) == 2
 
     def _early_stopping(self, call: Call, result: Value) -> Value:
         if learners.stops_early(call):
