@@ -51,6 +51,7 @@ Category = Literal[
     "seen",  # Its predictions for test rows that it was fitted on.
     # lookahead
     "future",  # Values from later rows.
+    "windows",  # Overlapping slices of a series.
 ]
 
 

@@ -116,6 +116,17 @@ def assigns_ids(value: ast.expr, target: ast.Subscript, counters: set[str]) -> b
     return any(isinstance(part, ast.Name) and part.id in counters for part in ast.walk(value))
 
 
+def loop_header(loop: Loop) -> tuple[ast.expr, ast.expr] | None:
+    """Return a `for` loop's variable and iterable, unwrapping any `tqdm(...)`."""
+    if isinstance(loop, ast.While):
+        return None
+    clause = loop if isinstance(loop, ast.For | ast.AsyncFor) else loop.generators[-1]
+    source = clause.iter
+    if isinstance(source, ast.Call) and last_name(source.func) == "tqdm" and source.args:
+        source = source.args[0]
+    return clause.target, source
+
+
 def uses_position(loop: ForLoop) -> bool:
     """Whether the loop uses its `enumerate` index for anything but logging."""
     position = _position(loop)

@@ -96,7 +96,7 @@ SELECTIONS = words("sample head tail query filter where take skip slice")
 def is_by_row(call: Call) -> bool:
     """Whether the call works row by row, as `mean(axis=1)` does, and so cannot leak across rows."""
     axis = call.keywords.get("axis") or call.keywords.get("dim")
-    if call.last in ("mean", "std", "max", "min"):
+    if call.last in ("mean", "std", "max", "min", "concatenate"):
         axis = axis or call.given("axis", 0 if call.receiver else 1)
     return axis is not None and axis.const not in (0, None, "index")
 

@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from schemaops.checks.code import syntax
 from schemaops.checks.code.candidates import CHANGES_RESULTS, Candidate, Fix
 from schemaops.checks.code.facts.random_calls import RandomCall
 from schemaops.checks.code.facts.seeds import GENERATORS
 from schemaops.checks.code.flow.scopes import Class, Instance, Scope
 from schemaops.checks.code.rules.context import Context, Frame
-from schemaops.checks.code.syntax import Loop, assigned_names, callee_text, is_main_block, last_name
+from schemaops.checks.code.syntax import Loop, assigned_names, callee_text, last_name, loop_header
 from schemaops.checks.code.values import UNKNOWN, Call, Value
 from schemaops.core.text import quote
 
@@ -198,26 +199,15 @@ def _is_usable(seed: Value) -> bool:
     )
 
 
-def _header(loop: Loop) -> tuple[ast.expr, ast.expr] | None:
-    """Return a `for` loop's variable and iterable, unwrapping any `tqdm(...)`."""
-    if isinstance(loop, ast.While):
-        return None
-    clause = loop if isinstance(loop, ast.For | ast.AsyncFor) else loop.generators[-1]
-    source = clause.iter
-    if isinstance(source, ast.Call) and last_name(source.func) == "tqdm" and source.args:
-        source = source.args[0]
-    return clause.target, source
-
-
 def _repeats(loop: Loop) -> bool:
     """Whether this is a `while` or `range` loop, as opposed to a loop over data or options."""
-    header = _header(loop)
+    header = loop_header(loop)
     return not header or last_name(getattr(header[1], "func", header[1])) in ("range", "trange")
 
 
 def _varies(loop: Loop, call: Call, draw: RandomCall) -> bool:
     """Whether the call's data or options change in each iteration, so one seed can be reused."""
-    header = _header(loop)
+    header = loop_header(loop)
     if not header or _repeats(loop):
         return False
     used = {name.id for name in ast.walk(call.node) if isinstance(name, ast.Name)}
@@ -226,7 +216,7 @@ def _varies(loop: Loop, call: Call, draw: RandomCall) -> bool:
 
 def _counter(loop: Loop) -> str | None:
     """Return the loop's variable, if it is an integer that can serve as a seed."""
-    match _header(loop):
+    match loop_header(loop):
         case (
             ast.Tuple(elts=[ast.Name(id=name), *_]),
             ast.Call(func=ast.Name(id="enumerate")) as source,
@@ -248,7 +238,7 @@ def _from_enclosing(body: list[ast.stmt], inner: ast.stmt | None) -> list[ast.st
     """Return the statements from the one containing `inner` on, entering `if __name__ ...`."""
     for index, statement in enumerate(body):
         if inner and inner.lineno <= (statement.end_lineno or statement.lineno):
-            if isinstance(statement, ast.If) and is_main_block(statement):
+            if isinstance(statement, ast.If) and syntax.is_main_block(statement):
                 return _from_enclosing(statement.body, inner)
             # A model is built in steps, and an earlier one may draw in a way that is not known.
             while (

@@ -12,7 +12,6 @@ from schemaops.checks.code.flow.functions import construct, forget_constants, in
 from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.flow.names import attribute
 from schemaops.checks.code.flow.scopes import Arguments, Class, Function, Instance, Partial, Super
-from schemaops.checks.code.rules.leakage.leaks import as_one_row
 from schemaops.checks.code.rules.unordered import as_set
 from schemaops.checks.code.syntax import last_name
 from schemaops.checks.code.values import (
@@ -52,6 +51,7 @@ def evaluate_call(flow: Interpreter, node: ast.Call) -> Value:
         leakage, given = flow.rules.leakage, [*arguments.positional, *arguments.keywords.values()]
         leakage.reuse.on_passed(node, arguments.positional)
         result = leakage.scores.computed(last_name(func), given, result)
+        result = leakage.copies.named(last_name(func), result)
         # What the callee changed in place is changed for the caller too.
         changed = flow.changed_in_place
         for argument, value in zip(node.args, arguments.positional, strict=False):
@@ -232,7 +232,9 @@ def _receiver_after(flow: Interpreter, call: Call, receiver: Value, result: Valu
 
 def _grown(flow: Interpreter, call: Call, collection: Value) -> Value:
     added, adds_many = call.values[-1], call.last in ("extend", "update")
-    grown = derived_from([collection, added if adds_many else as_one_row(added)], collection.kind)
+    copies = flow.rules.leakage.copies
+    parts = [collection, added if adds_many else copies.as_one_row(added)]
+    grown = copies.joined(call.node, parts, derived_from(parts, collection.kind))
     grown.item = not_constant(element(added) if adds_many else added)
     grown.depth, grown.order = collection.depth, collection.order
     if collection.kind == "set":

@@ -13,7 +13,6 @@ from schemaops.checks.code.flow.functions import define
 from schemaops.checks.code.flow.interpreter import ExpressionHandlers, Interpreter
 from schemaops.checks.code.flow.scopes import Scope
 from schemaops.checks.code.flow.subscripts import evaluate_subscript
-from schemaops.checks.code.rules.leakage.leaks import as_one_row
 from schemaops.checks.code.rules.leakage.partitions import share_a_source
 from schemaops.checks.code.rules.unordered import as_set
 from schemaops.checks.code.syntax import Comprehension, Node, assigned_names, last_name
@@ -218,10 +217,11 @@ def _comprehension(flow: Interpreter, node: Comprehension) -> Value:
     # The last part is the item. `{**part for part in parts}` has no separate value.
     parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
     item = [flow.evaluate(part) for part in parts if part][-1]
+    sources.append(flow.rules.leakage.copies.as_one_row(item))
     flow.context.end_loop()
     flow.scope = outer
     is_dict = isinstance(node, ast.DictComp)
-    result = derived_from([*sources, as_one_row(item)], "dict" if is_dict else "list")
+    result = derived_from(sources, "dict" if is_dict else "list")
     result.item, result.order = not_constant(item), order
     if item.rows and not share_a_source(item.rows, result.rows):
         # The loop only counts, as in `[prices[i : i + 9] for i in range(n)]`.

@@ -10,6 +10,7 @@ from schemaops.checks.code.flow import functions, names
 from schemaops.checks.code.flow.assignments import bind, delete
 from schemaops.checks.code.flow.expressions import iterated, operate
 from schemaops.checks.code.flow.interpreter import Interpreter, StatementHandlers
+from schemaops.checks.code.rules.leakage.partitions import purpose_in
 from schemaops.checks.code.rules.non_data import dismiss
 from schemaops.checks.code.values import (
     ANY,
@@ -123,11 +124,14 @@ def _run_branch(flow: Interpreter, body: list[ast.stmt]) -> tuple[bool, dict[str
 
 def _for(flow: Interpreter, node: syntax.ForLoop) -> None:
     ordering, source = flow.rules.ordering, iterated(flow, node.iter)
-    if source.items and source.items[0].ref:
-        # Unroll a loop over functions, such as `for seed in (random.seed, np.random.seed)`.
-        for function in source.items[1:_MAX_UNROLLED]:
-            bind(flow, node.target, function)
+    items = () if source.order else source.items or ()
+    sides = [purpose_in(item.const) if isinstance(item.const, str) else None for item in items]
+    if sides == ["training", "test"] or (items and items[0].ref):
+        # Unroll a loop over `("train", "test")`, or over functions such as `random.seed`.
+        for item in items[:_MAX_UNROLLED]:
+            bind(flow, node.target, item)
             _run_loop(flow, node)
+        return
     order, item = ordering.materialize(source, node.iter, node.iter), not_constant(element(source))
     if source.kind == "walk":
         order = None if syntax.sorts_folders(node) else order

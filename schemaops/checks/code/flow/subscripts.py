@@ -5,6 +5,7 @@ import re
 
 from msgspec.structs import replace
 
+from schemaops.checks.code import syntax
 from schemaops.checks.code.facts.return_types import SELF_RETURNING
 from schemaops.checks.code.flow.interpreter import Interpreter
 from schemaops.checks.code.rules.leakage import Leakage
@@ -13,7 +14,6 @@ from schemaops.checks.code.rules.leakage.columns import (
     taints_of_columns,
     without_columns,
 )
-from schemaops.checks.code.syntax import is_preview, is_written_back, only_shows
 from schemaops.checks.code.values import ANY, Value, derived_from, element
 
 _PICKS_ROWS = ("mask", "fold", "array")
@@ -34,13 +34,14 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         return base.items[key.const]
     is_slice = isinstance(node.slice, ast.Slice)
     by_position = base.kind == "list" or is_slice or key.kind == "number"
-    if base.order and is_preview(node) and (context.is_notebook or only_shows(context.statement)):
+    is_preview = base.order and syntax.is_preview(node)
+    if is_preview and (context.is_notebook or syntax.only_shows(context.statement)):
         flow.rules.ordering.on_used(base)
     elif base.order and base.kind != "dict" and by_position:
         order = flow.rules.ordering.keep(base, node)
-        if order and is_slice and base.kind == "list" and not is_preview(node):
+        if order and is_slice and base.kind == "list" and not is_preview:
             base = flow.rules.ordering.chosen_by(order, base)
-    if key.order and is_written_back(node, context.statement):
+    if key.order and syntax.is_written_back(node, context.statement):
         flow.rules.ordering.on_used(key)
     elif key.order and key.kind == "list":
         flow.rules.ordering.keep(key, node)
@@ -68,8 +69,27 @@ def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
         index, key = index.elts[0], key.items[0]
     if isinstance(index, ast.Slice):
         part.item = base.item
+        if loop := _sliding_loop(flow, index):
+            part = leakage.copies.window(node, loop, part)
         return leakage.leaks.select(part) if index.lower or index.upper else part
     return _rows_picked(leakage, part, index, key)
+
+
+def _sliding_loop(flow: Interpreter, index: ast.Slice) -> syntax.Loop | None:
+    """Return the loop that moves `[i : i + width]` or `[i - width : i]` by less than its width."""
+    at, end = sorted((index.lower, index.upper), key=lambda bound: isinstance(bound, ast.BinOp))
+    if not (at and isinstance(end, ast.BinOp) and ast.dump(end.left) == ast.dump(at)):
+        return None
+    for loop in flow.context.frames[-1].loops:
+        match syntax.loop_header(loop):
+            case ast.Name(name), ast.Call(ast.Name("range"), bounds) if name == ast.unparse(at):
+                sizes = bounds[2] if bounds[2:] else ast.Constant(1), end.right
+                # Evaluating a call a second time would repeat its effects.
+                step, width = (ANY if "(" in ast.unparse(s) else flow.evaluate(s) for s in sizes)
+                if isinstance(step.const, int) and isinstance(width.const, int):
+                    return loop if step.const < width.const else None
+                return loop if len(set(map(ast.dump, sizes))) == 2 else None
+    return None
 
 
 def _rows_picked(leakage: Leakage, table: Value, index: ast.expr, key: Value) -> Value:

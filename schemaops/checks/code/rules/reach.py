@@ -159,8 +159,7 @@ class Reach:
         prints_data = not (self._has_result or self._context.is_notebook)
         for candidate, tags in self._tags.items():
             if {"few", "selects", "printed"} <= tags:
-                tags.remove("printed")
-                tags.add("shown")
+                tags = (tags - {"printed"}) | {"shown"}
             why = self._why_harmless(tags, is_model=candidate.category == "estimator")
             if why and candidate.rule == "unseeded-random":
                 candidate.severity = "note"

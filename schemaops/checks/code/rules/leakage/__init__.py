@@ -5,6 +5,7 @@ import ast
 from schemaops.checks.code.candidates import Candidate
 from schemaops.checks.code.rules.context import Context
 from schemaops.checks.code.rules.leakage import columns
+from schemaops.checks.code.rules.leakage.copies import Copies
 from schemaops.checks.code.rules.leakage.fitting import Fitting
 from schemaops.checks.code.rules.leakage.leaks import Leaks
 from schemaops.checks.code.rules.leakage.lookahead import Lookahead
@@ -25,6 +26,7 @@ class Leakage:
         self.leaks = Leaks(context, self.partitions)
         self.scores = Scores(context, self.partitions)
         self.reuse = Reuse(context, self.partitions, self.scores)
+        self.copies = Copies(context, self.leaks)
         self._fitting = Fitting(self.leaks)
         self._training = Training(context, self.partitions)
         self._lookahead = Lookahead(context, self.partitions)
@@ -33,6 +35,7 @@ class Leakage:
         if call.name.startswith(_HANDLES_NO_ROWS) and call.last not in ("max", "min", "sorted"):
             return result
         result = self._fitting.on_call(call, result)
+        result = self.copies.on_call(call, result)
         result = self._lookahead.on_call(call, result)
         result = self.partitions.on_call(call, result)
         result = self._training.on_call(call, result)
@@ -45,7 +48,7 @@ class Leakage:
             self.leaks.on_named(name, value)
             value = self.partitions.named(name, value)
         self.reuse.on_named(name, value)
-        return self.scores.named(name, value)
+        return self.scores.named(name, self.copies.named(name, value))
 
     def member(self, name: str, value: Value) -> Value:
         """Tag a library object's attribute with what its name implies, as for `data.test`."""

@@ -259,12 +259,6 @@ class Leaks:
             self._certain.add(fit)
 
 
-def as_one_row(item: Value) -> Value:
-    """Return an array that becomes a row of a table, less the steps that saw nothing else."""
-    own = [fit for fit in item.taints_of("applied") if fit.rows == item.rows]
-    return replace(item, taints=item.taints.difference(own)) if item.kind != "pandas" else item
-
-
 def same_rows(data: Value) -> Value:
     """Return a new value with the same rows, column and taints as `data`."""
     return Value(kind=data.kind, taints=data.taints, rows=data.rows, column=data.column)

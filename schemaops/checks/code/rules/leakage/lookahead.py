@@ -119,7 +119,10 @@ class Lookahead:
         # Where later rows were already kept for a test, this split serves only to tune.
         is_inner = self._partitions.of(data) and all(len(rows) > 1 for rows in data.rows)
         sources = {rows[0] for rows in data.rows} & self._series
-        if shuffles and not is_inner and not sources <= self._shuffled:
+        if shuffles and not is_inner and (windows := data.taints_of("windows")):
+            first = min(windows, key=lambda window: (window.site.line, window.site.external or ()))
+            first.confirmed, first.held_out_at = True, first.held_out_at or self._context.here()
+        elif shuffles and not is_inner and not sources <= self._shuffled:
             self._shuffled |= sources
             message = f"{quote(callee_text(call.node))} splits dated rows at random, so the model "
             message += "trains on the future of the rows that it is scored on."

@@ -182,20 +182,21 @@ class Reuse:
     def _early_stopping(self, call: Call, result: Value) -> Value:
         if learners.stops_early(call):
             stopper = Candidate("test-set-reuse", "stopper", self._context.here(), "", "")
-            result = result.tainted(stopper)
+            result = result.tainted(replace(stopper, about=call.last))
         watched = next(filter(None, map(call.keywords.get, learners.WATCHED_DATA)), None)
         if call.name == "xgboost.train":
             watched = call.given("evals", 3)
-        if watched and derived_from([result, call.receiver or ANY, *call.values]).taints_of(
-            "stopper"
-        ):
+        stoppers = derived_from([result, call.receiver or ANY, *call.values]).taints_of("stopper")
+        if watched and stoppers:
             # Of several sets, the last one stops the training.
             while watched.items:
                 watched = watched.items[-1 if watched.kind == "list" else 0]
             if test_set := self._partitions.of(watched, "test"):
                 what = "when to stop or which epoch to keep"
-                # The log reports a score. Rows that were split off only to be watched need more.
-                self._choose(call.node, test_set, what, needs_score=test_set.is_split)
+                # The log or the checkpoint reports a score. Rows that were split off only to stop
+                # the training need more.
+                saves = any(stopper.about == "ModelCheckpoint" for stopper in stoppers)
+                self._choose(call.node, test_set, what, test_set.is_split and not saves)
         return result
 
     def _on_model(self, call: Call) -> None:
@@ -210,7 +211,10 @@ class Reuse:
         # Gradients on test rows are also taken to attack or explain a model, which takes no step.
         loop = self._context.frames[-1].loops[-1:]
         takes_step = loop and "step" in syntax.called_names(loop[0])
-        if takes_step and (test_set := self._scores.test_set_of(loss)):
+        # A condition inside the loop may hold only for the training rows.
+        tests = self._context.tests_around(call.node)
+        is_certain = takes_step and all(test.lineno < loop[0].lineno for test in tests)
+        if is_certain and (test_set := self._scores.test_set_of(loss)):
             self._choose(call.node, test_set, "the model's weights")
 
 
