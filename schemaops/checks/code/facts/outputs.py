@@ -64,8 +64,12 @@ def draws_few(call: Call) -> bool:
     return size is None or (isinstance(size.const, int) and size.const <= MAX_PREVIEW_ROWS)
 
 
+def prints(call: Call) -> bool:
+    return call.last in PRINTS or call.name.startswith(("sys.stdout.", "sys.stderr."))
+
+
 def displays(call: Call) -> bool:
-    if call.last in PRINTS:
+    if prints(call):
         return False
     return call.name.startswith(_DISPLAY_LIBRARIES) or is_display_function(call.last)
 
@@ -80,7 +84,8 @@ def is_result(call: Call) -> bool:
     if call.last == "fit":
         # Without labels, it may only prepare a plot.
         return not (call.receiver and call.receiver.kind == "model" and len(call.values) == 1)
-    return _is_named_for_result(call.last) and not call.name.startswith(_DISPLAY_LIBRARIES)
+    is_shown = call.name.startswith(_DISPLAY_LIBRARIES) or prints(call)
+    return _is_named_for_result(call.last) and not is_shown
 
 
 def saves(call: Call) -> bool:

@@ -25,6 +25,7 @@ Tag = Literal[
     "tensor",  # It is a made-up tensor.
     "few",  # It holds no more items than one would read.
     "indirect",  # A loader, a dataset or a global seed passes it to whatever the file trains.
+    "order",  # It changes only the order in which files are read.
     "selects",  # It chooses rows or branches, or changes a table. Otherwise it is made-up data.
     "result",  # It reaches a split, a numbering, training, a model's score or a file.
     "shown",  # It reaches a plot, a preview or a user interface.
@@ -59,6 +60,7 @@ class Reach:
             "tensor": is_synthetic and call.name.startswith(("torch.", "tensorflow.")),
             "few": outputs.draws_few(call) and (call.last == "sample" or not context.loops),
             "indirect": candidate.category == "loader" or context.function_name in _PER_SAMPLE,
+            "order": "_from_directory" in call.last and "validation_split" not in call.keywords,
             "selects": not is_synthetic,
             "result": candidate.category == "splitter" or "split" in call.last.lower(),
             "shown": self._has_interface or is_for_display,
@@ -103,7 +105,7 @@ class Reach:
             return replace(result, taints=result.taints - reached)
         statement = self._context.statement
         is_statement = isinstance(statement, ast.Expr) and statement.value is call.node
-        if last in outputs.PRINTS or (is_statement and last in outputs.PREVIEWS):
+        if outputs.prints(call) or (is_statement and last in outputs.PREVIEWS):
             self._tag(reached, "printed")
             return result
         if last in outputs.PROBABILITIES or outputs.saves(call):
@@ -151,8 +153,8 @@ class Reach:
                 tags.add("result")
             # A seed that is drawn can be logged, and the order of evaluation rows changes no score.
             is_seed = candidate.category in ("draw", "scalar") and SEED_NAME.search(name)
-            is_evaluation = purpose in _EVALUATION and candidate.category == "loader"
-            if is_made_here and (is_seed or is_evaluation):
+            is_order = candidate.category == "loader" or "order" in tags
+            if is_made_here and (is_seed or (is_order and purpose in _EVALUATION)):
                 candidate.lower_to_warning()
 
     def finish(self) -> None:
@@ -165,7 +167,9 @@ class Reach:
                 candidate.severity = "note"
                 candidate.message += f" {why}"
             # What a script prints is its data if it makes nothing else, as in `split.py > ids`.
-            if prints_data and "printed" in tags and candidate.category == "draw":
+            # What torch draws and prints is a model's sample, which is meant to vary.
+            is_data = candidate.category == "draw" and candidate.about != "torch"
+            if prints_data and "printed" in tags and is_data:
                 tags.add("result")
             is_direct = {"selects", "result"} <= tags and "calibration" not in tags
             if not (self._has_result if "indirect" in tags else is_direct):

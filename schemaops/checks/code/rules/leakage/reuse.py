@@ -224,8 +224,8 @@ def _sets_a_scale(extreme: ast.Call, statement: ast.AST) -> bool:
         name = syntax.last_name(node) if isinstance(node, ast.expr) else ""
         if outputs.is_display_function(name) or _AXIS.search(name):
             return True
-        is_ratio = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div)
-        if is_ratio and extreme in ast.iter_child_nodes(node):
+        rescales = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div | ast.Sub)
+        if rescales and extreme in ast.iter_child_nodes(node):
             return True
     return False
 
