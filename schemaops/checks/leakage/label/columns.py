@@ -43,7 +43,7 @@ class SampledColumn(Ranked):
 
     @cached_property
     def percentiles(self) -> Floats:
-        return self.ranks(null=0.5)
+        return self.ranks()
 
     def quantiles(self) -> Integers:
         count = min(int(math.sqrt(self.rows) / 1.5), _MAX_BINS)
