@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.data.readers.block import Block
-from schemaops.engine.measures import ColumnMeasure, Rows
+from schemaops.engine.measures import ColumnSum, Rows
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import both, gather
 from schemaops.schema.column import Column
@@ -19,23 +19,17 @@ _MAX_CELLS, _MIN_ROWS = 2_000_000, 4_000
 _MAX_BYTES, _MIN_LONG_ROWS = 16 * 2**20, 200
 
 
-class CountItems(ColumnMeasure[int], frozen=True):
+class CountItems(ColumnSum[int], frozen=True):
     def scan(self, block: Block) -> int:
         lists = block.column(self.column)
         if not hasattr(lists, "value_lengths"):
             return 0
         return int(pc.sum(lists.value_lengths(), min_count=0).as_py())
 
-    def merge(self, left: int, right: int) -> int:
-        return left + right
 
-
-class _CountBytes(ColumnMeasure[int], frozen=True):
+class _CountBytes(ColumnSum[int], frozen=True):
     def scan(self, block: Block) -> int:
         return _content_bytes(block.column(self.column))
-
-    def merge(self, left: int, right: int) -> int:
-        return left + right
 
 
 def _content_bytes(values: pa.Array) -> int:

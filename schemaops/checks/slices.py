@@ -1,6 +1,6 @@
 """Divide rows into slices, declared or searched for, with labels that reveal no private value."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.privacy import to_cell
 from schemaops.core.text import quote, significant, spell
-from schemaops.engine.stats.arrays import Integers, Mask, comparable, to_floats
+from schemaops.engine.stats.arrays import Integers, comparable, crossed_ranks, to_floats
 from schemaops.findings import Cell
 from schemaops.schema.column import NUMERIC, SCALAR
 from schemaops.schema.slices import cuts_by_column
@@ -41,9 +41,6 @@ class Partition(NamedTuple):
     codes: Integers
     slices: list[Slice]
     declared: bool
-
-    def masks(self) -> Iterator[tuple[Slice, Mask]]:
-        return ((slice_, self.codes == code) for code, slice_ in enumerate(self.slices))
 
 
 class _Levels(NamedTuple):
@@ -153,7 +150,7 @@ def _ranges(values: pa.Array, cuts: list[float], hidden: bool) -> _Levels:
 def _cross(levels: dict[str, _Levels], min_rows: int) -> tuple[Integers, list[Slice]]:
     codes, *others = (level.codes for level in levels.values())
     for other in others:
-        codes = np.unique(codes * (other.max() + 1) + other, return_inverse=True)[1]
+        codes = crossed_ranks(codes, other)
     counts = np.bincount(codes)
     kept = np.flatnonzero(counts >= min_rows)
     example = np.zeros(len(counts), np.int64)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
 
 LONGEST_QUOTE = 120
@@ -123,6 +123,15 @@ def fold_name(name: str) -> str:
 
 def snake_case(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().strip("_")
+
+
+def unused_name(stem: str, taken: Container[str]) -> str:
+    """Return `stem` or, if that is taken, the first of `stem_2`, `stem_3` and so on that is not."""
+    name, number = stem, 1
+    while name in taken:
+        number += 1
+        name = f"{stem}_{number}"
+    return name
 
 
 def words_of(name: str) -> set[str]:

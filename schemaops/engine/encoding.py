@@ -63,11 +63,15 @@ def _plain(value: Any) -> Any:
     raise TypeError(kind)
 
 
-def _arrow_stream(rows: pa.Table | pa.RecordBatch) -> list[Any]:
+def ipc_stream(rows: pa.Table | pa.RecordBatch) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, rows.schema) as writer:
         writer.write(rows)
-    return ["Table", msgpack.Ext(0, memoryview(sink.getvalue()))]
+    return sink.getvalue()
+
+
+def _arrow_stream(rows: pa.Table | pa.RecordBatch) -> list[Any]:
+    return ["Table", msgpack.Ext(0, memoryview(ipc_stream(rows)))]
 
 
 def _built(plain: Any) -> Any:

@@ -1,5 +1,6 @@
 """Aggregations that are computed block by block and merged, locally or on Spark."""
 
+import operator
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -59,6 +60,14 @@ class ColumnMeasure(Measure[State], frozen=True):
 
     def reads(self) -> Collection[str]:
         return [self.column]
+
+
+class ColumnSum(ColumnMeasure[State], frozen=True):
+    """A measure whose states, such as counts, merge by addition."""
+
+    def merge(self, left: State, right: State) -> State:
+        total: State = operator.add(left, right)
+        return total
 
 
 class Summarise(ColumnMeasure[Summary], frozen=True):

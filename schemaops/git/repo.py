@@ -150,9 +150,10 @@ class Repo:
         said = self.run("log", "-z", *flags, "--format=%H %cs %s", *commits, "--")
         return [line.split(" ", 2) for line in said.decode(errors="replace").split("\0")[:-1]]
 
-    def renames(self, old: str, new: str) -> dict[str, str]:
-        """Map each file that was renamed between two commits to its new path."""
-        said = self.names("diff", "--name-status", "--find-renames", "--diff-filter=R", old, new)
+    def renames(self, *commits: str) -> dict[str, str]:
+        """Map each file renamed between two commits, or since one, to its new path."""
+        flags = "--name-status", "--find-renames", "--diff-filter=R"
+        said = self.names("diff", *flags, *commits, "--")
         return dict(zip(said[1::3], said[2::3], strict=True))
 
     def is_shallow(self) -> bool:

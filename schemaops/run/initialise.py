@@ -13,7 +13,7 @@ from schemaops.checks.validation.layout import rare_keys
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import SCHEMA_SUFFIX, dataset_name, is_glob
 from schemaops.core.privacy import private_names
-from schemaops.core.text import listing, quote
+from schemaops.core.text import listing, quote, unused_name
 from schemaops.data.readers.files import files_in_repository, with_shown_paths
 from schemaops.data.readers.formats import refuse_unused_keys, with_own_keys
 from schemaops.data.readers.reader import DataFile
@@ -30,7 +30,7 @@ from schemaops.schema.column import Column, Role, require_columns
 from schemaops.schema.dataset import Schema
 from schemaops.schema.load import load_schema, schema_text
 from schemaops.schema.snapshot import KINDS, SnapshotSpec
-from schemaops.tools.infer.discovery import stem_of, unused_name
+from schemaops.tools.infer.discovery import stem_of
 from schemaops.tools.infer.files import file_folders
 from schemaops.tools.infer.model import infer_model
 from schemaops.tools.infer.quoting import quoting_notes, read_with_quoting

@@ -119,6 +119,10 @@ class Schema(Section):
         """The names of the snapshots that use this schema's columns: all but held-out ones."""
         return [name for name in self.snapshots if self.kind_of(name) != "held_out"]
 
+    def counterpart(self, name: str, kind: Kind) -> str:
+        """The snapshot that foreign keys use: of this name, else of this kind, else the first."""
+        return min(self.own_snapshots, key=lambda own: (own != name, self.kind_of(own) != kind))
+
     def columns_of(self, snapshot: str) -> dict[str, Column]:
         return {} if self.kind_of(snapshot) == "held_out" else self.columns
 

@@ -104,6 +104,7 @@ def test_synthetic_rows_validate(tmp_path_factory, kinds, rows, seed, suffix):
         ["note.startswith('id-') and len(note) == n", "kind in ['y', 'z']"],
         ["`unit price` == cost * n"],
         ["n in [m, m + 1]"],
+        ["n + m == 1000", "n - m == 30"],
         ["flag == (a > 50)", "a == 0 if kind == 'x' else a > 0"],
     ],
 )
@@ -154,6 +155,16 @@ def test_references_and_one_hot_groups(project):
     rows = synth(project, columns, one_hot={"colour": ["red", "blue"]})
     assert {*rows["shop"]} == {7, 11, 13}
     assert {*zip(rows["red"], rows["blue"], strict=True)} == {(0, True), (1, False)}
+
+
+def test_keys_come_from_the_snapshot_that_check_looks_in(project):
+    project.table("old.csv", {"id": [7]})
+    project.table("live.csv", {"id": [11]})
+    snapshots = {"training": "old.csv", "live": {"path": "live.csv", "kind": "serving"}}
+    project.schema({"id": "integer"}, snapshots, "shops")
+    project.schema({"shop": {"type": "integer", "references": "shops.id"}})
+    done = project.cli("synth", "data.schemaops.yaml", "--snapshot", "serving", code=0)
+    assert {*done.stdout.split()} == {"shop", "11"}
 
 
 def test_sensitive_keys_are_not_copied(project):
@@ -259,6 +270,13 @@ def test_statistics_are_met_beside_assertions_and_encodings(project):
     synth(project, columns, assertions={"modest": "tip <= fare"}, one_hot={"by": ["cash", "card"]})
 
 
+def test_one_flag_of_many_gets_its_share(project):
+    flags = {f"f{n}": {"type": "integer", "enum": [0, 1]} for n in range(10)}
+    flags["f0"] |= {"stats": {"mean": between(0.6, 0.65)}}
+    flags["f1"] |= {"stats": {"mean": between(0.2, 0.25)}}
+    synth(project, flags, one_hot={"kind": [*flags]})
+
+
 def test_a_statistic_that_cannot_be_met_is_named(project):
     column = {"type": "number", "maximum": 5, "stats": {"mean": {"minimum": 6}}}
     with pytest.raises(SchemaopsError, match=r"`stats\.mean` of `x`"):
@@ -353,6 +371,16 @@ def test_a_column_that_many_assertions_share(project):
     columns = {f"c{n}": "integer" for n in range(41)}
     offsets = {f"a{n}": f"c{n} == c0 + {n}" for n in range(1, 41)}
     synth(project, columns, 20, assertions=offsets | {"positive": "c0 > 0"})
+
+
+def test_a_shared_column_moves_when_no_other_can(project):
+    columns = {f"c{n}": {"type": "number", **between(2e7, 3e7)} for n in range(20)}
+    below = {name: f"{name} < top" for name in columns}
+    synth(project, columns | {"top": "number"}, 20, assertions=below)
+
+
+def test_an_assertion_sets_a_length(project):
+    synth(project, {"digest": "string"}, 20, assertions={"whole": "len(digest) == 64"})
 
 
 def nested(depth, **keys):

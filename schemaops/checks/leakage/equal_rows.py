@@ -48,13 +48,11 @@ class EqualRows(NamedTuple):
     certain: Integers = NO_ROWS
 
 
-async def equal_in(
-    training: Snapshot, test: Snapshot, columns: Sequence[str], nulls: bool = True
-) -> Tally:
+async def equal_in(training: Snapshot, test: Snapshot, columns: Sequence[str]) -> Tally:
     """Count the test rows that match a training row in these columns."""
     if not columns:
         return Tally()
-    return (await test.table.matches(columns, training.table, columns, nulls=nulls)).found
+    return (await test.table.matches(columns, training.table, columns, nulls=True)).found
 
 
 async def samples_of(dataset: Dataset, training: Snapshot, evaluation: Evaluation) -> list[Rows]:

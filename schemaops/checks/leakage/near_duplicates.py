@@ -8,11 +8,18 @@ import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.leakage.equal_rows import exceeds_chance
-from schemaops.checks.leakage.values import as_numbers, as_scalars
 from schemaops.core.text import counted, percent, quote
 from schemaops.data.readers.kernels import from_numpy
 from schemaops.engine.measures import Rows
-from schemaops.engine.stats.arrays import Floats, Hashes, Integers, Mask, first_occurrences
+from schemaops.engine.stats.arrays import (
+    Floats,
+    Hashes,
+    Integers,
+    Mask,
+    as_numbers,
+    as_scalars,
+    first_occurrences,
+)
 from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix, shuffled
 from schemaops.findings import MAX_EXAMPLES
 

@@ -16,7 +16,7 @@ from schemaops.checks.skew.pair import Pair
 from schemaops.checks.skew.rows import Rows, count
 from schemaops.checks.skew.shifts import MIN_ROWS, ShareTest, Shift, Sides
 from schemaops.data.readers.kernels import whole
-from schemaops.engine.stats.arrays import Integers, to_floats
+from schemaops.engine.stats.arrays import Integers, crossed_ranks, to_floats
 from schemaops.engine.stats.hashing import hash_rows, mix
 
 _MIN_PIECES, _MAX_PIECES, _MIN_PIECE_ROWS = 4, 32, 100
@@ -72,8 +72,7 @@ def periods(pair: Pair, rows: Rows, ratio: float) -> list[Sides]:
         return []
     moments = np.zeros(len(rows.table), np.int64)
     for name in order:
-        crossed = moments * (rows[name].distinct + 1) + rows[name].codes
-        moments = np.unique(crossed, return_inverse=True)[1]
+        moments = crossed_ranks(moments, rows[name].codes)
     baseline, after = rows.sides[0] & rows[order[0]].filled, rows.sides[1]
     earlier = np.sort(moments[baseline])
     # A snapshot that is drawn from the baseline's own span holds a mix of its periods.

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from schemaops.checks.skew.shifts import ShareTest, Shift, Sides
-from schemaops.data.readers.kernels import from_numpy, whole
+from schemaops.data.readers.kernels import whole
 from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
 from schemaops.engine.stats.contrast import Contrast, round_fractions
 from schemaops.engine.stats.ranks import Ranked, quantile_bins
@@ -38,12 +38,6 @@ class Variable:
     @property
     def filled(self) -> Mask:
         return self.codes < self.distinct
-
-    def levels(self) -> pa.Array:
-        """The distinct values, by code."""
-        row_of_code = np.zeros(self.distinct + 1, np.int64)
-        row_of_code[self.codes] = np.arange(len(self.codes))
-        return self.values.take(from_numpy(row_of_code[:-1]))
 
     def indicator(self, hits: Mask) -> Floats:
         return indicator(hits, self.filled)

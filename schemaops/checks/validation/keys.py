@@ -61,11 +61,7 @@ async def check_references(dataset: Dataset, name: str, reference: str) -> None:
     opened: dict[str, Table] = {}
 
     async def check(snapshot: Snapshot) -> None:
-        # The snapshot of the same name, else of the same kind, else the first.
-        names = target.schema.own_snapshots
-        other = min(
-            names, key=lambda n: (n != snapshot.name, target.schema.kind_of(n) != snapshot.kind)
-        )
+        other = target.schema.counterpart(snapshot.name, snapshot.kind)
         if target is dataset.file:
             opened[other] = snapshot.table
         elif other not in opened:

@@ -15,11 +15,12 @@ from msgspec import Struct
 
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy
+from schemaops.engine.encoding import ipc_stream
 from schemaops.engine.keys import HashKeys, is_among, repeated
 from schemaops.engine.spark.fold import FAN_IN, STATES, Batches, State, merge_tree, pack_state
 from schemaops.engine.spark.partitions import Reading
 from schemaops.engine.spark.session import Frame
-from schemaops.engine.stats.arrays import Hashes, Integers, Mask, group_codes
+from schemaops.engine.stats.arrays import Hashes, Integers, Mask, first_occurrences, group_codes
 from schemaops.findings import MAX_EXAMPLES
 
 # What a task holds in memory at a time, before the shuffle and after it.
@@ -130,7 +131,7 @@ def _bucket_messages(reader: KeyReader, side: int, buckets: int, batches: Batche
                 "bucket": filled.astype(np.int64),
                 "side": [side] * len(filled),
                 "first_position": [chunk["position"][0].as_py()] * len(filled),
-                "entries": list(map(_serialised, messages)),
+                "entries": [bytes(ipc_stream(message)) for message in messages],
             }
         )
 
@@ -165,18 +166,10 @@ def _key_codes(chunk: pa.Table) -> Integers:
     hashes, codes = chunk["hash"].to_numpy(), np.arange(len(chunk), dtype=np.int64)
     candidates = np.flatnonzero(is_among(hashes, repeated(np.sort(hashes))))
     groups = group_codes(chunk.drop_columns("position").take(from_numpy(candidates)))
-    _, firsts = np.unique(groups, return_index=True)
-    codes[candidates] = candidates[firsts[groups]]
+    codes[candidates] = candidates[first_occurrences(groups)[groups]]
     return codes
 
 
 def _concatenated(tables: list[pa.Table]) -> pa.Table:
     # Integers are not equally wide in every block.
     return pa.concat_tables(tables, promote_options="permissive")
-
-
-def _serialised(table: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return bytes(sink.getvalue())

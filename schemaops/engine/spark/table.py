@@ -13,7 +13,7 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.source import Source
 from schemaops.engine.keys import HashKeys
-from schemaops.engine.measures import ColumnMeasure, Measure, Rows
+from schemaops.engine.measures import ColumnSum, Measure, Rows
 from schemaops.engine.profile import refuse_rows
 from schemaops.engine.scan import merge_all, union
 from schemaops.engine.spark import keys
@@ -34,15 +34,12 @@ from schemaops.engine.tasks import gather
 from schemaops.findings import Location
 
 
-class _CountBytes(ColumnMeasure[int], frozen=True):
+class _CountBytes(ColumnSum[int], frozen=True):
     def scan(self, block: Block) -> int:
         values = block.cells(self.column).values
         # An estimate will do, and it spares decoding a dictionary.
         distinct = values.dictionary if pa.types.is_dictionary(values.type) else values
         return int(distinct.nbytes * len(values) // max(1, len(distinct)))
-
-    def merge(self, left: int, right: int) -> int:
-        return left + right
 
 
 class SparkTable(Table):
@@ -56,7 +53,7 @@ class SparkTable(Table):
     def answer_pending(self) -> None:
         # A shuffle needs the sizes of its columns, so measure them in a scan that reads them.
         for measure in list(self._pending):
-            if isinstance(measure, ColumnMeasure) and measure.parts() is None:
+            if isinstance(measure, ColumnSum) and measure.parts() is None:
                 self.measure(_CountBytes(measure.column))
         super().answer_pending()
 

@@ -41,6 +41,20 @@ def comparable(values: pa.Array) -> pa.Array:
     return pc.add(values, 0.0) if pa.types.is_floating(values.type) else values
 
 
+def as_scalars(values: pa.Array) -> pa.Array:
+    """Convert a column to comparable scalars. A list or struct becomes True, or stays null."""
+    if pa.types.is_nested(values.type) or pa.types.is_null(values.type):
+        return pc.if_else(values.is_valid(), True, pa.scalar(None, pa.bool_()))
+    return comparable(values)
+
+
+def as_numbers(values: pa.Array) -> Floats:
+    """Convert a column to floats, with NaN for null and infinity. It may share `values`' memory."""
+    numbers = to_floats(as_scalars(values) if pa.types.is_nested(values.type) else values)
+    infinite = np.isinf(numbers)
+    return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
+
+
 def _packed(lists: pa.Array) -> pa.Array:
     """Encode each list of numbers as bytes: 8 for each item, and 1 for its validity."""
     items = comparable(lists.flatten())
@@ -74,6 +88,11 @@ def group_codes(table: pa.Table) -> Integers:
         crossed = codes * len(encoded.dictionary) + encoded.indices.to_numpy()
         codes = from_numpy(crossed).dictionary_encode().indices.to_numpy().astype(np.int64)
     return codes
+
+
+def crossed_ranks(first: Integers, second: NDArray[np.integer]) -> Integers:
+    """Return each row's dense rank when sorted by one column of codes and then by another."""
+    return np.unique(first * (int(second.max(initial=0)) + 1) + second, return_inverse=True)[1]
 
 
 def ranges(firsts: Integers, counts: Integers) -> Integers:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schemaops.data.readers.kernels import from_numpy, whole
-from schemaops.engine.stats.arrays import Floats, Integers, comparable
+from schemaops.engine.stats.arrays import Floats, Integers, as_scalars
 
 
 class Ranked:
@@ -18,7 +18,7 @@ class Ranked:
     """
 
     def __init__(self, values: pa.Array | pa.ChunkedArray) -> None:
-        self.values: pa.Array = _flat(values if isinstance(values, pa.Array) else whole(values))
+        self.values = as_scalars(values if isinstance(values, pa.Array) else whole(values))
         codes, self.distinct = _encode(self.values)
         # Narrow, since a wide table keeps the codes of every column.
         self.codes: NDArray[np.int32] = codes.astype(np.int32)
@@ -62,12 +62,6 @@ def quantile_bins(counts: Integers, bins: int) -> Integers:
     """Return each sorted distinct value's bin, of `bins` that hold about equally many rows."""
     cuts = quantile_cuts(counts, np.arange(1, bins) / bins, 1 / bins)
     return cuts.searchsorted(np.arange(len(counts)))
-
-
-def _flat(values: pa.Array) -> pa.Array:
-    if pa.types.is_nested(values.type) or pa.types.is_null(values.type):
-        return pc.if_else(values.is_valid(), True, pa.scalar(None, pa.bool_()))
-    return comparable(values)
 
 
 def _encode(values: pa.Array) -> tuple[Integers, int]:

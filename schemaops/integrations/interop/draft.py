@@ -9,8 +9,9 @@ from decimal import Decimal
 from typing import Any
 
 from schemaops.checks.validation.constraints.pattern import Pattern
-from schemaops.core.text import quote, spell
+from schemaops.core.text import quote, spell, unused_name
 from schemaops.engine.expressions import Expression, ExpressionError
+from schemaops.engine.expressions.terms import column_term
 from schemaops.integrations.interop.fields import Fields
 from schemaops.integrations.interop.losses import Losses
 from schemaops.schema.column import Column
@@ -19,7 +20,6 @@ from schemaops.schema.load import schema_text
 from schemaops.schema.section import InvalidError
 from schemaops.schema.validation import validate
 from schemaops.schema.values import typed_value
-from schemaops.tools.synth.naming import column_term, unused_name
 
 # Patterns for each type's lower-case names in pandas, polars, Spark and SQL databases.
 _TYPES = {

@@ -49,7 +49,8 @@ class TreeDiff:
         self.settings, self.base_settings = load_settings(tree), _settings_or_defaults(base)
         # Every file that was added, edited, deleted or renamed. Git's diff omits untracked ones.
         self.paths = base.edited | (tree.paths - base.paths)
-        self.moved = _moved_files(base)
+        # Old path -> new path. Nothing was renamed unless a file was added.
+        self.moved = {} if base.edited <= base.paths else base.repo.renames(base.commit)
         self.schemas = self._changed_schemas()
         # Schemas that were renamed: new path -> old path.
         self.former_schemas = {
@@ -227,16 +228,6 @@ class TreeDiff:
 def _patterns_as_columns(file: "SchemaFile", other: "SchemaFile") -> "SchemaFile":
     schema = file.with_matches(other.schema.columns).schema
     return file._replace(schema=replace(schema, columns=schema.column_patterns | schema.columns))
-
-
-def _moved_files(base: RefTree) -> dict[str, str]:
-    """Return the files that git takes for renamed: old path -> new path."""
-    if base.edited <= base.paths:
-        # No file was added.
-        return {}
-    arguments = "--name-status", "--find-renames", "--diff-filter=R", base.commit, "--"
-    words = base.repo.names("diff", *arguments)
-    return dict(zip(words[1::3], words[2::3], strict=True))
 
 
 def _sensitive(columns: "Mapping[str, Column]", at: Keys = ()) -> Iterator[Keys]:

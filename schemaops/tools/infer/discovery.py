@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from schemaops.core.paths import covers
-from schemaops.core.text import snake_case
+from schemaops.core.text import snake_case, unused_name
 from schemaops.schema.snapshot import SnapshotSpec
 from schemaops.tools.infer.names import (
     SPLIT_WORDS,
@@ -151,8 +151,3 @@ def dataset_names(baselines: Sequence[Candidate], taken: Collection[str], root: 
     for name in names.values():
         used.append(unused_name(name, used))
     return used[len(taken) :]
-
-
-def unused_name(stem: str, taken: Collection[str]) -> str:
-    names = [stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 2))]
-    return next(name for name in names if name not in taken)

@@ -19,7 +19,7 @@ from schemaops.core.privacy import disclosure_of
 from schemaops.data.readers.arrow_types import is_text
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
-from schemaops.engine.stats.arrays import group_codes
+from schemaops.engine.stats.arrays import first_occurrences, group_codes
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
@@ -71,7 +71,7 @@ class _SeeContents(ColumnMeasure[_Contents], frozen=True):
         elif level.column.type == "string":
             text = values.cast(pa.string())
             codes = group_codes(pa.table([rows, text], ["row", "value"]))
-            values = text.take(np.unique(codes, return_index=True)[1])
+            values = text.take(first_occurrences(codes))
         return _Contents(
             block.rows,
             int(np.count_nonzero(np.diff(rows, prepend=-1))),

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schemaops.core.errors import SchemaopsError, UnanswerableError
-from schemaops.engine.stats.arrays import Integers, to_floats
+from schemaops.engine.stats.arrays import Integers, crossed_ranks, to_floats
 from schemaops.engine.stats.ranks import Ranked
 from schemaops.engine.table import Table
 from schemaops.schema.column import NUMERIC, SCALAR, Column
@@ -101,7 +101,7 @@ def _orders(schema: Schema, ranked: dict[str, Ranked], has_later: bool) -> Itera
     # A coarse calendar field is refined by the next, as a year by its months.
     for name in filter(hints.is_calendar_name, names):
         steps = np.diff(ranked[name].codes)[np.diff(key) == 0]
-        finer = _crossed(key, ranked[name].codes)
+        finer = crossed_ranks(key, ranked[name].codes)
         is_sorted = (_ascends(finer) or not finer.max()) and (steps < 0).sum() <= (
             steps > 0
         ).sum() / 10
@@ -115,11 +115,6 @@ def _orders(schema: Schema, ranked: dict[str, Ranked], has_later: bool) -> Itera
             yield [name]
     if key.max():
         yield order
-
-
-def _crossed(key: Integers, codes: NDArray[np.integer]) -> Integers:
-    """Return each row's dense rank when sorted by `key` and then by `codes`."""
-    return np.unique(key * len(key) + codes, return_inverse=True)[1]
 
 
 def _may_count_periods(ranked: Ranked) -> bool:
@@ -154,7 +149,7 @@ def _follows(ours: pa.Table, theirs: pa.Table) -> bool:
     both = pa.concat_tables([ours, theirs.drop_null()], promote_options="permissive")
     key = np.zeros(len(both), np.int64)
     for column in both.columns:
-        key = _crossed(key, Ranked(column).codes)
+        key = crossed_ranks(key, Ranked(column).codes)
     before, after = key[: len(ours)][ours.column(0).is_valid().to_numpy()], key[len(ours) :]
     if not len(before) or not len(after):
         return False

@@ -1,6 +1,5 @@
 """Recognise lists of conversation turns, and infer the order in which their roles follow."""
 
-import keyword
 from collections import Counter
 
 import numpy as np
@@ -12,7 +11,8 @@ from schemaops.checks.validation.violations import Level, Steps
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.json_values import is_map
 from schemaops.engine.expressions.functions import truth
-from schemaops.engine.measures import ColumnMeasure
+from schemaops.engine.expressions.terms import column_term, field_term
+from schemaops.engine.measures import ColumnSum
 from schemaops.engine.stats.arrays import Integers, to_mask
 from schemaops.engine.table import Table
 from schemaops.engine.tasks import gather
@@ -26,7 +26,7 @@ MIN_EXPECTED = 6
 MIN_FOR_CLOSED = 30
 
 
-class _CountTransitions(ColumnMeasure[Integers], frozen=True):
+class _CountTransitions(ColumnSum[Integers], frozen=True):
     """Count transitions between consecutive items, in total and by row, as two matrices."""
 
     steps: Steps
@@ -41,11 +41,8 @@ class _CountTransitions(ColumnMeasure[Integers], frozen=True):
         counts = [np.bincount(each, minlength=size**2) for each in (pairs, once_a_row)]
         return np.reshape(counts, (2, size, size))
 
-    def merge(self, left: Integers, right: Integers) -> Integers:
-        return left + right
 
-
-class _CountFilled(ColumnMeasure[Counter[tuple[str, ...]]], frozen=True):
+class _CountFilled(ColumnSum[Counter[tuple[str, ...]]], frozen=True):
     """Counts a list column's structs, grouped by which of `fields` are non-empty."""
 
     steps: Steps
@@ -58,11 +55,6 @@ class _CountFilled(ColumnMeasure[Counter[tuple[str, ...]]], frozen=True):
         combinations, counts = np.unique(filled, axis=1, return_counts=True)
         names = (tuple(np.array(self.fields)[each].tolist()) for each in combinations.T)
         return Counter(dict(zip(names, counts.tolist(), strict=True)))
-
-    def merge(
-        self, left: Counter[tuple[str, ...]], right: Counter[tuple[str, ...]]
-    ) -> Counter[tuple[str, ...]]:
-        return left + right
 
 
 async def infer_turns(table: Table, name: str, steps: Steps, column: Column) -> dict[str, str]:
@@ -139,16 +131,8 @@ async def _never_empty(
     while left:
         needed.append(max(optional, key=lambda k: sum(n for has, n in left.items() if k in has)))
         left = Counter({has: n for has, n in left.items() if needed[-1] not in has})
-    turns = (name if _is_name(name) else f"col({name!r})") + "".join(map(_access, steps))
-    test = " or ".join(f"turn{_access(key)}" for key in needed)
+    turns = column_term(name) + "".join(field_term(str(step)) for step in steps)
+    test = " or ".join(f"turn{field_term(key)}" for key in needed)
     return {
         f"no_empty_turn_in_{'_'.join([name, *map(str, steps)])}": f"all({test} for turn in {turns})"
     }
-
-
-def _is_name(name: str) -> bool:
-    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
-
-
-def _access(field: str | None) -> str:
-    return f".{field}" if field and _is_name(field) else f"[{field!r}]"

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.arrays import Floats, Integers, to_floats
+from schemaops.engine.stats.vectors import numbers_in
 
 Columns = dict[str, pa.Array]
 # numpy's older generator, because it alone promises the same numbers in every version.
@@ -66,6 +67,11 @@ def with_rows(columns: Columns, rows: Integers, new: Mapping[str, pa.Array]) -> 
 def take_rows(columns: Mapping[str, pa.Array], rows: Integers) -> Columns:
     indices = pa.array(rows)
     return {name: cells.take(indices) for name, cells in columns.items()}
+
+
+def stacked_floats(columns: Columns, names: Sequence[str]) -> Floats:
+    """Return the named columns as floats, shaped (columns, rows)."""
+    return np.array([to_floats(numbers_in(columns[name])) for name in names])
 
 
 def row_count(columns: Mapping[str, pa.Array]) -> int:

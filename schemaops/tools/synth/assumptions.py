@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from schemaops.core.privacy import to_cell
-from schemaops.core.text import listing, quote
+from schemaops.core.text import listing, quote, unused_name
+from schemaops.engine.expressions.terms import column_term
 from schemaops.findings import Edit
 from schemaops.schema.column import NUMERIC, ORDERED
 from schemaops.schema.yamltext.write import scalar
 from schemaops.tools.synth.domains import Domain
-from schemaops.tools.synth.naming import column_term, unused_name
 from schemaops.tools.synth.ranges import OrderedRange
 from schemaops.tools.synth.rows import Row
 from schemaops.tools.synth.shrink import Shrinker

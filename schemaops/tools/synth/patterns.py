@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.engine.stats.arrays import Integers
+from schemaops.engine.stats.arrays import Integers, ranges
 from schemaops.tools.synth.arrays import (
     Random,
     interleaved,
@@ -105,7 +105,7 @@ class _Repeat(Node):
             shares = np.full(counts.sum(), part.min_length)
         else:
             # Each text's length is shared evenly among its repeats.
-            indices = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+            indices = ranges(np.zeros_like(counts), counts)
             shares = (lengths.repeat(counts) + indices) // counts.repeat(counts)
         return pc.binary_join(to_lists(part.draw(random, shares), counts), "")
 

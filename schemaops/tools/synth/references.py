@@ -46,6 +46,8 @@ def load_with_references(typed: str, snapshot: str | None = None) -> LoadedSchem
     path = repo and repo.relative(os.path.abspath(typed))
     tree = Tree(repo) if repo and path else None
     file = with_every_column(parse_schema(content, path or typed, files=tree), tree)
+    if snapshot is not None:
+        file.require_snapshot(snapshot)
     loaded = LoadedSchema(file, repo, {}, [])
     own = own_references(loaded.file)
     for name, column in loaded.file.schema.columns.items():
@@ -77,7 +79,7 @@ def _referenced(repo: Repo | None, file: SchemaFile, name: str, snapshot: str | 
     reference = file.schema.columns[name].references or ""
     target, column = reference_target(dataset, reference, ("columns", name, "references"))
     wanted = snapshot or "training"
-    chosen = wanted if wanted in target.schema.own_snapshots else target.schema.own_snapshots[0]
+    chosen = target.schema.counterpart(wanted, file.schema.kind_of(wanted))
     spec, declared = target.schema.snapshot(chosen), target.schema.columns
     table, in_git = dataset.open(spec, declared, schema_path=target.path)
     if declared[column].sensitive or file.schema.columns[name].sensitive or not in_git:

@@ -13,7 +13,7 @@ from schemaops.core.text import counted, listing, quote
 from schemaops.engine.stats.arrays import Integers, Mask, to_mask
 from schemaops.engine.stats.split_hash import part_numbers
 from schemaops.schema.load import SchemaFile
-from schemaops.tools.synth.arrays import Columns, row_count, to_array
+from schemaops.tools.synth.arrays import Columns, row_count, stacked_floats, to_array
 from schemaops.tools.synth.domains import Domain
 from schemaops.tools.synth.keys import KeySet
 from schemaops.tools.synth.solver import Solver
@@ -117,13 +117,9 @@ class RowFilter:
         return blank
 
     def _are_one_hot(self, rows: Columns, names: list[str]) -> Mask:
-        ones, fit = np.zeros(row_count(rows), np.int64), np.ones(row_count(rows), bool)
-        for name in names:
-            domain = self._domains[name]
-            flag = pc.index_in(rows[name], domain.flags(np.array([False, True])))
-            ones += flag.fill_null(0).to_numpy()
-            fit &= to_mask(flag.is_valid()) & domain.allows(rows[name])
-        verdicts: Mask = fit & (ones == 1)
+        flags = stacked_floats(rows, names)
+        fits = np.isin(flags, (0, 1)) & [self._domains[n].allows(rows[n]) for n in names]
+        verdicts: Mask = fits.all(0) & (flags.sum(0) == 1)
         return verdicts
 
     def _are_in_snapshot(self, rows: Columns) -> Mask:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from schemaops.checks.validation.assertions import parse_assertions
 from schemaops.core.text import counted, quote
-from schemaops.engine.stats.arrays import Integers, Mask, to_mask
+from schemaops.engine.stats.arrays import Integers, to_mask
 from schemaops.schema.load import SchemaFile
 from schemaops.tools.synth.arrays import (
     Columns,
@@ -19,6 +19,7 @@ from schemaops.tools.synth.arrays import (
     replaced,
     row_count,
     seeded,
+    stacked_floats,
     take_rows,
     with_rows,
 )
@@ -55,8 +56,6 @@ class RowSource:
     ) -> None:
         """Set up generation. `pools` holds the values that each foreign key may take."""
         self.file, schema = file, file.schema
-        if snapshot is not None:
-            file.require_snapshot(snapshot)
         self.names = [n for n in schema.columns if not (snapshot and schema.may_lack(snapshot, n))]
         if not self.names:
             raise file.error("There are no columns to draw.", "columns")
@@ -193,18 +192,12 @@ class RowSource:
         for names in filter(None, self.file.schema.one_hot.values()):
             priorities = self._randoms[names[0]].random_sample((len(names), count))
             if before:
-                now, earlier = self._are_set(rows, names), self._are_set(before, names)
+                now, earlier = (stacked_floats(each, names) == 1 for each in (rows, before))
                 # Newly set comes first, then still set, still clear and newly cleared.
                 priorities += 3 * now - earlier
             winners = priorities.argmax(axis=0)
             rows |= {n: self.domains[n].flags(winners == place) for place, n in enumerate(names)}
         return rows
-
-    def _are_set(self, rows: Columns, names: list[str]) -> Mask:
-        ones = (self.domains[name].flags(np.array([True])) for name in names)
-        return np.array(
-            [to_mask(pc.is_in(rows[n], one)) for n, one in zip(names, ones, strict=True)]
-        )
 
     def _fit_statistics(self, rows: Columns, state: TableState, total: int) -> Columns:
         for _ in range(_MAX_FITTING_ROUNDS + 1):

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from schemaops.checks.leakage.values import as_numbers
-from schemaops.engine.stats.arrays import Floats, Integers, Mask
+from schemaops.engine.stats.arrays import Floats, Integers, Mask, as_numbers
 from schemaops.engine.stats.ranks import Ranked
 
 # A number with more distinct values than this is treated as continuous, and otherwise as classes.

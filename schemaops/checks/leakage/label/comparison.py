@@ -6,10 +6,9 @@ import numpy as np
 
 from schemaops.checks.leakage.label.rule import Counts, Rule, index_in
 from schemaops.checks.leakage.label.search import Leak, Search
-from schemaops.checks.leakage.values import as_numbers
 from schemaops.core.text import quote
 from schemaops.data.readers.block import Block
-from schemaops.engine.stats.arrays import Mask
+from schemaops.engine.stats.arrays import Mask, as_numbers
 
 # Every pair of features is tried on this many rows of each class, of which one may disagree.
 _TRIAL_ROWS = 20

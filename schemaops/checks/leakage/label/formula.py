@@ -7,10 +7,9 @@ import numpy as np
 from schemaops.checks.leakage.label.columns import correlation
 from schemaops.checks.leakage.label.rule import Rule
 from schemaops.checks.leakage.label.search import Leak, Search
-from schemaops.checks.leakage.values import as_numbers
 from schemaops.core.text import listing, quote
 from schemaops.data.readers.block import Block
-from schemaops.engine.stats.arrays import Floats, Integers, Mask
+from schemaops.engine.stats.arrays import Floats, Integers, Mask, as_numbers
 
 _MAX_TERMS, _MAX_SHORTLIST, _MAX_CANDIDATES = 8, 14, 1000
 _MAX_ROWS, _MIN_ROWS_PER_TERM = 4000, 5

@@ -12,9 +12,8 @@ from schemaops.checks.leakage.label.columns import (
 )
 from schemaops.checks.leakage.label.rule import Rule
 from schemaops.checks.leakage.label.search import STRONG_SCORE, Search
-from schemaops.checks.leakage.values import as_numbers
 from schemaops.data.readers.block import Block
-from schemaops.engine.stats.arrays import Floats, Mask
+from schemaops.engine.stats.arrays import Floats, Mask, as_numbers
 from schemaops.engine.tasks import gather
 from schemaops.schema.column import ORDERED
 

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemaops.checks.leakage.values import as_scalars
 from schemaops.core.text import counted, percent
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure
-from schemaops.engine.stats.arrays import Integers, Mask, to_mask
+from schemaops.engine.stats.arrays import Integers, Mask, as_scalars, to_mask
 
 
 class Counts(NamedTuple):

@@ -10,11 +10,10 @@ import pyarrow.compute as pc
 from schemaops.checks.leakage.label.columns import MAX_CLASSES, SampledColumn, correlation
 from schemaops.checks.leakage.label.rule import Rule, index_in
 from schemaops.checks.leakage.label.search import Kind, Leak, Search
-from schemaops.checks.leakage.values import as_numbers, as_scalars
 from schemaops.core.text import quote
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy
-from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_mask
+from schemaops.engine.stats.arrays import Floats, Integers, Mask, as_numbers, as_scalars, to_mask
 from schemaops.engine.tasks import gather
 
 # A rule's mistakes as a share of the majority baseline's: for an error, for a warning, and for a
