@@ -65,6 +65,8 @@ class Cache:
         self._folder = git_dir and os.path.join(git_dir, "schemaops")
         self._digests = self.load("digests", dict[str, tuple[str, str]]) or {}
         self._digests_changed, self._bytes_written = False, 0
+        # The names of the entries that this run has written.
+        self.written: set[str] = set()
 
     @property
     def enabled(self) -> bool:
@@ -96,6 +98,7 @@ class Cache:
             with suppress(OSError), replacing(f"{self._folder}/{name}") as file:
                 file.writelines([_checksum(content), content])
                 self._bytes_written += len(content)
+                self.written.add(name)
 
     def remove(self, is_stale: Callable[[str], bool]) -> None:
         for name in filter(is_stale, self._names()):
@@ -171,13 +174,19 @@ class StateStore(NamedTuple):
         if self.is_writable:
             self.cache.write(f"state-{_digest(_program() + key)}", content)
 
-    def note_sensitive(self, schema_path: str, columns: set[str]) -> None:
-        """Remove every entry if a column is newly sensitive, since other datasets read it too."""
-        known = self.cache.load(key := f"sensitive {schema_path}", set[str]) or set()
+    def note_sensitive(self, schema_path: str, columns: set[str]) -> bool:
+        """Empty the cache if a column is newly sensitive, since other datasets read it too.
+
+        Return False for an old commit's schema that lacks a mark which today's has.
+        """
+        cache = self.cache
+        marks = cache.load("sensitive", dict[str, set[str]]) or {}
+        known = marks.get(schema_path, set())
         if self.is_writable and columns != known:
             if columns - known:
-                self.cache.remove(lambda name: name.startswith("state-"))
-            self.cache.store(key, columns)
+                cache.remove(lambda name: name.startswith("state-") or name not in cache.written)
+            cache.store("sensitive", marks | {schema_path: columns})
+        return self.is_writable or columns >= known
 
 
 class Inputs:
@@ -234,7 +243,7 @@ class Inputs:
         A key holds one `variant` at a time, so that the cache does not grow without end.
         """
         # The hook's environment and the user's own must not evict each other's entries.
-        key, program = f"{sys.prefix} {self.tree.label} {key}", _program() + variant
+        key, program = f"{sys.prefix} {self.tree.label} {key}", _program() + _digest(variant)
         entry = self.cache.load(key, _Entry[kind])  # type: ignore[valid-type]
         if entry and entry.program == program and self._unchanged(entry.read):
             self._read |= entry.read

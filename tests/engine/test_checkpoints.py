@@ -188,6 +188,24 @@ def test_marking_a_column_sensitive_removes_its_values(folder):
     assert b"zq" not in stored(folder)
 
 
+def test_marking_a_column_sensitive_removes_the_findings_that_quote_it(folder):
+    folder.table("test.csv", rows(np.random.default_rng(1), 100) | {"note": ["secret"] * 100})
+    note = {"type": "string", "pattern": "zq.*"}
+    folder.schema(COLUMNS | {"note": note}, SNAPSHOTS)
+    folder.commit()
+
+    def is_cached():
+        return any(b"secret" in each.read_bytes() for each in folder.root.glob(".git/schemaops/*"))
+
+    folder.check(cache=True, only=("validation",))
+    assert is_cached()
+    folder.schema(COLUMNS | {"note": note | {"sensitive": True}}, SNAPSHOTS)
+    folder.check(cache=True)
+    assert not is_cached()
+    run(RefTree(folder.tree(), "HEAD"), Options())
+    assert not is_cached()
+
+
 @pytest.mark.parametrize("checksum", [lambda _: b"", cache._checksum])
 def test_a_damaged_entry_is_a_miss(folder, checksum):
     folder.check(cache=True)
