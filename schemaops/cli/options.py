@@ -126,7 +126,7 @@ def reading(command: Callable[..., Any]) -> Callable[..., Any]:
 def inside(repo: Repo, typed: str) -> str:
     """Return the root-relative form of a path that must lie in the repository."""
     if "://" in typed:
-        raise SchemaopsError("Only `check --data`, `profile` and `sample` read URLs.")
+        raise SchemaopsError("Give a URL to `check --data`, or draw a file from it with `sample`.")
     path = repo.relative(typed)
     if path is None:
         raise SchemaopsError(

@@ -1,5 +1,6 @@
 """Describe a dataset's snapshots, or files that may have no schema."""
 
+import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -26,8 +27,8 @@ from schemaops.tools.sampling.workspace import Workspace
 def describe_files(typed: str, spec: SnapshotSpec, sensitive: Collection[str]) -> Overview:
     """Describe the files at a path. Columns that no schema declares are guessed as by `init`."""
     engine, workspace, notes = LocalEngine(), Workspace([typed]), list[str]()
-    named = workspace.schema(None, [typed])
-    own = named and workspace.spec_for(named, typed)
+    named = workspace.schema(None, [typed], spec.chosen)
+    own = named and workspace.spec_for(named, typed, spec.chosen)
     if own and spec == SnapshotSpec(path=""):
         spec = own
     elif own and spec.chosen and spec.chosen != own.chosen:
@@ -49,7 +50,9 @@ def describe_files(typed: str, spec: SnapshotSpec, sensitive: Collection[str]) -
             columns[name] = replace(column, sensitive=True)
     # A URL may hold a password, and a partition folder a private value.
     paths = [file.path for file in table.source.files] if table.source else []
-    name = paths[0] + (f" and {len(paths) - 1:,} more" if paths[1:] else "")
+    folder = os.path.dirname(os.path.commonprefix(paths)) or "."  # noqa: RUF071
+    name = f"{folder} ({len(paths):,} files)" if paths[1:] else paths[0]
+    name += f" {spec.sheet or spec.table}" if spec.sheet or spec.table else ""
     overview = engine.run(describe_table(name, table, columns, in_git))
     overview.notes += notes
     return overview

@@ -58,6 +58,7 @@ def test_a_query_is_never_ignored(project):
     ("query", "cause"),
     [
         ("select nothing_ from rows", "nothing_"),
+        ("delete from rows", "one SELECT statement"),
         ("select k, k from rows", "same name"),
         (FOREVER.format("count(*)"), "more than 0.5 seconds"),
         (FOREVER.format("i"), "more than 0.5 seconds"),
@@ -137,3 +138,24 @@ def test_rows_that_are_still_in_the_journal_are_not_missed(project):
             read(path)
     assert len(read(path)["k"]) == 4
     assert [file.name for file in project.root.glob("a.*")] == ["a.sqlite"]
+
+
+def test_a_file_of_several_datasets_is_not_read_as_the_first(project, path):
+    execute(path, "create table x as select 1 as a; create table y as select 2 as b")
+    for table, key in (("x", "a"), ("y", "b")):
+        snapshots = {"training": {"path": path.name, "table": table}}
+        project.schema({key: {"type": "integer", "role": "id"}}, snapshots, table)
+    sample = ("sample", path.name, "--rows", "1", "-o", "out.csv")
+    assert "Choose a table" in project.cli("describe", path.name, code=2).stderr
+    assert "Choose a table" in project.cli(*sample, "--key", "a", code=2).stderr
+    assert "by `b`" in project.cli(*sample, "--table", "y", code=0).stderr
+    assert f"{path.name} y: 1 row" in project.cli("describe", path.name, "--table=y", code=0).stdout
+
+
+def test_an_interval_is_read_as_seconds(project):
+    execute(project.root / "a.duckdb", "create table t as from (values (interval 1 day), (null))")
+    query = "select col0 + interval 1500 milliseconds as wait from t"
+    column = {"type": "number", "nullable": True, "maximum": 60}
+    project.schema({"wait": column}, {"training": {"path": "a.duckdb", "query": query}})
+    (finding,) = project.findings("validation")
+    assert (finding.rule, finding.values) == ("out-of-range", [86401.5])

@@ -94,3 +94,12 @@ def test_a_failure_names_its_cause_and_not_the_password(project, url, password, 
     source = url.replace(PASSWORD, password)
     arguments = ("--query", query, "--key", "k", "--share", "1", "-o", "-")
     assert cause in run(project, "sample", source, *arguments, code=2)
+
+
+def test_a_query_may_end_in_a_comment(project, url):
+    assert "200 rows" in run(project, "describe", url, "--query", "table sales -- all", code=0)
+
+
+def test_money_is_not_read_as_cents(project, url):
+    output = run(project, "describe", url, "--query", "select price::money from sales", code=2)
+    assert "`price` is `money`" in output

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -51,7 +52,7 @@ def _with_small_strings(kind: pa.DataType) -> pa.DataType:
 
 
 def plain(values: pa.Array) -> pa.Array:
-    """Decode extension, run-end, map and non-string dictionary arrays to basic Arrow types."""
+    """Decode extension, run-end, map, interval and non-string dictionary arrays to basic types."""
     kind = values.type
     if isinstance(kind, pa.BaseExtensionType):
         if kind.extension_name == "arrow.uuid":
@@ -62,6 +63,11 @@ def plain(values: pa.Array) -> pa.Array:
         return values if usual else plain(values.dictionary_decode())
     if pa.types.is_run_end_encoded(kind):
         return plain(pc.run_end_decode(values))
+    if pa.types.is_interval(kind):
+        # As in SQL's `epoch`, a month has 30 days.
+        parts = np.frombuffer(values.buffers()[1] or b"", "i4,i4,i8", values.offset + len(values))
+        seconds = (parts["f0"] * 30.0 + parts["f1"]) * 86_400 + parts["f2"] / 1e9
+        return null_unless(pa.array(seconds[values.offset :]), values.is_valid())
     if pa.types.is_map(kind):
         entry = pa.struct([("key", kind.key_type), ("value", kind.item_type)])
         return values.cast(pa.list_(entry))
@@ -84,7 +90,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def as_text(values: pa.Array) -> pa.Array:
-    if pa.types.is_nested(values.type) or pa.types.is_interval(values.type):
+    if pa.types.is_nested(values.type):
         try:
             return pa.array([to_text(value) for value in values.to_pylist()], pa.string())
         except (OverflowError, ValueError):

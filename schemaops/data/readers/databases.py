@@ -39,6 +39,7 @@ _SQLITE_TYPES = {
     "blob": pa.binary(),
 }
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
+_ONE_SELECT = "A query must be one SELECT statement."
 _FAILED_ON_ROWS = "The query fails on a value, or the file is damaged."
 
 
@@ -46,10 +47,11 @@ def identifier(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""'))
 
 
-def refused_query(error: Exception | str, path: str) -> SchemaopsError:
+def refused_query(error: Exception | str, path: str, advice: str = "") -> SchemaopsError:
     """Return an error quoting the database's. Use only before rows are read, or one could leak."""
     cause = str(error).strip().partition("\n")[0]
-    return SchemaopsError(f"The database refuses the query: {quote(cause, 200)}.", path)
+    message = f"The database refuses the query: {quote(cause.removesuffix('.'), 200)}. {advice}"
+    return SchemaopsError(message.strip(), path)
 
 
 class _DatabaseReader(IpcReader):
@@ -148,7 +150,8 @@ class SqliteReader(_DatabaseReader):
         try:
             database.execute(f"explain {copy}")
         except sqlite3.Error as error:
-            raise refused_query(error, self.file.path) from None
+            advice = _ONE_SELECT if "syntax error" in str(error) else ""
+            raise refused_query(error, self.file.path, advice) from None
         database.execute(copy)
         rows = "from temp.[schemaops rows]"
         names = [column[0] for column in database.execute(f"select * {rows} limit 0").description]
@@ -236,5 +239,5 @@ class DuckdbReader(_DatabaseReader):
         if [each.type for each in database.extract_statements(query)] != [
             duckdb.StatementType.SELECT
         ]:
-            raise SchemaopsError("A query must be one SELECT statement.", self.file.path)
+            raise SchemaopsError(_ONE_SELECT, self.file.path)
         return database.sql(query).to_arrow_reader(_BATCH_ROWS)

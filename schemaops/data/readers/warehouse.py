@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.extras import import_extra
+from schemaops.core.text import quote
 from schemaops.data.readers.arrow_types import untyped_field
 from schemaops.data.readers.databases import identifier, refused_query
 from schemaops.data.readers.reader import DataFile
@@ -43,8 +44,9 @@ def file_from_database(url: str, chosen: Mapping[str, str]) -> DataFile:
         # Nothing is ever committed.
         with closing(connection), connection.cursor() as cursor:
             cursor.execute("set transaction read only")
-            cursor.execute(query)
-            return copy_of_batches(_with_plain_types(cursor.fetch_record_batch()), shown)
+            # The driver wraps the query in another, whose end a last comment would hide.
+            cursor.execute(f"{query}\n")
+            return copy_of_batches(_with_plain_types(cursor.fetch_record_batch(), shown), shown)
     except (adbc.Error, OSError, pa.ArrowException) as error:
         state = getattr(error, "sqlstate", None) or ""
         if state.startswith(_BEFORE_ANY_ROW):
@@ -57,10 +59,13 @@ def _cause(error: Exception) -> str:
     return f" ({found[0]})" if found else ""
 
 
-def _with_plain_types(batches: Any) -> pa.RecordBatchReader:
+def _with_plain_types(batches: Any, shown: str) -> pa.RecordBatchReader:
     """Retype `numeric` and `uuid` columns, which the driver returns as text and bytes."""
 
     def field_for(field: pa.Field) -> pa.Field:
+        if (field.metadata or {}).get(b"POSTGRESQL:type") == b"money":
+            message = f"{quote(field.name)} is `money`, which the driver reads in cents."
+            raise SchemaopsError(f"{message} Cast it to `numeric` in `--query`.", shown)
         name = getattr(field.type, "type_name", None)
         if name == "numeric":
             return untyped_field(field.name)

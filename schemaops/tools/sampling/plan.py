@@ -73,9 +73,8 @@ class Plan(NamedTuple):
 
 def plan_sample(options: SamplingOptions, output: str) -> Plan:
     workspace = Workspace([output, options.schema or "."])
-    return _keyed_plan(
-        workspace, options, [output], workspace.schema(options.schema, [output, options.source])
-    )
+    file = workspace.schema(options.schema, [output, options.source], options.chosen)
+    return _keyed_plan(workspace, options, [output], file)
 
 
 def plan_split(
@@ -96,7 +95,7 @@ def plan_split(
     # The outputs lead to the schema, which may then name other shares.
     likely = [*named.values(), *typed_outputs(shares or DEFAULT_SHARES).values()]
     workspace = Workspace([*likely, options.schema or "."])
-    file = workspace.schema(options.schema, [*likely, options.source])
+    file = workspace.schema(options.schema, [*likely, options.source], options.chosen)
     declared = _hash_split(file)
     shares = shares or (declared.shares if declared else None) or DEFAULT_SHARES
     if fault := shares_error(shares):
@@ -181,7 +180,8 @@ def plan_copy(
     split = _hash_split(file)
     key = options.key or (split.key if split else file.schema.with_role("id") if file else [])
     declared_salt = split.salt if split and split.salt else ""
-    spec = (file and workspace.spec_for(file, options.source)) or SnapshotSpec(path="")
+    own = file and workspace.spec_for(file, options.source, options.chosen)
+    spec = own or SnapshotSpec(path="")
     warnings, output_specs = (
         [],
         [workspace.spec_for(file, path) if file else None for path in outputs],

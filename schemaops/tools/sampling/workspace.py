@@ -1,7 +1,7 @@
 """Find the schemas that apply to a file, and whether git would track the file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,11 @@ from schemaops.schema.snapshot import SnapshotSpec
 
 def _is_stored(typed: str) -> bool:
     return typed != "-" and "://" not in typed
+
+
+def _is_meant(spec: SnapshotSpec, among: list[SnapshotSpec], chosen: Mapping[str, str]) -> bool:
+    """Where snapshots read different tables of one file, only `chosen` can say which is meant."""
+    return spec.chosen == chosen or all(other.chosen == spec.chosen for other in among)
 
 
 class Workspace:
@@ -49,24 +54,36 @@ class Workspace:
                         raise
         return found
 
-    def spec_for(self, file: SchemaFile, typed: str) -> SnapshotSpec | None:
-        """The schema's snapshot that this path belongs to."""
-        path = self._relative(typed)
-        if path is None:
-            return None
+    def _covering(self, file: SchemaFile, typed: str) -> list[SnapshotSpec]:
+        path, found = self._relative(typed), []
         for spec in map(file.schema.snapshot, file.schema.own_snapshots):
             with suppress(SchemaopsError):
-                if covers(beside(file.path, spec.path), path):
-                    return spec
-        return None
+                if path is not None and covers(beside(file.path, spec.path), path):
+                    found.append(spec)
+        return found
 
-    def schema(self, named: str | None, paths: Sequence[str]) -> SchemaFile | None:
+    def spec_for(
+        self, file: SchemaFile, typed: str, chosen: Mapping[str, str] = {}
+    ) -> SnapshotSpec | None:
+        """The schema's snapshot that this path belongs to."""
+        specs = self._covering(file, typed)
+        return next((spec for spec in specs if _is_meant(spec, specs, chosen)), None)
+
+    def schema(
+        self, named: str | None, paths: Sequence[str], chosen: Mapping[str, str] = {}
+    ) -> SchemaFile | None:
         """Return the named schema, or else the first that has one of `paths` as a snapshot."""
         if named:
             path = self._relative(named)
             files = self._tree if path else None
             return parse_schema(Path(named).read_bytes(), path or named, files=files)
-        return next((f for path in paths for f in self.schemas if self.spec_for(f, path)), None)
+        for typed in paths:
+            found = [(file, spec) for file in self.schemas for spec in self._covering(file, typed)]
+            specs = [spec for _, spec in found]
+            for file, spec in found:
+                if found[0][0] is found[-1][0] or _is_meant(spec, specs, chosen):
+                    return file
+        return None
 
     def snapshot_file(self, file: SchemaFile, name: str) -> str | None:
         """The snapshot's path from the current folder, if it is a single file."""
