@@ -172,6 +172,21 @@ def test_references_hold_in_every_row(project):
     assert project.findings() == []
 
 
+def test_a_key_belongs_to_the_table_that_it_names_most_closely(project):
+    project.table("order_lines.csv", {"order_line_id": range(40), "order_id": [*range(20)] * 2})
+    project.table("orders.csv", {"order_id": range(20), "size": [1, 2] * 10})
+    project.table("refunds.csv", {"order_id": [1, 2] * 9, "paid": [3, 4] * 9})
+    project.cli("init", code=0)
+    found = {name: each.columns["order_id"].references for name, each in written(project).items()}
+    assert found == {"orders": None} | dict.fromkeys(["order_lines", "refunds"], "orders.order_id")
+
+
+def test_a_note_on_many_columns_is_printed_once(project):
+    project.table("a.csv", {f"x{n}": ["unit", *map(str, range(20))] for n in range(9)})
+    output = project.cli("init", code=0).stdout
+    assert output.count("is left as a string") == 1 and "Likewise `x1`, `x2`" in output
+
+
 def test_row_numbers_that_start_again_are_no_id(project):
     project.table("a_train.csv", rows(1, ["visit_id"], id=range(ROWS)))
     project.table("a_test.csv", rows(2, ["visit_id"], id=range(ROWS)))

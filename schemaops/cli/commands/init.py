@@ -10,7 +10,7 @@ from schemaops.cli import options
 from schemaops.cli.progress_bar import progress_bar
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import beside
-from schemaops.core.text import counted, listing, printable
+from schemaops.core.text import counted, listing, printable, quote
 from schemaops.git.repo import Repo
 from schemaops.git.trees import Tree
 
@@ -149,7 +149,15 @@ def _show(
         for name, spec in specs.items()
         if beside(path, spec.path) not in named
     ]
-    lines += notes
+    alike: dict[str, list[str]] = {}
+    names = {quote(name): name for name in schema.columns}
+    for note in notes:
+        subject, _, rest = note.partition("` ")
+        name = names.get(f"{subject}`")
+        others = alike.setdefault(rest if name else note, [])
+        others.append(name if name and others else note)
+    for note, *others in alike.values():
+        lines.append(f"{note} Likewise {listing(others)}." if others else note)
     personal = [n for n, c in schema.columns.items() if c.sensitive and n not in sensitive]
     if personal:
         is_stored = is_profile(next(iter(specs.values())).path)

@@ -50,7 +50,7 @@ async def infer_model(schema: Schema, tables: Sequence[Table], tell: Tell) -> No
         # The classes are private, so the schema cannot name the positive one.
         model.task = "multiclass"
     positive = f", with {quote(model.positive)} as the positive class" if model.positive else ""
-    tell(f"Took the task to be {model.task}{positive}. `check` measures the model.")
+    tell(f"Took the task to be {model.task}{positive}. `schemaops report` shows the metrics.")
 
 
 def _has_classes(schema: Schema, label: Column, summary: Summary) -> bool:

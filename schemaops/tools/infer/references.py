@@ -9,7 +9,7 @@ from schemaops.data.readers.source import Source
 from schemaops.engine.local import LocalEngine
 from schemaops.schema.dataset import Schema
 from schemaops.tools.infer.discovery import shared_depth
-from schemaops.tools.infer.names import is_key_of
+from schemaops.tools.infer.names import is_key_of, subject_words
 
 # How many tables are tried for one column, which bounds the work where many have the same key.
 _MAX_TARGETS = 3
@@ -35,7 +35,8 @@ def add_references(datasets: Mapping[str, tuple[Schema, Sources]]) -> Iterator[t
                 and keys[other][1] == column.type
                 and _may_refer(name, column.unique, dataset, other, keys[other][0])
             ]
-            targets.sort(key=lambda other: -_shared_path(sources, keys[other][2]))
+            # `order_id` is named after `orders` more closely than after `order_lines`.
+            targets.sort(key=lambda t: (-_shared_path(sources, keys[t][2]), len(subject_words(t))))
             for other in targets[:_MAX_TARGETS]:
                 if _is_contained(name, sources, keys[other][0], keys[other][2]):
                     column.references, column.enum = f"{other}.{keys[other][0]}", None
@@ -53,7 +54,10 @@ def _may_refer(name: str, is_unique: bool, dataset: str, table: str, key: str) -
         # Any two tables may number their rows alike, and a copy of a table has its key.
         is_owned = is_key_of(key, table) and not is_key_of(name, dataset)
         return fold_name(key) != "id" and (is_owned or not is_unique)
-    is_tables_own = fold_name(key) == "id" or is_key_of(key, table)
+    is_shorter = len(subject_words(dataset)) <= len(subject_words(table))
+    if is_unique and is_shorter and is_key_of(name, dataset):
+        return False
+    is_tables_own = fold_name(key) == "id" or (is_key_of(key, table) and is_key_of(key, name))
     return is_tables_own and is_key_of(name, table) and fold_name(name).endswith("id")
 
 
