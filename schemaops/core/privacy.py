@@ -137,13 +137,14 @@ def private_names(
         return set()
     disclosures = {name: disclosure_of(column, in_git) for name, column in declared.items()}
     # A file without any declared column may lack its header, so that its names are a row.
-    is_unrelated = {*map(snake_case, present)}.isdisjoint(map(snake_case, declared))
+    spellings = {*map(snake_case, present)}
+    is_unrelated = spellings.isdisjoint(map(snake_case, declared))
     # Other formats store their names, unless they were converted from such a file.
     may_be_row = may_lack_header or not all(name.isidentifier() for name in extra)
     if is_unrelated and may_be_row and not all(each.allows("", 1) for each in disclosures.values()):
         return set(extra)
     # Pivoting replaces one column by several, which are named after its values.
-    missing = [name for name in declared if name not in present]
+    missing = [name for name in declared if snake_case(name) not in spellings]
     if len(extra) > len(missing) and any(disclosures[name].sensitive for name in missing):
         return set(extra)
     private = {name for name in extra if looks_personal("", [name], False)}

@@ -1,13 +1,12 @@
 """Plain text for a terminal or a log."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 import click
 
 from schemaops.core.paths import dataset_name
 from schemaops.core.text import counted, inert, quote, spell
-from schemaops.findings import MAX_EXAMPLES, DataDiff, Finding, Result, Unchecked
+from schemaops.findings import MAX_EXAMPLES, DataDiff, Finding, Result, SchemaChange, Unchecked
 from schemaops.reports import Style, data_diff, wording
 from schemaops.reports.repeats import without_repeats
 
@@ -129,7 +128,10 @@ class _Printer:
     def changes(self, result: Result) -> Iterator[str]:
         rest = wording.other_changes(result)
         title = "Changes" if len(rest) == len(result.changes) else "Other changes"
-        for (path, dataset), group in groupby(rest, lambda c: (c.location.path, c.dataset)):
+        groups: dict[tuple[str, str | None], list[SchemaChange]] = {}
+        for change in rest:
+            groups.setdefault((change.location.path, change.dataset), []).append(change)
+        for (path, dataset), group in groups.items():
             # Several datasets may extend one file.
             user = f" in {self.paint(dataset)}" if dataset and dataset != dataset_name(path) else ""
             yield f"{title} to {self.paint(path, bold=True)}{user}, and whom they affect"

@@ -69,3 +69,10 @@ def test_a_number_that_cannot_be_read_is_explained(project, type_, cell, advice)
     project.schema({"n": type_}, {"training": "a.jsonl"})
     (finding,) = project.findings("validation")
     assert advice in finding.message + finding.hint
+
+
+def test_names_in_upper_case_are_not_taken_for_pivoted_values(project):
+    project.table("train.csv", {"PAY": [1, 2], "AGE": [3, 4], "ZONE": [5, 6]})
+    project.schema({"pay": {"type": "integer", "sensitive": True}, "age": "integer"})
+    messages = [finding.message for finding in project.findings("validation")]
+    assert "The schema has `pay`, but the data spells it `PAY`." in messages

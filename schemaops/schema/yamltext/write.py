@@ -62,7 +62,8 @@ def block_lines(value: object, step: int = 2) -> Iterator[str]:
                 yield f"{scalar(key)}: {scalar(child)}"
     elif isinstance(value, list | tuple) and value:
         for item in value:
-            for number, line in enumerate(block_lines(item, step)):
+            lines = [scalar(item)] if isinstance(item, list | tuple) else block_lines(item, step)
+            for number, line in enumerate(lines):
                 yield ("  " if number else "- ") + line
     else:
         yield scalar(value)

@@ -181,6 +181,16 @@ def test_unique_takes_any_columns(project):
     assert [change["rule"] for change in changes] == ["constraint-loosened"]
 
 
+def test_dropping_one_key_leaves_the_others_readable(project):
+    project.table("train.csv", {"a": [1, 1], "b": [1, 1], "c": [1, 2]})
+    path = "data.schemaops.yaml"
+    columns = "".join(f"  {name}: {{type: integer}}\n" for name in "abc")
+    start = f"schemaops: 1\nsnapshots: {{training: train.csv}}\ncolumns:\n{columns}"
+    project.write(path, f"{start}unique:\n  - [a, b]\n  - [a, c]\n")
+    project.cli("propose", "--all", "--write")
+    assert "- [a, c]" in project.read(path)
+
+
 def test_short_single_exchanges_allow_longer_chats_but_no_second_answer(project):
     rows = [[USER | {"content": f"Hi {n}"}, ANSWER | {"content": f"Bye {n}"}] for n in range(60)]
     infer(project, rows)
