@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -179,6 +180,19 @@ def test_a_key_belongs_to_the_table_that_it_names_most_closely(project):
     project.cli("init", code=0)
     found = {name: each.columns["order_id"].references for name, each in written(project).items()}
     assert found == {"orders": None} | dict.fromkeys(["order_lines", "refunds"], "orders.order_id")
+
+
+def test_a_table_refers_to_its_own_database(project):
+    for name in ("east", "west"):
+        with closing(sqlite3.connect(project.root / f"{name}.db")) as database:
+            database.executescript(
+                "create table stores as with n(id) as (select 1 union select id+1 from n limit 20)"
+                " select id, id % 2 as size from n;"
+                "create table sales as select id % 3 + 1 as store_id, size as paid from stores"
+            )
+    project.cli("init", code=0)
+    sales = written(project)["west_sales"]
+    assert sales.columns["store_id"].references == "west_stores.id"
 
 
 def test_a_note_on_many_columns_is_printed_once(project):

@@ -230,6 +230,6 @@ def test_tools_see_the_shared_columns_with_or_without_a_repository(shop):
 
 def test_each_files_changes_come_under_one_heading(shop):
     shop.write(SHARED, COLUMNS.replace("99", "98").replace("enum:", "max_length: 9\n    enum:"))
-    dataset(shop, "a", "columns:\n  plan: {nullable: true}\n")
+    dataset(shop, "a", "columns:\n  age: {nullable: true}\n")
     headings = [line for line in shop.cli("diff", "HEAD").stdout.split("\n") if "whom" in line]
     assert len(headings) == len({*headings}) == 3

@@ -46,7 +46,8 @@ def add_references(datasets: Mapping[str, tuple[Schema, Sources]]) -> Iterator[t
 
 
 def _shared_path(*both: Sources) -> int:
-    return shared_depth(*(next(iter(each.values())).files[0].path for each in both))
+    # With a last slash the file's name counts too, so that tables of one database are closest.
+    return shared_depth(*(f"{next(iter(each.values())).files[0].path}/" for each in both))
 
 
 def _may_refer(name: str, is_unique: bool, dataset: str, table: str, key: str) -> bool:
