@@ -1,6 +1,8 @@
 """The `schemaops` command. Each subcommand is a module, loaded only when it is used."""
 
 import os
+import re
+import sys
 from importlib import import_module
 
 import click
@@ -8,6 +10,8 @@ import click
 from schemaops import __version__
 
 _FOLDER = os.path.join(os.path.dirname(__file__), "commands")
+# Such as `host=db password=secret`, which "No such file" would print.
+_CONNECTION_STRING = r"(?!--query)(?=\S*=)(?=.*\b(host|dbname)=)(.*[ =])?password="
 
 
 class _LazyGroup(click.Group):
@@ -42,6 +46,8 @@ def schemaops() -> None:
 def run_command() -> int:
     """Run the command given in `sys.argv`, and return its exit code."""
     try:
+        if any("password=" in text and re.match(_CONNECTION_STRING, text) for text in sys.argv):
+            raise click.UsageError("Give the database as a URL: postgresql://USER@HOST/DATABASE.")
         # On Windows, click would expand even quoted globs, which belong in the schema as typed.
         code = schemaops.main(
             prog_name="schemaops", standalone_mode=False, windows_expand_args=False

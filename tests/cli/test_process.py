@@ -24,3 +24,11 @@ def test_a_check_does_not_import_pandas_but_other_code_can(project):
     project.schema({"x": "integer"})
     said = subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=project.root, text=True)
     assert said.splitlines()[-3:] == ["0 True False", "pandas", "(1, 1)"]
+
+
+def test_the_password_of_a_connection_string_is_not_printed(project):
+    typed = "host=127.0.0.1 password=hunter2"
+    for arguments in (["describe", typed], ["check", f"--data=training={typed}"]):
+        done = project.cli(*arguments, code=2)
+        assert "postgresql://" in done.stderr
+        assert "hunter2" not in done.stdout + done.stderr
