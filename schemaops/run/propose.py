@@ -35,8 +35,10 @@ class Proposal(Struct):
     # Each with the path of its file.
     applied: list[tuple[str, Edit]] = []
     withheld: list[tuple[str, Edit]] = []
-    # Edits that would leave a file invalid or the finding in place, or that its layout forbids.
+    # Schema edits that would leave a file invalid, or that its layout forbids.
     impossible: list[tuple[str, Edit]] = []
+    # Code edits that were tried and undone.
+    ineffective: list[tuple[str, Edit]] = []
     unchecked: list[Unchecked] = []
 
     @property
@@ -102,7 +104,7 @@ def _fix_code(
     for path in (p for p in paths if not os.path.islink(os.path.join(tree.repo.root, p))):
         content, made, failed = patched(path, inputs, analyzer, is_wanted)
         proposal.applied += [(path, edit) for edit in made]
-        proposal.impossible += [(path, edit) for edit in failed]
+        proposal.ineffective += [(path, edit) for edit in failed]
         if made:
             proposal.files[path] = tree.read(path), content
 

@@ -62,6 +62,10 @@ def command(
             proposal.withheld,
         ),
         ("To do by hand, since other lines depend on them", proposal.impossible),
+        (
+            "To fix by hand, since these edits left the finding in place or the code unparsable",
+            proposal.ineffective,
+        ),
     ):
         said += [f"{heading}:", *_summaries(edits)] if edits else []
     said += [

@@ -43,6 +43,17 @@ def fixed(project, content, path="a.py"):
         "import torch\ntorch.manual_seed(cfg.seed)\na = df.sample(99«, random_state=cfg.seed»)",
         "import keras\n«keras.utils.set_random_seed(0)\n»model = keras.Sequential()\n"
         "model.add(Unknown())\nmodel.add(keras.layers.Dense(1))\nmodel.fit(df, df.y)",
+        "import torch\nname = 'small'\n«torch.manual_seed(0)\n»net = ZOO[name]()\n"
+        "def step(batch):\n    net(batch).backward()\norder = torch.randperm(99)",
+        "import torch\nlog()\nSEED = 7\n«torch.manual_seed(SEED)\n»net = build()\n"
+        "order = torch.randperm(99)",
+        "os.putenv('KERAS_BACKEND', 'jax')\n«import keras\n»import json\n"
+        "from keras.layers import Dense\n«keras.utils.set_random_seed(0)\n»Dense(1).fit(df, df.y)",
+        "import torch\ncfg = dict(lr=1)\nnp.random.seed(cfg.setdefault('seed', 7))\n"
+        "np.random.seed(cfg['seed'])\n«torch.manual_seed(cfg['seed'])\n»net = build()\n"
+        "order = torch.randperm(99)",
+        "import torch\ndef setup():\n    global SEED\n    SEED = 7\nsetup()\n"
+        "«torch.manual_seed(SEED)\n»order = torch.randperm(99)",
         "if cfg.seed« is not None»:\n    np.random.seed(cfg.seed)",
         "ids = {n: i for i, n in enumerate(«sorted(»os.listdir('é')«)»)}",
         "from tqdm import tqdm\na = pd.Series([c for c in tqdm(«sorted(»set(df.city)«)»)])",
@@ -155,3 +166,11 @@ def test_a_sampler_that_is_drawn_from_again_gets_no_fixed_integer(project, use, 
     project.cli("propose", "--all", "--write")
     patched = (project.root / "a.py").read_text()
     assert "SMOTEENN()" in patched and is_patched == ("random.seed(0)" in patched)
+
+
+def test_an_edit_that_leaves_its_finding_is_undone_and_explained(project):
+    code = f"{IMPORTS}for _ in range(3):\n    np.random.seed()\n    a = df.sample(99)\n"
+    project.write("a.py", code)
+    said = project.cli("propose", "--all", "--write").stderr
+    assert (project.root / "a.py").read_text() == code
+    assert "left the finding in place" in said and "depend" not in said

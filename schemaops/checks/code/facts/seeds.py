@@ -33,9 +33,9 @@ SEEDERS: Table[tuple[str, ...]] = Table(
         **entries("numpy.random.", "seed set_state", ("numpy",)),
         **entries("torch.", "manual_seed set_rng_state", ("torch",)),
         **entries("torch.cuda.", "manual_seed manual_seed_all", ()),
-        **entries(
-            "tensorflow.", "random.set_seed set_random_seed random.set_random_seed", ("tensorflow",)
-        ),
+        "tensorflow.random.set_seed": ("tensorflow",),
+        # Code for TensorFlow 1 does not run with Keras 3, and its Keras has no seeding call.
+        **entries("tensorflow.", "set_random_seed random.set_random_seed", ("tensorflow", "keras")),
         "keras.utils.set_random_seed": (*_USUAL, "tensorflow"),
         "polars.set_random_seed": ("polars",),
         "faker.**.seed": ("faker",),

@@ -19,6 +19,8 @@ SEED_NAME = re.compile(r"((random|global|base|manual|rng)_?)?seed|random_?state"
 _SETTINGS_NAME = re.compile(r"^self$|arg|opt|c(on)?f|param|setting|flags", re.IGNORECASE)
 # The multiplier that gives each iteration of nested loops a distinct seed.
 _STRIDE = 1000
+# Any earlier call may build a model in a way that cannot be followed, so these are seeded early.
+_DRAW_WEIGHTS = ("torch", "keras")
 
 
 class SeedFixes:
@@ -125,7 +127,7 @@ class SeedFixes:
         body = context.body
         if called and not frame.loops and (entry := self._as_entry_point(called[0])):
             frame, body = called[0], entry
-        statements = _from_enclosing(body, frame.statement)
+        earlier, statements = _split_at(body, frame.statement)
         if not statements or not frame.scope:
             return None
         later = ast.Module(statements, [])
@@ -133,8 +135,11 @@ class SeedFixes:
         spelling = _spell(GENERATORS[generator].seeder, frame.scope, context.libraries)
         if not spelling:
             return None
-        call = f"{spelling[0]}({next(seeds, 0)})"
-        fix = Fix("prepend", statements[0], call, f"Call {quote(call)} first")
+        seed, first = next(seeds, "0"), statements[0]
+        if generator in _DRAW_WEIGHTS:
+            first = _first_call(earlier, _holder(seed), _holder(spelling[0])) or first
+        call = f"{spelling[0]}({seed})"
+        fix = Fix("prepend", first, call, f"Call {quote(call)} first")
         fix.needs_import, fix.serves_until = spelling[1], body[-1]
         return fix
 
@@ -234,31 +239,38 @@ def _counter(loop: Loop) -> str | None:
     return None if name == "_" or may_be_negative else name
 
 
-def _from_enclosing(body: list[ast.stmt], inner: ast.stmt | None) -> list[ast.stmt]:
-    """Return the statements from the one containing `inner` on, entering `if __name__ ...`."""
+def _split_at(
+    body: list[ast.stmt], inner: ast.stmt | None
+) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    """Split the body before the statement that contains `inner`, entering `if __name__ ...`."""
     for index, statement in enumerate(body):
         if inner and inner.lineno <= (statement.end_lineno or statement.lineno):
             if isinstance(statement, ast.If) and syntax.is_main_block(statement):
-                return _from_enclosing(statement.body, inner)
-            # A model is built in steps, and an earlier one may draw in a way that is not known.
-            while (
-                index
-                and _built_by(statement)
-                and _built_by(body[index - 1]) == _built_by(statement)
-            ):
-                index -= 1
-            return body[index:]
-    return []
+                return _split_at(statement.body, inner)
+            return body[:index], body[index:]
+    return [], []
 
 
-def _built_by(statement: ast.stmt) -> str:
-    """Return the variable that the statement assigns or adds to, as in `model.add(layer)`."""
-    match statement:
-        case ast.Assign(targets=[ast.Name(id=name)]) | ast.Expr(
-            ast.Call(ast.Attribute(ast.Name(id=name), attr="add"))
-        ):
-            return name
-    return ""
+def _first_call(body: list[ast.stmt], seed: str, library: str) -> ast.stmt | None:
+    """Return the first statement with a call, after every import and whatever may set the seed."""
+    first = None
+    for statement in reversed(body):
+        nodes = list(ast.walk(statement))
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            if any(isinstance(node, ast.Global) and seed in node.names for node in nodes):
+                return None
+        elif library in assigned_names(statement) or any(_prepares(node, seed) for node in nodes):
+            break
+        elif any(isinstance(node, ast.Call) for node in nodes):
+            first = statement
+    return first
+
+
+def _prepares(node: ast.AST, name: str) -> bool:
+    """Whether the node imports or may change the variable, as `cfg.update(given)` does."""
+    if isinstance(node, ast.Expr) or isinstance(getattr(node, "ctx", None), ast.Store):
+        return any(isinstance(part, ast.Name) and part.id == name for part in ast.walk(node))
+    return isinstance(node, ast.Import | ast.ImportFrom)
 
 
 def _spell(function: str, scope: Scope, libraries: frozenset[str]) -> tuple[str, str] | None:
