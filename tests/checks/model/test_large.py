@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from schemaops.data.readers import batches
 from schemaops.git.trees import RefTree
 
 ROWS = 20_000
@@ -23,22 +24,19 @@ def table_for(task):
     return table | {"y": y} | {f"p_{code}": column for code, column in enumerate(p.T)}
 
 
-def in_row_groups(project, name):
-    path = project.root / name
-    pq.write_table(pq.read_table(path), path, row_group_size=3000)
-
-
 def by_name(result):
     whole = (m for m in result.measurements if m.chunk is None)
     return {(m.name, str(m.slice)): m for m in whole}
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
-def test_metrics_that_add_up_stay_exact_and_the_others_are_within_their_intervals(models, task):
+def test_metrics_that_add_up_stay_exact_and_the_others_are_within_their_intervals(
+    models, task, monkeypatch
+):
     model, table = {"task": task, "track": {"revenue": {}}}, table_for(task)
     exact, told = by_name(models.check(model, test=table)), models.skips()
     models.write(model | SAMPLED, test=table)
-    in_row_groups(models.project, "test.parquet")
+    monkeypatch.setattr(batches, "BLOCK_ROWS", 3000)
     found = by_name(models.run())
     assert found.pop(("sampled-rows", "None")).value == pytest.approx(2000, rel=0.1)
     assert found.keys() == exact.keys()
