@@ -18,7 +18,6 @@ from schemaops.core.rules import CHECKS, checks_named
 from schemaops.core.settings import Settings
 from schemaops.data.readers.source import source_of
 from schemaops.engine.local import LocalEngine
-from schemaops.engine.profile import is_profile
 from schemaops.engine.stats.arrays import to_mask
 from schemaops.engine.table import Engine, Table
 from schemaops.git.cache import Cache, Inputs
@@ -141,12 +140,8 @@ def _open(
     paths = {} if repo else {name: _beside_schema(file, name) for name in own}
 
     def open_all() -> None:
-        for name in own:
-            # A deployed job has no repository, and none of its data but the profiles.
-            stays_behind = not repo and not is_profile(paths[name])
-            open_snapshots(dataset, file, paths, [name], bool(snapshots) and stays_behind)
-        if snapshots and any(item.cause != "skipped" for item in dataset.result.unchecked):
-            dataset.failed(SchemaopsError("To check only the data passed, add `alone=True`."))
+        # A deployed job often has the schema, but not the repository's data.
+        open_snapshots(dataset, file, paths, own, may_be_absent=bool(snapshots))
         for name, data in snapshots.items():
             if isinstance(data, str | os.PathLike):
                 open_snapshots(dataset, file, {name: os.fspath(data)}, [name])

@@ -149,17 +149,13 @@ def test_a_schema_is_inferred_from_a_profile():
     assert schema.columns == ["fare", "seats", "city", "day", "email"]
 
 
-@pytest.mark.parametrize(("file", "deployed_ok"), [("train.csv", True), ("t.profile.json", False)])
-def test_only_a_deployed_job_may_lack_a_snapshot(project, tmp_path, file, deployed_ok):
-    path = project.schema({"x": "integer"}, {"training": file})
+def test_an_absent_baseline_is_skipped_but_a_damaged_one_is_no_pass(project):
+    path = project.schema({"x": "integer"}, {"training": "train.profile.json"})
     batch = pd.DataFrame({"x": [1]})
-    with pytest.raises(schemaops.CheckFailedError, match="alone=True"):
-        schemaops.check(path, serving=batch).raise_for_errors()
-    assert schemaops.check(path, serving=batch, alone=True)
-    deployed = schemaops.load(path).save(tmp_path / "job/data.schemaops.yaml")
-    assert schemaops.check(deployed, serving=batch).ok == deployed_ok
-    (tmp_path / "job" / file).write_text('"<<<<<<< HEAD')
-    assert not schemaops.check(deployed, serving=batch)
+    result = schemaops.check(path, serving=batch)
+    assert result.ok and [item.snapshot for item in result.unchecked] == ["training"]
+    project.write("train.profile.json", "<<<<<<< HEAD")
+    assert not schemaops.check(path, serving=batch)
 
 
 def test_threads_may_share_a_schema(project, schema):
