@@ -23,7 +23,7 @@ _TEST_CODE = re.compile(
     r"|\n(?:import|from) (?:pytest|unittest)|TestCase\)"
 )
 _DEMO_PATH = re.compile(
-    r"(^|[/_])(docs?|examples?|tutorials?|demos?|benchmarks?)([/_.]|$)", re.IGNORECASE
+    r"(^|[/_])(docs?|examples?|tutorials?|demos?|figures|benchmarks?)([/_.]|$)", re.IGNORECASE
 )
 # A file that imports no data library is data code if it has one data word, or two weak ones.
 _DATA_WORDS = ("train", "vocab", "dataset", "corpus", "holdout")
@@ -65,7 +65,7 @@ def faults_in(
         if is_test:
             fault.severity = "note"
         elif check_of(fault.rule) == "determinism" and _DEMO_PATH.search(posixpath.dirname(path)):
-            fault.lower_to_warning()
+            fault.severity = "warning" if fault.severity == "error" else "note"
     return faults
 
 

@@ -131,3 +131,11 @@ def prepare(table):
     main = f"{TABLE}import steps\nmodel_selection.train_test_split(steps.prepare(X), shuffle=False)"
     findings = Analyzer().analyze("main.py", Files({"main.py": main, "steps.py": steps}))
     assert [finding.locations[1].line for finding in findings] == [3, 4]
+
+
+def test_a_listing_that_is_never_used_matters_only_where_it_can_be_imported():
+    code = "import os, pandas\nimages = os.listdir('images')\n"
+    notebook = json.dumps({"cells": [{"cell_type": "code", "source": code}]})
+    files = Files({"a.py": code, "a.ipynb": notebook})
+    assert [finding.rule for finding in Analyzer().analyze("a.py", files)] == ["unstable-order"]
+    assert Analyzer().analyze("a.ipynb", files) == []

@@ -13,6 +13,7 @@ from schemaops.checks.code.flow.functions import define
 from schemaops.checks.code.flow.interpreter import ExpressionHandlers, Interpreter
 from schemaops.checks.code.flow.scopes import Scope
 from schemaops.checks.code.flow.subscripts import evaluate_subscript
+from schemaops.checks.code.rules.leakage.columns import without_own_label
 from schemaops.checks.code.rules.leakage.partitions import share_a_source
 from schemaops.checks.code.rules.unordered import as_set
 from schemaops.checks.code.syntax import Comprehension, Node, assigned_names, last_name
@@ -58,6 +59,8 @@ def operate(
         rules.on_bucketed(left)
     if right.taints and isinstance(operator, ast.Sub | ast.Div):
         rules.leakage.leaks.on_adjusted(left, right, bounds_count=isinstance(operator, ast.Div))
+    if result.taints and isinstance(operator, ast.Sub):
+        result = without_own_label(result)
     if isinstance(operator, ast.Mult) and left.kind == "list" and left.items:
         result = rules.leakage.repeated(node, left.items[0], result)
     if left.ref.startswith("string.") or right.ref.startswith("string."):

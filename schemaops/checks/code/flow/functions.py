@@ -63,7 +63,9 @@ def define_function(flow: Interpreter, node: ast.FunctionDef | ast.AsyncFunction
 
 def define_class(flow: Interpreter, node: ast.ClassDef) -> None:
     outer, outer_class = flow.scope, flow.class_being_defined
-    made = Class(node.name, [flow.evaluate(base) for base in node.bases], Scope(outer.path, outer))
+    # A base that a call picks may be any of several, each with its own methods.
+    bases = [flow.evaluate(base) for base in node.bases if not isinstance(base, ast.Call)]
+    made = Class(node.name, bases, Scope(outer.path, outer))
     flow.scope, flow.class_being_defined = made.scope, made
     flow.run(node.body)
     flow.scope, flow.class_being_defined = outer, outer_class

@@ -35,10 +35,10 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
     rules.ordering.finish()
     context.is_executed = False
     _follow_uncalled(flow)
-    # What is assigned under `if __name__ ...` cannot be imported.
+    # What is assigned in a notebook or under `if __name__ ...` cannot be imported.
     private = assigned_names(ast.Module(list(filter(is_main_block, body)), []))
     for name, value in flow.scope.names.items():
-        if name not in private:
+        if name not in private and not context.is_notebook:
             rules.ordering.on_exported(value)
     rules.ordering.finish()
     rules.leakage.finish()

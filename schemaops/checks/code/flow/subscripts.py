@@ -23,7 +23,7 @@ _ROWS_NAME = re.compile(r"idx|index|indices|mask|rows|^is_|^in_", re.IGNORECASE)
 def evaluate_subscript(flow: Interpreter, node: ast.Subscript) -> Value:
     base, key, context = flow.evaluate(node.value), flow.evaluate(node.slice), flow.context
     if base.ref:
-        return ANY
+        return derived_from([key], "array") if base.ref in ("numpy.c_", "numpy.r_") else ANY
     if base.code:
         flow.hand_over(base)
     if key.taints:

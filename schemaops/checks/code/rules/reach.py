@@ -154,6 +154,9 @@ class Reach:
             # A seed that is drawn can be logged, and the order of evaluation rows changes no score.
             is_seed = candidate.category in ("draw", "scalar") and SEED_NAME.search(name)
             is_order = candidate.category == "loader" or "order" in tags
+            if is_made_here and is_seed and candidate.site.external:
+                # A library may draw a seed for a step that it never builds. `Seeding` decides.
+                candidate.confirmed = False
             if is_made_here and (is_seed or (is_order and purpose in _EVALUATION)):
                 candidate.lower_to_warning()
 

@@ -99,6 +99,8 @@ class Seeding:
         """Report a seed that varies between runs, such as one from the clock."""
         self.fixes.on_seed(call, seed)
         # A hash or a draw that makes a seed is reported on its own line.
+        for draw in seed.taints_of("draw", "scalar"):
+            draw.confirmed |= draw.site.external is not None and not self._context.is_optional_path
         if seed.volatile in ("", RANDOM_NUMBER) or seed.taints_of("hash", "digest", "bucket"):
             return
         for source in seed.taints_of("entropy"):

@@ -86,7 +86,7 @@ class Leakage:
         return mask
 
     def finish(self) -> None:
-        self.leaks.finish()
+        self.leaks.finish(any(side.purpose == "test" for side in self.scores.history))
         self.reuse.finish()
 
 

@@ -50,8 +50,14 @@ def without_columns(table: Value, key: Value | None) -> Value:
 
 
 def may_be_label(taint: Candidate) -> bool:
-    """Whether this lookahead is a `shift`, which is also how a forecast's label is made."""
-    return taint.category == "future" and taint.about == "shift"
+    """Whether this lookahead is made as a forecast's label is: by a shift, a change or a sum."""
+    return taint.category == "future" and taint.about in ("shift", "label")
+
+
+def without_own_label(value: Value) -> Value:
+    """Return a value from which a lag or a subtraction may have removed its own row's label."""
+    own = [future for future in value.taints_of("future") if future.about == "label"]
+    return replace(value, taints=value.taints.difference(own)) if own else value
 
 
 def with_columns_written(table: Value, key: Value, value: Value) -> frozenset[Candidate]:

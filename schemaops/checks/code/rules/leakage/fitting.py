@@ -1,5 +1,7 @@
 """`fit-before-split`: recognize the calls that fit a step on rows, and those that split rows."""
 
+import re
+
 from msgspec.structs import replace
 
 from schemaops.checks.code.candidates import ONE_ROW, Candidate, Category
@@ -13,6 +15,7 @@ from schemaops.core.text import quote
 
 _FITS = words("fit fit_transform fit_resample fit_sample partial_fit")
 _SCORES = words("score predict predict_proba evaluate")
+_NAMES_DATA = re.compile("_(data|csv|parquet|table)")
 _STATISTIC = Value(kind="statistic")
 _FOLD = Value(items=(Value(kind="fold"), Value(kind="fold")))
 
@@ -35,9 +38,12 @@ class Fitting:
             return self._split(call)
         if last in learners.VALIDATORS or call.name in learners.BOOSTER_VALIDATORS:
             leaks.on_labels(call.given("y", 2))
-            leaks.on_split(call.given("X", 1) or ANY, for_tuning=True)
+            leaks.on_split(call.given("X", 1) or ANY, "cross-validation")
+            leaks.on_folded(call.given("X", 1) or ANY)
             if last in ("cross_val_score", "cross_validate"):
                 leaks.on_cross_validated(call.first, call.given("X", 1) or ANY)
+        elif last == "auto_arima":
+            self._add(call, call.first, "search", "labels")
         elif last in learners.STATISTICS and (receiver or call.name.startswith("numpy.")):
             return self._statistic(call, receiver or call.first, result)
         elif last in learners.FILLS:
@@ -78,6 +84,7 @@ class Fitting:
             return replace(same_rows(data), taints=data.taints.union(fits))
         if last == "split" and data.rows and model.kind in ("model", ""):
             self._leaks.on_split(data)
+            self._leaks.on_folded(data)
             return Value(item=_FOLD)
         if last in _SCORES:
             self._leaks.on_scored(data)
@@ -99,9 +106,11 @@ class Fitting:
                 # As in `agg(rate=("label", "mean"))`.
                 case [str(column), function] if function in learners.STATISTICS:
                     return self._statistic(call, replace(table, column=column), result)
-        elif last in ("to_csv", "to_parquet", "to_pickle", "to_feather") and first.file:
-            self._leaks.on_named(first.file.partition(".")[0], table)
-            self._leaks.on_saved(table, first.file)
+        elif last in ("to_csv", "to_parquet", "to_pickle", "to_feather"):
+            # Scripts also share a file by its key in the settings, as in `config["clean_data"]`.
+            if file := first.file or (_NAMES_DATA.search(first.column) and first.column):
+                self._leaks.on_named(file.partition(".")[0], table)
+                self._leaks.on_saved(table, file)
         elif last in ("map", "merge", "join"):
             _mark_applied(first, "group mean")
             for fit in first.taints_of("applied") if last != "map" else ():
@@ -123,7 +132,7 @@ class Fitting:
         data = call.first
         self._leaks.on_labels(call.given("y", 1))
         if model.role == "search" or "validation_split" in call.keywords:
-            self._leaks.on_split(data, for_tuning=True)
+            self._leaks.on_split(data, "tuning")
         if model.role == "search":
             search = self._add(call, data, "search", "labels")
             search.severity = "warning"

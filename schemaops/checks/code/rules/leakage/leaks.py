@@ -5,7 +5,8 @@ is confirmed when such data is split, or when it changes rows that were held out
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -31,6 +32,8 @@ _HINTS = {
 _FROM_ROWS, _FROM_LABELS = "learns from rows", "learns from the labels of rows"
 # The attributes by which a fitted model or selector ranks features.
 _RANKS = words("scores_ pvalues_ support_ ranking_ feature_importances_ k_feature_names_")
+# What the held-out side of a split is for.
+_Use = Literal["test", "tuning", "cross-validation"]
 
 
 class Leaks:
@@ -50,8 +53,12 @@ class Leaks:
         self._rankings_read: list[Candidate] = []
         # Each row filter, by the rows that it keeps.
         self._filters: dict[frozenset[Lineage], Candidate] = {}
-        # Row selections that count as held out only because of their variable's name.
-        self._named: list[tuple[Value, Site]] = []
+        # Rows that count as held out only by their variable's name, and the searches before them.
+        self._named: list[tuple[Value, Site, list[Candidate]]] = []
+        # Fits that are harmless if a test set follows, and those that were applied to unseen rows.
+        self._before_tuning: list[tuple[Candidate, Site, _Use]] = []
+        self._applied_to_new_rows: set[Candidate] = set()
+        self._predicts_test_rows = False
         # The fits that certainly inflate a held-out score.
         self._certain: set[Candidate] = set()
 
@@ -101,14 +108,23 @@ class Leaks:
             parts += [training, test]
         return parts
 
-    def on_split(self, data: Value, for_tuning: bool = False) -> None:
+    def on_split(self, data: Value, use: _Use = "test") -> None:
         """Report the steps that were fitted on this data before it was split."""
         for fit in self._having_seen(data):
-            is_inner = self._is_inner(fit)
-            # Scaling the training part before tuning on it leaves the test score honest.
-            is_mild = fit.severity != "error" or fit in self._of_column
-            if not (for_tuning and is_inner and is_mild):
-                self._confirm(fit, self._context.here(), is_certain=not is_inner)
+            # Scaling the training part before splitting it again leaves the test score honest.
+            if self._is_mild(fit) and _inside(fit.rows, self._training):
+                continue
+            if self._is_mild(fit) and use != "test":
+                self._before_tuning.append((fit, self._context.here(), use))
+            else:
+                self._confirm(fit, self._context.here(), is_certain=not self._is_inner(fit))
+
+    def on_folded(self, data: Value) -> None:
+        """Report steps fitted on the training rows, if folds are cut from both sides together."""
+        if not data.rows.isdisjoint(self._held_out):
+            for fit in data.taints_of("applied"):
+                if fit.rows <= data.rows & self._training:
+                    self._confirm(fit, self._context.here())
 
     def on_cross_validated(self, model: Value, data: Value) -> None:
         """Report a search whose winner is cross-validated on rows that the search has seen."""
@@ -130,7 +146,7 @@ class Leaks:
     def on_saved(self, table: Value, file: str) -> None:
         """Suspect the steps that saw all the saved rows, as another script may split them."""
         for fit in self._having_seen(table):
-            if not (fit.confirmed or self._is_inner(fit)):
+            if not (fit.confirmed or (self._is_inner(fit) and self._is_mild(fit))):
                 fit.saved_as = file
 
     def on_named(self, name: str, value: Value) -> None:
@@ -145,7 +161,7 @@ class Leaks:
             self._on_held_out(value, is_new)
 
     def _on_held_out(self, value: Value, is_new: bool) -> None:
-        self._named.append((value, site := self._context.here()))
+        self._named.append((value, site := self._context.here(), list(self._searches)))
         if split := self._filters.get(value.rows):
             # A statistic that only sets the split point, such as a date quantile, is no leak.
             for fit in self._filters.values():
@@ -161,10 +177,17 @@ class Leaks:
         self._trained_on |= data.rows
         self._trained_after.update(data.taints_of("applied"))
 
-    def on_scored(self, data: Value, named_at: Site | None = None) -> None:
+    def on_scored(self, data: Value) -> None:
+        self._predicts_test_rows |= self._partitions.of(data, "test") is not None
+        self._check_held_out(data, None, self._searches)
+
+    def _check_held_out(
+        self, data: Value, named_at: Site | None, searches: list[Candidate]
+    ) -> None:
         """Report the steps that were fitted on both these scored rows and the training rows."""
-        for fit in [*(data.taints & self._trained_after), *([] if named_at else self._searches)]:
-            for whole in fit.rows:
+        for fit in [*(data.taints & self._trained_after), *searches]:
+            # The first test windows may start in the last training rows.
+            for whole in fit.rows if _has_seen(fit, data) else ():
                 scored = [rows for rows in data.rows if is_part(rows, whole)]
                 trained = scored and [rows for rows in self._trained_on if is_part(rows, whole)]
                 if trained and not any(overlap(s, t) for s in scored for t in trained):
@@ -176,6 +199,8 @@ class Leaks:
     def on_transformed(self, fit: Candidate, data: Value) -> None:
         """Mark a fitted step as applied, and report it if it was fitted across an earlier split."""
         fit.category = "applied"
+        if not any(overlap(rows, seen) for rows in data.rows for seen in fit.rows):
+            self._applied_to_new_rows.add(fit)
         for side, site in self._held_out.items():
             # It saw the rows before the split, or rejoined, as in `fit(concat([train, test]))`.
             saw_it = any(is_part(side, seen) for seen in fit.rows) or (
@@ -226,9 +251,18 @@ class Leaks:
     def depends_on_column(self, fit: Candidate) -> None:
         self._of_column.append(fit)
 
-    def finish(self) -> None:
-        for data, site in self._named:
-            self.on_scored(data, site)
+    def finish(self, scores_test_rows: bool) -> None:
+        for named in self._named:
+            self._check_held_out(*named)
+        # Test rows that are predicted but never scored have no labels, as in a competition.
+        is_unlabelled = self._predicts_test_rows and not scores_test_rows
+        for fit, site, use in self._before_tuning:
+            if use == "cross-validation":
+                has_test_set = self._is_inner(fit) and not is_unlabelled
+            else:
+                has_test_set = self._is_inner(fit) or fit in self._applied_to_new_rows
+            if not has_test_set:
+                self._confirm(fit, site, is_certain=not self._is_inner(fit))
         for fit in self._of_column:
             if fit.about not in self._label_columns:
                 fit.severity = "warning"
@@ -244,12 +278,14 @@ class Leaks:
     def _is_inner(self, fit: Candidate) -> bool:
         """Whether the step was fitted only on the training side of an earlier split."""
         sides = self._training | (self._named_training if self._held_out else set())
-        return all(any(within(rows, side) for side in sides) for rows in fit.rows)
+        return _inside(fit.rows, sides)
+
+    def _is_mild(self, fit: Candidate) -> bool:
+        """Whether the step is not known to pass labels from row to row."""
+        return fit.severity != "error" or fit in self._of_column
 
     def _having_seen(self, data: Value) -> Iterable[Candidate]:
-        for fit in data.taints_of("applied") if data.rows else ():
-            if all(any(within(rows, seen) for seen in fit.rows) for rows in data.rows):
-                yield fit
+        return [fit for fit in data.taints_of("applied") if _has_seen(fit, data)]
 
     def _confirm(self, fit: Candidate, held_out_at: Site, is_certain: bool = False) -> None:
         fit.confirmed, fit.held_out_at = True, fit.held_out_at or held_out_at
@@ -257,6 +293,17 @@ class Leaks:
             if fit.severity == "error" and fit not in self._certain:
                 fit.held_out_at = held_out_at
             self._certain.add(fit)
+
+
+def _inside(parts: Iterable[Lineage], wholes: Collection[Lineage]) -> bool:
+    return all(any(within(rows, whole) for whole in wholes) for rows in parts)
+
+
+def _has_seen(fit: Candidate, data: Value) -> bool:
+    """Whether the step saw all the rows from its sources. Another branch may load other data."""
+    sources = {rows[0] for rows in fit.rows}
+    own = [rows for rows in data.rows if rows[0] in sources]
+    return bool(own) and _inside(own, fit.rows)
 
 
 def same_rows(data: Value) -> Value:

@@ -3,11 +3,13 @@
 import ast
 import re
 
-from schemaops.checks.code.candidates import Lineage
+from msgspec.structs import replace
+
+from schemaops.checks.code.candidates import Candidate, Lineage
 from schemaops.checks.code.facts import learners
 from schemaops.checks.code.facts.tables import words
 from schemaops.checks.code.rules.context import Context
-from schemaops.checks.code.rules.leakage.columns import may_be_label
+from schemaops.checks.code.rules.leakage.columns import may_be_label, without_own_label
 from schemaops.checks.code.rules.leakage.partitions import Partitions
 from schemaops.checks.code.syntax import callee_text, last_name
 from schemaops.checks.code.values import ANY, Call, Value
@@ -17,9 +19,11 @@ _SHIFTS = words("shift diff pct_change")
 _WINDOWS = words("rolling rolling_mean rolling_median rolling_std rolling_sum")
 # Methods that imply that the data is a time series.
 _SERIES_METHODS = _WINDOWS | words("shift pct_change ewm resample asfreq")
+# Methods whose result for a row is computed from that row too.
+_INCLUDE_OWN_ROW = _WINDOWS | words("diff pct_change ewm expanding cumsum")
 _PRICE_HISTORIES = ("yfinance.download", "pandas_datareader.", "quandl.get")
 _CALLS = (
-    _SHIFTS
+    _INCLUDE_OWN_ROW
     | _SERIES_METHODS
     | learners.VALIDATORS
     | words(
@@ -47,6 +51,8 @@ class Lookahead:
         self._shuffled: set[int] = set()
         # The tables that were filled forwards, which leaves gaps only in their first rows.
         self._filled: set[Lineage] = set()
+        # The column that each window or difference is of. It leaks if that column is the label.
+        self._summaries: dict[Candidate, str] = {}
 
     def on_call(self, call: Call, result: Value) -> Value:
         last, table = call.last, call.receiver or ANY
@@ -69,13 +75,21 @@ class Lookahead:
             future = self._context.add("lookahead", "future", call.node, message, _HINTS[method])
             future.about = method
             return result.tainted(future)
+        if last in _INCLUDE_OWN_ROW:
+            return self._summary(call, table, result)
+        if last == "shift":
+            if not table.column:
+                # Any column may be among those that are lagged.
+                self._summaries.clear()
+            return replace(without_own_label(result), column="")
         if last in ("fit", "DMatrix", "Dataset"):
-            _on_features(call.first, call.given("y", 1) or call.given("label"))
+            self._on_features(call.first, call.given("y", 1) or call.given("label"))
         elif last in learners.VALIDATORS:
             features = call.given("X", 1) or ANY
-            _on_features(features, call.given("y", 2))
+            self._on_features(features, call.given("y", 2))
             self._on_split(call, features, call.keywords.get("cv", ANY).role == "shuffles")
         elif last == "train_test_split":
+            self._on_labels(call.first, call.args[-1] if call.args else ANY)
             shuffle = call.keywords.get("shuffle")
             self._on_split(
                 call, call.first, shuffle.truth is True if shuffle else not call.incomplete
@@ -129,12 +143,30 @@ class Lookahead:
             hint = "Hold out the latest rows, with `shuffle=False` or a `TimeSeriesSplit`."
             self._context.add("lookahead", "", call.node, message, hint).confirmed = True
 
+    def _summary(self, call: Call, table: Value, result: Value) -> Value:
+        ends_earlier = table.role == "window" or call.keywords.get("closed", ANY).const == "left"
+        if ends_earlier or not table.column:
+            return result
+        message = f"{quote(callee_text(call.node))} puts each row's own label, "
+        message += f"{quote(table.column)}, into a feature."
+        hint = "Call `shift(1)` first, so that the feature is computed from earlier rows alone."
+        future = self._context.add("lookahead", "future", call.node, message, hint)
+        future.about, self._summaries[future] = "label", table.column
+        return result.tainted(future)
 
-def _on_features(features: Value, labels: Value | None) -> None:
-    for future in features.taints_of("future"):
-        # If both features and labels carry the shift, it is unclear which has the column.
-        if not may_be_label(future) or (labels and future not in labels.taints):
-            (future.linked[0] if future.linked else future).confirmed = True
+    def _on_features(self, features: Value, labels: Value | None) -> None:
+        self._on_labels(features, labels or ANY)
+        for future in features.taints_of("future"):
+            # If both features and labels carry the shift, it is unclear which has the column.
+            is_feature = not may_be_label(future) or (labels and future not in labels.taints)
+            if is_feature and future.about != "label":
+                (future.linked[0] if future.linked else future).confirmed = True
+
+    def _on_labels(self, features: Value, labels: Value) -> None:
+        # Labels that are shifted, or cut from other rows as in `y[1:]`, lie in the future.
+        if features.rows == labels.rows and not labels.taints_of("future"):
+            for summary in (s for column in features.taints_of("future") for s in column.linked):
+                summary.confirmed |= self._summaries.get(summary) == labels.column
 
 
 def _loads_series(call: Call) -> bool:
