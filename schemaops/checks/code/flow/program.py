@@ -35,10 +35,12 @@ def follow(body: list[ast.stmt], context: Context, modules: Modules | None) -> l
     rules.ordering.finish()
     context.is_executed = False
     _follow_uncalled(flow)
-    # What is assigned in a notebook or under `if __name__ ...` cannot be imported.
+    # What is assigned under `if __name__ ...` cannot be imported.
     private = assigned_names(ast.Module(list(filter(is_main_block, body)), []))
     for name, value in flow.scope.names.items():
-        if name not in private and not context.is_notebook:
+        # A notebook lists a folder to look at it or to count its files.
+        is_glance = context.is_notebook and value.order and value.order.category == "listing"
+        if name not in private and not is_glance:
             rules.ordering.on_exported(value)
     rules.ordering.finish()
     rules.leakage.finish()
