@@ -189,7 +189,8 @@ def test_a_total_gives_no_sensitive_value_away(sales):
 def test_a_total_of_no_values_is_not_a_pass(project):
     project.table("a.csv", {"x": [None], "at": ["2024-01-01"]})
     assert not failures(project, {"small": "mean(x) < 3"})
-    assert "no values" in project.check("validation").unchecked[0].message
+    (finding,) = [f for f in project.findings("validation") if f.rule == "unchecked-constraint"]
+    assert finding.severity == "error" and "no values" in finding.message
 
 
 def test_today_follows_as_of_through_the_cache(sales):

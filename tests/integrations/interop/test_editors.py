@@ -115,7 +115,7 @@ def test_a_key_is_inserted_without_its_default(editor):
 
 def test_hovering_shows_the_keys_manual(editor):
     hover = editor.at_cursor("hover", COLUMN + "    skew:\n      max_¦psi: 1")
-    assert hover["contents"]["value"].startswith("The largest population stability index.")
+    assert hover["contents"]["value"].startswith("The largest population stability index")
 
 
 @pytest.mark.parametrize(
