@@ -8,7 +8,7 @@ def test_codes_ascend_and_null_is_last():
     ranked = Ranked(pa.array(["b", None, "a", "b"]))
     assert ranked.codes.tolist() == [1, 2, 0, 1]
     assert ranked.levels.to_pylist() == ["a", "b"]
-    assert ranked.ranks().tolist() == [2 / 3, 0.5, 1 / 6, 2 / 3]
+    assert ranked.ranks(null=0.5).tolist() == [2 / 3, 0.5, 1 / 6, 2 / 3]
 
 
 def test_a_frequent_value_has_a_bin_of_its_own():

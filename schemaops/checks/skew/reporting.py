@@ -177,7 +177,7 @@ def _report_relation(
 
 
 def _rank_correlation(rows: Rows, names: tuple[str, ...], side: Mask) -> float:
-    one, other = (Ranked(rows[name].values.filter(side)).ranks() - 0.5 for name in names)
+    one, other = (Ranked(rows[name].values.filter(side)).ranks(null=0.5) - 0.5 for name in names)
     return float((one * other).sum() / max(np.linalg.norm(one) * np.linalg.norm(other), 1e-12))
 
 

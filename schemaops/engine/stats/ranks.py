@@ -35,11 +35,11 @@ class Ranked:
         row_of_code[self.codes] = np.arange(len(self.codes))
         return self.values.take(from_numpy(row_of_code[:-1]))
 
-    def ranks(self) -> Floats:
-        """Return each row's rank from 0 to 1. Ties share their middle rank, and null is 0.5."""
+    def ranks(self, null: float = np.nan) -> Floats:
+        """Return each row's rank from 0 to 1. Ties share their middle rank."""
         counts = self.counts[:-1]
         middles = (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
-        return np.append(middles, 0.5)[self.codes]
+        return np.append(middles, null)[self.codes]
 
     def bins(self, count: int) -> Integers:
         """Return each row's quantile bin, as `quantile_bins` cuts them. Null has the last."""

@@ -42,7 +42,7 @@ class SampledColumn(Ranked):
 
     @cached_property
     def percentiles(self) -> Floats:
-        return self.ranks()
+        return self.ranks(null=0.5)
 
     def quantiles(self) -> Integers:
         count = min(int(math.sqrt(self.rows) / 1.5), _MAX_BINS)

@@ -4,9 +4,8 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 
-from schemaops.checks.model.concept_drift.features import feature_matrix
+from schemaops.checks.model.concept_drift.features import standardised
 from schemaops.checks.model.concept_drift.learner import fit_predict, single_threaded
 from schemaops.checks.model.metrics.definitions import Metric, Outcomes
 from schemaops.checks.model.metrics.soft_labels import DRAWS, SoftLabels, quantile_levels
@@ -23,6 +22,8 @@ MAX_UNCOVERED = 0.1
 MIN_COVERED = 0.2
 # The importance weights affect only the bias correction, so a sample this large is enough.
 MAX_REWEIGHTING_ROWS = 5000
+# Keeps the log-odds of a score of 0 or 1 finite.
+_MIN_PROBABILITY = 1e-4
 
 # The labels predicted by a model fitted on a chunk: for the chunk (out of fold) and the reference.
 _Labels = tuple[SoftLabels, SoftLabels]
@@ -40,11 +41,15 @@ class Sample(NamedTuple):
 
 def _with_outputs(features: Floats, outcomes: Outcomes) -> Sample:
     """Append the monitored model's outputs to the features, as a summary of the old concept."""
-    outputs = {"prediction": outcomes.prediction, "score": outcomes.score}
-    if outcomes.score is not None and outcomes.score.ndim == 2:
-        outputs["score"] = probability_of(outcomes.predicted, outcomes.score)
-    table = pa.table({name: values for name, values in outputs.items() if values is not None})
-    return Sample(np.column_stack([features, feature_matrix(table)]), outcomes)
+    columns = [] if outcomes.prediction is None else [outcomes.prediction]
+    if (score := outcomes.score) is not None:
+        if score.ndim == 2:
+            score = probability_of(columns[0], score)
+        if outcomes.scores_are_probabilities:
+            score = score.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+            score = np.log(score / (1 - score))
+        columns.append(score)
+    return Sample(np.column_stack([features, *map(standardised, columns)]), outcomes)
 
 
 @single_threaded()

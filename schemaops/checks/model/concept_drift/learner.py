@@ -83,5 +83,7 @@ def _stratified_folds(target: Floats) -> Integers:
 
 def _models(is_binary: bool) -> tuple[Any, Any]:
     if is_binary:
-        return LogisticRegression(), HistGradientBoostingClassifier(**_TREES)
-    return Ridge(), HistGradientBoostingRegressor(**_TREES)
+        # The same as `C=0.3`, which newer scikit-learn deprecates for a name that older lacks.
+        linear = LogisticRegression(class_weight={0: 0.3, 1: 0.3})
+        return linear, HistGradientBoostingClassifier(**_TREES)
+    return Ridge(alpha=3.0), HistGradientBoostingRegressor(**_TREES)
