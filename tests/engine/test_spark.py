@@ -228,6 +228,17 @@ def test_asking_again_starts_no_job(spark, project):
     assert len(jobs()) < ask() == ask()
 
 
+def test_a_shuffle_needs_no_scan_of_its_own_for_columns_already_read(spark, project, monkeypatch):
+    project.table("a.csv", trips(1, 0, 100))
+    engine = SparkEngine(spark)
+    table = engine.open(
+        Source(files_anywhere(str(project.root / "a.csv")), SnapshotSpec(path=""), {})
+    )
+    engine.run(gather(table.layout(), table.summary("id")))
+    monkeypatch.setattr(table, "_scan", lambda _: pytest.fail("The file was scanned again."))
+    assert engine.run(table.repeats(["id"])).rows == 0
+
+
 @pytest.mark.parametrize("kinds", [("training", "test"), ("test", "training")])
 def test_a_profile_stands_beside_rows_on_spark(spark, project, kinds):
     project.table("a.csv", trips(1, 0, 200))

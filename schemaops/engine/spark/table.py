@@ -13,7 +13,7 @@ from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.source import Source
 from schemaops.engine.keys import HashKeys
-from schemaops.engine.measures import ColumnSum, Measure, Rows
+from schemaops.engine.measures import ColumnMeasure, ColumnSum, Measure, Rows
 from schemaops.engine.profile import refuse_rows
 from schemaops.engine.scan import merge_all, union
 from schemaops.engine.spark import keys
@@ -53,7 +53,7 @@ class SparkTable(Table):
     def answer_pending(self) -> None:
         # A shuffle needs the sizes of its columns, so measure them in a scan that reads them.
         for measure in list(self._pending):
-            if isinstance(measure, ColumnSum) and measure.parts() is None:
+            if isinstance(measure, ColumnMeasure) and measure.parts() is None:
                 self.measure(_CountBytes(measure.column))
         super().answer_pending()
 
