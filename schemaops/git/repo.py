@@ -1,4 +1,4 @@
-"""Every call to git."""
+"""Run git commands: list files, read history and find renames. No other module calls git."""
 
 import os
 import re

@@ -149,15 +149,7 @@ def _show(
         for name, spec in specs.items()
         if beside(path, spec.path) not in named
     ]
-    alike: dict[str, list[str]] = {}
-    names = {quote(name): name for name in schema.columns}
-    for note in notes:
-        subject, _, rest = note.partition("` ")
-        name = names.get(f"{subject}`")
-        others = alike.setdefault(rest if name else note, [])
-        others.append(name if name and others else note)
-    for note, *others in alike.values():
-        lines.append(f"{note} Likewise {listing(others)}." if others else note)
+    lines += _without_repeats(notes, schema.columns)
     personal = [n for n, c in schema.columns.items() if c.sensitive and n not in sensitive]
     if personal:
         is_stored = is_profile(next(iter(specs.values())).path)
@@ -165,3 +157,19 @@ def _show(
         lines.append(f"Marked as sensitive, since {cause}: {listing(personal, 10)}.")
     for line in lines:
         click.echo(f"  {printable(line)}")
+
+
+def _without_repeats(notes: list[str], columns: Collection[str]) -> list[str]:
+    """Merge the notes that differ only in the column that they start with."""
+    names = {quote(name): name for name in columns}
+    # Each group holds its first note, and then the columns of the others.
+    groups: dict[str, list[str]] = {}
+    for note in notes:
+        subject, _, rest = note.partition("` ")
+        name = names.get(f"{subject}`")
+        group = groups.setdefault(rest if name else note, [])
+        group.append(name if name and group else note)
+    return [
+        f"{note} Likewise {listing(others)}." if others else note
+        for note, *others in groups.values()
+    ]

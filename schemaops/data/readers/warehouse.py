@@ -1,4 +1,4 @@
-"""Fetch a PostgreSQL table or query through ADBC. Only the command line can ask, not a schema."""
+"""Fetch a PostgreSQL table or query through ADBC, from a URL typed on the command line."""
 
 import re
 from collections.abc import Mapping

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from schemaops.checks.leakage.copies.search import HashIndex, Pairs, merge_pairs
+from schemaops.engine.keys import repeated
 from schemaops.engine.stats.arrays import (
     Floats,
     Hashes,
@@ -238,8 +239,8 @@ def _overlaps(chosen: Mask, owners: Integers) -> Mask:
 def _rows_sharing(hashes: Hashes, rows: Integers) -> Integers:
     """Return for each hash the number of different rows that have it."""
     # Most hashes occur once, and a plain sort is the quickest way to set those aside.
-    sharing, ordered = np.ones(len(hashes), np.int64), np.sort(hashes)
-    shared = _BloomFilter(ordered[1:][ordered[1:] == ordered[:-1]]).candidates(hashes)
+    sharing = np.ones(len(hashes), np.int64)
+    shared = _BloomFilter(repeated(np.sort(hashes))).candidates(hashes)
     _, once, codes = np.unique(
         hashes[shared] + rows[shared].view(np.uint64), return_index=True, return_inverse=True
     )
