@@ -46,11 +46,14 @@ def without_partitions(path: str) -> str:
 @cache
 def _program() -> str:
     """Return a fingerprint of schemaops's code and its libraries, without importing them."""
-    marks = [sys.version]
-    for folder, folders, names in os.walk(os.path.dirname(os.path.dirname(__file__))):
-        folders[:] = [name for name in folders if name not in ("__pycache__", "templates")]
-        stats = ((name, os.stat(os.path.join(folder, name))) for name in names)
-        marks += [f"{folder} {name} {stat.st_size} {stat.st_mtime_ns}" for name, stat in stats]
+    marks, folders = [sys.version], [os.path.dirname(os.path.dirname(__file__))]
+    for folder in folders:
+        for entry in os.scandir(folder):
+            if not entry.is_dir():
+                stat = entry.stat()
+                marks.append(f"{entry.path} {stat.st_size} {stat.st_mtime_ns}")
+            elif entry.name not in ("__pycache__", "templates"):
+                folders.append(entry.path)
     for folder in sys.path:
         with suppress(OSError):
             names = [name for name in os.listdir(folder) if name.endswith("-info")]

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from schemaops.findings import Result
-from schemaops.tools.describe import Overview
+
+if TYPE_CHECKING:
+    from schemaops.tools.describe import Overview
 
 FORMATS = ("text", "json", "github", "sarif", "junit")
 
@@ -20,7 +22,7 @@ class Style(NamedTuple):
     # List the findings that the base has too, which are otherwise only counted.
     show_old: bool = False
     # What the snapshots hold. Only the HTML page shows it, so a Result does not carry it.
-    overviews: Sequence[Overview] = ()
+    overviews: Sequence["Overview"] = ()
 
 
 def render(result: Result, format: str = "text", style: Style = Style()) -> str:  # noqa: B008

@@ -19,7 +19,6 @@ from schemaops.schema.extends import Files, SharedFiles
 from schemaops.schema.section import InvalidError, to_plain
 from schemaops.schema.snapshot import KINDS
 from schemaops.schema.yamltext.document import Document
-from schemaops.schema.yamltext.write import dump
 
 
 class SchemaFile(NamedTuple):
@@ -131,4 +130,6 @@ def _validated(document: Document, definitions: Definitions) -> Schema:
 
 
 def schema_text(schema: Schema) -> str:
+    from schemaops.schema.yamltext.write import dump
+
     return dump(to_plain(schema))

@@ -1,15 +1,15 @@
-"""Validate each snapshot against its schema."""
+"""Validate each snapshot against its schema.
+
+The checks that few schemas ask for are imported only then, since most of a small run is imports.
+"""
 
 from schemaops.checks.column_patterns import check_patterns
 from schemaops.checks.context import Dataset, Tasks
-from schemaops.checks.validation.assertions import check_assertions, parse_assertions
 from schemaops.checks.validation.cells import check_cells, constraints_of
 from schemaops.checks.validation.duplicates import check_duplicates
 from schemaops.checks.validation.extremes import check_extremes
 from schemaops.checks.validation.keys import check_keys, check_references
 from schemaops.checks.validation.layout import check_layout
-from schemaops.checks.validation.plugins import plugin_tasks
-from schemaops.checks.validation.statistics import statistics_tasks
 
 
 def tasks(dataset: Dataset) -> Tasks:
@@ -19,7 +19,11 @@ def tasks(dataset: Dataset) -> Tasks:
         for name, column in dataset.schema.columns.items()
         if not column.deprecated
     }
-    assertions = parse_assertions(dataset.file)
+    assertions = {}
+    if dataset.schema.assertions:
+        from schemaops.checks.validation.assertions import check_assertions, parse_assertions
+
+        assertions = parse_assertions(dataset.file)
     yield check_patterns(dataset)
     for snapshot in dataset.snapshots.values():
         yield check_layout(dataset, snapshot)
@@ -37,7 +41,8 @@ def tasks(dataset: Dataset) -> Tasks:
                 yield check_files(dataset, snapshot, name)
         yield check_keys(dataset, snapshot)
         yield check_duplicates(dataset, snapshot)
-        yield check_assertions(dataset, snapshot, assertions)
+        if assertions:
+            yield check_assertions(dataset, snapshot, assertions)
     for name, column in dataset.schema.columns.items():
         if column.references and not column.deprecated:
             yield check_references(dataset, name, column.references)
@@ -45,5 +50,12 @@ def tasks(dataset: Dataset) -> Tasks:
             from schemaops.checks.validation.timeliness import time_tasks
 
             yield from time_tasks(dataset, name)
-    yield from plugin_tasks(dataset)
-    yield from statistics_tasks(dataset)
+    if dataset.plugins.rules or dataset.schema.waivers:
+        from schemaops.checks.validation.plugins import plugin_tasks
+
+        yield from plugin_tasks(dataset)
+    columns = dataset.schema.columns.values()
+    if dataset.schema.one_hot or any(c.stats or c.standardised or c.one_hot for c in columns):
+        from schemaops.checks.validation.statistics import statistics_tasks
+
+        yield from statistics_tasks(dataset)

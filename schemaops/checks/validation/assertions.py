@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 from msgspec.structs import astuple
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.validation.unchecked import report_no_values
+from schemaops.checks.validation.unchecked import has_columns, report_no_values
 from schemaops.checks.validation.wording import first_item, rows_of
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import listing, quote, significant
 from schemaops.data.readers.block import Block
 from schemaops.engine.expressions import Expression, ExpressionError
 from schemaops.engine.expressions.totals import Total
-from schemaops.engine.layout import Layout
 from schemaops.engine.measures import Measure, State, tally
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Table
@@ -147,18 +146,6 @@ def lacks_values(expression: Expression, totals: dict[ast.Call, Total]) -> bool:
                 greater.add(high)
     needless = {"max": lesser - greater, "min": greater - lesser}
     return any(call not in needless.get(function, ()) for call, function in empty.items())
-
-
-def has_columns(
-    dataset: Dataset, snapshot: Snapshot, layout: Layout, columns: Collection[str], what: str
-) -> bool:
-    """Whether the snapshot has the columns. If not, record that `what` was skipped."""
-    absent = [column for column in columns if column not in layout.columns]
-    # A column that the snapshot is allowed to lack is not worth a message on every run.
-    if not all(dataset.schema.may_lack(snapshot.name, column) for column in absent):
-        message = f"{what} was not checked: it needs {listing(absent)}."
-        dataset.skipped(message, snapshot.name, check="validation")
-    return not absent
 
 
 def _shown_totals(

@@ -48,10 +48,13 @@ def _candidates(values: Floats) -> Floats:
 
 
 class FindExtremes(ColumnMeasure[Extremes], frozen=True):
+    # Otherwise it only counts the filled cells.
+    with_tails: bool
+
     def scan(self, block: Block) -> Extremes:
         values, type_errors = block.cells(self.column)
         filled = len(values) - values.null_count + (type_errors is not None)
-        if block.declared[self.column].type not in NUMERIC:
+        if not self.with_tails:
             return Extremes(filled)
         numbers = _candidates(to_floats(values))
         return Extremes(filled, _largest(numbers), _largest(-numbers))
@@ -64,7 +67,7 @@ async def check_extremes(dataset: Dataset, snapshot: Snapshot, name: str) -> Non
     is_unbounded = is_measure and None in (column.minimum, column.maximum)
     if not (may_be_empty or is_unbounded):
         return
-    asked = snapshot.table.measure(FindExtremes(name))
+    asked = snapshot.table.measure(FindExtremes(name, is_unbounded))
     layout = await snapshot.table.layout()
     filled, high, low = await asked
     if may_be_empty and not filled and name in layout.columns and layout.rows >= _MIN_ROWS:

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.context import Dataset, Snapshot, Tasks
-from schemaops.checks.validation.assertions import has_columns
-from schemaops.checks.validation.unchecked import report_unchecked
+from schemaops.checks.validation.unchecked import has_columns, report_unchecked
 from schemaops.checks.validation.wording import rows_of
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.plugins import PluginRule, describe

@@ -7,13 +7,13 @@ from typing import Any
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.checks.validation.assertions import (
     evaluate,
-    has_columns,
     lacks_values,
     parse_assertions,
 )
 from schemaops.checks.validation.cells import constraints_of
 from schemaops.checks.validation.constraints.base import Constraint
 from schemaops.checks.validation.unchecked import (
+    has_columns,
     report_no_values,
     report_unchecked,
     report_unrecorded,

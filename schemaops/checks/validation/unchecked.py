@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from schemaops.checks.context import Dataset, Snapshot
 from schemaops.core.text import listing, quote
+from schemaops.engine.layout import Layout
 from schemaops.findings import Keys
 
 _CHECK_ROWS = "`schemaops check --data` on the rows. `schemaops waive` accepts the gap."
@@ -44,6 +45,18 @@ def report_no_values(
         reason = f"there are no values of {listing(list(columns))}"
         hint = "Find where the values were lost, or declare the column `absent_in` this snapshot."
         report_unchecked(dataset, snapshot, what, at, is_error=True, reason=reason, hint=hint)
+
+
+def has_columns(
+    dataset: Dataset, snapshot: Snapshot, layout: Layout, columns: Collection[str], what: str
+) -> bool:
+    """Whether the snapshot has the columns. If not, record that `what` was skipped."""
+    absent = [column for column in columns if column not in layout.columns]
+    # A column that the snapshot is allowed to lack is not worth a message on every run.
+    if not all(dataset.schema.may_lack(snapshot.name, column) for column in absent):
+        message = f"{what} was not checked: it needs {listing(absent)}."
+        dataset.skipped(message, snapshot.name, check="validation")
+    return not absent
 
 
 async def check_profile_gaps(dataset: Dataset, snapshot: Snapshot, only: Collection[str]) -> None:

@@ -21,8 +21,7 @@ from schemaops.data.readers.json_values import DECODER, from_objects, is_map
 from schemaops.data.readers.kernels import Offsets, null_unless
 from schemaops.schema.column import Column
 
-_PYTHON_TOKEN = re.compile(
-    r"""(?xs)
+_PYTHON_TOKEN = r"""(?xs)
     (?P<string> (['"]) (?: (?!\2)[^\\] | \\[\\'"nrtxuU] )* \2 )
     | ['"].*              # A string that is left open
     | (?<![\w.]) (?P<key> -?\d[\d.]* | None | True | False ) (?=:)
@@ -30,7 +29,6 @@ _PYTHON_TOKEN = re.compile(
     | (?<=\d) \. (?!\d)   # As in 1.
     | , (?= \s*[\])}] )   # As in (1,)
     """
-)
 _JSON_TOKENS = {
     "None": "null",
     "True": "true",
@@ -75,7 +73,7 @@ def _decoded(cell: str) -> Any:
         return DECODER.decode(cell)
     # pandas writes a list into a CSV as Python would print it.
     with suppress(ValueError, SyntaxError, RecursionError):
-        return DECODER.decode(_PYTHON_TOKEN.sub(_as_json, cell))
+        return DECODER.decode(re.sub(_PYTHON_TOKEN, _as_json, cell))
     return None
 
 
