@@ -118,9 +118,7 @@ def _levels(
         return None
     if cuts:
         return _ranges(values, cuts, hidden=False)
-    encoded = comparable(values).dictionary_encode("encode")
-    distinct = len(encoded.dictionary)
-    if column.type in NUMERIC and not column.enum and distinct > MAX_NUMERIC_LEVELS:
+    if column.type in NUMERIC and not column.enum and _is_continuous(values):
         floats = to_floats(values)
         finite = floats[np.isfinite(floats)]
         if not len(finite) or not (declared or search_ranges):
@@ -128,6 +126,7 @@ def _levels(
         quartiles = round_cuts(np.quantile(finite, [0.25, 0.5, 0.75]))
         disclosure = dataset.disclosure(name, *snapshots)
         return _ranges(values, quartiles, not all(disclosure.allows(q, 1) for q in quartiles))
+    encoded = comparable(values).dictionary_encode("encode")
     codes = encoded.indices.to_numpy().astype(np.int64)
     counts = np.bincount(codes)
     if not declared and np.sort(counts)[-_MAX_LEVELS:].sum() < _MIN_COVERED * len(codes):
@@ -136,8 +135,14 @@ def _levels(
     shown = dataset.shown(name, dict(zip(levels, counts.tolist(), strict=True)), *snapshots)
     labels = [to_cell(level) if level in shown else HIDDEN for level in levels]
     # Sort by value, so that the order of the rows does not matter.
-    order = sorted(range(distinct), key=lambda i: (levels[i] is None, levels[i]))
+    order = sorted(range(len(levels)), key=lambda i: (levels[i] is None, levels[i]))
     return _Levels(np.argsort(order)[codes], [labels[i] for i in order])
+
+
+def _is_continuous(numbers: pa.Array) -> bool:
+    # The first rows mostly settle it.
+    tried = numbers[: 4 * MAX_NUMERIC_LEVELS], numbers
+    return any(len(comparable(rows).unique()) > MAX_NUMERIC_LEVELS for rows in tried)
 
 
 def _ranges(values: pa.Array, cuts: list[float], hidden: bool) -> _Levels:

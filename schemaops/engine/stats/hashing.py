@@ -14,6 +14,8 @@ _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 _NULL = np.uint64(0x5851F42D4C957F2D)
 # Each 8 bytes of the longest cell cost a numpy round, so longer cells are hashed another way.
 _LONG_CELL = 192
+# Lists are hashed in pieces of this many items, which stay within the processor's cache.
+_CACHED_ITEMS = 2**16
 _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
@@ -77,10 +79,17 @@ def _flat_words(values: pa.Array) -> Hashes:
 def _hash_lists(values: pa.Array) -> Hashes:
     """Sum the hashes of each list's items, each mixed with its position."""
     lengths, items = values.value_lengths().fill_null(0).to_numpy(), values.flatten()
+    if len(items) > _CACHED_ITEMS and len(values) > 1:
+        middle = len(values) // 2
+        return np.append(_hash_lists(values[:middle]), _hash_lists(values[middle:]))
     if pa.types.is_floating(items.type):
         items = items.cast(pa.float64())
     elif pa.types.is_integer(items.type):
         items = items.cast(pa.int64(), safe=False)
+    if len(items) and lengths.min() == lengths.max():
+        # Vectors of one length form a matrix, whose columns are the positions.
+        steps = np.arange(1, lengths[0] + 1, dtype=np.uint64) * GOLDEN
+        return np.add.reduce(mix(_words(items).reshape(len(values), -1) + steps), axis=1)
     ends = lengths.cumsum()
     positions = np.arange(1, len(items) + 1) - np.repeat(ends - lengths, lengths)
     totals = np.zeros(len(items) + 1, np.uint64)

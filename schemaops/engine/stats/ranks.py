@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from schemaops.data.readers.kernels import from_numpy, whole
-from schemaops.engine.stats.arrays import Floats, Integers, as_scalars
+from schemaops.engine.stats.arrays import Floats, Integers, as_scalars, to_mask
 
 
 class Ranked:
@@ -65,8 +65,15 @@ def quantile_bins(counts: Integers, bins: int) -> Integers:
 
 
 def _encode(values: pa.Array) -> tuple[Integers, int]:
-    if values.type in (pa.float64(), pa.int64()) and len(values) and not values.null_count:
-        # The usual column of a wide table, on which numpy takes a fraction of Arrow's time.
+    if pa.types.is_timestamp(values.type):
+        values = values.view(pa.int64())
+    # On numbers, numpy takes a fraction of Arrow's time.
+    if values.type in (pa.float64(), pa.int64()) and values.null_count < len(values):
+        if values.null_count:
+            filled, distinct = _encode(values.drop_null())
+            codes = np.full(len(values), distinct)
+            codes[to_mask(values.is_valid())] = filled
+            return codes, distinct
         numbers = values.to_numpy()
         if values.type == pa.int64() and 0 <= numbers.min() <= numbers.max() <= len(numbers):
             code_of_value = (np.bincount(numbers) > 0).cumsum() - 1

@@ -104,6 +104,13 @@ def _rounding_error(vectors: Floats) -> Floats:
     """Estimate each vector's rounding error: half of its last decimal place, or 0 if unrounded."""
     errors = np.zeros(len(vectors))
     for unit in (1e-4, 1e-3, 1e-2, 1e-1):
-        units = vectors.astype(np.float64) / unit
-        errors[(np.abs(units - units.round()) < 0.01).all(axis=1)] = unit / 2
+        # The first dimensions rule out most vectors.
+        rows = np.flatnonzero(_are_multiples(vectors[:, :2], unit))
+        errors[rows[_are_multiples(vectors[rows], unit)]] = unit / 2
     return errors
+
+
+def _are_multiples(vectors: Floats, unit: float) -> Mask:
+    units = vectors.astype(np.float64) / unit
+    whole: Mask = (np.abs(units - units.round()) < 0.01).all(axis=1)
+    return whole
