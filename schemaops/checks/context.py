@@ -75,7 +75,8 @@ class Dataset:
         if inputs and inputs.cache.enabled:
             # An old commit's schema may not yet mark a column as sensitive.
             engine.states = StateStore(inputs.cache, not isinstance(inputs.tree, RefTree))
-            if not engine.states.note_sensitive(file.path, self._sensitive - {*file.matched}):
+            marked = self._sensitive - {*file.matched}
+            if not engine.states.note_sensitive(inputs.tree, file.path, marked):
                 inputs.forget()
         # The snapshots that could be opened.
         self.snapshots: dict[str, Snapshot] = {}

@@ -177,19 +177,23 @@ class StateStore(NamedTuple):
         if self.is_writable:
             self.cache.write(f"state-{_digest(_program() + key)}", content)
 
-    def note_sensitive(self, schema_path: str, columns: set[str]) -> bool:
-        """Empty the cache if a column is newly sensitive, since other datasets read it too.
+    def note_sensitive(self, tree: Tree, schema_path: str, columns: set[str]) -> bool:
+        """Empty the cache if the sensitive columns have changed, since other datasets read them.
 
+        Losing a mark counts too, as on an older branch. Otherwise the marked schema could later be
+        answered from its cached result, and never come here to remove what was stored meanwhile.
         Return False for an old commit's schema that lacks a mark which today's has.
         """
         cache = self.cache
-        marks = cache.load("sensitive", dict[str, set[str]]) or {}
-        known = marks.get(schema_path, set())
-        if self.is_writable and columns != known:
-            if columns - known:
-                cache.remove(lambda name: name.startswith("state-") or name not in cache.written)
-            cache.store("sensitive", marks | {schema_path: columns})
-        return self.is_writable or columns >= known
+        known = cache.load("sensitive", dict[str, set[str]]) or {}
+        if not self.is_writable:
+            return columns >= known.get(schema_path, set())
+        marks = {path: each for path, each in known.items() if tree.is_file(path)}
+        marks = {path: each for path, each in (marks | {schema_path: columns}).items() if each}
+        if marks != known:
+            cache.remove(lambda name: name.startswith("state-") or name not in cache.written)
+            cache.store("sensitive", marks)
+        return True
 
 
 class Inputs:

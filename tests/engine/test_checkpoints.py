@@ -206,6 +206,24 @@ def test_marking_a_column_sensitive_removes_the_findings_that_quote_it(folder):
     assert not is_cached()
 
 
+@pytest.mark.parametrize("name_on_branch", ["data", "older"])
+def test_values_cached_on_a_branch_without_the_mark_go_on_return(folder, name_on_branch):
+    folder.git("switch", "-c", "unmarked")
+    (folder.root / "data.schemaops.yaml").rename(folder.root / f"{name_on_branch}.schemaops.yaml")
+    folder.commit()
+    folder.git("switch", "main")
+    folder.schema(COLUMNS | {"note": {"type": "string", "sensitive": True}}, SNAPSHOTS)
+    folder.commit()
+    folder.check("validation", cache=True)
+    folder.git("switch", "unmarked")
+    # Another kind of run, so that it does not replace the marked schema's cached result.
+    folder.check(cache=True)
+    assert b"zq" in stored(folder)
+    folder.git("switch", "main")
+    folder.check("validation", cache=True)
+    assert b"zq" not in stored(folder)
+
+
 @pytest.mark.parametrize("checksum", [lambda _: b"", cache._checksum])
 def test_a_damaged_entry_is_a_miss(folder, checksum):
     folder.check(cache=True)
