@@ -240,6 +240,38 @@ def test_no_row_passes(project):
     assert filtered.reasons == ["out-of-range: age"]
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.csv", "id,age\n"),
+        ("a.csv", ""),
+        ("a.jsonl", ""),
+        ("a.jsonl", '{"id":\n'),
+        ("a.json", "[]"),
+        ("parts/id=1/a.jsonl", ""),
+    ],
+)
+def test_a_snapshot_without_rows_gives_a_file_with_its_columns(project, path, text):
+    project.write(path, text)
+    project.schema(AGE, {"training": path.partition("/")[0]})
+    for suffix in ("csv", "jsonl", "parquet"):
+        summary = run(project, f"kept.{suffix}", f"bad.{suffix}")
+        assert "empty-snapshot" in [finding.rule for finding in summary.result.failing()]
+        assert len(rows_in(project, f"bad.{suffix}")) == summary.rows
+    assert (project.read("kept.csv"), project.read("kept.jsonl")) == ("id,age\n", "")
+    schema = pq.read_schema(project.root / "kept.parquet")
+    assert schema == pa.schema({"id": pa.int64(), "age": pa.int64()})
+
+
+def test_an_empty_parquet_file_keeps_its_types(project):
+    empty = pa.schema({"id": pa.int32(), "age": pa.uint8()}).empty_table()
+    pq.write_table(empty, project.root / "a.parquet")
+    project.schema(AGE, {"training": "a.parquet"})
+    done = project.cli("filter", "training", "-o", "kept.parquet", code=1)
+    assert "empty-snapshot" in done.stderr
+    assert pq.read_table(project.root / "kept.parquet").equals(empty)
+
+
 @pytest.mark.parametrize("waived", [False, True])
 def test_training_loses_its_copies_of_evaluation_rows(project, waived):
     rng = random.Random(0)

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.arrow_types import as_text, plain
-from schemaops.data.readers.block import Block
+from schemaops.data.readers.block import Block, Original
 from schemaops.data.readers.kernels import text_bytes
+from schemaops.data.readers.reader import DataFile
 from schemaops.data.readers.source import Source
 from schemaops.data.writers import TableWriter, writing
 from schemaops.engine.stats.arrays import to_mask
@@ -40,18 +41,32 @@ def write_rows(
                 rejects.reasons(read, block.rows),
             )
             read, malformed = read + block.rows, malformed + len(block.malformed)
-            kept.check_columns(batch)
-            kept.add(0, batch.where(to_mask(reasons.is_null())))
-            if rejected:
+            if block.names or block.rows:
+                kept.check_columns(batch)
+                kept.add(0, batch.where(to_mask(reasons.is_null())))
+            if rejected and (block.names or block.rows or block.malformed):
                 _write_rejected(rejected, block, batch, reasons, rejects.columns)
         if read != rejects.rows:
             raise SchemaopsError("The data changed while it was being read.", plan.source)
-        if not read + malformed:
-            raise SchemaopsError("There are no rows, so nothing was written.", plan.source)
+        if not read and not kept.names:
+            block, batch = _declared_columns(plan, source.files[0])
+            kept.check_columns(batch)
+            kept.add(0, batch)
+            if rejected and not malformed:
+                _write_rejected(rejected, block, batch, rejects.reasons(0, 0), batch.names)
         kept.finish()
         if rejected:
             rejected.finish()
     return kept.rows[0], malformed
+
+
+def _declared_columns(plan: Plan, file: DataFile) -> tuple[Block, RawBatch]:
+    """Return no rows of the schema's columns, for empty data that has no header to give its own."""
+    if not plan.declared:
+        raise SchemaopsError("There are no rows or columns, so nothing was written.", plan.source)
+    empty = Block({}, 0, [], file.path, plan.declared)
+    rows = pa.record_batch({name: empty.column(name) for name in plan.declared})
+    return empty, RawBatch(file, [*plan.declared], Original(b"", rows), typed=True)
 
 
 def _write_rejected(
