@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from schemaops.checks.validation.constraints.pattern import Pattern
-from schemaops.core.text import quote, spell, unused_name
+from schemaops.core.text import listing, quote, spell, unused_name
 from schemaops.engine.expressions import Expression, ExpressionError
 from schemaops.engine.expressions.terms import column_term
 from schemaops.integrations.interop.fields import Fields
@@ -233,19 +233,14 @@ class Draft:
             self.losses.add(quote(f"{prefix}{key}"))
 
     def unique_together(self, names: Sequence[Any]) -> None:
-        names = [str(name) for name in names]
-        keyed = [n for n, column in self.columns.items() if column.keys.get("role") == "id"]
-        if not names or sorted(names) == sorted(keyed):
-            return
-        if len(names) == 1 and names[0] in self.columns:
-            self.columns[names[0]].set("unique", True)
-            return
-        fits = not keyed and all(name in self.columns for name in names)
-        why = "they have `role: id`, which also keeps them from the model" if fits else ""
-        for name in names:
-            self.losses.add("The joint uniqueness", name, why)
-            if fits:
-                self.columns[name].set("role", "id")
+        key = [*dict.fromkeys(map(str, names))]
+        if unknown := [name for name in key if name not in self.columns]:
+            why = f"the schema lacks {listing(unknown)}"
+            self.losses.add(f"The uniqueness of {listing(key)}", why=why)
+        elif len(key) == 1:
+            self.columns[key[0]].set("unique", True)
+        elif key and {*key} not in map(set, self.keys.setdefault("unique", [])):
+            self.keys["unique"].append(key)
 
     def require_columns(self) -> None:
         if not self.columns:

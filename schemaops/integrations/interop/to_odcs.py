@@ -48,6 +48,10 @@ def write(file: SchemaFile, losses: Losses) -> str:
         "logicalType": "object",
         "description": keys.pop("description", None),
         "properties": properties,
+        "quality": [
+            {"metric": "duplicateValues", "arguments": {"properties": key}, "mustBe": 0}
+            for key in keys.pop("unique", [])
+        ],
     }
     contract["schema"] = [_filled(table | _as_custom_property(keys, None, losses))]
     return losses.listed("# ") + dump(_filled(contract))

@@ -102,3 +102,16 @@ sources:
     assert ours["assertions"] == {"total_above": "total > 0"}
     for words in ("expression_is_true", "budget", "`where`", "only warns", "source.freshness"):
         assert words in lost
+
+
+def test_a_unique_combination_is_no_primary_key(imported):
+    text = """
+models:
+  - name: sales
+    columns: [{name: id}, {name: day}, {name: store}]
+    constraints: [{type: primary_key, columns: [id]}, {type: unique, columns: [store, day]}]
+    tests: [{dbt_utils.unique_combination_of_columns: {combination_of_columns: [day, store]}}]
+"""
+    ours, _ = imported("dbt", text)
+    assert [column.get("role") for column in ours["columns"].values()] == ["id", None, None]
+    assert ours["unique"] == [["day", "store"]]

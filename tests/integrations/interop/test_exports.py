@@ -142,6 +142,21 @@ def test_keys_and_exact_values_survive_a_contract(exported, convert, columns, pr
     assert "Not carried" not in back.stderr
 
 
+def test_joint_keys_are_rules_of_a_contract(exported, convert):
+    columns = {"row": ID, "a": {"type": "integer"}, "b": {"type": "date"}}
+    keys = {"columns": columns, "unique": [["a", "b"]]}
+    text, lost = exported("odcs", keys)
+    jsonschema.validate(yaml.safe_load(text), STANDARD)
+    (rule,) = OpenDataContractStandard.from_string(text).schema_[0].quality
+    assert (rule.metric, rule.arguments, lost) == (
+        "duplicateValues",
+        {"properties": ["a", "b"]},
+        "",
+    )
+    back = convert("import", "contract.yaml", text, "--from", "odcs")
+    assert parse_schema(back.stdout_bytes, "a").schema == loaded(keys)
+
+
 def test_nothing_in_a_contracts_rules_is_dropped_in_silence(imported):
     ours, lost = imported(
         "odcs",

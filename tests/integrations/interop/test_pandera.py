@@ -72,6 +72,23 @@ def test_required_is_about_columns_and_nullable_about_cells(imported, accepts):
     assert [accepts(ours, rows) for rows in tables] == verdicts
 
 
+def test_joint_keys_hold_and_leave_the_roles_alone(imported, accepts):
+    columns = {name: pa.Column(int) for name in "abc"}
+    theirs = pa.DataFrameSchema(columns, strict=True, unique=[["a", "b"], ["b", "c"]])
+    ours, _ = imported("pandera", theirs.to_yaml())
+    assert ours["columns"] == {name: {"type": "integer"} for name in "abc"}
+    first = {"a": 1, "b": 1, "c": 1}
+    tables = [[first, first | {name: 2}] for name in "abc"]
+    assert [passes(theirs, rows) for rows in tables] == [False, True, False]
+    assert [accepts(ours, rows) for rows in tables] == [False, True, False]
+
+
+def test_a_joint_key_with_an_unknown_column_is_listed(imported):
+    ours, lost = imported("pandera", "columns: {a: {dtype: int64}}\nunique: [a, b]")
+    assert "unique" not in ours
+    assert "The uniqueness of `a` and `b`" in lost
+
+
 def test_what_is_lost_is_listed(imported):
     columns = {
         "a": pa.Column("int8", Check.gt(0, raise_warning=True)),
@@ -82,8 +99,8 @@ def test_what_is_lost_is_listed(imported):
     theirs = pa.DataFrameSchema(columns, index=pa.Index(int), ordered=True, unique=["a", "b"])
     ours, lost = imported("pandera", theirs.to_yaml())
     assert ours["columns"] == {
-        "a": {"type": "integer", "role": "id"},
-        "b": {"type": "string", "role": "id"},
+        "a": {"type": "integer"},
+        "b": {"type": "string"},
         "c": {"type": "number", "absent_in": ["training", "test", "serving"]},
     }
     for words in ("int8", "only warns", "RE2", "unique_values_eq", "x.*", "index", "ordered"):
