@@ -181,5 +181,11 @@ def test_it_guards_a_fastapi_endpoint(project):
         assert (response.status_code, response.json()["detail"][0]["loc"]) == (422, ["body", name])
     assert post(row | {"label": 1}).status_code == 422
     assert post({"unit price": math.nan}).status_code == 422
+    half = "a\ud800"
+    for body in (row | {"email": half}, row | {"age": [half]}, {"email": half}, {half: 1}, half):
+        response = post(body)
+        assert response.status_code == 422
+        assert response.json()["detail"][0]["type"] == "string_unicode"
+    assert post(row | {"email": "\U0001f600"}).json()["email"] == "\U0001f600"
     described = client.get("/openapi.json").json()["components"]["schemas"]["DataRequest"]
     assert described["properties"]["age"]["minimum"] == 0

@@ -12,12 +12,19 @@ import pydantic
 _BOOLEANS = dict.fromkeys(("true", "yes", "t", "y", "1", "1.0"), True)
 _BOOLEANS |= dict.fromkeys(("false", "no", "f", "n", "0", "0.0"), False)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def _as_json(value: typing.Any) -> typing.Any:
-    """Replace NaN and infinity, which a server could not write in its error response."""
+    """Replace NaN and infinity, which a server could not write in its error response.
+
+    It could not write a lone surrogate either, so the error for one does not hold the input.
+    """
+    if isinstance(value, str) and _SURROGATE.search(value):
+        error: typing.Any = {"type": "string_unicode", "input": None}
+        raise pydantic.ValidationError.from_exception_data("request", [error])
     if isinstance(value, dict):
-        return {key: _as_json(item) for key, item in value.items()}
+        return {_as_json(key): _as_json(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_as_json(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
@@ -32,7 +39,7 @@ class _Row(pydantic.BaseModel):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _finite(cls, value: typing.Any) -> typing.Any:
+    def _writable(cls, value: typing.Any) -> typing.Any:
         return _as_json(value)
 
 
