@@ -209,6 +209,17 @@ def test_row_numbers_that_start_again_are_no_id(project):
     assert project.findings() == []
 
 
+def test_an_index_that_starts_again_is_no_feature_and_is_not_offered_as_a_key(project):
+    for seed, split in enumerate(["train", "test"]):
+        project.table(f"a_{split}.csv", rows(seed, index=range(ROWS), seat_no=[0, 1] * (ROWS // 2)))
+    project.cli("init", code=0)
+    assert roles(written(project)["a"]) == {"visit_id": "id", "index": "metadata"}
+    for seed, split in enumerate(["train", "test"]):
+        project.table(f"b_{split}.csv", rows(seed, ["visit_id"], index=range(ROWS)))
+    assert "`role: id`" not in project.cli("init", code=0).stdout
+    assert project.findings() == []
+
+
 def test_a_misspelt_or_lost_feature_stays_a_fault(project):
     project.table("a_train.csv", rows(1, label=[0, 1] * (ROWS // 2)))
     project.table("a_test.csv", rows(2, ["spend"], Spend=rows(2)["spend"], label=[0, 1] * 200))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from schemaops.core.text import closest
 from schemaops.engine.table import Table
+from schemaops.engine.tasks import gather
 from schemaops.schema.column import NUMERIC, Column, Role
 from schemaops.tools.infer import names as hints
 
@@ -19,6 +20,7 @@ async def guess_roles(
     lacking = {n: _lacking(baseline, (await t.layout()).columns) for n, t in tables.items()}
     withheld = [c for c in baseline if any(c in own for own in lacking.values())]
     found = {} if "id" in declared.values() else await _guess_id(baseline, tables.values(), dataset)
+    found |= dict.fromkeys(await _row_numbers(baseline, tables.values()), "metadata")
     label = next((name for name, role in declared.items() if role == "label"), None)
     if not label and (label := _guess_label([*baseline], withheld)):
         found[label] = "label"
@@ -109,3 +111,20 @@ async def _guess_id(
     # Row numbers that start again in each file are no feature, but identify nothing.
     starts_again = sum(start in (0, 1) for start in smallest) > 1
     return {name: "metadata" if starts_again else "id"}
+
+
+async def _row_numbers(columns: Mapping[str, Column], tables: Collection[Table]) -> list[str]:
+    """Return the columns such as `index` that number the rows afresh in several snapshots."""
+    names = [n for n, c in columns.items() if c.type == "integer" and hints.is_counter_name(n)]
+    if len(tables) < 2:
+        return []
+
+    async def numbers_rows(name: str, table: Table) -> bool:
+        if name not in (await table.layout()).columns:
+            return False
+        summary = await table.summary(name)
+        ends, rows = (summary.minimum, summary.maximum), summary.rows
+        return ends in ((0, rows - 1), (1, rows)) and not (await table.repeats([name])).rows
+
+    asked = (gather(*(numbers_rows(name, table) for table in tables)) for name in names)
+    return [name for name, each in zip(names, await gather(*asked), strict=True) if sum(each) > 1]
