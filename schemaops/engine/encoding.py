@@ -13,7 +13,7 @@ from msgspec import msgpack, structs
 
 from schemaops.findings import Location
 
-# Every other value is stored as a list: the name of its type, and then the arguments of these.
+# A value that MessagePack lacks is stored as a list: its type, and then the arguments of these.
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "list": lambda *items: list(items),
     "tuple": lambda *items: items,
@@ -43,6 +43,8 @@ def _plain(value: Any) -> Any:
     kind = type(value)
     if value is None or kind in (bool, float, str, bytes) or (kind is int and abs(value) < 2**63):
         return value
+    if kind is dict and all(type(key) is str for key in value):
+        return {key: _plain(item) for key, item in value.items()}
     if kind in (list, tuple, dict, Counter):
         return [kind.__name__, *map(_plain, value.items() if isinstance(value, dict) else value)]
     if kind in (int, Decimal, date) or (kind is datetime and not value.tzinfo):
@@ -75,6 +77,8 @@ def _arrow_stream(rows: pa.Table | pa.RecordBatch) -> list[Any]:
 
 
 def _built(plain: Any) -> Any:
+    if isinstance(plain, dict):
+        return {key: _built(item) for key, item in plain.items()}
     if not isinstance(plain, list):
         return plain
     name, *arguments = map(_built, plain)

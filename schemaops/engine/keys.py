@@ -1,18 +1,18 @@
 """Hash each row's key, to find duplicates and matches in 8 bytes of memory a row."""
 
 from collections.abc import Collection
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import Measure
 from schemaops.engine.stats.arrays import Hashes, Integers, Mask, to_mask
-from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix, unhash_integers
+from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix
 
 # Up to this many, comparing with each is quicker than searching.
 _FEW_HASHES = 16
+Keys = TypeVar("Keys", Hashes, Integers)
 
 
 class _Run(NamedTuple):
@@ -22,8 +22,6 @@ class _Run(NamedTuple):
     hashes: Hashes
     # The block's rows that have a hash; None for all.
     rows: Integers | None
-    # Whether the key is one int64, which can be recovered from its hash.
-    reversible: bool
 
     def positions(self) -> Integers:
         rows = np.arange(len(self.hashes)) if self.rows is None else self.rows
@@ -64,10 +62,6 @@ class KeyHashes(NamedTuple):
     def positions(self) -> Integers:
         return np.concatenate([run.positions() for run in self.runs])
 
-    def integers(self) -> Integers | None:
-        """Recover the keys from their hashes if each is one int64, or else return None."""
-        return unhash_integers(self.hashes()) if all(run.reversible for run in self.runs) else None
-
     def sample(self, size: int) -> Integers:
         """Return the row positions of a deterministic random sample (bottom-k by hash)."""
         priorities = self._priorities()
@@ -94,7 +88,7 @@ class KeyHashes(NamedTuple):
         return hashes
 
 
-def is_among(hashes: Hashes, wanted: Hashes) -> Mask:
+def is_among(hashes: Keys, wanted: Keys) -> Mask:
     """Return a mask of the hashes that occur in the sorted array `wanted`."""
     if len(wanted) <= _FEW_HASHES:
         return np.isin(hashes, wanted)
@@ -104,16 +98,16 @@ def is_among(hashes: Hashes, wanted: Hashes) -> Mask:
     return found
 
 
-def ascending_among(ascending: Hashes | Integers, wanted: Hashes | Integers) -> Mask:
+def ascending_among(ascending: Keys, wanted: Keys) -> Mask:
     if not len(wanted):
         return np.zeros(len(ascending), np.bool_)
     found: Mask = wanted.take(wanted.searchsorted(ascending), mode="clip") == ascending
     return found
 
 
-def repeated(ascending: Hashes) -> Hashes:
+def repeated(ascending: Keys) -> Keys:
     later = ascending[1:]
-    again: Hashes = later[later == ascending[:-1]]
+    again: Keys = later[later == ascending[:-1]]
     return again
 
 
@@ -145,5 +139,4 @@ class HashKeys(Measure[KeyHashes], frozen=True):
         if gaps:
             rows = np.flatnonzero(np.logical_and.reduce(gaps))
             hashes = hashes[rows]
-        reversible = not self.nulls and [c.type for c in columns] == [pa.int64()]
-        return KeyHashes([_Run(block.first_position, hashes, rows, reversible)])
+        return KeyHashes([_Run(block.first_position, hashes, rows)])

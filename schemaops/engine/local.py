@@ -4,11 +4,11 @@ from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.data.readers.kernels import from_numpy
 from schemaops.data.readers.source import Source
+from schemaops.engine.integer_keys import ReadIntegerKeys, Runs, repeated_keys
 from schemaops.engine.keys import HashKeys, KeyHashes, ascending_among, repeated
 from schemaops.engine.measures import FetchSample, Measure, Rows, State
 from schemaops.engine.scan import Scanner, union
@@ -20,14 +20,14 @@ from schemaops.findings import MAX_EXAMPLES, Location
 
 
 class _FromKeys(Measure[State], frozen=True):
-    """A result that needs the hashes of all rows. Caching it spares loading and sorting them."""
+    """A result that needs the keys of all rows. Caching it spares loading and sorting them."""
 
-    hashing: HashKeys
+    keys: HashKeys | ReadIntegerKeys
 
     def reads(self) -> Collection[str]:
-        return self.hashing.reads()
+        return self.keys.reads()
 
-    def of(self, keys: KeyHashes) -> State:
+    def of(self, keys: Any) -> State:
         raise NotImplementedError
 
 
@@ -35,6 +35,13 @@ class _RepeatedKeys(_FromKeys[KeyHashes], frozen=True):
     def of(self, keys: KeyHashes) -> KeyHashes:
         suspects = repeated(keys.sorted_hashes())
         return keys.among(suspects) if len(suspects) else KeyHashes([])
+
+
+class _RepeatedIntegers(_FromKeys[Rows | None], frozen=True):
+    keys: ReadIntegerKeys
+
+    def of(self, keys: Runs) -> Rows | None:
+        return None if None in keys else repeated_keys([*filter(None, keys)], self.keys.column)
 
 
 class _SamplePositions(_FromKeys[Integers], frozen=True):
@@ -67,16 +74,16 @@ class LocalTable(Table):
         for measure in derived:
             if cache and (known := cache.load_answer(measure)) is not None:
                 states[measure] = known
-        needed = (m.hashing if isinstance(m, _FromKeys) else m for m in measures if m not in states)
+        needed = (m.keys if isinstance(m, _FromKeys) else m for m in measures if m not in states)
         unknown = [measure for measure in dict.fromkeys(needed) if measure not in states]
         if cache and len(self.source.files) == 1:
-            # Hashes are large, and the results derived from them serve until the file changes.
+            # Keys are large, and the results derived from them serve until the file changes.
             cache.unsaved = set(unknown).difference(measures)
         states |= self._scanner.scan(unknown, union(m.reads() for m in measures), cache)
         self._states = {m: state for m, state in states.items() if isinstance(m, HashKeys)}
         for measure in derived:
             if measure not in states:
-                states[measure] = measure.of(states[measure.hashing])
+                states[measure] = measure.of(states[measure.keys])
                 if cache:
                     cache.store_answer(measure, states[measure])
         return [states[measure] for measure in measures]
@@ -88,14 +95,14 @@ class LocalTable(Table):
         return self.measure(HashKeys(tuple(columns), nulls))
 
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
-        keys = await self.measure(_RepeatedKeys(HashKeys(tuple(columns), nulls)))
-        if not keys.runs:
+        rows, declared = None, self.source.declared.get(columns[0]) if len(columns) == 1 else None
+        if declared and declared.type == "integer" and not nulls:
+            rows = await self.measure(_RepeatedIntegers(ReadIntegerKeys(columns[0])))
+        if rows is None:
+            keys = await self.measure(_RepeatedKeys(HashKeys(tuple(columns), nulls)))
+            rows = await self.rows(keys.positions(), columns) if keys.runs else None
+        if rows is None or not len(rows.positions):
             return Tally()
-        positions, integers = keys.positions(), keys.integers()
-        if integers is None:
-            rows = await self.rows(positions, columns)
-        else:
-            rows = Rows(pa.table([from_numpy(integers)], names=columns), positions)
         first = first_occurrences(group_codes(rows.table))
         return _tally(rows, np.delete(np.arange(len(rows.positions)), first), self.source)
 

@@ -1,4 +1,5 @@
 import gc
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -7,12 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from schemaops.data.readers import batches
 from schemaops.data.readers.reader import DataFile
-from schemaops.data.readers.source import Source
+from schemaops.data.readers.source import Source, source_of
 from schemaops.engine import keys, local, scan
 from schemaops.engine.stats import tally
 from schemaops.engine.stats.arrays import group_codes
-from schemaops.engine.stats.hashing import hash_rows, unhash_integers
+from schemaops.engine.stats.hashing import hash_rows
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.tasks import drive, gather
 from schemaops.schema.column import Column
@@ -111,10 +113,29 @@ def test_equal_lists_and_only_those_have_equal_hashes(lists):
         assert len(set(hashes)) == len(set(texts)) == len(set(zip(texts, hashes, strict=True)))
 
 
-@given(st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1))
-def test_an_integers_hash_gives_it_back(numbers):
-    hashes = hash_rows([pa.array(numbers, pa.int64())], len(numbers))
-    assert unhash_integers(hashes).tolist() == numbers
+EXTREMES = st.sampled_from([-(2**63), 2**63 - 1, 2**70, 300, 70_000, None])
+
+
+@given(st.lists(st.integers(0, 40) | EXTREMES), st.booleans())
+def test_the_repeats_of_an_integer_key_are_exact(numbers, is_sorted):
+    numbers = sorted(numbers, key=lambda n: n or 0) if is_sorted else numbers
+    texts = pa.array([n if n is None else str(n) for n in numbers], pa.string())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "BLOCK_ROWS", 4)
+        engine = local.LocalEngine()
+        ours = engine.open(source_of(pa.table({"n": texts}), COLUMNS))
+        found = engine.run(ours.repeats(["n"]))
+    rows = [row for row, n in enumerate(numbers) if n is not None and n in numbers[:row]]
+    assert (found.rows, found.counts()) == (len(rows), Counter(numbers[row] for row in rows))
+    located = [place.row - 1 for place in ours.locate(found.positions)]
+    assert located == rows[: len(located)]
+
+
+def test_long_vectors_hash_alike_whatever_rows_are_beside_them():
+    vectors = np.random.default_rng(0).random((300, 500)).tolist()
+    together = hash_rows([pa.array(vectors)], 300)
+    assert (hash_rows([pa.array([[1.0], *vectors[:2]])], 3)[1:] == together[:2]).all()
+    assert len(set(together)) == 300
 
 
 FIELDS = {

@@ -28,15 +28,6 @@ def mix(words: Hashes) -> Hashes:
     return words
 
 
-def unhash_integers(hashes: Hashes) -> Integers:
-    """Undo `hash_rows` of one int64 column."""
-    words = hashes.copy()
-    for shift, factor in reversed(_ROUNDS):
-        words *= np.uint64(pow(factor, -1, 2**64))
-        words ^= (words >> np.uint64(shift)) ^ (words >> np.uint64(2 * shift))
-    return (words ^ GOLDEN).view(np.int64)
-
-
 def hash_rows(columns: Iterable[pa.Array], rows: int) -> Hashes:
     hashes = np.zeros(rows, np.uint64)
     for values in columns:
@@ -89,12 +80,13 @@ def _hash_lists(values: pa.Array) -> Hashes:
     if len(items) and lengths.min() == lengths.max():
         # Vectors of one length form a matrix, whose columns are the positions.
         steps = np.arange(1, lengths[0] + 1, dtype=np.uint64) * GOLDEN
-        return np.add.reduce(mix(_words(items).reshape(len(values), -1) + steps), axis=1)
+        sums: Hashes = mix(_words(items).reshape(len(values), -1) + steps).sum(axis=1)
+        return sums
     ends = lengths.cumsum()
     positions = np.arange(1, len(items) + 1) - np.repeat(ends - lengths, lengths)
     totals = np.zeros(len(items) + 1, np.uint64)
     mix(_words(items) + positions.astype(np.uint64) * GOLDEN).cumsum(out=totals[1:])
-    sums: Hashes = totals[ends] - totals[ends - lengths]
+    sums = totals[ends] - totals[ends - lengths]
     return sums
 
 

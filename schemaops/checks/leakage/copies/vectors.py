@@ -112,5 +112,4 @@ def _rounding_error(vectors: Floats) -> Floats:
 
 def _are_multiples(vectors: Floats, unit: float) -> Mask:
     units = vectors.astype(np.float64) / unit
-    whole: Mask = (np.abs(units - units.round()) < 0.01).all(axis=1)
-    return whole
+    return np.asarray((np.abs(units - units.round()) < 0.01).all(axis=1))
