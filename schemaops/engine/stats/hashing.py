@@ -80,13 +80,12 @@ def _hash_lists(values: pa.Array) -> Hashes:
     if len(items) and lengths.min() == lengths.max():
         # Vectors of one length form a matrix, whose columns are the positions.
         steps = np.arange(1, lengths[0] + 1, dtype=np.uint64) * GOLDEN
-        sums: Hashes = mix(_words(items).reshape(len(values), -1) + steps).sum(axis=1)
-        return sums
+        return np.asarray(mix(_words(items).reshape(len(values), -1) + steps).sum(axis=1))
     ends = lengths.cumsum()
     positions = np.arange(1, len(items) + 1) - np.repeat(ends - lengths, lengths)
     totals = np.zeros(len(items) + 1, np.uint64)
     mix(_words(items) + positions.astype(np.uint64) * GOLDEN).cumsum(out=totals[1:])
-    sums = totals[ends] - totals[ends - lengths]
+    sums: Hashes = totals[ends] - totals[ends - lengths]
     return sums
 
 

@@ -78,14 +78,13 @@ class HashIndex:
     """A lookup from a content hash to the evaluation rows that have it."""
 
     def __init__(self, hashes: Hashes, positions: Integers) -> None:
-        self.hashes, self.positions = hashes, positions
-        self._order = np.argsort(hashes)
-        self._sorted = hashes[self._order]
+        order = np.argsort(hashes)
+        self.hashes, self.positions = hashes[order], positions[order]
 
     def match(self, hashes: Hashes, positions: Integers) -> Pairs:
-        firsts = self._sorted.searchsorted(hashes)
-        counts = self._sorted.searchsorted(hashes, "right") - firsts
-        return Pairs(self.positions[self._order[ranges(firsts, counts)]], positions.repeat(counts))
+        firsts = self.hashes.searchsorted(hashes)
+        counts = self.hashes.searchsorted(hashes, "right") - firsts
+        return Pairs(self.positions[ranges(firsts, counts)], positions.repeat(counts))
 
     def match_rows(self, block: Block, columns: tuple[str, ...]) -> Pairs:
         hashes = hash_rows((block.cells(name).values for name in columns), block.rows)

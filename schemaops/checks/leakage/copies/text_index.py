@@ -71,8 +71,9 @@ class _BloomFilter:
     def __init__(self, hashes: Hashes) -> None:
         bits = min((len(hashes) * _FILTER_SLOTS_PER_SHINGLE).bit_length() + 1, _MAX_FILTER_BITS)
         self._shift, self._slots = np.uint64(64 - bits), np.zeros(2**bits, np.uint8)
-        self._slots[hashes >> self._shift] = 1
-        self._slots[hashes * GOLDEN >> self._shift] |= 2
+        for piece in np.array_split(hashes, len(hashes) // 2**20 + 1):
+            self._slots[piece >> self._shift] |= 1
+            self._slots[piece * GOLDEN >> self._shift] |= 2
 
     def candidates(self, hashes: Hashes) -> Integers:
         first = self._slots.take((hashes >> self._shift).view(np.int64))
@@ -124,8 +125,8 @@ class TextIndex:
         self._hashes, self._own_words = hashes, own_words
 
         # A row's context is known by one shingle from deep inside it, the one that fewest share.
-        is_border = (sharing <= 2) | (np.diff(owners, append=-1) != 0)
-        is_border |= (np.diff(owners, prepend=-1) != 0) | among_themselves
+        is_border, ends = (sharing <= 2) | among_themselves, counts.cumsum()[counts > 0]
+        is_border[ends - 1] = is_border[ends - counts[counts > 0]] = True
         inside = np.flatnonzero(~_overlaps(_overlaps(is_border, owners), owners))
         inside = inside[np.lexsort((shingles[inside], sharing[inside]))]
         inside = inside[first_occurrences(rows[owners[inside]])]
@@ -148,13 +149,15 @@ class TextIndex:
         self._is_long, self._owners, self._contexts = is_long, owners, len(contexts)
         self._counts = np.bincount(owners[is_kept], minlength=len(hashes))
         self._totals = np.bincount(owners, weights, len(hashes))
-        self._running = [np.append(0, each.cumsum()) for each in (is_kept, weights)]
+        self._running = _running_total(is_kept, np.int32), _running_total(weights, np.float64)
         # When searching texts against each other, a unique shingle could only match itself.
-        kept = np.flatnonzero(is_kept & (sharing > 1) if among_themselves else is_kept)
+        is_kept = is_kept & (sharing > 1) if among_themselves else is_kept
+        # These have an element for each word, and sorting the index takes as much again.
+        del sharing, weights
         # A shingle's entry is its place among those of all texts. A context's is negative.
-        entries = np.append(kept, ~np.arange(len(contexts)))
-        self._entries = HashIndex(np.append(shingles[kept], contexts), entries)
-        self._filter = _BloomFilter(self._entries.hashes)
+        entries = np.append(np.flatnonzero(is_kept), ~np.arange(len(contexts)))
+        shingles = np.append(shingles[is_kept], contexts)
+        self._entries, self._filter = HashIndex(shingles, entries), _BloomFilter(shingles)
 
     def look_up(self, batch: Shingles, positions: Integers) -> tuple[Pairs, Pairs]:
         """Pair the equal texts, and the entries, that a batch holds with its rows' `positions`."""
@@ -220,10 +223,16 @@ def _shingled(texts: pa.Array) -> _Shingled:
             starts = batch.starts[sizes == size]
             batch.hashes[starts] = batch.ngrams(size)[starts]
         shingles = batch.hashes[ranges(batch.starts, counts)]
-        owners = np.arange(own.start, own.stop).repeat(counts)
-        once = np.sort(first_occurrences(shingles + owners.view(np.uint64)))
+        owners = np.arange(own.start, own.stop, dtype=np.int32).repeat(counts)
+        once = np.sort(first_occurrences(shingles + owners.astype(np.uint64)))
         pieces.append((batch.text_hashes, batch.words(), sizes, shingles[once], owners[once]))
     return _Shingled(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _running_total(values: NDArray[Any], dtype: type[np.number]) -> NDArray[Any]:
+    totals = np.zeros(len(values) + 1, dtype)
+    values.cumsum(dtype=dtype, out=totals[1:])
+    return totals
 
 
 def _overlaps(chosen: Mask, owners: Integers) -> Mask:
@@ -236,10 +245,10 @@ def _overlaps(chosen: Mask, owners: Integers) -> Mask:
     return overlaps
 
 
-def _rows_sharing(hashes: Hashes, rows: Integers) -> Integers:
+def _rows_sharing(hashes: Hashes, rows: Integers) -> NDArray[np.int32]:
     """Return for each hash the number of different rows that have it."""
     # Most hashes occur once, and a plain sort is the quickest way to set those aside.
-    sharing = np.ones(len(hashes), np.int64)
+    sharing = np.ones(len(hashes), np.int32)
     shared = _BloomFilter(repeated(np.sort(hashes))).candidates(hashes)
     _, once, codes = np.unique(
         hashes[shared] + rows[shared].view(np.uint64), return_index=True, return_inverse=True
