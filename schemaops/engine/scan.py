@@ -86,16 +86,20 @@ class Scanner:
         if not measures:
             return ()
         fetches = [measure for measure in measures if isinstance(measure, Fetch)]
-        if len(fetches) == len(measures):
-            # The few rows kept of each part would pin the freed memory around them.
-            pa.default_memory_pool().release_unused()
-            start, stop = number << PART_SHIFT, (number + 1) << PART_SHIFT
-            wanted = np.concatenate([fetch.within(start, stop) for fetch in fetches])
-            # Without the counts, numpy first imports its masked arrays.
-            rows = np.unique(wanted, return_counts=True)[0] - start
-            if selected := self._source.select(number, rows, columns):
-                return selected
-        return part(columns)
+        if len(fetches) < len(measures):
+            return part(columns)
+        start, stop = number << PART_SHIFT, (number + 1) << PART_SHIFT
+        wanted = np.concatenate([fetch.within(start, stop) for fetch in fetches])
+        # Without the counts, numpy first imports its masked arrays.
+        rows = np.unique(wanted, return_counts=True)[0] - start
+        return _releasing(self._source.select(number, rows, columns) or part(columns))
+
+
+def _releasing(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Return freed memory to the system, since the few rows kept of each block would pin it."""
+    for block in blocks:
+        yield block
+        pa.default_memory_pool().release_unused()
 
 
 def scan_blocks(measures: list[Measure[Any]], blocks: Iterable[Block]) -> list[Any] | None:
