@@ -205,6 +205,8 @@ class Inputs:
         self._cacheable = cache.enabled
         # Cache key -> path, for the files that patterns have matched.
         self._matched: dict[str, str] = {}
+        # Pattern -> the files that were just listed for its digest.
+        self._listed: dict[str, list[str]] = {}
 
     def local(self, path: str) -> str:
         self._note("content", path)
@@ -220,7 +222,7 @@ class Inputs:
 
     def expand(self, pattern: str) -> list[str]:
         self._note("expand", pattern)
-        return self.tree.expand(pattern)
+        return self._listed.pop(pattern, None) or self.tree.expand(pattern)
 
     def in_git(self, path: str) -> bool:
         self._note("in-git", path)
@@ -286,7 +288,7 @@ class Inputs:
                 case "content" | "exists":
                     return str(tree.is_file(argument))
                 case "expand":
-                    paths = tree.expand(argument)
+                    paths = self._listed[argument] = tree.expand(argument)
                     self._matched |= {without_partitions(path): path for path in paths}
                     return _digest("\0".join(paths))
                 case "suffix":

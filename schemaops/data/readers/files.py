@@ -29,7 +29,11 @@ def _below(pattern: str, path: str) -> str:
     """Return a path relative to the pattern's wildcard-free prefix, or `.` if they are equal."""
     if path == pattern:
         return "."
-    return posixpath.relpath(path, fixed_part(pattern) or ".")
+    folder = fixed_part(pattern) or "."
+    # `relpath` is slow enough to matter in a folder of many files.
+    if path.startswith(f"{folder}/"):
+        return posixpath.normpath(path[len(folder) :].lstrip("/"))
+    return posixpath.relpath(path, folder)
 
 
 def files_in_repository(inputs: Inputs, pattern: str) -> list[DataFile]:
