@@ -1,5 +1,6 @@
 """Run the checks on a repository: find schemas, check data and code, and apply waivers."""
 
+from contextlib import nullcontext
 from datetime import date
 from functools import partial
 
@@ -92,7 +93,11 @@ def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
     except SchemaopsError as error:
         inputs.forget()
         return Judged(Result(unchecked=[Unchecked.of(error, dataset_name(path))]), Waivers())
-    from schemaops.run.judge import judge, open_dataset
+    # Importing Arrow leaves a core idle for as long as git takes to unpack 50 MB.
+    base = options.base if options.base and options.base.is_file(path) else None
+    written = [file.schema.snapshot(name).path for name in file.schema.own_snapshots]
+    with base.unpacking(path, written) if base else nullcontext():
+        from schemaops.run.judge import judge, open_dataset
 
     diff_with = options.base if options.data_diff else None
     result = judge(open_dataset(file, inputs, options), options.only, diff_with)

@@ -1,12 +1,13 @@
 """The files that git stores: in the index, or in a commit."""
 
 import os
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from threading import Thread
 
 from schemaops.core.errors import SchemaopsError
-from schemaops.core.paths import SCHEMA_SUFFIX, SOURCE_SUFFIXES
+from schemaops.core.paths import SCHEMA_SUFFIX, SOURCE_SUFFIXES, beside, covers
 from schemaops.git.repo import LINK_MODE, Entry, Repo
 from schemaops.git.trees.work import Tree
 
@@ -112,6 +113,23 @@ class RefTree(_GitTree):
 
     def _hides(self, path: str) -> bool:
         return path not in self.entries and path in self._work.paths
+
+    @contextmanager
+    def unpacking(self, schema_path: str, written: Collection[str]) -> Iterator[None]:
+        """Unpack the edited files that a schema's paths name, while the `with` block runs."""
+
+        def unpack() -> None:
+            # Whoever reads the file meets the error again, and reports it.
+            with suppress(SchemaopsError, OSError):
+                patterns = [beside(schema_path, path) for path in written]
+                for path in self.edited.intersection(self.entries) - self.repo.outside_checkout:
+                    if any(covers(pattern, path) for pattern in patterns):
+                        self._copy(path)
+
+        thread = Thread(target=unpack, daemon=True)
+        thread.start()
+        yield
+        thread.join()
 
 
 def base_or_none(repo: Repo, ref: str) -> RefTree | None:
