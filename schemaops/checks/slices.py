@@ -1,4 +1,4 @@
-"""Divide rows into slices, declared or searched for, with labels that reveal no private value."""
+"""Split rows into subgroups by column value or range, and name them without private values."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise

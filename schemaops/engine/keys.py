@@ -12,7 +12,7 @@ from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix
 
 # Up to this many, comparing with each is quicker than searching.
 _FEW_HASHES = 16
-Keys = TypeVar("Keys", Hashes, Integers)
+_Array = TypeVar("_Array", Hashes, Integers)
 
 
 class _Run(NamedTuple):
@@ -88,8 +88,8 @@ class KeyHashes(NamedTuple):
         return hashes
 
 
-def is_among(hashes: Keys, wanted: Keys) -> Mask:
-    """Return a mask of the hashes that occur in the sorted array `wanted`."""
+def is_among(hashes: _Array, wanted: _Array) -> Mask:
+    """Return a mask of the hashes, or integer keys, that occur in the sorted array `wanted`."""
     if len(wanted) <= _FEW_HASHES:
         return np.isin(hashes, wanted)
     # Searching in ascending order stays within the processor's cache.
@@ -98,16 +98,16 @@ def is_among(hashes: Keys, wanted: Keys) -> Mask:
     return found
 
 
-def ascending_among(ascending: Keys, wanted: Keys) -> Mask:
+def ascending_among(ascending: _Array, wanted: _Array) -> Mask:
     if not len(wanted):
         return np.zeros(len(ascending), np.bool_)
     found: Mask = wanted.take(wanted.searchsorted(ascending), mode="clip") == ascending
     return found
 
 
-def repeated(ascending: Keys) -> Keys:
+def repeated(ascending: _Array) -> _Array:
     later = ascending[1:]
-    again: Keys = later[later == ascending[:-1]]
+    again: _Array = later[later == ascending[:-1]]
     return again
 
 

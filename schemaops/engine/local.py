@@ -95,16 +95,22 @@ class LocalTable(Table):
         return self.measure(HashKeys(tuple(columns), nulls))
 
     async def repeats(self, columns: Sequence[str], nulls: bool = False) -> Tally:
-        rows, declared = None, self.source.declared.get(columns[0]) if len(columns) == 1 else None
-        if declared and declared.type == "integer" and not nulls:
-            rows = await self.measure(_RepeatedIntegers(ReadIntegerKeys(columns[0])))
-        if rows is None:
-            keys = await self.measure(_RepeatedKeys(HashKeys(tuple(columns), nulls)))
-            rows = await self.rows(keys.positions(), columns) if keys.runs else None
+        rows = await self._possible_repeats(columns, nulls)
         if rows is None or not len(rows.positions):
             return Tally()
         first = first_occurrences(group_codes(rows.table))
         return _tally(rows, np.delete(np.arange(len(rows.positions)), first), self.source)
+
+    async def _possible_repeats(self, columns: Sequence[str], nulls: bool) -> Rows | None:
+        """Return the rows that share a key, or only its hash, with another row."""
+        declared = self.source.declared.get(columns[0]) if len(columns) == 1 else None
+        if declared and declared.type == "integer" and not nulls:
+            rows = await self.measure(_RepeatedIntegers(ReadIntegerKeys(columns[0])))
+            # Integers beyond 64 bits are hashed like any other key.
+            if rows is not None:
+                return rows
+        keys = await self.measure(_RepeatedKeys(HashKeys(tuple(columns), nulls)))
+        return await self.rows(keys.positions(), columns) if keys.runs else None
 
     async def matches(
         self,

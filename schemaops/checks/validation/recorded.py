@@ -1,15 +1,11 @@
-"""Record in a profile what only rows can tell, and check a schema against that record."""
+"""Store counts of invalid rows in a profile, so that it can be validated without the data."""
 
 import hashlib
 from collections.abc import Awaitable, Collection, Iterator
 from typing import Any
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.validation.assertions import (
-    evaluate,
-    lacks_values,
-    parse_assertions,
-)
+from schemaops.checks.validation.assertions import evaluate, lacks_values, parse_assertions
 from schemaops.checks.validation.cells import constraints_of
 from schemaops.checks.validation.constraints.base import Constraint
 from schemaops.checks.validation.unchecked import (

@@ -115,9 +115,9 @@ async def _guess_id(
 
 async def _row_numbers(columns: Mapping[str, Column], tables: Collection[Table]) -> list[str]:
     """Return the columns such as `index` that number the rows afresh in several snapshots."""
-    names = [n for n, c in columns.items() if c.type == "integer" and hints.is_counter_name(n)]
     if len(tables) < 2:
         return []
+    names = [n for n, c in columns.items() if c.type == "integer" and hints.is_counter_name(n)]
 
     async def numbers_rows(name: str, table: Table) -> bool:
         if name not in (await table.layout()).columns:
