@@ -80,12 +80,18 @@ def struct_sections(root: type) -> list[str]:
     """Describe the JSON of a Struct, and of the Structs that it holds, which its module names."""
     structs = vars(inspect.getmodule(root))
     lines = []
-    for name, section in msgspec.json.schema(root)["$defs"].items():
+    sections = msgspec.json.schema(root)["$defs"]
+    for name, section in sections.items():
         comments = field_comments(structs[name])
         lines += [f"\n## {name}\n\n{section['description']}\n"]
+        base = structs[name].__base__.__name__
+        inherited = sections[base]["properties"] if base in sections else {}
+        if inherited:
+            lines += [f"It also has the keys of [{base}](#{base.lower()}).\n"]
         lines += ["| Key | Holds | Meaning |", "|---|---|---|"]
         for key, shape in section["properties"].items():
-            lines.append(f"| `{key}` | {takes(shape)} | {comments.get(key, '')} |")
+            if key not in inherited:
+                lines.append(f"| `{key}` | {takes(shape)} | {comments.get(key, '')} |")
     return lines
 
 
