@@ -117,8 +117,14 @@ class Column(Section):
     stats: Annotated[Statistics | None, doc("Bounds on statistics of the column.")] = None
     skew: Annotated[SkewLimits | None, doc("How far it may differ from the baseline.")] = None
     order: Annotated[ItemOrder | None, doc("The order that a list's items keep.")] = None
-    items: Annotated["Column | None", doc("What each item of a list holds.")] = None
-    columns: Annotated["dict[str, Column] | None", doc("The fields of a struct.")] = None
+    items: Annotated[
+        "Column | None",
+        doc("What each item of a list holds. Keys for whole columns, like `unique`, are refused."),
+    ] = None
+    columns: Annotated[
+        "dict[str, Column] | None",
+        doc("The fields of a struct, declared as `items` is. An absent field is missing."),
+    ] = None
 
     def __post_init__(self) -> None:
         for key, types in _TYPES_BY_KEY.items():

@@ -32,7 +32,11 @@ class Schema(Section):
     snapshots: Annotated[dict[str, str | SnapshotSpec], doc("The data to check, by name.")] = {}
     columns: Annotated[dict[str, Column], doc("The columns, by name.")]
     column_patterns: Annotated[
-        dict[str, Column], doc("One definition for all the columns that match, as in `flag_*`.")
+        dict[str, Column],
+        doc(
+            "One definition for all the columns that match, as in `flag_*`. Finding them takes a "
+            "pass over the snapshots, so `synth`, `export` and `diff` then need the data too."
+        ),
     ] = {}
     ordered_by: Annotated[
         list[str], doc("The columns that put the rows in time order, such as a year and a week.")

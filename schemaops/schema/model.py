@@ -68,7 +68,11 @@ class Model(Section):
     sample_rows: Annotated[
         int,
         constrain(ge=1000),
-        doc("Beyond this many labelled rows, or unlabelled ones, some figures come from a sample."),
+        doc(
+            "Beyond this many labelled rows, or unlabelled ones, a sample gives the areas under "
+            "curves, bias, calibration, rankings, metrics against late labels, slices, versions "
+            "and chunks."
+        ),
     ] = 1_000_000
     track: Annotated[dict[str, Tracked], doc("Columns to monitor as real-world metrics.")] = {}
     version_column: Annotated[

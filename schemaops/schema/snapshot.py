@@ -61,7 +61,8 @@ class SnapshotSpec(Section):
         doc(
             "A SELECT statement to read in place of a `table`. It gets 30 seconds and 2 GB, and "
             "as much again for each 64 MB of the file. Findings are cached, so it should not "
-            "depend on the clock."
+            "depend on the clock. A schema may come from a stranger, so the query cannot write, or "
+            "reach another file, an extension or the network."
         ),
     ] = None
     min_rows: Annotated[Count | None, doc("The minimum number of rows.")] = None
