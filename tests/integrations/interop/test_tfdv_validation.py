@@ -1,4 +1,12 @@
-"""Schemas imported from TFDV pass and fail the same tables as TFDV's own validator."""
+"""Schemas imported from TFDV pass and fail the same tables as TFDV's own validator.
+
+To run TFDV itself, in place of its recorded verdicts:
+
+    uv venv --python 3.11 .venv/tfdv
+    uv pip install --python .venv/tfdv tensorflow-data-validation==1.16.1 dill 'setuptools<80'
+    export SCHEMAOPS_TEST_TFDV=$PWD/.venv/tfdv/bin/python
+    python dev.py test tests/integrations/interop
+"""
 
 import json
 import os
