@@ -28,7 +28,13 @@ class _Run(NamedTuple):
         return rows + self.first_position
 
     def where(self, mask: Mask) -> Self:
-        chosen = np.flatnonzero(mask)
+        return self._take(np.flatnonzero(mask))
+
+    def at(self, positions: Integers) -> Self:
+        rows = positions - self.first_position
+        return self._take(rows) if self.rows is None else self.where(np.isin(self.rows, rows))
+
+    def _take(self, chosen: Integers) -> Self:
         rows = chosen if self.rows is None else self.rows[chosen]
         return self._replace(hashes=self.hashes[chosen], rows=rows)
 
@@ -55,9 +61,8 @@ class KeyHashes(NamedTuple):
 
     def at(self, positions: Integers) -> Self:
         """Keep the rows at some ascending positions."""
-        return type(self)(
-            [run.where(ascending_among(run.positions(), positions)) for run in self.runs]
-        )
+        starts = positions.searchsorted([run.first_position for run in self.runs[1:]])
+        return type(self)(list(map(_Run.at, self.runs, np.split(positions, starts))))
 
     def positions(self) -> Integers:
         return np.concatenate([run.positions() for run in self.runs])

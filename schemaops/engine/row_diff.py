@@ -13,6 +13,7 @@ from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy
 from schemaops.engine.keys import HashKeys, KeyHashes
 from schemaops.engine.measures import Fetch
+from schemaops.engine.scan import map_in_order
 from schemaops.engine.stats.arrays import Hashes, Integers, Mask, to_mask
 from schemaops.engine.stats.hashing import hash_rows, mix
 from schemaops.engine.table import Table
@@ -84,9 +85,11 @@ class SortedRows(NamedTuple):
             occurrence = np.arange(len(hashes)) - hashes.searchsorted(hashes)
         return cls(hashes, order, occurrence, keys.positions())
 
-    def absent_from(self, other: Self) -> Mask:
-        """Return a mask of the rows that the other version lacks, counting duplicates."""
-        return self._in_file_order(self._counterparts(other) < 0)
+    def unmatched(self, other: Self) -> tuple[Mask, Mask]:
+        """Return a mask of each version's rows that the other lacks, counting duplicates."""
+        counterparts, theirs = self._counterparts(other), np.ones(len(other.hashes) + 1, np.bool_)
+        theirs[counterparts] = False
+        return self._in_file_order(counterparts < 0), other._in_file_order(theirs[:-1])
 
     def repeats(self) -> Mask:
         return self._in_file_order(self.occurrence > 0)
@@ -106,16 +109,18 @@ class SortedRows(NamedTuple):
         """Return the index of each row's match in the other version, or -1."""
         at = other.hashes.searchsorted(self.hashes) + self.occurrence
         found = at < len(other.hashes)
-        found[found] = other.hashes[at[found]] == self.hashes[found]
-        return np.where(found, at, -1)
+        if found.any():
+            found &= other.hashes.take(at, mode="clip") == self.hashes
+        at[~found] = -1
+        return at
 
     def _is_single(self) -> Mask:
         is_first: Mask = self.occurrence == 0
         return is_first & np.roll(is_first, -1)
 
     def _in_file_order(self, by_hash: Mask) -> Mask:
-        mask = np.empty_like(by_hash)
-        mask[self.order] = by_hash
+        mask = np.zeros_like(by_hash)
+        mask[self.order[by_hash]] = True
         return mask
 
 
@@ -133,10 +138,8 @@ async def match_rows(earlier: Table, later: Table, columns: Sequence[str]) -> Ro
     hashing = HashRows(tuple(columns), nulls=True)
     hashes = await gather(earlier.measure(hashing), later.measure(hashing))
     if (earlier, hashing) not in later.derived:
-        old, new = map(SortedRows.of, hashes)
-        later.derived[earlier, hashing] = RowMatch(
-            old, new, old.absent_from(new), new.absent_from(old)
-        )
+        old, new = map_in_order(SortedRows.of, iter(hashes))
+        later.derived[earlier, hashing] = RowMatch(old, new, *old.unmatched(new))
     match: RowMatch = later.derived[earlier, hashing]
     return match
 
