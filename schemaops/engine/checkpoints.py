@@ -99,7 +99,8 @@ class Checkpoints:
         found: list[tuple[int, int]] = []
         for files in range(len(self._prefixes) - 1, 0, -1):
             if len(found) < _MAX_CHECKPOINTS_TRIED and (plan := self._load(files, "parts")):
-                boundaries, sizes = plan
+                boundaries, sizes, selectable = plan
+                self._source.selectable.update(selectable)
                 self._source.boundaries |= boundaries
                 self._source.sizes |= enumerate(sizes)
                 found.append((files, max(boundaries)))
@@ -140,7 +141,9 @@ class Checkpoints:
         source, files = self._source, self._source.boundaries[part]
         if states and self._is_unedited():
             boundaries = {n: file for n, file in source.boundaries.items() if n <= part}
-            self._store(files, "parts", (boundaries, [source.sizes[n] for n in range(files)]))
+            sizes = [source.sizes[n] for n in range(files)]
+            selectable = [n for n in range(part) if n in source.selectable]
+            self._store(files, "parts", (boundaries, sizes, selectable))
             for measure, state in states.items():
                 if measure not in self.unsaved and self.may_hold(measure):
                     self._store(files, measure.cache_key(scan_key), measure.to_cache(state))

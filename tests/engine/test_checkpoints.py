@@ -11,6 +11,7 @@ import pytest
 from msgspec import msgpack
 
 from schemaops.data.readers import chunks, source
+from schemaops.data.readers.csv import CsvReader
 from schemaops.engine import checkpoints, scan
 from schemaops.engine.encoding import decode, encode
 from schemaops.engine.measures import Summarise
@@ -156,6 +157,30 @@ def test_an_unchanged_file_is_not_read(folder, files_read):
     cached = folder.check(cache=True).to_json()
     assert files_read == {"serving.csv"}
     assert cached == folder.check().to_json()
+
+
+def test_only_the_edited_rows_of_a_cached_earlier_version_are_parsed(project, monkeypatch):
+    table = rows(np.random.default_rng(2), 1000)
+    project.schema(COLUMNS | {"id": {"type": "integer", "role": "id"}}, {"training": "train.csv"})
+    project.commit()
+    parsed, parse = [], CsvReader.parse
+
+    def noting(reader, data, columns):
+        found = parse(reader, data, columns)
+        parsed.extend([found.block.rows] * (not reader.file.local.startswith(str(project.root))))
+        return found
+
+    monkeypatch.setattr(CsvReader, "parse", noting)
+    for edit in range(3):
+        table["amount"][edit::50] = [1.01 * amount for amount in table["amount"][edit::50]]
+        project.table("train.csv", table)
+        project.git("add", "-A")
+        parsed.clear()
+        options = {"base": RefTree(project.tree(), "HEAD"), "data_diff": True}
+        result = run(IndexTree(project.tree().repo), Options(**options))
+        project.commit()
+    assert result.diffs[0].changed == 20
+    assert 20 <= sum(parsed) <= 100
 
 
 @pytest.mark.parametrize("how", ["sensitive", "pattern", "ignored", "untracked", "edited", "typed"])

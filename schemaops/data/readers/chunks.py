@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.text import quote
+from schemaops.data.readers.kernels import Offsets
 from schemaops.data.readers.line_breaks import after_last_line, count_lines, line_ends
 from schemaops.data.readers.reader import DataFile
 
@@ -90,12 +91,14 @@ class TextFile:
             self.note_lines(number, data)
             yield partial(self._validated, data, partial(self.lines_before, number))
 
-    def lines_of(self, number: int, lines: list[int]) -> bytes | None:
+    def lines_of(self, number: int, lines: Offsets) -> bytes | None:
         """Reread some lines (from 0) of a chunk. Return None if impossible or not faster."""
-        if number >= len(self._spans) or 2 * len(lines) > self._lines[number]:
+        if number >= len(self._spans) or 2 * len(lines) > self._lines.get(number, np.inf):
             return None
         data = self._bytes(number)
-        edges = np.concatenate([[0], line_ends(data) + 1, [len(data)]])
+        ends = line_ends(data)
+        self.note_lines(number, data, len(ends))
+        edges = np.concatenate([[0], ends + 1, [len(data)]])
         spans = zip(edges[lines].tolist(), edges[1:][lines].tolist(), strict=True)
         return b"".join(data[start:stop] for start, stop in spans)
 

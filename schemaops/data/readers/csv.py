@@ -72,9 +72,11 @@ class CsvReader(TextReader):
             return iter([lambda _: iter([Block({}, 0, [], self.file.path, self.declared)])])
         return super().parts()
 
+    def can_select(self, part: int) -> bool:
+        return part in self._row_lines and self._row_lines[part] is None
+
     def select(self, part: int, rows: Offsets) -> Part | None:
-        has_a_row_a_line = part in self._row_lines and self._row_lines[part] is None
-        data = self.text.lines_of(part, rows.tolist()) if has_a_row_a_line else None
+        data = self.text.lines_of(part, rows)
         return (lambda columns: iter([self.parse(data, columns).block])) if data else None
 
     def _detect_dialect(self) -> bool:

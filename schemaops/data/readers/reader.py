@@ -68,8 +68,12 @@ class Reader(ABC):
     def parts(self) -> Iterator[Part]:
         """Split the file deterministically, by size alone, into at least one part."""
 
+    def can_select(self, part: int) -> bool:
+        """Whether reading the part has shown that its rows can be read one by one."""
+        return False
+
     def select(self, part: int, rows: Offsets) -> Part | None:
-        """Return a function that rereads only these rows of a part, or None if no faster."""
+        """Return a function that reads only these rows of such a part, or None if no faster."""
         return None
 
     @abstractmethod

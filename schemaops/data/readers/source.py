@@ -59,6 +59,8 @@ class Source:
         # The parts that start a file whatever follows, with that file's index. The cache adds to
         # this and to `sizes`, so that unchanged files need not be opened.
         self.boundaries = {0: 0}
+        # The parts whose rows can be read one by one. The cache adds to this too.
+        self.selectable: set[int] = set()
         self._owners: dict[int, list[_Piece]] = {}
         # For each part that files share, the row that each starts at. It is known once read.
         self._first_rows: dict[int, list[int]] = {}
@@ -134,11 +136,13 @@ class Source:
             block.first_position, block.lists_rows = position, self.lists_rows
             position += block.rows
             yield block
+        if len(pieces) == 1 and pieces[0][0].reader.can_select(pieces[0][0].number):
+            self.selectable.add(number)
 
     def select(self, number: int, rows: Offsets, columns: Collection[str] | None) -> list[Block]:
         """Read only these rows of a part as one block. Return [] if the whole part must be read."""
-        piece, *others = self._owners[number]
-        if others or not len(rows) or not (part := piece.reader.select(piece.number, rows)):
+        piece, is_possible = self._owners[number][0], number in self.selectable and len(rows)
+        if not is_possible or not (part := piece.reader.select(piece.number, rows)):
             return []
         (block,) = _blocks(piece, part, columns)
         block.first_position, block.selection = number << PART_SHIFT, rows
