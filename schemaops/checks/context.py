@@ -1,8 +1,10 @@
 """The `Dataset` and `Snapshot` objects through which checks read data and report findings."""
 
 import filecmp
-from collections.abc import Awaitable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from schemaops.core.errors import SchemaopsError, UnanswerableError
@@ -23,6 +25,7 @@ from schemaops.engine.profile import is_profile
 from schemaops.engine.stats.arrays import Integers
 from schemaops.engine.stats.tally import Tally
 from schemaops.engine.table import Engine, Table
+from schemaops.engine.tasks import gather
 from schemaops.findings import (
     MAX_EXAMPLES,
     Finding,
@@ -82,8 +85,9 @@ class Dataset:
         self.snapshots: dict[str, Snapshot] = {}
         # Benchmarks have columns of their own, so only the search for copies looks at them.
         self.held_out: dict[str, Snapshot] = {}
-        # The same dataset's snapshots as of `--base`, read with today's columns.
-        self.earlier: Dataset | None = None
+        self.open_earlier: Callable[[Dataset], Dataset | None] = lambda _: None
+        # The snapshots with a file that git reports as edited since `--base`.
+        self.edited: list[Snapshot] = []
         engine.lists_rows |= any(waiver.rows for waiver in self.schema.waivers)
         # By fingerprint, the findings that list every faulty row, with those rows' positions.
         self.faulty_rows: dict[str, tuple[Snapshot, Finding, Integers]] = {}
@@ -105,6 +109,18 @@ class Dataset:
         if self._inputs is None:
             raise UnanswerableError("there is no repository to look in")
         return self._inputs
+
+    @cached_property
+    def earlier(self) -> "Dataset | None":
+        """The same dataset's snapshots as of `--base`, read with today's columns."""
+        return self.open_earlier(self)
+
+    async def earlier_after_scan(self) -> "Dataset | None":
+        """Return `earlier` after the scan of the edited snapshots, during which git unpacks it."""
+        # The check that reads a damaged file reports it.
+        with suppress(SchemaopsError):
+            await gather(*(snapshot.table.layout() for snapshot in self.edited))
+        return self.earlier
 
     @property
     def baseline(self) -> Snapshot | None:

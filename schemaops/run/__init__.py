@@ -93,14 +93,15 @@ def _judge(path: str, options: Options, inputs: Inputs) -> Judged:
     except SchemaopsError as error:
         inputs.forget()
         return Judged(Result(unchecked=[Unchecked.of(error, dataset_name(path))]), Waivers())
-    # Importing Arrow leaves a core idle for as long as git takes to unpack 50 MB.
-    base = options.base if options.base and options.base.is_file(path) else None
+    diff_with = options.base if options.data_diff else None
+    compares = diff_with or "skew" in options.only
+    base = options.base if compares and options.base and options.base.is_file(path) else None
     written = [file.schema.snapshot(name).path for name in file.schema.own_snapshots]
+    # Git unpacks a file on one core, while Arrow is imported and today's version is scanned.
     with base.unpacking(path, written) if base else nullcontext():
         from schemaops.run.judge import judge, open_dataset
 
-    diff_with = options.base if options.data_diff else None
-    result = judge(open_dataset(file, inputs, options), options.only, diff_with)
+        result = judge(open_dataset(file, inputs, options), options.only, diff_with)
     if inputs.tree.read_error or (options.base and options.base.read_error):
         inputs.forget()
     return Judged(result, waivers_of(file))

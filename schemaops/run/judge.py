@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import date
+from functools import partial
 from importlib import import_module
 
 from schemaops.checks.column_patterns import match_columns
@@ -14,21 +15,15 @@ from schemaops.engine.table import Engine
 from schemaops.engine.tasks import gather
 from schemaops.findings import DatasetInfo, Result
 from schemaops.git.cache import Cache, Inputs
-from schemaops.git.trees import Tree
+from schemaops.git.trees import RefTree, Tree
 from schemaops.run.options import Options
 from schemaops.run.row_hashes import hash_faulty_rows
 from schemaops.schema.limits import inapplicable_limits
 from schemaops.schema.load import SchemaFile, load_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
-# Maps each package under `checks` that checks data to the check that it belongs to.
-_PACKAGES = {
-    "validation": "validation",
-    "skew": "skew",
-    "history": "skew",
-    "leakage": "leakage",
-    "model": "model",
-}
+# Each is a package under `checks`.
+_DATA_CHECKS = ("validation", "skew", "leakage", "model")
 
 
 def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
@@ -40,11 +35,16 @@ def open_dataset(file: SchemaFile, inputs: Inputs, options: Options) -> Dataset:
     open_snapshots(dataset, file, typed, names, chosen=options.chosen)
     if match_columns(dataset, dataset.snapshots.values()):
         open_snapshots(dataset, file, typed, names, chosen=options.chosen)
-    if options.base:
-        dataset.earlier = _open_earlier(
-            dataset, options.base, options.renamed.get(file.path, file.path)
-        )
+    if base := options.base:
+        former_path = options.renamed.get(file.path, file.path)
+        dataset.open_earlier = partial(_open_earlier, base, former_path)
+        dataset.edited = [each for each in dataset.snapshots.values() if _is_edited(each, base)]
     return dataset
+
+
+def _is_edited(snapshot: Snapshot, base: RefTree) -> bool:
+    paths = {file.path for file in snapshot.table.source.files} if snapshot.table.source else set()
+    return not paths.isdisjoint(base.edited) and not paths.isdisjoint(base.entries)
 
 
 def start_engine(name: str) -> Engine:
@@ -90,7 +90,7 @@ def open_snapshots(
             dataset.failed(error)
 
 
-def _open_earlier(dataset: Dataset, base: Tree, path: str) -> Dataset | None:
+def _open_earlier(base: Tree, path: str, dataset: Dataset) -> Dataset | None:
     from schemaops.tools.diff.renames import comparable_renames
 
     inputs = Inputs(base, Cache(None), date.min)
@@ -116,10 +116,10 @@ def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None
     info = DatasetInfo(name=dataset.name, path=dataset.file.path, owner=dataset.schema.owner)
     dataset.result.datasets.append(info)
     tasks = []
-    for package, check in _PACKAGES.items():
-        if (check in only or package in only) and (check != "model" or dataset.schema.model):
+    for check in _DATA_CHECKS:
+        if check in only and (check != "model" or dataset.schema.model):
             try:
-                for task in import_module(f"schemaops.checks.{package}").tasks(dataset):
+                for task in import_module(f"schemaops.checks.{check}").tasks(dataset):
                     tasks.append(_guarded(dataset, check, task))
             except SchemaopsError as error:
                 dataset.failed(error)
@@ -131,16 +131,12 @@ def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None
         gaps = (check_profile_gaps(dataset, profile, only) for profile in profiles)
         tasks += [_guarded(dataset, "validation", task) for task in gaps]
 
-    # Count rows only if a check runs, and for `history` only in snapshots that changed.
     counted = list(dataset.snapshots.values()) if tasks else []
-    if {*only} == {"history"}:
-        counted = list(filter(dataset.has_changed, counted))
     if "leakage" in only:
         counted += dataset.held_out.values()
-    if diff_with:
-        from schemaops.tools.diff import data
-
-        tasks += [_guarded(dataset, "history", task) for task in data.tasks(dataset, diff_with)]
+    judges_history = "skew" in only or "history" in only
+    if judges_history or diff_with:
+        tasks.append(_compare_versions(dataset, judges_history, diff_with))
 
     async def count_rows(snapshot: Snapshot) -> None:
         layout = await snapshot.table.layout()
@@ -165,6 +161,21 @@ def judge(dataset: Dataset, only: Collection[str], diff_with: Tree | None = None
     if not (dataset.schema.snapshots or dataset.snapshots or dataset.result.unchecked):
         dataset.skipped("The schema names no snapshots, so no data was checked.")
     return dataset.result
+
+
+async def _compare_versions(dataset: Dataset, judges_history: bool, diff_with: Tree | None) -> None:
+    from schemaops.checks import history
+    from schemaops.checks.history.changes import queue_statistics
+
+    for snapshot in dataset.edited:
+        queue_statistics(dataset.schema, snapshot.table, snapshot.table.has_rows)
+    await dataset.earlier_after_scan()
+    tasks = [_guarded(dataset, "skew", t) for t in history.tasks(dataset)] if judges_history else []
+    if diff_with:
+        from schemaops.tools.diff import data
+
+        tasks += [_guarded(dataset, "history", task) for task in data.tasks(dataset, diff_with)]
+    await gather(*tasks)
 
 
 async def _guarded(dataset: Dataset, check: str, task: Awaitable[None]) -> None:

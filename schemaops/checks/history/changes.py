@@ -85,17 +85,22 @@ def _lengths(values: pa.Array) -> pa.Array:
 
 async def scan_versions(schema: Schema, earlier: Table, later: Table) -> list[Layout]:
     """Return both versions' layouts, and queue their statistics so that each is scanned once."""
-    names = [name for name, column in schema.columns.items() if not column.deprecated]
     for table in (earlier, later):
-        for name in names:
-            table.summary(name)
-        if earlier.has_rows and later.has_rows:
-            table.measure(HashRows(tuple(names), nulls=True))
-            if ids := schema.with_role("id"):
-                table.measure(HashKeys(tuple(ids), nulls=False))
-            for name in _sized(schema, names):
-                table.measure(SummariseLengths(name))
+        queue_statistics(schema, table, earlier.has_rows and later.has_rows)
     return await gather(earlier.layout(), later.layout())
+
+
+def queue_statistics(schema: Schema, table: Table, has_rows: bool) -> None:
+    """Ask for all that a comparison needs of one version, without waiting for the answers."""
+    names = [name for name, column in schema.columns.items() if not column.deprecated]
+    for name in names:
+        table.summary(name)
+    if has_rows:
+        table.measure(HashRows(tuple(names), nulls=True))
+        if ids := schema.with_role("id"):
+            table.measure(HashKeys(tuple(ids), nulls=False))
+        for name in _sized(schema, names):
+            table.measure(SummariseLengths(name))
 
 
 def compared_columns(schema: Schema, was: Layout, now: Layout) -> list[str]:

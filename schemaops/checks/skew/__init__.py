@@ -29,8 +29,7 @@ def tasks(dataset: Dataset) -> Tasks:
 
 
 async def _compare(dataset: Dataset, baseline: Snapshot, snapshot: Snapshot) -> None:
-    is_to_blame = dataset.has_changed(baseline) and not dataset.has_changed(snapshot)
-    pair = Pair(dataset, baseline, snapshot, only_baseline_changed=is_to_blame)
+    pair = Pair(dataset, baseline, snapshot)
     joined, observed = await both(join(pair), observe(pair))
     if joined:
         check_features(pair, joined)
@@ -38,7 +37,8 @@ async def _compare(dataset: Dataset, baseline: Snapshot, snapshot: Snapshot) -> 
 
 
 async def _compare_with_base(dataset: Dataset, snapshot: Snapshot) -> None:
-    earlier = dataset.earlier.snapshots.get(snapshot.name) if dataset.earlier else None
+    base = await dataset.earlier_after_scan()
+    earlier = base.snapshots.get(snapshot.name) if base else None
     if earlier and dataset.has_changed(snapshot):
         # The history check reports it if either version cannot be read.
         with suppress(SchemaopsError):

@@ -26,8 +26,12 @@ class Pair(NamedTuple):
     after: Snapshot
     # Whether `before` is the same snapshot as of `--base`.
     is_version_comparison: bool = False
-    # Whether the change under review touched `before`, and left `after` as it was.
-    only_baseline_changed: bool = False
+
+    @property
+    def only_baseline_changed(self) -> bool:
+        """Whether the change under review touched `before`, and left `after` as it was."""
+        has_changed = self.dataset.has_changed
+        return has_changed(self.before) and not has_changed(self.after)
 
     @property
     def by_time(self) -> bool:
@@ -115,7 +119,7 @@ class Pair(NamedTuple):
             fields["subject"] = EARLIER
         if rule in ("null-rate-skew", "distribution-skew", "slice-skew"):
             fields.setdefault("symptom", "missing" if rule == "null-rate-skew" else "changed")
-        if self.only_baseline_changed and severity != "note":
+        if severity != "note" and self.only_baseline_changed:
             changed, other = quote(self.before.name), quote(self.after.name)
             message = f"{changed} changed and {other} did not. In {other}: {message}"
             fields["hint"] = f"Check the change to {changed}. If it is meant, refresh {other} too."

@@ -8,15 +8,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TYPE_CHECKING
+from threading import Lock
 
 from schemaops.core.errors import NotPulledError, SchemaopsError
 from schemaops.core.paths import is_forbidden, is_glob
 from schemaops.core.text import quote
 from schemaops.git.repo import LINK_MODE, SUBMODULE_MODE, Entry, Repo
-
-if TYPE_CHECKING:
-    from tempfile import TemporaryDirectory
 
 # Linux's limit on symlinks in one path.
 _MAX_LINKS = 40
@@ -34,6 +31,8 @@ class Tree:
         self.read_error: SchemaopsError | None = None
         self._routes: dict[str, tuple[str, ...]] = {"": ("",)}
         self._opened: dict[str, Tree] = {}
+        # Whoever asks for a file that a thread is unpacking waits for it.
+        self._copying = Lock()
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -248,21 +247,26 @@ class Tree:
         return target
 
     @cached_property
-    def _scratch(self) -> "TemporaryDirectory[str]":
-        from tempfile import TemporaryDirectory
+    def _scratch(self) -> str:
+        """A temporary folder that lasts as long as this tree."""
+        from shutil import rmtree
+        from tempfile import mkdtemp
+        from weakref import finalize
 
-        return TemporaryDirectory(prefix="schemaops-")
+        folder = mkdtemp(prefix="schemaops-")
+        finalize(self, rmtree, folder, ignore_errors=True)
+        return folder
 
     def _copy(self, path: str) -> str:
         blob = self.entries[path][1]
-        copy = os.path.join(self._scratch.name, blob, posixpath.basename(path))
-        if not os.path.exists(copy):
-            os.makedirs(os.path.dirname(copy), exist_ok=True)
-            # A copy that fails halfway must not be taken for the file later.
-            unfinished = f"{copy}.{os.urandom(4).hex()}"
-            with open(unfinished, "wb") as file:
-                self.repo.run("cat-file", "blob", blob, output=file)
-            os.replace(unfinished, copy)
+        with self._copying:
+            copy = os.path.join(self._scratch, blob, posixpath.basename(path))
+            if not os.path.exists(copy):
+                os.makedirs(os.path.dirname(copy), exist_ok=True)
+                # A copy that fails halfway must not be taken for the file later.
+                with open(unfinished := f"{copy}.unfinished", "wb") as file:
+                    self.repo.run("cat-file", "blob", blob, output=file)
+                os.replace(unfinished, copy)
         return copy
 
     def _below(self, tops: set[str]) -> set[str]:

@@ -280,6 +280,8 @@ async def _draw_moved(versions: _Versions, columns: Sequence[str]) -> None:
 
 def _record(dataset: Dataset, snapshot: Snapshot, diff: DataDiff) -> None:
     dataset.result.diffs.append(diff)
+    if diff.rows_after is not None:
+        dataset.result.datasets[0].rows[snapshot.name] = diff.rows_after
     counts = {"added": diff.added, "removed": diff.removed, "changed": diff.changed}
     for kind, rows in counts.items():
         if rows is not None:
