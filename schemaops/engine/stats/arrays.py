@@ -103,7 +103,11 @@ def ranges(firsts: Integers, counts: Integers) -> Integers:
 
 def first_occurrences(keys: Hashes | Integers) -> Integers:
     """Return the index of each distinct key's first occurrence, sorted by key."""
-    return np.unique(keys, return_index=True)[1]
+    # `np.unique` would use a stable sort, which is several times slower.
+    order, is_first = np.argsort(keys), np.ones(len(keys), np.bool_)
+    ascending = keys[order]
+    np.not_equal(ascending[1:], ascending[:-1], out=is_first[1:])
+    return np.minimum.reduceat(order, np.flatnonzero(is_first))
 
 
 def occurrences(keys: Hashes | Integers) -> Integers:

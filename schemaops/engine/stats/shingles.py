@@ -142,6 +142,8 @@ def _escapes(content: Bytes, ends: Integers) -> tuple[Integers, Integers]:
     The backslashes before one are dropped too, so `\times` and `\\times` give the same words.
     """
     places = np.flatnonzero(content == ord("\\"))
+    if not len(places):
+        return places, places
     following = content[places[:, None] + np.arange(1, 6)]
     letter, is_hex = following[:, 0], _is_digit(following) | (following - ord("a") < 6)
     is_code_point = (letter == ord("u")) & is_hex[:, 1:].all(axis=1)
