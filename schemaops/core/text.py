@@ -155,3 +155,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Return a sentence to append to a message, or nothing when no known word is close."""
     match = closest(word, known)
     return f" Did you mean {quote(match)}?" if match else ""
+
+
+def times_larger(factor: float) -> str:
+    """Word a positive factor, as in "about 100 times smaller"."""
+    ratio = max(factor, 1 / factor)
+    rounded = spell(significant(ratio, 2 if ratio >= 1.2 else 3))
+    return f"about {rounded} times {'larger' if factor > 1 else 'smaller'}"

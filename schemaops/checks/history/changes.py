@@ -1,22 +1,21 @@
 """Measure how one version of a snapshot differs from another: in all rows, and in the new ones."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec import Struct
 
-from schemaops.checks.history.estimates import MIN_VALUES, Estimate, Values
+from schemaops.checks.history.contents import Contents, SummariseContents, with_contents
+from schemaops.checks.history.estimates import MIN_VALUES, Estimate, Values, summarise
 from schemaops.checks.history.statistics import column_statistics, few_row_shares
-from schemaops.data.readers.block import Block
 from schemaops.engine.keys import HashKeys
 from schemaops.engine.layout import Layout
-from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.row_diff import HashRows, RowMatch, match_rows, pair_by_key
+from schemaops.engine.stats.amounts import amounts_in
 from schemaops.engine.stats.arrays import Floats, Integers, Mask, group_codes, to_floats
 from schemaops.engine.stats.summary import Summary
 from schemaops.engine.table import Table
@@ -71,18 +70,6 @@ class Step(Struct, dict=True):
         return {change.key: change for change in self.changes}
 
 
-class SummariseLengths(ColumnMeasure[Summary], frozen=True):
-    def scan(self, block: Block) -> Summary:
-        return Summary.of(_lengths(block.cells(self.column).values))
-
-
-def _lengths(values: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(values.type):
-        return _lengths(values.dictionary).take(values.indices)
-    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
-    return (pc.utf8_length if is_text else pc.list_value_length)(values).cast(pa.int64())
-
-
 async def scan_versions(schema: Schema, earlier: Table, later: Table) -> list[Layout]:
     """Return both versions' layouts, and queue their statistics so that each is scanned once."""
     for table in (earlier, later):
@@ -99,18 +86,14 @@ def queue_statistics(schema: Schema, table: Table, has_rows: bool) -> None:
         table.measure(HashRows(tuple(names), nulls=True))
         if ids := schema.with_role("id"):
             table.measure(HashKeys(tuple(ids), nulls=False))
-        for name in _sized(schema, names):
-            table.measure(SummariseLengths(name))
+        for name in with_contents(schema, names):
+            table.measure(SummariseContents(name))
 
 
 def compared_columns(schema: Schema, was: Layout, now: Layout) -> list[str]:
     """Return the columns to match rows by: those present in both versions, or in neither."""
     old, new = was.columns, now.columns
     return [n for n, c in schema.columns.items() if (n in old) == (n in new) and not c.deprecated]
-
-
-def _sized(schema: Schema, names: Sequence[str]) -> list[str]:
-    return [name for name in names if schema.columns[name].type in ("string", "list")]
 
 
 async def measure_step(schema: Schema, earlier: Table, later: Table) -> Step:
@@ -122,8 +105,7 @@ async def measure_step(schema: Schema, earlier: Table, later: Table) -> Step:
     if not was.rows or not now.rows or not names:
         return step
     has_rows = earlier.has_rows and later.has_rows
-    sized = _sized(schema, names) if has_rows else []
-    before, after = await gather(_summarise(earlier, names, sized), _summarise(later, names, sized))
+    before, after = await gather(*(summarise(schema, t, names, has_rows) for t in (earlier, later)))
     for name in names:
         step.changes += _compare(schema, name, "all", before[name], after[name], [])
     growth = math.log(now.rows / was.rows)
@@ -136,7 +118,7 @@ async def measure_step(schema: Schema, earlier: Table, later: Table) -> Step:
             growth = max(growth, min(0, math.log(now.rows / (~old.repeats()).sum())))
         step.changes.append(_removal(match, growth, now.rows))
         await both(
-            _add_new_rows(step, schema, (earlier, later), match, before, sized),
+            _add_new_rows(step, schema, (earlier, later), match, before),
             _add_edits(step, schema, (earlier, later), match, before),
         )
     step.changes += [
@@ -153,22 +135,8 @@ def _removal(match: RowMatch, growth: float, rows: int) -> Change:
     return Change("rows-removed", None, "all", amount, is_loss, rows)
 
 
-async def _summarise(table: Table, names: Sequence[str], sized: Collection[str]) -> Columns:
-    lengths = {name: table.measure(SummariseLengths(name)) for name in sized}
-    summaries = await gather(*map(table.summary, names))
-    return {
-        name: Values(summary, await lengths[name] if name in lengths else None)
-        for name, summary in zip(names, summaries, strict=True)
-    }
-
-
 async def _add_new_rows(
-    step: Step,
-    schema: Schema,
-    tables: tuple[Table, Table],
-    match: RowMatch,
-    before: Columns,
-    sized: Collection[str],
+    step: Step, schema: Schema, tables: tuple[Table, Table], match: RowMatch, before: Columns
 ) -> None:
     """Compare new and edited rows with the earlier version, its removed rows and its latest."""
     (earlier, later), (old, new, removed, added) = tables, match
@@ -177,16 +145,16 @@ async def _add_new_rows(
         return
     size = min(SAMPLE_ROWS, MAX_SAMPLE_CELLS // len(before))
 
-    async def summarise(table: Table, positions: Integers) -> Columns:
+    async def summarise_rows(table: Table, positions: Integers) -> Columns:
         sample = (await table.rows(positions, list(before))).table
         columns = {name: sample[name].combine_chunks() for name in before}
         return {
-            name: Values(Summary.of(c), Summary.of(_lengths(c)) if name in sized else None)
+            name: Values(Summary.of(c), Contents.of(c) if before[name].lengths else None)
             for name, c in columns.items()
         }
 
     if step.new_rows < MIN_VALUES:
-        few = await summarise(later, new.positions[added])
+        few = await summarise_rows(later, new.positions[added])
         cells = step.new_rows * sum(whole.is_measurement for whole in before.values())
         for name, whole in before.items():
             for statistic, share in few_row_shares(whole, few[name], cells):
@@ -202,8 +170,8 @@ async def _add_new_rows(
         "new", new.repeats()[added], [repeats, *(repeats[rows] for rows in baselines)]
     )
     after, *others = await gather(
-        summarise(later, new.sample(added, size)),
-        *(summarise(earlier, old.sample(rows, size)) for rows in baselines),
+        summarise_rows(later, new.sample(added, size)),
+        *(summarise_rows(earlier, old.sample(rows, size)) for rows in baselines),
     )
     for name, whole in before.items():
         step.changes += _compare(schema, name, "new", whole, after[name], [o[name] for o in others])
@@ -273,7 +241,8 @@ async def _add_edits(
         # A refresh edits many columns, so look for a constant offset only if one changed alone.
         moves_alone = sum(edited.values()) < 1.5 * edited[name]
         if before[name].is_measurement:
-            now, was = (to_floats(side.table[name].combine_chunks()) for side in rows)
+            cells = (side.table[name].combine_chunks() for side in rows)
+            now, was = map(to_floats, map(amounts_in, cells) if before[name].has_amounts else cells)
             shift = _rows_shifted(now - was) / pairs if moves_alone else 0
             step.changes.append(Change("offset", name, "all", shift, True, abs(shift)))
 

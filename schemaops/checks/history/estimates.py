@@ -1,15 +1,19 @@
 """One column's statistics in one set of rows, each with its confidence interval."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from numbers import Number
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from schemaops.checks.history.contents import Contents, SummariseContents, with_contents
 from schemaops.engine.stats.arrays import Floats, Integers, Mask
 from schemaops.engine.stats.summary import Summary
+from schemaops.engine.table import Table
+from schemaops.engine.tasks import gather
+from schemaops.schema.dataset import Schema
 
 Z_SCORE = 3.0
 # Fewer values than this have no distribution to speak of.
@@ -33,10 +37,14 @@ class Estimate(NamedTuple):
 
 
 class Values:
-    def __init__(self, summary: Summary, lengths: Summary | None = None) -> None:
-        """Wrap a column's summary and, for text or lists, the summary of their lengths."""
+    def __init__(self, summary: Summary, contents: Contents | None = None) -> None:
+        """Wrap a column's summary and, for text or lists, the summary of their contents."""
         self.summary = summary
-        self.lengths = Values(lengths) if lengths else None
+        self.lengths = Values(contents.lengths) if contents else None
+        # Text that is mostly money or percentages is judged by those amounts too.
+        self._amount_count = contents.amounts.filled if contents else 0
+        self.has_amounts = self._amount_count > summary.filled / 2
+        self.numbers = contents.amounts if contents and self.has_amounts else summary
 
     @cached_property
     def counts(self) -> dict[Any, int]:
@@ -52,16 +60,23 @@ class Values:
         return bool(len(self._bins[0])) and self.distinct >= MIN_VALUES
 
     @cached_property
+    def is_mostly_zero(self) -> bool:
+        return bool(self.numbers.frequent.as_dict().get(0, 0) >= self.numbers.filled / 2)
+
+    @cached_property
     def _bins(self) -> tuple[Floats, Integers]:
-        histogram = self.summary.histogram
+        histogram = self.numbers.histogram
         # A profile withholds the minimum of a sensitive column, and its histogram too.
-        if histogram is None or not isinstance(self.summary.minimum, Number):
+        if histogram is None or not isinstance(self.numbers.minimum, Number):
             return np.zeros(0), np.zeros(0, np.int64)
         low, high = histogram.edges()
         return np.where(low < 0, high, low), histogram.counts
 
     def null_share(self) -> Estimate | None:
         return Estimate.of_share(self.summary.nulls, self.summary.rows)
+
+    def non_amount_share(self) -> Estimate | None:
+        return Estimate.of_share(self.summary.filled - self._amount_count, self.summary.filled)
 
     def mode_share(self) -> Estimate | None:
         hits = int(self.summary.frequent.counts.max(initial=0))
@@ -76,7 +91,7 @@ class Values:
         return Estimate.of_share(int(counts[test(numbers)].sum()), int(counts.sum()))
 
     def extremes(self) -> tuple[float, float]:
-        return float(self.summary.minimum), float(self.summary.maximum)
+        return float(self.numbers.minimum), float(self.numbers.maximum)
 
     def log_quantile(self, quantile: float) -> Estimate | None:
         """Estimate the log of a quantile of the non-zero absolute values, with its interval."""
@@ -93,3 +108,16 @@ class Values:
             # Whole numbers cannot move by less than 1, so a step from 1 to 2 is no doubling.
             low, high = max(low - 1, 1), high + 1
         return Estimate(math.log(low), math.log(value), math.log(high))
+
+
+async def summarise(
+    schema: Schema, table: Table, names: Sequence[str], has_rows: bool
+) -> dict[str, Values]:
+    """Summarise some columns and, if `has_rows`, the contents of those with text or lists."""
+    inside = with_contents(schema, names) if has_rows else []
+    contents = {name: table.measure(SummariseContents(name)) for name in inside}
+    summaries = await gather(*map(table.summary, names))
+    return {
+        name: Values(summary, await contents[name] if name in contents else None)
+        for name, summary in zip(names, summaries, strict=True)
+    }

@@ -42,6 +42,7 @@ LIMITS = {
     "nulls": Limits(0.05, 0.2, 0.25),
     "zeros": Limits(0.1, 0.2, 0.25),
     "spelling": Limits(0.05, 0.1, 0.1, "either"),
+    "notation": Limits(0.05, 0.2, 0.25),
     "median": _SCALE,
     "outliers": Limits(0.02, 0.1, 0.1),
     "upper-decile": _SCALE,
@@ -66,6 +67,8 @@ def column_statistics(
     if pa.types.is_string(later.summary.frequent.values.type):
         respelled = _respelled(earlier, later)
         yield "spelling", lambda values: _spelling_share(values, respelled)
+    if earlier.has_amounts:
+        yield "notation", Values.non_amount_share
     if not earlier.is_measurement:
         return
     low, high = earlier.extremes()
@@ -73,7 +76,7 @@ def column_statistics(
     yield "outliers", lambda v: v.share_where(lambda x: (x < low - margin) | (x > high + margin))
     yield "negatives", lambda values: values.share_where(lambda x: x < 0)
     # Where most values are 0, as with rainfall, a run of zeros is ordinary.
-    if earlier.counts.get(0, 0) < earlier.summary.filled / 2:
+    if not earlier.is_mostly_zero:
         yield "zeros", lambda values: values.share_where(lambda x: x == 0)
     # One value for a whole batch, such as the day of the month, says nothing of the unit.
     if later.distinct > 1:

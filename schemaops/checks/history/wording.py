@@ -9,6 +9,7 @@ from schemaops.core.text import counted, figure, listing, percent, quote, signif
 _SHARES = {
     "repeats": "{share} of {rows} repeat another row",
     "nulls": "{column} is null in {share} of {rows}",
+    "notation": "{column} is no amount with a currency or percent sign in {share} of {rows}",
     "zeros": "{column} is 0 in {share} of {rows}",
     "outliers": "{column} is far outside its earlier range in {share} of {rows}",
     "mode": "{column} has one and the same value in {share} of {rows}",

@@ -11,6 +11,7 @@ from schemaops.checks.skew.quantities import quantity_shifts
 from schemaops.checks.skew.rows import Variable, count, flag_shifts, within
 from schemaops.checks.skew.shifts import MIN_CHANGE, MIN_ROWS, Detector, ShareTest, Shift, Sides
 from schemaops.core.text import percent
+from schemaops.engine.stats.amounts import amounts_in
 from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
 from schemaops.engine.stats.words import split_words
 
@@ -33,11 +34,16 @@ def text_detectors(name: str, texts: pa.Array, sides: Sides) -> list[Detector]:
     if min(count(sides)) < MIN_ROWS:
         return []
     texts = pc.utf8_slice_codeunits(texts, 0, _MAX_CHARACTERS)
-    forms = np.array([to_mask(pc.match_substring_regex(texts, form)) for form in _FORMS.values()])
+    forms = {words: to_mask(pc.match_substring_regex(texts, f)) for words, f in _FORMS.items()}
     found: list[Detector] = [partial(_form_shifts, name, forms, known)]
     is_prose = to_mask(pc.match_substring_regex(texts, _THREE_WORDS))[sides[0]].mean() > 0.5
     old, new = (np.median(to_floats(lengths)[side]) for side in sides)
-    if is_prose or not old <= new < _MAX_TOKEN_GROWTH * old:
+    amounts = amounts_in(texts)
+    if (is_amount := to_mask(amounts.is_valid()))[sides[0]].mean() > 0.5:
+        template = "the {} amount is {ratio}"
+        found.append(partial(quantity_shifts, name, "amount", template, Variable(amounts)))
+        forms["are amounts with a currency or percent sign"] = is_amount
+    elif is_prose or not old <= new < _MAX_TOKEN_GROWTH * old:
         template = "the {} length went from {} to {} characters"
         found.append(partial(quantity_shifts, name, "characters", template, Variable(lengths)))
     if is_prose:
@@ -53,11 +59,11 @@ def item_detector(name: str, lists: pa.Array) -> Detector:
 
 
 def _form_shifts(
-    name: str, forms: Mask, known: Mask, sides: Sides, test: ShareTest
+    name: str, forms: dict[str, Mask], known: Mask, sides: Sides, test: ShareTest
 ) -> Iterator[Shift]:
-    for at, form in enumerate(_FORMS):
-        own = test.indirect().divided(len(_FORMS))
-        for _, shift in flag_shifts(name, form, forms[at : at + 1], known, sides, own):
+    for form, flags in forms.items():
+        own = test.indirect().divided(len(forms))
+        for _, shift in flag_shifts(name, form, flags[None], known, sides, own):
             shift.words = (
                 f"the share of values that {form} went from {percent(shift.before)} to "
                 f"{percent(shift.after)}"

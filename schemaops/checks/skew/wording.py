@@ -9,7 +9,7 @@ import numpy as np
 from schemaops.checks.skew.columns import OUTLIER_KINDS, VALUE_KINDS
 from schemaops.checks.skew.shifts import Shift
 from schemaops.core.privacy import Disclosure
-from schemaops.core.text import closest, percent, quote, significant, spell
+from schemaops.core.text import closest, percent, quote, significant, spell, times_larger
 from schemaops.engine.stats.arrays import Floats, to_floats
 from schemaops.engine.stats.contrast import Contrast
 
@@ -173,7 +173,7 @@ def _transformed(contrast: Contrast, max_miss: float, sensitive: bool) -> str | 
         if not min(factor_miss, offset_miss) < max_miss * change:
             return None
     if factor_miss <= offset_miss:
-        return _times(factor)
+        return f"values are {times_larger(factor)}"
     amount = "shifted" if sensitive else f"about {number(abs(offset))}"
     return f"values are {amount} {'higher' if offset > 0 else 'lower'}"
 
@@ -182,10 +182,3 @@ def _ratio(old: Floats, new: Floats) -> float:
     """Estimate the scale factor as the median ratio of the larger quantiles, which are stabler."""
     large = np.abs(old) >= np.median(np.abs(old[old != 0]))
     return float(np.median(new[large] / old[large]))
-
-
-def _times(factor: float) -> str:
-    ratio = max(factor, 1 / factor)
-    digits = 2 if ratio >= 1.2 else 3
-    rounded = spell(significant(ratio, digits))
-    return f"values are about {rounded} times {'larger' if factor > 1 else 'smaller'}"

@@ -23,6 +23,7 @@ from schemaops.data.readers.kernels import (
 from schemaops.data.readers.nested import inside
 from schemaops.data.readers.numbers import AMBIGUOUS_NUMBER, DecimalMark, count_marks, parse_numbers
 from schemaops.data.readers.times import matching_formats, parse_times
+from schemaops.engine.stats.amounts import MONEY, PERCENTAGE
 from schemaops.schema.column import Column, ColumnType
 from schemaops.schema.values import MISSING_MARKERS
 
@@ -35,12 +36,10 @@ _PROBE = 16
 _MAX_BOOLEAN_SPELLINGS = 100
 _LONGEST_MARKER = max(map(len, MISSING_MARKERS))
 _NUMERIC = re.compile(r"[\d\s.,'\u2019\u2212+-]+([eE][+-]?\d+)?|(?i:[+-]?inf(inity)?)")
-_AMOUNT = r"[+\-\x{2212}]?[\d.,' \x{a0}\x{202f}]*\d[kKMB]?"
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł)"
 # Numbers with currency signs, percent signs or parentheses. They stay strings.
 NOTATIONS = {
-    "amounts of money": rf"[(+-]?(?:{_CURRENCY}{_AMOUNT}|{_AMOUNT}[ \x{{a0}}]?{_CURRENCY})\)?",
-    "percentages": rf"{_AMOUNT}[ \x{{a0}}\x{{202f}}]?%",
+    "amounts of money": MONEY,
+    "percentages": PERCENTAGE,
     "negative numbers in parentheses": r"\([\d.]+(?:,\d{3})*(?:\.\d+)?\)",
 }
 # A quick test for cells that may have one of them.

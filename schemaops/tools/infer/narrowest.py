@@ -97,7 +97,7 @@ def _tell_why_not_numbers(seen: Seen, name: str, tell: Tell) -> None:
     elif seen.notations:
         tell(
             f"{quote(name)} is left as a string: it has {' and '.join(sorted(seen.notations))}. "
-            "Write them as plain numbers to have their range and distribution checked."
+            "Write them as plain numbers to have their range checked."
         )
     elif seen.filled / 2 < fitting < seen.filled:
         tell(

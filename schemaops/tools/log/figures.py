@@ -6,10 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from schemaops.checks.context import Dataset, Snapshot
-from schemaops.checks.history.changes import SummariseLengths
-from schemaops.checks.history.estimates import Values
-from schemaops.engine.stats.summary import Summary
-from schemaops.engine.tasks import gather
+from schemaops.checks.history.estimates import Values, summarise
 
 
 class Figure(Struct, array_like=True):
@@ -26,27 +23,23 @@ async def measure_figures(dataset: Dataset, snapshot: Snapshot) -> list[Figure]:
     figures = [Figure("rows", None, layout.rows)]
     if not layout.rows or not names:
         return figures
-    sized = [name for name in names if table.has_rows and columns[name].type in ("string", "list")]
-    lengths = {name: table.measure(SummariseLengths(name)) for name in sized}
-    summaries = await gather(*map(table.summary, names))
+    summaries = await summarise(dataset.schema, table, names, table.has_rows)
     if table.has_rows:
         repeats = await table.repeats(names, nulls=True)
         figures.append(Figure("repeats", None, repeats.rows / layout.rows))
-    for name, summary in zip(names, summaries, strict=True):
-        figures.append(Figure("nulls", name, summary.nulls / summary.rows))
+    for name, values in summaries.items():
+        figures.append(Figure("nulls", name, values.summary.nulls / values.summary.rows))
         disclosure = dataset.disclosure(name, snapshot)
         if disclosure.sensitive:
             continue
-        sizes = await lengths[name] if name in sized else None
-        for statistic, value in _statistics(summary, sizes):
+        for statistic, value in _statistics(values):
             # A quantile is one row's value.
             if math.isfinite(value) and disclosure.allows(value, 1):
                 figures.append(Figure(statistic, name, value))
     return figures
 
 
-def _statistics(summary: Summary, lengths: Summary | None) -> Iterator[tuple[str, float]]:
-    values = Values(summary)
+def _statistics(values: Values) -> Iterator[tuple[str, float]]:
     shares = {
         "mode": values.mode_share(),
         "zeros": values.share_where(lambda x: x == 0),
@@ -54,8 +47,9 @@ def _statistics(summary: Summary, lengths: Summary | None) -> Iterator[tuple[str
     }
     yield from ((name, share.value) for name, share in shares.items() if share)
     # Only numbers have a share of zeros.
-    if shares["zeros"] and summary.histogram:
-        median, decile = summary.histogram.quantiles([0.5, 0.9]).tolist()
+    if shares["zeros"] and values.numbers.histogram:
+        median, decile = values.numbers.histogram.quantiles([0.5, 0.9]).tolist()
         yield from [("median", median), ("upper-decile", decile)]
+    lengths = values.lengths.summary if values.lengths else None
     if lengths and lengths.filled and lengths.histogram:
         yield "length", float(lengths.histogram.quantiles(0.5))

@@ -256,3 +256,26 @@ def test_a_rolling_year_is_quiet_and_a_shift_under_the_same_ids_is_not(project):
         if start in (0, 12):
             project.write("train.csv", "".join([header, *shifted(year(start))]))
             assert errors(project) == [("offset", "hr")]
+
+
+@pytest.mark.parametrize("notation", ["${:,.2f}", "{:.2f}%"])
+def test_money_and_percentages_are_judged_by_their_amounts(project, notation):
+    def written(rows):
+        return with_rate(rows, notation.format)
+
+    *versions, latest = growing(6)
+    commit(project, *map(written, versions), columns=COLUMNS | {"rate": "string"})
+    assert not changes(project, written(latest))
+    assert errors(project, written(with_rate(latest, lambda rate: rate * 5))) == [
+        ("median", "rate")
+    ]
+    (finding,) = changes(project, written(versions[-1] + batch(9, scale=0.1)))
+    assert "about 10 times smaller in the 100 new or edited rows" in finding.message
+    assert errors(project, written(versions[-1]) + batch(9)) == [("notation", "rate")]
+
+
+def test_an_offset_in_amounts_that_kept_their_id(project):
+    rows = [row | {"id": number} for number, row in enumerate(batch(0))]
+    columns = COLUMNS | {"rate": "string", "id": {"type": "integer", "role": "id"}}
+    commit(project, with_rate(rows, "${:.0f}".format), columns=columns)
+    assert errors(project, with_rate(rows, lambda r: f"${round(r) + 3}")) == [("offset", "rate")]

@@ -101,3 +101,16 @@ def test_a_test_set_that_is_balanced_on_purpose_is_one_warning(project):
     (finding,) = project.findings("skew")
     assert (finding.columns[0], finding.severity) == ("intent", "warning")
     assert "`text` changed with it" in finding.message
+
+
+def test_money_is_compared_by_its_amounts(compare):
+    def prices(seed, factor=1, sign="$"):
+        amounts = np.random.default_rng(seed).lognormal(4, 0.3, 1000)
+        return {"price": [f"{sign}{factor * amount:,.2f}" for amount in amounts]}
+
+    for seed in range(1, 6):
+        assert not compare(prices(0), prices(seed)).findings
+    (finding,) = compare(prices(0), prices(1, 1.5)).findings
+    assert "the median amount is about 1.5 times larger" in finding.message
+    (finding,) = compare(prices(0), prices(1, sign="")).findings
+    assert "currency or percent sign went from 100% to 0%" in finding.message
