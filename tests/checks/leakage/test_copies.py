@@ -10,10 +10,12 @@ from datetime import date
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from schemaops.checks import sample
 from schemaops.checks.leakage.copies import text as text_search
+from schemaops.checks.leakage.copies.text_shingles import shingled
 from schemaops.checks.leakage.duplicates import contaminated_rows
 from schemaops.data.readers import chunks
 from schemaops.git.cache import Cache, Inputs
@@ -449,3 +451,21 @@ def test_a_text_is_found_inside_json_that_is_stored_as_text(project, script, dep
     project.table("train.jsonl", {"text": stored})
     project.table("bench.jsonl", {"question": rows[:40]})
     assert [(f.rule, f.count) for f in project.findings("leakage")] == [("contamination", 5)]
+
+
+def test_long_texts_are_indexed_by_a_sample_of_their_shingles(project):
+    documents = texts(6, words=8000)
+    assert len(shingled(pa.array(documents)).shingles) < 8000
+    copies = [f"Source: {documents[0]}"]
+    # Both ends count alike, and half of a text is no copy of it.
+    copies += [documents[1][: len(documents[1]) * 4 // 5], documents[2][len(documents[2]) // 5 :]]
+    copies += [documents[3][: len(documents[3]) // 2], documents[4][len(documents[4]) // 2 :]]
+    (finding,) = split(project, copies + texts(5, words=8000, seed=1), documents)
+    assert [location.line for location in finding.locations] == [1, 2, 3]
+
+
+def test_a_question_beside_a_long_template_is_not_sampled_away(project):
+    (template,), questions = texts(1, words=8000), texts(20)
+    training = questions[:2] + [f"{template} {other}" for other in texts(20, seed=1)]
+    findings = split(project, training, [f"{template} {question}" for question in questions])
+    assert [finding.count for finding in findings] == [2]

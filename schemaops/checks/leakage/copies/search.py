@@ -13,9 +13,10 @@ from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy, whole
 from schemaops.engine.measures import Measure
 from schemaops.engine.stats.arrays import Hashes, Integers, Mask, ranges, to_mask
-from schemaops.engine.stats.hashing import hash_rows
+from schemaops.engine.stats.hashing import GOLDEN, hash_rows
 
 NO_ROWS: Integers = np.zeros(0, np.int64)
+_FILTER_SLOTS_PER_SHINGLE, _MAX_FILTER_BITS = 8, 26
 
 
 class Pairs(NamedTuple):
@@ -89,6 +90,22 @@ class HashIndex:
     def match_rows(self, block: Block, columns: tuple[str, ...]) -> Pairs:
         hashes = hash_rows((block.cells(name).values for name in columns), block.rows)
         return self.match(hashes, np.arange(block.rows) + block.first_position)
+
+
+class BloomFilter:
+    """A small Bloom filter that rules out most shingles before the slower binary search."""
+
+    def __init__(self, hashes: Hashes) -> None:
+        bits = min((len(hashes) * _FILTER_SLOTS_PER_SHINGLE).bit_length() + 1, _MAX_FILTER_BITS)
+        self._shift, self._slots = np.uint64(64 - bits), np.zeros(2**bits, np.uint8)
+        for piece in np.array_split(hashes, len(hashes) // 2**20 + 1):
+            self._slots[piece >> self._shift] |= 1
+            self._slots[piece * GOLDEN >> self._shift] |= 2
+
+    def candidates(self, hashes: Hashes) -> Integers:
+        first = self._slots.take((hashes >> self._shift).view(np.int64))
+        found = np.flatnonzero((first & 1).view(np.bool_))
+        return found[self._slots[hashes[found] * GOLDEN >> self._shift] >= 2]
 
 
 def values_in(block: Block, name: str, kind: pa.DataType) -> Iterator[tuple[pa.Array, Integers]]:

@@ -7,45 +7,31 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from schemaops.checks.leakage.copies.search import HashIndex, Pairs, merge_pairs
+from schemaops.checks.leakage.copies.search import BloomFilter, HashIndex, Pairs, merge_pairs
+from schemaops.checks.leakage.copies.text_shingles import MIN_WORDS, shingled
 from schemaops.engine.keys import repeated
 from schemaops.engine.stats.arrays import (
-    Floats,
     Hashes,
     Integers,
     Mask,
     first_occurrences,
     occurrences,
-    ranges,
 )
-from schemaops.engine.stats.hashing import GOLDEN
-from schemaops.engine.stats.shingles import SHINGLE_WORDS, Shingles, shingle_batches
+from schemaops.engine.stats.shingles import SHINGLE_WORDS, Shingles
 
 # A text is found where this share of its shingles, by weight, is in one row.
 _MIN_CONTAINMENT = 0.7
 # A shingle that more rows than this share, or all, belongs to a prompt template. One that overlaps
 # a template counts for less, since a copy may lack the template.
 _MAX_SHARING_ROWS, _TEMPLATE_EDGE_WEIGHT = 10, 0.25
-# Minimum lengths in non-template words: to match by containment and not only equality; to be
-# searched for when not the row's longest text; and not to count as a common phrase.
-MIN_WORDS_TO_CONTAIN, _MIN_SECONDARY_WORDS, _MIN_WORDS = 8, 16, 3
+# Minimum lengths in non-template words: to match by containment and not only equality, and to be
+# searched for when not the row's longest text.
+MIN_WORDS_TO_CONTAIN, _MIN_SECONDARY_WORDS = 8, 16
 # No two authors write the same text of so many words by chance.
 _MIN_VERBATIM_WORDS = 20
 # Shared text is a passage, and no template, if training has it beside other texts in at most so
 # many rows, and in at most half of its rows.
 _MAX_PASSAGE_ROWS = 100
-_FILTER_SLOTS_PER_SHINGLE, _MAX_FILTER_BITS = 8, 26
-
-
-class _Shingled(NamedTuple):
-    """Texts as hashed word n-grams. `owners` gives the index of each shingle's text."""
-
-    hashes: Hashes
-    words: Floats
-    # The number of tokens in each of a text's n-grams: fewer than a shingle's, if it has no more.
-    sizes: Integers
-    shingles: Hashes
-    owners: Integers
 
 
 class TextCopies(NamedTuple):
@@ -65,22 +51,6 @@ class TextCopies(NamedTuple):
         return cls._make([*(merge_pairs(own, every_copy) for own in pairs), sum(context_rows)])
 
 
-class _BloomFilter:
-    """A small Bloom filter that rules out most shingles before the slower binary search."""
-
-    def __init__(self, hashes: Hashes) -> None:
-        bits = min((len(hashes) * _FILTER_SLOTS_PER_SHINGLE).bit_length() + 1, _MAX_FILTER_BITS)
-        self._shift, self._slots = np.uint64(64 - bits), np.zeros(2**bits, np.uint8)
-        for piece in np.array_split(hashes, len(hashes) // 2**20 + 1):
-            self._slots[piece >> self._shift] |= 1
-            self._slots[piece * GOLDEN >> self._shift] |= 2
-
-    def candidates(self, hashes: Hashes) -> Integers:
-        first = self._slots.take((hashes >> self._shift).view(np.int64))
-        found = np.flatnonzero((first & 1).view(np.bool_))
-        return found[self._slots[hashes[found] * GOLDEN >> self._shift] >= 2]
-
-
 class TextIndex:
     def __init__(
         self,
@@ -93,7 +63,7 @@ class TextIndex:
 
         The more `other_features` a row has, the longer its text must be to identify it.
         """
-        hashes, words, sizes, shingles, owners = _shingled(texts)
+        hashes, words, sizes, shingles, owners, strides = shingled(texts)
         _, rows = np.unique(positions, return_inverse=True)
         row_hashes = np.zeros(rows.max() + 1, np.uint64)
         np.add.at(row_hashes, rows, hashes)
@@ -101,11 +71,13 @@ class TextIndex:
         _, distinct_rows = np.unique(row_hashes[rows], return_inverse=True)
         sharing = _rows_sharing(shingles, distinct_rows[owners])
         max_sharing = np.clip(distinct_rows.max(), 2, _MAX_SHARING_ROWS)
-        weights = np.where(sharing <= max_sharing, 1 / sharing, 0)
+        weights = np.where(sharing <= max_sharing, strides / sharing, 0)
         counts = np.bincount(owners, minlength=len(hashes))
         totals = np.bincount(owners, weights, len(hashes))
         text_sharing = _rows_sharing(hashes, distinct_rows)
-        own_words = words * (totals + 1 / text_sharing) / (counts + 1)
+        own_words = (
+            words * (totals + 1 / text_sharing) / (np.bincount(owners, strides, len(words)) + 1)
+        )
 
         longest = np.zeros(len(row_hashes))
         np.maximum.at(longest, rows, own_words)
@@ -115,7 +87,7 @@ class TextIndex:
         # A system prompt or a passage that several rows have is context, and identifies none.
         is_own = (text_sharing <= 2) & (sizes == SHINGLE_WORDS)
         is_searched |= is_own & is_long & is_substantial
-        is_stock = ~is_long & (words < max(_MIN_WORDS, other_features + 1))
+        is_stock = ~is_long & (words < max(MIN_WORDS, other_features + 1))
 
         self.row_hashes = row_hashes
         # The rows with a text to search for, and those whose text is just a common phrase.
@@ -153,11 +125,11 @@ class TextIndex:
         # When searching texts against each other, a unique shingle could only match itself.
         is_kept = is_kept & (sharing > 1) if among_themselves else is_kept
         # These have an element for each word, and sorting the index takes as much again.
-        del sharing, weights
+        del sharing, weights, strides
         # A shingle's entry is its place among those of all texts. A context's is negative.
         entries = np.append(np.flatnonzero(is_kept), ~np.arange(len(contexts)))
         shingles = np.append(shingles[is_kept], contexts)
-        self._entries, self._filter = HashIndex(shingles, entries), _BloomFilter(shingles)
+        self._entries, self._filter = HashIndex(shingles, entries), BloomFilter(shingles)
 
     def look_up(self, batch: Shingles, positions: Integers) -> tuple[Pairs, Pairs]:
         """Pair the equal texts, and the entries, that a batch holds with its rows' `positions`."""
@@ -213,22 +185,6 @@ class TextIndex:
         return found.in_context.where(others <= min(_MAX_PASSAGE_ROWS, training_rows / 2))
 
 
-def _shingled(texts: pa.Array) -> _Shingled:
-    """Return each text's distinct shingles, in order."""
-    pieces = []
-    for own, batch in shingle_batches(texts):
-        sizes = np.clip(batch.ends - batch.starts, _MIN_WORDS, SHINGLE_WORDS)
-        counts = np.maximum(batch.ends - batch.starts - sizes + 1, 0)
-        for size in set(sizes.tolist()) - {SHINGLE_WORDS}:
-            starts = batch.starts[sizes == size]
-            batch.hashes[starts] = batch.ngrams(size)[starts]
-        shingles = batch.hashes[ranges(batch.starts, counts)]
-        owners = np.arange(own.start, own.stop, dtype=np.int32).repeat(counts)
-        once = np.sort(first_occurrences(shingles + owners.astype(np.uint64)))
-        pieces.append((batch.text_hashes, batch.words(), sizes, shingles[once], owners[once]))
-    return _Shingled(*map(np.concatenate, zip(*pieces, strict=True)))
-
-
 def _running_total(values: NDArray[Any], dtype: type[np.number]) -> NDArray[Any]:
     totals = np.zeros(len(values) + 1, dtype)
     values.cumsum(dtype=dtype, out=totals[1:])
@@ -249,7 +205,7 @@ def _rows_sharing(hashes: Hashes, rows: Integers) -> NDArray[np.int32]:
     """Return for each hash the number of different rows that have it."""
     # Most hashes occur once, and a plain sort is the quickest way to set those aside.
     sharing = np.ones(len(hashes), np.int32)
-    shared = _BloomFilter(repeated(np.sort(hashes))).candidates(hashes)
+    shared = BloomFilter(repeated(np.sort(hashes))).candidates(hashes)
     _, once, codes = np.unique(
         hashes[shared] + rows[shared].view(np.uint64), return_index=True, return_inverse=True
     )
