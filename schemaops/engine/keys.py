@@ -12,6 +12,8 @@ from schemaops.engine.stats.hashing import GOLDEN, hash_rows, mix
 
 # Up to this many, comparing with each is quicker than searching.
 _FEW_HASHES = 16
+# With this many spare rows, the chance of drawing too few for a sample is under 1e-36.
+_SAMPLE_MARGIN = 100
 _Array = TypeVar("_Array", Hashes, Integers)
 
 
@@ -69,28 +71,27 @@ class KeyHashes(NamedTuple):
 
     def sample(self, size: int) -> Integers:
         """Return the row positions of a deterministic random sample (bottom-k by hash)."""
-        priorities = self._priorities()
-        limit = np.partition(priorities, size)[size] if size < len(priorities) else None
-        least = np.arange(len(priorities)) if limit is None else np.flatnonzero(priorities < limit)
-        # Only the order is kept, since the positions take as much memory again.
-        least = least[np.argsort(priorities[least])]
-        del priorities
-        return self.positions()[least]
-
-    def _priorities(self) -> Hashes:
-        """Return each row's sampling rank. Only repeated rows are numbered, to save memory."""
         repeats = repeated(self.sorted_hashes())
-        twins = np.flatnonzero(np.concatenate([is_among(run.hashes, repeats) for run in self.runs]))
+        # Priorities are uniform, so the least lie under this limit, and the rest need no memory.
+        share = (2 * size + _SAMPLE_MARGIN) / max(sum(len(run.hashes) for run in self.runs), 1)
+        limit = np.uint64(min(int(share * 2**64), 2**64 - 1))
+        least = type(self)([run.where(mix(run.hashes + GOLDEN) <= limit) for run in self.runs])
+        single = least.among(repeats, invert=True)
+        drawn = [(mix(single.hashes() + GOLDEN), single.positions())]
+        if len(repeats):
+            drawn.append(self.among(repeats)._numbered_priorities(limit))
+        priorities, positions = map(np.concatenate, zip(*drawn, strict=True))
+        chosen: Integers = positions[np.argsort(priorities)[:size]]
+        return chosen
+
+    def _numbered_priorities(self, limit: np.uint64) -> tuple[Hashes, Integers]:
+        """Return the priorities up to a limit, and their rows. Equal rows are numbered in order."""
         hashes = self.hashes()
-        twins = twins[np.argsort(hashes[twins], kind="stable")]
-        equal = hashes[twins]
-        of_twins = sample_priority(equal, np.arange(len(equal)) - equal.searchsorted(equal))
-        hashes += GOLDEN
-        # In pieces that stay within the processor's cache.
-        for start in range(0, len(hashes), 2**15):
-            mix(hashes[start : start + 2**15])
-        hashes[twins] = of_twins
-        return hashes
+        order = np.argsort(hashes, kind="stable")
+        hashes = hashes[order]
+        priorities = sample_priority(hashes, np.arange(len(hashes)) - hashes.searchsorted(hashes))
+        kept = priorities <= limit
+        return priorities[kept], self.positions()[order[kept]]
 
 
 def is_among(hashes: _Array, wanted: _Array) -> Mask:
