@@ -45,7 +45,11 @@ class Schema(Section):
         list[list[str]], doc("Lists of columns, such as `[day, store]`, that no two rows share.")
     ] = []
     assertions: Annotated[
-        dict[str, str], doc("Expressions that hold in every row, or of a snapshot's totals.")
+        dict[str, str],
+        doc(
+            "Expressions that hold in every row, or of a snapshot's totals. Each may have 20,000 "
+            "characters and 200 levels of nesting."
+        ),
     ] = {}
     one_hot: Annotated[
         dict[str, list[str]], doc("Named groups of columns of which exactly one is 1 in each row.")
