@@ -33,9 +33,15 @@ def bind(flow: Interpreter, target: ast.expr, value: Value) -> None:
     elif isinstance(target, ast.Tuple | ast.List):
         items = value.items
         if items is None or len(items) != len(target.elts):
-            items = tuple(not_constant(element(value)) for _ in target.elts)
+            items = tuple(_unpacked(flow, value) for _ in target.elts)
         for part, item in zip(target.elts, items, strict=True):
             bind(flow, part, item)
+
+
+def _unpacked(flow: Interpreter, values: Value) -> Value:
+    item = not_constant(element(values))
+    # In `train, test = [read_csv(path) for path in paths]`, each file has rows of its own.
+    return replace(item, rows=flow.context.new_rows()) if item.trait == "loaded" else item
 
 
 def update(flow: Interpreter, target: ast.expr, value: Value) -> None:
