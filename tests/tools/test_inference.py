@@ -47,6 +47,12 @@ def test_rare_values_of_ignored_data_enter_no_enum(project):
     assert column.enum == ["a", "b"]
 
 
+@pytest.mark.parametrize(("values", "has_enum"), [(5, True), (30, False)])
+def test_many_different_amounts_are_no_categories(project, values, has_enum):
+    column, _ = inferred(project, [f"{n % values}%" for n in range(ROWS)])
+    assert (column.type, column.enum is not None) == ("string", has_enum)
+
+
 def test_personal_columns_are_marked(project):
     column, said = inferred(project, ["one@example.com", "two@example.com"] * 50)
     assert (column.sensitive, column.enum, "`x`" in said) == (True, None, True)

@@ -13,6 +13,7 @@ from schemaops.checks.validation.constraints.base import Breach, Change, Constra
 from schemaops.checks.validation.constraints.range import filled_edges
 from schemaops.core.privacy import COMMON_ROWS, to_cell
 from schemaops.core.text import closest, listing, quote
+from schemaops.engine.stats.amounts import amounts_in
 from schemaops.findings import Edit
 from schemaops.schema.column import Column
 
@@ -140,6 +141,9 @@ def _infer_categories(evidence: Evidence, rows: dict[str, int]) -> dict[str, Any
     disclosure = evidence.disclosure._replace(free_text=False)
     listed = sorted(value for value, count in rows.items() if disclosure.allows(value, count))
     if not listed or len(rows) > MAX_INFERRED_VALUES or max(map(len, listed)) > MAX_INFERRED_LENGTH:
+        return {}
+    # Many different prices or percentages are measurements, which history and skew judge.
+    if len(rows) > MAX_INTEGER_CLASSES and not amounts_in(pa.array(listed)).null_count:
         return {}
     unlisted = summary.filled - sum(rows[value] for value in listed)
     # Good-Turing: values seen once tell how often a fresh row brings a new one.
