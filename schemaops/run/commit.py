@@ -47,7 +47,7 @@ def check_commit(
     warnings = list(_skipped_checks(result, paths))
     # Warn from the validation hook only, so that one hook per check does not repeat it.
     if "validation" in options.only:
-        warnings += _deleted_schemas(tree, touched)
+        warnings += _deleted_schemas(tree, [p for p in touched if p not in renamed.values()])
         warnings += _data_left_out(tree, result, touched, options.cache)
     return result, warnings
 

@@ -211,7 +211,8 @@ class Waivers(Struct):
         errors = result.failing()
         for waiver, location in unused:
             if not _may_be_hidden(waiver, result.datasets, errors):
-                message = f"The waiver of {quote(waiver.rule)} matches no finding."
+                scope = f" for {listing(waiver.columns, 3)}" if waiver.columns else ""
+                message = f"The waiver of {quote(waiver.rule)}{scope} matches no finding."
                 hint = "Remove it, so that it cannot hide a later fault."
                 problems.append(self._problem("unused-waiver", message, hint, waiver, location))
         return problems

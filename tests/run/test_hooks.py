@@ -235,6 +235,8 @@ def test_a_deleted_schema_is_pointed_out_but_a_moved_one_is_not(project):
     project.commit()
     project.git("mv", "old", "new")
     assert project.cli("hook", code=0).stderr == ""
+    project.git("mv", "new/data.schemaops.yaml", "new/other.schemaops.yaml")
+    assert "deletes" not in project.cli("hook", code=0).stderr
     project.git("rm", "-rf", "new")
     assert "deletes the schema of `data`" in project.cli("hook", code=0).stderr
 
