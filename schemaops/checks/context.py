@@ -1,7 +1,7 @@
 """The `Dataset` and `Snapshot` objects through which checks read data and report findings."""
 
 import filecmp
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cached_property
@@ -132,6 +132,13 @@ class Dataset:
 
     def add(self, snapshot: Snapshot) -> None:
         (self.held_out if snapshot.kind == "held_out" else self.snapshots)[snapshot.name] = snapshot
+
+    def add_existing(self, names: Iterable[str]) -> None:
+        """Open these snapshots at the schema's paths, leaving out those that cannot be opened."""
+        for name in filter(self.schema.snapshots.__contains__, names):
+            with suppress(SchemaopsError):
+                table, in_git = self.open(self.schema.snapshot(name), self.schema.columns)
+                self.add(Snapshot(name, self.schema.kind_of(name), table, in_git))
 
     def of_kind(self, kind: Kind) -> list[Snapshot]:
         found = [snapshot for snapshot in self.snapshots.values() if snapshot.kind == kind]

@@ -101,6 +101,8 @@ def _open_earlier(base: Tree, path: str, dataset: Dataset) -> Dataset | None:
             earlier.base_file = file = file.with_matches(dataset.file.matched)
             earlier.renamed = comparable_renames(file.schema.columns, dataset.schema.columns)
             open_snapshots(earlier, file, {}, file.schema.own_snapshots)
+            # A snapshot that was renamed, or only now named, has a history at its path.
+            earlier.add_existing(n for n in dataset.snapshots if n not in file.schema.snapshots)
             if any(item.cause == "not-pulled" for item in earlier.result.unchecked):
                 dataset.skipped("The base's data is not pulled, so it was not compared with.")
                 # Do not cache this, since pulling the data would not invalidate the entry.

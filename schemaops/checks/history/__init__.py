@@ -9,7 +9,7 @@ from schemaops.checks.history.changes import UNREADABLE, Step, measure_step
 from schemaops.checks.history.past import Past, VersionReader
 from schemaops.checks.history.usual import is_suspect, size_of
 from schemaops.checks.history.verdict import Unusual, unusual_changes
-from schemaops.checks.history.versions import revisions, version_at
+from schemaops.checks.history.versions import Version, revisions, version_at
 from schemaops.core.errors import SchemaopsError
 from schemaops.findings import Edit
 from schemaops.git.trees import RefTree
@@ -37,8 +37,9 @@ async def _check_change(dataset: Dataset, base: Dataset, snapshot: Snapshot) -> 
     tree, file = base.inputs.tree, base.base_file
     if not any(map(is_suspect, step.changes)) or not isinstance(tree, RefTree) or not file:
         return None
-    last = version_at(tree, file.path, snapshot.name, dataset.inputs.cache)
-    assert last
+    last = version_at(tree, file.path, snapshot.name, dataset.inputs.cache) or Version.at_path(
+        tree, dataset.file, dataset.schema.snapshot(snapshot.name)
+    )
     earlier = revisions(last, file.path, snapshot.name, dataset.inputs.cache)
     past = Past(VersionReader(dataset, base.renamed), earlier, snapshot.table)
     for unusual in await unusual_changes(step, past, dataset.engine):

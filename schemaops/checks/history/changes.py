@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from schemaops.checks.history.contents import Contents, SummariseContents, with_contents
 from schemaops.checks.history.estimates import MIN_VALUES, Estimate, Values, summarise
-from schemaops.checks.history.statistics import column_statistics, few_row_shares
+from schemaops.checks.history.statistics import column_statistics, few_row_shares, is_key
 from schemaops.engine.keys import HashKeys
 from schemaops.engine.layout import Layout
 from schemaops.engine.row_diff import HashRows, RowMatch, match_rows, pair_by_key
@@ -155,8 +155,9 @@ async def _add_new_rows(
 
     if step.new_rows < MIN_VALUES:
         few = await summarise_rows(later, new.positions[added])
-        cells = step.new_rows * sum(whole.is_measurement for whole in before.values())
-        for name, whole in before.items():
+        tested = {n: whole for n, whole in before.items() if not is_key(schema.columns[n])}
+        cells = step.new_rows * sum(whole.is_measurement for whole in tested.values())
+        for name, whole in tested.items():
             for statistic, share in few_row_shares(whole, few[name], cells):
                 step.changes.append(Change(statistic, name, "new", share, True, share))
         return
@@ -186,9 +187,11 @@ def _compare(
     others: Sequence[Values],
 ) -> Iterator[Change]:
     for statistic, estimate in column_statistics(schema.columns[name], earlier, later):
-        yield from _change(
-            statistic, name, scope, estimate(later), list(map(estimate, [earlier, *others]))
-        )
+        baselines = list(map(estimate, [earlier, *others]))
+        if statistic == "length" and scope == "new" and earlier.lengths:
+            # Filling in empty or short cells makes them as long as many others already are.
+            baselines.append(earlier.lengths.log_quantile(0.9))
+        yield from _change(statistic, name, scope, estimate(later), baselines)
 
 
 def _repeats(scope: Scope, later: Mask, baselines: Sequence[Mask]) -> Iterator[Change]:

@@ -1,4 +1,4 @@
-"""Summarise the numbers that text and lists give: their lengths, and amounts such as `$1,200`."""
+"""Summarise text and lists: their lengths, amounts such as `$1,200`, and garbled characters."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -10,6 +10,7 @@ from schemaops.data.readers.arrow_types import is_list
 from schemaops.data.readers.block import Block
 from schemaops.engine.measures import ColumnMeasure
 from schemaops.engine.stats.amounts import amounts_in
+from schemaops.engine.stats.garbled import is_garbled
 from schemaops.engine.stats.summary import Summary
 from schemaops.schema.dataset import Schema
 
@@ -17,14 +18,16 @@ from schemaops.schema.dataset import Schema
 class Contents(NamedTuple):
     lengths: Summary
     amounts: Summary
+    garbled_rows: int
 
     @classmethod
     def of(cls, values: pa.Array) -> Self:
         amounts = pa.nulls(0, pa.float64()) if is_list(values.type) else amounts_in(values)
-        return cls(Summary.of(_lengths(values)), Summary.of(amounts))
+        return cls(Summary.of(_lengths(values)), Summary.of(amounts), int(is_garbled(values).sum()))
 
     def merge(self, other: Self) -> Self:
-        return type(self)(*map(Summary.merge, self, other))
+        lengths, amounts = self.lengths.merge(other.lengths), self.amounts.merge(other.amounts)
+        return type(self)(lengths, amounts, self.garbled_rows + other.garbled_rows)
 
 
 class SummariseContents(ColumnMeasure[Contents], frozen=True):

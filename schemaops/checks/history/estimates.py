@@ -41,6 +41,7 @@ class Values:
         """Wrap a column's summary and, for text or lists, the summary of their contents."""
         self.summary = summary
         self.lengths = Values(contents.lengths) if contents else None
+        self._garbled_rows = contents.garbled_rows if contents else 0
         # Text that is mostly money or percentages is judged by those amounts too.
         self._amount_count = contents.amounts.filled if contents else 0
         self.has_amounts = self._amount_count > summary.filled / 2
@@ -77,6 +78,9 @@ class Values:
 
     def non_amount_share(self) -> Estimate | None:
         return Estimate.of_share(self.summary.filled - self._amount_count, self.summary.filled)
+
+    def garbled_share(self) -> Estimate | None:
+        return Estimate.of_share(self._garbled_rows, self.summary.rows)
 
     def mode_share(self) -> Estimate | None:
         hits = int(self.summary.frequent.counts.max(initial=0))

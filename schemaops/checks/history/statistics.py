@@ -41,6 +41,7 @@ LIMITS = {
     "rows-gained": Limits(math.log(1.9), NEVER, NEVER),
     "nulls": Limits(0.05, 0.2, 0.25),
     "zeros": Limits(0.1, 0.2, 0.25),
+    "garbled": Limits(0.005, 0.05, 0.02),
     "spelling": Limits(0.05, 0.1, 0.1, "either"),
     "notation": Limits(0.05, 0.2, 0.25),
     "median": _SCALE,
@@ -63,7 +64,9 @@ def column_statistics(
     # A month or a year has one value for as long as it lasts.
     if not column.advances and column.role != "time":
         yield "mode", Values.mode_share
-    yield "length", lambda values: values.lengths.log_quantile(0.5) if values.lengths else None
+    if earlier.lengths:
+        yield "length", lambda values: values.lengths.log_quantile(0.5) if values.lengths else None
+        yield "garbled", Values.garbled_share
     if pa.types.is_string(later.summary.frequent.values.type):
         respelled = _respelled(earlier, later)
         yield "spelling", lambda values: _spelling_share(values, respelled)
@@ -71,17 +74,24 @@ def column_statistics(
         yield "notation", Values.non_amount_share
     if not earlier.is_measurement:
         return
-    low, high = earlier.extremes()
-    margin = OUTLIER_RANGES * (high - low)
-    yield "outliers", lambda v: v.share_where(lambda x: (x < low - margin) | (x > high + margin))
     yield "negatives", lambda values: values.share_where(lambda x: x < 0)
     # Where most values are 0, as with rainfall, a run of zeros is ordinary.
     if not earlier.is_mostly_zero:
         yield "zeros", lambda values: values.share_where(lambda x: x == 0)
+    if is_key(column):
+        return
+    low, high = earlier.extremes()
+    margin = OUTLIER_RANGES * (high - low)
+    yield "outliers", lambda v: v.share_where(lambda x: (x < low - margin) | (x > high + margin))
     # One value for a whole batch, such as the day of the month, says nothing of the unit.
     if later.distinct > 1:
         yield "median", lambda values: values.log_quantile(0.5)
         yield "upper-decile", lambda values: values.log_quantile(0.9)
+
+
+def is_key(column: Column) -> bool:
+    """Whether the column's numbers name things, so that their size means nothing."""
+    return column.role in ("id", "group") or column.references is not None
 
 
 def few_row_shares(earlier: Values, later: Values, cells: int) -> Iterator[tuple[str, float]]:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from schemaops.core.errors import SchemaopsError
 from schemaops.core.paths import beside, fixed_part, is_forbidden
 from schemaops.data.readers.dvc import outputs_of
 from schemaops.git.cache import Cache, Inputs
 from schemaops.git.trees import RefTree, Tree
-from schemaops.schema.load import load_schema
+from schemaops.schema.load import SchemaFile, load_schema
 from schemaops.schema.snapshot import SnapshotSpec
 
 # Commits that only edit the schema count towards this, so that the walk always ends soon.
@@ -31,6 +31,11 @@ class Version(NamedTuple):
     spec: SnapshotSpec
     # The schema's `version` then, if there was a schema.
     schema_version: int | None
+
+    @classmethod
+    def at_path(cls, tree: RefTree, file: SchemaFile, spec: SnapshotSpec) -> Self:
+        """Return the version at today's path, for a commit whose schema does not name it."""
+        return cls(tree, replace(spec, path=beside(file.path, spec.path)), None)
 
     def files(self) -> list[str]:
         with suppress(SchemaopsError):

@@ -10,6 +10,7 @@ _SHARES = {
     "repeats": "{share} of {rows} repeat another row",
     "nulls": "{column} is null in {share} of {rows}",
     "notation": "{column} is no amount with a currency or percent sign in {share} of {rows}",
+    "garbled": "{column} has characters garbled by a wrong encoding in {share} of {rows}",
     "zeros": "{column} is 0 in {share} of {rows}",
     "outliers": "{column} is far outside its earlier range in {share} of {rows}",
     "mode": "{column} has one and the same value in {share} of {rows}",
@@ -37,11 +38,13 @@ def describe(change: Change, usual: Usual, new_rows: int, others: list[str]) -> 
     elif change.statistic in _SHARES:
         subject, amount = "that share", f"{figure(100 * usual.largest, 2)} points"
         verb = "moved" if change.statistic == "negatives" else "rose"
-    before = f"{subject} {verb} by at most {amount}" if usual.largest else f"{subject} never {verb}"
+    before = (
+        f"{subject} {verb} by {_at_most(amount)}" if usual.largest else f"{subject} never {verb}"
+    )
     if change.statistic in _EDITS:
-        before = f"at most {percent(usual.largest)} did" if usual.largest else "none did"
+        before = f"{_at_most(percent(usual.largest))} did" if usual.largest else "none did"
     elif change.statistic == "rows-removed":
-        share = f"at most {percent(usual.largest)} of the rows were"
+        share = f"{_at_most(percent(usual.largest))} of the rows were"
         before = f"{share if usual.largest else 'no row was'} removed or edited"
     if usual.outliers:
         before += f", apart from {counted(usual.outliers, 'jump')}"
@@ -69,6 +72,10 @@ def _seen(change: Change, new_rows: int) -> str:
     verb, sign = ("rose", -1) if change.statistic == "rows-gained" else ("fell", 1)
     before = round(change.after * math.exp(sign * change.amount))
     return f"the number of rows {verb} from {before:,} to {change.after:,.0f}"
+
+
+def _at_most(amount: str) -> str:
+    return amount if amount.startswith("under") else f"at most {amount}"
 
 
 def _relative(log_ratio: float) -> str:

@@ -13,6 +13,7 @@ from schemaops.checks.skew.shifts import MIN_CHANGE, MIN_ROWS, Detector, ShareTe
 from schemaops.core.text import percent
 from schemaops.engine.stats.amounts import amounts_in
 from schemaops.engine.stats.arrays import Floats, Integers, Mask, to_floats, to_mask
+from schemaops.engine.stats.garbled import is_garbled
 from schemaops.engine.stats.words import split_words
 
 _MAX_CHARACTERS = 2000
@@ -23,7 +24,6 @@ _FORMS = {
     "have no capital letter": r"^\P{Lu}*$",
     "have no small letter": r"^\P{Ll}*$",
     "start or end with a space": r"^\s|\s$",
-    "hold garbled characters": r"\x{FFFD}|Ã[\x{80}-\x{BF}]|â€",
     "hold markup": r"</\w+>|<br|&(?:amp|lt|gt|quot|nbsp|#\d+);",
 }
 
@@ -35,6 +35,7 @@ def text_detectors(name: str, texts: pa.Array, sides: Sides) -> list[Detector]:
         return []
     texts = pc.utf8_slice_codeunits(texts, 0, _MAX_CHARACTERS)
     forms = {words: to_mask(pc.match_substring_regex(texts, f)) for words, f in _FORMS.items()}
+    forms["hold garbled characters"] = is_garbled(texts)
     found: list[Detector] = [partial(_form_shifts, name, forms, known)]
     is_prose = to_mask(pc.match_substring_regex(texts, _THREE_WORDS))[sides[0]].mean() > 0.5
     old, new = (np.median(to_floats(lengths)[side]) for side in sides)

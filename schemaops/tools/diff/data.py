@@ -1,7 +1,6 @@
 """The data diff: which rows and columns of each snapshot differ from its version at the base."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
@@ -40,16 +39,12 @@ _MAX_DETAILED_COLUMNS = 12
 
 
 def tasks(dataset: Dataset, base_tree: Tree) -> Tasks:
-    base = dataset.earlier or Dataset(
-        dataset.file, dataset.engine, Inputs(base_tree, Cache(None), date.min)
-    )
-    named_then = base.base_file.schema.snapshots if base.base_file else {}
+    if not (base := dataset.earlier):
+        # The schema may be new while its data files already existed at the base.
+        base = Dataset(dataset.file, dataset.engine, Inputs(base_tree, Cache(None), date.min))
+        base.add_existing(dataset.snapshots)
     for name, snapshot in dataset.snapshots.items():
-        if name in named_then:
-            earlier = base.snapshots.get(name)
-        else:
-            # The schema may be new while its data file already existed at the base.
-            earlier = _at_the_same_path(dataset, base, snapshot)
+        earlier = base.snapshots.get(name)
         if earlier and snapshot.differs_from(earlier):
             yield _compare(_Versions(dataset, earlier, snapshot))
         elif not earlier and snapshot.in_git and not _has_any_file(base_tree, snapshot):
@@ -57,16 +52,6 @@ def tasks(dataset: Dataset, base_tree: Tree) -> Tasks:
     for name, snapshot in base.snapshots.items():
         if name not in dataset.snapshots and not _has_any_file(dataset.inputs, snapshot):
             yield _count(dataset, snapshot, is_new=False)
-
-
-def _at_the_same_path(dataset: Dataset, base: Dataset, snapshot: Snapshot) -> Snapshot | None:
-    if snapshot.name in dataset.schema.snapshots:
-        with suppress(SchemaopsError):
-            table, in_git = base.open(
-                dataset.schema.snapshot(snapshot.name), dataset.schema.columns
-            )
-            return snapshot._replace(table=table, in_git=in_git)
-    return None
 
 
 def _has_any_file(tree: Tree | Inputs, snapshot: Snapshot) -> bool:

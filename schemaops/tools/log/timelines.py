@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, tee
 
@@ -13,7 +12,6 @@ from schemaops.checks.history.past import VersionReader
 from schemaops.checks.history.statistics import LIMITS
 from schemaops.checks.history.versions import MAX_COMMITS, Revision, Version, revisions, version_at
 from schemaops.core.errors import SchemaopsError
-from schemaops.core.paths import beside
 from schemaops.core.progress import PROGRESS
 from schemaops.core.text import quote
 from schemaops.engine.local import LocalEngine
@@ -35,7 +33,7 @@ def dataset_log(file: SchemaFile, inputs: Inputs, snapshot: str | None, count: i
     log = Log(dataset=file.name, timelines=[], notes=[])
 
     def add(name: str | None, spec: SnapshotSpec, measure: _Measure) -> None:
-        today = Version(head, replace(spec, path=beside(file.path, spec.path)), None)
+        today = Version.at_path(head, file, spec)
         version = version_at(head, file.path, name or "", inputs.cache) or today
         if version.object_ids():
             log.timelines.append(_timeline(file, inputs, name, version, measure, count))

@@ -279,3 +279,49 @@ def test_an_offset_in_amounts_that_kept_their_id(project):
     columns = COLUMNS | {"rate": "string", "id": {"type": "integer", "role": "id"}}
     commit(project, with_rate(rows, "${:.0f}".format), columns=columns)
     assert errors(project, with_rate(rows, lambda r: f"${round(r) + 3}")) == [("offset", "rate")]
+
+
+def test_renaming_a_snapshot_keeps_its_history(project):
+    *_, rows = versions = growing(5)
+    commit(project, *versions)
+    project.schema(COLUMNS, {"main": {"path": "train.csv", "kind": "training"}})
+    assert not changes(project, rows + batch(9))
+    (finding,) = changes(project, with_rate(rows, lambda rate: rate * 100))
+    assert finding.snapshot == "main"
+    assert "in the last 5 versions" in finding.message
+
+
+@pytest.mark.parametrize(
+    "added", [range(3), range(200), range(10**9, 10**9 + 3), range(90_000, 90_200)]
+)
+def test_ids_from_another_range_are_no_change_of_scale(project, added):
+    def numbered(seed, ids):
+        return [row | {"id": n} for n, row in zip(ids, batch(seed, len(ids)), strict=True)]
+
+    rows = numbered(0, range(5000, 6000))
+    commit(project, rows, columns=COLUMNS | {"id": {"type": "integer", "role": "id"}})
+    assert not changes(project, rows + numbered(1, added))
+
+
+def test_filling_in_short_cells_is_usual_and_padding_them_is_not(project):
+    def filled(rows, count, text):
+        return [r | {"plan": text} if n % 100 < count else r for n, r in enumerate(rows)]
+
+    rows = filled(filled(batch(0, 1000), 100, "{}"), 40, "{'city': ['Oslo', 'Lima']}")
+    commit(project, rows)
+    assert not changes(project, filled(rows, 42, "{'city': ['Oslo', 'Lima']}"))
+    padded = [r | {"plan": f"{n:x<200}"} if n % 100 > 97 else r for n, r in enumerate(rows)]
+    assert errors(project, padded) == [("length", "plan")]
+
+
+def test_text_saved_in_the_wrong_encoding_is_an_error_and_mending_it_is_not(project):
+    def named(rows, name):
+        return [r | {"plan": f"{'Ann' if n % 20 else name} {n}"} for n, r in enumerate(rows)]
+
+    old, new = batch(0, 1000), batch(1, 1000)
+    commit(project, named(old, "José"))
+    assert not changes(project, named(old, "José") + named(new, "«\u00a0été\u00a0» Åsa"))
+    (finding,) = changes(project, named(old, "JosÃ©"))
+    assert "`plan` has characters garbled by a wrong encoding in 5% of the rows" in finding.message
+    project.commit()
+    assert not changes(project, named(old, "José"))
