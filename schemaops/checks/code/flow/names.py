@@ -78,6 +78,8 @@ def attribute(flow: Interpreter, base: Value, name: str) -> Value:
         [base], base.kind if base.kind in SELF_RETURNING or base.kind == "faker" else ""
     )
     result.column = name
+    if name == "best_estimator_":
+        result.kind = "model"
     if name in NUMBERS:
         result.item = NUMBER
     if base.role in ("grouped", "window"):
