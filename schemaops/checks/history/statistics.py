@@ -65,8 +65,9 @@ def column_statistics(
     if not column.advances and column.role != "time":
         yield "mode", Values.mode_share
     if earlier.lengths:
-        yield "length", lambda values: values.lengths.log_quantile(0.5) if values.lengths else None
         yield "garbled", Values.garbled_share
+    if not is_key(column):
+        yield "length", lambda values: values.lengths.log_quantile(0.5) if values.lengths else None
     if pa.types.is_string(later.summary.frequent.values.type):
         respelled = _respelled(earlier, later)
         yield "spelling", lambda values: _spelling_share(values, respelled)
@@ -90,7 +91,7 @@ def column_statistics(
 
 
 def is_key(column: Column) -> bool:
-    """Whether the column's numbers name things, so that their size means nothing."""
+    """Whether the column's values name things, so that their size means nothing."""
     return column.role in ("id", "group") or column.references is not None
 
 
