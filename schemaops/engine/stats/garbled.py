@@ -20,8 +20,9 @@ def is_garbled(values: pa.Array) -> Mask:
     """Return which cells hold garbled text, at any depth of their lists and structs."""
     kind, found = values.type, np.zeros(len(values), np.bool_)
     if pa.types.is_dictionary(kind):
-        return to_mask(pa.array(is_garbled(values.dictionary)).take(values.indices))
-    if (is_list(kind) and not pa.types.is_primitive(kind.value_type)) or pa.types.is_struct(kind):
+        if is_garbled(values.dictionary).any():
+            return is_garbled(values.dictionary_decode())
+    elif (is_list(kind) and not pa.types.is_primitive(kind.value_type)) or pa.types.is_struct(kind):
         for step in [None] if is_list(kind) else kind.names:
             inner, rows = inside(values, step)
             found[rows[is_garbled(inner)]] = True
