@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -95,6 +96,18 @@ def inside(values: pa.Array, step: str | None) -> tuple[pa.Array, Offsets]:
         return pa.nulls(len(present)), present
     field = values.field(step)
     return field.take(present) if values.null_count else field, present
+
+
+def leaves(values: pa.Array, positions: Offsets) -> Iterator[tuple[pa.Array, Offsets]]:
+    """Yield the values at any depth, except in numeric lists, with their rows' positions."""
+    values = plain(values)
+    if pa.types.is_struct(values.type):
+        for field in values.flatten():
+            yield from leaves(field, positions)
+    elif not is_list(values.type):
+        yield values, positions
+    elif not pa.types.is_primitive(values.type.value_type):
+        yield from leaves(values.flatten(), positions.repeat(list_lengths(values)))
 
 
 def list_lengths(lists: pa.Array) -> Offsets:

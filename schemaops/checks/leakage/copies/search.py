@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from schemaops.checks.context import Snapshot
-from schemaops.data.readers.arrow_types import is_list, plain
 from schemaops.data.readers.block import Block
 from schemaops.data.readers.kernels import from_numpy, whole
+from schemaops.data.readers.nested import leaves
 from schemaops.engine.measures import Measure
 from schemaops.engine.stats.arrays import Hashes, Integers, Mask, ranges, to_mask
 from schemaops.engine.stats.hashing import GOLDEN, hash_rows
@@ -110,7 +110,11 @@ class BloomFilter:
 
 def values_in(block: Block, name: str, kind: pa.DataType) -> Iterator[tuple[pa.Array, Integers]]:
     """Yield a column's values of one type, however deeply nested, with their rows' positions."""
-    return _leaves(stored(block, name), np.arange(block.rows) + block.first_position, kind)
+    rows = np.arange(block.rows) + block.first_position
+    for leaf, positions in leaves(stored(block, name), rows):
+        if _holds(leaf.type, kind):
+            values = leaf.cast(kind)
+            yield select(values, positions, to_mask(pc.greater(pc.binary_length(values), 0)))
 
 
 def stored(block: Block, name: str) -> pa.Array:
@@ -120,23 +124,6 @@ def stored(block: Block, name: str) -> pa.Array:
         return block.stored(name)
     is_nested = column.type in ("list", "struct")
     return (block.containers(name) if is_nested else block.cells(name)).values
-
-
-def _leaves(
-    values: pa.Array, positions: Integers, kind: pa.DataType
-) -> Iterator[tuple[pa.Array, Integers]]:
-    values = plain(values)
-    if pa.types.is_struct(values.type):
-        for field in values.flatten():
-            yield from _leaves(field, positions, kind)
-    elif is_list(values.type):
-        if not pa.types.is_primitive(values.type.value_type):
-            lengths = values.value_lengths().fill_null(0).to_numpy()
-            yield from _leaves(values.flatten(), positions.repeat(lengths), kind)
-    elif _holds(values.type, kind):
-        values = values.cast(kind)
-        is_filled = to_mask(pc.greater(pc.binary_length(values), 0))
-        yield select(values, positions, is_filled)
 
 
 def _holds(actual: pa.DataType, kind: pa.DataType) -> bool:
