@@ -12,6 +12,10 @@ def test_utf8_read_in_a_western_encoding_is_garbled(encoding):
     assert is_garbled(pa.array(garbled)).all()
 
 
+def test_a_closing_quote_whose_last_byte_was_dropped_is_garbled():
+    assert is_garbled(pa.array(["said\u201d".encode().decode("cp1252", "ignore")])).all()
+
+
 def test_text_in_any_language_is_not():
     texts = [*TEXTS, "«\u00a0été\u00a0»", "„groß“", "SÃO PAULO", "IRMÃ", "så…", "", None]
     assert not is_garbled(pa.array(texts)).any()

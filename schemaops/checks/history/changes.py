@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from schemaops.checks.history.contents import Contents, SummariseContents, with_contents
 from schemaops.checks.history.estimates import MIN_VALUES, Estimate, Values, summarise
-from schemaops.checks.history.statistics import column_statistics, few_row_shares, is_key
+from schemaops.checks.history.statistics import column_statistics, few_row_shares
 from schemaops.engine.keys import HashKeys
 from schemaops.engine.layout import Layout
 from schemaops.engine.row_diff import HashRows, RowMatch, match_rows, pair_by_key
@@ -155,10 +155,9 @@ async def _add_new_rows(
 
     if step.new_rows < MIN_VALUES:
         few = await summarise_rows(later, new.positions[added])
-        tested = {n: whole for n, whole in before.items() if not is_key(schema.columns[n])}
-        cells = step.new_rows * sum(whole.is_measurement for whole in tested.values())
-        for name, whole in tested.items():
-            for statistic, share in few_row_shares(whole, few[name], cells):
+        cells = step.new_rows * sum(whole.is_measurement for whole in before.values())
+        for name, whole in before.items():
+            for statistic, share in few_row_shares(schema.columns[name], whole, few[name], cells):
                 step.changes.append(Change(statistic, name, "new", share, True, share))
         return
     # In a time-ordered file, the latest rows are at the end where the new ones were added.

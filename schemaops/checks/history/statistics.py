@@ -66,7 +66,7 @@ def column_statistics(
         yield "mode", Values.mode_share
     if earlier.lengths:
         yield "garbled", Values.garbled_share
-    if not is_key(column):
+    if not _is_identifier(column):
         yield "length", lambda values: values.lengths.log_quantile(0.5) if values.lengths else None
     if pa.types.is_string(later.summary.frequent.values.type):
         respelled = _respelled(earlier, later)
@@ -79,7 +79,7 @@ def column_statistics(
     # Where most values are 0, as with rainfall, a run of zeros is ordinary.
     if not earlier.is_mostly_zero:
         yield "zeros", lambda values: values.share_where(lambda x: x == 0)
-    if is_key(column):
+    if _is_identifier(column):
         return
     low, high = earlier.extremes()
     margin = OUTLIER_RANGES * (high - low)
@@ -90,12 +90,14 @@ def column_statistics(
         yield "upper-decile", lambda values: values.log_quantile(0.9)
 
 
-def is_key(column: Column) -> bool:
+def _is_identifier(column: Column) -> bool:
     """Whether the column's values name things, so that their size means nothing."""
     return column.role in ("id", "group") or column.references is not None
 
 
-def few_row_shares(earlier: Values, later: Values, cells: int) -> Iterator[tuple[str, float]]:
+def few_row_shares(
+    column: Column, earlier: Values, later: Values, cells: int
+) -> Iterator[tuple[str, float]]:
     """Yield the shares of a few new values that are too far from all earlier ones to be chance.
 
     Even with a tail as heavy as Zipf's, a value exceeds the largest of n others by a factor r with
@@ -112,7 +114,7 @@ def few_row_shares(earlier: Values, later: Values, cells: int) -> Iterator[tuple
         sizes = np.abs(values)
         return (sizes > largest * factor) | ((sizes > 0) & (sizes < smallest / factor))
 
-    if share := later.share_where(is_far):
+    if not _is_identifier(column) and (share := later.share_where(is_far)):
         yield "outliers", share.value
     if smallest and (share := later.share_where(lambda x: x == 0)):
         # A first 0 has a probability of about 1 / n, and each further one is as unlikely.

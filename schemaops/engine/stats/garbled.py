@@ -11,7 +11,7 @@ from schemaops.engine.stats.arrays import Mask, to_mask
 # UTF-8's continuation bytes, as Latin-1 and Windows-1252 show them.
 _CONTINUATION = r"[\x{80}-\x{BF}€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"  # noqa: RUF001
 # First bytes that are letters which often end a word, such as `é` and `ß`, are left out.
-_MOJIBAKE = rf"\x{{FFFD}}|[ÂÃÐÑ]{_CONTINUATION}|[â-çð]{_CONTINUATION}{{2}}"
+_MOJIBAKE = rf"\x{{FFFD}}|â€|[ÂÃÐÑ]{_CONTINUATION}|[â-çð]{_CONTINUATION}{{2}}"
 
 
 def is_garbled(values: pa.Array) -> Mask:

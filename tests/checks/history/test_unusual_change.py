@@ -325,3 +325,9 @@ def test_text_saved_in_the_wrong_encoding_is_an_error_and_mending_it_is_not(proj
     assert "`plan` has characters garbled by a wrong encoding in 5% of the rows" in finding.message
     project.commit()
     assert not changes(project, named(old, "José"))
+
+
+def test_a_few_new_rows_whose_group_is_zero_are_an_error(project):
+    rows = [row | {"user": 5000 + n // 2} for n, row in enumerate(batch(0, 1000))]
+    commit(project, rows, columns=COLUMNS | {"user": {"type": "integer", "role": "group"}})
+    assert errors(project, rows + [row | {"user": 0} for row in batch(1, 5)]) == [("zeros", "user")]
