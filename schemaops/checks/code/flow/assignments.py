@@ -1,4 +1,4 @@
-"""Interpret assignments to variables, attributes and subscripts."""
+"""Track what the user's Python code assigns to variables, attributes and subscripts."""
 
 import ast
 

@@ -1,4 +1,4 @@
-"""Look up variables, attributes and imports.
+"""Find what the variables, attributes and imports in the user's Python code refer to.
 
 A name from a library becomes a `Value.ref`. So does a name from a module of the repository that
 is not followed, with a leading dot so that it matches no library's.
